@@ -1,0 +1,125 @@
+// Voicefit trains text-to-speech voices in a stated amount of memory.
+//
+//     voicefit_job *job = voicefit_job_new();
+//     voicefit_status status = voicefit_job_set(job, "memory", "2G");
+//     if (status == VOICEFIT_OK)
+//         status = voicefit_train(job, "hifigan", "LJSpeech-1.1", "runs/first");
+//     if (status != VOICEFIT_OK)
+//         fprintf(stderr, "%s\n", voicefit_job_error(job));
+//     voicefit_job_free(job);
+//
+// The library never prints or exits. A job is for one thread at a time, and its callbacks run on
+// the calling thread. What a callback is given belongs to the library and lasts until it returns.
+// Structures may gain fields at their ends. Sizes are in bytes.
+//
+// A budget covers the code of the whole process and all that the library allocates. Memory that the
+// calling program allocates for itself comes on top.
+#ifndef VOICEFIT_H
+#define VOICEFIT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define VOICEFIT_VERSION "0.1.0"
+
+// Also the program's exit statuses.
+typedef enum {
+    VOICEFIT_OK = 0,
+    VOICEFIT_FAILED = 1,    // a failure while running
+    VOICEFIT_BAD_INPUT = 2, // an option or a file is wrong
+    VOICEFIT_NO_FIT = 3,    // the work does not fit the budget, or the budget the machine
+} voicefit_status;
+
+// Options and callbacks, for any number of calls.
+typedef struct voicefit_job voicefit_job;
+
+voicefit_job *voicefit_job_new(void);      // null if memory runs out
+void voicefit_job_free(voicefit_job *job); // accepts null
+
+// Sets an option by the name of its command-line flag, without the dashes. `value` is copied, and
+// is null for a flag that takes none. "set" adds up; any other option replaces its old value.
+voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const char *value);
+
+// The file, cause and remedy of the last call's failure; "" after a success.
+const char *voicefit_job_error(const voicefit_job *job);
+
+typedef struct {
+    const char *name;
+    int64_t bytes;
+    const char *about;
+} voicefit_item;
+
+typedef struct {
+    bool fits;
+    int64_t budget;
+    int64_t peak;    // a bound on the resident size; the least plan's if the budget is too small
+    int64_t minimum; // the least budget that works
+    int clips;       // usable ones, validation's included
+    int batch_size, micro_batch;
+    // Estimated extra time, as shares of a step with unlimited memory.
+    double micro_batch_cost, recompute_cost;
+    const voicefit_item *ledger; // adds up to `peak`
+    int ledger_count;
+    const voicefit_item *savings; // flags, each with the lower minimum that it would give
+    int saving_count;             // 0 except from voicefit_plan
+    const char *json;             // all of this, as `voicefit plan --json` prints it
+} voicefit_report;
+
+typedef struct {
+    const char *name;
+    double value;
+} voicefit_loss;
+
+typedef enum { VOICEFIT_STEP, VOICEFIT_VALIDATION, VOICEFIT_PIECE } voicefit_event;
+
+typedef struct {
+    voicefit_event event;
+    int64_t done, total; // steps; for VOICEFIT_PIECE, frames of synthesis
+    double seconds_left;
+    int64_t resident, budget;
+    const voicefit_loss *losses; // for VOICEFIT_VALIDATION, the one validation error
+    int loss_count;
+    const char *json; // the line of metrics.jsonl; null for VOICEFIT_PIECE
+} voicefit_progress;
+
+// Each callback may be null. When `progress` returns false, voicefit_train saves and succeeds;
+// voicefit_replay and voicefit_vocode fail and write nothing.
+typedef void voicefit_message_callback(void *context, const char *message);
+typedef void voicefit_report_callback(void *context, const voicefit_report *report);
+typedef bool voicefit_progress_callback(void *context, const voicefit_progress *progress);
+
+void voicefit_job_on_message(voicefit_job *job, voicefit_message_callback *callback, void *context);
+void voicefit_job_on_report(voicefit_job *job, voicefit_report_callback *callback, void *context);
+void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *callback,
+                              void *context);
+
+// The program's commands. A file appears whole or not at all, so a failure leaves nothing partial.
+
+// Reports where the memory would go, also when it does not fit. Writes nothing.
+voicefit_status voicefit_plan(voicefit_job *job, const char *model, const char *data);
+
+// Trains in the folder `run`, from its newest checkpoint if it has one.
+voicefit_status voicefit_train(voicefit_job *job, const char *model, const char *data,
+                               const char *run);
+
+// Steps on one stored batch. Writes losses, outputs, gradients and weights to `out` unless null.
+voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char *batch,
+                                const char *out);
+
+// Turns a mel .npy file, or the mel of a recording, into a WAV file. `voice` is a run folder or a
+// safetensors file.
+voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char *input,
+                                const char *out);
+
+// Writes a voice's weights and config, without optimizer state, as safetensors.
+voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

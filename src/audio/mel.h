@@ -1,0 +1,42 @@
+// Log-mel spectrograms: a periodic Hann window, magnitudes, triangular filters of unit area on
+// Slaney's scale, and a natural logarithm. Frame t starts at sample t hop - reflected.
+#ifndef VF_AUDIO_MEL_H
+#define VF_AUDIO_MEL_H
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef struct {
+    int rate, fft_size, hop, window_size, bands;
+    int reflected; // samples mirrored at each end of the signal
+    double low_hz, high_hz;
+    float epsilon; // added to the power under the root
+    float floor;   // under the logarithm
+} vf_mel_settings;
+
+static inline int vf_mel_bins(const vf_mel_settings *settings) {
+    return settings->fft_size / 2 + 1;
+}
+
+double vf_mel_window(const vf_mel_settings *settings, int sample);
+void vf_mel_filter(const vf_mel_settings *settings, int band, float *weights); // one for each bin
+
+// The tables and scratch for one thread.
+typedef struct vf_mel vf_mel;
+
+vf_mel *vf_mel_open(vf_mel_settings settings, vf_error *error);
+void vf_mel_close(vf_mel *mel); // accepts null
+int64_t vf_mel_host_bytes(const vf_mel *mel);
+
+// Samples `first` onward of a signal that has `length` in all, which is more than are reflected.
+typedef struct {
+    const float *samples;
+    int64_t first, length;
+} vf_excerpt;
+
+// Writes [count][bands]. The excerpt must hold every sample that those frames cover.
+void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
+                   float *frames);
+
+#endif

@@ -1,0 +1,197 @@
+#include "audio/recording.h"
+
+#include "base/file.h"
+
+#include <math.h>
+#include <sndfile.h>
+#include <soxr.h>
+#include <string.h>
+
+enum {
+    BLOCK_SAMPLES = 4096,
+    MOST_CHANNELS = 256,
+    SETTLING_SAMPLES = 512, // of the lower rate: longer than the resampler's filter reaches
+};
+
+#define REMEDY "Convert it to WAV or FLAC again, or remove it."
+
+struct vf_recording {
+    vf_file file;
+    SNDFILE *decoder;
+    SF_INFO info;
+    soxr_t resampler; // made on the first read, and anew at each jump
+    int rate;
+    float gain;
+    int64_t length;
+    int64_t decoded, position; // the next sample, at the file's rate and at ours
+    vf_error *error;           // for the resampler's callback
+    float interleaved[BLOCK_SAMPLES], mono[BLOCK_SAMPLES];
+};
+
+static const char *fault_of(const vf_recording *r) {
+    if (r->file.bytes == 0)
+        return "the file is empty";
+    if (!r->decoder)
+        return sf_strerror(NULL);
+    if (r->info.frames <= 0)
+        return "it holds no samples";
+    if (r->info.frames > INT64_C(1) << 40)
+        return "its header gives no length";
+    if (r->info.samplerate < VF_LOWEST_RATE || r->info.samplerate > VF_HIGHEST_RATE)
+        return "its sample rate is not between 1 and 768 kHz";
+    return r->info.channels > MOST_CHANNELS ? "it has over 256 channels" : NULL;
+}
+
+static bool unreadable(const vf_recording *r, const char *cause, vf_error *error) {
+    int length = (int)strlen(cause);
+    return VF_FAIL(error, VF_BAD_INPUT, "cannot read %s as audio: %.*s. " REMEDY, r->file.path,
+                   length - (length && cause[length - 1] == '.'), cause);
+}
+
+vf_recording *vf_recording_open(const char *path, int rate, vf_error *error) {
+    vf_recording *r = vf_alloc(1, sizeof *r, error);
+    if (r && vf_file_open(&r->file, path, error)) {
+        // By name, since libsndfile closes a descriptor that it fails to open.
+        r->decoder = sf_open(strcmp(path, "-") == 0 ? "./-" : path, SFM_READ, &r->info);
+        const char *fault = fault_of(r);
+        if (!fault) {
+            r->rate = rate;
+            r->gain = 1;
+            r->length = vf_ceil_div(r->info.frames * rate, r->info.samplerate);
+            return r;
+        }
+        unreadable(r, fault, error);
+    }
+    vf_recording_close(r);
+    return NULL;
+}
+
+void vf_recording_close(vf_recording *r) {
+    if (!r)
+        return;
+    soxr_delete(r->resampler);
+    if (r->decoder)
+        sf_close(r->decoder);
+    vf_file_close(&r->file);
+    vf_free(r);
+}
+
+vf_audio_facts vf_recording_facts(const vf_recording *r) {
+    return (vf_audio_facts){r->info.frames, r->info.samplerate, r->info.channels};
+}
+
+int64_t vf_recording_length(const vf_recording *r) {
+    return r->length;
+}
+
+void vf_recording_set_gain(vf_recording *r, float gain) {
+    r->gain = gain;
+}
+
+static bool has_format(const vf_recording *r, int format) {
+    return (r->info.format & SF_FORMAT_TYPEMASK) == format;
+}
+
+// The next samples at the file's own rate, with its channels averaged.
+static bool decode(vf_recording *r, float *mono, int64_t count, vf_error *error) {
+    int channels = r->info.channels;
+    memset(mono, 0, (size_t)count * sizeof *mono);
+    count = vf_min(count, r->info.frames - r->decoded);
+    for (int64_t done = 0; done < count;) {
+        int64_t wanted = vf_min(count - done, BLOCK_SAMPLES / channels);
+        int64_t got = sf_readf_float(r->decoder, r->interleaved, wanted);
+        if (sf_error(r->decoder) != SF_ERR_NO_ERROR)
+            return unreadable(r, sf_strerror(r->decoder), error);
+        if (got < wanted && !has_format(r, SF_FORMAT_MPEG)) // whose length may be an estimate
+            return unreadable(r, "it is shorter than its header says", error);
+        for (int64_t i = 0; i < got; i++) {
+            for (int channel = 0; channel < channels; channel++)
+                mono[done + i] += r->interleaved[i * channels + channel] / (float)channels;
+            if (!isfinite(mono[done + i]))
+                return unreadable(r, "some samples are not finite numbers", error);
+        }
+        done += wanted;
+        r->decoded += wanted;
+    }
+    return true;
+}
+
+static bool seek_decoder(vf_recording *r, int64_t sample, vf_error *error) {
+    if (sample == r->decoded)
+        return true;
+    // An MP3 frame borrows bits from earlier ones, so decoding must start well before it.
+    int64_t start =
+        has_format(r, SF_FORMAT_MPEG) ? vf_max(0, sample - 4 * (int64_t)BLOCK_SAMPLES) : sample;
+    if (sf_seek(r->decoder, start, SEEK_SET) != start)
+        return unreadable(r, "it is damaged, or its format does not allow seeking", error);
+    for (r->decoded = start; r->decoded < sample;)
+        if (!decode(r, r->mono, vf_min(BLOCK_SAMPLES, sample - r->decoded), error))
+            return false;
+    return true;
+}
+
+static size_t supply(void *context, soxr_in_t *samples, size_t wanted) {
+    vf_recording *r = context;
+    *samples = decode(r, r->mono, (int64_t)wanted, r->error) ? r->mono : NULL;
+    return *samples ? wanted : 0;
+}
+
+static bool produce(vf_recording *r, float *samples, int64_t count, vf_error *error) {
+    r->position += count;
+    if (!r->resampler)
+        return decode(r, samples, count, error);
+    r->error = error;
+    return (int64_t)soxr_output(r->resampler, samples, (size_t)count) == count ||
+           unreadable(r, "resampling it failed", error);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
+// Restarts the resampler a little before `first`, at an instant on both rates' grids.
+static bool seek_resampler(vf_recording *r, int64_t first, vf_error *error) {
+    int64_t source_rate = r->info.samplerate, divisor = common_divisor(source_rate, r->rate);
+    int64_t settling =
+        vf_ceil_div((int64_t)SETTLING_SAMPLES * r->rate, vf_min(r->rate, source_rate));
+    int64_t periods = vf_max(0, first - settling) / (r->rate / divisor);
+    const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
+    soxr_delete(r->resampler);
+    r->resampler = soxr_create((double)source_rate, r->rate, 1, NULL, NULL, NULL, &one_thread);
+    if (!r->resampler || soxr_set_input_fn(r->resampler, supply, r, BLOCK_SAMPLES))
+        return unreadable(r, "resampling it failed", error);
+    r->position = periods * (r->rate / divisor);
+    bool ok = seek_decoder(r, periods * (source_rate / divisor), error);
+    float skipped[BLOCK_SAMPLES];
+    while (ok && r->position < first)
+        ok = produce(r, skipped, vf_min(BLOCK_SAMPLES, first - r->position), error);
+    return ok;
+}
+
+static bool seek(vf_recording *r, int64_t first, vf_error *error) {
+    if (r->rate == r->info.samplerate)
+        return seek_decoder(r, first, error);
+    return (r->resampler && first == r->position) || seek_resampler(r, first, error);
+}
+
+bool vf_recording_read(vf_recording *r, int64_t first, int64_t count, float *samples,
+                       vf_error *error) {
+    int64_t present = vf_clamp(r->length - first, 0, count);
+    if (present && !(seek(r, first, error) && produce(r, samples, present, error)))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        samples[i] = i < present ? samples[i] * r->gain : 0;
+    return true;
+}
+
+bool vf_recording_peak(vf_recording *r, float *peak, vf_error *error) {
+    float samples[BLOCK_SAMPLES], most = 0;
+    for (int64_t first = 0; first < r->length; first += BLOCK_SAMPLES) {
+        if (!vf_recording_read(r, first, BLOCK_SAMPLES, samples, error))
+            return false;
+        for (int i = 0; i < BLOCK_SAMPLES; i++)
+            most = fabsf(samples[i]) > most ? fabsf(samples[i]) : most;
+    }
+    *peak = most;
+    return true;
+}

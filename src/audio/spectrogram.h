@@ -1,0 +1,40 @@
+// The mel frames of a recording or of a .npy file, a stretch at a time.
+#ifndef VF_AUDIO_SPECTROGRAM_H
+#define VF_AUDIO_SPECTROGRAM_H
+
+#include "audio/mel.h"
+#include "audio/recording.h"
+#include "formats/npy.h"
+
+// Analyses recordings. A zeroed one is closed; vf_analyser_close is due even after a failure.
+typedef struct {
+    vf_mel_settings settings;
+    vf_mel *mel;
+    float *samples;
+} vf_analyser;
+
+bool vf_analyser_open(vf_analyser *analyser, vf_mel_settings settings, vf_error *error);
+void vf_analyser_close(vf_analyser *analyser);
+int64_t vf_analyser_host_bytes(const vf_analyser *analyser);
+
+// A recording too short to mirror counts as extended with silence.
+int64_t vf_analyser_frame_count(const vf_analyser *analyser, const vf_recording *recording);
+bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t first, int64_t count,
+                      float *frames, vf_error *error);
+
+typedef struct {
+    vf_npy npy;
+    int bands;
+    int64_t frames;
+    bool frames_adjacent; // whether a band's frames lie side by side in the file
+} vf_mel_file;
+
+// Takes [bands, frames] or its transpose, and reads it through once to check its values. Closing
+// `file->npy.file` is due even after a failure.
+bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings settings,
+                      const vf_log *log, vf_error *error);
+// Like vf_analyser_read, writes [count][bands].
+bool vf_mel_file_read(const vf_mel_file *file, int64_t first, int64_t count, float *frames,
+                      vf_error *error);
+
+#endif

@@ -1,0 +1,46 @@
+#include "audio/wav.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+
+static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {
+    return VF_FAIL(error, VF_FAILED, "cannot write %s (%s). Check that its disk has room.",
+                   wav->file.path, cause);
+}
+
+bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_error *error) {
+    *wav = (vf_wav){0};
+    if (!vf_file_create(&wav->file, path, error))
+        return false;
+    int container = samples < INT32_MAX - VF_KIB ? SF_FORMAT_WAV : SF_FORMAT_RF64;
+    SF_INFO info = {.samplerate = rate, .channels = 1, .format = container | SF_FORMAT_PCM_16};
+    wav->encoder = sf_open(wav->file.draft, SFM_WRITE, &info);
+    return wav->encoder || failed(wav, sf_strerror(NULL), error);
+}
+
+bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *error) {
+    enum { BLOCK = 4096 };
+    short block[BLOCK];
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t size = vf_min(BLOCK, count - done);
+        for (int64_t i = 0; i < size; i++)
+            block[i] = (short)fmaxf(INT16_MIN, fminf(samples[done + i] * 32768, INT16_MAX));
+        if (sf_write_short(wav->encoder, block, size) != size)
+            return failed(wav, sf_strerror(wav->encoder), error);
+    }
+    return true;
+}
+
+bool vf_wav_commit(vf_wav *wav, vf_error *error) {
+    int cause = sf_close(wav->encoder);
+    wav->encoder = NULL;
+    return cause ? failed(wav, sf_error_number(cause), error) : vf_file_commit(&wav->file, error);
+}
+
+void vf_wav_close(vf_wav *wav) {
+    if (wav->encoder)
+        sf_close(wav->encoder);
+    vf_file_close(&wav->file);
+    *wav = (vf_wav){0};
+}

@@ -1,0 +1,54 @@
+// A device, behind one short table of functions. Nothing above this layer touches the memory of a
+// tensor: it names places in the arena, and asks the back end to write, read or compute there.
+#ifndef VF_BACKEND_BACKEND_H
+#define VF_BACKEND_BACKEND_H
+
+#include "base/error.h"
+#include "graph/node.h"
+
+// The arena is a row of chunks, because some devices cap the size of a buffer.
+typedef struct {
+    int chunk;
+    int64_t offset;
+} vf_address;
+
+// An absent operand has no channels.
+typedef struct {
+    vf_shape shape;
+    vf_address address;
+} vf_view;
+
+// One node, for some of the batch's clips.
+typedef struct {
+    const vf_node *node;
+    vf_view in[VF_MAX_INPUTS], out[VF_MAX_OUTPUTS];
+    vf_address workspace;
+} vf_call;
+
+typedef struct vf_backend vf_backend;
+
+struct vf_backend {
+    const char *name;
+    int64_t chunk_bytes;   // no tensor may cross a multiple of this
+    int64_t runtime_bytes; // a bound on what it holds outside the arena
+
+    // From the call's shapes alone; also enough for fewer or shorter clips.
+    int64_t (*workspace_bytes)(const vf_backend *backend, const vf_call *call);
+    // Takes the whole arena, once. Until then the back end holds no memory worth counting.
+    bool (*take)(vf_backend *backend, int64_t bytes, vf_error *error);
+    bool (*write)(vf_backend *backend, vf_address to, const void *from, int64_t bytes,
+                  vf_error *error);
+    bool (*read)(vf_backend *backend, vf_address from, void *to, int64_t bytes, vf_error *error);
+    bool (*run)(vf_backend *backend, const vf_call *call, vf_error *error);
+    void (*close)(vf_backend *backend);
+};
+
+typedef struct {
+    int threads;
+    bool reference;      // run each op's plain C definition instead of the fast kernel
+    int64_t chunk_bytes; // 0: one chunk
+} vf_cpu_options;
+
+vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error);
+
+#endif

@@ -1,0 +1,154 @@
+// The CPU back end: its arena, and the choice of kernel and instruction set.
+#include "backend/backend.h"
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/tile.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A thread's touched stack, its thread-local data and its share of OpenMP's.
+#define THREAD_BYTES (128 * VF_KIB)
+
+static const vf_cpu_kernel *const kernels[VF_OP_COUNT] = {
+    [VF_OP_FILL] = &vf_cpu_elementwise,
+    [VF_OP_SUM] = &vf_cpu_elementwise,
+    [VF_OP_COPY] = &vf_cpu_copy,
+    [VF_OP_ADD] = &vf_cpu_elementwise,
+    [VF_OP_MAP] = &vf_cpu_elementwise,
+    [VF_OP_MAP_GRAD] = &vf_cpu_elementwise,
+    [VF_OP_CONV] = &vf_cpu_conv,
+    [VF_OP_DECONV] = &vf_cpu_conv,
+    [VF_OP_KERNEL_GRAD] = &vf_cpu_kernel_grad,
+    [VF_OP_COLUMN_SUM] = &vf_cpu_column_sum,
+    [VF_OP_FRAMES] = &vf_cpu_frames,
+    [VF_OP_FRAMES_GRAD] = &vf_cpu_frames,
+    [VF_OP_MAGNITUDE] = &vf_cpu_magnitude,
+    [VF_OP_MAGNITUDE_GRAD] = &vf_cpu_magnitude,
+    [VF_OP_DISTANCE] = &vf_cpu_distance,
+    [VF_OP_DISTANCE_GRAD] = &vf_cpu_elementwise,
+    [VF_OP_WEIGHT_NORM] = &vf_cpu_weight_norm,
+    [VF_OP_WEIGHT_NORM_GRAD] = &vf_cpu_weight_norm,
+    [VF_OP_POWER_ITERATION] = &vf_cpu_power_iteration,
+    [VF_OP_SPECTRAL_NORM] = &vf_cpu_spectral_norm,
+    [VF_OP_SPECTRAL_NORM_GRAD] = &vf_cpu_spectral_norm,
+    [VF_OP_ADAMW] = &vf_cpu_elementwise,
+};
+
+typedef struct {
+    vf_backend backend;
+    vf_cpu_options options;
+    const vf_simd *simd;
+    char *arena; // all chunks, end to end
+    int64_t arena_bytes;
+} cpu_backend;
+
+static void *pointer_to(const cpu_backend *cpu, vf_address address) {
+    if (!cpu->arena)
+        return NULL;
+    return cpu->arena + address.chunk * cpu->backend.chunk_bytes + address.offset;
+}
+
+static vf_array array_of(const cpu_backend *cpu, vf_view view) {
+    return (vf_array){view.shape, view.shape.channels ? pointer_to(cpu, view.address) : NULL};
+}
+
+static vf_cpu_call resolve(const cpu_backend *cpu, const vf_call *call) {
+    vf_cpu_call resolved = {
+        {.node = call->node}, cpu->simd, cpu->options.threads, pointer_to(cpu, call->workspace)};
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        resolved.operands.in[i] = array_of(cpu, call->in[i]);
+    for (int i = 0; i < VF_MAX_OUTPUTS; i++)
+        resolved.operands.out[i] = array_of(cpu, call->out[i]);
+    return resolved;
+}
+
+static int64_t cpu_workspace_bytes(const vf_backend *backend, const vf_call *call) {
+    const cpu_backend *cpu = (const cpu_backend *)backend;
+    const vf_cpu_kernel *kernel = kernels[call->node->op];
+    if (cpu->options.reference || !kernel || !kernel->workspace_floats)
+        return 0;
+    vf_cpu_call resolved = resolve(cpu, call);
+    return kernel->workspace_floats(&resolved) * (int64_t)sizeof(float);
+}
+
+static bool cpu_take(vf_backend *backend, int64_t bytes, vf_error *error) {
+    cpu_backend *cpu = (cpu_backend *)backend;
+    vf_tiles_start(cpu->simd->name);
+    cpu->arena = vf_pages_take(bytes, error);
+    cpu->arena_bytes = bytes;
+    return cpu->arena != NULL;
+}
+
+static bool cpu_write(vf_backend *backend, vf_address to, const void *from, int64_t bytes,
+                      vf_error *error) {
+    (void)error;
+    memcpy(pointer_to((cpu_backend *)backend, to), from, (size_t)bytes);
+    return true;
+}
+
+static bool cpu_read(vf_backend *backend, vf_address from, void *to, int64_t bytes,
+                     vf_error *error) {
+    (void)error;
+    memcpy(to, pointer_to((cpu_backend *)backend, from), (size_t)bytes);
+    return true;
+}
+
+static bool cpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
+    (void)error;
+    const cpu_backend *cpu = (const cpu_backend *)backend;
+    vf_cpu_call resolved = resolve(cpu, call);
+    if (cpu->options.reference)
+        vf_op_info_of(call->node->op)->reference(&resolved.operands);
+    else
+        kernels[call->node->op]->run(&resolved);
+    return true;
+}
+
+static void cpu_close(vf_backend *backend) {
+    cpu_backend *cpu = (cpu_backend *)backend;
+    vf_pages_release(cpu->arena, cpu->arena_bytes);
+    vf_free(cpu);
+}
+
+// The widest instructions that the processor has and VOICEFIT_ISA, if set, allows.
+static const vf_simd *choose_simd(vf_error *error) {
+    const char *cap = getenv("VOICEFIT_ISA");
+    cap = cap && *cap ? cap : "avx512";
+    bool avx512 = strcmp(cap, "avx512") == 0, avx2 = avx512 || strcmp(cap, "avx2") == 0;
+    if (!avx2 && strcmp(cap, "baseline") != 0) {
+        vf_error_set(error, VF_BAD_INPUT,
+                     "VOICEFIT_ISA is \"%s\". Set it to avx512, avx2 or baseline, or unset it.",
+                     cap);
+        return NULL;
+    }
+#ifdef __x86_64__
+    if (avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw"))
+        return &vf_simd_avx512;
+    if (avx2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return &vf_simd_avx2;
+#endif
+    return &vf_simd_baseline;
+}
+
+vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error) {
+    const vf_simd *simd = choose_simd(error);
+    cpu_backend *cpu = simd ? vf_alloc(1, sizeof *cpu, error) : NULL;
+    if (!cpu)
+        return NULL;
+    cpu->options = options;
+    cpu->simd = simd;
+    cpu->backend = (vf_backend){
+        .name = "cpu",
+        .chunk_bytes = options.chunk_bytes ? options.chunk_bytes : INT64_MAX,
+        .runtime_bytes = vf_tiles_runtime_bytes(options.threads) + options.threads * THREAD_BYTES,
+        .workspace_bytes = cpu_workspace_bytes,
+        .take = cpu_take,
+        .write = cpu_write,
+        .read = cpu_read,
+        .run = cpu_run,
+        .close = cpu_close,
+    };
+    return &cpu->backend;
+}

@@ -1,0 +1,66 @@
+// The fast CPU kernels, and what they share.
+//
+// Work is cut into items by the shapes and the thread count alone, and partial sums are added in
+// item order, so a result does not depend on which thread took which item.
+#ifndef VF_BACKEND_CPU_KERNELS_H
+#define VF_BACKEND_CPU_KERNELS_H
+
+#include "backend/cpu/simd.h"
+#include "base/numbers.h"
+
+#include <stddef.h>
+
+// A call, with the means to carry it out.
+typedef struct {
+    vf_operands operands;
+    const vf_simd *simd;
+    int threads;
+    float *workspace;
+} vf_cpu_call;
+
+typedef struct {
+    void (*run)(const vf_cpu_call *call);
+    int64_t (*workspace_floats)(const vf_cpu_call *call); // may be null; must not touch data
+} vf_cpu_kernel;
+
+extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
+extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_copy, vf_cpu_distance;
+extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;
+extern const vf_cpu_kernel vf_cpu_weight_norm, vf_cpu_power_iteration, vf_cpu_spectral_norm;
+
+enum { VF_LINE_FLOATS = 16 }; // a cache line, and the widest vector
+
+static inline int64_t vf_padded(int64_t floats) {
+    return vf_round_up(floats, VF_LINE_FLOATS);
+}
+
+static inline float *vf_offset_or_null(float *data, int64_t offset) {
+    return data ? data + offset : NULL;
+}
+
+// Runs items 0 to count - 1 on the call's threads.
+typedef void vf_item_job(const void *context, int64_t item, int thread);
+void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
+                      const void *context);
+
+// Cuts `count` units of `floats` each into ranges worth a thread's while, and returns the sum of
+// what `job` returns for them.
+typedef double vf_range_job(const vf_cpu_call *call, const void *context, int64_t first,
+                            int64_t end);
+double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats, vf_range_job *job,
+                         const void *context);
+
+// Some channels of one clip, seen through a tap: row (t, lane) of the view is row
+// (t stride + shift, lane) of the clip after a leaky ReLU, or zeros outside the clip.
+typedef struct {
+    vf_array array;
+    int clip, first_channel, channels;
+    int stride, lanes;
+    int64_t shift;
+    float slope;
+} vf_tap_view;
+
+void vf_cpu_gather(const vf_simd *simd, float *to, int64_t to_stride, vf_tap_view view,
+                   int64_t first_row, int64_t rows);
+
+#endif

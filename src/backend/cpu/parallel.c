@@ -1,0 +1,69 @@
+// Spreads a kernel's work over OpenMP threads.
+#include "backend/cpu/kernels.h"
+
+#include <omp.h>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+
+// Subnormal floats, which decaying optimizer moments reach, are a hundred times slower on many
+// x86 processors and too small to change a weight.
+static unsigned flush_subnormals(void) {
+    const unsigned flush_to_zero = 0x8000, inputs_are_zero = 0x40, before = _mm_getcsr();
+    _mm_setcsr(before | flush_to_zero | inputs_are_zero);
+    return before;
+}
+
+static void restore_subnormals(unsigned before) {
+    _mm_setcsr(before);
+}
+#else
+static unsigned flush_subnormals(void) {
+    return 0;
+}
+
+static void restore_subnormals(unsigned before) {
+    (void)before;
+}
+#endif
+
+void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
+                      const void *context) {
+#pragma omp parallel num_threads(call->threads) if (count > 1)
+    {
+        unsigned before = flush_subnormals();
+#pragma omp for schedule(dynamic) nowait
+        for (int64_t item = 0; item < count; item++)
+            job(context, item, omp_get_thread_num());
+        restore_subnormals(before);
+    }
+}
+
+enum { MOST_RANGES = 256, RANGE_FLOATS = 16384 };
+
+typedef struct {
+    const vf_cpu_call *call;
+    vf_range_job *job;
+    const void *context;
+    int64_t count, step;
+    double *sums;
+} ranges;
+
+static void run_range(const void *context, int64_t item, int thread) {
+    (void)thread;
+    const ranges *r = context;
+    r->sums[item] =
+        r->job(r->call, r->context, item * r->step, vf_min((item + 1) * r->step, r->count));
+}
+
+double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats, vf_range_job *job,
+                         const void *context) {
+    double sums[MOST_RANGES], total = 0;
+    int64_t shortest = vf_ceil_div(RANGE_FLOATS, floats);
+    int64_t step = vf_round_up(vf_ceil_div(count, MOST_RANGES), shortest);
+    int64_t items = vf_ceil_div(count, step);
+    vf_cpu_for_items(call, items, run_range, &(ranges){call, job, context, count, step, sums});
+    for (int64_t i = 0; i < items; i++)
+        total += sums[i];
+    return total;
+}

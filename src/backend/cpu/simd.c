@@ -1,0 +1,274 @@
+#include "backend/cpu/simd.h"
+
+#include <math.h>
+#include <string.h>
+
+#ifndef VF_ISA
+#define VF_ISA baseline
+#endif
+
+#define VECTORISED _Pragma("omp simd")
+
+static void copy_leaky(float *to, const float *from, vf_block block, float slope) {
+    if (block.to_stride == block.width && block.from_stride == block.width)
+        block = (vf_block){.rows = 1, .width = block.rows * block.width};
+    for (int64_t row = 0; row < block.rows; row++) {
+        float *y = to + row * block.to_stride;
+        const float *x = from + row * block.from_stride;
+        VECTORISED
+        for (int64_t i = 0; i < block.width; i++)
+            y[i] = vf_leaky_of(x[i], slope);
+    }
+}
+
+static void accumulate(float *to, const float *from, vf_block block) {
+    for (int64_t row = 0; row < block.rows; row++) {
+        float *y = to + row * block.to_stride;
+        const float *x = from + row * block.from_stride;
+        VECTORISED
+        for (int64_t i = 0; i < block.width; i++)
+            y[i] += x[i];
+    }
+}
+
+enum { SIDE = 8 };
+typedef float octet __attribute__((vector_size(SIDE * sizeof(float))));
+
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+typedef int octet_indices __attribute__((vector_size(SIDE * sizeof(int))));
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (octet_indices){__VA_ARGS__})
+#endif
+
+// Swaps ever larger blocks across the diagonal: single floats, then pairs, then halves.
+static void transpose_square(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
+    octet a[SIDE], b[SIDE];
+    for (int i = 0; i < SIDE; i++)
+        memcpy(&a[i], from + i * from_stride, sizeof(octet));
+    for (int i = 0; i < SIDE; i += 2) {
+        b[i] = SHUFFLE(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+        b[i + 1] = SHUFFLE(a[i], a[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+    for (int i = 0; i < SIDE; i += 2) {
+        int source = i / 4 * 4 + i / 2 % 2;
+        a[i] = SHUFFLE(b[source], b[source + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+        a[i + 1] = SHUFFLE(b[source], b[source + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+    for (int i = 0; i < SIDE / 2; i++) {
+        b[i] = SHUFFLE(a[i], a[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        b[i + 4] = SHUFFLE(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    }
+    for (int i = 0; i < SIDE; i++)
+        memcpy(to + i * to_stride, &b[i], sizeof(octet));
+}
+
+static void transpose(float *to, const float *from, vf_block block) {
+    int64_t rows = block.rows / SIDE * SIDE, width = block.width / SIDE * SIDE;
+    for (int64_t row = 0; row < rows; row += SIDE)
+        for (int64_t i = 0; i < width; i += SIDE)
+            transpose_square(to + i * block.to_stride + row, block.to_stride,
+                             from + row * block.from_stride + i, block.from_stride);
+    for (int64_t row = 0; row < block.rows; row++)
+        for (int64_t i = row < rows ? width : 0; i < block.width; i++)
+            to[i * block.to_stride + row] = from[row * block.from_stride + i];
+}
+
+// Inlined with constant flags, so that each combination gets a loop without branches.
+__attribute__((always_inline)) static inline void finish_as(float *to, const float *from,
+                                                            vf_block block, vf_epilogue e,
+                                                            bool biased, bool gated, bool added) {
+    for (int64_t row = 0; row < block.rows; row++) {
+        int64_t at = row * block.to_stride;
+        const float *sums = from + row * block.from_stride;
+        VECTORISED
+        for (int64_t i = 0; i < block.width; i++) {
+            float y = biased ? sums[i] + e.bias[i] : sums[i];
+            if (gated)
+                y *= e.gate[at + i] > 0 ? 1 : e.gate_slope;
+            to[at + i] = added ? y + e.addend[at + i] : y;
+        }
+    }
+}
+
+static void finish(float *to, const float *from, vf_block block, vf_epilogue e) {
+    if (e.bias && !e.gate && e.addend)
+        finish_as(to, from, block, e, true, false, true);
+    else if (e.bias && !e.gate)
+        finish_as(to, from, block, e, true, false, false);
+    else if (!e.bias && e.gate && e.addend)
+        finish_as(to, from, block, e, false, true, true);
+    else if (!e.bias && e.gate)
+        finish_as(to, from, block, e, false, true, false);
+    else
+        finish_as(to, from, block, e, e.bias, e.gate, e.addend);
+}
+
+static float dot(const float *a, const float *b, int64_t count) {
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static void scale(float *y, float p, const float *a, int64_t count) {
+    VECTORISED
+    for (int64_t i = 0; i < count; i++)
+        y[i] = p * a[i];
+}
+
+static void mix(float *y, float p, const float *a, float q, const float *b, int64_t count) {
+    VECTORISED
+    for (int64_t i = 0; i < count; i++)
+        y[i] = p * a[i] + q * b[i];
+}
+
+// e^x - 1 for 0 <= x <= 40: x = n ln 2 + r, and a Taylor series in r. Exact to rounding near 0.
+static inline float expm1_of(float x) {
+    int32_t n = (int32_t)(x * 1.44269504F + 0.5F);
+    float r = x - (float)n * 0.693359375F + (float)n * 2.12194440e-4F;
+    float series = 1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040));
+    series = r + r * r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * series)));
+    union {
+        int32_t bits;
+        float value;
+    } power = {(n + 127) << 23};
+    return power.value * series + (power.value - 1);
+}
+
+static inline float tanh_of(float x) {
+    float size = fabsf(x), e = expm1_of(size < 20 ? 2 * size : 40);
+    return isnan(x) ? x : copysignf(e / (e + 2), x);
+}
+
+// For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
+static inline float log_of(float x) {
+    union {
+        float value;
+        uint32_t bits;
+    } m = {x};
+    int32_t n = (int32_t)(m.bits - 0x3F3504F3U) >> 23;
+    m.bits -= (uint32_t)n << 23;
+    float s = (m.value - 1) / (m.value + 1), z = s * s;
+    float series = 2 * s * (1 + z * (1.0F / 3 + z * (1.0F / 5 + z * (1.0F / 7 + z * (1.0F / 9)))));
+    return x < INFINITY ? (float)n * 0.693147181F + series : x;
+}
+
+static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
+    switch (f.function) {
+    case VF_SCALE:
+        scale(y, f.value, x, count);
+        break;
+    case VF_LEAKY:
+        copy_leaky(y, x, (vf_block){.rows = 1, .width = count}, f.value);
+        break;
+    case VF_TANH:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = tanh_of(x[i]);
+        break;
+    case VF_LOG_ABOVE:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = log_of(x[i] < f.value ? f.value : x[i]);
+        break;
+    }
+}
+
+static void map_grad(float *dx, const float *x, const float *dy, int64_t count, vf_map_settings f) {
+    switch (f.function) {
+    case VF_SCALE:
+        scale(dx, f.value, dy, count);
+        break;
+    case VF_LEAKY:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * (x[i] > 0 ? 1 : f.value);
+        break;
+    case VF_TANH:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++) {
+            float y = tanh_of(x[i]);
+            dx[i] = dy[i] * (1 - y * y);
+        }
+        break;
+    case VF_LOG_ABOVE:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++) {
+            float quotient = dy[i] / x[i];
+            dx[i] = x[i] < f.value ? 0 : quotient;
+        }
+        break;
+    }
+}
+
+static void magnitude(float *y, const float *x, int64_t bins, float epsilon) {
+    VECTORISED
+    for (int64_t i = 0; i < bins; i++)
+        y[i] = sqrtf(x[i] * x[i] + x[bins + i] * x[bins + i] + epsilon);
+}
+
+static void magnitude_grad(float *dx, const float *x, const float *dy, int64_t bins,
+                           float epsilon) {
+    VECTORISED
+    for (int64_t i = 0; i < bins; i++) {
+        float re = x[i], im = x[bins + i], factor = dy[i] / sqrtf(re * re + im * im + epsilon);
+        dx[i] = factor * re;
+        dx[bins + i] = factor * im;
+    }
+}
+
+// Without a second operand, callers pass `a` again and `paired` false: a load costs less than a
+// branch.
+static inline float difference(float a, float b, bool paired, float slope, float target) {
+    return vf_leaky_of(a, slope) - (paired ? vf_leaky_of(b, slope) : target);
+}
+
+static float distance(const float *a, const float *b, int64_t count, vf_distance_settings d) {
+    const float *other = b ? b : a;
+    bool squared = d.squared;
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++) {
+        float gap = difference(a[i], other[i], b, d.slope, d.target);
+        sum += squared ? gap * gap : fabsf(gap);
+    }
+    return sum;
+}
+
+static void distance_grad(float *da, const float *a, const float *b, int64_t count,
+                          vf_distance_settings d) {
+    const float *other = b ? b : a;
+    bool squared = d.squared;
+    VECTORISED
+    for (int64_t i = 0; i < count; i++) {
+        float gap = difference(a[i], other[i], b, d.slope, d.target);
+        float sign = gap == 0 ? 0 : copysignf(1, gap);
+        da[i] = (squared ? 2 * gap : sign) * (a[i] > 0 ? d.scale : d.scale * d.slope);
+    }
+}
+
+static void adamw(float *weight, float *mean, float *variance, const float *gradient, int64_t count,
+                  const vf_adam_settings *settings, const float *rates) {
+    float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
+    float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
+    float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY];
+    float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
+    VECTORISED
+    for (int64_t i = 0; i < count; i++) {
+        float g = gradient[i];
+        float m = beta1 * mean[i] + rest1 * g, v = beta2 * variance[i] + rest2 * g * g;
+        weight[i] = weight[i] * decay - step * m / (sqrtf(v * correction) + epsilon);
+        mean[i] = m;
+        variance[i] = v;
+    }
+}
+
+#define TABLE_AS(isa) const vf_simd vf_simd_##isa = {#isa, FUNCTIONS}
+#define TABLE(isa) TABLE_AS(isa)
+#define FUNCTIONS                                                                         \
+    copy_leaky, accumulate, transpose, finish, dot, scale, mix, map, map_grad, magnitude, \
+        magnitude_grad, distance, distance_grad, adamw
+
+TABLE(VF_ISA);

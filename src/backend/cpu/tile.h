@@ -1,0 +1,32 @@
+// The one matrix product under every convolution: a small dense tile, summed over several pairs of
+// operands. It comes from LIBXSMM (tile_xsmm.c) or from CBLAS (tile_cblas.c).
+#ifndef VF_BACKEND_CPU_TILE_H
+#define VF_BACKEND_CPU_TILE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef unsigned long long vf_byte_offset;
+
+// c [rows][columns] += a [rows][depth] x b [depth][columns], all without gaps between rows.
+typedef struct {
+    int rows, columns, depth;
+    bool transposed;    // a is [depth][rows]
+    void (*code)(void); // set by vf_tile_prepare
+} vf_tile;
+
+// Rows in one call of a convolution's tile. Only these two counts occur, so the generated code is
+// bounded however the clips' lengths vary.
+enum { VF_TALL_TILE_ROWS = 24, VF_SHORT_TILE_ROWS = 6 };
+
+// Once, before any tile. `isa` is the name of the vf_simd in use.
+void vf_tiles_start(const char *isa);
+int64_t vf_tiles_runtime_bytes(int threads);
+
+vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed);
+
+// Adds `pairs` products, whose operands lie at the given offsets from `a` and `b`.
+void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_offsets,
+                 const float *b, const vf_byte_offset *b_offsets, int pairs, float *c);
+
+#endif

@@ -1,0 +1,61 @@
+// Tiles as LIBXSMM's batch-reduce kernels. It is column-major, so a and b change places.
+#include "backend/cpu/tile.h"
+
+#include "base/numbers.h"
+
+#include <libxsmm.h>
+#include <string.h>
+
+// LIBXSMM fills a registry of 10.6 MiB when it starts, and a kernel takes about two pages.
+#define REGISTRY_BYTES (11 * VF_MIB)
+#define KERNELS_BYTES (2 * VF_MIB)
+
+static bool generates_code;
+
+void vf_tiles_start(const char *isa) {
+    libxsmm_init();
+    generates_code = strcmp(isa, "baseline") != 0;
+    // Named outright, since LIBXSMM takes some newer processors for less than they are.
+    if (generates_code)
+        libxsmm_set_target_archid(strcmp(isa, "avx2") == 0 ? LIBXSMM_X86_AVX2
+                                                           : LIBXSMM_X86_AVX512_CORE);
+}
+
+int64_t vf_tiles_runtime_bytes(int threads) {
+    (void)threads;
+    return REGISTRY_BYTES + KERNELS_BYTES;
+}
+
+vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed) {
+    vf_tile tile = {rows, columns, depth, transposed, NULL};
+    const libxsmm_blasint a_stride = transposed ? rows : depth, stride = columns;
+    const int flags = transposed ? LIBXSMM_GEMM_FLAG_TRANS_B : LIBXSMM_GEMM_FLAG_NONE;
+    const int prefetch = LIBXSMM_GEMM_PREFETCH_NONE;
+    const float one = 1;
+    if (generates_code)
+        tile.code = (void (*)(void))libxsmm_smmdispatch_reducebatch_offs(
+            columns, rows, depth, &stride, &a_stride, &stride, &one, &one, &flags, &prefetch);
+    return tile;
+}
+
+// For processors before AVX2, and systems that forbid generated code.
+static void multiply_plainly(const vf_tile *tile, const float *a, const float *b, float *c) {
+    for (int64_t row = 0; row < tile->rows; row++)
+        for (int64_t k = 0; k < tile->depth; k++) {
+            float factor = a[tile->transposed ? k * tile->rows + row : row * tile->depth + k];
+#pragma omp simd
+            for (int i = 0; i < tile->columns; i++)
+                c[row * tile->columns + i] += factor * b[k * tile->columns + i];
+        }
+}
+
+void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_offsets,
+                 const float *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
+    if (tile->code) {
+        const unsigned long long count = (unsigned long long)pairs;
+        ((libxsmm_smmfunction_reducebatch_offs)tile->code)(b, a, c, &count, b_offsets, a_offsets);
+        return;
+    }
+    for (int i = 0; i < pairs; i++)
+        multiply_plainly(tile, a + a_offsets[i] / sizeof *a, b + b_offsets[i] / sizeof *b, c);
+}

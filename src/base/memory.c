@@ -1,0 +1,115 @@
+#include "base/memory.h"
+
+#include "base/numbers.h"
+#include "base/words.h"
+
+#include <limits.h>
+#include <malloc.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+typedef union {
+    int64_t bytes;
+    max_align_t alignment;
+} header;
+
+enum { MALLOC_OVERHEAD_BYTES = 16, SMALLEST_PAGE_BYTES = 4096 };
+
+static _Thread_local int64_t held_bytes, most_bytes;
+
+static void *refused(double bytes, vf_error *error) {
+    vf_error_set(error, VF_NO_FIT,
+                 "the system refused %s of memory. Close other programs, raise `ulimit -v`, or "
+                 "give a smaller --memory.",
+                 vf_size_text((int64_t)(bytes < 9e18 ? bytes : 9e18)).text);
+    return NULL;
+}
+
+void *vf_alloc(int64_t count, size_t size, vf_error *error) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        return refused((double)count * (double)size, error);
+    header *block = calloc(1, sizeof(header) + bytes);
+    if (!block)
+        return refused((double)bytes, error);
+    block->bytes = (int64_t)(sizeof(header) + bytes + MALLOC_OVERHEAD_BYTES);
+    held_bytes += block->bytes;
+    most_bytes = vf_max(most_bytes, held_bytes);
+    return block + 1;
+}
+
+int64_t vf_bytes_of(const void *memory) {
+    return memory ? ((const header *)memory - 1)->bytes : 0;
+}
+
+void vf_free(void *memory) {
+    if (!memory)
+        return;
+    held_bytes -= vf_bytes_of(memory);
+    free((header *)memory - 1);
+}
+
+char *vf_format(vf_error *error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = vf_alloc(length + 1, 1, error);
+    if (text) {
+        va_start(arguments, format);
+        vsnprintf(text, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+int64_t vf_heap_mark(void) {
+    most_bytes = held_bytes;
+    return held_bytes;
+}
+
+int64_t vf_heap_rise(int64_t mark) {
+    return most_bytes - mark;
+}
+
+void vf_heap_trim(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+void *vf_pages_take(int64_t bytes, vf_error *error) {
+    char *pages =
+        mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return refused((double)bytes, error);
+    madvise(pages, (size_t)bytes, MADV_HUGEPAGE); // only a hint
+    for (int64_t offset = 0; offset < bytes; offset += SMALLEST_PAGE_BYTES)
+        ((volatile char *)pages)[offset] = 0;
+    return pages;
+}
+
+void vf_pages_release(void *pages, int64_t bytes) {
+    if (pages)
+        munmap(pages, (size_t)bytes);
+}
+
+bool vf_grow(void *items_pointer, int *capacity, int64_t wanted, size_t size, vf_error *error) {
+    int64_t larger = vf_max(wanted, *capacity + (int64_t)*capacity / 2 + 4);
+    if (larger >= INT_MAX)
+        return refused((double)larger * (double)size, error) != NULL;
+    void *grown = vf_alloc(larger, size, error);
+    if (!grown)
+        return false;
+    void *old = NULL;
+    memcpy(&old, items_pointer, sizeof old);
+    if (old)
+        memcpy(grown, old, (size_t)*capacity * size);
+    vf_free(old);
+    memcpy(items_pointer, &grown, sizeof grown);
+    *capacity = (int)larger;
+    return true;
+}

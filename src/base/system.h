@@ -1,0 +1,26 @@
+// What Linux says about this process and the room it has.
+#ifndef VF_BASE_SYSTEM_H
+#define VF_BASE_SYSTEM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+double vf_seconds_now(void); // on a clock that never goes back
+
+int64_t vf_resident_bytes(void);
+int64_t vf_peak_resident_bytes(void);
+
+// The size of the program and its libraries: a bound on their resident part that, unlike a
+// measurement, is the same in every run.
+int64_t vf_code_bytes(void);
+
+typedef struct {
+    int64_t bytes;     // how large this process could grow, what it holds now included
+    bool in_container; // whether a control group's limit, not the machine, sets that
+    int cores;         // within the affinity mask and a control group's quota
+} vf_room;
+
+// `root` is the folder that holds proc/ and sys/: "" but in tests.
+vf_room vf_system_room(const char *root);
+
+#endif

@@ -1,0 +1,93 @@
+#include "base/words.h"
+
+#include "base/numbers.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+vf_phrase vf_size_text(int64_t bytes) {
+    vf_phrase phrase;
+    if (bytes >= VF_GIB)
+        snprintf(phrase.text, sizeof phrase.text, "%.2f GiB", (double)bytes / VF_GIB);
+    else if (bytes >= VF_MIB)
+        snprintf(phrase.text, sizeof phrase.text, "%.1f MiB", (double)bytes / VF_MIB);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%.1f KiB", (double)bytes / VF_KIB);
+    return phrase;
+}
+
+vf_phrase vf_size_flag(int64_t bytes) {
+    vf_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 "M", vf_ceil_div(bytes, VF_MIB));
+    return phrase;
+}
+
+const char *vf_parse_decimal(const char *text, double *value) {
+    double digits = 0, divisor = 1;
+    bool any = false, fraction = false;
+    for (;; text++) {
+        if (isdigit((unsigned char)*text)) {
+            digits = 10 * digits + (*text - '0');
+            divisor *= fraction ? 10 : 1;
+            any = true;
+        } else if (*text == '.' && !fraction) {
+            fraction = true;
+        } else {
+            break;
+        }
+    }
+    *value = digits / divisor;
+    return any && isfinite(*value) ? text : NULL;
+}
+
+bool vf_parse_size(const char *text, int64_t *bytes) {
+    static const char units[] = "KMGT";
+    double value = 0;
+    text = vf_parse_decimal(text + strspn(text, " "), &value);
+    if (!text)
+        return false;
+    text += strspn(text, " ");
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
+    if (!unit || (text[1] && strcasecmp(text + 1, "B") != 0 && strcasecmp(text + 1, "iB") != 0))
+        return false;
+    value = ldexp(value, 10 * (int)(unit - units + 1));
+    if (value < 1 || value > 0x1p60)
+        return false;
+    *bytes = (int64_t)value;
+    return true;
+}
+
+bool vf_parse_integer(const char *text, int64_t *value) {
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return end != text && !*end && errno == 0;
+}
+
+bool vf_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool vf_ends_with(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
+}
+
+static bool within_edits(const char *a, const char *b, int edits) {
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b))
+        a++, b++;
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    return edits > 0 && (within_edits(a + 1, b + 1, edits - 1) ||
+                         within_edits(a + 1, b, edits - 1) || within_edits(a, b + 1, edits - 1));
+}
+
+bool vf_is_typo_of(const char *typed, const char *meant) {
+    return within_edits(typed, meant, 2);
+}

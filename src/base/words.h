@@ -1,0 +1,28 @@
+// Sizes, numbers and names as people write them.
+#ifndef VF_BASE_WORDS_H
+#define VF_BASE_WORDS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Returned by value, so that `vf_size_text(n).text` can be a printf argument.
+typedef struct {
+    char text[32];
+} vf_phrase;
+
+vf_phrase vf_size_text(int64_t bytes); // "1.50 GiB"
+vf_phrase vf_size_flag(int64_t bytes); // "1536M": rounded up, and valid after --memory
+
+// "4G", "4GB", "4 GiB", "1.5g": all powers of 1024. A bare number is no size.
+bool vf_parse_size(const char *text, int64_t *bytes);
+bool vf_parse_integer(const char *text, int64_t *value);
+// Digits with an optional fraction, whatever the locale. Returns the rest of `text`, or null.
+const char *vf_parse_decimal(const char *text, double *value);
+
+bool vf_starts_with(const char *text, const char *prefix);
+bool vf_ends_with(const char *text, const char *suffix); // in any letter case
+
+// Whether `typed` is within two slips of the keyboard from `meant`.
+bool vf_is_typo_of(const char *typed, const char *meant);
+
+#endif

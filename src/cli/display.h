@@ -1,0 +1,27 @@
+// Messages, plans and progress, as a person or a log file sees them.
+#ifndef VF_CLI_DISPLAY_H
+#define VF_CLI_DISPLAY_H
+
+#include "voicefit.h"
+
+typedef struct {
+    bool on_terminal; // standard error is one, so progress redraws one line
+    bool bar_showing;
+    double last_shown; // by vf_seconds_now
+    int64_t planned_peak, budget;
+} display;
+
+display display_open(void);
+void display_message(void *display, const char *message);
+
+// In full, to standard output.
+void display_plan(const voicefit_report *report);
+// In a line, to standard error, before a run.
+void display_plan_briefly(void *display, const voicefit_report *report);
+
+void display_progress(display *d, const voicefit_progress *progress);
+// After a run: what was planned, beside what the system measured.
+void display_peak(display *d);
+void display_close(display *d);
+
+#endif

@@ -1,0 +1,210 @@
+// The voicefit program: turns a command line into calls of the public interface.
+#include "base/error.h"
+#include "base/words.h"
+#include "cli/display.h"
+#include "cli/usage.h"
+#include "voicefit.h"
+
+#include <signal.h>
+#include <string.h>
+
+typedef struct {
+    command_id command;
+    const char *operands[2];
+    int operand_count;
+    const char *out;
+    bool json;
+    voicefit_job *job;
+    display display;
+    vf_log log;
+} invocation;
+
+static volatile sig_atomic_t stop_signal;
+
+static void request_stop(int signal) {
+    stop_signal = signal;
+}
+
+// The first signal lets the step finish and be saved; a second one ends the process at once.
+static void catch_signals(void) {
+    struct sigaction once = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+}
+
+static bool on_progress(void *context, const voicefit_progress *progress) {
+    invocation *call = context;
+    if (call->command == REPLAY) {
+        puts(progress->json);
+        fflush(stdout);
+    } else {
+        display_progress(&call->display, progress);
+    }
+    return !stop_signal;
+}
+
+static void on_plan(void *context, const voicefit_report *report) {
+    const invocation *call = context;
+    if (call->json)
+        puts(report->json);
+    else
+        display_plan(report);
+    fflush(stdout);
+}
+
+static bool is_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static bool find_command(invocation *call, const char *name) {
+    const char *near = NULL;
+    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+        call->command = id;
+        if (strcmp(name, commands[id].name) == 0)
+            return true;
+        near = vf_is_typo_of(name, commands[id].name) ? commands[id].name : near;
+    }
+    if (near)
+        vf_say(&call->log, "there is no command \"%s\". Did you mean \"%s\"?", name, near);
+    else
+        vf_say(&call->log, "there is no command \"%s\". See `voicefit --help`.", name);
+    return false;
+}
+
+static const flag *find_flag(const invocation *call, const char *name) {
+    const flag *near = NULL;
+    for (const flag *f = flags; f->name; f++) {
+        if (takes(call->command, f) && strcmp(name, f->name) == 0)
+            return f;
+        near = takes(call->command, f) && vf_is_typo_of(name, f->name) ? f : near;
+    }
+    const char *command_name = commands[call->command].name;
+    if (near)
+        vf_say(&call->log, "%s has no flag --%s. Did you mean --%s?", command_name, name,
+               near->name);
+    else
+        vf_say(&call->log, "%s has no flag --%s. See `voicefit %s --help`.", command_name, name,
+               command_name);
+    return NULL;
+}
+
+// Takes the flag at `**words`, as --name, --name=value or --name value, and moves on to its last
+// word.
+static bool take_flag(invocation *call, char ***words) {
+    char *name = **words + strspn(**words, "-"), *value = strchr(name, '=');
+    if (value)
+        *value++ = 0;
+    const flag *f = find_flag(call, name);
+    if (!f)
+        return false;
+    if (f->value && !value && (*words)[1] && !vf_starts_with((*words)[1], "--"))
+        value = *++*words;
+    if (f->value ? !value || !*value : value != NULL) {
+        vf_say(&call->log, "write --%s%s%s.", name, f->value ? " " : " alone",
+               f->value ? f->value : "");
+        return false;
+    }
+    if (strcmp(name, "out") == 0) {
+        call->out = value;
+    } else if (strcmp(name, "json") == 0) {
+        call->json = true;
+    } else if (voicefit_job_set(call->job, name, value) != VOICEFIT_OK) {
+        vf_say(&call->log, "%s", voicefit_job_error(call->job));
+        return false;
+    }
+    return true;
+}
+
+static bool parse(invocation *call, char **words) {
+    const command *c = &commands[call->command];
+    for (bool flags_ended = false; *words; words++) {
+        if (!flags_ended && strcmp(*words, "--") == 0) {
+            flags_ended = true;
+        } else if (!flags_ended && (*words)[0] == '-' && (*words)[1]) {
+            if (!take_flag(call, &words))
+                return false;
+        } else if (call->operand_count < c->operand_count) {
+            call->operands[call->operand_count++] = *words;
+        } else {
+            vf_say(
+                &call->log,
+                "%s takes only %s, so \"%s\" is one word too many. Quote anything that has spaces.",
+                c->name, c->operands, *words);
+            return false;
+        }
+    }
+    if (call->operand_count == c->operand_count && (call->out || !c->out))
+        return true;
+    vf_say(&call->log, "%s needs %s%s%s. For example: %s", c->name, c->operands,
+           c->out ? " --out " : "", c->out ? c->out : "", c->example);
+    return false;
+}
+
+static voicefit_status perform(invocation *call) {
+    voicefit_job *job = call->job;
+    const char *first = call->operands[0], *second = call->operands[1];
+    voicefit_job_on_message(job, display_message, &call->display);
+    voicefit_job_on_progress(job, on_progress, call);
+    if (call->command == PLAN) {
+        voicefit_job_on_report(job, on_plan, call);
+        return voicefit_plan(job, first, second);
+    }
+    voicefit_job_on_report(job, display_plan_briefly, &call->display);
+    catch_signals();
+    switch (call->command) {
+    case TRAIN:
+        return voicefit_train(job, first, second, call->out);
+    case REPLAY:
+        return voicefit_replay(job, first, second, call->out);
+    case VOCODE:
+        return voicefit_vocode(job, first, second, call->out);
+    default:
+        return voicefit_export(job, first, call->out);
+    }
+}
+
+static int run(invocation *call, char **words) {
+    bool asks_help = words[0] && (is_help(words[0]) || strcmp(words[0], "help") == 0);
+    if (!words[asks_help]) {
+        print_overview(asks_help ? stdout : stderr);
+        return asks_help ? VOICEFIT_OK : VOICEFIT_BAD_INPUT;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("voicefit " VOICEFIT_VERSION);
+        return VOICEFIT_OK;
+    }
+    if (!find_command(call, words[asks_help]))
+        return VOICEFIT_BAD_INPUT;
+    for (char **word = words; *word && strcmp(*word, "--") != 0; word++)
+        asks_help = asks_help || is_help(*word);
+    if (asks_help) {
+        print_help(call->command);
+        return VOICEFIT_OK;
+    }
+    if (!parse(call, words + 1))
+        return VOICEFIT_BAD_INPUT;
+    voicefit_status status = perform(call);
+    if (status == VOICEFIT_OK)
+        display_peak(&call->display);
+    else
+        vf_say(&call->log, "%s", voicefit_job_error(call->job));
+    return status;
+}
+
+int main(int count, char **words) {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    signal(SIGXFSZ, SIG_IGN); // so that a file over its size limit is an error like any other
+    invocation call = {.job = voicefit_job_new(), .display = display_open()};
+    call.log = (vf_log){display_message, &call.display};
+    int status = run(&call, words + (count > 0));
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == VOICEFIT_OK) {
+        vf_say(&call.log, "cannot write to standard output. Check where it is redirected.");
+        status = VOICEFIT_FAILED;
+    }
+    display_close(&call.display);
+    voicefit_job_free(call.job);
+    fflush(stderr);
+    if (stop_signal) // so that a shell or a scheduler sees that the work was cut short
+        raise(stop_signal);
+    return status;
+}

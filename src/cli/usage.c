@@ -1,0 +1,116 @@
+#include "cli/usage.h"
+
+#include <string.h>
+
+#define DATA_HELP                                                                                 \
+    "MODEL is hifigan. DATA is an LJSpeech folder (metadata.csv and wavs/), such a list itself, " \
+    "or "                                                                                         \
+    "any folder of WAV, FLAC, Ogg or MP3 files. "
+#define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
+
+const command commands[COMMAND_COUNT] = {
+    [PLAN] = {"plan", "MODEL DATA", 2, NULL, "show where the memory would go",
+              DATA_HELP "Takes the flags of `train`, holds none of the memory and writes nothing. "
+                        "Exits with status 3 if the run would not fit.",
+              "voicefit plan hifigan LJSpeech-1.1 --memory 2G"},
+    [TRAIN] = {"train", "MODEL DATA", 2, "RUN",
+               "train within a memory budget; the same command resumes",
+               DATA_HELP "The folder RUN gets config.json, metrics.jsonl and checkpoints/. Ctrl-C "
+                         "saves after the current step and stops.",
+               "voicefit train hifigan LJSpeech-1.1 --out runs/first --memory 2G"},
+    [VOCODE] = {"vocode", "VOICE INPUT", 2, "X.wav",
+                "turn a mel spectrogram, or a recording's, into audio",
+                VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
+                           "fits, since the work is done in overlapping pieces.",
+                "voicefit vocode runs/first speech.wav --out again.wav"},
+    [EXPORT] = {"export", "VOICE", 1, "X.safetensors",
+                "write a voice's weights, without optimizer state",
+                VOICE_HELP "The tensors keep the original trainer's names and shapes, and the file "
+                           "carries its config.",
+                "voicefit export runs/first --out first.safetensors"},
+    [REPLAY] =
+        {"replay", "MODEL BATCH.safetensors", 2, NULL, "take steps on one stored batch",
+         "Starts from fresh weights unless --init is given, and prints each step's metrics. "
+         "--out gets the losses, the first step's outputs and gradients, and the last weights.",
+         "voicefit replay hifigan batch.safetensors --config v3 --steps 3"},
+};
+
+enum {
+    RUNS = 1 << PLAN | 1 << TRAIN,
+    STEPS = RUNS | 1 << REPLAY,
+    COMPUTES = STEPS | 1 << VOCODE,
+    ALL = COMPUTES | 1 << EXPORT,
+};
+
+const flag flags[] = {
+    {"out", "PATH", ALL, "where to write"},
+    {"memory", "SIZE", COMPUTES,
+     "the most that the process may hold: 4G, 1.5G, 512M (powers of 1024), or min for the least "
+     "that works (default: most of what is free)"},
+    {"config", "FILE|PRESET", ALL,
+     "the original's config file, or v1, v2, v3 or tiny (default: the voice's own, else v1)"},
+    {"set", "KEY=VALUE", ALL, "override a config key; may be repeated"},
+    {"batch-size", "N", STEPS, "clips in a step, whatever the budget (default: the config's)"},
+    {"steps", "N", STEPS, "the step to stop after (default: 3100 epochs; for replay, 1)"},
+    {"minutes", "M", RUNS, "stop earlier, once the steps have taken this long"},
+    {"init", "VOICE", STEPS, "fine-tune: take this voice's weights and start at step 0"},
+    {"validation", "DATA|none", RUNS,
+     "clips to validate on (default: 2% of DATA, from 1 to 32 clips)"},
+    {"validate-every", "N", RUNS,
+     "steps between validations, besides the first and last (default: 1000)"},
+    {"save-every", "N", RUNS, "steps between checkpoints, besides the last (default: 5000)"},
+    {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},
+    {"threads", "N", COMPUTES, "threads that compute (default: one for each core)"},
+    {"device", "cpu", COMPUTES, "where to compute"},
+    {"precision", "fp32", COMPUTES, "the type that numbers are computed in"},
+    {"optimizer-bits", "32", STEPS, "the size of the optimizer's numbers"},
+    {"no-spill", NULL, COMPUTES, "never use the disk as memory, which no plan does"},
+    {"no-dropout", NULL, 1 << REPLAY, "turn dropout off, in a model that has any"},
+    {"json", NULL, 1 << PLAN, "print the plan as JSON, with sizes in bytes"},
+    {0},
+};
+
+enum { WIDTH = 80, FLAG_COLUMN = 26 };
+
+// Wraps at spaces. The cursor is at `indent` already.
+static void print_wrapped(const char *text, int indent) {
+    for (int column = indent; *text;) {
+        int length = (int)strcspn(text, " ");
+        if (column > indent && column + 1 + length > WIDTH) {
+            printf("\n%*s", indent, "");
+            column = indent;
+        }
+        column += printf("%s%.*s", column > indent ? " " : "", length, text);
+        text += length + (text[length] == ' ');
+    }
+    putchar('\n');
+}
+
+void print_overview(FILE *stream) {
+    fputs("Voicefit trains text-to-speech voices in the memory you have.\n\n"
+          "Usage: voicefit COMMAND ...\n\n",
+          stream);
+    for (int id = 0; id < COMMAND_COUNT; id++)
+        fprintf(stream, "  %-8s %s\n", commands[id].name, commands[id].summary);
+    fprintf(stream,
+            "\nFor example:\n  %s\n\n"
+            "`voicefit COMMAND --help` lists a command's flags; --version prints the version.\n"
+            "Exit status: 0 done, 1 failed while running, 2 bad input, 3 does not fit.\n",
+            commands[TRAIN].example);
+}
+
+void print_help(command_id id) {
+    const command *c = &commands[id];
+    printf("Usage: voicefit %s %s%s%s [flags]\n\nTo %s.\n\n", c->name, c->operands,
+           c->out ? " --out " : "", c->out ? c->out : "", c->summary);
+    print_wrapped(c->details, 0);
+    putchar('\n');
+    for (const flag *f = flags; f->name; f++) {
+        if (!takes(id, f) || (id == PLAN && strcmp(f->name, "out") == 0))
+            continue;
+        int used = printf("  --%s %s", f->name, f->value ? f->value : "");
+        printf("%*s", FLAG_COLUMN - used, "");
+        print_wrapped(f->help, FLAG_COLUMN);
+    }
+    printf("\nFor example:\n  %s\n", c->example);
+}

@@ -1,0 +1,81 @@
+#include "formats/json.h"
+
+#include "base/lines.h"
+#include "base/numbers.h"
+
+#include <string.h>
+
+#define LARGEST_FILE_BYTES VF_MIB
+
+typedef struct {
+    const char *path;
+    VF_LIST(char) text;
+} document;
+
+static bool append_line(void *context, char *line, int64_t number, vf_error *error) {
+    (void)number;
+    document *d = context;
+    int bytes = (int)strlen(line);
+    if (d->text.count + bytes >= LARGEST_FILE_BYTES)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is over 1 MiB, too large for settings. Check the path.", d->path);
+    if (!VF_RESERVE(d->text, d->text.count + bytes + 1, error))
+        return false;
+    memcpy(d->text.items + d->text.count, line, (size_t)bytes);
+    d->text.count += bytes;
+    d->text.items[d->text.count++] = '\n';
+    return true;
+}
+
+json_t *vf_json_read(const char *path, vf_error *error) {
+    document d = {.path = path};
+    json_t *value = NULL;
+    if (vf_lines_visit(path, append_line, &d, error)) {
+        json_error_t fault;
+        value = json_loadb(d.text.count ? d.text.items : "", (size_t)d.text.count,
+                           JSON_REJECT_DUPLICATES, &fault);
+        if (!value)
+            vf_error_set(error, VF_BAD_INPUT,
+                         "%s, line %d, column %d: not valid JSON (%s). Mend it there; JSON has no "
+                         "comments, trailing commas or single quotes.",
+                         path, fault.line, fault.column, fault.text);
+    }
+    vf_free(d.text.items);
+    if (!value || json_is_object(value))
+        return value;
+    json_decref(value);
+    vf_error_set(error, VF_BAD_INPUT,
+                 "%s holds a list. It must be one object: {\"key\": value, ...}.", path);
+    return NULL;
+}
+
+static bool out_of_memory(vf_error *error) {
+    return VF_FAIL(error, VF_NO_FIT,
+                   "the system refused memory. Close other programs and try again.");
+}
+
+char *vf_json_text(const json_t *value, size_t flags, vf_error *error) {
+    // Fifteen digits give back a number as it was typed.
+    flags |= JSON_ENCODE_ANY | (flags & JSON_REAL_PRECISION(31) ? 0 : JSON_REAL_PRECISION(15));
+    size_t bytes = json_dumpb(value, NULL, 0, flags);
+    char *text = bytes ? vf_alloc((int64_t)bytes + 1, 1, error) : NULL;
+    if (text && json_dumpb(value, text, bytes, flags) == bytes)
+        return text;
+    vf_free(text);
+    out_of_memory(error);
+    return NULL;
+}
+
+bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error) {
+    return json_object_set_new(object, key, value) == 0 || out_of_memory(error);
+}
+
+bool vf_json_write(const char *path, const json_t *value, vf_error *error) {
+    char *text = vf_json_text(value, JSON_INDENT(2), error);
+    vf_file file = {0};
+    bool ok = text && vf_file_create(&file, path, error) && vf_file_append(&file, text, error) &&
+              vf_file_append(&file, "\n", error) && vf_file_commit(&file, error);
+    vf_file_close(&file);
+    vf_free(text);
+    return ok;
+}

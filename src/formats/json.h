@@ -1,0 +1,19 @@
+// JSON files and text, through Jansson.
+#ifndef VF_FORMATS_JSON_H
+#define VF_FORMATS_JSON_H
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+// A file that holds one object. The caller releases it with json_decref.
+json_t *vf_json_read(const char *path, vf_error *error);
+bool vf_json_write(const char *path, const json_t *value, vf_error *error);
+
+// On one line unless `flags` has JSON_INDENT. For vf_free. A null `value` counts as out of memory.
+char *vf_json_text(const json_t *value, size_t flags, vf_error *error);
+
+// Sets a key, taking over `value`. Either may be null, after an allocation that failed.
+bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error);
+
+#endif

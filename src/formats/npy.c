@@ -1,0 +1,90 @@
+#include "formats/npy.h"
+
+#include "base/words.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAGIC "\x93NUMPY"
+
+enum { MAGIC_BYTES = sizeof MAGIC - 1, LARGEST_HEADER_BYTES = 4095 };
+
+bool vf_is_npy(const char *path) {
+    vf_error ignored = {0};
+    vf_file file;
+    char magic[MAGIC_BYTES];
+    bool is = vf_file_open(&file, path, &ignored) &&
+              vf_file_read(&file, 0, magic, sizeof magic, &ignored) &&
+              memcmp(magic, MAGIC, sizeof magic) == 0;
+    vf_file_close(&file);
+    return is;
+}
+
+static bool refuse(const vf_npy *npy, const char *cause, vf_error *error) {
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "%s %s. Save a float32 matrix with numpy.save, or copy the file again.",
+                   npy->file.path, cause);
+}
+
+// The header is a Python dictionary. Returns the text of a key's value, or "".
+static const char *value_of(const char *header, const char *key) {
+    const char *found = strstr(header, key);
+    return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
+}
+
+static bool parse_shape(vf_npy *npy, const char *text) {
+    if (*text++ != '(')
+        return false;
+    int rank = 0;
+    for (npy->rows = npy->columns = 1; isdigit((unsigned char)*text); rank++) {
+        if (npy->rows != 1)
+            return false;
+        char *end = NULL;
+        npy->rows = npy->columns;
+        npy->columns = strtoll(text, &end, 10);
+        text = end + strspn(end, "L, ");
+    }
+    return *text == ')' && rank >= 2;
+}
+
+static bool parse_header(vf_npy *npy, const char *header, vf_error *error) {
+    const char *type = value_of(header, "descr"), *order = value_of(header, "fortran_order");
+    npy->type = vf_starts_with(type, "<f4")   ? VF_FILE_F32
+                : vf_starts_with(type, "<f8") ? VF_FILE_F64
+                : vf_starts_with(type, "<f2") ? VF_FILE_F16
+                                              : VF_FILE_OTHER;
+    if (npy->type == VF_FILE_OTHER)
+        return refuse(npy, "does not hold little-endian floating-point numbers", error);
+    npy->by_column = vf_starts_with(order, "True");
+    if (!npy->by_column && !vf_starts_with(order, "False"))
+        return refuse(npy, "has a malformed header", error);
+    if (!parse_shape(npy, value_of(header, "shape")))
+        return refuse(npy, "does not hold one matrix", error);
+    if (npy->rows == 0 || npy->columns == 0)
+        return refuse(npy, "is empty", error);
+    int64_t numbers = (npy->file.bytes - npy->data_start) / vf_file_type_bytes(npy->type);
+    return npy->rows <= numbers / npy->columns || refuse(npy, "is cut short", error);
+}
+
+bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error) {
+    *npy = (vf_npy){0};
+    unsigned char start[MAGIC_BYTES + 6];
+    if (!vf_file_open(&npy->file, path, error) ||
+        !vf_file_read(&npy->file, 0, start, sizeof start, error))
+        return false;
+    size_t length_bytes = start[MAGIC_BYTES] == 1 ? 2 : 4; // by the format's version
+    uint32_t bytes = 0;
+    memcpy(&bytes, start + MAGIC_BYTES + 2, length_bytes);
+    if (memcmp(start, MAGIC, MAGIC_BYTES) != 0 || bytes > LARGEST_HEADER_BYTES)
+        return refuse(npy, "has a malformed header", error);
+    char header[LARGEST_HEADER_BYTES + 1] = "";
+    npy->data_start = MAGIC_BYTES + 2 + (int64_t)length_bytes + bytes;
+    return vf_file_read(&npy->file, npy->data_start - bytes, header, bytes, error) &&
+           parse_header(npy, header, error);
+}
+
+bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error) {
+    return vf_floats_read(&npy->file, npy->data_start + first * vf_file_type_bytes(npy->type),
+                          npy->type, count, values, error);
+}

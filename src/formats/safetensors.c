@@ -1,0 +1,215 @@
+#include "formats/safetensors.h"
+
+#include "base/numbers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+// Room for some 20,000 tensors.
+#define LARGEST_HEADER_BYTES (2 * VF_MIB)
+#define METADATA_KEY "__metadata__"
+
+static const char *const type_names[] = {
+    [VF_FILE_F32] = "F32", [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16", [VF_FILE_BF16] = "BF16"};
+
+static bool damaged(const vf_safetensors *s, const char *cause, const char *name, vf_error *error) {
+    return VF_FAIL(
+        error, VF_BAD_INPUT,
+        "%s is not a whole safetensors file: %s%s. Check the path, or copy the file again.",
+        s->file.path, cause, name);
+}
+
+static bool push_named(vf_safetensors *s, vf_file_tensor tensor, const char *prefix,
+                       const char *name, vf_error *error) {
+    tensor.name = vf_format(error, "%s%s", prefix, name);
+    if (tensor.name && VF_PUSH(s->tensors, error, tensor))
+        return true;
+    vf_free(tensor.name);
+    return false;
+}
+
+static bool parse_tensor(vf_safetensors *s, const char *name, json_t *entry, vf_error *error) {
+    const char *type = NULL;
+    json_t *shape = NULL;
+    json_int_t begin = 0, end = 0;
+    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape, "data_offsets",
+                    &begin, &end) != 0 ||
+        !json_is_array(shape) || json_array_size(shape) > VF_FILE_MAX_RANK)
+        return damaged(s, "its header is malformed at ", name, error);
+    if (begin < 0 || end < begin || end > s->data_bytes)
+        return damaged(s, "it ends before the data of ", name, error);
+
+    vf_file_tensor tensor = {.rank = (int)json_array_size(shape), .elements = 1, .offset = begin};
+    while (tensor.type < VF_FILE_OTHER && strcmp(type, type_names[tensor.type]) != 0)
+        tensor.type++;
+    bool sound = true;
+    for (int i = 0; i < tensor.rank; i++) {
+        const json_t *size = json_array_get(shape, (size_t)i);
+        tensor.sizes[i] = json_integer_value(size);
+        sound = sound && json_is_integer(size) && tensor.sizes[i] >= 0 &&
+                !__builtin_mul_overflow(tensor.elements, tensor.sizes[i], &tensor.elements);
+    }
+    if (!sound || (tensor.type != VF_FILE_OTHER &&
+                   (tensor.elements > s->data_bytes ||
+                    tensor.elements * vf_file_type_bytes(tensor.type) != end - begin)))
+        return damaged(s, "the shape does not match the bytes of ", name, error);
+    return push_named(s, tensor, "", name, error);
+}
+
+static bool parse_header(vf_safetensors *s, const char *text, size_t bytes, vf_error *error) {
+    json_t *header = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, NULL), *entry = NULL;
+    const char *name = NULL;
+    bool ok = json_is_object(header) || damaged(s, "its header is not a JSON object", "", error);
+    json_object_foreach(header, name, entry) {
+        if (strcmp(name, METADATA_KEY) == 0)
+            s->metadata = json_incref(entry);
+        else
+            ok = ok && parse_tensor(s, name, entry, error);
+    }
+    json_decref(header);
+    return ok;
+}
+
+bool vf_safetensors_open(vf_safetensors *s, const char *path, vf_error *error) {
+    *s = (vf_safetensors){0};
+    uint64_t bytes = 0;
+    if (!vf_file_open(&s->file, path, error))
+        return false;
+    if (s->file.bytes < (int64_t)sizeof bytes)
+        return damaged(s, "it is too short", "", error);
+    if (!vf_file_read(&s->file, 0, &bytes, sizeof bytes, error))
+        return false;
+    // PyTorch's files begin as a zip archive does, or as a pickled long integer.
+    if (memcmp(&bytes, "PK\3\4", 4) == 0 || memcmp(&bytes, "\x80\2\x8A\n", 4) == 0)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is a PyTorch file, which this version of voicefit cannot read. Save its "
+                       "tensors as safetensors, under the names in docs/hifigan.md.",
+                       path);
+    if (bytes > LARGEST_HEADER_BYTES || bytes > (uint64_t)s->file.bytes - sizeof bytes)
+        return damaged(s, "its header's length is impossible", "", error);
+    s->data_start = (int64_t)(sizeof bytes + bytes);
+    s->data_bytes = s->file.bytes - s->data_start;
+    char *text = vf_alloc((int64_t)bytes, 1, error);
+    bool ok = text && vf_file_read(&s->file, sizeof bytes, text, (int64_t)bytes, error) &&
+              parse_header(s, text, bytes, error);
+    vf_free(text);
+    return ok;
+}
+
+const vf_file_tensor *vf_safetensors_find(const vf_safetensors *s, const char *name) {
+    for (int i = 0; i < s->tensors.count; i++)
+        if (strcmp(s->tensors.items[i].name, name) == 0)
+            return &s->tensors.items[i];
+    return NULL;
+}
+
+const char *vf_safetensors_note(const vf_safetensors *s, const char *key) {
+    return json_string_value(json_object_get(s->metadata, key));
+}
+
+bool vf_safetensors_read(const vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
+                         int64_t count, float *values, vf_error *error) {
+    if (tensor->type == VF_FILE_OTHER)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s: %s does not hold floating-point numbers. Save it as float32.",
+                       s->file.path, tensor->name);
+    int64_t offset = s->data_start + tensor->offset + first * vf_file_type_bytes(tensor->type);
+    return vf_floats_read(&s->file, offset, tensor->type, count, values, error);
+}
+
+bool vf_safetensors_declare(vf_safetensors *s, const char *prefix, const char *name, int rank,
+                            const int64_t *sizes, vf_error *error) {
+    vf_file_tensor tensor = {
+        .type = VF_FILE_F32, .rank = rank, .elements = 1, .offset = s->data_bytes};
+    for (int i = 0; i < rank; i++) {
+        tensor.sizes[i] = sizes[i];
+        tensor.elements *= sizes[i];
+    }
+    s->data_bytes += tensor.elements * (int64_t)sizeof(float);
+    return push_named(s, tensor, prefix, name, error);
+}
+
+bool vf_safetensors_add_note(vf_safetensors *s, const char *key, const char *text,
+                             vf_error *error) {
+    if (!s->metadata)
+        s->metadata = json_object();
+    return vf_json_put(s->metadata, key, json_string(text), error);
+}
+
+// Appends `"key":value`, between `before` and the next member. Takes over `value`.
+static bool append_member(vf_file *file, char before, const char *key, json_t *value,
+                          vf_error *error) {
+    json_t *member = json_object();
+    char *text =
+        vf_json_put(member, key, value, error) ? vf_json_text(member, JSON_COMPACT, error) : NULL;
+    if (text) {
+        text[0] = before;
+        text[strlen(text) - 1] = 0;
+    }
+    bool ok = text && vf_file_append(file, text, error);
+    vf_free(text);
+    json_decref(member);
+    return ok;
+}
+
+static json_t *describe(const vf_file_tensor *tensor) {
+    json_t *shape = json_array();
+    for (int i = 0; i < tensor->rank; i++)
+        if (json_array_append_new(shape, json_integer(tensor->sizes[i])) != 0) {
+            json_decref(shape);
+            return NULL;
+        }
+    json_int_t begin = tensor->offset, end = begin + tensor->elements * (json_int_t)sizeof(float);
+    return json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[tensor->type], "shape", shape,
+                     "data_offsets", begin, end);
+}
+
+// The header goes out a member at a time, since as one tree it would take a kilobyte a tensor.
+bool vf_safetensors_create(vf_safetensors *s, const char *path, vf_error *error) {
+    uint64_t bytes = 0;
+    if (!vf_file_create(&s->file, path, error))
+        return false;
+    s->file.bytes = sizeof bytes;
+    bool ok = append_member(&s->file, '{', METADATA_KEY,
+                            s->metadata ? json_incref(s->metadata) : json_object(), error);
+    for (int i = 0; ok && i < s->tensors.count; i++)
+        ok = append_member(&s->file, ',', s->tensors.items[i].name, describe(&s->tensors.items[i]),
+                           error);
+    ok = ok && vf_file_append(&s->file, "}", error);
+    while (ok && s->file.bytes % 8)
+        ok = vf_file_append(&s->file, " ", error);
+    s->data_start = s->file.bytes;
+    bytes = (uint64_t)s->data_start - sizeof bytes;
+    return ok && vf_file_write(&s->file, 0, &bytes, sizeof bytes, error);
+}
+
+bool vf_safetensors_write(vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
+                          int64_t count, const float *values, vf_error *error) {
+    const int64_t size = sizeof *values;
+    return vf_file_write(&s->file, s->data_start + tensor->offset + first * size, values,
+                         count * size, error);
+}
+
+void vf_safetensors_close(vf_safetensors *s) {
+    vf_file_close(&s->file);
+    for (int i = 0; i < s->tensors.count; i++)
+        vf_free(s->tensors.items[i].name);
+    vf_free(s->tensors.items);
+    json_decref(s->metadata);
+    *s = (vf_safetensors){0};
+}
+
+vf_sizes_phrase vf_sizes_text(int rank, const int64_t *sizes) {
+    vf_sizes_phrase phrase = {"["};
+    size_t length = 1;
+    for (int i = 0; i < rank; i++)
+        length += (size_t)snprintf(phrase.text + length, sizeof phrase.text - length, "%s%" PRId64,
+                                   i ? ", " : "", sizes[i]);
+    phrase.text[length] = ']';
+    return phrase;
+}
+
+bool vf_has_sizes(const vf_file_tensor *tensor, int rank, const int64_t *sizes) {
+    return tensor->rank == rank && memcmp(tensor->sizes, sizes, (size_t)rank * sizeof *sizes) == 0;
+}

@@ -1,0 +1,228 @@
+#include "graph/graph.h"
+
+#include <string.h>
+
+// Far above any device's memory, and far below where sums of sizes would overflow.
+#define LARGEST_TENSOR_BYTES 0x1p44
+
+bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error) {
+    *graph = (vf_graph){.store = store, .error = error, .clips = clips};
+    graph->current = vf_alloc(store->slots.count, sizeof(vf_tensor), error);
+    vf_tensor_info none = {.producer = -1};
+    return graph->current && VF_PUSH(graph->tensors, error, none);
+}
+
+void vf_graph_free(vf_graph *graph) {
+    for (int i = 0; i < graph->length_lists.count; i++)
+        vf_free(graph->length_lists.items[i]);
+    vf_free(graph->length_lists.items);
+    vf_free(graph->nodes.items);
+    vf_free(graph->tensors.items);
+    vf_free(graph->inputs.items);
+    vf_free(graph->outputs.items);
+    vf_free(graph->current);
+    *graph = (vf_graph){0};
+}
+
+int64_t vf_graph_host_bytes(const vf_graph *graph) {
+    int64_t bytes = vf_bytes_of(graph->nodes.items) + vf_bytes_of(graph->tensors.items) +
+                    vf_bytes_of(graph->inputs.items) + vf_bytes_of(graph->outputs.items) +
+                    vf_bytes_of(graph->current) + vf_bytes_of(graph->length_lists.items);
+    for (int i = 0; i < graph->length_lists.count; i++)
+        bytes += vf_bytes_of(graph->length_lists.items[i]);
+    return bytes;
+}
+
+const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor) {
+    int producer = vf_info_of(graph, tensor)->producer;
+    return producer < 0 ? NULL : &graph->nodes.items[producer];
+}
+
+vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node) {
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        if (vf_shape_of(graph, node->in[i]).clips)
+            return vf_shape_of(graph, node->in[i]);
+    return vf_shape_of(graph, node->out[0]);
+}
+
+bool vf_writes_store(const vf_graph *graph, const vf_node *node) {
+    return vf_info_of(graph, node->out[0])->kind == VF_STORED;
+}
+
+bool vf_require(vf_graph *graph, vf_op op, bool holds, const char *rule) {
+    if (!holds)
+        vf_error_set(graph->error, VF_BAD_INPUT,
+                     "the model cannot be built with these sizes (%s: %s). Check the config.",
+                     vf_op_info_of(op)->name, rule);
+    return vf_graph_ok(graph);
+}
+
+// Takes `starts`, and gives the shape an equal list that the graph already has, if any.
+static vf_shape shape_from_starts(vf_graph *graph, int64_t *starts, int channels) {
+    if (!starts)
+        return (vf_shape){0};
+    size_t bytes = ((size_t)graph->clips + 1) * sizeof *starts;
+    vf_shape shape = {.channels = channels, .rows = starts[graph->clips], .clips = graph->clips};
+    for (int i = 0; i < graph->length_lists.count && !shape.starts; i++)
+        if (memcmp(graph->length_lists.items[i], starts, bytes) == 0)
+            shape.starts = graph->length_lists.items[i];
+    if (!shape.starts && VF_PUSH(graph->length_lists, graph->error, starts))
+        shape.starts = starts;
+    else
+        vf_free(starts);
+    return shape.starts ? shape : (vf_shape){0};
+}
+
+vf_shape vf_ragged_shape(vf_graph *graph, const int64_t *lengths, int channels) {
+    int64_t *starts = vf_alloc(graph->clips + 1, sizeof *starts, graph->error);
+    for (int clip = 0; starts && clip < graph->clips; clip++)
+        starts[clip + 1] = starts[clip] + lengths[clip];
+    return shape_from_starts(graph, starts, channels);
+}
+
+vf_shape vf_even_shape(vf_graph *graph, int64_t length, int channels) {
+    int64_t *starts = vf_alloc(graph->clips + 1, sizeof *starts, graph->error);
+    for (int clip = 0; starts && clip <= graph->clips; clip++)
+        starts[clip] = clip * length;
+    return shape_from_starts(graph, starts, channels);
+}
+
+vf_shape vf_derived_shape(vf_graph *graph, vf_shape like, int channels, vf_length_rule *rule,
+                          const void *context) {
+    int64_t *starts = vf_alloc(graph->clips + 1, sizeof *starts, graph->error);
+    for (int clip = 0; starts && clip < like.clips; clip++)
+        starts[clip + 1] = starts[clip] + rule(vf_clip_rows(like, clip), context);
+    return shape_from_starts(graph, starts, channels);
+}
+
+vf_tensor vf_new_tensor(vf_graph *graph, vf_shape shape) {
+    if ((double)shape.rows * (double)vf_row_bytes(shape) > LARGEST_TENSOR_BYTES)
+        vf_error_set(graph->error, VF_NO_FIT,
+                     "one tensor of this model would take over 16 TiB. Check the config's sizes.");
+    vf_tensor_info info = {.shape = shape, .producer = -1};
+    bool ok = vf_graph_ok(graph) && VF_PUSH(graph->tensors, graph->error, info);
+    return ok ? graph->tensors.count - 1 : VF_NONE;
+}
+
+static void check_operand(vf_graph *graph, vf_op op, vf_tensor tensor) {
+    vf_shape shape = vf_shape_of(graph, tensor);
+    vf_require(graph, op, shape.type == VF_F32 || vf_op_info_of(op)->any_type,
+               "it takes only float32");
+    bool filled = vf_elements(shape) > 0;
+    for (int clip = 0; clip < shape.clips; clip++)
+        filled = filled && vf_clip_rows(shape, clip) > 0;
+    vf_require(graph, op, filled, "a clip or a tensor is empty");
+}
+
+void vf_append(vf_graph *graph, vf_node node) {
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        if (!node.in[i])
+            continue;
+        check_operand(graph, node.op, node.in[i]);
+        vf_require(graph, node.op, !vf_info_of(graph, node.in[i])->overwritten,
+                   "it reads a weight from before its update");
+        graph->tensors.items[node.in[i]].read = true;
+    }
+    if (vf_op_info_of(node.op)->sums) {
+        const vf_tensor_info *sum = vf_info_of(graph, node.out[0]);
+        vf_require(graph, node.op,
+                   sum->kind == VF_BATCH_SUM && !sum->read && vf_batch_of(graph, &node).clips,
+                   "it must add clips' terms to a sum that nothing has read");
+    } else {
+        for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i]; i++) {
+            check_operand(graph, node.op, node.out[i]);
+            graph->tensors.items[node.out[i]].producer = graph->nodes.count;
+        }
+    }
+    if (!vf_graph_ok(graph) || !VF_PUSH(graph->nodes, graph->error, node))
+        for (int i = 0; i < VF_MAX_OUTPUTS; i++)
+            graph->tensors.items[node.out[i]].producer = -1;
+}
+
+vf_tensor vf_emit(vf_graph *graph, vf_node node, vf_shape shape) {
+    node.out[0] = vf_new_tensor(graph, shape);
+    vf_append(graph, node);
+    return vf_graph_ok(graph) ? node.out[0] : VF_NONE;
+}
+
+static vf_tensor new_version(vf_graph *graph, int slot) {
+    if (!vf_graph_ok(graph))
+        return VF_NONE;
+    const vf_slot *stored = &graph->store->slots.items[slot];
+    vf_tensor version = vf_new_tensor(graph, stored->shape);
+    if (version) {
+        vf_tensor_info *info = &graph->tensors.items[version];
+        info->kind = VF_STORED;
+        info->place = stored->place;
+        info->slot = slot;
+    }
+    return version;
+}
+
+vf_tensor vf_read(vf_graph *graph, int slot) {
+    if (!vf_graph_ok(graph))
+        return VF_NONE;
+    if (!graph->current[slot])
+        graph->current[slot] = new_version(graph, slot);
+    return graph->current[slot];
+}
+
+void vf_assign(vf_graph *graph, int slot, vf_tensor value) {
+    if (vf_graph_ok(graph) && vf_require(graph, VF_OP_COPY,
+                                         vf_info_of(graph, value)->kind != VF_STORED &&
+                                             vf_same_shape(vf_shape_of(graph, value),
+                                                           graph->store->slots.items[slot].shape),
+                                         "a slot takes a computed value of its own shape"))
+        graph->current[slot] = value;
+}
+
+void vf_append_update(vf_graph *graph, vf_node node, const int *slots, int count) {
+    for (int i = 0; i < count; i++)
+        node.out[i] = new_version(graph, slots[i]);
+    vf_append(graph, node);
+    for (int i = 0; i < count && vf_graph_ok(graph); i++) {
+        vf_tensor_info *old = &graph->tensors.items[graph->current[slots[i]]];
+        old->overwritten = old->kind == VF_STORED;
+        graph->current[slots[i]] = node.out[i];
+    }
+}
+
+static bool has_effect(const vf_graph *graph, const vf_node *node, const bool *needed) {
+    bool effect = node->op == VF_OP_OUTPUT || vf_writes_store(graph, node);
+    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++)
+        effect = effect || needed[node->out[i]];
+    return effect;
+}
+
+static void prune(vf_graph *graph, bool *needed) {
+    vf_node *nodes = graph->nodes.items;
+    for (int n = graph->nodes.count - 1; n >= 0; n--)
+        if (has_effect(graph, &nodes[n], needed))
+            for (int i = 0; i < VF_MAX_INPUTS; i++)
+                needed[nodes[n].in[i]] = true;
+    int kept = 0;
+    for (int n = 0; n < graph->nodes.count; n++) {
+        bool keep = has_effect(graph, &nodes[n], needed);
+        if (!vf_op_info_of(nodes[n].op)->sums)
+            for (int i = 0; i < VF_MAX_OUTPUTS && nodes[n].out[i]; i++)
+                graph->tensors.items[nodes[n].out[i]].producer = keep ? kept : -1;
+        if (keep)
+            nodes[kept++] = nodes[n];
+    }
+    graph->nodes.count = kept;
+}
+
+bool vf_graph_end(vf_graph *graph) {
+    for (int slot = 0; vf_graph_ok(graph) && slot < graph->store->slots.count; slot++) {
+        vf_tensor value = graph->current[slot];
+        if (value && vf_info_of(graph, value)->kind != VF_STORED)
+            vf_append_update(graph, (vf_node){.op = VF_OP_COPY, .in = {value}}, &slot, 1);
+    }
+    if (!vf_graph_ok(graph))
+        return false;
+    bool *needed = vf_alloc(graph->tensors.count, sizeof *needed, graph->error);
+    if (needed)
+        prune(graph, needed);
+    vf_free(needed);
+    return vf_graph_ok(graph);
+}

@@ -1,0 +1,88 @@
+// A step as a list of nodes in program order, built for the batch's true shapes.
+//
+// Tensors are never changed, with two exceptions that the graph spells out: a sum over the batch
+// grows until it is first read, and a stored tensor has versions that share its slot's memory.
+// The first error sticks and later calls return VF_NONE, so model code checks once, at the end.
+#ifndef VF_GRAPH_GRAPH_H
+#define VF_GRAPH_GRAPH_H
+
+#include "graph/node.h"
+#include "graph/store.h"
+
+typedef enum { VF_VALUE, VF_BATCH_SUM, VF_STORED } vf_tensor_kind;
+
+typedef struct {
+    vf_shape shape;
+    vf_tensor_kind kind;
+    vf_place place;
+    int producer; // a node; -1 for what a slot holds when the step begins
+    int slot;     // when VF_STORED
+    bool read, overwritten;
+    bool gradient; // made by a backward pass
+} vf_tensor_info;
+
+// Where a graph meets the host.
+typedef struct {
+    char name[VF_NAME_BYTES];
+    vf_shape shape;
+    vf_axes axes;
+} vf_port;
+
+typedef struct vf_graph {
+    const vf_store *store;
+    vf_error *error;
+    int clips;
+    VF_LIST(vf_node) nodes;
+    VF_LIST(vf_tensor_info) tensors;
+    VF_LIST(vf_port) inputs, outputs;
+    VF_LIST(int64_t *) length_lists;
+    vf_tensor *current; // by slot: what vf_read gives
+    bool traced;        // whether vf_trace makes outputs
+} vf_graph;
+
+// The store must be complete, and outlive the graph. vf_graph_free is due even after a failure.
+bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error);
+// Stores what was assigned, and removes every node that no output or stored tensor depends on.
+bool vf_graph_end(vf_graph *graph);
+void vf_graph_free(vf_graph *graph);
+int64_t vf_graph_host_bytes(const vf_graph *graph);
+
+static inline bool vf_graph_ok(const vf_graph *graph) {
+    return graph->error->status == VF_OK;
+}
+
+static inline const vf_tensor_info *vf_info_of(const vf_graph *graph, vf_tensor tensor) {
+    return &graph->tensors.items[tensor];
+}
+
+static inline vf_shape vf_shape_of(const vf_graph *graph, vf_tensor tensor) {
+    return vf_info_of(graph, tensor)->shape;
+}
+
+const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor); // may be null
+
+// The shape of the node's first batched operand; a shared one if it has none.
+vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node);
+bool vf_writes_store(const vf_graph *graph, const vf_node *node);
+
+// Batched shapes: from a list of lengths, from one length, or from a rule for each clip of `like`.
+typedef int64_t vf_length_rule(int64_t rows, const void *context);
+vf_shape vf_ragged_shape(vf_graph *graph, const int64_t *lengths, int channels);
+vf_shape vf_even_shape(vf_graph *graph, int64_t length, int channels);
+vf_shape vf_derived_shape(vf_graph *graph, vf_shape like, int channels, vf_length_rule *rule,
+                          const void *context);
+
+// A slot's present value. After vf_assign that is `value`, which the slot takes at the step's end.
+vf_tensor vf_read(vf_graph *graph, int slot);
+void vf_assign(vf_graph *graph, int slot, vf_tensor value);
+
+// For ops. vf_emit gives `node` a first output of `shape`, appends it and returns that output.
+vf_tensor vf_new_tensor(vf_graph *graph, vf_shape shape);
+vf_tensor vf_emit(vf_graph *graph, vf_node node, vf_shape shape);
+void vf_append(vf_graph *graph, vf_node node);
+// Appends a node whose output i replaces the contents of slots[i].
+void vf_append_update(vf_graph *graph, vf_node node, const int *slots, int count);
+// False, with an error that names the op and the rule, unless the graph is sound and `holds`.
+bool vf_require(vf_graph *graph, vf_op op, bool holds, const char *rule);
+
+#endif

@@ -1,0 +1,27 @@
+// For the op_*.c files, each of which keeps its ops' shape rules, gradients, costs and reference
+// code together.
+#ifndef VF_GRAPH_RULES_H
+#define VF_GRAPH_RULES_H
+
+#include "base/numbers.h"
+#include "graph/ops.h"
+#include "graph/tape.h"
+
+extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op;
+extern const vf_op_info vf_add_op, vf_map_op, vf_map_grad_op;
+extern const vf_op_info vf_conv_op, vf_deconv_op, vf_kernel_grad_op, vf_column_sum_op;
+extern const vf_op_info vf_frames_op, vf_frames_grad_op, vf_magnitude_op, vf_magnitude_grad_op;
+extern const vf_op_info vf_distance_op, vf_distance_grad_op;
+extern const vf_op_info vf_weight_norm_op, vf_weight_norm_grad_op, vf_power_iteration_op;
+extern const vf_op_info vf_spectral_norm_op, vf_spectral_norm_grad_op;
+extern const vf_op_info vf_adamw_op;
+
+// If a leaky ReLU made `*x`, replaces `*x` by its input and returns its slope; otherwise 1. An op
+// that applies the slope as it reads spares the ReLU's output its memory and its time.
+float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x);
+
+// If `product` has just come from a convolution, returns that convolution with `addend` added in
+// its epilogue; otherwise VF_NONE.
+vf_tensor vf_absorb_addend(vf_graph *graph, vf_tensor product, vf_tensor addend);
+
+#endif

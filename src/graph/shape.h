@@ -1,0 +1,62 @@
+// Every tensor is a matrix of rows by channels, channels last.
+//
+// A batched tensor holds its clips one after another, each with its own number of rows, so padding
+// exists only where a model asks for it. A shared tensor (a weight, a loss) belongs to no clip.
+#ifndef VF_GRAPH_SHAPE_H
+#define VF_GRAPH_SHAPE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { VF_F32, VF_BF16, VF_I32 } vf_type;
+
+typedef enum { VF_ON_DEVICE, VF_ON_HOST, VF_IN_FILE } vf_place;
+
+typedef struct {
+    vf_type type;
+    int channels;
+    int64_t rows;          // of all clips together
+    int clips;             // 0 when shared
+    const int64_t *starts; // [clips + 1]: each clip's first row in the whole batch
+} vf_shape;
+
+static inline vf_shape vf_shared_shape(int64_t rows, int channels) {
+    return (vf_shape){.rows = rows, .channels = channels};
+}
+
+static inline int64_t vf_elements(vf_shape shape) {
+    return shape.rows * shape.channels;
+}
+
+static inline int64_t vf_row_bytes(vf_shape shape) {
+    return (int64_t)shape.channels * (shape.type == VF_BF16 ? 2 : 4);
+}
+
+static inline int64_t vf_shape_bytes(vf_shape shape) {
+    return shape.rows * vf_row_bytes(shape);
+}
+
+static inline int64_t vf_clip_start(vf_shape shape, int clip) {
+    return shape.starts[clip] - shape.starts[0];
+}
+
+static inline int64_t vf_clip_rows(vf_shape shape, int clip) {
+    return shape.starts[clip + 1] - shape.starts[clip];
+}
+
+// The shape of some consecutive clips. A shared tensor is the same for all of them.
+static inline vf_shape vf_shape_slice(vf_shape shape, int first_clip, int clips) {
+    if (shape.clips) {
+        shape.starts += first_clip;
+        shape.clips = clips;
+        shape.rows = vf_clip_start(shape, clips);
+    }
+    return shape;
+}
+
+// Within one graph, equal lists of lengths are one array.
+static inline bool vf_same_shape(vf_shape a, vf_shape b) {
+    return a.type == b.type && a.channels == b.channels && a.rows == b.rows && a.starts == b.starts;
+}
+
+#endif

@@ -1,0 +1,60 @@
+// The tensors that outlive a step: weights, optimizer state and constants. The store describes
+// them and holds none of their values. Several graphs can work on one store.
+#ifndef VF_GRAPH_STORE_H
+#define VF_GRAPH_STORE_H
+
+#include "base/memory.h"
+#include "graph/shape.h"
+
+enum { VF_MAX_RANK = 4, VF_NAME_BYTES = 96 };
+
+typedef enum {
+    VF_WEIGHT,   // trained
+    VF_BUFFER,   // part of the model, but set by its forward pass
+    VF_MOMENT,   // an optimizer's
+    VF_CONSTANT, // follows from the config, so never saved
+} vf_role;
+
+// How a tensor appears in files, where it has the original's axes.
+typedef struct {
+    int rank;
+    int64_t sizes[VF_MAX_RANK];
+    int taps; // above 1: a row is [tap][channel] in memory but [channel][tap] in a file
+} vf_axes;
+
+typedef struct vf_slot vf_slot;
+
+// Writes one row of a slot's starting value.
+typedef void vf_filler(const vf_slot *slot, uint64_t seed, int64_t row, float *values);
+
+struct vf_slot {
+    char name[VF_NAME_BYTES];
+    vf_role role;
+    vf_shape shape;
+    vf_place place;
+    vf_axes axes;
+    vf_filler *fill; // null: zeros
+    struct {
+        uint64_t site;
+        int64_t fan;
+        const void *context;
+    } start;     // the filler's own arguments
+    int moments; // a weight's first optimizer slot; 0 without one
+};
+
+typedef struct {
+    VF_LIST(vf_slot) slots;
+    vf_error *error; // the first failure sticks, so that declarations need no checks
+} vf_store;
+
+// The slots first to end - 1, such as all of one network's.
+typedef struct {
+    int first, end;
+} vf_slot_range;
+
+// Adds `slot` under a formatted name and returns its index.
+int vf_store_add(vf_store *store, vf_slot slot, const char *format, ...) VF_PRINTF(3, 4);
+int64_t vf_store_bytes(const vf_store *store, vf_role role);
+void vf_store_free(vf_store *store);
+
+#endif

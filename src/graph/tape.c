@@ -1,0 +1,87 @@
+#include "graph/tape.h"
+
+#include "graph/ops.h"
+
+vf_tape vf_tape_for(vf_graph *graph, vf_slot_range weights) {
+    return (vf_tape){.graph = graph, .weights = weights};
+}
+
+void vf_tape_free(vf_tape *tape) {
+    vf_free(tape->adjoints.items);
+    *tape = (vf_tape){0};
+}
+
+bool vf_tape_wants(const vf_tape *tape, vf_tensor x) {
+    return x < tape->adjoints.count && tape->adjoints.items[x].wanted;
+}
+
+void vf_tape_add(vf_tape *tape, vf_tensor x, vf_tensor dx) {
+    if (vf_tape_wants(tape, x))
+        tape->adjoints.items[x].value = vf_add(tape->graph, tape->adjoints.items[x].value, dx);
+}
+
+vf_tensor vf_tape_sum(vf_tape *tape, vf_tensor x) {
+    vf_adjoint *adjoint = &tape->adjoints.items[x];
+    if (!adjoint->sum)
+        adjoint->sum = vf_batch_sum(tape->graph, vf_shape_of(tape->graph, x));
+    return adjoint->sum;
+}
+
+vf_tensor vf_tape_take(vf_tape *tape, vf_tensor x) {
+    if (!vf_tape_wants(tape, x))
+        return VF_NONE;
+    vf_adjoint *adjoint = &tape->adjoints.items[x];
+    vf_tensor dx = vf_add(tape->graph, adjoint->value, adjoint->sum);
+    adjoint->value = adjoint->sum = VF_NONE;
+    return dx;
+}
+
+static bool is_own_weight(const vf_tape *tape, vf_tensor x) {
+    const vf_tensor_info *info = vf_info_of(tape->graph, x);
+    return info->kind == VF_STORED && info->slot >= tape->weights.first &&
+           info->slot < tape->weights.end &&
+           tape->graph->store->slots.items[info->slot].role == VF_WEIGHT;
+}
+
+// Extends `wanted` over the tensors and nodes made since the last pull.
+static bool catch_up(vf_tape *tape) {
+    const vf_graph *graph = tape->graph;
+    while (tape->adjoints.count < graph->tensors.count) {
+        vf_adjoint adjoint = {.wanted = is_own_weight(tape, tape->adjoints.count)};
+        if (!VF_PUSH(tape->adjoints, graph->error, adjoint))
+            return false;
+    }
+    for (; tape->nodes_seen < graph->nodes.count; tape->nodes_seen++) {
+        const vf_node *node = &graph->nodes.items[tape->nodes_seen];
+        for (int i = 0; i < VF_MAX_INPUTS && vf_op_info_of(node->op)->gradient; i++)
+            if (vf_tape_wants(tape, node->in[i]))
+                tape->adjoints.items[node->out[0]].wanted = true;
+    }
+    return true;
+}
+
+static void pull_through(vf_tape *tape, vf_node node) {
+    const vf_op_info *op = vf_op_info_of(node.op);
+    if (!op->gradient && node.op != VF_OP_SUM)
+        return;
+    vf_tensor dy = vf_tape_take(tape, node.out[0]);
+    if (!dy || !op->gradient)
+        return;
+    if (op->sums) // the sum's other terms need it too, until its SUM node ends it
+        vf_tape_add(tape, node.out[0], dy);
+    op->gradient(tape, &node, dy);
+}
+
+void vf_tape_pull(vf_tape *tape, vf_tensor loss, vf_tensor until) {
+    vf_graph *graph = tape->graph;
+    if (!vf_require(graph, VF_OP_SUM, vf_elements(vf_shape_of(graph, loss)) == 1,
+                    "a loss is one number") ||
+        !catch_up(tape))
+        return;
+    int last = graph->nodes.count - 1, first_new = graph->tensors.count;
+    vf_tape_add(tape, loss, vf_fill(graph, vf_shape_of(graph, loss), 1));
+    for (int n = last; n > vf_info_of(graph, until)->producer && vf_graph_ok(graph); n--)
+        pull_through(tape, graph->nodes.items[n]);
+    for (vf_tensor t = first_new; t < graph->tensors.count; t++)
+        graph->tensors.items[t].gradient = true;
+}

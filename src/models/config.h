@@ -1,0 +1,49 @@
+// A model's settings, under the original trainer's key names: its defaults, overlaid by a preset or
+// a file, then by single keys. Only keys that the defaults have can be set.
+#ifndef VF_MODELS_CONFIG_H
+#define VF_MODELS_CONFIG_H
+
+#include "formats/json.h"
+
+#include <stdint.h>
+
+typedef struct {
+    const char *name, *json;
+} vf_preset;
+
+typedef struct {
+    const vf_preset *presets;        // up to one without a name; the first has every key
+    const char *const *ignored_keys; // up to null: the original's, which mean nothing here
+} vf_config_schema;
+
+// The first error sticks and getters then return harmless values, so a reader checks once.
+typedef struct {
+    const vf_config_schema *schema;
+    json_t *values;
+    json_t *origins; // for each key that was set, where: for messages
+    const vf_log *log;
+    vf_error *error;
+} vf_config;
+
+// vf_config_free is due even after a failure.
+bool vf_config_begin(vf_config *config, const vf_config_schema *schema, const vf_log *log,
+                     vf_error *error);
+void vf_config_free(vf_config *config);
+
+bool vf_config_overlay(vf_config *config, json_t *values, const char *origin);
+bool vf_config_overlay_named(vf_config *config, const char *preset_or_path);
+// KEY=VALUE, where the value is JSON or bare text, and a nested key has dots.
+bool vf_config_assign(vf_config *config, const char *assignment, const char *origin);
+
+// Getters rewrite what they read in a standard form, so that equal configs print alike.
+int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64_t high);
+double vf_config_number(vf_config *config, const char *key, double low, double high);
+// Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
+int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
+                       int capacity);
+
+// Unless `holds`, fails with the key, its value, where that was set, and `rule`.
+bool vf_config_require(vf_config *config, const char *key, bool holds, const char *rule, ...)
+    VF_PRINTF(4, 5);
+
+#endif

@@ -1,0 +1,161 @@
+// HiFi-GAN's settings: the presets, and the checks that refuse what the original breaks on.
+#include "models/hifigan/hifigan.h"
+
+#include <math.h>
+#include <string.h>
+
+#define JSON(...) #__VA_ARGS__
+
+// clang-format off
+const vf_preset vf_hifigan_presets[] = {
+    {"v1", JSON({
+        "resblock": "1", "upsample_initial_channel": 512,
+        "upsample_rates": [8, 8, 2, 2], "upsample_kernel_sizes": [16, 16, 4, 4],
+        "resblock_kernel_sizes": [3, 7, 11],
+        "resblock_dilation_sizes": [[1, 3, 5], [1, 3, 5], [1, 3, 5]],
+        "discriminator_width": 1,
+        "batch_size": 16, "segment_size": 8192, "seed": 1234,
+        "learning_rate": 0.0002, "adam_b1": 0.8, "adam_b2": 0.99, "lr_decay": 0.999,
+        "sampling_rate": 22050, "n_fft": 1024, "hop_size": 256, "win_size": 1024,
+        "num_mels": 80, "fmin": 0, "fmax": 8000, "fmax_for_loss": null
+    })},
+    {"v2", JSON({"upsample_initial_channel": 128})},
+    {"v3", JSON({
+        "resblock": "2", "upsample_initial_channel": 256,
+        "upsample_rates": [8, 8, 4], "upsample_kernel_sizes": [16, 16, 8],
+        "resblock_kernel_sizes": [3, 5, 7], "resblock_dilation_sizes": [[1, 2], [2, 6], [3, 12]]
+    })},
+    {"tiny", JSON({
+        "resblock": "2", "upsample_initial_channel": 128,
+        "upsample_rates": [8, 8, 4], "upsample_kernel_sizes": [16, 16, 8],
+        "resblock_kernel_sizes": [3, 7], "resblock_dilation_sizes": [[1, 3], [2, 6]],
+        "discriminator_width": 0.125,
+        "batch_size": 4, "segment_size": 2048, "learning_rate": 0.001
+    })},
+    {0},
+};
+// clang-format on
+
+const char *const vf_hifigan_ignored_keys[] = {"num_freq", "num_gpus", "num_workers", "dist_config",
+                                               NULL};
+
+enum { MOST_TAPS = 1024, MOST_DILATION = 1024, LONGEST_PERIOD = 11 };
+
+static void read_block_type(vf_config *config, hifigan_config *c) {
+    const json_t *value = json_object_get(config->values, "resblock");
+    double number = json_number_value(value);
+    const char *type = number == 1 ? "1" : number == 2 ? "2" : json_string_value(value);
+    c->paired = type && strcmp(type, "1") == 0;
+    c->depth = c->paired ? 3 : 2;
+    if (number == 1)
+        vf_say(config->log,
+               "taking resblock 1 for \"1\". The original trainer builds type \"2\" from "
+               "the bare number, so write \"2\" for weights that it trained that way.");
+    if (vf_config_require(config, "resblock", c->paired || (type && strcmp(type, "2") == 0),
+                          "be \"1\" or \"2\""))
+        vf_json_put(config->values, "resblock", json_string(c->paired ? "1" : "2"), config->error);
+}
+
+static void read_blocks(vf_config *config, hifigan_config *c) {
+    read_block_type(config, c);
+    c->blocks = vf_config_integers(config, "resblock_kernel_sizes", -1, MOST_TAPS, c->block_taps,
+                                   HIFIGAN_MAX_BLOCKS);
+    const char *key = "resblock_dilation_sizes";
+    vf_config_require(config, key,
+                      (int)json_array_size(json_object_get(config->values, key)) == c->blocks,
+                      "hold a list for each of the %d resblock_kernel_sizes", c->blocks);
+    for (int j = 0; j < c->blocks; j++) {
+        int dilations[8] = {0};
+        int count =
+            vf_config_integers(config, key, j, MOST_DILATION, dilations, VF_COUNT(dilations));
+        vf_config_require(config, key, count >= c->depth,
+                          "have at least %d dilations in each list for this resblock", c->depth);
+        vf_config_require(config, "resblock_kernel_sizes", c->block_taps[j] % 2 == 1, "all be odd");
+        memcpy(c->dilations[j], dilations, sizeof c->dilations[j]);
+    }
+}
+
+static void read_stages(vf_config *config, hifigan_config *c) {
+    c->stages =
+        vf_config_integers(config, "upsample_rates", -1, MOST_TAPS, c->rates, HIFIGAN_MAX_STAGES);
+    const char *key = "upsample_kernel_sizes";
+    int count =
+        vf_config_integers(config, key, -1, MOST_TAPS, c->upsample_taps, HIFIGAN_MAX_STAGES);
+    vf_config_require(config, key, count == c->stages,
+                      "have a size for each of the %d upsample_rates", c->stages);
+    double product = 1;
+    for (int i = 0; i < c->stages; i++) {
+        int surplus = c->upsample_taps[i] - c->rates[i];
+        vf_config_require(config, key, surplus >= 0 && surplus % 2 == 0,
+                          "each equal their upsample rate plus 0, 2, 4 or another even number");
+        product *= c->rates[i];
+    }
+    vf_config_require(config, "hop_size", product == c->mel.hop,
+                      "be the product of upsample_rates, which is %.0f", product);
+    c->channels = (int)vf_config_integer(config, "upsample_initial_channel", 1 << c->stages, 65536);
+}
+
+// Null means half the sampling rate.
+static double read_top_hz(vf_config *config, const char *key, const vf_mel_settings *mel) {
+    double nyquist = mel->rate / 2.0;
+    double hz = json_is_null(json_object_get(config->values, key))
+                    ? nyquist
+                    : vf_config_number(config, key, 0, VF_HIGHEST_RATE);
+    if (vf_config_require(config, key, hz > mel->low_hz, "be above fmin, which is %g",
+                          mel->low_hz) &&
+        hz > nyquist)
+        vf_say(config->log,
+               "%s is %g Hz, above half the sampling rate, so the highest mel bands will be empty. "
+               "--set %s=null uses them all.",
+               key, hz, key);
+    return hz;
+}
+
+static void read_features(vf_config *config, hifigan_config *c) {
+    vf_mel_settings *mel = &c->mel;
+    *mel = (vf_mel_settings){.bands = HIFIGAN_BANDS, .epsilon = 1e-9F, .floor = 1e-5F};
+    vf_config_require(config, "num_mels",
+                      vf_config_integer(config, "num_mels", 1, 4096) == HIFIGAN_BANDS,
+                      "be 80, since the original's first layer always has 80 inputs");
+    mel->rate = (int)vf_config_integer(config, "sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel->fft_size = (int)vf_config_integer(config, "n_fft", 2, 16384);
+    mel->hop = (int)vf_config_integer(config, "hop_size", 1, 16384);
+    mel->window_size = (int)vf_config_integer(config, "win_size", 2, 16384);
+    vf_config_require(config, "win_size", mel->window_size <= mel->fft_size,
+                      "be at most n_fft, which is %d", mel->fft_size);
+    vf_config_require(config, "n_fft",
+                      mel->fft_size >= mel->hop && (mel->fft_size - mel->hop) % 2 == 0,
+                      "equal hop_size, which is %d, plus an even number", mel->hop);
+    mel->reflected = (mel->fft_size - mel->hop) / 2;
+    mel->low_hz = vf_config_number(config, "fmin", 0, mel->rate / 2.0);
+    c->loss_mel = *mel;
+    mel->high_hz = read_top_hz(config, "fmax", mel);
+    c->loss_mel.high_hz = read_top_hz(config, "fmax_for_loss", mel);
+}
+
+static void read_training(vf_config *config, hifigan_config *c) {
+    c->batch_size = (int)vf_config_integer(config, "batch_size", 1, 1024);
+    c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
+    c->segment = (int)vf_config_integer(config, "segment_size", LONGEST_PERIOD, 1 << 24);
+    vf_config_require(config, "segment_size", c->segment % c->mel.hop == 0,
+                      "be a multiple of hop_size, which is %d", c->mel.hop);
+    vf_config_require(config, "segment_size", c->segment > c->mel.reflected,
+                      "be above (n_fft - hop_size) / 2, which is %d", c->mel.reflected);
+    double eighths = 8 * vf_config_number(config, "discriminator_width", 0.125, 16);
+    vf_config_require(config, "discriminator_width", eighths == floor(eighths),
+                      "be a multiple of 0.125, so that the channels divide into their groups");
+    c->discriminator_eighths = (int)eighths;
+    c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e9);
+    c->rate_decay = vf_config_number(config, "lr_decay", 0, 1);
+    c->adam.beta1 = vf_config_number(config, "adam_b1", 0, 0.999999);
+    c->adam.beta2 = vf_config_number(config, "adam_b2", 0, 0.999999);
+    c->adam.epsilon = 1e-8;
+}
+
+bool vf_hifigan_read_config(vf_config *config, hifigan_config *c) {
+    read_features(config, c);
+    read_stages(config, c);
+    read_blocks(config, c);
+    read_training(config, c);
+    return config->error->status == VF_OK;
+}

@@ -1,0 +1,133 @@
+// HiFi-GAN as a run sees it: its tensors, its examples and its schedule.
+#include "models/hifigan/hifigan.h"
+
+#include "base/random.h"
+#include "nn/adamw.h"
+
+#include <stdio.h>
+
+// Fixed in the original's code, not in its config.
+#define WEIGHT_DECAY 0.01
+#define CLIP_LEVEL 0.95F
+#define EPOCHS 3100
+
+static void close_model(vf_model *model) {
+    hifigan *h = (hifigan *)model;
+    vf_mel_close(h->input_analysis);
+    vf_mel_close(h->target_analysis);
+    vf_free(h);
+}
+
+static void prepare_training(hifigan *h, vf_store *store) {
+    vf_hifigan_declare_discriminators(h->discriminators, &h->config, store);
+    h->loss_mel = vf_log_mel_declare(store, &h->config.loss_mel);
+    vf_adamw_declare(store);
+    h->input_analysis = vf_mel_open(h->config.mel, store->error);
+    h->target_analysis = vf_mel_open(h->config.loss_mel, store->error);
+    if (h->input_analysis && h->target_analysis)
+        h->model.host_bytes +=
+            vf_mel_host_bytes(h->input_analysis) + vf_mel_host_bytes(h->target_analysis);
+}
+
+static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *store) {
+    hifigan *h = vf_alloc(1, sizeof *h, config->error);
+    if (!h)
+        return NULL;
+    const hifigan_config *c = &h->config;
+    if (vf_hifigan_read_config(config, &h->config)) {
+        h->model = (vf_model){.kind = &vf_hifigan_kind,
+                              .batch_size = c->batch_size,
+                              .epochs = EPOCHS,
+                              .seed = c->seed,
+                              .level = CLIP_LEVEL,
+                              .example_seconds = (double)c->segment / c->mel.rate,
+                              .features = c->mel,
+                              .judged_features = c->loss_mel,
+                              .context_frames = vf_hifigan_context_frames(c)};
+        vf_hifigan_declare_generator(&h->generator, c, store);
+        if (purpose == VF_FOR_TRAINING)
+            prepare_training(h, store);
+    }
+    if (config->error->status == VF_OK)
+        return &h->model;
+    close_model(&h->model);
+    return NULL;
+}
+
+static bool adopt_batch(vf_config *config, const vf_safetensors *batch) {
+    const vf_file_tensor *audio = vf_safetensors_find(batch, "audio");
+    if (!audio || audio->rank != 2)
+        return VF_FAIL(
+            config->error, VF_BAD_INPUT,
+            "%s has no tensor \"audio\" of shape [clips, samples]. A HiFi-GAN batch holds "
+            "that, \"mel\" and \"mel_loss\".",
+            batch->file.path);
+    json_t *sizes = json_object();
+    bool ok = vf_json_put(sizes, "batch_size", json_integer(audio->sizes[0]), config->error) &&
+              vf_json_put(sizes, "segment_size", json_integer(audio->sizes[1]), config->error) &&
+              vf_config_overlay(config, sizes, batch->file.path);
+    json_decref(sizes);
+    return ok;
+}
+
+static void rates(const vf_model *model, int64_t step, int64_t epoch, float values[VF_RATE_COUNT]) {
+    const hifigan_config *c = &((const hifigan *)model)->config;
+    double learning_rate = c->learning_rate * pow(c->rate_decay, (double)epoch);
+    vf_adamw_rates(c->adam, learning_rate, WEIGHT_DECAY, step, values);
+}
+
+// A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
+static bool make_example(void *model, vf_recording *clip, uint64_t key, float *const *fields,
+                         vf_error *error) {
+    hifigan *h = model;
+    int64_t samples = h->config.segment, frames = samples / h->config.mel.hop;
+    int64_t start = vf_random_below(key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
+    if (!vf_recording_read(clip, start, samples, fields[HIFIGAN_AUDIO], error))
+        return false;
+    vf_excerpt segment = {fields[HIFIGAN_AUDIO], 0, samples};
+    vf_mel_frames(h->input_analysis, segment, 0, frames, fields[HIFIGAN_MEL]);
+    vf_mel_frames(h->target_analysis, segment, 0, frames, fields[HIFIGAN_TARGET]);
+    return true;
+}
+
+static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames) {
+    vf_tensor mel =
+        vf_input(graph, "mel", vf_even_shape(graph, frames, HIFIGAN_BANDS), (vf_axes){0});
+    vf_tensor audio = vf_hifigan_generate(graph, &((const hifigan *)model)->generator, mel);
+    vf_output(graph, audio, (vf_axes){0}, "audio");
+}
+
+static vf_economy economy(const char *key, double value, const char *effect) {
+    vf_economy e = {.effect = effect};
+    int thousandths = (int)(1000 * (value - floor(value))); // %g would follow the locale
+    snprintf(e.assignment, sizeof e.assignment, thousandths ? "%s=%d.%03d" : "%s=%d", key,
+             (int)value, thousandths);
+    return e;
+}
+
+static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
+    const hifigan_config *c = &((const hifigan *)model)->config;
+    int count = 0, eighths = c->discriminator_eighths / 2, channels = c->channels / 2;
+    int segment = c->segment / c->mel.hop / 2 * c->mel.hop;
+    if (eighths)
+        found[count++] = economy("discriminator_width", eighths / 8.0,
+                                 "narrower discriminators, which the original cannot load");
+    if (channels >> c->stages)
+        found[count++] = economy("upsample_initial_channel", channels, "a smaller generator");
+    if (segment > c->mel.fft_size)
+        found[count++] = economy("segment_size", segment, "shorter examples");
+    return count;
+}
+
+const vf_model_kind vf_hifigan_kind = {
+    .name = "hifigan",
+    .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys},
+    .adopt_batch = adopt_batch,
+    .open = open_model,
+    .close = close_model,
+    .build_step = vf_hifigan_build_step,
+    .rates = rates,
+    .make_example = make_example,
+    .build_vocoder = build_vocoder,
+    .economies = economies,
+};

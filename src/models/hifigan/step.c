@@ -1,0 +1,101 @@
+// One training step. The discriminators do not depend on each other, so each in turn learns from
+// the batch and then, updated, tells the generator what it thinks. The generator learns last.
+#include "models/hifigan/hifigan.h"
+#include "nn/adamw.h"
+
+#define FEATURE_WEIGHT 2.0F
+#define MEL_WEIGHT 45.0F
+
+// The losses of one family of discriminators.
+typedef struct {
+    vf_tensor discriminator, adversarial, feature;
+} family_losses;
+
+static vf_tensor new_loss(vf_graph *graph) {
+    return vf_batch_sum(graph, vf_shared_shape(1, 1));
+}
+
+static void report(vf_graph *graph, const char *name, vf_tensor loss) {
+    vf_output(graph, loss, (vf_axes){0}, VF_LOSS_PREFIX "%s", name);
+}
+
+// Least squares: real audio should score 1, and generated audio 0.
+static vf_tensor discriminator_loss(vf_graph *graph, const hifigan_discriminator *d, vf_tensor real,
+                                    vf_tensor fake) {
+    vf_tensor loss = new_loss(graph);
+    for (int is_real = 1; is_real >= 0; is_real--) {
+        vf_tensor score = vf_hifigan_judge(graph, d, is_real ? real : fake).score;
+        vf_axes axes = {2, {graph->clips, vf_shape_of(graph, score).rows / graph->clips}, 1};
+        vf_trace(graph, score, axes, "out/%s.%d.%s", d->family, d->index,
+                 is_real ? "real" : "fake");
+        vf_add_mean_squared_error(graph, loss, 1, score, (float)is_real);
+    }
+    return loss;
+}
+
+// Generated audio should score 1, and excite every layer as the real audio does.
+static vf_tensor generator_loss(vf_graph *graph, const hifigan_discriminator *d, vf_tensor real,
+                                vf_tensor fake, family_losses *totals) {
+    hifigan_verdict on_real = vf_hifigan_judge(graph, d, real);
+    hifigan_verdict on_fake = vf_hifigan_judge(graph, d, fake);
+    vf_tensor adversarial = new_loss(graph), feature = new_loss(graph);
+    vf_add_mean_squared_error(graph, adversarial, 1, on_fake.score, 1);
+    for (int m = 0; m < on_fake.count; m++)
+        vf_add_mean_absolute_error(graph, feature, FEATURE_WEIGHT, on_real.features[m],
+                                   on_fake.features[m]);
+    totals->adversarial = vf_add(graph, totals->adversarial, adversarial);
+    totals->feature = vf_add(graph, totals->feature, feature);
+    return vf_add(graph, adversarial, feature);
+}
+
+static void report_all(vf_graph *graph, family_losses mpd, family_losses msd, vf_tensor mel) {
+    vf_tensor adversarial = vf_add(graph, mpd.adversarial, msd.adversarial);
+    vf_tensor feature = vf_add(graph, mpd.feature, msd.feature);
+    report(graph, "gen_total", vf_add(graph, vf_add(graph, adversarial, feature), mel));
+    report(graph, "disc_total", vf_add(graph, mpd.discriminator, msd.discriminator));
+    report(graph, "mel", mel);
+    report(graph, "disc_mpd", mpd.discriminator);
+    report(graph, "disc_msd", msd.discriminator);
+    report(graph, "adv_mpd", mpd.adversarial);
+    report(graph, "adv_msd", msd.adversarial);
+    report(graph, "feature_mpd", mpd.feature);
+    report(graph, "feature_msd", msd.feature);
+}
+
+void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
+    const hifigan *h = (const hifigan *)model;
+    int clips = graph->clips, samples = h->config.segment, frames = samples / h->config.mel.hop;
+    vf_shape mel_shape = vf_even_shape(graph, frames, HIFIGAN_BANDS);
+    vf_axes mel_axes = {3, {clips, HIFIGAN_BANDS, frames}, frames};
+    vf_tensor mel = vf_input(graph, "mel", mel_shape, mel_axes);
+    vf_tensor audio = vf_input(graph, "audio", vf_even_shape(graph, samples, 1),
+                               (vf_axes){2, {clips, samples}, 1});
+    vf_tensor target = vf_input(graph, "mel_loss", mel_shape, mel_axes);
+    vf_optimizer adamw = {h->config.adam, vf_adamw_rates_input(graph)};
+
+    vf_tensor generated = vf_hifigan_generate(graph, &h->generator, mel);
+    vf_trace(graph, generated, (vf_axes){3, {clips, 1, samples}, 1}, "out/audio");
+    vf_tape generator_tape = vf_tape_for(graph, h->generator.weights);
+
+    family_losses mpd = {0}, msd = {0};
+    for (int i = 0; i < HIFIGAN_DISCRIMINATORS; i++) {
+        const hifigan_discriminator *d = &h->discriminators[i];
+        family_losses *totals = d->period ? &mpd : &msd;
+        vf_tensor real = vf_hifigan_view(graph, d, audio),
+                  fake = vf_hifigan_view(graph, d, generated);
+
+        vf_tensor loss = discriminator_loss(graph, d, real, fake);
+        vf_tape tape = vf_tape_for(graph, d->weights);
+        vf_minimise(adamw, &tape, loss);
+        totals->discriminator = vf_add(graph, totals->discriminator, loss);
+
+        vf_tape_pull(&generator_tape, generator_loss(graph, d, real, fake, totals), generated);
+    }
+
+    vf_tensor generated_mel = vf_log_mel_apply(graph, &h->loss_mel, generated);
+    vf_trace(graph, generated_mel, mel_axes, "out/mel");
+    vf_tensor mel_loss = new_loss(graph);
+    vf_add_mean_absolute_error(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
+    vf_minimise(adamw, &generator_tape, mel_loss);
+    report_all(graph, mpd, msd, mel_loss);
+}

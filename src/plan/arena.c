@@ -1,0 +1,99 @@
+#include "plan/arena.h"
+
+#include "base/words.h"
+
+bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, vf_error *error) {
+    *arena = (vf_arena){.backend = backend, .store = store, .space = {.backend = backend}};
+    arena->slot_offsets = vf_alloc(store->slots.count, sizeof *arena->slot_offsets, error);
+    if (!backend || !arena->slot_offsets)
+        return false;
+    for (int i = 0; i < store->slots.count; i++) {
+        const vf_slot *slot = &store->slots.items[i];
+        int64_t bytes = vf_shape_bytes(slot->shape);
+        if (bytes > backend->chunk_bytes)
+            return VF_FAIL(
+                error, VF_NO_FIT,
+                "%s takes %s, more than the device's largest buffer. Use a smaller model "
+                "or another device.",
+                slot->name, vf_size_text(bytes).text);
+        arena->slot_offsets[i] = vf_fit_in_chunk(arena->space.base, bytes, backend->chunk_bytes);
+        arena->space.base = arena->slot_offsets[i] + bytes;
+    }
+    return true;
+}
+
+bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
+    vf_heap_trim(); // what planning used must be gone before the arena arrives
+    return arena->backend->take(arena->backend, arena->space.base + plan_bytes, error);
+}
+
+void vf_arena_close(vf_arena *arena) {
+    if (arena->backend)
+        arena->backend->close(arena->backend);
+    vf_free(arena->slot_offsets);
+    *arena = (vf_arena){0};
+}
+
+static vf_address address_of(const vf_arena *arena, int64_t offset) {
+    int64_t chunk_bytes = arena->backend->chunk_bytes;
+    return (vf_address){(int)(offset / chunk_bytes), offset % chunk_bytes};
+}
+
+bool vf_arena_write(const vf_arena *arena, int64_t offset, const void *from, int64_t bytes,
+                    vf_error *error) {
+    return arena->backend->write(arena->backend, address_of(arena, offset), from, bytes, error);
+}
+
+bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t bytes,
+                   vf_error *error) {
+    return arena->backend->read(arena->backend, address_of(arena, offset), to, bytes, error);
+}
+
+typedef struct {
+    const vf_arena *arena;
+    const vf_plan *plan;
+    const vf_graph *graph;
+    vf_ports ports;
+} execution;
+
+static int64_t offset_of(const execution *e, vf_tensor tensor, int block) {
+    if (block != VF_NO_BLOCK)
+        return e->plan->blocks.items[block].offset;
+    return tensor ? e->arena->slot_offsets[vf_info_of(e->graph, tensor)->slot] : 0;
+}
+
+static bool run_step(const execution *e, const vf_step *step, vf_error *error) {
+    const vf_node *node = &e->graph->nodes.items[step->node];
+    int first_clip = step->part * e->plan->micro_batch;
+    int clips = (int)vf_min(e->plan->micro_batch, e->graph->clips - first_clip);
+    vf_call call = vf_call_for(e->graph, node, first_clip, clips);
+
+    if (node->op == VF_OP_INPUT) {
+        vf_shape shape = call.out[0].shape;
+        const char *batch = e->ports.inputs[node->port];
+        return vf_arena_write(e->arena, offset_of(e, node->out[0], step->out[0]),
+                              batch + (shape.clips ? shape.starts[0] * vf_row_bytes(shape) : 0),
+                              vf_shape_bytes(shape), error);
+    }
+    if (node->op == VF_OP_OUTPUT) {
+        vf_shape shape = call.in[0].shape;
+        vf_emission output = {node->port, shape.clips ? first_clip : 0, shape,
+                              offset_of(e, node->in[0], step->in[0])};
+        return e->ports.sink(e->ports.context, e->arena, &output, error);
+    }
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        call.in[i].address = address_of(e->arena, offset_of(e, node->in[i], step->in[i]));
+    for (int i = 0; i < VF_MAX_OUTPUTS; i++)
+        call.out[i].address = address_of(e->arena, offset_of(e, node->out[i], step->out[i]));
+    call.workspace = address_of(e->arena, e->plan->workspace_offset);
+    return e->arena->backend->run(e->arena->backend, &call, error);
+}
+
+bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,
+                vf_error *error) {
+    execution e = {arena, plan, graph, ports};
+    for (int i = 0; i < plan->steps.count; i++)
+        if (!run_step(&e, &plan->steps.items[i], error))
+            return false;
+    return true;
+}

@@ -1,0 +1,43 @@
+// The one allocation that a run lives in: the store's tensors, then the space that plans share.
+#ifndef VF_PLAN_ARENA_H
+#define VF_PLAN_ARENA_H
+
+#include "plan/plan.h"
+
+typedef struct {
+    vf_backend *backend;
+    const vf_store *store;
+    int64_t *slot_offsets;
+    vf_space space;
+} vf_arena;
+
+// Lays the store out, taking no device memory yet. Owns `backend` from here on, which may be null
+// after a failure to open it. vf_arena_close is due even after a failure.
+bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, vf_error *error);
+// Takes the memory, with `plan_bytes` after the store.
+bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error);
+void vf_arena_close(vf_arena *arena);
+
+bool vf_arena_write(const vf_arena *arena, int64_t offset, const void *from, int64_t bytes,
+                    vf_error *error);
+bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t bytes, vf_error *error);
+
+// Some rows of an output, which stay at `offset` until the sink returns.
+typedef struct {
+    int port;
+    int first_clip;
+    vf_shape shape;
+    int64_t offset;
+} vf_emission;
+
+typedef struct {
+    const void *const *inputs; // by port: the whole batch, in the port's shape
+    bool (*sink)(void *context, const vf_arena *arena, const vf_emission *output, vf_error *error);
+    void *context;
+} vf_ports;
+
+// Allocates nothing.
+bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,
+                vf_error *error);
+
+#endif

@@ -1,0 +1,178 @@
+#include "plan/check.h"
+
+#include <string.h>
+
+// What was last written to a stretch of the arena, and is still intact.
+typedef struct {
+    int64_t begin, end;
+    vf_tensor tensor;
+    int first_clip;
+    int64_t terms; // of a sum: how many (node, clip) pairs have been added
+} content;
+
+typedef struct {
+    const vf_plan *plan;
+    const vf_graph *graph;
+    vf_space space;
+    vf_error *error;
+    int step, first_clip, clips;
+    VF_LIST(content) arena; // in order of address
+    vf_tensor *versions;    // by slot; VF_NONE until it is written
+    int64_t *terms_due;     // by tensor
+    int *clips_done;        // by node, for those that must run exactly once for each clip
+} checker;
+
+static bool expect(checker *c, bool holds, const char *fault) {
+    return holds || VF_FAIL(c->error, VF_FAILED,
+                            "step %d of the memory plan %s. This is a bug in voicefit; another "
+                            "--memory may avoid it.",
+                            c->step, fault);
+}
+
+static content content_of(const checker *c, vf_tensor tensor, int block) {
+    vf_shape shape = vf_shape_of(c->graph, tensor);
+    int64_t begin = c->plan->blocks.items[block].offset;
+    return (content){begin, begin + vf_shape_bytes(vf_shape_slice(shape, c->first_clip, c->clips)),
+                     tensor, shape.clips ? c->first_clip : 0, 0};
+}
+
+static int first_ending_after(const checker *c, int64_t offset) {
+    int at = 0;
+    for (int stride = 1 << 30; stride; stride /= 2)
+        if (stride <= c->arena.count - at && c->arena.items[at + stride - 1].end <= offset)
+            at += stride;
+    return at;
+}
+
+static content *find(checker *c, content wanted) {
+    int at = first_ending_after(c, wanted.begin);
+    content *found = at < c->arena.count ? &c->arena.items[at] : NULL;
+    bool intact = found && found->begin == wanted.begin && found->tensor == wanted.tensor &&
+                  found->first_clip == wanted.first_clip;
+    return expect(c, intact, "reads memory that does not hold its input") ? found : NULL;
+}
+
+static bool overwrite(checker *c, content written) {
+    int64_t chunk_bytes = c->space.backend->chunk_bytes;
+    if (!expect(c,
+                written.begin >= c->plan->workspace_offset + c->plan->workspace_bytes &&
+                    written.end <= c->space.base + c->plan->bytes &&
+                    written.begin % VF_ALIGNMENT_BYTES == 0 &&
+                    written.begin / chunk_bytes == (written.end - 1) / chunk_bytes,
+                "writes out of bounds") ||
+        !VF_RESERVE(c->arena, c->arena.count + 1, c->error))
+        return false;
+    int at = first_ending_after(c, written.begin), after = at;
+    while (after < c->arena.count && c->arena.items[after].begin < written.end)
+        after++;
+    memmove(c->arena.items + at + 1, c->arena.items + after,
+            (size_t)(c->arena.count - after) * sizeof(content));
+    c->arena.items[at] = written;
+    c->arena.count += at + 1 - after;
+    return true;
+}
+
+static bool has_block(checker *c, int block) {
+    return expect(c, block >= 0 && block < c->plan->blocks.count, "has no place for an operand");
+}
+
+static bool check_read(checker *c, vf_tensor tensor, int block) {
+    const vf_tensor_info *info = vf_info_of(c->graph, tensor);
+    if (info->kind == VF_STORED)
+        return expect(c, c->versions[info->slot] == (info->producer < 0 ? VF_NONE : tensor),
+                      "reads a weight on the wrong side of its update");
+    const content *found = has_block(c, block) ? find(c, content_of(c, tensor, block)) : NULL;
+    return found && expect(c, found->terms == c->terms_due[tensor], "reads an unfinished sum");
+}
+
+static bool overlaps_rightly(checker *c, const vf_step *step, const vf_node *node, int output) {
+    content out = content_of(c, node->out[output], step->out[output]);
+    for (int i = 0; i < VF_MAX_INPUTS + output; i++) {
+        bool is_input = i < VF_MAX_INPUTS;
+        vf_tensor tensor = is_input ? node->in[i] : node->out[i - VF_MAX_INPUTS];
+        if (!tensor || vf_info_of(c->graph, tensor)->kind == VF_STORED)
+            continue;
+        content other =
+            content_of(c, tensor, is_input ? step->in[i] : step->out[i - VF_MAX_INPUTS]);
+        bool in_place = output == 0 && vf_op_info_of(node->op)->in_place >> i & 1 &&
+                        other.begin == out.begin && other.end == out.end;
+        if (!expect(c, in_place || other.end <= out.begin || out.end <= other.begin,
+                    "writes over one of its own operands"))
+            return false;
+    }
+    return true;
+}
+
+static bool check_write(checker *c, const vf_step *step, const vf_node *node, int output) {
+    vf_tensor tensor = node->out[output];
+    const vf_tensor_info *info = vf_info_of(c->graph, tensor);
+    if (info->kind == VF_STORED) {
+        bool later = c->versions[info->slot] < tensor;
+        c->versions[info->slot] = tensor;
+        return expect(c, later, "updates a weight out of order");
+    }
+    if (!has_block(c, step->out[output]) || !overlaps_rightly(c, step, node, output))
+        return false;
+    content written = content_of(c, tensor, step->out[output]);
+    if (!vf_op_info_of(node->op)->sums)
+        return overwrite(c, written);
+    content *sum = find(c, written);
+    if (sum)
+        sum->terms += c->clips;
+    return sum != NULL;
+}
+
+static bool runs_exactly_once(const vf_graph *graph, const vf_node *node) {
+    const vf_op_info *op = vf_op_info_of(node->op);
+    return op->once || op->sums || vf_writes_store(graph, node);
+}
+
+static bool check_step(checker *c, const vf_step *step) {
+    const vf_graph *graph = c->graph;
+    c->first_clip = step->part * c->plan->micro_batch;
+    c->clips = (int)vf_min(c->plan->micro_batch, graph->clips - c->first_clip);
+    if (!expect(c, step->node < graph->nodes.count && c->clips > 0, "is for another graph"))
+        return false;
+    const vf_node *node = &graph->nodes.items[step->node];
+    vf_call call = vf_call_for(graph, node, c->first_clip, c->clips);
+    bool ok = expect(
+        c, c->space.backend->workspace_bytes(c->space.backend, &call) <= c->plan->workspace_bytes,
+        "has too little workspace");
+    for (int i = 0; ok && i < VF_MAX_INPUTS; i++)
+        ok = !node->in[i] || check_read(c, node->in[i], step->in[i]);
+    for (int i = 0; ok && i < VF_MAX_OUTPUTS; i++)
+        ok = !node->out[i] || check_write(c, step, node, i);
+    if (!ok || !runs_exactly_once(graph, node))
+        return ok;
+    bool batched = vf_batch_of(graph, node).clips > 0;
+    int done = c->clips_done[step->node];
+    c->clips_done[step->node] += batched ? c->clips : graph->clips;
+    return expect(c, done == (batched ? c->first_clip : 0), "repeats or skips what must run once");
+}
+
+static bool check_steps(checker *c) {
+    const vf_graph *graph = c->graph;
+    for (int n = 0; n < graph->nodes.count; n++)
+        if (vf_op_info_of(graph->nodes.items[n].op)->sums)
+            c->terms_due[graph->nodes.items[n].out[0]] += graph->clips;
+    bool ok = expect(c, c->plan->workspace_offset >= c->space.base, "writes out of bounds");
+    for (; ok && c->step < c->plan->steps.count; c->step++)
+        ok = check_step(c, &c->plan->steps.items[c->step]);
+    for (int n = 0; ok && n < graph->nodes.count; n++)
+        ok = !runs_exactly_once(graph, &graph->nodes.items[n]) ||
+             expect(c, c->clips_done[n] == graph->clips, "ends with work undone");
+    return ok;
+}
+
+bool vf_plan_check(const vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
+    checker c = {.plan = plan, .graph = graph, .space = space, .error = error};
+    c.versions = vf_alloc(graph->store->slots.count, sizeof *c.versions, error);
+    c.terms_due = vf_alloc(graph->tensors.count, sizeof *c.terms_due, error);
+    c.clips_done = vf_alloc(graph->nodes.count, sizeof *c.clips_done, error);
+    bool ok = c.versions && c.terms_due && c.clips_done && check_steps(&c);
+    vf_free(c.versions);
+    vf_free(c.terms_due);
+    vf_free(c.clips_done);
+    vf_free(c.arena.items);
+    return ok;
+}

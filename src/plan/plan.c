@@ -1,0 +1,153 @@
+// The search over the planner's outer choices: the micro-batch, and how much to hold at once.
+#include "plan/plan.h"
+
+#include "base/words.h"
+#include "plan/place.h"
+#include "plan/schedule.h"
+
+#include <math.h>
+
+// Past this multiple of a step's cost, recomputation buys almost no more memory.
+#define DEAREST_RECOMPUTATION 1.5
+
+enum { SEARCH_PRECISION = 50, PLACEMENT_TRIES = 5 };
+
+int64_t vf_plan_host_bytes(const vf_plan *plan) {
+    return vf_bytes_of(plan->steps.items) + vf_bytes_of(plan->blocks.items);
+}
+
+void vf_plan_free(vf_plan *plan) {
+    vf_free(plan->steps.items);
+    vf_free(plan->blocks.items);
+    *plan = (vf_plan){0};
+}
+
+vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, int clips) {
+    vf_call call = {.node = node};
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        call.in[i].shape = vf_shape_slice(vf_shape_of(graph, node->in[i]), first_clip, clips);
+    for (int i = 0; i < VF_MAX_OUTPUTS; i++)
+        call.out[i].shape = vf_shape_slice(vf_shape_of(graph, node->out[i]), first_clip, clips);
+    return call;
+}
+
+double vf_plan_ideal_cost(const vf_graph *graph) {
+    double cost = 0;
+    for (int n = 0; n < graph->nodes.count; n++)
+        cost += vf_node_cost(graph, &graph->nodes.items[n], 0, graph->clips);
+    return cost;
+}
+
+static int64_t workspace_bytes(const vf_graph *graph, const vf_backend *backend) {
+    int64_t bytes = 0;
+    for (int n = 0; n < graph->nodes.count; n++) {
+        vf_call call = vf_call_for(graph, &graph->nodes.items[n], 0, graph->clips);
+        bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
+    }
+    return vf_round_up(bytes, VF_ALIGNMENT_BYTES);
+}
+
+static int64_t largest_block(const vf_plan *plan) {
+    int64_t bytes = plan->workspace_bytes;
+    for (int i = 0; i < plan->blocks.count; i++)
+        bytes = vf_max(bytes, plan->blocks.items[i].bytes);
+    return bytes;
+}
+
+// False without an error if a block is larger than a chunk.
+static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
+    int64_t chunk_bytes = space.backend->chunk_bytes;
+    plan->workspace_bytes = workspace_bytes(graph, space.backend);
+    if (largest_block(plan) > chunk_bytes)
+        return false;
+    plan->workspace_offset = vf_fit_in_chunk(space.base, plan->workspace_bytes, chunk_bytes);
+    int64_t top =
+        vf_place_blocks(plan, plan->workspace_offset + plan->workspace_bytes, chunk_bytes, error);
+    plan->bytes = vf_max(top - space.base, space.least_bytes);
+    return top >= 0;
+}
+
+static void replace(vf_plan *plan, vf_plan *better) {
+    vf_plan_free(plan);
+    *plan = *better;
+    *better = (vf_plan){0};
+}
+
+static bool all_on_device(const vf_graph *graph, vf_error *error) {
+    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++)
+        if (vf_info_of(graph, tensor)->place != VF_ON_DEVICE)
+            return VF_FAIL(error, VF_FAILED, "the planner places tensors only on the device");
+    return true;
+}
+
+// Doubles the limit until a schedule exists, then bisects. Dropping values greedily is not
+// monotone, so this finds a low limit, not provably the lowest.
+static bool schedule_least(vf_plan *plan, const vf_tasks *tasks, vf_error *error) {
+    double cost = DEAREST_RECOMPUTATION * vf_tasks_cost(tasks);
+    int64_t low = VF_ALIGNMENT_BYTES;
+    for (int v = 0; v < tasks->value_count; v++)
+        low = tasks->values[v].stored ? low : vf_max(low, tasks->values[v].bytes);
+    for (; !vf_schedule(plan, tasks, 2 * low, cost, error); low *= 2)
+        if (error->status != VF_OK)
+            return false;
+    while (plan->live_bytes - low > low / SEARCH_PRECISION && error->status == VF_OK) {
+        int64_t middle = low + (plan->live_bytes - low) / 2;
+        vf_plan trial;
+        if (vf_schedule(&trial, tasks, middle, cost, error))
+            replace(plan, &trial);
+        else
+            low = middle;
+    }
+    return error->status == VF_OK;
+}
+
+bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
+    *plan = (vf_plan){0};
+    vf_tasks tasks = {0};
+    bool ok = all_on_device(graph, error) && vf_tasks_unroll(&tasks, graph, 1, error) &&
+              schedule_least(plan, &tasks, error);
+    vf_tasks_free(&tasks);
+    if (ok && !lay_out(plan, graph, space, error))
+        ok = VF_FAIL(error, VF_NO_FIT,
+                     "one tensor takes %s, and the device's largest buffer is %s. Use a smaller "
+                     "model or another device.",
+                     vf_size_text(largest_block(plan)).text,
+                     vf_size_text(space.backend->chunk_bytes).text);
+    if (!ok)
+        vf_plan_free(plan);
+    return ok;
+}
+
+// Offsets leave gaps, so a schedule may need a few tries at holding less before it fits.
+static void try_tasks(vf_plan *best, const vf_tasks *tasks, vf_space space, int64_t bytes,
+                      vf_error *error) {
+    int64_t limit = bytes - best->workspace_bytes;
+    for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {
+        vf_plan trial;
+        if (!vf_schedule(&trial, tasks, limit, best->cost, error))
+            return;
+        bool placed = lay_out(&trial, tasks->graph, space, error);
+        int64_t excess = vf_plan_footprint(&trial) - bytes;
+        limit = trial.live_bytes - excess - attempt * trial.live_bytes / SEARCH_PRECISION;
+        if (placed && excess <= 0)
+            replace(best, &trial);
+        vf_plan_free(&trial);
+        if (!placed || excess <= 0)
+            return;
+    }
+}
+
+bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
+                     vf_error *error) {
+    // Smaller micro-batches only cost more, so the search ends at one that cannot win.
+    bool hopeful = true;
+    for (int size = graph->clips; hopeful; size = (size + 1) / 2) {
+        vf_tasks tasks;
+        hopeful = vf_tasks_unroll(&tasks, graph, size, error) && vf_tasks_cost(&tasks) < plan->cost;
+        if (hopeful)
+            try_tasks(plan, &tasks, space, bytes, error);
+        vf_tasks_free(&tasks);
+        hopeful = hopeful && size > 1 && error->status == VF_OK;
+    }
+    return error->status == VF_OK;
+}

@@ -1,0 +1,269 @@
+// Walks the tasks in order, keeping count of the bytes held. When a task would go over the limit,
+// the value with the least cost to recompute, per byte and per time until its next use, is dropped;
+// a task that finds an input missing first recomputes it. This is Dynamic Tensor Rematerialization
+// (Kirisame et al., 2021), done ahead of time and so knowing the future.
+#include "plan/schedule.h"
+
+#include <math.h>
+
+enum { NOT_LISTED = -1, NEVER = -1, DEEPEST_RECOMPUTATION = 2000 };
+
+typedef struct {
+    int block;    // VF_NO_BLOCK when not in memory
+    int next_use; // into tasks->uses
+    int listed;   // its place in `droppable`
+    int wanted;   // by how many tasks that are gathering their inputs
+    int locked;   // by how many tasks that have it already
+    int priced;   // the round of dropping for which `price` holds
+    float price;
+} value_state;
+
+typedef struct {
+    const vf_tasks *tasks;
+    vf_plan *plan;
+    vf_error *error;
+    int64_t limit_bytes, held_bytes;
+    double limit_cost;
+    int now, round;
+    value_state *states;
+    VF_LIST(int) droppable; // in memory and recomputable
+    VF_LIST(int) touched;   // made or read for the present task, so perhaps dead after it
+} walk;
+
+static bool is_missing(const walk *w, int v) {
+    return w->states[v].block == VF_NO_BLOCK && !w->tasks->values[v].stored;
+}
+
+static int next_use(walk *w, int v) {
+    const vf_tasks *t = w->tasks;
+    value_state *state = &w->states[v];
+    int end = t->values[v + 1].first_use;
+    while (state->next_use < end && t->uses[state->next_use] < w->now)
+        state->next_use++;
+    return state->next_use < end ? t->uses[state->next_use] : NEVER;
+}
+
+static void drop(walk *w, int v) {
+    value_state *state = &w->states[v];
+    if (state->block == VF_NO_BLOCK)
+        return;
+    state->block = VF_NO_BLOCK;
+    w->held_bytes -= w->tasks->values[v].bytes;
+    if (state->listed != NOT_LISTED) {
+        int last = w->droppable.items[--w->droppable.count];
+        w->droppable.items[state->listed] = last;
+        w->states[last].listed = state->listed;
+        state->listed = NOT_LISTED;
+    }
+}
+
+static bool hold(walk *w, int v, int block) {
+    w->states[v].block = block;
+    w->held_bytes += w->tasks->values[v].bytes;
+    if (w->tasks->values[v].recomputable) {
+        w->states[v].listed = w->droppable.count;
+        if (!VF_PUSH(w->droppable, w->error, v))
+            return false;
+    }
+    return VF_PUSH(w->touched, w->error, v);
+}
+
+// The cost of computing `v` again, along the dearest chain of missing inputs. Adding up all chains
+// would count shared ancestors over and over.
+static float price_of(walk *w, int v, int depth) {
+    if (w->states[v].priced == w->round)
+        return w->states[v].price;
+    int task = w->tasks->values[v].task, part = w->tasks->tasks.items[task].part;
+    const vf_node *node = vf_task_node(w->tasks, task);
+    float dearest = 0;
+    for (int i = 0; i < VF_MAX_INPUTS && depth < DEEPEST_RECOMPUTATION; i++) {
+        int input = vf_value_of(w->tasks, node->in[i], part);
+        if (node->in[i] && is_missing(w, input)) {
+            float price = price_of(w, input, depth + 1);
+            dearest = price > dearest ? price : dearest;
+        }
+    }
+    w->states[v].priced = w->round;
+    return w->states[v].price = (float)vf_task_cost(w->tasks, task) + dearest;
+}
+
+static double harm_of_dropping(walk *w, int v) {
+    int use = w->states[v].wanted ? w->now : next_use(w, v);
+    if (use == NEVER)
+        return 0;
+    double idle = w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9;
+    return price_of(w, v, 0) / ((double)w->tasks->values[v].bytes * idle);
+}
+
+static bool make_room(walk *w, int64_t bytes) {
+    while (w->held_bytes + bytes > w->limit_bytes) {
+        w->round++;
+        int victim = NOT_LISTED;
+        double least = INFINITY;
+        for (int i = 0; i < w->droppable.count && least > 0; i++) {
+            int v = w->droppable.items[i];
+            double harm = w->states[v].locked ? INFINITY : harm_of_dropping(w, v);
+            if (harm < least) {
+                least = harm;
+                victim = v;
+            }
+        }
+        if (victim == NOT_LISTED)
+            return false;
+        drop(w, victim);
+    }
+    return true;
+}
+
+// An input whose memory the task's first output may take, or NOT_LISTED.
+static int find_donor(const walk *w, int task, const int *inputs) {
+    const vf_node *node = vf_task_node(w->tasks, task);
+    if (vf_writes_store(w->tasks->graph, node))
+        return NOT_LISTED;
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        if (!node->in[i] || !(vf_op_info_of(node->op)->in_place >> i & 1))
+            continue;
+        const vf_value *value = &w->tasks->values[inputs[i]];
+        if (task == w->now && value->release == task && !value->stored &&
+            w->states[inputs[i]].wanted == 1)
+            return inputs[i];
+    }
+    return NOT_LISTED;
+}
+
+static int use_block(walk *w, int v) {
+    int block = w->states[v].block;
+    if (block != VF_NO_BLOCK)
+        w->plan->blocks.items[block].last_step = w->plan->steps.count;
+    return block;
+}
+
+static bool give_block(walk *w, int v, int donor) {
+    const vf_value *value = &w->tasks->values[v];
+    drop(w, v); // a recomputation makes all of a node's outputs anew
+    if (donor != NOT_LISTED) {
+        int block = w->states[donor].block;
+        drop(w, donor);
+        return hold(w, v, block);
+    }
+    vf_block_use block = {
+        .bytes = value->bytes, .first_step = w->plan->steps.count, .gradient = value->gradient};
+    return VF_PUSH(w->plan->blocks, w->error, block) && hold(w, v, w->plan->blocks.count - 1);
+}
+
+// Appends the step of a task whose inputs are all in memory and locked.
+static bool append_step(walk *w, int task, const int *inputs) {
+    const vf_tasks *t = w->tasks;
+    const vf_node *node = vf_task_node(t, task);
+    vf_step step = {.node = t->tasks.items[task].node, .part = t->tasks.items[task].part};
+    bool makes = !vf_op_info_of(node->op)->sums && !vf_writes_store(t->graph, node);
+    int donor = find_donor(w, task, inputs);
+    int64_t bytes = 0;
+    for (int i = donor != NOT_LISTED; makes && i < VF_MAX_OUTPUTS && node->out[i]; i++)
+        bytes += t->values[vf_value_of(t, node->out[i], step.part)].bytes;
+    if (!make_room(w, bytes))
+        return false;
+
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        step.in[i] = node->in[i] ? use_block(w, inputs[i]) : VF_NO_BLOCK;
+    for (int i = 0; i < VF_MAX_OUTPUTS; i++) {
+        int v = vf_value_of(t, node->out[i], step.part);
+        if (node->out[i] && !(makes ? give_block(w, v, i == 0 ? donor : NOT_LISTED)
+                                    : VF_PUSH(w->touched, w->error, v)))
+            return false;
+        step.out[i] = node->out[i] ? use_block(w, v) : VF_NO_BLOCK;
+    }
+    if (task != w->now)
+        w->plan->recompute_cost += vf_task_cost(t, task);
+    return VF_PUSH(w->plan->steps, w->error, step) &&
+           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limit_cost;
+}
+
+static bool perform(walk *w, int task, int depth) {
+    const vf_node *node = vf_task_node(w->tasks, task);
+    int inputs[VF_MAX_INPUTS];
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        // Absent inputs count against the spare state after the last value's.
+        inputs[i] = node->in[i]
+                        ? vf_value_of(w->tasks, node->in[i], w->tasks->tasks.items[task].part)
+                        : w->tasks->value_count;
+        w->states[inputs[i]].wanted++;
+    }
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        if (!node->in[i])
+            continue;
+        const vf_value *value = &w->tasks->values[inputs[i]];
+        if (is_missing(w, inputs[i]) &&
+            (depth == DEEPEST_RECOMPUTATION || !perform(w, value->task, depth + 1)))
+            return false;
+        w->states[inputs[i]].locked++;
+        if (!VF_PUSH(w->touched, w->error, inputs[i]))
+            return false;
+    }
+    if (!append_step(w, task, inputs))
+        return false;
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        w->states[inputs[i]].wanted--;
+        w->states[inputs[i]].locked -= node->in[i] != VF_NONE;
+    }
+    return true;
+}
+
+static bool walk_tasks(walk *w) {
+    const vf_tasks *t = w->tasks;
+    for (int v = 0; v < t->value_count; v++)
+        w->states[v] = (value_state){
+            .block = VF_NO_BLOCK, .next_use = t->values[v].first_use, .listed = NOT_LISTED};
+    for (; w->now < t->tasks.count; w->now++) {
+        if (!perform(w, w->now, 0))
+            return false;
+        while (w->touched.count) {
+            int v = w->touched.items[--w->touched.count];
+            if (t->values[v].release <= w->now)
+                drop(w, v);
+        }
+    }
+    return true;
+}
+
+// A dropped value's block really ends at its last use, so the walk's own count runs high.
+static bool measure(vf_plan *plan, vf_error *error) {
+    struct {
+        int64_t all, gradients;
+    } *changes = vf_alloc(plan->steps.count + 1, sizeof *changes, error);
+    if (!changes)
+        return false;
+    for (int i = 0; i < plan->blocks.count; i++) {
+        const vf_block_use *block = &plan->blocks.items[i];
+        changes[block->first_step].all += block->bytes;
+        changes[block->last_step + 1].all -= block->bytes;
+        changes[block->first_step].gradients += block->gradient ? block->bytes : 0;
+        changes[block->last_step + 1].gradients -= block->gradient ? block->bytes : 0;
+    }
+    int64_t all = 0, gradients = 0;
+    for (int step = 0; step < plan->steps.count; step++) {
+        all += changes[step].all;
+        gradients += changes[step].gradients;
+        plan->live_bytes = vf_max(plan->live_bytes, all);
+        plan->gradient_bytes = vf_max(plan->gradient_bytes, gradients);
+    }
+    vf_free(changes);
+    return true;
+}
+
+bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, int64_t bytes, double cost,
+                 vf_error *error) {
+    *plan = (vf_plan){.micro_batch = tasks->micro_batch};
+    walk w = {
+        .tasks = tasks, .plan = plan, .error = error, .limit_bytes = bytes, .limit_cost = cost};
+    w.states = vf_alloc(tasks->value_count + 1, sizeof *w.states, error);
+    bool found = w.states && VF_RESERVE(plan->steps, tasks->tasks.count, error) && walk_tasks(&w) &&
+                 measure(plan, error);
+    plan->cost = vf_tasks_cost(tasks) + plan->recompute_cost;
+    vf_free(w.states);
+    vf_free(w.droppable.items);
+    vf_free(w.touched.items);
+    if (!found)
+        vf_plan_free(plan);
+    return found;
+}

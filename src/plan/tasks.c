@@ -1,0 +1,221 @@
+// The nodes are cut into sweeps. A sweep runs once for each micro-batch, and ends where clips need
+// something that must wait for all of them: a sum over the batch, or a weight updated from one.
+// Its shared nodes run only once: with the first micro-batch, or with the last if they must wait.
+#include "plan/tasks.h"
+
+#include <limits.h>
+#include <string.h>
+
+// The nominal machine.
+#define FLOPS_A_SECOND 100e9
+#define BYTES_A_SECOND 12e9
+#define SECONDS_A_CALL 10e-6
+
+static double bytes_moved(const vf_graph *graph, const vf_tensor *tensors, int count,
+                          double share) {
+    double bytes = 0;
+    for (int i = 0; i < count; i++) {
+        vf_shape shape = vf_shape_of(graph, tensors[i]);
+        bytes += (double)vf_shape_bytes(shape) * (shape.clips ? share : 1);
+    }
+    return bytes;
+}
+
+double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips) {
+    const vf_op_info *op = vf_op_info_of(node->op);
+    vf_shape batch = vf_batch_of(graph, node);
+    double share = batch.clips
+                       ? (double)vf_shape_slice(batch, first_clip, clips).rows / (double)batch.rows
+                       : 1;
+    double bytes = bytes_moved(graph, node->in, VF_MAX_INPUTS, share) +
+                   bytes_moved(graph, node->out, VF_MAX_OUTPUTS, share) * (op->sums ? 2 : 1);
+    double flops = op->flops ? op->flops(graph, node) * share : 0;
+    return SECONDS_A_CALL + flops / FLOPS_A_SECOND + bytes / BYTES_A_SECOND;
+}
+
+static int clips_in(const vf_tasks *t, int part) {
+    return (int)vf_min(t->micro_batch, t->graph->clips - part * t->micro_batch);
+}
+
+typedef enum { EVERY_PART, FIRST_PART, LAST_PART } timing;
+
+// Gives each node of the sweep that starts at `first` its timing, and returns the sweep's end.
+static int find_sweep(const vf_graph *graph, int first, timing *timings, bool *waits) {
+    memset(waits, 0, (size_t)graph->tensors.count * sizeof *waits);
+    for (int n = first; n < graph->nodes.count; n++) {
+        const vf_node *node = &graph->nodes.items[n];
+        bool late = vf_writes_store(graph, node); // every part must have read the old value
+        for (int i = 0; i < VF_MAX_INPUTS; i++)
+            late = late || waits[node->in[i]];
+        bool batched = vf_batch_of(graph, node).clips > 0;
+        if (batched && late)
+            return n;
+        timings[n] = batched ? EVERY_PART : late ? LAST_PART : FIRST_PART;
+        for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++)
+            waits[node->out[i]] = late || vf_op_info_of(node->op)->sums;
+    }
+    return graph->nodes.count;
+}
+
+static bool order_tasks(vf_tasks *t, vf_error *error) {
+    const vf_graph *graph = t->graph;
+    int64_t count = 0;
+    for (int n = 0; n < graph->nodes.count; n++)
+        count += vf_batch_of(graph, &graph->nodes.items[n]).clips ? t->parts : 1;
+    timing *timings = vf_alloc(graph->nodes.count, sizeof *timings, error);
+    bool *waits = vf_alloc(graph->tensors.count, sizeof *waits, error);
+    t->clock = vf_alloc(count + 1, sizeof *t->clock, error);
+    bool ok = timings && waits && t->clock && VF_RESERVE(t->tasks, count, error);
+    for (int first = 0, end = 0; ok && first < graph->nodes.count; first = end) {
+        end = find_sweep(graph, first, timings, waits);
+        for (int part = 0; part < t->parts; part++)
+            for (int n = first; n < end; n++) {
+                if (timings[n] != EVERY_PART &&
+                    part != (timings[n] == FIRST_PART ? 0 : t->parts - 1))
+                    continue;
+                int task = t->tasks.count++;
+                t->tasks.items[task] = (vf_task){n, part};
+                t->clock[task + 1] =
+                    t->clock[task] + vf_node_cost(graph, &graph->nodes.items[n],
+                                                  part * t->micro_batch, clips_in(t, part));
+            }
+    }
+    vf_free(timings);
+    vf_free(waits);
+    return ok;
+}
+
+static int parts_of(const vf_tasks *t, vf_tensor tensor) {
+    const vf_tensor_info *info = vf_info_of(t->graph, tensor);
+    if (info->producer < 0 && info->kind != VF_STORED) // pruned
+        return 0;
+    return info->shape.clips ? t->parts : 1;
+}
+
+static bool list_values(vf_tasks *t, vf_error *error) {
+    const vf_graph *graph = t->graph;
+    t->first_value = vf_alloc(graph->tensors.count, sizeof *t->first_value, error);
+    for (vf_tensor tensor = 0; t->first_value && tensor < graph->tensors.count; tensor++) {
+        t->first_value[tensor] = t->value_count;
+        t->value_count += parts_of(t, tensor);
+    }
+    t->values = vf_alloc(t->value_count + 1, sizeof *t->values, error);
+    if (!t->first_value || !t->values)
+        return false;
+    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++) {
+        const vf_tensor_info *info = vf_info_of(graph, tensor);
+        for (int part = 0; part < parts_of(t, tensor); part++) {
+            vf_shape shape = vf_shape_slice(info->shape, part * t->micro_batch, clips_in(t, part));
+            t->values[t->first_value[tensor] + part] =
+                (vf_value){.bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
+                           .task = -1,
+                           .stored = info->kind == VF_STORED,
+                           .gradient = info->gradient && !shape.clips};
+        }
+    }
+    return true;
+}
+
+// The values that a task reads or adds to.
+static int used_by(const vf_tasks *t, int task, int *values) {
+    const vf_node *node = vf_task_node(t, task);
+    int count = 0, part = t->tasks.items[task].part;
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        if (node->in[i])
+            values[count++] = vf_value_of(t, node->in[i], part);
+    if (vf_op_info_of(node->op)->sums)
+        values[count++] = vf_value_of(t, node->out[0], part);
+    return count;
+}
+
+// A counting sort: each value's `first_use` starts at the end of its run and moves to the front.
+static bool list_uses(vf_tasks *t, vf_error *error) {
+    int used[VF_MAX_INPUTS + 1];
+    for (int task = 0; task < t->tasks.count; task++)
+        for (int i = used_by(t, task, used); i--;) {
+            t->values[used[i]].first_use++;
+            t->values[used[i]].release = task;
+        }
+    for (int v = 1; v <= t->value_count; v++)
+        t->values[v].first_use += t->values[v - 1].first_use;
+    t->uses = vf_alloc(t->values[t->value_count].first_use, sizeof *t->uses, error);
+    for (int task = t->tasks.count - 1; t->uses && task >= 0; task--)
+        for (int i = used_by(t, task, used); i--;)
+            t->uses[--t->values[used[i]].first_use] = task;
+    return t->uses != NULL;
+}
+
+// A stored value lasts until the next version of its slot is written.
+static void expire_stored(const vf_tasks *t, int *expiry, int *overwritten_at) {
+    const vf_graph *graph = t->graph;
+    for (int task = 0; task < t->tasks.count; task++) {
+        const vf_node *node = vf_task_node(t, task);
+        for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i] && vf_writes_store(graph, node); i++)
+            expiry[t->first_value[node->out[i]]] = task;
+    }
+    for (int slot = 0; slot < graph->store->slots.count; slot++)
+        overwritten_at[slot] = INT_MAX;
+    for (vf_tensor tensor = graph->tensors.count - 1; tensor > VF_NONE; tensor--) {
+        const vf_tensor_info *info = vf_info_of(graph, tensor);
+        if (info->kind != VF_STORED)
+            continue;
+        int written_at = expiry[t->first_value[tensor]];
+        expiry[t->first_value[tensor]] = overwritten_at[info->slot];
+        overwritten_at[info->slot] = written_at;
+    }
+}
+
+// A value's expiry is the last task at which it can still be had. One whose inputs expire before
+// its own last use cannot be recomputed: it is held until then, and that is its expiry in turn.
+static void settle_outputs(vf_tasks *t, int task, int *expiry) {
+    const vf_node *node = vf_task_node(t, task);
+    const vf_op_info *op = vf_op_info_of(node->op);
+    int part = t->tasks.items[task].part, inputs_expire = INT_MAX;
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        if (node->in[i])
+            inputs_expire = (int)vf_min(inputs_expire, expiry[vf_value_of(t, node->in[i], part)]);
+    bool recomputable = !op->once && vf_info_of(t->graph, node->out[0])->kind == VF_VALUE;
+    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++)
+        recomputable &= t->values[vf_value_of(t, node->out[i], part)].release <= inputs_expire;
+    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++) {
+        int v = vf_value_of(t, node->out[i], part);
+        vf_value *value = &t->values[v];
+        value->task = task;
+        value->recomputable = recomputable;
+        // What is computed only once is small, and holding it lets all that follows be recomputed.
+        value->release = op->once ? t->tasks.count - 1 : (int)vf_max(value->release, task);
+        if (!value->stored)
+            expiry[v] = recomputable ? inputs_expire : value->release;
+    }
+}
+
+static bool settle_values(vf_tasks *t, vf_error *error) {
+    int *expiry = vf_alloc(t->value_count, sizeof *expiry, error);
+    int *overwritten_at = vf_alloc(t->graph->store->slots.count, sizeof(int), error);
+    bool ok = expiry && overwritten_at;
+    if (ok)
+        expire_stored(t, expiry, overwritten_at);
+    for (int task = 0; ok && task < t->tasks.count; task++)
+        if (!vf_op_info_of(vf_task_node(t, task)->op)->sums)
+            settle_outputs(t, task, expiry);
+    vf_free(expiry);
+    vf_free(overwritten_at);
+    return ok;
+}
+
+bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_error *error) {
+    *tasks = (vf_tasks){.graph = graph,
+                        .micro_batch = micro_batch,
+                        .parts = (int)vf_ceil_div(graph->clips, micro_batch)};
+    return order_tasks(tasks, error) && list_values(tasks, error) && list_uses(tasks, error) &&
+           settle_values(tasks, error);
+}
+
+void vf_tasks_free(vf_tasks *tasks) {
+    vf_free(tasks->tasks.items);
+    vf_free(tasks->clock);
+    vf_free(tasks->values);
+    vf_free(tasks->first_value);
+    vf_free(tasks->uses);
+    *tasks = (vf_tasks){0};
+}

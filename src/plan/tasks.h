@@ -1,0 +1,56 @@
+// The first stage of planning: a graph unrolled over micro-batches, with nothing recomputed yet.
+#ifndef VF_PLAN_TASKS_H
+#define VF_PLAN_TASKS_H
+
+#include "plan/plan.h"
+
+typedef struct {
+    int node, part;
+} vf_task;
+
+// A shared tensor, or one part of a batched one.
+typedef struct {
+    int64_t bytes;
+    int task;          // that makes it; -1 for what a slot holds at the start
+    int first_use;     // into `uses`; the next value's ends the run
+    int release;       // the last task that may need it, to read or to recompute something else
+    bool stored;       // lives in the store, not in the plan's space
+    bool recomputable; // whenever it is needed, all that it comes from can be had again
+    bool gradient;     // of a weight
+} vf_value;
+
+typedef struct {
+    const vf_graph *graph;
+    int micro_batch, parts;
+    VF_LIST(vf_task) tasks;
+    double *clock; // [tasks + 1]: the cost of all earlier tasks
+    int value_count;
+    vf_value *values; // [value_count + 1]
+    int *first_value; // by tensor
+    int *uses;        // tasks, in order, that read a value or add to it
+} vf_tasks;
+
+// vf_tasks_free is due even after a failure.
+bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_error *error);
+void vf_tasks_free(vf_tasks *tasks);
+
+// Of running a node on some clips, from formulas, so that plans repeat.
+double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
+
+static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
+    return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? part : 0);
+}
+
+static inline const vf_node *vf_task_node(const vf_tasks *tasks, int task) {
+    return &tasks->graph->nodes.items[tasks->tasks.items[task].node];
+}
+
+static inline double vf_task_cost(const vf_tasks *tasks, int task) {
+    return tasks->clock[task + 1] - tasks->clock[task];
+}
+
+static inline double vf_tasks_cost(const vf_tasks *tasks) {
+    return tasks->clock[tasks->tasks.count];
+}
+
+#endif

@@ -1,0 +1,33 @@
+// A session with data to train on: the part that `plan` and `train` share, so that they agree.
+#ifndef VF_TRAIN_COURSE_H
+#define VF_TRAIN_COURSE_H
+
+#include "train/session.h"
+#include "train/validate.h"
+
+// The clips, and how they are divided.
+typedef struct {
+    vf_dataset dataset;
+    int training_clips; // the first so many
+    vf_clip_range validation;
+    int batch_size;
+} vf_corpus;
+
+// vf_dataset_free on `corpus->dataset` is due even after a failure.
+bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data);
+
+// Begins with only its session set. vf_course_close is due even after a failure.
+typedef struct {
+    vf_session session;
+    vf_loader_settings loading;
+    vf_validator validator; // closed if there is no validation
+} vf_course;
+
+// Builds the step of the session's open model, counts what the data needs, and fits both.
+bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
+void vf_course_close(vf_course *course);
+
+// Gives the job's callback a report on the session's plan, then fails if that does not fit.
+bool vf_report(const vf_session *s, int clips, const voicefit_item *savings, int saving_count);
+
+#endif

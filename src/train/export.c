@@ -1,0 +1,54 @@
+// `export`: a voice without its optimizer state, copied file to file.
+#include "base/words.h"
+#include "nn/adamw.h"
+#include "train/weights.h"
+
+static bool is_exported(const vf_file_tensor *tensor) {
+    return !vf_starts_with(tensor->name, VF_MOMENT_PREFIX);
+}
+
+static bool copy_tensor(vf_session *s, const vf_file_tensor *from, vf_safetensors *file,
+                        const vf_file_tensor *to) {
+    const vf_transfer *t = &s->transfer;
+    for (int64_t done = 0; done < from->elements; done += t->floats) {
+        int64_t count = vf_min(t->floats, from->elements - done);
+        if (!vf_safetensors_read(&s->voice.weights, from, done, count, t->in_file, s->error) ||
+            !vf_safetensors_write(file, to, done, count, t->in_file, s->error))
+            return false;
+    }
+    return true;
+}
+
+static bool write_export(vf_session *s, vf_safetensors *file, const char *out) {
+    const vf_safetensors *source = &s->voice.weights;
+    bool ok = vf_voice_label(file, s->kind, &s->config, s->voice.step, s->error);
+    for (int i = 0; ok && i < source->tensors.count; i++) {
+        const vf_file_tensor *tensor = &source->tensors.items[i];
+        ok = !is_exported(tensor) ||
+             vf_safetensors_declare(file, "", tensor->name, tensor->rank, tensor->sizes, s->error);
+    }
+    ok = ok && vf_safetensors_create(file, out, s->error);
+    for (int i = 0, written = 0; ok && i < source->tensors.count; i++)
+        ok = !is_exported(&source->tensors.items[i]) ||
+             copy_tensor(s, &source->tensors.items[i], file, &file->tensors.items[written++]);
+    return ok && vf_file_commit(&file->file, s->error);
+}
+
+void vf_export(voicefit_job *job, const char *voice, const char *out) {
+    if (!vf_ends_with(out, ".safetensors")) {
+        vf_error_set(&job->error, VF_BAD_INPUT,
+                     "--out %s: this version of voicefit exports only safetensors. End the name "
+                     "with .safetensors.",
+                     out);
+        return;
+    }
+    vf_session s = vf_session_for(job);
+    vf_safetensors file = {0};
+    if (vf_session_configure(&s, NULL, voice) && vf_session_may_write(&s, out, NULL) &&
+        vf_session_open_model(&s, VF_FOR_SYNTHESIS) && vf_weights_match(&s, false) &&
+        vf_transfer_open(&s.transfer, &s.store, NULL, s.error) && write_export(&s, &file, out))
+        vf_say(s.log, "wrote %s: %d tensors, %s.", out, file.tensors.count,
+               vf_size_text(file.data_bytes).text);
+    vf_safetensors_close(&file);
+    vf_session_close(&s);
+}

@@ -1,0 +1,104 @@
+// The public interface.
+#include "train/job.h"
+
+#include "base/system.h"
+
+_Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == VF_BAD_INPUT &&
+                   (int)VOICEFIT_NO_FIT == VF_NO_FIT,
+               "statuses pass through unchanged");
+
+voicefit_job *voicefit_job_new(void) {
+    vf_error ignored = {0};
+    return vf_alloc(1, sizeof(voicefit_job), &ignored);
+}
+
+void voicefit_job_free(voicefit_job *job) {
+    if (job)
+        vf_options_free(&job->options);
+    vf_free(job);
+}
+
+const char *voicefit_job_error(const voicefit_job *job) {
+    return job ? job->error.message : "there was no memory for the job";
+}
+
+void voicefit_job_on_message(voicefit_job *job, voicefit_message_callback *callback,
+                             void *context) {
+    if (job)
+        job->log = (vf_log){callback, context};
+}
+
+void voicefit_job_on_report(voicefit_job *job, voicefit_report_callback *callback, void *context) {
+    if (job) {
+        job->on_report = callback;
+        job->report_context = context;
+    }
+}
+
+void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *callback,
+                              void *context) {
+    if (job) {
+        job->on_progress = callback;
+        job->progress_context = context;
+    }
+}
+
+bool vf_job_progress(const voicefit_job *job, voicefit_progress progress) {
+    progress.resident = vf_resident_bytes();
+    return !job->on_progress || job->on_progress(job->progress_context, &progress);
+}
+
+static bool is_given(const char *text) {
+    return text && *text;
+}
+
+static bool begin(voicefit_job *job, bool complete) {
+    if (!job)
+        return false;
+    job->error = (vf_error){0};
+    return complete || VF_FAIL(&job->error, VF_BAD_INPUT,
+                               "a name or a path is empty. Check the arguments of the command.");
+}
+
+static voicefit_status status_of(const voicefit_job *job) {
+    return job ? (voicefit_status)job->error.status : VOICEFIT_NO_FIT;
+}
+
+voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const char *value) {
+    if (begin(job, is_given(option)))
+        vf_options_set(&job->options, option, value, &job->error);
+    return status_of(job);
+}
+
+voicefit_status voicefit_plan(voicefit_job *job, const char *model, const char *data) {
+    if (begin(job, is_given(model) && is_given(data)))
+        vf_forecast(job, model, data);
+    return status_of(job);
+}
+
+voicefit_status voicefit_train(voicefit_job *job, const char *model, const char *data,
+                               const char *run) {
+    if (begin(job, is_given(model) && is_given(data) && is_given(run)))
+        vf_train(job, model, data, run);
+    return status_of(job);
+}
+
+voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char *batch,
+                                const char *out) {
+    if (begin(job, is_given(model) && is_given(batch) && (!out || *out)))
+        vf_replay(job, model, batch, out);
+    return status_of(job);
+}
+
+voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char *input,
+                                const char *out) {
+    if (begin(job, is_given(voice) && is_given(input) && is_given(out)))
+        vf_vocode(job, voice, input, out);
+    return status_of(job);
+}
+
+voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out) {
+    if (begin(job, is_given(voice) && is_given(out)))
+        vf_export(job, voice, out);
+    return status_of(job);
+}

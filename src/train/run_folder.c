@@ -1,0 +1,124 @@
+#include "train/run_folder.h"
+
+#include "base/words.h"
+#include "train/voice.h"
+
+static bool has_entry(const vf_run_folder *run, const char *name, vf_error *error) {
+    char *path = vf_format(error, "%s/%s", run->path, name);
+    bool has = path && vf_path_kind_of(path) != VF_PATH_ABSENT;
+    vf_free(path);
+    return has;
+}
+
+static bool read_record(vf_run_folder *run, vf_error *error) {
+    char *path = vf_format(error, "%s/run.json", run->path);
+    json_t *record = path ? vf_json_read(path, error) : NULL;
+    if (record &&
+        json_integer_value(json_object_get(record, "voicefit_format")) != VF_RUN_FORMAT_VERSION)
+        vf_error_set(
+            error, VF_BAD_INPUT,
+            "%s is from another program or a newer voicefit. Choose another --out, or upgrade.",
+            path);
+    run->default_budget = vf_max(0, json_integer_value(json_object_get(record, "default_budget")));
+    json_decref(record);
+    vf_free(path);
+    return error->status == VF_OK;
+}
+
+bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
+    *run = (vf_run_folder){.path = path};
+    if (vf_path_kind_of(path) == VF_PATH_ABSENT)
+        return true;
+    if (vf_path_kind_of(path) != VF_PATH_FOLDER)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "--out %s is a file. Give a folder, new or of an earlier run.", path);
+    if (!vf_newest_checkpoint(path, &run->step, error))
+        return false;
+    if (has_entry(run, "run.json", error))
+        return read_record(run, error);
+    if (!run->step &&
+        (has_entry(run, "config.json", error) || has_entry(run, "metrics.jsonl", error)))
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s has a config.json or metrics.jsonl that voicefit did not write, and would "
+            "replace. Give --out a new folder.",
+            path);
+    return error->status == VF_OK;
+}
+
+static bool write_json(const vf_run_folder *run, const char *name, const json_t *value,
+                       vf_error *error) {
+    char *path = vf_format(error, "%s/%s", run->path, name);
+    bool ok = path && vf_json_write(path, value, error);
+    vf_free(path);
+    return ok;
+}
+
+static bool write_record(const vf_run_folder *run, vf_error *error) {
+    json_t *record = json_pack("{s:i, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION,
+                               "default_budget", (json_int_t)run->default_budget);
+    bool ok = write_json(run, "run.json", record, error);
+    json_decref(record);
+    return ok;
+}
+
+// Lines are in step order, so the search for the last one to keep runs from the end.
+static bool cut_metrics(vf_run_folder *run, vf_error *error) {
+    char block[8192];
+    int64_t end = run->step ? run->metrics.bytes : 0;
+    while (end > 0) {
+        int64_t bytes = vf_min(end, sizeof block), start = bytes - 1;
+        if (!vf_file_read(&run->metrics, end - bytes, block, bytes, error))
+            return false;
+        while (start > 0 && block[start - 1] != '\n')
+            start--;
+        json_t *line = json_loadb(block + start, (size_t)(bytes - start), 0, NULL);
+        int64_t step = json_integer_value(json_object_get(line, "step"));
+        json_decref(line);
+        if (block[bytes - 1] == '\n' && step > 0 && step <= run->step)
+            break;
+        end -= bytes - start;
+    }
+    return vf_file_truncate(&run->metrics, end, error);
+}
+
+static bool remove_draft(void *context, const char *path, const char *name, vf_error *error) {
+    (void)context, (void)error;
+    if (vf_starts_with(name, "step-") && vf_ends_with(name, VF_DRAFT_SUFFIX))
+        vf_remove_file(path);
+    return true;
+}
+
+static bool lock(vf_run_folder *run, vf_error *error) {
+    char *path = vf_format(error, "%s/metrics.jsonl", run->path);
+    int64_t step = 0;
+    bool ok = path && vf_file_open_journal(&run->metrics, path, error) &&
+              vf_newest_checkpoint(run->path, &step, error);
+    vf_free(path);
+    return ok &&
+           (step == run->step ||
+            VF_FAIL(error, VF_FAILED,
+                    "another process has just saved to %s. Run the command again.", run->path));
+}
+
+bool vf_run_begin(vf_run_folder *run, const json_t *config, vf_error *error) {
+    char *checkpoints = vf_format(error, "%s/checkpoints", run->path);
+    // run.json comes first, since it is what marks the other files as ours.
+    bool ok = checkpoints && vf_make_folders(checkpoints, error) &&
+              (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
+              write_record(run, error) && write_json(run, "config.json", config, error) &&
+              cut_metrics(run, error) && vf_folder_visit(checkpoints, remove_draft, NULL, error);
+    vf_free(checkpoints);
+    return ok;
+}
+
+bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error) {
+    char *ended = vf_format(error, "%s\n", line); // in one write, for whoever follows the file
+    bool ok = ended && vf_file_append(&run->metrics, ended, error);
+    vf_free(ended);
+    return ok;
+}
+
+void vf_run_close(vf_run_folder *run) {
+    vf_file_close(&run->metrics);
+}

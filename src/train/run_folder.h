@@ -1,0 +1,29 @@
+// A run's folder: config.json, run.json, metrics.jsonl and checkpoints/. docs/files.md describes
+// them. One process at a time may have it open.
+#ifndef VF_TRAIN_RUN_FOLDER_H
+#define VF_TRAIN_RUN_FOLDER_H
+
+#include "base/file.h"
+#include "formats/json.h"
+
+enum { VF_RUN_FORMAT_VERSION = 1 };
+
+// A zeroed one is closed. vf_run_close is due even after a failure.
+typedef struct {
+    const char *path;
+    int64_t step;           // of the newest checkpoint; 0 for a new run
+    int64_t default_budget; // as an earlier start chose it; 0 if none did
+    vf_file metrics;
+} vf_run_folder;
+
+// Looks at the folder, which need not exist, and changes nothing. Refuses one that holds someone
+// else's files under a run's names.
+bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error);
+
+// Makes the folder ready for the step after `run->step`: metrics of later steps, and checkpoints
+// that were never finished, are removed.
+bool vf_run_begin(vf_run_folder *run, const json_t *config, vf_error *error);
+bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error);
+void vf_run_close(vf_run_folder *run);
+
+#endif

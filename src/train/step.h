@@ -1,0 +1,32 @@
+// One training step, and its line of metrics: the part that `train` and `replay` share.
+#ifndef VF_TRAIN_STEP_H
+#define VF_TRAIN_STEP_H
+
+#include "train/session.h"
+
+enum { VF_MAX_LOSSES = 16 };
+
+typedef struct {
+    int64_t number, epoch;
+    const vf_batch *batch;
+    double began; // by vf_seconds_now, before the batch was waited for
+
+    // Gets every output, losses included. May be null.
+    bool (*sink)(void *context, const vf_arena *arena, const vf_emission *output, vf_error *error);
+    void *context;
+} vf_step_request;
+
+typedef struct {
+    double seconds;
+    voicefit_loss losses[VF_MAX_LOSSES];
+    int loss_count;
+    char *line; // for vf_free
+} vf_step_result;
+
+// Fails if a loss is not finite.
+bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result);
+
+// As metrics.jsonl has it. Takes over `metrics`; the result is for vf_free.
+char *vf_metrics_line(json_t *metrics, vf_error *error);
+
+#endif

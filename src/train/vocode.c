@@ -1,0 +1,109 @@
+// `vocode`: a mel file, or the mel of a recording, to a WAV file.
+#include "audio/spectrogram.h"
+#include "audio/wav.h"
+#include "base/words.h"
+#include "train/pieces.h"
+#include "train/weights.h"
+
+typedef struct {
+    vf_session session;
+    vf_pieces pieces;
+    vf_mel_file mel_file;
+    vf_recording *recording; // null when the input is a mel file
+    vf_analyser analyser;
+    int64_t frames;
+    vf_wav wav;
+    double began;
+} vocoding;
+
+static bool open_input(vocoding *v, const char *path) {
+    vf_session *s = &v->session;
+    vf_mel_settings features = s->model->features;
+    if (vf_is_npy(path) || vf_ends_with(path, ".npy")) {
+        bool ok = vf_mel_file_open(&v->mel_file, path, features, s->log, s->error);
+        v->frames = v->mel_file.frames;
+        return ok;
+    }
+    v->recording = vf_recording_open(path, features.rate, s->error);
+    if (!v->recording || !vf_analyser_open(&v->analyser, features, s->error))
+        return false;
+    vf_audio_facts facts = vf_recording_facts(v->recording);
+    if (facts.rate != features.rate)
+        vf_say(s->log, "resampling %s from %d to %d Hz.", path, facts.rate, features.rate);
+    if (facts.channels > 1)
+        vf_say(s->log, "mixing %s down to mono.", path);
+    v->frames = vf_analyser_frame_count(&v->analyser, v->recording);
+    s->needs.loader_bytes = VF_RECORDING_BYTES + vf_analyser_host_bytes(&v->analyser);
+    return true;
+}
+
+static bool fit(vocoding *v) {
+    vf_session *s = &v->session;
+    const vf_plan *plan = &v->pieces.plan;
+    if (!vf_transfer_open(&s->transfer, &s->store, NULL, s->error) ||
+        !vf_pieces_open(&v->pieces, s->model, &s->arena, 0, s->error))
+        return false;
+    s->needs.runtime_bytes = vf_runtime_bytes(&s->arena) + vf_transfer_host_bytes(&s->transfer) +
+                             vf_pieces_host_bytes(&v->pieces);
+    s->budget =
+        vf_budget_for(s->job->options.memory, vf_peak_bytes(&s->arena, s->needs, plan), s->room);
+    return vf_budget_fits(s->budget, s->error) &&
+           vf_pieces_widen(&v->pieces, vf_plan_room(&s->arena, s->needs, s->budget.bytes),
+                           s->error);
+}
+
+static bool read_mel(void *context, int64_t first, int64_t count, float *mel, vf_error *error) {
+    vocoding *v = context;
+    return v->recording ? vf_analyser_read(&v->analyser, v->recording, first, count, mel, error)
+                        : vf_mel_file_read(&v->mel_file, first, count, mel, error);
+}
+
+static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t count,
+                        vf_error *error) {
+    vocoding *v = context;
+    int64_t hop = v->session.model->features.hop, done = first + count;
+    const float *samples = audio.samples + (first * hop - audio.first);
+    if (!vf_all_finite(samples, count * hop))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s turns this input into numbers that are not finite. Check the input's "
+                       "range, or use an earlier checkpoint.",
+                       vf_voice_path(&v->session.voice));
+    voicefit_progress progress = {
+        VOICEFIT_PIECE, done, v->frames, .budget = v->session.budget.bytes,
+        .seconds_left = (vf_seconds_now() - v->began) * (double)(v->frames - done) / (double)done};
+    return vf_wav_append(&v->wav, samples, count * hop, error) &&
+           (vf_job_progress(v->session.job, progress) ||
+            VF_FAIL(error, VF_FAILED, "stopped on request; nothing was written."));
+}
+
+static bool synthesise(vocoding *v, const char *out) {
+    vf_session *s = &v->session;
+    vf_mel_settings features = s->model->features;
+    int64_t samples = v->frames * features.hop;
+    if (!vf_wav_create(&v->wav, out, features.rate, samples, s->error) ||
+        !vf_weights_start(s, v->pieces.plan.bytes, false))
+        return false;
+    v->began = vf_seconds_now();
+    if (!vf_pieces_run(&v->pieces, v->frames, (vf_piece_stream){read_mel, write_audio, v},
+                       s->error) ||
+        !vf_wav_commit(&v->wav, s->error))
+        return false;
+    vf_say(s->log, "wrote %s: %.1f s at %d Hz.", out, (double)samples / features.rate,
+           features.rate);
+    return true;
+}
+
+void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out) {
+    vocoding v = {.session = vf_session_for(job)};
+    vf_session *s = &v.session;
+    if (vf_session_configure(s, NULL, voice) && vf_session_may_write(s, out, input) &&
+        vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&
+        open_input(&v, input) && fit(&v))
+        synthesise(&v, out);
+    vf_wav_close(&v.wav);
+    vf_analyser_close(&v.analyser);
+    vf_recording_close(v.recording);
+    vf_file_close(&v.mel_file.npy.file);
+    vf_pieces_close(&v.pieces);
+    vf_session_close(s);
+}

@@ -1,0 +1,129 @@
+#include "train/voice.h"
+
+#include "base/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECKPOINT_NAME "step-%" PRId64 ".safetensors"
+
+char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error) {
+    return vf_format(error, "%s/checkpoints/" CHECKPOINT_NAME, run, step);
+}
+
+static bool note_checkpoint(void *newest, const char *path, const char *name, vf_error *error) {
+    (void)path, (void)error;
+    char expected[64];
+    int64_t step = vf_starts_with(name, "step-") ? strtoll(name + strlen("step-"), NULL, 10) : 0;
+    snprintf(expected, sizeof expected, CHECKPOINT_NAME, step);
+    if (strcmp(name, expected) == 0)
+        *(int64_t *)newest = vf_max(*(int64_t *)newest, step);
+    return true;
+}
+
+bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error) {
+    *step = 0;
+    char *folder = vf_format(error, "%s/checkpoints", run);
+    bool ok = folder && (vf_path_kind_of(folder) != VF_PATH_FOLDER ||
+                         vf_folder_visit(folder, note_checkpoint, step, error));
+    vf_free(folder);
+    return ok;
+}
+
+static bool read_notes(vf_voice *voice, vf_error *error) {
+    const vf_safetensors *file = &voice->weights;
+    const char *version = vf_safetensors_note(file, "voicefit_format");
+    if (!version) {
+        for (int i = 0; i < file->tensors.count && !voice->kind; i++)
+            voice->kind = vf_model_kind_of_tensor(file->tensors.items[i].name);
+        return true;
+    }
+    int64_t number = 0;
+    if (!vf_parse_integer(version, &number) || number != VF_VOICE_FORMAT_VERSION)
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
+            vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
+    const char *model = vf_safetensors_note(file, "model"),
+               *step = vf_safetensors_note(file, "step");
+    if (!model || !step || !vf_safetensors_note(file, "config") ||
+        !vf_parse_integer(step, &voice->step) || voice->step < 0)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s has lost its model, config or step. Use an earlier checkpoint.",
+                       vf_voice_path(voice));
+    voice->kind = vf_model_kind_named(model, error);
+    return voice->kind != NULL;
+}
+
+static bool open_newest(vf_voice *voice, const char *run, vf_error *error) {
+    int64_t step = 0;
+    if (!vf_newest_checkpoint(run, &step, error))
+        return false;
+    if (!step)
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit train` "
+            "has saved to, or a safetensors file.",
+            run);
+    char *path = vf_checkpoint_path(run, step, error);
+    bool ok = path && vf_safetensors_open(&voice->weights, path, error);
+    vf_free(path);
+    return ok;
+}
+
+bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error) {
+    *voice = (vf_voice){0};
+    bool opened = vf_path_kind_of(path) == VF_PATH_FOLDER
+                      ? open_newest(voice, path, error)
+                      : vf_safetensors_open(&voice->weights, path, error);
+    return opened && read_notes(voice, error);
+}
+
+void vf_voice_close(vf_voice *voice) {
+    vf_safetensors_close(&voice->weights);
+    *voice = (vf_voice){0};
+}
+
+bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
+    vf_error *error = config->error;
+    if (vf_safetensors_note(&voice->weights, "voicefit_format")) {
+        json_t *values = json_loads(vf_safetensors_note(&voice->weights, "config"), 0, NULL);
+        bool ok = json_is_object(values)
+                      ? vf_config_overlay(config, values, vf_voice_path(voice))
+                      : VF_FAIL(error, VF_BAD_INPUT,
+                                "the config stored in %s is damaged. Give one with --config.",
+                                vf_voice_path(voice));
+        json_decref(values);
+        return ok;
+    }
+    char *folder = vf_path_parent(vf_voice_path(voice), error);
+    char *beside = folder ? vf_format(error, "%s/config.json", folder) : NULL;
+    if (beside && vf_path_kind_of(beside) == VF_PATH_ABSENT)
+        vf_say(config->log,
+               "%s has no config in it or beside it; assuming %s. --config gives another.",
+               vf_voice_path(voice), config->schema->presets[0].name);
+    else if (beside)
+        vf_config_overlay_named(config, beside);
+    vf_free(folder);
+    vf_free(beside);
+    return error->status == VF_OK;
+}
+
+static bool add_number(vf_safetensors *file, const char *key, int64_t number, vf_error *error) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    return vf_safetensors_add_note(file, key, text, error);
+}
+
+bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
+                    int64_t step, vf_error *error) {
+    char *text = vf_json_text(config->values, JSON_COMPACT, error);
+    bool ok = text && add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
+              vf_safetensors_add_note(file, "model", kind->name, error) &&
+              add_number(file, "step", step, error) &&
+              vf_safetensors_add_note(file, "config", text, error);
+    vf_free(text);
+    return ok;
+}

@@ -1,0 +1,36 @@
+// A voice on disk: a checkpoint, an export, or bare weights with a config.json beside them.
+#ifndef VF_TRAIN_VOICE_H
+#define VF_TRAIN_VOICE_H
+
+#include "models/model.h"
+
+// Of checkpoints and exports. docs/files.md describes it.
+enum { VF_VOICE_FORMAT_VERSION = 1 };
+
+// A zeroed one is closed. vf_voice_close is due even after a failure.
+typedef struct {
+    vf_safetensors weights;
+    const vf_model_kind *kind; // null if the file does not tell
+    int64_t step;              // 0 if the file does not tell
+} vf_voice;
+
+// `path` is a safetensors file, or a run folder for its newest checkpoint.
+bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error);
+void vf_voice_close(vf_voice *voice);
+
+static inline const char *vf_voice_path(const vf_voice *voice) {
+    return voice->weights.file.path; // null when closed
+}
+
+// Overlays the config stored in the voice, or else the config.json beside it, if there is one.
+bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config);
+
+// Adds the notes that make a safetensors file a voice.
+bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
+                    int64_t step, vf_error *error);
+
+char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error);
+// Sets `step` to 0 if the run has none.
+bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error);
+
+#endif

@@ -1,0 +1,143 @@
+#include "train/weights.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool is_in_files(const vf_slot *slot, bool moments) {
+    return slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT);
+}
+
+// A tensor's network is the start of its name, up to the first dot.
+static int network_length(const char *name) {
+    return (int)strcspn(name, ".");
+}
+
+static bool same_network(const char *a, const char *b) {
+    return strncmp(a, b, (size_t)network_length(a) + 1) == 0;
+}
+
+static bool voice_has_network(const vf_safetensors *file, const char *name) {
+    for (int i = 0; i < file->tensors.count; i++)
+        if (same_network(name, file->tensors.items[i].name))
+            return true;
+    return false;
+}
+
+static bool mismatch(const vf_session *s, const char *name, const char *in_file,
+                     const char *in_model) {
+    return VF_FAIL(
+        s->error, VF_BAD_INPUT,
+        "%s does not match the config: %s is %s there, but %s in the model. Give the config "
+        "that it was trained with (--config).",
+        vf_voice_path(&s->voice), name, in_file, in_model);
+}
+
+static bool match_slot(const vf_session *s, const vf_slot *slot) {
+    const vf_file_tensor *tensor = vf_safetensors_find(&s->voice.weights, slot->name);
+    return (tensor && vf_has_sizes(tensor, slot->axes.rank, slot->axes.sizes)) ||
+           mismatch(s, slot->name,
+                    tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent",
+                    vf_sizes_text(slot->axes.rank, slot->axes.sizes).text);
+}
+
+// Layers that the config leaves out would otherwise be dropped in silence.
+static bool has_no_surplus(const vf_session *s) {
+    const vf_safetensors *file = &s->voice.weights;
+    for (int t = 0; t < file->tensors.count; t++) {
+        const vf_file_tensor *tensor = &file->tensors.items[t];
+        bool related = false, known = false;
+        for (int i = 0; i < s->store.slots.count && !known; i++) {
+            const vf_slot *slot = &s->store.slots.items[i];
+            related =
+                related || (slot->role == VF_WEIGHT && same_network(slot->name, tensor->name));
+            known = strcmp(slot->name, tensor->name) == 0;
+        }
+        if (related && !known)
+            return mismatch(s, tensor->name, vf_sizes_text(tensor->rank, tensor->sizes).text,
+                            "absent");
+    }
+    return true;
+}
+
+bool vf_weights_match(const vf_session *s, bool resuming) {
+    const char *path = vf_voice_path(&s->voice), *fresh = "";
+    if (!path)
+        return true;
+    int64_t loaded = 0;
+    bool trains = false;
+    for (int i = 0; i < s->store.slots.count; i++) {
+        const vf_slot *slot = &s->store.slots.items[i];
+        trains = trains || slot->role == VF_MOMENT;
+        if (!is_in_files(slot, resuming) || same_network(slot->name, fresh))
+            continue;
+        // The first network is the one that speaks, and is never made up.
+        if (loaded && !resuming && !voice_has_network(&s->voice.weights, slot->name)) {
+            fresh = slot->name;
+            vf_say(s->log,
+                   "%s has no weights for %.*s, which starts fresh; the voice will get worse "
+                   "before it gets better.",
+                   path, network_length(fresh), fresh);
+        } else if (!match_slot(s, slot)) {
+            return false;
+        } else {
+            loaded += vf_elements(slot->shape);
+        }
+    }
+    if (!has_no_surplus(s))
+        return false;
+    if (trains && !resuming)
+        vf_say(s->log, "starting from %" PRId64 " weights in %s, with a fresh optimizer.", loaded,
+               path);
+    return true;
+}
+
+bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming) {
+    const vf_safetensors *file = &s->voice.weights;
+    bool ok = vf_arena_take(&s->arena, space_bytes, s->error);
+    for (int i = 0; ok && i < s->store.slots.count; i++) {
+        const vf_slot *slot = &s->store.slots.items[i];
+        const vf_file_tensor *tensor =
+            is_in_files(slot, resuming) ? vf_safetensors_find(file, slot->name) : NULL;
+        ok =
+            vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor, s->error);
+    }
+    return ok;
+}
+
+bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *prefix,
+                        bool moments) {
+    for (int i = 0; i < s->store.slots.count; i++) {
+        const vf_slot *slot = &s->store.slots.items[i];
+        if (is_in_files(slot, moments) &&
+            !vf_safetensors_declare(file, prefix, slot->name, slot->axes.rank, slot->axes.sizes,
+                                    s->error))
+            return false;
+    }
+    return true;
+}
+
+bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, bool moments) {
+    const vf_file_tensor *tensor = file->tensors.items + first_tensor;
+    for (int i = 0; i < s->store.slots.count; i++) {
+        const vf_slot *slot = &s->store.slots.items[i];
+        if (is_in_files(slot, moments) &&
+            !vf_transfer_to_file(&s->transfer, &s->arena, s->arena.slot_offsets[i], slot->shape,
+                                 slot->axes.taps, file, tensor++, 0, s->error))
+            return false;
+    }
+    return true;
+}
+
+bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step) {
+    vf_safetensors file = {0};
+    char *path = vf_checkpoint_path(run, step, s->error);
+    bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, s->error) &&
+              vf_weights_declare(s, &file, "", true) &&
+              vf_safetensors_create(&file, path, s->error) && vf_weights_write(s, &file, 0, true) &&
+              vf_file_commit(&file.file, s->error);
+    if (ok)
+        vf_say(s->log, "saved %s", path);
+    vf_safetensors_close(&file);
+    vf_free(path);
+    return ok;
+}

@@ -1,0 +1,22 @@
+// The store's contents as a whole: their first values, and saving them.
+#ifndef VF_TRAIN_WEIGHTS_H
+#define VF_TRAIN_WEIGHTS_H
+
+#include "train/session.h"
+
+// Checks the session's voice against its model before any memory is taken, and says what a run
+// that is not `resuming` takes from it. A network that the voice lacks entirely starts fresh.
+bool vf_weights_match(const vf_session *s, bool resuming);
+
+// Takes the arena, with `space_bytes` for plans, and fills the store: from the voice where it is
+// open, with its optimizer state if `resuming`, and otherwise from the model's seed.
+bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming);
+
+// Declares the model's tensors in `file`, named with a prefix, and later writes them there.
+bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *prefix,
+                        bool moments);
+bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, bool moments);
+
+bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step);
+
+#endif
