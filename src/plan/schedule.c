@@ -8,6 +8,9 @@
 
 enum { NOT_LISTED = -1, NEVER = -1, DEEPEST_RECOMPUTATION = 2000 };
 
+// Values smaller than the limit over this are never dropped: they would only slow the search.
+enum { NEGLIGIBLE_SHARE = 2048 };
+
 typedef struct {
     int block;    // VF_NO_BLOCK when not in memory
     int next_use; // into tasks->uses
@@ -15,7 +18,7 @@ typedef struct {
     int wanted;   // by how many tasks that are gathering their inputs
     int locked;   // by how many tasks that have it already
     int priced;   // the round of dropping for which `price` holds
-    float price;
+    float price, relief;
 } value_state;
 
 typedef struct {
@@ -60,7 +63,7 @@ static void drop(walk *w, int v) {
 static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
-    if (w->tasks->values[v].recomputable) {
+    if (w->tasks->values[v].recomputable && w->tasks->values[v].bytes >= w->limit_bytes / NEGLIGIBLE_SHARE) {
         w->states[v].listed = w->droppable.count;
         if (!VF_PUSH(w->droppable, w->error, v))
             return false;
@@ -68,46 +71,63 @@ static bool hold(walk *w, int v, int block) {
     return VF_PUSH(w->touched, w->error, v);
 }
 
-// The cost of computing `v` again, along the dearest chain of missing inputs. Adding up all chains
-// would count shared ancestors over and over.
-static float price_of(walk *w, int v, int depth) {
+// The cost of computing `v` again, along the dearest chain of missing inputs; adding up all chains
+// would count shared ancestors over and over. Gives up, with infinity, once it is above `cap`.
+static float price_of(walk *w, int v, float cap, int depth) {
     if (w->states[v].priced == w->round)
         return w->states[v].price;
     int task = w->tasks->values[v].task, part = w->tasks->tasks.items[task].part;
     const vf_node *node = vf_task_node(w->tasks, task);
-    float dearest = 0;
-    for (int i = 0; i < VF_MAX_INPUTS && depth < DEEPEST_RECOMPUTATION; i++) {
+    float own = (float)vf_task_cost(w->tasks, task), dearest = 0;
+    for (int i = 0; i < VF_MAX_INPUTS && own + dearest <= cap && depth < DEEPEST_RECOMPUTATION; i++) {
         int input = vf_value_of(w->tasks, node->in[i], part);
         if (node->in[i] && is_missing(w, input)) {
-            float price = price_of(w, input, depth + 1);
+            float price = price_of(w, input, cap - own, depth + 1);
             dearest = price > dearest ? price : dearest;
         }
     }
+    if (own + dearest > cap)
+        return INFINITY;
     w->states[v].priced = w->round;
-    return w->states[v].price = (float)vf_task_cost(w->tasks, task) + dearest;
+    return w->states[v].price = own + dearest;
 }
 
-static double harm_of_dropping(walk *w, int v) {
+// What dropping a value gains: its bytes, times how long it would lie idle.
+static double relief_of(walk *w, int v) {
     int use = w->states[v].wanted ? w->now : next_use(w, v);
     if (use == NEVER)
-        return 0;
-    double idle = w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9;
-    return price_of(w, v, 0) / ((double)w->tasks->values[v].bytes * idle);
+        return INFINITY;
+    return (double)w->tasks->values[v].bytes * (w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9);
+}
+
+// Pricing follows long chains, so the value with the most relief goes first and sets a low cap.
+static int choose_victim(walk *w) {
+    int victim = NOT_LISTED;
+    for (int i = 0; i < w->droppable.count; i++) {
+        int v = w->droppable.items[i];
+        w->states[v].relief = w->states[v].locked ? 0 : (float)relief_of(w, v);
+        if (w->states[v].relief > (victim == NOT_LISTED ? 0 : w->states[victim].relief))
+            victim = v;
+    }
+    if (victim == NOT_LISTED || isinf(w->states[victim].relief))
+        return victim;
+    w->round++;
+    float least = price_of(w, victim, INFINITY, 0) / w->states[victim].relief;
+    for (int i = 0; i < w->droppable.count; i++) {
+        int v = w->droppable.items[i];
+        float relief = w->states[v].relief;
+        float harm = relief > 0 ? price_of(w, v, least * relief, 0) / relief : INFINITY;
+        if (harm < least) {
+            least = harm;
+            victim = v;
+        }
+    }
+    return victim;
 }
 
 static bool make_room(walk *w, int64_t bytes) {
     while (w->held_bytes + bytes > w->limit_bytes) {
-        w->round++;
-        int victim = NOT_LISTED;
-        double least = INFINITY;
-        for (int i = 0; i < w->droppable.count && least > 0; i++) {
-            int v = w->droppable.items[i];
-            double harm = w->states[v].locked ? INFINITY : harm_of_dropping(w, v);
-            if (harm < least) {
-                least = harm;
-                victim = v;
-            }
-        }
+        int victim = choose_victim(w);
         if (victim == NOT_LISTED)
             return false;
         drop(w, victim);

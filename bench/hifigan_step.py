@@ -1,0 +1,74 @@
+"""Times a HiFi-GAN V1 step in voicefit, within a budget, and in PyTorch, without one.
+
+The two run in turn on the same shapes and threads. Each is given its best step after the first.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int
+
+
+def measure(command: list[str], metrics: Path | None = None) -> Measurement:
+    """Runs a trainer, which writes its metrics to a file or else prints them."""
+    with tempfile.TemporaryFile("w+") as printed:
+        process = subprocess.Popen(command, stdout=printed)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            sys.exit(f"{' '.join(command[:2])} ended with status {process.returncode}")
+        printed.seek(0)
+        text = metrics.read_text() if metrics else printed.read()
+    lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    seconds = min(line["seconds"] for line in lines if "losses" in line and line["step"] > 1)
+    return Measurement(seconds, usage.ru_maxrss * 1024)
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, os.uname().machine)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voicefit", help="the program")
+    parser.add_argument("data", help="a folder of speech")
+    parser.add_argument("--memory", default="2G")
+    parser.add_argument("--batch-size", type=int, default=16)
+    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    options = parser.parse_args()
+    if options.steps < 2:
+        parser.error("--steps must be at least 2, since the first step only warms up")
+    shared = [f"--threads={options.threads}", f"--steps={options.steps}"]
+    shared.append(f"--batch-size={options.batch_size}")
+
+    peer = measure([sys.executable, str(Path(__file__).with_name("hifigan_peer.py")), *shared])
+    with tempfile.TemporaryDirectory(dir=Path(options.voicefit).parent) as run:
+        command = [options.voicefit, "train", "hifigan", options.data, "--out", run, *shared]
+        command += ["--memory", options.memory, "--no-spill"]
+        ours = measure(command, Path(run, "metrics.jsonl"))
+
+    print(f"\nHiFi-GAN V1, batch {options.batch_size}, {options.threads} threads, {processor()}")
+    print(f"{'':24}{'s a step':>10}{'peak MiB':>10}")
+    for name, m in (("PyTorch, no limit", peer), (f"voicefit --memory {options.memory}", ours)):
+        print(f"{name:24}{m.seconds:10.1f}{m.peak_bytes / MIB:10.0f}")
+    speed, memory = peer.seconds / ours.seconds, peer.peak_bytes / ours.peak_bytes
+    print(f"{'PyTorch / voicefit':24}{speed:10.2f}{memory:10.2f}")
+
+
+if __name__ == "__main__":
+    main()
