@@ -13,6 +13,9 @@ enum {
     SETTLING_SAMPLES = 512, // of the lower rate: longer than the resampler's filter reaches
 };
 
+// SF_FORMAT_MPEG, which libsndfile has from version 1.1.
+enum { MP3_FORMAT = 0x230000 };
+
 #define REMEDY "Convert it to WAV or FLAC again, or remove it."
 
 struct vf_recording {
@@ -88,8 +91,8 @@ void vf_recording_set_gain(vf_recording *r, float gain) {
     r->gain = gain;
 }
 
-static bool has_format(const vf_recording *r, int format) {
-    return (r->info.format & SF_FORMAT_TYPEMASK) == format;
+static bool is_mp3(const vf_recording *r) {
+    return (r->info.format & SF_FORMAT_TYPEMASK) == MP3_FORMAT;
 }
 
 // The next samples at the file's own rate, with its channels averaged.
@@ -102,7 +105,7 @@ static bool decode(vf_recording *r, float *mono, int64_t count, vf_error *error)
         int64_t got = sf_readf_float(r->decoder, r->interleaved, wanted);
         if (sf_error(r->decoder) != SF_ERR_NO_ERROR)
             return unreadable(r, sf_strerror(r->decoder), error);
-        if (got < wanted && !has_format(r, SF_FORMAT_MPEG)) // whose length may be an estimate
+        if (got < wanted && !is_mp3(r)) // whose length may be an estimate
             return unreadable(r, "it is shorter than its header says", error);
         for (int64_t i = 0; i < got; i++) {
             for (int channel = 0; channel < channels; channel++)
@@ -120,8 +123,7 @@ static bool seek_decoder(vf_recording *r, int64_t sample, vf_error *error) {
     if (sample == r->decoded)
         return true;
     // An MP3 frame borrows bits from earlier ones, so decoding must start well before it.
-    int64_t start =
-        has_format(r, SF_FORMAT_MPEG) ? vf_max(0, sample - 4 * (int64_t)BLOCK_SAMPLES) : sample;
+    int64_t start = is_mp3(r) ? vf_max(0, sample - 4 * (int64_t)BLOCK_SAMPLES) : sample;
     if (sf_seek(r->decoder, start, SEEK_SET) != start)
         return unreadable(r, "it is damaged, or its format does not allow seeking", error);
     for (r->decoded = start; r->decoded < sample;)

@@ -84,13 +84,16 @@ static bool all_on_device(const vf_graph *graph, vf_error *error) {
 // monotone, so this finds a low limit, not provably the lowest.
 static bool schedule_least(vf_plan *plan, const vf_tasks *tasks, vf_error *error) {
     double cost = DEAREST_RECOMPUTATION * vf_tasks_cost(tasks);
-    int64_t low = VF_ALIGNMENT_BYTES;
+    // Recomputing adds steps, so savings much smaller than the plan's own tables are not real.
+    int64_t grain = tasks->tasks.count * (int64_t)sizeof(vf_step) / 4 + VF_ALIGNMENT_BYTES,
+            low = grain;
     for (int v = 0; v < tasks->value_count; v++)
         low = tasks->values[v].stored ? low : vf_max(low, tasks->values[v].bytes);
     for (; !vf_schedule(plan, tasks, 2 * low, cost, error); low *= 2)
         if (error->status != VF_OK)
             return false;
-    while (plan->live_bytes - low > low / SEARCH_PRECISION && error->status == VF_OK) {
+    while (plan->live_bytes - low > vf_max(grain, low / SEARCH_PRECISION) &&
+           error->status == VF_OK) {
         int64_t middle = low + (plan->live_bytes - low) / 2;
         vf_plan trial;
         if (vf_schedule(&trial, tasks, middle, cost, error))

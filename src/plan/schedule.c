@@ -19,6 +19,7 @@ typedef struct {
     int locked;   // by how many tasks that have it already
     int priced;   // the round of dropping for which `price` holds
     float price, relief;
+    float least_price; // as last seen; a value that lies idle seldom gets cheaper
 } value_state;
 
 typedef struct {
@@ -63,7 +64,8 @@ static void drop(walk *w, int v) {
 static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
-    if (w->tasks->values[v].recomputable && w->tasks->values[v].bytes >= w->limit_bytes / NEGLIGIBLE_SHARE) {
+    if (w->tasks->values[v].recomputable &&
+        w->tasks->values[v].bytes >= w->limit_bytes / NEGLIGIBLE_SHARE) {
         w->states[v].listed = w->droppable.count;
         if (!VF_PUSH(w->droppable, w->error, v))
             return false;
@@ -79,7 +81,8 @@ static float price_of(walk *w, int v, float cap, int depth) {
     int task = w->tasks->values[v].task, part = w->tasks->tasks.items[task].part;
     const vf_node *node = vf_task_node(w->tasks, task);
     float own = (float)vf_task_cost(w->tasks, task), dearest = 0;
-    for (int i = 0; i < VF_MAX_INPUTS && own + dearest <= cap && depth < DEEPEST_RECOMPUTATION; i++) {
+    for (int i = 0; i < VF_MAX_INPUTS && own + dearest <= cap && depth < DEEPEST_RECOMPUTATION;
+         i++) {
         int input = vf_value_of(w->tasks, node->in[i], part);
         if (node->in[i] && is_missing(w, input)) {
             float price = price_of(w, input, cap - own, depth + 1);
@@ -97,7 +100,8 @@ static double relief_of(walk *w, int v) {
     int use = w->states[v].wanted ? w->now : next_use(w, v);
     if (use == NEVER)
         return INFINITY;
-    return (double)w->tasks->values[v].bytes * (w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9);
+    return (double)w->tasks->values[v].bytes *
+           (w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9);
 }
 
 // Pricing follows long chains, so the value with the most relief goes first and sets a low cap.
@@ -116,9 +120,12 @@ static int choose_victim(walk *w) {
     for (int i = 0; i < w->droppable.count; i++) {
         int v = w->droppable.items[i];
         float relief = w->states[v].relief;
-        float harm = relief > 0 ? price_of(w, v, least * relief, 0) / relief : INFINITY;
-        if (harm < least) {
-            least = harm;
+        if (w->states[v].least_price >= least * relief)
+            continue;
+        float cap = 2 * least * relief, price = price_of(w, v, cap, 0);
+        w->states[v].least_price = price < cap ? price : cap;
+        if (price < least * relief) {
+            least = price / relief;
             victim = v;
         }
     }
@@ -153,6 +160,7 @@ static int find_donor(const walk *w, int task, const int *inputs) {
 
 static int use_block(walk *w, int v) {
     int block = w->states[v].block;
+    w->states[v].least_price = 0;
     if (block != VF_NO_BLOCK)
         w->plan->blocks.items[block].last_step = w->plan->steps.count;
     return block;

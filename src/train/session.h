@@ -10,7 +10,8 @@
 #include "train/transfer.h"
 #include "train/voice.h"
 
-// Begins as vf_session_for gives it. vf_session_close is due even after a failure.
+// Begins as vf_session_for gives it, and must not move afterwards.
+// vf_session_close is due even after a failure.
 typedef struct {
     const voicefit_job *job;
     vf_error *error;

@@ -18,6 +18,7 @@ enum {
     ITEM_STRIPS = 16,
     PANEL_COLUMNS = 64,
     ITEM_COLUMNS = 2 * PANEL_COLUMNS,
+    DEEPEST_SLICE = 128,
     PANEL_ROWS = 384, // taps times the depth of a slice
     ITEMS_A_THREAD = 4,
 };
@@ -67,7 +68,7 @@ static blocking blocking_for(const vf_cpu_call *call) {
                   .outs = o->out[0].shape.channels / g.groups,
                   .phases = forward ? 1 : g.stride,
                   .planes = forward ? g.stride : 1};
-    b.depth = PANEL_ROWS / 3;
+    b.depth = DEEPEST_SLICE;
     while (b.depth > VF_LINE_FLOATS && b.depth * vf_ceil_div(g.taps, b.phases) > PANEL_ROWS)
         b.depth /= 2;
     b.depth = (int)vf_min(b.depth, b.ins);

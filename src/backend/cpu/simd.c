@@ -8,16 +8,43 @@
 #endif
 
 #define VECTORISED _Pragma("omp simd")
+// For a loop that is called with constants, and should be compiled anew for each.
+#define INLINED __attribute__((always_inline)) static inline
 
-static void copy_leaky(float *to, const float *from, vf_block block, float slope) {
-    if (block.to_stride == block.width && block.from_stride == block.width)
-        block = (vf_block){.rows = 1, .width = block.rows * block.width};
+INLINED void copy_leaky_as(float *to, const float *from, vf_block block, float slope,
+                           int64_t width) {
     for (int64_t row = 0; row < block.rows; row++) {
         float *y = to + row * block.to_stride;
         const float *x = from + row * block.from_stride;
         VECTORISED
-        for (int64_t i = 0; i < block.width; i++)
-            y[i] = vf_leaky_of(x[i], slope);
+        for (int64_t i = 0; i < width; i++)
+            y[i] = x[i] * (x[i] > 0 ? 1 : slope);
+    }
+}
+
+// The runs of a grouped convolution are so short that setting up a loop would cost more than they
+// do.
+static void copy_leaky(float *to, const float *from, vf_block block, float slope) {
+    if (block.to_stride == block.width && block.from_stride == block.width)
+        block = (vf_block){.rows = 1, .width = block.rows * block.width};
+    switch (block.width) {
+    case 1:
+        copy_leaky_as(to, from, block, slope, 1);
+        break;
+    case 2:
+        copy_leaky_as(to, from, block, slope, 2);
+        break;
+    case 4:
+        copy_leaky_as(to, from, block, slope, 4);
+        break;
+    case 8:
+        copy_leaky_as(to, from, block, slope, 8);
+        break;
+    case 16:
+        copy_leaky_as(to, from, block, slope, 16);
+        break;
+    default:
+        copy_leaky_as(to, from, block, slope, block.width);
     }
 }
 
@@ -74,10 +101,8 @@ static void transpose(float *to, const float *from, vf_block block) {
             to[i * block.to_stride + row] = from[row * block.from_stride + i];
 }
 
-// Inlined with constant flags, so that each combination gets a loop without branches.
-__attribute__((always_inline)) static inline void finish_as(float *to, const float *from,
-                                                            vf_block block, vf_epilogue e,
-                                                            bool biased, bool gated, bool added) {
+INLINED void finish_as(float *to, const float *from, vf_block block, vf_epilogue e, bool biased,
+                       bool gated, bool added) {
     for (int64_t row = 0; row < block.rows; row++) {
         int64_t at = row * block.to_stride;
         const float *sums = from + row * block.from_stride;

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Installs what is missing from the named groups: build, test, cblas, speech, lint, bench.
+# System packages come from apt; Python ones go into a virtual environment under build/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages_of() {
+    case $1 in
+    build)
+        echo gcc libc6-dev make cmake pkg-config libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev
+        if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
+        ;;
+    test) echo libcmocka-dev ;;
+    cblas) echo libopenblas-dev ;;
+    speech) echo asterisk-core-sounds-en-wav ;;
+    lint) echo clang-tidy libomp-dev shellcheck python3-venv ;;
+    bench) echo python3-venv ;;
+    *)
+        echo "install.sh: there is no group $1" >&2
+        return 2
+        ;;
+    esac
+}
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This system has no apt. If the build fails, install its own versions of: $*" >&2
+        return
+    fi
+    local missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    if [ "$(id -u)" != 0 ]; then
+        as_root=(sudo)
+        if ! command -v sudo >/dev/null; then
+            echo "As root, run: apt-get install ${missing[*]}" >&2
+            return 1
+        fi
+    fi
+    echo "Installing ${missing[*]}" >&2
+    # One unreachable source fails the update, and need not stop the install.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_python() {
+    local environment=build/python-$1 requirements=$2
+    cmp -s "$requirements" "$environment/requirements.txt" && return
+    echo "Installing $requirements into $environment" >&2
+    python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"
+    cp "$requirements" "$environment/requirements.txt"
+}
+
+names=$(for group in "$@"; do packages_of "$group" || exit; done | xargs)
+read -ra packages <<<"$names"
+install_packages "${packages[@]}"
+for group in "$@"; do
+    case $group in
+    lint) install_python lint scripts/lint-requirements.txt ;;
+    bench) install_python bench bench/requirements.txt ;;
+    esac
+done

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# The linters, on all code, and mypy. `make lint` prepares build/strict and build/python-lint.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=build/python-lint/bin
+
+find include src tests -name '*.[ch]' -print0 | xargs -0 "$tools/clang-format" --dry-run --Werror
+# One file a process: clang-tidy 14 misjudges va_list in every file after its first.
+find src tests -name '*.c' -print0 | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/strict --quiet \
+    2> >(grep -v 'warnings\? generated' >&2)
+shellcheck .ci/run scripts/*.sh
+"$tools/ruff" check --quiet bench
+"$tools/ruff" format --quiet --check bench
+"$tools/mypy" bench

@@ -1,0 +1,118 @@
+// The program's resident size against its plan and its budget.
+#include "support/testing.h"
+
+#include <sndfile.h>
+
+static json_t *plan_for(const char *flags) {
+    return parse_json(voicefit_ok("plan hifigan d --json %s", flags).out);
+}
+
+static void check_run(const char *flags) {
+    if (SANITIZED) // whose shadow memory no plan counts
+        skip();
+    static int runs;
+    json_t *plan = plan_for(flags);
+    outcome run = voicefit_ok("train hifigan d --out run%d %s", ++runs, flags);
+    double planned = number_at(plan, "peak"), measured = (double)run.peak_bytes;
+    if (measured > planned || planned > number_at(plan, "budget") ||
+        planned - measured > fmax(measured / 10, 32 * VF_MIB))
+        FAIL("%s: measured %.0f, planned %.0f, allowed %.0f", flags, measured, planned,
+             number_at(plan, "budget"));
+}
+
+TEST(v1_at_batch_16_trains_validates_and_saves_within_2_gib) {
+    write_clips("d", 17, 2);
+    check_run("--memory 2G --no-spill --steps 1 --threads 2");
+}
+
+TEST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count) {
+    write_clips("d", 65, 0.3);
+    check_run("--config tiny --memory min --steps 6 --save-every 2 --validate-every 2");
+    check_run("--config tiny --memory min --steps 1 --batch-size 64 --threads 1");
+    check_run("--config tiny --memory 120M --steps 2 --batch-size 16 --set segment_size=8192 "
+              "--threads 2");
+    check_run("--config tiny --memory 1G --steps 2 --threads 7");
+}
+
+static void write_long_recording(const char *path, int seconds) {
+    SF_INFO info = {.samplerate = 48000, .channels = 2, .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
+    SNDFILE *file = sf_open(path, SFM_WRITE, &info);
+    const float *second = voiced_sound(96000, 96000, 0);
+    while (seconds--)
+        CHECK(sf_writef_float(file, second, 48000) == 48000);
+    sf_close(file);
+}
+
+TEST(a_long_recording_is_never_held_whole) {
+    write_clips("d", 1, 0.5);
+    write_long_recording("d/long.wav", 600); // 53 MB as floats at the model's rate
+    const char *flags = "--config tiny --set upsample_initial_channel=16 --memory min --steps 1";
+    check_run(format("%s --validation d/long.wav", flags));
+
+    voicefit_ok("train hifigan d --out voice --validation none %s", flags);
+    outcome refusal = voicefit("vocode voice d/long.wav --out long.wav --memory 1M");
+    CHECK(refusal.status == 3 && strstr(refusal.err, "--memory "));
+    long least = strtol(strstr(refusal.err, "--memory ") + strlen("--memory "), NULL, 10);
+    CHECK(least < 50 &&
+          voicefit_ok("vocode voice d/long.wav --out long.wav --memory %ldM", least).peak_bytes <=
+              least * VF_MIB);
+}
+
+TEST(the_ledger_adds_up_and_the_minimum_is_exact) {
+    write_clips("d", 5, 0.3);
+    json_t *plan = plan_for("--config tiny --memory 1G"), *ledger = json_object_get(plan, "ledger");
+    const char *const names[] = {"weights",   "gradients", "optimizer", "activations",
+                                 "workspace", "loader",    "runtime"};
+    double sum = 0, minimum = number_at(plan, "minimum");
+    for (int i = 0; i < VF_COUNT(names); i++) {
+        CHECK(number_at(ledger, names[i]) > 0);
+        sum += number_at(ledger, names[i]);
+    }
+    CHECK(json_object_size(ledger) == VF_COUNT(names) && sum == number_at(plan, "peak"));
+    CHECK(json_is_true(json_object_get(plan, "fits")) && number_at(plan, "clips") == 5 &&
+          number_at(plan, "budget") == VF_GIB);
+    CHECK(number_at(plan_for("--config tiny --memory min"), "budget") == minimum);
+    CHECK(number_at(plan_for(format("--config tiny --memory %.0fK", minimum / 1024)), "minimum") ==
+          minimum);
+
+    outcome refusal =
+        voicefit("plan hifigan d --json --config tiny --memory %.0fK", minimum / 1024 - 1);
+    CHECK(refusal.status == 3 && json_is_false(json_object_get(parse_json(refusal.out), "fits")));
+    CHECK_HAS(refusal.err, format("--memory %.0fM", minimum / VF_MIB));
+}
+
+TEST(each_saving_that_plan_suggests_is_real) {
+    write_clips("d", 3, 0.3);
+    json_t *plan = plan_for("--memory min"), *savings = json_object_get(plan, "savings"),
+           *bytes = NULL;
+    CHECK(json_object_size(savings) >= 2);
+    const char *flag = NULL;
+    json_object_foreach(savings, flag, bytes) {
+        CHECK(json_number_value(bytes) < number_at(plan, "minimum"));
+        CHECK(json_number_value(bytes) == number_at(plan_for(flag), "minimum"));
+    }
+}
+
+TEST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_written) {
+    write_clips("d", 17, 0.3);
+    const char *least =
+        format("--memory %.0fM", number_at(plan_for("--memory min"), "minimum") / VF_MIB);
+    outcome small = voicefit("train hifigan d --out run --memory 512M"),
+            huge = voicefit("train hifigan d --out run --memory 900T");
+    CHECK(small.status == 3 && huge.status == 3 && !exists("run"));
+    CHECK_HAS(small.err, least);
+    CHECK_HAS(huge.err, least);
+    CHECK_HAS(huge.err, "is free");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        LIST(v1_at_batch_16_trains_validates_and_saves_within_2_gib),
+        LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
+        LIST(a_long_recording_is_never_held_whole),
+        LIST(the_ledger_adds_up_and_the_minimum_is_exact),
+        LIST(each_saving_that_plan_suggests_is_real),
+        LIST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_written),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

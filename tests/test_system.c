@@ -1,0 +1,118 @@
+// Sizes as people write them, text as they save it, and the room that the system leaves.
+#include "base/lines.h"
+#include "base/system.h"
+#include "base/words.h"
+#include "support/testing.h"
+#include "train/budget.h"
+#include "train/job.h"
+
+TEST(sizes_are_powers_of_1024_and_need_a_unit) {
+    const char *const four[] = {"4G", "4GB", "4 GiB", "4g", "4096M", "4.0gib"};
+    const char *const wrong[] = {"4",    "",     "G",    "-1G",  "0G",           "4X",
+                                 "4Gb!", "1,5G", "nanG", "1e3M", "99999999999T", "4B"};
+    int64_t bytes = 0;
+    for (int i = 0; i < VF_COUNT(four); i++)
+        CHECK(vf_parse_size(four[i], &bytes) && bytes == 4 * VF_GIB);
+    CHECK(vf_parse_size("1.5g", &bytes) && bytes == 1536 * VF_MIB);
+    for (int i = 0; i < VF_COUNT(wrong); i++)
+        CHECK(!vf_parse_size(wrong[i], &bytes));
+    assert_string_equal(vf_size_flag(VF_MIB + 1).text, "2M");
+}
+
+static bool note_line(void *lines, char *line, int64_t number, vf_error *error) {
+    (void)error;
+    note_message(lines, format("%d:%s", (int)number, line));
+    return true;
+}
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+
+TEST(lines_read_the_same_however_they_were_saved) {
+    static const struct {
+        const char *data;
+        size_t bytes;
+    } files[] = {
+        {BYTES("a\xC3\xA9\n\n\xE2\x82\xAC\xF0\x9F\x8E\xA4\n")},
+        {BYTES("\xEF\xBB\xBF"
+               "a\xC3\xA9\r\n\r\n\xE2\x82\xAC\xF0\x9F\x8E\xA4")},
+        {BYTES("a\xC3\xA9\r\r\xE2\x82\xAC\xF0\x9F\x8E\xA4\r")},
+        {BYTES("\xFF\xFE"
+               "a\0\xE9\0\r\0\n\0\n\0\xAC\x20\x3C\xD8\xA4\xDF")},
+        {BYTES("\xFE\xFF\0a\0\xE9\0\n\0\n\x20\xAC\xD8\x3C\xDF\xA4")},
+    };
+    for (int i = 0; i < VF_COUNT(files); i++) {
+        vf_error error = {0};
+        transcript lines = {0};
+        write_bytes("list", files[i].data, files[i].bytes);
+        CHECK_OK(vf_lines_visit("list", note_line, &lines, &error), error);
+        assert_string_equal(lines.text, "1:a\xC3\xA9\n2:\n3:\xE2\x82\xAC\xF0\x9F\x8E\xA4\n");
+    }
+}
+
+TEST(a_created_file_replaces_the_old_one_only_when_committed) {
+    vf_error error = {0};
+    vf_file file;
+    write_text("name", "old");
+    for (int commit = 0; commit < 2; commit++) {
+        CHECK(vf_file_create(&file, "name", &error) && vf_file_append(&file, "new", &error));
+        const char *draft = format("%s", file.draft);
+        CHECK(!commit || vf_file_commit(&file, &error));
+        vf_file_close(&file);
+        assert_string_equal(read_file("name", NULL), commit ? "new" : "old");
+        CHECK(!exists(draft));
+    }
+}
+
+static void describe_machine(const char *groups) {
+    write_text("proc/meminfo", "MemTotal: 16777216 kB\nMemAvailable: 8388608 kB\n");
+    write_text("proc/self/status", "RssAnon:\t 0 kB\n");
+    write_text("proc/self/cgroup", groups);
+}
+
+TEST(without_a_limit_the_room_is_what_the_machine_has_free) {
+    describe_machine("0::/user\n");
+    write_text("sys/fs/cgroup/user/memory.max", "max\n");
+    vf_room room = vf_system_room(".");
+    CHECK(room.bytes == 8 * VF_GIB && !room.in_container && room.cores >= 1);
+}
+
+TEST(a_version_2_limit_counts_from_any_ancestor_and_forgives_cached_files) {
+    describe_machine("0::/pod/box\n");
+    write_text("sys/fs/cgroup/pod/box/memory.max", "max\n");
+    write_text("sys/fs/cgroup/pod/memory.max", "2147483648\n");
+    write_text("sys/fs/cgroup/pod/memory.current", "1073741824\n");
+    write_text("sys/fs/cgroup/pod/memory.stat",
+               "anon 1\ninactive_file 268435456\nactive_file 268435456\n");
+    write_text("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
+    vf_room room = vf_system_room(".");
+    CHECK(room.bytes == 1536 * VF_MIB && room.in_container && room.cores == 1);
+}
+
+TEST(a_version_1_limit_is_found_where_a_container_mounts_it) {
+    describe_machine("5:cpu,cpuacct:/docker/abc\n4:memory:/docker/abc\n");
+    write_text("sys/fs/cgroup/memory/memory.limit_in_bytes", "536870912\n");
+    write_text("sys/fs/cgroup/memory/memory.usage_in_bytes", "134217728\n");
+    vf_room room = vf_system_room(".");
+    CHECK(room.bytes == 384 * VF_MIB && room.in_container);
+
+    vf_error error = {0};
+    vf_budget usual = vf_budget_for(VF_DEFAULT_BUDGET, 100 * VF_MIB, room);
+    CHECK(usual.bytes > room.bytes / 2 && usual.bytes < room.bytes &&
+          vf_budget_fits(usual, &error));
+    CHECK(!vf_budget_fits(vf_budget_for(VF_GIB, 100 * VF_MIB, room), &error) &&
+          error.status == VF_NO_FIT);
+    CHECK_HAS(error.message, "384.0 MiB is free within this container's limit");
+    CHECK_HAS(error.message, "--memory 100M");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        LIST(sizes_are_powers_of_1024_and_need_a_unit),
+        LIST(lines_read_the_same_however_they_were_saved),
+        LIST(a_created_file_replaces_the_old_one_only_when_committed),
+        LIST(without_a_limit_the_room_is_what_the_machine_has_free),
+        LIST(a_version_2_limit_counts_from_any_ancestor_and_forgives_cached_files),
+        LIST(a_version_1_limit_is_found_where_a_container_mounts_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,286 @@
+// Runs as a user makes them: training, stopping, resuming, fine-tuning, exporting and vocoding.
+#include "audio/recording.h"
+#include "formats/safetensors.h"
+#include "support/testing.h"
+#include "voicefit.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define SMALL                                                                     \
+    "train hifigan d --config tiny --batch-size 2 --set segment_size=1024 --set " \
+    "upsample_initial_channel=32 "
+
+// The lines of a run's metrics that have `key`.
+static json_t *metrics_with(const char *run, const char *key) {
+    json_t *all = parse_json_lines(read_file(format("%s/metrics.jsonl", run), NULL)),
+           *chosen = parse_json("[]");
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (json_object_get(json_array_get(all, i), key))
+            json_array_append(chosen, json_array_get(all, i));
+    return chosen;
+}
+
+static const char *steps_of(const json_t *lines) {
+    const char *steps = "";
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        steps = format("%s%.0f ", steps, number_at(json_array_get(lines, i), "step"));
+    return steps;
+}
+
+static void check_same_losses(const char *a, const char *b, double share) {
+    json_t *first = metrics_with(a, "losses"), *second = metrics_with(b, "losses"), *value = NULL;
+    assert_string_equal(steps_of(first), steps_of(second));
+    for (size_t i = 0; i < json_array_size(first); i++) {
+        const char *name = NULL;
+        json_t *losses = json_object_get(json_array_get(first, i), "losses");
+        json_object_foreach(losses, name, value) {
+            CHECK_NEAR(number_at(json_object_get(json_array_get(second, i), "losses"), name),
+                       json_number_value(value), share * json_number_value(value));
+        }
+    }
+}
+
+TEST(a_run_folder_holds_what_scripts_rely_on) {
+    write_clips("d", 5, 0.3);
+    outcome run = voicefit_ok(SMALL "--out runs/a --steps 5 --validate-every 3 --save-every 2");
+    json_t *lines = metrics_with("runs/a", "losses"), *line = json_array_get(lines, 0);
+    assert_string_equal(steps_of(lines), "1 2 3 4 5 ");
+    assert_string_equal(steps_of(metrics_with("runs/a", "validation")), "1 3 5 ");
+    CHECK(number_at(line, "seconds") > 0 && number_at(line, "rss") > VF_MIB &&
+          number_at(line, "clips") == 2);
+    CHECK(number_at(line, "longest") > 0.3 && number_at(line, "longest") < 0.39);
+    CHECK(json_object_size(json_object_get(line, "losses")) == 9);
+    CHECK(number_at(parse_json(read_file("runs/a/config.json", NULL)), "segment_size") == 1024);
+    for (int step = 1; step <= 5; step++)
+        CHECK(exists(format("runs/a/checkpoints/step-%d.safetensors", step)) ==
+              (step % 2 == 0 || step == 5));
+    CHECK(!*run.out && !strchr(run.err, '\r') && !strchr(run.err, '\033'));
+    CHECK_HAS(run.err, "step 5/5");
+}
+
+TEST(the_least_budget_gives_the_losses_of_an_ample_one) {
+    write_clips("d", 6, 0.3);
+    const char *command = "train hifigan d --config tiny --steps 3 --validation none";
+    CHECK_HAS(voicefit_ok("%s --out least --memory min", command).err, "batch 4, 1 at a time");
+    CHECK_HAS(voicefit_ok("%s --out ample --memory 1G", command).err, "batch 4, 4 at a time");
+    check_same_losses("least", "ample", 1e-4);
+    voicefit_ok("%s --out other --seed 7", command);
+    CHECK(
+        fabs(
+            number_at(json_object_get(json_array_get(metrics_with("other", "losses"), 0), "losses"),
+                      "mel") -
+            number_at(json_object_get(json_array_get(metrics_with("ample", "losses"), 0), "losses"),
+                      "mel")) > 0.01);
+}
+
+static void wait_for_step(const char *run, int step) {
+    const char *path = format("%s/metrics.jsonl", run), *wanted = format("\"step\": %d,", step);
+    for (int waited = 0; !exists(path) || !strstr(read_file(path, NULL), wanted); waited++) {
+        CHECK(waited < 12000);
+        usleep(10000);
+    }
+}
+
+TEST(a_run_that_is_interrupted_or_killed_resumes_to_the_same_bits) {
+    write_clips("d", 6, 0.3);
+    const char *command = SMALL "--save-every 4 --validate-every 5 --out broken --steps 1000";
+    pid_t process = voicefit_start(command);
+    wait_for_step("broken", 2);
+    CHECK(kill(process, SIGTERM) == 0);
+    outcome stopped = voicefit_wait(process);
+    int saved = (int)json_array_size(metrics_with("broken", "losses"));
+    CHECK(stopped.status == 128 + SIGTERM &&
+          exists(format("broken/checkpoints/step-%d.safetensors", saved)));
+
+    process = voicefit_start(command);
+    wait_for_step("broken", saved + 3);
+    CHECK(kill(process, SIGKILL) == 0 && voicefit_wait(process).status == 128 + SIGKILL);
+    int last = (int)json_array_size(metrics_with("broken", "losses")) + 3;
+    write_text("broken/metrics.jsonl",
+               format("%s{\"step\": 9", read_file("broken/metrics.jsonl", NULL)));
+    write_text("broken/checkpoints/step-999.safetensors.1.partial", "half");
+
+    CHECK_HAS(voicefit_ok("%s --steps %d", command, last).err, "resuming");
+    voicefit_ok("%s --steps %d --out whole", command, last);
+    CHECK(same_bytes(format("broken/checkpoints/step-%d.safetensors", last),
+                     format("whole/checkpoints/step-%d.safetensors", last)));
+    check_same_losses("broken", "whole", 0);
+    assert_string_equal(steps_of(metrics_with("broken", "validation")),
+                        steps_of(metrics_with("whole", "validation")));
+    CHECK(!exists("broken/checkpoints/step-999.safetensors.1.partial"));
+    CHECK_HAS(voicefit_ok("%s --steps %d", command, last).err, "already at step");
+}
+
+TEST(a_run_remembers_its_default_budget_and_refuses_another_config) {
+    write_clips("d", 3, 0.3);
+    voicefit_ok(SMALL "--out run --steps 1");
+    CHECK(number_at(parse_json(read_file("run/run.json", NULL)), "default_budget") > 0);
+    write_text("run/run.json", "{\"voicefit_format\": 1, \"default_budget\": 314572800}");
+    CHECK_HAS(voicefit_ok("train hifigan d --out run --steps 2").err, "budget of 300.0 MiB");
+    write_text("run/run.json", "{\"voicefit_format\": 1, \"default_budget\": 1048576}");
+    CHECK_HAS(voicefit_ok("train hifigan d --out run --steps 3").err, "no longer works");
+    outcome refusal = voicefit(SMALL "--out run --steps 4 --set learning_rate=0.5");
+    CHECK(refusal.status == 2);
+    CHECK_HAS(refusal.err, "learning_rate 0.001, but this command gives 0.5");
+}
+
+TEST(two_runs_cannot_share_a_folder) {
+    write_clips("d", 3, 0.3);
+    pid_t first = voicefit_start(SMALL "--out run --steps 1000");
+    wait_for_step("run", 1);
+    outcome second = voicefit(SMALL "--out run --steps 1");
+    CHECK(kill(first, SIGINT) == 0 && voicefit_wait(first).status == 128 + SIGINT &&
+          second.status == 2);
+    CHECK_HAS(second.err, "another process");
+}
+
+TEST(divergence_or_a_full_disk_leaves_the_last_checkpoint_whole) {
+    write_clips("d", 3, 0.3);
+    outcome diverged = voicefit(SMALL "--out wild --steps 20 --set learning_rate=1e9");
+    CHECK(diverged.status == 1 && !exists("wild/checkpoints/step-20.safetensors"));
+    CHECK_HAS(diverged.err, "finite");
+
+    voicefit_ok(SMALL "--out run --steps 1");
+    struct rlimit usual;
+    CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0 &&
+          setrlimit(RLIMIT_FSIZE, &(struct rlimit){VF_MIB, usual.rlim_max}) == 0);
+    outcome full = voicefit(SMALL "--out run --steps 2");
+    CHECK(setrlimit(RLIMIT_FSIZE, &usual) == 0 && full.status == 1 &&
+          !exists("run/checkpoints/step-2.safetensors"));
+    CHECK_HAS(full.err, "Make room");
+    CHECK_HAS(voicefit_ok(SMALL "--out run --steps 2").err, "resuming from run/checkpoints/step-1");
+    assert_string_equal(steps_of(metrics_with("run", "losses")), "1 2 ");
+}
+
+TEST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded) {
+    write_clips("d", 1, 0.005);
+    outcome run = voicefit_ok(SMALL "--out run --steps 2");
+    CHECK_HAS(run.err, "shrinking the batch from 2 to 1");
+    CHECK_HAS(run.err, "validating on the training clip");
+    assert_string_equal(steps_of(metrics_with("run", "validation")), "1 2 ");
+}
+
+TEST(it_learns) {
+    write_clips("d", 9, 0.5);
+    voicefit_ok(SMALL "--out run --steps 60");
+    json_t *lines = metrics_with("run", "validation");
+    CHECK(number_at(json_array_get(lines, 1), "validation") <
+          number_at(json_array_get(lines, 0), "validation") / 2);
+}
+
+static float *samples_of(const char *path, int64_t count) {
+    vf_error error = {0};
+    float *samples = scratch_alloc(count, sizeof *samples);
+    vf_recording *recording = vf_recording_open(path, 22050, &error);
+    CHECK_OK(recording && vf_recording_read(recording, 0, count, samples, &error), error);
+    CHECK(vf_recording_facts(recording).rate == 22050 && vf_recording_length(recording) == count);
+    vf_recording_close(recording);
+    return samples;
+}
+
+TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
+    write_clips("d", 3, 2);
+    voicefit_ok(SMALL "--out run --steps 2");
+    voicefit_ok("export run --out voice.safetensors");
+    vf_error error = {0};
+    vf_safetensors file;
+    CHECK_OK(vf_safetensors_open(&file, "voice.safetensors", &error), error);
+    CHECK(vf_has_sizes(vf_safetensors_find(&file, "generator.ups.0.weight_v"), 3,
+                       (int64_t[]){32, 16, 16}));
+    CHECK(vf_has_sizes(vf_safetensors_find(&file, "mpd.discriminators.4.convs.1.weight_v"), 4,
+                       (int64_t[]){16, 4, 5, 1}));
+    CHECK(!vf_safetensors_find(&file, "optimizer.mean.generator.ups.0.weight_v"));
+    vf_safetensors_close(&file);
+
+    voicefit_ok("vocode run d/0.wav --out a.wav");
+    voicefit_ok("vocode voice.safetensors d/0.wav --out b.wav --memory min --threads 1");
+    CHECK(same_bytes("a.wav", "b.wav") &&
+          samples_of("a.wav", 44100 / 256 * INT64_C(256))[1000] != 0);
+
+    CHECK_HAS(voicefit_ok("train hifigan d --init voice.safetensors --out x --steps 1").err,
+              "fresh optimizer");
+    voicefit_ok("train hifigan d --init run --out y --steps 1");
+    CHECK(same_bytes("x/checkpoints/step-1.safetensors", "y/checkpoints/step-1.safetensors"));
+    voicefit_ok(SMALL "--out z --steps 1");
+    CHECK(!same_bytes("x/checkpoints/step-1.safetensors", "z/checkpoints/step-1.safetensors"));
+}
+
+static void copy_fixture(const char *name, const char *to) {
+    int64_t bytes = 0;
+    const char *data = read_file(format("%s/fixtures/format-1/%s", TESTS_FOLDER, name), &bytes);
+    write_bytes(to, data, (size_t)bytes);
+}
+
+TEST(a_voice_of_format_1_still_speaks_as_the_original_generator_does) {
+    copy_fixture("voice.safetensors", "voice.safetensors");
+    copy_fixture("mel.npy", "mel.npy");
+    copy_fixture("original.wav", "original.wav");
+    voicefit_ok("vocode voice.safetensors mel.npy --out ours.wav");
+    const int64_t count = 12 * INT64_C(256);
+    const float *ours = samples_of("ours.wav", count),
+                *original = samples_of("original.wav", count);
+    for (int64_t i = 0; i < count; i++)
+        CHECK_NEAR(ours[i], original[i], 1.0 / 32768);
+    write_clips("d", 3, 0.3);
+    CHECK_HAS(voicefit_ok("train hifigan d --init voice.safetensors --out run --steps 1").err,
+              "no weights for mpd");
+}
+
+TEST(a_run_folder_of_format_1_still_resumes) {
+    copy_fixture("run.json", "run/run.json");
+    copy_fixture("metrics.jsonl", "run/metrics.jsonl");
+    // The smallest checkpoint has 13 MB of numbers, so the fixture is only its header.
+    copy_fixture("step-2.header", "run/checkpoints/step-2.safetensors");
+    FILE *file = fopen("run/checkpoints/step-2.safetensors", "ab");
+    for (int i = 0; i < 4 << 20; i++)
+        CHECK(fwrite(&(float){0.01F}, sizeof(float), 1, file) == 1);
+    CHECK(fclose(file) == 0);
+    write_clips("d", 3, 0.3);
+    voicefit_ok("train hifigan d --out run --steps 3");
+    assert_string_equal(steps_of(metrics_with("run", "losses")), "1 2 3 ");
+}
+
+static bool stop_at_step_2(void *steps, const voicefit_progress *progress) {
+    *(int *)steps += progress->event == VOICEFIT_STEP;
+    return progress->done < 2;
+}
+
+TEST(the_library_stops_when_its_callback_or_its_time_limit_says_so) {
+    write_clips("d", 3, 0.3);
+    voicefit_job *job = voicefit_job_new();
+    int steps = 0;
+    voicefit_job_on_progress(job, stop_at_step_2, &steps);
+    CHECK(voicefit_job_set(job, "memory", "lots") == VOICEFIT_BAD_INPUT);
+    CHECK_HAS(voicefit_job_error(job), "--memory lots");
+    CHECK(voicefit_job_set(job, "config", "tiny") == VOICEFIT_OK &&
+          voicefit_train(job, "hifigan", "d", NULL) == VOICEFIT_BAD_INPUT);
+    CHECK(voicefit_train(job, "hifigan", "d", "run") == VOICEFIT_OK && !*voicefit_job_error(job));
+    CHECK(steps == 2 && exists("run/checkpoints/step-2.safetensors"));
+
+    voicefit_job_on_progress(job, NULL, NULL);
+    CHECK(voicefit_job_set(job, "minutes", "0.0000001") == VOICEFIT_OK &&
+          voicefit_train(job, "hifigan", "d", "run") == VOICEFIT_OK);
+    CHECK(exists("run/checkpoints/step-3.safetensors"));
+    assert_string_equal(steps_of(metrics_with("run", "validation")), "1 3 ");
+    voicefit_job_free(job);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        LIST(a_run_folder_holds_what_scripts_rely_on),
+        LIST(the_least_budget_gives_the_losses_of_an_ample_one),
+        LIST(a_run_that_is_interrupted_or_killed_resumes_to_the_same_bits),
+        LIST(a_run_remembers_its_default_budget_and_refuses_another_config),
+        LIST(two_runs_cannot_share_a_folder),
+        LIST(divergence_or_a_full_disk_leaves_the_last_checkpoint_whole),
+        LIST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded),
+        LIST(it_learns),
+        LIST(an_export_speaks_and_fine_tunes_as_its_run_does),
+        LIST(a_voice_of_format_1_still_speaks_as_the_original_generator_does),
+        LIST(a_run_folder_of_format_1_still_resumes),
+        LIST(the_library_stops_when_its_callback_or_its_time_limit_says_so),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
