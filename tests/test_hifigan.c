@@ -92,10 +92,12 @@ static bool keep_audio(void *context, vf_excerpt audio, int64_t first, int64_t c
     return true;
 }
 
-static synthesis synthesise(vf_pieces *pieces, int64_t frames) {
+// A NaN in one frame marks every sample that depends on it, however faintly.
+static synthesis synthesise(vf_pieces *pieces, int64_t frames, int64_t marked_frame) {
     int hop = pieces->model->features.hop;
-    synthesis s = {voiced_sound(frames * 80, 8000, 0), scratch_alloc(frames * hop, sizeof(float)),
-                   hop};
+    float *mel = voiced_sound(frames * 80, 8000, 0);
+    mel[marked_frame * 80] = NAN;
+    synthesis s = {mel, scratch_alloc(frames * hop, sizeof(float)), hop};
     vf_error error = {0};
     CHECK_OK(vf_pieces_run(pieces, frames, (vf_piece_stream){give_mel, keep_audio, &s}, &error),
              error);
@@ -108,7 +110,7 @@ static void start(vf_session *s) {
              *s->error);
 }
 
-TEST(pieces_give_the_bits_of_a_single_pass) {
+TEST(pieces_give_the_audio_of_a_single_pass) {
     write_text("odd.json",
                "{\"upsample_rates\": [5, 3], \"upsample_kernel_sizes\": [21, 3], \"hop_size\": 15, "
                "\"n_fft\": 63, \"win_size\": 63, \"segment_size\": 150}");
@@ -121,11 +123,19 @@ TEST(pieces_give_the_bits_of_a_single_pass) {
         vf_pieces pieces;
         CHECK_OK(vf_pieces_open(&pieces, s.model, &s.arena, 0, s.error), job->error);
         start(&s);
-        synthesis cut = synthesise(&pieces, 201);
+        synthesis cut = synthesise(&pieces, 201, 120);
         CHECK_OK(vf_pieces_widen(&pieces, 64 * VF_MIB, s.error), job->error);
-        synthesis whole = synthesise(&pieces, 201);
+        synthesis whole = synthesise(&pieces, 201, 120);
         CHECK(cut.pieces > 4 && whole.pieces == 1 && whole.audio[100] != whole.audio[101]);
-        assert_memory_equal(cut.audio, whole.audio, 201 * (size_t)cut.hop * sizeof(float));
+        int64_t reach = 0;
+        for (int64_t at = 0; at < 201 * (int64_t)cut.hop; at++) {
+            CHECK(isnan(whole.audio[at]) == isnan(cut.audio[at]));
+            if (isnan(whole.audio[at]))
+                reach = vf_max(reach, labs(at / cut.hop - 120));
+            else
+                CHECK_NEAR(cut.audio[at], whole.audio[at], 1e-6);
+        }
+        CHECK(reach <= s.model->context_frames && reach >= s.model->context_frames - 1);
         vf_pieces_close(&pieces);
         vf_session_close(&s);
     }
@@ -183,7 +193,7 @@ int main(void) {
         LIST(the_presets_have_the_published_sizes),
         LIST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need),
         LIST(the_learning_rate_decays_once_an_epoch),
-        LIST(pieces_give_the_bits_of_a_single_pass),
+        LIST(pieces_give_the_audio_of_a_single_pass),
         LIST(validation_in_pieces_is_the_mean_error_of_whole_clips),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -264,7 +264,7 @@ TEST(tanh_and_log_are_right_to_a_few_bits_over_their_whole_range) {
     results got = run_fast(r, 1);
     CHECK(isnan(got.outputs[0][0]) && isnan(got.outputs[1][0]));
     for (int i = 1; i < COUNT; i++) {
-        double curve = tanh((double)values[i]), logarithm = log(fmax(values[i], 1e-30F));
+        double curve = tanh((double)values[i]), logarithm = log((double)fmaxf(values[i], 1e-30F));
         CHECK_NEAR(got.outputs[0][i], curve, 4e-7 * fabs(curve));
         CHECK_NEAR(got.outputs[1][i], logarithm, 4e-7 * fabs(logarithm));
     }

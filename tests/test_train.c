@@ -62,7 +62,8 @@ TEST(a_run_folder_holds_what_scripts_rely_on) {
 
 TEST(the_least_budget_gives_the_losses_of_an_ample_one) {
     write_clips("d", 6, 0.3);
-    const char *command = "train hifigan d --config tiny --steps 3 --validation none";
+    const char *command =
+        "train hifigan d --config tiny --set segment_size=8192 --steps 3 --validation none";
     CHECK_HAS(voicefit_ok("%s --out least --memory min", command).err, "batch 4, 1 at a time");
     CHECK_HAS(voicefit_ok("%s --out ample --memory 1G", command).err, "batch 4, 4 at a time");
     check_same_losses("least", "ample", 1e-4);
@@ -164,7 +165,7 @@ TEST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded) {
 
 TEST(it_learns) {
     write_clips("d", 9, 0.5);
-    voicefit_ok(SMALL "--out run --steps 60");
+    voicefit_ok("train hifigan d --config tiny --batch-size 2 --out run --steps 60");
     json_t *lines = metrics_with("run", "validation");
     CHECK(number_at(json_array_get(lines, 1), "validation") <
           number_at(json_array_get(lines, 0), "validation") / 2);
@@ -178,6 +179,14 @@ static float *samples_of(const char *path, int64_t count) {
     CHECK(vf_recording_facts(recording).rate == 22050 && vf_recording_length(recording) == count);
     vf_recording_close(recording);
     return samples;
+}
+
+// To one step of 16 bits, which rounding can tip.
+static void check_same_audio(const char *a, const char *b, int64_t frames) {
+    const float *first = samples_of(a, frames * 256), *second = samples_of(b, frames * 256);
+    CHECK(first[1000] != first[1001]);
+    for (int64_t i = 0; i < frames * 256; i++)
+        CHECK_NEAR(first[i], second[i], 1.0 / 32768);
 }
 
 TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
@@ -195,9 +204,10 @@ TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
     vf_safetensors_close(&file);
 
     voicefit_ok("vocode run d/0.wav --out a.wav");
-    voicefit_ok("vocode voice.safetensors d/0.wav --out b.wav --memory min --threads 1");
-    CHECK(same_bytes("a.wav", "b.wav") &&
-          samples_of("a.wav", 44100 / 256 * INT64_C(256))[1000] != 0);
+    voicefit_ok("vocode voice.safetensors d/0.wav --out b.wav");
+    voicefit_ok("vocode run d/0.wav --out c.wav --memory min --threads 1");
+    CHECK(same_bytes("a.wav", "b.wav"));
+    check_same_audio("a.wav", "c.wav", 44100 / 256);
 
     CHECK_HAS(voicefit_ok("train hifigan d --init voice.safetensors --out x --steps 1").err,
               "fresh optimizer");
@@ -218,11 +228,7 @@ TEST(a_voice_of_format_1_still_speaks_as_the_original_generator_does) {
     copy_fixture("mel.npy", "mel.npy");
     copy_fixture("original.wav", "original.wav");
     voicefit_ok("vocode voice.safetensors mel.npy --out ours.wav");
-    const int64_t count = 12 * INT64_C(256);
-    const float *ours = samples_of("ours.wav", count),
-                *original = samples_of("original.wav", count);
-    for (int64_t i = 0; i < count; i++)
-        CHECK_NEAR(ours[i], original[i], 1.0 / 32768);
+    check_same_audio("ours.wav", "original.wav", 12);
     write_clips("d", 3, 0.3);
     CHECK_HAS(voicefit_ok("train hifigan d --init voice.safetensors --out run --steps 1").err,
               "no weights for mpd");

@@ -154,8 +154,7 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 // Restarts the resampler a little before `first`, at an instant on both rates' grids.
 static bool seek_resampler(vf_recording *r, int64_t first, vf_error *error) {
     int64_t source_rate = r->info.samplerate, divisor = common_divisor(source_rate, r->rate);
-    int64_t settling =
-        vf_ceil_div((int64_t)SETTLING_SAMPLES * r->rate, vf_min(r->rate, source_rate));
+    int64_t settling = SETTLING_SAMPLES * (r->rate / source_rate + 1);
     int64_t periods = vf_max(0, first - settling) / (r->rate / divisor);
     const soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
     soxr_delete(r->resampler);

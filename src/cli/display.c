@@ -81,11 +81,14 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
         return;
     d->planned_peak = r->peak;
     d->budget = r->budget;
+    double cost = r->micro_batch_cost + r->recompute_cost;
+    char price[LINE_BYTES] = "at no cost in time";
+    if (cost > 0)
+        snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
     vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s: batch %d, %d at a time, for about %.0f%% more "
-           "time than with unlimited memory.",
+           "planned a peak of %s in a budget of %s: batch %d, %d at a time, %s.",
            vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->batch_size, r->micro_batch,
-           100 * (r->micro_batch_cost + r->recompute_cost));
+           price);
 }
 
 void display_peak(display *d) {

@@ -26,14 +26,17 @@ typedef struct folder_walk {
     const struct folder_walk *parent;
 } folder_walk;
 
+// Whether `path` is a link to a folder that the walk is already inside.
+static bool leads_back(const folder_walk *walk, const char *path) {
+    return vf_same_file(walk->folder, path) || (walk->parent && leads_back(walk->parent, path));
+}
+
 static bool visit_entry(void *context, const char *path, const char *name, vf_error *error) {
     const folder_walk *walk = context;
     if (vf_path_kind_of(path) != VF_PATH_FOLDER)
         return !is_audio_name(name) || walk->visitor.found(walk->visitor.context, path, error);
-    for (const folder_walk *above = walk; above; above = above->parent)
-        if (vf_same_file(above->folder, path)) // a link that leads back
-            return true;
-    return vf_folder_visit(path, visit_entry, &(folder_walk){walk->visitor, path, walk}, error);
+    return leads_back(walk, path) ||
+           vf_folder_visit(path, visit_entry, &(folder_walk){walk->visitor, path, walk}, error);
 }
 
 typedef struct {
