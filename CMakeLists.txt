@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(voicefit LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -17,6 +17,8 @@ else()
     set(usual_tiles cblas)
 endif()
 set(VOICEFIT_TILES ${usual_tiles} CACHE STRING "Where matrix tiles come from: xsmm or cblas")
+option(VOICEFIT_OPENCL "Build the OpenCL module, if its libraries are found" ON)
+option(VOICEFIT_CUDA "Build the CUDA module, if the toolkit is found" ON)
 option(VOICEFIT_TESTS "Build the tests" OFF)
 option(VOICEFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(VOICEFIT_WERROR "Treat warnings in the library and the program as errors" OFF)
@@ -24,6 +26,7 @@ option(VOICEFIT_WERROR "Treat warnings in the library and the program as errors"
 find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
+find_package(OpenCL QUIET)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET sndfile soxr jansson kissfft-float)
 if(VOICEFIT_TILES STREQUAL "xsmm")
     find_library(xsmm xsmm REQUIRED)
@@ -34,26 +37,47 @@ else()
     set(tile_libraries PkgConfig::blas)
 endif()
 
+# Names the GPU code, so that a stale module is refused and cached kernels and verdicts are made anew.
+file(GLOB_RECURSE gpu_files CONFIGURE_DEPENDS src/backend/gpu/*.[ch] src/backend/gpu/*.c[lu])
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${gpu_files})
+set(gpu_build "")
+foreach(path ${gpu_files})
+    file(MD5 ${path} sum)
+    string(MD5 gpu_build ${gpu_build}${sum})
+endforeach()
+set_source_files_properties(src/backend/device.c PROPERTIES COMPILE_DEFINITIONS VF_GPU_BUILD="${gpu_build}")
+
+function(voicefit_c_options)
+    add_compile_options("$<$<COMPILE_LANGUAGE:C>:${ARGN}>")
+endfunction()
+
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
-                    -Wno-missing-field-initializers)
+voicefit_c_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
+                   -Wno-missing-field-initializers)
 # Neither changes a result; both let loops with sqrtf or a comparison be vectorised.
-add_compile_options(-fno-math-errno -fno-trapping-math)
+voicefit_c_options(-fno-math-errno -fno-trapping-math)
 if(VOICEFIT_SANITIZE)
-    add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    voicefit_c_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     add_link_options(-fsanitize=address,undefined,float-cast-overflow)
 endif()
 include_directories(include src)
 
 function(voicefit_strict target)
-    target_compile_options(${target} PRIVATE -Wmissing-prototypes $<$<BOOL:${VOICEFIT_WERROR}>:-Werror>)
+    set(flags -Wmissing-prototypes $<$<BOOL:${VOICEFIT_WERROR}>:-Werror>)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
 endfunction()
 
+# The modules use it too.
+file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
+add_library(base STATIC ${base_sources})
+set_target_properties(base PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+voicefit_strict(base)
+
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/[a-z]*\\.c$|/tile_[a-z]*\\.c$|/simd\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z]*\\.c$|/(tile_[a-z]*|simd|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
-target_link_libraries(voicefit PUBLIC PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C
-                                      Threads::Threads m)
+target_link_libraries(voicefit PUBLIC base PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
 voicefit_strict(voicefit)
 
 # The inner loops, once for each instruction set. The program chooses among them when it runs.
@@ -75,6 +99,8 @@ add_executable(program ${program_sources})
 set_target_properties(program PROPERTIES OUTPUT_NAME voicefit)
 target_link_libraries(program PRIVATE voicefit)
 voicefit_strict(program)
+
+add_subdirectory(src/backend/gpu)
 
 if(VOICEFIT_TESTS)
     enable_testing()

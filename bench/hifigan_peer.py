@@ -1,27 +1,45 @@
-"""HiFi-GAN V1 training steps in PyTorch, on Coqui's networks, in the original trainer's order.
+"""HiFi-GAN V1 training steps in PyTorch, in the original trainer's order.
 
+The networks are Coqui's where that is installed, and otherwise those of hifigan_networks.py.
 Prints a JSON line for each step. The batch is made beforehand, so loading costs the peer nothing.
 """
 
 import argparse
 import json
+import math
 import time
 from collections.abc import Callable
 
-import librosa
+import hifigan_networks
 import torch
-from torch import Tensor
-from TTS.vocoder.models.hifigan_discriminator import HifiganDiscriminator
-from TTS.vocoder.models.hifigan_generator import HifiganGenerator
+from torch import Tensor, nn
 
 RATE, FFT_SIZE, HOP, BANDS, SEGMENT = 22050, 1024, 256, 80, 8192
 
 
+def networks() -> tuple[nn.Module, nn.Module]:
+    try:
+        from TTS.vocoder.models.hifigan_discriminator import HifiganDiscriminator
+        from TTS.vocoder.models.hifigan_generator import HifiganGenerator
+    except ImportError:
+        return hifigan_networks.Generator(), hifigan_networks.Discriminators()
+    shape = ("1", [[1, 3, 5]] * 3, [3, 7, 11], [16, 16, 4, 4], 512, [8, 8, 2, 2])
+    return HifiganGenerator(BANDS, 1, *shape), HifiganDiscriminator()
+
+
+def mel_filters(top_hz: float) -> Tensor:
+    """Triangles of unit area on Slaney's scale, for a top above 1 kHz."""
+    mels = torch.linspace(0, 15 + 27 * math.log(top_hz / 1000, 6.4), BANDS + 2)[:, None]
+    edges = torch.where(mels < 15, 200 * mels / 3, 1000 * 6.4 ** ((mels - 15) / 27))
+    left, centre, right = edges[:-2], edges[1:-1], edges[2:]
+    hz = torch.linspace(0, RATE / 2, FFT_SIZE // 2 + 1)
+    heights = torch.minimum((hz - left) / (centre - left), (right - hz) / (right - centre))
+    return heights.clamp(min=0) * 2 / (right - left)
+
+
 def log_mel(top_hz: float) -> Callable[[Tensor], Tensor]:
     window = torch.hann_window(FFT_SIZE)
-    filters = torch.from_numpy(
-        librosa.filters.mel(sr=RATE, n_fft=FFT_SIZE, n_mels=BANDS, fmin=0, fmax=top_hz)
-    )
+    filters = mel_filters(top_hz)
     mirrored = (FFT_SIZE - HOP) // 2
 
     def analyse(audio: Tensor) -> Tensor:
@@ -41,15 +59,12 @@ def update(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
     optimizer.zero_grad()
     torch.autograd.backward(loss)
     optimizer.step()
-    return loss.item()
+    return float(loss.detach())  # which also waits for a GPU
 
 
 class Trainer:
     def __init__(self, clips: int) -> None:
-        self.generator = HifiganGenerator(
-            BANDS, 1, "1", [[1, 3, 5]] * 3, [3, 7, 11], [16, 16, 4, 4], 512, [8, 8, 2, 2]
-        )
-        self.judges = HifiganDiscriminator()
+        self.generator, self.judges = networks()
         self.generator_optimizer, self.judge_optimizer = (
             torch.optim.AdamW(network.parameters(), 2e-4, betas=(0.8, 0.99))
             for network in (self.generator, self.judges)
@@ -81,7 +96,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for flag in ("--threads", "--steps", "--batch-size"):
         parser.add_argument(flag, type=int, required=True)
+    parser.add_argument("--gpu", action="store_true")
     options = parser.parse_args()
+    if options.gpu:
+        torch.set_default_device("cuda")
+        torch.backends.cudnn.benchmark = True  # as the original sets it
+        torch.backends.cudnn.allow_tf32 = False  # float32 against float32
     torch.set_num_threads(options.threads)
     torch.manual_seed(1234)
     trainer = Trainer(options.batch_size)
@@ -89,6 +109,8 @@ def main() -> None:
         began = time.perf_counter()
         losses = trainer.step()
         line = {"step": step, "seconds": time.perf_counter() - began, "losses": losses}
+        if options.gpu:
+            line["device_bytes"] = torch.cuda.max_memory_reserved()
         print(json.dumps(line), flush=True)
 
 

@@ -1,6 +1,7 @@
 """Times a HiFi-GAN V1 step in voicefit, within a budget, and in PyTorch, without one.
 
 The two run in turn on the same shapes and threads. Each is given its best step after the first.
+On a GPU the peak is of device memory: PyTorch's reserve without its context, and voicefit's with.
 """
 
 import argparse
@@ -33,7 +34,8 @@ def measure(command: list[str], metrics: Path | None = None) -> Measurement:
         text = metrics.read_text() if metrics else printed.read()
     lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
     seconds = min(line["seconds"] for line in lines if "losses" in line and line["step"] > 1)
-    return Measurement(seconds, usage.ru_maxrss * 1024)
+    device_bytes = max(line.get("device_bytes", 0) for line in lines)
+    return Measurement(seconds, device_bytes or usage.ru_maxrss * 1024)
 
 
 def processor() -> str:
@@ -46,6 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("voicefit", help="the program")
     parser.add_argument("data", help="a folder of speech")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--memory", default="2G")
     parser.add_argument("--batch-size", type=int, default=16)
     parser.add_argument("--steps", type=int, default=3)
@@ -56,13 +59,16 @@ def main() -> None:
     shared = [f"--threads={options.threads}", f"--steps={options.steps}"]
     shared.append(f"--batch-size={options.batch_size}")
 
-    peer = measure([sys.executable, str(Path(__file__).with_name("hifigan_peer.py")), *shared])
+    on_cpu = options.device == "cpu"
+    script = str(Path(__file__).with_name("hifigan_peer.py"))
+    peer = measure([sys.executable, script, *shared, *([] if on_cpu else ["--gpu"])])
     with tempfile.TemporaryDirectory(dir=Path(options.voicefit).parent) as run:
         command = [options.voicefit, "train", "hifigan", options.data, "--out", run, *shared]
-        command += ["--memory", options.memory, "--no-spill"]
+        command += ["--memory", options.memory, "--no-spill", "--device", options.device]
         ours = measure(command, Path(run, "metrics.jsonl"))
 
-    print(f"\nHiFi-GAN V1, batch {options.batch_size}, {options.threads} threads, {processor()}")
+    hardware = f"{options.threads} threads, {processor()}" if on_cpu else options.device
+    print(f"\nHiFi-GAN V1, batch {options.batch_size}, {hardware}")
     print(f"{'':24}{'s a step':>10}{'peak MiB':>10}")
     for name, m in (("PyTorch, no limit", peer), (f"voicefit --memory {options.memory}", ours)):
         print(f"{name:24}{m.seconds:10.1f}{m.peak_bytes / MIB:10.0f}")

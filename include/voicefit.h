@@ -8,7 +8,8 @@
 //         fprintf(stderr, "%s\n", voicefit_job_error(job));
 //     voicefit_job_free(job);
 //
-// The library never prints or exits. A job is for one thread at a time, and its callbacks run on
+// The library never exits or prints, though the MP3 decoder under it may write to standard error.
+// A job is for one thread at a time, and its callbacks run on
 // the calling thread. What a callback is given belongs to the library and lasts until it returns.
 // Structures may gain fields at their ends. Sizes are in bytes.
 //
@@ -56,7 +57,7 @@ typedef struct {
 typedef struct {
     bool fits;
     int64_t budget;
-    int64_t peak;    // a bound on the resident size; the least plan's if the budget is too small
+    int64_t peak;    // a bound on what is held; the least plan's if the budget is too small
     int64_t minimum; // the least budget that works
     int clips;       // usable ones, validation's included
     int batch_size, micro_batch;
@@ -67,6 +68,10 @@ typedef struct {
     const voicefit_item *savings; // flags, each with the lower minimum that it would give
     int saving_count;             // 0 except from voicefit_plan
     const char *json;             // all of this, as `voicefit plan --json` prints it
+    // On the CPU the figures above are of the resident size. On any other device they are of its
+    // own memory, and the resident size is bounded by `host_peak`.
+    const char *device;
+    int64_t host_peak;
 } voicefit_report;
 
 typedef struct {
@@ -74,7 +79,12 @@ typedef struct {
     double value;
 } voicefit_loss;
 
-typedef enum { VOICEFIT_STEP, VOICEFIT_VALIDATION, VOICEFIT_PIECE } voicefit_event;
+typedef enum {
+    VOICEFIT_STEP,       // a step is done
+    VOICEFIT_VALIDATION, // a validation is done
+    VOICEFIT_VALIDATING, // a piece of one is done
+    VOICEFIT_PIECE,      // a piece of synthesis is done
+} voicefit_event;
 
 typedef struct {
     voicefit_event event;
@@ -83,15 +93,32 @@ typedef struct {
     int64_t resident, budget;
     const voicefit_loss *losses; // for VOICEFIT_VALIDATION, the one validation error
     int loss_count;
-    const char *json; // the line of metrics.jsonl; null for VOICEFIT_PIECE
+    const char *json; // the line of metrics.jsonl; null for the events that have none
+    int64_t held;     // of the memory that the budget is for; as planned where a driver cannot tell
 } voicefit_progress;
+
+typedef struct {
+    const char *name;
+    const char *fault; // null if it passed
+} voicefit_check;
+
+typedef struct {
+    const char *id; // for the option "device"
+    const char *name, *software;
+    int64_t memory, free; // `free` is -1 if the driver cannot tell
+    bool is_gpu, is_default;
+    const voicefit_check *checks; // when tested
+    int check_count;
+} voicefit_device;
 
 // Each callback may be null. When `progress` returns false, voicefit_train saves and succeeds;
 // voicefit_replay and voicefit_vocode fail and write nothing.
 typedef void voicefit_message_callback(void *context, const char *message);
 typedef void voicefit_report_callback(void *context, const voicefit_report *report);
 typedef bool voicefit_progress_callback(void *context, const voicefit_progress *progress);
+typedef void voicefit_device_callback(void *context, const voicefit_device *device);
 
+void voicefit_job_on_device(voicefit_job *job, voicefit_device_callback *callback, void *context);
 void voicefit_job_on_message(voicefit_job *job, voicefit_message_callback *callback, void *context);
 void voicefit_job_on_report(voicefit_job *job, voicefit_report_callback *callback, void *context);
 void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *callback,
@@ -99,7 +126,8 @@ void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *cal
 
 // The program's commands. A file appears whole or not at all, so a failure leaves nothing partial.
 
-// Reports where the memory would go, also when it does not fit. Writes nothing.
+// Reports where the memory would go, also when it does not fit. Writes nothing. The option "out"
+// names a run that it would resume.
 voicefit_status voicefit_plan(voicefit_job *job, const char *model, const char *data);
 
 // Trains in the folder `run`, from its newest checkpoint if it has one.
@@ -117,6 +145,10 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
 
 // Writes a voice's weights and config, without optimizer state, as safetensors.
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);
+
+// Reports each device, or only the one that the job names. With `test`, checks every op on each
+// against the reference code, and fails if a device's own kernels do.
+voicefit_status voicefit_devices(voicefit_job *job, bool test);
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,7 @@ speech=/usr/share/asterisk/sounds/en_US_f_Allison
 run=build/demo
 # More threads than this would find too little work in so small a model.
 threads=$(($(nproc) < 4 ? $(nproc) : 4))
-flags=(--config tiny --memory 96M --threads "$threads")
+flags=(--config tiny --memory 96M --device cpu --threads "$threads")
 
 show() {
     printf '\n$ %s\n' "$*"
@@ -19,6 +19,6 @@ rm -rf "$run"
 show build/voicefit plan hifigan "$speech" "${flags[@]}"
 show build/voicefit train hifigan "$speech" "${flags[@]}" --out "$run" \
     --steps 2000 --minutes 2.5 --validate-every 200
-show build/voicefit vocode "$run" "$speech/vm-intro.wav" --out "$run/vm-intro.wav"
+show build/voicefit vocode "$run" "$speech/vm-intro.wav" --device cpu --out "$run/vm-intro.wav"
 echo
 echo "Listen to $run/vm-intro.wav. After so short a run it is rough, but it follows the recording."

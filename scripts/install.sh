@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing from the named groups: build, test, cblas, speech, lint, bench.
+# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech, lint, bench.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,6 +11,8 @@ packages_of() {
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
     test) echo libcmocka-dev ;;
+    opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
+    pocl) echo pocl-opencl-icd ;;
     cblas) echo libopenblas-dev ;;
     speech) echo asterisk-core-sounds-en-wav ;;
     lint) echo clang-tidy libomp-dev shellcheck python3-venv ;;

@@ -4,10 +4,16 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=build/python-lint/bin
 
-find include src tests -name '*.[ch]' -print0 | xargs -0 "$tools/clang-format" --dry-run --Werror
+find include src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
+    xargs -0 "$tools/clang-format" --dry-run --Werror
+# The CUDA driver can be read only where its headers were found, and so where it was built.
+unbuilt=none
+[ -e build/strict/libvoicefit-cuda.so ] || unbuilt='*/cuda/*'
+grep -q cuda/convolutions.c build/strict/compile_commands.json || [ "$unbuilt" != none ] ||
+    unbuilt='*/cuda/convolutions.c'
 # One file a process: clang-tidy 14 misjudges va_list in every file after its first.
-find src tests -name '*.c' -print0 | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/strict --quiet \
-    2> >(grep -v 'warnings\? generated' >&2)
+find src tests -name '*.c' ! -path "$unbuilt" -print0 |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/strict --quiet 2> >(grep -v 'warnings\? generated' >&2)
 shellcheck .ci/run scripts/*.sh
 "$tools/ruff" check --quiet bench
 "$tools/ruff" format --quiet --check bench

@@ -4,11 +4,14 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(support STATIC ${support_sources})
 target_include_directories(support PUBLIC .)
 target_compile_definitions(support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}"
-                                          PROGRAM="$<TARGET_FILE:program>"
+                                          BUILD_FOLDER="${PROJECT_BINARY_DIR}"
                                           SANITIZED=$<BOOL:${VOICEFIT_SANITIZE}>)
 target_link_libraries(support PUBLIC voicefit PkgConfig::cmocka)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
+if(NOT TARGET voicefit-opencl)
+    list(FILTER test_sources EXCLUDE REGEX test_devices)
+endif()
 foreach(source ${test_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
@@ -21,3 +24,19 @@ foreach(isa avx2 baseline)
     add_test(NAME test_ops_${isa} COMMAND test_ops)
     set_tests_properties(test_ops_${isa} PROPERTIES ENVIRONMENT VOICEFIT_ISA=${isa})
 endforeach()
+
+if(TARGET voicefit-opencl)
+    # Its stand-ins for OpenCL's functions must be visible to the module.
+    set_target_properties(test_devices PROPERTIES ENABLE_EXPORTS ON)
+    target_link_libraries(test_devices PRIVATE OpenCL::OpenCL)
+
+    add_test(NAME test_ops_opencl COMMAND test_ops)
+    add_test(NAME test_reference_opencl COMMAND test_reference *_v1_*)
+    # PoCL alone, whatever else the machine has, and caches that stay in the build folder.
+    set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
+                POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
+                LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
+    set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
+    set_tests_properties(test_ops_opencl test_reference_opencl PROPERTIES ENVIRONMENT
+                         "${on_pocl};VOICEFIT_DEVICE=opencl")
+endif()

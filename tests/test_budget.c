@@ -105,10 +105,41 @@ TEST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_writ
     CHECK_HAS(huge.err, "is free");
 }
 
+TEST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives) {
+    write_clips("d/wavs", 1, 0.3);
+    char *list = scratch_alloc(2000, 1);
+    for (int i = 0; i < 2000; i++)
+        list[i] = i % 2 ? '\n' : '0';
+    write_text("d/metadata.csv", list);
+    outcome refusal = voicefit("train hifigan d --out run --config tiny --memory 10M");
+    CHECK(refusal.status == 3 && !strstr(refusal.err, "1000 clips"));
+    CHECK_HAS(refusal.err,
+              format("--memory %.0fM", number_at(plan_for("--config tiny"), "minimum") / VF_MIB));
+}
+
+// A FLAC file gets one more block of metadata, after the first: a picture.
+TEST(cover_art_is_counted) {
+    enum { FIRST_BLOCK_END = 42, ART_BYTES = 12 << 20 };
+    write_audio("plain", voiced_sound(9000, 22050, 0), 9000, 22050, 1,
+                SF_FORMAT_FLAC | SF_FORMAT_PCM_16);
+    int64_t bytes = 0;
+    const char *plain = read_file("plain", &bytes);
+    const unsigned char block[36] = {6, ART_BYTES >> 16, 0, 32, [33] = ART_BYTES >> 16};
+    write_bytes("d/art.flac", plain, FIRST_BLOCK_END);
+    FILE *file = fopen("d/art.flac", "r+b");
+    CHECK(fseek(file, 0, SEEK_END) == 0 && fwrite(block, sizeof block, 1, file) == 1 &&
+          fseek(file, ART_BYTES, SEEK_CUR) == 0 &&
+          fwrite(plain + FIRST_BLOCK_END, (size_t)bytes - FIRST_BLOCK_END, 1, file) == 1 &&
+          fclose(file) == 0);
+    check_run("--config tiny --memory min --steps 2 --validation none");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(v1_at_batch_16_trains_validates_and_saves_within_2_gib),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
+        LIST(cover_art_is_counted),
+        LIST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives),
         LIST(a_long_recording_is_never_held_whole),
         LIST(the_ledger_adds_up_and_the_minimum_is_exact),
         LIST(each_saving_that_plan_suggests_is_real),

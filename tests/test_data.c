@@ -12,6 +12,12 @@ enum {
     FLAC = SF_FORMAT_FLAC | SF_FORMAT_PCM_16
 };
 
+enum { MP3 = 0x230082 }; // from libsndfile 1.1
+
+static bool has_mp3(void) {
+    return sf_format_check(&(SF_INFO){.samplerate = 48000, .channels = 1, .format = MP3});
+}
+
 static float *read_stretch(const char *path, int rate, int64_t first, int64_t count) {
     vf_error error = {0};
     float *samples = scratch_alloc(count, sizeof *samples);
@@ -49,15 +55,56 @@ TEST(any_stretch_of_a_resampled_tone_is_that_tone) {
 }
 
 TEST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached) {
-    enum { MP3 = 0x230082 }; // from libsndfile 1.1
-    const int kinds[] = {FLAC, SF_FORMAT_OGG | SF_FORMAT_VORBIS, MP3};
-    bool has_mp3 = sf_format_check(&(SF_INFO){.samplerate = 48000, .channels = 1, .format = MP3});
-    for (int k = 0; k < VF_COUNT(kinds) - !has_mp3; k++) {
+
+    const int kinds[] = {FLAC, SF_FORMAT_WAV | SF_FORMAT_GSM610, SF_FORMAT_OGG | SF_FORMAT_VORBIS,
+                         MP3};
+
+    for (int k = 0; k < VF_COUNT(kinds) - !has_mp3(); k++) {
         write_audio("clip", voiced_sound(96000, 48000, 2), 96000, 48000, 1, kinds[k]);
-        const float *whole = read_stretch("clip", 22050, 0, 44100),
-                    *part = read_stretch("clip", 22050, 31234, 8192);
-        for (int i = 0; i < 8192; i++)
-            CHECK_NEAR(part[i], whole[31234 + i], 1e-5);
+        const float *whole = read_stretch("clip", 22050, 0, 44100), *part = NULL;
+        for (int first = 1234; first < 44000; first += 3000) {
+            part = read_stretch("clip", 22050, first, 800);
+            for (int i = 0; i < 800; i++)
+                CHECK_NEAR(part[i], whole[first + i], 1e-5);
+        }
+        // The pass that finds a clip's peak is made once a process, so it must leave no trace.
+        vf_error error = {0};
+        vf_recording *recording = vf_recording_open("clip", 22050, &error);
+        float again[800], peak = 0;
+        CHECK_OK(vf_recording_peak(recording, &peak, &error) &&
+                     vf_recording_read(recording, 43234, 800, again, &error),
+                 error);
+        assert_memory_equal(again, part, sizeof again);
+        vf_recording_close(recording);
+    }
+}
+
+static void check_unreadable(const char *path, const char *cause) {
+    vf_error error = {0};
+    vf_recording *recording = vf_recording_open(path, 22050, &error);
+    CHECK(!recording || !vf_recording_peak(recording, &(float){0}, &error));
+    CHECK_HAS(error.message, cause);
+    vf_recording_close(recording);
+}
+
+TEST(audio_that_is_not_as_long_as_its_header_says_is_refused) {
+    const int kinds[] = {PCM, SF_FORMAT_AIFF | SF_FORMAT_PCM_16, MP3};
+    for (int k = 0; k < VF_COUNT(kinds) - !has_mp3(); k++) {
+        write_audio("clip", voiced_sound(200000, 22050, 2), 200000, 22050, 1, kinds[k]);
+        int64_t bytes = 0;
+        char *data = read_file("clip", &bytes), *twice = scratch_alloc(2 * bytes, 1);
+        write_bytes("cut", data, (size_t)bytes / 3);
+        check_unreadable("cut", "shorter than its header says");
+        if (kinds[k] == MP3) {
+            memcpy((char *)memcpy(twice, data, (size_t)bytes) + bytes, data, (size_t)bytes);
+            write_bytes("joined", twice, 2 * (size_t)bytes);
+            check_unreadable("joined", "longer than its header says");
+        } else if (kinds[k] == PCM) { // as written to a pipe, with no size at all
+            memset(data + 40, 0xFF, 4);
+            write_bytes("streamed", data, (size_t)bytes);
+            CHECK(read_stretch("streamed", 22050, 199999, 1)[0] ==
+                  read_stretch("clip", 22050, 199999, 1)[0]);
+        }
     }
 }
 
@@ -244,6 +291,7 @@ int main(void) {
         LIST(every_sample_format_reads_at_its_true_scale_and_stereo_is_averaged),
         LIST(any_stretch_of_a_resampled_tone_is_that_tone),
         LIST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached),
+        LIST(audio_that_is_not_as_long_as_its_header_says_is_refused),
         LIST(written_audio_truncates_toward_zero_and_saturates),
         LIST(a_mel_file_reads_the_same_in_any_order_and_type),
         LIST(a_list_names_its_clips_and_each_skip_has_a_line_and_a_reason),

@@ -5,7 +5,7 @@
 
 static void open_session(vf_session *s, voicefit_job *job, const char *config, vf_purpose purpose) {
     CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);
-    *s = vf_session_for(job);
+    *s = vf_session_for(job, VF_NO_DEVICE);
     CHECK_OK(vf_session_configure(s, "hifigan", NULL) && vf_session_open_model(s, purpose),
              job->error);
 }

@@ -30,7 +30,7 @@ TEST(a_bad_command_line_is_explained) {
                    {"plan hifigan d --memory", "--memory", "SIZE"},
                    {"plan hifigan d --threads 0", "--threads 0", "from 1"},
                    {"plan hifigan d --steps 1e3", "--steps 1e3", "whole number"},
-                   {"plan hifigan d --device cuda", "--device cuda", "--device cpu"});
+                   {"plan hifigan d --device gpu", "--device gpu", "cuda[:N]"});
 }
 
 TEST(help_lists_each_commands_own_flags) {
@@ -104,8 +104,8 @@ static void write_tensor_file(const char *path, const char *header) {
 }
 
 TEST(a_bad_voice_or_input_is_explained) {
-    CHECK(symlink(TESTS_FOLDER "/fixtures/format-1/voice.safetensors", "voice") == 0);
-    CHECK(symlink(TESTS_FOLDER "/reference/hifigan-small/batch.safetensors", "batch") == 0);
+    CHECK(symlink(test_file("fixtures/format-1/voice.safetensors"), "voice") == 0);
+    CHECK(symlink(test_file("reference/hifigan-small/batch.safetensors"), "batch") == 0);
     write_clips("d", 1, 0.1);
     write_bytes("cut", read_file("voice", NULL), 9000);
     write_text("g_00005000", "PK\3\4 and so on");

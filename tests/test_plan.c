@@ -1,37 +1,38 @@
 // The planner on random graphs and budgets, and the checker on plans that are wrong.
 #include "plan/check.h"
-#include "support/rig.h"
+#include "support/trials.h"
 
 enum { MOST_TENSORS = 128 };
 
 // Layers on ragged clips, each reading any earlier layer. All keep one shape, so any two can add.
 typedef struct {
-    rig *r;
+    vf_trial *r;
     int channels, count;
     vf_tensor tensors[MOST_TENSORS];
 } network;
 
 static vf_tensor pick(network *n) {
-    int back = rig_between(n->r, 0, 3) ? 0 : rig_between(n->r, 0, n->count - 1);
+    int back = vf_trial_between(n->r, 0, 3) ? 0 : vf_trial_between(n->r, 0, n->count - 1);
     return n->tensors[n->count - 1 - back];
 }
 
 static vf_tensor random_kernel(network *n, int taps) {
-    rig *r = n->r;
+    vf_trial *r = n->r;
     int width = taps * n->channels;
     // Sometimes an earlier weight again, perhaps updated since.
-    int slot = r->slots_used ? rig_between(r, 0, r->slots_used - 1) : 0;
+    int slot = r->slots_used ? vf_trial_between(r, 0, r->slots_used - 1) : 0;
     const vf_slot *earlier = &r->store.slots.items[slot];
     bool reusable = earlier->role == VF_WEIGHT &&
                     vf_same_shape(earlier->shape, vf_shared_shape(n->channels, width));
-    vf_tensor weight = reusable ? vf_read(&r->graph, slot)
-                                : rig_weight(r, n->channels, width, 1.5F / sqrtf((float)width));
-    switch (rig_between(r, 0, 3)) {
+    vf_tensor weight = reusable
+                           ? vf_read(&r->graph, slot)
+                           : vf_trial_weight(r, n->channels, width, 1.5F / sqrtf((float)width));
+    switch (vf_trial_between(r, 0, 3)) {
     case 0:
-        return vf_weight_norm(&r->graph, weight, rig_weight(r, n->channels, 1, 1));
+        return vf_weight_norm(&r->graph, weight, vf_trial_weight(r, n->channels, 1, 1));
     case 1:
-        slot = rig_slot(r, VF_BUFFER, 1, n->channels, 1);
-        return vf_spectral_norm(&r->graph, weight, slot, rig_slot(r, VF_BUFFER, 1, width, 1));
+        slot = vf_trial_slot(r, VF_BUFFER, 1, n->channels, 1);
+        return vf_spectral_norm(&r->graph, weight, slot, vf_trial_slot(r, VF_BUFFER, 1, width, 1));
     default:
         return weight;
     }
@@ -49,13 +50,13 @@ static vf_tensor batch_mean(network *n, vf_tensor x) {
 static vf_tensor random_layer(network *n) {
     vf_graph *g = &n->r->graph;
     vf_tensor x = pick(n);
-    int kind = rig_between(n->r, 0, 9), taps = 1 + 2 * rig_between(n->r, 0, 1);
+    int kind = vf_trial_between(n->r, 0, 9), taps = 1 + 2 * vf_trial_between(n->r, 0, 1);
     if (kind < 2)
         return vf_tanh(g, x);
     if (kind < 4)
         return vf_scale(g, vf_add(g, x, pick(n)), 0.6F);
     vf_tensor bias = kind == 4   ? batch_mean(n, pick(n))
-                     : kind == 5 ? rig_weight(n->r, 1, n->channels, 0.3F)
+                     : kind == 5 ? vf_trial_weight(n->r, 1, n->channels, 0.3F)
                                  : VF_NONE;
     vf_tensor y = (kind == 6 ? vf_deconv : vf_conv)(
         g, x, random_kernel(n, taps), bias, (vf_geometry){.taps = taps, .padding = taps / 2});
@@ -64,11 +65,11 @@ static vf_tensor random_layer(network *n) {
 
 // Layers, a loss and an update. Later phases go on from earlier ones' tensors, as a GAN's do.
 static void random_phase(network *n) {
-    rig *r = n->r;
+    vf_trial *r = n->r;
     vf_graph *g = &r->graph;
     vf_slot_range own = {.first = r->slots_used};
     vf_tensor begun = n->tensors[n->count - 1];
-    for (int layers = rig_between(r, 3, 20); layers--;) {
+    for (int layers = vf_trial_between(r, 3, 20); layers--;) {
         vf_tensor y = random_layer(n);
         n->tensors[n->count++] = y;
     }
@@ -81,32 +82,32 @@ static void random_phase(network *n) {
     for (int slot = own.first; slot < own.end; slot++) {
         vf_tensor gradient = vf_tape_take(&tape, g->current[slot]);
         if (gradient && r->store.slots.items[slot].role == VF_WEIGHT) {
-            rig_output(r, gradient);
-            rig_update(r, slot, gradient);
+            vf_trial_output(r, gradient);
+            vf_trial_update(r, slot, gradient);
         }
     }
     vf_tape_free(&tape);
-    rig_output(r, loss);
-    rig_output(r, pick(n));
+    vf_trial_output(r, loss);
+    vf_trial_output(r, pick(n));
 }
 
 // `shortening` takes rows off every clip, and leaves the nodes as they are.
-static rig *random_graph(uint64_t seed, int shortening) {
-    rig *r = rig_begin(seed, 1 + (int)(seed % 7));
-    network n = {r, .channels = rig_between(r, 2, 9), .count = 1};
+static vf_trial *random_graph(uint64_t seed, int shortening) {
+    vf_trial *r = vf_trial_begin(seed, 1 + (int)(seed % 7));
+    network n = {r, .channels = vf_trial_between(r, 2, 9), .count = 1};
     int64_t lengths[8];
     for (int clip = 0; clip < r->graph.clips; clip++)
-        lengths[clip] = rig_between(r, 10, 150) - shortening;
+        lengths[clip] = vf_trial_between(r, 10, 150) - shortening;
     uint64_t draws = r->draws;
-    n.tensors[0] = rig_input(r, vf_ragged_shape(&r->graph, lengths, n.channels));
+    n.tensors[0] = vf_trial_input(r, vf_ragged_shape(&r->graph, lengths, n.channels));
     r->draws = draws + 1000000;
-    for (int phases = rig_between(r, 1, 3); phases--;)
+    for (int phases = vf_trial_between(r, 1, 3); phases--;)
         random_phase(&n);
-    rig_end(r);
+    end_graph(r);
     return r;
 }
 
-static vf_plan plan_within(rig *r, const vf_arena *arena, int64_t bytes) {
+static vf_plan plan_within(vf_trial *r, const vf_arena *arena, int64_t bytes) {
     vf_plan plan;
     CHECK_OK(vf_plan_least(&plan, &r->graph, arena->space, &r->error) &&
                  vf_plan_improve(&plan, &r->graph, arena->space, bytes, &r->error),
@@ -114,9 +115,9 @@ static vf_plan plan_within(rig *r, const vf_arena *arena, int64_t bytes) {
     return plan;
 }
 
-static int64_t footprint_within(rig *r, vf_cpu_options options, int64_t bytes) {
+static int64_t footprint_within(vf_trial *r, vf_cpu_options options, int64_t bytes) {
     vf_arena arena;
-    rig_open_arena(r, &arena, options);
+    open_arena(r, &arena, options);
     vf_plan plan = plan_within(r, &arena, bytes);
     int64_t footprint = vf_plan_footprint(&plan);
     vf_plan_free(&plan);
@@ -127,22 +128,23 @@ static int64_t footprint_within(rig *r, vf_cpu_options options, int64_t bytes) {
 TEST(every_plan_is_valid_and_gives_the_unplanned_result) {
     int split = 0, recomputing = 0, chunked = 0, exact = 0;
     for (uint64_t seed = 0; seed < 120; seed++) {
-        rig *r = random_graph(seed, 0);
-        results want = rig_run_unplanned(r);
+        vf_trial *r = random_graph(seed, 0);
+        vf_trial_results want = run_unplanned(r);
         vf_cpu_options options = {
             .threads = 1, .reference = seed % 4 != 0, .chunk_bytes = seed % 4 == 1 ? 40960 : 0};
         int64_t least = footprint_within(r, options, 0),
                 most = vf_max(least, footprint_within(r, options, VF_GIB));
         for (int trial = 0; trial < 4; trial++) {
-            int64_t budget = least + (trial ? (most - least) * rig_between(r, 1, 110) / 100 : 0);
+            int64_t budget =
+                least + (trial ? (most - least) * vf_trial_between(r, 1, 110) / 100 : 0);
             vf_arena arena;
-            rig_open_arena(r, &arena, options);
+            open_arena(r, &arena, options);
             vf_plan plan = plan_within(r, &arena, budget);
             CHECK(vf_plan_footprint(&plan) <= budget);
-            results got = rig_run(r, &arena, &plan);
+            vf_trial_results got = run_planned(r, &arena, &plan);
             // Only splitting a sum, or a fast kernel, may change the rounding.
             bool whole = plan.micro_batch == r->graph.clips;
-            rig_compare(r, &got, &want, whole && options.reference ? 0 : 1e-4);
+            check_results(r, &got, &want, whole && options.reference ? 0 : 1e-4);
             split += !whole;
             recomputing += plan.recompute_cost > 0;
             exact += whole && options.reference && plan.recompute_cost > 0;
@@ -150,44 +152,44 @@ TEST(every_plan_is_valid_and_gives_the_unplanned_result) {
             vf_plan_free(&plan);
             vf_arena_close(&arena);
         }
-        rig_free(r);
+        vf_trial_free(r);
     }
     CHECK(split > 100 && recomputing > 100 && exact > 20 && chunked > 20);
 }
 
 TEST(a_plan_also_runs_shorter_clips) {
     for (uint64_t seed = 0; seed < 10; seed++) {
-        rig *longer = random_graph(seed, 0), *shorter = random_graph(seed, 9);
+        vf_trial *longer = random_graph(seed, 0), *shorter = random_graph(seed, 9);
         vf_arena arena;
-        rig_open_arena(longer, &arena, (vf_cpu_options){.threads = 1, .reference = true});
+        open_arena(longer, &arena, (vf_cpu_options){.threads = 1, .reference = true});
         vf_plan plan = plan_within(longer, &arena, 0);
-        results want = rig_run_unplanned(shorter), got = rig_run(shorter, &arena, &plan);
-        rig_compare(shorter, &got, &want, 1e-4);
+        vf_trial_results want = run_unplanned(shorter), got = run_planned(shorter, &arena, &plan);
+        check_results(shorter, &got, &want, 1e-4);
         vf_plan_free(&plan);
         vf_arena_close(&arena);
-        rig_free(longer);
-        rig_free(shorter);
+        vf_trial_free(longer);
+        vf_trial_free(shorter);
     }
 }
 
 // x -> conv -> tanh -> loss for two clips, and an update of the kernel.
-static rig *small_step(void) {
-    rig *r = rig_begin(0, 2);
+static vf_trial *small_step(void) {
+    vf_trial *r = vf_trial_begin(0, 2);
     vf_graph *g = &r->graph;
-    vf_tensor x = rig_input(r, vf_even_shape(g, 100, 4)), kernel = rig_weight(r, 4, 4, 1);
+    vf_tensor x = vf_trial_input(r, vf_even_shape(g, 100, 4)), kernel = vf_trial_weight(r, 4, 4, 1);
     vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
     vf_add_mean_squared_error(
         g, loss, 1, vf_tanh(g, vf_conv(g, x, kernel, VF_NONE, (vf_geometry){.taps = 1})), 0);
     vf_tape tape = vf_tape_for(g, (vf_slot_range){0, 1});
     vf_tape_pull(&tape, loss, VF_NONE);
-    rig_output(r, loss);
-    rig_update(r, 0, vf_tape_take(&tape, kernel));
+    vf_trial_output(r, loss);
+    vf_trial_update(r, 0, vf_tape_take(&tape, kernel));
     vf_tape_free(&tape);
-    rig_end(r);
+    end_graph(r);
     return r;
 }
 
-static vf_step *last_step_of(const rig *r, const vf_plan *plan, vf_op op) {
+static vf_step *last_step_of(const vf_trial *r, const vf_plan *plan, vf_op op) {
     for (int i = plan->steps.count - 1; i >= 0; i--)
         if (r->graph.nodes.items[plan->steps.items[i].node].op == op)
             return &plan->steps.items[i];
@@ -200,7 +202,7 @@ static void remove_step(vf_plan *plan, vf_step *step) {
 }
 
 // Returns what the checker should say.
-static const char *spoil(rig *r, vf_plan *plan, int fault) {
+static const char *spoil(vf_trial *r, vf_plan *plan, int fault) {
     vf_step *conv = last_step_of(r, plan, VF_OP_CONV);
     vf_block_use *blocks = plan->blocks.items;
     switch (fault) {
@@ -242,10 +244,10 @@ static const char *spoil(rig *r, vf_plan *plan, int fault) {
 
 TEST(the_checker_finds_each_kind_of_fault) {
     for (int fault = 0, more = true; more; fault++) {
-        rig *r = small_step();
+        vf_trial *r = small_step();
         vf_arena arena;
         vf_plan plan;
-        rig_open_arena(r, &arena, (vf_cpu_options){.threads = 1});
+        open_arena(r, &arena, (vf_cpu_options){.threads = 1});
         CHECK(vf_plan_least(&plan, &r->graph, arena.space, &r->error));
         const char *complaint = spoil(r, &plan, fault);
         more = complaint != NULL;
@@ -254,28 +256,27 @@ TEST(the_checker_finds_each_kind_of_fault) {
             CHECK_HAS(r->error.message, complaint);
         vf_plan_free(&plan);
         vf_arena_close(&arena);
-        rig_free(r);
+        vf_trial_free(r);
     }
 }
 
 TEST(a_tensor_larger_than_a_chunk_does_not_fit) {
-    rig *r = small_step();
+    vf_trial *r = small_step();
     vf_arena arena;
     vf_plan plan;
-    rig_open_arena(r, &arena,
-                   (vf_cpu_options){.threads = 1, .reference = true, .chunk_bytes = 1024});
+    open_arena(r, &arena, (vf_cpu_options){.threads = 1, .reference = true, .chunk_bytes = 1024});
     CHECK(!vf_plan_least(&plan, &r->graph, arena.space, &r->error) && r->error.status == VF_NO_FIT);
     vf_arena_close(&arena);
-    rig_free(r);
+    vf_trial_free(r);
 }
 
 TEST(a_graph_may_not_read_a_weight_from_before_its_update) {
-    rig *r = rig_begin(0, 1);
-    vf_tensor weight = rig_weight(r, 2, 2, 1);
-    rig_update(r, 0, rig_input(r, vf_shared_shape(2, 2)));
+    vf_trial *r = vf_trial_begin(0, 1);
+    vf_tensor weight = vf_trial_weight(r, 2, 2, 1);
+    vf_trial_update(r, 0, vf_trial_input(r, vf_shared_shape(2, 2)));
     CHECK(vf_tanh(&r->graph, weight) == VF_NONE);
     CHECK_HAS(r->error.message, "before its update");
-    rig_free(r);
+    vf_trial_free(r);
 }
 
 int main(void) {

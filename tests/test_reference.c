@@ -126,7 +126,7 @@ static void check_result(json_t *facts) {
 }
 
 static void replay_case(const char *name) {
-    const char *folder = format("%s/reference/%s", TESTS_FOLDER, name);
+    const char *folder = test_file(format("reference/%s", name));
     json_t *facts = parse_json(read_file(format("%s/case.json", folder), NULL));
     write_weights(folder, facts);
     // Copied, since arguments may not hold spaces.
@@ -154,6 +154,8 @@ TEST(hifigan_resblock2_matches_at_an_ample_and_the_least_budget) {
 }
 
 TEST(hifigan_v1_matches_at_an_ample_and_the_least_budget) {
+    if (SANITIZED) // it takes minutes there, and runs no code that the small cases do not
+        skip();
     replay_case("hifigan-v1");
 }
 
@@ -165,8 +167,8 @@ static float *read_all(const vf_safetensors *file, const vf_file_tensor *tensor)
 
 static void check_features(const char *name, const char *field, vf_mel_settings settings) {
     vf_safetensors batch;
-    CHECK_OK(vf_safetensors_open(
-                 &batch, format("%s/reference/%s/batch.safetensors", TESTS_FOLDER, name), &error),
+    CHECK_OK(vf_safetensors_open(&batch, test_file(format("reference/%s/batch.safetensors", name)),
+                                 &error),
              error);
     const vf_file_tensor *audio = vf_safetensors_find(&batch, "audio"),
                          *mel = vf_safetensors_find(&batch, field);
@@ -192,7 +194,10 @@ TEST(the_loaders_mel_is_the_originals) {
                    (vf_mel_settings){16000, 1024, 60, 800, 80, 482, 55, 7000, 1e-9F, 1e-5F});
 }
 
-int main(void) {
+// An argument is a pattern for the names of tests to leave out.
+int main(int count, char **arguments) {
+    if (count > 1)
+        cmocka_set_skip_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
         LIST(hifigan_small_matches_at_an_ample_and_the_least_budget),
         LIST(hifigan_resblock2_matches_at_an_ample_and_the_least_budget),

@@ -127,6 +127,35 @@ TEST(a_run_remembers_its_default_budget_and_refuses_another_config) {
     CHECK_HAS(refusal.err, "learning_rate 0.001, but this command gives 0.5");
 }
 
+TEST(a_hang_up_or_a_doubled_signal_still_saves) {
+    write_clips("d", 3, 0.3);
+    const int signals[] = {SIGHUP, SIGTERM};
+    signal(SIGHUP, SIG_DFL); // in case the tests run under nohup
+    for (int i = 0; i < VF_COUNT(signals); i++) {
+        const char *run = format("run%d", i);
+        pid_t process = voicefit_start(format(SMALL "--out %s --steps 1000", run));
+        wait_for_step(run, 2);
+        CHECK(kill(process, signals[i]) == 0 && usleep(1000) == 0 &&
+              kill(process, signals[i]) == 0);
+        CHECK_HAS(voicefit_wait(process).err, "saved");
+    }
+}
+
+TEST(a_runs_own_files_are_never_replaced_and_other_clips_are_remarked_on) {
+    write_clips("d", 3, 0.3);
+    voicefit_ok(SMALL "--out run --steps 2 --save-every 1");
+    CHECK_HAS(voicefit("export run --out run/checkpoints/step-1.safetensors").err,
+              "a file of a run");
+    CHECK_HAS(voicefit("vocode run d/0.wav --out run/config.json").err, "a file of a run");
+    CHECK(number_at(parse_json(voicefit_ok("plan hifigan d --out run --json").out), "minimum") <
+          200 * VF_MIB);
+    CHECK(!strstr(voicefit_ok(SMALL "--out run --steps 3").err, "warning"));
+    write_clips("d", 4, 0.3);
+    CHECK_HAS(voicefit_ok(SMALL "--out run --steps 4").err, "not the clips");
+    CHECK(unlink("run/run.json") == 0);
+    CHECK_HAS(voicefit(SMALL "--out run --steps 5").err, "did not write");
+}
+
 TEST(two_runs_cannot_share_a_folder) {
     write_clips("d", 3, 0.3);
     pid_t first = voicefit_start(SMALL "--out run --steps 1000");
@@ -219,7 +248,7 @@ TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
 
 static void copy_fixture(const char *name, const char *to) {
     int64_t bytes = 0;
-    const char *data = read_file(format("%s/fixtures/format-1/%s", TESTS_FOLDER, name), &bytes);
+    const char *data = read_file(test_file(format("fixtures/format-1/%s", name)), &bytes);
     write_bytes(to, data, (size_t)bytes);
 }
 
@@ -273,12 +302,33 @@ TEST(the_library_stops_when_its_callback_or_its_time_limit_says_so) {
     voicefit_job_free(job);
 }
 
+static bool stop_validation(void *context, const voicefit_progress *progress) {
+    (void)context;
+    return progress->event != VOICEFIT_VALIDATING;
+}
+
+TEST(a_validation_that_is_stopped_is_made_up_for_on_resuming) {
+    write_clips("d", 3, 0.3);
+    voicefit_job *job = voicefit_job_new();
+    voicefit_job_on_progress(job, stop_validation, NULL);
+    CHECK(voicefit_job_set(job, "config", "tiny") == VOICEFIT_OK &&
+          voicefit_train(job, "hifigan", "d", "run") == VOICEFIT_OK);
+    voicefit_job_free(job);
+    CHECK(exists("run/checkpoints/step-1.safetensors") &&
+          !*steps_of(metrics_with("run", "validation")));
+    voicefit_ok("train hifigan d --out run --steps 2");
+    assert_string_equal(steps_of(metrics_with("run", "validation")), "1 2 ");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(a_run_folder_holds_what_scripts_rely_on),
         LIST(the_least_budget_gives_the_losses_of_an_ample_one),
         LIST(a_run_that_is_interrupted_or_killed_resumes_to_the_same_bits),
         LIST(a_run_remembers_its_default_budget_and_refuses_another_config),
+        LIST(a_hang_up_or_a_doubled_signal_still_saves),
+        LIST(a_runs_own_files_are_never_replaced_and_other_clips_are_remarked_on),
+        LIST(a_validation_that_is_stopped_is_made_up_for_on_resuming),
         LIST(two_runs_cannot_share_a_folder),
         LIST(divergence_or_a_full_disk_leaves_the_last_checkpoint_whole),
         LIST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded),

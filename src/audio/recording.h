@@ -16,6 +16,7 @@ typedef struct vf_recording vf_recording;
 typedef struct {
     int64_t samples;
     int rate, channels;
+    int64_t tag_bytes; // held beyond VF_RECORDING_BYTES, for cover art and the like
 } vf_audio_facts;
 
 // Null, with `error` set, unless the file has at least one sample.
@@ -32,7 +33,7 @@ void vf_recording_set_gain(vf_recording *recording, float gain);
 bool vf_recording_read(vf_recording *recording, int64_t first, int64_t count, float *samples,
                        vf_error *error);
 
-// Decodes the whole file, so it also finds any damage.
+// Decodes the whole file, so it also finds any damage. Later reads are as if it had not.
 bool vf_recording_peak(vf_recording *recording, float *peak, vf_error *error);
 
 #endif

@@ -12,6 +12,12 @@ typedef struct {
     int64_t offset;
 } vf_address;
 
+// Beside its chunks a remote device has two inboxes, so that one batch can be copied in while the
+// step on another runs. A write to an inbox overlaps queued work, which must not be reading it.
+static inline vf_address vf_inbox(int64_t step, int64_t offset) {
+    return (vf_address){-1 - (int)(step % 2), offset};
+}
+
 // An absent operand has no channels.
 typedef struct {
     vf_shape shape;
@@ -29,13 +35,15 @@ typedef struct vf_backend vf_backend;
 
 struct vf_backend {
     const char *name;
+    bool is_remote;        // its memory is not the process's own, and `run` only queues the work
+    int64_t scratch_bytes; // that `take` adds for vendors' libraries
     int64_t chunk_bytes;   // no tensor may cross a multiple of this
     int64_t runtime_bytes; // a bound on what it holds outside the arena
 
     // From the call's shapes alone; also enough for fewer or shorter clips.
     int64_t (*workspace_bytes)(const vf_backend *backend, const vf_call *call);
     // Takes the whole arena, once. Until then the back end holds no memory worth counting.
-    bool (*take)(vf_backend *backend, int64_t bytes, vf_error *error);
+    bool (*take)(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf_error *error);
     bool (*write)(vf_backend *backend, vf_address to, const void *from, int64_t bytes,
                   vf_error *error);
     bool (*read)(vf_backend *backend, vf_address from, void *to, int64_t bytes, vf_error *error);

@@ -74,6 +74,15 @@ bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes
     return true;
 }
 
+int vf_file_lend(const vf_file *file) {
+    return lseek(file->descriptor, 0, SEEK_SET) == 0 ? fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)
+                                                     : -1;
+}
+
+int64_t vf_file_position(const vf_file *file) {
+    return lseek(file->descriptor, 0, SEEK_CUR);
+}
+
 bool vf_file_create(vf_file *file, const char *path, vf_error *error) {
     *file = (vf_file){0};
     // Renaming over a folder fails only at the end, and renaming over a device destroys it.

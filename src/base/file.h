@@ -15,6 +15,11 @@ typedef struct {
 bool vf_file_open(vf_file *file, const char *path, vf_error *error);
 bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes, vf_error *error);
 
+// For a library that reads the file itself: a descriptor of its own, at the start, or -1. Then
+// vf_file_position tells how far that library has read.
+int vf_file_lend(const vf_file *file);
+int64_t vf_file_position(const vf_file *file);
+
 // A created file takes its name only in vf_file_commit, whole and synced. Closing it before that
 // leaves whatever had the name untouched.
 bool vf_file_create(vf_file *file, const char *path, vf_error *error);

@@ -46,6 +46,10 @@ static int64_t read_number(const char *folder, const char *name, const char *key
     return value;
 }
 
+int64_t vf_machine_bytes(void) {
+    return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
 int64_t vf_resident_bytes(void) {
     return vf_max(0, read_number("/proc/self", "status", "VmRSS:", 0)) * VF_KIB;
 }
@@ -54,19 +58,25 @@ int64_t vf_peak_resident_bytes(void) {
     return vf_max(0, read_number("/proc/self", "status", "VmHWM:", 0)) * VF_KIB;
 }
 
-static int add_segments(struct dl_phdr_info *object, size_t size, void *total) {
+typedef struct {
+    const char *name;
+    int64_t bytes;
+} code_tally;
+
+static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
+    code_tally *tally = context;
     int64_t page = sysconf(_SC_PAGESIZE);
-    for (int i = 0; i < object->dlpi_phnum; i++)
+    for (int i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, tally->name); i++)
         if (object->dlpi_phdr[i].p_type == PT_LOAD)
-            *(int64_t *)total += vf_round_up((int64_t)object->dlpi_phdr[i].p_filesz, page) + page;
+            tally->bytes += vf_round_up((int64_t)object->dlpi_phdr[i].p_filesz, page) + page;
     return 0;
 }
 
-int64_t vf_code_bytes(void) {
-    int64_t total = 0;
-    dl_iterate_phdr(add_segments, &total);
-    return total;
+int64_t vf_code_bytes(const char *name) {
+    code_tally tally = {name, 0};
+    dl_iterate_phdr(add_segments, &tally);
+    return tally.bytes;
 }
 
 // The files in which each version of control groups keeps the same facts.

@@ -7,12 +7,13 @@
 
 double vf_seconds_now(void); // on a clock that never goes back
 
+int64_t vf_machine_bytes(void);
 int64_t vf_resident_bytes(void);
 int64_t vf_peak_resident_bytes(void);
 
-// The size of the program and its libraries: a bound on their resident part that, unlike a
-// measurement, is the same in every run.
-int64_t vf_code_bytes(void);
+// The size of the loaded libraries whose paths contain `name`; "" takes all, and the program. It is
+// a bound on their resident part that, unlike a measurement, is the same in every run.
+int64_t vf_code_bytes(const char *name);
 
 typedef struct {
     int64_t bytes;     // how large this process could grow, what it holds now included

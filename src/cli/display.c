@@ -58,18 +58,21 @@ static void print_means(const voicefit_report *r) {
 }
 
 void display_plan(const voicefit_report *r) {
-    printf("%d clips, batch %d, budget %s: %s\n\n", r->clips, r->batch_size,
+    printf("%d clips, batch %d, on %s, budget %s: %s\n\n", r->clips, r->batch_size, r->device,
            vf_size_text(r->budget).text,
            r->fits                  ? "fits"
            : r->budget < r->minimum ? "too small. The least plan holds:"
-                                    : "more than is free");
+                                    : "the device or the host has too little");
     for (int i = 0; i < r->ledger_count; i++)
         printf("  %-12s %8.1f MiB  %s\n", r->ledger[i].name, (double)r->ledger[i].bytes / VF_MIB,
                r->ledger[i].about);
     printf("  %-12s %8.1f MiB\n", "peak", (double)r->peak / VF_MIB);
+    if (strcmp(r->device, "cpu") != 0)
+        printf("  %-12s %8.1f MiB  resident, for --host-memory\n", "on the host",
+               (double)r->host_peak / VF_MIB);
     print_means(r);
-    printf("\nThe least budget is --memory %s. A smaller batch would hardly lower it%s\n",
-           vf_size_flag(r->minimum).text, r->saving_count ? "; these would:" : ".");
+    printf("\nThe least budget is --memory %s.%s\n", vf_size_flag(r->minimum).text,
+           r->saving_count ? " These would lower it:" : "");
     for (int i = 0; i < r->saving_count; i++)
         printf("  %-36s %6s  %s\n", r->savings[i].name, vf_size_flag(r->savings[i].bytes).text,
                r->savings[i].about);
@@ -81,21 +84,42 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
         return;
     d->planned_peak = r->peak;
     d->budget = r->budget;
+    d->host_peak = r->host_peak;
+    d->on_cpu = strcmp(r->device, "cpu") == 0;
     double cost = r->micro_batch_cost + r->recompute_cost;
     char price[LINE_BYTES] = "at no cost in time";
     if (cost > 0)
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
     vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s: batch %d, %d at a time, %s.",
-           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->batch_size, r->micro_batch,
-           price);
+           "planned a peak of %s in a budget of %s on %s: batch %d, %d at a time, %s.",
+           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size,
+           r->micro_batch, price);
 }
 
 void display_peak(display *d) {
-    if (d->planned_peak)
+    if (d->planned_peak && !d->on_cpu)
+        vf_say(&(vf_log){display_message, d}, "peak memory on the host: %s measured, %s planned.",
+               vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->host_peak).text);
+    else if (d->planned_peak)
         vf_say(&(vf_log){display_message, d}, "peak memory: %s measured, %s planned, %s allowed.",
                vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->planned_peak).text,
                vf_size_text(d->budget).text);
+}
+
+void display_device(void *unused, const voicefit_device *d) {
+    (void)unused;
+    bool posing = !d->is_gpu && strcmp(d->id, "cpu") != 0;
+    printf("%-9s %s (%s)%s%s\n%-9s ", d->id, d->name, d->software, posing ? ", not a GPU" : "",
+           d->is_default ? ", the default" : "", "");
+    if (d->free >= 0)
+        printf("%s free of %s\n", vf_size_text(d->free).text, vf_size_text(d->memory).text);
+    else
+        printf("%s, of which the driver does not tell what is free\n",
+               vf_size_text(d->memory).text);
+    for (int i = 0; i < d->check_count; i++)
+        printf("%-9s %-24s %s%s\n", "", d->checks[i].name, d->checks[i].fault ? "FAILED: " : "ok",
+               d->checks[i].fault ? d->checks[i].fault : "");
+    fflush(stdout);
 }
 
 static vf_phrase duration_text(double seconds) {
@@ -114,12 +138,15 @@ static vf_phrase duration_text(double seconds) {
 // Everything but the bar, with the first few losses. Returns its length.
 static int describe(char *line, const voicefit_progress *p, int losses) {
     int length = snprintf(line, LINE_BYTES, "%s %" PRId64 "/%" PRId64,
-                          p->event == VOICEFIT_STEP ? "step" : "frame", p->done, p->total);
+                          p->event == VOICEFIT_STEP    ? "step"
+                          : p->event == VOICEFIT_PIECE ? "frame"
+                                                       : "validating at step",
+                          p->done, p->total);
     for (int i = 0; i < losses; i++)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %.20s %.4g",
                            p->losses[i].name, p->losses[i].value);
     return length + snprintf(line + length, (size_t)(LINE_BYTES - length),
-                             "  %" PRId64 "/%" PRId64 " MiB  %s left", p->resident / VF_MIB,
+                             "  %" PRId64 "/%" PRId64 " MiB  %s left", p->held / VF_MIB,
                              p->budget / VF_MIB, duration_text(p->seconds_left).text);
 }
 
@@ -152,7 +179,8 @@ void display_progress(display *d, const voicefit_progress *p) {
         return;
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
-    if (d->last_shown && now - d->last_shown < pause && p->done < p->total)
+    bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
+    if (d->last_shown && now - d->last_shown < pause && !is_last)
         return;
     d->last_shown = now;
     int losses = (int)vf_min(p->loss_count, LOSSES_SHOWN);

@@ -8,7 +8,8 @@ typedef struct {
     bool on_terminal; // standard error is one, so progress redraws one line
     bool bar_showing;
     double last_shown; // by vf_seconds_now
-    int64_t planned_peak, budget;
+    int64_t planned_peak, budget, host_peak;
+    bool on_cpu;
 } display;
 
 display display_open(void);
@@ -18,6 +19,8 @@ void display_message(void *display, const char *message);
 void display_plan(const voicefit_report *report);
 // In a line, to standard error, before a run.
 void display_plan_briefly(void *display, const voicefit_report *report);
+
+void display_device(void *unused, const voicefit_device *device);
 
 void display_progress(display *d, const voicefit_progress *progress);
 // After a run: what was planned, beside what the system measured.

@@ -7,13 +7,14 @@
 
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
 typedef struct {
     command_id command;
     const char *operands[2];
     int operand_count;
     const char *out;
-    bool json;
+    bool json, test;
     voicefit_job *job;
     display display;
     vf_log log;
@@ -21,15 +22,28 @@ typedef struct {
 
 static volatile sig_atomic_t stop_signal;
 
-static void request_stop(int signal) {
-    stop_signal = signal;
+// The first signal lets the step finish and be saved; a later one ends the process at once. Repeats
+// within a second are one request, since `timeout` and shells signal a process and its group too.
+static void request_stop(int number) {
+    static volatile sig_atomic_t first_second;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (!stop_signal) {
+        stop_signal = number;
+        first_second = (sig_atomic_t)now.tv_sec;
+    } else if (now.tv_sec - first_second > 1) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
 }
 
-// The first signal lets the step finish and be saved; a second one ends the process at once.
 static void catch_signals(void) {
-    struct sigaction once = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &once, NULL);
-    sigaction(SIGTERM, &once, NULL);
+    const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    struct sigaction hang_up;
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
+        sigaction(SIGHUP, &stop, NULL);
 }
 
 static bool on_progress(void *context, const voicefit_progress *progress) {
@@ -104,10 +118,12 @@ static bool take_flag(invocation *call, char ***words) {
                f->value ? f->value : "");
         return false;
     }
-    if (strcmp(name, "out") == 0) {
+    if (strcmp(name, "out") == 0 && call->command != PLAN) {
         call->out = value;
     } else if (strcmp(name, "json") == 0) {
         call->json = true;
+    } else if (strcmp(name, "test") == 0) {
+        call->test = true;
     } else if (voicefit_job_set(call->job, name, value) != VOICEFIT_OK) {
         vf_say(&call->log, "%s", voicefit_job_error(call->job));
         return false;
@@ -129,7 +145,7 @@ static bool parse(invocation *call, char **words) {
             vf_say(
                 &call->log,
                 "%s takes only %s, so \"%s\" is one word too many. Quote anything that has spaces.",
-                c->name, c->operands, *words);
+                c->name, c->operand_count ? c->operands : "flags", *words);
             return false;
         }
     }
@@ -145,6 +161,10 @@ static voicefit_status perform(invocation *call) {
     const char *first = call->operands[0], *second = call->operands[1];
     voicefit_job_on_message(job, display_message, &call->display);
     voicefit_job_on_progress(job, on_progress, call);
+    if (call->command == DEVICES) {
+        voicefit_job_on_device(job, display_device, NULL);
+        return voicefit_devices(job, call->test);
+    }
     if (call->command == PLAN) {
         voicefit_job_on_report(job, on_plan, call);
         return voicefit_plan(job, first, second);
@@ -153,6 +173,7 @@ static voicefit_status perform(invocation *call) {
     catch_signals();
     switch (call->command) {
     case TRAIN:
+        signal(SIGPIPE, SIG_IGN); // a reader of the progress may go; the run must still be saved
         return voicefit_train(job, first, second, call->out);
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
@@ -204,7 +225,9 @@ int main(int count, char **words) {
     display_close(&call.display);
     voicefit_job_free(call.job);
     fflush(stderr);
-    if (stop_signal) // so that a shell or a scheduler sees that the work was cut short
+    if (stop_signal) { // so that a shell or a scheduler sees that the work was cut short
+        signal(stop_signal, SIG_DFL);
         raise(stop_signal);
+    }
     return status;
 }

@@ -33,6 +33,10 @@ const command commands[COMMAND_COUNT] = {
          "Starts from fresh weights unless --init is given, and prints each step's metrics. "
          "--out gets the losses, the first step's outputs and gradients, and the last weights.",
          "voicefit replay hifigan batch.safetensors --config v3 --steps 3"},
+    [DEVICES] = {"devices", "", 0, NULL, "list the devices and their free memory",
+                 "With --test, every op on each device is compared with plain C on the CPU. A "
+                 "short form of that runs by itself when a device or its driver is first used.",
+                 "voicefit devices --test"},
 };
 
 enum {
@@ -43,9 +47,10 @@ enum {
 };
 
 const flag flags[] = {
-    {"out", "PATH", ALL, "where to write"},
+    {"out", "PATH", ALL, "where to write; for plan, a run that would be resumed"},
     {"memory", "SIZE", COMPUTES,
-     "the most that the process may hold: 4G, 1.5G, 512M (powers of 1024), or min for the least "
+     "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
+     "1024), or min for the least "
      "that works (default: most of what is free)"},
     {"config", "FILE|PRESET", ALL,
      "the original's config file, or v1, v2, v3 or tiny (default: the voice's own, else v1)"},
@@ -61,7 +66,11 @@ const flag flags[] = {
     {"save-every", "N", RUNS, "steps between checkpoints, besides the last (default: 5000)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},
     {"threads", "N", COMPUTES, "threads that compute (default: one for each core)"},
-    {"device", "cpu", COMPUTES, "where to compute"},
+    {"device", "D", COMPUTES | 1 << DEVICES,
+     "cpu, cuda[:N] or opencl[:N] (default: $VOICEFIT_DEVICE, else a working GPU, else cpu). `plan "
+     "--device cuda` needs no card"},
+    {"host-memory", "SIZE", COMPUTES, "with a GPU, the most that the process may hold on the host"},
+    {"test", NULL, 1 << DEVICES, "check every op on each device"},
     {"precision", "fp32", COMPUTES, "the type that numbers are computed in"},
     {"optimizer-bits", "32", STEPS, "the size of the optimizer's numbers"},
     {"no-spill", NULL, COMPUTES, "never use the disk as memory, which no plan does"},
@@ -101,12 +110,12 @@ void print_overview(FILE *stream) {
 
 void print_help(command_id id) {
     const command *c = &commands[id];
-    printf("Usage: voicefit %s %s%s%s [flags]\n\nTo %s.\n\n", c->name, c->operands,
-           c->out ? " --out " : "", c->out ? c->out : "", c->summary);
+    printf("Usage: voicefit %s%s%s%s%s [flags]\n\nTo %s.\n\n", c->name, c->operand_count ? " " : "",
+           c->operands, c->out ? " --out " : "", c->out ? c->out : "", c->summary);
     print_wrapped(c->details, 0);
     putchar('\n');
     for (const flag *f = flags; f->name; f++) {
-        if (!takes(id, f) || (id == PLAN && strcmp(f->name, "out") == 0))
+        if (!takes(id, f))
             continue;
         int used = printf("  --%s %s", f->name, f->value ? f->value : "");
         printf("%*s", FLAG_COLUMN - used, "");

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-typedef enum { PLAN, TRAIN, VOCODE, EXPORT, REPLAY, COMMAND_COUNT } command_id;
+typedef enum { PLAN, TRAIN, VOCODE, EXPORT, REPLAY, DEVICES, COMMAND_COUNT } command_id;
 
 typedef struct {
     const char *name, *operands;

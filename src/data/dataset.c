@@ -21,9 +21,21 @@ static void skip(void *context, const char *reason) {
         vf_say(c->log, "skipping a clip: %s", reason);
 }
 
+static bool append(vf_dataset *dataset, const char *path, float seconds, vf_error *error) {
+    vf_clip clip = {dataset->paths.count, seconds};
+    int bytes = (int)strlen(path) + 1;
+    if (!VF_RESERVE(dataset->paths, (int64_t)dataset->paths.count + bytes, error))
+        return false;
+    memcpy(dataset->paths.items + clip.path, path, (size_t)bytes);
+    dataset->paths.count += bytes;
+    return VF_PUSH(dataset->clips, error, clip);
+}
+
 static bool admit(void *context, const char *path, vf_error *error) {
     census *c = context;
     vf_dataset *dataset = c->dataset;
+    if (dataset->unopened)
+        return append(dataset, path, 0, error);
     vf_error fault = {0};
     vf_recording *recording = vf_recording_open(path, dataset->rate, &fault);
     if (!recording) {
@@ -34,18 +46,13 @@ static bool admit(void *context, const char *path, vf_error *error) {
     }
     vf_audio_facts facts = vf_recording_facts(recording);
     vf_recording_close(recording);
-    vf_clip clip = {dataset->paths.count, .seconds = (float)((double)facts.samples / facts.rate)};
-    c->seconds += clip.seconds;
+    double seconds = (double)facts.samples / facts.rate;
+    c->seconds += seconds;
     c->resampled += facts.rate != dataset->rate;
     c->upsampled += facts.rate < dataset->rate;
     c->mixed_down += facts.channels > 1;
-
-    int bytes = (int)strlen(path) + 1;
-    if (!VF_RESERVE(dataset->paths, (int64_t)dataset->paths.count + bytes, error))
-        return false;
-    memcpy(dataset->paths.items + clip.path, path, (size_t)bytes);
-    dataset->paths.count += bytes;
-    return VF_PUSH(dataset->clips, error, clip);
+    dataset->tag_bytes = vf_max(dataset->tag_bytes, facts.tag_bytes);
+    return append(dataset, path, (float)seconds, error);
 }
 
 bool vf_dataset_add(vf_dataset *dataset, const char *path, const vf_log *log, vf_error *error) {
@@ -85,6 +92,13 @@ void vf_dataset_free(vf_dataset *dataset) {
 
 int64_t vf_dataset_host_bytes(const vf_dataset *dataset) {
     return vf_bytes_of(dataset->clips.items) + vf_bytes_of(dataset->paths.items);
+}
+
+uint32_t vf_dataset_fingerprint(const vf_dataset *dataset) {
+    uint64_t hash = 0;
+    for (int i = 0; i < dataset->clips.count; i++)
+        hash = vf_random(hash, (uint64_t)(1e5 * dataset->clips.items[i].seconds));
+    return (uint32_t)hash | 1;
 }
 
 void vf_dataset_set_aside(vf_dataset *dataset, int count) {

@@ -21,7 +21,9 @@ typedef struct {
 
 // Zeroed but for `rate`, it is empty. Only one thread may use it at a time.
 typedef struct {
-    int rate; // that clips are read at
+    int rate;          // that clips are read at
+    bool unopened;     // list the clips without reading their headers, taking all for usable
+    int64_t tag_bytes; // the most of any clip; see vf_audio_facts
     VF_LIST(vf_clip) clips;
     VF_LIST(char) paths;
 } vf_dataset;
@@ -31,6 +33,9 @@ typedef struct {
 bool vf_dataset_add(vf_dataset *dataset, const char *path, const vf_log *log, vf_error *error);
 void vf_dataset_free(vf_dataset *dataset);
 int64_t vf_dataset_host_bytes(const vf_dataset *dataset);
+
+// Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
+uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
 
 // Moves `count` clips to the end. The choice depends only on how many clips there are.
 void vf_dataset_set_aside(vf_dataset *dataset, int count);

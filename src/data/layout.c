@@ -10,8 +10,8 @@
 
 // Files that cannot be decoded are listed too, so that they are skipped with a word.
 static const char *const audio_endings[] = {
-    ".wav", ".flac", ".ogg", ".opus", ".mp3", ".WAV", ".FLAC", ".aiff", ".aif", ".oga",
-    ".au",  ".caf",  ".w64", ".sph",  ".m4a", ".aac", ".wma",  ".webm", ".mp4"};
+    ".wav",  ".flac", ".ogg", ".opus", ".mp3", ".WAV", ".FLAC", ".aiff", ".aif", ".aifc", ".rf64",
+    ".wave", ".oga",  ".au",  ".caf",  ".w64", ".sph", ".m4a",  ".aac",  ".wma", ".webm", ".mp4"};
 
 static bool is_audio_name(const char *name) {
     for (int i = 0; i < VF_COUNT(audio_endings); i++)
@@ -35,8 +35,14 @@ static bool visit_entry(void *context, const char *path, const char *name, vf_er
     const folder_walk *walk = context;
     if (vf_path_kind_of(path) != VF_PATH_FOLDER)
         return !is_audio_name(name) || walk->visitor.found(walk->visitor.context, path, error);
-    return leads_back(walk, path) ||
-           vf_folder_visit(path, visit_entry, &(folder_walk){walk->visitor, path, walk}, error);
+    vf_error fault = {0};
+    if (leads_back(walk, path) ||
+        vf_folder_visit(path, visit_entry, &(folder_walk){walk->visitor, path, walk}, &fault))
+        return true;
+    if (fault.status != VF_BAD_INPUT)
+        return VF_FAIL(error, fault.status, "%s", fault.message);
+    walk->visitor.skipped(walk->visitor.context, fault.message); // a folder that may not be read
+    return true;
 }
 
 typedef struct {

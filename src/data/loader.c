@@ -23,7 +23,7 @@ int64_t vf_loader_host_bytes(const vf_loader_settings *s) {
     for (int f = 0; f < s->field_count; f++)
         floats += s->field_floats[f] * s->batch_size;
     return 2 * floats * (int64_t)sizeof(float) + s->clips * (int64_t)sizeof(int) + THREAD_BYTES +
-           VF_RECORDING_BYTES;
+           VF_RECORDING_BYTES + s->dataset->tag_bytes;
 }
 
 static void shuffle(vf_loader *loader, int64_t epoch) {
@@ -55,8 +55,10 @@ static bool load_example(vf_loader *loader, int clip, int place, vf_error *error
 
 static bool fill_place(vf_loader *loader, int64_t position, int place) {
     const vf_loader_settings *s = &loader->settings;
-    for (int tried = 0; tried < s->clips; tried++) {
-        int clip = loader->order[(position + tried) % s->clips];
+    uint64_t key = vf_random(vf_random_key(s->seed, "stand-in"), (uint64_t)loader->step);
+    int64_t elsewhere = vf_random_below(key, (uint64_t)place, s->clips);
+    for (int tried = 0; tried <= s->clips; tried++) {
+        int clip = loader->order[tried ? (elsewhere + tried) % s->clips : position];
         vf_error fault = {0};
         if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
             continue;

@@ -43,7 +43,7 @@ vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_e
 void vf_loader_stop(vf_loader *loader); // accepts null
 
 // The next step's batch, valid until the next call. A clip that turns out broken is reported to
-// `log` and replaced by the one after it in the shuffle.
+// `log` and replaced by another, drawn at random.
 const vf_batch *vf_loader_next(vf_loader *loader, const vf_log *log, vf_error *error);
 
 // Waits until the thread is idle. The dataset is then the caller's, up to vf_loader_next.

@@ -18,7 +18,7 @@ typedef enum {
     VF_OP_SUM,    // -> zeros, for other nodes to add their clips' terms to
     VF_OP_COPY,   // x -> y
 
-    VF_OP_ADD,      // a, b -> a + b
+    VF_OP_ADD,      // a, b -> (a + b) value
     VF_OP_MAP,      // x -> f(x)
     VF_OP_MAP_GRAD, // x, dy -> dy f'(x)
 

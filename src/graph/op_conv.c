@@ -58,16 +58,13 @@ vf_tensor vf_deconv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bi
 }
 
 vf_tensor vf_absorb_addend(vf_graph *graph, vf_tensor product, vf_tensor addend) {
-    const vf_tensor_info *info = vf_info_of(graph, product);
-    if (product == addend || info->read || info->producer < 0 ||
-        info->producer != graph->nodes.count - 1)
+    const vf_node *last = vf_fresh_producer_of(graph, product);
+    if (!last || product == addend || (last->op != VF_OP_CONV && last->op != VF_OP_DECONV) ||
+        last->in[VF_CONV_ADDEND])
         return VF_NONE;
-    vf_node node = *vf_producer_of(graph, product);
-    if ((node.op != VF_OP_CONV && node.op != VF_OP_DECONV) || node.in[VF_CONV_ADDEND])
-        return VF_NONE;
-    // The plain convolution stays behind, and is pruned unless something reads it later.
+    vf_node node = *last;
     node.in[VF_CONV_ADDEND] = addend;
-    return vf_emit(graph, node, info->shape);
+    return vf_emit(graph, node, vf_shape_of(graph, product));
 }
 
 static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {

@@ -13,15 +13,18 @@ vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b) {
     vf_tensor fused = vf_absorb_addend(graph, b, a);
     if (!fused)
         fused = vf_absorb_addend(graph, a, b);
-    return fused ? fused : vf_emit(graph, (vf_node){.op = VF_OP_ADD, .in = {a, b}}, shape);
+    return fused ? fused
+                 : vf_emit(graph, (vf_node){.op = VF_OP_ADD, .in = {a, b}, .value = 1}, shape);
 }
 
 static void add(const vf_operands *o) {
     for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
-        o->out[0].data[i] = o->in[0].data[i] + o->in[1].data[i];
+        o->out[0].data[i] = (o->in[0].data[i] + o->in[1].data[i]) * o->node->value;
 }
 
 static void add_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+    if (node->value != 1)
+        dy = vf_scale(tape->graph, dy, node->value);
     vf_tape_add(tape, node->in[0], dy);
     vf_tape_add(tape, node->in[1], dy);
 }
@@ -32,7 +35,12 @@ static vf_tensor apply(vf_graph *graph, vf_tensor x, vf_function function, float
 }
 
 vf_tensor vf_scale(vf_graph *graph, vf_tensor x, float factor) {
-    return apply(graph, x, VF_SCALE, factor);
+    const vf_node *last = vf_fresh_producer_of(graph, x);
+    if (!last || last->op != VF_OP_ADD)
+        return apply(graph, x, VF_SCALE, factor);
+    vf_node scaled = *last;
+    scaled.value *= factor;
+    return vf_emit(graph, scaled, vf_shape_of(graph, x));
 }
 
 vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope) {

@@ -16,6 +16,14 @@ extern const vf_op_info vf_weight_norm_op, vf_weight_norm_grad_op, vf_power_iter
 extern const vf_op_info vf_spectral_norm_op, vf_spectral_norm_grad_op;
 extern const vf_op_info vf_adamw_op;
 
+// The last node, if it made `x` and nothing has read that; otherwise null. An op may then emit a
+// copy of it with itself fused in. The plain node is pruned, unless something reads it later.
+static inline const vf_node *vf_fresh_producer_of(const vf_graph *graph, vf_tensor x) {
+    const vf_tensor_info *info = vf_info_of(graph, x);
+    return !info->read && info->producer == graph->nodes.count - 1 ? vf_producer_of(graph, x)
+                                                                   : NULL;
+}
+
 // If a leaky ReLU made `*x`, replaces `*x` by its input and returns its slope; otherwise 1. An op
 // that applies the slope as it reads spares the ReLU's output its memory and its time.
 float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x);

@@ -24,7 +24,8 @@ bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, 
 
 bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
     vf_heap_trim(); // what planning used must be gone before the arena arrives
-    return arena->backend->take(arena->backend, arena->space.base + plan_bytes, error);
+    return arena->backend->take(arena->backend, arena->space.base + plan_bytes, arena->inbox_bytes,
+                                error);
 }
 
 void vf_arena_close(vf_arena *arena) {
@@ -49,6 +50,27 @@ bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t byte
     return arena->backend->read(arena->backend, address_of(arena, offset), to, bytes, error);
 }
 
+static int64_t inbox_offset(const vf_graph *graph, int port) {
+    int64_t offset = 0;
+    for (int i = 0; i < port; i++)
+        offset += vf_round_up(vf_shape_bytes(graph->inputs.items[i].shape), VF_ALIGNMENT_BYTES);
+    return offset;
+}
+
+int64_t vf_inbox_bytes(const vf_arena *arena, const vf_graph *graph) {
+    return arena->backend->is_remote ? inbox_offset(graph, graph->inputs.count) : 0;
+}
+
+bool vf_post(const vf_arena *arena, const vf_graph *graph, int64_t step, const void *const *inputs,
+             vf_error *error) {
+    for (int port = 0; port < graph->inputs.count; port++)
+        if (!arena->backend->write(arena->backend, vf_inbox(step, inbox_offset(graph, port)),
+                                   inputs[port], vf_shape_bytes(graph->inputs.items[port].shape),
+                                   error))
+            return false;
+    return true;
+}
+
 typedef struct {
     const vf_arena *arena;
     const vf_plan *plan;
@@ -62,24 +84,36 @@ static int64_t offset_of(const execution *e, vf_tensor tensor, int block) {
     return tensor ? e->arena->slot_offsets[vf_info_of(e->graph, tensor)->slot] : 0;
 }
 
-static bool run_step(const execution *e, const vf_step *step, vf_error *error) {
+static bool fetch_input(const execution *e, vf_call call, int64_t offset, vf_error *error) {
+    vf_shape shape = call.out[0].shape;
+    int port = call.node->port;
+    int64_t start = shape.clips ? shape.starts[0] * vf_row_bytes(shape) : 0;
+    if (!e->ports.posted_step)
+        return vf_arena_write(e->arena, offset, (const char *)e->ports.inputs[port] + start,
+                              vf_shape_bytes(shape), error);
+    static const vf_node copy = {.op = VF_OP_COPY};
+    call.node = &copy;
+    call.in[0] =
+        (vf_view){shape, vf_inbox(e->ports.posted_step, inbox_offset(e->graph, port) + start)};
+    call.out[0].address = address_of(e->arena, offset);
+    return e->arena->backend->run(e->arena->backend, &call, error);
+}
+
+static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     const vf_node *node = &e->graph->nodes.items[step->node];
     int first_clip = step->part * e->plan->micro_batch;
     int clips = (int)vf_min(e->plan->micro_batch, e->graph->clips - first_clip);
     vf_call call = vf_call_for(e->graph, node, first_clip, clips);
 
-    if (node->op == VF_OP_INPUT) {
-        vf_shape shape = call.out[0].shape;
-        const char *batch = e->ports.inputs[node->port];
-        return vf_arena_write(e->arena, offset_of(e, node->out[0], step->out[0]),
-                              batch + (shape.clips ? shape.starts[0] * vf_row_bytes(shape) : 0),
-                              vf_shape_bytes(shape), error);
-    }
+    if (node->op == VF_OP_INPUT)
+        return fetch_input(e, call, offset_of(e, node->out[0], step->out[0]), error);
     if (node->op == VF_OP_OUTPUT) {
         vf_shape shape = call.in[0].shape;
         vf_emission output = {node->port, shape.clips ? first_clip : 0, shape,
                               offset_of(e, node->in[0], step->in[0])};
-        return e->ports.sink(e->ports.context, e->arena, &output, error);
+        bool ok = !e->ports.meanwhile || e->ports.meanwhile(e->ports.context, error);
+        e->ports.meanwhile = NULL;
+        return ok && e->ports.sink(e->ports.context, e->arena, &output, error);
     }
     for (int i = 0; i < VF_MAX_INPUTS; i++)
         call.in[i].address = address_of(e->arena, offset_of(e, node->in[i], step->in[i]));

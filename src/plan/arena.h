@@ -9,6 +9,7 @@ typedef struct {
     const vf_store *store;
     int64_t *slot_offsets;
     vf_space space;
+    int64_t inbox_bytes; // of each; set before the arena is taken, to use vf_post
 } vf_arena;
 
 // Lays the store out, taking no device memory yet. Owns `backend` from here on, which may be null
@@ -34,7 +35,17 @@ typedef struct {
     const void *const *inputs; // by port: the whole batch, in the port's shape
     bool (*sink)(void *context, const vf_arena *arena, const vf_emission *output, vf_error *error);
     void *context;
+
+    int64_t posted_step; // if not 0, the inputs come from vf_post instead
+    // Called before the first output is waited for, while the device is busy. May be null.
+    bool (*meanwhile)(void *context, vf_error *error);
 } vf_ports;
+
+// What an inbox must hold for this graph: 0 unless the device is remote.
+int64_t vf_inbox_bytes(const vf_arena *arena, const vf_graph *graph);
+// Copies a step's inputs to the device ahead of time. The step before it may still be running.
+bool vf_post(const vf_arena *arena, const vf_graph *graph, int64_t step, const void *const *inputs,
+             vf_error *error);
 
 // Allocates nothing.
 bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,

@@ -57,6 +57,7 @@ static int64_t largest_block(const vf_plan *plan) {
 // False without an error if a block is larger than a chunk.
 static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
     int64_t chunk_bytes = space.backend->chunk_bytes;
+    plan->is_remote = space.backend->is_remote;
     plan->workspace_bytes = workspace_bytes(graph, space.backend);
     if (largest_block(plan) > chunk_bytes)
         return false;

@@ -32,6 +32,7 @@ typedef struct {
 
 typedef struct {
     int micro_batch; // part p is the clips from p micro_batch on
+    bool is_remote;  // as its back end is
     VF_LIST(vf_step) steps;
     VF_LIST(vf_block_use) blocks;
     int64_t workspace_offset, workspace_bytes;
@@ -55,9 +56,9 @@ double vf_plan_ideal_cost(const vf_graph *graph);
 int64_t vf_plan_host_bytes(const vf_plan *plan);
 void vf_plan_free(vf_plan *plan);
 
-// Its part of the arena and its own tables.
+// Its part of the arena, and its own tables where they share that memory.
 static inline int64_t vf_plan_footprint(const vf_plan *plan) {
-    return plan->bytes + vf_plan_host_bytes(plan);
+    return plan->bytes + (plan->is_remote ? 0 : vf_plan_host_bytes(plan));
 }
 
 // The first aligned offset from `offset` on where `bytes` do not cross the end of a chunk.

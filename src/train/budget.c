@@ -3,6 +3,8 @@
 #include "base/words.h"
 #include "train/job.h"
 
+#include <stdio.h>
+
 // The main stack, libraries' own data, JSON trees, and what the C library's heap wastes.
 #define HEAP_ALLOWANCE_BYTES (3 * VF_MIB)
 // For a slot: its entry in the index of a file being read, and of one being written.
@@ -11,19 +13,39 @@
 // The rest is left for the system and for the files it caches.
 #define DEFAULT_SHARE_OF_FREE 0.85
 
-int64_t vf_runtime_bytes(const vf_arena *arena) {
+int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device) {
     const vf_store *store = arena->store;
-    return vf_code_bytes() + HEAP_ALLOWANCE_BYTES + arena->backend->runtime_bytes +
-           vf_bytes_of(store->slots.items) + store->slots.count * (int64_t)SLOT_INDEX_BYTES;
+    // A driver's figure covers all code, since its libraries are far larger than what they touch.
+    int64_t code =
+        device->family ? device->host_bytes : vf_code_bytes("") + arena->backend->runtime_bytes;
+    return code + HEAP_ALLOWANCE_BYTES + vf_bytes_of(store->slots.items) +
+           store->slots.count * (int64_t)SLOT_INDEX_BYTES;
+}
+
+int64_t vf_host_bytes(vf_needs needs, const vf_plan *least) {
+    return needs.loader_bytes + needs.runtime_bytes +
+           vf_max(needs.planning_bytes, vf_plan_host_bytes(least));
+}
+
+// The loader's and the runtime's share of the memory that the budget is for.
+static vf_needs within_budget(const vf_arena *arena, vf_needs needs) {
+    const vf_backend *backend = arena->backend;
+    return backend->is_remote ? (vf_needs){2 * arena->inbox_bytes, backend->runtime_bytes} : needs;
+}
+
+static int64_t fixed_bytes(const vf_arena *arena) {
+    return arena->space.base + arena->backend->scratch_bytes;
 }
 
 int64_t vf_peak_bytes(const vf_arena *arena, vf_needs needs, const vf_plan *plan) {
-    int64_t running = arena->space.base + vf_plan_footprint(plan);
+    needs = within_budget(arena, needs);
+    int64_t running = fixed_bytes(arena) + vf_plan_footprint(plan);
     return needs.loader_bytes + needs.runtime_bytes + vf_max(running, needs.planning_bytes);
 }
 
 int64_t vf_plan_room(const vf_arena *arena, vf_needs needs, int64_t budget) {
-    return budget - needs.loader_bytes - needs.runtime_bytes - arena->space.base;
+    needs = within_budget(arena, needs);
+    return budget - needs.loader_bytes - needs.runtime_bytes - fixed_bytes(arena);
 }
 
 void vf_fill_ledger(voicefit_item ledger[VF_LEDGER_ITEMS], const vf_arena *arena, vf_needs needs,
@@ -31,18 +53,22 @@ void vf_fill_ledger(voicefit_item ledger[VF_LEDGER_ITEMS], const vf_arena *arena
     int64_t weights =
         vf_store_bytes(arena->store, VF_WEIGHT) + vf_store_bytes(arena->store, VF_BUFFER);
     int64_t optimizer = vf_store_bytes(arena->store, VF_MOMENT);
-    int64_t tables = arena->space.base - weights - optimizer, space = plan->bytes;
-    int64_t outside = vf_peak_bytes(arena, needs, plan) - arena->space.base - space;
+    int64_t tables = fixed_bytes(arena) - weights - optimizer, space = plan->bytes;
+    int64_t outside = vf_peak_bytes(arena, needs, plan) - fixed_bytes(arena) - space;
+    bool remote = arena->backend->is_remote;
+    needs = within_budget(arena, needs);
     const voicefit_item items[VF_LEDGER_ITEMS] = {
         {"weights", weights, "the model's parameters"},
         {"gradients", plan->gradient_bytes, "of the weights being updated at one time"},
         {"optimizer", optimizer, "two moments for each weight"},
         {"activations", space - plan->gradient_bytes - plan->workspace_bytes,
          "layers' outputs, their gradients and normalised kernels"},
-        {"workspace", plan->workspace_bytes + tables, "threads' scratch and constant tables"},
-        {"loader", needs.loader_bytes, "clip index, two batches, decoder, validation"},
+        {"workspace", plan->workspace_bytes + tables, "scratch and constant tables"},
+        {"loader", needs.loader_bytes,
+         remote ? "two batches" : "clip index, two batches, decoder, validation"},
         {"runtime", outside - needs.loader_bytes,
-         "code, libraries, stacks, the graph and the plan"},
+         remote ? "the driver's context, with its kernels"
+                : "code, libraries, stacks, the graph and the plan"},
     };
     for (int i = 0; i < VF_LEDGER_ITEMS; i++)
         ledger[i] = items[i];
@@ -59,8 +85,28 @@ vf_budget vf_budget_for(int64_t request, int64_t least_peak, vf_room room) {
     return budget;
 }
 
+static bool host_fits(vf_budget b, vf_error *error) {
+    if (b.host_minimum > b.host_room || b.host_limit > b.host_room)
+        return VF_FAIL(
+            error, VF_NO_FIT,
+            "only %s of the host's memory is free. Beside %s this needs at least %s there "
+            "(--host-memory %s): free some, or give a --host-memory between the two.",
+            vf_size_text(b.host_room).text, b.device, vf_size_text(b.host_minimum).text,
+            vf_size_flag(b.host_minimum).text);
+    return !b.host_limit || b.host_limit >= b.host_minimum ||
+           VF_FAIL(error, VF_NO_FIT,
+                   "this does not fit in %s of the host's memory, mostly because of the driver of "
+                   "%s. Give "
+                   "--host-memory %s or more.",
+                   vf_size_text(b.host_limit).text, b.device, vf_size_flag(b.host_minimum).text);
+}
+
 bool vf_budget_fits(vf_budget b, vf_error *error) {
-    const char *where = b.room.in_container ? "within this container's limit" : "on this machine";
+    char where[64];
+    snprintf(where, sizeof where, "%s%s", b.room.in_container ? "within " : "on ",
+             b.device              ? b.device
+             : b.room.in_container ? "this container's limit"
+                                   : "this machine");
     if (b.minimum > b.room.bytes)
         return VF_FAIL(error, VF_NO_FIT,
                        "this needs at least %s (--memory %s), but only %s is free %s. Free some "
@@ -71,7 +117,8 @@ bool vf_budget_fits(vf_budget b, vf_error *error) {
         return VF_FAIL(
             error, VF_NO_FIT,
             "this does not fit in %s. The least budget that works is %s: give --memory %s "
-            "or more. `voicefit plan` shows what holds the memory and what would lower it.",
+            "or more. For training, `voicefit plan` shows what holds the memory and what would "
+            "lower it.",
             vf_size_text(b.bytes).text, vf_size_text(b.minimum).text, vf_size_flag(b.minimum).text);
     if (b.bytes > b.room.bytes)
         return VF_FAIL(
@@ -80,5 +127,5 @@ bool vf_budget_fits(vf_budget b, vf_error *error) {
             "works (--memory %s), or leave --memory out to use what is free.",
             vf_size_text(b.bytes).text, vf_size_text(b.room.bytes).text, where,
             vf_size_flag(b.minimum).text);
-    return true;
+    return !b.device || host_fits(b, error);
 }

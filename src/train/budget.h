@@ -5,19 +5,23 @@
 #ifndef VF_TRAIN_BUDGET_H
 #define VF_TRAIN_BUDGET_H
 
+#include "backend/device.h"
 #include "base/system.h"
 #include "plan/arena.h"
 #include "voicefit.h"
 
-// What a run holds besides its store and its main plan.
+// What a run holds on the host, besides its store and its main plan.
 typedef struct {
     int64_t loader_bytes;
     int64_t runtime_bytes;
     int64_t planning_bytes; // held while planning, before the arena is taken
 } vf_needs;
 
-// The runtime of any run on this arena: code, libraries, threads and tables.
-int64_t vf_runtime_bytes(const vf_arena *arena);
+// What any run on this arena holds on the host: code, libraries, threads and tables.
+int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device);
+
+// On a remote device, the peak and the ledger are of its memory. This is then the rest.
+int64_t vf_host_bytes(vf_needs needs, const vf_plan *least);
 
 int64_t vf_peak_bytes(const vf_arena *arena, vf_needs needs, const vf_plan *plan);
 // What a budget leaves for a plan's footprint.
@@ -30,6 +34,11 @@ void vf_fill_ledger(voicefit_item ledger[VF_LEDGER_ITEMS], const vf_arena *arena
 typedef struct {
     int64_t bytes, minimum;
     vf_room room;
+
+    // Only for a remote device.
+    const char *device;
+    int64_t host_bytes;                          // as vf_host_bytes gives it
+    int64_t host_minimum, host_limit, host_room; // a limit of 0 is none
 } vf_budget;
 
 // `request` is a size, VF_LEAST_BUDGET or VF_DEFAULT_BUDGET.

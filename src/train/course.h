@@ -16,6 +16,10 @@ typedef struct {
 // vf_dataset_free on `corpus->dataset` is due even after a failure.
 bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data);
 
+// Reading a large dataset's headers takes long, so a budget that was given and cannot work is
+// refused from the list of its files alone.
+bool vf_refuse_early(const vf_session *s, const char *data);
+
 // Begins with only its session set. vf_course_close is due even after a failure.
 typedef struct {
     vf_session session;
@@ -25,6 +29,10 @@ typedef struct {
 
 // Builds the step of the session's open model, counts what the data needs, and fits both.
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
+// The least budget of the same run with a change: a config assignment, unless null, and a thread
+// count. 0 if that cannot be planned.
+int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assignment,
+                        int threads);
 void vf_course_close(vf_course *course);
 
 // Gives the job's callback a report on the session's plan, then fails if that does not fit.

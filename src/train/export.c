@@ -42,7 +42,7 @@ void vf_export(voicefit_job *job, const char *voice, const char *out) {
                      out);
         return;
     }
-    vf_session s = vf_session_for(job);
+    vf_session s = vf_session_for(job, VF_NO_DEVICE);
     vf_safetensors file = {0};
     if (vf_session_configure(&s, NULL, voice) && vf_session_may_write(&s, out, NULL) &&
         vf_session_open_model(&s, VF_FOR_SYNTHESIS) && vf_weights_match(&s, false) &&

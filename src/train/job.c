@@ -1,8 +1,6 @@
 // The public interface.
 #include "train/job.h"
 
-#include "base/system.h"
-
 _Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == VF_BAD_INPUT &&
                    (int)VOICEFIT_NO_FIT == VF_NO_FIT,
                "statuses pass through unchanged");
@@ -43,9 +41,11 @@ void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *cal
     }
 }
 
-bool vf_job_progress(const voicefit_job *job, voicefit_progress progress) {
-    progress.resident = vf_resident_bytes();
-    return !job->on_progress || job->on_progress(job->progress_context, &progress);
+void voicefit_job_on_device(voicefit_job *job, voicefit_device_callback *callback, void *context) {
+    if (job) {
+        job->on_device = callback;
+        job->device_context = context;
+    }
 }
 
 static bool is_given(const char *text) {
@@ -100,5 +100,11 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out) {
     if (begin(job, is_given(voice) && is_given(out)))
         vf_export(job, voice, out);
+    return status_of(job);
+}
+
+voicefit_status voicefit_devices(voicefit_job *job, bool test) {
+    if (begin(job, true))
+        vf_list_devices(job, test);
     return status_of(job);
 }

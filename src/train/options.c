@@ -1,4 +1,5 @@
 // Options by name, as the command line and the public interface both give them.
+#include "backend/device.h"
 #include "base/numbers.h"
 #include "base/words.h"
 #include "train/job.h"
@@ -36,11 +37,11 @@ static bool read_memory(setting s, int64_t *result) {
     double number = 0;
     const char *rest = vf_parse_decimal(s.value, &number);
     return vf_parse_size(s.value, result) ||
-           VF_FAIL(
-               s.error, VF_BAD_INPUT,
-               "--memory %s: %s. Write a size such as 4G, 1.5G or 512M, or \"min\" for the least "
-               "that works.",
-               s.value, rest && !*rest ? "the number has no unit" : "that is not a size");
+           VF_FAIL(s.error, VF_BAD_INPUT,
+                   "--%s %s: %s. Write a size such as 4G, 1.5G or 512M, or \"min\" for the least "
+                   "that works.",
+                   s.name, s.value,
+                   rest && !*rest ? "the number has no unit" : "that is not a size");
 }
 
 static bool read_minutes(setting s, double *result) {
@@ -85,6 +86,8 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return VF_FAIL(error, VF_BAD_INPUT, "--%s needs a value. See --help.", name);
     if (is(s, "memory"))
         return read_memory(s, &o->memory);
+    if (is(s, "host-memory"))
+        return read_memory(s, &o->host_memory);
     if (is(s, "threads"))
         return read_integer(s, 1, 1024, &o->threads);
     if (is(s, "steps"))
@@ -101,6 +104,8 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return read_integer(s, 0, INT64_MAX, &o->seed) && (o->seeded = true);
     if (is(s, "config"))
         return read_text(s, &o->config);
+    if (is(s, "out"))
+        return read_text(s, &o->out);
     if (is(s, "init"))
         return read_text(s, &o->init);
     if (is(s, "validation"))
@@ -108,7 +113,10 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
     if (is(s, "set"))
         return add_assignment(s, o);
     if (is(s, "device"))
-        return read_sole_choice(s, "cpu");
+        return vf_is_device_name(value)
+                   ? read_text(s, &o->device)
+                   : VF_FAIL(error, VF_BAD_INPUT, "--device %s: write cpu, cuda[:N] or opencl[:N].",
+                             value);
     if (is(s, "precision"))
         return read_sole_choice(s, "fp32");
     if (is(s, "optimizer-bits"))
@@ -122,6 +130,8 @@ void vf_options_free(vf_options *o) {
     vf_free(o->assignments.items);
     vf_free(o->config);
     vf_free(o->init);
+    vf_free(o->out);
+    vf_free(o->device);
     vf_free(o->validation);
     *o = (vf_options){0};
 }

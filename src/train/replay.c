@@ -82,19 +82,19 @@ static bool run_steps(replay *r, bool recorded) {
     vf_session *s = &r->session;
     bool ok = true;
     for (r->step = 1; ok && r->step <= r->steps; r->step++) {
-        vf_step_request request = {
-            r->step, 0, &r->batch, vf_seconds_now(), recorded ? write_output : NULL, r};
+        vf_step_request request = {r->step, .batch = &r->batch, .began = vf_seconds_now(),
+                                   .sink = recorded ? write_output : NULL, .context = r};
         vf_step_result result;
         ok = vf_take_step(s, request, &result);
         voicefit_progress progress = {VOICEFIT_STEP,
                                       r->step,
                                       r->steps,
                                       .seconds_left = result.seconds * (double)(r->steps - r->step),
-                                      .budget = s->budget.bytes,
+
                                       .losses = result.losses,
                                       .loss_count = result.loss_count,
                                       .json = result.line};
-        ok = ok && (vf_job_progress(s->job, progress) ||
+        ok = ok && (vf_session_progress(s, progress) ||
                     VF_FAIL(s->error, VF_FAILED, "stopped on request; nothing was written."));
         vf_free(result.line);
     }
@@ -102,7 +102,8 @@ static bool run_steps(replay *r, bool recorded) {
 }
 
 void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out) {
-    replay r = {.session = vf_session_for(job), .steps = vf_max(job->options.steps, 1)};
+    replay r = {.session = vf_session_for(job, VF_USE_DEVICE),
+                .steps = vf_max(job->options.steps, 1)};
     vf_session *s = &r.session;
     if (prepare(&r, model, batch, out) && (!out || create_result(&r, out)) &&
         vf_weights_start(s, s->plan.bytes, false) && run_steps(&r, out != NULL) && out &&

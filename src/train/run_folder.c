@@ -20,6 +20,7 @@ static bool read_record(vf_run_folder *run, vf_error *error) {
             "%s is from another program or a newer voicefit. Choose another --out, or upgrade.",
             path);
     run->default_budget = vf_max(0, json_integer_value(json_object_get(record, "default_budget")));
+    run->data = json_integer_value(json_object_get(record, "data"));
     json_decref(record);
     vf_free(path);
     return error->status == VF_OK;
@@ -36,8 +37,7 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
         return false;
     if (has_entry(run, "run.json", error))
         return read_record(run, error);
-    if (!run->step &&
-        (has_entry(run, "config.json", error) || has_entry(run, "metrics.jsonl", error)))
+    if (has_entry(run, "config.json", error) || has_entry(run, "metrics.jsonl", error))
         return VF_FAIL(
             error, VF_BAD_INPUT,
             "%s has a config.json or metrics.jsonl that voicefit did not write, and would "
@@ -55,15 +55,18 @@ static bool write_json(const vf_run_folder *run, const char *name, const json_t 
 }
 
 static bool write_record(const vf_run_folder *run, vf_error *error) {
-    json_t *record = json_pack("{s:i, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION,
-                               "default_budget", (json_int_t)run->default_budget);
+    json_t *record =
+        json_pack("{s:i, s:I, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION, "default_budget",
+                  (json_int_t)run->default_budget, "data", (json_int_t)run->data);
     bool ok = write_json(run, "run.json", record, error);
     json_decref(record);
     return ok;
 }
 
 // Lines are in step order, so the search for the last one to keep runs from the end.
-static bool cut_metrics(vf_run_folder *run, vf_error *error) {
+static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) {
+    if (!run->step && run->metrics.bytes)
+        vf_say(log, "%s has no checkpoint, so its run and its metrics start again.", run->path);
     char block[8192];
     int64_t end = run->step ? run->metrics.bytes : 0;
     while (end > 0) {
@@ -74,6 +77,7 @@ static bool cut_metrics(vf_run_folder *run, vf_error *error) {
             start--;
         json_t *line = json_loadb(block + start, (size_t)(bytes - start), 0, NULL);
         int64_t step = json_integer_value(json_object_get(line, "step"));
+        run->validated = json_object_get(line, "validation") != NULL;
         json_decref(line);
         if (block[bytes - 1] == '\n' && step > 0 && step <= run->step)
             break;
@@ -101,13 +105,14 @@ static bool lock(vf_run_folder *run, vf_error *error) {
                     "another process has just saved to %s. Run the command again.", run->path));
 }
 
-bool vf_run_begin(vf_run_folder *run, const json_t *config, vf_error *error) {
+bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error) {
     char *checkpoints = vf_format(error, "%s/checkpoints", run->path);
     // run.json comes first, since it is what marks the other files as ours.
     bool ok = checkpoints && vf_make_folders(checkpoints, error) &&
               (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
               write_record(run, error) && write_json(run, "config.json", config, error) &&
-              cut_metrics(run, error) && vf_folder_visit(checkpoints, remove_draft, NULL, error);
+              cut_metrics(run, log, error) &&
+              vf_folder_visit(checkpoints, remove_draft, NULL, error);
     vf_free(checkpoints);
     return ok;
 }
@@ -121,4 +126,19 @@ bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error) {
 
 void vf_run_close(vf_run_folder *run) {
     vf_file_close(&run->metrics);
+}
+
+bool vf_is_file_of_run(const char *path) {
+    vf_error ignored = {0};
+    char *folder = vf_path_parent(path, &ignored);
+    char *checkpoints = folder ? vf_format(&ignored, "%s/../checkpoints", folder) : NULL;
+    const vf_run_folder run = {folder};
+    bool is = false;
+    if (checkpoints && vf_same_file(checkpoints, folder))
+        is = has_entry(&run, "../run.json", &ignored);
+    else if (checkpoints && (vf_ends_with(path, ".json") || vf_ends_with(path, ".jsonl")))
+        is = has_entry(&run, "run.json", &ignored);
+    vf_free(folder);
+    vf_free(checkpoints);
+    return is && vf_path_kind_of(path) != VF_PATH_ABSENT;
 }

@@ -13,6 +13,8 @@ typedef struct {
     const char *path;
     int64_t step;           // of the newest checkpoint; 0 for a new run
     int64_t default_budget; // as an earlier start chose it; 0 if none did
+    int64_t data;           // the dataset's fingerprint; 0 if none was kept
+    bool validated;         // after vf_run_begin: whether the metrics end with a validation
     vf_file metrics;
 } vf_run_folder;
 
@@ -22,8 +24,10 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error);
 
 // Makes the folder ready for the step after `run->step`: metrics of later steps, and checkpoints
 // that were never finished, are removed.
-bool vf_run_begin(vf_run_folder *run, const json_t *config, vf_error *error);
+bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error);
 bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error);
 void vf_run_close(vf_run_folder *run);
+
+bool vf_is_file_of_run(const char *path);
 
 #endif

@@ -1,12 +1,17 @@
 #include "train/session.h"
 
+#include "base/words.h"
 #include "plan/check.h"
+#include "train/admission.h"
+#include "train/run_folder.h"
 
-vf_session vf_session_for(voicefit_job *job) {
+vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
     vf_room room = vf_system_room("");
     return (vf_session){.job = job,
                         .error = &job->error,
                         .log = &job->log,
+                        .device_use = device_use,
+                        .device = vf_cpu_device(),
                         .room = room,
                         .threads = job->options.threads ? (int)job->options.threads : room.cores};
 }
@@ -16,6 +21,7 @@ void vf_session_close(vf_session *s) {
     vf_transfer_close(&s->transfer);
     vf_graph_free(&s->graph);
     vf_arena_close(&s->arena);
+    vf_device_close(&s->device);
     if (s->model)
         s->kind->close(s->model);
     vf_store_free(&s->store);
@@ -64,8 +70,11 @@ bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
     s->store.error = s->error;
     s->model = s->kind->open(&s->config, purpose, &s->store);
     return s->model &&
-           vf_arena_open(&s->arena, vf_cpu_open((vf_cpu_options){.threads = s->threads}, s->error),
-                         &s->store, s->error);
+           (s->device_use == VF_NO_DEVICE ||
+            vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
+                             s->log, s->error)) &&
+           vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error), &s->store,
+                         s->error);
 }
 
 bool vf_session_build_step(vf_session *s, int clips, bool traced) {
@@ -77,6 +86,55 @@ bool vf_session_build_step(vf_session *s, int clips, bool traced) {
            vf_transfer_open(&s->transfer, &s->store, traced ? &s->graph : NULL, s->error);
 }
 
+void vf_session_settle_budget(vf_session *s, int64_t request, const vf_plan *least) {
+    int64_t least_peak = vf_peak_bytes(&s->arena, s->needs, least),
+            limit = s->job->options.host_memory;
+    const vf_device_facts *facts = &s->device.facts;
+    if (!s->device.family) {
+        s->budget = vf_budget_for(request, least_peak, s->room);
+        // The two budgets are then for the same memory.
+        if (limit)
+            s->budget.bytes =
+                vf_min(s->budget.bytes, limit == VF_LEAST_BUDGET ? s->budget.minimum : limit);
+        return;
+    }
+    int64_t own = vf_host_bytes(s->needs, least);
+    vf_room room = {.bytes = facts->free_bytes == VF_UNKNOWN_BYTES ? facts->total_bytes
+                                                                   : facts->free_bytes};
+    if (facts->uses_host_memory)
+        room.bytes = vf_clamp(s->room.bytes - own, 0, room.bytes);
+    s->budget = vf_budget_for(request, least_peak, room);
+    s->budget.device = s->device.id;
+    // Such a device's arena is resident too, so a bound on the host is one on it as well.
+    int64_t least_host = own + (facts->uses_host_memory ? s->budget.minimum : 0);
+    s->budget.host_minimum = vf_round_up(least_host, VF_MIB);
+    s->budget.host_limit = limit == VF_LEAST_BUDGET ? s->budget.host_minimum : limit;
+    s->budget.host_room = s->room.bytes;
+    if (facts->uses_host_memory && s->budget.host_limit >= s->budget.host_minimum)
+        s->budget.bytes = vf_min(s->budget.bytes, s->budget.host_limit - own);
+    s->budget.host_bytes = own;
+}
+
+void vf_session_measure_device(vf_session *s) {
+    int64_t used = s->device.gpu ? s->device.driver->used_bytes(s->device.gpu) : VF_UNKNOWN_BYTES;
+    if (used == VF_UNKNOWN_BYTES)
+        return;
+    int64_t planned = vf_peak_bytes(&s->arena, s->needs, &s->plan);
+    s->device_bytes = used;
+    vf_say(s->log, "device memory: %s measured, %s planned, %s allowed.%s", vf_size_text(used).text,
+           vf_size_text(planned).text, vf_size_text(s->budget.bytes).text,
+           used > planned ? " That is more than was planned: another program on the card has "
+                            "grown, or the driver has."
+                          : "");
+}
+
+bool vf_session_progress(const vf_session *s, voicefit_progress progress) {
+    progress.resident = vf_resident_bytes();
+    progress.budget = s->budget.bytes;
+    progress.held = s->device.family ? s->device_bytes : progress.resident;
+    return !s->job->on_progress || s->job->on_progress(s->job->progress_context, &progress);
+}
+
 bool vf_session_refit(vf_session *s, int64_t request) {
     vf_space space = s->arena.space;
     vf_plan_free(&s->plan);
@@ -85,7 +143,7 @@ bool vf_session_refit(vf_session *s, int64_t request) {
         return false;
     // The search for a better plan does the same work again, while holding this one.
     s->needs.planning_bytes = vf_heap_rise(mark) + vf_plan_host_bytes(&s->plan);
-    s->budget = vf_budget_for(request, vf_peak_bytes(&s->arena, s->needs, &s->plan), s->room);
+    vf_session_settle_budget(s, request, &s->plan);
     if (s->budget.bytes < s->budget.minimum)
         return true;
     int64_t room = vf_plan_room(&s->arena, s->needs, s->budget.bytes);
@@ -93,10 +151,17 @@ bool vf_session_refit(vf_session *s, int64_t request) {
            vf_plan_check(&s->plan, &s->graph, space, s->error);
 }
 
+int64_t vf_session_runtime_bytes(const vf_session *s) {
+    // The allowances cover a header of any model's own tensors; a larger one is counted as parsed.
+    const int64_t usual_header_bytes = 256 * VF_KIB, growth_when_parsed = 24;
+    return vf_runtime_bytes(&s->arena, &s->device) + vf_transfer_host_bytes(&s->transfer) +
+           growth_when_parsed * vf_max(0, s->voice.weights.data_start - usual_header_bytes);
+}
+
 bool vf_session_fit(vf_session *s, int64_t request) {
+    s->arena.inbox_bytes = vf_inbox_bytes(&s->arena, &s->graph);
     s->needs.loader_bytes += s->model->host_bytes;
-    s->needs.runtime_bytes += vf_runtime_bytes(&s->arena) + vf_graph_host_bytes(&s->graph) +
-                              vf_transfer_host_bytes(&s->transfer);
+    s->needs.runtime_bytes += vf_session_runtime_bytes(s) + vf_graph_host_bytes(&s->graph);
     return vf_session_refit(s, request);
 }
 
@@ -107,5 +172,7 @@ bool vf_session_may_write(const vf_session *s, const char *out, const char *inpu
             return VF_FAIL(
                 s->error, VF_BAD_INPUT,
                 "--out %s would replace a file that this command reads. Give another name.", out);
-    return true;
+    return !vf_is_file_of_run(out) ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "--out %s would replace a file of a run. Give another name.", out);
 }

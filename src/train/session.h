@@ -10,13 +10,17 @@
 #include "train/transfer.h"
 #include "train/voice.h"
 
+typedef enum { VF_NO_DEVICE, VF_PLAN_FOR_DEVICE, VF_USE_DEVICE } vf_device_use;
+
 // Begins as vf_session_for gives it, and must not move afterwards.
 // vf_session_close is due even after a failure.
 typedef struct {
     const voicefit_job *job;
     vf_error *error;
     const vf_log *log;
-    vf_room room;
+    vf_device_use device_use;
+    vf_device device;
+    vf_room room; // the host's
     int threads;
 
     const vf_model_kind *kind;
@@ -31,9 +35,10 @@ typedef struct {
     vf_needs needs;
     vf_plan plan;
     vf_budget budget;
+    int64_t device_bytes; // on a remote device: as planned, or as last measured
 } vf_session;
 
-vf_session vf_session_for(voicefit_job *job);
+vf_session vf_session_for(voicefit_job *job, vf_device_use device_use);
 void vf_session_close(vf_session *s);
 
 // Settles the model's kind and its config from the job's options and a voice. Either `model` or
@@ -48,7 +53,20 @@ bool vf_session_fit(vf_session *s, int64_t request);
 // Plans again for another budget.
 bool vf_session_refit(vf_session *s, int64_t request);
 
-// Refuses an output path that is one of the files the command reads. `input` may be null.
+// What the session holds on the host besides its graph, its plan and its data.
+int64_t vf_session_runtime_bytes(const vf_session *s);
+
+// Sets the budget, given the plan that needs the least.
+void vf_session_settle_budget(vf_session *s, int64_t request, const vf_plan *least);
+
+// On a device that can tell, says what the process holds there, beside the plan.
+void vf_session_measure_device(vf_session *s);
+
+// Fills in the figures of memory. False if the caller wants to stop.
+bool vf_session_progress(const vf_session *s, voicefit_progress progress);
+
+// Refuses an output path that is one of the files the command reads, or one of a run's. `input` may
+// be null.
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input);
 
 #endif

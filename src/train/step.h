@@ -9,10 +9,13 @@ enum { VF_MAX_LOSSES = 16 };
 typedef struct {
     int64_t number, epoch;
     const vf_batch *batch;
+    bool posted;  // by vf_post_step, already
     double began; // by vf_seconds_now, before the batch was waited for
 
     // Gets every output, losses included. May be null.
     bool (*sink)(void *context, const vf_arena *arena, const vf_emission *output, vf_error *error);
+    // On a remote device, called once the step is queued. May be null.
+    bool (*meanwhile)(void *context, vf_error *error);
     void *context;
 } vf_step_request;
 
@@ -22,6 +25,9 @@ typedef struct {
     int loss_count;
     char *line; // for vf_free
 } vf_step_result;
+
+// Copies a step's batch to a remote device, perhaps while the step before it runs.
+bool vf_post_step(const vf_session *s, const vf_step_request *request);
 
 // Fails if a loss is not finite.
 bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result);

@@ -54,7 +54,7 @@ static bool compare(void *context, vf_excerpt audio, int64_t first, int64_t coun
         for (int64_t i = 0; i < block * v->judge.settings.bands; i++)
             c->sum += fabsf(v->real[i] - v->generated[i]);
     }
-    return true;
+    return !v->may_go_on || v->may_go_on(v->context);
 }
 
 static bool clip_error(vf_validator *v, vf_dataset *dataset, int clip, double *result,
@@ -82,6 +82,9 @@ bool vf_validate(vf_validator *v, vf_dataset *dataset, vf_clip_range clips, cons
         if (clip_error(v, dataset, clip, &one, &fault)) {
             sum += one;
             ++*clips_used;
+        } else if (fault.status == VF_OK) {
+            *clips_used = 0;
+            break;
         } else if (!vf_dataset_blame(dataset, clip, &fault, error)) {
             return false;
         } else {

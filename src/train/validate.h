@@ -11,6 +11,10 @@ typedef struct {
     vf_pieces pieces;
     vf_analyser input, judge;
     float *real, *generated; // a block of frames each
+
+    // Asked after each piece, if not null. False gives the validation up, with no clip used.
+    bool (*may_go_on)(void *context);
+    void *context;
 } vf_validator;
 
 bool vf_validator_open(vf_validator *v, const vf_model *model, const vf_arena *arena,

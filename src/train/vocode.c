@@ -33,7 +33,8 @@ static bool open_input(vocoding *v, const char *path) {
     if (facts.channels > 1)
         vf_say(s->log, "mixing %s down to mono.", path);
     v->frames = vf_analyser_frame_count(&v->analyser, v->recording);
-    s->needs.loader_bytes = VF_RECORDING_BYTES + vf_analyser_host_bytes(&v->analyser);
+    s->needs.loader_bytes =
+        VF_RECORDING_BYTES + facts.tag_bytes + vf_analyser_host_bytes(&v->analyser);
     return true;
 }
 
@@ -43,10 +44,8 @@ static bool fit(vocoding *v) {
     if (!vf_transfer_open(&s->transfer, &s->store, NULL, s->error) ||
         !vf_pieces_open(&v->pieces, s->model, &s->arena, 0, s->error))
         return false;
-    s->needs.runtime_bytes = vf_runtime_bytes(&s->arena) + vf_transfer_host_bytes(&s->transfer) +
-                             vf_pieces_host_bytes(&v->pieces);
-    s->budget =
-        vf_budget_for(s->job->options.memory, vf_peak_bytes(&s->arena, s->needs, plan), s->room);
+    s->needs.runtime_bytes = vf_session_runtime_bytes(s) + vf_pieces_host_bytes(&v->pieces);
+    vf_session_settle_budget(s, s->job->options.memory, plan);
     return vf_budget_fits(s->budget, s->error) &&
            vf_pieces_widen(&v->pieces, vf_plan_room(&s->arena, s->needs, s->budget.bytes),
                            s->error);
@@ -68,11 +67,11 @@ static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t 
                        "%s turns this input into numbers that are not finite. Check the input's "
                        "range, or use an earlier checkpoint.",
                        vf_voice_path(&v->session.voice));
-    voicefit_progress progress = {
-        VOICEFIT_PIECE, done, v->frames, .budget = v->session.budget.bytes,
-        .seconds_left = (vf_seconds_now() - v->began) * (double)(v->frames - done) / (double)done};
+    voicefit_progress progress = {VOICEFIT_PIECE, done, v->frames,
+                                  .seconds_left = (vf_seconds_now() - v->began) *
+                                                  (double)(v->frames - done) / (double)done};
     return vf_wav_append(&v->wav, samples, count * hop, error) &&
-           (vf_job_progress(v->session.job, progress) ||
+           (vf_session_progress(&v->session, progress) ||
             VF_FAIL(error, VF_FAILED, "stopped on request; nothing was written."));
 }
 
@@ -94,7 +93,7 @@ static bool synthesise(vocoding *v, const char *out) {
 }
 
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out) {
-    vocoding v = {.session = vf_session_for(job)};
+    vocoding v = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &v.session;
     if (vf_session_configure(s, NULL, voice) && vf_session_may_write(s, out, input) &&
         vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&

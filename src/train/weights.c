@@ -93,6 +93,8 @@ bool vf_weights_match(const vf_session *s, bool resuming) {
 
 bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming) {
     const vf_safetensors *file = &s->voice.weights;
+    if (s->device.family)
+        s->device_bytes = vf_peak_bytes(&s->arena, s->needs, &(vf_plan){.bytes = space_bytes});
     bool ok = vf_arena_take(&s->arena, space_bytes, s->error);
     for (int i = 0; ok && i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];

@@ -14,10 +14,29 @@ static char scratch[4096];
 static VF_LIST(void *) blocks;
 static json_t *documents;
 
+static const char *setting(const char *name, const char *usual) {
+    const char *value = getenv(name);
+    return value && *value ? value : usual;
+}
+
+const char *device_under_test(void) {
+    return setting("VOICEFIT_DEVICE", "cpu");
+}
+
+char *test_file(const char *name) {
+    return format("%s/%s", setting("VOICEFIT_TESTS_FOLDER", TESTS_FOLDER), name);
+}
+
+// Before any test: the modules are beside the program, not beside the test.
+__attribute__((constructor)) static void prepare_environment(void) {
+    setenv("VOICEFIT_DEVICE", "cpu", false);
+    setenv("VOICEFIT_MODULES", BUILD_FOLDER, false);
+}
+
 int enter_scratch(void **state) {
     (void)state;
-    const char *parent = getenv("TMPDIR");
-    snprintf(scratch, sizeof scratch, "%s/voicefit-test-XXXXXX", parent ? parent : "/tmp");
+
+    snprintf(scratch, sizeof scratch, "%s/voicefit-test-XXXXXX", setting("TMPDIR", "/tmp"));
     documents = json_array();
     return mkdtemp(scratch) ? chdir(scratch) : -1;
 }
@@ -184,7 +203,8 @@ static bool redirect(int descriptor, const char *suffix) {
 }
 
 pid_t voicefit_start(const char *arguments) {
-    char *words[64] = {format("%s", PROGRAM)}, *rest = format("%s", arguments);
+    char *words[64] = {format("%s", setting("VOICEFIT_PROGRAM", BUILD_FOLDER "/voicefit"))},
+         *rest = format("%s", arguments);
     for (int count = 1; (words[count] = strtok_r(rest, " ", &rest)); count++)
         CHECK(count + 1 < VF_COUNT(words));
     pid_t process = fork();

@@ -87,6 +87,11 @@ typedef struct {
     int64_t peak_bytes;
 } outcome;
 
+// $VOICEFIT_DEVICE, or else "cpu". The program uses it unless a test gives --device.
+const char *device_under_test(void);
+// A file of the folder tests/, which $VOICEFIT_TESTS_FOLDER may move.
+char *test_file(const char *name);
+
 // Runs the program with arguments separated by spaces.
 outcome voicefit(const char *pattern, ...) VF_PRINTF(1, 2);
 outcome voicefit_ok(const char *pattern, ...) VF_PRINTF(1, 2);

@@ -72,7 +72,8 @@ static int64_t cpu_workspace_bytes(const vf_backend *backend, const vf_call *cal
     return kernel->workspace_floats(&resolved) * (int64_t)sizeof(float);
 }
 
-static bool cpu_take(vf_backend *backend, int64_t bytes, vf_error *error) {
+static bool cpu_take(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf_error *error) {
+    (void)inbox_bytes;
     cpu_backend *cpu = (cpu_backend *)backend;
     vf_tiles_start(cpu->simd->name);
     cpu->arena = vf_pages_take(bytes, error);

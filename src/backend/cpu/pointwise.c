@@ -15,7 +15,7 @@ static double elementwise_range(const vf_cpu_call *call, const void *context, in
     int64_t count = end - first;
     switch (node->op) {
     case VF_OP_ADD:
-        simd->mix(y, 1, a, 1, b, count);
+        simd->mix(y, node->value, a, node->value, b, count);
         break;
     case VF_OP_MAP:
         simd->map(y, a, count, node->map);

@@ -21,6 +21,7 @@ enum { VF_TALL_TILE_ROWS = 24, VF_SHORT_TILE_ROWS = 6 };
 
 // Once, before any tile. `isa` is the name of the vf_simd in use.
 void vf_tiles_start(const char *isa);
+// What the tiles hold, beyond the size of their library; less than 0 if most of that stays unread.
 int64_t vf_tiles_runtime_bytes(int threads);
 
 vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed);

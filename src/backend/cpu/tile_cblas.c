@@ -2,12 +2,15 @@
 #include "backend/cpu/tile.h"
 
 #include "base/numbers.h"
+#include "base/system.h"
 
 #include <cblas.h>
 #include <stddef.h>
 
 // What a thread touches of the library's packing buffers, for products as small as ours.
 #define THREAD_BYTES VF_MIB
+// OpenBLAS holds kernels for dozens of processors, and only one's are ever touched.
+#define TOUCHED_CODE_BYTES (4 * VF_MIB)
 
 void vf_tiles_start(const char *isa) {
     (void)isa;
@@ -19,7 +22,7 @@ void vf_tiles_start(const char *isa) {
 }
 
 int64_t vf_tiles_runtime_bytes(int threads) {
-    return threads * THREAD_BYTES;
+    return threads * THREAD_BYTES - vf_max(0, vf_code_bytes("libopenblas") - TOUCHED_CODE_BYTES);
 }
 
 vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed) {

@@ -1,0 +1,166 @@
+#include "backend/device.h"
+
+#include "base/file.h"
+#include "base/module.h"
+#include "base/random.h"
+#include "base/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
+    {"cuda", "Install NVIDIA's driver and the CUDA toolkit (12 or 13), then run `make` again",
+     VF_VENDOR_PRODUCTS | VF_VENDOR_CONVOLUTIONS, "cuBLAS", "cuDNN", .scratch_bytes = 64 * VF_MIB,
+     .context_allowance_bytes = 640 * VF_MIB, .host_allowance_bytes = 1536 * VF_MIB},
+    {"opencl", "Install your card's OpenCL driver, then run `make deps` and `make`",
+     VF_VENDOR_PRODUCTS, "CLBlast", NULL, .scratch_bytes = 16 * VF_MIB,
+     .context_allowance_bytes = 256 * VF_MIB, .host_allowance_bytes = 768 * VF_MIB},
+};
+
+vf_device vf_cpu_device(void) {
+    return (vf_device){.id = "cpu"};
+}
+
+static const vf_driver *load_driver(const vf_device_family *family, vf_error *why) {
+    char cause[VF_MESSAGE_BYTES / 2];
+    const vf_driver *driver =
+        vf_module_symbol(family->name, "vf_module_driver", cause, sizeof cause);
+    if (!driver)
+        vf_error_set(why, VF_BAD_INPUT, "%s. %s", cause, family->remedy);
+    else if (strcmp(driver->build, VF_GPU_BUILD) != 0)
+        vf_error_set(why, VF_BAD_INPUT,
+                     "its module is from another build of voicefit. Run `make` again");
+    return why->status == VF_OK ? driver : NULL;
+}
+
+int vf_device_count(const vf_device_family *family, vf_error *why) {
+    const vf_driver *driver = load_driver(family, why);
+    return driver ? (int)vf_max(driver->count(why), 0) : 0;
+}
+
+static vf_device undescribed(const vf_device_family *family, int index) {
+    vf_device device = {.family = family,
+                        .index = index,
+                        .context_bytes = family->context_allowance_bytes,
+                        .host_bytes = family->host_allowance_bytes};
+    snprintf(device.id, sizeof device.id, "%s:%d", family->name, index);
+    return device;
+}
+
+bool vf_device_at(vf_device *device, const vf_device_family *family, int index, vf_error *error) {
+    *device = undescribed(family, index);
+    vf_error why = {0};
+    const vf_driver *driver = device->driver = load_driver(family, &why);
+    if (!driver)
+        return VF_FAIL(error, why.status, "%s", why.message);
+    if (!driver->describe(index, &device->facts, error))
+        return false;
+    device->routines = (driver->multiply ? VF_VENDOR_PRODUCTS : 0) |
+                       (driver->convolve ? VF_VENDOR_CONVOLUTIONS : 0);
+    if (!device->facts.is_gpu) // whose driver's memory is all the host's
+        device->context_bytes = 0;
+    return true;
+}
+
+// Sets `index` to -1 if the name has none.
+static const vf_device_family *parse_name(const char *name, int64_t *index) {
+    for (int f = 0; f < VF_FAMILY_COUNT; f++) {
+        if (!vf_starts_with(name, vf_device_families[f].name))
+            continue;
+        const char *rest = name + strlen(vf_device_families[f].name);
+        *index = -1;
+        if (!*rest || (*rest == ':' && vf_parse_integer(rest + 1, index) && *index >= 0))
+            return &vf_device_families[f];
+    }
+    return NULL;
+}
+
+bool vf_is_device_name(const char *name) {
+    int64_t index = 0;
+    return strcmp(name, "cpu") == 0 || parse_name(name, &index);
+}
+
+// Passes over `*skip` real GPUs of the family, counting them off.
+static bool find_gpu(vf_device *device, const vf_device_family *family, int *skip) {
+    for (int i = 0, count = vf_device_count(family, &(vf_error){0}); i < count; i++)
+        if (vf_device_at(device, family, i, &(vf_error){0}) && device->facts.is_gpu &&
+            (*skip)-- == 0)
+            return true;
+    return false;
+}
+
+bool vf_device_named(vf_device *device, const char *name, bool may_imagine, vf_error *error) {
+    *device = vf_cpu_device();
+    if (!vf_is_device_name(name))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "there is no device \"%s\". Write cpu, cuda[:N] or opencl[:N].", name);
+    int64_t index = 0;
+    const vf_device_family *family = parse_name(name, &index);
+    if (!family)
+        return true;
+    vf_error why = {0};
+    int count = vf_device_count(family, &why);
+    if (!count && may_imagine && family == &vf_device_families[0]) {
+        *device = undescribed(family, 0);
+        device->facts = (vf_device_facts){
+            "a card that is not here", .is_gpu = true, .total_bytes = INT64_MAX / 2,
+            .largest_buffer_bytes = INT64_MAX, .free_bytes = VF_UNKNOWN_BYTES};
+        return true;
+    }
+    if (!count)
+        return VF_FAIL(error, VF_BAD_INPUT, "cannot use --device %s: %s, or choose --device cpu.",
+                       name, why.message);
+    if (index >= count)
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "cannot use --device %s: the last one here is %s:%d. Choose from `voicefit devices`.",
+            name, family->name, count - 1);
+    return (index < 0 && find_gpu(device, family, &(int){0})) ||
+           vf_device_at(device, family, (int)vf_max(index, 0), error);
+}
+
+bool vf_device_preferred(vf_device *device, int rank) {
+    for (int f = 0; f < VF_FAMILY_COUNT && vf_kernel_shows_gpu(); f++)
+        if (find_gpu(device, &vf_device_families[f], &rank))
+            return true;
+    *device = vf_cpu_device();
+    return false;
+}
+
+char *vf_device_cache_path(const vf_device *device, bool make_folder) {
+    vf_error ignored = {0};
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    char *folder = cache && *cache == '/' ? vf_format(&ignored, "%s/voicefit", cache)
+                   : home && *home        ? vf_format(&ignored, "%s/.cache/voicefit", home)
+                                          : NULL;
+    uint64_t key =
+        vf_random(vf_random(vf_hash(device->facts.name), vf_hash(device->facts.software)),
+                  vf_hash(VF_GPU_BUILD));
+    char *path = folder && (!make_folder || vf_make_folders(folder, &ignored))
+                     ? vf_format(&ignored, "%s/%s-%016" PRIx64, folder, device->family->name, key)
+                     : NULL;
+    vf_free(folder);
+    return path;
+}
+
+bool vf_device_connect(vf_device *device, vf_error *error) {
+    if (!device->family || device->gpu)
+        return true;
+    char *cache = vf_device_cache_path(device, true);
+    device->gpu = device->driver->open(device->index, cache, error);
+    vf_free(cache);
+    return device->gpu != NULL;
+}
+
+void vf_device_close(vf_device *device) {
+    if (device->gpu)
+        device->driver->close(device->gpu);
+    device->gpu = NULL;
+}
+
+vf_backend *vf_device_backend(vf_device *device, int threads, vf_error *error) {
+    return device->family ? vf_gpu_open(device, error)
+                          : vf_cpu_open((vf_cpu_options){.threads = threads}, error);
+}

@@ -1,0 +1,202 @@
+// Convolutions: through the vendor's routine where there is one and it agrees to, and otherwise
+// through our own kernels.
+//
+// A vendor's routine knows no activation and no epilogue. So its operands are staged in the
+// workspace, as many clips at a time as fit there, with a pointwise kernel before and after.
+#include "backend/gpu/launch.h"
+
+enum {
+    STAGING_FLOATS = 8 << 20,
+    STAGE_ALIGNMENT_FLOATS = 64,
+    FEWEST_VENDOR_CHANNELS = 8,
+    BUSY_GROUPS = 512, // enough groups of threads to fill a large card
+    PART_ROWS = 256,
+};
+
+// Which of a launch's operands are the convolution's two signals and its kernel.
+typedef struct {
+    int wide, narrow, kernel;
+} roles;
+
+static roles roles_in(vf_op op) {
+    if (op == VF_OP_KERNEL_GRAD)
+        return (roles){0, 1, VF_FIRST_OUTPUT};
+    return op == VF_OP_CONV ? (roles){VF_CONV_X, VF_FIRST_OUTPUT, VF_CONV_KERNEL}
+                            : (roles){VF_FIRST_OUTPUT, VF_CONV_X, VF_CONV_KERNEL};
+}
+
+static vf_shape shape_at(const vf_call *call, int operand) {
+    return operand == VF_FIRST_OUTPUT ? call->out[0].shape : call->in[operand].shape;
+}
+
+// The rows are the first clip's.
+static vf_convolution describe(const vf_call *call) {
+    roles r = roles_in(call->node->op);
+    vf_shape wide = shape_at(call, r.wide), narrow = shape_at(call, r.narrow);
+    return (vf_convolution){call->node->op,
+                            call->node->conv.geometry,
+                            wide.clips,
+                            (int)vf_clip_rows(wide, 0),
+                            (int)vf_clip_rows(narrow, 0),
+                            wide.channels,
+                            narrow.channels};
+}
+
+static int tile_side(int channels) {
+    return channels <= 2 * VF_THIN_SIDE ? VF_THIN_SIDE : VF_TILE_SIDE;
+}
+
+typedef struct {
+    int side;
+    int64_t across, down, parts;
+} gradient_grid;
+
+static gradient_grid grid_for_gradient(const vf_call *call) {
+    vf_shape kernel = call->out[0].shape;
+    int groups = call->node->conv.geometry.groups, narrows = (int)kernel.rows / groups;
+    gradient_grid grid = {.side = tile_side(narrows)};
+    grid.across = vf_ceil_div(kernel.channels, VF_TILE_AREA / grid.side);
+    grid.down = groups * vf_ceil_div(narrows, grid.side);
+    grid.parts = vf_max(
+        1, vf_min(BUSY_GROUPS / (grid.across * grid.down), call->in[1].shape.rows / PART_ROWS));
+    return grid;
+}
+
+static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_convolution c = describe(call);
+    vf_geometry g = c.geometry;
+    vf_launch launch = vf_launch_for(call);
+    vf_arguments *a = &launch.arguments;
+    a->clips = c.clips, a->wide_rows = c.wide_rows, a->narrow_rows = c.narrow_rows;
+    a->wides = c.wide_channels / g.groups, a->narrows = c.narrow_channels / g.groups;
+    a->taps = g.taps, a->stride = g.stride, a->dilation = g.dilation;
+    a->padding = g.padding, a->groups = g.groups, a->lanes = g.lanes;
+    a->slope = call->node->conv.slope, a->gate_slope = call->node->conv.gate_slope;
+
+    if (c.op == VF_OP_KERNEL_GRAD) {
+        gradient_grid grid = grid_for_gradient(call);
+        a->parts = (int)grid.parts, a->mode = true, a->value = 1;
+        return vf_launch_groups(device, &launch,
+                                grid.side == VF_THIN_SIDE ? VF_KERNEL_kernel_grad_thin
+                                                          : VF_KERNEL_kernel_grad,
+                                grid.across, grid.down, grid.parts, error) &&
+               (grid.parts == 1 ||
+                vf_launch_elements(device, &launch, VF_KERNEL_add_parts, a->count, error));
+    }
+    bool forward = c.op == VF_OP_CONV;
+    int outs = forward ? a->narrows : a->wides, side = tile_side(outs),
+        phases = forward ? 1 : g.stride;
+    int64_t phase_rows =
+        vf_ceil_div((forward ? c.narrow_rows : c.wide_rows) / g.lanes, phases) * g.lanes;
+    vf_kernel_id kernel = side == VF_THIN_SIDE
+                              ? (forward ? VF_KERNEL_conv_thin : VF_KERNEL_deconv_thin)
+                              : (forward ? VF_KERNEL_conv : VF_KERNEL_deconv);
+    return vf_launch_groups(device, &launch, kernel,
+                            vf_ceil_div(c.clips * phase_rows, VF_TILE_AREA / side),
+                            g.groups * vf_ceil_div(outs, side), phases, error);
+}
+
+// The kind of vendor's routine that suits the call, whether or not the device has it in use.
+static unsigned routine_for(const vf_device *device, const vf_call *call) {
+    vf_convolution c = describe(call);
+    vf_geometry g = c.geometry;
+    if (vf_min(c.wide_channels, c.narrow_channels) / g.groups < FEWEST_VENDOR_CHANNELS)
+        return 0;
+    bool is_product = g.taps == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
+    return device->family->routines & (is_product ? VF_VENDOR_PRODUCTS : VF_VENDOR_CONVOLUTIONS);
+}
+
+static float slope_on(const vf_call *call, int operand) {
+    return operand == 0 ? call->node->conv.slope : call->node->conv.gate_slope;
+}
+
+static bool is_staged(const vf_call *call, int operand) {
+    if (operand != VF_FIRST_OUTPUT)
+        return slope_on(call, operand) != 1;
+    return call->in[VF_CONV_BIAS].shape.channels || call->in[VF_CONV_GATE].shape.channels ||
+           call->in[VF_CONV_ADDEND].shape.channels;
+}
+
+static int64_t staged_floats(const vf_call *call) {
+    roles r = roles_in(call->node->op);
+    return (is_staged(call, r.wide) ? vf_elements(shape_at(call, r.wide)) : 0) +
+           (is_staged(call, r.narrow) ? vf_elements(shape_at(call, r.narrow)) : 0);
+}
+
+static vf_product as_product(const vf_convolution *c, vf_pointer wide, vf_pointer narrow,
+                             vf_pointer kernel) {
+    int rows = c->clips * c->narrow_rows;
+    if (c->op == VF_OP_CONV)
+        return (vf_product){rows,   c->narrow_channels,  c->wide_channels, wide, kernel,
+                            narrow, .b_transposed = true};
+    if (c->op == VF_OP_DECONV)
+        return (vf_product){rows, c->wide_channels, c->narrow_channels, narrow, kernel, wide};
+    return (vf_product){c->narrow_channels,   c->wide_channels, rows, narrow, wide, kernel,
+                        .a_transposed = true, .adds = true};
+}
+
+// Points `signal` at a staged operand's place, the `next` one free, and fills that if it is an
+// input.
+static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointer *signal,
+                  vf_pointer *next, vf_error *error) {
+    if (!is_staged(call, operand))
+        return true;
+    int64_t floats = vf_elements(shape_at(call, operand));
+    vf_launch activate = {.arguments = {.mode = VF_LEAKY, .value = slope_on(call, operand)}};
+    vf_set_operand(&activate, 0, *signal);
+    vf_set_operand(&activate, VF_FIRST_OUTPUT, *next);
+    *signal = *next;
+    next->offset += vf_round_up(floats, STAGE_ALIGNMENT_FLOATS) * (int64_t)sizeof(float);
+    return operand == VF_FIRST_OUTPUT ||
+           vf_launch_elements(device, &activate, VF_KERNEL_map, floats, error);
+}
+
+static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine, vf_error *error) {
+    vf_convolution c = describe(call);
+    roles r = roles_in(c.op);
+    vf_launch launch = vf_launch_for(call);
+    vf_pointer wide = vf_operand(&launch, r.wide), narrow = vf_operand(&launch, r.narrow);
+    vf_pointer kernel = vf_operand(&launch, r.kernel), next = vf_pointer_to(call->workspace);
+    if (!stage(device, call, r.wide, &wide, &next, error) ||
+        !stage(device, call, r.narrow, &narrow, &next, error))
+        return false;
+    vf_product product = as_product(&c, wide, narrow, kernel);
+    vf_vendor_outcome outcome =
+        routine == VF_VENDOR_PRODUCTS
+            ? device->driver->multiply(device->gpu, &product, error)
+            : device->driver->convolve(device->gpu, &c, wide, narrow, kernel, error);
+    if (outcome != VF_VENDOR_DONE)
+        return outcome == VF_VENDOR_DECLINED && with_own_kernel(device, call, error);
+    device->routines_run |= routine;
+    if (c.op == VF_OP_KERNEL_GRAD || !is_staged(call, VF_FIRST_OUTPUT))
+        return true;
+    vf_set_operand(&launch, 0, c.op == VF_OP_CONV ? narrow : wide);
+    launch.arguments.gate_slope = call->node->conv.gate_slope;
+    return vf_launch_elements(device, &launch, VF_KERNEL_finish, launch.arguments.count, error);
+}
+
+bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
+    roles r = roles_in(call->node->op);
+    vf_shape wide = shape_at(call, r.wide), narrow = shape_at(call, r.narrow);
+    unsigned routine = routine_for(device, call) & device->routines;
+    for (int first = 0, clips = 0; first < wide.clips; first += clips) {
+        vf_call part = vf_call_slice(call, first, 1);
+        int64_t stageable = routine ? STAGING_FLOATS / vf_max(staged_floats(&part), 1) : 0;
+        clips = vf_equal_clips(wide, narrow, first);
+        clips = stageable ? (int)vf_min(clips, stageable) : clips;
+        part = vf_call_slice(call, first, clips);
+        if (!(stageable ? with_vendor(device, &part, routine, error)
+                        : with_own_kernel(device, &part, error)))
+            return false;
+    }
+    return true;
+}
+
+// Enough for either way, so that a plan does not depend on which routines a device turns out to
+// have.
+int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call) {
+    int64_t parts = call->node->op == VF_OP_KERNEL_GRAD ? grid_for_gradient(call).parts : 1;
+    int64_t own = parts > 1 ? parts * vf_elements(call->out[0].shape) : 0;
+    int64_t staged = routine_for(device, call) ? vf_min(staged_floats(call), STAGING_FLOATS) : 0;
+    return vf_max(own, staged + STAGE_ALIGNMENT_FLOATS);
+}

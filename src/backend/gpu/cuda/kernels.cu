@@ -1,0 +1,17 @@
+// The shared kernels, compiled as CUDA C.
+#include "backend/gpu/cuda/kernels.h"
+#include "backend/gpu/kernels/arguments.h"
+
+#include "backend/gpu/kernels/portable.cl"
+
+#include "backend/gpu/kernels/pointwise.cl"
+
+#include "backend/gpu/kernels/conv.cl"
+#include "backend/gpu/kernels/reduce.cl"
+
+#define KERNEL_ADDRESS(name) (const void *)vf_##name##_kernel,
+
+const void *vf_cuda_kernel(int id) {
+    static const void *const kernels[] = {VF_KERNELS(KERNEL_ADDRESS)};
+    return kernels[id];
+}

@@ -1,0 +1,90 @@
+// What a GPU's own interface must provide: memory, copies, launches and its vendor's routines. Each
+// driver is a module, loaded only when asked for, that exports one vf_driver.
+//
+// Work is queued and runs in order. Only `write` and `read` wait.
+#ifndef VF_BACKEND_GPU_DRIVER_H
+#define VF_BACKEND_GPU_DRIVER_H
+
+#include "backend/gpu/kernels/arguments.h"
+#include "base/error.h"
+#include "graph/node.h"
+
+#define VF_KERNEL_ID(name) VF_KERNEL_##name,
+typedef enum { VF_KERNELS(VF_KERNEL_ID) VF_KERNEL_COUNT } vf_kernel_id;
+
+enum { VF_UNKNOWN_BYTES = -1 };
+
+typedef struct {
+    char name[128];
+    char software[256]; // the versions of the driver and of the vendor's libraries
+    bool is_gpu;        // not a processor that poses as a device
+    bool uses_host_memory;
+    int64_t total_bytes, largest_buffer_bytes;
+    int64_t free_bytes; // before this process has a context; may be VF_UNKNOWN_BYTES
+} vf_device_facts;
+
+// Buffer 0 is scratch for the vendor's routines.
+typedef struct {
+    int buffer;
+    int64_t offset;
+} vf_pointer;
+
+typedef struct {
+    vf_kernel_id kernel;
+    int64_t groups[3];
+    int buffers[VF_OPERANDS];
+    vf_arguments arguments;
+} vf_launch;
+
+// c [rows][columns] = a [rows][depth] x b [depth][columns], row by row and without gaps.
+typedef struct {
+    int rows, columns, depth;
+    vf_pointer a, b, c;
+    bool a_transposed, b_transposed, adds; // the last: += instead of =
+} vf_product;
+
+// A bare CONV, DECONV or KERNEL_GRAD on clips of one length. Only KERNEL_GRAD adds to its result.
+typedef struct {
+    vf_op op;
+    vf_geometry geometry;
+    int clips, wide_rows, narrow_rows, wide_channels, narrow_channels;
+} vf_convolution;
+
+typedef enum { VF_VENDOR_DONE, VF_VENDOR_DECLINED, VF_VENDOR_FAILED } vf_vendor_outcome;
+
+typedef struct vf_gpu vf_gpu;
+
+typedef struct {
+    const char *build; // must be the program's VF_GPU_BUILD
+
+    // -1, with the reason and the remedy in `error`, when there is no device.
+    int (*count)(vf_error *error);
+    bool (*describe)(int index, vf_device_facts *facts, vf_error *error);
+
+    // `cache` is a path, without an ending, for compiled kernels. It may be null.
+    vf_gpu *(*open)(int index, const char *cache, vf_error *error);
+    void (*close)(vf_gpu *gpu);
+    // What the process holds on the device now; may be VF_UNKNOWN_BYTES.
+    int64_t (*used_bytes)(vf_gpu *gpu);
+
+    // All buffers at once, resident on return. `release` is due even after a failure.
+    bool (*allocate)(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *error);
+    void (*release)(vf_gpu *gpu);
+
+    // With `alongside`, the copy overlaps queued work, which must not touch its buffer.
+    bool (*write)(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes, bool alongside,
+                  vf_error *error);
+    bool (*read)(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error);
+    bool (*copy)(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes, vf_error *error);
+    bool (*launch)(vf_gpu *gpu, const vf_launch *launch, vf_error *error);
+
+    // Either may be null. They allocate nothing, and decline what they cannot do in float32 with
+    // the same bits every time.
+    vf_vendor_outcome (*multiply)(vf_gpu *gpu, const vf_product *product, vf_error *error);
+    vf_vendor_outcome (*convolve)(vf_gpu *gpu, const vf_convolution *convolution, vf_pointer wide,
+                                  vf_pointer narrow, vf_pointer kernel, vf_error *error);
+} vf_driver;
+
+__attribute__((visibility("default"))) extern const vf_driver vf_module_driver;
+
+#endif

@@ -1,0 +1,81 @@
+// The back end of any GPU, on top of its driver.
+#include "backend/gpu/launch.h"
+#include "base/memory.h"
+
+// A driver may round each buffer up to a large page.
+#define PAGE_BYTES (2 * VF_MIB)
+
+typedef struct {
+    vf_backend backend;
+    vf_device *device;
+    bool taken;
+} gpu_backend;
+
+static vf_device *device_of(const vf_backend *backend) {
+    return ((const gpu_backend *)backend)->device;
+}
+
+static int64_t gpu_workspace_bytes(const vf_backend *backend, const vf_call *call) {
+    return vf_gpu_workspace_floats(device_of(backend), call) * (int64_t)sizeof(float);
+}
+
+static bool gpu_take(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf_error *error) {
+    vf_device *device = device_of(backend);
+    int count = VF_FIRST_CHUNK_BUFFER + (int)vf_ceil_div(bytes, backend->chunk_bytes);
+    int64_t *sizes = vf_alloc(count, sizeof *sizes, error);
+    if (!sizes)
+        return false;
+    sizes[0] = device->family->scratch_bytes;
+    sizes[1] = sizes[2] = vf_max(inbox_bytes, sizeof(float));
+    for (int i = VF_FIRST_CHUNK_BUFFER; i < count; bytes -= sizes[i++])
+        sizes[i] = vf_min(bytes, backend->chunk_bytes);
+    ((gpu_backend *)backend)->taken = true;
+    bool ok = device->driver->allocate(device->gpu, sizes, count, error);
+    vf_free(sizes);
+    return ok;
+}
+
+static bool gpu_write(vf_backend *backend, vf_address to, const void *from, int64_t bytes,
+                      vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->write(device->gpu, vf_pointer_to(to), from, bytes, to.chunk < 0, error);
+}
+
+static bool gpu_read(vf_backend *backend, vf_address from, void *to, int64_t bytes,
+                     vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->read(device->gpu, vf_pointer_to(from), to, bytes, error);
+}
+
+static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
+    return vf_gpu_run(device_of(backend), call, error);
+}
+
+static void gpu_close(vf_backend *backend) {
+    vf_device *device = device_of(backend);
+    if (((gpu_backend *)backend)->taken)
+        device->driver->release(device->gpu);
+    vf_free(backend);
+}
+
+vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
+    gpu_backend *gpu = vf_alloc(1, sizeof *gpu, error);
+    if (!gpu)
+        return NULL;
+    gpu->device = device;
+    gpu->backend = (vf_backend){
+        .name = device->id,
+        .is_remote = true,
+        // Whole pages, so that only the last chunk can be rounded up.
+        .chunk_bytes = device->facts.largest_buffer_bytes / PAGE_BYTES * PAGE_BYTES,
+        .runtime_bytes = device->context_bytes + VF_FIRST_CHUNK_BUFFER * PAGE_BYTES,
+        .scratch_bytes = device->family->scratch_bytes,
+        .workspace_bytes = gpu_workspace_bytes,
+        .take = gpu_take,
+        .write = gpu_write,
+        .read = gpu_read,
+        .run = gpu_run,
+        .close = gpu_close,
+    };
+    return &gpu->backend;
+}

@@ -1,0 +1,65 @@
+// The few words in which OpenCL C and CUDA C differ.
+#ifdef __OPENCL_VERSION__
+#define ENTRY __kernel __attribute__((reqd_work_group_size(VF_GROUP_THREADS, 1, 1)))
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define LOCAL_ARRAY __local __attribute__((aligned(16)))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define THREAD ((int)get_local_id(0))
+#define GROUP_X ((int)get_group_id(0))
+#define GROUP_Y ((int)get_group_id(1))
+#define GROUP_Z ((int)get_group_id(2))
+#define sqrtf sqrt
+#define fabsf fabs
+#define tanhf tanh
+#define logf log
+#else
+// Asking for only two groups on a multiprocessor leaves each thread registers enough not to spill.
+#define ENTRY static __global__ __launch_bounds__(VF_GROUP_THREADS, 2)
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define LOCAL_ARRAY __shared__ __align__(16)
+#define BARRIER() __syncthreads()
+#define THREAD ((int)threadIdx.x)
+#define GROUP_X ((int)blockIdx.x)
+#define GROUP_Y ((int)blockIdx.y)
+#define GROUP_Z ((int)blockIdx.z)
+#endif
+
+#define UNROLLED _Pragma("unroll")
+
+#define KERNEL(name)                                                                    \
+    ENTRY void vf_##name##_kernel(GLOBAL float *b0, GLOBAL float *b1, GLOBAL float *b2, \
+                                  GLOBAL float *b3, GLOBAL float *b4, GLOBAL float *b5, \
+                                  GLOBAL float *b6, GLOBAL float *b7, GLOBAL float *b8, \
+                                  const vf_arguments a)
+
+#define IN(i) (b##i + a.at[i])
+#define HAS(i) (a.present >> (i)&1)
+#define OUT0 IN(5)
+#define OUT1 IN(6)
+#define OUT2 IN(7)
+#define WORKSPACE IN(8)
+
+// Begins a kernel in which neighbouring threads take neighbouring elements, one each.
+#define ELEMENT(i)                                                    \
+    const vf_index i = (vf_index)GROUP_X * VF_GROUP_THREADS + THREAD; \
+    if (i >= a.count)                                                 \
+    return
+
+FUNCTION float leaky(float x, float slope) {
+    return x > 0 ? x : slope * x;
+}
+
+// What a convolution does to its sum: `at` is the element, `channel` its column.
+FUNCTION float epilogue(const vf_arguments a, float sum, GLOBAL const float *bias,
+                        GLOBAL const float *gate, GLOBAL const float *addend, vf_index at,
+                        int channel) {
+    if (HAS(2))
+        sum += bias[channel];
+    if (HAS(3) && !(gate[at] > 0))
+        sum *= a.gate_slope;
+    return HAS(4) ? sum + addend[at] : sum;
+}

@@ -1,0 +1,173 @@
+// The OpenCL 1.2 driver, with matrix products from CLBlast.
+#include "backend/gpu/opencl/opencl.h"
+
+#ifdef VF_HAS_CLBLAST
+#include <clblast_c.h>
+#endif
+
+static void release_buffers(vf_gpu *gpu) {
+    clFinish(gpu->queue);
+    while (gpu->buffers.count)
+        clReleaseMemObject(gpu->buffers.items[--gpu->buffers.count]);
+}
+
+static void close_gpu(vf_gpu *gpu) {
+#ifdef VF_HAS_CLBLAST
+    CLBlastClearCache(); // whose programs would keep the context alive
+#endif
+    for (int k = 0; k < VF_KERNEL_COUNT && gpu->kernels[k]; k++)
+        clReleaseKernel(gpu->kernels[k]);
+    if (gpu->program)
+        clReleaseProgram(gpu->program);
+    if (gpu->queue)
+        clReleaseCommandQueue(gpu->queue);
+    if (gpu->side_queue)
+        clReleaseCommandQueue(gpu->side_queue);
+    if (gpu->context)
+        clReleaseContext(gpu->context);
+    vf_free(gpu->buffers.items);
+    vf_free(gpu);
+}
+
+#define KERNEL_NAME(name) "vf_" #name "_kernel",
+
+static bool connect(vf_gpu *gpu, const char *cache, vf_error *error) {
+    static const char *const names[] = {VF_KERNELS(KERNEL_NAME)};
+    cl_int status = CL_SUCCESS;
+    gpu->free_before_bytes = vf_opencl_free_bytes(gpu->device);
+    gpu->context = clCreateContext(NULL, 1, &gpu->device, NULL, NULL, &status);
+    if (status == CL_SUCCESS)
+        gpu->queue = clCreateCommandQueue(gpu->context, gpu->device, 0, &status);
+    if (status == CL_SUCCESS)
+        gpu->side_queue = clCreateCommandQueue(gpu->context, gpu->device, 0, &status);
+    if (!vf_opencl_check(status, "opening the device", error) ||
+        !vf_opencl_build(gpu, cache, error))
+        return false;
+    for (int k = 0; k < VF_KERNEL_COUNT && status == CL_SUCCESS; k++)
+        gpu->kernels[k] = clCreateKernel(gpu->program, names[k], &status);
+    return vf_opencl_check(status, "loading the kernels", error);
+}
+
+static vf_gpu *open_gpu(int index, const char *cache, vf_error *error) {
+    vf_gpu *gpu = vf_alloc(1, sizeof *gpu, error);
+    if (!gpu)
+        return NULL;
+    gpu->device = vf_opencl_device(index, error);
+    if (gpu->device && connect(gpu, cache, error))
+        return gpu;
+    close_gpu(gpu);
+    return NULL;
+}
+
+static int64_t used_bytes(vf_gpu *gpu) {
+    int64_t now = vf_opencl_free_bytes(gpu->device);
+    return now < 0 || gpu->free_before_bytes < now ? VF_UNKNOWN_BYTES
+                                                   : gpu->free_before_bytes - now;
+}
+
+static bool allocate(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *error) {
+    if (!VF_RESERVE(gpu->buffers, count, error))
+        return false;
+    gpu->scratch_bytes = sizes[0];
+    cl_int status = CL_SUCCESS;
+    for (int i = 0; i < count && status == CL_SUCCESS; i++) {
+        cl_mem buffer =
+            clCreateBuffer(gpu->context, CL_MEM_READ_WRITE, (size_t)sizes[i], NULL, &status);
+        if (status != CL_SUCCESS)
+            break;
+        gpu->buffers.items[gpu->buffers.count++] = buffer;
+        // A driver may find a buffer its memory only when it is first used.
+        const cl_uint zero = 0;
+        status = clEnqueueFillBuffer(gpu->queue, buffer, &zero, sizeof zero, 0,
+                                     (size_t)sizes[i] / sizeof zero * sizeof zero, 0, NULL, NULL);
+    }
+    if (status == CL_SUCCESS)
+        status = clFinish(gpu->queue);
+    return vf_opencl_check(status == CL_OUT_OF_RESOURCES ? CL_MEM_OBJECT_ALLOCATION_FAILURE
+                                                         : status,
+                           "taking the arena", error);
+}
+
+static bool write_bytes(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes, bool alongside,
+                        vf_error *error) {
+    cl_command_queue queue = alongside ? gpu->side_queue : gpu->queue;
+    cl_int status = clFlush(gpu->queue);
+    if (status == CL_SUCCESS)
+        status = clEnqueueWriteBuffer(queue, gpu->buffers.items[to.buffer], CL_TRUE,
+                                      (size_t)to.offset, (size_t)bytes, from, 0, NULL, NULL);
+    // A blocking write promises only that `from` is free again, not that the other queue sees it.
+    if (status == CL_SUCCESS && alongside)
+        status = clFinish(queue);
+    return vf_opencl_check(status, "copying to the device", error);
+}
+
+static bool read_bytes(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error) {
+    return vf_opencl_check(clEnqueueReadBuffer(gpu->queue, gpu->buffers.items[from.buffer], CL_TRUE,
+                                               (size_t)from.offset, (size_t)bytes, to, 0, NULL,
+                                               NULL),
+                           "computing", error);
+}
+
+static bool copy_bytes(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes,
+                       vf_error *error) {
+    return vf_opencl_check(clEnqueueCopyBuffer(gpu->queue, gpu->buffers.items[from.buffer],
+                                               gpu->buffers.items[to.buffer], (size_t)from.offset,
+                                               (size_t)to.offset, (size_t)bytes, 0, NULL, NULL),
+                           "copying on the device", error);
+}
+
+static bool launch_kernel(vf_gpu *gpu, const vf_launch *launch, vf_error *error) {
+    cl_kernel kernel = gpu->kernels[launch->kernel];
+    const size_t group[] = {VF_GROUP_THREADS, 1, 1};
+    const size_t all[] = {(size_t)launch->groups[0] * VF_GROUP_THREADS, (size_t)launch->groups[1],
+                          (size_t)launch->groups[2]};
+    cl_int status =
+        clSetKernelArg(kernel, VF_OPERANDS, sizeof launch->arguments, &launch->arguments);
+    for (cl_uint i = 0; i < VF_OPERANDS && status == CL_SUCCESS; i++)
+        status = clSetKernelArg(kernel, i, sizeof(cl_mem), &gpu->buffers.items[launch->buffers[i]]);
+    if (status == CL_SUCCESS)
+        status = clEnqueueNDRangeKernel(gpu->queue, kernel, 3, NULL, all, group, 0, NULL, NULL);
+    return vf_opencl_check(status, "starting a kernel", error);
+}
+
+#ifdef VF_HAS_CLBLAST
+static vf_vendor_outcome multiply(vf_gpu *gpu, const vf_product *p, vf_error *error) {
+    CLBlastTranspose a_order = p->a_transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
+    CLBlastTranspose b_order = p->b_transposed ? CLBlastTransposeYes : CLBlastTransposeNo;
+    size_t m = (size_t)p->rows, n = (size_t)p->columns, k = (size_t)p->depth, scratch_bytes = 0;
+    size_t a_stride = p->a_transposed ? m : k, b_stride = p->b_transposed ? k : n;
+    size_t a = (size_t)p->a.offset / sizeof(float), b = (size_t)p->b.offset / sizeof(float),
+           c = (size_t)p->c.offset / sizeof(float);
+    const cl_mem *buffers = gpu->buffers.items;
+    // CLBlast counts offsets in an int.
+    if ((a | b | c) > INT32_MAX / 2 ||
+        CLBlastSGemmTempBufferSize(CLBlastLayoutRowMajor, a_order, b_order, m, n, k, a, a_stride, b,
+                                   b_stride, c, n, &gpu->queue, &scratch_bytes) != CLBlastSuccess ||
+        scratch_bytes > (size_t)gpu->scratch_bytes)
+        return VF_VENDOR_DECLINED;
+    CLBlastStatusCode status = CLBlastSgemmWithTempBuffer(
+        CLBlastLayoutRowMajor, a_order, b_order, m, n, k, 1, buffers[p->a.buffer], a, a_stride,
+        buffers[p->b.buffer], b, b_stride, p->adds, buffers[p->c.buffer], c, n, &gpu->queue, NULL,
+        buffers[0]);
+    return vf_opencl_check(status, "multiplying with CLBlast", error) ? VF_VENDOR_DONE
+                                                                      : VF_VENDOR_FAILED;
+}
+#endif
+
+const vf_driver vf_module_driver = {
+    .build = VF_GPU_BUILD,
+    .count = vf_opencl_count,
+    .describe = vf_opencl_describe,
+    .open = open_gpu,
+    .close = close_gpu,
+    .used_bytes = used_bytes,
+    .allocate = allocate,
+    .release = release_buffers,
+    .write = write_bytes,
+    .read = read_bytes,
+    .copy = copy_bytes,
+    .launch = launch_kernel,
+#ifdef VF_HAS_CLBLAST
+    .multiply = multiply,
+#endif
+};

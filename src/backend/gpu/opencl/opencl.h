@@ -1,0 +1,37 @@
+// What the files of the OpenCL driver share.
+#ifndef VF_BACKEND_GPU_OPENCL_H
+#define VF_BACKEND_GPU_OPENCL_H
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include "backend/gpu/driver.h"
+#include "base/memory.h"
+
+struct vf_gpu {
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue, side_queue; // the second copies alongside the first
+    cl_program program;
+    cl_kernel kernels[VF_KERNEL_COUNT];
+    VF_LIST(cl_mem) buffers;
+    int64_t scratch_bytes;
+    int64_t free_before_bytes;
+};
+
+// False, with an error that names `action`, unless `status` is CL_SUCCESS.
+bool vf_opencl_check(cl_int status, const char *action, vf_error *error);
+
+// Devices are numbered through all platforms.
+int vf_opencl_count(vf_error *error);
+cl_device_id vf_opencl_device(int index, vf_error *error);
+bool vf_opencl_describe(int index, vf_device_facts *facts, vf_error *error);
+int64_t vf_opencl_free_bytes(cl_device_id device);
+
+// Sets `gpu->program`, from the cache if that holds a sound copy.
+bool vf_opencl_build(vf_gpu *gpu, const char *cache, vf_error *error);
+
+// The kernels' files, end to end. The build generates it.
+extern const unsigned char vf_opencl_source[];
+
+#endif

@@ -1,0 +1,48 @@
+#include "base/module.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
+    char program[PATH_MAX] = "", path[PATH_MAX + 64];
+    const char *folder = getenv("VOICEFIT_MODULES");
+    if (!folder || !*folder) {
+        char *slash = readlink("/proc/self/exe", program, sizeof program - 1) > 0
+                          ? strrchr(program, '/')
+                          : NULL;
+        if (slash)
+            *slash = 0;
+        folder = program;
+    }
+    snprintf(path, sizeof path, "%s/libvoicefit-%s.so", folder, name);
+    if (access(path, F_OK) != 0) {
+        snprintf(cause, capacity, "this voicefit was built without it (there is no %s)", path);
+        return NULL;
+    }
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *found = module ? dlsym(module, symbol) : NULL;
+    if (!found)
+        snprintf(cause, capacity, "its module does not load (%s)", dlerror());
+    return found;
+}
+
+bool vf_library_function(const char *library, const char *symbol, void *function_pointer) {
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    void *function = handle ? dlsym(handle, symbol) : NULL;
+    memcpy(function_pointer, &function, sizeof function);
+    return function != NULL;
+}
+
+bool vf_kernel_shows_gpu(void) {
+    // NVIDIA's, WSL's, AMD's, and any that renders. NVIDIA's driver makes its files on first use.
+    glob_t found;
+    bool any = glob("{/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*},/proc/driver/nvidia}",
+                    GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return any;
+}

@@ -1,0 +1,211 @@
+#include "trial/cases.h"
+
+#include <math.h>
+
+typedef struct {
+    vf_trial *t;
+    vf_graph *g;
+    bool small;
+} builder;
+
+static int size_of(builder b, int small, int large) {
+    return vf_trial_between(b.t, 1, b.small ? small : large);
+}
+
+static vf_shape clips_of(builder b, int shortest, int multiple, int channels) {
+    int64_t lengths[8];
+    for (int clip = 0; clip < b.g->clips; clip++)
+        lengths[clip] = (int64_t)(shortest - 1 + size_of(b, 4, 330 / multiple)) * multiple;
+    return vf_ragged_shape(b.g, lengths, channels);
+}
+
+static vf_tensor signal_of(builder b, vf_shape shape) {
+    vf_shape picks = shape;
+    picks.channels = b.small ? (int)shape.rows : 1;
+    vf_tensor input = vf_trial_input(b.t, picks);
+    for (int64_t i = 0; input && b.small && i < vf_elements(picks); i++)
+        b.t->inputs[b.g->inputs.count - 1][i] = (float)(i / shape.rows == i % shape.rows);
+    // One product an element is exact, so both back ends see the same signs in the signal.
+    return vf_conv(b.g, input, vf_trial_weight(b.t, shape.channels, picks.channels, 1), VF_NONE,
+                   (vf_geometry){.taps = 1});
+}
+
+static vf_tensor any_signal(builder b) {
+    return signal_of(b, clips_of(b, 1, 1, size_of(b, 3, 150)));
+}
+
+static vf_tensor convolution(builder b, bool transposed) {
+    vf_geometry g = {.taps = size_of(b, 4, 9),
+                     .stride = size_of(b, 3, 4),
+                     .dilation = size_of(b, 2, 5),
+                     .groups = size_of(b, 2, 3),
+                     .lanes = size_of(b, 2, 3)};
+    int span = g.dilation * (g.taps - 1) + 1, most = 150 / g.groups / g.groups;
+    g.padding = vf_trial_between(b.t, 0, transposed ? (span - 1) / 2 : span);
+    int ins = size_of(b, 2, vf_trial_between(b.t, 0, 2) ? 20 : most),
+        outs = size_of(b, 2, vf_trial_between(b.t, 0, 2) ? 20 : 2 * most);
+    int shortest = transposed ? 1 : (int)vf_max(1, span - 2 * g.padding);
+    vf_tensor x = signal_of(b, clips_of(b, shortest, g.lanes, ins * g.groups));
+    if (vf_trial_between(b.t, 0, 1))
+        x = vf_leaky(b.g, x, 0.1F);
+    vf_tensor kernel = vf_trial_weight(b.t, (int64_t)g.groups * (transposed ? ins : outs),
+                                       g.taps * (transposed ? outs : ins), 0.5F);
+    vf_tensor bias =
+        vf_trial_between(b.t, 0, 1) ? vf_trial_weight(b.t, 1, outs * g.groups, 1) : VF_NONE;
+    return (transposed ? vf_deconv : vf_conv)(b.g, x, kernel, bias, g);
+}
+
+static vf_tensor conv(builder b) {
+    return convolution(b, false);
+}
+
+static vf_tensor deconv(builder b) {
+    return convolution(b, true);
+}
+
+// Wide enough for several slices and patches, and with enough clips for several sets of strips.
+static vf_tensor residual_conv(builder b) {
+    int channels = b.small ? 2 : vf_trial_between(b.t, 257, 270);
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, channels));
+    vf_tensor y =
+        vf_conv(b.g, vf_leaky(b.g, x, 0.2F), vf_trial_weight(b.t, channels, 3 * channels, 0.3F),
+                vf_trial_weight(b.t, 1, channels, 1), (vf_geometry){.taps = 3, .padding = 1});
+    return vf_add(b.g, x, y);
+}
+
+// Clips of one length and round numbers of channels, as a model has them and vendors' routines
+// like.
+static vf_tensor even_convolution(builder b, int channels, vf_geometry g) {
+    vf_tensor x = signal_of(b, vf_even_shape(b.g, (int64_t)g.lanes * (b.small ? 3 : 70), channels));
+    vf_tensor kernel = vf_trial_weight(b.t, channels, g.taps * channels / g.groups, 0.3F);
+    vf_tensor y =
+        vf_conv(b.g, vf_leaky(b.g, x, 0.1F), kernel, vf_trial_weight(b.t, 1, channels, 1), g);
+    return vf_deconv(b.g, y, kernel, VF_NONE, g);
+}
+
+static vf_tensor grouped_conv(builder b) {
+    vf_geometry g = {.taps = 5, .stride = 1 + size_of(b, 1, 2), .padding = 2, .groups = 2};
+    g.lanes = size_of(b, 2, 3);
+    return even_convolution(b, b.small ? 2 : 80, g);
+}
+
+static vf_tensor product(builder b) {
+    return even_convolution(b, b.small ? 2 : 8 + size_of(b, 1, 90),
+                            (vf_geometry){.taps = 1, .groups = 1, .lanes = 1});
+}
+
+static vf_tensor pointwise(builder b) {
+    vf_tensor x = any_signal(b);
+    vf_tensor curved = vf_tanh(b.g, vf_scale(b.g, x, b.small ? 1.5F : 25));
+    vf_tensor mean = vf_scale(b.g, vf_add(b.g, curved, vf_leaky(b.g, x, 0.3F)), 0.5F);
+    return vf_add(b.g, mean, vf_log_above(b.g, x, 1e-3F));
+}
+
+static vf_tensor frames(builder b) {
+    int width = size_of(b, 6, 70), reflected = vf_trial_between(b.t, 0, width / 2);
+    return vf_frames(b.g, signal_of(b, clips_of(b, width, 1, 1)), width, size_of(b, 3, 20),
+                     reflected);
+}
+
+static vf_tensor reflection(builder b) {
+    int multiple = size_of(b, 5, 11);
+    return vf_reflect_to_multiple(b.g, signal_of(b, clips_of(b, multiple, 1, 1)), multiple);
+}
+
+static vf_tensor magnitude(builder b) {
+    return vf_magnitude(b.g, signal_of(b, clips_of(b, 1, 1, 2 * size_of(b, 3, 70))), 1e-2F);
+}
+
+static vf_tensor absolute_error(builder b) {
+    vf_tensor x = any_signal(b), loss = vf_batch_sum(b.g, vf_shared_shape(1, 1));
+    // Scaled, so that no difference lies near the kink at zero.
+    vf_tensor other = vf_scale(b.g, signal_of(b, vf_shape_of(b.g, x)), 0.05F);
+    vf_add_mean_absolute_error(b.g, loss, 2, vf_leaky(b.g, x, 0.7F), vf_leaky(b.g, other, 0.7F));
+    vf_add_mean_absolute_error(b.g, loss, 1, other, x);
+    vf_add_mean_absolute_error(b.g, loss, 1, x, x);
+    return loss;
+}
+
+static vf_tensor through(builder b, vf_tensor kernel) {
+    vf_tensor x = vf_trial_input(b.t, vf_even_shape(b.g, 3, vf_shape_of(b.g, kernel).channels));
+    return vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+}
+
+static vf_tensor weight_norm(builder b) {
+    int rows = size_of(b, 4, 90);
+    vf_tensor v = vf_trial_weight(b.t, rows, 1 + size_of(b, 5, 700), 1);
+    return through(b, vf_weight_norm(b.g, v, vf_trial_weight(b.t, rows, 1, 1)));
+}
+
+// The gradient holds u and v constant, so finite differences must too.
+static vf_tensor spectral_norm(builder b) {
+    int rows = 1 + size_of(b, 3, 90), width = size_of(b, 5, 1100);
+    vf_tensor matrix = vf_trial_weight(b.t, rows, width, 1);
+    int u = vf_trial_slot(b.t, VF_BUFFER, 1, rows, 1),
+        v = vf_trial_slot(b.t, VF_BUFFER, 1, width, 1);
+    if (!b.small)
+        return through(b, vf_add(b.g, vf_spectral_norm(b.g, matrix, u, v),
+                                 vf_spectral_norm(b.g, matrix, u, v)));
+    for (int i = 0; vf_graph_ok(b.g) && i < rows * width; i++) // keeps sigma well away from zero
+        b.t->slots[0][i] =
+            copysignf(b.t->slots[0][i], b.t->slots[u][i / width] * b.t->slots[v][i % width]);
+    vf_node node = {VF_OP_SPECTRAL_NORM, .in = {matrix, vf_read(b.g, u), vf_read(b.g, v)}};
+    return through(b, vf_emit(b.g, node, vf_shape_of(b.g, matrix)));
+}
+
+static const struct {
+    const char *name;
+    vf_tensor (*build)(builder b);
+    int variants;
+} cases[VF_CASE_COUNT] = {
+    {"convolution", conv, 40},
+    {"transposed convolution", deconv, 40},
+    {"residual convolution", residual_conv, 1},
+    {"grouped convolution", grouped_conv, 4},
+    {"matrix product", product, 3},
+    {"pointwise", pointwise, 4},
+    {"frames", frames, 12},
+    {"reflection", reflection, 6},
+    {"magnitude", magnitude, 4},
+    {"absolute error", absolute_error, 4},
+    {"weight norm", weight_norm, 4},
+    {"spectral norm", spectral_norm, 4},
+};
+
+const char *vf_case_name(int index) {
+    return cases[index].name;
+}
+
+int vf_case_variants(int index) {
+    return cases[index].variants;
+}
+
+static void output_gradients(vf_trial *t, vf_tensor loss) {
+    vf_tape tape = vf_tape_for(&t->graph, (vf_slot_range){0, t->slots_used});
+    vf_tape_pull(&tape, loss, VF_NONE);
+    for (int slot = 0; slot < t->slots_used; slot++)
+        if (t->store.slots.items[slot].role == VF_WEIGHT)
+            vf_trial_output(t, vf_tape_take(&tape, t->graph.current[slot]));
+    vf_tape_free(&tape);
+}
+
+vf_trial *vf_case_build(int index, int variant, bool small) {
+    vf_trial *t = vf_trial_begin(1000 * (uint64_t)index + (uint64_t)variant,
+                                 small ? 2 : 1 + (variant + 3) % 5);
+    if (!t)
+        return NULL;
+    vf_graph *g = &t->graph;
+    vf_tensor y = cases[index].build((builder){t, g, small}), loss = y;
+    if (vf_shape_of(g, y).clips) {
+        y = vf_add(g, y, vf_trial_input(t, vf_shape_of(g, y)));
+        loss = vf_batch_sum(g, vf_shared_shape(1, 1));
+        vf_add_mean_squared_error(g, loss, 3, y, 0.25F);
+    }
+    vf_trial_output(t, loss);
+    vf_trial_output(t, y);
+    output_gradients(t, loss);
+    if (!small)
+        vf_trial_update(t, 0, vf_trial_input(t, t->store.slots.items[0].shape));
+    vf_graph_end(g);
+    return t;
+}

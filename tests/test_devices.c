@@ -1,0 +1,326 @@
+// Choosing, checking and budgeting a device, on PoCL. The driver's calls to OpenCL and CLBlast
+// reach the functions below first, which count them, and can make the device small, a GPU, or
+// faulty.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <clblast_c.h>
+
+#include "backend/device.h"
+#include "base/module.h"
+#include "support/testing.h"
+#include "voicefit.h"
+
+#include <glob.h>
+
+static struct {
+    cl_ulong largest_buffer, total; // 0: as they are
+    bool is_gpu, skips_kernels, skips_products;
+    int buffers, sources_compiled, waits, side_writes;
+    int64_t bytes_held, most_bytes_held;
+    cl_command_queue computing_queue;
+} spy;
+
+#define REAL(library, function)        \
+    static __typeof__(function) *real; \
+    if (!real)                         \
+    vf_library_function(library, #function, &real)
+#define OPENCL "libOpenCL.so.1"
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info question, size_t room, void *answer,
+                       size_t *size) {
+    REAL(OPENCL, clGetDeviceInfo);
+    cl_int status = real(device, question, room, answer, size);
+    if (answer && question == CL_DEVICE_MAX_MEM_ALLOC_SIZE && spy.largest_buffer)
+        *(cl_ulong *)answer = spy.largest_buffer;
+    if (answer && question == CL_DEVICE_GLOBAL_MEM_SIZE && spy.total)
+        *(cl_ulong *)answer = spy.total;
+    if (answer && question == CL_DEVICE_TYPE && spy.is_gpu)
+        *(cl_device_type *)answer = CL_DEVICE_TYPE_GPU;
+    return status;
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                      cl_int *status) {
+    REAL(OPENCL, clCreateBuffer);
+    CHECK(!spy.largest_buffer || size <= spy.largest_buffer);
+    spy.buffers++;
+    spy.bytes_held += (int64_t)size;
+    spy.most_bytes_held = vf_max(spy.most_bytes_held, spy.bytes_held);
+    return real(context, flags, size, host, status);
+}
+
+cl_int clReleaseMemObject(cl_mem buffer) {
+    REAL(OPENCL, clReleaseMemObject);
+    size_t size = 0;
+    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    spy.bytes_held -= (int64_t)size;
+    return real(buffer);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *sizes, cl_int *status) {
+    REAL(OPENCL, clCreateProgramWithSource);
+    spy.sources_compiled += !sizes; // CLBlast gives sizes with its own
+    return real(context, count, texts, sizes, status);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                              const size_t *start, const size_t *all, const size_t *group,
+                              cl_uint count, const cl_event *after, cl_event *done) {
+    REAL(OPENCL, clEnqueueNDRangeKernel);
+    spy.computing_queue = queue;
+    return spy.skips_kernels ? CL_SUCCESS
+                             : real(queue, kernel, rank, start, all, group, count, after, done);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                           size_t size, void *to, cl_uint count, const cl_event *after,
+                           cl_event *done) {
+    REAL(OPENCL, clEnqueueReadBuffer);
+    spy.waits++;
+    return real(queue, buffer, blocking, offset, size, to, count, after, done);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                            size_t size, const void *from, cl_uint count, const cl_event *after,
+                            cl_event *done) {
+    REAL(OPENCL, clEnqueueWriteBuffer);
+    ++*(queue == spy.computing_queue ? &spy.waits : &spy.side_writes);
+    return real(queue, buffer, blocking, offset, size, from, count, after, done);
+}
+
+CLBlastStatusCode CLBlastSgemmWithTempBuffer(CLBlastLayout layout, CLBlastTranspose a_order,
+                                             CLBlastTranspose b_order, size_t m, size_t n, size_t k,
+                                             float alpha, cl_mem a, size_t a_offset,
+                                             size_t a_stride, cl_mem b, size_t b_offset,
+                                             size_t b_stride, float beta, cl_mem c, size_t c_offset,
+                                             size_t c_stride, cl_command_queue *queue,
+                                             cl_event *done, cl_mem scratch) {
+    REAL("libclblast.so.1", CLBlastSgemmWithTempBuffer);
+    return spy.skips_products
+               ? CLBlastSuccess
+               : real(layout, a_order, b_order, m, n, k, alpha, a, a_offset, a_stride, b, b_offset,
+                      b_stride, beta, c, c_offset, c_stride, queue, done, scratch);
+}
+
+enum { STEPS = 3 };
+
+typedef struct {
+    voicefit_status status;
+    transcript said;
+    voicefit_report report;
+    double mel[STEPS + 1];
+    int buffers[STEPS + 1], waits[STEPS + 1], side_writes[STEPS + 1]; // by the end of each step
+} record;
+
+static void note_report(void *context, const voicefit_report *report) {
+    ((record *)context)->report = *report;
+    spy.buffers = 0;
+    spy.most_bytes_held = spy.bytes_held;
+}
+
+static bool note_step(void *context, const voicefit_progress *progress) {
+    record *r = context;
+    if (progress->event == VOICEFIT_STEP) {
+        r->mel[progress->done] = progress->losses[2].value;
+        r->buffers[progress->done] = spy.buffers;
+        r->waits[progress->done] = spy.waits;
+        r->side_writes[progress->done] = spy.side_writes;
+    }
+    return true;
+}
+
+// Trains a small model in this process, with more options as name, value, ..., null.
+static record *train(const char *run, ...) {
+    record *r = scratch_alloc(1, sizeof *r);
+    voicefit_job *job = voicefit_job_new();
+    const char *const usual[][2] = {{"config", "tiny"},
+                                    {"batch-size", "2"},
+                                    {"set", "segment_size=512"},
+                                    {"set", "upsample_initial_channel=64"},
+                                    {"steps", "3"},
+                                    {"device", "opencl"}};
+    for (int i = 0; i < VF_COUNT(usual); i++)
+        CHECK(voicefit_job_set(job, usual[i][0], usual[i][1]) == VOICEFIT_OK);
+    va_list more;
+    va_start(more, run);
+    for (const char *name = NULL; (name = va_arg(more, const char *));)
+        r->status |= voicefit_job_set(job, name, va_arg(more, const char *));
+    va_end(more);
+    CHECK(r->status == VOICEFIT_OK);
+    voicefit_job_on_message(job, note_message, &r->said);
+    voicefit_job_on_report(job, note_report, r);
+    voicefit_job_on_progress(job, note_step, r);
+    r->status = voicefit_train(job, "hifigan", "d", run);
+    note_message(&r->said, voicefit_job_error(job));
+    voicefit_job_free(job);
+    return r;
+}
+
+static void check_same_steps(const record *got, const record *want, int first) {
+    if (got->status != VOICEFIT_OK)
+        FAIL("%s", got->said.text);
+    for (int step = first; step <= STEPS; step++)
+        CHECK_NEAR(got->mel[step], want->mel[step], 2e-3 * want->mel[step]);
+}
+
+static int prepare(void **state) {
+    memset(&spy, 0, sizeof spy);
+    int status = enter_scratch(state);
+    write_clips("d", 5, 0.1);
+    return status;
+}
+
+// For the tests of a device's first use.
+static int prepare_afresh(void **state) {
+    static char *usual_cache;
+    int status = prepare(state);
+    usual_cache = usual_cache ? usual_cache : strdup(getenv("XDG_CACHE_HOME"));
+    *state = usual_cache;
+    char *here = realpath(".", NULL);
+    setenv("XDG_CACHE_HOME", here, true);
+    free(here);
+    return status;
+}
+
+static int restore_cache(void **state) {
+    setenv("XDG_CACHE_HOME", *state, true);
+    return leave_scratch(state);
+}
+
+TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
+    const record *r = train("run", "memory", "min", NULL);
+    check_same_steps(r, train("on-cpu", "device", "cpu", NULL), 1);
+    r = train("again", "memory", "min", NULL);
+    CHECK(r->buffers[1] == 4 && spy.buffers == 4 &&
+          spy.bytes_held == 0); // scratch, two inboxes, the arena
+    CHECK(spy.most_bytes_held <= r->report.peak && r->report.peak <= r->report.budget);
+    CHECK(r->report.peak - spy.most_bytes_held < 8 * VF_MIB);
+    // Step 3's four inputs went in during step 2, so step 3 only reads its nine losses.
+    CHECK(r->side_writes[2] - r->side_writes[1] == 4 && r->side_writes[3] == r->side_writes[2]);
+    CHECK(r->waits[3] - r->waits[2] == 9);
+    CHECK(same_bytes("run/checkpoints/step-3.safetensors", "again/checkpoints/step-3.safetensors"));
+}
+
+TEST(an_arena_split_over_several_buffers_gives_the_same_steps) {
+    const record *whole = train("whole", "set", "discriminator_width=0.25", NULL);
+    spy.largest_buffer = 16 * VF_MIB;
+    const record *split = train("split", "set", "discriminator_width=0.25", NULL);
+    CHECK(split->buffers[1] >= whole->buffers[1] + 3 && spy.most_bytes_held <= split->report.peak);
+    check_same_steps(split, whole, 1);
+}
+
+TEST(a_run_starts_on_one_device_and_resumes_on_another) {
+    const record *want = train("whole", "device", "cpu", NULL);
+    CHECK(train("run", "steps", "1", "device", "cpu", NULL)->status == VOICEFIT_OK);
+    CHECK_NEAR(train("run", "steps", "2", NULL)->mel[2], want->mel[2], 2e-3 * want->mel[2]);
+    check_same_steps(train("run", "device", "cpu", NULL), want, 3);
+}
+
+TEST(a_budget_is_held_against_the_devices_memory_and_the_hosts) {
+    const record *r = train("run", "host-memory", "100M", NULL);
+    CHECK(r->status == VOICEFIT_NO_FIT);
+    CHECK_HAS(r->said.text, "Give --host-memory");
+    spy.total = 200 * VF_MIB;
+    r = train("run", "memory", "1G", NULL);
+    CHECK(r->status == VOICEFIT_NO_FIT && spy.buffers == 0 && !exists("run"));
+    CHECK_HAS(r->said.text, "only 200.0 MiB is free on opencl:0");
+}
+
+TEST(the_host_stays_within_its_least_budget) {
+    const char *flags = "hifigan d --config tiny --set segment_size=512 --device opencl "
+                        "--host-memory min --steps 1";
+    outcome run = voicefit_ok("train %s --out run", flags);
+    CHECK(SANITIZED ||
+          run.peak_bytes <=
+              number_at(parse_json(voicefit_ok("plan %s --json", flags).out), "host_peak"));
+}
+
+TEST(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered) {
+    const record *want = train("on-cpu", "device", "cpu", NULL);
+    spy.skips_products = true;
+    const record *first = train("first", NULL), *second = train("second", NULL);
+    CHECK_HAS(first->said.text, "warning: CLBlast fails its check");
+    CHECK(!strstr(second->said.text, "checking") && spy.sources_compiled == 1);
+    check_same_steps(first, want, 1);
+    check_same_steps(second, want, 1);
+
+    glob_t found;
+    CHECK(glob("voicefit/*.kernels", 0, NULL, &found) == 0);
+    write_text(found.gl_pathv[0], "a damaged copy of the kernels");
+    globfree(&found);
+    check_same_steps(train("third", NULL), want, 1);
+    CHECK(spy.sources_compiled == 2);
+}
+
+TEST(a_device_that_computes_wrongly_is_refused) {
+    spy.skips_kernels = true;
+    const record *r = train("run", NULL);
+    CHECK(r->status == VOICEFIT_BAD_INPUT && !exists("run"));
+    CHECK_HAS(r->said.text, "computes wrongly");
+    voicefit_job *job = voicefit_job_new();
+    CHECK(voicefit_job_set(job, "device", "opencl") == VOICEFIT_OK &&
+          voicefit_devices(job, true) == VOICEFIT_FAILED);
+    voicefit_job_free(job);
+}
+
+// Stands in for the kernel's device files, which a test cannot make.
+int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
+    REAL("libc.so.6", glob);
+    return real(strstr(pattern, "/dev/") ? "/" : pattern, flags, on_error, found);
+}
+
+static bool prefers_pocl(void) {
+    vf_device device;
+    for (int rank = 0; vf_device_preferred(&device, rank); rank++)
+        if (strstr(device.facts.name, "pthread") || strstr(device.facts.name, "cpu-"))
+            return true;
+    return false;
+}
+
+TEST(a_processor_that_poses_as_a_device_is_never_the_default) {
+    CHECK(!prefers_pocl());
+    spy.is_gpu = true;
+    CHECK(prefers_pocl());
+}
+
+TEST(an_absent_device_or_driver_says_what_to_install_or_choose) {
+    CHECK_HAS(voicefit_ok("devices").out, "not a GPU");
+    const char *const settings[][4] = {
+        {"CUDA_VISIBLE_DEVICES", "", "cuda", "--device cpu"},
+        {"UNUSED", "", "opencl:63", "`voicefit devices`"},
+        {"OCL_ICD_VENDORS", "/nowhere", "opencl", "Install your card's"},
+        {"VOICEFIT_MODULES", "/nowhere", "cuda", "CUDA toolkit"},
+    };
+    for (int i = 0; i < VF_COUNT(settings); i++) {
+        const char *usual = getenv(settings[i][0]) ? format("%s", getenv(settings[i][0])) : NULL;
+        setenv(settings[i][0], settings[i][1], true);
+        outcome run = voicefit("train hifigan d --out run --device %s", settings[i][2]);
+        outcome plan = voicefit("plan hifigan d --config v3 --device cuda --memory 4G --json");
+        CHECK((usual ? setenv(settings[i][0], usual, true) : unsetenv(settings[i][0])) == 0 &&
+              run.status == 2);
+        CHECK_HAS(run.err, settings[i][3]);
+        if (strcmp(settings[i][2], "cuda") != 0)
+            continue;
+        CHECK_HAS(plan.err, "allowing 640.0 MiB for the context");
+        CHECK(plan.status == 0 && number_at(json_object_get(parse_json(plan.out), "ledger"),
+                                            "runtime") >= 640 * VF_MIB);
+    }
+}
+
+#define WITH_CLIPS(name) cmocka_unit_test_setup_teardown(name, prepare, leave_scratch)
+#define AFRESH(name) cmocka_unit_test_setup_teardown(name, prepare_afresh, restore_cache)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WITH_CLIPS(the_host_stays_within_its_least_budget),
+        WITH_CLIPS(an_absent_device_or_driver_says_what_to_install_or_choose),
+        WITH_CLIPS(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses),
+        WITH_CLIPS(an_arena_split_over_several_buffers_gives_the_same_steps),
+        WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),
+        WITH_CLIPS(a_budget_is_held_against_the_devices_memory_and_the_hosts),
+        AFRESH(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered),
+        AFRESH(a_device_that_computes_wrongly_is_refused),
+        WITH_CLIPS(a_processor_that_poses_as_a_device_is_never_the_default),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
