@@ -172,10 +172,9 @@ static int prepare(void **state) {
 
 // For the tests of a device's first use.
 static int prepare_afresh(void **state) {
-    static char *usual_cache;
+    const char *usual_cache = getenv("XDG_CACHE_HOME");
     int status = prepare(state);
-    usual_cache = usual_cache ? usual_cache : strdup(getenv("XDG_CACHE_HOME"));
-    *state = usual_cache;
+    *state = format("%s", usual_cache ? usual_cache : "");
     char *here = realpath(".", NULL);
     setenv("XDG_CACHE_HOME", here, true);
     free(here);
@@ -263,10 +262,11 @@ TEST(a_device_that_computes_wrongly_is_refused) {
     voicefit_job_free(job);
 }
 
-// Stands in for the kernel's device files, which a test cannot make.
+// Stands in for a GPU's device files and driver, which a test cannot make.
 int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
     REAL("libc.so.6", glob);
-    return real(strstr(pattern, "/dev/") ? "/" : pattern, flags, on_error, found);
+    return real(strstr(pattern, "/dev/") || strstr(pattern, "/etc/") ? "/" : pattern, flags,
+                on_error, found);
 }
 
 static bool prefers_pocl(void) {

@@ -11,12 +11,25 @@
 #include <string.h>
 
 const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
-    {"cuda", "Install NVIDIA's driver and the CUDA toolkit (12 or 13), then run `make` again",
-     VF_VENDOR_PRODUCTS | VF_VENDOR_CONVOLUTIONS, "cuBLAS", "cuDNN", .scratch_bytes = 64 * VF_MIB,
-     .context_allowance_bytes = 640 * VF_MIB, .host_allowance_bytes = 1536 * VF_MIB},
-    {"opencl", "Install your card's OpenCL driver, then run `make deps` and `make`",
-     VF_VENDOR_PRODUCTS, "CLBlast", NULL, .scratch_bytes = 16 * VF_MIB,
-     .context_allowance_bytes = 256 * VF_MIB, .host_allowance_bytes = 768 * VF_MIB},
+    {"cuda",
+     "Install NVIDIA's driver and the CUDA toolkit (12 or 13), then run `make` again",
+     {"{/dev/nvidiactl,/dev/dxg,/proc/driver/nvidia}", "/"}, // dxg is WSL's
+     VF_VENDOR_PRODUCTS | VF_VENDOR_CONVOLUTIONS,
+     "cuBLAS",
+     "cuDNN",
+     .scratch_bytes = 64 * VF_MIB,
+     .context_allowance_bytes = 640 * VF_MIB,
+     .host_allowance_bytes = 1536 * VF_MIB},
+    {"opencl",
+     "Install your card's OpenCL driver, then run `make deps` and `make`",
+     // A GPU, and a driver other than PoCL.
+     {"/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*}", "/etc/OpenCL/vendors/{[!p],p[!o]}*.icd"},
+     VF_VENDOR_PRODUCTS,
+     "CLBlast",
+     NULL,
+     .scratch_bytes = 16 * VF_MIB,
+     .context_allowance_bytes = 256 * VF_MIB,
+     .host_allowance_bytes = 768 * VF_MIB},
 };
 
 vf_device vf_cpu_device(void) {
@@ -122,9 +135,12 @@ bool vf_device_named(vf_device *device, const char *name, bool may_imagine, vf_e
 }
 
 bool vf_device_preferred(vf_device *device, int rank) {
-    for (int f = 0; f < VF_FAMILY_COUNT && vf_kernel_shows_gpu(); f++)
-        if (find_gpu(device, &vf_device_families[f], &rank))
+    for (int f = 0; f < VF_FAMILY_COUNT; f++) {
+        const vf_device_family *family = &vf_device_families[f];
+        if (vf_any_path_matches(family->signs[0]) && vf_any_path_matches(family->signs[1]) &&
+            find_gpu(device, family, &rank))
             return true;
+    }
     *device = vf_cpu_device();
     return false;
 }

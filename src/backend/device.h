@@ -11,6 +11,7 @@ enum { VF_VENDOR_PRODUCTS = 1, VF_VENDOR_CONVOLUTIONS = 2 };
 // What is known of a family of devices without its driver, and so without a card.
 typedef struct {
     const char *name, *remedy; // the second: what to install
+    const char *signs[2];      // patterns of paths that all exist where such a GPU could be used
     unsigned routines;
     const char *product_library, *convolution_library;
     int64_t scratch_bytes;                                 // for those libraries
@@ -44,8 +45,8 @@ bool vf_device_at(vf_device *device, const vf_device_family *family, int index, 
 bool vf_device_named(vf_device *device, const char *name, bool may_imagine, vf_error *error);
 bool vf_is_device_name(const char *name);
 
-// Real GPU number `rank` in order of preference. False when there are no more. Loads no driver on a
-// machine whose kernel shows no GPU, so that a CPU run there carries none of a driver's memory.
+// Real GPU number `rank` in order of preference. False when there are no more. Loads a driver only
+// where there are signs of its GPUs, so that a CPU run elsewhere carries none of its memory.
 bool vf_device_preferred(vf_device *device, int rank);
 
 // A path, without an ending, for what is remembered about this device with this software. Null if

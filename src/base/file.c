@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -175,6 +176,13 @@ vf_path_kind vf_path_kind_of(const char *path) {
     if (S_ISREG(facts.st_mode))
         return VF_PATH_FILE;
     return S_ISDIR(facts.st_mode) ? VF_PATH_FOLDER : VF_PATH_OTHER;
+}
+
+bool vf_any_path_matches(const char *pattern) {
+    glob_t found = {0};
+    bool any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return any;
 }
 
 bool vf_same_file(const char *a, const char *b) {

@@ -40,6 +40,7 @@ void vf_file_close(vf_file *file);
 typedef enum { VF_PATH_ABSENT, VF_PATH_FILE, VF_PATH_FOLDER, VF_PATH_OTHER } vf_path_kind;
 
 vf_path_kind vf_path_kind_of(const char *path);
+bool vf_any_path_matches(const char *pattern); // as in a shell, braces included
 bool vf_same_file(const char *a, const char *b);
 char *vf_path_parent(const char *path, vf_error *error);
 bool vf_make_folders(const char *path, vf_error *error);

@@ -1,7 +1,6 @@
 #include "base/module.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,13 +35,4 @@ bool vf_library_function(const char *library, const char *symbol, void *function
     void *function = handle ? dlsym(handle, symbol) : NULL;
     memcpy(function_pointer, &function, sizeof function);
     return function != NULL;
-}
-
-bool vf_kernel_shows_gpu(void) {
-    // NVIDIA's, WSL's, AMD's, and any that renders. NVIDIA's driver makes its files on first use.
-    glob_t found;
-    bool any = glob("{/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*},/proc/driver/nvidia}",
-                    GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
-    globfree(&found);
-    return any;
 }

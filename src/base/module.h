@@ -12,7 +12,4 @@ const void *vf_module_symbol(const char *name, const char *symbol, char *cause, 
 // Sets a function pointer from a library that the system's loader finds. False if it cannot.
 bool vf_library_function(const char *library, const char *symbol, void *function_pointer);
 
-// Whether any device file of a GPU exists. It takes no driver to tell.
-bool vf_kernel_shows_gpu(void);
-
 #endif

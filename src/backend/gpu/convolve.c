@@ -67,15 +67,25 @@ static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *er
     vf_geometry g = c.geometry;
     vf_launch launch = vf_launch_for(call);
     vf_arguments *a = &launch.arguments;
-    a->clips = c.clips, a->wide_rows = c.wide_rows, a->narrow_rows = c.narrow_rows;
-    a->wides = c.wide_channels / g.groups, a->narrows = c.narrow_channels / g.groups;
-    a->taps = g.taps, a->stride = g.stride, a->dilation = g.dilation;
-    a->padding = g.padding, a->groups = g.groups, a->lanes = g.lanes;
-    a->slope = call->node->conv.slope, a->gate_slope = call->node->conv.gate_slope;
+    a->clips = c.clips;
+    a->wide_rows = c.wide_rows;
+    a->narrow_rows = c.narrow_rows;
+    a->wides = c.wide_channels / g.groups;
+    a->narrows = c.narrow_channels / g.groups;
+    a->taps = g.taps;
+    a->stride = g.stride;
+    a->dilation = g.dilation;
+    a->padding = g.padding;
+    a->groups = g.groups;
+    a->lanes = g.lanes;
+    a->slope = call->node->conv.slope;
+    a->gate_slope = call->node->conv.gate_slope;
 
     if (c.op == VF_OP_KERNEL_GRAD) {
         gradient_grid grid = grid_for_gradient(call);
-        a->parts = (int)grid.parts, a->mode = true, a->value = 1;
+        a->parts = (int)grid.parts;
+        a->mode = true;
+        a->value = 1;
         return vf_launch_groups(device, &launch,
                                 grid.side == VF_THIN_SIDE ? VF_KERNEL_kernel_grad_thin
                                                           : VF_KERNEL_kernel_grad,

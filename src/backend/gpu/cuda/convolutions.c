@@ -11,19 +11,16 @@
 #define LIBRARY_FOR(major) "libcudnn.so." TEXT_OF(major)
 #define LIBRARY LIBRARY_FOR(CUDNN_MAJOR)
 
-#define FUNCTIONS(X)                                                                              \
-    X(Create)                                                                                     \
-    X(Destroy)                                                                                    \
-    X(SetStream)                                                                                  \
-    X(GetErrorString) X(CreateTensorDescriptor) X(SetTensor4dDescriptor)                          \
-        X(DestroyTensorDescriptor) X(CreateFilterDescriptor) X(SetFilter4dDescriptor)             \
-            X(DestroyFilterDescriptor) X(CreateConvolutionDescriptor)                             \
-                X(SetConvolution2dDescriptor) X(DestroyConvolutionDescriptor)                     \
-                    X(SetConvolutionGroupCount) X(SetConvolutionMathType)                         \
-                        X(GetConvolutionForwardWorkspaceSize) X(ConvolutionForward)               \
-                            X(GetConvolutionBackwardDataWorkspaceSize) X(ConvolutionBackwardData) \
-                                X(GetConvolutionBackwardFilterWorkspaceSize)                      \
-                                    X(ConvolutionBackwardFilter)
+// clang-format off
+#define FUNCTIONS(X) \
+    X(Create) X(Destroy) X(SetStream) X(GetErrorString) X(CreateTensorDescriptor) \
+    X(SetTensor4dDescriptor) X(DestroyTensorDescriptor) X(CreateFilterDescriptor) \
+    X(SetFilter4dDescriptor) X(DestroyFilterDescriptor) X(CreateConvolutionDescriptor) \
+    X(SetConvolution2dDescriptor) X(DestroyConvolutionDescriptor) X(SetConvolutionGroupCount) \
+    X(SetConvolutionMathType) X(GetConvolutionForwardWorkspaceSize) X(ConvolutionForward) \
+    X(GetConvolutionBackwardDataWorkspaceSize) X(ConvolutionBackwardData) \
+    X(GetConvolutionBackwardFilterWorkspaceSize) X(ConvolutionBackwardFilter)
+// clang-format on
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator
 #define DECLARE(name) __typeof__(cudnn##name) *name;

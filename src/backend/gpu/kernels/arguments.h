@@ -5,14 +5,13 @@
 #ifndef VF_BACKEND_GPU_ARGUMENTS_H
 #define VF_BACKEND_GPU_ARGUMENTS_H
 
-#define VF_KERNELS(X)                                                                             \
-    X(fill)                                                                                       \
-    X(add)                                                                                        \
-    X(map)                                                                                        \
-    X(map_grad) X(distance_grad) X(adamw) X(magnitude) X(magnitude_grad) X(frames) X(frames_grad) \
-        X(finish) X(add_parts) X(distance) X(column_sum) X(normalise) X(row_products)             \
-            X(weight_norm) X(spectral_norm) X(conv) X(conv_thin) X(deconv) X(deconv_thin)         \
-                X(kernel_grad) X(kernel_grad_thin)
+// clang-format off
+#define VF_KERNELS(X) \
+    X(fill) X(add) X(map) X(map_grad) X(distance_grad) X(adamw) X(magnitude) X(magnitude_grad) \
+    X(frames) X(frames_grad) X(finish) X(add_parts) X(distance) X(column_sum) X(normalise) \
+    X(row_products) X(weight_norm) X(spectral_norm) X(conv) X(conv_thin) X(deconv) \
+    X(deconv_thin) X(kernel_grad) X(kernel_grad_thin)
+// clang-format on
 
 // Five inputs, three outputs, the workspace.
 #define VF_FIRST_OUTPUT 5

@@ -76,8 +76,8 @@ FUNCTION void convolve(const vf_arguments a, const bool forward, const int colum
                        LOCAL float *left, LOCAL float *right, LOCAL origin *origins) {
     const int rows = VF_TILE_AREA / columns, phase = GROUP_Z, phases = forward ? 1 : a.stride;
     const int ins = forward ? a.wides : a.narrows, outs = forward ? a.narrows : a.wides;
-    const int in_rows = forward ? a.wide_rows : a.narrow_rows,
-              out_rows = forward ? a.narrow_rows : a.wide_rows;
+    const int in_rows = forward ? a.wide_rows : a.narrow_rows;
+    const int out_rows = forward ? a.narrow_rows : a.wide_rows;
     const int phase_rows = (out_rows / a.lanes + phases - 1) / phases * a.lanes;
     const int across = (outs + columns - 1) / columns;
     const int group = GROUP_Y / across, first_column = GROUP_Y % across * columns;
@@ -106,11 +106,9 @@ FUNCTION void convolve(const vf_arguments a, const bool forward, const int colum
             int column = forward ? i / DEPTH : i % columns, out = first_column + column;
             k = forward ? i % DEPTH : i / columns;
             term = first + k;
-            vf_index at = forward ? (vf_index)(group * outs + out) * terms + term
-                                  : ((vf_index)(group * ins + term % ins) * a.taps + taps.first +
-                                     term / ins * taps.step) *
-                                            outs +
-                                        out;
+            vf_index narrow = forward ? group * outs + out : group * ins + term % ins;
+            int along = forward ? term : (taps.first + term / ins * taps.step) * outs + out;
+            vf_index at = narrow * a.taps * a.wides + along;
             right[k * PITCH(columns) + column] = term < terms && out < outs ? weights[at] : 0;
         }
         multiply_tile(sums, left, rows, right, columns);
@@ -118,8 +116,8 @@ FUNCTION void convolve(const vf_arguments a, const bool forward, const int colum
 
     UNROLLED
     for (int i = 0; i < SQUARE; i++) {
-        int row = GROUP_X * rows + THREAD / (columns / SQUARE) * SQUARE + i,
-            clip = row / phase_rows;
+        int row = GROUP_X * rows + THREAD / (columns / SQUARE) * SQUARE + i;
+        int clip = row / phase_rows;
         int out_row = (row % phase_rows / a.lanes * phases + phase) * a.lanes + row % a.lanes;
         UNROLLED
         for (int j = 0; j < SQUARE; j++) {

@@ -66,6 +66,7 @@ static int64_t used_bytes(vf_gpu *gpu) {
 }
 
 static bool allocate(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *error) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is a pointer, and this is a list of them
     if (!VF_RESERVE(gpu->buffers, count, error))
         return false;
     gpu->scratch_bytes = sizes[0];
