@@ -6,6 +6,10 @@ tools=build/python-lint/bin
 
 find include src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
     xargs -0 "$tools/clang-format" --dry-run --Werror
+if nvcc --version 2>/dev/null | grep -qE 'release 1[23]\.' && [ ! -e build/strict/libvoicefit-cuda.so ]; then
+    echo "nvcc is here, but the CUDA module was not built" >&2
+    exit 1
+fi
 # The CUDA driver can be read only where its headers were found, and so where it was built.
 unbuilt=none
 [ -e build/strict/libvoicefit-cuda.so ] || unbuilt='*/cuda/*'

@@ -20,8 +20,9 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# The same cases on other kernels. Finite differences test only the reference code.
 foreach(isa avx2 baseline)
-    add_test(NAME test_ops_${isa} COMMAND test_ops)
+    add_test(NAME test_ops_${isa} COMMAND test_ops *_finite_differences)
     set_tests_properties(test_ops_${isa} PROPERTIES ENVIRONMENT VOICEFIT_ISA=${isa})
 endforeach()
 
@@ -30,7 +31,7 @@ if(TARGET voicefit-opencl)
     set_target_properties(test_devices PROPERTIES ENABLE_EXPORTS ON)
     target_link_libraries(test_devices PRIVATE OpenCL::OpenCL)
 
-    add_test(NAME test_ops_opencl COMMAND test_ops)
+    add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)
     add_test(NAME test_reference_opencl COMMAND test_reference *_v1_*)
     # PoCL alone, whatever else the machine has, and caches that stay in the build folder.
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache

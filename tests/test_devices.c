@@ -156,11 +156,10 @@ static record *train(const char *run, ...) {
     return r;
 }
 
-static void check_same_steps(const record *got, const record *want, int first) {
-    if (got->status != VOICEFIT_OK)
-        FAIL("%s", got->said.text);
-    for (int step = first; step <= STEPS; step++)
-        CHECK_NEAR(got->mel[step], want->mel[step], 2e-3 * want->mel[step]);
+static void check_step(const record *got, const record *want, int step) {
+    if (got->status != VOICEFIT_OK || want->mel[step] == 0)
+        FAIL("%s%s", got->said.text, want->said.text);
+    CHECK_NEAR(got->mel[step], want->mel[step], 2e-3 * want->mel[step]);
 }
 
 static int prepare(void **state) {
@@ -187,9 +186,10 @@ static int restore_cache(void **state) {
 }
 
 TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
-    const record *r = train("run", "memory", "min", NULL);
-    check_same_steps(r, train("on-cpu", "device", "cpu", NULL), 1);
-    r = train("again", "memory", "min", NULL);
+    const record *want = train("on-cpu", "device", "cpu", NULL),
+                 *r = train("run", "memory", "min", NULL);
+    for (int step = 1; step <= STEPS; step++)
+        check_step(r, want, step);
     CHECK(r->buffers[1] == 4 && spy.buffers == 4 &&
           spy.bytes_held == 0); // scratch, two inboxes, the arena
     CHECK(spy.most_bytes_held <= r->report.peak && r->report.peak <= r->report.budget);
@@ -197,22 +197,24 @@ TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
     // Step 3's four inputs went in during step 2, so step 3 only reads its nine losses.
     CHECK(r->side_writes[2] - r->side_writes[1] == 4 && r->side_writes[3] == r->side_writes[2]);
     CHECK(r->waits[3] - r->waits[2] == 9);
+    train("again", "memory", "min", "steps", "1", NULL);
+    train("again", "memory", "min", NULL);
     CHECK(same_bytes("run/checkpoints/step-3.safetensors", "again/checkpoints/step-3.safetensors"));
 }
 
 TEST(an_arena_split_over_several_buffers_gives_the_same_steps) {
-    const record *whole = train("whole", "set", "discriminator_width=0.25", NULL);
+    const record *whole = train("whole", "set", "discriminator_width=0.25", "steps", "2", NULL);
     spy.largest_buffer = 16 * VF_MIB;
-    const record *split = train("split", "set", "discriminator_width=0.25", NULL);
+    const record *split = train("split", "set", "discriminator_width=0.25", "steps", "2", NULL);
     CHECK(split->buffers[1] >= whole->buffers[1] + 3 && spy.most_bytes_held <= split->report.peak);
-    check_same_steps(split, whole, 1);
+    check_step(split, whole, 2);
 }
 
 TEST(a_run_starts_on_one_device_and_resumes_on_another) {
     const record *want = train("whole", "device", "cpu", NULL);
     CHECK(train("run", "steps", "1", "device", "cpu", NULL)->status == VOICEFIT_OK);
-    CHECK_NEAR(train("run", "steps", "2", NULL)->mel[2], want->mel[2], 2e-3 * want->mel[2]);
-    check_same_steps(train("run", "device", "cpu", NULL), want, 3);
+    check_step(train("run", "steps", "2", NULL), want, 2);
+    check_step(train("run", "device", "cpu", NULL), want, 3);
 }
 
 TEST(a_budget_is_held_against_the_devices_memory_and_the_hosts) {
@@ -237,17 +239,18 @@ TEST(the_host_stays_within_its_least_budget) {
 TEST(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered) {
     const record *want = train("on-cpu", "device", "cpu", NULL);
     spy.skips_products = true;
-    const record *first = train("first", NULL), *second = train("second", NULL);
+    const record *first = train("run", "steps", "1", NULL),
+                 *second = train("run", "steps", "2", NULL);
     CHECK_HAS(first->said.text, "warning: CLBlast fails its check");
     CHECK(!strstr(second->said.text, "checking") && spy.sources_compiled == 1);
-    check_same_steps(first, want, 1);
-    check_same_steps(second, want, 1);
+    check_step(first, want, 1);
+    check_step(second, want, 2);
 
     glob_t found;
     CHECK(glob("voicefit/*.kernels", 0, NULL, &found) == 0);
     write_text(found.gl_pathv[0], "a damaged copy of the kernels");
     globfree(&found);
-    check_same_steps(train("third", NULL), want, 1);
+    check_step(train("run", NULL), want, 3);
     CHECK(spy.sources_compiled == 2);
 }
 

@@ -122,7 +122,10 @@ TEST(an_op_refuses_a_type_that_it_cannot_compute) {
     vf_trial_free(r);
 }
 
-int main(void) {
+// An argument is a pattern for the names of tests to leave out.
+int main(int count, char **arguments) {
+    if (count > 1)
+        cmocka_set_skip_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
         LIST(every_gradient_matches_finite_differences),
         LIST(every_fast_kernel_matches_its_reference_on_awkward_sizes),

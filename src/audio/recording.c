@@ -20,7 +20,7 @@ enum {
     SHORTEST_HEADER_BYTES = 43, // a WAV's, less a last byte of padding that is often left out
     STREAMED_BYTES = 0x7F000000,
     USUAL_HEADER_BYTES = 1 << 18,
-    COPIES_OF_TAGS = 3,
+    COPIES_OF_TAGS = 2,
     MP3_SLACK_SAMPLES = 4 * 1152, // by which an MP3's length, an estimate, may be too long
     MP3_SLACK_BYTES = 8192,       // of tags after its last frame
     MP3_LEAD_IN_SAMPLES = 16384,

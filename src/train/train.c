@@ -120,7 +120,6 @@ static bool start(training *t) {
 static bool announce(training *t, voicefit_progress progress) {
     vf_session *s = &t->course.session;
     progress.total = t->last_step;
-
     progress.seconds_left = fmin(t->step_seconds * (double)(t->last_step - progress.done),
                                  fmax(0, t->deadline - vf_seconds_now()));
     if (progress.json && !vf_run_record(&t->run, progress.json, s->error))
