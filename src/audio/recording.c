@@ -136,6 +136,17 @@ int64_t vf_recording_length(const vf_recording *r) {
     return r->length;
 }
 
+int vf_recording_rate(const vf_recording *r) {
+    return r->rate;
+}
+
+void vf_recording_set_rate(vf_recording *r, int rate) {
+    soxr_delete(r->resampler);
+    r->resampler = NULL;
+    r->rate = rate;
+    r->length = vf_ceil_div(r->info.frames * rate, r->info.samplerate);
+}
+
 void vf_recording_set_gain(vf_recording *r, float gain) {
     r->gain = gain;
 }

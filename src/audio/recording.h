@@ -12,6 +12,11 @@ enum { VF_LOWEST_RATE = 1000, VF_HIGHEST_RATE = 768000 };
 
 typedef struct vf_recording vf_recording;
 
+// In seconds.
+typedef struct {
+    double start, end;
+} vf_span;
+
 // What the file's header says.
 typedef struct {
     int64_t samples;
@@ -25,6 +30,9 @@ void vf_recording_close(vf_recording *recording); // accepts null
 
 vf_audio_facts vf_recording_facts(const vf_recording *recording);
 int64_t vf_recording_length(const vf_recording *recording); // at the chosen rate
+
+int vf_recording_rate(const vf_recording *recording);
+void vf_recording_set_rate(vf_recording *recording, int rate);
 
 // Multiplies all samples read from now on.
 void vf_recording_set_gain(vf_recording *recording, float gain);

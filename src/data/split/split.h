@@ -1,0 +1,42 @@
+// Cuts a long recording at pauses, and its transcript at the same words.
+#ifndef VF_DATA_SPLIT_H
+#define VF_DATA_SPLIT_H
+
+#include "audio/envelope.h"
+#include "base/memory.h"
+
+// The bytes `first` to `end - 1` of a text.
+typedef struct {
+    int first, end;
+} vf_words;
+
+// A subtitle's claim that some words are spoken in about this span.
+typedef struct {
+    vf_words words;
+    vf_span span;
+    bool new_speaker; // so a piece must begin here
+} vf_anchor;
+
+typedef struct {
+    const char *text;         // UTF-8, on one line; "" if there is no transcript
+    const vf_anchor *anchors; // in order of both text and time, not overlapping; may be null
+    int anchor_count;
+    const char *language; // as eSpeak NG names it
+    double most_seconds;
+    double margin_seconds; // of silence to keep at each end of a piece, where there is so much
+} vf_split_request;
+
+typedef struct {
+    vf_span span;
+    vf_words words;
+    const char *doubt; // a constant: why the cut before this piece may be wrong; null if it is sure
+} vf_cut_piece;
+
+typedef VF_LIST(vf_cut_piece) vf_cut_pieces;
+
+// Fills an empty list, in order. No piece is over `most_seconds`, none overlaps another, and each
+// word is in exactly one. It changes the recording's rate. Several threads may call it at once.
+bool vf_split(vf_recording *recording, const vf_envelope *envelope, vf_split_request request,
+              vf_cut_pieces *pieces, vf_error *error);
+
+#endif
