@@ -1,0 +1,10 @@
+// The text tokens of a Hugging Face Whisper model, from its vocab.json or tokenizer.json.
+#ifndef VF_DATA_VOCABULARY_H
+#define VF_DATA_VOCABULARY_H
+
+#include "data/transcribe/ggml.h"
+
+// `tokens` is the model's count, special ones included. The caller frees the list, even on failure.
+bool vf_vocabulary_read(vf_vocabulary *vocabulary, const char *folder, int tokens, vf_error *error);
+
+#endif
