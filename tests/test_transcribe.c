@@ -397,7 +397,8 @@ TEST(a_hugging_face_folder_becomes_a_ggml_file) {
         CHECK_NEAR(area, 1, 0.1);
     }
 
-    CHECK(take_integer(&c) == TEXT_TOKENS && take_integer(&c) == 5);
+    assert_int_equal(take_integer(&c), TEXT_TOKENS);
+    assert_int_equal(take_integer(&c), 5);
     assert_memory_equal(take(&c, 5), " é\0\xAD", 5);
     for (int i = 1; i < TEXT_TOKENS; i++) {
         char token[16];

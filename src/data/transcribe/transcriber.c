@@ -196,12 +196,10 @@ static char *read_words(const char *path, const char *recording, const vf_ending
     if (vf_path_kind_of(path) == VF_PATH_FILE && !vf_file_open(&file, path, error))
         return NULL;
     if (file.bytes == 0 || file.bytes > LARGEST_OUTPUT_BYTES)
-        vf_error_set(
-            error, VF_FAILED,
-            PROGRAM
-            " wrote no transcript of %s (it ended with: %s). Check that there is room for %s, "
-            "and that whisper.cpp is version 1.8 or later.",
-            recording, ending->last_words, path);
+        vf_error_set(error, VF_FAILED,
+                     "whisper.cpp wrote no transcript of %s (it ended with: %s). Check that there "
+                     "is room for %s, and that whisper.cpp is version 1.8 or later.",
+                     recording, ending->last_words, path);
     else
         text = vf_alloc(file.bytes + 1, 1, error);
     if (text && vf_file_read(&file, 0, text, file.bytes, error)) {

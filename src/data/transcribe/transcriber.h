@@ -20,6 +20,7 @@ vf_transcriber *vf_transcriber_open(vf_transcriber_settings settings, vf_error *
 void vf_transcriber_close(vf_transcriber *transcriber); // removes its files; accepts null
 
 // Gives each WAV file's words, for vf_free: valid UTF-8 on one line, and "" if it heard none.
+// After a failure every text is null.
 bool vf_transcribe(vf_transcriber *transcriber, const char *const *paths, int count, char **texts,
                    vf_error *error);
 
