@@ -1,0 +1,228 @@
+#include "text/espeak.h"
+
+#include "base/lines.h"
+#include "base/memory_file.h"
+#include "base/module.h"
+#include "base/numbers.h"
+#include "base/words.h"
+
+#include <espeak-ng/espeak_ng.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+#include <utf8proc.h>
+#include <wchar.h>
+
+#define LIBRARY "libespeak-ng.so.1"
+#define REMEDY "Install it: on Debian, the packages are libespeak-ng1 and espeak-ng-data."
+
+// Version 1.51 asks the sound server for a device even when it will play nothing.
+#define NO_DEVICE "voicefit-plays-nothing"
+
+// Flutter, roughness and the gain control that loud sounds set off each run on from one utterance
+// to the next, and nothing resets them. A roughness past the end of its table turns it off.
+#define STEADY_VOICE "flutter 0\nroughness 8"
+enum { QUIET_VOLUME = 25 };
+
+// Saying this overwrites what the last utterance left in the synthesiser.
+#define PRIMER L"a, a."
+
+// eSpeak NG reads a little past the end of a clause's phonemes, where a longer clause left its own.
+// Translating a clause that fills the list overwrites them.
+#define TEN_TIMES(text) text text text text text text text text text text
+#define LONGEST_CLAUSE TEN_TIMES(TEN_TIMES(L"x 77 "))
+
+#define FUNCTIONS(X)              \
+    X(espeak_ng_InitializePath)   \
+    X(espeak_ng_Initialize)       \
+    X(espeak_ng_InitializeOutput) \
+    X(espeak_ng_GetSampleRate)    \
+    X(espeak_ng_SetVoiceByFile)   \
+    X(espeak_ng_SetParameter)     \
+    X(espeak_ng_Synthesize)       \
+    X(espeak_SetSynthCallback)    \
+    X(espeak_TextToPhonemes)      \
+    X(espeak_ListVoices)          \
+    X(espeak_Info)
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; // guards `library`
+
+static struct {
+#define DECLARE(name) __typeof__(name) *(name);
+    FUNCTIONS(DECLARE)
+    const char *data_folder;
+    const espeak_VOICE **voices; // null until it has started
+    const espeak_VOICE *voice;   // the one in use
+} library;
+
+typedef struct {
+    wchar_t *characters;
+    int *bytes; // where each character came from
+    int length;
+    vf_speech *speech;
+    vf_error *error;
+} utterance;
+
+static bool keep_sound(utterance *u, const short *samples, int count) {
+    vf_speech *speech = u->speech;
+    if (!VF_RESERVE(speech->samples, speech->samples.count + count, u->error))
+        return false;
+    memcpy(speech->samples.items + speech->samples.count, samples, (size_t)count * sizeof *samples);
+    speech->samples.count += count;
+    return true;
+}
+
+static bool keep_marks(utterance *u, const espeak_EVENT *event) {
+    for (; event->type != espeakEVENT_LIST_TERMINATED; event++) {
+        int character = event->text_position - 1;
+        if (event->type == espeakEVENT_WORD && event->length > 0 && character >= 0 && character < u->length &&
+            !VF_PUSH(u->speech->marks, u->error,
+                     (vf_word_mark){u->bytes[character], event->sample}))
+            return false;
+    }
+    return true;
+}
+
+// Returns whether to stop.
+static int receive(short *samples, int count, espeak_EVENT *events) {
+    utterance *u = events->user_data;
+    return u && !(keep_marks(u, events) && (count == 0 || keep_sound(u, samples, count)));
+}
+
+static bool start(vf_error *error) {
+#define FIND(name) &&vf_library_function(LIBRARY, #name, &library.name)
+    if (!(true FUNCTIONS(FIND)))
+        return VF_FAIL(error, VF_FAILED, "cannot load eSpeak NG (" LIBRARY "). " REMEDY);
+    // Unlike espeak_Initialize, these neither print nor exit.
+    library.espeak_ng_InitializePath(NULL);
+    library.espeak_Info(&library.data_folder);
+    if (library.espeak_ng_Initialize(NULL) != ENS_OK ||
+        library.espeak_ng_InitializeOutput(ENOUTPUT_MODE_SYNCHRONOUS, 0, NO_DEVICE) != ENS_OK ||
+        library.espeak_ng_GetSampleRate() != VF_ESPEAK_RATE ||
+        !(library.voices = library.espeak_ListVoices(NULL)))
+        return VF_FAIL(error, VF_FAILED, "eSpeak NG cannot use its data in %s. " REMEDY,
+                       library.data_folder);
+    library.espeak_SetSynthCallback(receive);
+    return true;
+}
+
+// The lower the better. A voice lists its languages, each after a byte that gives its rank.
+static int rank_of(const espeak_VOICE *voice, const char *language) {
+    const char *slash = strrchr(voice->identifier, '/');
+    if (strcasecmp(slash ? slash + 1 : voice->identifier, language) == 0)
+        return 0;
+    for (const char *entry = voice->languages; *entry; entry += strlen(entry) + 1)
+        if (strcasecmp(entry + 1, language) == 0)
+            return *entry;
+    return INT_MAX;
+}
+
+static const espeak_VOICE *voice_for(const char *language) {
+    const espeak_VOICE *best = NULL;
+    for (const espeak_VOICE **voice = library.voices; *voice; voice++)
+        if (rank_of(*voice, language) < (best ? rank_of(best, language) : INT_MAX))
+            best = *voice;
+    return best;
+}
+
+// Breath is random, and dict_min only prints a warning.
+static bool copy_setting(void *copy, char *line, int64_t number, vf_error *error) {
+    (void)number;
+    return vf_starts_with(line, "breath") || vf_starts_with(line, "dict_min") ||
+           vf_memory_file_add_line(copy, line, error);
+}
+
+// Loads a copy of the voice's file, changed so that it always sounds the same.
+static bool load_voice(const espeak_VOICE *voice, vf_error *error) {
+    vf_memory_file copy;
+    if (!vf_memory_file_open(&copy, error))
+        return false;
+    vf_error unread = {0}; // a damaged installation is not bad input
+    char *path = vf_format(error, "%s/lang/%s", library.data_folder, voice->identifier);
+    bool ok = path && vf_lines_visit(path, copy_setting, &copy, &unread) &&
+              vf_memory_file_add_line(&copy, STEADY_VOICE, error) &&
+              library.espeak_ng_SetVoiceByFile(copy.path) == ENS_OK &&
+              library.espeak_ng_SetParameter(espeakVOLUME, QUIET_VOLUME, false) == ENS_OK;
+    vf_free(path);
+    vf_memory_file_close(&copy);
+    library.voice = ok ? voice : NULL;
+    return ok || VF_FAIL(error, VF_FAILED, "eSpeak NG cannot load its voice %s from %s. " REMEDY,
+                         voice->identifier, library.data_folder);
+}
+
+static bool choose_language(const char *language, vf_status if_unknown, vf_error *error) {
+    if (!library.voices && !start(error))
+        return false;
+    const espeak_VOICE *voice = voice_for(language);
+    if (!voice)
+        return VF_FAIL(error, if_unknown,
+                       "eSpeak NG has no language \"%s\". Give --language a name such as en-us or "
+                       "es; `espeak-ng --voices` lists them all.",
+                       language);
+    return voice == library.voice || load_voice(voice, error);
+}
+
+bool vf_espeak_check(const char *language, vf_error *error) {
+    pthread_mutex_lock(&turn);
+    bool ok = choose_language(language, VF_BAD_INPUT, error);
+    pthread_mutex_unlock(&turn);
+    return ok;
+}
+
+// Control characters begin commands, brackets markup or phonemes, and eSpeak NG has its own uses
+// for private characters.
+static bool is_plain(int32_t character) {
+    utf8proc_category_t category = utf8proc_category(character);
+    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CO &&
+           category != UTF8PROC_CATEGORY_CN && !wcschr(L"<>[]", character);
+}
+
+static void decode(utterance *u, const char *text, int bytes) {
+    for (int at = 0; at < bytes; u->length++) {
+        int32_t character = 0;
+        int64_t size = utf8proc_iterate((const uint8_t *)text + at, bytes - at, &character);
+        u->characters[u->length] = size > 0 && is_plain(character) ? character : L' ';
+        u->bytes[u->length] = at;
+        at += (int)vf_max(size, 1);
+    }
+}
+
+static bool synthesize(const wchar_t *text, utterance *listener, vf_error *error) {
+    return library.espeak_ng_Synthesize(text, (wcslen(text) + 1) * sizeof *text, 0, POS_CHARACTER,
+                                        0, espeakCHARS_WCHAR | espeakENDPAUSE, NULL,
+                                        listener) == ENS_OK ||
+           VF_FAIL(error, VF_FAILED, "eSpeak NG failed to speak. " REMEDY);
+}
+
+static bool forget_last_utterance(vf_error *error) {
+    for (const void *rest = LONGEST_CLAUSE; rest;)
+        library.espeak_TextToPhonemes(&rest, espeakCHARS_WCHAR, 0);
+    return synthesize(PRIMER, NULL, error);
+}
+
+bool vf_espeak_say(const char *language, const char *text, int bytes, vf_speech *speech,
+                   vf_error *error) {
+    utterance u = {.characters = vf_alloc(bytes + 1, sizeof *u.characters, error),
+                   .bytes = vf_alloc(bytes, sizeof *u.bytes, error),
+                   .speech = speech,
+                   .error = error};
+    speech->samples.count = speech->marks.count = 0;
+    bool ok = u.characters && u.bytes;
+    if (ok) {
+        decode(&u, text, bytes);
+        pthread_mutex_lock(&turn);
+        ok = choose_language(language, VF_FAILED, error) && forget_last_utterance(error) &&
+             synthesize(u.characters, &u, error);
+        pthread_mutex_unlock(&turn);
+    }
+    vf_free(u.characters);
+    vf_free(u.bytes);
+    return ok;
+}
+
+void vf_speech_free(vf_speech *speech) {
+    vf_free(speech->samples.items);
+    vf_free(speech->marks.items);
+    *speech = (vf_speech){0};
+}

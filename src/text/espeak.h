@@ -1,0 +1,30 @@
+// eSpeak NG, loaded on demand. Any thread may call these, and they take turns. A result does not
+// depend on the calls before it.
+#ifndef VF_TEXT_ESPEAK_H
+#define VF_TEXT_ESPEAK_H
+
+#include "base/memory.h"
+
+enum { VF_ESPEAK_RATE = 22050 };
+
+// VF_FAILED if the library is missing, and VF_BAD_INPUT if it does not know the language.
+bool vf_espeak_check(const char *language, vf_error *error);
+
+// Where a word begins. A number may have several marks, and a set phrase only one.
+typedef struct {
+    int byte, sample;
+} vf_word_mark;
+
+// A zeroed one is empty. It can be filled again, and vf_speech_free is due even after a failure.
+typedef struct {
+    VF_LIST(int16_t) samples;
+    VF_LIST(vf_word_mark) marks; // in order of time
+} vf_speech;
+
+// Speaks a sentence or two of UTF-8 as plain text: nothing in it is markup or a command. No failure
+// is VF_BAD_INPUT, since none is the text's fault.
+bool vf_espeak_say(const char *language, const char *text, int bytes, vf_speech *speech,
+                   vf_error *error);
+void vf_speech_free(vf_speech *speech);
+
+#endif
