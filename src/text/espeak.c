@@ -76,7 +76,8 @@ static bool keep_sound(utterance *u, const short *samples, int count) {
 static bool keep_marks(utterance *u, const espeak_EVENT *event) {
     for (; event->type != espeakEVENT_LIST_TERMINATED; event++) {
         int character = event->text_position - 1;
-        if (event->type == espeakEVENT_WORD && event->length > 0 && character >= 0 && character < u->length &&
+        if (event->type == espeakEVENT_WORD && event->length > 0 && character >= 0 &&
+            character < u->length &&
             !VF_PUSH(u->speech->marks, u->error,
                      (vf_word_mark){u->bytes[character], event->sample}))
             return false;

@@ -1,0 +1,49 @@
+// Every place where a recording could be cut: its silences and, between them, its dips.
+#ifndef VF_DATA_SPLIT_GAPS_H
+#define VF_DATA_SPLIT_GAPS_H
+
+#include "data/split/split.h"
+
+// Gaps are never further apart than this many frames of the envelope.
+enum { VF_GAP_SPACING = 16 };
+
+typedef struct {
+    int first, end; // its silent frames of the envelope; none, for a dip
+    float pause;    // how long the hush around it seems, in seconds
+    float cost;     // of a cut here: 0 at best, and about 20 in the middle of a word
+    const char *doubt;
+    // These come from aligning a transcript.
+    int tokens_before;
+    float stray_seconds; // so far, of speech with no words and words with no speech
+} vf_gap;
+
+// A zeroed one is empty. vf_gaps_free is due even after a failure.
+typedef struct {
+    VF_LIST(vf_gap) all; // one before the first sound, one after the last, and those between
+    bool *hushed;        // for each frame: whether it is far quieter than the speech around it
+    const vf_envelope *envelope;
+} vf_gaps;
+
+bool vf_gaps_find(vf_gaps *gaps, const vf_envelope *envelope, vf_error *error);
+void vf_gaps_free(vf_gaps *gaps);
+
+// Whether it is longer than the stop of a consonant usually is.
+static inline bool vf_gap_is_pause(const vf_gap *gap) {
+    return gap->pause >= 0.1F;
+}
+
+static inline vf_span vf_gap_span(const vf_gap *gap) {
+    return (vf_span){(double)gap->first / VF_ENVELOPE_RATE, (double)gap->end / VF_ENVELOPE_RATE};
+}
+
+// The sound between two gaps, and its words.
+typedef struct {
+    vf_gap *from, *to;
+    vf_words words;
+} vf_stretch;
+
+static inline double vf_seconds_between(const vf_gap *from, const vf_gap *to) {
+    return (double)(to->first - from->end) / VF_ENVELOPE_RATE;
+}
+
+#endif

@@ -1,0 +1,19 @@
+// Time-warps a recording against a rendering of its transcript, in time linear in their length.
+#ifndef VF_DATA_SPLIT_WARP_H
+#define VF_DATA_SPLIT_WARP_H
+
+#include "data/split/frames.h"
+
+enum { VF_LONGEST_STEP = 2 }; // a path that moves on by more spoken frames has skipped some
+
+// What a heard frame is matched with.
+typedef struct {
+    int spoken;
+    bool waiting; // after that frame, through a pause or speech that has no words
+} vf_match;
+
+// A match for each heard frame, in order, or null. Neither list may be empty. The spoken frames are
+// left adapted to the speaker.
+vf_match *vf_warp(const vf_frames *heard, vf_frames *spoken, vf_error *error);
+
+#endif
