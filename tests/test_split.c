@@ -175,14 +175,15 @@ TEST(silence_has_no_pieces_and_cannot_have_words) {
 static void check_language(const char *language) {
     const prompt_recipe recipes[] = {{language, 120, 1, 0.3, 0.3},
                                      {language, 120, 2, 0.1, 2},
-                                     {language, 120, 3, 0.2, 0.6, .noise = 0.01}};
+                                     {language, 120, 3, 0.2, 0.6, .noise = 0.01},
+                                     {language, 120, 4, 0.2, 1.5, .gap_noise = 0.03}};
     score sum = {0};
     for (int r = 0; r < VF_COUNT(recipes); r++) {
         joined_prompts truth = join_prompts(RECORDING, recipes[r]);
         splitting s = split_text(truth.text, language, 10);
         add_score(&sum, &s, &truth, 0, 0);
     }
-    check_mostly_right(sum, 40);
+    check_mostly_right(sum, 55);
 }
 
 TEST(english_prompts_are_cut_at_the_right_word) {
@@ -235,13 +236,13 @@ TEST(an_unrelated_transcript_is_all_placed_and_its_cuts_are_doubted) {
 }
 
 TEST(odd_texts_lose_no_word_and_make_no_piece_too_long) {
-    const char *texts[] = {"one",
-                           "... ?! --",
-                           "<speak> a <break time=\"900s\"/> [[h@l'oU]] \x01"
-                           "500S b \x7f \xee\x80\x80 c",
-                           "not \xff UTF-8 \xe2\x82 at all",
-                           format("a %01500d b", 7),
-                           "今天天气很好，我们去公园散步。然后回家吃饭。"};
+    const char *texts[] = {
+        "one",
+        "... ?! --",
+        "<speak> a <break time=\"900s\"/> [[h@l'oU]] \001500S b \x7f \xee\x80\x80 c",
+        "not \xff UTF-8 \xe2\x82 at all",
+        format("a %01500d b", 7),
+        "今天天气很好，我们去公园散步。然后回家吃饭。"};
     join("en", 12, 12);
     for (int t = 0; t < VF_COUNT(texts); t++) {
         split_text(texts[t], "en", 3);
@@ -300,8 +301,7 @@ TEST(speech_is_the_same_whatever_was_said_before) {
 }
 
 TEST(markup_phonemes_and_commands_are_read_as_words) {
-    check_same_speech(say("en", "a <break/> [[b]] \x01"
-                                "90S c"),
+    check_same_speech(say("en", "a <break/> [[b]] \00190S c"),
                       say("en", "a  break/    b    90S c"));
 }
 

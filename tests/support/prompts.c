@@ -115,9 +115,11 @@ joined_prompts join_prompts(const char *path, prompt_recipe recipe) {
             (joined_prompt){{first, bytes},
                             {joined.seconds, joined.seconds + (double)count / PROMPT_RATE},
                             speech_in(samples, count, joined.seconds)};
-        for (int64_t i = 0; i < all; i++)
+        for (int64_t i = 0; i < all; i++) {
+            float noise = vf_random_signed(key, 2 + i);
             samples[i] =
-                (i < count ? samples[i] : 0) + (float)recipe.noise * vf_random_signed(key, 2 + i);
+                (float)(recipe.noise * noise + (i < count ? samples[i] : recipe.gap_noise * noise));
+        }
         CHECK(sf_writef_float(file, samples, all) == all);
         joined.seconds += (double)all / PROMPT_RATE;
     }

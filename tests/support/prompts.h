@@ -12,6 +12,7 @@ typedef struct {
     int seed;
     double least_gap, most_gap; // seconds added after each prompt, to the little that it has
     double noise;               // the amplitude of white noise, throughout
+    double gap_noise;           // and of more, in the gaps alone
     double longest_prompt;      // in seconds; 0 for 5
 } prompt_recipe;
 

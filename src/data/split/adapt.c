@@ -12,11 +12,11 @@ enum {
 #define LIKENESS 0.5F // of the two voices, before anything is known
 
 static void gather(const vf_frames *spoken, int at, const vf_frame *earlier, float *inputs) {
-    const vf_frame *sources[] = {&spoken->items[at], earlier,
-                                 &spoken->items[vf_min(at + REACH, spoken->count - 1)]};
+    const vf_frame sources[] = {spoken->items[at], *earlier,
+                                spoken->items[vf_min(at + REACH, spoken->count - 1)]};
     for (int s = 0; s < VF_COUNT(sources); s++)
         for (int i = 0; i < VF_FEATURES; i++)
-            *inputs++ = (float)sources[s]->features[i] / VF_FEATURE_LENGTH;
+            *inputs++ = (float)sources[s].features[i] / VF_FEATURE_LENGTH;
     *inputs = 1;
 }
 

@@ -59,7 +59,7 @@ static bool is_noise(const chooser *c, const vf_gap *from, const vf_gap *to) {
         return false;
     int sounding = 0;
     for (int t = from->end; t < to->first && sounding < CLICK_SECONDS * VF_ENVELOPE_RATE; t++)
-        sounding += !c->gaps->hushed[t];
+        sounding += !vf_is_hushed(c->gaps, t);
     return sounding < CLICK_SECONDS * VF_ENVELOPE_RATE;
 }
 

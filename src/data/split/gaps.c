@@ -12,6 +12,12 @@ enum { BLOCK_FRAMES = 50, SPEECH_REACH = 200, NOISE_REACH = 500, SMOOTHED_FRAMES
 #define ABOVE_NOISE 2.5F
 #define LOUDEST_HUSH 0.06F
 
+// Noise may also come and go. It is known by staying within 3 dB, at least 13 dB below the speech.
+// Its edges are only a hush, since a word's soft end may lie under them.
+enum { STEADY_FRAMES = 20, STEADY_EDGE = 12 };
+#define STEADY_RANGE 2.0F
+#define LOUDEST_STEADY_HUSH 0.05F
+
 #define COST_OF_NO_PAUSE 12
 #define HALF_PAUSE_SECONDS 0.06F // halves that cost
 #define COST_PER_DECIBEL 0.15F   // above silence, and a quarter of that for the noise in a pause
@@ -23,7 +29,12 @@ static float smoothed_power(const vf_envelope *e, int frame) {
     return sum / SMOOTHED_FRAMES;
 }
 
-static float hush_level(const vf_envelope *e, int frame) {
+// The powers below which the frames around one are hushed.
+typedef struct {
+    float any, steady;
+} hush_limits;
+
+static hush_limits hush_limits_at(const vf_envelope *e, int frame, float loudness) {
     float speech = 0, noise = INFINITY;
     int end = (int)vf_min(frame + NOISE_REACH, e->frames);
     for (int t = (int)vf_max(0, frame - NOISE_REACH); t < end; t += SMOOTHED_FRAMES) {
@@ -31,27 +42,52 @@ static float hush_level(const vf_envelope *e, int frame) {
         noise = power < noise ? power : noise;
         speech = power > speech && abs(t - frame) <= SPEECH_REACH ? power : speech;
     }
-    float level = fmaxf(speech * USUAL_HUSH, fminf(noise * ABOVE_NOISE, speech * LOUDEST_HUSH));
-    return fmaxf(level, e->quiet);
+    float any = fmaxf(speech * USUAL_HUSH, fminf(noise * ABOVE_NOISE, speech * LOUDEST_HUSH));
+    return (hush_limits){fmaxf(any, e->quiet), fmaxf(speech, loudness) * LOUDEST_STEADY_HUSH};
 }
 
-static void mark_hush(vf_gaps *gaps) {
+// Whether the frames from `first` on are more even than speech ever is.
+static bool is_steady(const vf_envelope *e, int first, float limit) {
+    float least = INFINITY, most = 0;
+    if (first + STEADY_FRAMES > e->frames)
+        return false;
+    for (int t = first + SMOOTHED_FRAMES / 2; t < first + STEADY_FRAMES - SMOOTHED_FRAMES / 2;
+         t++) {
+        float power = smoothed_power(e, t);
+        least = power < least ? power : least;
+        most = power > most ? power : most;
+        if (most > limit || most > least * STEADY_RANGE)
+            return false;
+    }
+    return true;
+}
+
+static void find_levels(vf_gaps *gaps, vf_level level_of_noise) {
     const vf_envelope *e = gaps->envelope;
-    float level = 0;
-    for (int t = 0; t < e->frames; t++) {
+    float loudness = (float)vf_envelope_loudness(e, (vf_span){0, e->seconds});
+    hush_limits limits = {0};
+    for (int t = 0, steady_since = 0, steady_until = 0; t < e->frames; t++) {
         if (t % BLOCK_FRAMES == 0)
-            level = hush_level(e, t + BLOCK_FRAMES / 2);
-        gaps->hushed[t] = e->power[t] < level || smoothed_power(e, t) < level;
+            limits = hush_limits_at(e, t + BLOCK_FRAMES / 2, loudness);
+        if (is_steady(e, t, limits.steady)) {
+            steady_since = t > steady_until ? t : steady_since;
+            steady_until = t + STEADY_FRAMES;
+        }
+        if (e->power[t] < e->quiet)
+            gaps->levels[t] = VF_LEVEL_SILENCE;
+        else if (t >= steady_since + STEADY_EDGE && t < steady_until - STEADY_EDGE)
+            gaps->levels[t] = level_of_noise;
+        else if (t < steady_until || e->power[t] < limits.any || smoothed_power(e, t) < limits.any)
+            gaps->levels[t] = VF_LEVEL_HUSH;
     }
 }
 
 // Hush on one side only counts for less, so that a noisy pause is cut in its middle.
 static float pause_around(const vf_gaps *gaps, int first, int end) {
     int before = 0, after = 0;
-    while (before < BLOCK_FRAMES && first - before > 0 && gaps->hushed[first - before - 1])
+    while (before < BLOCK_FRAMES && vf_is_hushed(gaps, first - before - 1))
         before++;
-    while (after < BLOCK_FRAMES && end + after < gaps->envelope->frames &&
-           gaps->hushed[end + after])
+    while (after < BLOCK_FRAMES && vf_is_hushed(gaps, end + after))
         after++;
     int64_t frames = end - first + (before + after) / 2 + vf_min(before, after);
     return (float)frames / VF_ENVELOPE_RATE;
@@ -64,7 +100,9 @@ static bool add_gap(vf_gaps *gaps, int first, int end, vf_error *error) {
     if (first == end)
         gap.cost += COST_PER_DECIBEL * 10 * log10f(fmaxf(1, smoothed_power(e, first) / e->quiet)) /
                     (vf_gap_is_pause(&gap) ? 4 : 1);
-    if (!vf_gap_is_pause(&gap))
+    if (first == 0 || end == e->frames) // the recording's own ends are as good as any pause
+        gap = (vf_gap){first, end, .pause = 1};
+    else if (!vf_gap_is_pause(&gap))
         gap.doubt = "there is no pause to cut at";
     return VF_PUSH(gaps->all, error, gap);
 }
@@ -83,36 +121,32 @@ static bool add_dips(vf_gaps *gaps, int first, int end, vf_error *error) {
     return true;
 }
 
-static int end_of_run(const vf_envelope *e, int frame, bool silent) {
-    while (frame < e->frames && (e->power[frame] < e->quiet) == silent)
+static int end_of_run(const vf_gaps *gaps, int frame, bool silent) {
+    while (frame < gaps->envelope->frames && (gaps->levels[frame] == VF_LEVEL_SILENCE) == silent)
         frame++;
     return frame;
 }
 
-bool vf_gaps_find(vf_gaps *gaps, const vf_envelope *e, vf_error *error) {
-    *gaps = (vf_gaps){.hushed = vf_alloc(e->frames, sizeof *gaps->hushed, error), .envelope = e};
-    if (!gaps->hushed)
+bool vf_gaps_find(vf_gaps *gaps, const vf_envelope *e, vf_level level_of_noise, vf_error *error) {
+    *gaps = (vf_gaps){.levels = vf_alloc(e->frames, sizeof *gaps->levels, error), .envelope = e};
+    if (!gaps->levels)
         return false;
-    mark_hush(gaps);
+    find_levels(gaps, level_of_noise);
     for (int silence = 0;;) {
-        int sound = end_of_run(e, silence, true);
+        int sound = end_of_run(gaps, silence, true);
         if (!add_gap(gaps, silence, sound, error))
             return false;
         if (sound == e->frames)
             break;
-        silence = end_of_run(e, sound, false);
+        silence = end_of_run(gaps, sound, false);
         if (!add_dips(gaps, sound, silence, error))
             return false;
     }
-    // The recording's own ends are as good as any pause.
-    vf_gap *ends[] = {gaps->all.items, gaps->all.items + gaps->all.count - 1};
-    for (int i = 0; i < VF_COUNT(ends); i++)
-        *ends[i] = (vf_gap){ends[i]->first, ends[i]->end, .pause = 1};
     return true;
 }
 
 void vf_gaps_free(vf_gaps *gaps) {
     vf_free(gaps->all.items);
-    vf_free(gaps->hushed);
+    vf_free(gaps->levels);
     *gaps = (vf_gaps){0};
 }

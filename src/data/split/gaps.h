@@ -17,15 +17,24 @@ typedef struct {
     float stray_seconds; // so far, of speech with no words and words with no speech
 } vf_gap;
 
+// A hush is far quieter than the speech around it, but may still be part of a word.
+typedef enum { VF_LEVEL_SOUND, VF_LEVEL_HUSH, VF_LEVEL_SILENCE } vf_level;
+
 // A zeroed one is empty. vf_gaps_free is due even after a failure.
 typedef struct {
     VF_LIST(vf_gap) all; // one before the first sound, one after the last, and those between
-    bool *hushed;        // for each frame: whether it is far quieter than the speech around it
+    uint8_t *levels;     // a vf_level for each frame
     const vf_envelope *envelope;
 } vf_gaps;
 
-bool vf_gaps_find(vf_gaps *gaps, const vf_envelope *envelope, vf_error *error);
+// Steady noise, well below the speech, is given `level_of_noise`.
+bool vf_gaps_find(vf_gaps *gaps, const vf_envelope *envelope, vf_level level_of_noise,
+                  vf_error *error);
 void vf_gaps_free(vf_gaps *gaps);
+
+static inline bool vf_is_hushed(const vf_gaps *gaps, int frame) {
+    return frame >= 0 && frame < gaps->envelope->frames && gaps->levels[frame] != VF_LEVEL_SOUND;
+}
 
 // Whether it is longer than the stop of a consonant usually is.
 static inline bool vf_gap_is_pause(const vf_gap *gap) {

@@ -14,9 +14,8 @@ enum {
 // How many frames in a row are hushed, from `place` on in one direction, up to a whole kept pause.
 static int hush_from(const vf_gaps *gaps, int place, int direction) {
     int count = 0;
-    for (; count < 2 * KEPT_OF_PAUSE && place >= 0 && place < gaps->envelope->frames &&
-           gaps->hushed[place];
-         place += direction * ENVELOPE_STRIDE)
+    while (count < 2 * KEPT_OF_PAUSE &&
+           vf_is_hushed(gaps, place + direction * count * ENVELOPE_STRIDE))
         count++;
     return count;
 }
@@ -35,7 +34,7 @@ static bool hear(vf_analyser *analyser, vf_recording *recording, const vf_gaps *
             continue;
         vf_frame frame = vf_frame_of(&cosines, mels[row]);
         frame.place = place;
-        frame.hushed = gaps->hushed[place];
+        frame.hushed = vf_is_hushed(gaps, place);
         frame.paused = before + after > 2 * KEPT_OF_PAUSE;
         if (!VF_PUSH(*heard, error, frame))
             return false;

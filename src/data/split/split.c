@@ -68,9 +68,11 @@ bool vf_split(vf_recording *recording, const vf_envelope *envelope, vf_split_req
         return VF_FAIL(error, VF_FAILED,
                        "cannot cut pieces as short as %g s. Give --max-seconds %g or more.",
                        request.most_seconds, LEAST_MOST_SECONDS);
+    // With no text to say what was spoken, even a steady sound might matter.
+    vf_level noise = *request.text ? VF_LEVEL_SILENCE : VF_LEVEL_HUSH;
     vf_gaps gaps;
-    bool ok =
-        vf_gaps_find(&gaps, envelope, error) && split(recording, &gaps, &request, pieces, error);
+    bool ok = vf_gaps_find(&gaps, envelope, noise, error) &&
+              split(recording, &gaps, &request, pieces, error);
     vf_gaps_free(&gaps);
     return ok;
 }

@@ -113,20 +113,21 @@ static bool leads_on(const reader *r, run marks, vf_break before) {
 bool vf_tokens_find(const char *text, vf_words words, vf_tokens *tokens, vf_error *error) {
     words = vf_words_trimmed(text, words.first, words.end);
     reader r = {text, words.first, words.end};
-    for (bool awaits_word = false; r.at < r.end;) {
+    vf_token open = {words};
+    for (bool has_word = false; r.at < r.end;) {
         run next = read_run(&r);
-        vf_token *last = tokens->count ? &tokens->items[tokens->count - 1] : NULL;
-        if (last && (awaits_word || !(next.has_word || leads_on(&r, next, last->after)))) {
-            last->words.end = next.token.words.end;
-            last->after = awaits_word ? next.token.after : vf_max(last->after, next.token.after);
-            awaits_word &= !next.has_word;
-            continue;
+        if (has_word && (next.has_word || leads_on(&r, next, open.after))) {
+            if (!vf_is_letter_or_digit(next.initial))
+                open.after = vf_max(open.after, VF_BREAK_CAPITAL);
+            if (!VF_PUSH(*tokens, error, open))
+                return false;
+            open = next.token;
+            has_word = false;
+        } else {
+            open.words.end = next.token.words.end;
+            open.after = has_word ? vf_max(open.after, next.token.after) : next.token.after;
         }
-        if (last && !vf_is_letter_or_digit(next.initial))
-            last->after = vf_max(last->after, VF_BREAK_CAPITAL);
-        if (!VF_PUSH(*tokens, error, next.token))
-            return false;
-        awaits_word = !next.has_word;
+        has_word |= next.has_word;
     }
-    return true;
+    return words.first == words.end || VF_PUSH(*tokens, error, open);
 }

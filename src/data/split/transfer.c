@@ -152,12 +152,13 @@ int vf_anchors_transfer(const char *subtitle_text, vf_anchor *anchors, int count
     bool ok = add_words(&written, transcript, (vf_words){0, (int)strlen(transcript)}, error);
     for (int a = 0; ok && a < count; a++)
         ok = add_words(&cued, subtitle_text, anchors[a].words, error);
-    int kept = -1;
-    if (ok && find_twins(&cued, &written, error)) {
+    int kept = 0;
+    if (ok && cued.count > 0 && written.count > 0) {
+        ok = find_twins(&cued, &written, error);
         match_words(&cued, &written);
-        kept = written.count > 0 ? rewrite(anchors, count, &cued, &written) : 0;
+        kept = rewrite(anchors, count, &cued, &written);
     }
     vf_free(cued.items);
     vf_free(written.items);
-    return kept;
+    return ok ? kept : -1;
 }
