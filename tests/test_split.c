@@ -371,6 +371,15 @@ TEST(speech_outside_the_cues_belongs_to_no_piece) {
     CHECK(holds(s.pieces.items[0], &truth, 3, 3) && holds(s.pieces.items[1], &truth, 9, 9));
 }
 
+TEST(a_click_between_cues_belongs_to_neither) {
+    write_bursts((double[]){2, 8, 0.1, 9, 2}, 5);
+    const vf_anchor cues[] = {{{0, 1}, {0, 1.7}}, {{2, 3}, {19.2, 21}}};
+    splitting s = split((vf_split_request){"a b", cues, VF_COUNT(cues), NO_LANGUAGE, 5});
+    CHECK(s.pieces.count == 2);
+    CHECK_NEAR(s.pieces.items[0].span.end, 2 + MARGIN, 0.03);
+    CHECK_NEAR(s.pieces.items[1].span.start, 19.1 - MARGIN, 0.03);
+}
+
 TEST(cues_with_no_pause_between_them_are_joined_unless_the_speaker_changes) {
     write_bursts((double[]){0, 1, 6, 1}, 4);
     vf_anchor cues[] = {{{0, 1}, {1, 3}}, {{2, 3}, {3, 5}}, {{4, 5}, {5, 7}}};
@@ -481,6 +490,7 @@ int main(void) {
         LIST(threads_split_exactly_as_one_does),
         LIST(each_cue_is_one_piece_that_ends_at_the_true_pauses_without_espeak),
         LIST(speech_outside_the_cues_belongs_to_no_piece),
+        LIST(a_click_between_cues_belongs_to_neither),
         LIST(cues_with_no_pause_between_them_are_joined_unless_the_speaker_changes),
         LIST(cues_that_are_too_long_and_words_between_cues_are_split_by_warping),
         LIST(cues_past_the_end_or_in_silence_are_doubted_or_refused),

@@ -12,9 +12,9 @@
 #define INWARD_PRICE 1.0
 #define AMPLE_PAUSE_SECONDS 0.5
 
-#define TRUSTED_SECONDS 0.25 // how far from a seam a pause may be, where cues touch
-#define LEAST_WORTH_SECONDS 0.12
-#define UNCAPTIONED_SECONDS 1 // less than this between two cues belongs to one of them
+#define TRUSTED_SECONDS 0.25     // how far from a seam a pause may be, where cues touch
+#define LEAST_WORTH_SECONDS 0.12 // of a pause at which two cues may part
+#define UNCAPTIONED_SECONDS 1    // less sound than this, close beside a cue, belongs to it
 #define UNHEARD_TAIL_SECONDS 0.35
 
 typedef enum { EARLIER = -1, LATER = 1 } direction;
@@ -102,7 +102,9 @@ static seam seam_between(const vf_gaps *gaps, vf_span before, const vf_anchor *a
     vf_span between = {before.end, fmax(before.end, after->span.start)};
     if (between.end - between.start > UNCAPTIONED_SECONDS) {
         seam wide = {lone_edge(gaps, before, LATER), lone_edge(gaps, after->span, EARLIER)};
-        if (vf_seconds_between(wide.end, wide.start) >= UNCAPTIONED_SECONDS)
+        bool set_apart = wide.end < wide.start &&
+                         fminf(wide.end->pause, wide.start->pause) >= AMPLE_PAUSE_SECONDS;
+        if (set_apart || vf_seconds_between(wide.end, wide.start) >= UNCAPTIONED_SECONDS)
             return wide;
     }
     return narrow_seam(gaps, between, after->new_speaker);
@@ -173,7 +175,7 @@ bool vf_cues_place(vf_gaps *gaps, const vf_split_request *request, vf_stretches 
         !add_stretch(stretches, &open, to, text, length, error))
         return false;
     return stretches->count > 0 ||
-           VF_FAIL(
-               error, VF_BAD_INPUT,
-               "nothing is heard during the subtitles. Check that they belong to the recording.");
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "nothing is heard during the subtitles. Check that they belong to the "
+                   "recording.");
 }

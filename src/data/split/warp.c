@@ -14,6 +14,7 @@
 enum {
     POOLED = 3,
     WIDE_BAND = 2048, // two minutes of pooled frames
+    WIDEST_BAND = 4 * WIDE_BAND,
     NARROW_BAND = 192,
     REMEMBERED_ROWS = 4096,
     UNREACHED = 1 << 29,
@@ -148,8 +149,8 @@ static void run(search *s, const vf_match *guide, vf_match *path) {
 }
 
 static vf_match *find_path(const vf_frames *heard, const vf_frames *spoken, const vf_match *guide,
-                           vf_error *error) {
-    int width = (int)vf_min(guide ? NARROW_BAND : WIDE_BAND, spoken->count);
+                           int band, vf_error *error) {
+    int width = (int)vf_min(band, spoken->count);
     search s = {heard,
                 spoken,
                 width,
@@ -169,12 +170,32 @@ static vf_match *find_path(const vf_frames *heard, const vf_frames *spoken, cons
     return path;
 }
 
+// Frames of either side that the path passes over, pauses apart.
+static int64_t count_unmatched(const vf_frames *heard, const vf_frames *spoken,
+                               const vf_match *path) {
+    int64_t count = spoken->count - 1 - path[heard->count - 1].spoken;
+    for (int row = 1; row < heard->count; row++)
+        count += vf_max(0, path[row].spoken - path[row - 1].spoken - LEAP) +
+                 (path[row].waiting && !heard->items[row].hushed);
+    return count;
+}
+
+// If much goes unmatched, the true path may have left the band.
+static vf_match *find_unguided_path(const vf_frames *heard, const vf_frames *spoken,
+                                    vf_error *error) {
+    vf_match *path = find_path(heard, spoken, NULL, WIDE_BAND, error);
+    if (!path || spoken->count <= WIDE_BAND || count_unmatched(heard, spoken, path) < WIDE_BAND / 2)
+        return path;
+    vf_free(path);
+    return find_path(heard, spoken, NULL, WIDEST_BAND, error);
+}
+
 static vf_match *find_pooled_path(const vf_frames *heard, const vf_frames *spoken,
                                   vf_error *error) {
     vf_frames few_heard = {0}, few_spoken = {0};
     vf_match *path = vf_frames_pool(heard, POOLED, &few_heard, error) &&
                              vf_frames_pool(spoken, POOLED, &few_spoken, error)
-                         ? find_path(&few_heard, &few_spoken, NULL, error)
+                         ? find_unguided_path(&few_heard, &few_spoken, error)
                          : NULL;
     vf_free(few_heard.items);
     vf_free(few_spoken.items);
@@ -183,7 +204,7 @@ static vf_match *find_pooled_path(const vf_frames *heard, const vf_frames *spoke
 
 static vf_match *warp_once(const vf_frames *heard, const vf_frames *spoken, vf_error *error) {
     vf_match *guide = find_pooled_path(heard, spoken, error);
-    vf_match *path = guide ? find_path(heard, spoken, guide, error) : NULL;
+    vf_match *path = guide ? find_path(heard, spoken, guide, NARROW_BAND, error) : NULL;
     vf_free(guide);
     return path;
 }
