@@ -10,6 +10,7 @@
 #include "data/split/adapt.h"
 
 #include <limits.h>
+#include <math.h>
 
 enum {
     POOLED = 3,
@@ -19,6 +20,8 @@ enum {
     REMEMBERED_ROWS = 4096,
     UNREACHED = 1 << 29,
 };
+
+#define FADING_PER_ROW 0.1
 
 // In the units of vf_frame_distance, where the right sound is about 300 and a wrong one 1,000.
 enum {
@@ -170,21 +173,26 @@ static vf_match *find_path(const vf_frames *heard, const vf_frames *spoken, cons
     return path;
 }
 
-// Frames of either side that the path passes over, pauses apart.
-static int64_t count_unmatched(const vf_frames *heard, const vf_frames *spoken,
-                               const vf_match *path) {
-    int64_t count = spoken->count - 1 - path[heard->count - 1].spoken;
-    for (int row = 1; row < heard->count; row++)
-        count += vf_max(0, path[row].spoken - path[row - 1].spoken - LEAP) +
-                 (path[row].waiting && !heard->items[row].hushed);
-    return count;
+// The most frames of either side that the path passes over in one place. Those that are scattered
+// fade from the count.
+static double most_unmatched(const vf_frames *heard, const vf_frames *spoken,
+                             const vf_match *path) {
+    double count = 0, most = 0;
+    for (int row = 0; row < heard->count; row++) {
+        int next = row + 1 < heard->count ? path[row + 1].spoken : spoken->count;
+        bool stray = path[row].waiting && !heard->items[row].hushed;
+        count = fmax(0, count - FADING_PER_ROW) + fmax(0, next - path[row].spoken - LEAP) + stray;
+        most = fmax(most, count);
+    }
+    return most;
 }
 
 // If much goes unmatched, the true path may have left the band.
 static vf_match *find_unguided_path(const vf_frames *heard, const vf_frames *spoken,
                                     vf_error *error) {
     vf_match *path = find_path(heard, spoken, NULL, WIDE_BAND, error);
-    if (!path || spoken->count <= WIDE_BAND || count_unmatched(heard, spoken, path) < WIDE_BAND / 2)
+    if (!path || spoken->count <= WIDE_BAND ||
+        most_unmatched(heard, spoken, path) < WIDE_BAND / 4.0)
         return path;
     vf_free(path);
     return find_path(heard, spoken, NULL, WIDEST_BAND, error);
