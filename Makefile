@@ -1,12 +1,15 @@
 # The short way in; CMake does the work. Each target installs the packages that it lacks.
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 MAKEFLAGS += --no-print-directory
+
+speech = /usr/share/asterisk/sounds/en_US_f_Allison
 
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
 ctest = cd $(1) && ctest --output-on-failure $(2)
 
-.PHONY: all demo test test-sanitized test-cblas lint bench gpu-check gpu-bundle deps clean
+.PHONY: all demo test test-sanitized test-cblas fuzz lint bench bench-step bench-data whisper gpu-check gpu-bundle deps clean
 .NOTPARALLEL:
 
 all:
@@ -35,15 +38,32 @@ test-cblas:
 		-DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,test_ops test_reference test_budget)
 	@$(call ctest,build/cblas,-R '^test_(ops|reference|budget)$$')
 
+fuzz:
+	@scripts/install.sh build test fuzz
+	@$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON \
+		-DVOICEFIT_FUZZ=ON -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,fuzz_list fuzz_subtitles)
+	@scripts/fuzz.sh $(FUZZ_SECONDS)
+
 lint:
 	@scripts/install.sh build test opencl cblas lint
 	@$(call build,build/strict,-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
 	@scripts/lint.sh
 
-bench: all
+bench: bench-step bench-data
+
+bench-step: all
 	@scripts/install.sh speech bench
-	@build/python-bench/bin/python bench/hifigan_step.py build/voicefit \
-		/usr/share/asterisk/sounds/en_US_f_Allison $(BENCH_FLAGS)
+	@build/python-bench/bin/python bench/hifigan_step.py build/voicefit $(speech) $(BENCH_FLAGS)
+
+bench-data: all
+	@scripts/install.sh speech bench-data
+	@build/python-bench-data/bin/python bench/prepare_speed.py build/voicefit $(speech)
+	@python3 bench/dataset_scale.py build/voicefit $(speech) \
+		/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz
+
+whisper:
+	@scripts/install.sh whisper
+	@scripts/install-whisper.sh $(SIZE)
 
 gpu-check:
 	@scripts/install.sh build test opencl
@@ -56,7 +76,7 @@ gpu-bundle:
 	@scripts/gpu-bundle.sh
 
 deps:
-	@scripts/install.sh build test opencl pocl cblas speech lint
+	@scripts/install.sh build test opencl pocl cblas speech fuzz lint
 
 clean:
 	rm -rf build

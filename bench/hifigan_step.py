@@ -7,13 +7,12 @@ On a GPU the peak is of device memory: PyTorch's reserve without its context, an
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-MIB = 1 << 20
+from measuring import MIB, processor, run
 
 
 @dataclass(frozen=True)
@@ -24,24 +23,12 @@ class Measurement:
 
 def measure(command: list[str], metrics: Path | None = None) -> Measurement:
     """Runs a trainer, which writes its metrics to a file or else prints them."""
-    with tempfile.TemporaryFile("w+") as printed:
-        process = subprocess.Popen(command, stdout=printed)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(command[:2])} ended with status {process.returncode}")
-        printed.seek(0)
-        text = metrics.read_text() if metrics else printed.read()
+    outcome = run(command)
+    text = metrics.read_text() if metrics else outcome.printed
     lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
     seconds = min(line["seconds"] for line in lines if "losses" in line and line["step"] > 1)
     device_bytes = max(line.get("device_bytes", 0) for line in lines)
-    return Measurement(seconds, device_bytes or usage.ru_maxrss * 1024)
-
-
-def processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, os.uname().machine)
+    return Measurement(seconds, device_bytes or outcome.peak_bytes)
 
 
 def main() -> None:
@@ -62,10 +49,10 @@ def main() -> None:
     on_cpu = options.device == "cpu"
     script = str(Path(__file__).with_name("hifigan_peer.py"))
     peer = measure([sys.executable, script, *shared, *([] if on_cpu else ["--gpu"])])
-    with tempfile.TemporaryDirectory(dir=Path(options.voicefit).parent) as run:
-        command = [options.voicefit, "train", "hifigan", options.data, "--out", run, *shared]
+    with tempfile.TemporaryDirectory(dir=Path(options.voicefit).parent) as out:
+        command = [options.voicefit, "train", "hifigan", options.data, "--out", out, *shared]
         command += ["--memory", options.memory, "--no-spill", "--device", options.device]
-        ours = measure(command, Path(run, "metrics.jsonl"))
+        ours = measure(command, Path(out, "metrics.jsonl"))
 
     hardware = f"{options.threads} threads, {processor()}" if on_cpu else options.device
     print(f"\nHiFi-GAN V1, batch {options.batch_size}, {hardware}")

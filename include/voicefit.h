@@ -8,8 +8,7 @@
 //         fprintf(stderr, "%s\n", voicefit_job_error(job));
 //     voicefit_job_free(job);
 //
-// The library never exits or prints, though the MP3 decoder under it may write to standard error.
-// A job is for one thread at a time, and its callbacks run on
+// The library never exits or prints. A job is for one thread at a time, and its callbacks run on
 // the calling thread. What a callback is given belongs to the library and lasts until it returns.
 // Structures may gain fields at their ends. Sizes are in bytes.
 //
@@ -84,13 +83,15 @@ typedef enum {
     VOICEFIT_VALIDATION, // a validation is done
     VOICEFIT_VALIDATING, // a piece of one is done
     VOICEFIT_PIECE,      // a piece of synthesis is done
+    VOICEFIT_CLIP,       // some clips are checked or prepared
+    VOICEFIT_TRANSCRIPT, // some are transcribed
 } voicefit_event;
 
 typedef struct {
     voicefit_event event;
-    int64_t done, total; // steps; for VOICEFIT_PIECE, frames of synthesis
+    int64_t done, total; // steps, frames of synthesis, or clips
     double seconds_left;
-    int64_t resident, budget;
+    int64_t resident, budget;    // the budget is 0 for work that has none
     const voicefit_loss *losses; // for VOICEFIT_VALIDATION, the one validation error
     int loss_count;
     const char *json; // the line of metrics.jsonl; null for the events that have none
@@ -100,24 +101,40 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *fault; // null if it passed
-} voicefit_check;
+} voicefit_trial;
 
 typedef struct {
     const char *id; // for the option "device"
     const char *name, *software;
     int64_t memory, free; // `free` is -1 if the driver cannot tell
     bool is_gpu, is_default;
-    const voicefit_check *checks; // when tested
+    const voicefit_trial *checks; // when tested
     int check_count;
 } voicefit_device;
 
+typedef struct {
+    const char *path, *speaker, *text; // the last two may be ""
+    double start, seconds;             // a clip may be a slice of its file
+} voicefit_clip;
+
+typedef struct {
+    const char *layout;
+    int clips, speakers, skipped;
+    double seconds;
+    const char *text, *json; // the whole report, as `voicefit check` prints it
+} voicefit_audit;
+
 // Each callback may be null. When `progress` returns false, voicefit_train saves and succeeds;
-// voicefit_replay and voicefit_vocode fail and write nothing.
+// voicefit_prepare fails, and can go on later; the others fail and write nothing.
 typedef void voicefit_message_callback(void *context, const char *message);
 typedef void voicefit_report_callback(void *context, const voicefit_report *report);
 typedef bool voicefit_progress_callback(void *context, const voicefit_progress *progress);
 typedef void voicefit_device_callback(void *context, const voicefit_device *device);
+typedef void voicefit_clip_callback(void *context, const voicefit_clip *clip);
+typedef void voicefit_audit_callback(void *context, const voicefit_audit *audit);
 
+void voicefit_job_on_audit(voicefit_job *job, voicefit_audit_callback *callback, void *context);
+void voicefit_job_on_clip(voicefit_job *job, voicefit_clip_callback *callback, void *context);
 void voicefit_job_on_device(voicefit_job *job, voicefit_device_callback *callback, void *context);
 void voicefit_job_on_message(voicefit_job *job, voicefit_message_callback *callback, void *context);
 void voicefit_job_on_report(voicefit_job *job, voicefit_report_callback *callback, void *context);
@@ -125,6 +142,13 @@ void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *cal
                               void *context);
 
 // The program's commands. A file appears whole or not at all, so a failure leaves nothing partial.
+
+// Decodes a whole dataset, and gives each usable clip and then an audit, also when it fails because
+// no clip is usable. The option "model" names what the clips are for. Writes nothing.
+voicefit_status voicefit_check(voicefit_job *job, const char *data);
+
+// Writes a clean copy of a dataset in the folder `out`, or finishes one.
+voicefit_status voicefit_prepare(voicefit_job *job, const char *data, const char *out);
 
 // Reports where the memory would go, also when it does not fit. Writes nothing. The option "out"
 // names a run that it would resume.

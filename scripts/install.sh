@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech, lint, bench.
+# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech, fuzz,
+# lint, bench, bench-data, whisper.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,9 +16,11 @@ packages_of() {
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
     cblas) echo libopenblas-dev ;;
-    speech) echo asterisk-core-sounds-en-wav ;;
+    speech) echo asterisk-core-sounds-en{,-wav} ;;
+    fuzz) echo clang libclang-rt-dev libomp-dev ;;
     lint) echo clang-tidy libomp-dev shellcheck python3-venv ;;
-    bench) echo python3-venv ;;
+    bench | bench-data) echo python3-venv ;;
+    whisper) echo curl ca-certificates ;;
     *)
         echo "install.sh: there is no group $1" >&2
         return 2
@@ -66,5 +69,6 @@ for group in "$@"; do
     case $group in
     lint) install_python lint scripts/lint-requirements.txt ;;
     bench) install_python bench bench/requirements.txt ;;
+    bench-data) install_python bench-data bench/data-requirements.txt ;;
     esac
 done

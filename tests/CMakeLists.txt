@@ -20,6 +20,16 @@ foreach(source ${test_sources})
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+foreach(name list subtitles)
+    if(VOICEFIT_FUZZ)
+        add_executable(fuzz_${name} fuzz/fuzz_${name}.c)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT fuzz/fuzz_${name}.c) # so that it is compiled and linted
+    endif()
+    target_link_libraries(fuzz_${name} PRIVATE voicefit)
+endforeach()
+
 # The same cases on other kernels. Finite differences test only the reference code.
 foreach(isa avx2 baseline)
     add_test(NAME test_ops_${isa} COMMAND test_ops *_finite_differences)

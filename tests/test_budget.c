@@ -2,6 +2,7 @@
 #include "support/testing.h"
 
 #include <sndfile.h>
+#include <unistd.h>
 
 static json_t *plan_for(const char *flags) {
     return parse_json(voicefit_ok("plan hifigan d --json %s", flags).out);
@@ -106,11 +107,9 @@ TEST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_writ
 }
 
 TEST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives) {
-    write_clips("d/wavs", 1, 0.3);
-    char *list = scratch_alloc(2000, 1);
-    for (int i = 0; i < 2000; i++)
-        list[i] = i % 2 ? '\n' : '0';
-    write_text("d/metadata.csv", list);
+    write_clips("d", 1, 0.3);
+    for (int i = 1; i < 1000; i++)
+        CHECK(link("d/0.wav", format("d/%d.wav", i)) == 0);
     outcome refusal = voicefit("train hifigan d --out run --config tiny --memory 10M");
     CHECK(refusal.status == 3 && !strstr(refusal.err, "1000 clips"));
     CHECK_HAS(refusal.err,

@@ -1,22 +1,10 @@
-// From files to batches: decoding, resampling, layouts and the loader.
+// From files to batches: decoding, resampling and the loader.
 #include "audio/spectrogram.h"
 #include "audio/wav.h"
 #include "data/loader.h"
-#include "support/testing.h"
+#include "support/datasets.h"
 
 #include <unistd.h>
-
-enum {
-    PCM = SF_FORMAT_WAV | SF_FORMAT_PCM_16,
-    FLOAT = SF_FORMAT_WAV | SF_FORMAT_FLOAT,
-    FLAC = SF_FORMAT_FLAC | SF_FORMAT_PCM_16
-};
-
-enum { MP3 = 0x230082 }; // from libsndfile 1.1
-
-static bool has_mp3(void) {
-    return sf_format_check(&(SF_INFO){.samplerate = 48000, .channels = 1, .format = MP3});
-}
 
 static float *read_stretch(const char *path, int rate, int64_t first, int64_t count) {
     vf_error error = {0};
@@ -55,12 +43,13 @@ TEST(any_stretch_of_a_resampled_tone_is_that_tone) {
 }
 
 TEST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached) {
-
-    const int kinds[] = {FLAC, SF_FORMAT_WAV | SF_FORMAT_GSM610, SF_FORMAT_OGG | SF_FORMAT_VORBIS,
-                         MP3};
-
-    for (int k = 0; k < VF_COUNT(kinds) - !has_mp3(); k++) {
-        write_audio("clip", voiced_sound(96000, 48000, 2), 96000, 48000, 1, kinds[k]);
+    const int kinds[] = {FLAC, SF_FORMAT_WAV | SF_FORMAT_GSM610, VORBIS};
+    for (int k = 0; k <= VF_COUNT(kinds); k++) {
+        bool is_mp3 = k == VF_COUNT(kinds);
+        write_audio(is_mp3 ? "source" : "clip", voiced_sound(96000, 48000, 2), 96000, 48000, 1,
+                    is_mp3 ? PCM : kinds[k]);
+        if (is_mp3)
+            ffmpeg("-i source -b:a 32k -f mp3 clip");
         const float *whole = read_stretch("clip", 22050, 0, 44100), *part = NULL;
         for (int first = 1234; first < 44000; first += 3000) {
             part = read_stretch("clip", 22050, first, 800);
@@ -70,8 +59,8 @@ TEST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached) {
         // The pass that finds a clip's peak is made once a process, so it must leave no trace.
         vf_error error = {0};
         vf_recording *recording = vf_recording_open("clip", 22050, &error);
-        float again[800], peak = 0;
-        CHECK_OK(vf_recording_peak(recording, &peak, &error) &&
+        float again[800];
+        CHECK_OK(vf_recording_extremes(recording, 0, 44100, &(vf_extremes){0}, &error) &&
                      vf_recording_read(recording, 43234, 800, again, &error),
                  error);
         assert_memory_equal(again, part, sizeof again);
@@ -79,33 +68,24 @@ TEST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached) {
     }
 }
 
-static void check_unreadable(const char *path, const char *cause) {
-    vf_error error = {0};
-    vf_recording *recording = vf_recording_open(path, 22050, &error);
-    CHECK(!recording || !vf_recording_peak(recording, &(float){0}, &error));
-    CHECK_HAS(error.message, cause);
-    vf_recording_close(recording);
-}
-
-TEST(audio_that_is_not_as_long_as_its_header_says_is_refused) {
-    const int kinds[] = {PCM, SF_FORMAT_AIFF | SF_FORMAT_PCM_16, MP3};
-    for (int k = 0; k < VF_COUNT(kinds) - !has_mp3(); k++) {
-        write_audio("clip", voiced_sound(200000, 22050, 2), 200000, 22050, 1, kinds[k]);
-        int64_t bytes = 0;
-        char *data = read_file("clip", &bytes), *twice = scratch_alloc(2 * bytes, 1);
-        write_bytes("cut", data, (size_t)bytes / 3);
-        check_unreadable("cut", "shorter than its header says");
-        if (kinds[k] == MP3) {
-            memcpy((char *)memcpy(twice, data, (size_t)bytes) + bytes, data, (size_t)bytes);
-            write_bytes("joined", twice, 2 * (size_t)bytes);
-            check_unreadable("joined", "longer than its header says");
-        } else if (kinds[k] == PCM) { // as written to a pipe, with no size at all
-            memset(data + 40, 0xFF, 4);
-            write_bytes("streamed", data, (size_t)bytes);
-            CHECK(read_stretch("streamed", 22050, 199999, 1)[0] ==
-                  read_stretch("clip", 22050, 199999, 1)[0]);
-        }
-    }
+TEST(audio_whose_header_gives_no_true_length_is_read_to_its_end) {
+    write_clip("source.wav", 20);
+    ffmpeg("-i source.wav -q:a 5 -write_xing 0 bare.mp3 -id3v2_version 0 one.mp3 -codec:a "
+           "libmp3lame wrapped.wav -f wav - >piped.wav");
+    ffmpeg("-i source.wav -f flac - >piped.flac");
+    int64_t bytes = 0;
+    const char *one = read_file("one.mp3", &bytes);
+    char *twice = scratch_alloc(2 * bytes, 1);
+    memcpy((char *)memcpy(twice, one, (size_t)bytes) + bytes, one, (size_t)bytes);
+    write_bytes("joined.mp3", twice, 2 * (size_t)bytes);
+    CHECK(read_sound("piped.wav").count == 320000 && read_sound("piped.flac").count == 320000 &&
+          read_sound("one.mp3").count == 320000);
+    // Without its header, an MP3 keeps the encoder's delay and its last frame's padding.
+    CHECK(*read_stretch("piped.flac", 16000, 319000, 1) ==
+          *read_stretch("source.wav", 16000, 319000, 1));
+    CHECK_NEAR(read_sound("bare.mp3").count, 321000, 1000);
+    CHECK_NEAR(read_sound("wrapped.wav").count, 321000, 1000);
+    CHECK_NEAR(read_sound("joined.mp3").count, 642000, 2000);
 }
 
 TEST(written_audio_truncates_toward_zero_and_saturates) {
@@ -157,64 +137,31 @@ TEST(a_mel_file_reads_the_same_in_any_order_and_type) {
     }
 }
 
-static vf_dataset index_of(const char *path, transcript *said) {
+static vf_dataset index_of(const char *path) {
     vf_error error = {0};
-    vf_dataset dataset = {.rate = 22050};
-    CHECK_OK(vf_dataset_add(&dataset, path, &(vf_log){note_message, said}, &error), error);
+    vf_dataset dataset = {{.rate = 22050}};
+    CHECK_OK(vf_dataset_list(&dataset, path, (vf_hints){0}, &error) &&
+                 vf_dataset_measure(&dataset, NULL, &error),
+             error);
     return dataset;
-}
-
-static const char *paths_in(const char *path, transcript *said) {
-    vf_dataset dataset = index_of(path, said);
-    const char *all = "";
-    for (int i = 0; i < dataset.clips.count; i++)
-        all = format("%s%s;", all, dataset.paths.items + dataset.clips.items[i].path);
-    vf_dataset_free(&dataset);
-    return all;
-}
-
-TEST(a_list_names_its_clips_and_each_skip_has_a_line_and_a_reason) {
-    write_clips("lj/wavs", 4, 0.1);
-    write_audio("lj/wavs/a,b.flac", voiced_sound(999, 22050, 0), 999, 22050, 1, FLAC);
-    write_text("lj/wavs/text.wav", "not audio");
-    write_text(
-        "lj/metadata.csv",
-        "2|\"Wait, she said.|x\r\n\r\na,b|x|y\r\ngone|x\r\ntext|x\r\n0.wav\r\n\"1\";x;y\r\n");
-    transcript said = {0};
-    assert_string_equal(paths_in("lj", &said),
-                        "lj/wavs/2.wav;lj/wavs/a,b.flac;lj/wavs/0.wav;lj/wavs/1.wav;");
-    CHECK_HAS(said.text, "lj/metadata.csv, line 4: no audio file for \"gone\"");
-    CHECK_HAS(said.text, "cannot read lj/wavs/text.wav as audio");
-    CHECK_HAS(said.text, "4 clips, 0.0 minutes, 2 skipped");
-}
-
-TEST(a_bare_folder_is_searched_in_name_order_without_following_loops) {
-    write_clips("d/b", 2, 0.1);
-    write_audio("d/a.FLAC", voiced_sound(999, 8000, 0), 999, 8000, 1, FLAC);
-    write_text("d/notes.txt", "not a clip");
-    write_text("d/._a.wav", "left by macOS");
-    CHECK(symlink("..", "d/b/up") == 0);
-    transcript said = {0};
-    assert_string_equal(paths_in("d", &said), "d/a.FLAC;d/b/0.wav;d/b/1.wav;");
-    CHECK_HAS(said.text, "0 skipped");
-    CHECK_HAS(said.text, "resampling 1 of them");
 }
 
 static float peak_of_clip(vf_dataset *dataset, int clip) {
     vf_error error = {0};
-    float peak = 0;
+    vf_extremes extremes;
     vf_recording *recording = vf_dataset_open_clip(dataset, clip, 0.95F, &error);
-    CHECK_OK(recording && vf_recording_peak(recording, &peak, &error), error);
+    CHECK_OK(recording && vf_recording_extremes(recording, 0, 3, &extremes, &error), error);
     vf_recording_close(recording);
-    return peak;
+    return vf_peak_of(extremes);
 }
 
-TEST(a_clips_peak_is_found_once_and_silence_is_left_alone) {
+TEST(a_clips_peak_is_found_once_and_channels_that_cancel_are_remembered) {
     write_audio("d/0.wav", (float[]){0.1F, -0.4F, 0.2F}, 3, 22050, 1, FLOAT);
-    write_audio("d/1.wav", (float[]){0, 0, 0}, 3, 22050, 1, FLOAT);
-    vf_dataset dataset = index_of("d", &(transcript){0});
+    write_audio("d/1.wav", (float[]){0.1F, -0.1F, -0.3F, 0.3F, 0, 0}, 3, 22050, 2, FLOAT);
+    vf_dataset dataset = index_of("d");
     CHECK_NEAR(peak_of_clip(&dataset, 0), 0.95, 1e-6);
-    CHECK(peak_of_clip(&dataset, 1) == 0);
+    for (int time = 0; time < 2; time++)
+        CHECK_NEAR(peak_of_clip(&dataset, 1), 0.95, 1e-6);
     write_audio("d/0.wav", (float[]){0.1F, -0.2F, 0.2F}, 3, 22050, 1, FLOAT);
     CHECK_NEAR(peak_of_clip(&dataset, 0), 0.475, 1e-6);
     vf_dataset_free(&dataset);
@@ -233,8 +180,9 @@ enum { CLIPS = 7, BATCH = 3, STEPS = 12 };
 
 static float *load_steps(uint64_t seed, int64_t first_step, transcript *said) {
     vf_error error = {0};
-    vf_dataset dataset = index_of("d", said);
-    vf_loader_settings settings = {&dataset, CLIPS, BATCH, seed, 0.95F, 1, {2}, identify};
+    vf_dataset dataset = index_of("d");
+    vf_loader_settings settings = {
+        &dataset, {dataset.clips.items, CLIPS, BATCH, seed}, 0.95F, 1, {2}, identify};
     vf_loader *loader = vf_loader_start(settings, first_step, &error);
     float *all = scratch_alloc((int64_t)STEPS * BATCH * 2, sizeof *all);
     for (int64_t step = first_step; step <= STEPS; step++) {
@@ -291,12 +239,10 @@ int main(void) {
         LIST(every_sample_format_reads_at_its_true_scale_and_stereo_is_averaged),
         LIST(any_stretch_of_a_resampled_tone_is_that_tone),
         LIST(a_stretch_of_compressed_audio_is_the_same_however_it_is_reached),
-        LIST(audio_that_is_not_as_long_as_its_header_says_is_refused),
+        LIST(audio_whose_header_gives_no_true_length_is_read_to_its_end),
         LIST(written_audio_truncates_toward_zero_and_saturates),
         LIST(a_mel_file_reads_the_same_in_any_order_and_type),
-        LIST(a_list_names_its_clips_and_each_skip_has_a_line_and_a_reason),
-        LIST(a_bare_folder_is_searched_in_name_order_without_following_loops),
-        LIST(a_clips_peak_is_found_once_and_silence_is_left_alone),
+        LIST(a_clips_peak_is_found_once_and_channels_that_cancel_are_remembered),
         LIST(batches_depend_only_on_seed_and_step_and_an_epoch_repeats_no_clip),
         LIST(a_clip_that_breaks_past_its_header_is_reported_once_and_left_out),
     };

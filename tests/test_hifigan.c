@@ -169,9 +169,10 @@ TEST(validation_in_pieces_is_the_mean_error_of_whole_clips) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
     open_session(&s, job, "tiny", VF_FOR_SYNTHESIS);
-    vf_dataset dataset = {.rate = 22050};
+    vf_dataset dataset = {{.rate = 22050}};
     vf_validator v;
-    CHECK_OK(vf_dataset_add(&dataset, "d", s.log, s.error) &&
+    CHECK_OK(vf_dataset_list(&dataset, "d", (vf_hints){0}, s.error) &&
+                 vf_dataset_measure(&dataset, NULL, s.error) &&
                  vf_validator_open(&v, s.model, &s.arena, s.error),
              job->error);
     start(&s);

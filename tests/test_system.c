@@ -19,12 +19,6 @@ TEST(sizes_are_powers_of_1024_and_need_a_unit) {
     assert_string_equal(vf_size_flag(VF_MIB + 1).text, "2M");
 }
 
-static bool note_line(void *lines, char *line, int64_t number, vf_error *error) {
-    (void)error;
-    note_message(lines, format("%d:%s", (int)number, line));
-    return true;
-}
-
 #define BYTES(literal) literal, sizeof(literal) - 1
 
 TEST(lines_read_the_same_however_they_were_saved) {
@@ -42,10 +36,14 @@ TEST(lines_read_the_same_however_they_were_saved) {
     };
     for (int i = 0; i < VF_COUNT(files); i++) {
         vf_error error = {0};
-        transcript lines = {0};
+        transcript read = {0};
+        vf_lines lines;
         write_bytes("list", files[i].data, files[i].bytes);
-        CHECK_OK(vf_lines_visit("list", note_line, &lines, &error), error);
-        assert_string_equal(lines.text, "1:a\xC3\xA9\n2:\n3:\xE2\x82\xAC\xF0\x9F\x8E\xA4\n");
+        CHECK_OK(vf_lines_open(&lines, "list", NULL, &error), error);
+        for (const char *line = NULL; (line = vf_lines_next(&lines, &error));)
+            note_message(&read, format("%d:%s", (int)lines.place.number, line));
+        vf_lines_close(&lines);
+        assert_string_equal(read.text, "1:a\xC3\xA9\n2:\n3:\xE2\x82\xAC\xF0\x9F\x8E\xA4\n");
     }
 }
 

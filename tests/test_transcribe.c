@@ -171,7 +171,8 @@ TEST(missing_and_damaged_recordings_never_reach_whisper) {
     set_up();
     write_text("text.wav", "not a sound");
     CHECK_HAS(failure(HEAR("model.bin", "en", "absent.wav", "a.wav")), "cannot open absent.wav");
-    CHECK_HAS(failure(HEAR("model.bin", "en", "a.wav", "text.wav")), "text.wav: it is not a WAV");
+    CHECK_HAS(failure(HEAR("model.bin", "en", "a.wav", "text.wav")),
+              "cannot read text.wav as audio");
     CHECK(!exists("runs"));
 }
 

@@ -98,6 +98,13 @@ void vf_envelope_free(vf_envelope *e) {
     *e = (vf_envelope){0};
 }
 
+bool vf_envelope_is_silent(const vf_envelope *e) {
+    bool varies = false;
+    for (int t = 0; t < e->frames && !varies; t++)
+        varies = e->power[t] >= e->quiet;
+    return !varies || e->peak < VF_SILENT_AMPLITUDE;
+}
+
 static int frame_at(const vf_envelope *e, double frames) {
     return (int)vf_clamp((int64_t)frames, 0, e->frames);
 }

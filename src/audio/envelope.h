@@ -20,6 +20,8 @@ typedef struct {
 bool vf_envelope_measure(vf_envelope *envelope, vf_recording *recording, vf_error *error);
 void vf_envelope_free(vf_envelope *envelope);
 
+bool vf_envelope_is_silent(const vf_envelope *envelope);
+
 // From the first sound in `span` to the last. Empty if there is none.
 vf_span vf_envelope_sound(const vf_envelope *envelope, vf_span span);
 

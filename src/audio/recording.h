@@ -2,30 +2,21 @@
 #ifndef VF_AUDIO_RECORDING_H
 #define VF_AUDIO_RECORDING_H
 
-#include "base/error.h"
-#include "base/numbers.h"
-
-enum { VF_LOWEST_RATE = 1000, VF_HIGHEST_RATE = 768000 };
+#include "audio/decoder.h"
 
 // A bound on what an open recording holds, its decoder and resampler included.
 #define VF_RECORDING_BYTES (3 * VF_MIB)
 
+// Audio that never strays this far from its middle is silent: 3 steps of 16 bits.
+#define VF_SILENT_AMPLITUDE 1e-4F
+
+enum { VF_OWN_RATE = 0 };
+
 typedef struct vf_recording vf_recording;
 
-// In seconds.
-typedef struct {
-    double start, end;
-} vf_span;
-
-// What the file's header says.
-typedef struct {
-    int64_t samples;
-    int rate, channels;
-    int64_t tag_bytes; // held beyond VF_RECORDING_BYTES, for cover art and the like
-} vf_audio_facts;
-
-// Null, with `error` set, unless the file has at least one sample.
+// Null, with `error` set, unless there is at least one sample.
 vf_recording *vf_recording_open(const char *path, int rate, vf_error *error);
+vf_recording *vf_recording_open_span(const char *path, vf_span span, int rate, vf_error *error);
 void vf_recording_close(vf_recording *recording); // accepts null
 
 vf_audio_facts vf_recording_facts(const vf_recording *recording);
@@ -34,14 +25,39 @@ int64_t vf_recording_length(const vf_recording *recording); // at the chosen rat
 int vf_recording_rate(const vf_recording *recording);
 void vf_recording_set_rate(vf_recording *recording, int rate);
 
+// From now on it ends there.
+void vf_recording_shorten(vf_recording *recording, double seconds);
+
 // Multiplies all samples read from now on.
 void vf_recording_set_gain(vf_recording *recording, float gain);
+
+// How the file's samples become mono. Zeroed, it takes the mean of the channels.
+typedef struct {
+    uint8_t sole_channel; // from 1, if the channels cancel each other
+    bool is_unscaled;     // floats with a full scale of 32768
+} vf_mixing;
+
+// Chooses the mixing by listening to the first minute or two, where the header leaves any doubt.
+bool vf_recording_settle(vf_recording *recording, vf_error *error);
+// The same, and keeps all of a short recording, in up to 16 MiB more, so as to decode it only once.
+bool vf_recording_hold(vf_recording *recording, vf_error *error);
+vf_mixing vf_recording_mixing(const vf_recording *recording);
+void vf_recording_set_mixing(vf_recording *recording, vf_mixing mixing);
 
 // Past the end come zeros. A stretch has the same samples however it was reached, to rounding.
 bool vf_recording_read(vf_recording *recording, int64_t first, int64_t count, float *samples,
                        vf_error *error);
 
-// Decodes the whole file, so it also finds any damage. Later reads are as if it had not.
-bool vf_recording_peak(vf_recording *recording, float *peak, vf_error *error);
+typedef struct {
+    float low, high;
+} vf_extremes;
+
+// Decodes the whole stretch, so it also finds any damage. Later reads are as if it had not.
+bool vf_recording_extremes(vf_recording *recording, int64_t first, int64_t count,
+                           vf_extremes *extremes, vf_error *error);
+
+static inline float vf_peak_of(vf_extremes extremes) {
+    return fmaxf(-extremes.low, extremes.high);
+}
 
 #endif

@@ -20,12 +20,20 @@ bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_
 }
 
 bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *error) {
-    enum { BLOCK = 4096 };
+    enum { BLOCK = 8192 };
     short block[BLOCK];
+    const float half = wav->rounds ? 0.5F : 0;
     for (int64_t done = 0; done < count; done += BLOCK) {
-        int64_t size = vf_min(BLOCK, count - done);
-        for (int64_t i = 0; i < size; i++)
-            block[i] = (short)fmaxf(INT16_MIN, fminf(samples[done + i] * 32768, INT16_MAX));
+        int size = (int)vf_min(BLOCK, count - done), saturated = 0;
+#pragma omp simd reduction(+ : saturated)
+        for (int i = 0; i < size; i++) {
+            float x = samples[done + i] * 32768;
+            saturated += fabsf(x) > 32768;
+            x += copysignf(half, x);
+            x = x < INT16_MAX ? x : INT16_MAX;
+            block[i] = (short)(int)(x > INT16_MIN ? x : INT16_MIN);
+        }
+        wav->saturated += saturated;
         if (sf_write_short(wav->encoder, block, size) != size)
             return failed(wav, sf_strerror(wav->encoder), error);
     }
@@ -35,7 +43,9 @@ bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *e
 bool vf_wav_commit(vf_wav *wav, vf_error *error) {
     int cause = sf_close(wav->encoder);
     wav->encoder = NULL;
-    return cause ? failed(wav, sf_error_number(cause), error) : vf_file_commit(&wav->file, error);
+    if (cause)
+        return failed(wav, sf_error_number(cause), error);
+    return (wav->is_unsynced ? vf_file_commit_unsynced : vf_file_commit)(&wav->file, error);
 }
 
 void vf_wav_close(vf_wav *wav) {

@@ -1,9 +1,11 @@
 #include "base/file.h"
 
-#include <dirent.h>
+#include "base/random.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +32,7 @@ static const char *remedy_for(int cause) {
     }
 }
 
-static bool fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path) {
+bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path) {
     int cause = errno;
     return VF_FAIL(error, status, "cannot %s %s: %s. %s", verb, path, strerror(cause),
                    remedy_for(cause));
@@ -41,7 +43,7 @@ static bool open_as(vf_file *file, const char *path, const char *actual, int fla
     // Without O_NONBLOCK, opening a named pipe would wait for ever.
     int descriptor = open(actual, flags | O_CLOEXEC | O_NONBLOCK, 0666);
     if (descriptor < 0)
-        return fail_with_errno(error, VF_BAD_INPUT, flags & O_CREAT ? "write" : "open", path);
+        return vf_fail_with_errno(error, VF_BAD_INPUT, flags & O_CREAT ? "write" : "open", path);
     struct stat facts;
     if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
         vf_error_set(error, VF_BAD_INPUT, "%s is not a regular file. Give the path of one.", path);
@@ -69,19 +71,34 @@ bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes
             return VF_FAIL(error, VF_BAD_INPUT, "%s ends too early. Copy or download it again.",
                            file->path);
         if (got < 0 && errno != EINTR)
-            return fail_with_errno(error, VF_FAILED, "read", file->path);
+            return vf_fail_with_errno(error, VF_FAILED, "read", file->path);
         done += got > 0 ? got : 0;
     }
     return true;
 }
 
-int vf_file_lend(const vf_file *file) {
-    return lseek(file->descriptor, 0, SEEK_SET) == 0 ? fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)
-                                                     : -1;
+bool vf_file_open_scratch(vf_file *file, vf_error *error) {
+    *file = (vf_file){0};
+    // /tmp is often held in memory, so it comes last.
+    const char *folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
+    for (int i = 0; i < VF_COUNT(folders); i++) {
+        char *path = folders[i] ? vf_format(error, "%s/voicefit-XXXXXX", folders[i]) : NULL;
+        int descriptor = path ? mkostemp(path, O_CLOEXEC) : -1;
+        if (descriptor >= 0) {
+            unlink(path);
+            *file = (vf_file){path, .descriptor = descriptor};
+            return true;
+        }
+        vf_free(path);
+    }
+    return VF_FAIL(error, VF_FAILED,
+                   "cannot make a temporary file in /var/tmp or /tmp: %s. Set TMPDIR to a folder "
+                   "that may be written.",
+                   strerror(errno));
 }
 
-int64_t vf_file_position(const vf_file *file) {
-    return lseek(file->descriptor, 0, SEEK_CUR);
+void vf_file_measure(vf_file *file) {
+    file->bytes = lseek(file->descriptor, 0, SEEK_END);
 }
 
 bool vf_file_create(vf_file *file, const char *path, vf_error *error) {
@@ -105,30 +122,33 @@ bool vf_file_write(vf_file *file, int64_t offset, const void *data, int64_t byte
         ssize_t put = pwrite(file->descriptor, (const char *)data + done, (size_t)(bytes - done),
                              offset + done);
         if (put < 0 && errno != EINTR)
-            return fail_with_errno(error, VF_FAILED, "write", file->path);
+            return vf_fail_with_errno(error, VF_FAILED, "write", file->path);
         done += put > 0 ? put : 0;
     }
     return true;
 }
 
 bool vf_file_sync(vf_file *file, vf_error *error) {
-    return fsync(file->descriptor) == 0 || fail_with_errno(error, VF_FAILED, "write", file->path);
+    return fsync(file->descriptor) == 0 ||
+           vf_fail_with_errno(error, VF_FAILED, "write", file->path);
+}
+
+bool vf_file_commit_unsynced(vf_file *file, vf_error *error) {
+    if (rename(file->draft, file->path) != 0)
+        return vf_fail_with_errno(error, VF_FAILED, "write", file->path);
+    vf_free(file->draft);
+    file->draft = NULL;
+    return true;
 }
 
 bool vf_file_commit(vf_file *file, vf_error *error) {
     char *parent = vf_path_parent(file->path, error);
-    bool ok = parent && vf_file_sync(file, error) &&
-              (rename(file->draft, file->path) == 0 ||
-               fail_with_errno(error, VF_FAILED, "write", file->path));
-    if (ok) {
-        vf_free(file->draft);
-        file->draft = NULL;
-        // Makes the new name survive a power cut, on the file systems that can sync a folder.
-        int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (folder >= 0) {
-            fsync(folder);
-            close(folder);
-        }
+    bool ok = parent && vf_file_sync(file, error) && vf_file_commit_unsynced(file, error);
+    // Makes the new name survive a power cut, on the file systems that can sync a folder.
+    int folder = ok ? open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
     }
     vf_free(parent);
     return ok;
@@ -156,7 +176,7 @@ bool vf_file_append(vf_file *file, const char *text, vf_error *error) {
 bool vf_file_truncate(vf_file *file, int64_t bytes, vf_error *error) {
     file->bytes = bytes;
     return ftruncate(file->descriptor, bytes) == 0 ||
-           fail_with_errno(error, VF_FAILED, "write", file->path);
+           vf_fail_with_errno(error, VF_FAILED, "write", file->path);
 }
 
 void vf_file_close(vf_file *file) {
@@ -178,6 +198,29 @@ vf_path_kind vf_path_kind_of(const char *path) {
     return S_ISDIR(facts.st_mode) ? VF_PATH_FOLDER : VF_PATH_OTHER;
 }
 
+vf_file_stamp vf_stamp_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return (vf_file_stamp){0};
+    uint64_t changed = vf_random((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
+    return (vf_file_stamp){vf_random(changed, (uint64_t)facts.st_size) | 1, facts.st_size};
+}
+
+char *vf_path_resolved(const char *path, vf_error *error) {
+    char resolved[PATH_MAX];
+    return vf_format(error, "%s", realpath(path, resolved) ? resolved : path);
+}
+
+const char *vf_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *vf_path_ending(const char *path) {
+    const char *dot = strrchr(vf_path_name(path), '.');
+    return dot ? dot : strchr(path, 0);
+}
+
 bool vf_any_path_matches(const char *pattern) {
     glob_t found = {0};
     bool any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
@@ -185,10 +228,14 @@ bool vf_any_path_matches(const char *pattern) {
     return any;
 }
 
+uint64_t vf_path_identity(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 ? vf_random(vf_random(0, facts.st_dev), facts.st_ino) : 0;
+}
+
 bool vf_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    uint64_t identity = vf_path_identity(a);
+    return identity && identity == vf_path_identity(b);
 }
 
 char *vf_path_parent(const char *path, vf_error *error) {
@@ -206,62 +253,9 @@ bool vf_make_folders(const char *path, vf_error *error) {
     vf_free(parent);
     return ok && (mkdir(path, 0777) == 0 ||
                   (errno == EEXIST && vf_path_kind_of(path) == VF_PATH_FOLDER) ||
-                  fail_with_errno(error, VF_BAD_INPUT, "make the folder", path));
+                  vf_fail_with_errno(error, VF_BAD_INPUT, "make the folder", path));
 }
 
 void vf_remove_file(const char *path) {
     unlink(path);
-}
-
-// A folder's names, packed because a dataset may hold half a million of them.
-typedef struct {
-    VF_LIST(char) text;
-    VF_LIST(int) starts;
-} name_list;
-
-static bool list_names(const char *folder, name_list *names, vf_error *error) {
-    DIR *stream = opendir(folder);
-    if (!stream)
-        return fail_with_errno(error, VF_BAD_INPUT, "open the folder", folder);
-    bool ok = true;
-    while (ok) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry) {
-            ok = errno == 0 || fail_with_errno(error, VF_FAILED, "read the folder", folder);
-            break;
-        }
-        if (entry->d_name[0] == '.')
-            continue;
-        int bytes = (int)strlen(entry->d_name) + 1;
-        ok = VF_RESERVE(names->text, (int64_t)names->text.count + bytes, error) &&
-             VF_PUSH(names->starts, error, names->text.count);
-        if (ok) {
-            memcpy(names->text.items + names->text.count, entry->d_name, (size_t)bytes);
-            names->text.count += bytes;
-        }
-    }
-    closedir(stream);
-    return ok;
-}
-
-static int by_name(const void *a, const void *b, void *text) {
-    return strcmp((char *)text + *(const int *)a, (char *)text + *(const int *)b);
-}
-
-bool vf_folder_visit(const char *folder, vf_entry_visitor *visit, void *context, vf_error *error) {
-    name_list names = {0};
-    bool ok = list_names(folder, &names, error);
-    if (ok && names.starts.count)
-        qsort_r(names.starts.items, (size_t)names.starts.count, sizeof(int), by_name,
-                names.text.items);
-    for (int i = 0; ok && i < names.starts.count; i++) {
-        const char *name = names.text.items + names.starts.items[i];
-        char *path = vf_format(error, "%s/%s", folder, name);
-        ok = path && visit(context, path, name, error);
-        vf_free(path);
-    }
-    vf_free(names.text.items);
-    vf_free(names.starts.items);
-    return ok;
 }

@@ -15,16 +15,18 @@ typedef struct {
 bool vf_file_open(vf_file *file, const char *path, vf_error *error);
 bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes, vf_error *error);
 
-// For a library that reads the file itself: a descriptor of its own, at the start, or -1. Then
-// vf_file_position tells how far that library has read.
-int vf_file_lend(const vf_file *file);
-int64_t vf_file_position(const vf_file *file);
+// An empty file without a name, in $TMPDIR or else /var/tmp. It goes when it is closed.
+bool vf_file_open_scratch(vf_file *file, vf_error *error);
+// Sets `bytes`, after another program has written to the file.
+void vf_file_measure(vf_file *file);
 
 // A created file takes its name only in vf_file_commit, whole and synced. Closing it before that
 // leaves whatever had the name untouched.
 bool vf_file_create(vf_file *file, const char *path, vf_error *error);
 bool vf_file_write(vf_file *file, int64_t offset, const void *data, int64_t bytes, vf_error *error);
 bool vf_file_commit(vf_file *file, vf_error *error);
+// Much faster, and whole unless the power fails.
+bool vf_file_commit_unsynced(vf_file *file, vf_error *error);
 
 // Opens or makes a file to append to, and holds it against other processes until it is closed.
 bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error);
@@ -39,16 +41,25 @@ void vf_file_close(vf_file *file);
 
 typedef enum { VF_PATH_ABSENT, VF_PATH_FILE, VF_PATH_FOLDER, VF_PATH_OTHER } vf_path_kind;
 
+// Zeroed unless the path leads to a regular file.
+typedef struct {
+    uint64_t version; // changes with the file's size and time
+    int64_t bytes;
+} vf_file_stamp;
+
 vf_path_kind vf_path_kind_of(const char *path);
+vf_file_stamp vf_stamp_of(const char *path);
+char *vf_path_resolved(const char *path, vf_error *error); // absolute, if it exists
+const char *vf_path_name(const char *path);
+const char *vf_path_ending(const char *path);  // from the name's last dot; "" if it has none
 bool vf_any_path_matches(const char *pattern); // as in a shell, braces included
+uint64_t vf_path_identity(const char *path);   // the same by any path; 0 if there is nothing
 bool vf_same_file(const char *a, const char *b);
 char *vf_path_parent(const char *path, vf_error *error);
 bool vf_make_folders(const char *path, vf_error *error);
 void vf_remove_file(const char *path);
 
-// Calls `visit` with the path and name of each entry that is not hidden, in byte order of names,
-// until it returns false.
-typedef bool vf_entry_visitor(void *context, const char *path, const char *name, vf_error *error);
-bool vf_folder_visit(const char *folder, vf_entry_visitor *visit, void *context, vf_error *error);
+// Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it.
+bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);
 
 #endif

@@ -1,93 +1,178 @@
 #include "base/lines.h"
 
 #include "base/numbers.h"
+#include "base/unicode.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <strings.h>
 
-enum { END = -1 };
+enum { END = -1, MOST_UTF8_BYTES_FOR_A_BYTE = 4 };
 
-typedef enum { UTF8, UTF16_LITTLE, UTF16_BIG } encoding;
+#define MARK "\xEF\xBB\xBF"
 
-typedef struct {
-    vf_file file;
-    vf_error *error;
-    encoding encoding;
-    int64_t offset, buffered_from, buffered_to;
-    unsigned char buffer[16384];
-    VF_LIST(char) line;
-} reader;
-
-static int next_byte(reader *r) {
-    if (r->offset >= r->buffered_to) {
-        int64_t bytes = vf_min(sizeof r->buffer, r->file.bytes - r->offset);
-        if (bytes <= 0 || !vf_file_read(&r->file, r->offset, r->buffer, bytes, r->error))
+static int next_byte(vf_lines *l, vf_error *error) {
+    int64_t offset = l->place.offset;
+    if (offset < l->buffered_from || offset >= l->buffered_to) {
+        int64_t bytes = vf_min(sizeof l->buffer, l->file.bytes - offset);
+        if (bytes <= 0 || !vf_file_read(&l->file, offset, l->buffer, bytes, error))
             return END;
-        r->buffered_from = r->offset;
-        r->buffered_to = r->offset + bytes;
+        l->buffered_from = offset;
+        l->buffered_to = offset + bytes;
     }
-    return r->buffer[r->offset++ - r->buffered_from];
+    return l->buffer[l->place.offset++ - l->buffered_from];
 }
 
-static int next_unit(reader *r) {
-    int first = next_byte(r);
-    if (r->encoding == UTF8 || first == END)
-        return first;
-    int second = next_byte(r);
-    if (second == END)
+static int next_unit(vf_lines *l, vf_error *error) {
+    int first = next_byte(l, error), second = l->is_utf16 ? next_byte(l, error) : 0;
+    if (first == END || second == END)
         return END;
-    return r->encoding == UTF16_LITTLE ? second << 8 | first : first << 8 | second;
+    return l->big_endian ? first << 8 | second : second << 8 | first;
 }
 
-static void read_mark(reader *r) {
-    int a = next_byte(r), b = next_byte(r);
-    if (a == 0xFF && b == 0xFE)
-        r->encoding = UTF16_LITTLE;
-    else if (a == 0xFE && b == 0xFF)
-        r->encoding = UTF16_BIG;
-    else if (a != 0xEF || b != 0xBB || next_byte(r) != 0xBF)
-        r->offset = 0;
+// Takes the next unit only if its bits under `mask` are `wanted`.
+static int next_unit_if(vf_lines *l, int mask, int wanted, vf_error *error) {
+    int64_t offset = l->place.offset;
+    int unit = next_unit(l, error);
+    if (unit != END && (unit & mask) == wanted)
+        return unit;
+    l->place.offset = offset;
+    return END;
 }
 
-static bool append(reader *r, int unit) {
-    if (r->encoding == UTF8 || unit < 0x80)
-        return VF_PUSH(r->line, r->error, (char)unit);
-    if (unit >= 0xD800 && unit < 0xDC00)
-        unit = 0x10000 + ((unit & 0x3FF) << 10) + (next_unit(r) & 0x3FF);
-    int tail = 1 + (unit >= 0x800) + (unit >= 0x10000);
-    bool ok = VF_PUSH(r->line, r->error, (char)(0xFF80 >> tail | unit >> 6 * tail));
-    while (ok && tail--)
-        ok = VF_PUSH(r->line, r->error, (char)(0x80 | (unit >> 6 * tail & 0x3F)));
-    return ok;
+static bool append(vf_lines *l, int unit, vf_error *error) {
+    if (!l->is_utf16)
+        return VF_PUSH(l->raw, error, (char)unit);
+    int low = (unit & 0xFC00) == 0xD800 ? next_unit_if(l, 0xFC00, 0xDC00, error) : END;
+    char bytes[4];
+    int letter = low == END ? unit : 0x10000 + ((unit & 0x3FF) << 10) + (low & 0x3FF);
+    return vf_buffer_add(&l->raw, bytes, vf_put_letter(bytes, letter), error);
 }
 
-static bool visit_all(reader *r, vf_line_visitor *visit, void *context) {
-    read_mark(r);
-    int64_t number = 1;
-    for (int unit = 0, previous = 0; unit != END; previous = unit) {
-        unit = next_unit(r);
-        if (unit == 0 || r->line.count > VF_LONGEST_LINE_BYTES)
-            return VF_FAIL(r->error, VF_BAD_INPUT,
+static bool read_raw(vf_lines *l, vf_error *error) {
+    int unit = next_unit(l, error);
+    if (unit == END)
+        return false;
+    l->place.number++;
+    for (l->raw.count = 0; unit != END && unit != '\n' && unit != '\r';
+         unit = next_unit(l, error)) {
+        if (unit == 0 || l->raw.count >= VF_LONGEST_LINE_BYTES)
+            return VF_FAIL(error, VF_BAD_INPUT,
                            "%s, line %" PRId64 ": %s, so this is not a text file that voicefit "
-                           "can read. Check the path, or save the file as UTF-8.",
-                           r->file.path, number, unit ? "the line is over 1 MiB" : "a zero byte");
-        if ((unit == '\n' && previous == '\r') || (unit == END && r->line.count == 0))
-            continue;
-        if (unit != '\n' && unit != '\r' && unit != END) {
-            if (!append(r, unit))
-                return false;
-            continue;
-        }
-        if (!append(r, 0) || !visit(context, r->line.items, number++, r->error))
+                           "can read. Check the path, or %s.",
+                           l->file.path, l->place.number,
+                           unit ? "the line is over the limit of 1 MiB" : "a zero byte",
+                           unit ? "break the line" : "save the file as UTF-8");
+        if (!append(l, unit, error))
             return false;
-        r->line.count = 0;
     }
-    return r->error->status == VF_OK;
+    if (unit == '\r') {
+        l->has_returns = true;
+        next_unit_if(l, 0xFFFF, '\n', error);
+    }
+    return error->status == VF_OK && vf_buffer_resize(&l->raw, l->raw.count, error);
 }
 
-bool vf_lines_visit(const char *path, vf_line_visitor *visit, void *context, vf_error *error) {
-    reader r = {.error = error};
-    bool ok = vf_file_open(&r.file, path, error) && visit_all(&r, visit, context);
-    vf_file_close(&r.file);
-    vf_free(r.line.items);
-    return ok;
+static char *convert(vf_lines *l, vf_error *error) {
+    size_t left = (size_t)l->raw.count, room = MOST_UTF8_BYTES_FOR_A_BYTE * left;
+    if (!vf_buffer_resize(&l->converted, (int64_t)room, error))
+        return NULL;
+    char *from = l->raw.items, *to = l->converted.items;
+    // Some converters hold a last letter back, in case an accent follows.
+    bool ok = iconv(l->converter, &from, &left, &to, &room) != (size_t)-1 &&
+              iconv(l->converter, NULL, NULL, &to, &room) != (size_t)-1;
+    *to = 0;
+    return ok ? l->converted.items : NULL;
+}
+
+char *vf_lines_next(vf_lines *l, vf_error *error) {
+    if (!read_raw(l, error))
+        return NULL;
+    char *line = l->is_code_page ? convert(l, error) : l->raw.items;
+    if (line && vf_is_utf8(line)) {
+        // Not only on the first line: files that were joined keep their marks.
+        bool is_marked = strncmp(line, MARK, strlen(MARK)) == 0;
+        l->has_mark |= is_marked && !l->is_utf16;
+        return is_marked ? line + strlen(MARK) : line;
+    }
+    l->is_misencoded = true;
+    vf_error_set(error, VF_BAD_INPUT,
+                 "%s, line %" PRId64 ": the text is not valid %s. Save the file as UTF-8%s.",
+                 l->file.path, l->place.number,
+                 l->is_utf16       ? "UTF-16"
+                 : l->is_code_page ? l->encoding
+                                   : "UTF-8",
+                 l->encoding ? ", or name its encoding, as in --encoding windows-1252" : "");
+    return NULL;
+}
+
+// Takes Python's spellings too, such as latin-1 and shift_jis.
+static bool open_converter(iconv_t *converter, const char *name) {
+    char spellings[3][64] = {0};
+    if (strlen(name) >= sizeof *spellings || strchr(name, '/')) // as in //IGNORE, which loses text
+        return false;
+    for (int i = 0, bare = 0; name[i]; i++) {
+        spellings[0][i] = name[i];
+        spellings[1][i] = name[i] == '_' ? '-' : name[i];
+        if (spellings[1][i] != '-')
+            spellings[2][bare++] = name[i];
+    }
+    for (int i = 0; i < VF_COUNT(spellings) && *spellings[i]; i++) {
+        *converter = iconv_open("UTF-8", spellings[i]);
+        if ((intptr_t)*converter != -1)
+            return true;
+    }
+    return false;
+}
+
+static bool names_utf(const char *encoding, const char *bits) {
+    return encoding && strncasecmp(encoding, "utf", 3) == 0 &&
+           strncmp(encoding + 3 + strspn(encoding + 3, "-_"), bits, strlen(bits)) == 0;
+}
+
+bool vf_is_encoding(const char *name) {
+    iconv_t converter = NULL;
+    return names_utf(name, "8") || (open_converter(&converter, name) && !iconv_close(converter));
+}
+
+// One dataset may mix encodings, and a code page is all but never valid UTF-8 by chance.
+static bool is_plainly_utf8(vf_lines *l) {
+    bool valid = true, beyond_ascii = false;
+    for (vf_error ignored = {0}; valid && read_raw(l, &ignored);) {
+        valid = vf_is_utf8(l->raw.items);
+        for (int i = 0; i < l->raw.count; i++)
+            beyond_ascii |= l->raw.items[i] & 0x80;
+    }
+    l->place = (vf_line_place){0};
+    return valid && beyond_ascii;
+}
+
+bool vf_lines_open(vf_lines *l, const char *path, const char *encoding, vf_error *error) {
+    *l = (vf_lines){.encoding = encoding};
+    if (!vf_file_open(&l->file, path, error))
+        return false;
+    int b[4];
+    for (int i = 0; i < VF_COUNT(b); i++)
+        b[i] = next_byte(l, error);
+    l->place.offset = 0;
+    // Without a mark, UTF-16 shows in the zero half of each ASCII letter.
+    l->big_endian = (b[0] == 0xFE && b[1] == 0xFF) || (!b[0] && b[1] > 0 && !b[2] && b[3] > 0);
+    l->is_utf16 =
+        l->big_endian || (b[0] == 0xFF && b[1] == 0xFE) || (b[0] > 0 && !b[1] && b[2] > 0 && !b[3]);
+    if (!l->is_utf16 && names_utf(encoding, "16")) {
+        l->is_utf16 = true;
+        l->big_endian = strcasestr(encoding, "be") != NULL;
+    }
+    l->is_code_page = encoding && !l->is_utf16 && !names_utf(encoding, "8") &&
+                      !is_plainly_utf8(l) && open_converter(&l->converter, encoding);
+    return error->status == VF_OK;
+}
+
+void vf_lines_close(vf_lines *l) {
+    if (l->is_code_page)
+        iconv_close(l->converter);
+    vf_file_close(&l->file);
+    vf_free(l->raw.items);
+    vf_free(l->converted.items);
+    *l = (vf_lines){0};
 }

@@ -28,6 +28,17 @@ vf_phrase vf_size_flag(int64_t bytes) {
     return phrase;
 }
 
+vf_phrase vf_length_text(double seconds) {
+    vf_phrase phrase;
+    if (seconds >= 3600)
+        snprintf(phrase.text, sizeof phrase.text, "%.2f hours", seconds / 3600);
+    else if (seconds >= 120)
+        snprintf(phrase.text, sizeof phrase.text, "%.1f minutes", seconds / 60);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "%.1f s", seconds);
+    return phrase;
+}
+
 const char *vf_parse_decimal(const char *text, double *value) {
     double digits = 0, divisor = 1;
     bool any = false, fraction = false;

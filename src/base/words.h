@@ -13,6 +13,8 @@ typedef struct {
 vf_phrase vf_size_text(int64_t bytes); // "1.50 GiB"
 vf_phrase vf_size_flag(int64_t bytes); // "1536M": rounded up, and valid after --memory
 
+vf_phrase vf_length_text(double seconds); // "12.5 s", "3.7 minutes", "23.92 hours"
+
 // "4G", "4GB", "4 GiB", "1.5g": all powers of 1024. A bare number is no size.
 bool vf_parse_size(const char *text, int64_t *bytes);
 bool vf_parse_integer(const char *text, int64_t *value);

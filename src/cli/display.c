@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/system.h"
+#include "base/unicode.h"
 #include "base/words.h"
 
 #include <inttypes.h>
@@ -30,18 +31,24 @@ static void clear_bar(display *d) {
 }
 
 // Messages quote file names and lines of lists, whose control characters must not reach a terminal.
+static void print_escaped(const char *text, FILE *stream) {
+    vf_buffer escaped = {0};
+    vf_add_escaped(&escaped, text, &(vf_error){0});
+    fputs(vf_buffer_text(&escaped), stream);
+    vf_free(escaped.items);
+}
+
 void display_message(void *d, const char *message) {
     clear_bar(d);
     fputs("voicefit: ", stderr);
-    for (const unsigned char *c = (const unsigned char *)message; *c; c++) {
-        bool high_control = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
-        c += high_control;
-        if (high_control || *c < ' ' || *c == 0x7F)
-            fprintf(stderr, "\\x%02x", *c);
-        else
-            fputc(*c, stderr);
-    }
+    print_escaped(message, stderr);
     fputc('\n', stderr);
+}
+
+void display_clip(void *d, const voicefit_clip *clip) {
+    clear_bar(d);
+    print_escaped(clip->path, stdout);
+    printf("\t%s\t%.3f\t%s\n", clip->speaker, clip->seconds, clip->text);
 }
 
 static void print_means(const voicefit_report *r) {
@@ -137,17 +144,23 @@ static vf_phrase duration_text(double seconds) {
 
 // Everything but the bar, with the first few losses. Returns its length.
 static int describe(char *line, const voicefit_progress *p, int losses) {
-    int length = snprintf(line, LINE_BYTES, "%s %" PRId64 "/%" PRId64,
-                          p->event == VOICEFIT_STEP    ? "step"
-                          : p->event == VOICEFIT_PIECE ? "frame"
-                                                       : "validating at step",
-                          p->done, p->total);
+    static const char *const units[] = {[VOICEFIT_STEP] = "step",
+                                        [VOICEFIT_VALIDATING] = "validating at step",
+                                        [VOICEFIT_PIECE] = "frame",
+                                        [VOICEFIT_CLIP] = "clip",
+                                        [VOICEFIT_TRANSCRIPT] = "transcript"};
+    int length =
+        snprintf(line, LINE_BYTES, "%s %" PRId64 "/%" PRId64, units[p->event], p->done, p->total);
     for (int i = 0; i < losses; i++)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %.20s %.4g",
                            p->losses[i].name, p->losses[i].value);
-    return length + snprintf(line + length, (size_t)(LINE_BYTES - length),
-                             "  %" PRId64 "/%" PRId64 " MiB  %s left", p->held / VF_MIB,
-                             p->budget / VF_MIB, duration_text(p->seconds_left).text);
+    if (p->budget)
+        length += snprintf(line + length, (size_t)(LINE_BYTES - length),
+                           "  %" PRId64 "/%" PRId64 " MiB", p->held / VF_MIB, p->budget / VF_MIB);
+    if (p->done)
+        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
+                           duration_text(p->seconds_left).text);
+    return length;
 }
 
 static void draw_bar(display *d, const voicefit_progress *p, int losses) {
@@ -180,7 +193,12 @@ void display_progress(display *d, const voicefit_progress *p) {
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
     bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
-    if (d->last_shown && now - d->last_shown < pause && !is_last)
+    // Work on a dataset is often over at once, and then needs no line.
+    if (!p->budget && (!d->last_shown || !p->total)) {
+        d->last_shown = now;
+        return;
+    }
+    if (d->last_shown && now - d->last_shown < pause && !(is_last && p->budget))
         return;
     d->last_shown = now;
     int losses = (int)vf_min(p->loss_count, LOSSES_SHOWN);

@@ -14,7 +14,7 @@ typedef struct {
     const char *operands[2];
     int operand_count;
     const char *out;
-    bool json, test;
+    bool json, list, test;
     voicefit_job *job;
     display display;
     vf_log log;
@@ -63,6 +63,18 @@ static void on_plan(void *context, const voicefit_report *report) {
         puts(report->json);
     else
         display_plan(report);
+    fflush(stdout);
+}
+
+static void on_audit(void *context, const voicefit_audit *audit) {
+    invocation *call = context;
+    display_close(&call->display);
+    if (call->json)
+        puts(audit->json);
+    else if (!call->list)
+        fputs(audit->text, stdout);
+    else if (audit->skipped)
+        vf_say(&call->log, "%d skipped; without --list, the report says why.", audit->skipped);
     fflush(stdout);
 }
 
@@ -122,6 +134,8 @@ static bool take_flag(invocation *call, char ***words) {
         call->out = value;
     } else if (strcmp(name, "json") == 0) {
         call->json = true;
+    } else if (strcmp(name, "list") == 0) {
+        call->list = true;
     } else if (strcmp(name, "test") == 0) {
         call->test = true;
     } else if (voicefit_job_set(call->job, name, value) != VOICEFIT_OK) {
@@ -149,6 +163,10 @@ static bool parse(invocation *call, char **words) {
             return false;
         }
     }
+    if (call->json && call->list) {
+        vf_say(&call->log, "--json and --list both print to standard output. Give one of them.");
+        return false;
+    }
     if (call->operand_count == c->operand_count && (call->out || !c->out))
         return true;
     vf_say(&call->log, "%s needs %s%s%s. For example: %s", c->name, c->operands,
@@ -165,6 +183,11 @@ static voicefit_status perform(invocation *call) {
         voicefit_job_on_device(job, display_device, NULL);
         return voicefit_devices(job, call->test);
     }
+    if (call->command == CHECK) {
+        voicefit_job_on_clip(job, call->list ? display_clip : NULL, &call->display);
+        voicefit_job_on_audit(job, on_audit, call);
+        return voicefit_check(job, first);
+    }
     if (call->command == PLAN) {
         voicefit_job_on_report(job, on_plan, call);
         return voicefit_plan(job, first, second);
@@ -175,6 +198,8 @@ static voicefit_status perform(invocation *call) {
     case TRAIN:
         signal(SIGPIPE, SIG_IGN); // a reader of the progress may go; the run must still be saved
         return voicefit_train(job, first, second, call->out);
+    case PREPARE:
+        return voicefit_prepare(job, first, call->out);
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
     case VOCODE:

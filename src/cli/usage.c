@@ -2,21 +2,36 @@
 
 #include <string.h>
 
-#define DATA_HELP                                                                                 \
-    "MODEL is hifigan. DATA is an LJSpeech folder (metadata.csv and wavs/), such a list itself, " \
-    "or "                                                                                         \
-    "any folder of WAV, FLAC, Ogg or MP3 files. "
+#define DATA_HELP                                                                                \
+    "DATA is a folder, a list of clips or one recording, laid out as LJSpeech, VCTK, LibriTTS, " \
+    "Common Voice, Kaldi, NeMo and others are; or just audio, with or without transcripts or "   \
+    "subtitles. "
+#define MODEL_HELP "MODEL is hifigan. "
 #define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
 
 const command commands[COMMAND_COUNT] = {
+    [CHECK] =
+        {"check", "DATA", 1, NULL, "audit a dataset",
+         DATA_HELP
+         "Decodes every clip, and reports what there is, what is repaired while reading, what is "
+         "suspect and what is skipped. Writes nothing. Exits with status 2 if no clip is usable.",
+         "voicefit check LJSpeech-1.1 --model hifigan"},
+    [PREPARE] = {"prepare", "DATA", 1, "DIR",
+                 "write a clean copy of a dataset; the same command resumes",
+                 DATA_HELP "DIR gets wavs/, metadata.csv and sources.tsv. Clips become mono 16-bit "
+                           "at one rate, with their silent ends trimmed. Long ones are split at "
+                           "pauses, and each piece keeps its own words.",
+                 "voicefit prepare audiobook --out clips --max-seconds 10 --language de"},
     [PLAN] = {"plan", "MODEL DATA", 2, NULL, "show where the memory would go",
-              DATA_HELP "Takes the flags of `train`, holds none of the memory and writes nothing. "
-                        "Exits with status 3 if the run would not fit.",
+              MODEL_HELP DATA_HELP
+              "Takes the flags of `train`, holds none of the memory and writes nothing. "
+              "Exits with status 3 if the run would not fit.",
               "voicefit plan hifigan LJSpeech-1.1 --memory 2G"},
     [TRAIN] = {"train", "MODEL DATA", 2, "RUN",
                "train within a memory budget; the same command resumes",
-               DATA_HELP "The folder RUN gets config.json, metrics.jsonl and checkpoints/. Ctrl-C "
-                         "saves after the current step and stops.",
+               MODEL_HELP DATA_HELP
+               "The folder RUN gets config.json, metrics.jsonl and checkpoints/. Ctrl-C "
+               "saves after the current step and stops.",
                "voicefit train hifigan LJSpeech-1.1 --out runs/first --memory 2G"},
     [VOCODE] = {"vocode", "VOICE INPUT", 2, "X.wav",
                 "turn a mel spectrogram, or a recording's, into audio",
@@ -43,30 +58,55 @@ enum {
     RUNS = 1 << PLAN | 1 << TRAIN,
     STEPS = RUNS | 1 << REPLAY,
     COMPUTES = STEPS | 1 << VOCODE,
-    ALL = COMPUTES | 1 << EXPORT,
+    CONFIGURES = COMPUTES | 1 << EXPORT,
+    READS = RUNS | 1 << CHECK | 1 << PREPARE,
 };
 
 const flag flags[] = {
-    {"out", "PATH", ALL, "where to write; for plan, a run that would be resumed"},
+    {"out", "PATH", CONFIGURES | 1 << PREPARE,
+     "where to write; for plan, a run that would be resumed"},
     {"memory", "SIZE", COMPUTES,
      "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
      "1024), or min for the least "
      "that works (default: most of what is free)"},
-    {"config", "FILE|PRESET", ALL,
+    {"rate", "HZ", 1 << PREPARE, "the sample rate of the copy (default: 22050)"},
+    {"max-seconds", "S", 1 << PREPARE, "split clips that are longer than this (default: 11)"},
+    {"language", "L", 1 << PREPARE,
+     "of the speech, as eSpeak NG names it: en, de, pt-br, ... (default: en for splitting, and "
+     "detected for transcribing)"},
+    {"transcribe", "MODEL", 1 << PREPARE,
+     "write the missing text with whisper.cpp; MODEL is a ggml file or a Hugging Face Whisper "
+     "folder"},
+    {"normalize", "peak|loudness", 1 << PREPARE,
+     "bring each clip to a peak of 0.95, or its sound to -23 dB (default: levels are kept)"},
+    {"no-trim", NULL, 1 << PREPARE, "keep the silence at the ends of clips that are not split"},
+    {"keep-textless", NULL, 1 << PREPARE,
+     "keep the clips that lack text where others have it, for a vocoder"},
+    {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
+    {"config", "FILE|PRESET", CONFIGURES | 1 << CHECK,
      "the original's config file, or v1, v2, v3 or tiny (default: the voice's own, else v1)"},
-    {"set", "KEY=VALUE", ALL, "override a config key; may be repeated"},
-    {"batch-size", "N", STEPS, "clips in a step, whatever the budget (default: the config's)"},
+    {"set", "KEY=VALUE", CONFIGURES | 1 << CHECK, "override a config key; may be repeated"},
+    {"batch-size", "N", STEPS | 1 << CHECK,
+     "clips in a step, whatever the budget (default: the config's)"},
     {"steps", "N", STEPS, "the step to stop after (default: 3100 epochs; for replay, 1)"},
     {"minutes", "M", RUNS, "stop earlier, once the steps have taken this long"},
     {"init", "VOICE", STEPS, "fine-tune: take this voice's weights and start at step 0"},
     {"validation", "DATA|none", RUNS,
-     "clips to validate on (default: 2% of DATA, from 1 to 32 clips)"},
+     "clips to validate on (default: DATA's own validation split, else 2% of it)"},
     {"validate-every", "N", RUNS,
      "steps between validations, besides the first and last (default: 1000)"},
     {"save-every", "N", RUNS, "steps between checkpoints, besides the last (default: 5000)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},
-    {"threads", "N", COMPUTES, "threads that compute (default: one for each core)"},
-    {"device", "D", COMPUTES | 1 << DEVICES,
+    {"no-length-groups", NULL, RUNS, "do not put clips of similar length in one batch"},
+    {"layout", "NAME", READS,
+     "ljspeech, filelist, vits, mellotron, hifigan, piper, ai-voice-cloning, commonvoice, coqui, "
+     "audiofolder, nemo, table, kaldi, vctk-0.80, vctk-0.92, libritts, subtitles or folder "
+     "(default: detected)"},
+    {"encoding", "NAME", READS, "of text that is not Unicode, such as windows-1252"},
+    {"audio-dir", "DIR", READS, "where a list's audio is (default: found near the list)"},
+    {"text-column", "NAME|N", READS, "a list's column of text, by name or counted from 1"},
+    {"threads", "N", COMPUTES | READS, "threads that compute (default: one for each core)"},
+    {"device", "D", COMPUTES | 1 << CHECK | 1 << DEVICES,
      "cpu, cuda[:N] or opencl[:N] (default: $VOICEFIT_DEVICE, else a working GPU, else cpu). `plan "
      "--device cuda` needs no card"},
     {"host-memory", "SIZE", COMPUTES, "with a GPU, the most that the process may hold on the host"},
@@ -75,11 +115,12 @@ const flag flags[] = {
     {"optimizer-bits", "32", STEPS, "the size of the optimizer's numbers"},
     {"no-spill", NULL, COMPUTES, "never use the disk as memory, which no plan does"},
     {"no-dropout", NULL, 1 << REPLAY, "turn dropout off, in a model that has any"},
-    {"json", NULL, 1 << PLAN, "print the plan as JSON, with sizes in bytes"},
+    {"json", NULL, 1 << PLAN | 1 << CHECK, "print JSON instead, with sizes in bytes"},
+    {"list", NULL, 1 << CHECK, "print each usable clip instead: path, speaker, seconds, text"},
     {0},
 };
 
-enum { WIDTH = 80, FLAG_COLUMN = 26 };
+enum { WIDTH = 80, FLAG_COLUMN = 28 };
 
 // Wraps at spaces. The cursor is at `indent` already.
 static void print_wrapped(const char *text, int indent) {

@@ -5,7 +5,17 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-typedef enum { PLAN, TRAIN, VOCODE, EXPORT, REPLAY, DEVICES, COMMAND_COUNT } command_id;
+typedef enum {
+    CHECK,
+    PREPARE,
+    PLAN,
+    TRAIN,
+    VOCODE,
+    EXPORT,
+    REPLAY,
+    DEVICES,
+    COMMAND_COUNT
+} command_id;
 
 typedef struct {
     const char *name, *operands;

@@ -1,134 +1,175 @@
 #include "data/dataset.h"
 
 #include "base/random.h"
-#include "data/layout.h"
+#include "base/words.h"
+#include "data/pace.h"
 
-#include <float.h>
+#include <inttypes.h>
 #include <string.h>
 
-enum { MOST_SKIPS_SHOWN = 20 };
+enum { MOST_SKIPS_TOLD = 20, ROW_STRINGS = 7, SAMPLE_BYTES = 120 };
 
+// A row's numbers, as its record in the spool begins.
 typedef struct {
-    vf_dataset *dataset;
-    const vf_log *log;
-    int skipped, resampled, upsampled, mixed_down;
-    double seconds;
-} census;
+    int64_t line;
+    vf_span span;
+    uint64_t version;
+} row_head;
 
-static void skip(void *context, const char *reason) {
-    census *c = context;
-    if (c->skipped++ < MOST_SKIPS_SHOWN)
-        vf_say(c->log, "skipping a clip: %s", reason);
+static bool take_row(void *context, const vf_row *row, vf_error *error) {
+    vf_dataset *d = context;
+    const row_head head = {row->origin.line, row->span, row->version};
+    const char *const strings[ROW_STRINGS] = {
+        row->path, row->speaker,   row->text,       *row->text ? "" : row->no_text,
+        row->id,   row->subtitles, row->origin.file};
+    vf_clip clip = {vf_spool_put(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error),
+                    .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
+                    .role = (uint8_t)row->role};
+    d->has_text |= *row->text != 0;
+    return clip.row && VF_PUSH(d->clips, error, clip);
 }
 
-static bool append(vf_dataset *dataset, const char *path, float seconds, vf_error *error) {
-    vf_clip clip = {dataset->paths.count, seconds};
-    int bytes = (int)strlen(path) + 1;
-    if (!VF_RESERVE(dataset->paths, (int64_t)dataset->paths.count + bytes, error))
+bool vf_dataset_row(const vf_dataset *d, int clip, vf_row *row, vf_buffer *room, vf_error *error) {
+    row_head head;
+    const char *s[ROW_STRINGS];
+    const vf_clip *c = &d->clips.items[clip];
+    if (!vf_spool_get(&d->rows, c->row, &head, sizeof head, s, ROW_STRINGS, room, error))
         return false;
-    memcpy(dataset->paths.items + clip.path, path, (size_t)bytes);
-    dataset->paths.count += bytes;
-    return VF_PUSH(dataset->clips, error, clip);
-}
-
-static bool admit(void *context, const char *path, vf_error *error) {
-    census *c = context;
-    vf_dataset *dataset = c->dataset;
-    if (dataset->unopened)
-        return append(dataset, path, 0, error);
-    vf_error fault = {0};
-    vf_recording *recording = vf_recording_open(path, dataset->rate, &fault);
-    if (!recording) {
-        if (fault.status == VF_NO_FIT)
-            return VF_FAIL(error, fault.status, "%s", fault.message);
-        skip(c, fault.message);
-        return true;
-    }
-    vf_audio_facts facts = vf_recording_facts(recording);
-    vf_recording_close(recording);
-    double seconds = (double)facts.samples / facts.rate;
-    c->seconds += seconds;
-    c->resampled += facts.rate != dataset->rate;
-    c->upsampled += facts.rate < dataset->rate;
-    c->mixed_down += facts.channels > 1;
-    dataset->tag_bytes = vf_max(dataset->tag_bytes, facts.tag_bytes);
-    return append(dataset, path, (float)seconds, error);
-}
-
-bool vf_dataset_add(vf_dataset *dataset, const char *path, const vf_log *log, vf_error *error) {
-    census c = {.dataset = dataset, .log = log};
-    int before = dataset->clips.count;
-    const char *layout = vf_layout_visit(path, (vf_clip_visitor){admit, skip, &c}, error);
-    if (!layout)
-        return false;
-    int clips = dataset->clips.count - before;
-    if (c.skipped > MOST_SKIPS_SHOWN)
-        vf_say(log, "skipping %d more clips; mend those above to see the next.",
-               c.skipped - MOST_SKIPS_SHOWN);
-    if (clips == 0)
-        return VF_FAIL(
-            error, VF_BAD_INPUT,
-            "%s has no usable clips (read as %s; %d skipped). Give a folder of WAV, FLAC, "
-            "Ogg or MP3 files, or one with metadata.csv and wavs/.",
-            path, layout, c.skipped);
-    vf_say(log, "%s: %s, %d clip%s, %.1f minutes, %d skipped.", path, layout, clips,
-           clips == 1 ? "" : "s", c.seconds / 60, c.skipped);
-    if (c.mixed_down)
-        vf_say(log, "mixing %d of them down to mono.", c.mixed_down);
-    if (c.resampled)
-        vf_say(log, "resampling %d of them to %d Hz.", c.resampled, dataset->rate);
-    if (c.upsampled)
-        vf_say(log,
-               "%d were recorded at a lower rate, so the voice will lack the highest frequencies.",
-               c.upsampled);
+    *row = (vf_row){s[0],      s[1],         s[2],   s[3], s[4], s[5], {s[6], head.line},
+                    head.span, head.version, c->role};
     return true;
 }
 
-void vf_dataset_free(vf_dataset *dataset) {
-    vf_free(dataset->clips.items);
-    vf_free(dataset->paths.items);
-    *dataset = (vf_dataset){0};
+bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
+    const vf_listing listing = {hints, d->demands.will_be_cut, &d->findings, take_row, d};
+    int64_t mark = vf_heap_mark();
+    d->path = path;
+    bool ok = vf_layout_read(path, &listing, &d->reading, error);
+    d->reading_bytes = vf_max(vf_heap_rise(mark) - vf_bytes_of(d->clips.items), VF_HEADERS_BYTES);
+    vf_heap_trim();
+    return ok;
 }
 
-int64_t vf_dataset_host_bytes(const vf_dataset *dataset) {
-    return vf_bytes_of(dataset->clips.items) + vf_bytes_of(dataset->paths.items);
+bool vf_dataset_introduce(const vf_dataset *d, const vf_log *log, vf_error *error) {
+    const char *description = d->reading.description;
+    vf_say(log, "reading %s as %s%s%s.", d->path, vf_layout_name(d->reading.layout),
+           *description ? ": " : "", description);
+    vf_buffer room = {0};
+    vf_row row;
+    if (d->clips.count && vf_dataset_row(d, 0, &row, &room, error)) {
+        int shown = (int)strnlen(row.text, SAMPLE_BYTES);
+        while ((row.text[shown] & 0xC0) == 0x80)
+            shown--;
+        vf_say(log, "for example: %s%s%.40s%s%.*s%s", row.path, *row.speaker ? ", speaker " : "",
+               row.speaker, shown ? ", text: " : "", shown, row.text, row.text[shown] ? "..." : "");
+    }
+    vf_free(room.items);
+    return error->status == VF_OK;
 }
 
-uint32_t vf_dataset_fingerprint(const vf_dataset *dataset) {
+bool vf_tell_skip(void *teller, vf_origin origin, const char *reason, vf_error *error) {
+    (void)error;
+    vf_skip_teller *t = teller;
+    if (t->told < MOST_SKIPS_TOLD)
+        vf_say_at(t->log, "skipping a clip: ", origin, reason);
+    if (t->told++ == MOST_SKIPS_TOLD)
+        vf_say(t->log, "skipping more clips; `voicefit check` lists them all.");
+    return true;
+}
+
+void vf_dataset_sum_up(const vf_dataset *d, const vf_log *log) {
+    double seconds = 0;
+    for (int i = 0; i < d->clips.count; i++)
+        seconds += d->clips.items[i].seconds;
+    vf_say(log, "%s: %d clip%s, %s, %d skipped.", d->path, d->clips.count,
+           d->clips.count == 1 ? "" : "s", vf_length_text(seconds).text, d->findings.skipped);
+    for (vf_repair i = 0; i < VF_REPAIR_COUNT; i++)
+        if (d->findings.repairs[i])
+            vf_say(log, "%8" PRId64 " %s", d->findings.repairs[i], vf_repair_names[i].about);
+}
+
+bool vf_dataset_has_clips(const vf_dataset *d, vf_error *error) {
+    return d->clips.count ||
+           VF_FAIL(error, VF_BAD_INPUT, "%s has no usable clips (read as %s; %d skipped). %s",
+                   d->path, vf_layout_name(d->reading.layout), d->findings.skipped,
+                   d->findings.skipped
+                       ? "Mend what the skips name."
+                       : "Give a folder of audio such as WAV, FLAC or MP3, or a list of clips.");
+}
+
+void vf_dataset_free(vf_dataset *d) {
+    vf_free(d->clips.items);
+    vf_spool_free(&d->rows);
+    vf_headers_free(&d->headers);
+    *d = (vf_dataset){0};
+}
+
+int64_t vf_dataset_host_bytes(const vf_dataset *d) {
+    return vf_bytes_of(d->clips.items) + 2 * vf_bytes_of(d->rows.newest.items);
+}
+
+void vf_dataset_drop_broken(vf_dataset *d) {
+    int kept = 0;
+    for (int i = 0; i < d->clips.count; i++)
+        if (d->clips.items[i].state != VF_CLIP_BROKEN)
+            d->clips.items[kept++] = d->clips.items[i];
+    d->clips.count = kept;
+}
+
+uint32_t vf_dataset_fingerprint(const vf_dataset *d) {
     uint64_t hash = 0;
-    for (int i = 0; i < dataset->clips.count; i++)
-        hash = vf_random(hash, (uint64_t)(1e5 * dataset->clips.items[i].seconds));
+    for (int i = 0; i < d->clips.count; i++)
+        hash = vf_random(hash, (uint64_t)(1e5 * d->clips.items[i].seconds));
     return (uint32_t)hash | 1;
 }
 
-void vf_dataset_set_aside(vf_dataset *dataset, int count) {
-    vf_clip *clips = dataset->clips.items;
-    for (int i = 0; i < count; i++) {
-        int last = dataset->clips.count - 1 - i;
-        int64_t chosen = vf_random_below(vf_hash("validation"), (uint64_t)i, last + 1);
-        vf_clip moved = clips[chosen];
-        clips[chosen] = clips[last];
-        clips[last] = moved;
-    }
+bool vf_fail_as_silent(const char *path, vf_error *error) {
+    return VF_FAIL(error, VF_BAD_INPUT, "%s is silent. Record or convert it again, or remove it.",
+                   path);
 }
 
-vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int index, float level, vf_error *error) {
-    vf_clip *clip = &dataset->clips.items[index];
+void vf_note_mixing(vf_findings *findings, vf_mixing mixing) {
+    findings->repairs[VF_MIXED_DOWN] -= mixing.sole_channel > 0;
+    findings->repairs[VF_ONE_CHANNEL] += mixing.sole_channel > 0;
+    findings->repairs[VF_UNSCALED] += mixing.is_unscaled;
+}
+
+static bool listen_to(vf_clip *clip, const char *path, vf_recording *recording, vf_error *error) {
+    vf_extremes extremes;
+    if (!vf_recording_settle(recording, error) ||
+        !vf_recording_extremes(recording, 0, vf_recording_length(recording), &extremes, error))
+        return false;
+    if (extremes.high - extremes.low < 2 * VF_SILENT_AMPLITUDE)
+        return vf_fail_as_silent(path, error);
+    clip->peak = vf_peak_of(extremes);
+    clip->mixing = vf_recording_mixing(recording);
+    clip->state = VF_CLIP_SOUND;
+    return true;
+}
+
+vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_error *error) {
+    vf_clip *clip = &d->clips.items[index];
+    vf_buffer room = {0};
+    vf_row row;
     vf_recording *recording =
-        vf_recording_open(dataset->paths.items + clip->path, dataset->rate, error);
-    if (!recording ||
-        (clip->state != VF_CLIP_SOUND && !vf_recording_peak(recording, &clip->peak, error))) {
+        vf_dataset_row(d, index, &row, &room, error)
+            ? vf_recording_open_span(row.path, row.span, d->demands.rate, error)
+            : NULL;
+    bool ok =
+        recording && (clip->state == VF_CLIP_SOUND || listen_to(clip, row.path, recording, error));
+    vf_free(room.items);
+    if (!ok) {
         vf_recording_close(recording);
         return NULL;
     }
-    clip->state = VF_CLIP_SOUND;
-    vf_recording_set_gain(recording, clip->peak >= FLT_MIN ? level / clip->peak : 1);
+    vf_recording_set_mixing(recording, clip->mixing);
+    vf_recording_set_gain(recording, level / clip->peak);
     return recording;
 }
 
-bool vf_dataset_blame(vf_dataset *dataset, int clip, const vf_error *fault, vf_error *error) {
+bool vf_dataset_blame(vf_dataset *d, int clip, const vf_error *fault, vf_error *error) {
     if (fault->status != VF_BAD_INPUT)
         return VF_FAIL(error, fault->status, "%s", fault->message);
-    dataset->clips.items[clip].state = VF_CLIP_BROKEN;
+    d->clips.items[clip].state = VF_CLIP_BROKEN;
     return true;
 }

@@ -1,17 +1,21 @@
-// The index of a dataset's clips, made from their headers alone.
+// The index of a dataset's clips, made from its lists and its files' headers alone. A clip takes 24
+// bytes of memory; its path and its text lie in a spool.
 #ifndef VF_DATA_DATASET_H
 #define VF_DATA_DATASET_H
 
 #include "audio/recording.h"
-#include "base/memory.h"
+#include "base/spool.h"
+#include "data/headers.h"
+#include "data/layout/layout.h"
 
 typedef enum { VF_CLIP_UNREAD, VF_CLIP_SOUND, VF_CLIP_BROKEN } vf_clip_state;
 
 typedef struct {
-    int path; // into the dataset's `paths`
-    float seconds;
-    float peak; // once VF_CLIP_SOUND
-    vf_clip_state state;
+    vf_ticket row;
+    float seconds, symbols;
+    float peak;       // once VF_CLIP_SOUND
+    vf_mixing mixing; // likewise
+    uint8_t state, role;
 } vf_clip;
 
 // The clips first to end - 1.
@@ -19,33 +23,77 @@ typedef struct {
     int first, end;
 } vf_clip_range;
 
-// Zeroed but for `rate`, it is empty. Only one thread may use it at a time.
+// What the clips are wanted for.
 typedef struct {
-    int rate;          // that clips are read at
-    bool unopened;     // list the clips without reading their headers, taking all for usable
-    int64_t tag_bytes; // the most of any clip; see vf_audio_facts
+    int rate;               // that they are read at; VF_OWN_RATE if each at its own
+    double segment_seconds; // a shorter clip is padded
+    bool needs_no_text;     // as a vocoder does not. If no clip has text, none is ever needed
+    bool keeps_textless;
+    bool will_be_cut; // so a recording is listed whole, and may have much that is not speech
+    int threads;      // for headers that take much memory to read
+} vf_demands;
+
+// Begins with only `demands` and the callback of `findings` set. vf_dataset_free is due even after
+// a failure. Any number of threads may read rows, and open different clips.
+typedef struct {
+    vf_demands demands;
+    vf_findings findings;
+
+    const char *path;
+    vf_reading reading;
     VF_LIST(vf_clip) clips;
-    VF_LIST(char) paths;
+    vf_spool rows;
+    vf_headers headers;
+    bool has_text;
+    double usual_pace;     // symbols a second; 0 if there are too few clips to tell
+    int64_t extra_bytes;   // the most of any clip; see vf_audio_facts
+    int64_t reading_bytes; // the most that was held while it was read, besides the index
 } vf_dataset;
 
-// Appends the usable clips of a folder or a list, and reports what was read and what was skipped.
-// Fails if none is usable.
-bool vf_dataset_add(vf_dataset *dataset, const char *path, const vf_log *log, vf_error *error);
+// Lists the clips, taking all for usable.
+bool vf_dataset_list(vf_dataset *dataset, const char *path, vf_hints hints, vf_error *error);
+// Says how it was read, with a sample row.
+bool vf_dataset_introduce(const vf_dataset *dataset, const vf_log *log, vf_error *error);
+
+// Reads the headers, unless the file `index` has them, and drops the clips that cannot be used.
+// `index` may be null, and need not exist.
+bool vf_dataset_measure(vf_dataset *dataset, const char *index, vf_error *error);
+
+// Says how much there is and what was repaired.
+void vf_dataset_sum_up(const vf_dataset *dataset, const vf_log *log);
+// Fails if no clip is left.
+bool vf_dataset_has_clips(const vf_dataset *dataset, vf_error *error);
+
 void vf_dataset_free(vf_dataset *dataset);
 int64_t vf_dataset_host_bytes(const vf_dataset *dataset);
+
+// The row's strings point into `room`.
+bool vf_dataset_row(const vf_dataset *dataset, int clip, vf_row *row, vf_buffer *room,
+                    vf_error *error);
+
+void vf_dataset_drop_broken(vf_dataset *dataset);
 
 // Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
 uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
 
-// Moves `count` clips to the end. The choice depends only on how many clips there are.
-void vf_dataset_set_aside(vf_dataset *dataset, int count);
-
-// Opens a clip scaled to a peak of `level`; silence stays as it is. The first time, this decodes
-// the whole clip to find its peak.
+// Opens a clip scaled to a peak of `level`. The first time, this decodes the whole clip to find its
+// peak, and fails if it is damaged or silent.
 vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int clip, float level, vf_error *error);
 
 // After a failure with a clip: marks it VF_CLIP_BROKEN if its file is at fault, so that the run can
 // go on without it. Any other failure is passed on to `error`.
 bool vf_dataset_blame(vf_dataset *dataset, int clip, const vf_error *fault, vf_error *error);
+
+bool vf_fail_as_silent(const char *path, vf_error *error);
+
+// Counts the repairs that only listening to a clip shows.
+void vf_note_mixing(vf_findings *findings, vf_mixing mixing);
+
+// A `on_skip` for findings, which says the first few. Its context is a vf_skip_teller.
+typedef struct {
+    const vf_log *log;
+    int told;
+} vf_skip_teller;
+bool vf_tell_skip(void *teller, vf_origin origin, const char *reason, vf_error *error);
 
 #endif

@@ -12,8 +12,8 @@ struct vf_loader {
     vf_batch batches[2]; // by the step's parity
 
     // The worker's, while it is busy.
-    int64_t step, epoch;
-    int *order;
+    int64_t step;
+    vf_sampler sampler;
     VF_LIST(char *) complaints;
     vf_error error;
 };
@@ -21,19 +21,10 @@ struct vf_loader {
 int64_t vf_loader_host_bytes(const vf_loader_settings *s) {
     int64_t floats = 0;
     for (int f = 0; f < s->field_count; f++)
-        floats += s->field_floats[f] * s->batch_size;
-    return 2 * floats * (int64_t)sizeof(float) + s->clips * (int64_t)sizeof(int) + THREAD_BYTES +
-           VF_RECORDING_BYTES + s->dataset->tag_bytes;
-}
-
-static void shuffle(vf_loader *loader, int64_t epoch) {
-    uint64_t key = vf_random(vf_random_key(loader->settings.seed, "shuffle"), (uint64_t)epoch);
-    for (int i = 0; i < loader->settings.clips; i++) {
-        int64_t other = vf_random_below(key, (uint64_t)i, i + 1);
-        loader->order[i] = loader->order[other];
-        loader->order[other] = i;
-    }
-    loader->epoch = epoch;
+        floats += s->field_floats[f] * s->sampling.batch_size;
+    return 2 * floats * (int64_t)sizeof(float) +
+           vf_sampler_host_bytes(s->dataset->clips.capacity, s->sampling.batch_size) +
+           THREAD_BYTES + VF_RECORDING_BYTES + s->dataset->extra_bytes;
 }
 
 static bool load_example(vf_loader *loader, int clip, int place, vf_error *error) {
@@ -42,7 +33,7 @@ static bool load_example(vf_loader *loader, int clip, int place, vf_error *error
     float *fields[VF_MAX_FIELDS];
     for (int f = 0; f < s->field_count; f++)
         fields[f] = batch->fields[f] + place * s->field_floats[f];
-    uint64_t key = vf_random(vf_random_key(s->seed, "example"), (uint64_t)loader->step);
+    uint64_t key = vf_random(vf_random_key(s->sampling.seed, "example"), (uint64_t)loader->step);
     vf_recording *recording = vf_dataset_open_clip(s->dataset, clip, s->level, error);
     bool ok = recording && s->make_example(s->context, recording, vf_random(key, (uint64_t)place),
                                            fields, error);
@@ -53,12 +44,13 @@ static bool load_example(vf_loader *loader, int clip, int place, vf_error *error
     return ok;
 }
 
-static bool fill_place(vf_loader *loader, int64_t position, int place) {
+static bool fill_place(vf_loader *loader, int sampled, int place) {
     const vf_loader_settings *s = &loader->settings;
-    uint64_t key = vf_random(vf_random_key(s->seed, "stand-in"), (uint64_t)loader->step);
-    int64_t elsewhere = vf_random_below(key, (uint64_t)place, s->clips);
-    for (int tried = 0; tried <= s->clips; tried++) {
-        int clip = loader->order[tried ? (elsewhere + tried) % s->clips : position];
+    uint64_t key = vf_random(vf_random_key(s->sampling.seed, "stand-in"), (uint64_t)loader->step);
+    int clips = s->sampling.clip_count;
+    int64_t elsewhere = vf_random_below(key, (uint64_t)place, clips);
+    for (int tried = 0; tried <= clips; tried++) {
+        int clip = tried ? (int)((elsewhere + tried) % clips) : sampled;
         vf_error fault = {0};
         if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
             continue;
@@ -78,13 +70,10 @@ static bool fill_place(vf_loader *loader, int64_t position, int place) {
 
 static void load_batch(void *context) {
     vf_loader *loader = context;
-    const vf_loader_settings *s = &loader->settings;
-    if (vf_epoch_of(s, loader->step) != loader->epoch)
-        shuffle(loader, vf_epoch_of(s, loader->step));
-    int64_t first = (loader->step - 1) % (s->clips / s->batch_size) * s->batch_size;
+    const int *clips = vf_sample(&loader->sampler, loader->step, &loader->error);
     loader->batches[loader->step % 2].longest_seconds = 0;
-    for (int place = 0; place < s->batch_size; place++)
-        if (!fill_place(loader, first + place, place))
+    for (int place = 0; clips && place < loader->settings.sampling.batch_size; place++)
+        if (!fill_place(loader, clips[place], place))
             return;
 }
 
@@ -92,14 +81,11 @@ vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_e
     vf_loader *loader = vf_alloc(1, sizeof *loader, error);
     if (!loader)
         return NULL;
-    *loader = (vf_loader){.settings = settings,
-                          .step = first_step,
-                          .epoch = -1,
-                          .order = vf_alloc(settings.clips, sizeof(int), error)};
+    *loader = (vf_loader){.settings = settings, .step = first_step, .sampler = {settings.sampling}};
     for (int b = 0; b < VF_COUNT(loader->batches); b++)
         for (int f = 0; f < settings.field_count; f++)
-            loader->batches[b].fields[f] =
-                vf_alloc(settings.field_floats[f] * settings.batch_size, sizeof(float), error);
+            loader->batches[b].fields[f] = vf_alloc(
+                settings.field_floats[f] * settings.sampling.batch_size, sizeof(float), error);
     loader->worker = error->status == VF_OK ? vf_worker_start(load_batch, loader, error) : NULL;
     if (!loader->worker) {
         vf_loader_stop(loader);
@@ -119,7 +105,7 @@ void vf_loader_stop(vf_loader *loader) {
     for (int i = 0; i < loader->complaints.count; i++)
         vf_free(loader->complaints.items[i]);
     vf_free(loader->complaints.items);
-    vf_free(loader->order);
+    vf_free(loader->sampler.order);
     vf_free(loader);
 }
 

@@ -1,11 +1,8 @@
 // Makes batches on a thread of its own, one step ahead, in two buffers that never grow.
-//
-// A batch is a pure function of the seed and the step. Each epoch is a new shuffle of the clips;
-// the few that do not fill a last batch wait for another epoch.
 #ifndef VF_DATA_LOADER_H
 #define VF_DATA_LOADER_H
 
-#include "data/dataset.h"
+#include "data/sampler.h"
 
 enum { VF_MAX_FIELDS = 8 };
 
@@ -15,9 +12,7 @@ typedef bool vf_example_maker(void *context, vf_recording *clip, uint64_t key, f
 
 typedef struct {
     vf_dataset *dataset;
-    int clips; // the dataset's first so many are for training
-    int batch_size;
-    uint64_t seed;
+    vf_sampling sampling; // of the dataset's first clips
     float level;
     int field_count;
     int64_t field_floats[VF_MAX_FIELDS]; // of one example
@@ -31,11 +26,6 @@ typedef struct {
 } vf_batch;
 
 typedef struct vf_loader vf_loader;
-
-// Steps count from 1, epochs from 0.
-static inline int64_t vf_epoch_of(const vf_loader_settings *settings, int64_t step) {
-    return (step - 1) / (settings->clips / settings->batch_size);
-}
 
 int64_t vf_loader_host_bytes(const vf_loader_settings *settings);
 

@@ -2,45 +2,36 @@
 
 #include "base/lines.h"
 #include "base/numbers.h"
-
-#include <string.h>
+#include "base/unicode.h"
 
 #define LARGEST_FILE_BYTES VF_MIB
 
-typedef struct {
-    const char *path;
-    VF_LIST(char) text;
-} document;
-
-static bool append_line(void *context, char *line, int64_t number, vf_error *error) {
-    (void)number;
-    document *d = context;
-    int bytes = (int)strlen(line);
-    if (d->text.count + bytes >= LARGEST_FILE_BYTES)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s is over 1 MiB, too large for settings. Check the path.", d->path);
-    if (!VF_RESERVE(d->text, d->text.count + bytes + 1, error))
-        return false;
-    memcpy(d->text.items + d->text.count, line, (size_t)bytes);
-    d->text.count += bytes;
-    d->text.items[d->text.count++] = '\n';
-    return true;
+static bool read_text(const char *path, vf_buffer *text, vf_error *error) {
+    vf_lines lines;
+    bool ok = vf_lines_open(&lines, path, NULL, error);
+    for (const char *line = NULL; ok && (line = vf_lines_next(&lines, error));)
+        ok = vf_buffer_format(text, error, "%s\n", line) &&
+             (text->count <= LARGEST_FILE_BYTES ||
+              VF_FAIL(error, VF_BAD_INPUT,
+                      "%s is over 1 MiB, too large for settings. Check the path.", path));
+    vf_lines_close(&lines);
+    return error->status == VF_OK;
 }
 
 json_t *vf_json_read(const char *path, vf_error *error) {
-    document d = {.path = path};
+    vf_buffer text = {0};
     json_t *value = NULL;
-    if (vf_lines_visit(path, append_line, &d, error)) {
+    if (read_text(path, &text, error)) {
         json_error_t fault;
-        value = json_loadb(d.text.count ? d.text.items : "", (size_t)d.text.count,
-                           JSON_REJECT_DUPLICATES, &fault);
+        value =
+            json_loadb(vf_buffer_text(&text), (size_t)text.count, JSON_REJECT_DUPLICATES, &fault);
         if (!value)
             vf_error_set(error, VF_BAD_INPUT,
                          "%s, line %d, column %d: not valid JSON (%s). Mend it there; JSON has no "
                          "comments, trailing commas or single quotes.",
                          path, fault.line, fault.column, fault.text);
     }
-    vf_free(d.text.items);
+    vf_free(text.items);
     if (!value || json_is_object(value))
         return value;
     json_decref(value);
@@ -64,6 +55,13 @@ char *vf_json_text(const json_t *value, size_t flags, vf_error *error) {
     vf_free(text);
     out_of_memory(error);
     return NULL;
+}
+
+json_t *vf_json_string(const char *text, vf_error *error) {
+    vf_buffer escaped = {0};
+    json_t *value = vf_add_escaped(&escaped, text, error) ? json_string(escaped.items) : NULL;
+    vf_free(escaped.items);
+    return value;
 }
 
 bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error) {

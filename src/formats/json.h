@@ -13,6 +13,9 @@ bool vf_json_write(const char *path, const json_t *value, vf_error *error);
 // On one line unless `flags` has JSON_INDENT. For vf_free. A null `value` counts as out of memory.
 char *vf_json_text(const json_t *value, size_t flags, vf_error *error);
 
+// A JSON string of any bytes: control characters and invalid ones become \xNN. Null on failure.
+json_t *vf_json_string(const char *text, vf_error *error);
+
 // Sets a key, taking over `value`. Either may be null, after an allocation that failed.
 bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error);
 

@@ -128,10 +128,15 @@ static const espeak_VOICE *voice_for(const char *language) {
 }
 
 // Breath is random, and dict_min only prints a warning.
-static bool copy_setting(void *copy, char *line, int64_t number, vf_error *error) {
-    (void)number;
-    return vf_starts_with(line, "breath") || vf_starts_with(line, "dict_min") ||
-           vf_memory_file_add_line(copy, line, error);
+static bool copy_settings(const char *path, vf_memory_file *copy) {
+    vf_error unread = {0}; // a damaged installation is not bad input
+    vf_lines lines;
+    bool ok = vf_lines_open(&lines, path, "ISO-8859-1", &unread);
+    for (const char *line = NULL; ok && (line = vf_lines_next(&lines, &unread));)
+        ok = vf_starts_with(line, "breath") || vf_starts_with(line, "dict_min") ||
+             vf_memory_file_add_line(copy, line, &unread);
+    vf_lines_close(&lines);
+    return unread.status == VF_OK;
 }
 
 // Loads a copy of the voice's file, changed so that it always sounds the same.
@@ -139,9 +144,8 @@ static bool load_voice(const espeak_VOICE *voice, vf_error *error) {
     vf_memory_file copy;
     if (!vf_memory_file_open(&copy, error))
         return false;
-    vf_error unread = {0}; // a damaged installation is not bad input
     char *path = vf_format(error, "%s/lang/%s", library.data_folder, voice->identifier);
-    bool ok = path && vf_lines_visit(path, copy_setting, &copy, &unread) &&
+    bool ok = path && copy_settings(path, &copy) &&
               vf_memory_file_add_line(&copy, STEADY_VOICE, error) &&
               library.espeak_ng_SetVoiceByFile(copy.path) == ENS_OK &&
               library.espeak_ng_SetParameter(espeakVOLUME, QUIET_VOLUME, false) == ENS_OK;

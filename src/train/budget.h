@@ -15,6 +15,7 @@ typedef struct {
     int64_t loader_bytes;
     int64_t runtime_bytes;
     int64_t planning_bytes; // held while planning, before the arena is taken
+    int64_t reading_bytes;  // likewise while reading the dataset; `planning_bytes` covers it
 } vf_needs;
 
 // What any run on this arena holds on the host: code, libraries, threads and tables.

@@ -1,68 +1,26 @@
 #include "train/course.h"
 
-#include <string.h>
-
-// The share of the clips set aside for validation, and a cap on the time that it takes.
-enum { CLIPS_FOR_ONE_VALIDATED = 50, MOST_VALIDATION_CLIPS = 32 };
-
 // Whose headers take under a second to read.
 enum { FEW_CLIPS = 600 };
-
-static void set_validation_aside(vf_corpus *c, const vf_log *log) {
-    int clips = c->dataset.clips.count;
-    if (clips == 1) {
-        vf_say(log, "validating on the training clip, since there is no other.");
-        c->validation = (vf_clip_range){0, 1};
-        return;
-    }
-    int count = (int)vf_clamp(clips / CLIPS_FOR_ONE_VALIDATED, 1, MOST_VALIDATION_CLIPS);
-    vf_dataset_set_aside(&c->dataset, count);
-    c->training_clips = clips - count;
-    c->validation = (vf_clip_range){c->training_clips, clips};
-    vf_say(log, "setting %d aside for validation.", count);
-}
-
-static bool gather(vf_corpus *c, const vf_session *s, const char *data, bool unopened) {
-    const char *validation = s->job->options.validation;
-    *c = (vf_corpus){.dataset = {s->model->features.rate, unopened}};
-    if (!vf_dataset_add(&c->dataset, data, s->log, s->error))
-        return false;
-    c->training_clips = c->dataset.clips.count;
-    if (!validation) {
-        set_validation_aside(c, s->log);
-    } else if (strcmp(validation, "none") != 0) {
-        if (!vf_dataset_add(&c->dataset, validation, s->log, s->error))
-            return false;
-        c->validation = (vf_clip_range){c->training_clips, c->dataset.clips.count};
-    }
-    c->batch_size = (int)vf_min(s->model->batch_size, c->training_clips);
-    if (c->batch_size < s->model->batch_size)
-        vf_say(s->log,
-               "shrinking the batch from %d to %d, since there are no more clips to train on.",
-               s->model->batch_size, c->batch_size);
-    return true;
-}
-
-bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data) {
-    return gather(corpus, s, data, false);
-}
 
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
     if (!vf_session_build_step(s, corpus->batch_size, false))
         return false;
-    course->loading = (vf_loader_settings){.dataset = &corpus->dataset,
-                                           .clips = corpus->training_clips,
-                                           .batch_size = corpus->batch_size,
-                                           .seed = s->model->seed,
-                                           .level = s->model->level,
-                                           .field_count = s->graph.inputs.count - 1,
-                                           .make_example = s->kind->make_example,
-                                           .context = s->model};
+    course->loading = (vf_loader_settings){
+        .dataset = &corpus->dataset,
+        .sampling = {corpus->dataset.clips.items, corpus->training_clips, corpus->batch_size,
+                     s->model->seed, !s->job->options.no_length_groups},
+        .level = s->model->level,
+        .field_count = s->graph.inputs.count - 1,
+        .make_example = s->kind->make_example,
+        .context = s->model};
     for (int f = 0; f < course->loading.field_count; f++)
         course->loading.field_floats[f] = vf_unit_floats(s->graph.inputs.items[f].shape);
-    s->needs.loader_bytes =
-        vf_dataset_host_bytes(&corpus->dataset) + vf_loader_host_bytes(&course->loading);
+    s->needs.loader_bytes = vf_dataset_host_bytes(&corpus->dataset) +
+                            vf_dataset_host_bytes(&corpus->other) +
+                            vf_loader_host_bytes(&course->loading);
+    s->needs.reading_bytes = vf_max(corpus->dataset.reading_bytes, corpus->other.reading_bytes);
 
     if (corpus->validation.end) {
         if (!vf_validator_open(&course->validator, s->model, &s->arena, s->error))
@@ -70,7 +28,7 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
         // The heap keeps what the loader's thread and this one free apart, so each counts a
         // decoder.
         s->needs.loader_bytes += vf_validator_host_bytes(&course->validator) + VF_RECORDING_BYTES +
-                                 corpus->dataset.tag_bytes;
+                                 vf_validation_data(corpus)->extra_bytes;
         s->arena.space.least_bytes = course->validator.pieces.plan.bytes;
     }
     return vf_session_fit(s, request);
@@ -113,16 +71,24 @@ int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assi
     return budget_with(s, corpus, assignment, threads, 1, &budget) ? budget.minimum : 0;
 }
 
-bool vf_refuse_early(const vf_session *s, const char *data) {
+static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     int64_t request = s->job->options.memory;
-    vf_session quiet = {.job = s->job, .error = &(vf_error){0}, .log = &silence, .model = s->model};
-    vf_corpus listed = {0};
+    if (request <= 0 || listed->dataset.clips.count <= FEW_CLIPS)
+        return true;
+    // Dividing would reorder the clips, and only their numbers matter here.
+    vf_corpus guess = *listed;
+    guess.training_clips = listed->dataset.clips.count;
+    guess.batch_size = (int)vf_min(s->model->batch_size, guess.training_clips);
+    guess.validation.end = !s->job->options.validation || listed->other.path;
     vf_budget budget;
-    bool judged = request > 0 && gather(&listed, &quiet, data, true) &&
-                  listed.dataset.clips.count > FEW_CLIPS &&
-                  budget_with(s, &listed, NULL, s->threads, request, &budget);
-    vf_dataset_free(&listed.dataset);
-    return judged && !vf_budget_fits(budget, s->error);
+    return !budget_with(s, &guess, NULL, s->threads, request, &budget) ||
+           vf_budget_fits(budget, s->error);
+}
+
+bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data, const char *run,
+                    bool refuses_early) {
+    return vf_corpus_list(corpus, s, data) && (!refuses_early || may_fit(s, corpus)) &&
+           vf_corpus_measure(corpus, s, run);
 }
 
 static json_t *items_json(const voicefit_item *items, int count, vf_error *error) {

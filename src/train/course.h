@@ -2,23 +2,13 @@
 #ifndef VF_TRAIN_COURSE_H
 #define VF_TRAIN_COURSE_H
 
-#include "train/session.h"
+#include "train/corpus.h"
 #include "train/validate.h"
 
-// The clips, and how they are divided.
-typedef struct {
-    vf_dataset dataset;
-    int training_clips; // the first so many
-    vf_clip_range validation;
-    int batch_size;
-} vf_corpus;
-
-// vf_dataset_free on `corpus->dataset` is due even after a failure.
-bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data);
-
 // Reading a large dataset's headers takes long, so a budget that was given and cannot work is
-// refused from the list of its files alone.
-bool vf_refuse_early(const vf_session *s, const char *data);
+// refused from the list of its files alone. `run` may have an index of them, or be null.
+bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data, const char *run,
+                    bool refuses_early);
 
 // Begins with only its session set. vf_course_close is due even after a failure.
 typedef struct {

@@ -18,7 +18,7 @@ static void show(listing *l, vf_device *device) {
     const vf_device_facts *facts = &device->facts;
     char cores[32];
     snprintf(cores, sizeof cores, "%d cores", l->room.cores);
-    voicefit_check checks[VF_EXAM_ITEMS];
+    voicefit_trial checks[VF_EXAM_ITEMS];
     voicefit_device entry = {device->id, "this machine's processor", cores, vf_machine_bytes(),
                              l->room.bytes};
     if (device->family)
@@ -31,10 +31,10 @@ static void show(listing *l, vf_device *device) {
     vf_exam *exam = l->test ? vf_examine(device, l->room.cores, true, &l->job->log, &fault) : NULL;
     for (int i = 0; exam && i < VF_EXAM_ITEMS; i++)
         if (exam->names[i])
-            checks[entry.check_count++] = (voicefit_check){
+            checks[entry.check_count++] = (voicefit_trial){
                 exam->names[i], exam->faults[i].status ? exam->faults[i].message : NULL};
     if (l->test && !exam)
-        checks[entry.check_count++] = (voicefit_check){"starting", fault.message};
+        checks[entry.check_count++] = (voicefit_trial){"starting", fault.message};
     if (l->test && !(exam && exam->passed))
         vf_error_set(&l->failure, VF_FAILED,
                      "%s failed its test. Update its driver, or choose another --device.",

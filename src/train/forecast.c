@@ -49,11 +49,12 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     if ((!run || vf_newest_checkpoint(run, &step, s->error)) &&
         vf_session_configure(s, model, step ? run : job->options.init) &&
         vf_session_open_model(s, VF_FOR_TRAINING) && vf_weights_match(s, step > 0) &&
-        vf_corpus_open(&corpus, s, data) && vf_course_fit(&course, &corpus, job->options.memory)) {
+        vf_corpus_open(&corpus, s, data, run, false) &&
+        vf_course_fit(&course, &corpus, job->options.memory)) {
         saving_list savings = {0};
         find_savings(&savings, s, &corpus);
-        vf_report(s, corpus.dataset.clips.count, savings.items, savings.count);
+        vf_report(s, vf_corpus_clips(&corpus), savings.items, savings.count);
     }
     vf_course_close(&course);
-    vf_dataset_free(&corpus.dataset);
+    vf_corpus_close(&corpus);
 }

@@ -1,6 +1,8 @@
 // The public interface.
 #include "train/job.h"
 
+#include "base/system.h"
+
 _Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == VF_BAD_INPUT &&
                    (int)VOICEFIT_NO_FIT == VF_NO_FIT,
                "statuses pass through unchanged");
@@ -48,6 +50,31 @@ void voicefit_job_on_device(voicefit_job *job, voicefit_device_callback *callbac
     }
 }
 
+void voicefit_job_on_clip(voicefit_job *job, voicefit_clip_callback *callback, void *context) {
+    if (job) {
+        job->on_clip = callback;
+        job->clip_context = context;
+    }
+}
+
+void voicefit_job_on_audit(voicefit_job *job, voicefit_audit_callback *callback, void *context) {
+    if (job) {
+        job->on_audit = callback;
+        job->audit_context = context;
+    }
+}
+
+bool vf_announce(const voicefit_job *job, vf_stopwatch *began, voicefit_event event, int64_t done,
+                 int64_t total) {
+    double now = vf_seconds_now();
+    *began = began->seconds ? *began : (vf_stopwatch){now, done};
+    double each = (now - began->seconds) / (double)vf_max(1, done - began->done);
+    int64_t resident = vf_resident_bytes();
+    const voicefit_progress progress = {
+        event, done, total, each * (double)(total - done), resident, .held = resident};
+    return !job->on_progress || job->on_progress(job->progress_context, &progress);
+}
+
 static bool is_given(const char *text) {
     return text && *text;
 }
@@ -67,6 +94,18 @@ static voicefit_status status_of(const voicefit_job *job) {
 voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const char *value) {
     if (begin(job, is_given(option)))
         vf_options_set(&job->options, option, value, &job->error);
+    return status_of(job);
+}
+
+voicefit_status voicefit_check(voicefit_job *job, const char *data) {
+    if (begin(job, is_given(data)))
+        vf_check(job, data);
+    return status_of(job);
+}
+
+voicefit_status voicefit_prepare(voicefit_job *job, const char *data, const char *out) {
+    if (begin(job, is_given(data) && is_given(out)))
+        vf_prepare(job, data, out);
     return status_of(job);
 }
 

@@ -2,7 +2,7 @@
 #ifndef VF_TRAIN_JOB_H
 #define VF_TRAIN_JOB_H
 
-#include "base/memory.h"
+#include "data/prepare/prepare.h"
 #include "voicefit.h"
 
 enum { VF_DEFAULT_BUDGET = 0, VF_LEAST_BUDGET = -1 };
@@ -17,6 +17,11 @@ typedef struct {
     char *config, *init, *validation, *device;
     char *out; // the run folder that a plan is for
     VF_LIST(char *) assignments;
+    bool no_spill, no_dropout; // both always hold: no plan spills, and no model has dropout
+    bool no_length_groups;
+    char *model; // that a check is for
+    vf_hints hints;
+    vf_recipe recipe;
 } vf_options;
 
 struct voicefit_job {
@@ -26,13 +31,27 @@ struct voicefit_job {
     voicefit_report_callback *on_report;
     voicefit_progress_callback *on_progress;
     voicefit_device_callback *on_device;
-    void *report_context, *progress_context, *device_context;
+    voicefit_clip_callback *on_clip;
+    voicefit_audit_callback *on_audit;
+    void *report_context, *progress_context, *device_context, *clip_context, *audit_context;
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);
 void vf_options_free(vf_options *options);
 
+// When some work was first seen, and how far it was then. A zeroed one has not begun.
+typedef struct {
+    double seconds;
+    int64_t done;
+} vf_stopwatch;
+
+// The progress of work that has no budget. False if the caller wants to stop.
+bool vf_announce(const voicefit_job *job, vf_stopwatch *began, voicefit_event event, int64_t done,
+                 int64_t total);
+
 // Each sets the job's error when it fails.
+void vf_check(voicefit_job *job, const char *data);
+void vf_prepare(voicefit_job *job, const char *data, const char *out);
 void vf_forecast(voicefit_job *job, const char *model, const char *data);
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder);
 void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out);

@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "train/job.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -44,12 +45,12 @@ static bool read_memory(setting s, int64_t *result) {
                    rest && !*rest ? "the number has no unit" : "that is not a size");
 }
 
-static bool read_minutes(setting s, double *result) {
+static bool read_number(setting s, double low, double high, const char *advice, double *result) {
     double number = 0;
     const char *rest = vf_parse_decimal(s.value, &number);
-    if (!rest || *rest || number <= 0)
-        return VF_FAIL(s.error, VF_BAD_INPUT,
-                       "--minutes %s: give a number above 0, such as 90 or 2.5.", s.value);
+    if (!rest || *rest || number < low || number > high)
+        return VF_FAIL(s.error, VF_BAD_INPUT, "--%s %s: give a number %s.", s.name, s.value,
+                       advice);
     *result = number;
     return true;
 }
@@ -77,11 +78,64 @@ static bool read_sole_choice(setting s, const char *choice) {
                    s.name, s.value, s.name, choice);
 }
 
+static bool read_levelling(setting s, vf_levelling *result) {
+    static const char *const names[] = {
+        [VF_KEEP_LEVEL] = "none", [VF_SAME_PEAK] = "peak", [VF_SAME_LOUDNESS] = "loudness"};
+    for (int i = 0; i < VF_COUNT(names); i++) {
+        if (strcasecmp(s.value, names[i]) == 0) {
+            *result = i;
+            return true;
+        }
+    }
+    return VF_FAIL(s.error, VF_BAD_INPUT, "--normalize %s: write peak, loudness or none.", s.value);
+}
+
+// Null unless it is an option that takes no value.
+static bool *switch_for(vf_options *o, setting s) {
+    return is(s, "no-spill")           ? &o->no_spill
+           : is(s, "no-dropout")       ? &o->no_dropout
+           : is(s, "no-length-groups") ? &o->no_length_groups
+           : is(s, "no-trim")          ? &o->recipe.keeps_silence
+           : is(s, "keep-textless")    ? &o->recipe.keeps_textless
+                                       : NULL;
+}
+
+static bool set_data_option(vf_options *o, setting s) {
+    if (is(s, "model"))
+        return read_text(s, &o->model);
+    if (is(s, "layout"))
+        return vf_layout_named(s.value, &o->hints.layout, s.error);
+    if (is(s, "encoding"))
+        return vf_is_encoding(s.value)
+                   ? read_text(s, &o->hints.encoding)
+                   : VF_FAIL(s.error, VF_BAD_INPUT,
+                             "--encoding %s: there is no such encoding. `iconv -l` lists them, "
+                             "such as windows-1252 and shift-jis.",
+                             s.value);
+    if (is(s, "audio-dir"))
+        return read_text(s, &o->hints.audio_folder);
+    if (is(s, "text-column"))
+        return read_text(s, &o->hints.text_column);
+    if (is(s, "rate"))
+        return read_integer(s, VF_LOWEST_RATE, VF_HIGHEST_RATE, &o->recipe.rate);
+    if (is(s, "max-seconds"))
+        return read_number(s, 1, VF_LONGEST_SECONDS, "from 1 up, such as 10 or 7.5",
+                           &o->recipe.most_seconds);
+    if (is(s, "language"))
+        return read_text(s, &o->recipe.language);
+    if (is(s, "transcribe"))
+        return read_text(s, &o->recipe.whisper_model);
+    if (is(s, "normalize"))
+        return read_levelling(s, &o->recipe.levelling);
+    return VF_FAIL(s.error, VF_BAD_INPUT, "there is no option --%s. See --help.", s.name);
+}
+
 bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error *error) {
     setting s = {name, value, error};
-    // Both always hold: no plan uses the disk as memory, and no model has dropout.
-    if (is(s, "no-spill") || is(s, "no-dropout"))
-        return !value || VF_FAIL(error, VF_BAD_INPUT, "--%s takes no value. Give it alone.", name);
+    bool *is_on = switch_for(o, s);
+    if (is_on)
+        return !value ? (*is_on = true)
+                      : VF_FAIL(error, VF_BAD_INPUT, "--%s takes no value. Give it alone.", name);
     if (!value || !*value)
         return VF_FAIL(error, VF_BAD_INPUT, "--%s needs a value. See --help.", name);
     if (is(s, "memory"))
@@ -93,7 +147,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
     if (is(s, "steps"))
         return read_integer(s, 1, MOST_STEPS, &o->steps);
     if (is(s, "minutes"))
-        return read_minutes(s, &o->minutes);
+        return read_number(s, DBL_MIN, INFINITY, "above 0, such as 90 or 2.5", &o->minutes);
     if (is(s, "batch-size"))
         return read_integer(s, 1, 1024, &o->batch_size);
     if (is(s, "validate-every"))
@@ -121,17 +175,25 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return read_sole_choice(s, "fp32");
     if (is(s, "optimizer-bits"))
         return read_sole_choice(s, "32");
-    return VF_FAIL(error, VF_BAD_INPUT, "there is no option --%s. See --help.", name);
+    return set_data_option(o, s);
 }
 
 void vf_options_free(vf_options *o) {
     for (int i = 0; i < o->assignments.count; i++)
         vf_free(o->assignments.items[i]);
     vf_free(o->assignments.items);
-    vf_free(o->config);
-    vf_free(o->init);
-    vf_free(o->out);
-    vf_free(o->device);
-    vf_free(o->validation);
+    char *texts[] = {o->config,
+                     o->init,
+                     o->out,
+                     o->device,
+                     o->validation,
+                     o->model,
+                     o->hints.encoding,
+                     o->hints.audio_folder,
+                     o->hints.text_column,
+                     o->recipe.language,
+                     o->recipe.whisper_model};
+    for (int i = 0; i < VF_COUNT(texts); i++)
+        vf_free(texts[i]);
     *o = (vf_options){0};
 }

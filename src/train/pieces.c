@@ -66,6 +66,11 @@ int64_t vf_pieces_host_bytes(const vf_pieces *p) {
            2 * (vf_graph_host_bytes(&p->graph) + vf_plan_host_bytes(&p->plan));
 }
 
+double vf_pieces_cost(const vf_pieces *p, double frames) {
+    double length = (double)p->frames, kept = length - 2 * (double)p->margin;
+    return p->plan.cost * (frames < length ? frames / length : 1 + ceil((frames - length) / kept));
+}
+
 static bool fetch_audio(void *audio, const vf_arena *arena, const vf_emission *output,
                         vf_error *error) {
     return vf_arena_read(arena, output->offset, audio, vf_shape_bytes(output->shape), error);

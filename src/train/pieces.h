@@ -27,6 +27,9 @@ void vf_pieces_close(vf_pieces *p);
 // A bound for pieces of any length, the plan's tables included.
 int64_t vf_pieces_host_bytes(const vf_pieces *p);
 
+// Of running so many frames, in the planner's units.
+double vf_pieces_cost(const vf_pieces *p, double frames);
+
 typedef struct {
     // Writes [count][bands].
     bool (*read)(void *context, int64_t first, int64_t count, float *mel, vf_error *error);

@@ -1,5 +1,6 @@
 #include "train/run_folder.h"
 
+#include "base/folder.h"
 #include "base/words.h"
 #include "train/voice.h"
 
@@ -86,10 +87,10 @@ static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) 
     return vf_file_truncate(&run->metrics, end, error);
 }
 
-static bool remove_draft(void *context, const char *path, const char *name, vf_error *error) {
+static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
     (void)context, (void)error;
-    if (vf_starts_with(name, "step-") && vf_ends_with(name, VF_DRAFT_SUFFIX))
-        vf_remove_file(path);
+    if (vf_starts_with(entry.name, "step-") && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
+        vf_remove_file(entry.path);
     return true;
 }
 

@@ -1,5 +1,5 @@
-// A run's folder: config.json, run.json, metrics.jsonl and checkpoints/. docs/files.md describes
-// them. One process at a time may have it open.
+// A run's folder: config.json, run.json, metrics.jsonl, clip indexes and checkpoints/.
+// docs/files.md describes them. One process at a time may have it open.
 #ifndef VF_TRAIN_RUN_FOLDER_H
 #define VF_TRAIN_RUN_FOLDER_H
 

@@ -142,7 +142,8 @@ bool vf_session_refit(vf_session *s, int64_t request) {
     if (!vf_plan_least(&s->plan, &s->graph, space, s->error))
         return false;
     // The search for a better plan does the same work again, while holding this one.
-    s->needs.planning_bytes = vf_heap_rise(mark) + vf_plan_host_bytes(&s->plan);
+    s->needs.planning_bytes =
+        vf_max(vf_heap_rise(mark) + vf_plan_host_bytes(&s->plan), s->needs.reading_bytes);
     vf_session_settle_budget(s, request, &s->plan);
     if (s->budget.bytes < s->budget.minimum)
         return true;

@@ -87,8 +87,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
     bool resuming = t->run.step > 0;
     if (!vf_session_configure(s, model, resuming ? folder : o->init) ||
         !vf_session_open_model(s, VF_FOR_TRAINING) || (resuming && !may_resume(s, t->run.step)) ||
-        !vf_weights_match(s, resuming) || vf_refuse_early(s, data) ||
-        !vf_corpus_open(&t->corpus, s, data))
+        !vf_weights_match(s, resuming) || !vf_corpus_open(&t->corpus, s, data, folder, true))
         return false;
     uint32_t fingerprint = vf_dataset_fingerprint(&t->corpus.dataset);
     if (resuming && t->run.data && t->run.data != fingerprint)
@@ -105,9 +104,10 @@ static bool prepare(training *t, const char *model, const char *data, const char
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
-    if (!fit_budget(t) || !vf_report(s, t->corpus.dataset.clips.count, NULL, 0) ||
+    if (!fit_budget(t) || !vf_report(s, vf_corpus_clips(&t->corpus), NULL, 0) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
         !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
+        !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
         !vf_weights_start(s, s->plan.bytes, t->run.step > 0))
         return false;
     if (t->run.step)
@@ -130,7 +130,7 @@ static bool announce(training *t, voicefit_progress progress) {
 
 static bool load_next(training *t, int64_t step) {
     vf_session *s = &t->course.session;
-    t->next = (vf_step_request){step, vf_epoch_of(&t->course.loading, step),
+    t->next = (vf_step_request){step, vf_epoch_of(&t->course.loading.sampling, step),
                                 vf_loader_next(t->loader, s->log, s->error)};
     return t->next.batch != NULL;
 }
@@ -175,8 +175,8 @@ static bool validate(training *t, int64_t step) {
     vf_loader_pause(t->loader);
     t->course.validator.may_go_on = may_go_on;
     t->course.validator.context = t;
-    if (!vf_validate(&t->course.validator, &t->corpus.dataset, t->corpus.validation, s->log,
-                     &loss.value, &clips, s->error))
+    if (!vf_validate(&t->course.validator, vf_validation_data(&t->corpus), t->corpus.validation,
+                     s->log, &loss.value, &clips, s->error))
         return false;
     if (!clips)
         return true;
@@ -239,5 +239,5 @@ void vf_train(voicefit_job *job, const char *model, const char *data, const char
     vf_loader_stop(t.loader);
     vf_run_close(&t.run);
     vf_course_close(&t.course);
-    vf_dataset_free(&t.corpus.dataset);
+    vf_corpus_close(&t.corpus);
 }

@@ -25,7 +25,8 @@ static bool open_input(vocoding *v, const char *path) {
         return ok;
     }
     v->recording = vf_recording_open(path, features.rate, s->error);
-    if (!v->recording || !vf_analyser_open(&v->analyser, features, s->error))
+    if (!v->recording || !vf_recording_settle(v->recording, s->error) ||
+        !vf_analyser_open(&v->analyser, features, s->error))
         return false;
     vf_audio_facts facts = vf_recording_facts(v->recording);
     if (facts.rate != features.rate)
@@ -34,7 +35,7 @@ static bool open_input(vocoding *v, const char *path) {
         vf_say(s->log, "mixing %s down to mono.", path);
     v->frames = vf_analyser_frame_count(&v->analyser, v->recording);
     s->needs.loader_bytes =
-        VF_RECORDING_BYTES + facts.tag_bytes + vf_analyser_host_bytes(&v->analyser);
+        VF_RECORDING_BYTES + facts.extra_bytes + vf_analyser_host_bytes(&v->analyser);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "train/voice.h"
 
+#include "base/folder.h"
 #include "base/words.h"
 
 #include <inttypes.h>
@@ -13,8 +14,9 @@ char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error) {
     return vf_format(error, "%s/checkpoints/" CHECKPOINT_NAME, run, step);
 }
 
-static bool note_checkpoint(void *newest, const char *path, const char *name, vf_error *error) {
-    (void)path, (void)error;
+static bool note_checkpoint(void *newest, vf_entry entry, vf_error *error) {
+    (void)error;
+    const char *name = entry.name;
     char expected[64];
     int64_t step = vf_starts_with(name, "step-") ? strtoll(name + strlen("step-"), NULL, 10) : 0;
     snprintf(expected, sizeof expected, CHECKPOINT_NAME, step);

@@ -2,6 +2,7 @@
 // with 0 after many failures, so only those files show what it did.
 #include "data/transcribe/transcriber.h"
 
+#include "audio/decoder.h"
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/program.h"
@@ -11,7 +12,7 @@
 #include "data/transcribe/spoken.h"
 
 #include <assert.h>
-#include <sndfile.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,18 +134,11 @@ static bool convert_model(vf_transcriber *t, vf_error *error) {
 
 // Also keeps a missing file from whisper-cli, which would give its output's name to the next one.
 static bool measure(const char *path, double *seconds, vf_error *error) {
-    vf_file file;
-    if (!vf_file_open(&file, path, error))
-        return false;
-    SF_INFO facts = {0};
-    SNDFILE *sound = sf_open_fd(vf_file_lend(&file), SFM_READ, &facts, SF_TRUE);
-    vf_file_close(&file);
-    if (!sound)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "cannot transcribe %s: it is not a WAV file. Make it again.", path);
-    *seconds = (double)facts.frames / facts.samplerate;
-    sf_close(sound);
-    return true;
+    vf_decoder *decoder = vf_decoder_open(path, VF_WHOLE, error);
+    if (decoder)
+        *seconds = (double)vf_decoder_facts(decoder)->samples / vf_decoder_facts(decoder)->rate;
+    vf_decoder_close(decoder);
+    return decoder != NULL;
 }
 
 // An output that a killed run left must not pass for a new one.

@@ -1,0 +1,70 @@
+#include "audio/ffmpeg.h"
+
+#include "base/program.h"
+#include "base/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static vf_phrase microseconds(double seconds) {
+    vf_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 "us", (int64_t)(1e6 * seconds + 0.5));
+    return phrase;
+}
+
+// The format is ours to name and only files may be opened, so a playlist in disguise leads nowhere.
+static bool run(const char *program, const char *input, const char *demuxer, vf_span span,
+                int output, vf_ending *ending, vf_error *error) {
+    const double beyond_limit = VF_LONGEST_SECONDS + 1;
+    vf_phrase start = microseconds(fmin(span.start, beyond_limit));
+    vf_phrase length = microseconds(fmin(span.end - span.start, beyond_limit));
+    // Seeking even to 0 would lose the encoder's note of its delay, so then -t is given twice.
+    const char *seek = span.start > 0 ? "-ss" : "-t",
+               *place = span.start > 0 ? start.text : length.text;
+    // clang-format off
+    const char *const arguments[] = {
+        program, "-nostdin", "-loglevel", "error", "-xerror", "-threads", "1",
+        "-protocol_whitelist", "file", "-f", demuxer, seek, place, "-t", length.text, "-i", input,
+        "-map", "0:a:0", "-map_metadata", "-1", "-codec:a", "pcm_f32be", "-f", "au", "pipe:1", NULL};
+    // clang-format on
+    return vf_program_run(arguments, output, ending, error);
+}
+
+static bool judge(const char *path, const vf_container *container, const vf_ending *ending,
+                  vf_error *error) {
+    if (ending->was_killed || strstr(ending->last_words, "No space left"))
+        return VF_FAIL(error, VF_FAILED,
+                       "ffmpeg stopped while decoding %s (%s). Free some memory, or set TMPDIR to "
+                       "a disk with room.",
+                       path, ending->last_words);
+    return (ending->succeeded && !strstr(ending->last_words, "ended prematurely")) ||
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "cannot read %s as audio: it is %s, and ffmpeg says \"%s\". Copy or convert it "
+                   "again, or remove it.",
+                   path, container->name, ending->last_words);
+}
+
+bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span span,
+                      vf_file *decoded, vf_error *error) {
+    *decoded = (vf_file){0};
+    char *program = vf_program_find("ffmpeg", error);
+    if (!program)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "cannot read %s as audio: it is %s, %s needs ffmpeg. Install ffmpeg, or "
+                       "convert the file to WAV or FLAC.",
+                       path, container->name,
+                       container->decoder == VF_BY_FFMPEG ? "which"
+                                                          : "but damaged, or in an encoding that");
+    char *input = vf_format(error, "file:%s", path);
+    vf_ending ending;
+    bool ok = input && vf_file_open_scratch(decoded, error) &&
+              run(program, input, container->demuxer, span, decoded->descriptor, &ending, error) &&
+              judge(path, container, &ending, error);
+    if (ok)
+        vf_file_measure(decoded);
+    vf_free(input);
+    vf_free(program);
+    return ok;
+}

@@ -1,0 +1,16 @@
+// Decoding by the program ffmpeg, for what the libraries cannot read.
+#ifndef VF_AUDIO_FFMPEG_H
+#define VF_AUDIO_FFMPEG_H
+
+#include "audio/container.h"
+#include "audio/decoder.h"
+
+// An allowance for its process, which a container's limit counts with ours.
+#define VF_FFMPEG_BYTES (80 * VF_MIB)
+
+// Opens `decoded` as a scratch file that holds a span of the audio, in a format of libsndfile's.
+// Closing it is due even after a failure.
+bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span span,
+                      vf_file *decoded, vf_error *error);
+
+#endif

@@ -1,0 +1,108 @@
+#include "base/folder.h"
+
+#include "base/buffer.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NAME_BYTES = 4 << 20 };
+
+static const char *separator_after(const char *folder) {
+    return *folder && strchr(folder, 0)[-1] == '/' ? "" : "/";
+}
+
+bool vf_folder_visit(const char *folder, vf_entry_visitor *visit, void *context, vf_error *error) {
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return vf_fail_with_errno(error, VF_BAD_INPUT, "open the folder", folder);
+    vf_buffer path = {0};
+    bool ok = vf_buffer_format(&path, error, "%s%s", folder, separator_after(folder));
+    for (int start = path.count; ok; path.count = start) {
+        errno = 0;
+        const struct dirent *entry = readdir(stream);
+        if (!entry) {
+            ok = errno == 0 || vf_fail_with_errno(error, VF_FAILED, "read the folder", folder);
+            break;
+        }
+        if (entry->d_name[0] == '.')
+            continue;
+        ok = vf_buffer_add_text(&path, entry->d_name, error) &&
+             visit(context,
+                   (vf_entry){path.items, path.items + start,
+                              entry->d_type == DT_DIR ||
+                                  (entry->d_type != DT_REG &&
+                                   vf_path_kind_of(path.items) == VF_PATH_FOLDER)},
+                   error);
+    }
+    closedir(stream);
+    vf_free(path.items);
+    return ok;
+}
+
+// The first names after `after`, as many as there is room for. A large folder is read several
+// times, each for the next stretch of names.
+typedef struct {
+    vf_buffer text; // for each: whether it is a folder, its name, and a zero
+    VF_LIST(int) starts;
+    char after[NAME_MAX + 1], before[NAME_MAX + 1]; // "" for no bound
+} stretch;
+
+static int by_name(const void *a, const void *b, void *text) {
+    return strcmp((char *)text + *(const int *)a + 1, (char *)text + *(const int *)b + 1);
+}
+
+static void sort(stretch *s) {
+    if (s->starts.count)
+        qsort_r(s->starts.items, (size_t)s->starts.count, sizeof(int), by_name, s->text.items);
+}
+
+static void drop_last_quarter(stretch *s) {
+    sort(s);
+    const char *bound = s->text.items + s->starts.items[s->starts.count - s->starts.count / 4] + 1;
+    memcpy(s->before, bound, strlen(bound) + 1);
+    int kept = s->starts.count = 0;
+    for (int at = 0, bytes = 0; at < s->text.count; at += bytes) {
+        bytes = (int)strlen(s->text.items + at + 1) + 2;
+        if (strcmp(s->text.items + at + 1, s->before) < 0) {
+            memmove(s->text.items + kept, s->text.items + at, (size_t)bytes);
+            s->starts.items[s->starts.count++] = kept;
+            kept += bytes;
+        }
+    }
+    s->text.count = kept;
+}
+
+static bool gather(void *context, vf_entry entry, vf_error *error) {
+    stretch *s = context;
+    if (s->text.count > MOST_NAME_BYTES)
+        drop_last_quarter(s);
+    if (strcmp(entry.name, s->after) <= 0 || (*s->before && strcmp(entry.name, s->before) >= 0))
+        return true;
+    return VF_PUSH(s->starts, error, s->text.count) &&
+           vf_buffer_add(&s->text, &(char){entry.is_folder}, 1, error) &&
+           vf_buffer_add(&s->text, entry.name, (int64_t)strlen(entry.name) + 1, error);
+}
+
+bool vf_folder_visit_in_order(const char *folder, vf_entry_visitor *visit, void *context,
+                              vf_error *error) {
+    stretch s = {0};
+    bool ok = true;
+    do {
+        s.text.count = s.starts.count = *s.before = 0;
+        ok = vf_folder_visit(folder, gather, &s, error);
+        sort(&s);
+        for (int i = 0; ok && i < s.starts.count; i++) {
+            const char *record = s.text.items + s.starts.items[i], *name = record + 1;
+            char *path = vf_format(error, "%s%s%s", folder, separator_after(folder), name);
+            ok = path && visit(context, (vf_entry){path, name, *record}, error);
+            vf_free(path);
+            memcpy(s.after, name, strlen(name) + 1);
+        }
+    } while (ok && *s.before);
+    vf_free(s.text.items);
+    vf_free(s.starts.items);
+    return ok;
+}

@@ -1,0 +1,50 @@
+#include "base/spool.h"
+
+#include <string.h>
+
+enum { SIZE_BITS = 25, NEWEST_BYTES = 1 << 17 };
+
+static bool flush(vf_spool *s, vf_error *error) {
+    if ((!s->file.path && !vf_file_open_scratch(&s->file, error)) ||
+        !vf_file_write(&s->file, s->file.bytes, s->newest.items, s->newest.count, error))
+        return false;
+    s->file.bytes += s->newest.count;
+    s->newest.count = 0;
+    return true;
+}
+
+vf_ticket vf_spool_put(vf_spool *s, const void *head, int head_bytes, const char *const *strings,
+                       int string_count, vf_error *error) {
+    if (s->newest.count > NEWEST_BYTES && !flush(s, error))
+        return 0;
+    int start = s->newest.count;
+    bool ok = vf_buffer_add(&s->newest, head, head_bytes, error);
+    for (int i = 0; ok && i < string_count; i++)
+        ok = vf_buffer_add(&s->newest, strings[i], (int64_t)strlen(strings[i]) + 1, error);
+    int bytes = s->newest.count - start;
+    ok = ok && (bytes < 1 << SIZE_BITS ||
+                VF_FAIL(error, VF_BAD_INPUT,
+                        "a clip's text is too large to keep. Divide it and its recording."));
+    return ok ? (vf_ticket)(s->file.bytes + start) << SIZE_BITS | (vf_ticket)bytes : 0;
+}
+
+bool vf_spool_get(const vf_spool *s, vf_ticket ticket, void *head, int head_bytes,
+                  const char **strings, int string_count, vf_buffer *room, vf_error *error) {
+    int64_t offset = (int64_t)(ticket >> SIZE_BITS), bytes = (int64_t)(ticket % (1 << SIZE_BITS));
+    if (!vf_buffer_resize(room, bytes, error))
+        return false;
+    if (offset >= s->file.bytes)
+        memcpy(room->items, s->newest.items + (offset - s->file.bytes), (size_t)bytes);
+    else if (!vf_file_read(&s->file, offset, room->items, bytes, error))
+        return false;
+    memcpy(head, room->items, (size_t)head_bytes);
+    for (int i = 0; i < string_count; i++)
+        strings[i] = i ? strchr(strings[i - 1], 0) + 1 : room->items + head_bytes;
+    return true;
+}
+
+void vf_spool_free(vf_spool *s) {
+    vf_file_close(&s->file);
+    vf_free(s->newest.items);
+    *s = (vf_spool){0};
+}

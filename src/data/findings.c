@@ -1,0 +1,66 @@
+#include "data/findings.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
+    [VF_BYTE_ORDER_MARK] = {"byte_order_mark", "files with a byte-order mark: ignored"},
+    [VF_LINE_ENDINGS] = {"line_endings", "files with CRLF or CR line endings: read as lines"},
+    [VF_BLANK_LINES] = {"blank_lines", "blank lines: ignored"},
+    [VF_UTF16] = {"utf16", "files in UTF-16: converted"},
+    [VF_CODE_PAGE] = {"code_page", "files in the named encoding: converted"},
+    [VF_TITLE_LINES] = {"title_lines", "title lines and repeated headers: ignored"},
+    [VF_UNCLOSED_QUOTES] = {"unclosed_quotes", "texts with an unclosed quotation mark: kept"},
+    [VF_DOUBLED_QUOTES] = {"doubled_quotes", "texts with doubled quotation marks: made single"},
+    [VF_SEPARATOR_IN_TEXT] = {"separator_in_text", "texts with the list's separator: kept whole"},
+    [VF_DECIMAL_COMMAS] = {"decimal_commas", "times with a decimal comma: read as decimals"},
+    [VF_PATHS] = {"paths", "paths that lead nowhere: matched to the one file that ends alike"},
+    [VF_SECOND_TAKES] = {"second_takes", "takes by a second microphone: the first is used"},
+    [VF_REPEATED_CAPTIONS] = {"repeated_captions", "caption lines shown again: read once"},
+    [VF_OVERLAPPING_CUES] = {"overlapping_cues", "cues that overlap the next: ended there"},
+    [VF_SLICES_SHORTENED] = {"slices_shortened",
+                             "slices that end just after their file: cut to it"},
+    [VF_MISNAMED] = {"misnamed", "clips named as another format: decoded by their bytes"},
+    [VF_THROUGH_FFMPEG] = {"ffmpeg", "clips in other containers: decoded by ffmpeg at each use"},
+    [VF_SAMPLE_FORMAT] = {"sample_format", "clips of 8, 24 or 32 bits, or floats: truly scaled"},
+    [VF_UNSCALED] = {"unscaled", "clips of floats on the scale of 16-bit integers: scaled down"},
+    [VF_MIXED_DOWN] = {"mixed_down", "clips with several channels: mixed down to mono"},
+    [VF_ONE_CHANNEL] = {"one_channel", "clips whose channels cancel: the loudest is taken"},
+    [VF_DOWNSAMPLED] = {"downsampled", "clips at a higher rate: resampled"},
+    [VF_UPSAMPLED] = {"upsampled",
+                      "clips at a lower rate: resampled, but they lack the highest frequencies"},
+    [VF_PADDED] = {"padded", "clips shorter than a segment: padded with silence"},
+};
+
+bool vf_skip(vf_findings *findings, vf_origin origin, vf_error *error, const char *format, ...) {
+    char reason[VF_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    findings->skipped++;
+    return !findings->on_skip || findings->on_skip(findings->context, origin, reason, error);
+}
+
+bool vf_skip_for(vf_findings *findings, vf_origin origin, const vf_error *fault, vf_error *error) {
+    return fault->status == VF_BAD_INPUT ? vf_skip(findings, origin, error, "%s", fault->message)
+                                         : VF_FAIL(error, fault->status, "%s", fault->message);
+}
+
+void vf_note_saving(vf_findings *findings, const vf_lines *lines) {
+    findings->repairs[VF_BYTE_ORDER_MARK] += lines->has_mark;
+    findings->repairs[VF_LINE_ENDINGS] += lines->has_returns;
+    findings->repairs[VF_UTF16] += lines->is_utf16;
+    findings->repairs[VF_CODE_PAGE] += lines->is_code_page;
+}
+
+void vf_say_at(const vf_log *log, const char *prefix, vf_origin origin, const char *reason) {
+    if (origin.line)
+        vf_say(log, "%s%s, line %" PRId64 ": %s", prefix, origin.file, origin.line, reason);
+    else if (strstr(reason, origin.file))
+        vf_say(log, "%s%s", prefix, reason);
+    else
+        vf_say(log, "%s%s: %s", prefix, origin.file, reason);
+}

@@ -1,0 +1,376 @@
+#include "data/layout/columns.h"
+
+#include "audio/container.h"
+#include "base/random.h"
+#include "base/unicode.h"
+#include "base/words.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+// Each list is in order of preference.
+static const char *const audio_names[] = {"audio_filepath", "audio_file", "file_name", "audio_path",
+                                          "wav_filename",   "wav_path",   "filename",  "file_path",
+                                          "filepath",       "path",       "audio",     "wav",
+                                          "file",           "clip",       "id",        NULL};
+enum { NAMES_OF_AUDIO_ALONE = 3 }; // the others are too common to make a header by themselves
+static const char *const text_names[] = {"normalized_text", "text_normalized",
+                                         "normalised_text", "normalized_transcription",
+                                         "normalized",      "text",
+                                         "sentence",        "transcription",
+                                         "transcript",      NULL};
+static const char *const speaker_names[] = {"speaker_name", "speaker", "speaker_id", "client_id",
+                                            NULL};
+static const char *const start_names[] = {"offset", "start", "start_time", NULL};
+static const char *const end_names[] = {"end", "end_time", NULL};
+static const char *const duration_names[] = {"duration", NULL};
+
+// -1 if it is none of them.
+static int rank_of(const char *name, const char *const *names) {
+    for (int i = 0; names[i]; i++)
+        if (strcmp(name, names[i]) == 0)
+            return i;
+    return -1;
+}
+
+static int column_named(const vf_table *t, const char *const *names, int except) {
+    for (; *names; names++)
+        for (int i = 0; i < t->name_count; i++)
+            if (i != except && strcmp(t->names[i], *names) == 0)
+                return i;
+    return VF_NO_COLUMN;
+}
+
+static bool has_column(const vf_table *t, const char *name) {
+    return column_named(t, (const char *[]){name, NULL}, VF_NO_COLUMN) != VF_NO_COLUMN;
+}
+
+static bool is_header(char *const *names, int count) {
+    bool has_audio = false, has_more = false;
+    for (int i = 0; i < count; i++) {
+        int rank = rank_of(names[i], audio_names);
+        has_audio |= rank >= 0;
+        has_more |= (rank >= 0 && rank < NAMES_OF_AUDIO_ALONE) ||
+                    rank_of(names[i], text_names) >= 0 || rank_of(names[i], speaker_names) >= 0 ||
+                    rank_of(names[i], duration_names) >= 0;
+    }
+    return has_audio && has_more;
+}
+
+bool vf_list_open(vf_table *table, const char *path, const vf_hints *hints, vf_error *error) {
+    if (!vf_table_open(table, path, hints->encoding ? hints->encoding : "UTF-8",
+                       (vf_table_lore){is_header, vf_is_audio_name}, error))
+        return false;
+    table->is_quoted &= !(table->separator == '\t' && has_column(table, "client_id"));
+    return true;
+}
+
+int vf_audio_column(const vf_table *t) {
+    return t->name_count || !t->separator ? column_named(t, audio_names, VF_NO_COLUMN) : 0;
+}
+
+vf_layout vf_list_layout(const vf_table *t) {
+    if (has_column(t, "audio_filepath"))
+        return VF_NEMO;
+    if (has_column(t, "client_id") && has_column(t, "path"))
+        return VF_COMMON_VOICE;
+    if (has_column(t, "audio_file"))
+        return VF_COQUI;
+    if (t->name_count || !t->separator)
+        return has_column(t, "file_name") ? VF_AUDIOFOLDER : VF_TABLE;
+    const char *name = vf_path_name(t->lines.file.path), *clip = t->count ? t->fields[0] : "";
+    bool is_validation = strcasecmp(name, "validation.txt") == 0;
+    if (strpbrk(clip, "/\\"))
+        return (is_validation || strcasecmp(name, "train.txt") == 0) &&
+                       strncasecmp(clip, "audio", strlen("audio")) == 0
+                   ? VF_AI_VOICE_CLONING
+                   : VF_FILELIST;
+    if (is_validation || strcasecmp(name, "training.txt") == 0)
+        return VF_HIFIGAN;
+    char older_audio[PATH_MAX];
+    snprintf(older_audio, sizeof older_audio, "%.*swav", (int)(name - t->lines.file.path),
+             t->lines.file.path);
+    return vf_is_audio_name(clip) || vf_path_kind_of(older_audio) == VF_PATH_FOLDER ? VF_PIPER
+                                                                                    : VF_LJSPEECH;
+}
+
+typedef enum { INTEGER, DECIMAL, NUMBERS, NAME, SENTENCE, PHONEMES, EMPTY } content;
+
+enum { MOST_DISTINCT = 256, MOST_WORDS_IN_A_NAME = 3, COMPARED_BYTES = 400 };
+
+typedef struct {
+    int64_t rows[EMPTY + 1];
+    uint64_t values[MOST_DISTINCT];
+    int distinct;
+    int64_t like_previous, unlike_previous; // rows, by its likeness to the column before
+} tally;
+
+struct vf_census {
+    int64_t rows, rows_with[VF_MOST_COLUMNS + 1]; // by their count of fields
+    tally columns[VF_MOST_COLUMNS];
+};
+
+vf_census *vf_census_new(vf_error *error) {
+    return vf_alloc(1, sizeof(vf_census), error);
+}
+
+static content content_of(const char *field) {
+    enum { STRESS = 0x2C8, SECOND_STRESS = 0x2CC, LONG = 0x2D0, MOST_LETTERS_IN_A_NAME = 40 };
+    field += strspn(field, " ");
+    size_t digits = strspn(field, "0123456789"), length = strlen(field);
+    while (length && field[length - 1] == ' ')
+        length--;
+    if (digits == length)
+        return length ? INTEGER : EMPTY;
+    if (digits && strspn(field, "0123456789 ") >= length)
+        return NUMBERS;
+    if (strchr(".,", field[digits]) && digits + 1 < length &&
+        digits + 1 + strspn(field + digits + 1, "0123456789") == length)
+        return DECIMAL;
+    int words = 1, letters = 0;
+    bool is_plain = field[length - 1] != '.';
+    for (const char *end = field + length; field < end; letters++) {
+        int letter = vf_next_letter(&field);
+        if (letter == STRESS || letter == SECOND_STRESS || letter == LONG)
+            return PHONEMES;
+        words += letter == ' ';
+        is_plain =
+            is_plain && (vf_is_alphanumeric(letter) || (letter < 0x80 && strchr(" _-.", letter)));
+    }
+    bool is_short = words == 1 || letters <= MOST_LETTERS_IN_A_NAME;
+    return is_plain && is_short && words <= MOST_WORDS_IN_A_NAME ? NAME : SENTENCE;
+}
+
+// Whether `spelled` could be `written` spelled out: it has most of its words, and is not much
+// longer. Numbers are no evidence, so with nothing else there is no verdict.
+static void compare(tally *column, const char *written, const char *spelled) {
+    char word[32], start[2 * COMPARED_BYTES];
+    snprintf(start, sizeof start, "%s", spelled);
+    int words = 0, found = 0;
+    for (size_t at = 0, length = 0; at < COMPARED_BYTES && written[at]; at += length ? length : 1) {
+        for (length = 0;
+             length + 1 < sizeof word &&
+             (isalpha((unsigned char)written[at + length]) || written[at + length] & 0x80);)
+            length++;
+        snprintf(word, sizeof word, "%.*s", (int)length, written + at);
+        words += length > 0;
+        found += length > 0 && strcasestr(start, word);
+    }
+    size_t digits = strcspn(written, "0123456789") < strlen(written);
+    bool is_like = 2 * found >= words && strlen(spelled) <= (digits ? 4 : 2) * strlen(written) + 2;
+    if (words && *spelled)
+        ++*(is_like ? &column->like_previous : &column->unlike_previous);
+}
+
+static void note_value(tally *column, const char *field) {
+    if (column->distinct == MOST_DISTINCT)
+        return;
+    uint64_t hash = vf_hash(field);
+    for (int i = 0; i < column->distinct; i++)
+        if (column->values[i] == hash)
+            return;
+    column->values[column->distinct++] = hash;
+}
+
+void vf_census_count(vf_census *census, const vf_table *t) {
+    enum { MOST_COMPARED_ROWS = 10000 };
+    census->rows++;
+    census->rows_with[t->count]++;
+    for (int i = !t->name_count; i < t->count; i++) {
+        tally *column = &census->columns[i];
+        content kind = content_of(t->fields[i]);
+        column->rows[kind]++;
+        if (kind != EMPTY)
+            note_value(column, t->fields[i]);
+        if (i > 1 && !t->name_count &&
+            column->like_previous + column->unlike_previous < MOST_COMPARED_ROWS)
+            compare(column, t->fields[i - 1], t->fields[i]);
+    }
+}
+
+static int64_t filled_rows(const tally *column) {
+    int64_t rows = 0;
+    for (content kind = 0; kind < EMPTY; kind++)
+        rows += column->rows[kind];
+    return rows;
+}
+
+static bool spells_out_previous(const tally *column) {
+    return column->like_previous > column->unlike_previous;
+}
+
+// What most of its rows hold. A few stray separators do not make a column.
+static content content_of_column(const vf_census *census, int index) {
+    const tally *column = &census->columns[index];
+    const int64_t *rows = column->rows, filled = filled_rows(column);
+    if (4 * filled <= census->rows && !spells_out_previous(column))
+        return EMPTY;
+    if (4 * (rows[INTEGER] + rows[DECIMAL] + rows[NUMBERS]) >= 3 * filled)
+        return 2 * rows[NUMBERS] > filled ? NUMBERS : rows[DECIMAL] ? DECIMAL : INTEGER;
+    if (2 * rows[PHONEMES] > filled)
+        return PHONEMES;
+    return 10 * rows[SENTENCE] > filled ? SENTENCE : NAME;
+}
+
+static bool repeats(const tally *column) {
+    return column->distinct < MOST_DISTINCT && 2 * (int64_t)column->distinct <= filled_rows(column);
+}
+
+// How much a column looks like the text. Of two that look alike, the later is the more spoken.
+static int textliness(const vf_census *census, int index) {
+    static const int by_content[EMPTY + 1] = {
+        [PHONEMES] = 5, [SENTENCE] = 6, [NAME] = 4, [INTEGER] = 1};
+    content kind = content_of_column(census, index);
+    if (kind == NAME && spells_out_previous(&census->columns[index]))
+        kind = SENTENCE;
+    bool is_repeated = kind != INTEGER && repeats(&census->columns[index]);
+    return by_content[kind] - (by_content[kind] && is_repeated ? 2 - (kind == SENTENCE) : 0);
+}
+
+static bool is_speaker(const vf_census *census, int index, int text) {
+    const tally *column = &census->columns[index];
+    content kind = content_of_column(census, index);
+    if (index == text - 1 && spells_out_previous(&census->columns[text]))
+        return false;
+    return kind == INTEGER || kind == NAME ||
+           (kind == SENTENCE && repeats(column) && !repeats(&census->columns[text]));
+}
+
+static int usual_count(const vf_census *census) {
+    int usual = 1;
+    for (int count = 2; count <= VF_MOST_COLUMNS; count++)
+        if (census->rows_with[count] > (usual == 1 ? 0 : census->rows_with[usual]))
+            usual = count;
+    while (usual > 2 && content_of_column(census, usual - 1) == EMPTY)
+        usual--;
+    return usual;
+}
+
+static bool choose_text_by_place(const vf_census *census, const char *path, vf_columns *c,
+                                 vf_error *error) {
+    c->text = c->count > 1 ? 1 : VF_NO_COLUMN;
+    for (int i = 2; i < c->count; i++)
+        c->text = textliness(census, i) >= textliness(census, c->text) ? i : c->text;
+    bool two_fit = c->count > 2 && content_of_column(census, c->text) == INTEGER &&
+                   content_of_column(census, c->text - 1) == INTEGER;
+    return !two_fit || VF_FAIL(error, VF_BAD_INPUT,
+                               "%s could be read two ways: as vits (path, speaker, text) or as "
+                               "mellotron (path, text, speaker). Choose with --layout or "
+                               "--text-column.",
+                               path);
+}
+
+static bool judge_by_place(const vf_census *census, const char *path, vf_layout given,
+                           vf_columns *c, vf_error *error) {
+    c->count = given == VF_FILELIST || given == VF_AI_VOICE_CLONING ? 2
+               : c->count                                           ? c->count
+                                                                    : usual_count(census);
+    c->count = (int)vf_max(c->count, c->text + 1);
+    if (c->text == VF_NO_COLUMN && c->count > 2 && given && given != VF_HIFIGAN)
+        c->text = given == VF_MELLOTRON || content_of_column(census, 2) == DECIMAL ||
+                          content_of_column(census, 2) == NUMBERS
+                      ? 1
+                      : 2;
+    if (c->text == VF_NO_COLUMN && !choose_text_by_place(census, path, c, error))
+        return false;
+    bool has_speakers = given == VF_VITS || given == VF_MELLOTRON || given == VF_PIPER;
+    for (int i = c->count - 1; i > 0; i--) {
+        content kind = content_of_column(census, i);
+        if (i != c->text && (has_speakers ? kind != DECIMAL && kind != NUMBERS && kind != EMPTY
+                                          : given != VF_LJSPEECH && is_speaker(census, i, c->text)))
+            c->speaker = i;
+        else if (i == c->text - 1 && kind != DECIMAL)
+            c->spare_text = i;
+    }
+    if (c->speaker != VF_NO_COLUMN)
+        c->layout = c->speaker > c->text                               ? VF_MELLOTRON
+                    : content_of_column(census, c->speaker) == INTEGER ? VF_VITS
+                                                                       : VF_PIPER;
+    c->layout = given ? given : c->layout;
+    return true;
+}
+
+// Where no name is known, the text is the one column that holds sentences, or else words.
+static bool choose_text_by_content(const vf_census *census, const vf_table *t, vf_columns *c,
+                                   vf_error *error) {
+    int best = 0, rival = VF_NO_COLUMN;
+    for (int i = 0; i < t->name_count; i++) {
+        content kind = content_of_column(census, i);
+        bool is_taken = i == c->audio || rank_of(t->names[i], speaker_names) >= 0 ||
+                        rank_of(t->names[i], audio_names) >= 0;
+        bool is_label = kind == NAME && repeats(&census->columns[i]);
+        int score = is_taken || is_label || kind < NAME || kind == EMPTY ? 0 : 1 + (kind != NAME);
+        rival = score > best ? VF_NO_COLUMN : score && score == best ? i : rival;
+        c->text = score > best ? i : c->text;
+        best = (int)vf_max(best, score);
+    }
+    return rival == VF_NO_COLUMN ||
+           VF_FAIL(
+               error, VF_BAD_INPUT,
+               "the text of %s could be its column \"%s\" or \"%s\". Choose with --text-column.",
+               t->lines.file.path, t->names[c->text], t->names[rival]);
+}
+
+static bool judge_by_name(const vf_census *census, const vf_table *t, vf_columns *c,
+                          vf_error *error) {
+    c->speaker = column_named(t, speaker_names, c->text);
+    c->start = column_named(t, start_names, VF_NO_COLUMN);
+    c->end = column_named(t, end_names, VF_NO_COLUMN);
+    c->duration = column_named(t, duration_names, VF_NO_COLUMN);
+    for (c->count = t->name_count; c->count > 1 && !*t->names[c->count - 1] &&
+                                   content_of_column(census, c->count - 1) == EMPTY;)
+        c->count--;
+    if (c->text != VF_NO_COLUMN)
+        return true;
+    c->text = column_named(t, text_names, VF_NO_COLUMN);
+    c->spare_text = column_named(t, text_names, c->text);
+    return c->text != VF_NO_COLUMN || choose_text_by_content(census, t, c, error);
+}
+
+static bool find_text_column(const vf_census *census, const vf_table *t, const char *given,
+                             vf_columns *c, vf_error *error) {
+    char name[VF_COLUMN_NAME_BYTES], known[512] = "";
+    vf_column_name(name, given);
+    int64_t number = 0, count = t->name_count ? t->name_count : usual_count(census);
+    c->text = column_named(t, (const char *[]){name, NULL}, VF_NO_COLUMN);
+    if (c->text == VF_NO_COLUMN && vf_parse_integer(given, &number) && number > 0 &&
+        number <= count)
+        c->text = (int)number - 1;
+    if ((c->text != VF_NO_COLUMN && c->text != c->audio) || !census->rows)
+        return true;
+    for (int i = 0; i < t->name_count; i++)
+        snprintf(strchr(known, 0), sizeof known - strlen(known), ", %s", t->names[i]);
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "--text-column %s: %s has no such column besides its audio. Give a number up to "
+                   "%d%s%s.",
+                   given, t->lines.file.path, (int)count, *known ? ", or one of" : "",
+                   known + (*known != 0));
+}
+
+bool vf_judge_columns(const vf_census *census, const vf_table *t, const vf_hints *hints,
+                      vf_columns *c, vf_error *error) {
+    const char *path = t->lines.file.path;
+    c->audio = vf_audio_column(t);
+    c->speaker = c->text = c->spare_text = c->start = c->end = c->duration = VF_NO_COLUMN;
+    if (c->audio == VF_NO_COLUMN)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is not a list of clips: no line is an object with \"audio_filepath\" or "
+                       "\"file_name\". Check the path.",
+                       path);
+    if (hints->layout && census->rows &&
+        (vf_is_headerless(c->layout) ? !vf_is_headerless(hints->layout)
+                                     : hints->layout != c->layout))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "--layout %s does not fit %s, which looks like %s. Leave the flag out.",
+                       vf_layout_name(hints->layout), path, vf_layout_name(c->layout));
+    bool ok = (!hints->text_column || find_text_column(census, t, hints->text_column, c, error)) &&
+              (t->name_count ? judge_by_name(census, t, c, error)
+                             : judge_by_place(census, path, hints->layout, c, error));
+    c->text_is_phonemes =
+        vf_ends_with(path, ".cleaned") ||
+        (c->text != VF_NO_COLUMN && content_of_column(census, c->text) == PHONEMES);
+    return ok;
+}

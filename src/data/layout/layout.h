@@ -1,0 +1,81 @@
+// Finds out how a dataset is laid out, and lists its clips without opening any audio.
+// docs/datasets.md describes the layouts.
+#ifndef VF_DATA_LAYOUT_H
+#define VF_DATA_LAYOUT_H
+
+#include "audio/decoder.h"
+#include "data/findings.h"
+
+typedef enum {
+    VF_ANY_LAYOUT,
+    // Lists without a header.
+    VF_LJSPEECH,
+    VF_FILELIST,
+    VF_VITS,
+    VF_MELLOTRON,
+    VF_HIFIGAN,
+    VF_PIPER,
+    VF_AI_VOICE_CLONING,
+    // Lists whose columns have names.
+    VF_COMMON_VOICE,
+    VF_COQUI,
+    VF_AUDIOFOLDER,
+    VF_NEMO,
+    VF_TABLE,
+    // Folders.
+    VF_KALDI,
+    VF_VCTK_080,
+    VF_VCTK_092,
+    VF_LIBRITTS,
+    VF_SUBTITLES,
+    VF_FOLDER,
+    VF_LAYOUT_COUNT
+} vf_layout;
+
+const char *vf_layout_name(vf_layout layout);
+bool vf_layout_named(const char *name, vf_layout *layout, vf_error *error);
+
+// Marks a folder that `prepare` has written, and holds its own files.
+#define VF_PREPARED_MARK ".prepare"
+
+// What the user may say to settle a reading. Zero or null means not given.
+typedef struct {
+    vf_layout layout;
+    char *encoding, *audio_folder;
+    char *text_column; // a name, or a number from 1
+} vf_hints;
+
+typedef enum { VF_TRAINING, VF_VALIDATION, VF_TEST } vf_clip_role;
+
+// A clip, as its dataset lists it. No string is null.
+typedef struct {
+    const char *path, *speaker;
+    const char *text;      // valid UTF-8, on one line
+    const char *no_text;   // if `text` is empty: why, and the remedy
+    const char *id;        // only where the dataset has one besides the file's name
+    const char *subtitles; // a file whose cues were not made rows
+    vf_origin origin;
+    vf_span span;
+    uint64_t version; // of the audio file
+    vf_clip_role role;
+} vf_row;
+
+typedef struct {
+    vf_hints hints;
+    bool keeps_recordings_whole; // so one with subtitles is one row, not a row a cue
+    vf_findings *findings;
+    bool (*take)(void *context, const vf_row *row, vf_error *error);
+    void *context;
+} vf_listing;
+
+typedef struct {
+    vf_layout layout;
+    char description[512]; // which files were read, and what their columns were taken for
+    bool text_is_optional, text_is_phonemes;
+} vf_reading;
+
+// `path` is a folder, a list or one recording. The rows come in an order that repeats.
+bool vf_layout_read(const char *path, const vf_listing *listing, vf_reading *reading,
+                    vf_error *error);
+
+#endif

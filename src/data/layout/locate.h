@@ -1,0 +1,33 @@
+// Finds the audio file that a list means by an id or a path, even one from another computer.
+#ifndef VF_DATA_LOCATE_H
+#define VF_DATA_LOCATE_H
+
+#include "data/layout/reader.h"
+
+// vf_locator_close is due even after a failure.
+typedef struct {
+    vf_reader *reader;
+    VF_LIST(char *) places; // folders that a path may start from, the likeliest first
+    int place_for_ids;      // where to begin with a name that has no folder
+    vf_lookup claims;       // the ends of the paths that the list names
+    vf_lookup catalog;      // the dataset's audio by the ends of its paths; made on the first miss
+    bool is_catalogued;
+    vf_buffer path, written, folded, key;
+    uint64_t version;              // of the file found
+    char reason[VF_MESSAGE_BYTES]; // why none was
+} vf_locator;
+
+bool vf_locator_open(vf_locator *l, vf_reader *reader, const char *list);
+void vf_locator_close(vf_locator *l);
+
+// Tells it of every row beforehand, so that no row is given another's file.
+bool vf_locator_claim(vf_locator *l, const char *written);
+
+// The file, where it is as written. Null if it is not. The path lasts until the next call.
+const char *vf_locate_as_written(vf_locator *l, const char *written);
+
+// Failing that, the one file whose path ends most like it, as a repair. Null with a reason, or with
+// the reader's error set.
+const char *vf_locate(vf_locator *l, const char *written);
+
+#endif

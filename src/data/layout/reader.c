@@ -1,0 +1,194 @@
+#include "data/layout/reader.h"
+
+#include "audio/container.h"
+#include "base/words.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+enum { DEEPEST_FOLDER = 32 };
+
+void vf_reader_close(vf_reader *r) {
+    vf_lookup_free(&r->seen);
+    vf_lookup_free(&r->audio_folders);
+    vf_free(r->folder_names.items);
+    vf_free(r->folder.items);
+    vf_free(r->key.items);
+}
+
+// The same for all spellings of a path, but not for links to one file under other names.
+static const char *key_of(vf_reader *r, const char *path, double start) {
+    const char *name = vf_path_name(path);
+    int length = (int)(name - path);
+    if (!r->folder.items || length != r->folder.count ||
+        strncmp(path, r->folder.items, (size_t)length) != 0) {
+        r->folder.count = 0;
+        if (!vf_buffer_add(&r->folder, path, length, r->error))
+            return NULL;
+        const char *folder = length ? r->folder.items : ".";
+        char identity[24];
+        r->folder_identity = vf_path_identity(folder);
+        snprintf(identity, sizeof identity, "%" PRIx64, r->folder_identity);
+        if (vf_lookup_add_new(&r->audio_folders, identity, r->error) &&
+            !vf_buffer_add(&r->folder_names, folder, (int64_t)strlen(folder) + 1, r->error))
+            return NULL;
+    }
+    r->key.count = 0;
+    bool ok = vf_buffer_format(&r->key, r->error, "%" PRIx64 "/%" PRId64 "/%s", r->folder_identity,
+                               (int64_t)(1e6 * start), name);
+    return ok ? r->key.items : NULL;
+}
+
+static bool pass_on(vf_reader *r, vf_row row) {
+    row.speaker = row.speaker && *row.speaker ? row.speaker : r->speaker;
+    const char **strings[] = {&row.speaker, &row.text, &row.no_text, &row.id, &row.subtitles};
+    for (int i = 0; i < VF_COUNT(strings); i++)
+        *strings[i] = *strings[i] ? *strings[i] : "";
+    row.version = row.version ? row.version : vf_stamp_of(row.path).version;
+    row.span = row.span.end ? row.span : VF_WHOLE;
+    row.role = r->role;
+    r->has_slices |= isfinite(row.span.end);
+    return r->listing->take(r->listing->context, &row, r->error);
+}
+
+bool vf_reader_take(vf_reader *r, vf_row row) {
+    const char *key = key_of(r, row.path, row.span.start);
+    if (key && vf_lookup_add_new(&r->seen, key, r->error))
+        return pass_on(r, row);
+    return r->error->status == VF_OK &&
+           VF_SKIP(r, row.origin,
+                   "%s%s is repeated, and its first row is used. Remove one of them.",
+                   row.span.start > 0 ? "this slice of " : "", row.path);
+}
+
+typedef struct {
+    vf_reader *reader;
+    char *reason;
+} unlisted;
+
+static bool take_if_unlisted(void *context, vf_entry entry, vf_error *error) {
+    const unlisted *u = context;
+    if (entry.is_folder || !vf_is_audio_name(entry.name))
+        return true;
+    const char *key = key_of(u->reader, entry.path, 0);
+    if (!key || vf_lookup_find(&u->reader->seen, key, error))
+        return key != NULL;
+    return pass_on(u->reader, (vf_row){entry.path, .no_text = u->reason, .origin = {entry.path}});
+}
+
+bool vf_reader_take_unlisted(vf_reader *r, const char *list) {
+    unlisted u = {r, vf_format(r->error, "it is not in %s, so it has no text. Add a line for it",
+                               vf_path_name(list))};
+    vf_buffer folders = r->folder_names;
+    r->folder_names = (vf_buffer){0};
+    r->role = VF_TRAINING;
+    r->speaker = NULL;
+    bool ok = u.reason != NULL;
+    for (int at = 0; ok && !r->has_slices && at < folders.count;
+         at += (int)strlen(folders.items + at) + 1)
+        ok = vf_folder_visit_in_order(folders.items + at, take_if_unlisted, &u, r->error);
+    vf_free(folders.items);
+    vf_free(u.reason);
+    return ok;
+}
+
+bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *seconds) {
+    char number[64];
+    if (snprintf(number, sizeof number, "%s", text) >= (int)sizeof number)
+        return false;
+    char *comma = strchr(number, ',');
+    if (comma)
+        *comma = '.';
+    const char *rest = vf_parse_decimal(number, seconds);
+    int64_t exponent = 0;
+    if (!rest ||
+        (*rest && !(tolower((unsigned char)*rest) == 'e' && vf_parse_integer(rest + 1, &exponent))))
+        return false;
+    *seconds *= pow(10, (double)exponent);
+    vf_count_repair(r, VF_DECIMAL_COMMAS, comma != NULL);
+    return *seconds <= 2.0 * VF_LONGEST_SECONDS;
+}
+
+bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind) {
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+           vf_path_kind_of(path) == kind;
+}
+
+typedef struct walk {
+    vf_reader *reader;
+    bool in_order;
+    vf_entry_visitor *visit;
+    void *context;
+    const struct walk *parent;
+    uint64_t identity;
+    int depth;
+} walk;
+
+static bool is_inside(const walk *w, uint64_t identity) {
+    return w && (w->identity == identity || is_inside(w->parent, identity));
+}
+
+static bool walk_entry(void *context, vf_entry entry, vf_error *error);
+
+static bool walk_folder(walk *w, const char *folder, vf_error *error) {
+    return (w->in_order ? vf_folder_visit_in_order : vf_folder_visit)(folder, walk_entry, w, error);
+}
+
+static bool walk_entry(void *context, vf_entry entry, vf_error *error) {
+    (void)error; // it is only for a folder's own faults
+    const walk *w = context;
+    vf_reader *r = w->reader;
+    if (!entry.is_folder)
+        return w->visit(w->context, entry, r->error);
+    walk inner = {r,           w->in_order, w->visit, w->context, w, vf_path_identity(entry.path),
+                  w->depth + 1};
+    if (is_inside(w, inner.identity) ||
+        vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER) ||
+        (vf_has_entry(entry.path, "run.json", VF_PATH_FILE) &&
+         vf_has_entry(entry.path, "checkpoints", VF_PATH_FOLDER)))
+        return true;
+    vf_error fault = {0};
+    if (inner.depth > DEEPEST_FOLDER)
+        vf_error_set(&fault, VF_BAD_INPUT, "it is over %d folders deep. Move its clips up.",
+                     DEEPEST_FOLDER);
+    else if (walk_folder(&inner, entry.path, &fault))
+        return true;
+    return r->error->status == VF_OK &&
+           ((!w->in_order && fault.status == VF_BAD_INPUT) ||
+            vf_skip_for(r->listing->findings, (vf_origin){entry.path}, &fault, r->error));
+}
+
+bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_visitor *visit,
+                    void *context) {
+    return walk_folder(&(walk){r, in_order, visit, context, NULL, vf_path_identity(folder)}, folder,
+                       r->error);
+}
+
+bool vf_names_split(const char *name, vf_clip_role *role, char *rest) {
+    static const struct {
+        const char *word;
+        vf_clip_role role;
+    } splits[] = {{"train", VF_TRAINING},        {"training", VF_TRAINING},
+                  {"val", VF_VALIDATION},        {"valid", VF_VALIDATION},
+                  {"validation", VF_VALIDATION}, {"dev", VF_VALIDATION},
+                  {"eval", VF_VALIDATION},       {"test", VF_TEST}};
+    for (size_t at = 0, length = 0; name[at]; at += length ? length : 1) {
+        for (length = 0; isalnum((unsigned char)name[at + length]);)
+            length++;
+        for (int i = 0; i < VF_COUNT(splits); i++) {
+            if (strlen(splits[i].word) != length ||
+                strncasecmp(name + at, splits[i].word, length) != 0)
+                continue;
+            *role = splits[i].role;
+            if (rest)
+                snprintf(rest, NAME_MAX + 1, "%.*s%s", (int)at, name, name + at + length);
+            return true;
+        }
+    }
+    return false;
+}

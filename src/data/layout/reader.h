@@ -1,0 +1,66 @@
+// What the readers of the several layouts share.
+#ifndef VF_DATA_READER_H
+#define VF_DATA_READER_H
+
+#include "base/folder.h"
+#include "base/lookup.h"
+#include "data/layout/layout.h"
+
+// Begins with its first four fields set. vf_reader_close is due even after a failure.
+typedef struct {
+    const vf_listing *listing;
+    vf_reading *reading;
+    const char *root; // the dataset's folder
+    vf_error *error;
+
+    // For the rows of the part being read.
+    vf_clip_role role;
+    const char *speaker;
+
+    vf_lookup seen;           // clips, so that none is taken twice
+    vf_lookup audio_folders;  // that hold listed clips
+    vf_buffer folder_names;   // their paths, each with a zero after it
+    vf_buffer folder, key;    // the last clip's
+    uint64_t folder_identity; // of `folder`
+    bool has_slices;
+} vf_reader;
+
+void vf_reader_close(vf_reader *r);
+
+// Passes a row on, unless it repeats a clip. Null strings are taken for empty.
+bool vf_reader_take(vf_reader *r, vf_row row);
+
+// Takes the audio that lies beside listed clips but is not listed itself, as clips without text.
+bool vf_reader_take_unlisted(vf_reader *r, const char *list);
+
+#define VF_SKIP(r, origin, ...) vf_skip((r)->listing->findings, origin, (r)->error, __VA_ARGS__)
+
+static inline void vf_count_repair(const vf_reader *r, vf_repair repair, int64_t count) {
+    r->listing->findings->repairs[repair] += count;
+}
+
+// Seconds as people and programs write them: 12, 1.5, 1,5 or 1e-05.
+bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *seconds);
+
+// Visits every file below `folder`, but not those of runs or of `prepare`'s copies. In order, it
+// reports folders that cannot be read; otherwise it passes over them.
+bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_visitor *visit,
+                    void *context);
+
+// Whether a word of `name` says that it holds a split: train, dev, test and the like. If so, `rest`
+// gets the name without that word, unless null.
+bool vf_names_split(const char *name, vf_clip_role *role, char *rest);
+
+bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind);
+
+// The readers. Each sets the reading's layout and description.
+bool vf_read_list(vf_reader *r, const char *path);
+bool vf_read_kaldi(vf_reader *r, const char *folder);
+bool vf_read_vctk(vf_reader *r, const char *folder);
+bool vf_read_tree(vf_reader *r, const char *folder);
+bool vf_read_recording(vf_reader *r, const char *path); // or its subtitles
+
+// The folder of a VCTK release's audio; null if `folder` is none.
+const char *vf_vctk_audio_name(const char *folder);
+
+#endif

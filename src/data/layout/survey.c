@@ -1,0 +1,303 @@
+#include "data/layout/survey.h"
+
+#include "audio/container.h"
+#include "base/unicode.h"
+#include "base/words.h"
+#include "data/layout/columns.h"
+#include "data/layout/locate.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+// A folder may hold half a million transcripts, so only so many files are looked into.
+enum { MOST_TRIED_FILES = 64, TRIED_ROWS = 12, DEEPEST_PART = 3 };
+
+bool vf_refuse_parquet(const char *path, vf_error *error) {
+    return VF_FAIL(
+        error, VF_BAD_INPUT,
+        "%s is a Parquet file, which voicefit does not read. With Python's `datasets` or "
+        "pandas, write its audio out as files, and its rows as metadata.csv with the "
+        "columns file_name and text.",
+        path);
+}
+
+static void drop_part(vf_parts *parts, int index) {
+    vf_part *part = &parts->items[index];
+    vf_free(part->path);
+    vf_free(part->speaker);
+    memmove(part, part + 1, (size_t)(--parts->count - index) * sizeof *part);
+}
+
+void vf_parts_free(vf_parts *parts) {
+    while (parts->count)
+        drop_part(parts, parts->count - 1);
+    vf_free(parts->items);
+}
+
+static bool add_part(vf_parts *parts, const char *path, vf_part part, vf_error *error) {
+    part.path = vf_format(error, "%s", path);
+    if (part.path && VF_PUSH(*parts, error, part))
+        return true;
+    vf_free(part.path);
+    return false;
+}
+
+typedef struct {
+    vf_reader *reader;
+    vf_parts lists;
+    int depth, tried[2]; // by whether they are well named
+    bool has_audio;
+    char *parquet;
+} folder_look;
+
+static bool may_be_a_list(const char *name) {
+    static const char *const endings[] = {".csv",   ".tsv",  ".txt",     ".psv", ".json",
+                                          ".jsonl", ".list", ".cleaned", ".lst"};
+    for (int i = 0; i < VF_COUNT(endings); i++)
+        if (vf_ends_with(name, endings[i]))
+            return !strcasestr(name, ".trans.") && !strcasestr(name, ".book.");
+    return false;
+}
+
+static bool is_transcript(const char *path) {
+    static const char *const endings[] = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".WAV"};
+    char audio[PATH_MAX];
+    for (int i = 0; i < VF_COUNT(endings); i++) {
+        snprintf(audio, sizeof audio, "%.*s%s", (int)(vf_path_ending(path) - path), path,
+                 endings[i]);
+        if (vf_stamp_of(audio).version)
+            return true;
+    }
+    return false;
+}
+
+static bool is_named_as_main_list(const char *name) {
+    return strncasecmp(name, "metadata.", strlen("metadata.")) == 0 && !vf_ends_with(name, ".json");
+}
+
+static bool shows_a_clip(const vf_table *t, vf_locator *locator, bool is_well_named) {
+    if (t->name_count || !t->separator)
+        return vf_audio_column(t) != VF_NO_COLUMN;
+    return (vf_is_audio_name(t->fields[0]) && t->count > 1) ||
+           (is_well_named
+                ? (t->count > 1 && t->separator == '|') || vf_list_layout(t) == VF_HIFIGAN ||
+                      vf_locate_as_written(locator, t->fields[0])
+                : t->count > 1 && vf_locate_as_written(locator, t->fields[0]));
+}
+
+// VF_ANY_LAYOUT unless its first rows show it to be a list.
+static vf_layout try_list(const vf_reader *r, const char *path, bool is_well_named) {
+    vf_error fault = {0};
+    vf_reader quiet = {r->listing, .root = r->root, .error = &fault};
+    vf_hints hints = r->listing->hints;
+    hints.encoding =
+        hints.encoding ? hints.encoding : "ISO-8859-1"; // to be refused when it is read
+    vf_table table;
+    vf_locator locator = {0};
+    vf_layout layout = VF_ANY_LAYOUT;
+    bool ok = vf_list_open(&table, path, &hints, &fault) && vf_locator_open(&locator, &quiet, path);
+    for (int i = 0; ok && !layout && i < TRIED_ROWS && vf_table_next(&table, &fault); i++)
+        layout = shows_a_clip(&table, &locator, is_well_named) ? vf_list_layout(&table) : layout;
+    vf_locator_close(&locator);
+    vf_table_close(&table);
+    // A fault in the usual list must be told, not passed over.
+    bool must_be_read = is_named_as_main_list(vf_path_name(path)) ||
+                        (is_well_named && fault.status != VF_OK && !vf_ends_with(path, ".json"));
+    return !layout && must_be_read ? VF_LJSPEECH : layout;
+}
+
+static bool look_at(void *context, vf_entry entry, vf_error *error) {
+    folder_look *look = context;
+    if (entry.is_folder)
+        return true;
+    look->has_audio = look->has_audio || vf_is_audio_name(entry.name);
+    if (vf_ends_with(entry.name, ".parquet") && !look->parquet)
+        return (look->parquet = vf_format(error, "%s", entry.path)) != NULL;
+    if (!may_be_a_list(entry.name))
+        return true;
+    vf_part part = {0};
+    part.is_split = vf_names_split(entry.name, &part.role, part.family);
+    part.is_well_named = part.is_split || strcasestr(entry.name, "metadata") ||
+                         strcasestr(entry.name, "manifest") || strcasestr(entry.name, "filelist") ||
+                         strcasecmp(entry.name, "validated.tsv") == 0;
+    bool is_plain_text = vf_ends_with(entry.name, ".txt") || vf_ends_with(entry.name, ".json");
+    if ((!part.is_well_named && look->depth) || (is_plain_text && is_transcript(entry.path)) ||
+        (is_plain_text && ++look->tried[part.is_well_named] > MOST_TRIED_FILES))
+        return true;
+    part.layout = try_list(look->reader, entry.path, part.is_well_named);
+    return !part.layout || add_part(&look->lists, entry.path, part, error);
+}
+
+typedef bool preference(const vf_part *part, const vf_parts *all, vf_layout given);
+
+// If any of the lists are preferred, drops the others.
+static void prefer(vf_parts *lists, preference *is_preferred, vf_layout given) {
+    bool any = false;
+    for (int i = 0; i < lists->count; i++)
+        any |= is_preferred(&lists->items[i], lists, given);
+    for (int i = lists->count - 1; any && i >= 0; i--)
+        if (!is_preferred(&lists->items[i], lists, given))
+            drop_part(lists, i);
+}
+
+static bool is_of_given_layout(const vf_part *part, const vf_parts *all, vf_layout given) {
+    (void)all;
+    return part->layout == given;
+}
+
+static bool could_be_of_given_layout(const vf_part *part, const vf_parts *all, vf_layout given) {
+    (void)all;
+    return vf_is_headerless(part->layout) && vf_is_headerless(given);
+}
+
+static bool is_well_named(const vf_part *part, const vf_parts *all, vf_layout given) {
+    (void)all, (void)given;
+    return part->is_well_named;
+}
+
+static bool is_not_cleaned(const vf_part *part, const vf_parts *all, vf_layout given) {
+    (void)all, (void)given;
+    return !vf_ends_with(part->path, ".cleaned");
+}
+
+// A whole list has all that the splits beside it have.
+static bool is_whole(const vf_part *part, const vf_parts *all, vf_layout given) {
+    (void)all, (void)given;
+    return !part->is_split;
+}
+
+static int by_role_and_path(const void *first, const void *second) {
+    const vf_part *a = first, *b = second;
+    return a->role != b->role ? (int)a->role - (int)b->role : strcmp(a->path, b->path);
+}
+
+static bool refuse_both(const vf_part *a, const vf_part *b, vf_error *error) {
+    return VF_FAIL(
+        error, VF_BAD_INPUT,
+        "two readings fit: %s as %s, and %s as %s. Give one of the two as the dataset%s.", a->path,
+        vf_layout_name(a->layout), b->path, vf_layout_name(b->layout),
+        a->layout != b->layout ? ", or choose with --layout" : "");
+}
+
+static bool choose_lists(vf_parts *lists, vf_layout given, vf_error *error) {
+    static preference *const preferences[] = {is_of_given_layout, could_be_of_given_layout,
+                                              is_well_named, is_not_cleaned, is_whole};
+    for (int i = 0; i < VF_COUNT(preferences); i++)
+        prefer(lists, preferences[i], given);
+    if (lists->count)
+        qsort(lists->items, (size_t)lists->count, sizeof(vf_part), by_role_and_path);
+    for (int i = 1; i < lists->count; i++)
+        if (!lists->items[i].is_split || strcmp(lists->items[i].family, lists->items->family) != 0)
+            return refuse_both(lists->items, &lists->items[i], error);
+    return true;
+}
+
+typedef struct {
+    vf_reader *reader;
+    vf_parts *parts;
+    int depth;
+    bool takes_prepared; // a copy inside its source is no part of it
+    bool only_filelists;
+    char *parquet;
+} survey;
+
+static bool survey_folder(survey *s, const char *folder);
+
+// What a folder's name says of the parts that were found in it.
+static bool label_parts(vf_parts *parts, int first, const char *name, vf_error *error) {
+    vf_clip_role role = VF_TRAINING;
+    bool is_split = vf_names_split(name, &role, NULL);
+    for (int i = first; i < parts->count; i++) {
+        vf_part *part = &parts->items[i];
+        if (is_split && !part->is_split)
+            part->role = role;
+        if (is_split || part->speaker)
+            continue;
+        part->speaker = vf_format(error, "%s", name);
+        if (!part->speaker)
+            return false;
+        vf_tidy(part->speaker);
+    }
+    return true;
+}
+
+static bool survey_entry(void *context, vf_entry entry, vf_error *error) {
+    survey *s = context;
+    if (!entry.is_folder || (s->only_filelists && strcasecmp(entry.name, "filelists") != 0) ||
+        (!s->takes_prepared && vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER)))
+        return true;
+    survey inner = *s;
+    inner.depth++;
+    int first = s->parts->count;
+    bool ok = survey_folder(&inner, entry.path) && label_parts(s->parts, first, entry.name, error);
+    s->parquet = inner.parquet;
+    return ok;
+}
+
+static vf_layout marks_of(const char *folder, vf_layout given) {
+    const char *vctk = vf_vctk_audio_name(folder);
+    if ((!given || given == VF_KALDI) && vf_has_entry(folder, "wav.scp", VF_PATH_FILE))
+        return VF_KALDI;
+    if (vctk && (!given || given == VF_VCTK_080 || given == VF_VCTK_092))
+        return strcmp(vctk, "wav48") == 0 ? VF_VCTK_080 : VF_VCTK_092;
+    return VF_ANY_LAYOUT;
+}
+
+static bool survey_folder(survey *s, const char *folder) {
+    vf_error *error = s->reader->error, fault = {0};
+    vf_layout given = s->reader->listing->hints.layout, marked = marks_of(folder, given);
+    if (marked)
+        return add_part(s->parts, folder, (vf_part){.layout = marked}, error);
+    folder_look look = {s->reader, .depth = s->depth, .parquet = s->parquet};
+    // A folder further down that cannot be read is reported if it turns out to matter.
+    bool is_read = vf_folder_visit(folder, look_at, &look, s->depth ? &fault : error);
+    s->parquet = look.parquet;
+    bool has_lists = look.lists.count > 0 && given < VF_KALDI;
+    bool ok = error->status == VF_OK && (!has_lists || choose_lists(&look.lists, given, error));
+    for (int i = 0; ok && has_lists && i < look.lists.count; i++)
+        ok = add_part(s->parts, look.lists.items[i].path, look.lists.items[i], error);
+    vf_parts_free(&look.lists);
+    s->only_filelists = look.has_audio;
+    return ok && (has_lists || !is_read || s->depth == DEEPEST_PART ||
+                  vf_folder_visit(folder, survey_entry, s, error));
+}
+
+// Parts in several folders are the splits or the speakers of one dataset, so they must be alike.
+static bool check_parts(vf_parts *parts, vf_error *error) {
+    bool has_several_speakers = false;
+    qsort(parts->items, (size_t)parts->count, sizeof(vf_part), by_role_and_path);
+    for (int i = 1; i < parts->count; i++) {
+        const vf_part *a = parts->items, *b = &parts->items[i];
+        if (a->layout != b->layout && !(vf_is_headerless(a->layout) && vf_is_headerless(b->layout)))
+            return refuse_both(a, b, error);
+        has_several_speakers |= a->speaker && b->speaker && strcmp(a->speaker, b->speaker) != 0;
+    }
+    for (int i = 0; !has_several_speakers && i < parts->count; i++) {
+        vf_free(parts->items[i].speaker);
+        parts->items[i].speaker = NULL;
+    }
+    return true;
+}
+
+static bool note_audio(void *found, vf_entry entry, vf_error *error) {
+    (void)error;
+    *(bool *)found |= vf_is_audio_name(entry.name);
+    return true;
+}
+
+bool vf_survey(vf_reader *r, const char *folder, vf_parts *parts) {
+    survey s = {r, parts};
+    bool ok = survey_folder(&s, folder), has_audio = s.only_filelists;
+    if (ok && !parts->count && !has_audio)
+        ok = vf_reader_walk(r, folder, false, note_audio, &has_audio);
+    s.takes_prepared = true;
+    if (ok && !parts->count && !has_audio)
+        ok = survey_folder(&s, folder);
+    if (ok && !parts->count && s.parquet &&
+        (!has_audio || is_named_as_main_list(vf_path_name(s.parquet))))
+        ok = vf_refuse_parquet(s.parquet, r->error);
+    vf_free(s.parquet);
+    return ok && (!parts->count || check_parts(parts, r->error));
+}

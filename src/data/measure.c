@@ -1,0 +1,110 @@
+// The second half of making an index: each clip's length from its file's header, and the faults
+// that show without decoding.
+#include "audio/container.h"
+#include "data/pace.h"
+#include "formats/subtitles.h"
+
+// Lists round their times, so a slice may end a little after its file.
+#define ROUNDING_SECONDS 0.01
+#define MOST_OVERRUN_SECONDS 0.5
+
+static void count_repairs(vf_dataset *d, const char *path, vf_audio_facts facts, double seconds) {
+    int64_t *repairs = d->findings.repairs, rate = d->demands.rate;
+    repairs[VF_MISNAMED] +=
+        vf_is_audio_name(path) && !vf_container_suits_name(facts.container, path);
+    repairs[VF_THROUGH_FFMPEG] += facts.needs_ffmpeg;
+    repairs[VF_SAMPLE_FORMAT] += facts.bits && facts.bits != 16;
+    repairs[VF_MIXED_DOWN] += facts.channels > 1;
+    repairs[VF_DOWNSAMPLED] += rate && facts.rate > rate;
+    repairs[VF_UPSAMPLED] += facts.rate < rate;
+    repairs[VF_PADDED] += seconds < d->demands.segment_seconds;
+}
+
+static bool lacks_text(const vf_dataset *d, const vf_row *row) {
+    return !*row->text && d->has_text && !d->demands.needs_no_text && !d->demands.keeps_textless &&
+           !d->reading.text_is_optional;
+}
+
+static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_header *header,
+                  vf_error *error) {
+    clip->state = VF_CLIP_BROKEN;
+    if (header->fault.status != VF_OK)
+        return vf_skip_for(&d->findings, row->origin, &header->fault, error);
+    if (lacks_text(d, row))
+        return vf_skip(&d->findings, row->origin, error, "%s. Only a vocoder can use it as it is.",
+                       row->no_text);
+    double whole = (double)header->facts.samples / header->facts.rate;
+    double overrun = isfinite(row->span.end) ? row->span.end - whole : 0;
+    double seconds = fmin(row->span.end, whole) - row->span.start;
+    // The last cue of subtitles often stays on the screen.
+    if (seconds * header->facts.rate < 1 - 1e-6 ||
+        (overrun > MOST_OVERRUN_SECONDS && !vf_is_subtitles_name(row->origin.file)))
+        return vf_skip(
+            &d->findings, row->origin, error,
+            "its times lie past the end of %s, which lasts %.2f s. Mend them, or restore "
+            "the whole recording.",
+            row->path, whole);
+    d->findings.repairs[VF_SLICES_SHORTENED] += overrun > ROUNDING_SECONDS;
+    count_repairs(d, row->path, header->facts, seconds);
+    d->extra_bytes = vf_max(d->extra_bytes, header->facts.extra_bytes);
+    clip->seconds = (float)seconds;
+    clip->state = VF_CLIP_UNREAD;
+    return true;
+}
+
+static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers, vf_error *error) {
+    vf_buffer room = {0};
+    vf_row row;
+    int count = 0;
+    for (int i = range.first; i < range.end && vf_dataset_row(d, i, &row, &room, error); i++) {
+        headers[count].version = row.version;
+        headers[count++].path = vf_format(error, "%s", row.path);
+    }
+    bool ok = error->status == VF_OK &&
+              vf_headers_get(&d->headers, headers, count, d->demands.threads, error);
+    for (int i = 0; i < count; i++) {
+        ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error) &&
+             admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);
+        vf_free((char *)headers[i].path);
+    }
+    vf_free(room.items);
+    return ok;
+}
+
+static bool skip_misfits(vf_dataset *d, vf_error *error) {
+    vf_buffer room = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < d->clips.count; i++) {
+        vf_clip *clip = &d->clips.items[i];
+        vf_fit fit = vf_fit_of(d, clip->symbols, clip->seconds);
+        if (!fit.is_extreme || (d->demands.will_be_cut && !fit.has_too_much_text))
+            continue;
+        char reason[256];
+        vf_row row;
+        vf_describe_fit(reason, sizeof reason, d, clip);
+        clip->state = VF_CLIP_BROKEN;
+        ok = vf_dataset_row(d, i, &row, &room, error) &&
+             vf_skip(&d->findings, row.origin, error, "%s", reason);
+    }
+    vf_free(room.items);
+    vf_dataset_drop_broken(d);
+    return ok;
+}
+
+bool vf_dataset_measure(vf_dataset *d, const char *index, vf_error *error) {
+    vf_header *headers = vf_alloc(VF_HEADERS_AT_ONCE, sizeof *headers, error);
+    if (index)
+        vf_headers_recall_from(&d->headers, index);
+    bool ok = headers != NULL;
+    for (int first = 0; ok && first < d->clips.count; first += VF_HEADERS_AT_ONCE) {
+        vf_clip_range range = {first, (int)vf_min(first + VF_HEADERS_AT_ONCE, d->clips.count)};
+        ok = measure_some(d, range, headers, error);
+    }
+    vf_free(headers);
+    vf_heap_trim();
+    if (!ok)
+        return false;
+    vf_dataset_drop_broken(d);
+    d->usual_pace = vf_usual_pace(d);
+    return d->demands.needs_no_text || d->reading.text_is_optional || skip_misfits(d, error);
+}

@@ -1,0 +1,225 @@
+#include "data/prepare/convert.h"
+
+#include "audio/wav.h"
+#include "data/dataset.h"
+#include "data/prepare/names.h"
+
+#include "data/split/split.h"
+#include "data/transcribe/transcriber.h"
+#include "formats/subtitles.h"
+
+#include <string.h>
+
+#define MARGIN_SECONDS 0.05
+// A slice that ends within a word may grow by this much, to reach a pause of that length.
+#define REACH_SECONDS 0.4
+#define PAUSE_SECONDS 0.08
+
+#define PEAK_LEVEL 0.95F
+#define LOUDNESS_POWER 0.005 // -23 dB of full scale
+
+enum { BLOCK_SAMPLES = 8192 };
+
+typedef struct {
+    vf_conversion c;
+    vf_error *error;
+    vf_yield *yield;
+    vf_recording *recording;
+    vf_envelope envelope;
+    vf_subtitles subtitles;
+    vf_buffer cue_text;
+    VF_LIST(vf_anchor) anchors;
+    VF_LIST(const char *) speakers; // of the anchors, if they give the text
+    const char *text;
+    vf_cut_pieces pieces;
+} converter;
+
+char *vf_subtitles_beside(const vf_row *row, vf_error *error) {
+    static const char *const endings[] = {".srt", ".vtt", ".SRT", ".VTT"};
+    if (*row->subtitles)
+        return vf_format(error, "%s", row->subtitles);
+    for (int i = 0; i < VF_COUNT(endings) && *row->text && !isfinite(row->span.end); i++) {
+        char *path = vf_format(error, "%.*s%s", (int)(vf_path_ending(row->path) - row->path),
+                               row->path, endings[i]);
+        if (!path || vf_stamp_of(path).version)
+            return path;
+        vf_free(path);
+    }
+    return NULL;
+}
+
+static bool add_cue(converter *v, const vf_cue *cue) {
+    const char *strings = v->subtitles.strings.items, *speaker = strings + cue->speaker;
+    const char *last =
+        v->speakers.count ? v->speakers.items[v->speakers.count - 1] : v->c.row->speaker;
+    speaker = *speaker ? speaker : v->c.row->speaker;
+    vf_anchor anchor = {{v->cue_text.count + (v->cue_text.count > 0)},
+                        {cue->start, cue->end},
+                        strcmp(speaker, last) != 0};
+    bool ok = vf_buffer_format(&v->cue_text, v->error, "%s%s", v->cue_text.count ? " " : "",
+                               strings + cue->text);
+    anchor.words.end = v->cue_text.count;
+    return ok && VF_PUSH(v->anchors, v->error, anchor) && VF_PUSH(v->speakers, v->error, speaker);
+}
+
+static bool read_cues(converter *v, const char *path) {
+    // Subtitles that are only a guide to a list's text may be done without.
+    bool is_guide = !*v->c.row->subtitles;
+    vf_error ignored = {0}, *error = is_guide ? &ignored : v->error;
+    vf_lines lines;
+    bool ok = vf_lines_open(&lines, path, v->c.encoding ? v->c.encoding : "UTF-8", error) &&
+              vf_subtitles_read(&v->subtitles, &lines, error);
+    vf_lines_close(&lines);
+    for (int i = 0; ok && i < v->subtitles.cues.count; i++)
+        ok = v->subtitles.cues.items[i].fault || add_cue(v, &v->subtitles.cues.items[i]);
+    if (ok && is_guide) {
+        v->speakers.count = 0;
+        v->anchors.count = vf_anchors_transfer(vf_buffer_text(&v->cue_text), v->anchors.items,
+                                               v->anchors.count, v->text, v->error);
+    } else if (ok) {
+        v->text = vf_buffer_text(&v->cue_text);
+    }
+    return v->error->status == VF_OK;
+}
+
+static bool is_quiet(const vf_envelope *e, vf_span span) {
+    vf_span sound = vf_envelope_sound(e, span);
+    return sound.end == sound.start;
+}
+
+// The slice was opened with more after it. Ends it as listed, or else at the pause that is near.
+static void end_slice(converter *v, double listed) {
+    vf_envelope *e = &v->envelope;
+    const double step = 1.0 / VF_ENVELOPE_RATE;
+    double end = listed;
+    for (int i = 0; i * step <= REACH_SECONDS && listed < e->seconds; i++) {
+        double at = listed + i * step;
+        if (is_quiet(e, (vf_span){at, fmin(at + PAUSE_SECONDS, e->seconds)}) ||
+            is_quiet(e, (vf_span){listed - PAUSE_SECONDS, listed})) {
+            v->yield->is_moved = i > 0;
+            end = i > 0 ? at + MARGIN_SECONDS : listed;
+            break;
+        }
+    }
+    e->seconds = fmin(end, e->seconds);
+    e->frames = (int)vf_min(e->frames, (int64_t)ceil(e->seconds * VF_ENVELOPE_RATE));
+    vf_recording_shorten(v->recording, e->seconds);
+}
+
+static bool listen(converter *v) {
+    const vf_row *row = v->c.row;
+    vf_span span = {row->span.start, row->span.end + REACH_SECONDS + PAUSE_SECONDS};
+    v->recording = vf_recording_open_span(row->path, span, VF_OWN_RATE, v->error);
+    if (!v->recording || !vf_recording_hold(v->recording, v->error) ||
+        !vf_envelope_measure(&v->envelope, v->recording, v->error))
+        return false;
+    v->yield->mixing = vf_recording_mixing(v->recording);
+    if (isfinite(span.end))
+        end_slice(v, row->span.end - row->span.start);
+    return !vf_envelope_is_silent(&v->envelope) || vf_fail_as_silent(row->path, v->error);
+}
+
+static bool cut(converter *v) {
+    const vf_recipe *recipe = v->c.recipe;
+    const vf_envelope *e = &v->envelope;
+    double most = recipe->most_seconds;
+    if (!*v->text && recipe->whisper_model)
+        most = fmin(most, VF_MOST_TRANSCRIBED_SECONDS);
+    vf_span sound = vf_envelope_sound(e, (vf_span){0, e->seconds});
+    double spare = most - (sound.end - sound.start);
+    if (spare >= 0 && !*v->c.row->subtitles) {
+        double margin = !recipe->keeps_silence ? fmin(MARGIN_SECONDS, spare / 2)
+                        : e->seconds <= most   ? e->seconds
+                                               : spare / 2;
+        vf_span span = {fmax(0, sound.start - margin), fmin(e->seconds, sound.end + margin)};
+        return VF_PUSH(v->pieces, v->error, (vf_cut_piece){span, {0, (int)strlen(v->text)}});
+    }
+    char *subtitles = vf_subtitles_beside(v->c.row, v->error);
+    bool ok = v->error->status == VF_OK && (!subtitles || read_cues(v, subtitles));
+    vf_free(subtitles);
+    vf_split_request request = {v->text, v->anchors.items, v->anchors.count, recipe->language,
+                                most,    MARGIN_SECONDS};
+    return ok && vf_split(v->recording, e, request, &v->pieces, v->error);
+}
+
+static bool set_level(converter *v, vf_span span, int64_t first, int64_t count) {
+    vf_levelling levelling = v->c.recipe->levelling;
+    vf_extremes extremes;
+    vf_recording_set_gain(v->recording, 1);
+    if (levelling == VF_KEEP_LEVEL)
+        return true;
+    if (!vf_recording_extremes(v->recording, first, count, &extremes, v->error))
+        return false;
+    double gain = PEAK_LEVEL / fmaxf(vf_peak_of(extremes), VF_SILENT_AMPLITUDE);
+    double loudness = vf_envelope_loudness(&v->envelope, span);
+    if (levelling == VF_SAME_LOUDNESS && loudness > 0)
+        gain = fmin(gain, sqrt(LOUDNESS_POWER / loudness));
+    vf_recording_set_gain(v->recording, (float)gain);
+    return true;
+}
+
+static bool write_audio(converter *v, const char *path, int64_t first, int64_t count) {
+    float samples[BLOCK_SAMPLES];
+    vf_error fault = {0}; // which is never the source's
+    vf_wav wav;
+    bool ok = vf_wav_create(&wav, path, vf_recording_rate(v->recording), count, &fault);
+    wav.rounds = wav.is_unsynced = true;
+    for (int64_t done = 0, block = 0; ok && done < count; done += block) {
+        block = vf_min(BLOCK_SAMPLES, count - done);
+        ok = vf_recording_read(v->recording, first + done, block, samples, v->error) &&
+             vf_wav_append(&wav, samples, block, &fault);
+    }
+    ok = ok && vf_wav_commit(&wav, &fault);
+    v->yield->saturated += wav.saturated;
+    vf_wav_close(&wav);
+    return ok || VF_FAIL(v->error, VF_FAILED, "%s", fault.message);
+}
+
+static const char *speaker_at(const converter *v, int byte, int *anchor) {
+    while (*anchor + 1 < v->speakers.count && v->anchors.items[*anchor + 1].words.first <= byte)
+        ++*anchor;
+    return v->speakers.count ? v->speakers.items[*anchor] : v->c.row->speaker;
+}
+
+static bool write_piece(converter *v, int index, int *anchor) {
+    const vf_cut_piece *piece = &v->pieces.items[index];
+    double rate = (double)v->c.recipe->rate, origin = v->c.row->span.start;
+    int64_t first = llround(piece->span.start * rate);
+    int64_t count = vf_clamp(llround(piece->span.end * rate) - first, 1,
+                             (int64_t)(v->c.recipe->most_seconds * rate));
+    vf_id numbered = vf_name_piece(v->c.id, index + 1);
+    const char *id = v->pieces.count > 1 ? numbered.text : v->c.id;
+    char *path = vf_format(v->error, "%s/%s.wav", v->c.folder, id);
+    char *text = vf_format(v->error, "%.*s", piece->words.end - piece->words.first,
+                           v->text + piece->words.first);
+    bool ok = path && text && set_level(v, piece->span, first, count) &&
+              write_audio(v, path, first, count) &&
+              vf_yield_add(v->yield, v->c.key,
+                           (vf_piece){id,
+                                      speaker_at(v, piece->words.first, anchor),
+                                      text,
+                                      piece->doubt ? piece->doubt : "",
+                                      {origin + (double)first / rate,
+                                       origin + (double)(first + count) / rate},
+                                      vf_stamp_of(path).bytes},
+                           v->error);
+    vf_free(path);
+    vf_free(text);
+    return ok;
+}
+
+bool vf_convert(vf_conversion conversion, vf_yield *yield, vf_error *error) {
+    converter v = {conversion, error, yield, .text = conversion.row->text};
+    bool ok = listen(&v) && cut(&v) && (v.pieces.count || vf_fail_as_silent(v.c.row->path, error));
+    if (ok)
+        vf_recording_set_rate(v.recording, (int)conversion.recipe->rate);
+    for (int i = 0, anchor = 0; ok && i < v.pieces.count; i++)
+        ok = write_piece(&v, i, &anchor);
+    vf_recording_close(v.recording);
+    vf_envelope_free(&v.envelope);
+    vf_subtitles_free(&v.subtitles);
+    void *parts[] = {v.cue_text.items, v.anchors.items, v.speakers.items, v.pieces.items};
+    for (int i = 0; i < VF_COUNT(parts); i++)
+        vf_free(parts[i]);
+    return ok;
+}

@@ -1,0 +1,23 @@
+// Turns one source clip into the WAV files of its pieces.
+#ifndef VF_DATA_CONVERT_H
+#define VF_DATA_CONVERT_H
+
+#include "data/prepare/journal.h"
+#include "data/prepare/prepare.h"
+
+typedef struct {
+    const vf_recipe *recipe; // with its defaults filled in
+    const char *encoding;    // of subtitles
+    const char *folder;      // for the files
+    const vf_row *row;
+    const char *id, *key;
+} vf_conversion;
+
+// The subtitles that lie beside a row's recording, for vf_free; null if there are none.
+char *vf_subtitles_beside(const vf_row *row, vf_error *error);
+
+// Fills an empty yield. VF_BAD_INPUT means that the source is at fault. Any number of threads may
+// call it at once.
+bool vf_convert(vf_conversion conversion, vf_yield *yield, vf_error *error);
+
+#endif

@@ -1,0 +1,105 @@
+#include "data/prepare/journal.h"
+
+#include "base/lines.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEY, ID, START, END, BYTES, SPEAKER, DOUBT, TEXT, PIECE_FIELDS };
+enum { SOLE_CHANNEL = 1, UNSCALED, MOVED, SATURATED, CLOSING_FIELDS };
+
+bool vf_yield_add(vf_yield *yield, const char *key, vf_piece p, vf_error *error) {
+    return vf_buffer_format(&yield->lines, error, "%s\t%s\t%lld\t%lld\t%" PRId64 "\t%s\t%s\t%s\n",
+                            key, p.id, llround(1e6 * p.span.start), llround(1e6 * p.span.end),
+                            p.bytes, p.speaker, p.doubt, p.text);
+}
+
+void vf_yield_free(vf_yield *yield) {
+    vf_free(yield->lines.items);
+    vf_free(yield->pieces.items);
+    *yield = (vf_yield){0};
+}
+
+// Ends each field of the line at `*text` with a zero, and moves on to the next line.
+static int divide(char **text, char *fields[PIECE_FIELDS]) {
+    int count = 0;
+    for (bool is_last = false; !is_last;) {
+        fields[count++] = *text;
+        *text += strcspn(*text, count < PIECE_FIELDS ? "\t\n" : "\n");
+        is_last = **text != '\t';
+        if (**text)
+            *(*text)++ = 0;
+    }
+    return count;
+}
+
+static int64_t number(const char *field) {
+    return strtoll(field, NULL, 10);
+}
+
+// Reads up to the first line that is not whole and sound, as after a power cut, and drops the rest.
+static bool recall(vf_journal *j, vf_error *error) {
+    vf_error damage = {0};
+    vf_buffer pending = {0};
+    vf_lines lines;
+    int64_t whole = 0;
+    bool ok = vf_lines_open(&lines, j->file.path, NULL, error);
+    for (char *line = NULL; ok && (line = vf_lines_next(&lines, &damage));) {
+        char *fields[PIECE_FIELDS], last = 0;
+        ok = vf_buffer_format(&pending, error, "%s\n", line);
+        int count = divide(&line, fields);
+        if (count == PIECE_FIELDS) {
+            ok = ok && vf_buffer_add(&j->ids, fields[ID], (int64_t)strlen(fields[ID]) + 1, error);
+            continue;
+        }
+        ok = ok && count == CLOSING_FIELDS &&
+             vf_file_read(&j->file, lines.place.offset - 1, &last, 1, error) && last == '\n' &&
+             vf_lookup_add(&j->yields, fields[KEY], pending.items, error);
+        whole = ok ? lines.place.offset : whole;
+        pending.count = 0;
+    }
+    vf_lines_close(&lines);
+    vf_free(pending.items);
+    return error->status == VF_OK && vf_file_truncate(&j->file, whole, error);
+}
+
+bool vf_journal_open(vf_journal *j, const char *path, vf_error *error) {
+    *j = (vf_journal){0};
+    return vf_file_open_journal(&j->file, path, error) && recall(j, error);
+}
+
+void vf_journal_close(vf_journal *j) {
+    vf_file_close(&j->file);
+    vf_lookup_free(&j->yields);
+    vf_free(j->ids.items);
+    *j = (vf_journal){0};
+}
+
+bool vf_journal_add(vf_journal *j, const char *key, vf_yield *y, vf_error *error) {
+    return vf_buffer_format(&y->lines, error, "%s\t%d\t%d\t%d\t%" PRId64 "\n", key,
+                            y->mixing.sole_channel, y->mixing.is_unscaled, y->is_moved,
+                            y->saturated) &&
+           vf_file_append(&j->file, y->lines.items, error) &&
+           vf_lookup_add(&j->yields, key, y->lines.items, error);
+}
+
+bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *error) {
+    const char *lines = vf_lookup_find(&j->yields, key, error);
+    char *text = lines ? vf_buffer_set(&y->lines, lines, error) : NULL, *f[PIECE_FIELDS];
+    y->pieces.count = 0;
+    for (int count = 0; text && (count = divide(&text, f)) >= CLOSING_FIELDS;) {
+        if (count == CLOSING_FIELDS) {
+            y->mixing = (vf_mixing){(uint8_t)number(f[SOLE_CHANNEL]), number(f[UNSCALED])};
+            y->is_moved = number(f[MOVED]);
+            y->saturated = number(f[SATURATED]);
+            return true;
+        }
+        vf_span span = {1e-6 * (double)number(f[START]), 1e-6 * (double)number(f[END])};
+        if (count != PIECE_FIELDS ||
+            !VF_PUSH(y->pieces, error,
+                     (vf_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span, number(f[BYTES])}))
+            return false;
+    }
+    return false;
+}

@@ -1,0 +1,47 @@
+// What `prepare` has finished, so that it can go on after any interruption.
+//
+// A line for each piece that a source clip gave, and then one that closes them. All begin with the
+// source's key, which changes whenever its audio or its words do.
+#ifndef VF_DATA_JOURNAL_H
+#define VF_DATA_JOURNAL_H
+
+#include "audio/recording.h"
+#include "base/lookup.h"
+
+typedef struct {
+    const char *id, *speaker, *text;
+    const char *doubt; // about the cut before it; "" if there is none
+    vf_span span;      // in the source's file
+    int64_t bytes;     // of its own file
+} vf_piece;
+
+// What became of a source clip. A zeroed one is empty.
+typedef struct {
+    vf_buffer lines; // as the journal has them
+    vf_mixing mixing;
+    bool is_moved;            // its end was, to a pause
+    int64_t saturated;        // samples
+    VF_LIST(vf_piece) pieces; // only from vf_journal_find
+} vf_yield;
+
+bool vf_yield_add(vf_yield *yield, const char *key, vf_piece piece, vf_error *error);
+void vf_yield_free(vf_yield *yield);
+
+// A zeroed one is closed. For one thread at a time.
+typedef struct {
+    vf_file file;
+    vf_lookup yields;
+    vf_buffer ids; // of every piece that it has ever listed, each with a zero after it
+} vf_journal;
+
+// Also keeps other processes out. vf_journal_close is due even after a failure.
+bool vf_journal_open(vf_journal *journal, const char *path, vf_error *error);
+void vf_journal_close(vf_journal *journal);
+
+// Replaces any earlier yield under that key.
+bool vf_journal_add(vf_journal *journal, const char *key, vf_yield *yield, vf_error *error);
+
+// False if there is none, and on failure.
+bool vf_journal_find(vf_journal *journal, const char *key, vf_yield *yield, vf_error *error);
+
+#endif

@@ -1,0 +1,73 @@
+#include "data/prepare/names.h"
+
+#include "audio/container.h"
+#include "base/unicode.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_PART_BYTES = 72 };
+
+// Letters, digits, and - between them. All else, which a shell or a list might mind, becomes _.
+static void add_part(vf_id *id, const char *from, const char *end) {
+    char *start = strchr(id->text, 0), *to = start;
+    while (from < end && to - start < LONGEST_PART_BYTES) {
+        int letter = vf_next_letter(&from);
+        bool is_kept = vf_is_alphanumeric(letter) || (letter == '-' && to > id->text);
+        to += vf_put_letter(to, is_kept ? letter : '_');
+    }
+    *to = 0;
+}
+
+static void add_name(vf_id *id, const vf_row *row) {
+    const char *name = *row->id ? row->id : vf_path_name(row->path);
+    add_part(id, name,
+             !*row->id && vf_is_audio_name(name) ? vf_path_ending(name) : strchr(name, 0));
+    if (!*row->id && isfinite(row->span.end))
+        sprintf(strchr(id->text, 0), "_%07" PRId64, (int64_t)(1000 * row->span.start));
+    if (!*id->text)
+        *id->text = '_';
+    char *dash = strrchr(id->text, '-');
+    if (dash && tolower((unsigned char)dash[1]) == 'p' && dash[2] &&
+        !dash[2 + strspn(dash + 2, "0123456789")])
+        *dash = '_'; // so that it is not a piece's
+}
+
+static bool claim(vf_lookup *taken, const vf_id *id, vf_error *error) {
+    vf_buffer folded = {0};
+    bool is_new =
+        vf_fold(&folded, id->text, error) && vf_lookup_add_new(taken, folded.items, error);
+    vf_free(folded.items);
+    return is_new;
+}
+
+bool vf_name_source(vf_lookup *taken, const vf_row *row, vf_id *id, vf_error *error) {
+    *id = (vf_id){0};
+    add_name(id, row);
+    if (claim(taken, id, error))
+        return true;
+    const char *end = vf_path_name(row->path), *folder = end - (end > row->path);
+    while (folder > row->path && folder[-1] != '/')
+        folder--;
+    *id = (vf_id){0};
+    add_part(id, folder, end);
+    add_name(id, row);
+    // Then numbers, and soon one that is sure to be free: thousands of folders may hold wavs/1.wav.
+    char *tail = strchr(id->text, 0);
+    for (int64_t number = 2; !claim(taken, id, error) && error->status == VF_OK;
+         number = number < 10 ? number + 1 : vf_max(number + 1, taken->count))
+        sprintf(tail, "_%" PRId64, number);
+    return error->status == VF_OK;
+}
+
+vf_id vf_name_piece(const char *source, int number) {
+    vf_id id;
+    snprintf(id.text, sizeof id.text, "%.180s-p%04d", source, number);
+    return id;
+}
+
+bool vf_is_id(const char *text) {
+    return *text && !strpbrk(text, "./") && strlen(text) < VF_ID_BYTES;
+}

@@ -1,0 +1,73 @@
+#include "data/sampler.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+
+enum { BATCHES_SORTED_TOGETHER = 32 };
+
+#define LENGTH_NOISE 0.1F
+
+int64_t vf_sampler_host_bytes(int clip_count, int batch_size) {
+    return (clip_count + (int64_t)BATCHES_SORTED_TOGETHER * batch_size) * (int64_t)sizeof(int);
+}
+
+typedef struct {
+    const vf_clip *clips;
+    uint64_t key;
+} noisy_lengths;
+
+static float noisy_length(const noisy_lengths *n, int clip) {
+    return n->clips[clip].seconds * (1 + LENGTH_NOISE * vf_random_signed(n->key, (uint64_t)clip));
+}
+
+static int by_length(const void *first, const void *second, void *lengths) {
+    int a = *(const int *)first, b = *(const int *)second;
+    float difference = noisy_length(lengths, a) - noisy_length(lengths, b);
+    return difference != 0 ? (difference > 0) - (difference < 0) : a - b;
+}
+
+// Of `count` runs of `size` numbers each.
+static void shuffle(int *numbers, int64_t count, int64_t size, uint64_t key) {
+    for (int64_t i = 1; i < count; i++) {
+        int *a = numbers + i * size, *b = numbers + vf_random_below(key, (uint64_t)i, i + 1) * size;
+        for (int64_t j = 0; j < size; j++) {
+            int moved = a[j];
+            a[j] = b[j];
+            b[j] = moved;
+        }
+    }
+}
+
+static uint64_t key_for(const vf_sampler *sampler, const char *site) {
+    return vf_random(vf_random_key(sampler->sampling.seed, site), (uint64_t)sampler->epoch);
+}
+
+static void order_epoch(vf_sampler *sampler) {
+    const vf_sampling *s = &sampler->sampling;
+    for (int i = 0; i < s->clip_count; i++)
+        sampler->order[i] = i;
+    shuffle(sampler->order, s->clip_count, 1, key_for(sampler, "shuffle"));
+    if (!s->groups_lengths)
+        return;
+    int64_t batches = s->clip_count / s->batch_size;
+    noisy_lengths lengths = {s->clips, key_for(sampler, "length noise")};
+    for (int64_t b = 0; b < batches; b += BATCHES_SORTED_TOGETHER)
+        qsort_r(sampler->order + b * s->batch_size,
+                (size_t)(vf_min(BATCHES_SORTED_TOGETHER, batches - b) * s->batch_size), sizeof(int),
+                by_length, &lengths);
+    shuffle(sampler->order, batches, s->batch_size, key_for(sampler, "batch order"));
+}
+
+const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error) {
+    const vf_sampling *s = &sampler->sampling;
+    if (!sampler->order || sampler->epoch != vf_epoch_of(s, step)) {
+        sampler->order =
+            sampler->order ? sampler->order : vf_alloc(s->clip_count, sizeof(int), error);
+        if (!sampler->order)
+            return NULL;
+        sampler->epoch = vf_epoch_of(s, step);
+        order_epoch(sampler);
+    }
+    return sampler->order + (step - 1) % (s->clip_count / s->batch_size) * s->batch_size;
+}

@@ -1,0 +1,35 @@
+// Which clips make each batch: a pure function of the seed and the step, whatever the budget.
+//
+// Each epoch is a new shuffle. The few clips that do not fill a last batch wait for another epoch.
+// To group similar lengths, stretches of the shuffle are sorted by length, with some noise so that
+// batches differ from epoch to epoch, and then the batches are shuffled.
+#ifndef VF_DATA_SAMPLER_H
+#define VF_DATA_SAMPLER_H
+
+#include "data/dataset.h"
+
+typedef struct {
+    const vf_clip *clips;
+    int clip_count, batch_size; // at least as many clips as a batch
+    uint64_t seed;
+    bool groups_lengths;
+} vf_sampling;
+
+// Steps count from 1, epochs from 0.
+static inline int64_t vf_epoch_of(const vf_sampling *s, int64_t step) {
+    return (step - 1) / (s->clip_count / s->batch_size);
+}
+
+// Begins with only `sampling` set, and vf_free(order) ends it.
+typedef struct {
+    vf_sampling sampling;
+    int64_t epoch;
+    int *order;
+} vf_sampler;
+
+int64_t vf_sampler_host_bytes(int clip_count, int batch_size);
+
+// The numbers of a batch's clips, valid until the next call; null if memory runs out.
+const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error);
+
+#endif

@@ -1,0 +1,261 @@
+#include "formats/subtitles.h"
+
+#include "base/numbers.h"
+#include "base/unicode.h"
+#include "base/words.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LARGEST_FILE_BYTES (64 * VF_MIB)
+// Automatic captions scroll: each cue begins as the last ends, and some last only an instant.
+#define INSTANT_SECONDS 0.05
+
+enum { MOST_SCROLLED_LINES = 4 };
+
+bool vf_is_subtitles_name(const char *path) {
+    return vf_ends_with(path, ".srt") || vf_ends_with(path, ".vtt");
+}
+
+// [hours:]minutes:seconds, with a fraction after a comma or a full stop.
+static const char *parse_time(const char *text, double *seconds) {
+    enum { MOST_DIGITS = 6 };
+    int parts = 0;
+    *seconds = 0;
+    for (text += strspn(text, " \t");; text++) {
+        size_t digits = strspn(text, "0123456789");
+        if (!digits || digits > MOST_DIGITS || ++parts > 3)
+            return NULL;
+        *seconds = 60 * *seconds + (double)strtol(text, NULL, 10);
+        text += digits;
+        if (*text != ':')
+            break;
+    }
+    double whole = *seconds, fraction = 0, scale = 1;
+    for (text += *text == ',' || *text == '.'; isdigit((unsigned char)*text); text++)
+        if (scale < 1e9) {
+            fraction = 10 * fraction + (*text - '0');
+            scale *= 10;
+        }
+    *seconds = whole + fraction / scale;
+    return parts > 1 ? text + strspn(text, " \t") : NULL;
+}
+
+static bool is_time_line(const char *line) {
+    const char *arrow = strstr(line, "-->"), *colon = strchr(line, ':');
+    line += strspn(line, " \t-");
+    return arrow && colon && isdigit((unsigned char)*line);
+}
+
+static vf_cue cue_at(const char *line, int64_t number) {
+    vf_cue cue = {.line = number};
+    const char *arrow = parse_time(line, &cue.start);
+    if (!arrow || !vf_starts_with(arrow, "-->") || !parse_time(arrow + 3, &cue.end))
+        cue.fault = "its times cannot be read. Write them as 00:00:01,200 --> 00:00:03,050.";
+    else if (cue.end <= cue.start)
+        cue.fault = "it does not end after it starts. Mend its times.";
+    return cue;
+}
+
+// The letter that an entity such as &amp; or &#39; stands for; 0 if there is none at `*text`.
+static int take_entity(const char **text) {
+    static const struct {
+        const char *name;
+        int letter;
+    } named[] = {{"&amp;", '&'},   {"&lt;", '<'},   {"&gt;", '>'},  {"&quot;", '"'},
+                 {"&apos;", '\''}, {"&nbsp;", ' '}, {"&lrm;", ' '}, {"&rlm;", ' '}};
+    for (int i = 0; i < VF_COUNT(named); i++) {
+        if (vf_starts_with(*text, named[i].name)) {
+            *text += strlen(named[i].name);
+            return named[i].letter;
+        }
+    }
+    if (!vf_starts_with(*text, "&#"))
+        return 0;
+    bool is_hexadecimal = tolower((unsigned char)(*text)[2]) == 'x';
+    char *end = NULL;
+    long letter = strtol(*text + 2 + is_hexadecimal, &end, is_hexadecimal ? 16 : 10);
+    if (*end != ';' || letter <= 0 || letter > 0x10FFFF || (letter >= 0xD800 && letter < 0xE000))
+        return 0;
+    *text = end + 1;
+    return (int)letter;
+}
+
+// Where a tag such as <i>, <00:00:01.000> or {\an8} ends. "a < b" has none.
+static const char *end_of_tag(const char *text) {
+    bool opens = *text == '<' ? isalnum((unsigned char)text[1]) || text[1] == '/'
+                              : vf_starts_with(text, "{\\");
+    const char *end = opens ? strpbrk(text + 1, *text == '<' ? "<>" : "{}") : NULL;
+    return end && *end != *text ? end : NULL;
+}
+
+typedef struct {
+    vf_subtitles *result;
+    vf_error *error;
+    vf_cue cue; // being read, if it has a line
+    bool is_ended;
+    vf_buffer shown, speaker; // its lines, each with a newline after it; its voice
+    vf_buffer previous;       // the lines of the cue before
+    double previous_end;
+} parser;
+
+static bool strip_markup(parser *p, char *line) {
+    char *to = line;
+    for (const char *c = line; *c;) {
+        const char *end = end_of_tag(c);
+        int letter = *c == '&' ? take_entity(&c) : 0;
+        if (end && c[1] == 'v' && strchr(" .", c[2]) && !p->speaker.count) {
+            const char *name = memchr(c, ' ', (size_t)(end - c));
+            if (name && !vf_buffer_add(&p->speaker, name, end - name, p->error))
+                return false;
+        }
+        if (end && vf_starts_with(c, "<br"))
+            *to++ = ' ';
+        if (end)
+            c = end + 1;
+        else if (letter)
+            to += vf_put_letter(to, letter);
+        else
+            *to++ = *c++;
+    }
+    *to = 0;
+    return true;
+}
+
+// How many bytes at the start of this cue were the last lines of the one before.
+static int scrolled_bytes(const parser *p) {
+    const vf_cue *cue = &p->cue;
+    int bytes = 0, lines = 0;
+    for (int n = 1; n <= vf_min(p->shown.count, p->previous.count) && lines < MOST_SCROLLED_LINES;
+         n++) {
+        const char *tail = p->previous.items + p->previous.count - n;
+        lines += p->shown.items[n - 1] == '\n';
+        if (p->shown.items[n - 1] == '\n' && (n == p->previous.count || tail[-1] == '\n') &&
+            memcmp(tail, p->shown.items, (size_t)n) == 0)
+            bytes = n;
+    }
+    // "No." and then "No." is said twice, unless the second is shown along with the first.
+    bool is_said_again = bytes == p->shown.count && bytes == p->previous.count &&
+                         cue->start >= p->previous_end && cue->end - cue->start > INSTANT_SECONDS;
+    return cue->start > p->previous_end + INSTANT_SECONDS || is_said_again ? 0 : bytes;
+}
+
+static bool only_describes(const char *text) {
+    return *text == '[' && strchr(text, ']') == strchr(text, 0) - 1;
+}
+
+static int keep(parser *p, const char *text) {
+    vf_buffer *strings = &p->result->strings;
+    int start = strings->count;
+    if (vf_buffer_add(strings, text, (int64_t)strlen(text) + 1, p->error))
+        strings->count = start + (int)strlen(vf_tidy(strings->items + start)) + 1;
+    return start;
+}
+
+static bool end_cue(parser *p) {
+    vf_cue cue = p->cue;
+    int scrolled = cue.fault ? 0 : scrolled_bytes(p);
+    for (int i = 0; i < scrolled; i++)
+        p->result->repeated_lines += p->shown.items[i] == '\n';
+    if (cue.line && scrolled < p->shown.count) {
+        cue.text = keep(p, p->shown.items + scrolled);
+        cue.speaker = keep(p, vf_buffer_text(&p->speaker));
+        if (p->error->status != VF_OK)
+            return false;
+        if (!cue.fault && only_describes(p->result->strings.items + cue.text))
+            cue.fault = "it describes a sound. If it is speech, take off its brackets.";
+        if (!VF_PUSH(p->result->cues, p->error, cue))
+            return false;
+    }
+    vf_buffer spare = p->previous;
+    p->previous = p->shown;
+    p->previous_end = cue.end;
+    p->shown = spare;
+    p->shown.count = p->speaker.count = 0;
+    return true;
+}
+
+static bool is_blank(const char *line) {
+    return !line[strspn(line, " \t")];
+}
+
+// A cue's number or name stands on the line before its times.
+static bool comes_before_times(vf_lines *lines, vf_error *error) {
+    vf_line_place place = lines->place;
+    const char *next = vf_lines_next(lines, error);
+    lines->place = place;
+    return next && is_time_line(next);
+}
+
+static bool read_text_line(parser *p, vf_lines *lines, char *line) {
+    bool is_number = !line[strspn(line, "0123456789 \t")];
+    // A blank line ends a cue, but SRT made from automatic captions has one before the text too.
+    bool follows_gap = p->is_ended;
+    if (follows_gap && (p->shown.count || vf_starts_with(line, "NOTE")))
+        return true;
+    int before = p->shown.count;
+    if (!strip_markup(p, line) ||
+        (*vf_tidy(line) && !vf_buffer_format(&p->shown, p->error, "%s\n", line)))
+        return false;
+    p->is_ended = false;
+    if ((is_number || follows_gap) && comes_before_times(lines, p->error))
+        return vf_buffer_resize(&p->shown, before, p->error);
+    return true;
+}
+
+static int by_start(const void *first, const void *second) {
+    const vf_cue *a = first, *b = second;
+    return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
+                                : (a->line > b->line) - (a->line < b->line);
+}
+
+static void put_in_order(vf_subtitles *s) {
+    if (s->cues.count)
+        qsort(s->cues.items, (size_t)s->cues.count, sizeof(vf_cue), by_start);
+    vf_cue *last = NULL;
+    for (int i = 0; i < s->cues.count; i++) {
+        vf_cue *cue = &s->cues.items[i];
+        if (!cue->fault && last && cue->start < last->start + INSTANT_SECONDS)
+            cue->fault = "it starts together with another cue. Join the two, or remove one.";
+        if (cue->fault)
+            continue;
+        if (last && last->end > cue->start) {
+            last->end = cue->start;
+            s->overlaps++;
+        }
+        last = cue;
+    }
+}
+
+bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error) {
+    *subtitles = (vf_subtitles){0};
+    parser p = {subtitles, error};
+    bool ok =
+        lines->file.bytes <= LARGEST_FILE_BYTES ||
+        VF_FAIL(error, VF_BAD_INPUT,
+                "%s is over the limit of 64 MiB for subtitles. Check the path.", lines->file.path);
+    for (char *line = NULL; ok && (line = vf_lines_next(lines, error));) {
+        if (is_time_line(line)) {
+            ok = end_cue(&p);
+            p.cue = cue_at(line, lines->place.number);
+            p.is_ended = false;
+        } else if (is_blank(line)) {
+            p.is_ended = true;
+        } else if (p.cue.line) {
+            ok = read_text_line(&p, lines, line);
+        }
+    }
+    ok = error->status == VF_OK && end_cue(&p);
+    put_in_order(subtitles);
+    vf_free(p.shown.items);
+    vf_free(p.speaker.items);
+    vf_free(p.previous.items);
+    return ok;
+}
+
+void vf_subtitles_free(vf_subtitles *subtitles) {
+    vf_free(subtitles->cues.items);
+    vf_free(subtitles->strings.items);
+    *subtitles = (vf_subtitles){0};
+}

@@ -1,0 +1,26 @@
+// Subtitles, as SRT or WebVTT: the words that were said, each once, without markup.
+#ifndef VF_FORMATS_SUBTITLES_H
+#define VF_FORMATS_SUBTITLES_H
+
+#include "base/lines.h"
+
+typedef struct {
+    double start, end; // in seconds
+    int text, speaker; // into `strings`; either may be ""
+    int64_t line;      // of its times
+    const char *fault; // null unless it cannot be used: why, and the remedy
+} vf_cue;
+
+// A zeroed one is empty. vf_subtitles_free is due even after a failure.
+typedef struct {
+    VF_LIST(vf_cue) cues; // the usable ones are in order of time, and do not overlap
+    vf_buffer strings;
+    int64_t repeated_lines, overlaps; // mended
+} vf_subtitles;
+
+bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error);
+void vf_subtitles_free(vf_subtitles *subtitles);
+
+bool vf_is_subtitles_name(const char *path);
+
+#endif

@@ -1,0 +1,121 @@
+// `check`: reads a dataset as a run would, decodes all of it, and reports.
+#include "train/check_report.h"
+#include "train/course.h"
+
+#include <limits.h>
+
+enum { WARNINGS_SHOWN = 3 };
+
+typedef struct {
+    vf_course course;
+    vf_corpus corpus;
+    vf_check_report report;
+    vf_stopwatch stopwatch;
+} checking;
+
+static bool note_skip(void *report, vf_origin origin, const char *reason, vf_error *error) {
+    return vf_remark(&((vf_check_report *)report)->skips, NULL, origin, reason, INT_MAX, error);
+}
+
+static bool note_warning(void *context, vf_warning kind, const vf_row *row, const char *reason,
+                         vf_error *error) {
+    checking *c = context;
+    // To listen to a clip one needs its file; to mend a text or a slice, its line.
+    bool by_line = kind == VF_MISFIT || isfinite(row->span.end);
+    char *named = vf_format(error, "%s: %s", row->path, reason);
+    bool ok =
+        named && vf_remark(&c->report.warnings[kind], vf_warning_keys[kind],
+                           by_line ? row->origin : (vf_origin){row->path},
+                           by_line && row->origin.line ? named : reason, WARNINGS_SHOWN, error);
+    vf_free(named);
+    return ok;
+}
+
+static bool watch(void *context, int64_t done, int64_t total, vf_error *error) {
+    checking *c = context;
+    return vf_announce(c->course.session.job, &c->stopwatch, VOICEFIT_CLIP, done, total) ||
+           VF_FAIL(error, VF_FAILED, "stopped on request.");
+}
+
+static bool open_model(vf_session *s) {
+    const vf_options *o = &s->job->options;
+    if (o->model)
+        return vf_session_configure(s, o->model, NULL) && vf_session_open_model(s, VF_FOR_TRAINING);
+    return !(o->config || o->assignments.count || o->batch_size) ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "--config, --set and --batch-size are for a model. Name one with --model.");
+}
+
+static bool audit(checking *c, const char *data) {
+    const vf_session *s = &c->course.session;
+    vf_dataset *d = &c->corpus.dataset;
+    *d = (vf_dataset){s->model ? vf_demands_of(s->model) : (vf_demands){0},
+                      {.on_skip = note_skip, .context = &c->report}};
+    d->demands.threads = s->threads;
+    c->report.dataset = d;
+    return vf_dataset_list(d, data, s->job->options.hints, s->error) &&
+           vf_dataset_introduce(d, s->log, s->error) && vf_dataset_measure(d, NULL, s->error) &&
+           vf_audit_dataset(d, (vf_auditor){s->threads, watch, note_warning, c}, &c->report.audit,
+                            s->error) &&
+           vf_check_report_survey(&c->report, s->error);
+}
+
+static bool give_clips(const vf_session *s, const vf_dataset *d) {
+    vf_buffer room = {0};
+    vf_row row;
+    for (int i = 0;
+         s->job->on_clip && i < d->clips.count && vf_dataset_row(d, i, &row, &room, s->error); i++)
+        s->job->on_clip(s->job->clip_context,
+                        &(voicefit_clip){row.path, row.speaker, row.text, row.span.start,
+                                         d->clips.items[i].seconds});
+    vf_free(room.items);
+    return s->error->status == VF_OK;
+}
+
+static bool find_costs(checking *c) {
+    vf_session *s = &c->course.session;
+    vf_pieces *pieces = &c->course.validator.pieces;
+    vf_check_report *r = &c->report;
+    vf_corpus_divide(&c->corpus, s, &(vf_log){0});
+    if (!vf_course_fit(&c->course, &c->corpus, VF_LEAST_BUDGET) ||
+        (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)))
+        return false;
+    r->model = s->kind->name;
+    r->device = s->device.id;
+    r->minimum = s->budget.minimum;
+    r->example_seconds = s->model->example_seconds;
+    const vf_mel_settings *features = &s->model->features;
+    for (int i = 0; pieces->model && i < r->longest_count; i++)
+        r->longest[i].validation_steps =
+            vf_pieces_cost(pieces, r->longest[i].seconds * features->rate / features->hop) /
+            s->plan.cost;
+    return true;
+}
+
+static bool give_report(const checking *c) {
+    const vf_session *s = &c->course.session;
+    const vf_check_report *r = &c->report;
+    vf_buffer text = {0}, json = {0};
+    bool ok = vf_check_report_text(r, &text, s->error) && vf_check_report_json(r, &json, s->error);
+    if (ok && s->job->on_audit)
+        s->job->on_audit(s->job->audit_context,
+                         &(voicefit_audit){vf_layout_name(r->dataset->reading.layout),
+                                           r->dataset->clips.count, r->audit.speakers,
+                                           r->skips.count, r->audit.seconds, text.items,
+                                           json.items});
+    vf_free(text.items);
+    vf_free(json.items);
+    return ok;
+}
+
+void vf_check(voicefit_job *job, const char *data) {
+    checking c = {{.session = vf_session_for(job, VF_PLAN_FOR_DEVICE)}};
+    vf_session *s = &c.course.session;
+    const vf_dataset *d = &c.corpus.dataset;
+    if (open_model(s) && audit(&c, data) && give_clips(s, d) &&
+        (!s->model || !d->clips.count || find_costs(&c)) && give_report(&c))
+        vf_dataset_has_clips(d, s->error);
+    vf_check_report_free(&c.report);
+    vf_course_close(&c.course);
+    vf_corpus_close(&c.corpus);
+}

@@ -1,0 +1,137 @@
+#include "train/corpus.h"
+
+#include "base/random.h"
+
+#include <string.h>
+
+// The share of the clips set aside for validation, and caps on the time that it takes.
+enum { CLIPS_FOR_ONE_VALIDATED = 50, MOST_SET_ASIDE = 32, MOST_OF_A_SPLIT = 200 };
+
+static const char *const index_names[] = {"clips.index", "validation.index"};
+
+vf_demands vf_demands_of(const vf_model *model) {
+    return (vf_demands){.rate = model->features.rate,
+                        .segment_seconds = model->example_seconds,
+                        .needs_no_text = model->kind->build_vocoder != NULL,
+                        .threads = 1};
+}
+
+static int count_role(const vf_dataset *d, vf_clip_role role) {
+    int count = 0;
+    for (int i = 0; i < d->clips.count; i++)
+        count += d->clips.items[i].role == role;
+    return count;
+}
+
+// Moves `count` of the training clips to their end. The choice depends only on how many there are.
+static void set_aside(vf_corpus *c, int count) {
+    vf_clip *clips = c->dataset.clips.items;
+    for (int i = 0; i < count; i++) {
+        int last = --c->training_clips;
+        int64_t chosen = vf_random_below(vf_hash("validation"), (uint64_t)i, last + 1);
+        vf_clip moved = clips[chosen];
+        clips[chosen] = clips[last];
+        clips[last] = moved;
+    }
+}
+
+// Moves the clips of a role, from `first` on, before the others, keeping their own order.
+static int bring_forward(vf_dataset *d, int first, vf_clip_role role) {
+    for (int i = first; i < d->clips.count; i++) {
+        vf_clip moved = d->clips.items[i];
+        if (moved.role == role) {
+            d->clips.items[i] = d->clips.items[first];
+            d->clips.items[first++] = moved;
+        }
+    }
+    return first;
+}
+
+static void choose_validation(vf_corpus *c, int own, const vf_log *log) {
+    int clips = c->training_clips;
+    if (own) {
+        c->validation = (vf_clip_range){clips, clips + (int)vf_min(own, MOST_OF_A_SPLIT)};
+        vf_say(log, "validating on %d of the dataset's validation clips.",
+               c->validation.end - clips);
+    } else if (clips == 1) {
+        vf_say(log, "validating on the training clip, since there is no other.");
+        c->validation = (vf_clip_range){0, 1};
+    } else {
+        int count = (int)vf_clamp(clips / CLIPS_FOR_ONE_VALIDATED, 1, MOST_SET_ASIDE);
+        set_aside(c, count);
+        c->validation = (vf_clip_range){c->training_clips, clips};
+        vf_say(log, "setting %d aside for validation.", count);
+    }
+}
+
+void vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
+    vf_dataset *d = &c->dataset;
+    int own = 0;
+    c->training_clips = d->clips.count;
+    if (count_role(d, VF_TRAINING)) {
+        c->training_clips = bring_forward(d, 0, VF_TRAINING);
+        own = bring_forward(d, c->training_clips, VF_VALIDATION) - c->training_clips;
+    }
+    if (c->training_clips < d->clips.count)
+        vf_say(log, "not training on the %d clips of the dataset's validation and test splits.",
+               d->clips.count - c->training_clips);
+    c->validation = (vf_clip_range){0, c->other.clips.count};
+    if (!s->job->options.validation)
+        choose_validation(c, own, log);
+    c->batch_size = (int)vf_min(s->model->batch_size, c->training_clips);
+    if (c->batch_size < s->model->batch_size)
+        vf_say(log, "shrinking the batch from %d to %d, since there are no more clips to train on.",
+               s->model->batch_size, c->batch_size);
+}
+
+static bool list(vf_corpus *c, vf_dataset *d, const vf_session *s, const char *path,
+                 vf_hints hints) {
+    *d = (vf_dataset){vf_demands_of(s->model), {.on_skip = vf_tell_skip, .context = &c->teller}};
+    return vf_dataset_list(d, path, hints, s->error) && vf_dataset_introduce(d, s->log, s->error);
+}
+
+bool vf_corpus_list(vf_corpus *c, const vf_session *s, const char *data) {
+    const char *validation = s->job->options.validation;
+    vf_hints hints = s->job->options.hints;
+    *c = (vf_corpus){.teller = {s->log}};
+    if (!list(c, &c->dataset, s, data, hints))
+        return false;
+    if (!validation || strcmp(validation, "none") == 0)
+        return true;
+    // A list and a folder are seldom laid out alike.
+    if (vf_path_kind_of(validation) != vf_path_kind_of(data))
+        hints = (vf_hints){.encoding = hints.encoding, .audio_folder = hints.audio_folder};
+    return list(c, &c->other, s, validation, hints);
+}
+
+bool vf_corpus_measure(vf_corpus *c, const vf_session *s, const char *run) {
+    vf_dataset *datasets[] = {&c->dataset, &c->other};
+    bool ok = true;
+    for (int i = 0; ok && i < VF_COUNT(datasets) && datasets[i]->path; i++) {
+        char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
+        ok = vf_dataset_measure(datasets[i], index, s->error) &&
+             vf_dataset_has_clips(datasets[i], s->error);
+        if (ok)
+            vf_dataset_sum_up(datasets[i], s->log);
+        vf_free(index);
+    }
+    if (ok)
+        vf_corpus_divide(c, s, s->log);
+    return ok;
+}
+
+bool vf_corpus_save_index(const vf_corpus *c, const char *run, vf_error *error) {
+    const vf_dataset *datasets[] = {&c->dataset, &c->other};
+    for (int i = 0; i < VF_COUNT(datasets) && error->status == VF_OK; i++) {
+        char *index = vf_format(error, "%s/%s", run, index_names[i]);
+        if (index)
+            vf_headers_save(&datasets[i]->headers, index, error);
+        vf_free(index);
+    }
+    return error->status == VF_OK;
+}
+
+void vf_corpus_close(vf_corpus *c) {
+    vf_dataset_free(&c->dataset);
+    vf_dataset_free(&c->other);
+}

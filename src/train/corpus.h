@@ -1,0 +1,40 @@
+// The clips that a run trains and validates on.
+#ifndef VF_TRAIN_CORPUS_H
+#define VF_TRAIN_CORPUS_H
+
+#include "train/session.h"
+
+// A zeroed one is closed. It must not move once listed, and vf_corpus_close is due even after a
+// failure.
+typedef struct {
+    vf_dataset dataset;
+    vf_dataset other; // of --validation; without a path if there is none
+    vf_skip_teller teller;
+
+    int training_clips;       // the first so many of `dataset`
+    vf_clip_range validation; // of vf_validation_data
+    int batch_size;
+} vf_corpus;
+
+static inline vf_dataset *vf_validation_data(vf_corpus *c) {
+    return c->other.path ? &c->other : &c->dataset;
+}
+
+static inline int vf_corpus_clips(const vf_corpus *c) {
+    return c->dataset.clips.count + c->other.clips.count;
+}
+
+vf_demands vf_demands_of(const vf_model *model);
+
+// In this order. The second also divides the corpus.
+bool vf_corpus_list(vf_corpus *corpus, const vf_session *s, const char *data);
+bool vf_corpus_measure(vf_corpus *corpus, const vf_session *s,
+                       const char *run); // which may be null
+
+// Sets aside the clips that are not for training, and settles the size of the batch.
+void vf_corpus_divide(vf_corpus *corpus, const vf_session *s, const vf_log *log);
+
+bool vf_corpus_save_index(const vf_corpus *corpus, const char *run, vf_error *error);
+void vf_corpus_close(vf_corpus *corpus);
+
+#endif

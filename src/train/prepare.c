@@ -1,0 +1,24 @@
+// `prepare`: a job's options and callbacks, as the data layer takes them.
+#include "base/system.h"
+#include "train/job.h"
+
+typedef struct {
+    const voicefit_job *job;
+    vf_stopwatch converting, transcribing;
+} watcher;
+
+static bool watch(void *context, bool is_transcribing, int64_t done, int64_t total,
+                  vf_error *error) {
+    watcher *w = context;
+    return vf_announce(w->job, is_transcribing ? &w->transcribing : &w->converting,
+                       is_transcribing ? VOICEFIT_TRANSCRIPT : VOICEFIT_CLIP, done, total) ||
+           VF_FAIL(error, VF_FAILED, "stopped on request. The same command goes on from here.");
+}
+
+void vf_prepare(voicefit_job *job, const char *data, const char *out) {
+    const vf_options *o = &job->options;
+    int threads = o->threads ? (int)o->threads : vf_system_room("").cores;
+    vf_prepare_dataset((vf_preparation){data, out, o->hints, o->recipe, threads, &job->log, watch,
+                                        &(watcher){job}},
+                       &job->error);
+}
