@@ -66,7 +66,7 @@ if(VOICEFIT_SANITIZE)
     add_link_options(-fsanitize=address,undefined,float-cast-overflow)
 endif()
 if(VOICEFIT_FUZZ)
-    voicefit_c_options(-fsanitize=fuzzer-no-link)
+    voicefit_c_options(-fsanitize=fuzzer-no-link -Wno-pass-failed) # such loops cannot be vectorised
     add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 include_directories(include src)

@@ -253,7 +253,7 @@ TEST(a_nemo_manifest_prefers_normalised_text_and_may_slice) {
     write_text(
         "d/train_manifest.json",
         "{\"audio_filepath\": \"/home/x/wavs/a.wav\", \"text\": \"Gate 2.\", "
-        "\"normalized_text\": \"Gate two.\", \"speaker\": 0, \"duration\": 0.4}\n"
+        "\"normalized_text\": \"Gate two.\", \"speaker\": 0.0, \"duration\": 0.4}\n"
         "{\"audio_filepath\": \"long.wav\", \"text\": \"One.\", \"offset\": 0, \"duration\": 1.5, "
         "\"speaker\": 3}\n"
         "{\"audio_filepath\": \"long.wav\", \"text\": \"Two.\", \"offset\": 2.5, \"duration\": "
@@ -368,6 +368,11 @@ TEST(a_list_reads_the_same_as_a_spreadsheet_saves_it) {
         {"table", "ID|Text\na|Well, \"no\"; never.\nID|Text\nb|Nobody came.\n"},
         {"audiofolder", "Export;\n;\nFile Name;TEXT\nwavs/a.wav;\"Well, \"\"no\"\"; never.\"\n"
                         "wavs/b.wav;Nobody came.\n"},
+        {"commonvoice", "\"client_id\"\t\"path\"\t\"sentence\"\n\"\"\t\"a.wav\"\t\"Well, "
+                        "\"\"no\"\"; never.\"\n\"\"\t\"b.wav\"\t\"Nobody came.\"\n"},
+        {"nemo", "# mine\n{\"Audio_Filepath\": \"a.wav\", \"text\": \"Well, \\\"no\\\"; "
+                 "never.\"}\n{\"text\": \"Nobody came.\", \"audio_filepath\": \"b\", \"offset\": "
+                 "\"0,0\"}\n"},
         {"coqui",
          "Audio_File;Offset;Duration;Text\nwavs/a.wav;0,0;1,0;\"Well, \"\"no\"\"; never.\"\n"
          "wavs/b.wav;;;Nobody came.\n"},

@@ -1,6 +1,7 @@
 #include "formats/table.h"
 
 #include "base/numbers.h"
+#include "base/words.h"
 #include "formats/json.h"
 
 #include <stdio.h>
@@ -170,6 +171,8 @@ static int column_for(vf_table *t, const char *key) {
 static bool add_cell(vf_table *t, const json_t *value, vf_error *error) {
     char *number = json_is_number(value) ? vf_json_text(value, 0, error) : NULL;
     const char *text = number ? number : json_is_string(value) ? json_string_value(value) : "";
+    if (number && vf_ends_with(number, ".0")) // as pandas writes a speaker's number
+        *strchr(number, '.') = 0;
     bool ok = vf_buffer_add(&t->cells, text, (int64_t)strlen(text) + 1, error);
     vf_free(number);
     return ok;
@@ -271,23 +274,37 @@ static bool shows_quoting(vf_table *t, vf_error *error) {
     return has_doubled;
 }
 
+static bool begins_as_json(const vf_table *t, char bracket, const char *next) {
+    const char *first = t->text.items + strspn(t->text.items, " \t");
+    return *first == bracket && strchr(next, first[1 + strspn(first + 1, " ")]);
+}
+
+static bool find_objects(vf_table *t, vf_error *error) {
+    vf_line_place place = {0};
+    for (int titles = 0; titles < MOST_TITLE_LINES && next_line(t, error); titles++) {
+        if (begins_as_json(t, '[', "{"))
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "%s is one JSON array. Write it with one object on each line, as "
+                           "`jq -c '.[]'` does.",
+                           t->lines.file.path);
+        if (begins_as_json(t, '{', "\"}")) {
+            t->separator = 0;
+            t->first_row = place;
+            t->titles_above = titles;
+            return read_object(t, error); // for its keys
+        }
+        place = t->lines.place;
+    }
+    t->lines.place = (vf_line_place){0};
+    return false;
+}
+
 bool vf_table_open(vf_table *t, const char *path, const char *encoding, vf_table_lore lore,
                    vf_error *error) {
-    *t = (vf_table){.lore = lore, .separator = '|'};
-    if (!vf_lines_open(&t->lines, path, encoding, error) || !next_line(t, error))
-        return error->status == VF_OK;
-    const char *first = t->text.items + strspn(t->text.items, " \t");
-    if (*first == '[' && strchr("{", first[1 + strspn(first + 1, " ")]))
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s is one JSON array. Write it with one object on each line, as "
-                       "`jq -c '.[]'` does.",
-                       path);
-    t->lines.place = (vf_line_place){0};
-    if (*first == '{' && strchr("\"}", first[1 + strspn(first + 1, " ")])) {
-        t->separator = 0;
-        if (!vf_table_next(t, error)) // for the first row's keys
-            return false;
-    } else if (!find_header(t, error)) {
+    *t = (vf_table){.lore = lore};
+    if (!vf_lines_open(&t->lines, path, encoding, error))
+        return false;
+    if (!find_objects(t, error) && !find_header(t, error)) {
         choose_separator(t, error);
         t->is_quoted = strchr(",;", t->separator) || shows_quoting(t, error);
     }

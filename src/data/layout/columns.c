@@ -64,7 +64,9 @@ bool vf_list_open(vf_table *table, const char *path, const vf_hints *hints, vf_e
     if (!vf_table_open(table, path, hints->encoding ? hints->encoding : "UTF-8",
                        (vf_table_lore){is_header, vf_is_audio_name}, error))
         return false;
-    table->is_quoted &= !(table->separator == '\t' && has_column(table, "client_id"));
+    // Common Voice's own lists have no quoting.
+    if (table->separator == '\t' && has_column(table, "client_id") && *table->header.items != '"')
+        table->is_quoted = false;
     return true;
 }
 

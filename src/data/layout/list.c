@@ -134,7 +134,7 @@ static bool read_span(const list *l, vf_span *span) {
     const char *duration = tidy_field(l, c->duration);
     *span = VF_WHOLE;
     if (!*start)
-        return true;
+        return !*end;
     if (!vf_reader_parse_seconds(l->reader, start, &span->start) ||
         ((*end || *duration) &&
          !vf_reader_parse_seconds(l->reader, *end ? end : duration, &span->end)))
