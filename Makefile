@@ -56,10 +56,10 @@ bench-step: all
 	@build/python-bench/bin/python bench/hifigan_step.py build/voicefit $(speech) $(BENCH_FLAGS)
 
 bench-data: all
-	@scripts/install.sh speech bench-data
+	@scripts/install.sh bench-data
 	@build/python-bench-data/bin/python bench/prepare_speed.py build/voicefit $(speech)
-	@python3 bench/dataset_scale.py build/voicefit $(speech) \
-		/usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz
+	@python3 bench/dataset_scale.py build/voicefit
+	@python3 bench/split_accuracy.py build/voicefit
 
 whisper:
 	@scripts/install.sh whisper

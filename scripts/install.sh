@@ -19,7 +19,8 @@ packages_of() {
     speech) echo asterisk-core-sounds-en{,-wav} ;;
     fuzz) echo clang libclang-rt-dev libomp-dev ;;
     lint) echo clang-tidy libomp-dev shellcheck python3-venv ;;
-    bench | bench-data) echo python3-venv ;;
+    bench) echo python3-venv ;;
+    bench-data) echo python3-venv asterisk-core-sounds-{en,es,fr,it,ru}{,-wav} ;;
     whisper) echo curl ca-certificates ;;
     *)
         echo "install.sh: there is no group $1" >&2

@@ -1,11 +1,8 @@
 #include "data/layout/columns.h"
 
 #include "audio/container.h"
-#include "base/random.h"
-#include "base/unicode.h"
 #include "base/words.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -99,156 +96,27 @@ vf_layout vf_list_layout(const vf_table *t) {
                                                                                     : VF_LJSPEECH;
 }
 
-typedef enum { INTEGER, DECIMAL, NUMBERS, NAME, SENTENCE, PHONEMES, EMPTY } content;
-
-enum { MOST_DISTINCT = 256, MOST_WORDS_IN_A_NAME = 3, COMPARED_BYTES = 400 };
-
-typedef struct {
-    int64_t rows[EMPTY + 1];
-    uint64_t values[MOST_DISTINCT];
-    int distinct;
-    int64_t like_previous, unlike_previous; // rows, by its likeness to the column before
-} tally;
-
-struct vf_census {
-    int64_t rows, rows_with[VF_MOST_COLUMNS + 1]; // by their count of fields
-    tally columns[VF_MOST_COLUMNS];
-};
-
-vf_census *vf_census_new(vf_error *error) {
-    return vf_alloc(1, sizeof(vf_census), error);
-}
-
-static content content_of(const char *field) {
-    enum { STRESS = 0x2C8, SECOND_STRESS = 0x2CC, LONG = 0x2D0, MOST_LETTERS_IN_A_NAME = 40 };
-    field += strspn(field, " ");
-    size_t digits = strspn(field, "0123456789"), length = strlen(field);
-    while (length && field[length - 1] == ' ')
-        length--;
-    if (digits == length)
-        return length ? INTEGER : EMPTY;
-    if (digits && strspn(field, "0123456789 ") >= length)
-        return NUMBERS;
-    if (strchr(".,", field[digits]) && digits + 1 < length &&
-        digits + 1 + strspn(field + digits + 1, "0123456789") == length)
-        return DECIMAL;
-    int words = 1, letters = 0;
-    bool is_plain = field[length - 1] != '.';
-    for (const char *end = field + length; field < end; letters++) {
-        int letter = vf_next_letter(&field);
-        if (letter == STRESS || letter == SECOND_STRESS || letter == LONG)
-            return PHONEMES;
-        words += letter == ' ';
-        is_plain =
-            is_plain && (vf_is_alphanumeric(letter) || (letter < 0x80 && strchr(" _-.", letter)));
-    }
-    bool is_short = words == 1 || letters <= MOST_LETTERS_IN_A_NAME;
-    return is_plain && is_short && words <= MOST_WORDS_IN_A_NAME ? NAME : SENTENCE;
-}
-
-// Whether `spelled` could be `written` spelled out: it has most of its words, and is not much
-// longer. Numbers are no evidence, so with nothing else there is no verdict.
-static void compare(tally *column, const char *written, const char *spelled) {
-    char word[32], start[2 * COMPARED_BYTES];
-    snprintf(start, sizeof start, "%s", spelled);
-    int words = 0, found = 0;
-    for (size_t at = 0, length = 0; at < COMPARED_BYTES && written[at]; at += length ? length : 1) {
-        for (length = 0;
-             length + 1 < sizeof word &&
-             (isalpha((unsigned char)written[at + length]) || written[at + length] & 0x80);)
-            length++;
-        snprintf(word, sizeof word, "%.*s", (int)length, written + at);
-        words += length > 0;
-        found += length > 0 && strcasestr(start, word);
-    }
-    size_t digits = strcspn(written, "0123456789") < strlen(written);
-    bool is_like = 2 * found >= words && strlen(spelled) <= (digits ? 4 : 2) * strlen(written) + 2;
-    if (words && *spelled)
-        ++*(is_like ? &column->like_previous : &column->unlike_previous);
-}
-
-static void note_value(tally *column, const char *field) {
-    if (column->distinct == MOST_DISTINCT)
-        return;
-    uint64_t hash = vf_hash(field);
-    for (int i = 0; i < column->distinct; i++)
-        if (column->values[i] == hash)
-            return;
-    column->values[column->distinct++] = hash;
-}
-
-void vf_census_count(vf_census *census, const vf_table *t) {
-    enum { MOST_COMPARED_ROWS = 10000 };
-    census->rows++;
-    census->rows_with[t->count]++;
-    for (int i = !t->name_count; i < t->count; i++) {
-        tally *column = &census->columns[i];
-        content kind = content_of(t->fields[i]);
-        column->rows[kind]++;
-        if (kind != EMPTY)
-            note_value(column, t->fields[i]);
-        if (i > 1 && !t->name_count &&
-            column->like_previous + column->unlike_previous < MOST_COMPARED_ROWS)
-            compare(column, t->fields[i - 1], t->fields[i]);
-    }
-}
-
-static int64_t filled_rows(const tally *column) {
-    int64_t rows = 0;
-    for (content kind = 0; kind < EMPTY; kind++)
-        rows += column->rows[kind];
-    return rows;
-}
-
-static bool spells_out_previous(const tally *column) {
-    return column->like_previous > column->unlike_previous;
-}
-
-// What most of its rows hold. A few stray separators do not make a column.
-static content content_of_column(const vf_census *census, int index) {
-    const tally *column = &census->columns[index];
-    const int64_t *rows = column->rows, filled = filled_rows(column);
-    if (4 * filled <= census->rows && !spells_out_previous(column))
-        return EMPTY;
-    if (4 * (rows[INTEGER] + rows[DECIMAL] + rows[NUMBERS]) >= 3 * filled)
-        return 2 * rows[NUMBERS] > filled ? NUMBERS : rows[DECIMAL] ? DECIMAL : INTEGER;
-    if (2 * rows[PHONEMES] > filled)
-        return PHONEMES;
-    return 10 * rows[SENTENCE] > filled ? SENTENCE : NAME;
-}
-
-static bool repeats(const tally *column) {
-    return column->distinct < MOST_DISTINCT && 2 * (int64_t)column->distinct <= filled_rows(column);
-}
-
 // How much a column looks like the text. Of two that look alike, the later is the more spoken.
 static int textliness(const vf_census *census, int index) {
-    static const int by_content[EMPTY + 1] = {
-        [PHONEMES] = 5, [SENTENCE] = 6, [NAME] = 4, [INTEGER] = 1};
-    content kind = content_of_column(census, index);
-    if (kind == NAME && spells_out_previous(&census->columns[index]))
-        kind = SENTENCE;
-    bool is_repeated = kind != INTEGER && repeats(&census->columns[index]);
-    return by_content[kind] - (by_content[kind] && is_repeated ? 2 - (kind == SENTENCE) : 0);
+    static const int by_content[VF_HOLDS_NOTHING + 1] = {[VF_HOLDS_PHONEMES] = 5,
+                                                         [VF_HOLDS_SENTENCE] = 6,
+                                                         [VF_HOLDS_NAME] = 4,
+                                                         [VF_HOLDS_INTEGER] = 1};
+    vf_content kind = vf_content_of_column(census, index);
+    if (kind == VF_HOLDS_NAME && vf_spells_out_previous(census, index))
+        kind = VF_HOLDS_SENTENCE;
+    bool is_repeated = kind != VF_HOLDS_INTEGER && vf_has_few_values(census, index);
+    return by_content[kind] -
+           (by_content[kind] && is_repeated ? 2 - (kind == VF_HOLDS_SENTENCE) : 0);
 }
 
 static bool is_speaker(const vf_census *census, int index, int text) {
-    const tally *column = &census->columns[index];
-    content kind = content_of_column(census, index);
-    if (index == text - 1 && spells_out_previous(&census->columns[text]))
+    vf_content kind = vf_content_of_column(census, index);
+    if (index == text - 1 && vf_spells_out_previous(census, text))
         return false;
-    return kind == INTEGER || kind == NAME ||
-           (kind == SENTENCE && repeats(column) && !repeats(&census->columns[text]));
-}
-
-static int usual_count(const vf_census *census) {
-    int usual = 1;
-    for (int count = 2; count <= VF_MOST_COLUMNS; count++)
-        if (census->rows_with[count] > (usual == 1 ? 0 : census->rows_with[usual]))
-            usual = count;
-    while (usual > 2 && content_of_column(census, usual - 1) == EMPTY)
-        usual--;
-    return usual;
+    return kind == VF_HOLDS_INTEGER || kind == VF_HOLDS_NAME ||
+           (kind == VF_HOLDS_SENTENCE && vf_has_few_values(census, index) &&
+            !vf_has_few_values(census, text));
 }
 
 static bool choose_text_by_place(const vf_census *census, const char *path, vf_columns *c,
@@ -256,8 +124,8 @@ static bool choose_text_by_place(const vf_census *census, const char *path, vf_c
     c->text = c->count > 1 ? 1 : VF_NO_COLUMN;
     for (int i = 2; i < c->count; i++)
         c->text = textliness(census, i) >= textliness(census, c->text) ? i : c->text;
-    bool two_fit = c->count > 2 && content_of_column(census, c->text) == INTEGER &&
-                   content_of_column(census, c->text - 1) == INTEGER;
+    bool two_fit = c->count > 2 && vf_content_of_column(census, c->text) == VF_HOLDS_INTEGER &&
+                   vf_content_of_column(census, c->text - 1) == VF_HOLDS_INTEGER;
     return !two_fit || VF_FAIL(error, VF_BAD_INPUT,
                                "%s could be read two ways: as vits (path, speaker, text) or as "
                                "mellotron (path, text, speaker). Choose with --layout or "
@@ -269,28 +137,29 @@ static bool judge_by_place(const vf_census *census, const char *path, vf_layout 
                            vf_columns *c, vf_error *error) {
     c->count = given == VF_FILELIST || given == VF_AI_VOICE_CLONING ? 2
                : c->count                                           ? c->count
-                                                                    : usual_count(census);
+                                                                    : vf_usual_field_count(census);
     c->count = (int)vf_max(c->count, c->text + 1);
     if (c->text == VF_NO_COLUMN && c->count > 2 && given && given != VF_HIFIGAN)
-        c->text = given == VF_MELLOTRON || content_of_column(census, 2) == DECIMAL ||
-                          content_of_column(census, 2) == NUMBERS
+        c->text = given == VF_MELLOTRON || vf_content_of_column(census, 2) == VF_HOLDS_DECIMAL ||
+                          vf_content_of_column(census, 2) == VF_HOLDS_NUMBERS
                       ? 1
                       : 2;
     if (c->text == VF_NO_COLUMN && !choose_text_by_place(census, path, c, error))
         return false;
     bool has_speakers = given == VF_VITS || given == VF_MELLOTRON || given == VF_PIPER;
     for (int i = c->count - 1; i > 0; i--) {
-        content kind = content_of_column(census, i);
-        if (i != c->text && (has_speakers ? kind != DECIMAL && kind != NUMBERS && kind != EMPTY
+        vf_content kind = vf_content_of_column(census, i);
+        if (i != c->text && (has_speakers ? kind != VF_HOLDS_DECIMAL && kind != VF_HOLDS_NUMBERS &&
+                                                kind != VF_HOLDS_NOTHING
                                           : given != VF_LJSPEECH && is_speaker(census, i, c->text)))
             c->speaker = i;
-        else if (i == c->text - 1 && kind != DECIMAL)
+        else if (i == c->text - 1 && kind != VF_HOLDS_DECIMAL)
             c->spare_text = i;
     }
     if (c->speaker != VF_NO_COLUMN)
-        c->layout = c->speaker > c->text                               ? VF_MELLOTRON
-                    : content_of_column(census, c->speaker) == INTEGER ? VF_VITS
-                                                                       : VF_PIPER;
+        c->layout = c->speaker > c->text                                           ? VF_MELLOTRON
+                    : vf_content_of_column(census, c->speaker) == VF_HOLDS_INTEGER ? VF_VITS
+                                                                                   : VF_PIPER;
     c->layout = given ? given : c->layout;
     return true;
 }
@@ -300,11 +169,13 @@ static bool choose_text_by_content(const vf_census *census, const vf_table *t, v
                                    vf_error *error) {
     int best = 0, rival = VF_NO_COLUMN;
     for (int i = 0; i < t->name_count; i++) {
-        content kind = content_of_column(census, i);
+        vf_content kind = vf_content_of_column(census, i);
         bool is_taken = i == c->audio || rank_of(t->names[i], speaker_names) >= 0 ||
                         rank_of(t->names[i], audio_names) >= 0;
-        bool is_label = kind == NAME && repeats(&census->columns[i]);
-        int score = is_taken || is_label || kind < NAME || kind == EMPTY ? 0 : 1 + (kind != NAME);
+        bool is_label = kind == VF_HOLDS_NAME && vf_has_few_values(census, i);
+        int score = is_taken || is_label || kind < VF_HOLDS_NAME || kind == VF_HOLDS_NOTHING
+                        ? 0
+                        : 1 + (kind != VF_HOLDS_NAME);
         rival = score > best ? VF_NO_COLUMN : score && score == best ? i : rival;
         c->text = score > best ? i : c->text;
         best = (int)vf_max(best, score);
@@ -323,7 +194,7 @@ static bool judge_by_name(const vf_census *census, const vf_table *t, vf_columns
     c->end = column_named(t, end_names, VF_NO_COLUMN);
     c->duration = column_named(t, duration_names, VF_NO_COLUMN);
     for (c->count = t->name_count; c->count > 1 && !*t->names[c->count - 1] &&
-                                   content_of_column(census, c->count - 1) == EMPTY;)
+                                   vf_content_of_column(census, c->count - 1) == VF_HOLDS_NOTHING;)
         c->count--;
     if (c->text != VF_NO_COLUMN)
         return true;
@@ -336,12 +207,12 @@ static bool find_text_column(const vf_census *census, const vf_table *t, const c
                              vf_columns *c, vf_error *error) {
     char name[VF_COLUMN_NAME_BYTES], known[512] = "";
     vf_column_name(name, given);
-    int64_t number = 0, count = t->name_count ? t->name_count : usual_count(census);
+    int64_t number = 0, count = t->name_count ? t->name_count : vf_usual_field_count(census);
     c->text = column_named(t, (const char *[]){name, NULL}, VF_NO_COLUMN);
     if (c->text == VF_NO_COLUMN && vf_parse_integer(given, &number) && number > 0 &&
         number <= count)
         c->text = (int)number - 1;
-    if ((c->text != VF_NO_COLUMN && c->text != c->audio) || !census->rows)
+    if ((c->text != VF_NO_COLUMN && c->text != c->audio) || !vf_census_rows(census))
         return true;
     for (int i = 0; i < t->name_count; i++)
         snprintf(strchr(known, 0), sizeof known - strlen(known), ", %s", t->names[i]);
@@ -362,7 +233,7 @@ bool vf_judge_columns(const vf_census *census, const vf_table *t, const vf_hints
                        "%s is not a list of clips: no line is an object with \"audio_filepath\" or "
                        "\"file_name\". Check the path.",
                        path);
-    if (hints->layout && census->rows &&
+    if (hints->layout && vf_census_rows(census) &&
         (vf_is_headerless(c->layout) ? !vf_is_headerless(hints->layout)
                                      : hints->layout != c->layout))
         return VF_FAIL(error, VF_BAD_INPUT,
@@ -373,6 +244,6 @@ bool vf_judge_columns(const vf_census *census, const vf_table *t, const vf_hints
                              : judge_by_place(census, path, hints->layout, c, error));
     c->text_is_phonemes =
         vf_ends_with(path, ".cleaned") ||
-        (c->text != VF_NO_COLUMN && content_of_column(census, c->text) == PHONEMES);
+        (c->text != VF_NO_COLUMN && vf_content_of_column(census, c->text) == VF_HOLDS_PHONEMES);
     return ok;
 }

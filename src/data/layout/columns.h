@@ -2,8 +2,8 @@
 #ifndef VF_DATA_COLUMNS_H
 #define VF_DATA_COLUMNS_H
 
+#include "data/layout/census.h"
 #include "data/layout/layout.h"
-#include "formats/table.h"
 
 enum { VF_NO_COLUMN = -1 };
 
@@ -26,12 +26,6 @@ int vf_audio_column(const vf_table *table);
 static inline bool vf_is_headerless(vf_layout layout) {
     return layout >= VF_LJSPEECH && layout < VF_COMMON_VOICE;
 }
-
-// Gathers what the rows hold. vf_free ends it.
-typedef struct vf_census vf_census;
-
-vf_census *vf_census_new(vf_error *error);
-void vf_census_count(vf_census *census, const vf_table *table);
 
 // `columns->layout` comes in as vf_list_layout gave it. Fails where two readings fit.
 bool vf_judge_columns(const vf_census *census, const vf_table *table, const vf_hints *hints,

@@ -8,6 +8,8 @@
 
 enum { VF_COPY_FORMAT_VERSION = 1 };
 
+#define VF_COPY_LIST "metadata.csv"
+
 // A zeroed one is closed. vf_copy_close is due even after a failure.
 typedef struct {
     const char *path;
@@ -26,27 +28,10 @@ void vf_copy_close(vf_copy *copy);
 // Whether each piece's file is there, with its size.
 bool vf_copy_has(const vf_copy *copy, const vf_yield *yield);
 
-enum { VF_METADATA, VF_SOURCES, VF_DOUBTS, VF_SKIPS, VF_LIST_COUNT };
+void vf_copy_remove_piece(const vf_copy *copy, const char *id);
 
-// The lists, as they are written. They take their names together, in vf_lists_commit.
-typedef struct {
-    vf_copy *copy;
-    vf_file files[VF_LIST_COUNT];
-    vf_buffer pending[VF_LIST_COUNT];
-    bool has_speakers;
-    vf_lookup ids;
-    vf_buffer last_words; // of the piece before
-    int64_t pieces, doubts;
-    double seconds;
-} vf_lists;
-
-// vf_lists_close is due even after a failure.
-bool vf_lists_open(vf_lists *lists, vf_copy *copy, vf_error *error);
-bool vf_lists_add_piece(vf_lists *lists, const char *source, const vf_piece *piece,
-                        vf_error *error);
-bool vf_lists_add_skip(vf_lists *lists, vf_origin origin, const char *reason, vf_error *error);
-// Then removes the audio of pieces that are no longer listed.
-bool vf_lists_commit(vf_lists *lists, vf_error *error);
-void vf_lists_close(vf_lists *lists);
+// Records a finished draft of metadata.csv as ours, unless the one that it would replace was
+// edited.
+bool vf_copy_expect_list(vf_copy *copy, const vf_file *list, int fields, vf_error *error);
 
 #endif
