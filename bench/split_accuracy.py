@@ -66,7 +66,9 @@ def main() -> None:
                     run([options.voicefit, "prepare", str(data), f"--out={out}", *flags], True)
                     tally += judge(places, data, out)
             cuts = tally["right"] + tally["inside"] + tally["wrong"]
-            counts = f"{tally['inside']:8}{tally['wrong']:7}{tally['doubted']:9}{tally['caught']:19}"
+            counts = (
+                f"{tally['inside']:8}{tally['wrong']:7}{tally['doubted']:9}{tally['caught']:19}"
+            )
             print(f"{language:8}{gap:5}{cuts:7}{tally['right'] / cuts:8.1%}{counts}", flush=True)
 
 

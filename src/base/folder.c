@@ -91,13 +91,14 @@ bool vf_folder_visit_in_order(const char *folder, vf_entry_visitor *visit, void 
     stretch s = {0};
     bool ok = true;
     do {
-        s.text.count = s.starts.count = *s.before = 0;
+        s.text.count = s.starts.count = 0;
+        *s.before = 0;
         ok = vf_folder_visit(folder, gather, &s, error);
         sort(&s);
         for (int i = 0; ok && i < s.starts.count; i++) {
             const char *record = s.text.items + s.starts.items[i], *name = record + 1;
             char *path = vf_format(error, "%s%s%s", folder, separator_after(folder), name);
-            ok = path && visit(context, (vf_entry){path, name, *record}, error);
+            ok = path && visit(context, (vf_entry){path, name, *record != 0}, error);
             vf_free(path);
             memcpy(s.after, name, strlen(name) + 1);
         }

@@ -26,7 +26,7 @@ static int count_role(const vf_dataset *d, vf_clip_role role) {
 // Moves `count` of the training clips to their end. The choice depends only on how many there are.
 static void set_aside(vf_corpus *c, int count) {
     vf_clip *clips = c->dataset.clips.items;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && c->training_clips > 0; i++) {
         int last = --c->training_clips;
         int64_t chosen = vf_random_below(vf_hash("validation"), (uint64_t)i, last + 1);
         vf_clip moved = clips[chosen];
@@ -107,7 +107,7 @@ bool vf_corpus_list(vf_corpus *c, const vf_session *s, const char *data) {
 bool vf_corpus_measure(vf_corpus *c, const vf_session *s, const char *run) {
     vf_dataset *datasets[] = {&c->dataset, &c->other};
     bool ok = true;
-    for (int i = 0; ok && i < VF_COUNT(datasets) && datasets[i]->path; i++) {
+    for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
         ok = vf_dataset_measure(datasets[i], index, s->error) &&
              vf_dataset_has_clips(datasets[i], s->error);
@@ -122,7 +122,7 @@ bool vf_corpus_measure(vf_corpus *c, const vf_session *s, const char *run) {
 
 bool vf_corpus_save_index(const vf_corpus *c, const char *run, vf_error *error) {
     const vf_dataset *datasets[] = {&c->dataset, &c->other};
-    for (int i = 0; i < VF_COUNT(datasets) && error->status == VF_OK; i++) {
+    for (int i = 0; i < VF_COUNT(index_names) && error->status == VF_OK; i++) {
         char *index = vf_format(error, "%s/%s", run, index_names[i]);
         if (index)
             vf_headers_save(&datasets[i]->headers, index, error);

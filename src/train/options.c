@@ -72,6 +72,12 @@ static bool add_assignment(setting s, vf_options *o) {
     return false;
 }
 
+static bool read_switch(setting s, bool *result) {
+    *result |= !s.value;
+    return !s.value ||
+           VF_FAIL(s.error, VF_BAD_INPUT, "--%s takes no value. Give it alone.", s.name);
+}
+
 static bool read_sole_choice(setting s, const char *choice) {
     return strcmp(s.value, choice) == 0 ||
            VF_FAIL(s.error, VF_BAD_INPUT, "--%s %s: this version of voicefit has only --%s %s.",
@@ -88,16 +94,6 @@ static bool read_levelling(setting s, vf_levelling *result) {
         }
     }
     return VF_FAIL(s.error, VF_BAD_INPUT, "--normalize %s: write peak, loudness or none.", s.value);
-}
-
-// Null unless it is an option that takes no value.
-static bool *switch_for(vf_options *o, setting s) {
-    return is(s, "no-spill")           ? &o->no_spill
-           : is(s, "no-dropout")       ? &o->no_dropout
-           : is(s, "no-length-groups") ? &o->no_length_groups
-           : is(s, "no-trim")          ? &o->recipe.keeps_silence
-           : is(s, "keep-textless")    ? &o->recipe.keeps_textless
-                                       : NULL;
 }
 
 static bool set_data_option(vf_options *o, setting s) {
@@ -132,10 +128,17 @@ static bool set_data_option(vf_options *o, setting s) {
 
 bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error *error) {
     setting s = {name, value, error};
-    bool *is_on = switch_for(o, s);
-    if (is_on)
-        return !value ? (*is_on = true)
-                      : VF_FAIL(error, VF_BAD_INPUT, "--%s takes no value. Give it alone.", name);
+    const struct {
+        const char *name;
+        bool *is_on;
+    } switches[] = {{"no-spill", &o->no_spill},
+                    {"no-dropout", &o->no_dropout},
+                    {"no-length-groups", &o->no_length_groups},
+                    {"no-trim", &o->recipe.keeps_silence},
+                    {"keep-textless", &o->recipe.keeps_textless}};
+    for (int i = 0; i < VF_COUNT(switches); i++)
+        if (is(s, switches[i].name))
+            return read_switch(s, switches[i].is_on);
     if (!value || !*value)
         return VF_FAIL(error, VF_BAD_INPUT, "--%s needs a value. See --help.", name);
     if (is(s, "memory"))
