@@ -15,10 +15,9 @@ from pathlib import Path
 import librosa
 import numpy as np
 import soundfile
-
 from measuring import processor, run
 
-# A name, an ending, a rate and channels: the forms of LJ Speech, LibriTTS, VCTK and home recordings.
+# A name, an ending, a rate and channels: as in LJ Speech, LibriTTS, VCTK and home recordings.
 FORMS = [
     ("WAV 22.05 kHz", "wav", 22050, 1),
     ("WAV 24 kHz", "wav", 24000, 1),

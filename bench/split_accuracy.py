@@ -1,7 +1,7 @@
 """How often `voicefit prepare` cuts joined prompts at the right word.
 
-A cut is right if it lies between two prompts' sounds and between their words. One that lies inside a
-prompt, in both sound and words, may be right, but nothing says so. Any other is wrong.
+A cut is right if it lies between two prompts' sounds and between their words. One that lies inside
+a prompt, in both sound and words, may be right, but nothing says so. Any other is wrong.
 """
 
 import argparse

@@ -1,4 +1,5 @@
 // What goes wrong in real data, and the response to each: a repair, a skip, a warning or a refusal.
+#include "audio/decoder.h"
 #include "support/datasets.h"
 
 #include <unistd.h>
@@ -102,8 +103,47 @@ TEST(a_path_that_leads_nowhere_is_repaired_only_on_one_match) {
                                    "d/wavs/Été.WAV||1.000|3.\nd/wavs/e.wav||1.000|4.\n"
                                    "d/x/same.wav||1.000|6.\nd/y/own.wav||1.000|8.\n");
     CHECK(repairs_of(report, "paths") == 5);
-    CHECK_SKIPS(report, "d/list.txt:5", "any of 2 files", "d/list.txt:7", "no audio file",
+    CHECK_SKIPS(report, "d/list.txt:5", "any of several files", "d/list.txt:7", "no audio file",
                 "d/list.txt:9", "no audio file");
+}
+
+TEST(a_row_whose_audio_is_missing_is_never_given_anothers) {
+    write_second_clips("d/ann/wavs/1.wav d/bob/wavs/1.wav d/bob/wavs/2.wav");
+    write_text("d/ann/metadata.csv", "1|A one.\n2|A two.\n");
+    write_text("d/bob/metadata.csv", "1|B one.\n2|B two.\n");
+    CHECK_SKIPS(report_on("d"), "d/ann/metadata.csv:2", "no audio file");
+    write_text(
+        "d/l.txt",
+        "ann/wavs/2.wav|A two.\ngone/wavs/2.wav|C "
+        "two.\n/old/gone/wavs/2.wav|C.\n/old/bob/wavs/1.wav|B one.\nbob/wavs/1.wav|Again.\n");
+    CHECK_SKIPS(check_reading("d/l.txt", "filelist", "d/bob/wavs/1.wav||1.000|B one.\n"),
+                "d/l.txt:1", "no audio file", "d/l.txt:2", "no audio file", "d/l.txt:3",
+                "no audio file", "d/l.txt:5", "repeated");
+}
+
+TEST(audio_that_no_list_names_is_never_passed_over_in_silence) {
+    write_second_clips("d/ann/1.wav d/bob/1.wav flat/a.wav flat/b.wav");
+    write_text("d/ann/metadata.csv", "1|One.\n");
+    CHECK(repairs_of(report_on("d"), "unlisted") == 1);
+    write_text("flat/todo.txt", "a.wav, record this again\n");
+    CHECK_SKIPS(report_on("flat"), "flat/b.wav", "not in todo.txt");
+    write_text("flat/a.txt", "The words.");
+    check_refusal("check flat", "flat/todo.txt", "--layout folder");
+}
+
+TEST(ogg_has_its_true_length_from_its_header_and_when_files_were_joined) {
+    const int rates[] = {8000, 16000, 48000};
+    for (int i = 0; i < 2 * VF_COUNT(rates); i++) {
+        write_audio("a", voiced_sound(70001, 16000, i), 70001, rates[i / 2], 1,
+                    i % 2 ? OPUS : VORBIS);
+        vf_audio_facts facts = {0};
+        vf_audio_glance("a", &facts);
+        CHECK(facts.samples == read_sound("a").count && facts.rate == read_sound("a").rate &&
+              facts.channels == 1);
+    }
+    write_clip("a.wav", 2);
+    ffmpeg("-i a.wav one.ogg two.ogg && cat one.ogg two.ogg >joined.ogg");
+    CHECK_NEAR(number_at(report_on("joined.ogg"), "seconds"), 4, 0.05);
 }
 
 TEST(list_and_files_are_joined_both_ways_and_a_vocoder_keeps_audio_without_text) {
@@ -389,6 +429,9 @@ int main(void) {
         LIST(an_unclosed_quote_stays_text_and_joins_no_lines),
         LIST(a_bar_is_kept_only_in_a_sole_last_text_and_a_short_row_is_skipped),
         LIST(a_path_that_leads_nowhere_is_repaired_only_on_one_match),
+        LIST(a_row_whose_audio_is_missing_is_never_given_anothers),
+        LIST(audio_that_no_list_names_is_never_passed_over_in_silence),
+        LIST(ogg_has_its_true_length_from_its_header_and_when_files_were_joined),
         LIST(list_and_files_are_joined_both_ways_and_a_vocoder_keeps_audio_without_text),
         LIST(a_command_in_wav_scp_is_never_run),
         LIST(channels_are_mixed_down_unless_they_cancel),

@@ -383,6 +383,74 @@ TEST(a_list_reads_the_same_as_a_spreadsheet_saves_it) {
     }
 }
 
+TEST(columns_are_judged_by_all_the_rows_of_even_a_short_list) {
+    write_second_clips("d/a.wav d/b.wav d/c.wav");
+    const char *const lists[][2] = {
+        {"a|ann|hey\nb|bob|hey\nc|cy|hey\n", "ann\t1.000\they"},
+        {"a|Oak, J.|Yes\nb|Oak, J.|No\nc|Oak, J.|Go\n", "Oak, J.\t1.000\tYes"},
+        {"a|The gate.|ann\nb|No, sir.|ann\nc|Rain.|bob\n", "ann\t1.000\tThe gate."},
+        {"a|Никто|никто\nb|Дождь|дождь\nc|Да|да\n", "\t1.000\tникто"},
+        {"a|Go.|7\nb|This|that.|7\nc|Rain.|8\n", "7\t1.000\tGo."},
+        {"a|7|Go.\nb|7\n", "7\t1.000\tGo."},
+        {"a|This | that.\nb|No.\nc|One | two.\n", "\t1.000\tThis | that."},
+        {"a|It cost $5.|It cost five dollars.\nb|No.\nc|Rain.\n", "\t1.000\tIt cost five dollars."},
+        {"a|\"This | that.\"\nb|No.\n", "\t1.000\tThis | that."},
+        {"a|Fine.|Fine.,,\nb|Well, no.|Well, no.\nc|Go.|Go.,,\n", "\t1.000\tFine."},
+        {"a|Go\nfile|Text\n", "\t1.000\tGo"},
+        {"file_name,text\na.wav,\"It cost\n1,000.\"\n", "\t1.000\tIt cost 1,000."},
+        {"file_name,text,start,end\na.wav,Cut already.,0.5,1.5\nb.wav,Too.,7,8\n",
+         "\t1.000\tCut already."},
+        {"file_name,text,start,end\na.wav,A slice.,0,0.5\na.wav,Too.,0.5,1\n", "\t0.500\tA slice."},
+        {"{\"audio_filepath\": \"a.wav\", \"duration\": NaN, \"text\": \"Go.\"}", "\t1.000\tGo."},
+    };
+    for (int i = 0; i < VF_COUNT(lists); i++) {
+        write_text("d/list.txt", lists[i][0]);
+        CHECK_HAS(voicefit_ok("check d/list.txt --list").out, format("d/a.wav\t%s\n", lists[i][1]));
+    }
+}
+
+TEST(subtitles_lose_no_words_and_double_none) {
+    write_clip("d/talk.wav", 9);
+    const char *const files[][2] = {
+        {"1\r\r\n0:01,0 --> 0:02,0\r\r\nOne\r\r\ntwo.\r\r\n\r\r\n2\r\r\n0:02,0 --> "
+         "0:03,0\r\r\nThree\n\nfour.",
+         "One two.|Three four.|"},
+        {"0:01,0 --> 0:02,0\nOne\n\n0:02,3 --> 0:03,3\nOne\ntwo\n\n0:03,6 --> 0:04,6\ntwo\nthree",
+         "One|two|three|"},
+        {"0:01,0 --> 0:03,0\nOne\n\n0:02,0 --> 0:04,0\nOne two\n\n0:03,0 --> 0:04,0\ntwo three",
+         "One|two|three|"},
+        {"0:01,0 --> 0:02,0\n- Ready?\n- Yes.\n\n0:02,0 --> 0:03,0\n- Yes.\n- Go.",
+         "- Ready? - Yes.|- Yes. - Go.|"},
+        {"0:01,0 --> 0:02,0\n<font color=red>if x<y and y>z</font>", "if x<y and y>z|"},
+    };
+    for (int i = 0; i < VF_COUNT(files); i++) {
+        write_text("d/talk.srt", files[i][0]);
+        const char *want = "";
+        for (const char *c = files[i][1]; *c; c = strchr(c, '|') + 1)
+            want = format("%sd/talk.wav||1.000|%.*s\n", want, (int)strcspn(c, "|"), c);
+        CHECK_SKIPS(check_reading("d", "subtitles", want), NULL);
+    }
+}
+
+TEST(a_clip_gets_its_own_transcript_wherever_that_is) {
+    write_second_clips("d/wavs/Val/a.wav d/wavs/Val/A.wav d/wavs/Dev/a.flac d/wavs/Dev/a.wav");
+    write_text("d/txt/Val/a.txt", "Small.");
+    write_text("d/txt/Val/A.txt", "Capital.");
+    write_text("d/txt/Dev/a.txt", "Twice.");
+    CHECK_SKIPS(check_reading("d", "folder",
+                              "d/wavs/Dev/a.flac|Dev|1.000|Twice.\nd/wavs/Val/"
+                              "A.wav|Val|1.000|Capital.\nd/wavs/Val/a.wav|Val|1.000|Small.\n"),
+                "d/wavs/Dev/a.wav", "also those of a.flac");
+}
+
+TEST(a_folder_of_lists_finds_the_audio_above_it) {
+    write_second_clips("r/audio/a.wav");
+    write_text("r/filelists/train.txt", "DUMMY/a.wav|One.\n");
+    write_text("r/data/train/wav.scp", "a audio/a.wav\n");
+    check_reading("r/filelists", "filelist", "r/audio/a.wav||1.000|One.\n");
+    check_reading("r/data/train", "kaldi", "r/data/train/../../audio/a.wav||1.000|\n");
+}
+
 TEST(lists_in_several_folders_are_speakers) {
     write_second_clips("d/ann/wavs/1.wav d/bob/wavs/1.wav");
     write_text("d/ann/metadata.csv", "1|One.\n");
@@ -415,6 +483,10 @@ int main(void) {
         LIST(srt_cues_are_clips_without_their_markup),
         LIST(automatic_captions_give_each_word_once),
         LIST(a_list_reads_the_same_as_a_spreadsheet_saves_it),
+        LIST(columns_are_judged_by_all_the_rows_of_even_a_short_list),
+        LIST(subtitles_lose_no_words_and_double_none),
+        LIST(a_clip_gets_its_own_transcript_wherever_that_is),
+        LIST(a_folder_of_lists_finds_the_audio_above_it),
         LIST(lists_in_several_folders_are_speakers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,7 +76,7 @@ TEST(levels_are_kept_saturated_or_normalised) {
     write_tones("d/loud.wav", 16000, 1, 1.5F, &(vf_span){0, 1}, 1);
     write_tones("d/soft.wav", 16000, 1, 0.01F, &(vf_span){0, 1}, 1);
     CHECK_HAS(voicefit_ok("prepare d --out kept --rate 16000").err,
-              "1 clips with samples over full scale");
+              "1 clip with samples over full scale");
     waveform s = read_sound("kept/wavs/loud.wav"), source = read_sound("d/loud.wav");
     for (int i = 0; i < 16000; i++)
         CHECK_NEAR(s.samples[i], fmax(-1, fmin(source.samples[i], 32767 / 32768.0)), 0.51 / 32768);
@@ -265,6 +265,29 @@ TEST(a_second_run_follows_changes_in_the_dataset) {
         NULL);
 }
 
+TEST(an_id_that_passes_to_another_clip_and_back_gets_the_right_audio) {
+    write_tones("d/bob/1.wav", 16000, 1, 0.5F, &(vf_span){0, 1}, 1);
+    voicefit_ok("prepare d --out out --rate 16000");
+    write_tones("d/ann/1.wav", 16000, 1, 0.25F, &(vf_span){0, 1}, 1);
+    voicefit_ok("prepare d --out out --rate 16000");
+    CHECK(unlink("d/ann/1.wav") == 0);
+    voicefit_ok("prepare d --out out --rate 16000");
+    CHECK(peak_of("out/wavs/1.wav") == 0.5 && !exists("out/wavs/bob_1.wav"));
+}
+
+TEST(a_first_row_that_looks_like_a_header_is_read_back_as_a_row) {
+    write_second_clips("d/audio.wav");
+    write_text("d/audio.txt", "Text");
+    voicefit_ok("prepare d --out out");
+    check_reading("out", "ljspeech", "out/wavs/audio.wav||1.000|Text\n");
+}
+
+TEST(sound_that_no_subtitle_covers_is_left_out_with_a_word) {
+    write_tones("d/talk.wav", 16000, 12, 0.5F, (vf_span[]){{1, 3}, {7, 11}}, 2);
+    write_text("d/talk.srt", "1\n00:00:01,000 --> 00:00:03,000\nOnly this.\n");
+    CHECK_HAS(voicefit_ok("prepare d --out out").err, "leaving out 4.0 s of sound");
+}
+
 TEST(no_file_of_the_users_is_replaced) {
     write_second_clips("d/a.wav other/a.wav");
     write_text("theirs/metadata.csv", "mine");
@@ -314,7 +337,7 @@ TEST(whisper_tiny_gives_words_only_to_the_clips_without) {
           0);
     const char *command =
         "prepare d --out out --language en --transcribe " BUILD_FOLDER "/whisper-tiny";
-    CHECK_HAS(voicefit_ok("%s", command).err, "1 pieces transcribed");
+    CHECK_HAS(voicefit_ok("%s", command).err, "1 piece transcribed");
     listed_pieces all = pieces_in("out");
     CHECK(all.count == 2 && strcasestr(all.items[1].text, "thank you"));
     assert_string_equal(all.items[0].text, "My own words.");
@@ -335,6 +358,9 @@ int main(void) {
         LIST(an_hour_is_split_within_256_mib),
         LIST(an_interrupted_run_goes_on_to_the_same_files),
         LIST(a_second_run_follows_changes_in_the_dataset),
+        LIST(an_id_that_passes_to_another_clip_and_back_gets_the_right_audio),
+        LIST(a_first_row_that_looks_like_a_header_is_read_back_as_a_row),
+        LIST(sound_that_no_subtitle_covers_is_left_out_with_a_word),
         LIST(no_file_of_the_users_is_replaced),
         LIST(a_copy_of_format_1_is_still_known),
         LIST(transcribing_without_whisper_says_what_to_install),

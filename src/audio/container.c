@@ -148,21 +148,68 @@ int vf_container_detect(vf_stream *s) {
     return start ? MP3 : UNKNOWN;
 }
 
-static bool has_whole_last_page(vf_stream *s) {
-    enum { HEADER_BYTES = 27, LONGEST_PAGE_BYTES = HEADER_BYTES + 255 + 255 * 255 };
-    s->position = vf_max(0, s->file.bytes - 2 * (int64_t)LONGEST_PAGE_BYTES);
-    unsigned char tail[2 * LONGEST_PAGE_BYTES];
-    int64_t bytes = vf_stream_read(s, tail, sizeof tail);
+enum { PAGE_HEADER_BYTES = 27, PAGE_POSITION_AT = 6, PAGE_STREAM_AT = 14 };
+
+// Of the Ogg page at `start`.
+static int64_t end_of_page(vf_stream *s, int64_t start) {
+    unsigned char sizes[255] = {0};
+    int segments = look(s, start).at[PAGE_HEADER_BYTES - 1];
+    int64_t end = s->position = start + PAGE_HEADER_BYTES;
+    vf_stream_read(s, sizes, segments);
     s->position = 0;
-    for (int64_t at = bytes - 4; at >= 0; at--) {
-        if (memcmp(tail + at, "OggS", 4) != 0)
-            continue;
-        int segments = at + HEADER_BYTES <= bytes ? tail[at + HEADER_BYTES - 1] : 0;
-        int64_t end = at + HEADER_BYTES + segments;
-        for (int i = 0; i < segments && end <= bytes; i++)
-            end += tail[at + HEADER_BYTES + i];
-        return end <= bytes;
+    for (int i = 0; i < segments; i++)
+        end += 1 + sizes[i];
+    return end;
+}
+
+// 0 if none begins near the end.
+static int64_t last_page(vf_stream *s) {
+    enum { LONGEST_PAGE_BYTES = 1 << 16, BLOCK = 8192 };
+    unsigned char block[BLOCK + 4];
+    for (int64_t end = s->file.bytes; end > vf_max(0, s->file.bytes - LONGEST_PAGE_BYTES);
+         end -= BLOCK) {
+        int64_t start = s->position = vf_max(0, end - BLOCK),
+                bytes = vf_stream_read(s, block, sizeof block);
+        s->position = 0;
+        for (int64_t at = bytes - 5; at >= 0; at--)
+            if (block[at] == 'O' && memcmp(block + at, "OggS", 5) == 0) // and version 0
+                return start + at;
     }
+    return 0;
+}
+
+bool vf_container_has_several_streams(int kind, vf_stream *s) {
+    if (kind != OGG)
+        return false;
+    glimpse first = look(s, 0), last = look(s, last_page(s));
+    return memcmp(first.at + PAGE_STREAM_AT, last.at + PAGE_STREAM_AT, 4) != 0;
+}
+
+bool vf_container_peek(int kind, vf_stream *s, vf_audio_facts *facts) {
+    static const int opus_rates[] = {48000, 24000, 16000, 12000, 8000};
+    glimpse head = look(s, PAGE_HEADER_BYTES + 1);
+    bool is_opus = begins_with(head, "OpusHead");
+    if (kind != OGG || !(is_opus || begins_with(head, "\1vorbis")))
+        return false;
+    glimpse last = look(s, last_page(s));
+    int64_t samples = little_endian(last.at + PAGE_POSITION_AT, 7),
+            rate = little_endian(head.at + 12, 4);
+    if (is_opus) { // whose positions count at 48 kHz, and which is decoded at the next rate up
+        int chosen = 0;
+        while (chosen + 1 < VF_COUNT(opus_rates) && opus_rates[chosen + 1] >= rate)
+            chosen++;
+        rate = opus_rates[chosen];
+        samples = (samples - little_endian(head.at + 10, 2)) / (opus_rates[0] / rate);
+    }
+    // A stream that was cut out of a longer one does not count from 0, and then seems too long.
+    const int64_t least_bytes_a_second = 500;
+    int channels = head.at[is_opus ? 9 : 11];
+    if (last.at[PAGE_POSITION_AT + 7] || samples <= 0 || rate < VF_LOWEST_RATE ||
+        rate > VF_HIGHEST_RATE || !channels || channels > VF_MOST_CHANNELS ||
+        samples / rate > s->file.bytes / least_bytes_a_second)
+        return false;
+    *facts =
+        (vf_audio_facts){samples, (int32_t)rate, .channels = (uint8_t)channels, .container = OGG};
     return true;
 }
 
@@ -172,7 +219,7 @@ bool vf_container_is_cut_short(int kind, vf_stream *s) {
     glimpse g = look(s, 0);
     int64_t start = 0, bytes = 0;
     if (kind == OGG)
-        return !has_whole_last_page(s);
+        return end_of_page(s, last_page(s)) > s->file.bytes;
     if (kind == RF64 || kind == W64) {
         const unsigned char *size = g.at + (kind == RF64 ? 20 : 16);
         return !size[7] && little_endian(size, 7) > s->file.bytes + 8;

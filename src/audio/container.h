@@ -2,6 +2,7 @@
 #ifndef VF_AUDIO_CONTAINER_H
 #define VF_AUDIO_CONTAINER_H
 
+#include "audio/decoder.h"
 #include "base/file.h"
 
 // A file read through a buffer, since decoders ask for a few bytes at a time.
@@ -33,6 +34,12 @@ const vf_container *vf_container_of(int kind);
 
 // For the kinds whose decoder would quietly take what there is.
 bool vf_container_is_cut_short(int kind, vf_stream *stream);
+
+// As Ogg files that were joined have. libsndfile would read only the first.
+bool vf_container_has_several_streams(int kind, vf_stream *stream);
+
+// For the kinds whose decoder is slow to start: the facts, straight from the header.
+bool vf_container_peek(int kind, vf_stream *stream, vf_audio_facts *facts);
 
 bool vf_container_suits_name(int kind, const char *path);
 bool vf_is_audio_name(const char *path);

@@ -146,6 +146,12 @@ static bool start(vf_decoder *d, vf_span span, vf_error *error) {
         return vf_decoder_blame(d, "the file is empty", error);
     if (vf_container_is_cut_short(d->facts.container, &d->stream))
         return vf_decoder_blame(d, CUT_SHORT, error);
+    if (vf_container_has_several_streams(d->facts.container, &d->stream))
+        return !d->only_glances && start_through_ffmpeg(d, span, error);
+    if (d->only_glances && vf_container_peek(d->facts.container, &d->stream, &d->facts)) {
+        d->info = (SF_INFO){d->facts.samples, d->facts.rate, d->facts.channels};
+        return true;
+    }
     if (container->decoder == VF_BY_MPG123 && start_mpeg(d, &promised))
         return d->info.frames >= promised - MP3_FRAME_SAMPLES ||
                vf_decoder_blame(d, CUT_SHORT, error);

@@ -56,7 +56,7 @@ bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span s
                        "convert the file to WAV or FLAC.",
                        path, container->name,
                        container->decoder == VF_BY_FFMPEG ? "which"
-                                                          : "but damaged, or in an encoding that");
+                                                          : "but damaged, or in a form that");
     char *input = vf_format(error, "file:%s", path);
     vf_ending ending;
     bool ok = input && vf_file_open_scratch(decoded, error) &&

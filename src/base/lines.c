@@ -68,7 +68,11 @@ static bool read_raw(vf_lines *l, vf_error *error) {
     }
     if (unit == '\r') {
         l->has_returns = true;
-        next_unit_if(l, 0xFFFF, '\n', error);
+        // Windows turns a CRLF that is written as text into CR CR LF.
+        int64_t offset = l->place.offset;
+        next_unit_if(l, 0xFFFF, '\r', error);
+        if (next_unit_if(l, 0xFFFF, '\n', error) == END)
+            l->place.offset = offset;
     }
     return error->status == VF_OK && vf_buffer_resize(&l->raw, l->raw.count, error);
 }

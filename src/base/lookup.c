@@ -4,19 +4,31 @@
 
 #include <string.h>
 
-enum { CHAINS = 1 << 17 };
+enum { FEW_CHAINS = 1 << 14, MANY_CHAINS = 1 << 19, FEW_ENTRIES = FEW_CHAINS / 4 };
+
+static int chain_count(const vf_lookup *l) {
+    return l->count > FEW_ENTRIES ? MANY_CHAINS : FEW_CHAINS;
+}
 
 static vf_ticket *chain_of(const vf_lookup *l, const char *key) {
-    return &l->chains[vf_random_below(vf_hash(key), 0, CHAINS)];
+    return &l->chains[vf_random_below(vf_hash(key), 0, chain_count(l))];
+}
+
+// It grows once. Nothing moves: each new chain runs on into the old one that held its keys.
+static bool make_chains(vf_lookup *l, vf_error *error) {
+    vf_ticket *old = l->chains;
+    l->chains = vf_alloc(chain_count(l), sizeof *old, error);
+    for (int i = 0; old && l->chains && i < MANY_CHAINS; i++)
+        l->chains[i] = old[i % FEW_CHAINS];
+    vf_free(old);
+    return l->chains != NULL;
 }
 
 bool vf_lookup_add(vf_lookup *l, const char *key, const char *value, vf_error *error) {
-    l->chains = l->chains ? l->chains : vf_alloc(CHAINS, sizeof *l->chains, error);
-    if (!l->chains)
+    if ((++l->count == FEW_ENTRIES + 1 || !l->chains) && !make_chains(l, error))
         return false;
     vf_ticket *chain = chain_of(l, key);
     *chain = vf_spool_put(&l->spool, chain, sizeof *chain, (const char *[]){key, value}, 2, error);
-    l->count++;
     return *chain != 0;
 }
 

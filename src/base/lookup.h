@@ -1,4 +1,4 @@
-// A map from strings to strings that takes the same little memory however much it holds: a hash
+// A map from strings to strings that takes at most 5 MiB however much it holds: a hash
 // table whose chains lie in a spool. A key may have several values.
 #ifndef VF_BASE_LOOKUP_H
 #define VF_BASE_LOOKUP_H

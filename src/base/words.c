@@ -39,6 +39,14 @@ vf_phrase vf_length_text(double seconds) {
     return phrase;
 }
 
+vf_sentence vf_counted(int64_t count, int width, const char *noun) {
+    vf_sentence s;
+    int stem = (int)strcspn(noun, "~");
+    snprintf(s.text, sizeof s.text, "%*" PRId64 " %.*s%s%s", width, count, stem, noun,
+             noun[stem] && count != 1 ? "s" : "", noun + stem + (noun[stem] != 0));
+    return s;
+}
+
 const char *vf_parse_decimal(const char *text, double *value) {
     double digits = 0, divisor = 1;
     bool any = false, fraction = false;

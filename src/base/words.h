@@ -15,6 +15,13 @@ vf_phrase vf_size_flag(int64_t bytes); // "1536M": rounded up, and valid after -
 
 vf_phrase vf_length_text(double seconds); // "12.5 s", "3.7 minutes", "23.92 hours"
 
+typedef struct {
+    char text[160];
+} vf_sentence;
+
+// The count, right-aligned in `width`, and then `noun` with its ~ as an s unless the count is 1.
+vf_sentence vf_counted(int64_t count, int width, const char *noun);
+
 // "4G", "4GB", "4 GiB", "1.5g": all powers of 1024. A bare number is no size.
 bool vf_parse_size(const char *text, int64_t *bytes);
 bool vf_parse_integer(const char *text, int64_t *value);

@@ -49,6 +49,7 @@ static bool hear(void *context, int64_t item, vf_error *error) {
         vf_envelope_measure(&envelope, recording, &fault) &&
         (!vf_envelope_is_silent(&envelope) || vf_fail_as_silent(row.path, &fault))) {
         h->verdicts[item].rate = vf_recording_rate(recording);
+        h->dataset->clips.items[item].seconds = (float)envelope.seconds;
         h->dataset->clips.items[item].mixing = vf_recording_mixing(recording);
         judge(&h->verdicts[item], &envelope);
     } else if (error->status == VF_OK && vf_dataset_blame(h->dataset, (int)item, &fault, error)) {

@@ -4,7 +4,6 @@
 #include "base/words.h"
 #include "data/pace.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum { MOST_SKIPS_TOLD = 20, ROW_STRINGS = 7, SAMPLE_BYTES = 120 };
@@ -81,11 +80,11 @@ void vf_dataset_sum_up(const vf_dataset *d, const vf_log *log) {
     double seconds = 0;
     for (int i = 0; i < d->clips.count; i++)
         seconds += d->clips.items[i].seconds;
-    vf_say(log, "%s: %d clip%s, %s, %d skipped.", d->path, d->clips.count,
-           d->clips.count == 1 ? "" : "s", vf_length_text(seconds).text, d->findings.skipped);
+    vf_say(log, "%s: %s, %s, %d skipped.", d->path, vf_counted(d->clips.count, 0, "clip~").text,
+           vf_length_text(seconds).text, d->findings.skipped);
     for (vf_repair i = 0; i < VF_REPAIR_COUNT; i++)
         if (d->findings.repairs[i])
-            vf_say(log, "%8" PRId64 " %s", d->findings.repairs[i], vf_repair_names[i].about);
+            vf_say(log, "%s", vf_counted(d->findings.repairs[i], 8, vf_repair_names[i].about).text);
 }
 
 bool vf_dataset_has_clips(const vf_dataset *d, vf_error *error) {

@@ -16,6 +16,7 @@ typedef enum {
     VF_SEPARATOR_IN_TEXT,
     VF_DECIMAL_COMMAS,
     VF_PATHS,
+    VF_UNLISTED,
     VF_SECOND_TAKES,
     VF_REPEATED_CAPTIONS,
     VF_OVERLAPPING_CUES,
@@ -34,7 +35,7 @@ typedef enum {
 
 typedef struct {
     const char *key;   // for scripts
-    const char *about; // what was counted, and what was done
+    const char *about; // what was counted, and what was done; for vf_counted
 } vf_repair_name;
 
 extern const vf_repair_name vf_repair_names[VF_REPAIR_COUNT];

@@ -11,8 +11,9 @@
 #define LARGEST_FILE_BYTES (64 * VF_MIB)
 // Automatic captions scroll: each cue begins as the last ends, and some last only an instant.
 #define INSTANT_SECONDS 0.05
+#define LONGEST_SCROLL_SECONDS 2.0
 
-enum { MOST_SCROLLED_LINES = 4 };
+enum { MOST_SCROLLED_LINES = 4, FASTEST_BYTES_A_SECOND = 30 };
 
 bool vf_is_subtitles_name(const char *path) {
     return vf_ends_with(path, ".srt") || vf_ends_with(path, ".vtt");
@@ -87,17 +88,26 @@ static const char *end_of_tag(const char *text) {
     bool opens = *text == '<' ? isalnum((unsigned char)text[1]) || text[1] == '/'
                               : vf_starts_with(text, "{\\");
     const char *end = opens ? strpbrk(text + 1, *text == '<' ? "<>" : "{}") : NULL;
-    return end && *end != *text ? end : NULL;
+    if (!end || *end == *text)
+        return NULL;
+    // Nor has "x<y and y>z": only a few tags have spaces.
+    const char *space = *text == '<' ? memchr(text, ' ', (size_t)(end - text)) : NULL;
+    return !space || strchr("v/", text[1]) || memchr(text, '=', (size_t)(end - text)) ||
+                   vf_starts_with(text, "<lang") || end[-1] == '/'
+               ? end
+               : NULL;
 }
 
 typedef struct {
     vf_subtitles *result;
     vf_error *error;
     vf_cue cue; // being read, if it has a line
-    bool is_ended;
+    bool is_ended, is_in_note;
     vf_buffer shown, speaker; // its lines, each with a newline after it; its voice
     vf_buffer previous;       // the lines of the cue before
     double previous_end;
+    bool is_scrolling;
+    int64_t cue_count, scroll_count;
 } parser;
 
 static bool strip_markup(parser *p, char *line) {
@@ -123,22 +133,42 @@ static bool strip_markup(parser *p, char *line) {
     return true;
 }
 
+static bool is_gap(char c) {
+    return c == ' ' || c == '\n';
+}
+
 // How many bytes at the start of this cue were the last lines of the one before.
-static int scrolled_bytes(const parser *p) {
-    const vf_cue *cue = &p->cue;
-    int bytes = 0, lines = 0;
-    for (int n = 1; n <= vf_min(p->shown.count, p->previous.count) && lines < MOST_SCROLLED_LINES;
-         n++) {
+static int repeated_bytes(const parser *p) {
+    int bytes = 0;
+    for (int n = 1, lines = 0;
+         n <= vf_min(p->shown.count, p->previous.count) && lines < MOST_SCROLLED_LINES; n++) {
         const char *tail = p->previous.items + p->previous.count - n;
-        lines += p->shown.items[n - 1] == '\n';
-        if (p->shown.items[n - 1] == '\n' && (n == p->previous.count || tail[-1] == '\n') &&
-            memcmp(tail, p->shown.items, (size_t)n) == 0)
-            bytes = n;
+        if (n < p->previous.count && tail[-1] != '\n')
+            continue;
+        int same = 0;
+        while (same < n && (tail[same] == p->shown.items[same] ||
+                            (is_gap(tail[same]) && is_gap(p->shown.items[same]))))
+            same++;
+        bytes = same == n ? n : bytes;
+        lines++;
     }
-    // "No." and then "No." is said twice, unless the second is shown along with the first.
-    bool is_said_again = bytes == p->shown.count && bytes == p->previous.count &&
-                         cue->start >= p->previous_end && cue->end - cue->start > INSTANT_SECONDS;
-    return cue->start > p->previous_end + INSTANT_SECONDS || is_said_again ? 0 : bytes;
+    return bytes;
+}
+
+// People do repeat themselves. Words are only shown again if two cues show them at once, if a
+// line moves up with no break, or if that is the way of the whole file.
+static int scrolled_bytes(parser *p) {
+    const vf_cue *cue = &p->cue;
+    int bytes = cue->start > p->previous_end + LONGEST_SCROLL_SECONDS ? 0 : repeated_bytes(p);
+    bool could_scroll = bytes && *p->shown.items != '-' && // as a turn in a dialogue begins
+                        (bytes < p->shown.count || bytes < p->previous.count ||
+                         cue->end - cue->start <= INSTANT_SECONDS);
+    p->cue_count += p->previous.count > 0;
+    p->scroll_count += could_scroll;
+    bool moves_up = could_scroll && p->shown.items[bytes - 1] == '\n' &&
+                    cue->start <= p->previous_end + INSTANT_SECONDS;
+    return cue->start < p->previous_end || moves_up || (could_scroll && p->is_scrolling) ? bytes
+                                                                                         : 0;
 }
 
 static bool only_describes(const char *text) {
@@ -156,6 +186,8 @@ static int keep(parser *p, const char *text) {
 static bool end_cue(parser *p) {
     vf_cue cue = p->cue;
     int scrolled = cue.fault ? 0 : scrolled_bytes(p);
+    if (scrolled)
+        p->shown.items[scrolled - 1] = '\n';
     for (int i = 0; i < scrolled; i++)
         p->result->repeated_lines += p->shown.items[i] == '\n';
     if (cue.line && scrolled < p->shown.count) {
@@ -190,16 +222,20 @@ static bool comes_before_times(vf_lines *lines, vf_error *error) {
 
 static bool read_text_line(parser *p, vf_lines *lines, char *line) {
     bool is_number = !line[strspn(line, "0123456789 \t")];
-    // A blank line ends a cue, but SRT made from automatic captions has one before the text too.
+    // A blank line should end a cue, but words after one are still its words.
     bool follows_gap = p->is_ended;
-    if (follows_gap && (p->shown.count || vf_starts_with(line, "NOTE")))
+    if (follows_gap)
+        p->is_in_note = (vf_starts_with(line, "NOTE") && strchr(" \t", line[4])) ||
+                        strcmp(line, "STYLE") == 0 || strcmp(line, "REGION") == 0;
+    p->is_ended = false;
+    if (p->is_in_note)
         return true;
     int before = p->shown.count;
     if (!strip_markup(p, line) ||
         (*vf_tidy(line) && !vf_buffer_format(&p->shown, p->error, "%s\n", line)))
         return false;
-    p->is_ended = false;
-    if ((is_number || follows_gap) && comes_before_times(lines, p->error))
+    if ((is_number && follows_gap && before) ||
+        ((is_number || follows_gap) && comes_before_times(lines, p->error)))
         return vf_buffer_resize(&p->shown, before, p->error);
     return true;
 }
@@ -218,6 +254,10 @@ static void put_in_order(vf_subtitles *s) {
         vf_cue *cue = &s->cues.items[i];
         if (!cue->fault && last && cue->start < last->start + INSTANT_SECONDS)
             cue->fault = "it starts together with another cue. Join the two, or remove one.";
+        else if (!cue->fault && last && cue->end < last->end &&
+                 FASTEST_BYTES_A_SECOND * (cue->start - last->start) <
+                     (double)strlen(s->strings.items + last->text))
+            cue->fault = "it lies within another cue, as when two speak at once. Remove one.";
         if (cue->fault)
             continue;
         if (last && last->end > cue->start) {
@@ -228,18 +268,15 @@ static void put_in_order(vf_subtitles *s) {
     }
 }
 
-bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error) {
-    *subtitles = (vf_subtitles){0};
-    parser p = {subtitles, error};
-    bool ok =
-        lines->file.bytes <= LARGEST_FILE_BYTES ||
-        VF_FAIL(error, VF_BAD_INPUT,
-                "%s is over the limit of 64 MiB for subtitles. Check the path.", lines->file.path);
+// Returns whether the cues turned out to scroll.
+static bool parse(vf_subtitles *subtitles, vf_lines *lines, bool is_scrolling, vf_error *error) {
+    parser p = {subtitles, error, .is_scrolling = is_scrolling};
+    bool ok = true;
     for (char *line = NULL; ok && (line = vf_lines_next(lines, error));) {
         if (is_time_line(line)) {
             ok = end_cue(&p);
             p.cue = cue_at(line, lines->place.number);
-            p.is_ended = false;
+            p.is_ended = p.is_in_note = false;
         } else if (is_blank(line)) {
             p.is_ended = true;
         } else if (p.cue.line) {
@@ -247,11 +284,25 @@ bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error
         }
     }
     ok = error->status == VF_OK && end_cue(&p);
-    put_in_order(subtitles);
     vf_free(p.shown.items);
     vf_free(p.speaker.items);
     vf_free(p.previous.items);
-    return ok;
+    return ok && 3 * p.scroll_count > p.cue_count;
+}
+
+bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error) {
+    *subtitles = (vf_subtitles){0};
+    if (lines->file.bytes > LARGEST_FILE_BYTES)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is over the limit of 64 MiB for subtitles. Check the path.",
+                       lines->file.path);
+    if (parse(subtitles, lines, false, error)) {
+        vf_subtitles_free(subtitles);
+        lines->place = (vf_line_place){0};
+        parse(subtitles, lines, true, error);
+    }
+    put_in_order(subtitles);
+    return error->status == VF_OK;
 }
 
 void vf_subtitles_free(vf_subtitles *subtitles) {

@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_TITLE_LINES = 10, SAMPLED_LINES = 1000, MOST_LINES_IN_A_ROW = 64 };
+enum {
+    MOST_TITLE_LINES = 10,
+    SAMPLED_LINES = 1000,
+    MOST_LINES_IN_A_ROW = 64,
+    SHORT_LINE_BYTES = 1 << 14
+};
 
 // A bar is rare in text, so where most lines have one, it is the separator. So on down.
 static const char separators[] = "|\t;,";
@@ -105,12 +110,12 @@ static bool has_row_key(const vf_table *t) {
     return false;
 }
 
-static bool could_begin_a_row(const vf_table *t, char *line) {
+static bool could_begin_a_row(const vf_table *t, char *line, bool rows_have_keys) {
     const char stops[] = {t->separator, ' ', '"', 0};
     size_t length = strcspn(line + (*line == '"'), stops) + (*line == '"');
     // One word and then a separator, as an id is; in prose a space follows a comma.
     const char *after = line + length + (line[length] == '"');
-    if (length && *after == t->separator && after[1] != ' ')
+    if (!rows_have_keys && length && *after == t->separator && after[1] != ' ')
         return true;
     for (char *c = line; *c; c += length + (c[length] != 0)) {
         length = strcspn(c, stops);
@@ -128,11 +133,13 @@ static bool could_begin_a_row(const vf_table *t, char *line) {
 static bool go_on_to_closing_quote(vf_table *t, vf_error *error) {
     vf_line_place place = t->lines.place;
     int length = t->text.count;
+    bool rows_have_keys = has_row_key(t);
     quoting state = LEFT_OPEN;
     for (int i = 0; i < MOST_LINES_IN_A_ROW && state == LEFT_OPEN; i++) {
         char *line = vf_lines_next(&t->lines, error);
-        if (!line || could_begin_a_row(t, line) || t->text.count > VF_LONGEST_LINE_BYTES ||
-            !add_line(t, " ", error) || !add_line(t, line, error))
+        if (!line || could_begin_a_row(t, line, rows_have_keys) ||
+            t->text.count > VF_LONGEST_LINE_BYTES || !add_line(t, " ", error) ||
+            !add_line(t, line, error))
             break;
         state = divide(t, t->separator, true);
     }
@@ -143,16 +150,25 @@ static bool go_on_to_closing_quote(vf_table *t, vf_error *error) {
     return error->status == VF_OK;
 }
 
-// A spreadsheet that has opened a list of bars as one column saves it quoted, and may add columns.
+// A spreadsheet that has opened a list of bars saves it quoted, and pads its rows to one length.
 static void unwrap(vf_table *t) {
     char *text = t->text.items;
+    if (t->padding) {
+        divide(t, t->padding, true);
+        while (t->count > 1 && !*t->fields[t->count - 1])
+            t->count--;
+        for (int i = 1; i < t->count; i++)
+            t->fields[i][-1] = t->padding;
+        memcpy(text, t->cells.items, strlen(t->cells.items) + 1);
+        return;
+    }
     const char *closing = *text == '"' ? closing_quote(text) : "", *bar = strchr(text, '|');
     if (*closing && bar && bar < closing && !closing[1 + strspn(closing + 1, ",;")])
         *copy_unquoted(text, text, closing) = 0;
 }
 
 static bool read_fields(vf_table *t, vf_error *error) {
-    if (t->separator == '|')
+    if (t->separator == '|' && !t->is_plain)
         unwrap(t);
     return divide(t, t->separator, t->is_quoted) != LEFT_OPEN || go_on_to_closing_quote(t, error);
 }
@@ -181,6 +197,12 @@ static bool add_cell(vf_table *t, const json_t *value, vf_error *error) {
 static bool read_object(vf_table *t, vf_error *error) {
     json_error_t fault;
     json_t *object = json_loads(t->text.items, 0, &fault), *value = NULL;
+    // Python writes a missing number so.
+    for (char *nan = NULL;
+         !object && (nan = strstr(t->text.items, "\": NaN")) && t->text.count < SHORT_LINE_BYTES;) {
+        memcpy(nan + 2, (char[]){'n', 'u', 'l', 'l'}, 4);
+        object = json_loads(t->text.items, 0, &fault);
+    }
     json_t *values[VF_MOST_COLUMNS + 1] = {0};
     const char *key = NULL;
     json_object_foreach(object, key, value) {
@@ -210,6 +232,16 @@ void vf_table_rewind(vf_table *t) {
     t->blank_lines = t->first_row.number - t->titles_above - (t->header.count > 0);
 }
 
+void vf_table_take_plainly(vf_table *t) {
+    t->separator = '|';
+    t->is_plain = true;
+    t->is_quoted = false;
+    t->name_count = t->header.count = 0;
+    t->titles_above = 0;
+    t->first_row = (vf_line_place){0};
+    vf_table_rewind(t);
+}
+
 static bool is_header_with(vf_table *t, char separator) {
     divide(t, separator, true);
     char *names[VF_MOST_COLUMNS];
@@ -230,7 +262,9 @@ static bool find_header(vf_table *t, vf_error *error) {
                 t->titles_above = titles;
                 return vf_buffer_set(&t->header, t->text.items, error);
             }
-            if (strchr(t->text.items, *s) && has_row_key(t))
+            if (strchr(t->text.items, *s) &&
+                (has_row_key(t) ||
+                 (*s == '|' && t->count > 1 && *t->fields[1] && !strchr(t->fields[0], ' '))))
                 return false;
         }
     }
@@ -253,25 +287,45 @@ static void choose_separator(vf_table *t, vf_error *error) {
     t->separator = separators[best];
 }
 
+// Every line then has as many cells, and some end in empty ones.
+static bool is_padded_with(vf_table *t, char separator, vf_error *error) {
+    enum { ENOUGH_EVIDENCE = 4 };
+    int cells = 0, evidence = 0, padded = 0;
+    for (t->lines.place = (vf_line_place){0};
+         t->lines.place.number < SAMPLED_LINES && next_line(t, error); evidence++) {
+        if (divide(t, separator, true) == LEFT_OPEN || t->count < 2 || (cells && t->count != cells))
+            return false;
+        cells = t->count;
+        for (int i = cells - 1; i > 0 && !*t->fields[i]; i--, padded++)
+            evidence += i < cells - 1 || separator == ';';
+    }
+    return padded && evidence >= ENOUGH_EVIDENCE;
+}
+
 // Between bars and tabs, quotes are text, unless only a CSV writer would have put them so.
 static bool shows_quoting(vf_table *t, vf_error *error) {
-    bool has_doubled = false;
+    bool has_evidence = false;
     for (t->lines.place = (vf_line_place){0}; next_line(t, error);) {
         if (t->separator == '|')
             unwrap(t);
         if (!strchr(t->text.items, '"'))
             continue;
         bool first_is_quoted = *t->text.items == '"';
+        int count_if_quoted = divide(t, t->separator, true) == WELL_QUOTED ? t->count : 0;
         divide(t, t->separator, false);
+        if (count_if_quoted && count_if_quoted < t->count) { // they guard a separator
+            has_evidence = true;
+            continue;
+        }
         if (first_is_quoted && t->count > 1 && vf_unquote(t->fields[0]))
             return true;
         for (int i = 0; i < t->count; i++) {
             if (strchr(t->fields[i], '"') && !vf_unquote(t->fields[i]))
                 return false;
-            has_doubled |= strchr(t->fields[i], '"') != NULL;
+            has_evidence |= strchr(t->fields[i], '"') != NULL;
         }
     }
-    return has_doubled;
+    return has_evidence;
 }
 
 static bool begins_as_json(const vf_table *t, char bracket, const char *next) {
@@ -306,6 +360,8 @@ bool vf_table_open(vf_table *t, const char *path, const char *encoding, vf_table
         return false;
     if (!find_objects(t, error) && !find_header(t, error)) {
         choose_separator(t, error);
+        for (const char *s = ",;"; *s && t->separator == '|' && !t->padding; s++)
+            t->padding = is_padded_with(t, *s, error) ? *s : 0;
         t->is_quoted = strchr(",;", t->separator) || shows_quoting(t, error);
     }
     vf_table_rewind(t);

@@ -18,6 +18,8 @@ typedef struct {
     vf_lines lines;
     vf_table_lore lore;
     char separator; // 0 for JSON
+    char padding;   // the separator of a spreadsheet that took a list of bars for its own; or 0
+    bool is_plain;
     bool is_quoted; // as CSV is; may be turned off before the first row
 
     // From the header, or the keys met so far: in lower case, with _ between words.
@@ -44,6 +46,9 @@ void vf_table_close(vf_table *t);
 // False at the end, and on failure.
 bool vf_table_next(vf_table *t, vf_error *error);
 void vf_table_rewind(vf_table *t);
+
+// From the first row on: bars between the fields, with no header and no quoting.
+void vf_table_take_plainly(vf_table *t);
 
 // Puts back the separators in field `first` and all after it, which become one.
 void vf_table_join_from(vf_table *t, int first);

@@ -80,10 +80,6 @@ bool vf_check_report_survey(vf_check_report *r, vf_error *error) {
     return error->status == VF_OK;
 }
 
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void write_summary(const vf_check_report *r, const vf_log *out) {
     const vf_dataset *d = r->dataset;
     const vf_audit *a = &r->audit;
@@ -158,7 +154,7 @@ static void write_repairs(const vf_findings *findings, const vf_log *out) {
             vf_say(out, "Repaired while reading; no file is changed");
         }
         if (findings->repairs[i])
-            vf_say(out, "  %6" PRId64 " %s", findings->repairs[i], vf_repair_names[i].about);
+            vf_say(out, "%s", vf_counted(findings->repairs[i], 8, vf_repair_names[i].about).text);
     }
 }
 
@@ -173,9 +169,9 @@ bool vf_check_report_text(const vf_check_report *r, vf_buffer *text, vf_error *e
     for (int kind = 0, shown = 0; kind < VF_WARNING_COUNT; kind++) {
         const vf_remarks *w = &r->warnings[kind];
         if (w->count)
-            vf_buffer_format(text, error, "%s  %d clip%s %s\n%s",
+            vf_buffer_format(text, error, "%s  %s %s\n%s",
                              shown++ ? "" : "\nWorth listening to; --json lists them all\n",
-                             w->count, plural(w->count), warning_titles[kind],
+                             vf_counted(w->count, 0, "clip~").text, warning_titles[kind],
                              vf_buffer_text(&w->text));
     }
     if (r->skips.count)

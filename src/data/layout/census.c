@@ -13,16 +13,38 @@ typedef struct {
     int64_t rows[VF_HOLDS_NOTHING + 1];
     uint64_t values[MOST_DISTINCT];
     int distinct;
+    int64_t repeated, spaced; // rows: with one of `values` again; with spaces or beyond ASCII
     int64_t like_previous, unlike_previous; // rows, by its likeness to the column before
 } tally;
 
 struct vf_census {
     int64_t rows, rows_with[VF_MOST_COLUMNS + 1]; // by their count of fields
+    int usual;                                    // of those counts; 0 if the columns have names
+    int64_t tallied;                              // rows, which all have that count
     tally columns[VF_MOST_COLUMNS];
+    vf_buffer written, spelled;
 };
 
-vf_census *vf_census_new(vf_error *error) {
-    return vf_alloc(1, sizeof(vf_census), error);
+vf_census *vf_census_new(vf_table *t, vf_error *error) {
+    vf_census *census = vf_alloc(1, sizeof *census, error);
+    if (!census || t->name_count || !t->separator)
+        return census;
+    while (vf_table_next(t, error))
+        census->rows_with[t->count]++;
+    vf_table_rewind(t);
+    census->usual = 1; // only if no row has more
+    for (int count = 2; count <= VF_MOST_COLUMNS; count++)
+        if (census->rows_with[count] >= (census->usual == 1 ? 1 : census->rows_with[census->usual]))
+            census->usual = count;
+    return census;
+}
+
+void vf_census_free(vf_census *census) {
+    if (census) {
+        vf_free(census->written.items);
+        vf_free(census->spelled.items);
+    }
+    vf_free(census);
 }
 
 static vf_content content_of(const char *field) {
@@ -54,7 +76,7 @@ static vf_content content_of(const char *field) {
 }
 
 // Whether `spelled` could be `written` spelled out: it has most of its words, and is not much
-// longer. Numbers are no evidence, so with nothing else there is no verdict.
+// longer. Both are folded. A bare number is no evidence.
 static void compare(tally *column, const char *written, const char *spelled) {
     char word[32], start[2 * COMPARED_BYTES];
     snprintf(start, sizeof start, "%s", spelled);
@@ -66,38 +88,52 @@ static void compare(tally *column, const char *written, const char *spelled) {
             length++;
         snprintf(word, sizeof word, "%.*s", (int)length, written + at);
         words += length > 0;
-        found += length > 0 && strcasestr(start, word);
+        found += length > 0 && strstr(start, word);
     }
-    size_t digits = strcspn(written, "0123456789") < strlen(written);
+    bool digits = strpbrk(written, "0123456789");
     bool is_like = 2 * found >= words && strlen(spelled) <= (digits ? 4 : 2) * strlen(written) + 2;
-    if (words && *spelled)
+    if (!words && digits && content_of(written) == VF_HOLDS_SENTENCE && *spelled) // $5
+        column->like_previous += !strpbrk(spelled, "0123456789");
+    else if (words && *spelled)
         ++*(is_like ? &column->like_previous : &column->unlike_previous);
 }
 
 static void note_value(tally *column, const char *field) {
+    field += strspn(field, " ");
+    const char *end = field;
+    while (*end && *end != ' ' && !(*end & 0x80))
+        end++;
+    column->spaced += end[strspn(end, " ")] != 0;
     if (column->distinct == MOST_DISTINCT)
         return;
     uint64_t hash = vf_hash(field);
-    for (int i = 0; i < column->distinct; i++)
-        if (column->values[i] == hash)
+    for (int i = 0; i < column->distinct; i++) {
+        if (column->values[i] == hash) {
+            column->repeated++;
             return;
+        }
+    }
     column->values[column->distinct++] = hash;
 }
 
-void vf_census_count(vf_census *census, const vf_table *t) {
+bool vf_census_count(vf_census *census, const vf_table *t, vf_error *error) {
     enum { MOST_COMPARED_ROWS = 10000 };
+    bool is_usual = !census->usual || t->count == census->usual;
     census->rows++;
-    census->rows_with[t->count]++;
-    for (int i = !t->name_count; i < t->count; i++) {
+    census->tallied += is_usual;
+    for (int i = census->usual > 0; i < t->count; i++) {
         tally *column = &census->columns[i];
-        vf_content kind = content_of(t->fields[i]);
+        vf_content kind = is_usual ? content_of(t->fields[i]) : VF_HOLDS_NOTHING;
         column->rows[kind]++;
         if (kind != VF_HOLDS_NOTHING)
             note_value(column, t->fields[i]);
-        if (i > 1 && !t->name_count &&
-            column->like_previous + column->unlike_previous < MOST_COMPARED_ROWS)
-            compare(column, t->fields[i - 1], t->fields[i]);
+        if (i > 1 && census->usual &&
+            column->like_previous + column->unlike_previous < MOST_COMPARED_ROWS &&
+            vf_fold(&census->written, t->fields[i - 1], error) &&
+            vf_fold(&census->spelled, t->fields[i], error))
+            compare(column, census->written.items, census->spelled.items);
     }
+    return error->status == VF_OK;
 }
 
 static int64_t filled_rows(const tally *column) {
@@ -115,8 +151,10 @@ bool vf_spells_out_previous(const vf_census *census, int index) {
 vf_content vf_content_of_column(const vf_census *census, int index) {
     const tally *column = &census->columns[index];
     const int64_t *rows = column->rows, filled = filled_rows(column);
-    if (4 * filled <= census->rows && !vf_spells_out_previous(census, index))
+    if (4 * filled <= census->tallied && !vf_spells_out_previous(census, index))
         return VF_HOLDS_NOTHING;
+    if (!filled)
+        return VF_HOLDS_SENTENCE; // in a few longer rows
     if (4 * (rows[VF_HOLDS_INTEGER] + rows[VF_HOLDS_DECIMAL] + rows[VF_HOLDS_NUMBERS]) >=
         3 * filled)
         return 2 * rows[VF_HOLDS_NUMBERS] > filled ? VF_HOLDS_NUMBERS
@@ -137,11 +175,20 @@ int64_t vf_census_rows(const vf_census *census) {
 }
 
 int vf_usual_field_count(const vf_census *census) {
-    int usual = 1;
-    for (int count = 2; count <= VF_MOST_COLUMNS; count++)
-        if (census->rows_with[count] > (usual == 1 ? 0 : census->rows_with[usual]))
-            usual = count;
-    while (usual > 2 && vf_content_of_column(census, usual - 1) == VF_HOLDS_NOTHING)
-        usual--;
-    return usual;
+    return census->usual;
+}
+
+bool vf_many_rows_have_fewer(const vf_census *census, int count) {
+    int64_t fewer = 0;
+    for (int i = 2; i < count; i++)
+        fewer += census->rows_with[i];
+    return 2 * fewer >= census->rows_with[census->usual];
+}
+
+bool vf_has_repeats(const vf_census *census, int index) {
+    return 10 * census->columns[index].repeated >= census->columns[index].distinct;
+}
+
+bool vf_holds_labels(const vf_census *census, int index) {
+    return !census->columns[index].spaced;
 }

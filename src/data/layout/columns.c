@@ -96,27 +96,56 @@ vf_layout vf_list_layout(const vf_table *t) {
                                                                                     : VF_LJSPEECH;
 }
 
+static bool holds_words(const vf_census *census, int index) {
+    vf_content kind = vf_content_of_column(census, index);
+    return kind == VF_HOLDS_NAME || kind == VF_HOLDS_SENTENCE;
+}
+
+// The usual count, less padding, and less fields that are only a text's own separators.
+static int count_fields(const vf_census *census) {
+    int count = vf_usual_field_count(census);
+    if (count == 2 && vf_spells_out_previous(census, 2))
+        return 3;
+    while (count > 2 &&
+           (vf_content_of_column(census, count - 1) == VF_HOLDS_NOTHING ||
+            (vf_many_rows_have_fewer(census, count) && holds_words(census, count - 1) &&
+             holds_words(census, count - 2) && !vf_spells_out_previous(census, count - 1) &&
+             !vf_has_few_values(census, count - 2))))
+        count--;
+    return count;
+}
+
 // How much a column looks like the text. Of two that look alike, the later is the more spoken.
 static int textliness(const vf_census *census, int index) {
-    static const int by_content[VF_HOLDS_NOTHING + 1] = {[VF_HOLDS_PHONEMES] = 5,
-                                                         [VF_HOLDS_SENTENCE] = 6,
-                                                         [VF_HOLDS_NAME] = 4,
-                                                         [VF_HOLDS_INTEGER] = 1};
-    vf_content kind = vf_content_of_column(census, index);
-    if (kind == VF_HOLDS_NAME && vf_spells_out_previous(census, index))
-        kind = VF_HOLDS_SENTENCE;
-    bool is_repeated = kind != VF_HOLDS_INTEGER && vf_has_few_values(census, index);
-    return by_content[kind] -
-           (by_content[kind] && is_repeated ? 2 - (kind == VF_HOLDS_SENTENCE) : 0);
+    switch (vf_content_of_column(census, index)) {
+    case VF_HOLDS_SENTENCE:
+        return 4;
+    case VF_HOLDS_NAME: // a speaker's, if it follows sentences that vary
+        return index > 1 && vf_content_of_column(census, index - 1) == VF_HOLDS_SENTENCE &&
+                       !vf_has_few_values(census, index - 1) &&
+                       !vf_spells_out_previous(census, index) &&
+                       (vf_holds_labels(census, index) || vf_has_few_values(census, index))
+                   ? 2
+                   : 4;
+    case VF_HOLDS_PHONEMES:
+        return index > 1 && vf_content_of_column(census, index - 1) == VF_HOLDS_SENTENCE ? 3 : 4;
+    case VF_HOLDS_INTEGER:
+        return 1;
+    default:
+        return 0;
+    }
 }
 
 static bool is_speaker(const vf_census *census, int index, int text) {
+    enum { FEWEST_ROWS_TO_REPEAT = 8 };
     vf_content kind = vf_content_of_column(census, index);
     if (index == text - 1 && vf_spells_out_previous(census, text))
         return false;
-    return kind == VF_HOLDS_INTEGER || kind == VF_HOLDS_NAME ||
-           (kind == VF_HOLDS_SENTENCE && vf_has_few_values(census, index) &&
-            !vf_has_few_values(census, text));
+    if (kind == VF_HOLDS_NAME)
+        return vf_has_repeats(census, index) || vf_holds_labels(census, index) ||
+               vf_census_rows(census) < FEWEST_ROWS_TO_REPEAT;
+    return kind == VF_HOLDS_INTEGER ||
+           (kind == VF_HOLDS_SENTENCE && vf_has_few_values(census, index));
 }
 
 static bool choose_text_by_place(const vf_census *census, const char *path, vf_columns *c,
@@ -137,8 +166,10 @@ static bool judge_by_place(const vf_census *census, const char *path, vf_layout 
                            vf_columns *c, vf_error *error) {
     c->count = given == VF_FILELIST || given == VF_AI_VOICE_CLONING ? 2
                : c->count                                           ? c->count
-                                                                    : vf_usual_field_count(census);
+                                                                    : count_fields(census);
     c->count = (int)vf_max(c->count, c->text + 1);
+    c->last_is_optional = c->count > vf_usual_field_count(census) && c->text == VF_NO_COLUMN &&
+                          vf_spells_out_previous(census, c->count - 1);
     if (c->text == VF_NO_COLUMN && c->count > 2 && given && given != VF_HIFIGAN)
         c->text = given == VF_MELLOTRON || vf_content_of_column(census, 2) == VF_HOLDS_DECIMAL ||
                           vf_content_of_column(census, 2) == VF_HOLDS_NUMBERS
@@ -191,7 +222,10 @@ static bool judge_by_name(const vf_census *census, const vf_table *t, vf_columns
                           vf_error *error) {
     c->speaker = column_named(t, speaker_names, c->text);
     c->start = column_named(t, start_names, VF_NO_COLUMN);
-    c->end = column_named(t, end_names, VF_NO_COLUMN);
+    // Clips that are cut already may note where they came from. Slices share their files.
+    if (!has_column(t, "offset") && !vf_has_repeats(census, c->audio))
+        c->start = VF_NO_COLUMN;
+    c->end = c->start == VF_NO_COLUMN ? VF_NO_COLUMN : column_named(t, end_names, VF_NO_COLUMN);
     c->duration = column_named(t, duration_names, VF_NO_COLUMN);
     for (c->count = t->name_count; c->count > 1 && !*t->names[c->count - 1] &&
                                    vf_content_of_column(census, c->count - 1) == VF_HOLDS_NOTHING;)
@@ -207,7 +241,7 @@ static bool find_text_column(const vf_census *census, const vf_table *t, const c
                              vf_columns *c, vf_error *error) {
     char name[VF_COLUMN_NAME_BYTES], known[512] = "";
     vf_column_name(name, given);
-    int64_t number = 0, count = t->name_count ? t->name_count : vf_usual_field_count(census);
+    int64_t number = 0, count = t->name_count ? t->name_count : count_fields(census);
     c->text = column_named(t, (const char *[]){name, NULL}, VF_NO_COLUMN);
     if (c->text == VF_NO_COLUMN && vf_parse_integer(given, &number) && number > 0 &&
         number <= count)

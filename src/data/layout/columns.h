@@ -10,6 +10,7 @@ enum { VF_NO_COLUMN = -1 };
 typedef struct {
     vf_layout layout;
     int count; // of the fields that a row must have
+    bool last_is_optional;
     int audio, speaker;
     int text, spare_text; // the second is for rows where the first is empty
     int start, end, duration;

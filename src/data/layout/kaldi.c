@@ -132,7 +132,9 @@ static bool skip_if_unused(directory *d, entry e) {
 bool vf_read_kaldi(vf_reader *r, const char *folder) {
     directory d = {r, folder, .has_segments = vf_has_entry(folder, "segments", VF_PATH_FILE)};
     char *list = vf_format(r->error, "%s/wav.scp", folder);
+    // A recipe's paths start from the folder that holds data/train.
     bool ok = list && vf_locator_open(&d.locator, r, list) &&
+              vf_locator_try_above(&d.locator, folder) &&
               read_file(&d, "wav.scp", true, note_recording) &&
               read_file(&d, "text", true, remember) && read_file(&d, "utt2spk", true, remember) &&
               (d.has_segments ? read_file(&d, "segments", true, take_segment)

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 static const char *const names[VF_LAYOUT_COUNT] = {
     [VF_ANY_LAYOUT] = "auto",
@@ -69,18 +68,34 @@ static bool read_parts(vf_reader *r, const vf_parts *parts) {
     if (parts->count > 1)
         snprintf(strchr(description, 0), sizeof r->reading->description - strlen(description),
                  "; and %d more like it", parts->count - 1);
-    // Only such a list is meant to name all the audio. Others name splits, or leave out rejects.
-    const char *list = parts->items->path;
-    return strncasecmp(vf_path_name(list), "metadata", strlen("metadata")) != 0 ||
-           r->listing->hints.audio_folder || vf_reader_take_unlisted(r, list);
+    const vf_part *first = parts->items;
+    if (r->listing->hints.audio_folder || first->layout >= VF_KALDI)
+        return true;
+    // Splits need not name all the audio, and Common Voice leaves out what was rejected.
+    bool names_all = first->layout != VF_COMMON_VOICE &&
+                     (!first->is_split || strcasestr(vf_path_name(first->path), "metadata"));
+    return (!names_all || vf_reader_take_unlisted(r, first->path)) && vf_reader_count_unlisted(r);
+}
+
+// A list in filelists/ belongs to a dataset further up.
+static char *root_of_list(const char *folder, vf_error *error) {
+    char *resolved = vf_path_resolved(folder, error);
+    bool is_inner =
+        resolved && (vf_ends_with(resolved, "lists") || vf_ends_with(resolved, "manifests"));
+    vf_free(resolved);
+    if (is_inner && !vf_ends_with(folder, "."))
+        return vf_path_parent(folder, error);
+    return vf_format(error, "%s%s", folder, is_inner ? "/.." : "");
 }
 
 static bool read_folder(vf_reader *r, const char *folder) {
     vf_parts parts = {0};
-    r->root = folder;
-    bool ok = r->listing->hints.layout >= VF_LIBRITTS || vf_survey(r, folder, &parts);
+    char *root = root_of_list(folder, r->error);
+    r->root = root;
+    bool ok = root && (r->listing->hints.layout >= VF_LIBRITTS || vf_survey(r, folder, &parts));
     ok = ok && (parts.count ? read_parts(r, &parts) : vf_read_tree(r, folder));
     vf_parts_free(&parts);
+    vf_free(root);
     return ok;
 }
 
@@ -98,17 +113,6 @@ static bool is_recording(const char *path) {
         vf_file_close(&stream->file);
     vf_free(stream);
     return is || vf_is_audio_name(path);
-}
-
-// A list in filelists/ belongs to a dataset further up.
-static char *root_of_list(const char *folder, vf_error *error) {
-    char *resolved = vf_path_resolved(folder, error);
-    bool is_inner =
-        resolved && (vf_ends_with(resolved, "lists") || vf_ends_with(resolved, "manifests"));
-    vf_free(resolved);
-    if (is_inner && !vf_ends_with(folder, "."))
-        return vf_path_parent(folder, error);
-    return vf_format(error, "%s%s", folder, is_inner ? "/.." : "");
 }
 
 static bool read_file(vf_reader *r, const char *path) {

@@ -61,16 +61,17 @@ static bool judge(list *l, const char *path) {
     vf_table *t = &l->table;
     vf_hints hints = l->reader->listing->hints;
     recall_columns(path, &hints, &l->columns);
-    t->is_quoted &= !l->columns.count;
-    vf_census *census = vf_census_new(error);
+    if (l->columns.count)
+        vf_table_take_plainly(t);
+    vf_census *census = vf_census_new(t, error);
     bool ok = census != NULL;
     for (int widest = -1; ok && vf_table_next(t, error);) {
         if (widest < 2 && t->count > widest) { // past any title
             l->columns.layout = vf_list_layout(t);
             widest = t->count;
         }
-        vf_census_count(census, t);
-        ok = vf_locator_claim(&l->locator, clip_field(l, vf_audio_column(t))) &&
+        ok = vf_census_count(census, t, error) &&
+             vf_locator_claim(&l->locator, clip_field(l, vf_audio_column(t))) &&
              (!holds_deep_voice_features(l) ||
               VF_FAIL(error, VF_BAD_INPUT,
                       "%s lists Deep Voice 3's stored spectrograms, not audio. Give the recordings "
@@ -79,7 +80,7 @@ static bool judge(list *l, const char *path) {
     }
     l->columns.layout = l->columns.layout ? l->columns.layout : vf_list_layout(t);
     ok = error->status == VF_OK && vf_judge_columns(census, t, &hints, &l->columns, error);
-    vf_free(census);
+    vf_census_free(census);
     vf_table_rewind(t);
     return ok;
 }
@@ -90,7 +91,7 @@ static const char *fit_fields(list *l) {
     const vf_columns *c = &l->columns;
     while (t->count > c->count && !t->fields[t->count - 1][strspn(t->fields[t->count - 1], " ")])
         t->count--;
-    if (!t->separator || t->count == c->count)
+    if (!t->separator || t->count == c->count || (c->last_is_optional && t->count == c->count - 1))
         return NULL;
     if (t->count < c->count)
         return t->name_count && t->count > vf_max(c->text, c->speaker)
@@ -185,8 +186,9 @@ static bool take_row(list *l) {
 static void describe(const list *l, vf_reading *reading) {
     const vf_columns *c = &l->columns;
     const vf_table *t = &l->table;
-    const int columns[] = {c->audio, c->speaker, c->text};
-    const char *const uses[] = {"audio", "speaker", c->text_is_phonemes ? "phonemes" : "text"};
+    const int columns[] = {c->audio, c->start, c->speaker, c->text};
+    const char *const uses[] = {"audio", "slices", "speaker",
+                                c->text_is_phonemes ? "phonemes" : "text"};
     char *text = reading->description;
     snprintf(text, sizeof reading->description, "%.200s", vf_path_name(t->lines.file.path));
     for (int i = 0; i < VF_COUNT(columns); i++) {

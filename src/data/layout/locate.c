@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LONGEST_TAIL = 5, MOST_ENDINGS = 8 };
+
 static bool add_place(vf_locator *l, const char *folder, const char *inner) {
     vf_error *error = l->reader->error;
     char *place = vf_format(error, "%s%s%s", folder, vf_ends_with(folder, "/") ? "" : "/", inner);
@@ -33,11 +35,17 @@ bool vf_locator_open(vf_locator *l, vf_reader *reader, const char *list) {
     return ok;
 }
 
+bool vf_locator_try_above(vf_locator *l, const char *folder) {
+    return l->reader->listing->hints.audio_folder ||
+           (add_place(l, folder, "../") && add_place(l, folder, "../../"));
+}
+
 void vf_locator_close(vf_locator *l) {
     for (int i = 0; i < l->places.count; i++)
         vf_free(l->places.items[i]);
     vf_lookup_free(&l->claims);
     vf_lookup_free(&l->catalog);
+    vf_lookup_free(&l->folders);
     void *parts[] = {l->places.items, l->path.items, l->written.items, l->folded.items,
                      l->key.items};
     for (int i = 0; i < VF_COUNT(parts); i++)
@@ -46,11 +54,13 @@ void vf_locator_close(vf_locator *l) {
 
 // An id has no ending, so it may have any. A file may also have none, or an odd one.
 static bool is_found_in(vf_locator *l, const char *place, const char *written) {
-    static const char *const endings[] = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ""};
-    for (int i = vf_is_audio_name(written) ? VF_COUNT(endings) - 1 : 0; i < VF_COUNT(endings);
-         i++) {
+    static const char *const for_ids[] = {".wav",  ".flac", ".mp3", ".ogg",
+                                          ".opus", ".m4a",  "",     NULL};
+    static const char *const for_names[] = {"", ".wav", NULL};
+    for (const char *const *ending = vf_is_audio_name(written) ? for_names : for_ids; *ending;
+         ending++) {
         l->path.count = 0;
-        if (!vf_buffer_format(&l->path, l->reader->error, "%s%s%s", place, written, endings[i]))
+        if (!vf_buffer_format(&l->path, l->reader->error, "%s%s%s", place, written, *ending))
             return false;
         l->version = vf_stamp_of(l->path.items).version;
         if (l->version)
@@ -101,66 +111,104 @@ static const char *tail_of(const char *path, int names) {
     return start;
 }
 
+// Each folder on the way: "a/" and "a/b/" for a/b/c.
 bool vf_locator_claim(vf_locator *l, const char *written) {
-    if (!strpbrk(written, "/\\"))
-        return true;
-    const char *plain = plain_form(&l->written, written, l->reader->error);
-    return plain && vf_lookup_add(&l->claims, tail_of(plain, 2), "", l->reader->error);
+    vf_error *error = l->reader->error;
+    char *plain = strpbrk(written, "/\\") ? plain_form(&l->written, written, error) : NULL;
+    for (int length = plain ? (int)strlen(plain) : 0; length > 0; length--) {
+        plain[length] = 0;
+        if (plain[length - 1] == '/' && !vf_lookup_add_new(&l->claims, plain, error))
+            break;
+    }
+    return error->status == VF_OK;
 }
 
-// "NAME/" stands for a folder of audio.
-static const char *folder_key(vf_locator *l, const char *plain) {
-    const char *tail = tail_of(plain, 2);
-    l->key.count = 0;
-    return vf_buffer_add(&l->key, tail, tail_of(plain, 1) - tail, l->reader->error) ? l->key.items
-                                                                                    : NULL;
+// A file's plain path below the catalogue's folder.
+static char *inner_form(vf_locator *l, const char *path) {
+    path += strlen(l->catalogued);
+    return plain_form(&l->folded, path + (*path == '/'), l->reader->error);
 }
 
+// Under each of its tails, and each of its folders under "NAME/".
 static bool add_to_catalog(void *context, vf_entry entry, vf_error *error) {
     vf_locator *l = context;
-    if (!vf_is_audio_name(entry.name))
-        return true;
-    const char *plain = plain_form(&l->folded, entry.path, error);
-    const char *folder = plain ? folder_key(l, plain) : NULL;
-    return folder && vf_lookup_add(&l->catalog, tail_of(plain, 1), entry.path, error) &&
-           (vf_lookup_add_new(&l->catalog, folder, error) || error->status == VF_OK);
-}
-
-// Two points for each name that the paths share at their ends, and one for the same ending.
-static int likeness(const char *written, const char *plain, const char *path, const char *other) {
-    int names = 1;
-    while (tail_of(plain, names) != plain &&
-           strcmp(tail_of(plain, names + 1), tail_of(other, names + 1)) == 0)
-        names++;
-    return 2 * names +
-           vf_ends_with(path, *vf_path_ending(written) ? vf_path_ending(written) : ".wav");
-}
-
-// When only the file's name matches, spk1/001.wav must not be given spk2/001.wav.
-static bool is_anothers(vf_locator *l, const char *plain) {
-    vf_error *error = l->reader->error;
-    const char *other = plain_form(&l->folded, l->path.items, error),
-               *folder = folder_key(l, plain);
-    return other && folder && *folder && strcmp(tail_of(plain, 2), tail_of(other, 2)) != 0 &&
-           (vf_lookup_find(&l->claims, tail_of(other, 2), error) ||
-            vf_lookup_find(&l->catalog, folder, error));
-}
-
-// How many files end most like `written`. One of them is left in `l->path`.
-static int match_tail(vf_locator *l, const char *written) {
-    vf_error *error = l->reader->error;
-    const char *plain = plain_form(&l->written, written, error);
-    const char *name = plain ? tail_of(plain, 1) : "";
-    int best = 0, matches = 0;
-    for (const char *path = *name ? vf_lookup_find(&l->catalog, name, error) : NULL; path;
-         path = vf_lookup_find_older(&l->catalog, name, error)) {
-        const char *other = plain_form(&l->folded, path, error);
-        int score = other ? likeness(written, plain, path, other) : 0;
-        matches = score > best ? 1 : matches + (score == best);
-        if (score > best && vf_buffer_set(&l->path, path, error))
-            best = score;
+    char *plain = vf_is_audio_name(entry.name) ? inner_form(l, entry.path) : NULL;
+    for (int names = 1; plain && names <= LONGEST_TAIL; names++) {
+        l->longest_tail = (int)vf_max(l->longest_tail, names);
+        if (!vf_lookup_add(&l->catalog, tail_of(plain, names), entry.path, error) ||
+            tail_of(plain, names) == plain)
+            break;
     }
-    return matches == 1 && is_anothers(l, plain) ? 0 : matches;
+    for (char *slash = NULL; plain && (slash = strrchr(plain, '/')); *slash = 0) {
+        slash[1] = 0;
+        vf_lookup_add_new(&l->folders, tail_of(plain, 2), error);
+    }
+    return error->status == VF_OK;
+}
+
+// A list that has audio in or below its own folder means that audio, not its neighbours'.
+static bool make_catalog(vf_locator *l) {
+    vf_reader *r = l->reader;
+    const char *folders[] = {l->places.count ? l->places.items[0] : r->root, r->root};
+    for (int i = 0; i < (r->listing->hints.audio_folder ? 1 : 2) && !l->catalog.count; i++) {
+        l->catalogued = folders[i];
+        if ((i == 0 || !vf_same_file(folders[0], folders[1])) &&
+            !vf_reader_walk(r, folders[i], false, add_to_catalog, l))
+            return false;
+    }
+    return true;
+}
+
+// The file's path shares just so many names with `plain`. If the next names differ as two speakers'
+// folders do, the row's own file is missing: bob/001.wav must not be given ann/001.wav.
+static bool is_anothers(vf_locator *l, const char *plain, int names) {
+    vf_error *error = l->reader->error;
+    const char *other = inner_form(l, l->path.items);
+    if (!other || tail_of(plain, names) == plain || tail_of(other, names) == other)
+        return false;
+    const char *ours = tail_of(plain, names + 1), *theirs = tail_of(other, names + 1);
+    int our_bytes = (int)(tail_of(plain, names) - ours),
+        their_bytes = (int)(tail_of(other, names) - theirs);
+    if (vf_starts_with(ours, "dummy") || strncmp(ours, theirs, (size_t)our_bytes) == 0)
+        return false;
+    l->key.count = 0;
+    if (!vf_buffer_add(&l->key, ours, our_bytes, error) ||
+        vf_lookup_find(&l->folders, l->key.items, error))
+        return true;
+    l->key.count = 0;
+    return !vf_buffer_format(&l->key, error, "%.*s%.*s", (int)(ours - plain), plain, their_bytes,
+                             theirs) ||
+           vf_lookup_find(&l->claims, l->key.items, error);
+}
+
+// Those with the written ending count before any others. One of them is left in `l->path`.
+static int count_files_ending(vf_locator *l, const char *tail, const char *written) {
+    vf_error *error = l->reader->error;
+    const char *ending = vf_is_audio_name(written) ? vf_path_ending(written) : ".wav";
+    int alike = 0, others = 0;
+    for (const char *path = vf_lookup_find(&l->catalog, tail, error);
+         path && alike < 2 && others < MOST_ENDINGS;
+         path = vf_lookup_find_older(&l->catalog, tail, error)) {
+        bool is_alike = vf_ends_with(path, ending);
+        if (is_alike || !alike)
+            vf_buffer_set(&l->path, path, error);
+        ++*(is_alike ? &alike : &others);
+    }
+    return alike && others < MOST_ENDINGS ? alike : others;
+}
+
+// Whether none, one or more files end most like `written`.
+static int match_tail(vf_locator *l, const char *written) {
+    const char *plain = plain_form(&l->written, written, l->reader->error);
+    for (int names = l->longest_tail; plain && names > 0; names--) {
+        const char *tail = tail_of(plain, names);
+        int matches = names > 1 && tail == tail_of(plain, names - 1)
+                          ? 0
+                          : count_files_ending(l, tail, written);
+        if (matches)
+            return matches == 1 && is_anothers(l, plain, names) ? 0 : matches;
+    }
+    return 0;
 }
 
 static const char *repaired(vf_locator *l) {
@@ -170,7 +218,7 @@ static const char *repaired(vf_locator *l) {
 
 const char *vf_locate(vf_locator *l, const char *written) {
     vf_reader *r = l->reader;
-    const char *folder = r->listing->hints.audio_folder ? r->listing->hints.audio_folder : r->root;
+
     if (vf_locate_as_written(l, written))
         return l->path.items;
     char *forward = vf_buffer_set(&l->written, written, r->error);
@@ -178,8 +226,8 @@ const char *vf_locate(vf_locator *l, const char *written) {
         *c = '/';
     if (forward && strcmp(forward, written) != 0 && vf_locate_as_written(l, forward))
         return repaired(l);
-    l->is_catalogued = l->is_catalogued || vf_reader_walk(r, folder, false, add_to_catalog, l);
-    int matches = match_tail(l, written);
+    int matches = l->catalogued || make_catalog(l) ? match_tail(l, written) : 0;
+    const char *folder = l->catalogued;
     if (r->error->status != VF_OK)
         return NULL;
     if (matches == 1) {
@@ -190,12 +238,12 @@ const char *vf_locate(vf_locator *l, const char *written) {
         return l->path.items;
     if (matches)
         snprintf(l->reason, sizeof l->reason,
-                 "\"%.200s\" could be any of %d files under %s. Write more of its path, or give "
-                 "--audio-dir.",
-                 written, matches, folder);
+                 "\"%.200s\" could be any of several files in \"%s\". Write more of its path, or "
+                 "give --audio-dir.",
+                 written, folder);
     else
         snprintf(l->reason, sizeof l->reason,
-                 "no audio file for \"%.200s\" under %s%s. Restore the file, remove the line, or "
+                 "no audio file for \"%.200s\" in \"%s\"%s. Restore the file, remove the line, or "
                  "give --audio-dir.",
                  written, folder, names_features(written) ? ", and features will not do" : "");
     return NULL;

@@ -9,15 +9,19 @@ typedef struct {
     vf_reader *reader;
     VF_LIST(char *) places; // folders that a path may start from, the likeliest first
     int place_for_ids;      // where to begin with a name that has no folder
-    vf_lookup claims;       // the ends of the paths that the list names
-    vf_lookup catalog;      // the dataset's audio by the ends of its paths; made on the first miss
-    bool is_catalogued;
+    vf_lookup claims;       // the folders that the list names
+    // Made on the first miss: the audio below a folder, by the last names of its paths.
+    const char *catalogued;
+    vf_lookup catalog, folders;
+    int longest_tail;
     vf_buffer path, written, folded, key;
     uint64_t version;              // of the file found
     char reason[VF_MESSAGE_BYTES]; // why none was
 } vf_locator;
 
 bool vf_locator_open(vf_locator *l, vf_reader *reader, const char *list);
+// Paths may also start one or two folders above this one.
+bool vf_locator_try_above(vf_locator *l, const char *folder);
 void vf_locator_close(vf_locator *l);
 
 // Tells it of every row beforehand, so that no row is given another's file.

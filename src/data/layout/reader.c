@@ -75,8 +75,8 @@ static bool take_if_unlisted(void *context, vf_entry entry, vf_error *error) {
     if (entry.is_folder || !vf_is_audio_name(entry.name))
         return true;
     const char *key = key_of(u->reader, entry.path, 0);
-    if (!key || vf_lookup_find(&u->reader->seen, key, error))
-        return key != NULL;
+    if (!key || !vf_lookup_add_new(&u->reader->seen, key, error))
+        return error->status == VF_OK;
     return pass_on(u->reader, (vf_row){entry.path, .no_text = u->reason, .origin = {entry.path}});
 }
 
@@ -94,6 +94,17 @@ bool vf_reader_take_unlisted(vf_reader *r, const char *list) {
     vf_free(folders.items);
     vf_free(u.reason);
     return ok;
+}
+
+static bool count_if_unlisted(void *reader, vf_entry entry, vf_error *error) {
+    vf_reader *r = reader;
+    const char *key = vf_is_audio_name(entry.name) ? key_of(r, entry.path, 0) : NULL;
+    vf_count_repair(r, VF_UNLISTED, key && !vf_lookup_find(&r->seen, key, error));
+    return error->status == VF_OK;
+}
+
+bool vf_reader_count_unlisted(vf_reader *r) {
+    return r->has_slices || vf_reader_walk(r, r->root, false, count_if_unlisted, r);
 }
 
 bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *seconds) {
@@ -191,4 +202,18 @@ bool vf_names_split(const char *name, vf_clip_role *role, char *rest) {
         }
     }
     return false;
+}
+
+static bool note_training(void *found, vf_entry entry, vf_error *error) {
+    (void)error;
+    vf_clip_role role = VF_TEST;
+    *(bool *)found |=
+        entry.is_folder && vf_names_split(entry.name, &role, NULL) && role == VF_TRAINING;
+    return true;
+}
+
+bool vf_holds_splits(const char *folder) {
+    bool found = false;
+    vf_folder_visit(folder, note_training, &found, &(vf_error){0});
+    return found;
 }

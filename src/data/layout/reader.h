@@ -33,6 +33,9 @@ bool vf_reader_take(vf_reader *r, vf_row row);
 // Takes the audio that lies beside listed clips but is not listed itself, as clips without text.
 bool vf_reader_take_unlisted(vf_reader *r, const char *list);
 
+// Counts the audio anywhere in the dataset that has not been taken.
+bool vf_reader_count_unlisted(vf_reader *r);
+
 #define VF_SKIP(r, origin, ...) vf_skip((r)->listing->findings, origin, (r)->error, __VA_ARGS__)
 
 static inline void vf_count_repair(const vf_reader *r, vf_repair repair, int64_t count) {
@@ -50,6 +53,9 @@ bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_vi
 // Whether a word of `name` says that it holds a split: train, dev, test and the like. If so, `rest`
 // gets the name without that word, unless null.
 bool vf_names_split(const char *name, vf_clip_role *role, char *rest);
+
+// Whether its folders are splits. With none for training, Val and Dev may as well be speakers.
+bool vf_holds_splits(const char *folder);
 
 bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind);
 

@@ -48,7 +48,7 @@ typedef struct {
     vf_reader *reader;
     vf_parts lists;
     int depth, tried[2]; // by whether they are well named
-    bool has_audio;
+    bool has_audio, has_transcripts;
     char *parquet;
 } folder_look;
 
@@ -123,8 +123,11 @@ static bool look_at(void *context, vf_entry entry, vf_error *error) {
                          strcasestr(entry.name, "manifest") || strcasestr(entry.name, "filelist") ||
                          strcasecmp(entry.name, "validated.tsv") == 0;
     bool is_plain_text = vf_ends_with(entry.name, ".txt") || vf_ends_with(entry.name, ".json");
-    if ((!part.is_well_named && look->depth) || (is_plain_text && is_transcript(entry.path)) ||
-        (is_plain_text && ++look->tried[part.is_well_named] > MOST_TRIED_FILES))
+    if (!part.is_well_named && look->depth)
+        return true;
+    if (is_plain_text && is_transcript(entry.path))
+        return look->has_transcripts = true;
+    if (is_plain_text && ++look->tried[part.is_well_named] > MOST_TRIED_FILES)
         return true;
     part.layout = try_list(look->reader, entry.path, part.is_well_named);
     return !part.layout || add_part(&look->lists, entry.path, part, error);
@@ -198,17 +201,18 @@ typedef struct {
     vf_reader *reader;
     vf_parts *parts;
     int depth;
-    bool takes_prepared; // a copy inside its source is no part of it
-    bool only_filelists;
+    bool takes_prepared;               // a copy inside its source is no part of it
+    bool only_filelists, holds_splits; // of the folder being looked at
     char *parquet;
 } survey;
 
 static bool survey_folder(survey *s, const char *folder);
 
 // What a folder's name says of the parts that were found in it.
-static bool label_parts(vf_parts *parts, int first, const char *name, vf_error *error) {
+static bool label_parts(vf_parts *parts, int first, const char *name, bool may_be_split,
+                        vf_error *error) {
     vf_clip_role role = VF_TRAINING;
-    bool is_split = vf_names_split(name, &role, NULL);
+    bool is_split = may_be_split && vf_names_split(name, &role, NULL);
     for (int i = first; i < parts->count; i++) {
         vf_part *part = &parts->items[i];
         if (is_split && !part->is_split)
@@ -231,7 +235,8 @@ static bool survey_entry(void *context, vf_entry entry, vf_error *error) {
     survey inner = *s;
     inner.depth++;
     int first = s->parts->count;
-    bool ok = survey_folder(&inner, entry.path) && label_parts(s->parts, first, entry.name, error);
+    bool ok = survey_folder(&inner, entry.path) &&
+              label_parts(s->parts, first, entry.name, s->holds_splits, error);
     s->parquet = inner.parquet;
     return ok;
 }
@@ -256,10 +261,16 @@ static bool survey_folder(survey *s, const char *folder) {
     s->parquet = look.parquet;
     bool has_lists = look.lists.count > 0 && given < VF_KALDI;
     bool ok = error->status == VF_OK && (!has_lists || choose_lists(&look.lists, given, error));
+    if (ok && has_lists && !given && look.has_transcripts && !look.lists.items->is_well_named)
+        ok = VF_FAIL(error, VF_BAD_INPUT,
+                     "two readings fit: the list %s, and the transcripts beside the clips. Give "
+                     "the list as the dataset, or --layout folder.",
+                     look.lists.items->path);
     for (int i = 0; ok && has_lists && i < look.lists.count; i++)
         ok = add_part(s->parts, look.lists.items[i].path, look.lists.items[i], error);
     vf_parts_free(&look.lists);
     s->only_filelists = look.has_audio;
+    s->holds_splits = !has_lists && !look.has_audio && vf_holds_splits(folder);
     return ok && (has_lists || !is_read || s->depth == DEEPEST_PART ||
                   vf_folder_visit(folder, survey_entry, s, error));
 }

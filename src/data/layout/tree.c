@@ -18,8 +18,9 @@ enum { SUBTITLES = 'a', TAGGED_SUBTITLES, NORMALISED, CHAPTER_ROW, TEXT, LABELS,
 typedef struct {
     vf_reader *reader;
     const char *folder;
-    bool is_vctk;
-    vf_lookup files; // by clip: the kind above, then a path; or for CHAPTER_ROW, the text
+    bool is_vctk, has_splits;
+    bool has_text_apart; // in a folder beside that of the audio, and laid out alike
+    vf_lookup files;     // by clip: the kind above, then a path; or for CHAPTER_ROW, the text
     vf_buffer key, value, best, name;
     int64_t audio, transcripts, subtitles, chapters, paired;
     int shallowest;           // the length of the shortest folder of any audio
@@ -32,9 +33,10 @@ static bool cut_ending(char *name, const char *ending) {
     return has;
 }
 
-// `path` has lost its ending. VCTK keeps text and audio in different folders.
+// `path` has lost its ending.
 static const char *key_of(tree *t, const char *path) {
-    char *key = vf_fold(&t->key, t->is_vctk ? vf_path_name(path) : path, t->reader->error);
+    const char *inner = t->has_text_apart ? strchr(path + strlen(t->folder) + 1, '/') : NULL;
+    char *key = vf_fold(&t->key, inner ? inner : path, t->reader->error);
     if (key && t->is_vctk && !cut_ending(key, "_mic1"))
         cut_ending(key, "_mic2");
     return key ? key : "";
@@ -53,6 +55,13 @@ static bool file_under(tree *t, const char *stem, char kind, const char *value) 
            vf_lookup_add(&t->files, key_of(t, stem), t->value.items, error);
 }
 
+// Of two of a kind, one whose name has the same letter case is better, and then the first by name.
+static bool is_better(const char *file, const char *other, const char *name) {
+    int exactness = vf_starts_with(vf_path_name(file + 1), name) -
+                    vf_starts_with(vf_path_name(other + 1), name);
+    return *file != *other ? *file < *other : exactness ? exactness > 0 : strcmp(file, other) < 0;
+}
+
 // Null if there is none, or only audio. `rival` gets whether another is as good.
 static const char *best_file(tree *t, const char *stem, bool wants_audio, bool *rival) {
     vf_error *error = t->reader->error;
@@ -64,7 +73,7 @@ static const char *best_file(tree *t, const char *stem, bool wants_audio, bool *
             continue;
         *rival = t->best.count && *file == *t->best.items &&
                  (*rival || strcmp(vf_path_ending(file), vf_path_ending(t->best.items)) == 0);
-        if (!t->best.count || strcmp(file, t->best.items) < 0)
+        if (!t->best.count || is_better(file, t->best.items, vf_path_name(stem)))
             vf_buffer_set(&t->best, file, error);
     }
     return t->best.count ? t->best.items : NULL;
@@ -173,11 +182,16 @@ static void read_folders(tree *t, const char *path, char speaker[NAME_MAX + 1]) 
         char rest[NAME_MAX + 1];
         vf_clip_role role = VF_TRAINING;
         snprintf(speaker, NAME_MAX + 1, "%.*s", (int)strcspn(c, "/"), c);
-        bool is_split = vf_names_split(speaker, &role, rest) && !*rest;
+        bool is_split = t->has_splits && vf_names_split(speaker, &role, rest) && !*rest;
         r->role = is_split ? role : r->role;
         if (is_split || is_generic_folder(speaker) || t->shallowest == t->shared_folders.count)
             *speaker = 0;
     }
+}
+
+// Whether other audio has a better claim to the clip's words.
+static bool is_second(tree *t, const char *stem, const char *path) {
+    return has_audio(t, stem) && strcmp(t->best.items + 1, vf_path_name(path)) != 0;
 }
 
 static bool take_audio(tree *t, const char *path) {
@@ -186,11 +200,16 @@ static bool take_audio(tree *t, const char *path) {
     bool rival = false;
     if (!stem)
         return false;
-    if (t->is_vctk && vf_ends_with(stem, "_mic2") &&
-        strcmp(best_file(t, stem, true, &rival) ? t->best.items + 1 : "", vf_path_name(path)) !=
-            0) {
+    if (t->is_vctk && cut_ending(stem, "_mic2") && is_second(t, stem, path)) {
         vf_count_repair(r, VF_SECOND_TAKES, 1);
         return true;
+    }
+    if (t->transcripts + t->subtitles && is_second(t, stem, path)) {
+        char first[NAME_MAX + 1];
+        snprintf(first, sizeof first, "%s", t->best.items + 1);
+        if (best_file(t, stem, false, &rival))
+            return VF_SKIP(r, (vf_origin){path},
+                           "its name and its text are also those of %s. Remove one.", first);
     }
     read_folders(t, path, speaker);
     vf_row row = {path, vf_tidy(speaker), .origin = {path}};
@@ -271,15 +290,25 @@ static bool finish(tree *t, bool ok) {
 
 static bool read_folders_of(tree *t, const char *audio, const char *text) {
     vf_reader *r = t->reader;
-    return vf_reader_walk(r, audio, false, file_entry, t) &&
-           (text == audio || vf_reader_walk(r, text, false, file_entry, t)) &&
-           vf_reader_walk(r, audio, true, take_entry, t) &&
+    if (!vf_reader_walk(r, audio, false, file_entry, t) ||
+        (text != audio && !vf_reader_walk(r, text, false, file_entry, t)) ||
+        !vf_buffer_resize(&t->shared_folders, t->shared_folders.count, r->error))
+        return false;
+    t->has_splits =
+        t->shallowest > t->shared_folders.count && vf_holds_splits(t->shared_folders.items);
+    return vf_reader_walk(r, audio, true, take_entry, t) &&
            (!t->paired || (!t->chapters && t->paired == t->transcripts + t->subtitles) ||
             vf_reader_walk(r, text, true, skip_if_orphan, t));
 }
 
 bool vf_read_tree(vf_reader *r, const char *folder) {
+    static const char *const text_names[] = {"txt", "text", "texts", "transcripts"},
+                             *const audio_names[] = {"wav", "wavs", "audio", "clips"};
     tree t = {r, folder};
+    for (int i = 0; i < VF_COUNT(text_names); i++)
+        for (int k = 0; k < VF_COUNT(audio_names); k++)
+            t.has_text_apart |= vf_has_entry(folder, text_names[i], VF_PATH_FOLDER) &&
+                                vf_has_entry(folder, audio_names[k], VF_PATH_FOLDER);
     return finish(&t, read_folders_of(&t, folder, folder));
 }
 
@@ -292,7 +321,7 @@ const char *vf_vctk_audio_name(const char *folder) {
 }
 
 bool vf_read_vctk(vf_reader *r, const char *folder) {
-    tree t = {r, folder, .is_vctk = true};
+    tree t = {r, folder, .is_vctk = true, .has_text_apart = true};
     const char *name = vf_vctk_audio_name(folder);
     if (r->listing->hints.layout == VF_VCTK_080 && vf_has_entry(folder, "wav48", VF_PATH_FOLDER))
         name = "wav48";
@@ -314,7 +343,8 @@ typedef struct {
 
 static bool file_if_namesake(void *context, vf_entry entry, vf_error *error) {
     const namesakes *n = context;
-    return entry.is_folder || is_chapter(entry.name) ||
+    bool is_twin = !vf_is_subtitles_name(n->name) && vf_is_audio_name(entry.name);
+    return entry.is_folder || is_twin || is_chapter(entry.name) ||
            strncasecmp(entry.name, n->name, n->length) != 0 || file_entry(n->tree, entry, error);
 }
 

@@ -142,6 +142,18 @@ static bool cut(converter *v) {
     return ok && vf_split(v->recording, e, request, &v->pieces, v->error);
 }
 
+static int64_t seconds_left_out(const converter *v) {
+    int frames = 0;
+    for (int t = 0, p = 0; t < v->envelope.frames; t++) {
+        double time = (t + 0.5) / VF_ENVELOPE_RATE;
+        while (p < v->pieces.count && v->pieces.items[p].span.end < time)
+            p++;
+        frames += v->envelope.power[t] >= v->envelope.quiet &&
+                  (p == v->pieces.count || v->pieces.items[p].span.start > time);
+    }
+    return frames / VF_ENVELOPE_RATE;
+}
+
 static bool set_level(converter *v, vf_span span, int64_t first, int64_t count) {
     vf_levelling levelling = v->c.recipe->levelling;
     vf_extremes extremes;
@@ -201,7 +213,7 @@ static bool write_piece(converter *v, int index, int *anchor) {
                                       piece->doubt ? piece->doubt : "",
                                       {origin + (double)first / rate,
                                        origin + (double)(first + count) / rate},
-                                      vf_stamp_of(path).bytes},
+                                      vf_stamp_of(path).version},
                            v->error);
     vf_free(path);
     vf_free(text);
@@ -211,6 +223,7 @@ static bool write_piece(converter *v, int index, int *anchor) {
 bool vf_convert(vf_conversion conversion, vf_yield *yield, vf_error *error) {
     converter v = {conversion, error, yield, .text = conversion.row->text};
     bool ok = listen(&v) && cut(&v) && (v.pieces.count || vf_fail_as_silent(v.c.row->path, error));
+    yield->uncaptioned_seconds = v.anchors.count ? seconds_left_out(&v) : 0;
     if (ok)
         vf_recording_set_rate(v.recording, (int)conversion.recipe->rate);
     for (int i = 0, anchor = 0; ok && i < v.pieces.count; i++)

@@ -164,7 +164,7 @@ bool vf_copy_has(const vf_copy *copy, const vf_yield *yield) {
     char path[PATH_MAX];
     for (int i = 0; i < yield->pieces.count; i++)
         if (!path_of_piece(copy, yield->pieces.items[i].id, path) ||
-            vf_stamp_of(path).bytes != yield->pieces.items[i].bytes)
+            vf_stamp_of(path).version != yield->pieces.items[i].version)
             return false;
     return true;
 }

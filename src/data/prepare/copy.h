@@ -25,7 +25,7 @@ bool vf_copy_inspect(vf_copy *copy, const vf_preparation *preparation, vf_error 
 bool vf_copy_begin(vf_copy *copy, vf_error *error);
 void vf_copy_close(vf_copy *copy);
 
-// Whether each piece's file is there, with its size.
+// Whether each piece's file is there, as it was written.
 bool vf_copy_has(const vf_copy *copy, const vf_yield *yield);
 
 void vf_copy_remove_piece(const vf_copy *copy, const char *id);

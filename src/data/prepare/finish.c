@@ -8,12 +8,12 @@
 typedef struct {
     vf_buffer first_speaker;
     vf_yield transcription;
-    int split, moved, saturated, transcribed;
+    int split, moved, saturated, transcribed, held_out;
+    double uncaptioned_seconds;
 } totals;
 
 static bool note_piece(vf_preparer *w, void *context, const vf_named_row *n,
                        const vf_piece *piece) {
-    (void)n;
     totals *t = context;
     if (!t->first_speaker.items && !vf_buffer_set(&t->first_speaker, piece->speaker, w->error))
         return false;
@@ -22,6 +22,8 @@ static bool note_piece(vf_preparer *w, void *context, const vf_named_row *n,
         vf_note_mixing(&w->dataset.findings, w->yield.mixing);
         t->split += w->yield.pieces.count > 1;
         t->moved += w->yield.is_moved;
+        t->held_out += n->row.role != VF_TRAINING;
+        t->uncaptioned_seconds += w->yield.uncaptioned_seconds;
         t->saturated += w->yield.saturated > 0;
     }
     return true;
@@ -65,18 +67,22 @@ static void sum_up(const vf_preparer *w, const totals *t) {
     const struct {
         int count;
         const char *about;
-    } counts[] = {{t->split, "clips split into pieces"},
-                  {t->moved, "slices that ended within a word: carried on to a pause"},
-                  {t->saturated, "clips with samples over full scale: saturated; see --normalize"},
-                  {t->transcribed, "pieces transcribed by Whisper: read them before training"}};
+    } counts[] = {{t->split, "clip~ split into pieces"},
+                  {t->held_out, "clip~ of a validation or test split: listed with the rest"},
+                  {t->moved, "slice~ that ended within a word: carried on to a pause"},
+                  {t->saturated, "clip~ with samples over full scale: saturated; see --normalize"},
+                  {t->transcribed, "piece~ transcribed by Whisper: read the text before training"}};
     for (int i = 0; i < VF_COUNT(counts); i++)
         if (counts[i].count)
-            vf_say(log, "%8d %s", counts[i].count, counts[i].about);
-    vf_say(log, "wrote %" PRId64 " clip%s to %s: %s at %" PRId64 " Hz.", l->pieces,
-           l->pieces == 1 ? "" : "s", w->p.out, vf_length_text(l->seconds).text, w->p.recipe.rate);
+            vf_say(log, "%s", vf_counted(counts[i].count, 8, counts[i].about).text);
+    if (t->uncaptioned_seconds >= 1)
+        vf_say(log, "leaving out %s of sound that no subtitle covers.",
+               vf_length_text(t->uncaptioned_seconds).text);
+    vf_say(log, "wrote %s to %s: %s at %" PRId64 " Hz.", vf_counted(l->pieces, 0, "clip~").text,
+           w->p.out, vf_length_text(l->seconds).text, w->p.recipe.rate);
     if (l->doubts)
-        vf_say(log, "%" PRId64 " of them begin at a cut that is unsure: see %s/doubts.tsv.",
-               l->doubts, w->p.out);
+        vf_say(log, "unsure of %s: see %s/doubts.tsv.", vf_counted(l->doubts, 0, "cut~").text,
+               w->p.out);
     if (w->skips.count)
         vf_say(log, "%s/skipped.tsv lists what was skipped.", w->p.out);
 }

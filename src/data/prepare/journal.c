@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY, ID, START, END, BYTES, SPEAKER, DOUBT, TEXT, PIECE_FIELDS };
-enum { SOLE_CHANNEL = 1, UNSCALED, MOVED, SATURATED, CLOSING_FIELDS };
+enum { KEY, ID, START, END, VERSION, SPEAKER, DOUBT, TEXT, PIECE_FIELDS };
+enum { SOLE_CHANNEL = 1, UNSCALED, MOVED, SATURATED, UNCAPTIONED, CLOSING_FIELDS };
 
 bool vf_yield_add(vf_yield *yield, const char *key, vf_piece p, vf_error *error) {
     return vf_buffer_format(&yield->lines, error, "%s\t%s\t%lld\t%lld\t%" PRId64 "\t%s\t%s\t%s\n",
                             key, p.id, llround(1e6 * p.span.start), llround(1e6 * p.span.end),
-                            p.bytes, p.speaker, p.doubt, p.text);
+                            (int64_t)p.version, p.speaker, p.doubt, p.text);
 }
 
 void vf_yield_free(vf_yield *yield) {
@@ -77,9 +77,9 @@ void vf_journal_close(vf_journal *j) {
 }
 
 bool vf_journal_add(vf_journal *j, const char *key, vf_yield *y, vf_error *error) {
-    return vf_buffer_format(&y->lines, error, "%s\t%d\t%d\t%d\t%" PRId64 "\n", key,
+    return vf_buffer_format(&y->lines, error, "%s\t%d\t%d\t%d\t%" PRId64 "\t%" PRId64 "\n", key,
                             y->mixing.sole_channel, y->mixing.is_unscaled, y->is_moved,
-                            y->saturated) &&
+                            y->saturated, y->uncaptioned_seconds) &&
            vf_file_append(&j->file, y->lines.items, error) &&
            vf_lookup_add(&j->yields, key, y->lines.items, error);
 }
@@ -93,12 +93,13 @@ bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *erro
             y->mixing = (vf_mixing){(uint8_t)number(f[SOLE_CHANNEL]), number(f[UNSCALED])};
             y->is_moved = number(f[MOVED]);
             y->saturated = number(f[SATURATED]);
+            y->uncaptioned_seconds = number(f[UNCAPTIONED]);
             return true;
         }
         vf_span span = {1e-6 * (double)number(f[START]), 1e-6 * (double)number(f[END])};
-        if (count != PIECE_FIELDS ||
-            !VF_PUSH(y->pieces, error,
-                     (vf_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span, number(f[BYTES])}))
+        if (count != PIECE_FIELDS || !VF_PUSH(y->pieces, error,
+                                              (vf_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span,
+                                                         (uint64_t)number(f[VERSION])}))
             return false;
     }
     return false;
