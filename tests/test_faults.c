@@ -111,7 +111,9 @@ TEST(a_row_whose_audio_is_missing_is_never_given_anothers) {
     write_second_clips("d/ann/wavs/1.wav d/bob/wavs/1.wav d/bob/wavs/2.wav");
     write_text("d/ann/metadata.csv", "1|A one.\n2|A two.\n");
     write_text("d/bob/metadata.csv", "1|B one.\n2|B two.\n");
+    write_clip("d/ann/rejected/2.wav", 1);
     CHECK_SKIPS(report_on("d"), "d/ann/metadata.csv:2", "no audio file");
+    CHECK(unlink("d/ann/rejected/2.wav") == 0);
     write_text(
         "d/l.txt",
         "ann/wavs/2.wav|A two.\ngone/wavs/2.wav|C "

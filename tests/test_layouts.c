@@ -396,6 +396,7 @@ TEST(columns_are_judged_by_all_the_rows_of_even_a_short_list) {
         {"a|It cost $5.|It cost five dollars.\nb|No.\nc|Rain.\n", "\t1.000\tIt cost five dollars."},
         {"a|\"This | that.\"\nb|No.\n", "\t1.000\tThis | that."},
         {"a|Fine.|Fine.,,\nb|Well, no.|Well, no.\nc|Go.|Go.,,\n", "\t1.000\tFine."},
+        {"a|कोई नहीं आया |\nb|बारिश हुई |\n", "\t1.000\tकोई नहीं आया |"},
         {"a|Go\nfile|Text\n", "\t1.000\tGo"},
         {"file_name,text\na.wav,\"It cost\n1,000.\"\n", "\t1.000\tIt cost 1,000."},
         {"file_name,text,start,end\na.wav,Cut already.,0.5,1.5\nb.wav,Too.,7,8\n",

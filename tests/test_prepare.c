@@ -282,10 +282,13 @@ TEST(a_first_row_that_looks_like_a_header_is_read_back_as_a_row) {
     check_reading("out", "ljspeech", "out/wavs/audio.wav||1.000|Text\n");
 }
 
-TEST(sound_that_no_subtitle_covers_is_left_out_with_a_word) {
+TEST(sound_without_a_cue_and_a_cue_without_sound_are_left_out_with_a_word) {
     write_tones("d/talk.wav", 16000, 12, 0.5F, (vf_span[]){{1, 3}, {7, 11}}, 2);
-    write_text("d/talk.srt", "1\n00:00:01,000 --> 00:00:03,000\nOnly this.\n");
+    write_text("d/talk.srt", "1\n00:00:01,000 --> 00:00:03,000\nOnly this.\n\n"
+                             "2\n00:00:13,000 --> 00:00:14,000\nToo late.\n");
     CHECK_HAS(voicefit_ok("prepare d --out out").err, "leaving out 4.0 s of sound");
+    assert_string_equal(read_file("out/metadata.csv", NULL), "talk|Only this.\n");
+    CHECK_HAS(read_file("out/skipped.tsv", NULL), "d/talk.srt\t6\tits times lie past the end");
 }
 
 TEST(no_file_of_the_users_is_replaced) {
@@ -360,7 +363,7 @@ int main(void) {
         LIST(a_second_run_follows_changes_in_the_dataset),
         LIST(an_id_that_passes_to_another_clip_and_back_gets_the_right_audio),
         LIST(a_first_row_that_looks_like_a_header_is_read_back_as_a_row),
-        LIST(sound_that_no_subtitle_covers_is_left_out_with_a_word),
+        LIST(sound_without_a_cue_and_a_cue_without_sound_are_left_out_with_a_word),
         LIST(no_file_of_the_users_is_replaced),
         LIST(a_copy_of_format_1_is_still_known),
         LIST(transcribing_without_whisper_says_what_to_install),

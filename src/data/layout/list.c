@@ -89,7 +89,13 @@ static bool judge(list *l, const char *path) {
 static const char *fit_fields(list *l) {
     vf_table *t = &l->table;
     const vf_columns *c = &l->columns;
-    while (t->count > c->count && !t->fields[t->count - 1][strspn(t->fields[t->count - 1], " ")])
+    // Hindi's full stop is often typed as a space and a bar.
+    bool ends_in_a_stop = t->separator == '|' && t->count > c->count &&
+                          c->spare_text == VF_NO_COLUMN && c->text == c->count - 1 &&
+                          vf_ends_with(t->fields[t->count - 2], " ") &&
+                          !vf_ends_with(t->fields[0], " ");
+    while (!ends_in_a_stop && t->count > c->count &&
+           !t->fields[t->count - 1][strspn(t->fields[t->count - 1], " ")])
         t->count--;
     if (!t->separator || t->count == c->count || (c->last_is_optional && t->count == c->count - 1))
         return NULL;

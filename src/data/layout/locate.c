@@ -159,13 +159,24 @@ static bool make_catalog(vf_locator *l) {
     return true;
 }
 
+// An id means a file in wavs/ or the like, if there is such a folder, and not one in rejected/.
+static bool is_set_apart(const vf_locator *l) {
+    int usual = 0;
+    for (int i = l->place_for_ids; l->place_for_ids && i < l->places.count; i++, usual++)
+        if (vf_starts_with(l->path.items, l->places.items[i]))
+            return false;
+    return usual > 0;
+}
+
 // The file's path shares just so many names with `plain`. If the next names differ as two speakers'
 // folders do, the row's own file is missing: bob/001.wav must not be given ann/001.wav.
 static bool is_anothers(vf_locator *l, const char *plain, int names) {
     vf_error *error = l->reader->error;
     const char *other = inner_form(l, l->path.items);
-    if (!other || tail_of(plain, names) == plain || tail_of(other, names) == other)
+    if (!other || tail_of(other, names) == other)
         return false;
+    if (tail_of(plain, names) == plain)
+        return names == 1 && is_set_apart(l);
     const char *ours = tail_of(plain, names + 1), *theirs = tail_of(other, names + 1);
     int our_bytes = (int)(tail_of(plain, names) - ours),
         their_bytes = (int)(tail_of(other, names) - theirs);

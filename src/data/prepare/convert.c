@@ -48,6 +48,28 @@ char *vf_subtitles_beside(const vf_row *row, vf_error *error) {
     return NULL;
 }
 
+static bool read_subtitles(vf_subtitles *subtitles, const char *path, const char *encoding,
+                           vf_error *error) {
+    vf_lines lines;
+    bool ok = vf_lines_open(&lines, path, encoding ? encoding : "UTF-8", error) &&
+              vf_subtitles_read(subtitles, &lines, error);
+    vf_lines_close(&lines);
+    return ok;
+}
+
+bool vf_skip_late_cues(const vf_row *row, double seconds, const char *encoding,
+                       vf_findings *findings, vf_error *error) {
+    vf_subtitles s = {0};
+    bool ok = read_subtitles(&s, row->subtitles, encoding, error);
+    for (int i = 0; ok && i < s.cues.count; i++)
+        ok = s.cues.items[i].fault || s.cues.items[i].start < seconds ||
+             vf_skip(findings, (vf_origin){row->subtitles, s.cues.items[i].line}, error,
+                     "its times lie past the end of %s. Mend them, or restore the whole recording.",
+                     row->path);
+    vf_subtitles_free(&s);
+    return ok;
+}
+
 static bool add_cue(converter *v, const vf_cue *cue) {
     const char *strings = v->subtitles.strings.items, *speaker = strings + cue->speaker;
     const char *last =
@@ -65,19 +87,22 @@ static bool add_cue(converter *v, const vf_cue *cue) {
 static bool read_cues(converter *v, const char *path) {
     // Subtitles that are only a guide to a list's text may be done without.
     bool is_guide = !*v->c.row->subtitles;
-    vf_error ignored = {0}, *error = is_guide ? &ignored : v->error;
-    vf_lines lines;
-    bool ok = vf_lines_open(&lines, path, v->c.encoding ? v->c.encoding : "UTF-8", error) &&
-              vf_subtitles_read(&v->subtitles, &lines, error);
-    vf_lines_close(&lines);
-    for (int i = 0; ok && i < v->subtitles.cues.count; i++)
-        ok = v->subtitles.cues.items[i].fault || add_cue(v, &v->subtitles.cues.items[i]);
+    bool ok =
+        read_subtitles(&v->subtitles, path, v->c.encoding, is_guide ? &(vf_error){0} : v->error);
+    for (int i = 0; ok && i < v->subtitles.cues.count; i++) {
+        const vf_cue *cue = &v->subtitles.cues.items[i];
+        ok = cue->fault || cue->start >= v->envelope.seconds || add_cue(v, cue);
+    }
     if (ok && is_guide) {
         v->speakers.count = 0;
         v->anchors.count = vf_anchors_transfer(vf_buffer_text(&v->cue_text), v->anchors.items,
                                                v->anchors.count, v->text, v->error);
+    } else if (ok && !v->anchors.count) {
+        vf_error_set(v->error, VF_BAD_INPUT,
+                     "every cue of %s comes after its recording has ended. Mend their times.",
+                     path);
     } else if (ok) {
-        v->text = vf_buffer_text(&v->cue_text);
+        v->text = v->cue_text.items;
     }
     return v->error->status == VF_OK;
 }

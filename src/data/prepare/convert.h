@@ -16,6 +16,10 @@ typedef struct {
 // The subtitles that lie beside a row's recording, for vf_free; null if there are none.
 char *vf_subtitles_beside(const vf_row *row, vf_error *error);
 
+// Tells of the cues of a row's subtitles that vf_convert leaves out, since its audio ends first.
+bool vf_skip_late_cues(const vf_row *row, double seconds, const char *encoding,
+                       vf_findings *findings, vf_error *error);
+
 // Fills an empty yield. VF_BAD_INPUT means that the source is at fault. Any number of threads may
 // call it at once.
 bool vf_convert(vf_conversion conversion, vf_yield *yield, vf_error *error);

@@ -82,6 +82,9 @@ static bool name_sources(vf_preparer *w) {
         if (is_resumed && is_inside(w->copy.audio, row.path, w->error))
             vf_error_set(w->error, VF_BAD_INPUT,
                          "%s is both in the dataset and in --out. Give a new folder.", row.path);
+        if (*row.subtitles)
+            vf_skip_late_cues(&row, d->clips.items[i].seconds, w->p.hints.encoding,
+                              &w->dataset.findings, w->error);
         bool is_long = d->clips.items[i].seconds >
                        fmin(w->p.recipe.most_seconds, VF_MOST_TRANSCRIBED_SECONDS) - 1;
         needs_aligning |=
