@@ -1,5 +1,5 @@
 // What goes wrong in real data, and the response to each: a repair, a skip, a warning or a refusal.
-#include "audio/decoder.h"
+#include "audio/length.h"
 #include "support/datasets.h"
 
 #include <unistd.h>
@@ -133,7 +133,7 @@ TEST(audio_that_no_list_names_is_never_passed_over_in_silence) {
     check_refusal("check flat", "flat/todo.txt", "--layout folder");
 }
 
-TEST(ogg_has_its_true_length_from_its_header_and_when_files_were_joined) {
+TEST(ogg_and_mp3_have_their_true_lengths_from_their_headers_and_when_joined) {
     const int rates[] = {8000, 16000, 48000};
     for (int i = 0; i < 2 * VF_COUNT(rates); i++) {
         write_audio("a", voiced_sound(70001, 16000, i), 70001, rates[i / 2], 1,
@@ -144,6 +144,19 @@ TEST(ogg_has_its_true_length_from_its_header_and_when_files_were_joined) {
               facts.channels == 1);
     }
     write_clip("a.wav", 2);
+    ffmpeg("-i a.wav -ar 8000 0.mp3 -ar 22050 -ac 2 1.mp3 -ar 48000 -q:a 4 2.mp3 -ar 44100 -ac 2 "
+           "3.mp3");
+    for (int i = 0; i < 4; i++) {
+        vf_error error = {0};
+        vf_stream *stream = scratch_alloc(1, sizeof *stream);
+        vf_audio_facts facts;
+        waveform whole = read_sound(format("%d.mp3", i));
+        CHECK(vf_file_open(&stream->file, format("%d.mp3", i), &error) &&
+              vf_container_peek(VF_MP3, stream, &facts));
+        CHECK(facts.samples == whole.count && facts.rate == whole.rate &&
+              facts.channels == 1 + i % 2);
+        vf_file_close(&stream->file);
+    }
     ffmpeg("-i a.wav one.ogg two.ogg && cat one.ogg two.ogg >joined.ogg");
     CHECK_NEAR(number_at(report_on("joined.ogg"), "seconds"), 4, 0.05);
 }
@@ -433,7 +446,7 @@ int main(void) {
         LIST(a_path_that_leads_nowhere_is_repaired_only_on_one_match),
         LIST(a_row_whose_audio_is_missing_is_never_given_anothers),
         LIST(audio_that_no_list_names_is_never_passed_over_in_silence),
-        LIST(ogg_has_its_true_length_from_its_header_and_when_files_were_joined),
+        LIST(ogg_and_mp3_have_their_true_lengths_from_their_headers_and_when_joined),
         LIST(list_and_files_are_joined_both_ways_and_a_vocoder_keeps_audio_without_text),
         LIST(a_command_in_wav_scp_is_never_run),
         LIST(channels_are_mixed_down_unless_they_cancel),

@@ -3,6 +3,7 @@
 #include "audio/decoder.h"
 
 #include "audio/ffmpeg.h"
+#include "audio/length.h"
 
 #include <mpg123.h>
 #include <sndfile.h>

@@ -18,7 +18,8 @@ enum { SUBTITLES = 'a', TAGGED_SUBTITLES, NORMALISED, CHAPTER_ROW, TEXT, LABELS,
 typedef struct {
     vf_reader *reader;
     const char *folder;
-    bool is_vctk, has_splits;
+    bool is_vctk, has_splits, has_several_endings; // the last: among the audio
+    char first_ending[8];
     bool has_text_apart; // in a folder beside that of the audio, and laid out alike
     vf_lookup files;     // by clip: the kind above, then a path; or for CHAPTER_ROW, the text
     vf_buffer key, value, best, name;
@@ -128,9 +129,12 @@ static bool read_chapter(tree *t, const char *path, bool is_filing) {
     return r->error->status == VF_OK;
 }
 
-static bool note_folders(tree *t, const char *path) {
+static bool note_audio(tree *t, const char *path) {
     vf_buffer *shared = &t->shared_folders;
     int length = (int)(vf_path_name(path) - path), same = 0;
+    if (!t->audio)
+        snprintf(t->first_ending, sizeof t->first_ending, "%s", vf_path_ending(path));
+    t->has_several_endings |= strcmp(t->first_ending, vf_path_ending(path)) != 0;
     if (!t->audio++ && !vf_buffer_add(shared, path, length, t->reader->error))
         return false;
     for (int i = 0; i < vf_min(length, shared->count) && path[i] == shared->items[i]; i++)
@@ -147,7 +151,7 @@ static bool file_entry(void *context, vf_entry entry, vf_error *error) {
         return ++t->chapters && read_chapter(t, entry.path, true);
     char *stem = without_ending(t, entry.path);
     if (!stem || vf_is_audio_name(entry.name))
-        return stem && note_folders(t, entry.path) && file_under(t, stem, AUDIO, entry.name);
+        return stem && note_audio(t, entry.path) && file_under(t, stem, AUDIO, entry.name);
     char kind = kind_of(entry.path, stem);
     if (kind != SUBTITLES)
         return !kind || (++t->transcripts && file_under(t, stem, kind, entry.path));
@@ -204,7 +208,7 @@ static bool take_audio(tree *t, const char *path) {
         vf_count_repair(r, VF_SECOND_TAKES, 1);
         return true;
     }
-    if (t->transcripts + t->subtitles && is_second(t, stem, path)) {
+    if (t->has_several_endings && is_second(t, stem, path)) {
         char first[NAME_MAX + 1];
         snprintf(first, sizeof first, "%s", t->best.items + 1);
         if (best_file(t, stem, false, &rival))

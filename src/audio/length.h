@@ -1,0 +1,17 @@
+// What a file's structure says of its length, without decoding. `kind` is its container.
+#ifndef VF_AUDIO_LENGTH_H
+#define VF_AUDIO_LENGTH_H
+
+#include "audio/container.h"
+#include "audio/decoder.h"
+
+// For the kinds whose decoder would quietly take what there is.
+bool vf_container_is_cut_short(int kind, vf_stream *stream);
+
+// As Ogg files that were joined have. libsndfile would read only the first.
+bool vf_container_has_several_streams(int kind, vf_stream *stream);
+
+// For the kinds whose decoder is slow to start: the facts, straight from the header.
+bool vf_container_peek(int kind, vf_stream *stream, vf_audio_facts *facts);
+
+#endif
