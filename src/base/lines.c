@@ -49,6 +49,15 @@ static bool append(vf_lines *l, int unit, vf_error *error) {
     return vf_buffer_add(&l->raw, bytes, vf_put_letter(bytes, letter), error);
 }
 
+// Takes the rest of the line that is in the buffer, all at once.
+static bool append_run(vf_lines *l, vf_error *error) {
+    const unsigned char *start = l->buffer + (l->place.offset - l->buffered_from), *end = start;
+    while (end < l->buffer + (l->buffered_to - l->buffered_from) && *end > '\r')
+        end++;
+    l->place.offset += end - start;
+    return vf_buffer_add(&l->raw, start, end - start, error);
+}
+
 static bool read_raw(vf_lines *l, vf_error *error) {
     int unit = next_unit(l, error);
     if (unit == END)
@@ -56,15 +65,15 @@ static bool read_raw(vf_lines *l, vf_error *error) {
     l->place.number++;
     for (l->raw.count = 0; unit != END && unit != '\n' && unit != '\r';
          unit = next_unit(l, error)) {
-        if (unit == 0 || l->raw.count >= VF_LONGEST_LINE_BYTES)
+        if (unit && !(append(l, unit, error) && (l->is_utf16 || append_run(l, error))))
+            return false;
+        if (unit == 0 || l->raw.count > VF_LONGEST_LINE_BYTES)
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s, line %" PRId64 ": %s, so this is not a text file that voicefit "
                            "can read. Check the path, or %s.",
                            l->file.path, l->place.number,
                            unit ? "the line is over the limit of 1 MiB" : "a zero byte",
                            unit ? "break the line" : "save the file as UTF-8");
-        if (!append(l, unit, error))
-            return false;
     }
     if (unit == '\r') {
         l->has_returns = true;

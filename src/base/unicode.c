@@ -21,9 +21,12 @@ int vf_put_letter(char bytes[4], int letter) {
 }
 
 bool vf_is_utf8(const char *text) {
-    while (*text)
-        if (vf_next_letter(&text) == VF_INVALID_LETTER)
+    for (const char *end = strchr(text, 0); text < end;) {
+        if (!(*text & 0x80))
+            text++;
+        else if (vf_next_letter(&text) == VF_INVALID_LETTER)
             return false;
+    }
     return true;
 }
 

@@ -74,7 +74,7 @@ static bool read_parts(vf_reader *r, const vf_parts *parts) {
     // Splits need not name all the audio, and Common Voice leaves out what was rejected.
     bool names_all = first->layout != VF_COMMON_VOICE &&
                      (!first->is_split || strcasestr(vf_path_name(first->path), "metadata"));
-    return (!names_all || vf_reader_take_unlisted(r, first->path)) && vf_reader_count_unlisted(r);
+    return vf_reader_find_unlisted(r, names_all ? first->path : NULL);
 }
 
 // A list in filelists/ belongs to a dataset further up.

@@ -1,6 +1,7 @@
 #include "data/layout/reader.h"
 
 #include "audio/container.h"
+#include "base/random.h"
 #include "base/words.h"
 
 #include <ctype.h>
@@ -57,8 +58,10 @@ static bool pass_on(vf_reader *r, vf_row row) {
 
 bool vf_reader_take(vf_reader *r, vf_row row) {
     const char *key = key_of(r, row.path, row.span.start);
-    if (key && vf_lookup_add_new(&r->seen, key, r->error))
+    if (key && vf_lookup_add_new(&r->seen, key, r->error)) {
+        r->key_sum += vf_hash(key);
         return pass_on(r, row);
+    }
     return r->error->status == VF_OK &&
            VF_SKIP(r, row.origin,
                    "%s%s is repeated, and its first row is used. Remove one of them.",
@@ -80,20 +83,24 @@ static bool take_if_unlisted(void *context, vf_entry entry, vf_error *error) {
     return pass_on(u->reader, (vf_row){entry.path, .no_text = u->reason, .origin = {entry.path}});
 }
 
-bool vf_reader_take_unlisted(vf_reader *r, const char *list) {
+static bool take_unlisted(vf_reader *r, const char *list, vf_buffer folders) {
     unlisted u = {r, vf_format(r->error, "it is not in %s, so it has no text. Add a line for it",
                                vf_path_name(list))};
-    vf_buffer folders = r->folder_names;
-    r->folder_names = (vf_buffer){0};
+
     r->role = VF_TRAINING;
     r->speaker = NULL;
     bool ok = u.reason != NULL;
-    for (int at = 0; ok && !r->has_slices && at < folders.count;
-         at += (int)strlen(folders.items + at) + 1)
+    for (int at = 0; ok && at < folders.count; at += (int)strlen(folders.items + at) + 1)
         ok = vf_folder_visit_in_order(folders.items + at, take_if_unlisted, &u, r->error);
-    vf_free(folders.items);
     vf_free(u.reason);
     return ok;
+}
+
+static bool subtract_key(void *reader, vf_entry entry, vf_error *error) {
+    vf_reader *r = reader;
+    const char *key = vf_is_audio_name(entry.name) ? key_of(r, entry.path, 0) : NULL;
+    r->key_sum -= key ? vf_hash(key) : 0;
+    return error->status == VF_OK;
 }
 
 static bool count_if_unlisted(void *reader, vf_entry entry, vf_error *error) {
@@ -103,8 +110,16 @@ static bool count_if_unlisted(void *reader, vf_entry entry, vf_error *error) {
     return error->status == VF_OK;
 }
 
-bool vf_reader_count_unlisted(vf_reader *r) {
-    return r->has_slices || vf_reader_walk(r, r->root, false, count_if_unlisted, r);
+bool vf_reader_find_unlisted(vf_reader *r, const char *list) {
+    vf_buffer folders = r->folder_names; // as they are before the walks add theirs
+    r->folder_names = (vf_buffer){0};
+    // Usually there is none, which a sum shows much sooner than a search for each file.
+    bool ok = r->has_slices ||
+              (vf_reader_walk(r, r->root, false, subtract_key, r) &&
+               (!r->key_sum || ((!list || take_unlisted(r, list, folders)) &&
+                                vf_reader_walk(r, r->root, false, count_if_unlisted, r))));
+    vf_free(folders.items);
+    return ok;
 }
 
 bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *seconds) {

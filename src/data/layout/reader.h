@@ -22,6 +22,7 @@ typedef struct {
     vf_buffer folder_names;   // their paths, each with a zero after it
     vf_buffer folder, key;    // the last clip's
     uint64_t folder_identity; // of `folder`
+    uint64_t key_sum;         // of the hashes of what is in `seen`
     bool has_slices;
 } vf_reader;
 
@@ -30,11 +31,9 @@ void vf_reader_close(vf_reader *r);
 // Passes a row on, unless it repeats a clip. Null strings are taken for empty.
 bool vf_reader_take(vf_reader *r, vf_row row);
 
-// Takes the audio that lies beside listed clips but is not listed itself, as clips without text.
-bool vf_reader_take_unlisted(vf_reader *r, const char *list);
-
-// Counts the audio anywhere in the dataset that has not been taken.
-bool vf_reader_count_unlisted(vf_reader *r);
+// Once all is read, counts the dataset's audio that has not been taken. If `list` was meant to name
+// all of it, what lies beside listed clips is taken instead, as clips without text.
+bool vf_reader_find_unlisted(vf_reader *r, const char *list);
 
 #define VF_SKIP(r, origin, ...) vf_skip((r)->listing->findings, origin, (r)->error, __VA_ARGS__)
 
