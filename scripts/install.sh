@@ -50,8 +50,9 @@ install_packages() {
     echo "Installing ${missing[*]}" >&2
     # One unreachable source fails the update, and need not stop the install.
     "${as_root[@]}" apt-get update -qq || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    # Slim systems leave documents out, and the prompts' transcripts are among those.
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+        -o 'Dpkg::Options::=--path-include=/usr/share/doc/asterisk-core-sounds-*' "${missing[@]}"
 }
 
 install_python() {

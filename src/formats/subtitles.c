@@ -142,7 +142,7 @@ static int repeated_bytes(const parser *p) {
     int bytes = 0;
     for (int n = 1, lines = 0;
          n <= vf_min(p->shown.count, p->previous.count) && lines < MOST_SCROLLED_LINES; n++) {
-        const char *tail = p->previous.items + p->previous.count - n;
+        const char *tail = vf_buffer_text(&p->previous) + p->previous.count - n;
         if (n < p->previous.count && tail[-1] != '\n')
             continue;
         int same = 0;
