@@ -7,7 +7,7 @@ speech = /usr/share/asterisk/sounds/en_US_f_Allison
 
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
-ctest = cd $(1) && ctest --output-on-failure $(2)
+ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
 
 .PHONY: all demo test test-sanitized test-cblas fuzz lint bench bench-step bench-data whisper gpu-check gpu-bundle deps clean
 .NOTPARALLEL:

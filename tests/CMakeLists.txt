@@ -17,7 +17,11 @@ foreach(source ${test_sources})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE support)
     add_dependencies(${name} program)
-    add_test(NAME ${name} COMMAND ${name})
+    if(name STREQUAL "test_budget" AND x86_64 AND VOICEFIT_TILES STREQUAL "cblas")
+        add_test(NAME ${name} COMMAND ${name} v1_*) # the usual tiles run that long case
+    else()
+        add_test(NAME ${name} COMMAND ${name})
+    endif()
 endforeach()
 
 foreach(name list subtitles)
@@ -51,3 +55,8 @@ if(TARGET voicefit-opencl)
     set_tests_properties(test_ops_opencl test_reference_opencl PROPERTIES ENVIRONMENT
                          "${on_pocl};VOICEFIT_DEVICE=opencl")
 endif()
+
+# OpenMP's threads spin while they wait, so only the tests of datasets share the machine.
+get_directory_property(computing TESTS)
+list(FILTER computing EXCLUDE REGEX "_(data|faults|index|layouts|prepare|split|transcribe)$")
+set_tests_properties(${computing} PROPERTIES RUN_SERIAL ON)

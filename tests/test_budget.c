@@ -133,7 +133,10 @@ TEST(cover_art_is_counted) {
     check_run("--config tiny --memory min --steps 2 --validation none");
 }
 
-int main(void) {
+// An argument is a pattern of the tests to skip.
+int main(int count, char **words) {
+    if (count > 1)
+        cmocka_set_skip_filter(words[1]);
     const struct CMUnitTest tests[] = {
         LIST(v1_at_batch_16_trains_validates_and_saves_within_2_gib),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),

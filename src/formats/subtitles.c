@@ -139,15 +139,16 @@ static bool is_gap(char c) {
 
 // How many bytes at the start of this cue were the last lines of the one before.
 static int repeated_bytes(const parser *p) {
+    const char *shown = vf_buffer_text(&p->shown);
     int bytes = 0;
     for (int n = 1, lines = 0;
-         n <= vf_min(p->shown.count, p->previous.count) && lines < MOST_SCROLLED_LINES; n++) {
+         n <= p->shown.count && n <= p->previous.count && lines < MOST_SCROLLED_LINES; n++) {
         const char *tail = vf_buffer_text(&p->previous) + p->previous.count - n;
         if (n < p->previous.count && tail[-1] != '\n')
             continue;
         int same = 0;
-        while (same < n && (tail[same] == p->shown.items[same] ||
-                            (is_gap(tail[same]) && is_gap(p->shown.items[same]))))
+        while (same < n &&
+               (tail[same] == shown[same] || (is_gap(tail[same]) && is_gap(shown[same]))))
             same++;
         bytes = same == n ? n : bytes;
         lines++;
