@@ -63,8 +63,6 @@ static bool measure(vf_envelope *e, vf_recording *recording, vf_error *error) {
     int64_t rate = vf_recording_rate(recording), length = vf_recording_length(recording);
     int block_frames = (int)(BLOCK_SAMPLES / (rate / VF_ENVELOPE_RATE + 1));
     float samples[BLOCK_SAMPLES];
-    e->peak = 0;
-    e->clipped_samples = 0;
     for (int t = 0; t < e->frames;) {
         int end = (int)vf_min(t + block_frames, e->frames);
         int64_t first = t * rate / VF_ENVELOPE_RATE, count = end * rate / VF_ENVELOPE_RATE - first;

@@ -67,7 +67,7 @@ bool vf_device_at(vf_device *device, const vf_device_family *family, int index, 
     vf_error why = {0};
     const vf_driver *driver = device->driver = load_driver(family, &why);
     if (!driver)
-        return VF_FAIL(error, why.status, "%s", why.message);
+        return vf_pass_on(error, &why);
     if (!driver->describe(index, &device->facts, error))
         return false;
     device->routines = (driver->multiply ? VF_VENDOR_PRODUCTS : 0) |

@@ -20,7 +20,7 @@ typedef struct {
 
 static void pass_on(crew *c, const vf_error *fault) {
     if (fault->status != VF_OK)
-        vf_error_set(c->error, fault->status, "%s", fault->message);
+        vf_pass_on(c->error, fault);
 }
 
 static void *serve(void *argument) {

@@ -22,6 +22,11 @@ void vf_error_set(vf_error *error, vf_status status, const char *format, ...) VF
 // Records an error and is false, for `return VF_FAIL(...)`.
 #define VF_FAIL(...) (vf_error_set(__VA_ARGS__), false)
 
+// Fails as `fault` did. Always false, as VF_FAIL is.
+static inline bool vf_pass_on(vf_error *error, const vf_error *fault) {
+    return VF_FAIL(error, fault->status, "%s", fault->message);
+}
+
 typedef struct {
     void (*write)(void *context, const char *message); // may be null
     void *context;

@@ -1,5 +1,8 @@
 #include "base/module.h"
 
+#include "base/memory.h"
+#include "base/program.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,17 +11,11 @@
 #include <unistd.h>
 
 const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
-    char program[PATH_MAX] = "", path[PATH_MAX + 64];
+    char path[PATH_MAX + 64];
     const char *folder = getenv("VOICEFIT_MODULES");
-    if (!folder || !*folder) {
-        char *slash = readlink("/proc/self/exe", program, sizeof program - 1) > 0
-                          ? strrchr(program, '/')
-                          : NULL;
-        if (slash)
-            *slash = 0;
-        folder = program;
-    }
-    snprintf(path, sizeof path, "%s/libvoicefit-%s.so", folder, name);
+    char *own = folder && *folder ? NULL : vf_program_folder(&(vf_error){0});
+    snprintf(path, sizeof path, "%s/libvoicefit-%s.so", own ? own : folder ? folder : "", name);
+    vf_free(own);
     if (access(path, F_OK) != 0) {
         snprintf(cause, capacity, "this voicefit was built without it (there is no %s)", path);
         return NULL;

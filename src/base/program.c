@@ -29,7 +29,7 @@ char *vf_program_find(const char *name, vf_error *error) {
 char *vf_program_folder(vf_error *error) {
     char program[PATH_MAX] = "";
     return vf_path_parent(
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "", error);
+        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "/", error);
 }
 
 static void keep_last_line(int descriptor, vf_ending *ending) {

@@ -30,6 +30,11 @@ bool vf_is_utf8(const char *text) {
     return true;
 }
 
+bool vf_is_letter_or_digit(int letter) {
+    char kind = *utf8proc_category_string(letter);
+    return kind == 'L' || kind == 'N';
+}
+
 bool vf_is_alphanumeric(int letter) {
     utf8proc_category_t category = utf8proc_category(letter);
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;

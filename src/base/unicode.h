@@ -13,7 +13,8 @@ int vf_next_letter(const char **text);
 // Returns how many bytes it took.
 int vf_put_letter(char bytes[4], int letter);
 
-bool vf_is_alphanumeric(int letter); // accents included
+bool vf_is_letter_or_digit(int letter);
+bool vf_is_alphanumeric(int letter); // the same, or an accent
 
 // Makes each run of white space and control characters one space, and removes those at the ends.
 // An invalid byte becomes a question mark.

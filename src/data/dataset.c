@@ -168,7 +168,7 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
 
 bool vf_dataset_blame(vf_dataset *d, int clip, const vf_error *fault, vf_error *error) {
     if (fault->status != VF_BAD_INPUT)
-        return VF_FAIL(error, fault->status, "%s", fault->message);
+        return vf_pass_on(error, fault);
     d->clips.items[clip].state = VF_CLIP_BROKEN;
     return true;
 }

@@ -47,7 +47,7 @@ bool vf_skip(vf_findings *findings, vf_origin origin, vf_error *error, const cha
 
 bool vf_skip_for(vf_findings *findings, vf_origin origin, const vf_error *fault, vf_error *error) {
     return fault->status == VF_BAD_INPUT ? vf_skip(findings, origin, error, "%s", fault->message)
-                                         : VF_FAIL(error, fault->status, "%s", fault->message);
+                                         : vf_pass_on(error, fault);
 }
 
 void vf_note_saving(vf_findings *findings, const vf_lines *lines) {

@@ -121,7 +121,7 @@ const vf_batch *vf_loader_next(vf_loader *loader, const vf_log *log, vf_error *e
     }
     loader->complaints.count = 0;
     if (loader->error.status != VF_OK) {
-        vf_error_set(error, loader->error.status, "%s", loader->error.message);
+        vf_pass_on(error, &loader->error);
         return NULL;
     }
     const vf_batch *batch = &loader->batches[loader->step++ % 2];

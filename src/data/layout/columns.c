@@ -58,7 +58,7 @@ static bool is_header(char *const *names, int count) {
 }
 
 bool vf_list_open(vf_table *table, const char *path, const vf_hints *hints, vf_error *error) {
-    if (!vf_table_open(table, path, hints->encoding ? hints->encoding : "UTF-8",
+    if (!vf_table_open(table, path, vf_encoding_of(hints),
                        (vf_table_lore){is_header, vf_is_audio_name}, error))
         return false;
     // Common Voice's own lists have no quoting.

@@ -10,14 +10,13 @@
 #define LARGEST_TRANSCRIPT_BYTES (8 * VF_MIB)
 
 static bool open_lines(const vf_reader *r, vf_lines *lines, const char *path, vf_error *error) {
-    const char *encoding = r->listing->hints.encoding;
-    return vf_lines_open(lines, path, encoding ? encoding : "UTF-8", error);
+    return vf_lines_open(lines, path, vf_encoding_of(&r->listing->hints), error);
 }
 
 // A code page must be named before anything is read. Any other fault costs only this clip its text.
 static bool take_after_fault(vf_reader *r, vf_row row, const vf_lines *lines, vf_error *fault) {
     if (lines->is_misencoded || fault->status != VF_BAD_INPUT)
-        return VF_FAIL(r->error, fault->status, "%s", fault->message);
+        return vf_pass_on(r->error, fault);
     if (vf_ends_with(fault->message, "."))
         strchr(fault->message, 0)[-1] = 0;
     row.no_text = fault->message;

@@ -33,11 +33,10 @@ static char *next_word(char **text) {
 static bool read_file(directory *d, const char *name, bool is_first_reading,
                       entry_handler *handle) {
     vf_reader *r = d->reader;
-    const char *encoding = r->listing->hints.encoding;
     char *path = vf_format(r->error, "%s/%s", d->folder, name);
     vf_lines lines = {0};
     bool ok = path && (vf_path_kind_of(path) != VF_PATH_ABSENT || strcmp(name, "wav.scp") == 0) &&
-              vf_lines_open(&lines, path, encoding ? encoding : "UTF-8", r->error);
+              vf_lines_open(&lines, path, vf_encoding_of(&r->listing->hints), r->error);
     for (char *line = NULL; ok && (line = vf_lines_next(&lines, r->error));) {
         for (char *end = strchr(line, 0); end > line && strchr(" \t", end[-1]);)
             *--end = 0;

@@ -45,6 +45,11 @@ typedef struct {
     char *text_column; // a name, or a number from 1
 } vf_hints;
 
+// For vf_lines_open: never null, since a dataset's user can name one.
+static inline const char *vf_encoding_of(const vf_hints *hints) {
+    return hints->encoding ? hints->encoding : "UTF-8";
+}
+
 typedef enum { VF_TRAINING, VF_VALIDATION, VF_TEST } vf_clip_role;
 
 // A clip, as its dataset lists it. No string is null.

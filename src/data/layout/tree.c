@@ -107,9 +107,8 @@ static bool is_chapter(const char *path) {
 // audio.
 static bool read_chapter(tree *t, const char *path, bool is_filing) {
     vf_reader *r = t->reader;
-    const char *encoding = r->listing->hints.encoding;
     vf_lines lines;
-    bool ok = vf_lines_open(&lines, path, encoding ? encoding : "UTF-8", r->error);
+    bool ok = vf_lines_open(&lines, path, vf_encoding_of(&r->listing->hints), r->error);
     for (char *line = NULL; ok && (line = vf_lines_next(&lines, r->error));) {
         int id = (int)strcspn(line, "\t ");
         char *text = strchr(line, '\t') ? strrchr(line, '\t') : line + id;

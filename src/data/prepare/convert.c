@@ -51,8 +51,8 @@ char *vf_subtitles_beside(const vf_row *row, vf_error *error) {
 static bool read_subtitles(vf_subtitles *subtitles, const char *path, const char *encoding,
                            vf_error *error) {
     vf_lines lines;
-    bool ok = vf_lines_open(&lines, path, encoding ? encoding : "UTF-8", error) &&
-              vf_subtitles_read(subtitles, &lines, error);
+    bool ok =
+        vf_lines_open(&lines, path, encoding, error) && vf_subtitles_read(subtitles, &lines, error);
     vf_lines_close(&lines);
     return ok;
 }

@@ -83,7 +83,7 @@ static bool name_sources(vf_preparer *w) {
             vf_error_set(w->error, VF_BAD_INPUT,
                          "%s is both in the dataset and in --out. Give a new folder.", row.path);
         if (*row.subtitles)
-            vf_skip_late_cues(&row, d->clips.items[i].seconds, w->p.hints.encoding,
+            vf_skip_late_cues(&row, d->clips.items[i].seconds, vf_encoding_of(&w->p.hints),
                               &w->dataset.findings, w->error);
         bool is_long = d->clips.items[i].seconds >
                        fmin(w->p.recipe.most_seconds, VF_MOST_TRANSCRIBED_SECONDS) - 1;
@@ -122,7 +122,7 @@ static void convert_source(vf_preparer *w, int index, const vf_named_row *n, vf_
     vf_yield yield = {0};
     vf_error fault = {0};
     const vf_conversion conversion = {
-        &w->p.recipe, w->p.hints.encoding, w->copy.audio, &n->row, n->id, n->key};
+        &w->p.recipe, vf_encoding_of(&w->p.hints), w->copy.audio, &n->row, n->id, n->key};
     if (vf_convert(conversion, &yield, &fault)) {
         pthread_mutex_lock(&w->lock);
         s->is_done = vf_journal_add(&w->copy.journal, n->key, &yield, error);

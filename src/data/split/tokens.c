@@ -1,5 +1,7 @@
 #include "data/split/tokens.h"
 
+#include "base/unicode.h"
+
 #include <utf8proc.h>
 #include <wchar.h>
 
@@ -12,11 +14,6 @@ int32_t vf_next_character(const char *text, int *at, int end) {
     int64_t size = utf8proc_iterate((const uint8_t *)text + *at, end - *at, &character);
     *at += (int)vf_max(size, 1);
     return size > 0 ? character : 0xFFFD;
-}
-
-bool vf_is_letter_or_digit(int32_t character) {
-    char kind = *utf8proc_category_string(character);
-    return kind == 'L' || kind == 'N';
 }
 
 vf_words vf_words_trimmed(const char *text, int first, int end) {

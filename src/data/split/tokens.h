@@ -29,6 +29,5 @@ vf_words vf_words_trimmed(const char *text, int first, int end); // of spaces
 
 // The character at `*at`, which moves past it. A byte that is not UTF-8 counts as U+FFFD.
 int32_t vf_next_character(const char *text, int *at, int end);
-bool vf_is_letter_or_digit(int32_t character);
 
 #endif

@@ -2,6 +2,8 @@
 // agree again. A phrase that each text has exactly once overrules that, however far away it is.
 #include "data/split/split.h"
 
+#include "base/unicode.h"
+
 #include "base/random.h"
 #include "data/split/tokens.h"
 

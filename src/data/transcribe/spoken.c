@@ -1,6 +1,7 @@
 #include "data/transcribe/spoken.h"
 
 #include "base/numbers.h"
+#include "base/unicode.h"
 #include "base/words.h"
 
 #include <string.h>
@@ -31,12 +32,6 @@ static bool is_blank(int32_t character) {
            (kind >= UTF8PROC_CATEGORY_ZS && kind <= UTF8PROC_CATEGORY_ZP);
 }
 
-static bool is_letter_or_number(int32_t character) {
-    utf8proc_category_t kind = utf8proc_category(character);
-    return (kind >= UTF8PROC_CATEGORY_LU && kind <= UTF8PROC_CATEGORY_LO) ||
-           (kind >= UTF8PROC_CATEGORY_ND && kind <= UTF8PROC_CATEGORY_NO);
-}
-
 void vf_keep_spoken_words(char *text, size_t bytes) {
     char *kept = text;
     bool after_gap = true, has_words = false;
@@ -55,7 +50,7 @@ void vf_keep_spoken_words(char *text, size_t bytes) {
             while (length--)
                 *kept++ = *next++;
             after_gap = false;
-            has_words |= is_letter_or_number(character);
+            has_words |= vf_is_letter_or_digit(character);
         }
     }
     *(has_words ? kept : text) = 0;
