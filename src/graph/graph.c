@@ -168,7 +168,7 @@ vf_tensor vf_read(vf_graph *graph, int slot) {
 }
 
 void vf_assign(vf_graph *graph, int slot, vf_tensor value) {
-    if (vf_graph_ok(graph) && vf_require(graph, VF_OP_COPY,
+    if (vf_graph_ok(graph) && vf_require(graph, VF_OP_STORE,
                                          vf_info_of(graph, value)->kind != VF_STORED &&
                                              vf_same_shape(vf_shape_of(graph, value),
                                                            graph->store->slots.items[slot].shape),
@@ -216,7 +216,8 @@ bool vf_graph_end(vf_graph *graph) {
     for (int slot = 0; vf_graph_ok(graph) && slot < graph->store->slots.count; slot++) {
         vf_tensor value = graph->current[slot];
         if (value && vf_info_of(graph, value)->kind != VF_STORED)
-            vf_append_update(graph, (vf_node){.op = VF_OP_COPY, .in = {value}}, &slot, 1);
+            vf_append_update(graph, (vf_node){VF_OP_STORE, .in = {value, graph->verdict}}, &slot,
+                             1);
     }
     if (!vf_graph_ok(graph))
         return false;

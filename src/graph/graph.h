@@ -37,7 +37,13 @@ typedef struct vf_graph {
     VF_LIST(vf_port) inputs, outputs;
     VF_LIST(int64_t *) length_lists;
     vf_tensor *current; // by slot: what vf_read gives
-    bool traced;        // whether vf_trace makes outputs
+    vf_tensor verdict;  // rates whose veto holds back what was assigned; may be VF_NONE
+    int dropout_sites;
+
+    // These may be set once it has begun.
+    bool traced; // whether vf_trace makes outputs
+    bool drops;  // whether dropout is on
+    uint64_t dropout_key;
 } vf_graph;
 
 // The store must be complete, and outlive the graph. vf_graph_free is due even after a failure.

@@ -2,6 +2,7 @@
 #ifndef VF_GRAPH_NODE_H
 #define VF_GRAPH_NODE_H
 
+#include "graph/mask.h"
 #include "graph/shape.h"
 
 // A tensor of a graph.
@@ -16,16 +17,33 @@ typedef enum {
     VF_OP_OUTPUT, // x ->, handed to the host
     VF_OP_FILL,   // -> y, all `value`
     VF_OP_SUM,    // -> zeros, for other nodes to add their clips' terms to
-    VF_OP_COPY,   // x -> y
+    VF_OP_COPY,   // x -> y, through which no gradient passes
+
+    VF_OP_RESHAPE,     // x -> the same numbers, in rows of another width
+    VF_OP_WINDOW,      // x, [addend] -> x moved by some rows and channels, with zeros around it
+    VF_OP_GATHER,      // x, [index] -> for each index, that row of x; without any, its first
+    VF_OP_SCATTER,     // y, [index] -> each row of y added to the row that its index names
+    VF_OP_SCATTER_SUM, // y, index +> the same, into rows that all clips share
 
     VF_OP_ADD,      // a, b -> (a + b) value
     VF_OP_MAP,      // x -> f(x)
     VF_OP_MAP_GRAD, // x, dy -> dy f'(x)
+    VF_OP_AFFINE,   // x, scale, [shift] -> x scale + shift; those two may be one row for all
+
+    VF_OP_DROPOUT,          // x -> x times its mask
+    VF_OP_GATE,             // a beside b -> tanh(a) sigmoid(b), after dropout on both
+    VF_OP_GATE_GRAD,        // x, dy -> dx
+    VF_OP_STANDARDISE,      // x -> each row less its mean, over sqrt(its variance + value)
+    VF_OP_STANDARDISE_GRAD, // x, dy -> dx
 
     VF_OP_CONV,        // x, kernel, [bias], [gate], [addend] -> y
     VF_OP_DECONV,      // the same operands; the transpose of CONV
     VF_OP_KERNEL_GRAD, // wide, narrow +> dkernel
-    VF_OP_COLUMN_SUM,  // x +> the sum of its rows
+    VF_OP_COLUMN_SUM,  // x, [factor] +> the sum of the rows of their product
+
+    VF_OP_ATTENTION,      // q beside k beside v, [relative keys, relative values] -> y
+    VF_OP_ATTENTION_GRAD, // the same, dy -> dqkv, [each head's dkeys, dvalues]
+    VF_OP_ALIGN,          // frames, means, [log deviations] -> each frame's symbol, durations
 
     VF_OP_FRAMES,         // signal -> overlapping frames of it, reflected at its ends
     VF_OP_FRAMES_GRAD,    // dframes -> dsignal
@@ -41,7 +59,11 @@ typedef enum {
     VF_OP_SPECTRAL_NORM,      // matrix, u, v -> matrix / (u . matrix v)
     VF_OP_SPECTRAL_NORM_GRAD, // matrix, u, v, dkernel -> dmatrix
 
-    VF_OP_ADAMW, // weight, mean, variance, gradient, rates -> weight, mean, variance
+    VF_OP_INVERT, // matrix -> ln of its determinant, its inverse transposed
+
+    VF_OP_VETO,  // x, rates -> rates, vetoed if they were or if x is out of bounds
+    VF_OP_ADAMW, // weight, mean, variance, gradient, rates -> weight, [mean, variance]
+    VF_OP_STORE, // x, [rates] -> a slot, which a veto leaves as it was
 
     VF_OP_COUNT
 } vf_op;
@@ -50,8 +72,11 @@ typedef enum {
 //     y = (bias + kernel * leaky(x, slope)) leaky'(gate, gate_slope) + addend.
 enum { VF_CONV_X, VF_CONV_KERNEL, VF_CONV_BIAS, VF_CONV_GATE, VF_CONV_ADDEND };
 
-// The channels of ADAMW's `rates`, which change from step to step.
-enum { VF_RATE_DECAY, VF_RATE_STEP, VF_RATE_VARIANCE, VF_RATE_COUNT };
+// The channels of ADAMW's `rates`, which change from step to step. Unless the veto is 0, ADAMW
+// writes nothing.
+enum { VF_RATE_DECAY, VF_RATE_STEP, VF_RATE_VARIANCE, VF_RATE_VETO, VF_RATE_COUNT };
+
+enum { VF_LARGEST_INVERSE = 256 }; // rows of INVERT's matrix
 
 // POWER_ITERATION divides a vector by its length or by this, whichever is more.
 #define VF_SHORTEST_VECTOR 1e-12
@@ -64,7 +89,7 @@ typedef struct {
     int lanes; // a clip interleaves this many separate signals: row = position lanes + lane
 } vf_geometry;
 
-typedef enum { VF_SCALE, VF_LEAKY, VF_TANH, VF_LOG_ABOVE } vf_function;
+typedef enum { VF_SCALE, VF_LEAKY, VF_TANH, VF_LOG_ABOVE, VF_EXP, VF_SIGMOID } vf_function;
 
 typedef struct {
     vf_geometry geometry;
@@ -89,7 +114,27 @@ typedef struct {
 } vf_distance_settings;
 
 typedef struct {
+    int row, channel; // of x, that the output begins at; either may be negative
+} vf_window_settings;
+
+// Position i meets position j with the score q_i . (k_j + key_{j-i}) / sqrt(a head's channels), and
+// takes v_j + value_{j-i} from it. Each relative table is one row, [2 window + 1][head's channels],
+// and counts as zero outside that. The mask's index is (head length + j) length + i.
+typedef struct {
+    int heads;
+    int window;
+    int reach; // positions further apart than this do not meet
+    vf_dropout_settings dropout;
+} vf_attention_settings;
+
+typedef struct {
+    float bound; // on the size of every element; NaN is never within it
+    float mark;  // the veto's value, which tells who cast it
+} vf_veto_settings;
+
+typedef struct {
     double beta1, beta2, epsilon;
+    float clamp; // on the size of each element of the gradient; 0 for none
 } vf_adam_settings;
 
 typedef struct {
@@ -102,6 +147,10 @@ typedef struct {
         vf_map_settings map;
         vf_frame_settings frames;
         vf_distance_settings distance;
+        vf_window_settings window;
+        vf_dropout_settings dropout;
+        vf_attention_settings attention;
+        vf_veto_settings veto;
         vf_adam_settings adam;
     };
 } vf_node;
@@ -111,6 +160,18 @@ typedef struct {
     vf_shape shape;
     float *data;
 } vf_array;
+
+static inline float *vf_row_of(vf_array array, int64_t row) {
+    return array.data + row * array.shape.channels;
+}
+
+// One clip's rows. A shared or absent array is the same for all of them.
+static inline vf_array vf_clip_of(vf_array array, int clip) {
+    if (!array.shape.clips)
+        return array;
+    return (vf_array){vf_shape_slice(array.shape, clip, 1),
+                      vf_row_of(array, vf_clip_start(array.shape, clip))};
+}
 
 typedef struct {
     const vf_node *node;
@@ -129,6 +190,7 @@ typedef struct {
     // For the whole batch. Null where moving the operands is the whole cost.
     double (*flops)(const struct vf_graph *graph, const vf_node *node);
     unsigned in_place; // bit i: output 0 may take the memory of input i
+    int addend;        // an optional input that is added to output 0; 0 for none
     bool sums;         // output 0 is a sum over the batch, and the node adds to it
     bool once;         // never recomputed
     bool any_type;     // otherwise every operand is VF_F32
@@ -138,6 +200,11 @@ const vf_op_info *vf_op_info_of(vf_op op);
 
 static inline float vf_leaky_of(float x, float slope) {
     return x > 0 ? x : slope * x;
+}
+
+// Of a row of GATHER or SCATTER: which of `rows` rows it is linked to, or -1 for none.
+static inline int64_t vf_linked_row(const float *index, int64_t row, int64_t rows) {
+    return !index ? 0 : index[row] >= 0 && index[row] < (float)rows ? (int64_t)index[row] : -1;
 }
 
 #endif

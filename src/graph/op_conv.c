@@ -57,16 +57,6 @@ vf_tensor vf_deconv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bi
     return convolve(graph, VF_OP_DECONV, x, kernel, bias, geometry);
 }
 
-vf_tensor vf_absorb_addend(vf_graph *graph, vf_tensor product, vf_tensor addend) {
-    const vf_node *last = vf_fresh_producer_of(graph, product);
-    if (!last || product == addend || (last->op != VF_OP_CONV && last->op != VF_OP_DECONV) ||
-        last->in[VF_CONV_ADDEND])
-        return VF_NONE;
-    vf_node node = *last;
-    node.in[VF_CONV_ADDEND] = addend;
-    return vf_emit(graph, node, vf_shape_of(graph, product));
-}
-
 static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
     vf_graph *graph = tape->graph;
     vf_tensor x = node->in[VF_CONV_X], kernel = node->in[VF_CONV_KERNEL];
@@ -78,8 +68,7 @@ static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
 
     vf_tape_add(tape, node->in[VF_CONV_ADDEND], dy);
     if (vf_tape_wants(tape, bias))
-        vf_append(graph,
-                  (vf_node){.op = VF_OP_COLUMN_SUM, .in = {dy}, .out = {vf_tape_sum(tape, bias)}});
+        vf_add_rows(graph, vf_tape_sum(tape, bias), dy, VF_NONE);
     if (vf_tape_wants(tape, kernel))
         vf_append(graph, (vf_node){.op = VF_OP_KERNEL_GRAD,
                                    .in = {forward ? x : dy, forward ? dy : x},
@@ -176,17 +165,8 @@ static void kernel_grad(const vf_operands *o) {
                 *sum++ += (float)correlation(o, n, tap, n / narrows * wides + w);
 }
 
-static void column_sum(const vf_operands *o) {
-    vf_array x = o->in[0];
-    for (int channel = 0; channel < x.shape.channels; channel++) {
-        double sum = 0;
-        for (int64_t row = 0; row < x.shape.rows; row++)
-            sum += x.data[row * x.shape.channels + channel];
-        o->out[0].data[channel] += (float)sum;
-    }
-}
-
-const vf_op_info vf_conv_op = {"conv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND};
-const vf_op_info vf_deconv_op = {"deconv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND};
+const vf_op_info vf_conv_op = {
+    "conv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND, .addend = VF_CONV_ADDEND};
+const vf_op_info vf_deconv_op = {
+    "deconv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND, .addend = VF_CONV_ADDEND};
 const vf_op_info vf_kernel_grad_op = {"kernel_grad", kernel_grad, .flops = flops, .sums = true};
-const vf_op_info vf_column_sum_op = {"column_sum", column_sum, .sums = true};

@@ -1,7 +1,39 @@
-// Mean errors. The divisor counts the whole batch, so any split of it adds up to the same loss.
+// Sums over the batch. A mean's divisor counts the whole batch, so any split of it adds up to the
+// same loss.
 #include "graph/rules.h"
 
 #include <math.h>
+
+void vf_add_rows(vf_graph *graph, vf_tensor sum, vf_tensor x, vf_tensor factor) {
+    vf_shape shape = vf_shape_of(graph, x);
+    if (vf_require(graph, VF_OP_COLUMN_SUM,
+                   vf_same_shape(vf_shape_of(graph, sum), vf_shared_shape(1, shape.channels)) &&
+                       (!factor || vf_same_shape(shape, vf_shape_of(graph, factor))),
+                   "it adds the rows of tensors of one shape to one row"))
+        vf_append(graph, (vf_node){VF_OP_COLUMN_SUM, {x, factor}, {sum}});
+}
+
+static void column_sum(const vf_operands *o) {
+    vf_array x = o->in[0], factor = o->in[1];
+    for (int channel = 0; channel < x.shape.channels; channel++) {
+        double sum = 0;
+        for (int64_t row = 0; row < x.shape.rows; row++)
+            sum += (double)vf_row_of(x, row)[channel] *
+                   (factor.data ? vf_row_of(factor, row)[channel] : 1);
+        o->out[0].data[channel] += (float)sum;
+    }
+}
+
+static void column_sum_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = tape->graph;
+    for (int side = 0; side < 2; side++) {
+        vf_tensor x = node->in[side], other = node->in[1 - side];
+        if (vf_tape_wants(tape, x))
+            vf_tape_add(tape, x,
+                        other ? vf_multiply(graph, other, dy)
+                              : vf_repeat(graph, dy, vf_shape_of(graph, x)));
+    }
+}
 
 static void add_mean(vf_graph *graph, vf_tensor loss, vf_node node) {
     vf_shape shape = vf_shape_of(graph, node.in[0]);
@@ -32,6 +64,12 @@ void vf_add_mean_squared_error(vf_graph *graph, vf_tensor loss, float weight, vf
     vf_distance_settings settings = {
         .squared = true, .scale = weight, .target = target, .slope = 1};
     add_mean(graph, loss, (vf_node){.op = VF_OP_DISTANCE, .in = {a}, .distance = settings});
+}
+
+void vf_add_mean_squared_difference(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
+                                    vf_tensor b) {
+    vf_distance_settings settings = {.squared = true, .scale = weight, .slope = 1};
+    add_mean(graph, loss, (vf_node){.op = VF_OP_DISTANCE, .in = {a, b}, .distance = settings});
 }
 
 static double difference_at(const vf_operands *o, int64_t i) {
@@ -69,6 +107,7 @@ static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
     }
 }
 
+const vf_op_info vf_column_sum_op = {"column_sum", column_sum, column_sum_gradient, .sums = true};
 const vf_op_info vf_distance_op = {"distance", distance, gradient, .sums = true};
 const vf_op_info vf_distance_grad_op = {"distance_grad", distance_grad,
                                         .in_place = 1 << 0 | 1 << 1};

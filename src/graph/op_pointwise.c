@@ -3,6 +3,17 @@
 
 #include <math.h>
 
+// If `result` has just come from an op that can take an addend, that op again with `addend`.
+static vf_tensor absorb_addend(vf_graph *graph, vf_tensor result, vf_tensor addend) {
+    const vf_node *last = vf_fresh_producer_of(graph, result);
+    int input = last ? vf_op_info_of(last->op)->addend : 0;
+    if (!input || result == addend || last->in[input])
+        return VF_NONE;
+    vf_node node = *last;
+    node.in[input] = addend;
+    return vf_emit(graph, node, vf_shape_of(graph, result));
+}
+
 vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b) {
     if (!a || !b)
         return a ? a : b;
@@ -10,9 +21,9 @@ vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b) {
     if (!vf_require(graph, VF_OP_ADD, vf_same_shape(shape, vf_shape_of(graph, b)),
                     "its operands differ in shape"))
         return VF_NONE;
-    vf_tensor fused = vf_absorb_addend(graph, b, a);
+    vf_tensor fused = absorb_addend(graph, b, a);
     if (!fused)
-        fused = vf_absorb_addend(graph, a, b);
+        fused = absorb_addend(graph, a, b);
     return fused ? fused
                  : vf_emit(graph, (vf_node){.op = VF_OP_ADD, .in = {a, b}, .value = 1}, shape);
 }
@@ -27,6 +38,49 @@ static void add_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
         dy = vf_scale(tape->graph, dy, node->value);
     vf_tape_add(tape, node->in[0], dy);
     vf_tape_add(tape, node->in[1], dy);
+}
+
+static bool spreads_over(const vf_graph *graph, vf_tensor operand, vf_shape shape) {
+    vf_shape own = vf_shape_of(graph, operand);
+    return vf_same_shape(own, shape) ||
+           (shape.clips && vf_same_shape(own, vf_shared_shape(1, shape.channels)));
+}
+
+vf_tensor vf_affine(vf_graph *graph, vf_tensor x, vf_tensor scale, vf_tensor shift) {
+    vf_shape shape = vf_shape_of(graph, x);
+    vf_require(graph, VF_OP_AFFINE,
+               spreads_over(graph, scale, shape) && (!shift || spreads_over(graph, shift, shape)),
+               "its scale and its shift are like its input, or one row for all clips");
+    return vf_emit(graph, (vf_node){VF_OP_AFFINE, .in = {x, scale, shift}}, shape);
+}
+
+vf_tensor vf_multiply(vf_graph *graph, vf_tensor x, vf_tensor factor) {
+    return vf_affine(graph, x, factor, VF_NONE);
+}
+
+static void affine(const vf_operands *o) {
+    vf_array scale = o->in[1], shift = o->in[2];
+    for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
+        o->out[0].data[i] =
+            (float)((double)o->in[0].data[i] * scale.data[i % vf_elements(scale.shape)] +
+                    (shift.data ? shift.data[i % vf_elements(shift.shape)] : 0));
+}
+
+// Passes dy times `factor`, if there is one, to an operand that may be one row for all clips.
+static void pass_product(vf_tape *tape, vf_tensor operand, vf_tensor dy, vf_tensor factor) {
+    vf_graph *graph = tape->graph;
+    if (!vf_tape_wants(tape, operand))
+        return;
+    if (vf_shape_of(graph, operand).clips != vf_shape_of(graph, dy).clips)
+        vf_add_rows(graph, vf_tape_sum(tape, operand), dy, factor);
+    else
+        vf_tape_add(tape, operand, factor ? vf_multiply(graph, dy, factor) : dy);
+}
+
+static void affine_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+    pass_product(tape, node->in[1], dy, node->in[0]);
+    pass_product(tape, node->in[0], dy, node->in[1]);
+    pass_product(tape, node->in[2], dy, VF_NONE);
 }
 
 static vf_tensor apply(vf_graph *graph, vf_tensor x, vf_function function, float value) {
@@ -55,6 +109,18 @@ vf_tensor vf_log_above(vf_graph *graph, vf_tensor x, float floor) {
     return apply(graph, x, VF_LOG_ABOVE, floor);
 }
 
+vf_tensor vf_exp(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_EXP, 0);
+}
+
+vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_SIGMOID, 0);
+}
+
+vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant) {
+    return vf_add(graph, x, vf_fill(graph, vf_shape_of(graph, x), constant));
+}
+
 float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x) {
     const vf_node *node = vf_producer_of(graph, *x);
     if (!node || node->op != VF_OP_MAP || node->map.function != VF_LEAKY)
@@ -71,6 +137,10 @@ static double value_at(vf_map_settings f, double x) {
         return x > 0 ? x : f.value * x;
     case VF_TANH:
         return tanh(x);
+    case VF_EXP:
+        return exp(x);
+    case VF_SIGMOID:
+        return 1 / (1 + exp(-x));
     default:
         return log(x < f.value ? f.value : x);
     }
@@ -84,6 +154,10 @@ static double slope_at(vf_map_settings f, double x) {
         return x > 0 ? 1 : f.value;
     case VF_TANH:
         return 1 - tanh(x) * tanh(x);
+    case VF_EXP:
+        return exp(x);
+    case VF_SIGMOID:
+        return value_at(f, x) * value_at(f, -x);
     default:
         return x < f.value ? 0 : 1 / x;
     }
@@ -109,5 +183,7 @@ static void map_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
 }
 
 const vf_op_info vf_add_op = {"add", add, add_gradient, .in_place = 1 << 0 | 1 << 1};
+const vf_op_info vf_affine_op = {"affine", affine, affine_gradient, .in_place = 1 << 0,
+                                 .addend = 2};
 const vf_op_info vf_map_op = {"map", map, map_gradient, .in_place = 1 << 0};
 const vf_op_info vf_map_grad_op = {"map_grad", map_grad, .in_place = 1 << 0 | 1 << 1};

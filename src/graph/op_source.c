@@ -44,13 +44,38 @@ vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape) {
     return sum;
 }
 
+vf_tensor vf_detach(vf_graph *graph, vf_tensor x) {
+    return vf_emit(graph, (vf_node){VF_OP_COPY, .in = {x}}, vf_shape_of(graph, x));
+}
+
+static int64_t regrouped_rows(int64_t rows, const void *widths) {
+    const int *from_and_to = widths;
+    return rows * from_and_to[0] / from_and_to[1];
+}
+
+vf_tensor vf_reshape(vf_graph *graph, vf_tensor x, int channels) {
+    vf_shape in = vf_shape_of(graph, x);
+    const int widths[] = {in.channels, channels};
+    vf_shape out = in.clips ? vf_derived_shape(graph, in, channels, regrouped_rows, widths)
+                            : vf_shared_shape(regrouped_rows(in.rows, widths), channels);
+    vf_require(graph, VF_OP_RESHAPE, vf_elements(in) == vf_elements(out),
+               "each clip must fill whole rows");
+    return vf_emit(graph, (vf_node){VF_OP_RESHAPE, .in = {x}}, out);
+}
+
+static void reshape_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+    vf_tensor x = node->in[0];
+    vf_tape_add(tape, x, vf_reshape(tape->graph, dy, vf_shape_of(tape->graph, x).channels));
+}
+
 static void fill(const vf_operands *o) {
     for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
         o->out[0].data[i] = o->node->value;
 }
 
 static void copy(const vf_operands *o) {
-    memcpy(o->out[0].data, o->in[0].data, (size_t)vf_shape_bytes(o->in[0].shape));
+    if (o->out[0].data != o->in[0].data)
+        memcpy(o->out[0].data, o->in[0].data, (size_t)vf_shape_bytes(o->in[0].shape));
 }
 
 // The executor carries out the ports itself.
@@ -58,4 +83,5 @@ const vf_op_info vf_input_op = {"input", .any_type = true};
 const vf_op_info vf_output_op = {"output", .any_type = true, .once = true};
 const vf_op_info vf_fill_op = {"fill", .reference = fill};
 const vf_op_info vf_sum_op = {"sum", .reference = fill};
-const vf_op_info vf_copy_op = {"copy", .reference = copy, .any_type = true};
+const vf_op_info vf_copy_op = {"copy", .reference = copy, .in_place = 1 << 0, .any_type = true};
+const vf_op_info vf_reshape_op = {"reshape", copy, reshape_gradient, .in_place = 1 << 0};

@@ -1,36 +1,77 @@
-// AdamW (Loshchilov and Hutter, 2019).
+// What changes the store: AdamW (Loshchilov and Hutter, 2019) and plain assignment. Both obey a
+// veto, so that a device can refuse a step without asking the host.
 #include "graph/rules.h"
 
-#include <math.h>
+#include <string.h>
+
+static bool are_rates(const vf_graph *graph, vf_tensor rates) {
+    return vf_same_shape(vf_shape_of(graph, rates), vf_shared_shape(1, VF_RATE_COUNT));
+}
+
+vf_tensor vf_veto(vf_graph *graph, vf_tensor rates, vf_tensor x, vf_veto_settings settings) {
+    vf_require(graph, VF_OP_VETO, are_rates(graph, rates) && x && !vf_shape_of(graph, x).clips,
+               "it takes the rates and a shared tensor");
+    return vf_emit(graph, (vf_node){VF_OP_VETO, .in = {x, rates}, .veto = settings},
+                   vf_shape_of(graph, rates));
+}
+
+static void veto(const vf_operands *o) {
+    float *rates = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_RATE_COUNT]));
+    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++)
+        if (!(fabsf(o->in[0].data[i]) <= o->node->veto.bound))
+            rates[VF_RATE_VETO] = o->node->veto.mark;
+}
+
+static vf_node adamw_node(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
+                          vf_adam_settings settings) {
+    const vf_slot *weight = &graph->store->slots.items[slot];
+    vf_node node = {.op = VF_OP_ADAMW, .in = {[3] = gradient, rates}, .adam = settings};
+    vf_require(graph, VF_OP_ADAMW,
+               weight->moments && vf_same_shape(weight->shape, vf_shape_of(graph, gradient)) &&
+                   are_rates(graph, rates),
+               "it takes a weight with moments, its gradient and the rates");
+    node.in[0] = vf_read(graph, slot);
+    node.in[1] = vf_read(graph, weight->moments);
+    node.in[2] = vf_read(graph, weight->moments + 1);
+    return node;
+}
+
+vf_tensor vf_adamw_preview(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
+                           vf_adam_settings settings) {
+    return vf_emit(graph, adamw_node(graph, slot, gradient, rates, settings),
+                   vf_shape_of(graph, gradient));
+}
 
 void vf_adamw(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
               vf_adam_settings settings) {
-    const vf_slot *weight = &graph->store->slots.items[slot];
-    if (!vf_require(graph, VF_OP_ADAMW,
-                    weight->moments && vf_same_shape(weight->shape, vf_shape_of(graph, gradient)) &&
-                        vf_same_shape(vf_shape_of(graph, rates), vf_shared_shape(1, VF_RATE_COUNT)),
-                    "it takes a weight with moments, its gradient and the rates"))
-        return;
-    int slots[] = {slot, weight->moments, weight->moments + 1};
-    vf_node node = {.op = VF_OP_ADAMW, .in = {[3] = gradient, rates}, .adam = settings};
-    for (int i = 0; i < VF_COUNT(slots); i++)
-        node.in[i] = vf_read(graph, slots[i]);
-    vf_append_update(graph, node, slots, VF_COUNT(slots));
+    int moments = graph->store->slots.items[slot].moments, slots[] = {slot, moments, moments + 1};
+    vf_append_update(graph, adamw_node(graph, slot, gradient, rates, settings), slots,
+                     VF_COUNT(slots));
 }
 
 static void adamw(const vf_operands *o) {
     const vf_adam_settings *a = &o->node->adam;
     const float *rates = o->in[4].data;
-    for (int64_t i = 0; i < vf_elements(o->in[0].shape); i++) {
+    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++) {
         double g = o->in[3].data[i];
+        g = a->clamp > 0 && fabs(g) > a->clamp ? copysign(a->clamp, g) : g;
         double mean = a->beta1 * o->in[1].data[i] + (1 - a->beta1) * g;
         double variance = a->beta2 * o->in[2].data[i] + (1 - a->beta2) * g * g;
         double step =
             rates[VF_RATE_STEP] * mean / (sqrt(variance * rates[VF_RATE_VARIANCE]) + a->epsilon);
         o->out[0].data[i] = (float)((double)o->in[0].data[i] * rates[VF_RATE_DECAY] - step);
-        o->out[1].data[i] = (float)mean;
-        o->out[2].data[i] = (float)variance;
+        if (o->out[1].data) {
+            o->out[1].data[i] = (float)mean;
+            o->out[2].data[i] = (float)variance;
+        }
     }
 }
 
+static void store(const vf_operands *o) {
+    if (!o->in[1].data || o->in[1].data[VF_RATE_VETO] == 0)
+        memcpy(o->out[0].data, o->in[0].data, (size_t)vf_shape_bytes(o->in[0].shape));
+}
+
+const vf_op_info vf_veto_op = {"veto", veto, .in_place = 1 << 1};
 const vf_op_info vf_adamw_op = {"adamw", .reference = adamw};
+const vf_op_info vf_store_op = {"store", .reference = store};

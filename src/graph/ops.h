@@ -15,13 +15,57 @@ vf_tensor vf_fill(vf_graph *graph, vf_shape shape, float value);
 // An empty sum over the batch. It is the only way for one clip to affect another or a weight.
 vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape);
 
+// The same numbers, but no gradient passes.
+vf_tensor vf_detach(vf_graph *graph, vf_tensor x);
+// The same numbers in the same order, with `channels` to a row.
+vf_tensor vf_reshape(vf_graph *graph, vf_tensor x, int channels);
+vf_tensor vf_channels_of(vf_graph *graph, vf_tensor x, int first, int count);
+vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right);
+// These two take shared tensors.
+vf_tensor vf_rows_of(vf_graph *graph, vf_tensor x, int first, int count);
+vf_tensor vf_above(vf_graph *graph, vf_tensor top, vf_tensor bottom);
+
+// For each whole number in `index`, that row of a shared `x`, or of its own clip; zeros if there is
+// no such row.
+vf_tensor vf_gather(vf_graph *graph, vf_tensor x, vf_tensor index);
+// One row, shared or each clip's own, for every row of `like`.
+vf_tensor vf_repeat(vf_graph *graph, vf_tensor row, vf_shape like);
+// The sum of all elements of each clip, or of a shared tensor.
+vf_tensor vf_total(vf_graph *graph, vf_tensor x);
+
 // Either operand may be VF_NONE, so that a running total can start from nothing.
 vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b);
+// `scale`, `shift` and `factor` are like x, or one shared row for all rows of its clips.
+vf_tensor vf_affine(vf_graph *graph, vf_tensor x, vf_tensor scale, vf_tensor shift);
+vf_tensor vf_multiply(vf_graph *graph, vf_tensor x, vf_tensor factor);
+vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant);
 vf_tensor vf_scale(vf_graph *graph, vf_tensor x, float factor);
+vf_tensor vf_exp(vf_graph *graph, vf_tensor x);
+vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x);
 vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
 vf_tensor vf_log_above(vf_graph *graph, vf_tensor x, float floor);
+
+// Nothing, unless the graph `drops`.
+vf_tensor vf_dropout(vf_graph *graph, vf_tensor x, float rate);
+// tanh of the first half of the channels, times the sigmoid of the second.
+vf_tensor vf_gate(vf_graph *graph, vf_tensor x);
+// Gives each row a mean of 0 and a variance of nearly 1.
+vf_tensor vf_standardise(vf_graph *graph, vf_tensor x, float epsilon);
+
+// Within each clip; see vf_attention_settings. The relative `keys` and `values` may be VF_NONE.
+enum { VF_ANY_REACH = 1 << 30 };
+vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor values, int heads,
+                       int reach, float dropout_rate);
+
+typedef struct {
+    vf_tensor path;      // each frame's symbol
+    vf_tensor durations; // each symbol's count of frames
+} vf_alignment;
+
+// Passes no gradient. `log_deviations` may be VF_NONE, for zeros.
+vf_alignment vf_align(vf_graph *graph, vf_tensor frames, vf_tensor means, vf_tensor log_deviations);
 
 // Zero-padded at each clip's own ends. `bias` may be VF_NONE. In `geometry`, a zero stride,
 // dilation, groups or lanes means 1.
@@ -36,17 +80,33 @@ vf_tensor vf_frames(vf_graph *graph, vf_tensor signal, int width, int hop, int r
 vf_tensor vf_reflect_to_multiple(vf_graph *graph, vf_tensor signal, int multiple);
 vf_tensor vf_magnitude(vf_graph *graph, vf_tensor complex, float epsilon);
 
+// Adds all rows of the batch, times `factor` unless that is VF_NONE, to the one row of `sum`.
+void vf_add_rows(vf_graph *graph, vf_tensor sum, vf_tensor x, vf_tensor factor);
 // These add a weighted mean over all elements of the whole batch to the scalar sum `loss`.
 void vf_add_mean_absolute_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
                                 vf_tensor b);
 void vf_add_mean_squared_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
                                float target);
+void vf_add_mean_squared_difference(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
+                                    vf_tensor b);
 
 // Asking again for the same v and g gives the same tensor.
 vf_tensor vf_weight_norm(vf_graph *graph, vf_tensor v, vf_tensor g);
 // Advances the vectors in two slots by one power iteration, then divides by u . matrix v.
 vf_tensor vf_spectral_norm(vf_graph *graph, vf_tensor matrix, int u_slot, int v_slot);
 
+typedef struct {
+    vf_tensor log_determinant; // NaN if the determinant is negative
+    vf_tensor transposed;      // passes no gradient
+} vf_inverse;
+
+vf_inverse vf_invert(vf_graph *graph, vf_tensor matrix);
+
+// `rates` again, vetoed if the shared `x` is out of bounds. The first veto stands.
+vf_tensor vf_veto(vf_graph *graph, vf_tensor rates, vf_tensor x, vf_veto_settings settings);
+// What vf_adamw would make of a weight, given rates without a veto. Changes no slot.
+vf_tensor vf_adamw_preview(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
+                           vf_adam_settings settings);
 // Updates a weight's slot and its two moments' slots in place.
 void vf_adamw(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
               vf_adam_settings settings);

@@ -8,13 +8,17 @@
 #include "graph/tape.h"
 
 extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op;
-extern const vf_op_info vf_add_op, vf_map_op, vf_map_grad_op;
+extern const vf_op_info vf_reshape_op, vf_window_op, vf_gather_op, vf_scatter_op, vf_scatter_sum_op;
+extern const vf_op_info vf_add_op, vf_map_op, vf_map_grad_op, vf_affine_op;
+extern const vf_op_info vf_dropout_op, vf_gate_op, vf_gate_grad_op;
+extern const vf_op_info vf_standardise_op, vf_standardise_grad_op;
+extern const vf_op_info vf_attention_op, vf_attention_grad_op, vf_align_op;
 extern const vf_op_info vf_conv_op, vf_deconv_op, vf_kernel_grad_op, vf_column_sum_op;
 extern const vf_op_info vf_frames_op, vf_frames_grad_op, vf_magnitude_op, vf_magnitude_grad_op;
 extern const vf_op_info vf_distance_op, vf_distance_grad_op;
 extern const vf_op_info vf_weight_norm_op, vf_weight_norm_grad_op, vf_power_iteration_op;
-extern const vf_op_info vf_spectral_norm_op, vf_spectral_norm_grad_op;
-extern const vf_op_info vf_adamw_op;
+extern const vf_op_info vf_spectral_norm_op, vf_spectral_norm_grad_op, vf_invert_op;
+extern const vf_op_info vf_veto_op, vf_adamw_op, vf_store_op;
 
 // The last node, if it made `x` and nothing has read that; otherwise null. An op may then emit a
 // copy of it with itself fused in. The plain node is pruned, unless something reads it later.
@@ -28,8 +32,7 @@ static inline const vf_node *vf_fresh_producer_of(const vf_graph *graph, vf_tens
 // that applies the slope as it reads spares the ReLU's output its memory and its time.
 float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x);
 
-// If `product` has just come from a convolution, returns that convolution with `addend` added in
-// its epilogue; otherwise VF_NONE.
-vf_tensor vf_absorb_addend(vf_graph *graph, vf_tensor product, vf_tensor addend);
+// A new site of dropout. Its rate is 0 in a graph that drops nothing.
+vf_dropout_settings vf_dropout_site(vf_graph *graph, float rate);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
     int64_t rows;          // of all clips together
     int clips;             // 0 when shared
     const int64_t *starts; // [clips + 1]: each clip's first row in the whole batch
+    int first_clip;        // its place in the whole batch
 } vf_shape;
 
 static inline vf_shape vf_shared_shape(int64_t rows, int channels) {
@@ -44,10 +45,23 @@ static inline int64_t vf_clip_rows(vf_shape shape, int clip) {
     return shape.starts[clip + 1] - shape.starts[clip];
 }
 
+static inline int64_t vf_longest_clip(vf_shape shape) {
+    int64_t rows = 0;
+    for (int clip = 0; clip < shape.clips; clip++)
+        rows = vf_clip_rows(shape, clip) > rows ? vf_clip_rows(shape, clip) : rows;
+    return rows;
+}
+
+static inline vf_shape vf_with_channels(vf_shape shape, int channels) {
+    shape.channels = channels;
+    return shape;
+}
+
 // The shape of some consecutive clips. A shared tensor is the same for all of them.
 static inline vf_shape vf_shape_slice(vf_shape shape, int first_clip, int clips) {
     if (shape.clips) {
         shape.starts += first_clip;
+        shape.first_clip += first_clip;
         shape.clips = clips;
         shape.rows = vf_clip_start(shape, clips);
     }

@@ -8,9 +8,7 @@
 #include "formats/safetensors.h"
 #include "graph/graph.h"
 #include "models/config.h"
-
-// Scalar outputs whose names start so are a step's losses.
-#define VF_LOSS_PREFIX "loss/"
+#include "nn/adamw.h"
 
 typedef enum { VF_FOR_TRAINING, VF_FOR_SYNTHESIS } vf_purpose;
 

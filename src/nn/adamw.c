@@ -1,6 +1,9 @@
 #include "nn/adamw.h"
 
-#include <math.h>
+#include <float.h>
+
+// The second moment holds a gradient's square, which must be finite too.
+#define LARGEST_GRADIENT 1e18F
 
 void vf_adamw_declare(vf_store *store) {
     for (int i = 0, declared = store->slots.count; i < declared; i++) {
@@ -14,27 +17,58 @@ void vf_adamw_declare(vf_store *store) {
     }
 }
 
-vf_tensor vf_adamw_rates_input(vf_graph *graph) {
-    return vf_input(graph, "rates", vf_shared_shape(1, VF_RATE_COUNT), (vf_axes){0});
-}
-
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
-                    int64_t step, float rates[VF_RATE_COUNT]) {
+                    int64_t update, float rates[VF_RATE_COUNT]) {
     rates[VF_RATE_DECAY] = (float)(1 - weight_decay * learning_rate);
-    rates[VF_RATE_STEP] = (float)(learning_rate / (1 - pow(settings.beta1, (double)step)));
-    rates[VF_RATE_VARIANCE] = (float)(1 / (1 - pow(settings.beta2, (double)step)));
+    rates[VF_RATE_STEP] = (float)(learning_rate / (1 - pow(settings.beta1, (double)update)));
+    rates[VF_RATE_VARIANCE] = (float)(1 / (1 - pow(settings.beta2, (double)update)));
+    rates[VF_RATE_VETO] = 0;
 }
 
-void vf_minimise(vf_optimizer optimizer, vf_tape *tape, vf_tensor loss) {
-    vf_graph *graph = tape->graph;
+vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings) {
+    graph->verdict = vf_input(graph, "rates", vf_shared_shape(1, VF_RATE_COUNT), (vf_axes){0});
+    return (vf_optimizer){graph, settings, graph->verdict};
+}
+
+static void vet(vf_graph *graph, vf_tensor x, float bound, int mark) {
+    graph->verdict = vf_veto(graph, graph->verdict, x, (vf_veto_settings){bound, (float)mark});
+}
+
+void vf_minimise(vf_optimizer *o, vf_tape *tape, vf_tensor loss) {
+    vf_graph *graph = o->graph;
     vf_tape_pull(tape, loss, VF_NONE);
     for (int slot = tape->weights.first; slot < tape->weights.end; slot++) {
         vf_tensor gradient = vf_tape_take(tape, graph->current[slot]);
         const vf_slot *weight = &graph->store->slots.items[slot];
-        if (!gradient || weight->role != VF_WEIGHT)
+        if (!gradient || weight->role != VF_WEIGHT ||
+            !VF_PUSH(o->pending, graph->error,
+                     (vf_pending_update){slot, graph->current[slot], gradient}))
             continue;
         vf_trace(graph, gradient, weight->axes, "grad/%s", weight->name);
-        vf_adamw(graph, slot, gradient, optimizer.rates, optimizer.settings);
+        vet(graph, gradient, o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT, 1 + slot);
+        vf_assign(graph, slot, vf_adamw_preview(graph, slot, gradient, o->rates, o->settings));
     }
     vf_tape_free(tape);
+}
+
+void vf_report_loss(vf_optimizer *o, const char *name, vf_tensor loss) {
+    vet(o->graph, loss, FLT_MAX, VF_VETO_OF_A_LOSS);
+    VF_PUSH(o->losses, o->graph->error, (vf_named_loss){name, loss});
+}
+
+// The outputs come last, since the host waits for them.
+void vf_optimizer_end(vf_optimizer *o) {
+    vf_graph *graph = o->graph;
+    for (int i = 0; i < o->pending.count; i++) {
+        const vf_pending_update *update = &o->pending.items[i];
+        graph->current[update->slot] = update->weight;
+        vf_adamw(graph, update->slot, update->gradient, graph->verdict, o->settings);
+    }
+    for (int i = 0; i < o->losses.count; i++)
+        vf_output(graph, o->losses.items[i].value, (vf_axes){0}, VF_LOSS_PREFIX "%s",
+                  o->losses.items[i].name);
+    vf_output(graph, graph->verdict, (vf_axes){0}, VF_VERDICT_NAME);
+    vf_free(o->pending.items);
+    vf_free(o->losses.items);
+    *o = (vf_optimizer){0};
 }

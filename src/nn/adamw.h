@@ -1,4 +1,5 @@
-// The AdamW optimizer.
+// The AdamW optimizer. A step is applied whole or not at all: nothing stored changes until every
+// loss and every gradient has been found finite.
 #ifndef VF_NN_ADAMW_H
 #define VF_NN_ADAMW_H
 
@@ -7,22 +8,46 @@
 
 // The start of every moment's name.
 #define VF_MOMENT_PREFIX "optimizer."
-
-typedef struct {
-    vf_adam_settings settings;
-    vf_tensor rates; // from vf_adamw_rates_input
-} vf_optimizer;
+// Scalar outputs whose names start so are a step's losses.
+#define VF_LOSS_PREFIX "loss/"
+// The output that holds the step's rates, with their veto: 0, this, or 1 + a weight's slot.
+#define VF_VERDICT_NAME "verdict"
+enum { VF_VETO_OF_A_LOSS = -1 };
 
 // Gives two moments to each weight declared so far.
 void vf_adamw_declare(vf_store *store);
 
-// The input that carries vf_adamw_rates to the graph, so that one graph serves every step.
-vf_tensor vf_adamw_rates_input(vf_graph *graph);
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
-                    int64_t step, float rates[VF_RATE_COUNT]);
+                    int64_t update, float rates[VF_RATE_COUNT]);
 
-// Takes the gradient of `loss`, with whatever waits on the tape, and updates the tape's weights.
-// Frees the tape.
-void vf_minimise(vf_optimizer optimizer, vf_tape *tape, vf_tensor loss);
+typedef struct {
+    int slot;
+    vf_tensor weight, gradient;
+} vf_pending_update;
+
+typedef struct {
+    const char *name;
+    vf_tensor value;
+} vf_named_loss;
+
+typedef struct {
+    vf_graph *graph;
+    vf_adam_settings settings;
+    vf_tensor rates;
+    VF_LIST(vf_pending_update) pending;
+    VF_LIST(vf_named_loss) losses;
+} vf_optimizer;
+
+// Adds the input that carries vf_adamw_rates to the graph. vf_optimizer_end is due.
+vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings);
+
+// Takes the gradient of `loss`, with whatever waits on the tape, and frees the tape. From here on,
+// the graph reads the tape's weights as updated.
+void vf_minimise(vf_optimizer *optimizer, vf_tape *tape, vf_tensor loss);
+
+void vf_report_loss(vf_optimizer *optimizer, const char *name, vf_tensor loss);
+
+// Makes the updates last, unless they are vetoed, and outputs the losses and the verdict.
+void vf_optimizer_end(vf_optimizer *optimizer);
 
 #endif

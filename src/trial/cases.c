@@ -34,6 +34,11 @@ static vf_tensor any_signal(builder b) {
     return signal_of(b, clips_of(b, 1, 1, size_of(b, 3, 150)));
 }
 
+static vf_tensor through(builder b, vf_tensor kernel) {
+    vf_tensor x = vf_trial_input(b.t, vf_even_shape(b.g, 3, vf_shape_of(b.g, kernel).channels));
+    return vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+}
+
 static vf_tensor convolution(builder b, bool transposed) {
     vf_geometry g = {.taps = size_of(b, 4, 9),
                      .stride = size_of(b, 3, 4),
@@ -98,7 +103,118 @@ static vf_tensor pointwise(builder b) {
     vf_tensor x = any_signal(b);
     vf_tensor curved = vf_tanh(b.g, vf_scale(b.g, x, b.small ? 1.5F : 25));
     vf_tensor mean = vf_scale(b.g, vf_add(b.g, curved, vf_leaky(b.g, x, 0.3F)), 0.5F);
-    return vf_add(b.g, mean, vf_log_above(b.g, x, 1e-3F));
+    vf_tensor bent =
+        vf_add(b.g, vf_exp(b.g, x), vf_sigmoid(b.g, vf_scale(b.g, x, b.small ? 2 : 25)));
+    return vf_add(b.g, vf_add(b.g, mean, bent), vf_log_above(b.g, x, 1e-3F));
+}
+
+static vf_tensor windows(builder b) {
+    int channels = 2 * size_of(b, 2, 70), first = vf_trial_between(b.t, 0, channels - 1);
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, channels));
+    x = vf_reshape(b.g, vf_tanh(b.g, vf_reshape(b.g, x, channels / 2)), channels);
+    x = vf_beside(b.g, vf_channels_of(b.g, x, first, channels - first), x);
+    vf_tensor kernel = vf_trial_weight(b.t, 5, vf_shape_of(b.g, x).channels, 1);
+    kernel = vf_above(b.g, vf_rows_of(b.g, kernel, 1, size_of(b, 4, 4)), kernel);
+    vf_tensor y = vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+    return vf_add(b.g, y, vf_detach(b.g, vf_trial_input(b.t, vf_shape_of(b.g, y))));
+}
+
+// Some name no row.
+static vf_tensor indices(builder b, vf_shape shape, int rows) {
+    vf_tensor index = vf_trial_input(b.t, shape);
+    for (int64_t i = 0; index && i < shape.rows; i++)
+        b.t->inputs[b.g->inputs.count - 1][i] = (float)vf_trial_between(b.t, -1, rows);
+    return index;
+}
+
+static vf_tensor gathering(builder b) {
+    int channels = size_of(b, 3, 150), rows = size_of(b, 3, 60);
+    vf_tensor table = vf_trial_weight(b.t, 4, channels, 1);
+    table = vf_gather(b.g, table, indices(b, vf_shared_shape(rows, 1), 4));
+    vf_tensor embedded = vf_gather(b.g, table, indices(b, clips_of(b, 1, 1, 1), rows));
+    vf_tensor y = vf_gather(b.g, embedded, indices(b, clips_of(b, 1, 1, 1), b.small ? 1 : 99));
+    vf_shape shape = vf_shape_of(b.g, y);
+    y = vf_add(b.g, y, vf_repeat(b.g, signal_of(b, vf_even_shape(b.g, 1, channels)), shape));
+    return vf_add(b.g, y, vf_repeat(b.g, vf_trial_weight(b.t, 1, channels, 1), shape));
+}
+
+// Through sums over the batch and back to its clips, as batch statistics go.
+static vf_tensor sums(builder b) {
+    vf_tensor x = any_signal(b);
+    vf_shape shape = vf_shape_of(b.g, x);
+    vf_tensor sum = vf_batch_sum(b.g, vf_shared_shape(1, shape.channels));
+    vf_add_rows(b.g, sum, x, VF_NONE);
+    vf_add_rows(b.g, sum, x, x);
+    float share = 1 / (float)vf_elements(shape);
+    return vf_multiply(b.g, vf_scale(b.g, vf_total(b.g, vf_exp(b.g, x)), share),
+                       vf_scale(b.g, vf_total(b.g, sum), share));
+}
+
+static vf_tensor layer_norm(builder b) {
+    int channels = 2 + size_of(b, 3, 300);
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, channels));
+    vf_tensor gain = vf_trial_weight(b.t, 1, channels, 1);
+    vf_tensor y = vf_affine(b.g, vf_standardise(b.g, vf_plus(b.g, x, 1), 0.1F), gain,
+                            vf_trial_weight(b.t, 1, channels, 1));
+    return vf_affine(b.g, y, x, vf_tanh(b.g, x));
+}
+
+static vf_tensor gate(builder b) {
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, 2 * size_of(b, 3, 150)));
+    x = vf_dropout(b.g, vf_scale(b.g, x, b.small ? 1 : 8),
+                   0.3F * (float)vf_trial_between(b.t, 0, 2));
+    return vf_dropout(b.g, vf_gate(b.g, x), 0.1F);
+}
+
+static vf_tensor attention(builder b) {
+    int heads = size_of(b, 2, 3), depth = size_of(b, 2, 40), entries = 2 * size_of(b, 2, 6) - 1;
+    int64_t lengths[8];
+    for (int clip = 0; clip < b.g->clips; clip++)
+        lengths[clip] = b.small ? 2 + size_of(b, 3, 0) : size_of(b, 0, clip ? 20 : 100);
+    vf_shape shape = vf_ragged_shape(b.g, lengths, 3 * heads * depth);
+    vf_tensor qkv = vf_add(b.g, signal_of(b, shape), vf_trial_input(b.t, shape));
+    bool relative = vf_trial_between(b.t, 0, 3);
+    vf_tensor keys = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
+    vf_tensor values = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
+    int reach = vf_trial_between(b.t, 0, 2) ? VF_ANY_REACH : size_of(b, 2, 9);
+    return vf_attention(b.g, qkv, keys, values, heads, reach,
+                        0.2F * (float)vf_trial_between(b.t, 0, 1));
+}
+
+// Each frame lies near one symbol's mean, so that no other path comes within rounding of the best.
+static vf_tensor alignment(builder b) {
+    int channels = 8 + size_of(b, 1, 12), clips = b.g->clips;
+    int64_t symbols[8], frames[8];
+    for (int clip = 0; clip < clips; clip++) {
+        symbols[clip] = size_of(b, 3, clip ? 9 : 70);
+        frames[clip] = symbols[clip] + (clip == 1 ? 0 : size_of(b, 3, 90));
+    }
+    vf_shape written = vf_ragged_shape(b.g, symbols, channels);
+    vf_shape heard = vf_ragged_shape(b.g, frames, channels);
+    vf_tensor means = vf_trial_input(b.t, written);
+    vf_tensor truth = vf_trial_input(b.t, vf_with_channels(heard, 1));
+    float *path = truth ? b.t->inputs[b.g->inputs.count - 1] : NULL;
+    for (int clip = 0; path && clip < clips; clip++)
+        for (int64_t t = 0; t < frames[clip]; t++)
+            *path++ = floorf((float)(t * t * symbols[clip]) / (float)(frames[clip] * frames[clip]));
+    vf_tensor z = vf_scale(b.g, vf_trial_input(b.t, heard), 0.1F);
+    z = vf_add(b.g, z, vf_gather(b.g, means, truth));
+    vf_tensor logs = vf_trial_between(b.t, 0, 1) ? vf_trial_input(b.t, written) : VF_NONE;
+    vf_alignment found = vf_align(b.g, z, means, logs);
+    vf_tensor x = vf_multiply(b.g, signal_of(b, vf_with_channels(written, 1)), found.durations);
+    return vf_scale(b.g, vf_gather(b.g, x, found.path), 0.2F);
+}
+
+// An even permutation, to make it pivot, and enough of it to keep the determinant positive.
+static vf_tensor inverse(builder b) {
+    int size = 1 + 2 * size_of(b, 1, 20);
+    vf_tensor matrix = vf_trial_weight(b.t, size, size, 1 / (float)size);
+    for (int row = 0; matrix && row < size; row++)
+        b.t->slots[0][row * size + (row + 1) % size] += 1.5F;
+    vf_inverse found = vf_invert(b.g, matrix);
+    vf_tensor y = vf_trial_input(b.t, vf_even_shape(b.g, 3, 1));
+    y = vf_multiply(b.g, y, found.log_determinant);
+    return b.small ? y : vf_beside(b.g, y, through(b, found.transposed));
 }
 
 static vf_tensor frames(builder b) {
@@ -124,11 +240,6 @@ static vf_tensor absolute_error(builder b) {
     vf_add_mean_absolute_error(b.g, loss, 1, other, x);
     vf_add_mean_absolute_error(b.g, loss, 1, x, x);
     return loss;
-}
-
-static vf_tensor through(builder b, vf_tensor kernel) {
-    vf_tensor x = vf_trial_input(b.t, vf_even_shape(b.g, 3, vf_shape_of(b.g, kernel).channels));
-    return vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
 }
 
 static vf_tensor weight_norm(builder b) {
@@ -170,6 +281,14 @@ static const struct {
     {"absolute error", absolute_error, 4},
     {"weight norm", weight_norm, 4},
     {"spectral norm", spectral_norm, 4},
+    {"windows", windows, 4},
+    {"gathering", gathering, 4},
+    {"sums", sums, 3},
+    {"layer norm", layer_norm, 4},
+    {"gate and dropout", gate, 6},
+    {"attention", attention, 12},
+    {"alignment", alignment, 6},
+    {"inverse", inverse, 3},
 };
 
 const char *vf_case_name(int index) {
@@ -189,12 +308,28 @@ static void output_gradients(vf_trial *t, vf_tensor loss) {
     vf_tape_free(&tape);
 }
 
+// Every third variant has one bad number in its gradient, and must then change no slot.
+static void update(vf_trial *t, int variant) {
+    vf_shape shape = t->store.slots.items[0].shape;
+    vf_tensor gradient = vf_trial_input(t, shape);
+    const float bad[] = {NAN, -INFINITY, 2 * VF_TRIAL_GRADIENT_BOUND};
+    if (gradient && variant % 3 == 2)
+        t->inputs[t->graph.inputs.count - 1][vf_trial_between(t, 0, (int)vf_elements(shape) - 1)] =
+            bad[vf_trial_between(t, 0, VF_COUNT(bad) - 1)];
+    vf_tensor preview = vf_trial_update(t, 0, gradient);
+    vf_trial_output(t, t->graph.verdict);
+    if (variant % 3 != 2)
+        vf_trial_output(t, preview);
+}
+
 vf_trial *vf_case_build(int index, int variant, bool small) {
     vf_trial *t = vf_trial_begin(1000 * (uint64_t)index + (uint64_t)variant,
                                  small ? 2 : 1 + (variant + 3) % 5);
     if (!t)
         return NULL;
     vf_graph *g = &t->graph;
+    g->drops = true;
+    g->dropout_key = t->key;
     vf_tensor y = cases[index].build((builder){t, g, small}), loss = y;
     if (vf_shape_of(g, y).clips) {
         y = vf_add(g, y, vf_trial_input(t, vf_shape_of(g, y)));
@@ -205,7 +340,7 @@ vf_trial *vf_case_build(int index, int variant, bool small) {
     vf_trial_output(t, y);
     output_gradients(t, loss);
     if (!small)
-        vf_trial_update(t, 0, vf_trial_input(t, t->store.slots.items[0].shape));
+        update(t, variant);
     vf_graph_end(g);
     return t;
 }

@@ -87,19 +87,26 @@ void vf_trial_output(vf_trial *t, vf_tensor x) {
         vf_output(&t->graph, x, (vf_axes){0}, "output %d", t->graph.outputs.count);
 }
 
-void vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
+vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
     vf_slot *weight = &t->store.slots.items[slot];
     vf_shape shape = weight->shape;
     weight->moments = vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 0.1F);
     float *variance = t->slots[vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 0.1F)];
     vf_tensor rates = vf_trial_input(t, vf_shared_shape(1, VF_RATE_COUNT));
     if (!is_sound(t))
-        return;
+        return VF_NONE;
     for (int64_t i = 0; i < vf_elements(shape); i++)
         variance[i] = fabsf(variance[i]);
-    memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F},
+    memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F, 0},
            sizeof(float[VF_RATE_COUNT]));
-    vf_adamw(&t->graph, slot, gradient, rates, (vf_adam_settings){0.8, 0.99, 1e-3});
+    vf_graph *graph = &t->graph;
+    const vf_adam_settings adam = {0.8, 0.99, 1e-3, .clamp = t->key % 2 ? 0.5F : 0};
+    vf_tensor preview = vf_adamw_preview(graph, slot, gradient, rates, adam);
+    graph->verdict =
+        vf_veto(graph, rates, gradient, (vf_veto_settings){VF_TRIAL_GRADIENT_BOUND, 7});
+    graph->verdict = vf_veto(graph, graph->verdict, gradient, (vf_veto_settings){1e30F, 9});
+    vf_adamw(graph, slot, gradient, graph->verdict, adam);
+    return preview;
 }
 
 static vf_array array_for(vf_trial *t, float **values, const vf_trial_results *results,

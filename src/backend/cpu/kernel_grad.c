@@ -199,7 +199,11 @@ static void sum_some_rows(const void *context, int64_t part, int thread) {
     int64_t rows = x.shape.rows * (part + 1) / call->threads - first;
     float *sums = call->workspace + part * vf_padded(width);
     memset(sums, 0, (size_t)width * sizeof *sums);
-    call->simd->accumulate(sums, x.data + first * width, (vf_block){rows, width, 0, width});
+    vf_array factor = call->operands.in[1];
+    if (!factor.data)
+        call->simd->accumulate(sums, x.data + first * width, (vf_block){rows, width, 0, width});
+    for (int64_t row = first; factor.data && row < first + rows; row++)
+        call->simd->affine(sums, vf_row_of(x, row), vf_row_of(factor, row), sums, width);
 }
 
 static void column_sum(const vf_cpu_call *call) {

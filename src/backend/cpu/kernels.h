@@ -24,7 +24,10 @@ typedef struct {
 } vf_cpu_kernel;
 
 extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
-extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_copy, vf_cpu_distance;
+extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_plain, vf_cpu_distance, vf_cpu_veto;
+extern const vf_cpu_kernel vf_cpu_window, vf_cpu_gather_rows, vf_cpu_scatter_rows;
+extern const vf_cpu_kernel vf_cpu_affine, vf_cpu_masked, vf_cpu_standardise;
+extern const vf_cpu_kernel vf_cpu_attention, vf_cpu_align;
 extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;
 extern const vf_cpu_kernel vf_cpu_weight_norm, vf_cpu_power_iteration, vf_cpu_spectral_norm;
 
@@ -49,6 +52,11 @@ typedef double vf_range_job(const vf_cpu_call *call, const void *context, int64_
                             int64_t end);
 double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats, vf_range_job *job,
                          const void *context);
+
+// The same over the rows of `shape`, cut at the ends of its clips. Rows count from their clip's
+// start, and a shared shape is one clip.
+typedef void vf_rows_job(const vf_cpu_call *call, int clip, int64_t first, int64_t end);
+void vf_cpu_for_rows(const vf_cpu_call *call, vf_shape shape, vf_rows_job *job);
 
 // Some channels of one clip, seen through a tap: row (t, lane) of the view is row
 // (t stride + shift, lane) of the clip after a leaky ReLU, or zeros outside the clip.

@@ -9,26 +9,22 @@ static double for_rows(const vf_cpu_call *call, vf_range_job *job, const void *c
     return vf_cpu_for_ranges(call, shape.rows, shape.channels, job, context);
 }
 
-static float *row_of(vf_array array, int64_t row) {
-    return array.data + row * array.shape.channels;
-}
-
 static double weight_norm_rows(const vf_cpu_call *call, const void *context, int64_t first,
                                int64_t end) {
     (void)context;
     const vf_operands *o = &call->operands;
     int width = o->in[0].shape.channels;
     for (int64_t row = first; row < end; row++) {
-        const float *v = row_of(o->in[0], row);
+        const float *v = vf_row_of(o->in[0], row);
         float norm = sqrtf(call->simd->dot(v, v, width)), gain = o->in[1].data[row] / norm;
         if (o->node->op == VF_OP_WEIGHT_NORM) {
-            call->simd->scale(row_of(o->out[0], row), gain, v, width);
+            call->simd->scale(vf_row_of(o->out[0], row), gain, v, width);
             continue;
         }
-        const float *dkernel = row_of(o->in[2], row);
+        const float *dkernel = vf_row_of(o->in[2], row);
         float dg = call->simd->dot(v, dkernel, width) / norm;
         o->out[1].data[row] = dg;
-        call->simd->mix(row_of(o->out[0], row), gain, dkernel, -gain * dg / norm, v, width);
+        call->simd->mix(vf_row_of(o->out[0], row), gain, dkernel, -gain * dg / norm, v, width);
     }
     return 0;
 }
@@ -48,7 +44,7 @@ static void transposed_product_stripe(const void *context, int64_t stripe, int t
     float *v = o->out[1].data + first;
     memset(v, 0, (size_t)count * sizeof *v);
     for (int64_t row = 0; row < o->in[0].shape.rows; row++)
-        call->simd->mix(v, 1, v, o->in[1].data[row], row_of(o->in[0], row) + first, count);
+        call->simd->mix(v, 1, v, o->in[1].data[row], vf_row_of(o->in[0], row) + first, count);
 }
 
 static double product_rows(const vf_cpu_call *call, const void *context, int64_t first,
@@ -57,7 +53,7 @@ static double product_rows(const vf_cpu_call *call, const void *context, int64_t
     const vf_operands *o = &call->operands;
     for (int64_t row = first; row < end; row++)
         o->out[0].data[row] =
-            call->simd->dot(row_of(o->in[0], row), o->out[1].data, o->in[0].shape.channels);
+            call->simd->dot(vf_row_of(o->in[0], row), o->out[1].data, o->in[0].shape.channels);
     return 0;
 }
 
@@ -81,7 +77,7 @@ static double sigma_rows(const vf_cpu_call *call, const void *context, int64_t f
     double sum = 0;
     for (int64_t row = first; row < end; row++)
         sum += (double)o->in[1].data[row] *
-               call->simd->dot(row_of(o->in[0], row), o->in[2].data, o->in[0].shape.channels);
+               call->simd->dot(vf_row_of(o->in[0], row), o->in[2].data, o->in[0].shape.channels);
     return sum;
 }
 
@@ -91,8 +87,8 @@ static double overlap_rows(const vf_cpu_call *call, const void *context, int64_t
     const vf_operands *o = &call->operands;
     double sum = 0;
     for (int64_t row = first; row < end; row++)
-        sum +=
-            call->simd->dot(row_of(o->in[0], row), row_of(o->in[3], row), o->in[0].shape.channels);
+        sum += call->simd->dot(vf_row_of(o->in[0], row), vf_row_of(o->in[3], row),
+                               o->in[0].shape.channels);
     return sum;
 }
 
@@ -109,9 +105,9 @@ static double spectral_norm_rows(const vf_cpu_call *call, const void *context, i
     float along = (float)(sums->overlap / (sums->sigma * sums->sigma));
     for (int64_t row = first; row < end; row++)
         if (o->node->op == VF_OP_SPECTRAL_NORM)
-            call->simd->scale(row_of(o->out[0], row), inverse, row_of(o->in[0], row), width);
+            call->simd->scale(vf_row_of(o->out[0], row), inverse, vf_row_of(o->in[0], row), width);
         else
-            call->simd->mix(row_of(o->out[0], row), inverse, row_of(o->in[3], row),
+            call->simd->mix(vf_row_of(o->out[0], row), inverse, vf_row_of(o->in[3], row),
                             -along * o->in[1].data[row], o->in[2].data, width);
     return 0;
 }

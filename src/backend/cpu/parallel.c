@@ -67,3 +67,24 @@ double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats,
         total += sums[i];
     return total;
 }
+
+typedef struct {
+    vf_shape shape;
+    vf_rows_job *job;
+} rows;
+
+static double run_rows(const vf_cpu_call *call, const void *context, int64_t first, int64_t end) {
+    const rows *r = context;
+    if (!r->shape.clips)
+        r->job(call, 0, first, end);
+    for (int clip = 0; clip < r->shape.clips && vf_clip_start(r->shape, clip) < end; clip++) {
+        int64_t start = vf_clip_start(r->shape, clip), length = vf_clip_rows(r->shape, clip);
+        if (start + length > first)
+            r->job(call, clip, vf_max(first - start, 0), vf_min(end - start, length));
+    }
+    return 0;
+}
+
+void vf_cpu_for_rows(const vf_cpu_call *call, vf_shape shape, vf_rows_job *job) {
+    vf_cpu_for_ranges(call, shape.rows, shape.channels, run_rows, &(rows){shape, job});
+}

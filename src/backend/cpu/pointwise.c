@@ -30,8 +30,9 @@ static double elementwise_range(const vf_cpu_call *call, const void *context, in
         break;
     }
     case VF_OP_ADAMW:
-        simd->adamw(y, o->out[1].data + first, o->out[2].data + first, o->in[3].data + first, count,
-                    &node->adam, o->in[4].data);
+        if (o->in[4].data[VF_RATE_VETO] == 0)
+            simd->adamw(y, a, o->in[1].data + first, o->in[2].data + first, o->in[3].data + first,
+                        count, &node->adam, o->in[4].data, o->out[1].data != NULL);
         break;
     case VF_OP_SUM:
         memset(y, 0, (size_t)count * sizeof *y);
@@ -47,8 +48,24 @@ static void elementwise(const vf_cpu_call *call) {
     vf_cpu_for_ranges(call, vf_elements(call->operands.out[0].shape), 1, elementwise_range, NULL);
 }
 
-static void copy(const vf_cpu_call *call) {
-    vf_op_info_of(VF_OP_COPY)->reference(&call->operands);
+// For copies, and work too small to matter.
+static void plain(const vf_cpu_call *call) {
+    vf_op_info_of(call->operands.node->op)->reference(&call->operands);
+}
+
+static double count_outside(const vf_cpu_call *call, const void *context, int64_t first,
+                            int64_t end) {
+    (void)context;
+    const vf_operands *o = &call->operands;
+    return !call->simd->all_within(o->in[0].data + first, end - first, o->node->veto.bound);
+}
+
+static void veto(const vf_cpu_call *call) {
+    const vf_operands *o = &call->operands;
+    float *rates = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_RATE_COUNT]));
+    if (rates[VF_RATE_VETO] == 0 &&
+        vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, count_outside, NULL) > 0)
+        rates[VF_RATE_VETO] = o->node->veto.mark;
 }
 
 static double distance_range(const vf_cpu_call *call, const void *context, int64_t first,
@@ -128,7 +145,8 @@ static void frames(const vf_cpu_call *call) {
 }
 
 const vf_cpu_kernel vf_cpu_elementwise = {.run = elementwise};
-const vf_cpu_kernel vf_cpu_copy = {.run = copy};
+const vf_cpu_kernel vf_cpu_plain = {.run = plain};
+const vf_cpu_kernel vf_cpu_veto = {.run = veto};
 const vf_cpu_kernel vf_cpu_distance = {.run = distance};
 const vf_cpu_kernel vf_cpu_magnitude = {.run = magnitude};
 const vf_cpu_kernel vf_cpu_frames = {.run = frames};

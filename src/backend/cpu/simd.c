@@ -149,22 +149,38 @@ static void mix(float *y, float p, const float *a, float q, const float *b, int6
         y[i] = p * a[i] + q * b[i];
 }
 
-// e^x - 1 for 0 <= x <= 40: x = n ln 2 + r, and a Taylor series in r. Exact to rounding near 0.
-static inline float expm1_of(float x) {
-    int32_t n = (int32_t)(x * 1.44269504F + 0.5F);
-    float r = x - (float)n * 0.693359375F + (float)n * 2.12194440e-4F;
-    float series = 1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040));
-    series = r + r * r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * series)));
+// e^x = power (1 + rest), with x = n ln 2 + r and a Taylor series in r.
+typedef struct {
+    float power, rest;
+} exponential;
+
+INLINED exponential exponential_of(float x) {
+    const float rounder = 0x1.8p23F; // adding it leaves n in the lowest bits
+    x = x < -87 ? -87 : x > 89 ? 89 : x;
     union {
-        int32_t bits;
         float value;
-    } power = {(n + 127) << 23};
-    return power.value * series + (power.value - 1);
+        uint32_t bits;
+    } power = {x * 1.44269504F + rounder};
+    float n = power.value - rounder, r = x - n * 0.693359375F + n * 2.12194440e-4F;
+    float series = 1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040));
+    power.bits = (power.bits + 127) << 23;
+    return (exponential){power.value,
+                         r + r * r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * series)))};
 }
 
-static inline float tanh_of(float x) {
-    float size = fabsf(x), e = expm1_of(size < 20 ? 2 * size : 40);
-    return isnan(x) ? x : copysignf(e / (e + 2), x);
+INLINED float exp_of(float x) {
+    exponential e = exponential_of(x);
+    return e.power * (1 + e.rest);
+}
+
+INLINED float sigmoid_of(float x) {
+    return 1 / (1 + exp_of(-x));
+}
+
+INLINED float tanh_of(float x) {
+    exponential e = exponential_of(fabsf(x) > 20 ? 40 : 2 * fabsf(x));
+    float less_one = e.power * e.rest + (e.power - 1); // exact to rounding near 0
+    return copysignf(less_one / (less_one + 2), x);
 }
 
 // For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
@@ -198,6 +214,16 @@ static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = log_of(x[i] < f.value ? f.value : x[i]);
         break;
+    case VF_EXP:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = exp_of(x[i]);
+        break;
+    case VF_SIGMOID:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = sigmoid_of(x[i]);
+        break;
     }
 }
 
@@ -223,6 +249,18 @@ static void map_grad(float *dx, const float *x, const float *dy, int64_t count, 
         for (int64_t i = 0; i < count; i++) {
             float quotient = dy[i] / x[i];
             dx[i] = x[i] < f.value ? 0 : quotient;
+        }
+        break;
+    case VF_EXP:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * exp_of(x[i]);
+        break;
+    case VF_SIGMOID:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++) {
+            float y = sigmoid_of(-fabsf(x[i]));
+            dx[i] = dy[i] * y * (1 - y);
         }
         break;
     }
@@ -274,26 +312,154 @@ static void distance_grad(float *da, const float *a, const float *b, int64_t cou
     }
 }
 
-static void adamw(float *weight, float *mean, float *variance, const float *gradient, int64_t count,
-                  const vf_adam_settings *settings, const float *rates) {
+INLINED void adamw_as(float *updated, const float *weight, float *mean, float *variance,
+                      const float *gradient, int64_t count, const vf_adam_settings *settings,
+                      const float *rates, bool commits) {
     float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
     float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
     float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY];
     float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
+    float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
     VECTORISED
     for (int64_t i = 0; i < count; i++) {
-        float g = gradient[i];
+        float g = fabsf(gradient[i]) > clamp ? copysignf(clamp, gradient[i]) : gradient[i];
         float m = beta1 * mean[i] + rest1 * g, v = beta2 * variance[i] + rest2 * g * g;
-        weight[i] = weight[i] * decay - step * m / (sqrtf(v * correction) + epsilon);
-        mean[i] = m;
-        variance[i] = v;
+        updated[i] = weight[i] * decay - step * m / (sqrtf(v * correction) + epsilon);
+        if (commits) {
+            mean[i] = m;
+            variance[i] = v;
+        }
+    }
+}
+
+static void adamw(float *updated, const float *weight, float *mean, float *variance,
+                  const float *gradient, int64_t count, const vf_adam_settings *settings,
+                  const float *rates, bool commits) {
+    if (commits)
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, true);
+    else
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, false);
+}
+
+static bool all_within(const float *x, int64_t count, float bound) {
+    int within = 1;
+#pragma omp simd reduction(& : within)
+    for (int64_t i = 0; i < count; i++)
+        within &= fabsf(x[i]) <= bound;
+    return within;
+}
+
+static void affine(float *y, const float *x, const float *factor, const float *shift,
+                   int64_t count) {
+    VECTORISED
+    for (int64_t i = 0; i < (shift ? count : 0); i++)
+        y[i] = x[i] * factor[i] + shift[i];
+    VECTORISED
+    for (int64_t i = 0; i < (shift ? 0 : count); i++)
+        y[i] = x[i] * factor[i];
+}
+
+static void dropout(float *y, const float *x, int64_t count, vf_mask mask, uint32_t index) {
+    VECTORISED
+    for (int64_t i = 0; i < count; i++)
+        y[i] = x[i] * vf_mask_at(mask, index + (uint32_t)i);
+}
+
+INLINED void gate_row(float *out, const float *x, const float *dy, int half, vf_mask mask,
+                      uint32_t index, bool backward) {
+    VECTORISED
+    for (int i = 0; i < half; i++) {
+        float keep_a = vf_mask_at(mask, index + (uint32_t)i);
+        float keep_b = vf_mask_at(mask, index + (uint32_t)(half + i));
+        float value = tanh_of(keep_a * x[i]), opening = sigmoid_of(keep_b * x[half + i]);
+        if (backward) {
+            out[i] = dy[i] * opening * keep_a * (1 - value * value);
+            out[half + i] = dy[i] * opening * keep_b * value * (1 - opening);
+        } else {
+            out[i] = value * opening;
+        }
+    }
+}
+
+static void gate(float *out, const float *x, const float *dy, int64_t rows, int64_t half,
+                 vf_mask mask, uint32_t index) {
+    for (int64_t at = 0; at < rows * half; at += half, index += (uint32_t)(2 * half))
+        if (dy)
+            gate_row(out + 2 * at, x + 2 * at, dy + at, (int)half, mask, index, true);
+        else
+            gate_row(out + at, x + 2 * at, NULL, (int)half, mask, index, false);
+}
+
+static void standardise(float *out, const float *x, const float *dy, int64_t count, float epsilon) {
+    const float *other = dy ? dy : x;
+    float mean = 0, variance = 0, dy_mean = 0, along = 0, share = 1 / (float)count;
+#pragma omp simd reduction(+ : mean)
+    for (int64_t i = 0; i < count; i++)
+        mean += x[i];
+    mean *= share;
+#pragma omp simd reduction(+ : variance, dy_mean, along)
+    for (int64_t i = 0; i < count; i++) {
+        variance += (x[i] - mean) * (x[i] - mean);
+        dy_mean += other[i];
+        along += other[i] * (x[i] - mean);
+    }
+    float inverse = 1 / sqrtf(variance * share + epsilon);
+    dy_mean *= share;
+    along *= share * inverse * inverse;
+    VECTORISED
+    for (int64_t i = 0; i < count; i++) {
+        float centred = x[i] - mean, slope = other[i] - dy_mean - centred * along;
+        out[i] = (dy ? slope : centred) * inverse;
+    }
+}
+
+enum { COLUMNS = VF_SOFTMAX_COLUMNS };
+
+static void softmax(float *scores, int64_t rows) {
+    float most[COLUMNS], sums[COLUMNS] = {0}, *end = scores + rows * COLUMNS;
+    memcpy(most, scores, sizeof most);
+    for (const float *row = scores; row < end; row += COLUMNS) {
+        VECTORISED
+        for (int i = 0; i < COLUMNS; i++)
+            most[i] = row[i] > most[i] ? row[i] : most[i];
+    }
+    for (float *row = scores; row < end; row += COLUMNS) {
+        VECTORISED
+        for (int i = 0; i < COLUMNS; i++)
+            sums[i] += row[i] = exp_of(row[i] - most[i]);
+    }
+    for (int i = 0; i < COLUMNS; i++)
+        sums[i] = 1 / sums[i];
+    for (float *row = scores; row < end; row += COLUMNS)
+        affine(row, row, sums, NULL, COLUMNS);
+}
+
+static void softmax_grad(float *slopes, const float *weights, int64_t rows) {
+    float means[COLUMNS] = {0};
+    for (int64_t at = 0; at < rows * COLUMNS; at += COLUMNS)
+        affine(means, slopes + at, weights + at, means, COLUMNS);
+    for (int64_t at = 0; at < rows * COLUMNS; at += COLUMNS) {
+        VECTORISED
+        for (int i = 0; i < COLUMNS; i++)
+            slopes[at + i] = weights[at + i] * (slopes[at + i] - means[i]);
+    }
+}
+
+static void add_gaps(float *sums, const float *point, const float *centres, const float *weights,
+                     vf_block block) {
+    for (int64_t row = 0, at = 0; row < block.rows; row++, at += block.from_stride) {
+        float here = point[row];
+        VECTORISED
+        for (int64_t i = 0; i < block.width; i++)
+            sums[i] += weights[at + i] * (here - centres[at + i]) * (here - centres[at + i]);
     }
 }
 
 #define TABLE_AS(isa) const vf_simd vf_simd_##isa = {#isa, FUNCTIONS}
 #define TABLE(isa) TABLE_AS(isa)
-#define FUNCTIONS                                                                         \
-    copy_leaky, accumulate, transpose, finish, dot, scale, mix, map, map_grad, magnitude, \
-        magnitude_grad, distance, distance_grad, adamw
+#define FUNCTIONS                                                                          \
+    copy_leaky, accumulate, transpose, finish, dot, scale, mix, map, map_grad, magnitude,  \
+        magnitude_grad, distance, distance_grad, adamw, all_within, affine, dropout, gate, \
+        standardise, softmax, softmax_grad, add_gaps
 
 TABLE(VF_ISA);

@@ -17,6 +17,8 @@ typedef struct {
     float gate_slope;
 } vf_epilogue;
 
+enum { VF_SOFTMAX_COLUMNS = 32 };
+
 typedef struct {
     const char *name;
 
@@ -35,8 +37,26 @@ typedef struct {
     float (*distance)(const float *a, const float *b, int64_t count, vf_distance_settings d);
     void (*distance_grad)(float *da, const float *a, const float *b, int64_t count,
                           vf_distance_settings d);
-    void (*adamw)(float *weight, float *mean, float *variance, const float *gradient, int64_t count,
-                  const vf_adam_settings *settings, const float *rates);
+    // Changes the moments only if it `commits`.
+    void (*adamw)(float *updated, const float *weight, float *mean, float *variance,
+                  const float *gradient, int64_t count, const vf_adam_settings *settings,
+                  const float *rates, bool commits);
+    bool (*all_within)(const float *x, int64_t count, float bound);
+    void (*affine)(float *y, const float *x, const float *factor, const float *shift,
+                   int64_t count);
+
+    // `index` is the first element's in the mask. Given a `dy`, the next two write the gradient.
+    void (*dropout)(float *y, const float *x, int64_t count, vf_mask mask, uint32_t index);
+    void (*gate)(float *out, const float *x, const float *dy, int64_t rows, int64_t half,
+                 vf_mask mask, uint32_t index);
+    void (*standardise)(float *out, const float *x, const float *dy, int64_t count, float epsilon);
+
+    // In place, down each column of [rows][VF_SOFTMAX_COLUMNS].
+    void (*softmax)(float *scores, int64_t rows);
+    void (*softmax_grad)(float *slopes, const float *weights, int64_t rows);
+    // Adds, over the block's rows, weights (that row's number in `point` - centres)^2.
+    void (*add_gaps)(float *sums, const float *point, const float *centres, const float *weights,
+                     vf_block block);
 } vf_simd;
 
 extern const vf_simd vf_simd_baseline, vf_simd_avx2, vf_simd_avx512;

@@ -1,7 +1,6 @@
 // One training step. The discriminators do not depend on each other, so each in turn learns from
 // the batch and then, updated, tells the generator what it thinks. The generator learns last.
 #include "models/hifigan/hifigan.h"
-#include "nn/adamw.h"
 
 #define FEATURE_WEIGHT 2.0F
 #define MEL_WEIGHT 45.0F
@@ -13,10 +12,6 @@ typedef struct {
 
 static vf_tensor new_loss(vf_graph *graph) {
     return vf_batch_sum(graph, vf_shared_shape(1, 1));
-}
-
-static void report(vf_graph *graph, const char *name, vf_tensor loss) {
-    vf_output(graph, loss, (vf_axes){0}, VF_LOSS_PREFIX "%s", name);
 }
 
 // Least squares: real audio should score 1, and generated audio 0.
@@ -48,18 +43,19 @@ static vf_tensor generator_loss(vf_graph *graph, const hifigan_discriminator *d,
     return vf_add(graph, adversarial, feature);
 }
 
-static void report_all(vf_graph *graph, family_losses mpd, family_losses msd, vf_tensor mel) {
+static void report_all(vf_optimizer *adamw, family_losses mpd, family_losses msd, vf_tensor mel) {
+    vf_graph *graph = adamw->graph;
     vf_tensor adversarial = vf_add(graph, mpd.adversarial, msd.adversarial);
     vf_tensor feature = vf_add(graph, mpd.feature, msd.feature);
-    report(graph, "gen_total", vf_add(graph, vf_add(graph, adversarial, feature), mel));
-    report(graph, "disc_total", vf_add(graph, mpd.discriminator, msd.discriminator));
-    report(graph, "mel", mel);
-    report(graph, "disc_mpd", mpd.discriminator);
-    report(graph, "disc_msd", msd.discriminator);
-    report(graph, "adv_mpd", mpd.adversarial);
-    report(graph, "adv_msd", msd.adversarial);
-    report(graph, "feature_mpd", mpd.feature);
-    report(graph, "feature_msd", msd.feature);
+    vf_report_loss(adamw, "gen_total", vf_add(graph, vf_add(graph, adversarial, feature), mel));
+    vf_report_loss(adamw, "disc_total", vf_add(graph, mpd.discriminator, msd.discriminator));
+    vf_report_loss(adamw, "mel", mel);
+    vf_report_loss(adamw, "disc_mpd", mpd.discriminator);
+    vf_report_loss(adamw, "disc_msd", msd.discriminator);
+    vf_report_loss(adamw, "adv_mpd", mpd.adversarial);
+    vf_report_loss(adamw, "adv_msd", msd.adversarial);
+    vf_report_loss(adamw, "feature_mpd", mpd.feature);
+    vf_report_loss(adamw, "feature_msd", msd.feature);
 }
 
 void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
@@ -71,7 +67,7 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
     vf_tensor audio = vf_input(graph, "audio", vf_even_shape(graph, samples, 1),
                                (vf_axes){2, {clips, samples}, 1});
     vf_tensor target = vf_input(graph, "mel_loss", mel_shape, mel_axes);
-    vf_optimizer adamw = {h->config.adam, vf_adamw_rates_input(graph)};
+    vf_optimizer adamw = vf_optimizer_begin(graph, h->config.adam);
 
     vf_tensor generated = vf_hifigan_generate(graph, &h->generator, mel);
     vf_trace(graph, generated, (vf_axes){3, {clips, 1, samples}, 1}, "out/audio");
@@ -86,7 +82,7 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
 
         vf_tensor loss = discriminator_loss(graph, d, real, fake);
         vf_tape tape = vf_tape_for(graph, d->weights);
-        vf_minimise(adamw, &tape, loss);
+        vf_minimise(&adamw, &tape, loss);
         totals->discriminator = vf_add(graph, totals->discriminator, loss);
 
         vf_tape_pull(&generator_tape, generator_loss(graph, d, real, fake, totals), generated);
@@ -96,6 +92,7 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
     vf_trace(graph, generated_mel, mel_axes, "out/mel");
     vf_tensor mel_loss = new_loss(graph);
     vf_add_mean_absolute_error(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
-    vf_minimise(adamw, &generator_tape, mel_loss);
-    report_all(graph, mpd, msd, mel_loss);
+    vf_minimise(&adamw, &generator_tape, mel_loss);
+    report_all(&adamw, mpd, msd, mel_loss);
+    vf_optimizer_end(&adamw);
 }

@@ -1,0 +1,122 @@
+// Kernels that take a row at a time.
+#include "backend/cpu/kernels.h"
+
+#include <string.h>
+
+// A shared operand may have one row for all. An absent one gives null.
+static float *row_in(vf_array array, int clip, int64_t row) {
+    if (!array.data)
+        return NULL;
+    return vf_row_of(vf_clip_of(array, clip), array.shape.rows == 1 ? 0 : row);
+}
+
+static void window_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    vf_array x = vf_clip_of(o->in[0], clip), y = vf_clip_of(o->out[0], clip);
+    vf_window_settings at = o->node->window;
+    int64_t width = y.shape.channels, left = vf_max(0, -at.channel), top = vf_max(first, -at.row);
+    vf_block inside = {vf_min(end, x.shape.rows - at.row) - top,
+                       vf_min(width, x.shape.channels - at.channel) - left, width,
+                       x.shape.channels};
+    size_t bytes = (size_t)((end - first) * width) * sizeof(float);
+    const float *addend = row_in(o->in[1], clip, first);
+    if (addend && addend != vf_row_of(y, first))
+        memcpy(vf_row_of(y, first), addend, bytes);
+    else if (!addend && (inside.rows < end - first || inside.width < width))
+        memset(vf_row_of(y, first), 0, bytes);
+    if (inside.rows <= 0 || inside.width <= 0)
+        return;
+    float *to = vf_row_of(y, top) + left;
+    const float *from = vf_row_of(x, top + at.row) + (left + at.channel);
+    if (addend)
+        call->simd->accumulate(to, from, inside);
+    else
+        call->simd->copy_leaky(to, from, inside, 1);
+}
+
+static void window(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.out[0].shape, window_rows);
+}
+
+static void gather_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    vf_array x = vf_clip_of(o->in[0], clip), y = vf_clip_of(o->out[0], clip);
+    const float *index = vf_clip_of(o->in[1], clip).data;
+    for (int64_t row = first; row < end; row++) {
+        int64_t linked = vf_linked_row(index, row, x.shape.rows);
+        if (linked < 0)
+            memset(vf_row_of(y, row), 0, (size_t)vf_row_bytes(y.shape));
+        else
+            memcpy(vf_row_of(y, row), vf_row_of(x, linked), (size_t)vf_row_bytes(y.shape));
+    }
+}
+
+static void gather(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.out[0].shape, gather_rows);
+}
+
+// Rows meet in their targets, so one thread takes them all, in order.
+static void scatter(const vf_cpu_call *call) {
+    const vf_operands *o = &call->operands;
+    if (o->node->op == VF_OP_SCATTER)
+        memset(o->out[0].data, 0, (size_t)vf_shape_bytes(o->out[0].shape));
+    for (int clip = 0; clip < vf_max(o->in[0].shape.clips, 1); clip++) {
+        vf_array y = vf_clip_of(o->in[0], clip), x = vf_clip_of(o->out[0], clip);
+        const float *index = vf_clip_of(o->in[1], clip).data;
+        for (int64_t row = 0; row < y.shape.rows; row++) {
+            int64_t linked = vf_linked_row(index, row, x.shape.rows);
+            if (linked >= 0)
+                call->simd->accumulate(vf_row_of(x, linked), vf_row_of(y, row),
+                                       (vf_block){1, y.shape.channels});
+        }
+    }
+}
+
+static void affine_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    bool spreads = o->in[1].shape.rows == 1 || o->in[2].shape.rows == 1;
+    for (int64_t row = first, rows = spreads ? 1 : end - first; row < end; row += rows)
+        call->simd->affine(row_in(o->out[0], clip, row), row_in(o->in[0], clip, row),
+                           row_in(o->in[1], clip, row), row_in(o->in[2], clip, row),
+                           rows * o->in[0].shape.channels);
+}
+
+static void affine(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, affine_rows);
+}
+
+static void masked_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    vf_mask mask = vf_mask_of(o->node->dropout, o->in[0].shape.first_clip + clip);
+    int64_t width = o->in[0].shape.channels;
+    float *out = row_in(o->out[0], clip, first);
+    const float *x = row_in(o->in[0], clip, first);
+    if (o->node->op == VF_OP_DROPOUT)
+        call->simd->dropout(out, x, (end - first) * width, mask, (uint32_t)(first * width));
+    else
+        call->simd->gate(out, x, row_in(o->in[1], clip, first), end - first, width / 2, mask,
+                         (uint32_t)(first * width));
+}
+
+static void masked(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, masked_rows);
+}
+
+static void standardise_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    for (int64_t row = first; row < end; row++)
+        call->simd->standardise(row_in(o->out[0], clip, row), row_in(o->in[0], clip, row),
+                                row_in(o->in[1], clip, row), o->in[0].shape.channels,
+                                o->node->value);
+}
+
+static void standardise(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, standardise_rows);
+}
+
+const vf_cpu_kernel vf_cpu_window = {.run = window};
+const vf_cpu_kernel vf_cpu_gather_rows = {.run = gather};
+const vf_cpu_kernel vf_cpu_scatter_rows = {.run = scatter};
+const vf_cpu_kernel vf_cpu_affine = {.run = affine};
+const vf_cpu_kernel vf_cpu_masked = {.run = masked};
+const vf_cpu_kernel vf_cpu_standardise = {.run = standardise};
