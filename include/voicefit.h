@@ -54,6 +54,12 @@ typedef struct {
 } voicefit_item;
 
 typedef struct {
+    const char *path;
+    double start, seconds;
+    int64_t frames, symbols;
+} voicefit_costly_clip;
+
+typedef struct {
     bool fits;
     int64_t budget;
     int64_t peak;    // a bound on what is held; the least plan's if the budget is too small
@@ -71,6 +77,10 @@ typedef struct {
     // own memory, and the resident size is bounded by `host_peak`.
     const char *device;
     int64_t host_peak;
+    // The clips that set `minimum`, for a model with text. The batch's figures above are then of
+    // the heaviest batch that the data can give.
+    const voicefit_costly_clip *costliest;
+    int costliest_count;
 } voicefit_report;
 
 typedef struct {
@@ -85,6 +95,7 @@ typedef enum {
     VOICEFIT_PIECE,      // a piece of synthesis is done
     VOICEFIT_CLIP,       // some clips are checked or prepared
     VOICEFIT_TRANSCRIPT, // some are transcribed
+    VOICEFIT_SENTENCE,   // one more is spoken; the total is not known, and so 0
 } voicefit_event;
 
 typedef struct {
@@ -124,6 +135,15 @@ typedef struct {
     const char *text, *json; // the whole report, as `voicefit check` prints it
 } voicefit_audit;
 
+typedef struct {
+    const char *text; // as it is read, with phonemes in braces
+    const int *ids;
+    int id_count;
+} voicefit_spelling;
+
+// Writes up to `capacity` more bytes of UTF-8, and returns how many: 0 at the end, -1 on failure.
+typedef int64_t voicefit_text_source(void *context, char *bytes, int64_t capacity);
+
 // Each callback may be null. When `progress` returns false, voicefit_train saves and succeeds;
 // voicefit_prepare fails, and can go on later; the others fail and write nothing.
 typedef void voicefit_message_callback(void *context, const char *message);
@@ -132,7 +152,9 @@ typedef bool voicefit_progress_callback(void *context, const voicefit_progress *
 typedef void voicefit_device_callback(void *context, const voicefit_device *device);
 typedef void voicefit_clip_callback(void *context, const voicefit_clip *clip);
 typedef void voicefit_audit_callback(void *context, const voicefit_audit *audit);
+typedef void voicefit_text_callback(void *context, const voicefit_spelling *spelling);
 
+void voicefit_job_on_text(voicefit_job *job, voicefit_text_callback *callback, void *context);
 void voicefit_job_on_audit(voicefit_job *job, voicefit_audit_callback *callback, void *context);
 void voicefit_job_on_clip(voicefit_job *job, voicefit_clip_callback *callback, void *context);
 void voicefit_job_on_device(voicefit_job *job, voicefit_device_callback *callback, void *context);
@@ -166,6 +188,14 @@ voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char
 // safetensors file.
 voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char *input,
                                 const char *out);
+
+// Speaks a text of any length into a WAV file, through the option "vocoder" or else by Griffin-Lim.
+voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out);
+voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
+                                    void *context, const char *out);
+
+// Gives the text as a model would read it. `model` may also be a voice.
+voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text);
 
 // Writes a voice's weights and config, without optimizer state, as safetensors.
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);

@@ -168,11 +168,11 @@ TEST(a_clips_peak_is_found_once_and_channels_that_cancel_are_remembered) {
 }
 
 // An example is the clip's number, told by its length, and part of the key.
-static bool identify(void *context, vf_recording *clip, uint64_t key, float *const *fields,
+static bool identify(void *context, const vf_source *source, float *const *fields,
                      vf_error *error) {
     (void)context, (void)error;
-    fields[0][0] = (float)(vf_recording_length(clip) - 2205) / 441;
-    fields[0][1] = (float)(key % 1000000);
+    fields[0][0] = (float)(vf_recording_length(source->recording) - 2205) / 441;
+    fields[0][1] = (float)(source->key % 1000000);
     return true;
 }
 
@@ -182,7 +182,7 @@ static float *load_steps(uint64_t seed, int64_t first_step, transcript *said) {
     vf_error error = {0};
     vf_dataset dataset = index_of("d");
     vf_loader_settings settings = {
-        &dataset, {dataset.clips.items, CLIPS, BATCH, seed}, 0.95F, 1, {2}, identify};
+        &dataset, {dataset.clips.items, CLIPS, BATCH, seed}, {{1, {{"both", VF_PER_CLIP, 1, 2}}}, 0.95F, identify}};
     vf_loader *loader = vf_loader_start(settings, first_step, &error);
     float *all = scratch_alloc((int64_t)STEPS * BATCH * 2, sizeof *all);
     for (int64_t step = first_step; step <= STEPS; step++) {

@@ -42,7 +42,7 @@ TEST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
     open_session(&s, job, "v1", VF_FOR_TRAINING);
-    CHECK_OK(vf_session_build_step(&s, 16, false), job->error);
+    CHECK_OK(vf_session_build_step(&s, vf_step_sketch(&s, 16), NULL), job->error);
     int count[VF_OP_COUNT] = {0};
     double flops = 0;
     for (int n = 0; n < s.graph.nodes.count; n++) {
@@ -176,13 +176,11 @@ TEST(validation_in_pieces_is_the_mean_error_of_whole_clips) {
                  vf_validator_open(&v, s.model, &s.arena, s.error),
              job->error);
     start(&s);
-    double got = 0;
-    int clips = 0;
-    CHECK_OK(vf_validate(&v, &dataset, (vf_clip_range){0, 2}, s.log, &got, &clips, s.error) &&
-                 clips == 2 && vf_pieces_widen(&v.pieces, 64 * VF_MIB, s.error),
+    vf_validation got = {&dataset, {0, 2}, s.log};
+    CHECK_OK(vf_validate(&v, &got, s.error) && got.clips_used == 2 && vf_pieces_widen(&v.pieces, 64 * VF_MIB, s.error),
              job->error);
     double want = (whole_clip_error(&v, &dataset, 0) + whole_clip_error(&v, &dataset, 1)) / 2;
-    CHECK_NEAR(got, want, 1e-9);
+    CHECK_NEAR(got.result, want, 1e-9);
     vf_validator_close(&v);
     vf_dataset_free(&dataset);
     vf_session_close(&s);

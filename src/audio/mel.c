@@ -5,6 +5,7 @@
 
 #include <kiss_fft.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     int first, end;
@@ -96,6 +97,18 @@ int64_t vf_mel_host_bytes(const vf_mel *mel) {
            vf_bytes_of(mel->magnitudes) + vf_bytes_of(mel->filters) + vf_bytes_of(mel->reach);
 }
 
+static const float *filter_of(const vf_mel *mel, int band) {
+    return mel->filters + (int64_t)band * vf_mel_bins(&mel->settings);
+}
+
+static float band_level(const vf_mel *mel, int band, const float *magnitudes) {
+    const float *weights = filter_of(mel, band);
+    float sum = 0;
+    for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++)
+        sum += weights[bin] * magnitudes[bin];
+    return sum;
+}
+
 void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
                    float *frames) {
     const vf_mel_settings *s = &mel->settings;
@@ -111,11 +124,29 @@ void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t 
             mel->magnitudes[bin] = sqrtf(z.r * z.r + z.i * z.i + s->epsilon);
         }
         for (int band = 0; band < s->bands; band++) {
-            const float *weights = mel->filters + (int64_t)band * vf_mel_bins(s);
-            float sum = 0;
-            for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++)
-                sum += weights[bin] * mel->magnitudes[bin];
+            float sum = band_level(mel, band, mel->magnitudes);
             *frames++ = logf(sum < s->floor ? s->floor : sum);
         }
+    }
+}
+
+// Richardson and Lucy's iteration: each bin is scaled by the mean shortfall of its bands.
+void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes) {
+    enum { ROUNDS = 16 };
+    const vf_mel_settings *s = &mel->settings;
+    kiss_fft_cpx *votes = mel->frame; // for each bin, a weighted sum and its weight
+    for (int bin = 0; bin < vf_mel_bins(s); bin++)
+        magnitudes[bin] = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        memset(votes, 0, (size_t)vf_mel_bins(s) * sizeof *votes);
+        for (int band = 0; band < s->bands; band++) {
+            float shortfall = expf(frame[band]) / fmaxf(band_level(mel, band, magnitudes), 1e-20F);
+            for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++) {
+                votes[bin].r += filter_of(mel, band)[bin] * shortfall;
+                votes[bin].i += filter_of(mel, band)[bin];
+            }
+        }
+        for (int bin = 0; bin < vf_mel_bins(s); bin++)
+            magnitudes[bin] *= votes[bin].i > 0 ? votes[bin].r / votes[bin].i : 0;
     }
 }

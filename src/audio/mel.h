@@ -19,6 +19,19 @@ static inline int vf_mel_bins(const vf_mel_settings *settings) {
     return settings->fft_size / 2 + 1;
 }
 
+// Of a signal that is longer than what is reflected.
+static inline int64_t vf_mel_frame_count(const vf_mel_settings *s, int64_t samples) {
+    return (samples + 2 * (int64_t)s->reflected - s->fft_size) / s->hop + 1;
+}
+
+static inline double vf_mel_seconds(const vf_mel_settings *s, int64_t frames) {
+    return (double)frames * s->hop / s->rate;
+}
+
+static inline int64_t vf_mel_frames_in(const vf_mel_settings *s, double seconds) {
+    return (int64_t)(seconds * s->rate / s->hop);
+}
+
 double vf_mel_window(const vf_mel_settings *settings, int sample);
 void vf_mel_filter(const vf_mel_settings *settings, int band, float *weights); // one for each bin
 
@@ -38,5 +51,8 @@ typedef struct {
 // Writes [count][bands]. The excerpt must hold every sample that those frames cover.
 void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
                    float *frames);
+
+// Smooth magnitudes, one for each bin, that would give this frame.
+void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes);
 
 #endif

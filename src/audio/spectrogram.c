@@ -1,5 +1,7 @@
 #include "audio/spectrogram.h"
 
+#include "base/random.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -31,7 +33,7 @@ static int64_t extended_length(const vf_mel_settings *s, const vf_recording *rec
 
 int64_t vf_analyser_frame_count(const vf_analyser *analyser, const vf_recording *recording) {
     const vf_mel_settings *s = &analyser->settings;
-    return (extended_length(s, recording) + 2 * (int64_t)s->reflected - s->fft_size) / s->hop + 1;
+    return vf_mel_frame_count(s, extended_length(s, recording));
 }
 
 bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t first, int64_t count,
@@ -39,11 +41,15 @@ bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t fi
     const vf_mel_settings *s = &analyser->settings;
     for (int64_t done = 0; done < count; done += BLOCK_FRAMES) {
         int64_t block = vf_min(BLOCK_FRAMES, count - done);
-        vf_excerpt excerpt = {analyser->samples, vf_max(0, (first + done) * s->hop - s->reflected),
-                              extended_length(s, recording)};
-        if (!vf_recording_read(recording, excerpt.first, block * s->hop + s->fft_size,
-                               analyser->samples, error))
+        // The mirror image in a centred last frame can reach one sample before that frame.
+        int64_t start = vf_max(0, (first + done) * s->hop - s->reflected - 1);
+        int64_t samples = block * s->hop + s->fft_size;
+        vf_excerpt excerpt = {analyser->samples, start, extended_length(s, recording)};
+        if (!vf_recording_read(recording, start, samples, analyser->samples, error))
             return false;
+        for (int64_t i = 0; analyser->dither > 0 && i < samples; i++)
+            analyser->samples[i] += analyser->dither / 2 *
+                                    (1 + vf_random_signed(analyser->dither_key, (uint64_t)(start + i)));
         vf_mel_frames(analyser->mel, excerpt, first + done, block, frames + done * s->bands);
     }
     return true;

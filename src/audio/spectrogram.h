@@ -11,6 +11,10 @@ typedef struct {
     vf_mel_settings settings;
     vf_mel *mel;
     float *samples;
+
+    // These may be set between reads: each sample gains uniform noise from 0 to `dither`.
+    float dither;
+    uint64_t dither_key;
 } vf_analyser;
 
 bool vf_analyser_open(vf_analyser *analyser, vf_mel_settings settings, vf_error *error);

@@ -51,8 +51,25 @@ void display_clip(void *d, const voicefit_clip *clip) {
     printf("\t%s\t%.3f\t%s\n", clip->speaker, clip->seconds, clip->text);
 }
 
+void display_spelling(void *unused, const voicefit_spelling *spelling) {
+    (void)unused;
+    print_escaped(spelling->text, stdout);
+    for (int i = 0; i < spelling->id_count; i++)
+        printf("%c%d", i ? ' ' : '\n', spelling->ids[i]);
+    putchar('\n');
+}
+
+static void print_costliest(const voicefit_report *r) {
+    printf("\nThe longest clip and the longest text set the least budget:\n");
+    for (const voicefit_costly_clip *c = r->costliest; c < r->costliest + r->costliest_count; c++) {
+        printf("  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  ", c->seconds, c->frames, c->symbols);
+        print_escaped(c->path, stdout);
+        putchar('\n');
+    }
+}
+
 static void print_means(const voicefit_report *r) {
-    puts("\nMeans, and their estimated cost in time:");
+    printf("\nMeans, and their estimated cost in time%s:\n", r->costliest_count ? " for the heaviest batch" : "");
     printf("  %-44s free\n", "memory reused as soon as a tensor is dead");
     char words[LINE_BYTES];
     snprintf(words, sizeof words, "the batch of %d taken %d at a time", r->batch_size,
@@ -78,6 +95,8 @@ void display_plan(const voicefit_report *r) {
         printf("  %-12s %8.1f MiB  resident, for --host-memory\n", "on the host",
                (double)r->host_peak / VF_MIB);
     print_means(r);
+    if (r->costliest_count)
+        print_costliest(r);
     printf("\nThe least budget is --memory %s.%s\n", vf_size_flag(r->minimum).text,
            r->saving_count ? " These would lower it:" : "");
     for (int i = 0; i < r->saving_count; i++)
@@ -98,9 +117,8 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
     if (cost > 0)
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
     vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s on %s: batch %d, %d at a time, %s.",
-           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size,
-           r->micro_batch, price);
+           "planned a peak of %s in a budget of %s on %s: batch %d, %s%d at a time, %s.",
+           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size, r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
 }
 
 void display_peak(display *d) {
@@ -148,17 +166,18 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
                                         [VOICEFIT_VALIDATING] = "validating at step",
                                         [VOICEFIT_PIECE] = "frame",
                                         [VOICEFIT_CLIP] = "clip",
-                                        [VOICEFIT_TRANSCRIPT] = "transcript"};
-    int length =
-        snprintf(line, LINE_BYTES, "%s %" PRId64 "/%" PRId64, units[p->event], p->done, p->total);
+                                        [VOICEFIT_TRANSCRIPT] = "transcript", [VOICEFIT_SENTENCE] = "sentence"};
+    int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
+    if (p->total)
+        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "/%" PRId64, p->total);
     for (int i = 0; i < losses; i++)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %.20s %.4g",
                            p->losses[i].name, p->losses[i].value);
     if (p->budget)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length),
                            "  %" PRId64 "/%" PRId64 " MiB", p->held / VF_MIB, p->budget / VF_MIB);
-    if (p->done)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
+    if (p->done && p->total)
+ length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
                            duration_text(p->seconds_left).text);
     return length;
 }
@@ -172,7 +191,7 @@ static void draw_bar(display *d, const voicefit_progress *p, int losses) {
     while (spare < NARROWEST_BAR && losses > 1)
         spare = columns - describe(line, p, --losses) - 3;
     fputc('\r', stderr);
-    if (spare >= NARROWEST_BAR) {
+    if (spare >= NARROWEST_BAR && p->total) {
         int width = (int)vf_min(spare, WIDEST_BAR);
         fputc('[', stderr);
         for (int i = 0; i < width; i++)
@@ -187,14 +206,14 @@ static void draw_bar(display *d, const voicefit_progress *p, int losses) {
 void display_progress(display *d, const voicefit_progress *p) {
     if (p->event == VOICEFIT_VALIDATION) {
         clear_bar(d);
-        fprintf(stderr, "step %" PRId64 "  validation mel error %.4f\n", p->done,
+        fprintf(stderr, "step %" PRId64 "  validation error %.4f\n", p->done,
                 p->losses[0].value);
         return;
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
     bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
-    // Work on a dataset is often over at once, and then needs no line.
-    if (!p->budget && (!d->last_shown || !p->total)) {
+    // Speech, and work on a dataset, is often over at once, and then needs no line.
+    if (p->event == VOICEFIT_SENTENCE ? !d->last_shown : !p->budget && (!d->last_shown || !p->total)) {
         d->last_shown = now;
         return;
     }

@@ -20,6 +20,7 @@ void display_plan(const voicefit_report *report);
 // In a line, to standard error, before a run.
 void display_plan_briefly(void *display, const voicefit_report *report);
 
+void display_spelling(void *unused, const voicefit_spelling *spelling);
 void display_clip(void *display, const voicefit_clip *clip);
 void display_device(void *unused, const voicefit_device *device);
 

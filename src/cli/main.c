@@ -5,6 +5,7 @@
 #include "cli/usage.h"
 #include "voicefit.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
@@ -78,6 +79,12 @@ static void on_audit(void *context, const voicefit_audit *audit) {
     fflush(stdout);
 }
 
+static int64_t read_input(void *unused, char *bytes, int64_t capacity) {
+    (void)unused;
+    size_t count = fread(bytes, 1, (size_t)capacity, stdin);
+    return ferror(stdin) ? -1 : (int64_t)count;
+}
+
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
@@ -145,12 +152,17 @@ static bool take_flag(invocation *call, char ***words) {
     return true;
 }
 
+// A text may begin with a minus or a dash.
+static bool is_flag(const char *word) {
+    return word[0] == '-' && (word[1] == '-' || isalpha((unsigned char)word[1]));
+}
+
 static bool parse(invocation *call, char **words) {
     const command *c = &commands[call->command];
     for (bool flags_ended = false; *words; words++) {
         if (!flags_ended && strcmp(*words, "--") == 0) {
             flags_ended = true;
-        } else if (!flags_ended && (*words)[0] == '-' && (*words)[1]) {
+        } else if (!flags_ended && is_flag(*words)) {
             if (!take_flag(call, &words))
                 return false;
         } else if (call->operand_count < c->operand_count) {
@@ -188,6 +200,10 @@ static voicefit_status perform(invocation *call) {
         voicefit_job_on_audit(job, on_audit, call);
         return voicefit_check(job, first);
     }
+    if (call->command == TEXT) {
+        voicefit_job_on_text(job, display_spelling, NULL);
+        return voicefit_text(job, first, second);
+    }
     if (call->command == PLAN) {
         voicefit_job_on_report(job, on_plan, call);
         return voicefit_plan(job, first, second);
@@ -202,6 +218,8 @@ static voicefit_status perform(invocation *call) {
         return voicefit_prepare(job, first, call->out);
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
+    case SPEAK:
+        return strcmp(second, "-") == 0 ? voicefit_speak_from(job, first, read_input, NULL, call->out) : voicefit_speak(job, first, second, call->out);
     case VOCODE:
         return voicefit_vocode(job, first, second, call->out);
     default:

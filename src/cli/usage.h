@@ -10,6 +10,8 @@ typedef enum {
     PREPARE,
     PLAN,
     TRAIN,
+    SPEAK,
+    TEXT,
     VOCODE,
     EXPORT,
     REPLAY,

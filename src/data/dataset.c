@@ -13,15 +13,20 @@ typedef struct {
     int64_t line;
     vf_span span;
     uint64_t version;
+    vf_script script;
 } row_head;
 
-static bool take_row(void *context, const vf_row *row, vf_error *error) {
-    vf_dataset *d = context;
-    const row_head head = {row->origin.line, row->span, row->version};
+static vf_ticket put_row(vf_dataset *d, const vf_row *row, vf_script script, vf_error *error) {
+    const row_head head = {row->origin.line, row->span, row->version, script};
     const char *const strings[ROW_STRINGS] = {
         row->path, row->speaker,   row->text,       *row->text ? "" : row->no_text,
         row->id,   row->subtitles, row->origin.file};
-    vf_clip clip = {vf_spool_put(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error),
+    return vf_spool_put(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error);
+}
+
+static bool take_row(void *context, const vf_row *row, vf_error *error) {
+    vf_dataset *d = context;
+    vf_clip clip = {put_row(d, row, (vf_script){0}, error),
                     .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
                     .role = (uint8_t)row->role};
     d->has_text |= *row->text != 0;
@@ -37,6 +42,36 @@ bool vf_dataset_row(const vf_dataset *d, int clip, vf_row *row, vf_buffer *room,
     *row = (vf_row){s[0],      s[1],         s[2],   s[3], s[4], s[5], {s[6], head.line},
                     head.span, head.version, c->role};
     return true;
+}
+
+bool vf_dataset_set_script(vf_dataset *d, vf_clip *clip, const vf_row *row, vf_script script,
+                           const int *ids, vf_error *error) {
+    script.ids = vf_spool_put(&d->rows, ids, script.id_count * (int)sizeof *ids, NULL, 0, error);
+    return script.ids && (clip->row = put_row(d, row, script, error));
+}
+
+static bool get_head(const vf_dataset *d, vf_ticket ticket, void *head, int bytes, vf_error *error) {
+    vf_buffer room = {0};
+    bool ok = vf_spool_get(&d->rows, ticket, head, bytes, NULL, 0, &room, error);
+    vf_free(room.items);
+    return ok;
+}
+
+bool vf_dataset_script(const vf_dataset *d, int clip, vf_script *script, vf_error *error) {
+    row_head head = {0};
+    bool ok = get_head(d, d->clips.items[clip].row, &head, sizeof head, error);
+    *script = head.script;
+    return ok;
+}
+
+int *vf_dataset_ids(const vf_dataset *d, const vf_script *script, vf_error *error) {
+    int *ids = vf_alloc(script->id_count, sizeof *ids, error);
+    if (ids && script->ids &&
+        !get_head(d, script->ids, ids, script->id_count * (int)sizeof *ids, error)) {
+        vf_free(ids);
+        return NULL;
+    }
+    return ids;
 }
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
@@ -162,7 +197,7 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
         return NULL;
     }
     vf_recording_set_mixing(recording, clip->mixing);
-    vf_recording_set_gain(recording, level / clip->peak);
+    vf_recording_set_gain(recording, level > 0 ? level / clip->peak : 1);
     return recording;
 }
 

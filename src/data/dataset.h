@@ -3,6 +3,7 @@
 #ifndef VF_DATA_DATASET_H
 #define VF_DATA_DATASET_H
 
+#include "audio/mel.h"
 #include "audio/recording.h"
 #include "base/spool.h"
 #include "data/headers.h"
@@ -23,6 +24,31 @@ typedef struct {
     int first, end;
 } vf_clip_range;
 
+// The size of a clip, as a model with text takes it.
+typedef struct {
+    int64_t frames, symbols;
+} vf_extent;
+
+static inline vf_extent vf_extent_sum(vf_extent a, vf_extent b) {
+    return (vf_extent){a.frames + b.frames, a.symbols + b.symbols};
+}
+
+static inline vf_extent vf_extent_hull(vf_extent a, vf_extent b) {
+    return (vf_extent){vf_max(a.frames, b.frames), vf_max(a.symbols, b.symbols)};
+}
+
+// What such a model needs of a clip besides its audio. For any other, it is zeroed.
+typedef struct {
+    vf_extent extent;
+    int speaker, id_count;
+    vf_ticket ids;
+} vf_script;
+
+// Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the ids,
+// which last until the next call. Null, with VF_BAD_INPUT and the reason, skips the clip.
+typedef const int *vf_script_writer(void *context, const vf_row *row, int64_t samples,
+                                    vf_script *script, vf_error *fault);
+
 // What the clips are wanted for.
 typedef struct {
     int rate;               // that they are read at; VF_OWN_RATE if each at its own
@@ -31,6 +57,10 @@ typedef struct {
     bool keeps_textless;
     bool will_be_cut; // so a recording is listed whole, and may have much that is not speech
     int threads;      // for headers that take much memory to read
+
+    vf_script_writer *write_script; // may be null
+    void *context;
+    vf_mel_settings stored_mels; // unless zeroed, each clip is a .npy file of such a mel
 } vf_demands;
 
 // Begins with only `demands` and the callback of `findings` set. vf_dataset_free is due even after
@@ -71,12 +101,17 @@ int64_t vf_dataset_host_bytes(const vf_dataset *dataset);
 bool vf_dataset_row(const vf_dataset *dataset, int clip, vf_row *row, vf_buffer *room,
                     vf_error *error);
 
+bool vf_dataset_set_script(vf_dataset *dataset, vf_clip *clip, const vf_row *row, vf_script script,
+                           const int *ids, vf_error *error);
+bool vf_dataset_script(const vf_dataset *dataset, int clip, vf_script *script, vf_error *error);
+int *vf_dataset_ids(const vf_dataset *dataset, const vf_script *script, vf_error *error); // for vf_free
+
 void vf_dataset_drop_broken(vf_dataset *dataset);
 
 // Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
 uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
 
-// Opens a clip scaled to a peak of `level`. The first time, this decodes the whole clip to find its
+// Opens a clip, scaled to a peak of `level` unless that is 0. The first time, this decodes the whole clip to find its
 // peak, and fails if it is damaged or silent.
 vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int clip, float level, vf_error *error);
 

@@ -33,6 +33,8 @@ const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
         {"upsampled",
          "clip~ at a lower rate: resampled, so the voice will lack the highest frequencies"},
     [VF_PADDED] = {"padded", "clip~ shorter than a segment: padded with silence"},
+    [VF_MEL_TRANSPOSED] = {"mel_transposed", "mel~ stored frames first: read transposed"},
+    [VF_MARKS_DROPPED] = {"marks_dropped", "text~ with punctuation that has no symbol: left out"},
 };
 
 bool vf_skip(vf_findings *findings, vf_origin origin, vf_error *error, const char *format, ...) {

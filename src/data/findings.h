@@ -30,6 +30,8 @@ typedef enum {
     VF_DOWNSAMPLED,
     VF_UPSAMPLED,
     VF_PADDED,
+    VF_MEL_TRANSPOSED,
+    VF_MARKS_DROPPED,
     VF_REPAIR_COUNT
 } vf_repair;
 

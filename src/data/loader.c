@@ -14,67 +14,80 @@ struct vf_loader {
     // The worker's, while it is busy.
     int64_t step;
     vf_sampler sampler;
+    vf_extent spare; // of the batch in hand
     VF_LIST(char *) complaints;
     vf_error error;
 };
 
 int64_t vf_loader_host_bytes(const vf_loader_settings *s) {
-    int64_t floats = 0;
-    for (int f = 0; f < s->field_count; f++)
-        floats += s->field_floats[f] * s->sampling.batch_size;
-    return 2 * floats * (int64_t)sizeof(float) +
+    return 2 * vf_batch_host_bytes(&s->recipe.fields, s->sampling.batch_size, s->room) +
            vf_sampler_host_bytes(s->dataset->clips.capacity, s->sampling.batch_size) +
            THREAD_BYTES + VF_RECORDING_BYTES + s->dataset->extra_bytes;
 }
 
-static bool load_example(vf_loader *loader, int clip, int place, vf_error *error) {
-    const vf_loader_settings *s = &loader->settings;
-    vf_batch *batch = &loader->batches[loader->step % 2];
-    float *fields[VF_MAX_FIELDS];
-    for (int f = 0; f < s->field_count; f++)
-        fields[f] = batch->fields[f] + place * s->field_floats[f];
-    uint64_t key = vf_random(vf_random_key(s->sampling.seed, "example"), (uint64_t)loader->step);
-    vf_recording *recording = vf_dataset_open_clip(s->dataset, clip, s->level, error);
-    bool ok = recording && s->make_example(s->context, recording, vf_random(key, (uint64_t)place),
-                                           fields, error);
-    vf_recording_close(recording);
-    if (ok)
-        batch->longest_seconds =
-            fmax(batch->longest_seconds, s->dataset->clips.items[clip].seconds);
-    return ok;
+// Takes a clip's extent from the spare room, or with a `sign` of -1 gives it back. False if there
+// is too little.
+static bool claim(vf_loader *loader, int clip, int sign) {
+    vf_script script;
+    if (!vf_dataset_script(loader->settings.dataset, clip, &script, &loader->error))
+        return false;
+    vf_extent left = {loader->spare.frames - sign * script.extent.frames,
+                      loader->spare.symbols - sign * script.extent.symbols};
+    if (left.frames < 0 || left.symbols < 0)
+        return false;
+    loader->spare = left;
+    return true;
 }
 
-static bool fill_place(vf_loader *loader, int sampled, int place) {
+static uint64_t key_for(const vf_loader *loader, const char *site) {
+    return vf_random(vf_random_key(loader->settings.sampling.seed, site), (uint64_t)loader->step);
+}
+
+// False if the clip is broken, and on failure.
+static bool load_example(vf_loader *loader, int clip) {
     const vf_loader_settings *s = &loader->settings;
-    uint64_t key = vf_random(vf_random_key(s->sampling.seed, "stand-in"), (uint64_t)loader->step);
-    int clips = s->sampling.clip_count;
-    int64_t elsewhere = vf_random_below(key, (uint64_t)place, clips);
-    for (int tried = 0; tried <= clips; tried++) {
-        int clip = tried ? (int)((elsewhere + tried) % clips) : sampled;
-        vf_error fault = {0};
-        if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
+    vf_batch *batch = &loader->batches[loader->step % 2];
+    vf_error fault = {0};
+    if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
+        return false;
+    uint64_t key = vf_random(key_for(loader, "example"), (uint64_t)batch->count);
+    if (vf_batch_add(batch, &s->recipe, s->dataset, clip, key, &fault))
+        return true;
+    char *complaint = vf_dataset_blame(s->dataset, clip, &fault, &loader->error)
+                          ? vf_format(&loader->error, "%s", fault.message)
+                          : NULL;
+    if (complaint && !VF_PUSH(loader->complaints, &loader->error, complaint))
+        vf_free(complaint);
+    return false;
+}
+
+static bool load_stand_in(vf_loader *loader, int place) {
+    int clips = loader->settings.sampling.clip_count;
+    int64_t start = vf_random_below(key_for(loader, "stand-in"), (uint64_t)place, clips);
+    for (int tried = 1; tried <= clips && loader->error.status == VF_OK; tried++) {
+        int clip = (int)((start + tried) % clips);
+        if (!claim(loader, clip, 1))
             continue;
-        if (load_example(loader, clip, place, &fault))
+        if (load_example(loader, clip))
             return true;
-        if (!vf_dataset_blame(s->dataset, clip, &fault, &loader->error))
-            return false;
-        char *complaint = vf_format(&loader->error, "%s", fault.message);
-        if (!complaint || !VF_PUSH(loader->complaints, &loader->error, complaint)) {
-            vf_free(complaint);
-            return false;
-        }
+        claim(loader, clip, -1);
     }
     return VF_FAIL(&loader->error, VF_BAD_INPUT,
-                   "no training clip can be read. Mend or restore the files named above.");
+                   "no training clip can be read in place of the broken ones. Mend or restore the "
+                   "files named above.");
 }
 
 static void load_batch(void *context) {
     vf_loader *loader = context;
     const int *clips = vf_sample(&loader->sampler, loader->step, &loader->error);
-    loader->batches[loader->step % 2].longest_seconds = 0;
-    for (int place = 0; clips && place < loader->settings.sampling.batch_size; place++)
-        if (!fill_place(loader, clips[place], place))
-            return;
+    int count = clips ? loader->settings.sampling.batch_size : 0;
+    vf_batch_clear(&loader->batches[loader->step % 2]);
+    loader->spare = loader->settings.room;
+    for (int place = 0; place < count; place++)
+        claim(loader, clips[place], 1);
+    for (int place = 0; place < count && loader->error.status == VF_OK; place++)
+        if (!load_example(loader, clips[place]) && claim(loader, clips[place], -1))
+            load_stand_in(loader, place);
 }
 
 vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_error *error) {
@@ -83,9 +96,7 @@ vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_e
         return NULL;
     *loader = (vf_loader){.settings = settings, .step = first_step, .sampler = {settings.sampling}};
     for (int b = 0; b < VF_COUNT(loader->batches); b++)
-        for (int f = 0; f < settings.field_count; f++)
-            loader->batches[b].fields[f] = vf_alloc(
-                settings.field_floats[f] * settings.sampling.batch_size, sizeof(float), error);
+        vf_batch_reserve(&loader->batches[b], &settings.recipe.fields, settings.sampling.batch_size, settings.room, error);
     loader->worker = error->status == VF_OK ? vf_worker_start(load_batch, loader, error) : NULL;
     if (!loader->worker) {
         vf_loader_stop(loader);
@@ -100,13 +111,18 @@ void vf_loader_stop(vf_loader *loader) {
         return;
     vf_worker_stop(loader->worker);
     for (int b = 0; b < VF_COUNT(loader->batches); b++)
-        for (int f = 0; f < loader->settings.field_count; f++)
-            vf_free(loader->batches[b].fields[f]);
+        vf_batch_free(&loader->batches[b]);
     for (int i = 0; i < loader->complaints.count; i++)
         vf_free(loader->complaints.items[i]);
     vf_free(loader->complaints.items);
     vf_free(loader->sampler.order);
     vf_free(loader);
+}
+
+void vf_loader_seek(vf_loader *loader, int64_t step) {
+    vf_worker_wait(loader->worker);
+    loader->step = step;
+    vf_worker_begin(loader->worker);
 }
 
 void vf_loader_pause(vf_loader *loader) {

@@ -2,28 +2,17 @@
 #ifndef VF_DATA_LOADER_H
 #define VF_DATA_LOADER_H
 
+#include "data/example.h"
 #include "data/sampler.h"
 
-enum { VF_MAX_FIELDS = 8 };
 
-// Turns a clip into one example: an array for each field. Randomness comes from `key` alone.
-typedef bool vf_example_maker(void *context, vf_recording *clip, uint64_t key, float *const *fields,
-                              vf_error *error);
 
 typedef struct {
     vf_dataset *dataset;
     vf_sampling sampling; // of the dataset's first clips
-    float level;
-    int field_count;
-    int64_t field_floats[VF_MAX_FIELDS]; // of one example
-    vf_example_maker *make_example;
-    void *context;
+    vf_example_recipe recipe;
+    vf_extent room; // at least the total of any batch of different clips
 } vf_loader_settings;
-
-typedef struct {
-    float *fields[VF_MAX_FIELDS]; // the examples one after another
-    double longest_seconds;
-} vf_batch;
 
 typedef struct vf_loader vf_loader;
 
@@ -35,6 +24,9 @@ void vf_loader_stop(vf_loader *loader); // accepts null
 // The next step's batch, valid until the next call. A clip that turns out broken is reported to
 // `log` and replaced by another, drawn at random.
 const vf_batch *vf_loader_next(vf_loader *loader, const vf_log *log, vf_error *error);
+
+// Makes the next batch that of another step, perhaps an earlier one.
+void vf_loader_seek(vf_loader *loader, int64_t step);
 
 // Waits until the thread is idle. The dataset is then the caller's, up to vf_loader_next.
 void vf_loader_pause(vf_loader *loader);

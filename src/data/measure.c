@@ -1,6 +1,7 @@
 // The second half of making an index: each clip's length from its file's header, and the faults
 // that show without decoding.
 #include "audio/container.h"
+#include "audio/spectrogram.h"
 #include "data/pace.h"
 #include "formats/subtitles.h"
 
@@ -25,6 +26,13 @@ static bool lacks_text(const vf_dataset *d, const vf_row *row) {
            !d->reading.text_is_optional;
 }
 
+// A slice's ends are rounded to samples, so its length is not overstated by leaving two out.
+static int64_t samples_at(int rate, vf_audio_facts facts, vf_span span, double seconds) {
+    bool is_whole = span.start == 0 && !isfinite(span.end);
+    int64_t own = is_whole ? facts.samples : llround(seconds * facts.rate) - 2;
+    return vf_ceil_div(own * rate, facts.rate);
+}
+
 static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_header *header,
                   vf_error *error) {
     clip->state = VF_CLIP_BROKEN;
@@ -44,11 +52,36 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
             "its times lie past the end of %s, which lasts %.2f s. Mend them, or restore "
             "the whole recording.",
             row->path, whole);
+    if (d->demands.write_script) {
+        vf_error fault = {0};
+        vf_script script = {0};
+        int64_t samples = samples_at(d->demands.rate, header->facts, row->span, seconds);
+        const int *ids = d->demands.write_script(d->demands.context, row, samples, &script, &fault);
+        if (!ids)
+            return vf_skip_for(&d->findings, row->origin, &fault, error);
+        if (!vf_dataset_set_script(d, clip, row, script, ids, error))
+            return false;
+    }
     d->findings.repairs[VF_SLICES_SHORTENED] += overrun > ROUNDING_SECONDS;
     count_repairs(d, row->path, header->facts, seconds);
     d->extra_bytes = vf_max(d->extra_bytes, header->facts.extra_bytes);
     clip->seconds = (float)seconds;
     clip->state = VF_CLIP_UNREAD;
+    return true;
+}
+
+// As if each were the shortest recording that gives so many frames.
+static bool measure_mels(vf_dataset *d, vf_header *headers, int count) {
+    const vf_mel_settings *s = &d->demands.stored_mels;
+    for (vf_header *h = headers; h < headers + count; h++) {
+        vf_mel_file file;
+        h->fault.status = VF_OK;
+        if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault)) {
+            h->facts = (vf_audio_facts){(file.frames - vf_mel_frame_count(s, 0)) * s->hop, s->rate};
+            d->findings.repairs[VF_MEL_TRANSPOSED] += file.npy.rows != s->bands;
+        }
+        vf_file_close(&file.npy.file);
+    }
     return true;
 }
 
@@ -61,7 +94,7 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
         headers[count++].path = vf_format(error, "%s", row.path);
     }
     bool ok = error->status == VF_OK &&
-              vf_headers_get(&d->headers, headers, count, d->demands.threads, error);
+              (d->demands.stored_mels.bands ? measure_mels(d, headers, count) : vf_headers_get(&d->headers, headers, count, d->demands.threads, error));
     for (int i = 0; i < count; i++) {
         ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error) &&
              admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);

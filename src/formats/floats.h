@@ -1,4 +1,4 @@
-// Arrays of little-endian floating-point numbers in files.
+// Arrays of little-endian numbers in files, read as floats.
 #ifndef VF_FORMATS_FLOATS_H
 #define VF_FORMATS_FLOATS_H
 
@@ -8,10 +8,16 @@
 #error "voicefit's file formats assume a little-endian machine"
 #endif
 
-typedef enum { VF_FILE_F32, VF_FILE_F64, VF_FILE_F16, VF_FILE_BF16, VF_FILE_OTHER } vf_file_type;
+typedef enum { VF_FILE_F32, VF_FILE_F64, VF_FILE_F16, VF_FILE_BF16, VF_FILE_I64, VF_FILE_I32, VF_FILE_OTHER } vf_file_type;
 
 static inline int64_t vf_file_type_bytes(vf_file_type type) {
-    return type == VF_FILE_F64 ? 8 : type == VF_FILE_F32 ? 4 : 2;
+    return type == VF_FILE_F64 || type == VF_FILE_I64   ? 8
+           : type == VF_FILE_F32 || type == VF_FILE_I32 ? 4
+                                                        : 2;
+}
+
+static inline bool vf_is_integer_type(vf_file_type type) {
+    return type == VF_FILE_I64 || type == VF_FILE_I32;
 }
 
 // Reads `count` numbers from the byte `offset`, as float32.

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <math.h>
 #include <string.h>
 
 // Room for some 20,000 tensors.
@@ -11,7 +12,7 @@
 #define METADATA_KEY "__metadata__"
 
 static const char *const type_names[] = {
-    [VF_FILE_F32] = "F32", [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16", [VF_FILE_BF16] = "BF16"};
+    [VF_FILE_F32] = "F32", [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16", [VF_FILE_BF16] = "BF16", [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32"};
 
 static bool damaged(const vf_safetensors *s, const char *cause, const char *name, vf_error *error) {
     return VF_FAIL(
@@ -112,22 +113,32 @@ bool vf_safetensors_read(const vf_safetensors *s, const vf_file_tensor *tensor, 
                          int64_t count, float *values, vf_error *error) {
     if (tensor->type == VF_FILE_OTHER)
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s: %s does not hold floating-point numbers. Save it as float32.",
+                       "%s: %s holds numbers of a type that voicefit does not read. Save it as float32.",
                        s->file.path, tensor->name);
     int64_t offset = s->data_start + tensor->offset + first * vf_file_type_bytes(tensor->type);
     return vf_floats_read(&s->file, offset, tensor->type, count, values, error);
 }
 
-bool vf_safetensors_declare(vf_safetensors *s, const char *prefix, const char *name, int rank,
+static bool declare(vf_safetensors *s, const char *prefix, const char *name, vf_file_type type, int rank,
                             const int64_t *sizes, vf_error *error) {
     vf_file_tensor tensor = {
-        .type = VF_FILE_F32, .rank = rank, .elements = 1, .offset = s->data_bytes};
+        .type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
     for (int i = 0; i < rank; i++) {
         tensor.sizes[i] = sizes[i];
         tensor.elements *= sizes[i];
     }
-    s->data_bytes += tensor.elements * (int64_t)sizeof(float);
+    s->data_bytes += tensor.elements * vf_file_type_bytes(type);
     return push_named(s, tensor, prefix, name, error);
+}
+
+bool vf_safetensors_declare(vf_safetensors *s, const char *prefix, const char *name, int rank,
+                            const int64_t *sizes, vf_error *error) {
+    return declare(s, prefix, name, VF_FILE_F32, rank, sizes, error);
+}
+
+bool vf_safetensors_declare_integers(vf_safetensors *s, const char *prefix, const char *name,
+                                     int rank, const int64_t *sizes, vf_error *error) {
+    return declare(s, prefix, name, VF_FILE_I64, rank, sizes, error);
 }
 
 bool vf_safetensors_add_note(vf_safetensors *s, const char *key, const char *text,
@@ -160,7 +171,7 @@ static json_t *describe(const vf_file_tensor *tensor) {
             json_decref(shape);
             return NULL;
         }
-    json_int_t begin = tensor->offset, end = begin + tensor->elements * (json_int_t)sizeof(float);
+    json_int_t begin = tensor->offset, end = begin + tensor->elements * vf_file_type_bytes(tensor->type);
     return json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[tensor->type], "shape", shape,
                      "data_offsets", begin, end);
 }
@@ -186,9 +197,19 @@ bool vf_safetensors_create(vf_safetensors *s, const char *path, vf_error *error)
 
 bool vf_safetensors_write(vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
                           int64_t count, const float *values, vf_error *error) {
-    const int64_t size = sizeof *values;
-    return vf_file_write(&s->file, s->data_start + tensor->offset + first * size, values,
-                         count * size, error);
+    int64_t size = vf_file_type_bytes(tensor->type);
+    int64_t offset = s->data_start + tensor->offset + first * size;
+    if (tensor->type == VF_FILE_F32)
+        return vf_file_write(&s->file, offset, values, count * size, error);
+    int64_t whole[512];
+    for (int64_t done = 0; done < count; done += VF_COUNT(whole)) {
+        int64_t block = vf_min(VF_COUNT(whole), count - done);
+        for (int64_t i = 0; i < block; i++)
+            whole[i] = llroundf(values[done + i]);
+        if (!vf_file_write(&s->file, offset + done * size, whole, block * size, error))
+            return false;
+    }
+    return true;
 }
 
 void vf_safetensors_close(vf_safetensors *s) {

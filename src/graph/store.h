@@ -27,6 +27,14 @@ typedef struct vf_slot vf_slot;
 // Writes one row of a slot's starting value.
 typedef void vf_filler(const vf_slot *slot, uint64_t seed, int64_t row, float *values);
 
+// A filler's own arguments.
+typedef struct {
+    uint64_t site;
+    int64_t fan;
+    float gain;
+    const void *context;
+} vf_start;
+
 struct vf_slot {
     char name[VF_NAME_BYTES];
     vf_role role;
@@ -34,11 +42,8 @@ struct vf_slot {
     vf_place place;
     vf_axes axes;
     vf_filler *fill; // null: zeros
-    struct {
-        uint64_t site;
-        int64_t fan;
-        const void *context;
-    } start;     // the filler's own arguments
+    vf_start start;
+    bool grows;  // a file may have fewer rows; the others then start fresh
     int moments; // a weight's first optimizer slot; 0 without one
 };
 

@@ -33,23 +33,55 @@ void vf_config_free(vf_config *config) {
     *config = (vf_config){0};
 }
 
+json_t *vf_config_lookup(const json_t *values, const char *key) {
+    const char *dot = strchr(key, '.');
+    return dot ? vf_config_lookup(json_object_getn(values, key, (size_t)(dot - key)), dot + 1)
+               : json_object_get(values, key);
+}
+
+const char *vf_config_origin(const vf_config *config, const char *key) {
+    const char *origin = json_string_value(json_object_get(config->origins, key));
+    return origin ? origin : "the default config";
+}
+
+bool vf_config_rewrite(vf_config *config, const char *key, json_t *value) {
+    const char *dot = strchr(key, '.');
+    json_t *section =
+        dot ? json_object_getn(config->values, key, (size_t)(dot - key)) : config->values;
+    return vf_json_put(section, dot ? dot + 1 : key, value, config->error);
+}
+
 static void append_word(char *list, size_t capacity, const char *word) {
     size_t length = strlen(list);
     snprintf(list + length, capacity - length, "%s%s", length ? ", " : "", word);
 }
 
-static bool unknown_key(vf_config *config, json_t *known, const char *key, const char *origin) {
+// A place in the config: the whole of it, or a section.
+typedef struct {
+    json_t *values;
+    const char *prefix; // "", or the section's name and a dot
+} scope;
+
+static bool unknown_key(vf_config *config, scope in, const char *key, const char *origin) {
     char keys[VF_MESSAGE_BYTES / 2] = "";
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(known, name, value) {
+    json_object_foreach(config->values, name, value) {
+        if (json_object_get(value, key))
+            return VF_FAIL(config->error, VF_BAD_INPUT,
+                           "%s: unknown key \"%s%s\". Did you mean \"%s.%s\"?", origin, in.prefix,
+                           key, name, key);
+    }
+    json_object_foreach(in.values, name, value) {
         if (vf_is_typo_of(key, name))
             return VF_FAIL(config->error, VF_BAD_INPUT,
-                           "%s: unknown key \"%s\". Did you mean \"%s\"?", origin, key, name);
+                           "%s: unknown key \"%s%s\". Did you mean \"%s%s\"?", origin, in.prefix,
+                           key, in.prefix, name);
         append_word(keys, sizeof keys, name);
     }
     return VF_FAIL(config->error, VF_BAD_INPUT,
-                   "%s: unknown key \"%.200s\". Remove it, or use one of: %s.", origin, key, keys);
+                   "%s: unknown key \"%s%.200s\". Remove it, or use one of: %s.", origin, in.prefix,
+                   key, keys);
 }
 
 static bool is_ignored(const vf_config *config, const char *key) {
@@ -59,28 +91,53 @@ static bool is_ignored(const vf_config *config, const char *key) {
     return false;
 }
 
-static bool merge(vf_config *config, json_t *into, json_t *values, const char *origin) {
-    const char *key = NULL;
+static bool merge(vf_config *config, scope into, json_t *values, const char *origin, bool is_file) {
+    const char *key = NULL, *lenient = config->schema->lenient_section;
     json_t *value = NULL;
     json_object_foreach(values, key, value) {
-        json_t *old = json_object_get(into, key);
-        if (is_ignored(config, key))
+        char path[128];
+        json_t *old = json_object_get(into.values, key);
+        snprintf(path, sizeof path, "%s%s%s", into.prefix, key, json_is_object(old) ? "." : "");
+        if (is_ignored(config, path))
             continue;
-        if (!old)
-            return unknown_key(config, into, key, origin);
-        bool ok =
-            json_is_object(old) && json_is_object(value)
-                ? merge(config, old, value, origin)
-                : vf_json_put(into, key, json_deep_copy(value), config->error) &&
-                      vf_json_put(config->origins, key, json_string_nocheck(origin), config->error);
-        if (!ok)
+        if (!old && is_file && lenient && strcmp(into.prefix, lenient) == 0)
+            vf_say(config->log, "%s: ignoring the unknown key \"%s\", as the original does.", origin,
+                   path);
+        else if (!old)
+            unknown_key(config, into, key, origin);
+        else if (json_is_object(old) && !json_is_object(value))
+            vf_error_set(config->error, VF_BAD_INPUT,
+                         "%s: \"%s\" is a section. Give keys within it, as in %sKEY=VALUE.", origin,
+                         key, path);
+        else if (json_is_object(old) && !*into.prefix)
+            merge(config, (scope){old, path}, value, origin, is_file);
+        else if (vf_json_put(into.values, key, json_deep_copy(value), config->error))
+            vf_json_put(config->origins, path, json_string_nocheck(origin), config->error);
+        if (!is_sound(config))
             return false;
     }
     return true;
 }
 
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin) {
-    return is_sound(config) && merge(config, config->values, values, origin);
+    return is_sound(config) && merge(config, (scope){config->values, ""}, values, origin, false);
+}
+
+static bool overlay_preset(vf_config *config, const vf_preset *preset) {
+    json_t *values = parse_preset(preset, config->error);
+    bool ok = vf_config_overlay(config, values, preset->name);
+    json_decref(values);
+    return ok;
+}
+
+static bool overlay_file(vf_config *config, const char *path) {
+    const vf_config_schema *schema = config->schema;
+    json_t *values = vf_json_read(path, config->error);
+    if (schema->whole_key && vf_config_lookup(values, schema->whole_key))
+        overlay_preset(config, &(vf_preset){path, schema->absent_values});
+    bool ok = is_sound(config) && merge(config, (scope){config->values, ""}, values, path, true);
+    json_decref(values);
+    return ok;
 }
 
 bool vf_config_overlay_named(vf_config *config, const char *name) {
@@ -93,36 +150,39 @@ bool vf_config_overlay_named(vf_config *config, const char *name) {
             config->error, VF_BAD_INPUT,
             "--config %s: there is no such file or preset. Give a JSON file, or one of: %s.", name,
             presets);
-    json_t *values =
-        preset->name ? parse_preset(preset, config->error) : vf_json_read(name, config->error);
-    bool ok = vf_config_overlay(config, values, name);
+    if (!preset->name)
+        return overlay_file(config, name);
+    // The first is where every config begins, and must not undo what a voice has set since.
+    return preset == config->schema->presets ? is_sound(config) : overlay_preset(config, preset);
+}
+
+// Wraps the value in an object for each part of `path`, which it cuts up.
+bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin) {
+    const char *dot = strchr(key, '.');
+    json_t *values = dot ? json_pack("{s%:{s:o}}", key, (size_t)(dot - key), dot + 1, value)
+                         : json_pack("{s:o}", key, value);
+    bool ok = values ? vf_config_overlay(config, values, origin)
+                     : VF_FAIL(config->error, VF_BAD_INPUT,
+                               "%s: the key %s or its value is not valid UTF-8. Type it again.",
+                               origin, key);
     json_decref(values);
     return ok;
 }
 
-// Wraps the value in an object for each part of `path`, which it cuts up.
-static json_t *nest(json_t *known, char *path, const char *text) {
-    char *dot = strchr(path, '.');
-    if (dot)
-        *dot = 0;
-    json_t *old = json_object_get(known, path), *value = NULL;
-    if (dot)
-        value = nest(old, dot + 1, text);
-    else if (!json_is_string(old) || *text == '"')
-        value = json_loads(text, JSON_DECODE_ANY, NULL);
-    return json_pack("{s:o}", path, value || dot ? value : json_string(text));
-}
-
 bool vf_config_assign(vf_config *config, const char *assignment, const char *origin) {
     const char *equals = strchr(assignment, '=');
-    char *path =
-        equals ? vf_format(config->error, "%.*s", (int)(equals - assignment), assignment) : NULL;
-    json_t *values = path ? nest(config->values, path, equals + 1) : NULL;
-    bool ok = values ? vf_config_overlay(config, values, origin)
-                     : VF_FAIL(config->error, VF_BAD_INPUT,
-                               "%s %s: write KEY=VALUE, such as batch_size=8.", origin, assignment);
-    json_decref(values);
-    vf_free(path);
+    if (!equals)
+        return VF_FAIL(config->error, VF_BAD_INPUT, "%s %s: write KEY=VALUE, such as %s=8.", origin,
+                       assignment, config->schema->batch_size_key);
+    const char *text = equals + 1;
+    char *key = vf_format(config->error, "%.*s", (int)(equals - assignment), assignment);
+    if (!key)
+        return false;
+    bool is_bare = json_is_string(vf_config_value(config, key)) && *text != '"' &&
+                   strcmp(text, "null") != 0;
+    json_t *value = is_bare ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);
+    bool ok = vf_config_put(config, key, value ? value : json_string(text), origin);
+    vf_free(key);
     return ok;
 }
 
@@ -134,12 +194,11 @@ bool vf_config_require(vf_config *config, const char *key, bool holds, const cha
     va_start(arguments, rule);
     vsnprintf(words, sizeof words, rule, arguments);
     va_end(arguments);
-    const char *origin = json_string_value(json_object_get(config->origins, key));
-    char *value = vf_json_text(json_object_get(config->values, key), 0, config->error);
+    char *value = vf_json_text(vf_config_value(config, key), 0, config->error);
     if (value)
         vf_error_set(config->error, VF_BAD_INPUT,
                      "%s: %s is %.200s, but must %s. Change it there, or with --set %s=VALUE.",
-                     origin ? origin : "the default config", key, value, words, key);
+                     vf_config_origin(config, key), key, value, words, key);
     vf_free(value);
     return false;
 }
@@ -156,28 +215,38 @@ static bool read_integer(const json_t *value, int64_t low, int64_t high, int64_t
 
 int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64_t high) {
     int64_t result = 0;
-    bool valid = read_integer(json_object_get(config->values, key), low, high, &result);
+    bool valid = read_integer(vf_config_value(config, key), low, high, &result);
     bool ok = vf_config_require(config, key, valid,
                                 "be a whole number from %" PRId64 " to %" PRId64, low, high) &&
-              vf_json_put(config->values, key, json_integer(result), config->error);
+              vf_config_rewrite(config, key, json_integer(result));
     return ok ? result : low;
 }
 
 double vf_config_number(vf_config *config, const char *key, double low, double high) {
-    const json_t *value = json_object_get(config->values, key);
+    const json_t *value = vf_config_value(config, key);
     double result = json_number_value(value);
     bool ok =
         vf_config_require(config, key, json_is_number(value) && result >= low && result <= high,
                           "be a number from %g to %g", low, high) &&
-        vf_json_put(config->values, key,
-                    result == floor(result) ? json_integer((json_int_t)result) : json_real(result),
-                    config->error);
+        vf_config_rewrite(config, key, result == floor(result) ? json_integer((json_int_t)result) : json_real(result));
     return ok ? result : low;
+}
+
+bool vf_config_flag(vf_config *config, const char *key) {
+    const json_t *value = vf_config_value(config, key);
+    return vf_config_require(config, key, json_is_boolean(value), "be true or false") &&
+           json_is_true(value);
+}
+
+const char *vf_config_text(vf_config *config, const char *key) {
+    const json_t *value = vf_config_value(config, key);
+    vf_config_require(config, key, json_is_string(value) || json_is_null(value), "be text or null");
+    return json_string_length(value) ? json_string_value(value) : NULL;
 }
 
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity) {
-    json_t *list = json_object_get(config->values, key);
+    json_t *list = vf_config_value(config, key);
     if (row >= 0)
         list = json_array_get(list, (size_t)row);
     size_t count = json_array_size(list);

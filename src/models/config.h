@@ -1,11 +1,14 @@
 // A model's settings, under the original trainer's key names: its defaults, overlaid by a preset or
-// a file, then by single keys. Only keys that the defaults have can be set.
+// a file, then by single keys. Only keys that the defaults have can be set. A key within a section
+// is written SECTION.KEY.
 #ifndef VF_MODELS_CONFIG_H
 #define VF_MODELS_CONFIG_H
 
 #include "formats/json.h"
 
 #include <stdint.h>
+
+#define VF_JSON(...) #__VA_ARGS__
 
 typedef struct {
     const char *name, *json;
@@ -14,6 +17,14 @@ typedef struct {
 typedef struct {
     const vf_preset *presets;        // up to one without a name; the first has every key
     const char *const *ignored_keys; // up to null: the original's, which mean nothing here
+    const char *batch_size_key, *seed_key;
+
+    // Each of these may be null.
+    const char *text_section;    // with its dot: where the keys of models/text_config.h are
+    const char *epochs_key;      // which a resumed run may change
+    const char *lenient_section; // where the original ignores a file's unknown keys
+    // A file that has `whole_key` is one of the original's, whose missing keys mean these values.
+    const char *whole_key, *absent_values;
 } vf_config_schema;
 
 // The first error sticks and getters then return harmless values, so a reader checks once.
@@ -32,12 +43,29 @@ void vf_config_free(vf_config *config);
 
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin);
 bool vf_config_overlay_named(vf_config *config, const char *preset_or_path);
-// KEY=VALUE, where the value is JSON or bare text, and a nested key has dots.
+// Takes over `value`, which may be null after an allocation that failed.
+bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin);
+// KEY=VALUE, where the value is JSON or bare text.
 bool vf_config_assign(vf_config *config, const char *assignment, const char *origin);
+
+json_t *vf_config_lookup(const json_t *values, const char *key); // null if there is none
+const char *vf_config_origin(const vf_config *config, const char *key);
+// Changes a value but not its origin, taking it over as vf_config_put does.
+bool vf_config_rewrite(vf_config *config, const char *key, json_t *value);
+
+static inline json_t *vf_config_value(const vf_config *config, const char *key) {
+    return vf_config_lookup(config->values, key);
+}
+
+static inline bool vf_config_is_null(const vf_config *config, const char *key) {
+    return json_is_null(vf_config_value(config, key));
+}
 
 // Getters rewrite what they read in a standard form, so that equal configs print alike.
 int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64_t high);
 double vf_config_number(vf_config *config, const char *key, double low, double high);
+bool vf_config_flag(vf_config *config, const char *key);
+const char *vf_config_text(vf_config *config, const char *key); // null for null or ""
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity);

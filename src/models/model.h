@@ -4,7 +4,7 @@
 #define VF_MODELS_MODEL_H
 
 #include "audio/mel.h"
-#include "data/loader.h"
+#include "data/example.h"
 #include "formats/safetensors.h"
 #include "graph/graph.h"
 #include "models/config.h"
@@ -18,13 +18,53 @@ typedef struct {
     const vf_model_kind *kind;
     int batch_size, epochs;
     uint64_t seed;
-    float level;            // the peak that training clips are scaled to
-    double example_seconds; // of audio in one example
-    int64_t host_bytes;     // held for making examples
+    vf_example_recipe examples;
+    int64_t host_bytes; // held for making examples
     vf_mel_settings features;
+
+    // A vocoder's.
+    double example_seconds;          // of audio in one example
     vf_mel_settings judged_features; // what validation compares
     int context_frames;              // on each side, that a synthesised sample depends on
+
+    // Of a model with text.
+    int speakers;       // in its table; 0 if it has none
+    int frame_multiple; // a clip's frames are rounded down to one
+    int shortest_text, longest_text; // in characters, where the config limits them
+    bool takes_stored_mels;
+    int prior_channels; // of build_encoder's output
+    int start_passes; // how often a new model runs build_start on its first batch
 } vf_model;
+
+// Adds a graph's nodes, for clips of these extents. A model without text ignores them.
+typedef void vf_graph_builder(const vf_model *model, vf_graph *graph, const vf_extent *extents);
+
+// How a text is spoken.
+typedef struct {
+    double speed;
+    double variation; // below 0: the model's usual
+    uint64_t key;
+} vf_delivery;
+
+// What only a model with text has.
+typedef struct {
+    // What it reads for so many ids of the front end. Returns how many; `symbols` may be null.
+    int64_t (*symbols_for)(const vf_model *model, const int *ids, int count, float *symbols);
+
+    // These take an example's fields. The first sets weights from data. The second's outputs are
+    // means along `validation_axes`, which add up to the validation loss.
+    vf_graph_builder *build_start, *build_validation;
+    vf_axis validation_axes[2];
+
+    // From the symbols and the speaker to a prior, a row for each symbol.
+    vf_graph_builder *build_encoder;
+    // Returns how many frames the prior asks for, and writes no more than `most_frames` of them,
+    // [frames][bands].
+    int64_t (*draw)(const vf_model *model, const float *prior, int64_t symbols, vf_delivery delivery,
+                    int64_t most_frames, float *drawn);
+    // From those frames and the speaker to a mel spectrogram.
+    vf_graph_builder *build_decoder;
+} vf_text_model;
 
 // A change to the config that would need less memory.
 typedef struct {
@@ -38,24 +78,39 @@ struct vf_model_kind {
     const char *name;
     vf_config_schema schema;
 
-    // Sets the config keys that the shapes of a stored batch decide.
+    // Sets the config keys, besides the batch's size, that a stored batch decides. May be null.
     bool (*adopt_batch)(vf_config *config, const vf_safetensors *batch);
     // Reads the config and declares the model's tensors. Null, with the config's error set, if not.
     vf_model *(*open)(vf_config *config, vf_purpose purpose, vf_store *store);
     void (*close)(vf_model *model);
 
     // One training step. Its first inputs are an example's fields, and its last is `rates`.
-    void (*build_step)(const vf_model *model, vf_graph *graph);
-    void (*rates)(const vf_model *model, int64_t step, int64_t epoch, float rates[VF_RATE_COUNT]);
-    vf_example_maker *make_example; // its context is the model
+    vf_graph_builder *build_step;
+    void (*rates)(const vf_model *model, int64_t update, int64_t epoch, float rates[VF_RATE_COUNT]);
 
-    // From one input, [frames][bands], to one output, a hop of samples for each frame.
+    // A model has one of these two. The first goes from one input, [frames][bands], to one output,
+    // a hop of samples for each frame.
     void (*build_vocoder)(const vf_model *model, vf_graph *graph, int64_t frames);
+    const vf_text_model *text;
 
     int (*economies)(const vf_model *model, vf_economy economies[VF_MAX_ECONOMIES]);
 };
 
-extern const vf_model_kind vf_hifigan_kind;
+extern const vf_model_kind vf_hifigan_kind, vf_glowtts_kind;
+
+// The edges of a mel's filters, given its rate. A top of null means half of that.
+void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,
+                         vf_mel_settings *mel);
+
+vf_economy vf_economy_of(const char *key, double value, const char *effect);
+
+// Makes an input of each of an example's fields, in order.
+void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_extent *extents,
+                       vf_tensor inputs[VF_MAX_FIELDS]);
+// As the originals hold a batch: [clips, channels, the longest clip's rows].
+vf_axes vf_padded_axes(const vf_graph *graph, vf_tensor x);
+
+bool vf_is_model_name(const char *name);
 
 const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error);
 

@@ -1,15 +1,24 @@
-// Convolution layers with normalised kernels, named and initialised as PyTorch's are.
+// Convolution layers, named and initialised as PyTorch's are.
 #ifndef VF_NN_CONV_H
 #define VF_NN_CONV_H
 
 #include "graph/ops.h"
 
+typedef enum { VF_WEIGHT_NORMED, VF_SPECTRALLY_NORMED, VF_PLAIN_KERNEL } vf_kernel_form;
+
+typedef enum {
+    VF_USUAL_START,
+    VF_GLOROT_START, // for a kernel with as many outputs as inputs
+    VF_ZERO_START,   // the bias too
+} vf_conv_start;
+
 // A zero stride, dilation or groups means 1. The padding keeps the length, but for the stride.
 typedef struct {
     int in, out, taps, stride, dilation, groups;
     bool transposed;
-    bool spectral; // spectral norm instead of weight norm
-    int columns;   // above 0: a 2-D layer with kernels [taps, 1], over rows of so many samples
+    int columns; // above 0: a 2-D layer with kernels [taps, 1], over rows of so many samples
+    vf_kernel_form form;
+    vf_conv_start start;
 } vf_conv_spec;
 
 typedef struct {
@@ -24,6 +33,12 @@ vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *fo
 
 // Under spectral norm, every call makes one power iteration.
 vf_tensor vf_conv_apply(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x);
+
+// Both take layers that are neither transposed nor grouped. The first gives only some of the
+// output's channels, and the second the outputs of several layers of one geometry side by side.
+vf_tensor vf_conv_apply_part(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x, int first,
+                             int count);
+vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int count, vf_tensor x);
 
 // The mean of `taps` samples, counting the zeros of the padding, for a one-channel signal.
 vf_tensor vf_average_pool(vf_graph *graph, vf_tensor x, int taps, int stride, int padding);

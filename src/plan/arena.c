@@ -23,6 +23,7 @@ bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, 
 }
 
 bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
+    arena->space_bytes = plan_bytes;
     vf_heap_trim(); // what planning used must be gone before the arena arrives
     return arena->backend->take(arena->backend, arena->space.base + plan_bytes, arena->inbox_bytes,
                                 error);
@@ -57,17 +58,21 @@ static int64_t inbox_offset(const vf_graph *graph, int port) {
     return offset;
 }
 
-int64_t vf_inbox_bytes(const vf_arena *arena, const vf_graph *graph) {
-    return arena->backend->is_remote ? inbox_offset(graph, graph->inputs.count) : 0;
+int64_t vf_inbox_bytes(const vf_arena *arena, const vf_parcel *parcel) {
+    int64_t bytes = 0;
+    for (int port = 0; arena->backend->is_remote && port < parcel->count; port++)
+        bytes += vf_round_up(parcel->bytes[port], VF_ALIGNMENT_BYTES);
+    return bytes;
 }
 
-bool vf_post(const vf_arena *arena, const vf_graph *graph, int64_t step, const void *const *inputs,
-             vf_error *error) {
-    for (int port = 0; port < graph->inputs.count; port++)
-        if (!arena->backend->write(arena->backend, vf_inbox(step, inbox_offset(graph, port)),
-                                   inputs[port], vf_shape_bytes(graph->inputs.items[port].shape),
-                                   error))
+bool vf_post(const vf_arena *arena, int64_t step, const vf_parcel *parcel, vf_error *error) {
+    int64_t offset = 0;
+    for (int port = 0; port < parcel->count; port++) {
+        if (!arena->backend->write(arena->backend, vf_inbox(step, offset), parcel->data[port],
+                                   parcel->bytes[port], error))
             return false;
+        offset += vf_round_up(parcel->bytes[port], VF_ALIGNMENT_BYTES);
+    }
     return true;
 }
 
@@ -109,7 +114,7 @@ static bool run_step(execution *e, const vf_step *step, vf_error *error) {
         return fetch_input(e, call, offset_of(e, node->out[0], step->out[0]), error);
     if (node->op == VF_OP_OUTPUT) {
         vf_shape shape = call.in[0].shape;
-        vf_emission output = {node->port, shape.clips ? first_clip : 0, shape,
+        vf_emission output = {node->port, shape,
                               offset_of(e, node->in[0], step->in[0])};
         bool ok = !e->ports.meanwhile || e->ports.meanwhile(e->ports.context, error);
         e->ports.meanwhile = NULL;

@@ -9,6 +9,7 @@ typedef struct {
     const vf_store *store;
     int64_t *slot_offsets;
     vf_space space;
+    int64_t space_bytes; // for plans, once the arena is taken
     int64_t inbox_bytes; // of each; set before the arena is taken, to use vf_post
 } vf_arena;
 
@@ -26,7 +27,6 @@ bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t byte
 // Some rows of an output, which stay at `offset` until the sink returns.
 typedef struct {
     int port;
-    int first_clip;
     vf_shape shape;
     int64_t offset;
 } vf_emission;
@@ -41,11 +41,18 @@ typedef struct {
     bool (*meanwhile)(void *context, vf_error *error);
 } vf_ports;
 
-// What an inbox must hold for this graph: 0 unless the device is remote.
-int64_t vf_inbox_bytes(const vf_arena *arena, const vf_graph *graph);
+// The inputs of a graph, in the order of its ports.
+enum { VF_MAX_POSTED = 9 };
+typedef struct {
+    int count;
+    const void *data[VF_MAX_POSTED];
+    int64_t bytes[VF_MAX_POSTED];
+} vf_parcel;
+
+// What an inbox must hold for inputs of these sizes: 0 unless the device is remote.
+int64_t vf_inbox_bytes(const vf_arena *arena, const vf_parcel *parcel);
 // Copies a step's inputs to the device ahead of time. The step before it may still be running.
-bool vf_post(const vf_arena *arena, const vf_graph *graph, int64_t step, const void *const *inputs,
-             vf_error *error);
+bool vf_post(const vf_arena *arena, int64_t step, const vf_parcel *parcel, vf_error *error);
 
 // Allocates nothing.
 bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,

@@ -31,18 +31,21 @@ vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, 
     return call;
 }
 
-double vf_plan_ideal_cost(const vf_graph *graph) {
+static double ideal_cost(const vf_graph *graph) {
     double cost = 0;
     for (int n = 0; n < graph->nodes.count; n++)
         cost += vf_node_cost(graph, &graph->nodes.items[n], 0, graph->clips);
     return cost;
 }
 
-static int64_t workspace_bytes(const vf_graph *graph, const vf_backend *backend) {
+static int64_t workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
     int64_t bytes = 0;
-    for (int n = 0; n < graph->nodes.count; n++) {
-        vf_call call = vf_call_for(graph, &graph->nodes.items[n], 0, graph->clips);
-        bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
+    for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count; node++) {
+        int end = vf_batch_of(graph, node).clips ? graph->clips : 1;
+        for (int first = 0; first < end; first += micro_batch) {
+            vf_call call = vf_call_for(graph, node, first, (int)vf_min(micro_batch, graph->clips - first));
+            bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
+        }
     }
     return vf_round_up(bytes, VF_ALIGNMENT_BYTES);
 }
@@ -57,8 +60,10 @@ static int64_t largest_block(const vf_plan *plan) {
 // False without an error if a block is larger than a chunk.
 static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
     int64_t chunk_bytes = space.backend->chunk_bytes;
-    plan->is_remote = space.backend->is_remote;
-    plan->workspace_bytes = workspace_bytes(graph, space.backend);
+    plan->tables_apart = space.backend->is_remote || space.most_steps;
+    plan->clips = graph->clips;
+    plan->ideal_cost = ideal_cost(graph);
+    plan->workspace_bytes = workspace_bytes(graph, plan->micro_batch, space.backend);
     if (largest_block(plan) > chunk_bytes)
         return false;
     plan->workspace_offset = vf_fit_in_chunk(space.base, plan->workspace_bytes, chunk_bytes);
@@ -90,14 +95,14 @@ static bool schedule_least(vf_plan *plan, const vf_tasks *tasks, vf_error *error
             low = grain;
     for (int v = 0; v < tasks->value_count; v++)
         low = tasks->values[v].stored ? low : vf_max(low, tasks->values[v].bytes);
-    for (; !vf_schedule(plan, tasks, 2 * low, cost, error); low *= 2)
+    for (; !vf_schedule(plan, tasks, (vf_limits){2 * low, cost}, error); low *= 2)
         if (error->status != VF_OK)
             return false;
     while (plan->live_bytes - low > vf_max(grain, low / SEARCH_PRECISION) &&
            error->status == VF_OK) {
         int64_t middle = low + (plan->live_bytes - low) / 2;
         vf_plan trial;
-        if (vf_schedule(&trial, tasks, middle, cost, error))
+        if (vf_schedule(&trial, tasks, (vf_limits){middle, cost}, error))
             replace(plan, &trial);
         else
             low = middle;
@@ -125,14 +130,16 @@ bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_erro
 // Offsets leave gaps, so a schedule may need a few tries at holding less before it fits.
 static void try_tasks(vf_plan *best, const vf_tasks *tasks, vf_space space, int64_t bytes,
                       vf_error *error) {
-    int64_t limit = bytes - best->workspace_bytes;
+    vf_limits limits = {bytes - workspace_bytes(tasks->graph, tasks->micro_batch, space.backend),
+                        best->clips ? best->cost : DEAREST_RECOMPUTATION * vf_tasks_cost(tasks),
+                        space.most_steps};
     for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {
         vf_plan trial;
-        if (!vf_schedule(&trial, tasks, limit, best->cost, error))
+        if (!vf_schedule(&trial, tasks, limits, error))
             return;
         bool placed = lay_out(&trial, tasks->graph, space, error);
         int64_t excess = vf_plan_footprint(&trial) - bytes;
-        limit = trial.live_bytes - excess - attempt * trial.live_bytes / SEARCH_PRECISION;
+        limits.bytes = trial.live_bytes - excess - attempt * trial.live_bytes / SEARCH_PRECISION;
         if (placed && excess <= 0)
             replace(best, &trial);
         vf_plan_free(&trial);
@@ -147,11 +154,11 @@ bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64
     bool hopeful = true;
     for (int size = graph->clips; hopeful; size = (size + 1) / 2) {
         vf_tasks tasks;
-        hopeful = vf_tasks_unroll(&tasks, graph, size, error) && vf_tasks_cost(&tasks) < plan->cost;
+        hopeful = vf_tasks_unroll(&tasks, graph, size, error) && (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
         if (hopeful)
             try_tasks(plan, &tasks, space, bytes, error);
         vf_tasks_free(&tasks);
-        hopeful = hopeful && size > 1 && error->status == VF_OK;
+        hopeful = hopeful && size > 1 && error->status == VF_OK && (plan->micro_batch != size || plan->recompute_cost > 0);
     }
     return error->status == VF_OK;
 }

@@ -16,6 +16,7 @@ typedef struct {
     const vf_backend *backend;
     int64_t base;
     int64_t least_bytes; // what other plans need of the same space, which a plan may as well take
+    int most_steps;      // unless 0, a bound on a plan's tables, which are then counted elsewhere
 } vf_space;
 
 // A stretch of the arena, in use from one step to another, both included.
@@ -32,7 +33,7 @@ typedef struct {
 
 typedef struct {
     int micro_batch; // part p is the clips from p micro_batch on
-    bool is_remote;  // as its back end is
+    bool tables_apart; // they do not share the arena's budget
     VF_LIST(vf_step) steps;
     VF_LIST(vf_block_use) blocks;
     int64_t workspace_offset, workspace_bytes;
@@ -41,24 +42,28 @@ typedef struct {
     int64_t gradient_bytes; // the most that weights' gradients hold at once
     double cost;            // in seconds of a nominal machine; only ratios mean anything
     double recompute_cost;  // the part of that spent on computing tensors again
+    double ideal_cost;      // of its graph, with memory unlimited
+    int clips;
 } vf_plan;
 
 // The plan that needs the least memory without being absurdly slow. The same on every call.
 bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error);
 
-// Replaces `plan`, which must fit, by the fastest one found whose footprint is within `bytes`.
+// Replaces `plan` by the fastest one found whose footprint is within `bytes`. It must fit already,
+// or else be zeroed, and then stays so if none is found.
 bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
                      vf_error *error);
 
-// The cost of the graph with memory unlimited.
-double vf_plan_ideal_cost(const vf_graph *graph);
+static inline bool vf_plan_is_ideal(const vf_plan *plan) {
+    return plan->micro_batch == plan->clips && plan->recompute_cost == 0;
+}
 
 int64_t vf_plan_host_bytes(const vf_plan *plan);
 void vf_plan_free(vf_plan *plan);
 
 // Its part of the arena, and its own tables where they share that memory.
 static inline int64_t vf_plan_footprint(const vf_plan *plan) {
-    return plan->bytes + (plan->is_remote ? 0 : vf_plan_host_bytes(plan));
+    return plan->bytes + (plan->tables_apart ? 0 : vf_plan_host_bytes(plan));
 }
 
 // The first aligned offset from `offset` on where `bytes` do not cross the end of a chunk.

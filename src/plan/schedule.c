@@ -26,8 +26,8 @@ typedef struct {
     const vf_tasks *tasks;
     vf_plan *plan;
     vf_error *error;
-    int64_t limit_bytes, held_bytes;
-    double limit_cost;
+    vf_limits limits;
+    int64_t held_bytes;
     int now, round;
     value_state *states;
     VF_LIST(int) droppable; // in memory and recomputable
@@ -65,7 +65,7 @@ static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
     if (w->tasks->values[v].recomputable &&
-        w->tasks->values[v].bytes >= w->limit_bytes / NEGLIGIBLE_SHARE) {
+        w->tasks->values[v].bytes >= w->limits.bytes / NEGLIGIBLE_SHARE) {
         w->states[v].listed = w->droppable.count;
         if (!VF_PUSH(w->droppable, w->error, v))
             return false;
@@ -133,7 +133,7 @@ static int choose_victim(walk *w) {
 }
 
 static bool make_room(walk *w, int64_t bytes) {
-    while (w->held_bytes + bytes > w->limit_bytes) {
+    while (w->held_bytes + bytes > w->limits.bytes) {
         int victim = choose_victim(w);
         if (victim == NOT_LISTED)
             return false;
@@ -204,7 +204,7 @@ static bool append_step(walk *w, int task, const int *inputs) {
     if (task != w->now)
         w->plan->recompute_cost += vf_task_cost(t, task);
     return VF_PUSH(w->plan->steps, w->error, step) &&
-           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limit_cost;
+           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limits.cost && (!w->limits.steps || w->plan->steps.count <= w->limits.steps);
 }
 
 static bool perform(walk *w, int task, int depth) {
@@ -279,11 +279,10 @@ static bool measure(vf_plan *plan, vf_error *error) {
     return true;
 }
 
-bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, int64_t bytes, double cost,
-                 vf_error *error) {
+bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error) {
     *plan = (vf_plan){.micro_batch = tasks->micro_batch};
     walk w = {
-        .tasks = tasks, .plan = plan, .error = error, .limit_bytes = bytes, .limit_cost = cost};
+        .tasks = tasks, .plan = plan, .error = error, .limits = limits};
     w.states = vf_alloc(tasks->value_count + 1, sizeof *w.states, error);
     bool found = w.states && VF_RESERVE(plan->steps, tasks->tasks.count, error) && walk_tasks(&w) &&
                  measure(plan, error);

@@ -127,20 +127,35 @@ static void write_lengths(const vf_check_report *r, const vf_log *out) {
     }
 }
 
+static bool is_for_vocoder(const vf_check_report *r) {
+    return r->model && !r->costliest->count;
+}
+
+static void write_costliest(const vf_check_report *r, const vf_log *out) {
+    vf_say(out, "%s", "");
+    vf_say(out, "The least budget of %s on %s is --memory %s, set by", r->model, r->device,
+           vf_size_flag(r->minimum).text);
+    for (int i = 0; i < r->costliest->count; i++) {
+        const voicefit_costly_clip *c = &r->costliest->items[i];
+        vf_say(out, "  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  %s", c->seconds, c->frames,
+               c->symbols, c->path);
+    }
+}
+
 static void write_longest(const vf_check_report *r, const vf_log *out) {
     vf_say(out, "%s", "");
-    vf_say(out, "Longest clips%s", r->model ? ", and the time of validating on each" : "");
+    vf_say(out, "Longest clips%s", is_for_vocoder(r) ? ", and the time of validating on each" : "");
     for (int i = 0; i < r->longest_count; i++) {
         const vf_long_clip *clip = &r->longest[i];
         char start[48] = "", cost[48] = "";
         if (clip->start > 0)
             snprintf(start, sizeof start, ", from %.2f s", clip->start);
-        if (r->model)
-            snprintf(cost, sizeof cost, "%7.2f steps  ", clip->validation_steps);
+        if (is_for_vocoder(r))
+snprintf(cost, sizeof cost, "%7.2f steps  ", clip->validation_steps);
         vf_say(out, "  %6.1f s  %s%s%s", clip->seconds, cost, clip->path, start);
     }
-    if (r->model) {
-        vf_say(out, "  A step of %s takes %.2f s from each clip, so these add nothing to its",
+    if (is_for_vocoder(r)) {
+vf_say(out, "  A step of %s takes %.2f s from each clip, so these add nothing to its",
                r->model, r->example_seconds);
         vf_say(out, "  memory or time. The least budget on %s is --memory %s.", r->device,
                vf_size_flag(r->minimum).text);
@@ -165,6 +180,8 @@ bool vf_check_report_text(const vf_check_report *r, vf_buffer *text, vf_error *e
         write_lengths(r, &out);
         write_longest(r, &out);
     }
+    if (r->model && r->costliest->count)
+        write_costliest(r, &out);
     write_repairs(&r->dataset->findings, &out);
     for (int kind = 0, shown = 0; kind < VF_WARNING_COUNT; kind++) {
         const vf_remarks *w = &r->warnings[kind];
@@ -203,10 +220,10 @@ static json_t *summary_json(const vf_check_report *r, vf_error *error) {
         json_array_append_new(
             longest, json_pack("{s:o, s:o, s:o, s:o*}", "path", vf_json_string(c->path, error),
                                "start", rounded(c->start), "seconds", rounded(c->seconds),
-                               "validation_steps", r->model ? rounded(c->validation_steps) : NULL));
-    json_t *model = r->model ? json_pack("{s:s, s:s, s:I, s:o}", "name", r->model, "device",
+                               "validation_steps", is_for_vocoder(r) ? rounded(c->validation_steps) : NULL));
+    json_t *model = r->model ? json_pack("{s:s, s:s, s:I, s:o, s:o}", "name", r->model, "device",
                                          r->device, "minimum", (json_int_t)r->minimum,
-                                         "example_seconds", rounded(r->example_seconds))
+                                         "example_seconds", rounded(r->example_seconds), "costliest", vf_costly_clips_json(r->costliest, error))
                              : NULL;
     return json_pack("{s:s, s:i, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:o, s:o*}", "layout",
                      vf_layout_name(d->reading.layout), "clips", d->clips.count, "seconds",

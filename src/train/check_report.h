@@ -3,6 +3,7 @@
 #define VF_TRAIN_CHECK_REPORT_H
 
 #include "data/audit.h"
+#include "train/report.h"
 
 enum { VF_LONGEST_SHOWN = 5, VF_LENGTH_BINS = 12 };
 
@@ -34,6 +35,7 @@ typedef struct {
     const char *device;
     int64_t minimum;
     double example_seconds;
+    const vf_costly_clips *costliest; // none for a vocoder
 } vf_check_report;
 
 extern const char *const vf_warning_keys[VF_WARNING_COUNT];

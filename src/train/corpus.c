@@ -13,7 +13,7 @@ vf_demands vf_demands_of(const vf_model *model) {
     return (vf_demands){.rate = model->features.rate,
                         .segment_seconds = model->example_seconds,
                         .needs_no_text = model->kind->build_vocoder != NULL,
-                        .threads = 1};
+                        .threads = 1, .stored_mels = model->takes_stored_mels ? model->features : (vf_mel_settings){0}};
 }
 
 static int count_role(const vf_dataset *d, vf_clip_role role) {
@@ -64,7 +64,38 @@ static void choose_validation(vf_corpus *c, int own, const vf_log *log) {
     }
 }
 
-void vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
+// Keeps the frames of `top` in falling order, and its symbols too.
+static void rank(vf_extent *top, int count, vf_extent extent) {
+    for (int i = 0; i < count && (extent.frames > top[count - 1].frames || extent.symbols > top[count - 1].symbols); i++) {
+        vf_extent higher = vf_extent_hull(top[i], extent);
+        extent = (vf_extent){vf_min(top[i].frames, extent.frames), vf_min(top[i].symbols, extent.symbols)};
+        top[i] = higher;
+    }
+}
+
+static bool weigh(vf_load *load, const vf_dataset *d, vf_clip_range clips, vf_extent *top,
+                  int top_count, vf_error *error) {
+    for (int clip = clips.first; clip < clips.end; clip++) {
+        vf_script script;
+        if (!vf_dataset_script(d, clip, &script, error))
+            return false;
+        if (script.extent.frames > load->largest.frames)
+            load->most_frames_clip = clip;
+        if (script.extent.symbols > load->largest.symbols)
+            load->most_symbols_clip = clip;
+        load->largest = vf_extent_hull(load->largest, script.extent);
+        rank(top, top_count, script.extent);
+    }
+    return true;
+}
+
+vf_extent vf_extent_as_cut(const vf_corpus *c, vf_extent extent) {
+    if (!c->cut_frames || extent.frames <= c->cut_frames)
+        return extent;
+    return (vf_extent){c->cut_frames, vf_ceil_div(extent.symbols * c->cut_frames, extent.frames)};
+}
+
+bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
     vf_dataset *d = &c->dataset;
     int own = 0;
     c->training_clips = d->clips.count;
@@ -82,6 +113,12 @@ void vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
     if (c->batch_size < s->model->batch_size)
         vf_say(log, "shrinking the batch from %d to %d, since there are no more clips to train on.",
                s->model->batch_size, c->batch_size);
+    c->heaviest = vf_alloc(c->batch_size, sizeof *c->heaviest, s->error);
+    return c->heaviest &&
+           (!s->kind->text ||
+            (weigh(&c->training_load, d, (vf_clip_range){0, c->training_clips}, c->heaviest,
+                   c->batch_size, s->error) &&
+             weigh(&c->validation_load, vf_validation_data(c), c->validation, NULL, 0, s->error)));
 }
 
 static bool list(vf_corpus *c, vf_dataset *d, const vf_session *s, const char *path,
@@ -104,20 +141,34 @@ bool vf_corpus_list(vf_corpus *c, const vf_session *s, const char *data) {
     return list(c, &c->other, s, validation, hints);
 }
 
-bool vf_corpus_measure(vf_corpus *c, const vf_session *s, const char *run) {
+bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool insists) {
     vf_dataset *datasets[] = {&c->dataset, &c->other};
-    bool ok = true;
+    vf_scribe scribe;
+    bool ok = vf_scribe_open(&scribe, s, &c->dataset);
     for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
-        ok = vf_dataset_measure(datasets[i], index, s->error) &&
-             vf_dataset_has_clips(datasets[i], s->error);
-        if (ok)
-            vf_dataset_sum_up(datasets[i], s->log);
+        vf_scribe_attend(&scribe, datasets[i]);
+        ok = vf_dataset_measure(datasets[i], index, s->error);
+        datasets[i]->demands.write_script = NULL;
+        datasets[i]->demands.context = NULL;
         vf_free(index);
     }
-    if (ok)
-        vf_corpus_divide(c, s, s->log);
+    ok = ok && vf_scribe_finish(&scribe, insists);
+    c->lasting_text_bytes = scribe.lasting_bytes;
+    c->passing_text_bytes = scribe.passing_bytes;
+    vf_scribe_close(&scribe);
     return ok;
+}
+
+bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
+    const vf_dataset *datasets[] = {&c->dataset, &c->other};
+    bool ok = vf_corpus_read_headers(c, s, run, true);
+    for (int i = 0; ok && i < VF_COUNT(datasets) && datasets[i]->path; i++) {
+        ok = vf_dataset_has_clips(datasets[i], s->error);
+        if (ok)
+            vf_dataset_sum_up(datasets[i], s->log);
+    }
+    return ok && vf_corpus_divide(c, s, s->log);
 }
 
 bool vf_corpus_save_index(const vf_corpus *c, const char *run, vf_error *error) {
@@ -134,4 +185,5 @@ bool vf_corpus_save_index(const vf_corpus *c, const char *run, vf_error *error) 
 void vf_corpus_close(vf_corpus *c) {
     vf_dataset_free(&c->dataset);
     vf_dataset_free(&c->other);
+    vf_free(c->heaviest);
 }

@@ -1,41 +1,112 @@
 #include "train/course.h"
 
+#include "train/step.h"
+
 // Whose headers take under a second to read.
 enum { FEW_CLIPS = 600 };
 
+bool vf_open_start(vf_routine *start, const vf_session *s, int clips, vf_extent largest) {
+    return !s->model->start_passes ||
+           vf_routine_open(start, (vf_sketch){s->model, s->kind->text->build_start, clips}, &s->arena,
+                           largest, s->error);
+}
+
+bool vf_run_start(vf_routine *start, const vf_batch *batch, vf_error *error) {
+    const vf_model *model = start->sketch.model;
+    const vf_ports ports = {(const void *const *)batch->fields};
+    bool ok = !model || vf_routine_shape(start, batch->extents, 0, error);
+    for (int pass = 0; ok && model && pass < model->start_passes; pass++)
+        ok = vf_execute(start->arena, vf_routine_plan(start), &start->graph, ports, error);
+    vf_routine_close(start);
+    return ok;
+}
+
+static bool plan_vocoder(vf_course *course, const vf_corpus *corpus) {
+    vf_session *s = &course->session;
+    if (!vf_session_build_step(s, vf_step_sketch(s, corpus->batch_size), NULL) ||
+        (corpus->validation.end &&
+         !vf_validator_open(&course->validator, s->model, &s->arena, s->error)))
+        return false;
+    s->needs.loader_bytes += corpus->validation.end ? vf_validator_host_bytes(&course->validator) : 0;
+    s->arena.space.least_bytes = course->validator.pieces.plan.bytes;
+    return true;
+}
+
+static bool build_heaviest(vf_course *course, const vf_corpus *corpus, vf_extent largest) {
+    vf_session *s = &course->session;
+    vf_extent *extents = vf_alloc(corpus->batch_size, sizeof *extents, s->error);
+    course->loading.room = largest; // a broken clip's stand-in may be in the batch already
+    for (int i = 0; extents && i < corpus->batch_size; i++) {
+        extents[i] = vf_extent_as_cut(corpus, corpus->heaviest[i]);
+        course->loading.room = vf_extent_sum(course->loading.room, extents[i]);
+    }
+    bool ok = extents && vf_session_build_step(s, course->step.sketch, extents);
+    vf_free(extents);
+    return ok;
+}
+
+static bool name_costliest(vf_course *course, vf_corpus *corpus) {
+    bool validates = course->appraiser.routine.least.bytes > course->step.least.bytes;
+    const vf_load *load = validates ? &corpus->validation_load : &corpus->training_load;
+    const vf_dataset *d = validates ? vf_validation_data(corpus) : &corpus->dataset;
+    vf_error *error = course->session.error;
+    return vf_costly_clips_add(&course->costliest, d, load->most_frames_clip, error) &&
+           (course->costliest.items[0].symbols == load->largest.symbols ||
+            vf_costly_clips_add(&course->costliest, d, load->most_symbols_clip, error));
+}
+
+// The start is planned even for a run that resumes, so that its budget gives the same plans.
+static bool plan_text_model(vf_course *course, vf_corpus *corpus) {
+    vf_session *s = &course->session;
+    vf_extent largest = vf_extent_as_cut(corpus, corpus->training_load.largest);
+    if (!vf_routine_open(&course->step, vf_step_sketch(s, corpus->batch_size), &s->arena, largest,
+                         s->error) ||
+        !vf_open_start(&course->start, s, corpus->batch_size, largest) ||
+        (corpus->validation.end &&
+         !vf_appraiser_open(&course->appraiser, s->model, &s->arena,
+                            vf_extent_as_cut(corpus, corpus->validation_load.largest), s->error)) ||
+        !build_heaviest(course, corpus, largest) || !name_costliest(course, corpus))
+        return false;
+    vf_tally tally = {0};
+    if (course->appraiser.model)
+        vf_tally_appraiser(&tally, &course->appraiser);
+    s->needs.loader_bytes += tally.host_bytes;
+    tally.host_bytes = 0;
+    vf_tally_routine(&tally, &course->step);
+    vf_tally_routine(&tally, &course->start);
+    s->needs.runtime_bytes += tally.host_bytes + tally.shaping_bytes + corpus->lasting_text_bytes;
+    s->arena.space.least_bytes = course->step.least.bytes = tally.space_bytes;
+    s->fallback = &course->step.least;
+    return true;
+}
+
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
-    if (!vf_session_build_step(s, corpus->batch_size, false))
-        return false;
     course->loading = (vf_loader_settings){
         .dataset = &corpus->dataset,
         .sampling = {corpus->dataset.clips.items, corpus->training_clips, corpus->batch_size,
                      s->model->seed, !s->job->options.no_length_groups},
-        .level = s->model->level,
-        .field_count = s->graph.inputs.count - 1,
-        .make_example = s->kind->make_example,
-        .context = s->model};
-    for (int f = 0; f < course->loading.field_count; f++)
-        course->loading.field_floats[f] = vf_unit_floats(s->graph.inputs.items[f].shape);
-    s->needs.loader_bytes = vf_dataset_host_bytes(&corpus->dataset) +
-                            vf_dataset_host_bytes(&corpus->other) +
-                            vf_loader_host_bytes(&course->loading);
-    s->needs.reading_bytes = vf_max(corpus->dataset.reading_bytes, corpus->other.reading_bytes);
-
-    if (corpus->validation.end) {
-        if (!vf_validator_open(&course->validator, s->model, &s->arena, s->error))
-            return false;
-        // The heap keeps what the loader's thread and this one free apart, so each counts a
-        // decoder.
-        s->needs.loader_bytes += vf_validator_host_bytes(&course->validator) + VF_RECORDING_BYTES +
-                                 vf_validation_data(corpus)->extra_bytes;
-        s->arena.space.least_bytes = course->validator.pieces.plan.bytes;
-    }
+        .recipe = s->model->examples};
+    if (!(s->kind->text ? plan_text_model(course, corpus) : plan_vocoder(course, corpus)))
+        return false;
+    vf_size_inboxes(s, corpus->batch_size, course->loading.room);
+    s->needs.loader_bytes += vf_dataset_host_bytes(&corpus->dataset) +
+                             vf_dataset_host_bytes(&corpus->other) +
+                             vf_loader_host_bytes(&course->loading);
+    // The heap keeps what the loader's thread and this one free apart, so each counts a decoder.
+    if (corpus->validation.end)
+        s->needs.loader_bytes += VF_RECORDING_BYTES + vf_validation_data(corpus)->extra_bytes;
+    s->needs.reading_bytes = vf_max(corpus->dataset.reading_bytes, corpus->other.reading_bytes) +
+                             corpus->passing_text_bytes;
     return vf_session_fit(s, request);
 }
 
 void vf_course_close(vf_course *course) {
     vf_validator_close(&course->validator);
+    vf_routine_close(&course->step);
+    vf_routine_close(&course->start);
+    vf_appraiser_close(&course->appraiser);
+    vf_costly_clips_free(&course->costliest);
     vf_session_close(&course->session);
 }
 
@@ -73,7 +144,7 @@ int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assi
 
 static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     int64_t request = s->job->options.memory;
-    if (request <= 0 || listed->dataset.clips.count <= FEW_CLIPS)
+    if (request <= 0 || s->kind->text || listed->dataset.clips.count <= FEW_CLIPS)
         return true;
     // Dividing would reorder the clips, and only their numbers matter here.
     vf_corpus guess = *listed;
@@ -85,65 +156,8 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
            vf_budget_fits(budget, s->error);
 }
 
-bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data, const char *run,
+bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,
                     bool refuses_early) {
     return vf_corpus_list(corpus, s, data) && (!refuses_early || may_fit(s, corpus)) &&
            vf_corpus_measure(corpus, s, run);
-}
-
-static json_t *items_json(const voicefit_item *items, int count, vf_error *error) {
-    json_t *object = json_object();
-    for (int i = 0; i < count; i++)
-        vf_json_put(object, items[i].name, json_integer(items[i].bytes), error);
-    return object;
-}
-
-static char *report_json(const voicefit_report *r, vf_error *error) {
-    json_t *object = json_pack(
-        "{s:i, s:b, s:I, s:I, s:I, s:o, s:i, s:i, s:f, s:f, s:o, s:s, s:I}", "clips", r->clips,
-        "fits", r->fits, "budget", (json_int_t)r->budget, "peak", (json_int_t)r->peak, "minimum",
-        (json_int_t)r->minimum, "ledger", items_json(r->ledger, r->ledger_count, error),
-        "batch_size", r->batch_size, "micro_batch", r->micro_batch, "micro_batch_cost",
-        r->micro_batch_cost, "recompute_cost", r->recompute_cost, "savings",
-        items_json(r->savings, r->saving_count, error), "device", r->device, "host_peak",
-        (json_int_t)r->host_peak);
-    char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(3), error);
-    json_decref(object);
-    return text;
-}
-
-bool vf_report(const vf_session *s, int clips, const voicefit_item *savings, int saving_count) {
-    const vf_plan *plan = &s->plan;
-    voicefit_item ledger[VF_LEDGER_ITEMS];
-    vf_fill_ledger(ledger, &s->arena, s->needs, plan);
-    double ideal = vf_plan_ideal_cost(&s->graph);
-    voicefit_report report = {
-        .fits = vf_budget_fits(s->budget, &(vf_error){0}),
-        .budget = s->budget.bytes,
-        .peak = vf_peak_bytes(&s->arena, s->needs, plan),
-        .minimum = s->budget.minimum,
-        .clips = clips,
-        .batch_size = s->graph.clips,
-        .micro_batch = plan->micro_batch,
-        .micro_batch_cost = plan->micro_batch < s->graph.clips
-                                ? (plan->cost - plan->recompute_cost) / ideal - 1
-                                : 0,
-        .recompute_cost = plan->recompute_cost / ideal,
-        .ledger = ledger,
-        .ledger_count = VF_LEDGER_ITEMS,
-        .savings = savings,
-        .saving_count = saving_count,
-        .device = s->device.id,
-    };
-    bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;
-    report.host_peak = s->budget.host_bytes + (peak_is_resident ? report.peak : 0);
-    // With no card and no budget there is nothing to fill, so the answer is what the plan can use.
-    if (s->device.family && !s->device.driver && s->job->options.memory == VF_DEFAULT_BUDGET)
-        report.budget = vf_max(vf_round_up(report.peak, VF_MIB), report.minimum);
-    char *json = report_json(&report, s->error);
-    report.json = json;
-    if (s->error->status == VF_OK && s->job->on_report)
-        s->job->on_report(s->job->report_context, &report);
-    vf_free(json);
-    return s->error->status == VF_OK && vf_budget_fits(s->budget, s->error);
 }

@@ -2,19 +2,27 @@
 #ifndef VF_TRAIN_COURSE_H
 #define VF_TRAIN_COURSE_H
 
+#include "data/loader.h"
+#include "train/appraise.h"
 #include "train/corpus.h"
-#include "train/validate.h"
+#include "train/report.h"
 
 // Reading a large dataset's headers takes long, so a budget that was given and cannot work is
-// refused from the list of its files alone. `run` may have an index of them, or be null.
-bool vf_corpus_open(vf_corpus *corpus, const vf_session *s, const char *data, const char *run,
+// refused from the list of its files alone, where that tells. `run` may have an index of them, or
+// be null.
+bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,
                     bool refuses_early);
 
 // Begins with only its session set. vf_course_close is due even after a failure.
 typedef struct {
     vf_session session;
     vf_loader_settings loading;
-    vf_validator validator; // closed if there is no validation
+    vf_validator validator; // a vocoder's; closed if there is no validation
+
+    // For a model with text, whose steps differ.
+    vf_routine step, start;
+    vf_appraiser appraiser; // closed if there is no validation
+    vf_costly_clips costliest;
 } vf_course;
 
 // Builds the step of the session's open model, counts what the data needs, and fits both.
@@ -25,7 +33,9 @@ int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assi
                         int threads);
 void vf_course_close(vf_course *course);
 
-// Gives the job's callback a report on the session's plan, then fails if that does not fit.
-bool vf_report(const vf_session *s, int clips, const voicefit_item *savings, int saving_count);
+// The routine that sets a new model's weights from its first batch. It stays closed for a model
+// that has none, and then running it does nothing.
+bool vf_open_start(vf_routine *start, const vf_session *s, int clips, vf_extent largest);
+bool vf_run_start(vf_routine *start, const vf_batch *batch, vf_error *error);
 
 #endif

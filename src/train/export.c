@@ -21,7 +21,7 @@ static bool copy_tensor(vf_session *s, const vf_file_tensor *from, vf_safetensor
 
 static bool write_export(vf_session *s, vf_safetensors *file, const char *out) {
     const vf_safetensors *source = &s->voice.weights;
-    bool ok = vf_voice_label(file, s->kind, &s->config, s->voice.step, s->error);
+    bool ok = vf_voice_label(file, s->kind, &s->config, s->voice.step, 0, s->error);
     for (int i = 0; ok && i < source->tensors.count; i++) {
         const vf_file_tensor *tensor = &source->tensors.items[i];
         ok = !is_exported(tensor) ||

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { MOST_SAVINGS = VF_MAX_ECONOMIES + 2, FLAG_BYTES = 80 };
+enum { MOST_SAVINGS = VF_MAX_ECONOMIES + 3, FLAG_BYTES = 80, USUAL_SECONDS = 10 };
 
 typedef struct {
     voicefit_item items[MOST_SAVINGS];
@@ -25,6 +25,11 @@ static void consider(saving_list *list, const vf_session *s, int64_t minimum, co
 static void find_savings(saving_list *list, const vf_session *s, vf_corpus *corpus) {
     vf_economy economies[VF_MAX_ECONOMIES];
     char flag[FLAG_BYTES];
+    vf_corpus split = *corpus;
+    split.cut_frames = vf_round_up(vf_mel_frames_in(&s->model->features, USUAL_SECONDS), vf_max(s->model->frame_multiple, 1));
+    snprintf(flag, sizeof flag, "prepare --max-seconds %d", USUAL_SECONDS);
+    if (vf_extent_hull(corpus->training_load.largest, corpus->validation_load.largest).frames > split.cut_frames)
+        consider(list, s, vf_minimum_with(s, &split, NULL, s->threads), flag, "long clips split; an estimate");
     for (int i = 0, count = s->kind->economies(s->model, economies); i < count; i++) {
         snprintf(flag, sizeof flag, "--set %.63s", economies[i].assignment);
         consider(list, s, vf_minimum_with(s, corpus, economies[i].assignment, s->threads), flag,
@@ -53,7 +58,7 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
         vf_course_fit(&course, &corpus, job->options.memory)) {
         saving_list savings = {0};
         find_savings(&savings, s, &corpus);
-        vf_report(s, vf_corpus_clips(&corpus), savings.items, savings.count);
+        vf_report(s, vf_corpus_clips(&corpus), (vf_advice){course.costliest, savings.items, savings.count});
     }
     vf_course_close(&course);
     vf_corpus_close(&corpus);

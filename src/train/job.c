@@ -3,6 +3,8 @@
 
 #include "base/system.h"
 
+#include <string.h>
+
 _Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == VF_BAD_INPUT &&
                    (int)VOICEFIT_NO_FIT == VF_NO_FIT,
                "statuses pass through unchanged");
@@ -61,6 +63,13 @@ void voicefit_job_on_audit(voicefit_job *job, voicefit_audit_callback *callback,
     if (job) {
         job->on_audit = callback;
         job->audit_context = context;
+    }
+}
+
+void voicefit_job_on_text(voicefit_job *job, voicefit_text_callback *callback, void *context) {
+    if (job) {
+        job->on_text = callback;
+        job->text_context = context;
     }
 }
 
@@ -133,6 +142,31 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
                                 const char *out) {
     if (begin(job, is_given(voice) && is_given(input) && is_given(out)))
         vf_vocode(job, voice, input, out);
+    return status_of(job);
+}
+
+static int64_t read_string(void *context, char *bytes, int64_t capacity) {
+    const char **rest = context;
+    size_t count = strnlen(*rest, (size_t)capacity);
+    memcpy(bytes, *rest, count);
+    *rest += count;
+    return (int64_t)count;
+}
+
+voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out) {
+    return voicefit_speak_from(job, voice, text ? read_string : NULL, &text, out);
+}
+
+voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
+                                    void *context, const char *out) {
+    if (begin(job, is_given(voice) && read && is_given(out)))
+        vf_speak(job, voice, read, context, out);
+    return status_of(job);
+}
+
+voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text) {
+    if (begin(job, is_given(model) && text))
+        vf_show_text(job, model, text);
     return status_of(job);
 }
 

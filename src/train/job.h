@@ -17,9 +17,14 @@ typedef struct {
     char *config, *init, *validation, *device;
     char *out; // the run folder that a plan is for
     VF_LIST(char *) assignments;
-    bool no_spill, no_dropout; // both always hold: no plan spills, and no model has dropout
+    bool no_spill; // which always holds, since no plan spills
+    bool no_dropout;
     bool no_length_groups;
     char *model; // that a check is for
+    char *lexicon, *reading;
+    char *vocoder, *speaker;
+    double speed, variation;
+    bool has_variation;
     vf_hints hints;
     vf_recipe recipe;
 } vf_options;
@@ -33,7 +38,8 @@ struct voicefit_job {
     voicefit_device_callback *on_device;
     voicefit_clip_callback *on_clip;
     voicefit_audit_callback *on_audit;
-    void *report_context, *progress_context, *device_context, *clip_context, *audit_context;
+    voicefit_text_callback *on_text;
+    void *report_context, *progress_context, *device_context, *clip_context, *audit_context, *text_context;
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);
@@ -56,6 +62,8 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data);
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder);
 void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out);
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out);
+void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context, const char *out);
+void vf_show_text(voicefit_job *job, const char *model, const char *text);
 void vf_export(voicefit_job *job, const char *voice, const char *out);
 void vf_list_devices(voicefit_job *job, bool test);
 

@@ -126,6 +126,24 @@ static bool set_data_option(vf_options *o, setting s) {
     return VF_FAIL(s.error, VF_BAD_INPUT, "there is no option --%s. See --help.", s.name);
 }
 
+static bool set_text_option(vf_options *o, setting s) {
+    if (is(s, "lexicon"))
+        return read_text(s, &o->lexicon);
+    if (is(s, "reading"))
+        return strcmp(s.value, "original") == 0 || strcmp(s.value, "corrected") == 0
+                   ? read_text(s, &o->reading)
+                   : VF_FAIL(s.error, VF_BAD_INPUT, "--reading %s: write original or corrected.", s.value);
+    if (is(s, "vocoder"))
+        return read_text(s, &o->vocoder);
+    if (is(s, "speaker"))
+        return read_text(s, &o->speaker);
+    if (is(s, "speed"))
+        return read_number(s, 0.1, 10, "from 0.1 to 10, such as 1.2 for a fifth faster", &o->speed);
+    if (is(s, "variation"))
+        return read_number(s, 0, 2, "from 0 to 2, such as 0.5", &o->variation) && (o->has_variation = true);
+    return set_data_option(o, s);
+}
+
 bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error *error) {
     setting s = {name, value, error};
     const struct {
@@ -178,7 +196,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return read_sole_choice(s, "fp32");
     if (is(s, "optimizer-bits"))
         return read_sole_choice(s, "32");
-    return set_data_option(o, s);
+    return set_text_option(o, s);
 }
 
 void vf_options_free(vf_options *o) {
@@ -190,8 +208,7 @@ void vf_options_free(vf_options *o) {
                      o->out,
                      o->device,
                      o->validation,
-                     o->model,
-                     o->hints.encoding,
+                     o->model, o->lexicon, o->reading, o->vocoder, o->speaker, o->hints.encoding,
                      o->hints.audio_folder,
                      o->hints.text_column,
                      o->recipe.language,

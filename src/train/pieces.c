@@ -106,3 +106,15 @@ bool vf_pieces_run(vf_pieces *p, int64_t frames, vf_piece_stream stream, vf_erro
     vf_graph_free(&shorter);
     return ok;
 }
+
+bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first, int64_t count,
+                     const char *voice, vf_error *error) {
+    int64_t hop = p->model->features.hop;
+    const float *samples = audio.samples + (first * hop - audio.first);
+    return vf_all_finite(samples, count * hop)
+               ? vf_wav_append(wav, samples, count * hop, error)
+               : VF_FAIL(error, VF_BAD_INPUT,
+                         "%s turns this input into numbers that are not finite. Check the input's "
+                         "range, or use an earlier checkpoint.",
+                         voice);
+}

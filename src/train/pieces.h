@@ -3,6 +3,7 @@
 #ifndef VF_TRAIN_PIECES_H
 #define VF_TRAIN_PIECES_H
 
+#include "audio/wav.h"
 #include "models/model.h"
 #include "plan/arena.h"
 
@@ -39,5 +40,9 @@ typedef struct {
 } vf_piece_stream;
 
 bool vf_pieces_run(vf_pieces *p, int64_t frames, vf_piece_stream stream, vf_error *error);
+
+// For a stream's `take`. Refuses samples that are not finite, blaming the file `voice`.
+bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first, int64_t count,
+                     const char *voice, vf_error *error);
 
 #endif

@@ -1,5 +1,6 @@
-// `replay`: steps on one stored batch, for comparing with the original trainer.
-#include "base/words.h"
+// `replay`: steps on one stored batch, for comparing with the original trainer, and for looking into
+// a step that was not finite.
+#include "train/batch_file.h"
 #include "train/course.h"
 #include "train/step.h"
 #include "train/weights.h"
@@ -8,55 +9,65 @@
 
 typedef struct {
     vf_session session;
-    vf_safetensors stored, result; // the result's first tensors are the graph's outputs
+    vf_sketch sketch;
+    vf_routine start; // closed unless the model starts from the batch
+    vf_safetensors stored, result;
     vf_batch batch;
     int64_t step, steps;
+    int recorded_outputs;
 } replay;
 
-static bool read_field(replay *r, int field) {
+static bool adopt_batch(replay *r, const char *path) {
     vf_session *s = &r->session;
-    const vf_port *port = &s->graph.inputs.items[field];
-    const vf_file_tensor *tensor = vf_safetensors_find(&r->stored, port->name);
-    if (!tensor || !vf_has_sizes(tensor, port->axes.rank, port->axes.sizes))
+    int64_t wanted = s->job->options.batch_size;
+    if (!vf_safetensors_open(&r->stored, path, s->error) ||
+        (s->kind->adopt_batch && !s->kind->adopt_batch(&s->config, &r->stored)))
+        return false;
+    int clips = vf_stored_batch_clips(&r->stored, s->error);
+    if (clips && wanted && wanted != clips)
         return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "%s: \"%s\" is %s, but this config needs %s. Give the config that the batch "
-                       "was made with (--config).",
-                       r->stored.file.path, port->name,
-                       tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent",
-                       vf_sizes_text(port->axes.rank, port->axes.sizes).text);
-    float *values = r->batch.fields[field] = vf_alloc(tensor->elements, sizeof(float), s->error);
-    s->needs.loader_bytes += vf_bytes_of(values);
-    return values && vf_transfer_to_host(&s->transfer, values, port->shape, port->axes.taps,
-                                         &r->stored, tensor, s->error);
+                       "%s holds %d clips, not %" PRId64 ". Leave --batch-size out.", path, clips,
+                       wanted);
+    return clips &&
+           vf_config_put(&s->config, s->kind->schema.batch_size_key, json_integer(clips), path);
+}
+
+static bool fit(replay *r) {
+    vf_session *s = &r->session;
+    vf_extent total = {0}, largest = {0};
+    for (int clip = 0; clip < r->batch.count; clip++) {
+        total = vf_extent_sum(total, r->batch.extents[clip]);
+        largest = vf_extent_hull(largest, r->batch.extents[clip]);
+    }
+    if (!vf_voice_path(&s->voice) && !vf_open_start(&r->start, s, r->batch.count, largest))
+        return false;
+    s->arena.space.least_bytes = r->start.least.bytes;
+    s->needs.runtime_bytes = r->start.host_bytes + r->start.shaping_bytes;
+    s->needs.loader_bytes = vf_batch_host_bytes(&s->model->examples.fields, r->batch.count, total);
+    vf_size_inboxes(s, r->batch.count, total);
+    r->sketch = vf_step_sketch(s, r->batch.count);
+    r->sketch.traced = true;
+    return vf_session_build_step(s, r->sketch, r->batch.extents) &&
+           vf_session_fit(s, s->job->options.memory) && vf_report(s, r->batch.count, (vf_advice){0});
 }
 
 static bool prepare(replay *r, const char *model, const char *batch, const char *out) {
     vf_session *s = &r->session;
-    const vf_options *o = &s->job->options;
-    if (!vf_session_configure(s, model, o->init) || (out && !vf_session_may_write(s, out, batch)) ||
-        !vf_safetensors_open(&r->stored, batch, s->error) ||
-        !s->kind->adopt_batch(&s->config, &r->stored) ||
-        !vf_session_open_model(s, VF_FOR_TRAINING) || !vf_weights_match(s, false))
-        return false;
-    int clips = s->model->batch_size;
-    if (o->batch_size && o->batch_size != clips)
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "%s holds %d clips, not %" PRId64 ". Leave --batch-size out.", batch, clips,
-                       o->batch_size);
-    bool ok = vf_session_build_step(s, clips, true);
-    for (int field = 0; ok && field < s->graph.inputs.count - 1; field++)
-        ok = read_field(r, field);
-    r->batch.longest_seconds = s->model->example_seconds;
-    return ok && vf_session_fit(s, o->memory) && vf_report(s, clips, NULL, 0);
+    return vf_session_configure(s, model, s->job->options.init) &&
+           (!out || vf_session_may_write(s, out, batch)) && adopt_batch(r, batch) &&
+           vf_session_open_model(s, VF_FOR_TRAINING) && vf_weights_match(s, false) &&
+           vf_batch_read(&r->batch, s->model, &r->stored, s->error) && fit(r);
 }
 
 static bool is_loss(const vf_port *port) {
     return vf_starts_with(port->name, VF_LOSS_PREFIX);
 }
 
+// Its first tensors are the graph's outputs, less the verdict, which is the last of those.
 static bool create_result(replay *r, const char *out) {
     const vf_session *s = &r->session;
-    for (int i = 0; i < s->graph.outputs.count; i++) {
+    r->recorded_outputs = s->graph.outputs.count - 1;
+    for (int i = 0; i < r->recorded_outputs; i++) {
         const vf_port *port = &s->graph.outputs.items[i];
         vf_axes axes = is_loss(port) ? (vf_axes){1, {r->steps}, 1} : port->axes;
         if (!vf_safetensors_declare(&r->result, "", port->name, axes.rank, axes.sizes, s->error))
@@ -66,36 +77,53 @@ static bool create_result(replay *r, const char *out) {
            vf_safetensors_create(&r->result, out, s->error);
 }
 
-// Outputs go straight to their places in the file, so that gradients need never be held together.
+// Outputs go straight to their places in the file.
 static bool write_output(void *context, const vf_arena *arena, const vf_emission *output,
                          vf_error *error) {
     replay *r = context;
     const vf_port *port = &r->session.graph.outputs.items[output->port];
-    if (!is_loss(port) && r->step > 1)
-        return true;
-    return vf_transfer_to_file(&r->session.transfer, arena, output->offset, output->shape,
-                               port->axes.taps, &r->result, &r->result.tensors.items[output->port],
-                               is_loss(port) ? r->step - 1 : output->first_clip, error);
+    const vf_file_tensor *tensor = &r->result.tensors.items[output->port];
+    float loss = 0;
+    if (is_loss(port))
+        return vf_arena_read(arena, output->offset, &loss, sizeof loss, error) &&
+               vf_safetensors_write(&r->result, tensor, r->step - 1, 1, &loss, error);
+    return r->step > 1 || vf_transfer_output(&r->session.transfer, arena, output, port->axes.taps,
+                                             &r->result, tensor, error);
 }
 
-static bool run_steps(replay *r, bool recorded) {
+// The graph is built again only for its dropout, so the one plan serves.
+static bool take_step(replay *r, vf_step_result *result) {
     vf_session *s = &r->session;
+    vf_step_request request = {r->step,
+                               .batch = &r->batch,
+                               .began = vf_seconds_now(),
+                               .graph = &s->graph,
+                               .plan = &s->plan,
+                               .sink = r->recorded_outputs ? write_output : NULL,
+                               .context = r};
+    if (!vf_sketch_build(r->sketch, &s->graph, &s->store, r->batch.extents,
+                         vf_stored_batch_step(&r->stored) + r->step - 1, s->error) ||
+        !vf_take_step(s, request, result))
+        return false;
+    voicefit_progress progress = {VOICEFIT_STEP,
+                                  r->step,
+                                  r->steps,
+                                  .seconds_left = result->seconds * (double)(r->steps - r->step),
+                                  .losses = result->losses,
+                                  .loss_count = result->loss_count,
+                                  .json = result->line};
+    return vf_session_may_go_on(s, progress);
+}
+
+// A step that is not finite does not end them, so that the result shows what went wrong.
+static bool run_steps(replay *r) {
     bool ok = true;
     for (r->step = 1; ok && r->step <= r->steps; r->step++) {
-        vf_step_request request = {r->step, .batch = &r->batch, .began = vf_seconds_now(),
-                                   .sink = recorded ? write_output : NULL, .context = r};
-        vf_step_result result;
-        ok = vf_take_step(s, request, &result);
-        voicefit_progress progress = {VOICEFIT_STEP,
-                                      r->step,
-                                      r->steps,
-                                      .seconds_left = result.seconds * (double)(r->steps - r->step),
-
-                                      .losses = result.losses,
-                                      .loss_count = result.loss_count,
-                                      .json = result.line};
-        ok = ok && (vf_session_progress(s, progress) ||
-                    VF_FAIL(s->error, VF_FAILED, "stopped on request; nothing was written."));
+        vf_step_result result = {0};
+        ok = take_step(r, &result);
+        if (ok && *result.flaw.text)
+            vf_say(r->session.log, "step %" PRId64 " was not applied: %s is not finite.", r->step,
+                   result.flaw.text);
         vf_free(result.line);
     }
     return ok;
@@ -106,11 +134,15 @@ void vf_replay(voicefit_job *job, const char *model, const char *batch, const ch
                 .steps = vf_max(job->options.steps, 1)};
     vf_session *s = &r.session;
     if (prepare(&r, model, batch, out) && (!out || create_result(&r, out)) &&
-        vf_weights_start(s, s->plan.bytes, false) && run_steps(&r, out != NULL) && out &&
-        vf_weights_write(s, &r.result, s->graph.outputs.count, false))
+        vf_weights_start(s, s->plan.bytes, false) && vf_run_start(&r.start, &r.batch, s->error) &&
+        run_steps(&r) && out && vf_weights_write(s, &r.result, r.recorded_outputs, false))
         vf_file_commit(&r.result.file, s->error);
-    for (int field = 0; field < VF_MAX_FIELDS; field++)
-        vf_free(r.batch.fields[field]);
+    if (s->skipped_steps)
+        vf_error_set(s->error, VF_FAILED,
+                     "%s gives numbers that are not finite. %s shows which outputs and gradients.",
+                     batch, out ? out : "A result from --out");
+    vf_batch_free(&r.batch);
+    vf_routine_close(&r.start);
     vf_safetensors_close(&r.result);
     vf_safetensors_close(&r.stored);
     vf_session_close(s);

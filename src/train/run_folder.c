@@ -4,6 +4,8 @@
 #include "base/words.h"
 #include "train/voice.h"
 
+#include <inttypes.h>
+
 static bool has_entry(const vf_run_folder *run, const char *name, vf_error *error) {
     char *path = vf_format(error, "%s/%s", run->path, name);
     bool has = path && vf_path_kind_of(path) != VF_PATH_ABSENT;
@@ -123,6 +125,16 @@ bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error) {
     bool ok = ended && vf_file_append(&run->metrics, ended, error);
     vf_free(ended);
     return ok;
+}
+
+char *vf_run_file(const vf_run_folder *run, const char *folder, int64_t step, const char *ending,
+                  vf_error *error) {
+    char *place = vf_format(error, "%s/%s", run->path, folder);
+    char *path = place && vf_make_folders(place, error)
+                     ? vf_format(error, "%s/step-%" PRId64 "%s", place, step, ending)
+                     : NULL;
+    vf_free(place);
+    return path;
 }
 
 void vf_run_close(vf_run_folder *run) {

@@ -26,6 +26,9 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error);
 // that were never finished, are removed.
 bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error);
 bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error);
+// The path FOLDER/step-N with an ending, in the run, once that folder exists. For vf_free.
+char *vf_run_file(const vf_run_folder *run, const char *folder, int64_t step, const char *ending,
+                  vf_error *error);
 void vf_run_close(vf_run_folder *run);
 
 bool vf_is_file_of_run(const char *path);

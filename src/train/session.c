@@ -1,6 +1,7 @@
 #include "train/session.h"
 
 #include "base/words.h"
+#include "models/text_config.h"
 #include "plan/check.h"
 #include "train/admission.h"
 #include "train/run_folder.h"
@@ -37,17 +38,42 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
     if (!s->kind)
         s->kind = s->voice.kind;
     return s->kind || VF_FAIL(s->error, VF_BAD_INPUT,
-                              "%s holds no model that voicefit knows. A HiFi-GAN's tensors have "
-                              "names such as generator.conv_pre.bias.",
+                              "%s holds no model that voicefit knows. Its tensors should have " "names such as generator.conv_pre.bias or encoder.proj_m.weight.",
                               vf_voice_path(&s->voice));
 }
 
-static bool overlay_flag(vf_config *config, const char *flag, const char *key, int64_t value) {
-    json_t *values = json_object();
-    bool ok = vf_json_put(values, key, json_integer(value), config->error) &&
-              vf_config_overlay(config, values, flag);
-    json_decref(values);
+// How a voice reads belongs with its weights, whatever config is given for the rest.
+static bool inherit_text(vf_session *s) {
+    vf_config own;
+    const char *path = vf_voice_path(&s->voice);
+    bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
+              vf_voice_overlay_config(&s->voice, &own);
+    for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++)
+        ok = vf_text_put(&s->config, key, json_deep_copy(vf_text_value(&own, key)), path);
+    vf_config_free(&own);
     return ok;
+}
+
+static bool overlay_text_flags(vf_session *s) {
+    const vf_options *o = &s->job->options;
+    const struct {
+        vf_text_key key;
+        const char *flag, *value;
+    } flags[] = {{VF_LANGUAGE_KEY, "--language", o->recipe.language},
+                 {VF_LEXICON_KEY, "--lexicon", o->lexicon},
+                 {VF_READING_KEY, "--reading", o->reading}};
+    for (int i = 0; i < VF_COUNT(flags); i++) {
+        if (flags[i].value && !s->kind->text)
+            return VF_FAIL(s->error, VF_BAD_INPUT, "%s is about text, which %s has none of. Leave it out.",
+                           flags[i].flag, s->kind->name);
+        if (flags[i].value)
+            vf_text_put(&s->config, flags[i].key, json_string(flags[i].value), flags[i].flag);
+    }
+    // Weights from elsewhere were trained on the original's reading.
+    if (s->kind->text && vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice) &&
+        json_is_null(vf_text_value(&s->config, VF_READING_KEY)))
+        vf_text_put(&s->config, VF_READING_KEY, json_string("original"), vf_voice_path(&s->voice));
+    return s->error->status == VF_OK;
 }
 
 bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
@@ -55,6 +81,8 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     vf_config *config = &s->config;
     bool ok =
         settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
+    if (ok && o->config && s->kind->text && vf_voice_is_ours(&s->voice))
+        ok = inherit_text(s);
     if (ok && o->config)
         ok = vf_config_overlay_named(config, o->config);
     else if (ok && voice)
@@ -62,8 +90,9 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     for (int i = 0; ok && i < o->assignments.count; i++)
         ok = vf_config_assign(config, o->assignments.items[i], "--set");
     return ok &&
-           (!o->batch_size || overlay_flag(config, "--batch-size", "batch_size", o->batch_size)) &&
-           (!o->seeded || overlay_flag(config, "--seed", "seed", o->seed));
+           overlay_text_flags(s) &&
+           (!o->batch_size || vf_config_put(config, config->schema->batch_size_key, json_integer(o->batch_size), "--batch-size")) &&
+           (!o->seeded || vf_config_put(config, config->schema->seed_key, json_integer(o->seed), "--seed"));
 }
 
 bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
@@ -73,17 +102,33 @@ bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
            (s->device_use == VF_NO_DEVICE ||
             vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
                              s->log, s->error)) &&
-           vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error), &s->store,
+           vf_session_lay_out(s);
+}
+
+bool vf_session_reopen_model(vf_session *s, vf_purpose purpose) {
+    static const vf_log silence; // what there is to say of the config has been said
+    s->kind->close(s->model);
+    vf_store_free(&s->store);
+    s->store.error = s->error;
+    s->config.log = &silence;
+    s->model = s->kind->open(&s->config, purpose, &s->store);
+    s->config.log = s->log;
+    return s->model && vf_session_lay_out(s);
+}
+
+bool vf_session_lay_out(vf_session *s) {
+    vf_arena_close(&s->arena);
+    return vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error), &s->store,
                          s->error);
 }
 
-bool vf_session_build_step(vf_session *s, int clips, bool traced) {
-    if (!vf_graph_begin(&s->graph, &s->store, clips, s->error))
-        return false;
-    s->graph.traced = traced;
-    s->kind->build_step(s->model, &s->graph);
-    return vf_graph_end(&s->graph) &&
-           vf_transfer_open(&s->transfer, &s->store, traced ? &s->graph : NULL, s->error);
+vf_sketch vf_step_sketch(const vf_session *s, int clips) {
+    return (vf_sketch){s->model, s->kind->build_step, clips, .drops = !s->job->options.no_dropout};
+}
+
+bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents) {
+    return vf_sketch_build(sketch, &s->graph, &s->store, extents, 0, s->error) &&
+           vf_transfer_open(&s->transfer, &s->store, sketch.traced ? &s->graph : NULL, s->error);
 }
 
 void vf_session_settle_budget(vf_session *s, int64_t request, const vf_plan *least) {
@@ -119,7 +164,7 @@ void vf_session_measure_device(vf_session *s) {
     int64_t used = s->device.gpu ? s->device.driver->used_bytes(s->device.gpu) : VF_UNKNOWN_BYTES;
     if (used == VF_UNKNOWN_BYTES)
         return;
-    int64_t planned = vf_peak_bytes(&s->arena, s->needs, &s->plan);
+    int64_t planned = vf_peak_bytes(&s->arena, s->needs, vf_session_plan(s));
     s->device_bytes = used;
     vf_say(s->log, "device memory: %s measured, %s planned, %s allowed.%s", vf_size_text(used).text,
            vf_size_text(planned).text, vf_size_text(s->budget.bytes).text,
@@ -135,9 +180,31 @@ bool vf_session_progress(const vf_session *s, voicefit_progress progress) {
     return !s->job->on_progress || s->job->on_progress(s->job->progress_context, &progress);
 }
 
+bool vf_session_may_go_on(const vf_session *s, voicefit_progress progress) {
+    return vf_session_progress(s, progress) ||
+           VF_FAIL(s->error, VF_FAILED, "stopped on request; nothing was written.");
+}
+
+// Unless the heaviest step has all that it can use, lighter ones may find a use for more.
+static bool fit_heaviest(vf_session *s, int64_t request) {
+    vf_space space = s->arena.space;
+    space.most_steps = s->fallback->steps.count;
+    s->needs.planning_bytes = s->needs.reading_bytes;
+    vf_session_settle_budget(s, request, s->fallback);
+    int64_t room = vf_plan_room(&s->arena, s->needs, s->budget.bytes);
+    if (s->budget.bytes < s->budget.minimum)
+        return true;
+    bool ok = vf_plan_improve(&s->plan, &s->graph, space, room, s->error);
+    if (s->plan.clips && !vf_plan_is_ideal(&s->plan))
+        s->plan.bytes = vf_min(room, 2 * s->plan.bytes);
+    return ok;
+}
+
 bool vf_session_refit(vf_session *s, int64_t request) {
     vf_space space = s->arena.space;
     vf_plan_free(&s->plan);
+    if (s->fallback)
+        return fit_heaviest(s, request);
     int64_t mark = vf_heap_mark();
     if (!vf_plan_least(&s->plan, &s->graph, space, s->error))
         return false;
@@ -153,14 +220,12 @@ bool vf_session_refit(vf_session *s, int64_t request) {
 }
 
 int64_t vf_session_runtime_bytes(const vf_session *s) {
-    // The allowances cover a header of any model's own tensors; a larger one is counted as parsed.
-    const int64_t usual_header_bytes = 256 * VF_KIB, growth_when_parsed = 24;
     return vf_runtime_bytes(&s->arena, &s->device) + vf_transfer_host_bytes(&s->transfer) +
-           growth_when_parsed * vf_max(0, s->voice.weights.data_start - usual_header_bytes);
+           vf_voice_host_bytes(&s->voice);
 }
 
 bool vf_session_fit(vf_session *s, int64_t request) {
-    s->arena.inbox_bytes = vf_inbox_bytes(&s->arena, &s->graph);
+    
     s->needs.loader_bytes += s->model->host_bytes;
     s->needs.runtime_bytes += vf_session_runtime_bytes(s) + vf_graph_host_bytes(&s->graph);
     return vf_session_refit(s, request);

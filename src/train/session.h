@@ -7,6 +7,7 @@
 
 #include "train/budget.h"
 #include "train/job.h"
+#include "train/routine.h"
 #include "train/transfer.h"
 #include "train/voice.h"
 
@@ -30,11 +31,13 @@ typedef struct {
     vf_model *model;
     vf_arena arena;
 
-    vf_graph graph; // a training step
+    vf_graph graph; // a training step; where steps differ, the heaviest
     vf_transfer transfer;
     vf_needs needs;
-    vf_plan plan;
+    const vf_plan *fallback; // where steps differ, a plan that runs them all
+    vf_plan plan;            // zeroed if nothing better than that was found
     vf_budget budget;
+    int64_t skipped_steps; // so far in the run, for not being finite
     int64_t device_bytes; // on a remote device: as planned, or as last measured
 } vf_session;
 
@@ -45,7 +48,18 @@ void vf_session_close(vf_session *s);
 // `voice` may be null.
 bool vf_session_configure(vf_session *s, const char *model, const char *voice);
 bool vf_session_open_model(vf_session *s, vf_purpose purpose);
-bool vf_session_build_step(vf_session *s, int clips, bool traced);
+// Declares the model anew, after a change to the config.
+bool vf_session_reopen_model(vf_session *s, vf_purpose purpose);
+// Lays the arena out anew, after a change to the store.
+bool vf_session_lay_out(vf_session *s);
+
+vf_sketch vf_step_sketch(const vf_session *s, int clips);
+bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents);
+
+// The plan that the budget and the report are of.
+static inline const vf_plan *vf_session_plan(const vf_session *s) {
+    return s->plan.clips || !s->fallback ? &s->plan : s->fallback;
+}
 
 // Plans the step for a budget, adding the session's own needs to `s->needs`. It succeeds, with the
 // least plan, also when the budget is too small: vf_budget_fits tells.
@@ -64,6 +78,9 @@ void vf_session_measure_device(vf_session *s);
 
 // Fills in the figures of memory. False if the caller wants to stop.
 bool vf_session_progress(const vf_session *s, voicefit_progress progress);
+
+// The same, for work that fails when it is stopped.
+bool vf_session_may_go_on(const vf_session *s, voicefit_progress progress);
 
 // Refuses an output path that is one of the files the command reads, or one of a run's. `input` may
 // be null.

@@ -1,35 +1,45 @@
 #include "train/step.h"
 
-#include "base/words.h"
-
-#include <inttypes.h>
-#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
+_Static_assert(VF_MAX_FIELDS < VF_MAX_POSTED, "a parcel holds the fields and the rates");
+
 typedef struct {
-    const vf_graph *graph;
     const vf_step_request *request;
     vf_step_result *result;
+    float verdict[VF_RATE_COUNT];
 } collector;
 
 static bool collect(void *context, const vf_arena *arena, const vf_emission *output,
                     vf_error *error) {
-    const collector *c = context;
-    const char *name = c->graph->outputs.items[output->port].name;
+    collector *c = context;
+    const char *name = c->request->graph->outputs.items[output->port].name;
+    if (strcmp(name, VF_VERDICT_NAME) == 0)
+        return vf_arena_read(arena, output->offset, c->verdict, sizeof c->verdict, error);
     if (vf_starts_with(name, VF_LOSS_PREFIX) && c->result->loss_count < VF_MAX_LOSSES) {
         float value = 0;
         if (!vf_arena_read(arena, output->offset, &value, sizeof value, error))
             return false;
-        name += strlen(VF_LOSS_PREFIX);
-        if (!isfinite(value))
-            return VF_FAIL(error, VF_FAILED,
-                           "the loss %s is not finite at step %" PRId64
-                           ", so training has stopped; "
-                           "checkpoints from earlier steps are intact. Lower learning_rate.",
-                           name, c->request->number);
-        c->result->losses[c->result->loss_count++] = (voicefit_loss){name, value};
+        c->result->losses[c->result->loss_count++] =
+            (voicefit_loss){name + strlen(VF_LOSS_PREFIX), value};
     }
     return !c->request->sink || c->request->sink(c->request->context, arena, output, error);
+}
+
+// A loss says more than the gradients that it spoils, and a part of one more than the total.
+static void name_flaw(vf_step_result *result, const vf_store *store, int veto) {
+    vf_sentence *flaw = &result->flaw;
+    if (veto > 0)
+        snprintf(flaw->text, sizeof flaw->text, "the gradient of %s",
+                 store->slots.items[veto - 1].name);
+    for (int i = 0; i < result->loss_count; i++)
+        if (!isfinite(result->losses[i].value))
+            snprintf(flaw->text, sizeof flaw->text, "the loss %s", result->losses[i].name);
+}
+
+json_t *vf_metric(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
 }
 
 char *vf_metrics_line(json_t *metrics, vf_error *error) {
@@ -43,24 +53,52 @@ static double in_microseconds(double seconds) {
     return round(seconds * 1e6) / 1e6;
 }
 
-typedef struct {
-    float rates[VF_RATE_COUNT];
-    const void *ports[VF_MAX_FIELDS + 1];
-} step_inputs;
+static char *line_for(const vf_session *s, const vf_step_request *request,
+                      const vf_step_result *result, double longest) {
+    json_t *losses = json_object();
+    for (int i = 0; i < result->loss_count; i++)
+        vf_json_put(losses, result->losses[i].name, vf_metric(result->losses[i].value), s->error);
+    json_t *metrics =
+        json_pack("{s:I, s:f, s:I, s:i, s:f, s:o}", "step", (json_int_t)request->number, "seconds",
+                  in_microseconds(result->seconds), "rss", (json_int_t)vf_resident_bytes(), "clips",
+                  request->graph->clips, "longest", in_microseconds(longest), "losses", losses);
+    if (s->device_bytes)
+        vf_json_put(metrics, "device_bytes", json_integer(s->device_bytes), s->error);
+    if (*result->flaw.text)
+        vf_json_put(metrics, "skipped", json_true(), s->error);
+    return vf_metrics_line(metrics, s->error);
+}
 
-static void gather_inputs(const vf_session *s, const vf_step_request *request,
-                          step_inputs *inputs) {
-    int fields = s->graph.inputs.count - 1;
-    s->kind->rates(s->model, request->number, request->epoch, inputs->rates);
-    for (int f = 0; f < fields; f++)
-        inputs->ports[f] = request->batch->fields[f];
-    inputs->ports[fields] = inputs->rates;
+static vf_parcel parcel_of(const vf_session *s, const vf_batch *batch, const float *rates) {
+    int fields = s->model->examples.fields.count;
+    vf_parcel parcel = {fields + 1};
+    for (int f = 0; f < fields; f++) {
+        parcel.data[f] = batch->fields[f];
+        parcel.bytes[f] = batch->floats[f] * (int64_t)sizeof(float);
+    }
+    parcel.data[fields] = rates;
+    parcel.bytes[fields] = sizeof(float[VF_RATE_COUNT]);
+    return parcel;
+}
+
+void vf_size_inboxes(vf_session *s, int clips, vf_extent total) {
+    vf_batch fullest = {0};
+    for (int f = 0; f < s->model->examples.fields.count; f++)
+        fullest.floats[f] = vf_field_floats(&s->model->examples.fields.items[f], clips, total);
+    vf_parcel parcel = parcel_of(s, &fullest, NULL);
+    s->arena.inbox_bytes = vf_inbox_bytes(&s->arena, &parcel);
+}
+
+// A step that was skipped moves neither Adam's count nor the schedule.
+static vf_parcel inputs_of(const vf_session *s, const vf_step_request *request, float *rates) {
+    s->kind->rates(s->model, request->number - s->skipped_steps, request->epoch, rates);
+    return parcel_of(s, request->batch, rates);
 }
 
 bool vf_post_step(const vf_session *s, const vf_step_request *request) {
-    step_inputs inputs;
-    gather_inputs(s, request, &inputs);
-    return vf_post(&s->arena, &s->graph, request->number, inputs.ports, s->error);
+    float rates[VF_RATE_COUNT];
+    vf_parcel parcel = inputs_of(s, request, rates);
+    return vf_post(&s->arena, request->number, &parcel, s->error);
 }
 
 static bool pass_time(void *context, vf_error *error) {
@@ -71,27 +109,20 @@ static bool pass_time(void *context, vf_error *error) {
 bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result) {
     *result = (vf_step_result){0};
     double longest = request.batch->longest_seconds; // `meanwhile` may give the batch back
-    step_inputs inputs;
-    gather_inputs(s, &request, &inputs);
-    vf_ports ports = {inputs.ports, collect, &(collector){&s->graph, &request, result}};
+    float rates[VF_RATE_COUNT];
+    vf_parcel parcel = inputs_of(s, &request, rates);
+    collector c = {&request, result};
+    vf_ports ports = {parcel.data, collect, &c};
     if (s->arena.backend->is_remote) {
         ports.posted_step = request.number;
         ports.meanwhile = pass_time;
     }
     if ((ports.posted_step && !request.posted && !vf_post_step(s, &request)) ||
-        !vf_execute(&s->arena, &s->plan, &s->graph, ports, s->error))
+        !vf_execute(&s->arena, request.plan, request.graph, ports, s->error))
         return false;
-
+    name_flaw(result, &s->store, (int)c.verdict[VF_RATE_VETO]);
+    s->skipped_steps += *result->flaw.text != 0;
     result->seconds = vf_seconds_now() - request.began;
-    json_t *losses = json_object();
-    for (int i = 0; i < result->loss_count; i++)
-        vf_json_put(losses, result->losses[i].name, json_real(result->losses[i].value), s->error);
-    json_t *metrics =
-        json_pack("{s:I, s:f, s:I, s:i, s:f, s:o}", "step", (json_int_t)request.number, "seconds",
-                  in_microseconds(result->seconds), "rss", (json_int_t)vf_resident_bytes(), "clips",
-                  s->graph.clips, "longest", in_microseconds(longest), "losses", losses);
-    if (s->device_bytes)
-        vf_json_put(metrics, "device_bytes", json_integer(s->device_bytes), s->error);
-    result->line = vf_metrics_line(metrics, s->error);
+    result->line = line_for(s, &request, result, longest);
     return s->error->status == VF_OK;
 }

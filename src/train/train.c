@@ -1,16 +1,19 @@
 // `train`: the step loop, with validation, checkpoints and resuming.
-#include "base/words.h"
+#include "train/batch_file.h"
 #include "train/course.h"
+#include "train/resume.h"
 #include "train/run_folder.h"
 #include "train/step.h"
 #include "train/weights.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
+
 
 // The original's.
 enum { VALIDATE_EVERY = 1000, SAVE_EVERY = 5000 };
+
+enum { SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
 
 typedef struct {
     vf_course course;
@@ -22,40 +25,11 @@ typedef struct {
     double deadline;     // by vf_seconds_now
     double step_seconds; // a moving average
     int64_t step, saved_step;
+    int skips_in_a_row, batches_saved;
     bool stopping; // the caller has asked to
 } training;
 
-static bool same_value(const vf_session *s, const char *key, const json_t *saved) {
-    char *was = vf_json_text(saved, 0, s->error);
-    char *is = vf_json_text(json_object_get(s->config.values, key), 0, s->error);
-    bool same =
-        was && is &&
-        (strcmp(was, is) == 0 ||
-         VF_FAIL(s->error, VF_BAD_INPUT,
-                 "%s was trained with %s %s, but this command gives %s. Resume with the same "
-                 "config, or start a new --out from these weights with --init.",
-                 vf_voice_path(&s->voice), key, was, is));
-    vf_free(was);
-    vf_free(is);
-    return same;
-}
 
-static bool may_resume(const vf_session *s, int64_t step) {
-    vf_config saved;
-    bool ok = vf_config_begin(&saved, &s->kind->schema, s->log, s->error) &&
-              (s->voice.step == step || VF_FAIL(s->error, VF_BAD_INPUT,
-                                                "%s is not voicefit's checkpoint of step %" PRId64
-                                                ". Move it out of the folder.",
-                                                vf_voice_path(&s->voice), step)) &&
-              vf_voice_overlay_config(&s->voice, &saved);
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(saved.values, key, value) {
-        ok = ok && same_value(s, key, value);
-    }
-    vf_config_free(&saved);
-    return ok;
-}
 
 // A default budget is remembered, because another would give another plan, and so other rounding.
 static bool fit_budget(training *t) {
@@ -66,7 +40,7 @@ static bool fit_budget(training *t) {
     if (!vf_course_fit(&t->course, &t->corpus, remembered))
         return false;
     if (remembered && s->budget.bytes >= s->budget.minimum &&
-        vf_peak_bytes(&s->arena, s->needs, &s->plan) <= s->budget.room.bytes) {
+        vf_peak_bytes(&s->arena, s->needs, vf_session_plan(s)) <= s->budget.room.bytes) {
         s->budget.room.bytes =
             vf_max(s->budget.room.bytes, remembered); // the plan, at least, is free
     } else if (remembered) {
@@ -86,7 +60,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
         return false;
     bool resuming = t->run.step > 0;
     if (!vf_session_configure(s, model, resuming ? folder : o->init) ||
-        !vf_session_open_model(s, VF_FOR_TRAINING) || (resuming && !may_resume(s, t->run.step)) ||
+        !vf_session_open_model(s, VF_FOR_TRAINING) || (resuming && !vf_may_resume(s, t->run.step)) ||
         !vf_weights_match(s, resuming) || !vf_corpus_open(&t->corpus, s, data, folder, true))
         return false;
     uint32_t fingerprint = vf_dataset_fingerprint(&t->corpus.dataset);
@@ -101,20 +75,37 @@ static bool prepare(training *t, const char *model, const char *data, const char
     return true;
 }
 
+static bool start_from_data(training *t) {
+    vf_session *s = &t->course.session;
+    const vf_batch *batch = vf_loader_next(t->loader, s->log, s->error);
+    if (!batch || !vf_run_start(&t->course.start, batch, s->error))
+        return false;
+    vf_loader_seek(t->loader, 1);
+    return true;
+}
+
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
-    if (!fit_budget(t) || !vf_report(s, vf_corpus_clips(&t->corpus), NULL, 0) ||
+    if (!fit_budget(t) ||
+        !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
         !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
-        !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
-        !vf_weights_start(s, s->plan.bytes, t->run.step > 0))
+        !vf_corpus_save_index(&t->corpus, t->run.path, s->error))
+        return false;
+    if (s->fallback) { // the heaviest step's own tables have served, and are not in the budget
+        vf_plan figures = *vf_session_plan(s);
+        vf_plan_free(&s->plan);
+        s->plan = (vf_plan){.bytes = figures.bytes, .tables_apart = true, .clips = figures.clips};
+    }
+    if (!vf_weights_start(s, s->plan.bytes, t->run.step > 0))
         return false;
     if (t->run.step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
+    bool is_new = !vf_voice_path(&s->voice);
     vf_voice_close(&s->voice);
     t->loader = vf_loader_start(t->course.loading, t->run.step + 1, s->error);
-    return t->loader != NULL;
+    return t->loader && (!is_new || !t->course.start.arena || start_from_data(t));
 }
 
 static bool announce(training *t, voicefit_progress progress) {
@@ -142,6 +133,47 @@ static bool post_next(void *context, vf_error *error) {
            (t->next.posted = vf_post_step(&t->course.session, &t->next));
 }
 
+static void name_clips(const training *t, const vf_batch *batch) {
+    const vf_session *s = &t->course.session;
+    const vf_dataset *d = &t->corpus.dataset;
+    vf_buffer room = {0};
+    vf_row row;
+    for (int i = 0; i < batch->count && vf_dataset_row(d, batch->clips[i], &row, &room, s->error); i++)
+        vf_say(s->log, "  clip %d: %s, %.1f s from %.1f s", i, row.path,
+               d->clips.items[batch->clips[i]].seconds, row.span.start);
+    vf_free(room.items);
+}
+
+// The batch is loaded again, since a remote device's next one may have taken its place. That one is
+// then posted again too, with the rates that it now has.
+static bool report_flaw(training *t, int64_t step, const char *flaw) {
+    vf_session *s = &t->course.session;
+    vf_loader_seek(t->loader, step);
+    if (!load_next(t, step))
+        return false;
+    vf_say(s->log, "warning: step %" PRId64 " was not applied: %s is not finite. Its clips:", step, flaw);
+    name_clips(t, t->next.batch);
+    if (t->batches_saved++ >= MOST_BATCHES_SAVED)
+        return s->error->status == VF_OK;
+    char *path = vf_run_file(&t->run, "skipped", step, ".safetensors", s->error);
+    bool ok = path && vf_batch_write(t->next.batch, s->model, step, path, s->error);
+    if (ok)
+        vf_say(s->log, "saved its batch as %s, for `voicefit replay %s` with --init %s.", path,
+               s->kind->name, t->run.path);
+    vf_free(path);
+    return ok;
+}
+
+static bool shape_step(training *t, vf_step_request *request) {
+    vf_session *s = &t->course.session;
+    vf_routine *routine = &t->course.step;
+    if (s->fallback && !vf_routine_shape(routine, request->batch->extents, request->number, s->error))
+        return false;
+    request->graph = s->fallback ? &routine->graph : &s->graph;
+    request->plan = s->fallback ? vf_routine_plan(routine) : &s->plan;
+    return true;
+}
+
 static bool learn(training *t, int64_t step) {
     vf_session *s = &t->course.session;
     double began = vf_seconds_now();
@@ -151,14 +183,17 @@ static bool learn(training *t, int64_t step) {
     request.began = began;
     request.meanwhile = step < t->last_step ? post_next : NULL;
     request.context = t;
-    vf_step_result result;
-    bool ok = vf_take_step(s, request, &result);
+    vf_step_result result = {0};
+    bool ok = shape_step(t, &request) && vf_take_step(s, request, &result) &&
+              (!*result.flaw.text || report_flaw(t, step, result.flaw.text));
     if (ok) {
+        t->skips_in_a_row = *result.flaw.text ? t->skips_in_a_row + 1 : 0;
         t->step_seconds +=
             (result.seconds - t->step_seconds) / (double)vf_min(step - t->run.step, 50);
         ok = announce(t, (voicefit_progress){VOICEFIT_STEP, step, .losses = result.losses,
                                              .loss_count = result.loss_count, .json = result.line});
     }
+    vf_routine_rest(&t->course.step);
     vf_free(result.line);
     return ok;
 }
@@ -168,25 +203,27 @@ static bool may_go_on(void *context) {
     return announce(t, (voicefit_progress){VOICEFIT_VALIDATING, t->step}) && !t->stopping;
 }
 
+static bool preview(training *t, const vf_validation *v) {
+    vf_error *error = t->course.session.error;
+    char *path = vf_run_file(&t->run, "previews", t->step, ".wav", error);
+    bool ok = path && vf_write_preview(&t->course.appraiser, v->dataset, v->clips.first, path, error);
+    vf_free(path);
+    return ok;
+}
+
 static bool validate(training *t, int64_t step) {
     vf_session *s = &t->course.session;
-    voicefit_loss loss = {.name = "validation"};
-    int clips = 0;
+    vf_appraiser *appraiser = &t->course.appraiser;
+    vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
     vf_loader_pause(t->loader);
-    t->course.validator.may_go_on = may_go_on;
-    t->course.validator.context = t;
-    if (!vf_validate(&t->course.validator, vf_validation_data(&t->corpus), t->corpus.validation,
-                     s->log, &loss.value, &clips, s->error))
+    if (appraiser->model ? !vf_appraise(appraiser, &v, s->error) || (v.clips_used && !preview(t, &v))
+                         : !vf_validate(&t->course.validator, &v, s->error))
         return false;
-    if (!clips)
+    if (!v.clips_used)
         return true;
-    if (!isfinite(loss.value))
-        return VF_FAIL(s->error, VF_FAILED,
-                       "the validation error is not finite at step %" PRId64 ", so training has "
-                       "stopped; checkpoints from earlier steps are intact. Lower learning_rate.",
-                       step);
+    voicefit_loss loss = {"validation", v.result};
     char *line = vf_metrics_line(
-        json_pack("{s:I, s:f}", "step", (json_int_t)step, loss.name, loss.value), s->error);
+        json_pack("{s:I, s:o}", "step", (json_int_t)step, loss.name, vf_metric(loss.value)), s->error);
     bool ok = line && announce(t, (voicefit_progress){VOICEFIT_VALIDATION, step, .losses = &loss,
                                                       .loss_count = 1, .json = line});
     vf_free(line);
@@ -200,6 +237,21 @@ static bool save(training *t) {
     t->saved_step = t->step;
     return saved ||
            (vf_file_sync(&t->run.metrics, s->error) && vf_checkpoint_save(s, t->run.path, t->step));
+}
+
+// The skipped steps have changed nothing, so the state is still that of the last good one.
+static bool give_up(training *t) {
+    vf_session *s = &t->course.session;
+    int64_t last = t->step;
+    t->step -= t->skips_in_a_row;
+    s->skipped_steps -= t->skips_in_a_row;
+    return (t->step <= t->saved_step || save(t)) &&
+           VF_FAIL(s->error, VF_FAILED,
+                   "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
+                   "Check the clips named above, or lower learning_rate and start a new --out, with "
+                   "--init from a checkpoint that was still learning.",
+                   t->step + 1, last,
+                   t->step ? "The newest checkpoint holds the last good state." : "No step was good.");
 }
 
 static bool is_validated(const vf_options *o, int64_t step) {
@@ -216,6 +268,8 @@ static bool run_steps(training *t) {
     while (ok && !last && !t->stopping) {
         ok = learn(t, ++t->step);
         last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
+        if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP || (last && t->skips_in_a_row == t->step)))
+            return give_up(t);
         if (ok && (last || t->step % (o->save_every ? o->save_every : SAVE_EVERY) == 0))
             ok = save(t);
         if (ok && !t->stopping && (last || is_validated(o, t->step)))

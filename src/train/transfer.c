@@ -1,18 +1,20 @@
+// A tensor moves in units, within each of which its axes change places: a row of a shared tensor,
+// or a padded clip of a batched one.
 #include "train/transfer.h"
 
 #include <string.h>
 
-enum { USUAL_FLOATS = 32768 };
+enum { USUAL_FLOATS = 32768, FLOAT_BYTES = sizeof(float) };
 
 bool vf_transfer_open(vf_transfer *t, const vf_store *store, const vf_graph *graph,
                       vf_error *error) {
     *t = (vf_transfer){.floats = USUAL_FLOATS};
     for (int i = 0; i < store->slots.count; i++)
-        t->floats = vf_max(t->floats, vf_unit_floats(store->slots.items[i].shape));
-    for (int i = 0; graph && i < graph->inputs.count; i++)
-        t->floats = vf_max(t->floats, vf_unit_floats(graph->inputs.items[i].shape));
-    for (int i = 0; graph && i < graph->outputs.count; i++)
-        t->floats = vf_max(t->floats, vf_unit_floats(graph->outputs.items[i].shape));
+        t->floats = vf_max(t->floats, store->slots.items[i].shape.channels);
+    for (int i = 0; graph && i < graph->outputs.count; i++) {
+        vf_shape shape = graph->outputs.items[i].shape;
+        t->floats = vf_max(t->floats, vf_longest_clip(shape) * shape.channels);
+    }
     t->in_memory = vf_alloc(t->floats, sizeof(float), error);
     t->in_file = vf_alloc(t->floats, sizeof(float), error);
     return t->in_memory && t->in_file;
@@ -36,77 +38,93 @@ static void swap_axes(float *to, const float *from, int64_t floats, int64_t rows
                 to[at + column * rows + row] = from[at + row * columns + column];
 }
 
-// How many floats to move next, in whole units.
+// How many floats of a shared tensor to move next, in whole rows.
 static int64_t next_floats(const vf_transfer *t, vf_shape shape, int64_t done) {
-    return vf_min(t->floats / vf_unit_floats(shape) * vf_unit_floats(shape),
-                  vf_elements(shape) - done);
+    return vf_min(t->floats / shape.channels * shape.channels, vf_elements(shape) - done);
 }
 
-static bool read_units(vf_transfer *t, float *to, vf_shape shape, int taps,
-                       const vf_safetensors *file, const vf_file_tensor *tensor, int64_t done,
-                       vf_error *error) {
-    int64_t floats = next_floats(t, shape, done), inner = vf_max(taps, 1);
+static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_safetensors *file,
+                      const vf_file_tensor *tensor, int64_t done, int64_t floats, vf_error *error) {
+    int64_t taps = vf_max(slot->axes.taps, 1);
     if (!vf_safetensors_read(file, tensor, done, floats, t->in_file, error))
         return false;
-    swap_axes(to, t->in_file, floats, vf_unit_floats(shape) / inner, inner);
-    return vf_all_finite(to, floats) ||
+    swap_axes(t->in_memory, t->in_file, floats, slot->shape.channels / taps, taps);
+    return vf_all_finite(t->in_memory, floats) ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s: %s holds NaN or infinity. Use an earlier or intact copy.", file->file.path,
                    tensor->name);
-}
-
-static void start_units(vf_transfer *t, const vf_slot *slot, uint64_t seed, int64_t done) {
-    int64_t floats = next_floats(t, slot->shape, done), width = slot->shape.channels;
-    memset(t->in_memory, 0, (size_t)floats * sizeof(float));
-    for (int64_t at = 0; slot->fill && at < floats; at += width)
-        slot->fill(slot, seed, (done + at) / width, t->in_memory + at);
 }
 
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint64_t seed,
                          const vf_safetensors *file, const vf_file_tensor *tensor,
                          vf_error *error) {
     const vf_slot *slot = &arena->store->slots.items[index];
-    const int64_t size = sizeof(float);
+    int64_t width = slot->shape.channels;
     for (int64_t done = 0, floats = 0; done < vf_elements(slot->shape); done += floats) {
         floats = next_floats(t, slot->shape, done);
-        if (!tensor)
-            start_units(t, slot, seed, done);
-        else if (!read_units(t, t->in_memory, slot->shape, slot->axes.taps, file, tensor, done,
-                             error))
+        int64_t given = tensor ? vf_clamp(tensor->elements - done, 0, floats) : 0;
+        if (given && !read_rows(t, slot, file, tensor, done, given, error))
             return false;
-        if (!vf_arena_write(arena, arena->slot_offsets[index] + done * size, t->in_memory,
-                            floats * size, error))
+        memset(t->in_memory + given, 0, (size_t)(floats - given) * sizeof(float));
+        for (int64_t at = given; slot->fill && at < floats; at += width)
+            slot->fill(slot, seed, (done + at) / width, t->in_memory + at);
+        if (!vf_arena_write(arena, arena->slot_offsets[index] + done * FLOAT_BYTES, t->in_memory,
+                            floats * FLOAT_BYTES, error))
             return false;
     }
     return true;
 }
 
-bool vf_transfer_to_host(vf_transfer *t, float *to, vf_shape shape, int taps,
-                         const vf_safetensors *file, const vf_file_tensor *tensor,
-                         vf_error *error) {
+typedef struct {
+    vf_safetensors *file;
+    const vf_file_tensor *tensor;
+    int64_t unit_floats, taps;
+    bool must_be_finite;
+} destination;
+
+// Writes whole units, of which the first `floats` numbers come from the arena.
+static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, int64_t floats,
+                        destination to, int64_t first, vf_error *error) {
+    int64_t padded = vf_round_up(floats, to.unit_floats), taps = vf_max(to.taps, 1);
+    if (!vf_arena_read(arena, offset, t->in_memory, floats * FLOAT_BYTES, error))
+        return false;
+    if (to.must_be_finite && !vf_all_finite(t->in_memory, floats))
+        return VF_FAIL(error, VF_FAILED,
+                       "%s is no longer finite, so %s was not written. Training has diverged: "
+                       "lower learning_rate.",
+                       to.tensor->name, to.file->file.path);
+    memset(t->in_memory + floats, 0, (size_t)(padded - floats) * sizeof(float));
+    swap_axes(t->in_file, t->in_memory, padded, taps, to.unit_floats / taps);
+    return vf_safetensors_write(to.file, to.tensor, first, padded, t->in_file, error);
+}
+
+static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                         destination to, vf_error *error) {
     for (int64_t done = 0; done < vf_elements(shape); done += next_floats(t, shape, done))
-        if (!read_units(t, to + done, shape, taps, file, tensor, done, error))
+        if (!write_units(t, arena, offset + done * FLOAT_BYTES, next_floats(t, shape, done), to, done,
+                         error))
             return false;
     return true;
 }
 
-bool vf_transfer_to_file(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
-                         int taps, vf_safetensors *file, const vf_file_tensor *tensor,
-                         int64_t first_unit, vf_error *error) {
-    const int64_t size = sizeof(float), unit = vf_unit_floats(shape), inner = vf_max(taps, 1);
-    for (int64_t done = 0, floats = 0; done < vf_elements(shape); done += floats) {
-        floats = next_floats(t, shape, done);
-        if (!vf_arena_read(arena, offset + done * size, t->in_memory, floats * size, error))
+bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int index, vf_safetensors *file,
+                           const vf_file_tensor *tensor, vf_error *error) {
+    const vf_slot *slot = &arena->store->slots.items[index];
+    destination to = {file, tensor, slot->shape.channels, slot->axes.taps, .must_be_finite = true};
+    return write_shared(t, arena, arena->slot_offsets[index], slot->shape, to, error);
+}
+
+bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission *output, int taps,
+                        vf_safetensors *file, const vf_file_tensor *tensor, vf_error *error) {
+    vf_shape shape = output->shape;
+    if (!shape.clips)
+        return write_shared(t, arena, output->offset, shape,
+                            (destination){file, tensor, shape.channels, taps}, error);
+    destination to = {file, tensor, tensor->elements / tensor->sizes[0], taps};
+    for (int clip = 0; clip < shape.clips; clip++)
+        if (!write_units(t, arena, output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape),
+                         vf_clip_rows(shape, clip) * shape.channels, to,
+                         (shape.first_clip + clip) * to.unit_floats, error))
             return false;
-        if (!vf_all_finite(t->in_memory, floats))
-            return VF_FAIL(error, VF_FAILED,
-                           "%s is no longer finite, so %s was not written. Training has diverged: "
-                           "lower learning_rate.",
-                           tensor->name, file->file.path);
-        swap_axes(t->in_file, t->in_memory, floats, inner, unit / inner);
-        if (!vf_safetensors_write(file, tensor, first_unit * unit + done, floats, t->in_file,
-                                  error))
-            return false;
-    }
     return true;
 }

@@ -33,6 +33,7 @@ int64_t vf_validator_host_bytes(const vf_validator *v) {
 
 typedef struct {
     vf_validator *validator;
+    const vf_validation *validation;
     vf_recording *recording;
     double sum;
 } comparison;
@@ -54,43 +55,43 @@ static bool compare(void *context, vf_excerpt audio, int64_t first, int64_t coun
         for (int64_t i = 0; i < block * v->judge.settings.bands; i++)
             c->sum += fabsf(v->real[i] - v->generated[i]);
     }
-    return !v->may_go_on || v->may_go_on(v->context);
+    return vf_validation_may_go_on(c->validation);
 }
 
-static bool clip_error(vf_validator *v, vf_dataset *dataset, int clip, double *result,
-                       vf_error *error) {
-    comparison c = {v, .recording =
-                           vf_dataset_open_clip(dataset, clip, v->pieces.model->level, error)};
+static bool add_clip(void *validator, vf_validation *validation, int clip, vf_error *error) {
+    vf_validator *v = validator;
+    comparison c = {v, validation,
+                    vf_dataset_open_clip(validation->dataset, clip, v->pieces.model->examples.level, error)};
     if (!c.recording)
         return false;
     int64_t frames = vf_analyser_frame_count(&v->input, c.recording);
     bool ok = vf_pieces_run(&v->pieces, frames, (vf_piece_stream){read_input, compare, &c}, error);
     vf_recording_close(c.recording);
-    *result = c.sum / (double)(frames * v->judge.settings.bands);
+    validation->result += ok ? c.sum / (double)(frames * v->judge.settings.bands) : 0;
     return ok;
 }
 
-bool vf_validate(vf_validator *v, vf_dataset *dataset, vf_clip_range clips, const vf_log *log,
-                 double *result, int *clips_used, vf_error *error) {
-    double sum = 0;
-    *clips_used = 0;
-    for (int clip = clips.first; clip < clips.end; clip++) {
+bool vf_validate(vf_validator *v, vf_validation *validation, vf_error *error) {
+    bool ok = vf_validate_each(validation, add_clip, v, error);
+    validation->result /= (double)vf_max(validation->clips_used, 1);
+    return ok;
+}
+
+bool vf_validate_each(vf_validation *v, vf_clip_judge *judge, void *context, vf_error *error) {
+    for (int clip = v->clips.first; clip < v->clips.end; clip++) {
         vf_error fault = {0};
-        double one = 0;
-        if (dataset->clips.items[clip].state == VF_CLIP_BROKEN)
+        if (v->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
             continue;
-        if (clip_error(v, dataset, clip, &one, &fault)) {
-            sum += one;
-            ++*clips_used;
+        if (judge(context, v, clip, &fault)) {
+            v->clips_used++;
         } else if (fault.status == VF_OK) {
-            *clips_used = 0;
+            v->clips_used = 0;
             break;
-        } else if (!vf_dataset_blame(dataset, clip, &fault, error)) {
+        } else if (!vf_dataset_blame(v->dataset, clip, &fault, error)) {
             return false;
         } else {
-            vf_say(log, "leaving out a validation clip: %s", fault.message);
+            vf_say(v->log, "leaving out a validation clip: %s", fault.message);
         }
     }
-    *result = *clips_used ? sum / *clips_used : 0;
     return true;
 }

@@ -16,6 +16,12 @@ typedef struct {
     double began;
 } vocoding;
 
+static bool is_vocoder(const vf_session *s) {
+    return s->kind->build_vocoder ||
+           VF_FAIL(s->error, VF_BAD_INPUT, "%s is a %s voice, which takes text. Use `voicefit speak`.",
+                   vf_voice_path(&s->voice), s->kind->name);
+}
+
 static bool open_input(vocoding *v, const char *path) {
     vf_session *s = &v->session;
     vf_mel_settings features = s->model->features;
@@ -61,19 +67,13 @@ static bool read_mel(void *context, int64_t first, int64_t count, float *mel, vf
 static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t count,
                         vf_error *error) {
     vocoding *v = context;
-    int64_t hop = v->session.model->features.hop, done = first + count;
-    const float *samples = audio.samples + (first * hop - audio.first);
-    if (!vf_all_finite(samples, count * hop))
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s turns this input into numbers that are not finite. Check the input's "
-                       "range, or use an earlier checkpoint.",
-                       vf_voice_path(&v->session.voice));
+    int64_t done = first + count;
     voicefit_progress progress = {VOICEFIT_PIECE, done, v->frames,
                                   .seconds_left = (vf_seconds_now() - v->began) *
                                                   (double)(v->frames - done) / (double)done};
-    return vf_wav_append(&v->wav, samples, count * hop, error) &&
-           (vf_session_progress(&v->session, progress) ||
-            VF_FAIL(error, VF_FAILED, "stopped on request; nothing was written."));
+    return vf_append_piece(&v->wav, &v->pieces, audio, first, count,
+                           vf_voice_path(&v->session.voice), error) &&
+           vf_session_may_go_on(&v->session, progress);
 }
 
 static bool synthesise(vocoding *v, const char *out) {
@@ -96,7 +96,7 @@ static bool synthesise(vocoding *v, const char *out) {
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out) {
     vocoding v = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &v.session;
-    if (vf_session_configure(s, NULL, voice) && vf_session_may_write(s, out, input) &&
+    if (vf_session_configure(s, NULL, voice) && is_vocoder(s) && vf_session_may_write(s, out, input) &&
         vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&
         open_input(&v, input) && fit(&v))
         synthesise(&v, out);

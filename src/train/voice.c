@@ -49,9 +49,9 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
             "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
             vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
     const char *model = vf_safetensors_note(file, "model"),
-               *step = vf_safetensors_note(file, "step");
+               *step = vf_safetensors_note(file, "step"), *skipped = vf_safetensors_note(file, "skipped_steps");
     if (!model || !step || !vf_safetensors_note(file, "config") ||
-        !vf_parse_integer(step, &voice->step) || voice->step < 0)
+        !vf_parse_integer(step, &voice->step) || voice->step < 0 || (skipped && (!vf_parse_integer(skipped, &voice->skipped_steps) || voice->skipped_steps < 0 || voice->skipped_steps > voice->step)))
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has lost its model, config or step. Use an earlier checkpoint.",
                        vf_voice_path(voice));
@@ -88,9 +88,15 @@ void vf_voice_close(vf_voice *voice) {
     *voice = (vf_voice){0};
 }
 
+int64_t vf_voice_host_bytes(const vf_voice *voice) {
+    // The allowances cover a header of any model's own tensors; a larger one is counted as parsed.
+    const int64_t usual_header_bytes = 256 * VF_KIB, growth_when_parsed = 24;
+    return growth_when_parsed * vf_max(0, voice->weights.data_start - usual_header_bytes);
+}
+
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
     vf_error *error = config->error;
-    if (vf_safetensors_note(&voice->weights, "voicefit_format")) {
+    if (vf_voice_is_ours(voice)) {
         json_t *values = json_loads(vf_safetensors_note(&voice->weights, "config"), 0, NULL);
         bool ok = json_is_object(values)
                       ? vf_config_overlay(config, values, vf_voice_path(voice))
@@ -120,11 +126,11 @@ static bool add_number(vf_safetensors *file, const char *key, int64_t number, vf
 }
 
 bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
-                    int64_t step, vf_error *error) {
+                    int64_t step, int64_t skipped_steps, vf_error *error) {
     char *text = vf_json_text(config->values, JSON_COMPACT, error);
     bool ok = text && add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
               vf_safetensors_add_note(file, "model", kind->name, error) &&
-              add_number(file, "step", step, error) &&
+              add_number(file, "step", step, error) && (!skipped_steps || add_number(file, "skipped_steps", skipped_steps, error)) &&
               vf_safetensors_add_note(file, "config", text, error);
     vf_free(text);
     return ok;

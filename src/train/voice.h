@@ -12,14 +12,23 @@ typedef struct {
     vf_safetensors weights;
     const vf_model_kind *kind; // null if the file does not tell
     int64_t step;              // 0 if the file does not tell
+    int64_t skipped_steps;     // of those, how many were not applied
 } vf_voice;
 
 // `path` is a safetensors file, or a run folder for its newest checkpoint.
 bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error);
 void vf_voice_close(vf_voice *voice);
 
+// What its header holds, beyond the allowances of any run.
+int64_t vf_voice_host_bytes(const vf_voice *voice);
+
 static inline const char *vf_voice_path(const vf_voice *voice) {
     return voice->weights.file.path; // null when closed
+}
+
+// Whether voicefit wrote it, config and all. False when closed.
+static inline bool vf_voice_is_ours(const vf_voice *voice) {
+    return vf_safetensors_note(&voice->weights, "voicefit_format") != NULL;
 }
 
 // Overlays the config stored in the voice, or else the config.json beside it, if there is one.
@@ -27,7 +36,7 @@ bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config);
 
 // Adds the notes that make a safetensors file a voice.
 bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
-                    int64_t step, vf_error *error);
+                    int64_t step, int64_t skipped_steps, vf_error *error);
 
 char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error);
 // Sets `step` to 0 if the run has none.

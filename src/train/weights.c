@@ -34,7 +34,10 @@ static bool mismatch(const vf_session *s, const char *name, const char *in_file,
 
 static bool match_slot(const vf_session *s, const vf_slot *slot) {
     const vf_file_tensor *tensor = vf_safetensors_find(&s->voice.weights, slot->name);
-    return (tensor && vf_has_sizes(tensor, slot->axes.rank, slot->axes.sizes)) ||
+    vf_axes axes = slot->axes;
+    if (tensor && tensor->rank && slot->grows)
+        axes.sizes[0] = vf_min(axes.sizes[0], tensor->sizes[0]);
+    return (tensor && vf_has_sizes(tensor, axes.rank, axes.sizes)) ||
            mismatch(s, slot->name,
                     tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent",
                     vf_sizes_text(slot->axes.rank, slot->axes.sizes).text);
@@ -70,8 +73,8 @@ bool vf_weights_match(const vf_session *s, bool resuming) {
         trains = trains || slot->role == VF_MOMENT;
         if (!is_in_files(slot, resuming) || same_network(slot->name, fresh))
             continue;
-        // The first network is the one that speaks, and is never made up.
-        if (loaded && !resuming && !voice_has_network(&s->voice.weights, slot->name)) {
+        // What speaks is never made up: a vocoder's first network, or any of another model.
+        if (loaded && !resuming && !s->kind->text && !voice_has_network(&s->voice.weights, slot->name)) {
             fresh = slot->name;
             vf_say(s->log,
                    "%s has no weights for %.*s, which starts fresh; the voice will get worse "
@@ -91,19 +94,28 @@ bool vf_weights_match(const vf_session *s, bool resuming) {
     return true;
 }
 
-bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming) {
-    const vf_safetensors *file = &s->voice.weights;
+bool vf_weights_take_arena(vf_session *s, int64_t space_bytes) {
     if (s->device.family)
         s->device_bytes = vf_peak_bytes(&s->arena, s->needs, &(vf_plan){.bytes = space_bytes});
-    bool ok = vf_arena_take(&s->arena, space_bytes, s->error);
-    for (int i = 0; ok && i < s->store.slots.count; i++) {
+    return vf_arena_take(&s->arena, space_bytes, s->error);
+}
+
+bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, bool resuming) {
+    const vf_safetensors *file = &voice->weights;
+    for (int i = slots.first; i < slots.end; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor =
             is_in_files(slot, resuming) ? vf_safetensors_find(file, slot->name) : NULL;
-        ok =
-            vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor, s->error);
+        if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor, s->error))
+            return false;
     }
-    return ok;
+    return true;
+}
+
+bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming) {
+    s->skipped_steps = resuming ? s->voice.skipped_steps : 0;
+    return vf_weights_take_arena(s, space_bytes) &&
+           vf_weights_load(s, &s->voice, (vf_slot_range){0, s->store.slots.count}, resuming);
 }
 
 bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *prefix,
@@ -123,8 +135,7 @@ bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, boo
     for (int i = 0; i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         if (is_in_files(slot, moments) &&
-            !vf_transfer_to_file(&s->transfer, &s->arena, s->arena.slot_offsets[i], slot->shape,
-                                 slot->axes.taps, file, tensor++, 0, s->error))
+            !vf_transfer_from_slot(&s->transfer, &s->arena, i, file, tensor++, s->error))
             return false;
     }
     return true;
@@ -133,7 +144,7 @@ bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, boo
 bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step) {
     vf_safetensors file = {0};
     char *path = vf_checkpoint_path(run, step, s->error);
-    bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, s->error) &&
+    bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, s->skipped_steps, s->error) &&
               vf_weights_declare(s, &file, "", true) &&
               vf_safetensors_create(&file, path, s->error) && vf_weights_write(s, &file, 0, true) &&
               vf_file_commit(&file.file, s->error);

@@ -12,6 +12,10 @@ bool vf_weights_match(const vf_session *s, bool resuming);
 // open, with its optimizer state if `resuming`, and otherwise from the model's seed.
 bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming);
 
+// The two halves of that, for a store that holds several voices.
+bool vf_weights_take_arena(vf_session *s, int64_t space_bytes);
+bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, bool resuming);
+
 // Declares the model's tensors in `file`, named with a prefix, and later writes them there.
 bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *prefix,
                         bool moments);

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-#define JSON(...) #__VA_ARGS__
+
 
 // clang-format off
 const vf_preset vf_hifigan_presets[] = {
-    {"v1", JSON({
+    {"v1", VF_JSON({
         "resblock": "1", "upsample_initial_channel": 512,
         "upsample_rates": [8, 8, 2, 2], "upsample_kernel_sizes": [16, 16, 4, 4],
         "resblock_kernel_sizes": [3, 7, 11],
@@ -19,13 +19,13 @@ const vf_preset vf_hifigan_presets[] = {
         "sampling_rate": 22050, "n_fft": 1024, "hop_size": 256, "win_size": 1024,
         "num_mels": 80, "fmin": 0, "fmax": 8000, "fmax_for_loss": null
     })},
-    {"v2", JSON({"upsample_initial_channel": 128})},
-    {"v3", JSON({
+    {"v2", VF_JSON({"upsample_initial_channel": 128})},
+    {"v3", VF_JSON({
         "resblock": "2", "upsample_initial_channel": 256,
         "upsample_rates": [8, 8, 4], "upsample_kernel_sizes": [16, 16, 8],
         "resblock_kernel_sizes": [3, 5, 7], "resblock_dilation_sizes": [[1, 2], [2, 6], [3, 12]]
     })},
-    {"tiny", JSON({
+    {"tiny", VF_JSON({
         "resblock": "2", "upsample_initial_channel": 128,
         "upsample_rates": [8, 8, 4], "upsample_kernel_sizes": [16, 16, 8],
         "resblock_kernel_sizes": [3, 7], "resblock_dilation_sizes": [[1, 3], [2, 6]],
@@ -95,21 +95,7 @@ static void read_stages(vf_config *config, hifigan_config *c) {
     c->channels = (int)vf_config_integer(config, "upsample_initial_channel", 1 << c->stages, 65536);
 }
 
-// Null means half the sampling rate.
-static double read_top_hz(vf_config *config, const char *key, const vf_mel_settings *mel) {
-    double nyquist = mel->rate / 2.0;
-    double hz = json_is_null(json_object_get(config->values, key))
-                    ? nyquist
-                    : vf_config_number(config, key, 0, VF_HIGHEST_RATE);
-    if (vf_config_require(config, key, hz > mel->low_hz, "be above fmin, which is %g",
-                          mel->low_hz) &&
-        hz > nyquist)
-        vf_say(config->log,
-               "%s is %g Hz, above half the sampling rate, so the highest mel bands will be empty. "
-               "--set %s=null uses them all.",
-               key, hz, key);
-    return hz;
-}
+
 
 static void read_features(vf_config *config, hifigan_config *c) {
     vf_mel_settings *mel = &c->mel;
@@ -127,10 +113,9 @@ static void read_features(vf_config *config, hifigan_config *c) {
                       mel->fft_size >= mel->hop && (mel->fft_size - mel->hop) % 2 == 0,
                       "equal hop_size, which is %d, plus an even number", mel->hop);
     mel->reflected = (mel->fft_size - mel->hop) / 2;
-    mel->low_hz = vf_config_number(config, "fmin", 0, mel->rate / 2.0);
     c->loss_mel = *mel;
-    mel->high_hz = read_top_hz(config, "fmax", mel);
-    c->loss_mel.high_hz = read_top_hz(config, "fmax_for_loss", mel);
+    vf_config_read_band(config, "fmin", "fmax", mel);
+    vf_config_read_band(config, "fmin", "fmax_for_loss", &c->loss_mel);
 }
 
 static void read_training(vf_config *config, hifigan_config *c) {

@@ -20,7 +20,8 @@ static const layer_shape scale_layers[] = {
 
 static void declare(hifigan_discriminator *d, const layer_shape *shapes, int count, int eighths,
                     vf_store *store) {
-    vf_conv_spec spec = {.out = 1, .spectral = !d->period && d->index == 0, .columns = d->period};
+    vf_conv_spec spec = {.out = 1, .columns = d->period};
+    spec.form = !d->period && d->index == 0 ? VF_SPECTRALLY_NORMED : VF_WEIGHT_NORMED;
     d->weights.first = store->slots.count;
     for (int m = 0; m <= count; m++) {
         layer_shape shape = m < count ? shapes[m] : (layer_shape){.taps = 3};

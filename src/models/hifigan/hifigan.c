@@ -2,9 +2,7 @@
 #include "models/hifigan/hifigan.h"
 
 #include "base/random.h"
-#include "nn/adamw.h"
 
-#include <stdio.h>
 
 // Fixed in the original's code, not in its config.
 #define WEIGHT_DECAY 0.01
@@ -16,6 +14,20 @@ static void close_model(vf_model *model) {
     vf_mel_close(h->input_analysis);
     vf_mel_close(h->target_analysis);
     vf_free(h);
+}
+
+// A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
+static bool make_example(void *model, const vf_source *source, float *const *fields, vf_error *error) {
+    hifigan *h = model;
+    vf_recording *clip = source->recording;
+    int64_t samples = h->config.segment, frames = samples / h->config.mel.hop;
+    int64_t start = vf_random_below(source->key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
+    if (!vf_recording_read(clip, start, samples, fields[HIFIGAN_AUDIO], error))
+        return false;
+    vf_excerpt segment = {fields[HIFIGAN_AUDIO], 0, samples};
+    vf_mel_frames(h->input_analysis, segment, 0, frames, fields[HIFIGAN_MEL]);
+    vf_mel_frames(h->target_analysis, segment, 0, frames, fields[HIFIGAN_TARGET]);
+    return true;
 }
 
 static void prepare_training(hifigan *h, vf_store *store) {
@@ -35,11 +47,16 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
         return NULL;
     const hifigan_config *c = &h->config;
     if (vf_hifigan_read_config(config, &h->config)) {
+        int frames = c->segment / c->mel.hop;
+        const vf_fields fields = {3,
+                                  {[HIFIGAN_MEL] = {"mel", VF_PER_CLIP, frames, HIFIGAN_BANDS},
+                                   [HIFIGAN_AUDIO] = {"audio", VF_PER_CLIP, c->segment, 1},
+                                   [HIFIGAN_TARGET] = {"mel_loss", VF_PER_CLIP, frames, HIFIGAN_BANDS}}};
         h->model = (vf_model){.kind = &vf_hifigan_kind,
                               .batch_size = c->batch_size,
                               .epochs = EPOCHS,
                               .seed = c->seed,
-                              .level = CLIP_LEVEL,
+                              .examples = {fields, CLIP_LEVEL, make_example, h},
                               .example_seconds = (double)c->segment / c->mel.rate,
                               .features = c->mel,
                               .judged_features = c->loss_mel,
@@ -62,32 +79,13 @@ static bool adopt_batch(vf_config *config, const vf_safetensors *batch) {
             "%s has no tensor \"audio\" of shape [clips, samples]. A HiFi-GAN batch holds "
             "that, \"mel\" and \"mel_loss\".",
             batch->file.path);
-    json_t *sizes = json_object();
-    bool ok = vf_json_put(sizes, "batch_size", json_integer(audio->sizes[0]), config->error) &&
-              vf_json_put(sizes, "segment_size", json_integer(audio->sizes[1]), config->error) &&
-              vf_config_overlay(config, sizes, batch->file.path);
-    json_decref(sizes);
-    return ok;
+    return vf_config_put(config, "segment_size", json_integer(audio->sizes[1]), batch->file.path);
 }
 
-static void rates(const vf_model *model, int64_t step, int64_t epoch, float values[VF_RATE_COUNT]) {
+static void rates(const vf_model *model, int64_t update, int64_t epoch, float values[VF_RATE_COUNT]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
     double learning_rate = c->learning_rate * pow(c->rate_decay, (double)epoch);
-    vf_adamw_rates(c->adam, learning_rate, WEIGHT_DECAY, step, values);
-}
-
-// A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
-static bool make_example(void *model, vf_recording *clip, uint64_t key, float *const *fields,
-                         vf_error *error) {
-    hifigan *h = model;
-    int64_t samples = h->config.segment, frames = samples / h->config.mel.hop;
-    int64_t start = vf_random_below(key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
-    if (!vf_recording_read(clip, start, samples, fields[HIFIGAN_AUDIO], error))
-        return false;
-    vf_excerpt segment = {fields[HIFIGAN_AUDIO], 0, samples};
-    vf_mel_frames(h->input_analysis, segment, 0, frames, fields[HIFIGAN_MEL]);
-    vf_mel_frames(h->target_analysis, segment, 0, frames, fields[HIFIGAN_TARGET]);
-    return true;
+    vf_adamw_rates(c->adam, learning_rate, WEIGHT_DECAY, update, values);
 }
 
 static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames) {
@@ -97,37 +95,30 @@ static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames
     vf_output(graph, audio, (vf_axes){0}, "audio");
 }
 
-static vf_economy economy(const char *key, double value, const char *effect) {
-    vf_economy e = {.effect = effect};
-    int thousandths = (int)(1000 * (value - floor(value))); // %g would follow the locale
-    snprintf(e.assignment, sizeof e.assignment, thousandths ? "%s=%d.%03d" : "%s=%d", key,
-             (int)value, thousandths);
-    return e;
-}
 
 static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
     int count = 0, eighths = c->discriminator_eighths / 2, channels = c->channels / 2;
     int segment = c->segment / c->mel.hop / 2 * c->mel.hop;
     if (eighths)
-        found[count++] = economy("discriminator_width", eighths / 8.0,
+        found[count++] = vf_economy_of("discriminator_width", eighths / 8.0,
                                  "narrower discriminators, which the original cannot load");
     if (channels >> c->stages)
-        found[count++] = economy("upsample_initial_channel", channels, "a smaller generator");
+        found[count++] = vf_economy_of("upsample_initial_channel", channels, "a smaller generator");
     if (segment > c->mel.fft_size)
-        found[count++] = economy("segment_size", segment, "shorter examples");
+        found[count++] = vf_economy_of("segment_size", segment, "shorter examples");
     return count;
 }
 
 const vf_model_kind vf_hifigan_kind = {
     .name = "hifigan",
-    .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys},
+    .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys, "batch_size", "seed"},
     .adopt_batch = adopt_batch,
     .open = open_model,
     .close = close_model,
     .build_step = vf_hifigan_build_step,
     .rates = rates,
-    .make_example = make_example,
+    
     .build_vocoder = build_vocoder,
     .economies = economies,
 };

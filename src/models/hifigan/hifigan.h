@@ -87,6 +87,6 @@ void vf_hifigan_declare_discriminators(hifigan_discriminator *all, const hifigan
 vf_tensor vf_hifigan_view(vf_graph *graph, const hifigan_discriminator *d, vf_tensor audio);
 hifigan_verdict vf_hifigan_judge(vf_graph *graph, const hifigan_discriminator *d, vf_tensor view);
 
-void vf_hifigan_build_step(const vf_model *model, vf_graph *graph);
+vf_graph_builder vf_hifigan_build_step;
 
 #endif

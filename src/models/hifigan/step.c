@@ -58,19 +58,15 @@ static void report_all(vf_optimizer *adamw, family_losses mpd, family_losses msd
     vf_report_loss(adamw, "feature_msd", msd.feature);
 }
 
-void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
+void vf_hifigan_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
     const hifigan *h = (const hifigan *)model;
-    int clips = graph->clips, samples = h->config.segment, frames = samples / h->config.mel.hop;
-    vf_shape mel_shape = vf_even_shape(graph, frames, HIFIGAN_BANDS);
-    vf_axes mel_axes = {3, {clips, HIFIGAN_BANDS, frames}, frames};
-    vf_tensor mel = vf_input(graph, "mel", mel_shape, mel_axes);
-    vf_tensor audio = vf_input(graph, "audio", vf_even_shape(graph, samples, 1),
-                               (vf_axes){2, {clips, samples}, 1});
-    vf_tensor target = vf_input(graph, "mel_loss", mel_shape, mel_axes);
+    vf_tensor in[VF_MAX_FIELDS];
+    vf_example_inputs(model, graph, extents, in);
+    vf_tensor mel = in[HIFIGAN_MEL], audio = in[HIFIGAN_AUDIO], target = in[HIFIGAN_TARGET];
     vf_optimizer adamw = vf_optimizer_begin(graph, h->config.adam);
 
     vf_tensor generated = vf_hifigan_generate(graph, &h->generator, mel);
-    vf_trace(graph, generated, (vf_axes){3, {clips, 1, samples}, 1}, "out/audio");
+    vf_trace(graph, generated, vf_padded_axes(graph, generated), "out/audio");
     vf_tape generator_tape = vf_tape_for(graph, h->generator.weights);
 
     family_losses mpd = {0}, msd = {0};
@@ -89,7 +85,7 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph) {
     }
 
     vf_tensor generated_mel = vf_log_mel_apply(graph, &h->loss_mel, generated);
-    vf_trace(graph, generated_mel, mel_axes, "out/mel");
+    vf_trace(graph, generated_mel, vf_padded_axes(graph, generated_mel), "out/mel");
     vf_tensor mel_loss = new_loss(graph);
     vf_add_mean_absolute_error(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
     vf_minimise(&adamw, &generator_tape, mel_loss);

@@ -1,0 +1,121 @@
+// The transform is linear, so the momentum is taken on signals, and no spectrum is kept. A signal
+// here begins where its first frame does.
+#include "audio/griffin_lim.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <kiss_fftr.h>
+#include <string.h>
+
+enum { ROUNDS = 48 };
+#define MOMENTUM 0.95F
+// Far above any recording's, and low enough that no sum overflows.
+#define LOUDEST_LOG_MEL 8.0F
+
+struct vf_griffin_lim {
+    vf_mel_settings settings;
+    vf_mel *mel;
+    kiss_fftr_cfg forward, inverse;
+    kiss_fft_cpx *spectrum;
+    float *window, *frame, *magnitudes;
+    float *guess, *newest, *previous, *coverage; // signals; the last is of the window's square
+};
+
+static int64_t signal_length(const vf_mel_settings *s, int64_t frames) {
+    return frames * s->hop + s->fft_size;
+}
+
+static kiss_fftr_cfg plan_transform(int size, bool inverse, vf_error *error) {
+    size_t bytes = 0;
+    kiss_fftr_alloc(size, inverse, NULL, &bytes); // only asks for the size
+    void *memory = vf_alloc(1, bytes, error);
+    return memory ? kiss_fftr_alloc(size, inverse, memory, &bytes) : NULL;
+}
+
+vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frames,
+                                    vf_error *error) {
+    vf_griffin_lim *g = vf_alloc(1, sizeof *g, error);
+    if (!g)
+        return NULL;
+    int64_t size = settings.fft_size, bins = vf_mel_bins(&settings);
+    int64_t length = signal_length(&settings, most_frames);
+    *g = (vf_griffin_lim){
+        settings,
+        vf_mel_open(settings, error),
+        plan_transform(settings.fft_size, false, error),
+        plan_transform(settings.fft_size, true, error),
+        vf_alloc(bins, sizeof *g->spectrum, error),
+        vf_alloc(2 * size + settings.bands + most_frames * bins + 4 * length, sizeof(float), error)};
+    if (!g->mel || !g->forward || !g->inverse || !g->spectrum || !g->window) {
+        vf_griffin_lim_close(g);
+        return NULL;
+    }
+    g->frame = g->window + size;
+    g->magnitudes = g->frame + size + settings.bands;
+    g->guess = g->magnitudes + most_frames * bins;
+    g->newest = g->guess + length;
+    g->previous = g->newest + length;
+    g->coverage = g->previous + length;
+    for (int j = 0; j < size; j++)
+        g->window[j] = (float)vf_mel_window(&settings, j);
+    return g;
+}
+
+void vf_griffin_lim_close(vf_griffin_lim *g) {
+    if (!g)
+        return;
+    vf_mel_close(g->mel);
+    void *parts[] = {g->forward, g->inverse, g->spectrum, g->window, g};
+    for (int i = 0; i < VF_COUNT(parts); i++)
+        vf_free(parts[i]);
+}
+
+int64_t vf_griffin_lim_host_bytes(const vf_griffin_lim *g) {
+    return vf_mel_host_bytes(g->mel) + vf_bytes_of(g->forward) + vf_bytes_of(g->inverse) +
+           vf_bytes_of(g->spectrum) + vf_bytes_of(g->window);
+}
+
+// Gives a frame of the guess its wanted magnitudes, and adds it to the newest signal.
+static void mend_frame(vf_griffin_lim *g, int64_t t) {
+    const vf_mel_settings *s = &g->settings;
+    const float *magnitudes = g->magnitudes + t * vf_mel_bins(s);
+    for (int j = 0; j < s->fft_size; j++)
+        g->frame[j] = g->window[j] * g->guess[t * s->hop + j];
+    kiss_fftr(g->forward, g->frame, g->spectrum);
+    for (int bin = 0; bin < vf_mel_bins(s); bin++) {
+        kiss_fft_cpx z = g->spectrum[bin];
+        float gain = magnitudes[bin] / sqrtf(z.r * z.r + z.i * z.i + 1e-24F) / (float)s->fft_size;
+        g->spectrum[bin] = (kiss_fft_cpx){gain * z.r, gain * z.i};
+    }
+    kiss_fftri(g->inverse, g->spectrum, g->frame);
+    for (int j = 0; j < s->fft_size; j++)
+        g->newest[t * s->hop + j] += g->window[j] * g->frame[j];
+}
+
+const float *vf_griffin_lim_run(vf_griffin_lim *g, const float *frames, int64_t count) {
+    const vf_mel_settings *s = &g->settings;
+    int64_t length = signal_length(s, count);
+    for (int64_t i = 0; i < length; i++) {
+        g->guess[i] = vf_random_signed(0, (uint64_t)i);
+        g->coverage[i] = 1e-3F;
+    }
+    for (int64_t t = 0; t < count; t++) {
+        for (int band = 0; band < s->bands; band++)
+            g->frame[band] = fminf(frames[t * s->bands + band], LOUDEST_LOG_MEL);
+        vf_mel_invert(g->mel, g->frame, g->magnitudes + t * vf_mel_bins(s));
+        for (int j = 0; j < s->fft_size; j++)
+            g->coverage[t * s->hop + j] += g->window[j] * g->window[j];
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        memset(g->newest, 0, (size_t)length * sizeof(float));
+        for (int64_t t = 0; t < count; t++)
+            mend_frame(g, t);
+        for (int64_t i = 0; i < length; i++) {
+            float sample = g->newest[i] / g->coverage[i];
+            g->guess[i] = sample + (round ? MOMENTUM * (sample - g->previous[i]) : 0);
+            g->previous[i] = sample;
+        }
+    }
+    return g->previous + s->reflected;
+}

@@ -1,0 +1,82 @@
+#include "data/example.h"
+
+#include <string.h>
+
+int64_t vf_field_floats(const vf_field *field, int clips, vf_extent total) {
+    return vf_field_rows(field, total) * (field->axis == VF_PER_CLIP ? clips : 1) * field->channels;
+}
+
+int64_t vf_batch_host_bytes(const vf_fields *fields, int clips, vf_extent total) {
+    int64_t floats = 0;
+    for (int f = 0; f < fields->count; f++)
+        floats += vf_field_floats(&fields->items[f], clips, total);
+    return floats * (int64_t)sizeof(float) + clips * (int64_t)(sizeof(vf_extent) + sizeof(int));
+}
+
+// Pages become resident when first written. That must be now, and not when a long clip comes.
+static float *resident_floats(int64_t count, vf_error *error) {
+    float *floats = vf_alloc(count, sizeof(float), error);
+    return floats ? memset(floats, 0, (size_t)count * sizeof(float)) : NULL;
+}
+
+bool vf_batch_reserve(vf_batch *batch, const vf_fields *fields, int clips, vf_extent total,
+                      vf_error *error) {
+    *batch = (vf_batch){.extents = vf_alloc(clips, sizeof *batch->extents, error),
+                        .clips = vf_alloc(clips, sizeof *batch->clips, error)};
+    for (int f = 0; f < fields->count; f++)
+        batch->fields[f] = resident_floats(vf_field_floats(&fields->items[f], clips, total), error);
+    return error->status == VF_OK;
+}
+
+void vf_batch_free(vf_batch *batch) {
+    for (int f = 0; f < VF_MAX_FIELDS; f++)
+        vf_free(batch->fields[f]);
+    vf_free(batch->extents);
+    vf_free(batch->clips);
+    *batch = (vf_batch){0};
+}
+
+void vf_batch_clear(vf_batch *batch) {
+    batch->count = 0;
+    batch->longest_seconds = 0;
+    memset(batch->floats, 0, sizeof batch->floats);
+}
+
+static bool make(vf_batch *batch, const vf_example_recipe *recipe, const vf_source *source,
+                 vf_error *error) {
+    float *fields[VF_MAX_FIELDS];
+    for (int f = 0; f < recipe->fields.count; f++)
+        fields[f] = batch->fields[f] + batch->floats[f];
+    if (!recipe->make(recipe->context, source, fields, error))
+        return false;
+    for (int f = 0; f < recipe->fields.count; f++)
+        batch->floats[f] += vf_field_floats(&recipe->fields.items[f], 1, source->script.extent);
+    return true;
+}
+
+bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *dataset, int clip,
+                  uint64_t key, vf_error *error) {
+    vf_source source = {.key = key};
+    vf_buffer room = {0};
+    vf_row row;
+    int *ids = NULL;
+    bool ok = vf_dataset_row(dataset, clip, &row, &room, error) &&
+              vf_dataset_script(dataset, clip, &source.script, error) &&
+              (ids = vf_dataset_ids(dataset, &source.script, error)) &&
+              (dataset->demands.stored_mels.bands ||
+               (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
+    if (ok) {
+        source.path = row.path;
+        source.ids = ids;
+        ok = make(batch, recipe, &source, error);
+    }
+    if (ok) {
+        batch->extents[batch->count] = source.script.extent;
+        batch->clips[batch->count++] = clip;
+        batch->longest_seconds = fmax(batch->longest_seconds, dataset->clips.items[clip].seconds);
+    }
+    vf_recording_close(source.recording);
+    vf_free(ids);
+    vf_free(room.items);
+    return ok;
+}

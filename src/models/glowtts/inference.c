@@ -1,0 +1,50 @@
+// Speaking: each symbol's Gaussian is drawn from for its predicted duration, and the flow runs
+// backwards. A row of the prior holds the means, the log deviations and the log duration.
+#include "base/random.h"
+#include "models/glowtts/glowtts.h"
+
+#define USUAL_VARIATION 0.667
+#define LONGEST_DURATION 1e9
+
+static vf_tensor speaker_input(vf_graph *graph, const glowtts *g) {
+    return vf_glowtts_speaker(graph, g,
+                              vf_input(graph, "speaker", vf_even_shape(graph, 1, 1), (vf_axes){0}));
+}
+
+void vf_glowtts_build_encoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
+    const glowtts *g = (const glowtts *)model;
+    vf_tensor symbols =
+        vf_input(graph, "symbols", vf_even_shape(graph, extent->symbols, 1), (vf_axes){0});
+    glowtts_prior prior = vf_glowtts_encode(graph, &g->encoder, symbols, speaker_input(graph, g));
+    if (!prior.log_deviations)
+        prior.log_deviations = vf_fill(graph, vf_shape_of(graph, prior.means), 0);
+    vf_tensor gaussians = vf_beside(graph, prior.means, prior.log_deviations);
+    vf_output(graph, vf_beside(graph, gaussians, prior.log_durations), (vf_axes){0}, "prior");
+}
+
+void vf_glowtts_build_decoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
+    const glowtts *g = (const glowtts *)model;
+    vf_tensor z =
+        vf_input(graph, "z", vf_even_shape(graph, extent->frames, g->config.mel.bands), (vf_axes){0});
+    vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, z, speaker_input(graph, g)), (vf_axes){0},
+              "mel");
+}
+
+int64_t vf_glowtts_draw(const vf_model *model, const float *prior, int64_t symbols,
+                        vf_delivery delivery, int64_t most_frames, float *drawn) {
+    int64_t bands = model->features.bands, multiple = model->frame_multiple, frames = 0;
+    double variation = delivery.variation < 0 ? USUAL_VARIATION : delivery.variation;
+    for (int64_t i = 0; i < symbols; i++, prior += 2 * bands + 1) {
+        double duration = ceil(exp((double)prior[2 * bands]) / delivery.speed);
+        int64_t end = frames + (int64_t)fmax(1, fmin(duration, LONGEST_DURATION));
+        // The original would round a very short text down to nothing.
+        end = i + 1 == symbols ? vf_max(end, multiple) : end;
+        for (int64_t at = frames * bands; at < vf_min(end, most_frames) * bands; at++) {
+            double deviation = variation * exp((double)prior[bands + at % bands]);
+            drawn[at] = (float)(prior[at % bands] +
+                                deviation * vf_random_normal(delivery.key, (uint64_t)at));
+        }
+        frames = end;
+    }
+    return frames / multiple * multiple;
+}

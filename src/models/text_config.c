@@ -1,0 +1,147 @@
+#include "models/text_config.h"
+
+#include "base/file.h"
+#include "base/numbers.h"
+#include "base/unicode.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char *const cleaner_names[] = {
+    [VF_BASIC_CLEANER] = "basic_cleaners",
+    [VF_TRANSLITERATION_CLEANER] = "transliteration_cleaners",
+    [VF_ENGLISH_CLEANER] = "english_cleaners"};
+
+vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key) {
+    static const char *const names[VF_TEXT_KEY_COUNT] = {
+        "text_cleaners", "cmudict_path", "lexicon_path", "language",
+        "reading",       "symbols",      "speakers"};
+    vf_phrase name;
+    snprintf(name.text, sizeof name.text, "%s%s", config->schema->text_section, names[key]);
+    return name;
+}
+
+bool vf_text_put(vf_config *config, vf_text_key key, json_t *value, const char *origin) {
+    return vf_config_put(config, vf_text_key_name(config, key).text, value, origin);
+}
+
+// Each cleaner does all that a milder one does, so a list comes to its strongest. -1 if it is none.
+static int cleaner_in(const json_t *list) {
+    int strongest = json_is_array(list) ? VF_NO_CLEANER : -1;
+    for (size_t i = 0; i < json_array_size(list) && strongest >= 0; i++) {
+        const char *name = json_string_value(json_array_get(list, i));
+        int found = VF_ENGLISH_CLEANER;
+        while (found > VF_NO_CLEANER && !(name && strcmp(name, cleaner_names[found]) == 0))
+            found--;
+        strongest = found == VF_NO_CLEANER ? -1 : (int)vf_max(strongest, found);
+    }
+    return strongest;
+}
+
+static void read_cleaners(vf_config *config) {
+    vf_phrase key = vf_text_key_name(config, VF_CLEANERS_KEY);
+    json_t *value = vf_config_value(config, key.text);
+    if (json_is_string(value))
+        vf_config_rewrite(config, key.text, json_pack("[O]", value));
+    vf_config_require(config, key.text, cleaner_in(vf_config_value(config, key.text)) >= 0,
+                      "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
+}
+
+// A voice keeps the whole path. The original's configs lie one folder below where their paths start.
+static void settle_path(vf_config *config, vf_text_key which) {
+    vf_phrase key = vf_text_key_name(config, which);
+    const char *path = vf_config_text(config, key.text), *origin = vf_config_origin(config, key.text);
+    char *folder = path && vf_path_kind_of(origin) == VF_PATH_FILE
+                       ? vf_path_parent(origin, config->error)
+                       : NULL;
+    const char *const ways[] = {"", "/", "/../"};
+    bool found = false;
+    for (int i = 0; path && i < (folder ? VF_COUNT(ways) : 1) && !found; i++) {
+        char *guess = vf_format(config->error, "%s%s%s", i ? folder : "", ways[i], path);
+        found = guess && vf_path_kind_of(guess) == VF_PATH_FILE;
+        char *whole = found ? vf_path_resolved(guess, config->error) : NULL;
+        if (whole && vf_is_utf8(whole))
+            vf_config_rewrite(config, key.text, json_string(whole));
+        vf_free(whole);
+        vf_free(guess);
+    }
+    vf_free(folder);
+}
+
+static void read_reading(vf_config *config) {
+    vf_phrase key = vf_text_key_name(config, VF_READING_KEY);
+    const char *reading = vf_config_text(config, key.text);
+    if (!reading)
+        vf_config_rewrite(config, key.text, json_string("corrected"));
+    else
+        vf_config_require(config, key.text,
+                          strcmp(reading, "original") == 0 || strcmp(reading, "corrected") == 0,
+                          "be original or corrected");
+}
+
+static bool holds_names(const json_t *list, bool may_have_gaps) {
+    bool holds = json_is_array(list);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        holds = holds && (json_is_string(json_array_get(list, i)) ||
+                          (may_have_gaps && json_is_null(json_array_get(list, i))));
+    return holds;
+}
+
+vf_text_tables vf_text_config_read(vf_config *config) {
+    read_cleaners(config);
+    settle_path(config, VF_CMUDICT_KEY);
+    settle_path(config, VF_LEXICON_KEY);
+    vf_config_text(config, vf_text_key_name(config, VF_LANGUAGE_KEY).text);
+    read_reading(config);
+    const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
+    const json_t *speakers = vf_text_value(config, VF_SPEAKERS_KEY);
+    size_t count = json_is_null(symbols) ? VF_ORIGINAL_SYMBOLS : json_array_size(symbols);
+    vf_config_require(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text,
+                      (json_is_null(symbols) || holds_names(symbols, false)) && count >= 2 &&
+                          count <= VF_MOST_SYMBOLS,
+                      "be null, or a list of 2 to %d symbols", VF_MOST_SYMBOLS);
+    vf_config_require(config, vf_text_key_name(config, VF_SPEAKERS_KEY).text,
+                      holds_names(speakers, true), "be a list of names");
+    return (vf_text_tables){(int)count, (int)json_array_size(speakers)};
+}
+
+static const char *text_of(const vf_config *config, vf_text_key key) {
+    const json_t *value = vf_text_value(config, key);
+    return json_string_length(value) ? json_string_value(value) : NULL;
+}
+
+vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
+    const json_t *table = vf_text_value(config, VF_SYMBOLS_KEY);
+    int count = (int)json_array_size(table);
+    const char **symbols = vf_alloc(count, sizeof *symbols, config->error);
+    if (!symbols)
+        return NULL;
+    for (int i = 0; i < count; i++)
+        symbols[i] = json_string_value(json_array_get(table, (size_t)i));
+    const char *language = text_of(config, VF_LANGUAGE_KEY);
+    const char *cmudict = text_of(config, VF_CMUDICT_KEY);
+    if (language && cmudict)
+        vf_say(config->log, "not using %s, since eSpeak NG reads the words.", cmudict);
+    vf_text_settings settings = {
+        .cleaner = (vf_cleaner)cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)),
+        .keeps_mistakes = strcmp(text_of(config, VF_READING_KEY), "original") == 0,
+        .cmudict = language ? NULL : cmudict,
+        .lexicon = text_of(config, VF_LEXICON_KEY),
+        .language = language,
+        .symbols = count ? symbols : NULL,
+        .symbol_count = count,
+        .learns = learns && !count};
+    vf_front_end *front_end = vf_front_end_open(settings, config->log, config->error);
+    vf_free(symbols);
+    return front_end;
+}
+
+bool vf_store_symbols(vf_config *config, const vf_front_end *front_end) {
+    json_t *table = json_array();
+    for (int id = 0; table && id < vf_symbol_count(front_end); id++)
+        if (json_array_append_new(table, json_string(vf_symbol_name(front_end, id))) != 0) {
+            json_decref(table);
+            table = NULL;
+        }
+    return vf_config_rewrite(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text, table);
+}

@@ -1,0 +1,42 @@
+// The config keys that every model with text has: how it reads, and its symbols and speakers.
+#ifndef VF_MODELS_TEXT_CONFIG_H
+#define VF_MODELS_TEXT_CONFIG_H
+
+#include "base/words.h"
+#include "models/config.h"
+#include "text/front_end.h"
+
+typedef enum {
+    VF_CLEANERS_KEY,
+    VF_CMUDICT_KEY,
+    VF_LEXICON_KEY,
+    VF_LANGUAGE_KEY,
+    VF_READING_KEY,
+    VF_SYMBOLS_KEY,
+    VF_SPEAKERS_KEY,
+    VF_TEXT_KEY_COUNT
+} vf_text_key;
+
+// With its section.
+vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key);
+
+static inline json_t *vf_text_value(const vf_config *config, vf_text_key key) {
+    return vf_config_value(config, vf_text_key_name(config, key).text);
+}
+
+// Takes over `value`.
+bool vf_text_put(vf_config *config, vf_text_key key, json_t *value, const char *origin);
+
+typedef struct {
+    int symbols;        // in the table
+    int named_speakers; // up to the last that has a name
+} vf_text_tables;
+
+// Checks the keys, and rewrites them in a standard form.
+vf_text_tables vf_text_config_read(vf_config *config);
+
+// For a config that has been read. With `learns`, a config without a table of symbols starts one.
+vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
+bool vf_store_symbols(vf_config *config, const vf_front_end *front_end);
+
+#endif

@@ -1,0 +1,32 @@
+// Validation of a model with text: its loss without dropout, with all clips counted as one batch,
+// and a preview of its speech. Neither changes any state.
+#ifndef VF_TRAIN_APPRAISE_H
+#define VF_TRAIN_APPRAISE_H
+
+#include "audio/griffin_lim.h"
+#include "train/reciter.h"
+#include "train/validate.h"
+
+// A zeroed one is closed. vf_appraiser_close is due even after a failure.
+typedef struct {
+    const vf_model *model;
+    vf_routine routine;
+    vf_batch example;
+    int64_t example_bytes;
+    vf_reciter reciter;
+    vf_griffin_lim *griffin_lim;
+} vf_appraiser;
+
+bool vf_appraiser_open(vf_appraiser *a, const vf_model *model, const vf_arena *arena,
+                       vf_extent largest, vf_error *error);
+void vf_appraiser_close(vf_appraiser *a);
+void vf_tally_appraiser(vf_tally *tally, const vf_appraiser *a);
+
+// It makes examples, so the loader must be paused.
+bool vf_appraise(vf_appraiser *a, vf_validation *validation, vf_error *error);
+
+// Writes a WAV of the start of a clip's text, unless the model's numbers are not finite.
+bool vf_write_preview(vf_appraiser *a, const vf_dataset *dataset, int clip, const char *path,
+                      vf_error *error);
+
+#endif

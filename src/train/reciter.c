@@ -1,0 +1,57 @@
+#include "train/reciter.h"
+
+bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
+                     vf_error *error) {
+    const vf_text_model *text = model->kind->text;
+    int64_t bands = model->features.bands;
+    most.frames = vf_round_up(vf_max(most.frames, 1), model->frame_multiple);
+    *r = (vf_reciter){model,
+                      most,
+                      .symbols = vf_alloc(most.symbols, sizeof(float), error),
+                      .prior = vf_alloc(most.symbols * model->prior_channels, sizeof(float), error),
+                      .drawn = vf_alloc(most.frames * bands, sizeof(float), error),
+                      .mel = vf_alloc(most.frames * bands, sizeof(float), error)};
+    return r->symbols && r->prior && r->drawn && r->mel &&
+           vf_routine_open(&r->encoder, (vf_sketch){model, text->build_encoder, 1}, arena, most, error) &&
+           vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, arena, most, error);
+}
+
+void vf_reciter_close(vf_reciter *r) {
+    vf_routine_close(&r->encoder);
+    vf_routine_close(&r->decoder);
+    float *arrays[] = {r->symbols, r->prior, r->drawn, r->mel};
+    for (int i = 0; i < VF_COUNT(arrays); i++)
+        vf_free(arrays[i]);
+    *r = (vf_reciter){0};
+}
+
+void vf_tally_reciter(vf_tally *tally, const vf_reciter *r) {
+    vf_tally_routine(tally, &r->encoder);
+    vf_tally_routine(tally, &r->decoder);
+    tally->host_bytes +=
+        vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->drawn) + vf_bytes_of(r->mel);
+}
+
+int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
+    count = (int)vf_min(count, r->most.symbols);
+    while (r->model->kind->text->symbols_for(r->model, ids, count, NULL) > r->most.symbols)
+        count--;
+    return count;
+}
+
+bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
+                     int64_t *wanted_frames, vf_error *error) {
+    const vf_text_model *text = r->model->kind->text;
+    vf_extent extent = {.symbols = text->symbols_for(r->model, ids, count, r->symbols)};
+    const void *inputs[] = {r->symbols, &(float){(float)speaker}};
+    if (!vf_routine_run(&r->encoder, &extent, inputs, r->prior, error))
+        return false;
+    *wanted_frames = text->draw(r->model, r->prior, extent.symbols, delivery, r->most.frames, r->drawn);
+    r->frames = vf_min(*wanted_frames, r->most.frames);
+    return true;
+}
+
+bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error) {
+    const void *inputs[] = {r->drawn, &(float){(float)speaker}};
+    return vf_routine_run(&r->decoder, &(vf_extent){r->frames}, inputs, r->mel, error);
+}

@@ -1,0 +1,32 @@
+// From symbols to a mel spectrogram, for texts up to a length that is planned beforehand.
+#ifndef VF_TRAIN_RECITER_H
+#define VF_TRAIN_RECITER_H
+
+#include "train/routine.h"
+
+// A zeroed one is closed. vf_reciter_close is due even after a failure.
+typedef struct {
+    const vf_model *model;
+    vf_extent most;
+    vf_routine encoder, decoder;
+    float *symbols, *prior, *drawn;
+
+    float *mel;     // the last text's: [frames][bands]
+    int64_t frames; // of that
+} vf_reciter;
+
+bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
+                     vf_error *error);
+void vf_reciter_close(vf_reciter *r);
+void vf_tally_reciter(vf_tally *tally, const vf_reciter *r);
+
+// How many of the ids fit.
+int vf_reciter_room(const vf_reciter *r, const int *ids, int count);
+
+// In this order. The first takes ids that fit, and sets `wanted_frames` to what they ask for; the
+// second makes the mel of no more than the most.
+bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
+                     int64_t *wanted_frames, vf_error *error);
+bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error);
+
+#endif

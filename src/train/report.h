@@ -1,0 +1,28 @@
+// The report on a plan, as callers get it.
+#ifndef VF_TRAIN_REPORT_H
+#define VF_TRAIN_REPORT_H
+
+#include "train/session.h"
+
+// The clips that set the least budget: the one with the most frames, then that with the most
+// symbols if it is another. A zeroed one is empty, and vf_costly_clips_free is due.
+typedef struct {
+    voicefit_costly_clip items[2];
+    int count;
+} vf_costly_clips;
+
+bool vf_costly_clips_add(vf_costly_clips *clips, const vf_dataset *dataset, int clip,
+                         vf_error *error);
+void vf_costly_clips_free(vf_costly_clips *clips);
+json_t *vf_costly_clips_json(const vf_costly_clips *clips, vf_error *error);
+
+typedef struct {
+    vf_costly_clips costliest;
+    const voicefit_item *savings;
+    int saving_count;
+} vf_advice;
+
+// Gives the job's callback a report on the session's plan, then fails if that does not fit.
+bool vf_report(const vf_session *s, int clips, vf_advice advice);
+
+#endif

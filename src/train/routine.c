@@ -1,0 +1,85 @@
+#include "train/routine.h"
+
+#include "plan/check.h"
+
+bool vf_sketch_build(vf_sketch sketch, vf_graph *graph, const vf_store *store,
+                     const vf_extent *extents, int64_t step, vf_error *error) {
+    vf_graph_free(graph);
+    if (!vf_graph_begin(graph, store, sketch.clips, error))
+        return false;
+    graph->traced = sketch.traced;
+    graph->drops = sketch.drops;
+    graph->dropout_key = vf_random(vf_random_key(sketch.model->seed, "dropout"), (uint64_t)step);
+    sketch.build(sketch.model, graph, extents);
+    return vf_graph_end(graph);
+}
+
+// No plan may have more steps than the least one, so that finding it takes no more memory either.
+static vf_space space_of(const vf_routine *r) {
+    return (vf_space){r->arena->backend, r->arena->space.base, .most_steps = r->least.steps.count};
+}
+
+bool vf_routine_open(vf_routine *r, vf_sketch sketch, const vf_arena *arena, vf_extent largest,
+                     vf_error *error) {
+    *r = (vf_routine){sketch, arena};
+    vf_extent *extents = vf_alloc(sketch.clips, sizeof *extents, error);
+    for (int clip = 0; extents && clip < sketch.clips; clip++)
+        extents[clip] = largest;
+    int64_t mark = vf_heap_mark();
+    bool ok = extents && vf_sketch_build(sketch, &r->graph, arena->store, extents, 0, error) &&
+              vf_plan_least(&r->least, &r->graph, space_of(r), error);
+    r->least.tables_apart = true;
+    r->host_bytes = vf_plan_host_bytes(&r->least);
+    // A search holds its best plan as well, and the heap leaves gaps.
+    r->shaping_bytes = (vf_heap_rise(mark) + r->host_bytes) * 5 / 4;
+    vf_free(extents);
+    vf_routine_rest(r);
+    return ok;
+}
+
+void vf_routine_rest(vf_routine *r) {
+    vf_graph_free(&r->graph);
+    vf_plan_free(&r->fitted);
+}
+
+void vf_routine_close(vf_routine *r) {
+    vf_routine_rest(r);
+    vf_plan_free(&r->least);
+    *r = (vf_routine){0};
+}
+
+bool vf_routine_shape(vf_routine *r, const vf_extent *extents, int64_t step, vf_error *error) {
+    vf_routine_rest(r);
+    return vf_sketch_build(r->sketch, &r->graph, r->arena->store, extents, step, error) &&
+           vf_plan_improve(&r->fitted, &r->graph, space_of(r), r->arena->space_bytes, error) &&
+           vf_plan_check(vf_routine_plan(r), &r->graph, space_of(r), error);
+}
+
+typedef struct {
+    const vf_graph *graph;
+    float *results;
+} collector;
+
+static bool collect(void *context, const vf_arena *arena, const vf_emission *output,
+                    vf_error *error) {
+    const collector *c = context;
+    int64_t at = output->shape.clips ? output->shape.starts[0] * output->shape.channels : 0;
+    for (int port = 0; port < output->port; port++)
+        at += vf_elements(c->graph->outputs.items[port].shape);
+    return vf_arena_read(arena, output->offset, c->results + at, vf_shape_bytes(output->shape), error);
+}
+
+bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *inputs,
+                    float *results, vf_error *error) {
+    bool ok = vf_routine_shape(r, extents, 0, error) &&
+              vf_execute(r->arena, vf_routine_plan(r), &r->graph,
+                         (vf_ports){inputs, collect, &(collector){&r->graph, results}}, error);
+    vf_routine_rest(r);
+    return ok;
+}
+
+void vf_tally_routine(vf_tally *tally, const vf_routine *r) {
+    tally->space_bytes = vf_max(tally->space_bytes, r->least.bytes);
+    tally->host_bytes += r->host_bytes;
+    tally->shaping_bytes = vf_max(tally->shaping_bytes, r->shaping_bytes);
+}

@@ -1,0 +1,275 @@
+#include "train/scribe.h"
+
+#include "base/unicode.h"
+#include "models/text_config.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// A name in a config, its copies in the tables here, and its text in a checkpoint's header.
+enum { TABLE_ENTRY_BYTES = 768 };
+
+#define OTHER_WAYS                                                                               \
+    "A new voice can read them with --language L, with --lexicon FILE, or as characters with " \
+    "--set %s=basic_cleaners"
+
+static json_t *speaker_names(const vf_session *s) {
+    return vf_text_value(&s->config, VF_SPEAKERS_KEY);
+}
+
+static bool is_named(const vf_session *s, int64_t row) {
+    return json_is_string(json_array_get(speaker_names(s), (size_t)row));
+}
+
+// A list's speaker 5 is row 5, as the original has it, unless that row has another's name.
+static int row_by_number(const vf_session *s, const char *name) {
+    int64_t row = -1;
+    bool is_free = vf_parse_integer(name, &row) && row >= 0 && row < s->model->speakers &&
+                   !is_named(s, row);
+    return is_free ? (int)row : -1;
+}
+
+int vf_speaker_number(const vf_session *s, const char *name) {
+    for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
+        if (is_named(s, (int64_t)row) &&
+            strcmp(name, json_string_value(json_array_get(speaker_names(s), row))) == 0)
+            return (int)row;
+    return row_by_number(s, name);
+}
+
+static int name_speaker(vf_scribe *scribe, const char *name, vf_error *error) {
+    const vf_session *s = scribe->session;
+    json_t *names = speaker_names(s);
+    int row = row_by_number(s, name);
+    if (row < 0) { // the first without a name
+        bool has_gaps = json_object_size(scribe->speaker_numbers) < json_array_size(names);
+        for (row = has_gaps ? 0 : (int)json_array_size(names); is_named(s, row);)
+            row++;
+    }
+    while (json_array_size(names) <= (size_t)row && json_array_append_new(names, json_null()) == 0)
+        continue;
+    bool named = json_array_set_new(names, (size_t)row, json_string(name)) == 0;
+    vf_json_put(scribe->speaker_numbers, name, named ? json_integer(row) : NULL, error);
+    return row;
+}
+
+static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *script, vf_error *error) {
+    if (!scribe->first_speaker.items && !vf_buffer_set(&scribe->first_speaker, written, error))
+        return false;
+    scribe->has_speakers |= strcmp(written, scribe->first_speaker.items) != 0;
+    if (!scribe->session->model->speakers)
+        return true;
+    json_t *valid = vf_json_string(written, error);
+    const char *name = json_string_value(valid);
+    const json_t *known = name ? json_object_get(scribe->speaker_numbers, name) : NULL;
+    if (name)
+        script->speaker = known ? (int)json_integer_value(known) : name_speaker(scribe, name, error);
+    json_decref(valid);
+    return error->status == VF_OK;
+}
+
+static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
+    const vf_model *model = scribe->session->model;
+    const vf_spelling *spelling = &scribe->spelling;
+    int characters = 0;
+    for (const char *text = row->text; vf_next_letter(&text);)
+        characters++;
+    if (!characters)
+        return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.", row->no_text);
+    if (characters < model->shortest_text || characters > model->longest_text)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "its text has %d characters, outside the config's min_text_len and "
+                       "max_text_len. Set those to null to keep it.",
+                       characters);
+    if (!vf_spell(scribe->front_end, row->text, &scribe->spelling, fault))
+        return false;
+    scribe->counts.texts++;
+    if (spelling->lost_letters && !scribe->counts.losing++)
+        vf_buffer_set(&scribe->first_loss, vf_buffer_text(&spelling->lost), fault);
+    if (spelling->lost_letters)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "its text would lose %s, for which the voice has no symbol. Spell that out; "
+                       "`voicefit text` shows what is read.",
+                       vf_buffer_text(&spelling->lost));
+    return spelling->ids.count ||
+           VF_FAIL(fault, VF_BAD_INPUT, "nothing is left of its text once it is cleaned. Write it out.");
+}
+
+static bool check_extent(const vf_row *row, const vf_model *model, int64_t samples, vf_extent extent,
+                         vf_error *fault) {
+    if (samples <= model->features.reflected && !model->takes_stored_mels)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "%s is too short: it has %" PRId64 " samples, and a frame needs over %d. "
+                       "Remove it, or restore the whole recording.",
+                       row->path, samples, model->features.reflected);
+    return extent.symbols <= extent.frames ||
+           VF_FAIL(fault, VF_BAD_INPUT,
+                   "%s has %" PRId64 " symbols but only %" PRId64
+                   " frames, so no alignment exists. Check its text; for fast speech, turn "
+                   "add_blank off or lower hop_length.",
+                   row->path, extent.symbols, extent.frames);
+}
+
+static const int *write_script(void *context, const vf_row *row, int64_t samples, vf_script *script,
+                               vf_error *fault) {
+    vf_scribe *scribe = context;
+    const vf_model *model = scribe->session->model;
+    const vf_spelling *spelling = &scribe->spelling;
+    if (!check_text(scribe, row, fault))
+        return NULL;
+    int64_t frames = vf_mel_frame_count(&model->features, samples);
+    script->id_count = spelling->ids.count;
+    script->extent = (vf_extent){
+        frames / model->frame_multiple * model->frame_multiple,
+        model->kind->text->symbols_for(model, spelling->ids.items, spelling->ids.count, NULL)};
+    if (!check_extent(row, model, samples, script->extent, fault) ||
+        !find_speaker(scribe, row->speaker, script, fault))
+        return NULL;
+    scribe->dataset->findings.repairs[VF_MARKS_DROPPED] += spelling->lost_marks > 0;
+    scribe->counts.romanised += spelling->is_romanised;
+    scribe->counts.with_unlisted_words += spelling->unlisted_words > 0;
+    if (spelling->mistake && !scribe->counts.mistaken++)
+        scribe->first_mistake = spelling->mistake;
+    return spelling->ids.items;
+}
+
+static bool has_key(const vf_session *s, vf_text_key key) {
+    return json_string_length(vf_text_value(&s->config, key)) > 0;
+}
+
+// A cleaner would make Latin letters of a list's phonemes.
+static bool heed_phonemes(vf_session *s, const vf_dataset *listed) {
+    if (has_key(s, VF_LANGUAGE_KEY) || has_key(s, VF_LEXICON_KEY))
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "%s holds phonemes already. Give the list of plain text, or leave out "
+                       "--language and --lexicon.",
+                       listed->path);
+    vf_say(s->log, "%s holds phonemes, so no cleaner runs, and this voice will take phonemes.",
+           listed->path);
+    return vf_text_put(&s->config, VF_CLEANERS_KEY, json_array(), listed->path) &&
+           vf_text_put(&s->config, VF_CMUDICT_KEY, json_null(), listed->path);
+}
+
+bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) {
+    *scribe = (vf_scribe){0};
+    if (!s->model || !s->kind->text)
+        return true;
+    if (listed->clips.count && !listed->has_text)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "%s has no transcripts, which %s needs. `voicefit prepare --transcribe` "
+                       "writes them.",
+                       listed->path, s->kind->name);
+    *scribe = (vf_scribe){s, .speaker_numbers = json_object()};
+    scribe->learns = !vf_voice_path(&s->voice) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
+    for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
+        if (is_named(s, (int64_t)row))
+            vf_json_put(scribe->speaker_numbers, json_string_value(json_array_get(speaker_names(s), row)),
+                        json_integer((json_int_t)row), s->error);
+    return s->error->status == VF_OK &&
+           (!listed->reading.text_is_phonemes || !scribe->learns || heed_phonemes(s, listed)) &&
+           (scribe->front_end = vf_front_end_for(&s->config, scribe->learns));
+}
+
+void vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
+    scribe->dataset = dataset;
+    dataset->demands.write_script = scribe->session ? write_script : NULL;
+    dataset->demands.context = scribe;
+}
+
+static void say_way_of_reading(const vf_scribe *scribe) {
+    const vf_session *s = scribe->session;
+    int symbols = vf_symbol_count(scribe->front_end);
+    const char *table = scribe->learns && symbols != VF_ORIGINAL_SYMBOLS ? ", from the data" : "";
+    if (has_key(s, VF_LANGUAGE_KEY))
+        vf_say(s->log, "reading the texts as eSpeak NG's phonemes of %s: %d symbols%s.",
+               json_string_value(vf_text_value(&s->config, VF_LANGUAGE_KEY)), symbols, table);
+    else if (has_key(s, VF_LEXICON_KEY) || has_key(s, VF_CMUDICT_KEY))
+        vf_say(s->log,
+               "reading the texts through a dictionary: %d symbols%s. %s that it lacks, which are spelt.",
+               symbols, table,
+               vf_counted(scribe->counts.with_unlisted_words, 0, "text~ with words").text);
+    else
+        vf_say(s->log,
+               "reading the texts as letters, since no dictionary is given: %d symbols%s. "
+               "--language L or %s gives phonemes.",
+               symbols, table, vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
+}
+
+static void say_findings(const vf_scribe *scribe) {
+    const vf_session *s = scribe->session;
+    int named = (int)json_array_size(speaker_names(s));
+    say_way_of_reading(scribe);
+    if (scribe->counts.romanised)
+        vf_say(s->log, "warning: %s rewritten in Latin letters. " OTHER_WAYS ".",
+               vf_counted(scribe->counts.romanised, 0, "text~").text,
+               vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+    if (scribe->counts.mistaken)
+        vf_say(s->log,
+               "warning: %s misread as the original does (the first: %s). --reading corrected "
+               "mends that.",
+               vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
+    if (scribe->has_speakers && !s->model->speakers)
+        vf_say(s->log, "warning: the data has several speakers, and this config learns them as one. "
+                       "--set model.n_speakers=2 --set model.gin_channels=256 tells them all apart.");
+    if (s->model->speakers && named > s->model->speakers)
+        vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
+}
+
+bool vf_scribe_finish(vf_scribe *scribe, bool insists) {
+    vf_session *s = scribe->session;
+    if (!s)
+        return true;
+    vf_error fault = {0};
+    if (2 * scribe->counts.losing > scribe->counts.texts)
+        vf_error_set(insists ? s->error : &fault, VF_BAD_INPUT,
+                     "%d of %d texts would lose letters that the voice has no symbol for, such as "
+                     "%s. " OTHER_WAYS ".",
+                     scribe->counts.losing, scribe->counts.texts, vf_buffer_text(&scribe->first_loss),
+                     vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+    if (s->error->status != VF_OK)
+        return false;
+    if (fault.status != VF_OK)
+        vf_say(s->log, "training would be refused: %s", fault.message);
+    say_findings(scribe);
+    scribe->lasting_bytes =
+        vf_front_end_library_bytes(scribe->front_end) +
+        TABLE_ENTRY_BYTES * (vf_symbol_count(scribe->front_end) + (int64_t)json_array_size(speaker_names(s)));
+    scribe->passing_bytes = vf_front_end_host_bytes(scribe->front_end);
+    return vf_store_symbols(&s->config, scribe->front_end) &&
+           vf_session_reopen_model(s, VF_FOR_TRAINING);
+}
+
+void vf_scribe_close(vf_scribe *scribe) {
+    vf_front_end_close(scribe->front_end);
+    vf_spelling_free(&scribe->spelling);
+    json_decref(scribe->speaker_numbers);
+    vf_free(scribe->first_loss.items);
+    vf_free(scribe->first_speaker.items);
+    *scribe = (vf_scribe){0};
+}
+
+bool vf_require_text(const vf_session *s) {
+    const char *voice = vf_voice_path(&s->voice);
+    return s->kind->text ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s is a vocoder, which reads no text. Give a glowtts voice; `speak` takes a "
+                   "vocoder after --vocoder.",
+                   voice ? voice : s->kind->name);
+}
+
+bool vf_fail_as_unspeakable(vf_error *error) {
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "the text has nothing that this voice can read. Give words in its language.");
+}
+
+void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log) {
+    if (spelling->lost_letters || spelling->lost_marks)
+        vf_say(log, "%sleaving out %s, for which the voice has no symbol.",
+               spelling->lost_letters ? "warning: " : "", vf_buffer_text(&spelling->lost));
+    if (spelling->is_romanised)
+        vf_say(log, "warning: letters of another script are read as Latin ones.");
+    if (spelling->mistake)
+        vf_say(log,
+               "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
+               spelling->mistake);
+}

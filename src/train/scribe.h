@@ -1,0 +1,47 @@
+// Gives each clip of a dataset its script, as the dataset is measured: the symbols that the model
+// will read, and its speaker's number. A new voice gets its tables of both on the way.
+#ifndef VF_TRAIN_SCRIBE_H
+#define VF_TRAIN_SCRIBE_H
+
+#include "text/front_end.h"
+#include "train/session.h"
+
+// A zeroed one is closed. It must not move once open, and vf_scribe_close is due even after a
+// failure.
+typedef struct {
+    vf_session *session;
+    vf_dataset *dataset; // the one being measured
+    vf_front_end *front_end;
+    bool learns;
+    vf_spelling spelling;
+    json_t *speaker_numbers; // by name
+
+    struct {
+        int texts, losing, romanised, mistaken, with_unlisted_words;
+    } counts;
+    vf_buffer first_loss, first_speaker;
+    const char *first_mistake;
+    bool has_speakers;
+
+    // Once finished: what stays held, and what is held until it is closed.
+    int64_t lasting_bytes, passing_bytes;
+} vf_scribe;
+
+// These do nothing for a model without text. `listed` decides only whether texts are phonemes.
+bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed);
+void vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
+// Says what it found, and opens the session's model again with the tables as they now are. If it
+// `insists`, it fails when most texts lose letters.
+bool vf_scribe_finish(vf_scribe *scribe, bool insists);
+void vf_scribe_close(vf_scribe *scribe);
+
+bool vf_require_text(const vf_session *s);
+bool vf_fail_as_unspeakable(vf_error *error);
+
+// Says what a text loses or has misread, if anything.
+void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log);
+
+// A speaker's row in the table of a config, by name or by number; -1 if there is none.
+int vf_speaker_number(const vf_session *s, const char *name);
+
+#endif
