@@ -226,6 +226,54 @@ bool vf_espeak_say(const char *language, const char *text, int bytes, vf_speech 
     return ok;
 }
 
+// Leaves out changes of language, such as (en), and the marks of pauses and of joined words.
+static bool add_clause(vf_buffer *ipa, const char *clause, vf_error *error) {
+    bool ok = vf_buffer_add_text(ipa, ipa->count ? " " : "", error);
+    while (ok && *clause) {
+        size_t bytes = strcspn(clause, "(_-{}");
+        ok = vf_buffer_add(ipa, clause, (int64_t)bytes, error);
+        clause += bytes;
+        clause += *clause == '(' ? strcspn(clause, ")") : 0;
+        clause += *clause != 0;
+    }
+    return ok;
+}
+
+static bool translate(const wchar_t *text, vf_buffer *ipa, vf_error *error) {
+    bool ok = true;
+    // It goes on after a failure, since what is left unread would open the next text.
+    for (const void *rest = text; rest;) {
+        const char *clause =
+            library.espeak_TextToPhonemes(&rest, espeakCHARS_WCHAR, espeakPHONEMES_IPA);
+        if (!clause)
+            return VF_FAIL(error, VF_FAILED, "eSpeak NG failed to read a text. " REMEDY);
+        ok = ok && add_clause(ipa, clause, error);
+    }
+    return ok;
+}
+
+bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_buffer *ipa,
+                        vf_error *error) {
+    utterance u = {.characters = vf_alloc(bytes + 2, sizeof *u.characters, error),
+                   .bytes = vf_alloc(bytes, sizeof *u.bytes, error)};
+    ipa->count = 0;
+    bool ok = u.characters && u.bytes;
+    if (ok) {
+        decode(&u, text, bytes);
+        u.characters[u.length] = L' '; // it looks one ahead, and would keep that for the next text
+        pthread_mutex_lock(&turn);
+        ok = choose_language(language, VF_FAILED, error) && translate(u.characters, ipa, error);
+        pthread_mutex_unlock(&turn);
+    }
+    vf_free(u.characters);
+    vf_free(u.bytes);
+    return ok;
+}
+
+int64_t vf_espeak_library_bytes(void) {
+    return 16 * VF_MIB;
+}
+
 void vf_speech_free(vf_speech *speech) {
     vf_free(speech->samples.items);
     vf_free(speech->marks.items);

@@ -3,7 +3,7 @@
 #ifndef VF_TEXT_ESPEAK_H
 #define VF_TEXT_ESPEAK_H
 
-#include "base/memory.h"
+#include "base/buffer.h"
 
 enum { VF_ESPEAK_RATE = 22050 };
 
@@ -26,5 +26,13 @@ typedef struct {
 bool vf_espeak_say(const char *language, const char *text, int bytes, vf_speech *speech,
                    vf_error *error);
 void vf_speech_free(vf_speech *speech);
+
+// Replaces what `ipa` holds with the IPA of a clause or so of plain text, with a space between
+// words. Nothing is synthesised.
+bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_buffer *ipa,
+                        vf_error *error);
+
+// A bound on what the library holds once it has read a language, besides its code.
+int64_t vf_espeak_library_bytes(void);
 
 #endif

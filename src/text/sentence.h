@@ -2,6 +2,8 @@
 #ifndef VF_TEXT_SENTENCE_H
 #define VF_TEXT_SENTENCE_H
 
+#include <stdbool.h>
+
 // A piece's end can be judged once this many bytes more than its longest length are in hand.
 enum { VF_SENTENCE_LOOKAHEAD = 64 };
 
@@ -9,5 +11,8 @@ enum { VF_SENTENCE_LOOKAHEAD = 64 };
 // sentence or paragraph, or as much of that as ends at a clause, a word or at least a character.
 // It takes along the white space after it. `most_bytes` is 4 or more.
 int vf_sentence_bytes(const char *text, int most_bytes);
+
+// Whether the point at `point` in `text` marks a title, an initial or the like, and not an end.
+bool vf_is_abbreviation_point(const char *text, const char *point);
 
 #endif

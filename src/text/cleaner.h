@@ -1,0 +1,34 @@
+// Brings text into the form in which it is looked up and spelt.
+#ifndef VF_TEXT_CLEANER_H
+#define VF_TEXT_CLEANER_H
+
+#include "text/front_end.h"
+#include "text/pen.h"
+
+// Set the first two. It can be filled again, and vf_cleaning_free is due even after a failure.
+typedef struct {
+    vf_cleaner cleaner;
+    bool keeps_mistakes;
+
+    vf_buffer text;
+    vf_buffer dropped; // what is no letter and has no ASCII form
+    bool is_romanised;
+    const char *mistake;
+
+    vf_buffer spare;
+} vf_cleaning;
+
+// The text `is_continued` if a word in braces follows it.
+bool vf_clean(vf_cleaning *cleaning, const char *from, const char *to, bool is_continued,
+              vf_error *error);
+
+// The form under which a dictionary files a word of a few dozen letters, or null. It is the same in
+// any letter case, and before and after cleaning.
+const char *vf_clean_key(vf_cleaning *cleaning, const char *from, const char *to, vf_error *error);
+
+void vf_cleaning_free(vf_cleaning *cleaning);
+
+// Writes text in Unicode's form NFC, with U+FFFD for each invalid byte.
+void vf_write_composed(vf_pen pen, const char *from, const char *to);
+
+#endif

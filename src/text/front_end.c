@@ -1,0 +1,281 @@
+// A text is cut at its groups in braces. Each stretch between them is cleaned, and then passes
+// through the lexicon, CMUdict or eSpeak NG, and the table of characters: each takes what it knows
+// and hands on the rest.
+#include "text/front_end.h"
+
+#include "base/numbers.h"
+#include "text/characters.h"
+#include "text/espeak.h"
+#include "text/lexicon.h"
+#include "text/sentence.h"
+#include "text/speller.h"
+
+// eSpeak NG cuts longer clauses itself, and may lose words when it does.
+enum { LONGEST_CLAUSE_BYTES = 200 };
+
+struct vf_front_end {
+    vf_symbols symbols;
+    vf_lexicon lexicon, cmudict;
+    char *language;
+    vf_cleaning cleaning;
+    vf_speller speller;
+    vf_buffer phonemes, ipa;
+};
+
+typedef void reader(vf_front_end *f, const char *from, const char *to);
+
+static bool has_entries(const vf_lexicon *lexicon) {
+    return lexicon->entries.count > 0;
+}
+
+static bool take_symbols(vf_symbols *symbols, const vf_text_settings *s, vf_error *error) {
+    if (s->symbols)
+        return vf_symbols_take(symbols, s->symbols, s->symbol_count, error);
+    return vf_symbols_take_original(
+        symbols, s->language ? VF_PUNCTUATION_SYMBOLS : VF_ORIGINAL_SYMBOLS, error);
+}
+
+static bool take_language(vf_front_end *f, const vf_text_settings *s, vf_error *error) {
+    if (s->cmudict)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "data.cmudict_path and --language (data.language) each give the phonemes of "
+                       "every word. Remove one of them.");
+    f->language = vf_format(error, "%s", s->language);
+    return f->language && vf_espeak_check(f->language, error);
+}
+
+vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error *error) {
+    vf_front_end *f = vf_alloc(1, sizeof *f, error);
+    if (!f)
+        return NULL;
+    if (s.language) {
+        s.cleaner = VF_NO_CLEANER;
+        s.keeps_mistakes = false;
+    }
+    bool is_ascii = s.cleaner >= VF_TRANSLITERATION_CLEANER;
+    f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes};
+    f->speller = (vf_speller){.symbols = &f->symbols,
+                              .learns_characters = s.learns && !is_ascii,
+                              .learns_phonemes = s.learns && (!is_ascii || s.lexicon),
+                              .repairs = !s.keeps_mistakes,
+                              .drops_signs = s.keeps_mistakes && is_ascii,
+                              .splits_ipa = s.language != NULL,
+                              .hides_braces = s.language || s.lexicon || s.cmudict};
+    if (take_symbols(&f->symbols, &s, error) && (!s.language || take_language(f, &s, error)) &&
+        (!s.cmudict || vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error)) &&
+        (!s.lexicon || vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error)))
+        return f;
+    vf_front_end_close(f);
+    return NULL;
+}
+
+void vf_front_end_close(vf_front_end *f) {
+    if (!f)
+        return;
+    vf_symbols_free(&f->symbols);
+    vf_lexicon_free(&f->lexicon);
+    vf_lexicon_free(&f->cmudict);
+    vf_cleaning_free(&f->cleaning);
+    vf_free(f->language);
+    vf_free(f->phonemes.items);
+    vf_free(f->ipa.items);
+    vf_free(f);
+}
+
+int64_t vf_front_end_host_bytes(const vf_front_end *f) {
+    // A byte may become twenty, each with an id, in lists that move as they grow.
+    int64_t for_a_text = 3 * VF_MIB / 2;
+    int may_join = f->speller.learns_phonemes ? VF_MOST_SYMBOLS - vf_symbol_count(f) : 0;
+    return for_a_text + vf_symbols_bytes(&f->symbols, may_join) + vf_lexicon_bytes(&f->lexicon) +
+           vf_lexicon_bytes(&f->cmudict);
+}
+
+int64_t vf_front_end_library_bytes(const vf_front_end *f) {
+    return f->language ? vf_espeak_library_bytes() : 0;
+}
+
+int vf_symbol_count(const vf_front_end *f) {
+    return f->symbols.names.count;
+}
+
+const char *vf_symbol_name(const vf_front_end *f, int id) {
+    return f->symbols.names.items[id];
+}
+
+static bool has_word(const char *from, const char *to) {
+    while (from < to)
+        if (vf_is_word_character(vf_next_letter(&from)))
+            return true;
+    return false;
+}
+
+static void read_characters(vf_front_end *f, const char *from, const char *to) {
+    vf_spell_characters(&f->speller, from, to);
+}
+
+static void read_unlisted(vf_front_end *f, const char *from, const char *to) {
+    for (const char *at = from; at < to; at = vf_past_text_word(at, to))
+        f->speller.spelling->unlisted_words += vf_is_word_character(vf_letter_at(at));
+    read_characters(f, from, to);
+}
+
+static void read_listed(vf_front_end *f, vf_lexicon *lexicon, reader *read_rest, const char *from,
+                        const char *to) {
+    for (const char *at = from; at < to;) {
+        const char *end = to, *phonemes = vf_lexicon_match(lexicon, at, &end, f->speller.error);
+        if (phonemes) {
+            read_rest(f, from, at);
+            vf_spell_phonemes(&f->speller, phonemes);
+            from = at = end;
+        } else {
+            at = vf_past_text_word(at, to);
+        }
+    }
+    read_rest(f, from, to);
+}
+
+static void read_by_cmudict(vf_front_end *f, const char *from, const char *to) {
+    read_listed(f, &f->cmudict, read_unlisted, from, to);
+}
+
+// Glow-TTS looks up what lies between spaces, punctuation and all.
+static void read_by_cmudict_as_original(vf_front_end *f, const char *from, const char *to) {
+    for (const char *end = NULL; from < to; from = end) {
+        end = memchr(from + 1, ' ', (size_t)(to - from - 1));
+        end = *from == ' ' ? from + 1 : end ? end : to;
+        const char *phonemes = vf_lexicon_find(&f->cmudict, from, end, f->speller.error);
+        if (phonemes) {
+            vf_spell_phonemes(&f->speller, phonemes);
+        } else {
+            f->speller.spelling->unlisted_words += has_word(from, end);
+            read_characters(f, from, end);
+        }
+    }
+}
+
+// Whether the character at `at` is punctuation to keep, and not for eSpeak NG to read.
+static bool parts_clauses(const char *start, const char *at, const char *to) {
+    int before = vf_letter_before(start, at);
+    const char *rest = at;
+    int letter = vf_next_letter(&rest), after = rest < to ? vf_letter_at(rest) : 0;
+    bool precedes_word = vf_is_word_character(after);
+    bool is_in_word = precedes_word && vf_is_word_character(before);
+    if (letter == '.')
+        return !is_in_word && !(vf_is_digit(after) && before != '.') &&
+               !(after == ' ' && vf_is_abbreviation_point(start, at));
+    if (letter == ',' || letter == ':')
+        return !vf_is_digit(before) || !vf_is_digit(after);
+    if (vf_is_among(letter, "-‐‑–"))
+        return !is_in_word && !(vf_is_digit(after) && before != '-');
+    if (vf_is_among(letter, "'’·׳״־"))
+        return !is_in_word;
+    return vf_is_among(letter, "!;?") || vf_plain_twin(letter) || vf_is_quote_or_bracket(letter) ||
+           vf_is_native_punctuation(letter);
+}
+
+static void read_space(vf_front_end *f) {
+    static const char space[] = " ";
+    if (vf_pen_last((vf_pen){&f->speller.spelling->shown}) != ' ')
+        read_characters(f, space, space + 1);
+}
+
+static void read_clause(vf_front_end *f, const char *from, const char *to) {
+    vf_error *error = f->speller.error;
+    if (vf_is_white_space(vf_letter_at(from)))
+        read_space(f);
+    if (to - from == 1 && *from == ' ')
+        return;
+    if (error->status != VF_OK ||
+        !vf_espeak_phonemes(f->language, from, (int)(to - from), &f->ipa, error))
+        return;
+    const char *ipa = vf_buffer_text(&f->ipa);
+    vf_write_composed(vf_pen_afresh(&f->phonemes, error), ipa, ipa + f->ipa.count);
+    vf_spell_ipa(&f->speller, vf_buffer_text(&f->phonemes));
+    bool is_silent = !ipa[strspn(ipa, " ")];
+    for (const char *at = from; at < to;) {
+        const char *start = at;
+        int letter = vf_next_letter(&at);
+        if (letter == VF_REPLACEMENT_CHARACTER || (is_silent && !vf_is_white_space(letter)))
+            vf_lose_characters(&f->speller, start, at);
+    }
+    if (vf_is_white_space(vf_letter_before(from, to)))
+        read_space(f);
+}
+
+static void read_by_espeak(vf_front_end *f, const char *from, const char *to) {
+    for (const char *start = from; from < to;) {
+        const char *end = from, *past_space = NULL;
+        while (end < to && end - from < LONGEST_CLAUSE_BYTES && !parts_clauses(start, end, to))
+            if (vf_is_white_space(vf_next_letter(&end)))
+                past_space = end;
+        if (end == from) {
+            vf_next_letter(&end);
+            read_characters(f, from, end);
+        } else {
+            end = end - from >= LONGEST_CLAUSE_BYTES && past_space ? past_space : end;
+            read_clause(f, from, end);
+        }
+        from = end;
+    }
+}
+
+// What reads the words that the lexicon lacks.
+static reader *fallback(const vf_front_end *f, bool is_last) {
+    if (f->language)
+        return read_by_espeak;
+    if (!has_entries(&f->cmudict))
+        return has_entries(&f->lexicon) ? read_unlisted : read_characters;
+    if (!f->cleaning.keeps_mistakes)
+        return read_by_cmudict;
+    return is_last ? read_by_cmudict_as_original : read_characters;
+}
+
+static void read_stretch(vf_front_end *f, const char *from, const char *to) {
+    vf_cleaning *c = &f->cleaning;
+    vf_spelling *spelling = f->speller.spelling;
+    bool is_last = !*to;
+    if (!vf_clean(c, from, to, !is_last, f->speller.error))
+        return;
+    spelling->is_romanised |= c->is_romanised;
+    spelling->mistake = spelling->mistake ? spelling->mistake : c->mistake;
+    const char *text = vf_buffer_text(&c->text), *dropped = vf_buffer_text(&c->dropped);
+    if (has_entries(&f->lexicon))
+        read_listed(f, &f->lexicon, fallback(f, is_last), text, text + c->text.count);
+    else
+        fallback(f, is_last)(f, text, text + c->text.count);
+    vf_lose_characters(&f->speller, dropped, dropped + c->dropped.count);
+}
+
+// Glow-TTS takes off the space that it puts after its last word, even if there was no such word.
+static void drop_final_space(vf_front_end *f) {
+    vf_spelling *s = f->speller.spelling;
+    if (s->ids.count && strcmp(vf_symbol_name(f, s->ids.items[s->ids.count - 1]), " ") == 0)
+        s->ids.count--;
+}
+
+bool vf_spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
+    *spelling = (vf_spelling){spelling->ids, spelling->shown, .lost = spelling->lost};
+    spelling->ids.count = 0;
+    if (!vf_buffer_set(&spelling->shown, "", error) || !vf_buffer_set(&spelling->lost, "", error))
+        return false;
+    f->speller.spelling = spelling;
+    f->speller.error = error;
+    const char *open = NULL, *close = NULL;
+    while ((open = strchr(text, '{')) && open[1] && (close = strchr(open + 2, '}'))) {
+        read_stretch(f, text, open);
+        vf_write_composed(vf_pen_afresh(&f->phonemes, error), open + 1, close);
+        vf_spell_phonemes(&f->speller, vf_buffer_text(&f->phonemes));
+        text = close + 1;
+    }
+    read_stretch(f, text, strchr(text, 0));
+    if (!*text && fallback(f, true) == read_by_cmudict_as_original)
+        drop_final_space(f);
+    return error->status == VF_OK;
+}
+
+void vf_spelling_free(vf_spelling *spelling) {
+    vf_free(spelling->ids.items);
+    vf_free(spelling->shown.items);
+    vf_free(spelling->lost.items);
+    *spelling = (vf_spelling){0};
+}

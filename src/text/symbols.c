@@ -1,0 +1,102 @@
+#include "text/symbols.h"
+
+#include "base/unicode.h"
+#include "text/front_end.h"
+
+#include <string.h>
+
+#define CHARACTERS "_-!'(),.:;? ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define ARPABET                                                                                    \
+    "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V " \
+    "W Y Z ZH "
+#define REMEDY "Restore the voice's own table, or remove the key to start a new one."
+
+// Where the name is, or belongs, among the sorted ids.
+static int rank_of(const vf_symbols *s, const char *name) {
+    int low = 0, high = s->sorted.count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (strcmp(s->names.items[s->sorted.items[middle]], name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int id_of(vf_symbols *s, const char *name, bool may_join, vf_error *error) {
+    int rank = rank_of(s, name), id = s->names.count;
+    if (rank < id && strcmp(s->names.items[s->sorted.items[rank]], name) == 0)
+        return s->sorted.items[rank];
+    if (!may_join || id == VF_MOST_SYMBOLS || !VF_RESERVE(s->names, id + 1, error) ||
+        !VF_RESERVE(s->sorted, id + 1, error))
+        return VF_NO_SYMBOL;
+    s->names.items[id] = vf_format(error, "%s", name);
+    if (!s->names.items[id])
+        return VF_NO_SYMBOL;
+    int *place = s->sorted.items + rank;
+    memmove(place + 1, place, (size_t)(id - rank) * sizeof *place);
+    s->names.count = s->sorted.count = id + 1;
+    return *place = id;
+}
+
+int vf_character_id(vf_symbols *symbols, int letter, bool may_join, vf_error *error) {
+    char name[5] = {0};
+    vf_put_letter(name, letter);
+    return id_of(symbols, name, may_join, error);
+}
+
+int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool may_join,
+                  vf_error *error) {
+    char name[VF_LONGEST_PHONEME_BYTES + 2] = "@";
+    if (to - from > VF_LONGEST_PHONEME_BYTES)
+        return VF_NO_SYMBOL;
+    memcpy(name + 1, from, (size_t)(to - from));
+    return id_of(symbols, name, may_join, error);
+}
+
+bool vf_symbols_take_original(vf_symbols *s, int count, vf_error *error) {
+    for (int i = 0; i < count && CHARACTERS[i]; i++)
+        vf_character_id(s, CHARACTERS[i], true, error);
+    for (const char *phone = ARPABET; *phone && s->names.count < count;) {
+        const char *end = strchr(phone, ' ');
+        vf_phoneme_id(s, phone, end, true, error);
+        for (char stress = '0'; strchr("AEIOU", *phone) && stress <= '2'; stress++)
+            id_of(s, (char[]){'@', phone[0], phone[1], stress, 0}, true, error);
+        phone = end + 1;
+    }
+    return error->status == VF_OK;
+}
+
+bool vf_symbols_take(vf_symbols *s, const char *const *names, int count, vf_error *error) {
+    if (count < 1 || count > VF_MOST_SYMBOLS)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "data.symbols has %d symbols, and must have from 1 to %d. " REMEDY, count,
+                       VF_MOST_SYMBOLS);
+    for (int i = 0; i < count; i++) {
+        if (!*names[i])
+            return VF_FAIL(error, VF_BAD_INPUT, "data.symbols: symbol %d is empty. " REMEDY, i);
+        int id = id_of(s, names[i], true, error);
+        if (id != i) // unless memory ran out, which is then the error that sticks
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "data.symbols has \"%s\" twice, as symbols %d and %d. " REMEDY, names[i],
+                           id, i);
+    }
+    return true;
+}
+
+int64_t vf_symbols_bytes(const vf_symbols *s, int more) {
+    enum { NAME_BYTES = 96, ENTRY_BYTES = 32 }; // the latter while the lists move
+    int64_t bytes = (int64_t)(s->names.count + more) * ENTRY_BYTES + (int64_t)more * NAME_BYTES;
+    for (int i = 0; i < s->names.count; i++)
+        bytes += vf_bytes_of(s->names.items[i]);
+    return bytes;
+}
+
+void vf_symbols_free(vf_symbols *s) {
+    for (int i = 0; i < s->names.count; i++)
+        vf_free(s->names.items[i]);
+    vf_free(s->names.items);
+    vf_free(s->sorted.items);
+    *s = (vf_symbols){0};
+}
