@@ -16,7 +16,7 @@ static const char spellings[] =
     "ɽrɾrɿrʀRʁRʂsƩSHʃSʄjʅSʆSʇtʈtʉuʊUʋvʌ^ʍwʎyʏYʐzʑzʒZʓZʔ?ʕ?ʖ?ʗCʘ@ʙBʚEʛGʜHʝjʞkʟLʠqʡ?ʢ?ʣdzʤdZʥdzʦts"
     "ʧtSʨtCʩfNʪlsʫlzʹ'ʺ\"ʻ`ʼ'ʽ`ʾ`ʿ'ˀ?ˁ?ˆ^ˇVˈ'ˉ-ˊ/ˋ\\ˌ,ː:ˑ.˘V˙.˚@˛,˜~˝\"˞R"
     // Greek
-    "αaβbγgδdεeζzηeθthιiκkλlμmνnΞKsξxοoπpρrςsσsτtυuφphχkhψpsωoϗ&ϛstϝwϟqϡspϲcϳj"
+    "αaβbγgδdεeζzηeθthιiκkλlμmνnΞKsξxοoπpρrςsσsτtυuφphχkhψpsωoϗ&ϛstϝwϟqϡspϲcϳj΄΅͵,᾽'᾿'῾"
     // Cyrillic
     "аaбbвvгgдdеeжzhзzиiкkлlмmнnоoпpрrсsтtуuфfхkhцtsчchшshщshchъ'ыyь'эeюiuяiaѐieёioђdjѓgjєieѕdzіi"
     "їyiјjљljњnjћtshќkjџdzhѡoѣeѥieѧeѩieѫoѭioѯksѱpsѳfѵyѹuѻoѽoѿotҁqҍ\"ҏr'ґg'ғg'ҕg'җzh'ҙz'қk'ҝk'ҟk'"
@@ -35,7 +35,7 @@ enum { MOST_PARTS = 18 };
 static bool write_listed(vf_pen pen, int letter, bool is_capital) {
     char bytes[5] = {0};
     int length = vf_put_letter(bytes, letter);
-    const char *entry = strstr(spellings, bytes);
+    const char *entry = letter < 0x80 ? NULL : strstr(spellings, bytes);
     if (!entry)
         return false;
     for (const char *c = entry + length; *c && !(*c & 0x80); c++, is_capital = false)

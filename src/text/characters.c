@@ -47,6 +47,10 @@ bool vf_is_white_space(int letter) {
            letter == NEXT_LINE || *utf8proc_category_string(letter) == 'Z';
 }
 
+bool vf_is_control(int letter) {
+    return utf8proc_category(letter) == UTF8PROC_CATEGORY_CC;
+}
+
 bool vf_is_combining(int letter) {
     return *utf8proc_category_string(letter) == 'M';
 }

@@ -30,6 +30,7 @@ bool vf_is_among(int letter, const char *letters);
 bool vf_is_among_words(const char *from, const char *to, const char *words);
 
 bool vf_is_white_space(int letter);
+bool vf_is_control(int letter);
 bool vf_is_combining(int letter);
 bool vf_is_quote_or_bracket(int letter);
 bool vf_is_unspaced(int letter); // of a script that puts no spaces between words

@@ -26,6 +26,8 @@
     "about almost approximately counted equals exactly minus nearly only over plus roughly some " \
     "than times total"
 
+enum { LONGEST_WORD = 40 }; // so that looking around takes constant time
+
 // A run of ASCII letters and digits; empty if the neighbour is anything else.
 typedef struct {
     const char *from, *to;
@@ -35,7 +37,7 @@ static word word_before(const char *start, const char *at) {
     while (at > start && at[-1] == ' ')
         at--;
     word w = {at, at};
-    while (w.from > start && vf_is_ascii_alphanumeric(w.from[-1]))
+    while (w.from > start && w.to - w.from < LONGEST_WORD && vf_is_ascii_alphanumeric(w.from[-1]))
         w.from--;
     return w;
 }
@@ -43,7 +45,7 @@ static word word_before(const char *start, const char *at) {
 static word word_after(const char *at) {
     at += *at == ' ';
     word w = {at, at};
-    while (vf_is_ascii_alphanumeric(*w.to))
+    while (w.to - w.from < LONGEST_WORD && vf_is_ascii_alphanumeric(*w.to))
         w.to++;
     return w;
 }

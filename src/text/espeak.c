@@ -247,7 +247,11 @@ static bool translate(const wchar_t *text, vf_buffer *ipa, vf_error *error) {
             library.espeak_TextToPhonemes(&rest, espeakCHARS_WCHAR, espeakPHONEMES_IPA);
         if (!clause)
             return VF_FAIL(error, VF_FAILED, "eSpeak NG failed to read a text. " REMEDY);
+        bool changes_language = strchr(clause, '(') != NULL;
         ok = ok && add_clause(ipa, clause, error);
+        // Only synthesis would take it back to the voice's own phonemes.
+        if (changes_language && library.voice)
+            ok = load_voice(library.voice, error) && ok;
     }
     return ok;
 }
@@ -271,7 +275,7 @@ bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_bu
 }
 
 int64_t vf_espeak_library_bytes(void) {
-    return 16 * VF_MIB;
+    return 8 * VF_MIB; // mostly the dictionaries of a language and of one that it borrows from
 }
 
 void vf_speech_free(vf_speech *speech) {

@@ -218,7 +218,10 @@ static bool is_fraction(const vf_reciter *r, const char *at) {
     amount bottom = amount_at(r, top.to + 1);
     int parts = vf_numeral_value(bottom.whole);
     bool is_month_of_year = parts > 1000 && length_of(bottom.whole) == 4;
-    return *at != '0' && *bottom.whole.from != '0' && !length_of(bottom.decimals) &&
+    vf_setting setting = vf_setting_of(r, at, bottom.end);
+    bool is_day = parts > 10 && parts <= 31 && !vf_comes_before(setting, "of a an") &&
+                  vf_comes_after(setting, "on since until after before");
+    return !is_day && *at != '0' && *bottom.whole.from != '0' && !length_of(bottom.decimals) &&
            !is_then_digit(bottom.end, '/') && !is_month_of_year && parts > 1 &&
            (vf_numeral_value(top) < parts || length_of(top) == 1);
 }

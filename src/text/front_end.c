@@ -4,6 +4,7 @@
 #include "text/front_end.h"
 
 #include "base/numbers.h"
+#include "text/alphabets.h"
 #include "text/characters.h"
 #include "text/espeak.h"
 #include "text/lexicon.h"
@@ -191,31 +192,38 @@ static void read_clause(vf_front_end *f, const char *from, const char *to) {
     const char *ipa = vf_buffer_text(&f->ipa);
     vf_write_composed(vf_pen_afresh(&f->phonemes, error), ipa, ipa + f->ipa.count);
     vf_spell_ipa(&f->speller, vf_buffer_text(&f->phonemes));
-    bool is_silent = !ipa[strspn(ipa, " ")];
-    for (const char *at = from; at < to;) {
-        const char *start = at;
-        int letter = vf_next_letter(&at);
-        if (letter == VF_REPLACEMENT_CHARACTER || (is_silent && !vf_is_white_space(letter)))
-            vf_lose_characters(&f->speller, start, at);
-    }
+    if (!ipa[strspn(ipa, " ")]) // it had nothing to say for these
+        for (const char *at = from, *end = from; at < to; at = end)
+            if (!vf_is_white_space(vf_next_letter(&end)))
+                vf_lose_characters(&f->speller, at, end);
     if (vf_is_white_space(vf_letter_before(from, to)))
         read_space(f);
 }
 
-static void read_by_espeak(vf_front_end *f, const char *from, const char *to) {
-    for (const char *start = from; from < to;) {
-        const char *end = from, *past_space = NULL;
-        while (end < to && end - from < LONGEST_CLAUSE_BYTES && !parts_clauses(start, end, to))
-            if (vf_is_white_space(vf_next_letter(&end)))
-                past_space = end;
-        if (end == from) {
-            vf_next_letter(&end);
-            read_characters(f, from, end);
-        } else {
-            end = end - from >= LONGEST_CLAUSE_BYTES && past_space ? past_space : end;
-            read_clause(f, from, end);
-        }
-        from = end;
+static const char *past_clause(const vf_front_end *f, const char *start, const char *from,
+                               const char *to) {
+    const char *end = from, *past_space = NULL;
+    while (end < to && !parts_clauses(start, end, to) &&
+           !vf_is_foreign_to(f->language, vf_letter_at(end))) {
+        if (end - from >= LONGEST_CLAUSE_BYTES)
+            return past_space ? past_space : end;
+        if (vf_is_white_space(vf_next_letter(&end)))
+            past_space = end;
+    }
+    return end;
+}
+
+static void read_by_espeak(vf_front_end *f, const char *start, const char *to) {
+    for (const char *at = start, *end = NULL; at < to; at = end) {
+        end = past_clause(f, start, at, to);
+        if (end > at)
+            read_clause(f, at, end);
+        else if (vf_is_white_space(vf_next_letter(&end)))
+            read_space(f);
+        else if (parts_clauses(start, at, to))
+            read_characters(f, at, end);
+        else
+            vf_lose_characters(&f->speller, at, end);
     }
 }
 

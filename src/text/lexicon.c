@@ -72,12 +72,14 @@ static const char *past_probabilities(const char *text) {
 static bool parse_phonemes(loader *l, const char *text) {
     vf_pen pen = vf_pen_afresh(&l->phonemes, l->error);
     text = past_probabilities(text);
+    size_t cell = strcspn(text, "\t"); // if that has them all, later columns are remarks
+    const char *last = memchr(text, ' ', cell) ? text + cell : strchr(text, 0);
     bool is_unspaced = *text == '/' || *text == '[';
-    const char *end = is_unspaced ? strchr(text + 1, *text == '/' ? '/' : ']') : strchr(text, 0);
+    const char *end = is_unspaced ? strchr(text + 1, *text == '/' ? '/' : ']') : last;
     for (text += is_unspaced; end && (text += strspn(text, BLANKS)) < end;) {
         bool is_split = is_unspaced || (l->source.splits_ipa && !vf_is_ascii_upper(*text));
         const char *next = is_split ? vf_past_character(text) : text + strcspn(text, BLANKS);
-        if (next - text > VF_LONGEST_PHONEME_BYTES ||
+        if (!vf_may_name_phoneme(text, next) ||
             (l->source.is_cmudict &&
              vf_phoneme_id(l->symbols, text, next, false, l->error) == VF_NO_SYMBOL))
             return false;
@@ -85,7 +87,7 @@ static bool parse_phonemes(loader *l, const char *text) {
         vf_pen_copy(pen, text, next);
         text = next;
     }
-    return l->phonemes.count && !strpbrk(l->phonemes.items, "{}");
+    return l->phonemes.count > 0;
 }
 
 static void learn_phonemes(loader *l) {

@@ -8,15 +8,11 @@
 
 enum { PADDING = 0, ENOUGH_LOST_BYTES = 48 };
 
-static bool is_control(int letter) {
-    return utf8proc_category(letter) == UTF8PROC_CATEGORY_CC;
-}
-
 // What is shown stays on its line and cannot command a terminal.
 static void show(const vf_speller *s, int letter) {
     if (vf_is_white_space(letter))
         letter = ' ';
-    else if (is_control(letter))
+    else if (vf_is_control(letter))
         letter = VF_REPLACEMENT_CHARACTER;
     vf_pen_put((vf_pen){&s->spelling->shown, s->error}, letter);
 }
@@ -83,22 +79,12 @@ void vf_spell_characters(const vf_speller *s, const char *from, const char *to) 
     }
 }
 
-static bool is_legible(const char *from, const char *to) {
-    while (from < to) {
-        int letter = vf_next_letter(&from);
-        if (is_control(letter) || vf_is_among(letter, "{}\uFFFD"))
-            return false;
-    }
-    return true;
-}
-
 static void add_phoneme(const vf_speller *s, const char *from, const char *to) {
-    bool legible = is_legible(from, to);
-    if (add_id(s, vf_phoneme_id(s->symbols, from, to, s->learns_phonemes && legible, s->error)))
+    if (add_id(s, vf_phoneme_id(s->symbols, from, to, s->learns_phonemes, s->error)))
         return;
     s->spelling->lost_letters++;
     char name[VF_LONGEST_PHONEME_BYTES + 3] = "{...}";
-    if (legible && to - from <= VF_LONGEST_PHONEME_BYTES)
+    if (vf_may_name_phoneme(from, to))
         (void)snprintf(name, sizeof name, "{%.*s}", (int)(to - from), from);
     name_lost(s, name);
 }

@@ -1,6 +1,7 @@
 #include "text/symbols.h"
 
 #include "base/unicode.h"
+#include "text/characters.h"
 #include "text/front_end.h"
 
 #include <string.h>
@@ -46,10 +47,20 @@ int vf_character_id(vf_symbols *symbols, int letter, bool may_join, vf_error *er
     return id_of(symbols, name, may_join, error);
 }
 
+bool vf_may_name_phoneme(const char *from, const char *to) {
+    for (const char *at = from; at < to;) {
+        int letter = vf_next_letter(&at);
+        if (at - from > VF_LONGEST_PHONEME_BYTES || vf_is_control(letter) ||
+            vf_is_among(letter, "{}\uFFFD"))
+            return false;
+    }
+    return true;
+}
+
 int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool may_join,
                   vf_error *error) {
     char name[VF_LONGEST_PHONEME_BYTES + 2] = "@";
-    if (to - from > VF_LONGEST_PHONEME_BYTES)
+    if (!vf_may_name_phoneme(from, to))
         return VF_NO_SYMBOL;
     memcpy(name + 1, from, (size_t)(to - from));
     return id_of(symbols, name, may_join, error);
