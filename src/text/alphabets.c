@@ -31,7 +31,7 @@ static const struct {
     {0x10A0, 0x10FF, "ka"},
     {0x1100, 0x11FF, "ko"},
     {0x1200, 0x139F, "am ti"},
-    {0x1E00, 0x2BFF, NULL}, // more Latin and Greek, punctuation and signs
+    {0x1E00, 0x27FF, NULL}, // more Latin and Greek, punctuation, and signs up to Braille
     {0x3000, 0x303F, CHINESE " ja ko"},
     {0x3040, 0x30FF, "ja"},
     {0x3100, 0x312F, CHINESE},

@@ -78,17 +78,23 @@ static void write_fraction(vf_pen pen, int letter, int next, bool is_sparing) {
         vf_pen_put(pen, ' ');
 }
 
+// False if it has no ASCII form.
+static bool write_in_ascii(vf_pen pen, int letter, int next, bool is_sparing) {
+    if (!vf_is_among(letter, "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"))
+        return write_whole(pen, letter) || write_parts(pen, letter);
+    write_fraction(pen, letter, next, is_sparing);
+    return true;
+}
+
 bool vf_write_ascii(vf_pen pen, const char *text, bool keeps_signs, vf_buffer *dropped) {
+    enum { WIDE_FORMS = 0xFF00 };
     bool is_romanised = false;
     for (int letter = 0; (letter = vf_next_letter(&text));) {
-        if (letter < 0x80 || (keeps_signs && vf_is_spoken_sign(letter) && letter < 0xFF00))
-            vf_pen_put(pen, letter);
-        else if (vf_is_among(letter, "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"))
-            write_fraction(pen, letter, *text, keeps_signs);
-        else if (write_whole(pen, letter) || write_parts(pen, letter))
+        bool stays = letter < 0x80 || letter == VF_REPLACEMENT_CHARACTER ||
+                     (keeps_signs && vf_is_spoken_sign(letter) && letter < WIDE_FORMS);
+        if (!stays && write_in_ascii(pen, letter, *text, keeps_signs))
             is_romanised |= is_greek_or_cyrillic(letter);
-        else if (vf_is_word_character(letter) || vf_is_white_space(letter) ||
-                 letter == VF_REPLACEMENT_CHARACTER)
+        else if (stays || vf_is_word_character(letter) || vf_is_white_space(letter))
             vf_pen_put(pen, letter);
         else if (dropped)
             vf_pen_put((vf_pen){dropped, pen.error}, letter);

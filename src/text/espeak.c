@@ -239,10 +239,18 @@ static bool add_clause(vf_buffer *ipa, const char *clause, vf_error *error) {
     return ok;
 }
 
+// eSpeak NG looks for a number's next thousands past the end of its copy of the clause, which is on
+// the stack. Digits that an earlier clause left there would turn the German 2.557 into millions.
+__attribute__((noinline, no_sanitize_address)) static void wipe_stack(void) {
+    char frames[32 * VF_KIB];
+    explicit_bzero(frames, sizeof frames);
+}
+
 static bool translate(const wchar_t *text, vf_buffer *ipa, vf_error *error) {
     bool ok = true;
     // It goes on after a failure, since what is left unread would open the next text.
     for (const void *rest = text; rest;) {
+        wipe_stack();
         const char *clause =
             library.espeak_TextToPhonemes(&rest, espeakCHARS_WCHAR, espeakPHONEMES_IPA);
         if (!clause)

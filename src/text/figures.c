@@ -53,6 +53,10 @@ static amount amount_at(const vf_reciter *r, const char *at) {
     return a;
 }
 
+static amount no_amount_at(const char *at) {
+    return (amount){{at, at}, {at, at}, at};
+}
+
 static bool is_one(amount a) {
     return vf_numeral_value(a.whole) == 1 && !length_of(a.decimals);
 }
@@ -197,7 +201,7 @@ static const char *read_time(vf_reciter *r, const char *at) {
     if (minute)
         say_count(r, minutes);
     bool has_seconds = is_sixtieths(minutes.to);
-    amount seconds = has_seconds ? amount_at(r, minutes.to + 1) : (amount){.end = minutes.to};
+    amount seconds = has_seconds ? amount_at(r, minutes.to + 1) : no_amount_at(minutes.to);
     const char *end = read_half_day(r, seconds.end);
     if (!minute && !end && !vf_comes_before(vf_setting_of(r, at, seconds.end), "o"))
         vf_recite(r, hour >= 1 && hour <= 12 ? "o'clock" : "hundred");
