@@ -26,7 +26,7 @@ static vf_ticket put_row(vf_dataset *d, const vf_row *row, vf_script script, vf_
 
 static bool take_row(void *context, const vf_row *row, vf_error *error) {
     vf_dataset *d = context;
-    vf_clip clip = {put_row(d, row, (vf_script){0}, error),
+    vf_clip clip = {put_row(d, row, (vf_script){.ids = 0}, error),
                     .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
                     .role = (uint8_t)row->role};
     d->has_text |= *row->text != 0;
@@ -50,7 +50,8 @@ bool vf_dataset_set_script(vf_dataset *d, vf_clip *clip, const vf_row *row, vf_s
     return script.ids && (clip->row = put_row(d, row, script, error));
 }
 
-static bool get_head(const vf_dataset *d, vf_ticket ticket, void *head, int bytes, vf_error *error) {
+static bool get_head(const vf_dataset *d, vf_ticket ticket, void *head, int bytes,
+                     vf_error *error) {
     vf_buffer room = {0};
     bool ok = vf_spool_get(&d->rows, ticket, head, bytes, NULL, 0, &room, error);
     vf_free(room.items);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-_Static_assert(VF_MAX_FIELDS < VF_MAX_POSTED, "a parcel holds the fields and the rates");
+_Static_assert((int)VF_MAX_FIELDS < VF_MAX_POSTED, "a parcel holds the fields and the rates");
 
 typedef struct {
     const vf_step_request *request;
