@@ -84,7 +84,7 @@ target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${CMAKE_DL
 voicefit_strict(base)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z]*\\.c$|/(tile_[a-z]*|simd|nvidia_memory)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z_]*\\.c$|/(tile_[a-z]*|simd|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
 target_link_libraries(voicefit PUBLIC base PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
 voicefit_strict(voicefit)
@@ -106,7 +106,8 @@ endif()
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(program ${program_sources})
 set_target_properties(program PROPERTIES OUTPUT_NAME voicefit)
-target_link_libraries(program PRIVATE voicefit)
+# Whole, so that two functions of one name are an error, and not a silent choice of either.
+target_link_libraries(program PRIVATE -Wl,--whole-archive voicefit -Wl,--no-whole-archive)
 voicefit_strict(program)
 
 add_subdirectory(src/backend/gpu)

@@ -16,6 +16,7 @@ class Outcome:
     seconds: float
     peak_bytes: int
     printed: str
+    processor_seconds: float
 
 
 def run(command: list[str], quiet: bool = False) -> Outcome:
@@ -30,7 +31,7 @@ def run(command: list[str], quiet: bool = False) -> Outcome:
         text = printed.read()
     if process.returncode != 0:
         sys.exit(f"{text}{' '.join(command[:2])} ended with status {process.returncode}")
-    return Outcome(seconds, usage.ru_maxrss * 1024, text)
+    return Outcome(seconds, usage.ru_maxrss * 1024, text, usage.ru_utime + usage.ru_stime)
 
 
 def processor() -> str:

@@ -1,4 +1,4 @@
-"""Long recordings whose truth is known: Asterisk's telephone prompts, joined end to end."""
+"""Asterisk's telephone prompts: as a list, or joined into long recordings whose truth is known."""
 
 import gzip
 import itertools
@@ -16,6 +16,10 @@ class Prompt:
     path: Path
     words: list[str]
     seconds: float
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ def prompts_of(language: str) -> list[Prompt]:
             with wave.open(str(path)) as sound:
                 prompts.append(Prompt(path, words, sound.getnframes() / RATE))
     return prompts
+
+
+def write_list(prompts: list[Prompt], path: Path) -> str:
+    path.write_text("".join(f"{prompt.path}|{prompt.text}\n" for prompt in prompts))
+    return str(path)
 
 
 def join(

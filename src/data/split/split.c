@@ -14,7 +14,7 @@ static bool split_words(vf_recording *recording, const vf_gaps *gaps, vf_stretch
         return vf_add_piece(gaps, stretch, stretch.from->doubt, request, pieces, error);
     vf_tokens tokens = {0};
     bool ok = vf_tokens_find(request->text, stretch.words, &tokens, error) &&
-              vf_align(recording, gaps, stretch, request, &tokens, error) &&
+              vf_align_words(recording, gaps, stretch, request, &tokens, error) &&
               vf_choose_pieces(gaps, stretch, &tokens, request, pieces, error);
     vf_free(tokens.items);
     return ok;
