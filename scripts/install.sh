@@ -12,7 +12,7 @@ packages_of() {
         echo libmpg123-dev libutf8proc-dev libespeak-ng-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
-    test) echo libcmocka-dev ffmpeg asterisk-core-sounds-{en,es}{,-wav} ;;
+    test) echo libcmocka-dev ffmpeg asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
     cblas) echo libopenblas-dev ;;

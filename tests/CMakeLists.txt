@@ -18,7 +18,7 @@ foreach(source ${test_sources})
     target_link_libraries(${name} PRIVATE support)
     add_dependencies(${name} program)
     if(name STREQUAL "test_budget" AND x86_64 AND VOICEFIT_TILES STREQUAL "cblas")
-        add_test(NAME ${name} COMMAND ${name} v1_*) # the usual tiles run that long case
+        add_test(NAME ${name} COMMAND ${name} large_*) # the usual tiles run those long cases
     else()
         add_test(NAME ${name} COMMAND ${name})
     endif()
@@ -47,16 +47,17 @@ if(TARGET voicefit-opencl)
 
     add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)
     add_test(NAME test_reference_opencl COMMAND test_reference *_v1_*)
+    add_test(NAME test_skips_opencl COMMAND test_skips)
     # PoCL alone, whatever else the machine has, and caches that stay in the build folder.
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
                 POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
                 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
     set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
-    set_tests_properties(test_ops_opencl test_reference_opencl PROPERTIES ENVIRONMENT
+    set_tests_properties(test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES ENVIRONMENT
                          "${on_pocl};VOICEFIT_DEVICE=opencl")
 endif()
 
 # OpenMP's threads spin while they wait, so only the tests of datasets share the machine.
 get_directory_property(computing TESTS)
-list(FILTER computing EXCLUDE REGEX "_(data|faults|index|layouts|prepare|split|transcribe)$")
+list(FILTER computing EXCLUDE REGEX "_(data|faults|index|layouts|prepare|split|text|transcribe)$")
 set_tests_properties(${computing} PROPERTIES RUN_SERIAL ON)

@@ -1,5 +1,6 @@
 // The program's resident size against its plan and its budget.
-#include "support/testing.h"
+#include "support/prompts.h"
+#include "support/runs.h"
 
 #include <sndfile.h>
 #include <unistd.h>
@@ -8,20 +9,26 @@ static json_t *plan_for(const char *flags) {
     return parse_json(voicefit_ok("plan hifigan d --json %s", flags).out);
 }
 
-static void check_run(const char *flags) {
+// `flags` begin with a model and its data. Returns the run's folder.
+static const char *check_training(const char *flags) {
     if (SANITIZED) // whose shadow memory no plan counts
         skip();
     static int runs;
-    json_t *plan = plan_for(flags);
-    outcome run = voicefit_ok("train hifigan d --out run%d %s", ++runs, flags);
+    json_t *plan = parse_json(voicefit_ok("plan %s --json", flags).out);
+    outcome run = voicefit_ok("train %s --out run%d", flags, ++runs);
     double planned = number_at(plan, "peak"), measured = (double)run.peak_bytes;
     if (measured > planned || planned > number_at(plan, "budget") ||
         planned - measured > fmax(measured / 10, 32 * VF_MIB))
         FAIL("%s: measured %.0f, planned %.0f, allowed %.0f", flags, measured, planned,
              number_at(plan, "budget"));
+    return format("run%d", runs);
 }
 
-TEST(v1_at_batch_16_trains_validates_and_saves_within_2_gib) {
+static void check_run(const char *flags) {
+    check_training(format("hifigan d %s", flags));
+}
+
+TEST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib) {
     write_clips("d", 17, 2);
     check_run("--memory 2G --no-spill --steps 1 --threads 2");
 }
@@ -33,6 +40,61 @@ TEST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count) {
     check_run("--config tiny --memory 120M --steps 2 --batch-size 16 --set segment_size=8192 "
               "--threads 2");
     check_run("--config tiny --memory 1G --steps 2 --threads 7");
+}
+
+static const char *repeated(const char *words, int characters) {
+    char *text = scratch_alloc(characters + 1, 1);
+    for (int i = 0; i < characters; i++)
+        text[i] = words[i % strlen(words)];
+    return text;
+}
+
+TEST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute) {
+    write_clips("d", 31, 1);
+    write_clips("long", 1, 60);
+    const char *list = format("long/0.wav|%s\n", repeated("the cat sat on a mat.", 900));
+    for (int i = 0; i < 31; i++)
+        list = format("%sd/%d.wav|%s\n", list, i, repeated("a dog ran off. ", 16 + i / 4));
+    write_text("list.txt", list);
+    const char *run = check_training("glowtts list.txt --config base_blank --memory 1G --no-spill "
+                                     "--steps 1 --threads 2 --validation list.txt");
+    const json_t *step = json_array_get(metrics_with(run, "losses"), 0);
+    CHECK(number_at(step, "clips") == 32 && number_at(step, "longest") == 60);
+}
+
+TEST(three_languages_train_under_one_budget_with_flat_memory) {
+    const char *const languages[] = {"en", "es", "ru"};
+    for (int i = 0; i < VF_COUNT(languages); i++) {
+        write_prompt_list("list.txt", languages[i], 6, 34);
+        const char *run = check_training(format("glowtts list.txt --config tiny --language %s --memory 96M "
+                                                "--threads 2 --steps 16 --validate-every 4", languages[i]));
+        json_t *steps = metrics_with(run, "losses");
+        double settled = number_at(json_array_get(steps, 4), "rss"); // after an epoch
+        for (size_t step = 5; step < 16; step++)
+            CHECK(number_at(json_array_get(steps, step), "rss") <= settled + VF_MIB);
+    }
+}
+
+TEST(glowtts_stays_within_its_least_budget_whatever_batch_comes) {
+    write_prompt_list("list.txt", "en", 12, 40);
+    check_training("glowtts list.txt --config tiny --memory min --steps 10 --no-length-groups "
+                   "--save-every 4 --validate-every 4 --set data.add_blank=true");
+}
+
+TEST(speech_of_any_length_stays_within_one_budget) {
+    if (SANITIZED)
+        skip();
+    write_spoken_clips(3, 0.5, 0);
+    voicefit_ok("train glowtts list.txt " NARROW_GLOWTTS "--out voice --steps 1");
+    voicefit_ok("train hifigan d --config tiny --set upsample_initial_channel=16 --out vocoder --steps 1");
+    write_text("long.txt", repeated("A grey cat sat on a red mat, and it slept. ", 20000));
+    write_text("endless.txt", repeated("and on ", 3000));
+    const char *const ways[][2] = {{"--vocoder vocoder", "long.txt"}, {"", "endless.txt"}};
+    for (int i = 0; i < VF_COUNT(ways); i++) {
+        const char *speak = format("speak voice - --out x.wav %s --memory", ways[i][0]);
+        long least = least_named_by(voicefit("%s 1M <%s", speak, ways[i][1]));
+        CHECK(least < 64 && voicefit_ok("%s %ldM <%s", speak, least, ways[i][1]).peak_bytes <= least * VF_MIB);
+    }
 }
 
 static void write_long_recording(const char *path, int seconds) {
@@ -51,9 +113,7 @@ TEST(a_long_recording_is_never_held_whole) {
     check_run(format("%s --validation d/long.wav", flags));
 
     voicefit_ok("train hifigan d --out voice --validation none %s", flags);
-    outcome refusal = voicefit("vocode voice d/long.wav --out long.wav --memory 1M");
-    CHECK(refusal.status == 3 && strstr(refusal.err, "--memory "));
-    long least = strtol(strstr(refusal.err, "--memory ") + strlen("--memory "), NULL, 10);
+    long least = least_named_by(voicefit("vocode voice d/long.wav --out long.wav --memory 1M"));
     CHECK(least < 50 &&
           voicefit_ok("vocode voice d/long.wav --out long.wav --memory %ldM", least).peak_bytes <=
               least * VF_MIB);
@@ -138,14 +198,18 @@ int main(int count, char **words) {
     if (count > 1)
         cmocka_set_skip_filter(words[1]);
     const struct CMUnitTest tests[] = {
-        LIST(v1_at_batch_16_trains_validates_and_saves_within_2_gib),
+        LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
-        LIST(cover_art_is_counted),
-        LIST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives),
+        LIST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
+        LIST(three_languages_train_under_one_budget_with_flat_memory),
+        LIST(glowtts_stays_within_its_least_budget_whatever_batch_comes),
+        LIST(speech_of_any_length_stays_within_one_budget),
         LIST(a_long_recording_is_never_held_whole),
         LIST(the_ledger_adds_up_and_the_minimum_is_exact),
         LIST(each_saving_that_plan_suggests_is_real),
         LIST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_written),
+        LIST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives),
+        LIST(cover_art_is_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "audio/mel.h"
 #include "base/random.h"
 #include "formats/safetensors.h"
-#include "support/testing.h"
+#include "support/runs.h"
 
 enum { BLOCK = 4096, BUCKETS = 8 };
 
@@ -113,7 +113,7 @@ static void check_result(json_t *facts) {
              error);
     json_t *losses = json_object_get(facts, "losses"), *tensors = json_object_get(facts, "tensors"),
            *want = NULL;
-    CHECK(json_object_size(losses) == 9 && json_object_size(tensors) > 100);
+    CHECK(json_object_size(losses) >= 3 && json_object_size(tensors) > 100);
     const char *name = NULL;
     json_object_foreach(losses, name, want) {
         check_loss(&result, name, want, (int)number_at(facts, "steps"));
@@ -125,7 +125,8 @@ static void check_result(json_t *facts) {
     vf_safetensors_close(&start);
 }
 
-static void replay_case(const char *name) {
+// Leaves its batch, its config and its starting weights in the scratch folder.
+static json_t *lay_out_case(const char *name) {
     const char *folder = test_file(format("reference/%s", name));
     json_t *facts = parse_json(read_file(format("%s/case.json", folder), NULL));
     write_weights(folder, facts);
@@ -134,12 +135,17 @@ static void replay_case(const char *name) {
     const char *batch = read_file(format("%s/batch.safetensors", folder), &bytes);
     write_bytes("batch.safetensors", batch, (size_t)bytes);
     write_text("config.json", read_file(format("%s/config.json", folder), NULL));
+    return facts;
+}
+
+static void replay_case(const char *name) {
+    json_t *facts = lay_out_case(name);
     for (int least = 0; least < 2; least++) {
         int steps = (int)number_at(facts, "steps");
         outcome run = voicefit_ok(
-            "replay hifigan batch.safetensors --config config.json --init start.safetensors "
+            "replay %s batch.safetensors --config config.json --init start.safetensors "
             "--steps %d --no-dropout --out result.safetensors %s",
-            steps, least ? "--memory min" : "");
+            json_string_value(json_object_get(facts, "model")), steps, least ? "--memory min" : "");
         CHECK((int)json_array_size(parse_json_lines(run.out)) == steps);
         check_result(facts);
     }
@@ -157,6 +163,30 @@ TEST(hifigan_v1_matches_at_an_ample_and_the_least_budget) {
     if (SANITIZED) // it takes minutes there, and runs no code that the small cases do not
         skip();
     replay_case("hifigan-v1");
+}
+
+TEST(glowtts_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("glowtts-small");
+}
+
+TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
+    replay_case("glowtts-base");
+}
+
+TEST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget) {
+    const char *const cases[] = {"glowtts-small", "glowtts-base"};
+    for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") ? 1 : 2); i++) {
+        lay_out_case(cases[i]);
+        const char *replay =
+            "replay glowtts batch.safetensors --config config.json --init start.safetensors";
+        CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");
+        CHECK_HAS(voicefit_ok("%s --out least.safetensors --memory min", replay).err, "more time");
+        check_same_tensors("ample.safetensors", "least.safetensors", "grad/", 1e-4);
+        check_same_tensors("ample.safetensors", "least.safetensors", "loss/", 1e-6);
+        voicefit_ok("%s --out other.safetensors --seed 5", replay);
+        CHECK(fabsf(read_tensor("ample.safetensors", "loss/duration").values[0] -
+                    read_tensor("other.safetensors", "loss/duration").values[0]) > 1e-3);
+    }
 }
 
 static float *read_all(const vf_safetensors *file, const vf_file_tensor *tensor) {
@@ -202,6 +232,9 @@ int main(int count, char **arguments) {
         LIST(hifigan_small_matches_at_an_ample_and_the_least_budget),
         LIST(hifigan_resblock2_matches_at_an_ample_and_the_least_budget),
         LIST(hifigan_v1_matches_at_an_ample_and_the_least_budget),
+        LIST(glowtts_small_matches_at_an_ample_and_the_least_budget),
+        LIST(glowtts_base_matches_at_an_ample_and_the_least_budget),
+        LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

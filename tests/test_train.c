@@ -1,7 +1,7 @@
 // Runs as a user makes them: training, stopping, resuming, fine-tuning, exporting and vocoding.
 #include "audio/recording.h"
 #include "formats/safetensors.h"
-#include "support/testing.h"
+#include "support/runs.h"
 #include "voicefit.h"
 
 #include <signal.h>
@@ -12,35 +12,9 @@
     "train hifigan d --config tiny --batch-size 2 --set segment_size=1024 --set " \
     "upsample_initial_channel=32 "
 
-// The lines of a run's metrics that have `key`.
-static json_t *metrics_with(const char *run, const char *key) {
-    json_t *all = parse_json_lines(read_file(format("%s/metrics.jsonl", run), NULL)),
-           *chosen = parse_json("[]");
-    for (size_t i = 0; i < json_array_size(all); i++)
-        if (json_object_get(json_array_get(all, i), key))
-            json_array_append(chosen, json_array_get(all, i));
-    return chosen;
-}
 
-static const char *steps_of(const json_t *lines) {
-    const char *steps = "";
-    for (size_t i = 0; i < json_array_size(lines); i++)
-        steps = format("%s%.0f ", steps, number_at(json_array_get(lines, i), "step"));
-    return steps;
-}
 
-static void check_same_losses(const char *a, const char *b, double share) {
-    json_t *first = metrics_with(a, "losses"), *second = metrics_with(b, "losses"), *value = NULL;
-    assert_string_equal(steps_of(first), steps_of(second));
-    for (size_t i = 0; i < json_array_size(first); i++) {
-        const char *name = NULL;
-        json_t *losses = json_object_get(json_array_get(first, i), "losses");
-        json_object_foreach(losses, name, value) {
-            CHECK_NEAR(number_at(json_object_get(json_array_get(second, i), "losses"), name),
-                       json_number_value(value), share * json_number_value(value));
-        }
-    }
-}
+
 
 TEST(a_run_folder_holds_what_scripts_rely_on) {
     write_clips("d", 5, 0.3);
@@ -246,11 +220,6 @@ TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
     CHECK(!same_bytes("x/checkpoints/step-1.safetensors", "z/checkpoints/step-1.safetensors"));
 }
 
-static void copy_fixture(const char *name, const char *to) {
-    int64_t bytes = 0;
-    const char *data = read_file(test_file(format("fixtures/format-1/%s", name)), &bytes);
-    write_bytes(to, data, (size_t)bytes);
-}
 
 TEST(a_voice_of_format_1_still_speaks_as_the_original_generator_does) {
     copy_fixture("voice.safetensors", "voice.safetensors");

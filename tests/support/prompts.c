@@ -64,6 +64,15 @@ static int list_prompts(const char *language, double longest, prompt *prompts) {
     return count;
 }
 
+void write_prompt_list(const char *path, const char *language, double longest, int most) {
+    prompt *prompts = scratch_alloc(MOST_PROMPTS, sizeof *prompts);
+    int count = list_prompts(language, longest, prompts), stride = (int)vf_ceil_div(count, most);
+    const char *list = "";
+    for (int i = 0; i < count; i += stride)
+        list = format("%s%s|%s\n", list, prompts[i].path, prompts[i].text);
+    write_text(path, list);
+}
+
 static vf_span speech_in(const float *samples, int64_t count, double start) {
     float peak = 0;
     for (int64_t i = 0; i < count; i++)

@@ -34,6 +34,9 @@ typedef struct {
 // seldom a good place to cut but the joins.
 joined_prompts join_prompts(const char *path, prompt_recipe recipe);
 
+// A list of up to `most` prompts of a language, each one sentence of at most so many seconds.
+void write_prompt_list(const char *path, const char *language, double longest, int most);
+
 // Whether a piece that ends at `end`, and the next, which starts at `start` and at this byte of the
 // text, part at a join in both sound and words. A cut inside a prompt never counts as right.
 bool is_cut_at_join(const joined_prompts *joined, double end, double start, int byte);

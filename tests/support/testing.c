@@ -202,15 +202,32 @@ static bool redirect(int descriptor, const char *suffix) {
     return dup2(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), descriptor) == descriptor;
 }
 
+#define QUOTED_SPACE '\1'
+
+static char *replace_all(char *text, char old, char new) {
+    for (char *at = text; (at = strchr(at, old));)
+        *at = new;
+    return text;
+}
+
+char *quoted(const char *text) {
+    return replace_all(format("%s", text), ' ', QUOTED_SPACE);
+}
+
 pid_t voicefit_start(const char *arguments) {
     char *words[64] = {format("%s", setting("VOICEFIT_PROGRAM", BUILD_FOLDER "/voicefit"))},
          *rest = format("%s", arguments);
-    for (int count = 1; (words[count] = strtok_r(rest, " ", &rest)); count++)
+    int count = 1;
+    for (; (words[count] = strtok_r(rest, " ", &rest)); count++) {
         CHECK(count + 1 < VF_COUNT(words));
+        replace_all(words[count], QUOTED_SPACE, ' ');
+    }
+    const char *input = *words[count - 1] == '<' ? words[count - 1] + 1 : NULL;
+    words[count - (input != NULL)] = NULL;
     pid_t process = fork();
     CHECK(process >= 0);
     if (process == 0) {
-        if (redirect(STDOUT_FILENO, "out") && redirect(STDERR_FILENO, "err"))
+        if ((!input || freopen(input, "r", stdin)) && redirect(STDOUT_FILENO, "out") && redirect(STDERR_FILENO, "err"))
             execv(words[0], words);
         _exit(127);
     }

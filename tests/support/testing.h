@@ -92,7 +92,10 @@ const char *device_under_test(void);
 // A file of the folder tests/, which $VOICEFIT_TESTS_FOLDER may move.
 char *test_file(const char *name);
 
-// Runs the program with arguments separated by spaces.
+// Makes one argument of a text with spaces.
+char *quoted(const char *text);
+
+// Runs the program with arguments separated by spaces. A last one of <FILE is its standard input.
 outcome voicefit(const char *pattern, ...) VF_PRINTF(1, 2);
 outcome voicefit_ok(const char *pattern, ...) VF_PRINTF(1, 2);
 pid_t voicefit_start(const char *arguments);

@@ -1,0 +1,34 @@
+// What runs leave behind.
+#ifndef TESTS_RUNS_H
+#define TESTS_RUNS_H
+
+#include "support/testing.h"
+
+// A Glow-TTS that takes a step in milliseconds.
+#define NARROW_GLOWTTS                                                                              \
+    "--config tiny --batch-size 2 --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
+    "--set model.hidden_channels_dec=16 --set model.n_blocks_dec=2 "
+
+// The lines of a run's metrics that have `key`.
+json_t *metrics_with(const char *run, const char *key);
+const char *steps_of(const json_t *lines); // "1 2 3 "
+void check_same_losses(const char *a, const char *b, double share);
+
+typedef struct {
+    float *values;
+    int64_t count;
+} numbers;
+numbers read_tensor(const char *path, const char *name);
+// Of all tensors whose names start with `prefix`: each must agree to a share of its own length.
+void check_same_tensors(const char *a, const char *b, const char *prefix, double share);
+
+void copy_fixture(const char *name, const char *to);
+
+// Clips as write_clips makes them in the folder d, and their texts in list.txt. With `speakers`
+// they take turns among so many.
+void write_spoken_clips(int count, double seconds, int speakers);
+
+// The least budget that a refusal names, in MiB.
+long least_named_by(outcome refusal);
+
+#endif

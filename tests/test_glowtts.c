@@ -1,0 +1,370 @@
+// Glow-TTS from the inside, and its runs as a user makes them.
+#include "audio/spectrogram.h"
+#include "base/random.h"
+#include "models/glowtts/glowtts.h"
+#include "support/datasets.h"
+#include "support/runs.h"
+#include "train/weights.h"
+
+#define TRAIN "train glowtts list.txt " NARROW_GLOWTTS
+
+static voicefit_job *job;
+
+static void open_session(vf_session *s, const char *config, const char *init) {
+    job = voicefit_job_new();
+    CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);
+    *s = vf_session_for(job, VF_NO_DEVICE);
+    CHECK_OK(vf_session_configure(s, "glowtts", init) && vf_session_open_model(s, VF_FOR_SYNTHESIS),
+             job->error);
+}
+
+static void close_session(vf_session *s) {
+    vf_session_close(s);
+    voicefit_job_free(job);
+}
+
+TEST(the_presets_have_the_originals_numbers_of_parameters) {
+    vf_session s;
+    open_session(&s, "base_blank", NULL);
+    json_t *facts = parse_json(read_file(test_file("reference/glowtts-base/case.json"), NULL));
+    const json_t *weights = json_object_get(facts, "weights");
+    int declared = 0;
+    for (const vf_slot *slot = s.store.slots.items; slot < s.store.slots.items + s.store.slots.count; slot++) {
+        const json_t *shape = json_array_get(json_object_get(weights, slot->name), 0);
+        for (size_t i = 0; i < json_array_size(shape); i++)
+            CHECK(json_integer_value(json_array_get(shape, i)) == slot->axes.sizes[i]);
+        declared += shape != NULL;
+    }
+    CHECK(declared == (int)json_object_size(weights));
+    int64_t with_blank = vf_store_bytes(&s.store, VF_WEIGHT);
+    close_session(&s);
+    open_session(&s, "base", NULL);
+    CHECK(vf_store_bytes(&s.store, VF_WEIGHT) == with_blank - 192 * (int64_t)sizeof(float));
+    close_session(&s);
+}
+
+TEST(keys_that_an_originals_file_lacks_mean_what_they_do_there) {
+    write_text("whole.json", "{\"train\": {\"fp16_run\": true}, \"data\": {\"training_files\": \"x\"}, "
+                             "\"model\": {\"hidden_channels\": 32, \"filter_channels\": 8, "
+                             "\"filter_channels_dp\": 8, \"novelty\": 1}}");
+    write_text("patch.json", "{\"model\": {\"n_heads\": 4}}");
+    vf_session s;
+    open_session(&s, "whole.json", NULL);
+    const glowtts_config *c = &((glowtts *)s.model)->config;
+    CHECK(c->decoder.dilation_rate == 5 && c->decoder.squeeze == 1 && c->decoder.channels == 32 &&
+          c->encoder.channels == 32 && !c->encoder.prenet && !c->encoder.mean_only &&
+          c->encoder.window == GLOWTTS_NO_WINDOW && c->encoder.dropout == 0);
+    close_session(&s);
+    open_session(&s, "patch.json", NULL);
+    c = &((glowtts *)s.model)->config;
+    CHECK(c->encoder.heads == 4 && c->decoder.dilation_rate == 1 && c->encoder.prenet);
+    close_session(&s);
+    CHECK_HAS(voicefit_ok("text glowtts a --config whole.json").err, "ignoring the unknown key \"model.novelty\"");
+}
+
+TEST(a_config_that_cannot_work_is_refused_by_its_key) {
+    const char *const wrong[][3] = {
+        {"model.novelty=1", "unknown key \"model.novelty\"", "use one of"},
+        {"batch_size=8", "unknown key", "Did you mean \"train.batch_size\""},
+        {"model=3", "is a section", "model.KEY=VALUE"},
+        {"model.n_speakers=4", "model.gin_channels is 0", "since model.n_speakers is 4"},
+        {"model.gin_channels=8", "model.n_speakers is 0", "be 2 or more"},
+        {"model.n_heads=5", "model.n_heads is 5", "divide"},
+        {"model.kernel_size_dec=4", "model.kernel_size_dec is 4", "be odd"},
+        {"model.n_split=6", "model.n_split is 6", "which is 160"},
+        {"model.prenet=1", "model.prenet is 1", "true or false"},
+        {"train.betas=[0.9]", "train.betas is [0.9]", "two numbers"},
+        {"data.text_cleaners=french", "data.text_cleaners is", "basic_cleaners"},
+        {"data.cmudict_path=absent.txt", "absent.txt", "data.cmudict_path"}};
+    for (int i = 0; i < VF_COUNT(wrong); i++)
+        check_refusal(format("text glowtts a --set %s", wrong[i][0]), wrong[i][1], wrong[i][2]);
+}
+
+TEST(a_new_mixing_matrix_is_a_rotation) {
+    write_spoken_clips(3, 0.5, 0);
+    for (int size = 2; size <= 10; size += 8) {
+        voicefit_ok(TRAIN "--out r%d --steps 1 --set train.learning_rate=0 --set model.n_split=%d", size, size);
+        const float *w = read_tensor(format("r%d/checkpoints/step-1.safetensors", size), "decoder.flows.4.weight").values;
+        for (int i = 0; i < size * size; i++) {
+            double product = 0;
+            for (int k = 0; k < size; k++)
+                product += (double)w[i / size * size + k] * w[i % size * size + k];
+            CHECK_NEAR(product, i / size == i % size, 1e-5);
+        }
+        // A mirror would have no logarithm of its determinant, and the step would be skipped.
+        CHECK(fabsf(w[1]) > 1e-3 && !json_array_size(metrics_with(format("r%d", size), "skipped")));
+    }
+}
+
+static void there_and_back(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+    const glowtts *g = (const glowtts *)model;
+    vf_tensor in[VF_MAX_FIELDS];
+    vf_example_inputs(model, graph, extents, in);
+    vf_tensor speaker = vf_glowtts_speaker(graph, g, in[GLOWTTS_SPEAKER]);
+    vf_tensor z = vf_glowtts_flow(graph, &g->decoder, in[GLOWTTS_MEL], speaker).z;
+    vf_output(graph, z, (vf_axes){0}, "z");
+    vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, z, speaker), (vf_axes){0}, "mel");
+}
+
+TEST(the_flow_runs_backwards_to_the_mel_that_it_was_given) {
+    enum { FRAMES = 21, COUNT = FRAMES * 8 };
+    vf_session s;
+    vf_routine routine;
+    const vf_extent extent = {FRAMES, 1};
+    open_session(&s, test_file("reference/glowtts-small/config.json"), NULL);
+    CHECK_OK(vf_routine_open(&routine, (vf_sketch){s.model, there_and_back, 1}, &s.arena, extent, s.error) &&
+                 vf_transfer_open(&s.transfer, &s.store, NULL, s.error) &&
+                 vf_weights_start(&s, routine.least.bytes, false),
+             job->error);
+    for (int i = 0; i < s.store.slots.count; i++) { // away from the start, where much is zero
+        const vf_slot *slot = &s.store.slots.items[i];
+        float *values = scratch_alloc(vf_elements(slot->shape), sizeof(float));
+        CHECK(vf_arena_read(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape), s.error));
+        for (int64_t j = 0; slot->role == VF_WEIGHT && j < vf_elements(slot->shape); j++)
+            values[j] += 0.15F * vf_random_signed((uint64_t)i, (uint64_t)j);
+        CHECK(vf_arena_write(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape), s.error));
+    }
+    float mel[COUNT], results[2 * COUNT], moved = 0;
+    for (int i = 0; i < COUNT; i++)
+        mel[i] = vf_random_signed(7, (uint64_t)i);
+    const void *inputs[] = {NULL, mel, &(float){2}};
+    CHECK_OK(vf_routine_run(&routine, &extent, inputs, results, s.error), job->error);
+    for (int i = 0; i < COUNT; i++) {
+        CHECK_NEAR(results[COUNT + i], mel[i], 1e-4);
+        moved += fabsf(results[i] - mel[i]) / COUNT;
+    }
+    CHECK(moved > 0.3);
+    vf_routine_close(&routine);
+    close_session(&s);
+}
+
+TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
+    enum { BANDS = 80, ROW = 2 * BANDS + 1, MOST = 4000 };
+    vf_session s;
+    open_session(&s, "tiny", NULL);
+    float *prior = scratch_alloc(3L * ROW, sizeof(float));
+    float *drawn = scratch_alloc((int64_t)MOST * BANDS, sizeof(float));
+    const float durations[] = {2.2F, 0.01F, 2.9F};
+    for (int i = 0; i < 3 * ROW; i++)
+        prior[i] = i % ROW < BANDS ? (float)(i - i % ROW) : i % ROW < 2 * BANDS ? logf(2) : logf(durations[i / ROW]);
+    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 1}, MOST, drawn) == 6); // of 7
+    const int symbols[] = {0, 0, 0, 1, 2, 2};
+    for (int64_t t = 0; t < 6; t++)
+        CHECK(drawn[t * BANDS + 5] == (float)(symbols[t] * ROW));
+    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 0.5}, MOST, drawn) == 12);
+
+    prior[ROW - 1] = 80; // an untrained model may ask for anything
+    CHECK(vf_glowtts_draw(s.model, prior, 1, (vf_delivery){1, -1, 9}, MOST, drawn) > MOST);
+    double square = 0;
+    for (int i = 0; i < MOST * BANDS; i++)
+        square += (double)drawn[i] * drawn[i] / (MOST * BANDS);
+    CHECK_NEAR(sqrt(square), 2 * 0.667, 0.01);
+    close_session(&s);
+}
+
+TEST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1) {
+    // At the start, z is the last ActNorm's output, rotated.
+    for (int blocks = 1; blocks <= 3; blocks += 2) {
+        int64_t bytes = 0;
+        const char *batch = read_file(test_file("reference/glowtts-base/batch.safetensors"), &bytes);
+        write_bytes("batch.safetensors", batch, (size_t)bytes);
+        voicefit_ok("replay glowtts batch.safetensors --config tiny --set data.add_blank=true --set "
+                    "model.n_blocks_dec=%d --out result.safetensors --memory min", blocks);
+        numbers z = read_tensor("result.safetensors", "out/z");
+        numbers durations = read_tensor("result.safetensors", "out/durations");
+        double frames = 0, sum = 0, square = 0;
+        for (int64_t i = 0; i < durations.count; i++)
+            frames += durations.values[i];
+        for (int64_t i = 0; i < z.count; i++) {
+            sum += z.values[i];
+            square += (double)z.values[i] * z.values[i];
+        }
+        CHECK_NEAR(sum / frames / 80, 0, 1e-4);
+        CHECK_NEAR(square / frames / 80, 1, 1e-3);
+    }
+}
+
+TEST(centred_frames_are_the_same_in_blocks_as_all_at_once) {
+    enum { LENGTH = 256 * 256, FRAMES = 257 }; // so the last frame is a block of its own
+    const vf_mel_settings centred = {22050, 1024, 256, 1024, 80, 512, 0, 8000, 0, 1e-5F};
+    const float *samples = voiced_sound(LENGTH, 22050, 1);
+    write_audio("a.wav", samples, LENGTH, 22050, 1, FLOAT);
+    vf_error error = {0};
+    vf_analyser analyser;
+    vf_recording *recording = vf_recording_open("a.wav", 22050, &error);
+    float *got = scratch_alloc(2L * FRAMES * 80, sizeof(float)), *want = got + FRAMES * 80L;
+    CHECK_OK(recording && vf_analyser_open(&analyser, centred, &error) &&
+                 vf_analyser_frame_count(&analyser, recording) == FRAMES &&
+                 vf_analyser_read(&analyser, recording, 0, FRAMES, got, &error),
+             error);
+    vf_mel_frames(analyser.mel, (vf_excerpt){samples, 0, LENGTH}, 0, FRAMES, want);
+    for (int i = 0; i < FRAMES * 80; i++)
+        CHECK(got[i] == want[i]);
+    vf_analyser_close(&analyser);
+    vf_recording_close(recording);
+}
+
+TEST(a_run_validates_writes_bounded_previews_and_learns) {
+    write_spoken_clips(9, 0.6, 0);
+    voicefit_ok(TRAIN "--out run --steps 60 --set train.warmup_steps=20");
+    json_t *lines = metrics_with("run", "validation");
+    CHECK(number_at(json_array_get(lines, 1), "validation") < number_at(json_array_get(lines, 0), "validation") - 1);
+    const json_t *losses = json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses");
+    CHECK_NEAR(number_at(losses, "total"), number_at(losses, "mle") + number_at(losses, "duration"), 1e-5);
+    waveform preview = read_sound("run/previews/step-60.wav");
+    CHECK(preview.rate == 22050 && preview.count > 5000 && preview.count <= 6L * 22050);
+}
+
+TEST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout) {
+    write_spoken_clips(3, 0.5, 0);
+    voicefit_ok(TRAIN "--out run --steps 1 --batch-size 3 --validation list.txt --set train.learning_rate=0 "
+                      "--set data.add_noise=false --set model.p_dropout=0 --set model.prenet=false");
+    CHECK_NEAR(number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
+               number_at(json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses"), "total"), 1e-5);
+}
+
+TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
+    write_spoken_clips(7, 0.5, 3);
+    const char *train = TRAIN "--language en --set model.n_speakers=2 --set model.gin_channels=4 --batch-size 3";
+    CHECK_HAS(voicefit_ok("%s --out whole --steps 5 --memory 1G", train).err, "speakers from 2 to 3");
+    voicefit_ok("%s --out parts --steps 2 --memory 1G", train);
+    voicefit_ok("%s --out parts --steps 4 --memory 1G --set train.epochs=7", train);
+    voicefit_ok("train glowtts list.txt --out parts --steps 5 --memory 1G");
+    check_same_tensors("whole/checkpoints/step-5.safetensors", "parts/checkpoints/step-5.safetensors", "", 0);
+    voicefit_ok("%s --out least --steps 5 --memory min", train);
+    check_same_losses("whole", "least", 1e-3);
+    check_refusal(format("%s --out parts --steps 6 --set model.p_dropout=0", train),
+                  "trained with model.p_dropout 0.1", "--init");
+}
+
+TEST(fine_tuning_keeps_the_voices_symbols_and_speakers_and_adds_new_speakers) {
+    write_spoken_clips(6, 0.5, 2);
+    voicefit_ok(TRAIN "--out first --steps 1 --language en --set model.n_speakers=2 --set model.gin_channels=4");
+    write_spoken_clips(6, 0.5, 3);
+    voicefit_ok(TRAIN "--out second --steps 1 --init first --set model.n_speakers=2 --set "
+                      "model.gin_channels=4 --set train.learning_rate=0");
+    const json_t *before = json_object_get(parse_json(read_file("first/config.json", NULL)), "data");
+    const json_t *after = json_object_get(parse_json(read_file("second/config.json", NULL)), "data");
+    CHECK(json_equal(json_object_get(before, "symbols"), json_object_get(after, "symbols")));
+    CHECK(json_equal(json_object_get(after, "speakers"), parse_json("[\"north\", \"south\", \"east\"]")));
+    numbers old = read_tensor("first/checkpoints/step-1.safetensors", "emb_g.weight");
+    numbers grown = read_tensor("second/checkpoints/step-1.safetensors", "emb_g.weight");
+    CHECK(old.count == 8 && grown.count == 12 && grown.values[7] == old.values[7] && grown.values[8] != 0);
+    check_same_tensors("first/checkpoints/step-1.safetensors", "second/checkpoints/step-1.safetensors", "decoder.", 0);
+}
+
+TEST(a_lists_speaker_numbers_are_rows_of_the_table) {
+    write_clips("d", 3, 0.5);
+    write_text("list.txt", "d/0.wav|3|One cat.\nd/1.wav|0|Two cats.\nd/2.wav|77|Ten cats.\n");
+    voicefit_ok(TRAIN "--out run --steps 1 --set model.n_speakers=5 --set model.gin_channels=4");
+    const json_t *data = json_object_get(parse_json(read_file("run/config.json", NULL)), "data");
+    CHECK(json_equal(json_object_get(data, "speakers"), parse_json("[\"0\", \"77\", null, \"3\"]")));
+    CHECK_HAS(voicefit_ok(TRAIN "--out one --steps 1").err, "the data has several speakers");
+}
+
+TEST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name) {
+    write_spoken_clips(4, 0.5, 0);
+    write_clips("e", 3, 0.1);
+    write_clips("f", 1, 0.02);
+    write_text("list.txt", format("%se/0.wav|Just five.\ne/1.wav|猫 a\ne/2.wav|\"\"\"\nf/0.wav|a\n", read_file("list.txt", NULL)));
+    json_t *report = parse_json(voicefit_ok("check list.txt --model glowtts --config base_blank --set model.n_blocks_dec=1 --json").out);
+    CHECK_SKIPS(report, "list.txt:5", "has 21 symbols but only 8 frames", "list.txt:6", "would lose \"猫\"", "list.txt:7",
+                "nothing is left", "list.txt:8", "it has 441 samples");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1").err, "e/0.wav has 10 symbols but only 8 frames");
+}
+
+TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it) {
+    write_clips("d", 3, 0.5);
+    write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე ანათებს.\n");
+    check_refusal(TRAIN "--out run", "3 of 3 texts would lose letters", "--language");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err, "from the data");
+    voicefit_ok("export run --out voice.safetensors");
+    outcome read = voicefit_ok("text voice.safetensors %s", quoted("ქარი ჯ"));
+    CHECK_HAS(read.out, "\n148 149 150 151 11\n");
+    CHECK_HAS(read.err, "warning: leaving out \"ჯ\"");
+    check_refusal("train glowtts d --out none", "has no transcripts", "--transcribe");
+}
+
+TEST(a_list_of_phonemes_is_not_cleaned) {
+    write_clips("d", 3, 0.5);
+    write_text("list.txt.cleaned", "d/0.wav|ðə kˈæt.\nd/1.wav|ɐ dˈɑːɡ.\nd/2.wav|ʃˈiːp.\n");
+    CHECK_HAS(voicefit_ok("train glowtts list.txt.cleaned " NARROW_GLOWTTS "--out run --steps 1").err, "holds phonemes");
+    CHECK_HAS(voicefit_ok("text run ðə").out, "ðə\n148 149\n");
+}
+
+TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
+    write_spoken_clips(4, 1, 0);
+    write_clips("long", 1, 30);
+    write_clips("wordy", 1, 4);
+    write_text("list.txt", format("%slong/0.wav|Slowly, so very slowly.\nwordy/0.wav|Then all at once, and in a great rush.\n",
+                                  read_file("list.txt", NULL)));
+    const char *flags = NARROW_GLOWTTS "--validation none";
+    json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
+    const json_t *costliest = json_object_get(plan, "costliest");
+    CHECK(json_array_size(costliest) == 2 && number_at(json_array_get(costliest, 0), "frames") == 2584 &&
+          number_at(json_array_get(costliest, 1), "symbols") == 38);
+    CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") < number_at(plan, "minimum"));
+    CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  wordy/0.wav");
+    CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out, "2584 frames     23 symbols  long/0.wav");
+    outcome refusal = voicefit("train glowtts list.txt %s --out run --memory 20M", flags);
+    CHECK(least_named_by(refusal) * VF_MIB == number_at(plan, "minimum") && !exists("run"));
+    CHECK_HAS(refusal.err, "long/0.wav (30.0 s");
+    CHECK_HAS(refusal.err, "prepare --max-seconds");
+}
+
+TEST(a_broken_clip_is_replaced_even_when_every_clip_is_in_the_batch) {
+    write_spoken_clips(3, 0.5, 0);
+    write_audio("d/0.wav", scratch_alloc(9000, sizeof(float)), 9000, 22050, 1, PCM);
+    outcome run = voicefit_ok(TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min");
+    CHECK_HAS(run.err, "leaving out a clip: d/0.wav is silent");
+    CHECK(number_at(json_array_get(metrics_with("run", "losses"), 2), "clips") == 3);
+}
+
+TEST(stored_mels_train_as_their_recordings_do) {
+    write_spoken_clips(3, 0.5, 0);
+    const vf_mel_settings centred = {22050, 1024, 256, 1024, 80, 512, 0, 8000, 0, 1e-5F};
+    vf_mel *analysis = vf_mel_open(centred, &(vf_error){0});
+    for (int i = 0; i < 3; i++) {
+        waveform sound = read_sound(format("d/%d.wav", i));
+        int64_t frames = sound.count / 256 + 1;
+        float *mel = scratch_alloc(frames * 80, sizeof(float));
+        vf_mel_frames(analysis, (vf_excerpt){sound.samples, 0, sound.count}, 0, frames, mel);
+        write_npy(format("m/%d.npy", i),
+                  format(i ? "{'descr': '<f4', 'fortran_order': True, 'shape': (80, %ld), }"
+                           : "{'descr': '<f4', 'fortran_order': False, 'shape': (%ld, 80), }", (long)frames),
+                  mel, (size_t)frames * sizeof(float[80]));
+    }
+    vf_mel_close(analysis);
+    write_text("mels.txt", "m/0.npy|A red, red.\nm/1.npy|A green, red.\nm/2.npy|A blue, red.\n");
+    const char *flags = NARROW_GLOWTTS "--steps 2 --no-length-groups --set data.add_noise=false";
+    voicefit_ok("train glowtts list.txt %s --out heard", flags);
+    CHECK_HAS(voicefit_ok("train glowtts mels.txt %s --out stored --set data.load_mel_from_disk=true", flags).err,
+              "1 mel stored frames first");
+    check_same_losses("heard", "stored", 0);
+    voicefit_ok("check mels.txt --model glowtts --config tiny --set data.load_mel_from_disk=true");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        LIST(the_presets_have_the_originals_numbers_of_parameters),
+        LIST(keys_that_an_originals_file_lacks_mean_what_they_do_there),
+        LIST(a_config_that_cannot_work_is_refused_by_its_key),
+        LIST(a_new_mixing_matrix_is_a_rotation),
+        LIST(the_flow_runs_backwards_to_the_mel_that_it_was_given),
+        LIST(each_symbol_is_drawn_for_its_duration_rounded_up),
+        LIST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1),
+        LIST(centred_frames_are_the_same_in_blocks_as_all_at_once),
+        LIST(a_run_validates_writes_bounded_previews_and_learns),
+        LIST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout),
+        LIST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding),
+        LIST(fine_tuning_keeps_the_voices_symbols_and_speakers_and_adds_new_speakers),
+        LIST(a_lists_speaker_numbers_are_rows_of_the_table),
+        LIST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name),
+        LIST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it),
+        LIST(a_list_of_phonemes_is_not_cleaned),
+        LIST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget),
+        LIST(a_broken_clip_is_replaced_even_when_every_clip_is_in_the_batch),
+        LIST(stored_mels_train_as_their_recordings_do),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
