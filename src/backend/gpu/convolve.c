@@ -3,7 +3,7 @@
 //
 // A vendor's routine knows no activation and no epilogue. So its operands are staged in the
 // workspace, as many clips at a time as fit there, with a pointwise kernel before and after.
-#include "backend/gpu/launch.h"
+#include "backend/gpu/ops.h"
 
 enum {
     STAGING_FLOATS = 8 << 20,
@@ -13,26 +13,22 @@ enum {
     PART_ROWS = 256,
 };
 
-// Which of a launch's operands are the convolution's two signals and its kernel.
-typedef struct {
-    int wide, narrow, kernel;
-} roles;
-
-static roles roles_in(vf_op op) {
-    if (op == VF_OP_KERNEL_GRAD)
-        return (roles){0, 1, VF_FIRST_OUTPUT};
-    return op == VF_OP_CONV ? (roles){VF_CONV_X, VF_FIRST_OUTPUT, VF_CONV_KERNEL}
-                            : (roles){VF_FIRST_OUTPUT, VF_CONV_X, VF_CONV_KERNEL};
+static bool is_pointwise(vf_geometry g) {
+    return g.taps == 1 && g.stride == 1 && g.padding == 0;
 }
 
-static vf_shape shape_at(const vf_call *call, int operand) {
-    return operand == VF_FIRST_OUTPUT ? call->out[0].shape : call->in[operand].shape;
+static vf_sides sides_of(const vf_call *call) {
+    bool as_one = is_pointwise(call->node->conv.geometry);
+    if (call->node->op == VF_OP_KERNEL_GRAD)
+        return (vf_sides){0, 1, as_one};
+    return call->node->op == VF_OP_CONV ? (vf_sides){VF_CONV_X, VF_FIRST_OUTPUT, as_one}
+                                        : (vf_sides){VF_FIRST_OUTPUT, VF_CONV_X, as_one};
 }
 
 // The rows are the first clip's.
 static vf_convolution describe(const vf_call *call) {
-    roles r = roles_in(call->node->op);
-    vf_shape wide = shape_at(call, r.wide), narrow = shape_at(call, r.narrow);
+    vf_sides sides = sides_of(call);
+    vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     return (vf_convolution){call->node->op,
                             call->node->conv.geometry,
                             wide.clips,
@@ -62,14 +58,21 @@ static gradient_grid grid_for_gradient(const vf_call *call) {
     return grid;
 }
 
-static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *error) {
+// Every phase of a clip gets as many rows as its first. Returns those of all clips.
+static int list_phase_rows(vf_clips *clips, vf_geometry g) {
+    for (int clip = 0; clip < clips->count; clip++) {
+        int positions = (clips->wide[clip + 1] - clips->wide[clip]) / g.lanes;
+        clips->phase[clip + 1] =
+            clips->phase[clip] + (int)vf_ceil_div(positions, g.stride) * g.lanes;
+    }
+    return clips->phase[clips->count];
+}
+
+static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                           vf_error *error) {
     vf_convolution c = describe(call);
     vf_geometry g = c.geometry;
-    vf_launch launch = vf_launch_for(call);
-    vf_arguments *a = &launch.arguments;
-    a->clips = c.clips;
-    a->wide_rows = c.wide_rows;
-    a->narrow_rows = c.narrow_rows;
+    vf_arguments *a = &launch->arguments;
     a->wides = c.wide_channels / g.groups;
     a->narrows = c.narrow_channels / g.groups;
     a->taps = g.taps;
@@ -86,24 +89,26 @@ static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *er
         a->parts = (int)grid.parts;
         a->mode = true;
         a->value = 1;
-        return vf_launch_groups(device, &launch,
+        return vf_launch_groups(device, launch,
                                 grid.side == VF_THIN_SIDE ? VF_KERNEL_kernel_grad_thin
                                                           : VF_KERNEL_kernel_grad,
                                 grid.across, grid.down, grid.parts, error) &&
                (grid.parts == 1 ||
-                vf_launch_elements(device, &launch, VF_KERNEL_add_parts, a->count, error));
+                vf_launch_elements(device, launch, VF_KERNEL_add_parts, a->count, error));
     }
     bool forward = c.op == VF_OP_CONV;
     int outs = forward ? a->narrows : a->wides, side = tile_side(outs),
         phases = forward ? 1 : g.stride;
-    int64_t phase_rows =
-        vf_ceil_div((forward ? c.narrow_rows : c.wide_rows) / g.lanes, phases) * g.lanes;
+    int rows = forward ? a->clips.narrow[a->clips.count] : list_phase_rows(&a->clips, g);
     vf_kernel_id kernel = side == VF_THIN_SIDE
                               ? (forward ? VF_KERNEL_conv_thin : VF_KERNEL_deconv_thin)
                               : (forward ? VF_KERNEL_conv : VF_KERNEL_deconv);
-    return vf_launch_groups(device, &launch, kernel,
-                            vf_ceil_div(c.clips * phase_rows, VF_TILE_AREA / side),
+    return vf_launch_groups(device, launch, kernel, vf_ceil_div(rows, VF_TILE_AREA / side),
                             g.groups * vf_ceil_div(outs, side), phases, error);
+}
+
+static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *error) {
+    return vf_for_clips(device, call, sides_of(call), convolve_clips, error);
 }
 
 // The kind of vendor's routine that suits the call, whether or not the device has it in use.
@@ -112,7 +117,7 @@ static unsigned routine_for(const vf_device *device, const vf_call *call) {
     vf_geometry g = c.geometry;
     if (vf_min(c.wide_channels, c.narrow_channels) / g.groups < FEWEST_VENDOR_CHANNELS)
         return 0;
-    bool is_product = g.taps == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
+    bool is_product = is_pointwise(g) && g.groups == 1;
     return device->family->routines & (is_product ? VF_VENDOR_PRODUCTS : VF_VENDOR_CONVOLUTIONS);
 }
 
@@ -128,14 +133,13 @@ static bool is_staged(const vf_call *call, int operand) {
 }
 
 static int64_t staged_floats(const vf_call *call) {
-    roles r = roles_in(call->node->op);
-    return (is_staged(call, r.wide) ? vf_elements(shape_at(call, r.wide)) : 0) +
-           (is_staged(call, r.narrow) ? vf_elements(shape_at(call, r.narrow)) : 0);
+    vf_sides sides = sides_of(call);
+    return (is_staged(call, sides.wide) ? vf_elements(vf_shape_at(call, sides.wide)) : 0) +
+           (is_staged(call, sides.narrow) ? vf_elements(vf_shape_at(call, sides.narrow)) : 0);
 }
 
-static vf_product as_product(const vf_convolution *c, vf_pointer wide, vf_pointer narrow,
+static vf_product as_product(const vf_convolution *c, int rows, vf_pointer wide, vf_pointer narrow,
                              vf_pointer kernel) {
-    int rows = c->clips * c->narrow_rows;
     if (c->op == VF_OP_CONV)
         return (vf_product){rows,   c->narrow_channels,  c->wide_channels, wide, kernel,
                             narrow, .b_transposed = true};
@@ -151,7 +155,7 @@ static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointe
                   vf_pointer *next, vf_error *error) {
     if (!is_staged(call, operand))
         return true;
-    int64_t floats = vf_elements(shape_at(call, operand));
+    int64_t floats = vf_elements(vf_shape_at(call, operand));
     vf_launch activate = {.arguments = {.mode = VF_LEAKY, .value = slope_on(call, operand)}};
     vf_set_operand(&activate, 0, *signal);
     vf_set_operand(&activate, VF_FIRST_OUTPUT, *next);
@@ -163,14 +167,16 @@ static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointe
 
 static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine, vf_error *error) {
     vf_convolution c = describe(call);
-    roles r = roles_in(c.op);
+    vf_sides sides = sides_of(call);
     vf_launch launch = vf_launch_for(call);
-    vf_pointer wide = vf_operand(&launch, r.wide), narrow = vf_operand(&launch, r.narrow);
-    vf_pointer kernel = vf_operand(&launch, r.kernel), next = vf_pointer_to(call->workspace);
-    if (!stage(device, call, r.wide, &wide, &next, error) ||
-        !stage(device, call, r.narrow, &narrow, &next, error))
+    vf_pointer wide = vf_operand(&launch, sides.wide), narrow = vf_operand(&launch, sides.narrow);
+    vf_pointer kernel =
+        vf_operand(&launch, c.op == VF_OP_KERNEL_GRAD ? VF_FIRST_OUTPUT : VF_CONV_KERNEL);
+    vf_pointer next = vf_pointer_to(call->workspace);
+    if (!stage(device, call, sides.wide, &wide, &next, error) ||
+        !stage(device, call, sides.narrow, &narrow, &next, error))
         return false;
-    vf_product product = as_product(&c, wide, narrow, kernel);
+    vf_product product = as_product(&c, (int)call->in[0].shape.rows, wide, narrow, kernel);
     vf_vendor_outcome outcome =
         routine == VF_VENDOR_PRODUCTS
             ? device->driver->multiply(device->gpu, &product, error)
@@ -185,16 +191,31 @@ static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine
     return vf_launch_elements(device, &launch, VF_KERNEL_finish, launch.arguments.count, error);
 }
 
+static bool is_even(vf_shape shape) {
+    return vf_longest_clip(shape) * shape.clips == shape.rows;
+}
+
+// How many clips from `first` on a vendor's routine can take together. May be none.
+static int stageable_clips(const vf_call *call, int first) {
+    int clips = vf_countable_clips(call, sides_of(call), first);
+    for (; clips > 0; clips--) {
+        vf_call part = vf_call_slice(call, first, clips);
+        if (staged_floats(&part) <= STAGING_FLOATS)
+            break;
+    }
+    return clips;
+}
+
 bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
-    roles r = roles_in(call->node->op);
-    vf_shape wide = shape_at(call, r.wide), narrow = shape_at(call, r.narrow);
+    vf_sides sides = sides_of(call);
+    vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     unsigned routine = routine_for(device, call) & device->routines;
+    if (!routine || (routine == VF_VENDOR_CONVOLUTIONS && !(is_even(wide) && is_even(narrow))))
+        return with_own_kernel(device, call, error);
     for (int first = 0, clips = 0; first < wide.clips; first += clips) {
-        vf_call part = vf_call_slice(call, first, 1);
-        int64_t stageable = routine ? STAGING_FLOATS / vf_max(staged_floats(&part), 1) : 0;
-        clips = vf_equal_clips(wide, narrow, first);
-        clips = stageable ? (int)vf_min(clips, stageable) : clips;
-        part = vf_call_slice(call, first, clips);
+        int stageable = stageable_clips(call, first);
+        clips = stageable ? stageable : 1;
+        vf_call part = vf_call_slice(call, first, clips);
         if (!(stageable ? with_vendor(device, &part, routine, error)
                         : with_own_kernel(device, &part, error)))
             return false;

@@ -1,5 +1,5 @@
 // The back end of any GPU, on top of its driver.
-#include "backend/gpu/launch.h"
+#include "backend/gpu/ops.h"
 #include "base/memory.h"
 
 // A driver may round each buffer up to a large page.

@@ -2,15 +2,18 @@
 
 _Static_assert(VF_FIRST_OUTPUT == VF_MAX_INPUTS && VF_WORKSPACE == VF_MAX_INPUTS + VF_MAX_OUTPUTS,
                "the kernels take every operand");
-_Static_assert(VF_MAP_SCALE == VF_SCALE && VF_MAP_LEAKY == VF_LEAKY && VF_MAP_TANH == VF_TANH &&
-                   VF_RATE_DECAY == 0 && VF_RATE_STEP == 1 && VF_RATE_VARIANCE == 2,
-               "the kernels know these by number");
+_Static_assert(sizeof(vf_arguments) + VF_OPERANDS * sizeof(int64_t) <= 1024,
+               "OpenCL promises a kernel no more bytes of arguments");
 
-enum {
-    MOST_PARTS = 256,
-    PART_FLOATS = 8192,
-    MOST_ROWS = 1 << 29, // the kernels count a launch's rows in an int
-};
+enum { MOST_ROWS = 1 << 29 }; // the kernels count a launch's rows in an int
+
+static const vf_view *view_at(const vf_call *call, int operand) {
+    return operand < VF_FIRST_OUTPUT ? &call->in[operand] : &call->out[operand - VF_FIRST_OUTPUT];
+}
+
+vf_shape vf_shape_at(const vf_call *call, int operand) {
+    return view_at(call, operand)->shape;
+}
 
 void vf_set_operand(vf_launch *launch, int operand, vf_pointer pointer) {
     launch->buffers[operand] = pointer.buffer;
@@ -26,11 +29,9 @@ vf_pointer vf_operand(const vf_launch *launch, int operand) {
 vf_launch vf_launch_for(const vf_call *call) {
     vf_launch launch = {.arguments = {.count = vf_elements(call->out[0].shape),
                                       .width = call->out[0].shape.channels}};
-    for (int i = 0; i < VF_WORKSPACE; i++) {
-        const vf_view *view = i < VF_FIRST_OUTPUT ? &call->in[i] : &call->out[i - VF_FIRST_OUTPUT];
-        if (view->shape.channels)
-            vf_set_operand(&launch, i, vf_pointer_to(view->address));
-    }
+    for (int i = 0; i < VF_WORKSPACE; i++)
+        if (vf_shape_at(call, i).channels)
+            vf_set_operand(&launch, i, vf_pointer_to(view_at(call, i)->address));
     vf_set_operand(&launch, VF_WORKSPACE, vf_pointer_to(call->workspace));
     return launch;
 }
@@ -51,14 +52,12 @@ bool vf_launch_elements(vf_device *device, vf_launch *launch, vf_kernel_id kerne
                             error);
 }
 
-int vf_equal_clips(vf_shape wide, vf_shape narrow, int first) {
-    int64_t wide_rows = vf_clip_rows(wide, first), narrow_rows = vf_clip_rows(narrow, first);
-    int clips = 1;
-    while (first + clips < wide.clips && vf_clip_rows(wide, first + clips) == wide_rows &&
-           vf_clip_rows(narrow, first + clips) == narrow_rows &&
-           (clips + 1) * vf_max(wide_rows, narrow_rows) < MOST_ROWS)
-        clips++;
-    return clips;
+bool vf_launch_clip_elements(vf_device *device, vf_launch *launch, vf_kernel_id kernel,
+                             const int *starts, int width, vf_error *error) {
+    int clips = launch->arguments.clips.count;
+    int64_t elements = vf_most_rows(starts, clips) * width;
+    return vf_launch_groups(device, launch, kernel, vf_ceil_div(elements, VF_GROUP_THREADS), clips,
+                            1, error);
 }
 
 static vf_view slice(vf_view view, int first, int clips) {
@@ -77,188 +76,53 @@ vf_call vf_call_slice(const vf_call *call, int first, int clips) {
     return part;
 }
 
-static bool frames(vf_device *device, const vf_call *call, vf_error *error) {
-    bool forward = call->node->op == VF_OP_FRAMES;
-    vf_shape signal = (forward ? call->in : call->out)[0].shape,
-             cut = (forward ? call->out : call->in)[0].shape;
-    for (int first = 0, clips = 0; first < signal.clips; first += clips) {
-        clips = vf_equal_clips(signal, cut, first);
+int vf_countable_clips(const vf_call *call, vf_sides sides, int first) {
+    vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
+    int clips = (int)vf_max(wide.clips - first, 1);
+    while (clips > 1 && vf_max(vf_shape_slice(wide, first, clips).rows,
+                               vf_shape_slice(narrow, first, clips).rows) >= MOST_ROWS)
+        clips--;
+    return clips;
+}
+
+static void list_starts(int *starts, int clips, vf_shape shape) {
+    for (int clip = 1; clip < clips; clip++)
+        starts[clip] = (int)vf_clip_start(shape, clip);
+    starts[clips] = (int)shape.rows;
+}
+
+bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_clip_job *job,
+                  vf_error *error) {
+    int64_t all = vf_max(vf_shape_at(call, sides.wide).clips, 1);
+    for (int first = 0, clips = 0; first < all; first += clips) {
+        clips = vf_countable_clips(call, sides, first);
+        clips = sides.as_one ? clips : (int)vf_min(clips, VF_LAUNCH_CLIPS);
         vf_call part = vf_call_slice(call, first, clips);
         vf_launch launch = vf_launch_for(&part);
-        vf_arguments *a = &launch.arguments;
-        a->wide_rows = (int)vf_clip_rows(signal, first);
-        a->narrow_rows = (int)vf_clip_rows(cut, first);
-        a->taps = cut.channels;
-        a->stride = call->node->frames.hop;
-        a->padding = call->node->frames.before;
-        if (!vf_launch_elements(device, &launch, forward ? VF_KERNEL_frames : VF_KERNEL_frames_grad,
-                                a->count, error))
+        vf_clips *listed = &launch.arguments.clips;
+        listed->count = sides.as_one ? 1 : clips;
+        list_starts(listed->wide, listed->count, vf_shape_at(&part, sides.wide));
+        list_starts(listed->narrow, listed->count, vf_shape_at(&part, sides.narrow));
+        if (!job(device, &part, &launch, error))
             return false;
     }
     return true;
 }
 
-static int parts_of(vf_shape shape) {
-    int64_t across = vf_ceil_div(shape.channels, VF_SUM_CHANNELS);
-    return (int)vf_clamp(vf_elements(shape) / PART_FLOATS / across, 1, MOST_PARTS);
+int64_t vf_most_rows(const int *starts, int clips) {
+    int64_t rows = 0;
+    for (int clip = 0; clip < clips; clip++)
+        rows = vf_max(rows, starts[clip + 1] - starts[clip]);
+    return rows;
 }
 
-static bool distance(vf_device *device, const vf_call *call, vf_launch *launch, vf_error *error) {
-    const vf_distance_settings *d = &call->node->distance;
+void vf_set_masks(vf_launch *launch, vf_dropout_settings dropout, int first_clip) {
     vf_arguments *a = &launch->arguments;
-    a->mode = d->squared;
-    a->value = d->scale;
-    a->slope = d->slope;
-    a->target = d->target;
-    a->count = vf_elements(call->in[0].shape);
-    if (call->node->op == VF_OP_DISTANCE_GRAD)
-        return vf_launch_elements(device, launch, VF_KERNEL_distance_grad, a->count, error);
-    a->parts = parts_of(vf_shared_shape(a->count, 1));
-    if (!vf_launch_groups(device, launch, VF_KERNEL_distance, a->parts, 1, 1, error))
-        return false;
-    a->mode = true;
-    return vf_launch_elements(device, launch, VF_KERNEL_add_parts, 1, error);
-}
-
-// Of input 0, into output 0.
-static bool column_sum(vf_device *device, vf_launch launch, vf_shape shape, bool adds,
-                       vf_error *error) {
-    vf_arguments *a = &launch.arguments;
-    a->count = shape.rows;
-    a->width = shape.channels;
-    a->parts = parts_of(shape);
-    a->mode = adds;
-    a->value = 1;
-    return vf_launch_groups(device, &launch, VF_KERNEL_column_sum,
-                            vf_ceil_div(a->width, VF_SUM_CHANNELS), a->parts, 1, error) &&
-           vf_launch_elements(device, &launch, VF_KERNEL_add_parts, a->width, error);
-}
-
-static bool for_rows(vf_device *device, vf_launch launch, vf_kernel_id kernel, vf_shape weight,
-                     vf_error *error) {
-    launch.arguments.count = weight.rows;
-    launch.arguments.width = weight.channels;
-    return vf_launch_groups(device, &launch, kernel, weight.rows, 1, 1, error);
-}
-
-// Each row of the weight times `other`: a vector, or that matrix's own row.
-static bool row_products(vf_device *device, vf_launch launch, vf_shape weight, vf_pointer other,
-                         bool is_matrix, vf_pointer result, vf_error *error) {
-    vf_set_operand(&launch, 1, other);
-    vf_set_operand(&launch, VF_FIRST_OUTPUT, result);
-    launch.arguments.mode = is_matrix;
-    return for_rows(device, launch, VF_KERNEL_row_products, weight, error);
-}
-
-static bool normalise(vf_device *device, vf_view vector, vf_error *error) {
-    vf_launch launch = {
-        .arguments = {.width = vector.shape.channels, .value = (float)VF_SHORTEST_VECTOR}};
-    vf_set_operand(&launch, VF_FIRST_OUTPUT, vf_pointer_to(vector.address));
-    return vf_launch_groups(device, &launch, VF_KERNEL_normalise, 1, 1, 1, error);
-}
-
-static bool power_iteration(vf_device *device, const vf_call *call, vf_launch launch,
-                            vf_error *error) {
-    vf_shape weight = call->in[0].shape;
-    vf_pointer u = vf_pointer_to(call->out[0].address), v = vf_pointer_to(call->out[1].address);
-    vf_set_operand(&launch, VF_FIRST_OUTPUT, v);
-    return column_sum(device, launch, weight, false, error) &&
-           normalise(device, call->out[1], error) &&
-           row_products(device, launch, weight, v, false, u, error) &&
-           normalise(device, call->out[0], error);
-}
-
-static bool spectral_norm(vf_device *device, const vf_call *call, vf_launch launch,
-                          vf_error *error) {
-    vf_shape weight = call->in[0].shape;
-    vf_pointer products = vf_pointer_to(call->workspace);
-    vf_pointer overlaps = {products.buffer, products.offset + weight.rows * (int64_t)sizeof(float)};
-    return row_products(device, launch, weight, vf_operand(&launch, 2), false, products, error) &&
-           (call->node->op == VF_OP_SPECTRAL_NORM ||
-            row_products(device, launch, weight, vf_operand(&launch, 3), true, overlaps, error)) &&
-           for_rows(device, launch, VF_KERNEL_spectral_norm, weight, error);
-}
-
-// Sets the arguments of an op that has a thread for each element, and returns its kernel.
-static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
-    const vf_node *node = call->node;
-    a->value = node->value;
-    switch (node->op) {
-    case VF_OP_ADD:
-        return VF_KERNEL_add;
-    case VF_OP_MAP:
-    case VF_OP_MAP_GRAD:
-        a->mode = (int)node->map.function;
-        a->value = node->map.value;
-        return node->op == VF_OP_MAP ? VF_KERNEL_map : VF_KERNEL_map_grad;
-    case VF_OP_MAGNITUDE:
-        return VF_KERNEL_magnitude;
-    case VF_OP_MAGNITUDE_GRAD:
-        a->count /= 2;
-        a->width /= 2;
-        return VF_KERNEL_magnitude_grad;
-    case VF_OP_ADAMW:
-        a->beta1 = (float)node->adam.beta1;
-        a->rest1 = (float)(1 - node->adam.beta1);
-        a->beta2 = (float)node->adam.beta2;
-        a->rest2 = (float)(1 - node->adam.beta2);
-        a->value = (float)node->adam.epsilon;
-        return VF_KERNEL_adamw;
-    default:
-        return VF_KERNEL_fill;
-    }
-}
-
-bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
-    vf_launch launch = vf_launch_for(call);
-    switch (call->node->op) {
-    case VF_OP_COPY:
-        return device->driver->copy(device->gpu, vf_pointer_to(call->out[0].address),
-                                    vf_pointer_to(call->in[0].address),
-                                    vf_shape_bytes(call->out[0].shape), error);
-    case VF_OP_CONV:
-    case VF_OP_DECONV:
-    case VF_OP_KERNEL_GRAD:
-        return vf_gpu_convolve(device, call, error);
-    case VF_OP_COLUMN_SUM:
-        return column_sum(device, launch, call->in[0].shape, true, error);
-    case VF_OP_FRAMES:
-    case VF_OP_FRAMES_GRAD:
-        return frames(device, call, error);
-    case VF_OP_DISTANCE:
-    case VF_OP_DISTANCE_GRAD:
-        return distance(device, call, &launch, error);
-    case VF_OP_WEIGHT_NORM:
-    case VF_OP_WEIGHT_NORM_GRAD:
-        return for_rows(device, launch, VF_KERNEL_weight_norm, call->in[0].shape, error);
-    case VF_OP_POWER_ITERATION:
-        return power_iteration(device, call, launch, error);
-    case VF_OP_SPECTRAL_NORM:
-    case VF_OP_SPECTRAL_NORM_GRAD:
-        return spectral_norm(device, call, launch, error);
-    default: {
-        vf_kernel_id kernel = elementwise(call, &launch.arguments);
-        return vf_launch_elements(device, &launch, kernel, launch.arguments.count, error);
-    }
-    }
-}
-
-int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call) {
-    vf_shape first = call->in[0].shape;
-    switch (call->node->op) {
-    case VF_OP_CONV:
-    case VF_OP_DECONV:
-    case VF_OP_KERNEL_GRAD:
-        return vf_gpu_convolution_floats(device, call);
-    case VF_OP_COLUMN_SUM:
-    case VF_OP_POWER_ITERATION:
-        return (int64_t)parts_of(first) * first.channels;
-    case VF_OP_DISTANCE:
-        return MOST_PARTS;
-    case VF_OP_SPECTRAL_NORM:
-    case VF_OP_SPECTRAL_NORM_GRAD:
-        return 2 * first.rows;
-    default:
-        return 0;
+    for (int clip = 0; clip < a->clips.count; clip++) {
+        vf_mask mask = vf_mask_of(dropout, first_clip + clip);
+        a->clips.mask_offsets[clip] = mask.offset;
+        a->clips.mask_twists[clip] = mask.twist;
+        a->mask_threshold = mask.threshold;
+        a->mask_scale = mask.scale;
     }
 }

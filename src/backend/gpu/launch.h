@@ -1,4 +1,4 @@
-// Turns calls into launches of the kernels, the same way for every driver.
+// The means of turning calls into launches of the kernels, the same way for every driver.
 #ifndef VF_BACKEND_GPU_LAUNCH_H
 #define VF_BACKEND_GPU_LAUNCH_H
 
@@ -12,6 +12,9 @@ static inline vf_pointer vf_pointer_to(vf_address address) {
     return (vf_pointer){address.chunk + VF_FIRST_CHUNK_BUFFER, address.offset};
 }
 
+// Operands are numbered as a launch has them.
+vf_shape vf_shape_at(const vf_call *call, int operand);
+
 // With the call's operands, and `count` and `width` of its first output.
 vf_launch vf_launch_for(const vf_call *call);
 void vf_set_operand(vf_launch *launch, int operand, vf_pointer pointer);
@@ -23,16 +26,29 @@ bool vf_launch_groups(vf_device *device, vf_launch *launch, vf_kernel_id kernel,
 bool vf_launch_elements(vf_device *device, vf_launch *launch, vf_kernel_id kernel, int64_t count,
                         vf_error *error);
 
-// How many clips from `first` on have that clip's lengths in both shapes, and suit one launch.
-int vf_equal_clips(vf_shape wide, vf_shape narrow, int first);
+// A thread for each element of each clip, whose rows are `width` wide. `starts` is one of the
+// launch's lists.
+bool vf_launch_clip_elements(vf_device *device, vf_launch *launch, vf_kernel_id kernel,
+                             const int *starts, int width, vf_error *error);
+
+// Which operands have the rows that vf_clips lists.
+typedef struct {
+    int wide, narrow;
+    bool as_one; // the op cannot tell where clips end, so they are listed as one
+} vf_sides;
+
 // The call for some of its clips.
 vf_call vf_call_slice(const vf_call *call, int first, int clips);
+// How many clips from `first` on have few enough rows for a kernel to count.
+int vf_countable_clips(const vf_call *call, vf_sides sides, int first);
 
-bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error);
-int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call);
-
-// CONV, DECONV and KERNEL_GRAD.
-bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error);
-int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call);
+// Gives `job` as many of the call's clips at a time as a launch can list, and that launch.
+typedef bool vf_clip_job(vf_device *device, const vf_call *call, vf_launch *launch,
+                         vf_error *error);
+bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_clip_job *job,
+                  vf_error *error);
+int64_t vf_most_rows(const int *starts, int clips);
+// For the clips that the launch lists. `first_clip` is their place in the whole batch.
+void vf_set_masks(vf_launch *launch, vf_dropout_settings dropout, int first_clip);
 
 #endif

@@ -2,12 +2,18 @@
 #include "backend/gpu/cuda/kernels.h"
 #include "backend/gpu/kernels/arguments.h"
 
+// Each may use those before it.
+// clang-format off
 #include "backend/gpu/kernels/portable.cl"
-
 #include "backend/gpu/kernels/pointwise.cl"
-
-#include "backend/gpu/kernels/conv.cl"
 #include "backend/gpu/kernels/reduce.cl"
+#include "backend/gpu/kernels/rows.cl"
+#include "backend/gpu/kernels/invert.cl"
+#include "backend/gpu/kernels/tile.cl"
+#include "backend/gpu/kernels/conv.cl"
+#include "backend/gpu/kernels/attention.cl"
+#include "backend/gpu/kernels/align.cl"
+// clang-format on
 
 #define KERNEL_ADDRESS(name) (const void *)vf_##name##_kernel,
 

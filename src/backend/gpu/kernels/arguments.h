@@ -1,16 +1,19 @@
 // What the host and the kernels agree on. This file is C, OpenCL C and CUDA C at once.
 //
 // Every kernel takes the same arguments, which keeps the drivers thin: a buffer for each operand,
-// and one vf_arguments. A launch covers clips of one length.
+// and one vf_arguments.
 #ifndef VF_BACKEND_GPU_ARGUMENTS_H
 #define VF_BACKEND_GPU_ARGUMENTS_H
 
 // clang-format off
 #define VF_KERNELS(X) \
-    X(fill) X(add) X(map) X(map_grad) X(distance_grad) X(adamw) X(magnitude) X(magnitude_grad) \
-    X(frames) X(frames_grad) X(finish) X(add_parts) X(distance) X(column_sum) X(normalise) \
-    X(row_products) X(weight_norm) X(spectral_norm) X(conv) X(conv_thin) X(deconv) \
-    X(deconv_thin) X(kernel_grad) X(kernel_grad_thin)
+    X(fill) X(add) X(affine) X(map) X(map_grad) X(dropout) X(gate) X(distance_grad) X(adamw) \
+    X(store) X(magnitude) X(magnitude_grad) X(frames) X(frames_grad) X(finish) \
+    X(add_parts) X(distance) X(veto) X(column_sum) X(normalise) X(row_products) X(weight_norm) \
+    X(spectral_norm) X(window) X(gather) X(scatter) X(standardise) X(invert) \
+    X(conv) X(conv_thin) X(deconv) X(deconv_thin) X(kernel_grad) X(kernel_grad_thin) \
+    X(attention_band) X(attention_totals) X(attention_mix) X(attention_relative) \
+    X(attention_tables) X(align_costs) X(align_search)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -19,19 +22,39 @@
 #define VF_OPERANDS 9
 
 #define VF_GROUP_THREADS 256
+#define VF_LAUNCH_CLIPS 32
 
 // A convolution's tile: 64 by 64, or 256 by 16 where a group has few channels.
 #define VF_TILE_AREA 4096
 #define VF_TILE_SIDE 64
 #define VF_THIN_SIDE 16
 
-// column_sum takes so many channels in a group of threads.
+// column_sum takes so many channels in a group of threads, and scatter at most so many.
 #define VF_SUM_CHANNELS 32
+// standardise takes so many rows.
+#define VF_STANDARD_ROWS 16
+
+// Attention's workspace has a record for each head of each row: its totals, and some bands with a
+// number for each entry of a relative table.
+#define VF_RECORD_TOTALS 3
+#define VF_RECORD_BANDS 4
+
+// The alignment search takes so many frames at a time, and keeps a bit for each in words.
+#define VF_ALIGN_FRAMES VF_TILE_SIDE
+#define VF_WORD_BITS 32
 
 // As in vf_function.
 #define VF_MAP_SCALE 0
 #define VF_MAP_LEAKY 1
 #define VF_MAP_TANH 2
+#define VF_MAP_EXP 4
+#define VF_MAP_SIGMOID 5
+
+// As the channels of ADAMW's rates.
+#define VF_DECAY_AT 0
+#define VF_STEP_AT 1
+#define VF_VARIANCE_AT 2
+#define VF_VETO_AT 3
 
 #ifdef __OPENCL_VERSION__
 typedef long vf_index;
@@ -39,19 +62,45 @@ typedef long vf_index;
 typedef long long vf_index;
 #endif
 
+// The clips of a launch. Each list has every clip's first row, and then the end of the last.
+//
+// A kernel's helpers take this by address. A copy that is indexed would not stay in registers.
+typedef struct {
+    int count;
+    int wide[VF_LAUNCH_CLIPS + 1], narrow[VF_LAUNCH_CLIPS + 1]; // an op's two kinds of rows
+    int phase[VF_LAUNCH_CLIPS + 1];                             // one phase of DECONV's output
+    unsigned mask_offsets[VF_LAUNCH_CLIPS], mask_twists[VF_LAUNCH_CLIPS]; // as in vf_mask
+} vf_clips;
+
+typedef struct {
+    vf_index rows; // of the input, as is the width
+    int width, row, channel;
+} vf_window_arguments;
+
+typedef struct {
+    int heads, depth, reach;
+    int entries; // of a relative table; 0 without one
+} vf_attention_arguments;
+
 typedef struct {
     vf_index at[VF_OPERANDS]; // where each operand starts in its buffer, in floats
     vf_index count;           // elements or rows, as the kernel says
     unsigned present;         // a bit for each operand
-    int mode;                 // a function, or a yes or no
+    int mode;                 // as the kernel says
     int width, parts;
 
-    // As in vf_geometry. Rows are one clip's, and channels one group's.
-    int clips, wide_rows, narrow_rows, wides, narrows;
+    // As in vf_geometry. Channels are one group's.
+    int wides, narrows;
     int taps, stride, dilation, padding, groups, lanes;
 
-    float value, slope, gate_slope, target;
+    float value, slope, gate_slope, target, bound;
     float beta1, rest1, beta2, rest2;
+    float mask_scale;
+    unsigned mask_threshold;
+
+    vf_clips clips;
+    vf_window_arguments window;
+    vf_attention_arguments attention;
 } vf_arguments;
 
 #endif

@@ -10,13 +10,24 @@ KERNEL(add) {
     OUT0[i] = (IN(0)[i] + IN(1)[i]) * a.value;
 }
 
+// `mode` has a bit for each input that is one row for all.
+KERNEL(affine) {
+    ELEMENT(i);
+    vf_index channel = i % a.width;
+    float shift = HAS(2) ? IN(2)[a.mode & 1 << 2 ? channel : i] : 0;
+    OUT0[i] = IN(0)[i] * IN(1)[a.mode & 1 << 1 ? channel : i] + shift;
+}
+
+// `mode`: the function.
 KERNEL(map) {
     ELEMENT(i);
     float x = IN(0)[i];
-    OUT0[i] = a.mode == VF_MAP_SCALE   ? a.value * x
-              : a.mode == VF_MAP_LEAKY ? leaky(x, a.value)
-              : a.mode == VF_MAP_TANH  ? tanhf(x)
-                                       : logf(x < a.value ? a.value : x);
+    OUT0[i] = a.mode == VF_MAP_SCALE     ? a.value * x
+              : a.mode == VF_MAP_LEAKY   ? leaky(x, a.value)
+              : a.mode == VF_MAP_TANH    ? tanhf(x)
+              : a.mode == VF_MAP_EXP     ? expf(x)
+              : a.mode == VF_MAP_SIGMOID ? sigmoid(x)
+                                         : logf(x < a.value ? a.value : x);
 }
 
 KERNEL(map_grad) {
@@ -25,10 +36,38 @@ KERNEL(map_grad) {
     if (a.mode == VF_MAP_TANH) {
         float y = tanhf(x);
         OUT0[i] = dy * (1 - y * y);
+    } else if (a.mode == VF_MAP_EXP) {
+        OUT0[i] = dy * expf(x);
+    } else if (a.mode == VF_MAP_SIGMOID) {
+        float y = sigmoid(-fabsf(x)); // the side on which 1 - y does not cancel
+        OUT0[i] = dy * y * (1 - y);
     } else if (a.mode == VF_MAP_SCALE || a.mode == VF_MAP_LEAKY) {
         OUT0[i] = a.mode == VF_MAP_LEAKY && x > 0 ? dy : dy * a.value;
     } else {
         OUT0[i] = x < a.value ? 0 : dy / x;
+    }
+}
+
+KERNEL(dropout) {
+    CLIP_ELEMENT(i, a.clips.wide, a.width);
+    vf_index at = (vf_index)a.clips.wide[GROUP_Y] * a.width + i;
+    OUT0[at] = IN(0)[at] * mask_at(&a, (unsigned)i);
+}
+
+// `width` is that of one half. With dy as input 1, it gives dx.
+KERNEL(gate) {
+    CLIP_ELEMENT(i, a.clips.wide, a.width);
+    vf_index first = (vf_index)a.clips.wide[GROUP_Y] * a.width;
+    vf_index left = i + i / a.width * a.width, right = left + a.width;
+    GLOBAL const float *x = IN(0) + 2 * first;
+    float keep_left = mask_at(&a, (unsigned)left), keep_right = mask_at(&a, (unsigned)right);
+    float value = tanhf(keep_left * x[left]), opening = sigmoid(keep_right * x[right]);
+    if (HAS(1)) {
+        float dy = IN(1)[first + i];
+        OUT0[2 * first + left] = dy * keep_left * (1 - value * value) * opening;
+        OUT0[2 * first + right] = dy * keep_right * value * opening * (1 - opening);
+    } else {
+        OUT0[first + i] = value * opening;
     }
 }
 
@@ -48,14 +87,27 @@ KERNEL(distance_grad) {
     OUT0[i] = outer * (IN(0)[i] > 0 ? 1 : a.slope) * a.value * IN(2)[0];
 }
 
-// `value`: epsilon. The rates are the decay, the step and the variance's correction.
+// `value`: epsilon. `bound`: the clamp, or 0. A preview has no outputs for the moments.
 KERNEL(adamw) {
     ELEMENT(i);
+    GLOBAL const float *rates = IN(4);
+    if (rates[VF_VETO_AT] != 0)
+        return;
     float g = IN(3)[i];
+    g = a.bound > 0 && fabsf(g) > a.bound ? copysignf(a.bound, g) : g;
     float mean = a.beta1 * IN(1)[i] + a.rest1 * g, variance = a.beta2 * IN(2)[i] + a.rest2 * g * g;
-    OUT0[i] = IN(0)[i] * IN(4)[0] - IN(4)[1] * mean / (sqrtf(variance * IN(4)[2]) + a.value);
-    OUT1[i] = mean;
-    OUT2[i] = variance;
+    OUT0[i] = IN(0)[i] * rates[VF_DECAY_AT] -
+              rates[VF_STEP_AT] * mean / (sqrtf(variance * rates[VF_VARIANCE_AT]) + a.value);
+    if (HAS(VF_FIRST_OUTPUT + 1)) {
+        OUT1[i] = mean;
+        OUT2[i] = variance;
+    }
+}
+
+KERNEL(store) {
+    ELEMENT(i);
+    if (!HAS(1) || IN(1)[VF_VETO_AT] == 0)
+        OUT0[i] = IN(0)[i];
 }
 
 // `count` and `width` are the magnitudes'.
@@ -77,30 +129,32 @@ KERNEL(magnitude_grad) {
 
 // The signal is the wide side and the frames the narrow one, with a tap for each sample of a frame.
 KERNEL(frames) {
-    ELEMENT(i);
-    vf_index row = i / a.taps;
-    int at = (int)(row % a.narrow_rows) * a.stride + (int)(i % a.taps) - a.padding;
-    at = at < 0 ? -at : at < a.wide_rows ? at : 2 * (a.wide_rows - 1) - at;
-    OUT0[i] = IN(0)[row / a.narrow_rows * a.wide_rows + at];
+    CLIP_ELEMENT(i, a.clips.narrow, a.taps);
+    int at = (int)(i / a.taps) * a.stride + (int)(i % a.taps) - a.padding;
+    int last = rows_of(a.clips.wide, GROUP_Y) - 1;
+    at = at < 0 ? -at : at <= last ? at : 2 * last - at;
+    OUT0[(vf_index)a.clips.narrow[GROUP_Y] * a.taps + i] = IN(0)[a.clips.wide[GROUP_Y] + at];
 }
 
-// The sum over the frames that cover position `at` of the mirrored signal.
-FUNCTION float covering(const vf_arguments a, GLOBAL const float *frames, int at) {
+// The sum over those of `count` frames that cover position `at` of the mirrored signal.
+FUNCTION float covering(const vf_arguments a, GLOBAL const float *frames, int count, int at) {
     at += a.padding;
     float sum = 0;
     int t = at < a.taps ? 0 : (at - a.taps) / a.stride + 1;
-    for (; t < a.narrow_rows && t * a.stride <= at; t++)
+    for (; t < count && t * a.stride <= at; t++)
         sum += frames[(vf_index)t * a.taps + at - t * a.stride];
     return sum;
 }
 
 // Each sample gathers from itself and its two mirror images, so no two threads write one place.
 KERNEL(frames_grad) {
-    ELEMENT(i);
-    GLOBAL const float *frames = IN(0) + i / a.wide_rows * a.narrow_rows * a.taps;
-    int at = (int)(i % a.wide_rows), last = a.wide_rows - 1;
-    OUT0[i] = covering(a, frames, at) + (at > 0 ? covering(a, frames, -at) : 0) +
-              (at < last ? covering(a, frames, 2 * last - at) : 0);
+    CLIP_ELEMENT(i, a.clips.wide, 1);
+    GLOBAL const float *frames = IN(0) + (vf_index)a.clips.narrow[GROUP_Y] * a.taps;
+    int at = (int)i, last = rows_of(a.clips.wide, GROUP_Y) - 1;
+    int count = rows_of(a.clips.narrow, GROUP_Y);
+    OUT0[a.clips.wide[GROUP_Y] + i] = covering(a, frames, count, at) +
+                                      (at > 0 ? covering(a, frames, count, -at) : 0) +
+                                      (at < last ? covering(a, frames, count, 2 * last - at) : 0);
 }
 
 // The epilogue of a vendor's convolution, whose sums are input 0.

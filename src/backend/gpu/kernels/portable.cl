@@ -6,6 +6,7 @@
 #define LOCAL __local
 #define LOCAL_ARRAY __local __attribute__((aligned(16)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((int)get_local_id(0))
 #define GROUP_X ((int)get_group_id(0))
 #define GROUP_Y ((int)get_group_id(1))
@@ -14,6 +15,11 @@
 #define fabsf fabs
 #define tanhf tanh
 #define logf log
+#define expf exp
+#define fmaxf fmax
+#define copysignf copysign
+#define atomicMin atomic_min
+#define atomicMax atomic_max
 #else
 // Asking for only two groups on a multiprocessor leaves each thread registers enough not to spill.
 #define ENTRY static __global__ __launch_bounds__(VF_GROUP_THREADS, 2)
@@ -22,6 +28,7 @@
 #define LOCAL
 #define LOCAL_ARRAY __shared__ __align__(16)
 #define BARRIER() __syncthreads()
+#define GLOBAL_BARRIER() __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP_X ((int)blockIdx.x)
 #define GROUP_Y ((int)blockIdx.y)
@@ -48,6 +55,28 @@
     const vf_index i = (vf_index)GROUP_X * VF_GROUP_THREADS + THREAD; \
     if (i >= a.count)                                                 \
     return
+
+FUNCTION int rows_of(const int *starts, int clip) {
+    return starts[clip + 1] - starts[clip];
+}
+
+// As ELEMENT, where groups are elements by clips, and `i` counts within the clip.
+#define CLIP_ELEMENT(i, starts, width)                                \
+    const vf_index i = (vf_index)GROUP_X * VF_GROUP_THREADS + THREAD; \
+    if (i >= (vf_index)rows_of(starts, GROUP_Y) * (width))            \
+    return
+
+// vf_mask_at, for the clip GROUP_Y.
+FUNCTION float mask_at(const vf_arguments *a, unsigned index) {
+    unsigned h = index * 0x9E3779B9U + a->clips.mask_offsets[GROUP_Y];
+    h = (h ^ h >> 16) * 0x7FEB352DU ^ a->clips.mask_twists[GROUP_Y];
+    h = (h ^ h >> 15) * 0x846CA68BU;
+    return (h ^ h >> 16) >= a->mask_threshold ? a->mask_scale : 0;
+}
+
+FUNCTION float sigmoid(float x) {
+    return 1 / (1 + expf(-x));
+}
 
 FUNCTION float leaky(float x, float slope) {
     return x > 0 ? x : slope * x;

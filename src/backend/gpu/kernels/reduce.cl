@@ -45,7 +45,25 @@ KERNEL(distance) {
         WORKSPACE[GROUP_X] = sum;
 }
 
-// Over `count` rows, each times its entry of input 1 if there is one. Groups are channels by parts.
+// A group for each part. One alone passes on the rates, with the mark `value` if it finds a fault.
+// Each of several leaves a number in the workspace, which is out of bounds if any of its own was.
+KERNEL(veto) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    bool is_sound = true;
+    for (vf_index i = GROUP_X * VF_GROUP_THREADS + THREAD; i < a.count;
+         i += a.parts * VF_GROUP_THREADS)
+        is_sound &= fabsf(IN(0)[i]) <= a.bound;
+    is_sound = group_sum(sums, !is_sound, 1) == 0;
+    if (a.parts > 1 && THREAD == 0)
+        WORKSPACE[GROUP_X] = is_sound ? 0 : NAN;
+    if (a.parts == 1 && THREAD < a.width) {
+        float rate = IN(1)[THREAD];
+        OUT0[THREAD] = THREAD == VF_VETO_AT && rate == 0 && !is_sound ? a.value : rate;
+    }
+}
+
+// Over `count` rows, times input 1, which is of their shape, and input 2, which has a number for
+// each. Either may be absent. Groups are channels by parts.
 KERNEL(column_sum) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
     const int down = VF_GROUP_THREADS / VF_SUM_CHANNELS;
@@ -53,8 +71,10 @@ KERNEL(column_sum) {
     float sum = 0;
     if (channel < a.width)
         for (vf_index row = GROUP_Y * down + THREAD / VF_SUM_CHANNELS; row < a.count;
-             row += a.parts * down)
-            sum += IN(0)[row * a.width + channel] * (HAS(1) ? IN(1)[row] : 1);
+             row += a.parts * down) {
+            vf_index at = row * a.width + channel;
+            sum += IN(0)[at] * (HAS(1) ? IN(1)[at] : 1) * (HAS(2) ? IN(2)[row] : 1);
+        }
     sum = group_sum(sums, sum, VF_SUM_CHANNELS);
     if (THREAD < VF_SUM_CHANNELS && channel < a.width)
         WORKSPACE[(vf_index)GROUP_Y * a.width + channel] = sum;

@@ -1,0 +1,99 @@
+// Ops that move or combine whole rows. In gather and scatter, the wide side has a row for each
+// index, and the narrow side the rows that those name.
+
+KERNEL(window) {
+    ELEMENT(i);
+    vf_index row = i / a.width + a.window.row, channel = i % a.width + a.window.channel;
+    bool inside = row >= 0 && row < a.window.rows && channel >= 0 && channel < a.window.width;
+    OUT0[i] = (inside ? IN(0)[row * a.window.width + channel] : 0) + (HAS(1) ? IN(1)[i] : 0);
+}
+
+// As vf_linked_row.
+FUNCTION int linked_row(const vf_arguments a, GLOBAL const float *index, vf_index row, int rows) {
+    return !HAS(1) ? 0 : index[row] >= 0 && index[row] < (float)rows ? (int)index[row] : -1;
+}
+
+KERNEL(gather) {
+    CLIP_ELEMENT(i, a.clips.wide, a.width);
+    const vf_index first = a.clips.wide[GROUP_Y], first_named = a.clips.narrow[GROUP_Y];
+    int linked = linked_row(a, IN(1), first + i / a.width, rows_of(a.clips.narrow, GROUP_Y));
+    OUT0[first * a.width + i] =
+        linked < 0 ? 0 : IN(0)[(first_named + linked) * a.width + i % a.width];
+}
+
+// Groups are rows of the output, by clips, by sets of `lanes` channels. Each sums the rows that
+// name its own, so no two write one place. It first finds the stretch that those lie in, which is
+// short for an alignment's path. `mode`: add to the output, instead of replacing it.
+KERNEL(scatter) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    LOCAL_ARRAY int stretch[2];
+    const int first = a.clips.wide[GROUP_Y], end = a.clips.wide[GROUP_Y + 1];
+    const int named = rows_of(a.clips.narrow, GROUP_Y);
+    if (THREAD == 0) {
+        stretch[0] = end;
+        stretch[1] = first;
+    }
+    BARRIER();
+    int low = end, high = first;
+    for (int row = first + THREAD; row < end && GROUP_X < named; row += VF_GROUP_THREADS)
+        if (linked_row(a, IN(1), row, named) == GROUP_X) {
+            low = min(low, row);
+            high = row + 1;
+        }
+    if (low < high) {
+        atomicMin(&stretch[0], low);
+        atomicMax(&stretch[1], high);
+    }
+    BARRIER();
+
+    const int channel = GROUP_Z * a.lanes + THREAD % a.lanes, down = VF_GROUP_THREADS / a.lanes;
+    float sum = 0;
+    for (int row = stretch[0] + THREAD / a.lanes; row < stretch[1]; row += down)
+        if (channel < a.width && linked_row(a, IN(1), row, named) == GROUP_X)
+            sum += IN(0)[(vf_index)row * a.width + channel];
+    sum = group_sum(sums, sum, a.lanes);
+    vf_index at = (vf_index)(a.clips.narrow[GROUP_Y] + GROUP_X) * a.width + channel;
+    if (THREAD < a.lanes && channel < a.width && GROUP_X < named)
+        OUT0[at] = a.mode ? OUT0[at] + sum : sum;
+}
+
+#define ROW_THREADS (VF_GROUP_THREADS / VF_STANDARD_ROWS)
+
+// Gives every thread the sum of the values of its row's threads.
+FUNCTION float row_sum(LOCAL float *sums, float value) {
+    BARRIER();
+    sums[THREAD] = value;
+    BARRIER();
+    float sum = 0;
+    for (int i = 0; i < ROW_THREADS; i++)
+        sum += sums[THREAD / ROW_THREADS * ROW_THREADS + i];
+    return sum;
+}
+
+// Of `count` rows. `value`: epsilon. With dy as input 1, it gives dx. A thread writes only what it
+// alone reads, so the output may be either input.
+KERNEL(standardise) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    const vf_index row = (vf_index)GROUP_X * VF_STANDARD_ROWS + THREAD / ROW_THREADS;
+    const vf_index first = row * a.width + THREAD % ROW_THREADS;
+    const vf_index end = row < a.count ? (row + 1) * a.width : 0;
+    float sum = 0;
+    for (vf_index i = first; i < end; i += ROW_THREADS)
+        sum += IN(0)[i];
+    const float mean = row_sum(sums, sum) / a.width;
+
+    float squares = 0, dy_sum = 0, overlap = 0;
+    for (vf_index i = first; i < end; i += ROW_THREADS) {
+        float centred = IN(0)[i] - mean, dy = HAS(1) ? IN(1)[i] : 0;
+        squares += centred * centred;
+        dy_sum += dy;
+        overlap += dy * centred;
+    }
+    const float deviation = sqrtf(row_sum(sums, squares) / a.width + a.value);
+    const float dy_mean = row_sum(sums, dy_sum) / a.width;
+    const float along = row_sum(sums, overlap) / a.width / deviation;
+    for (vf_index i = first; i < end; i += ROW_THREADS) {
+        float y = (IN(0)[i] - mean) / deviation;
+        OUT0[i] = HAS(1) ? (IN(1)[i] - dy_mean - y * along) / deviation : y;
+    }
+}

@@ -1,0 +1,91 @@
+#include "backend/gpu/ops.h"
+
+// Without a default, so that the compiler names an op that is left out.
+bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
+    switch (call->node->op) {
+    case VF_OP_FILL:
+    case VF_OP_SUM:
+    case VF_OP_WINDOW:
+    case VF_OP_ADD:
+    case VF_OP_MAP:
+    case VF_OP_MAP_GRAD:
+    case VF_OP_AFFINE:
+    case VF_OP_MAGNITUDE:
+    case VF_OP_MAGNITUDE_GRAD:
+    case VF_OP_ADAMW:
+    case VF_OP_STORE:
+        return vf_gpu_elementwise(device, call, error);
+    case VF_OP_COPY:
+    case VF_OP_RESHAPE:
+        return vf_gpu_copy(device, call, error);
+    case VF_OP_DROPOUT:
+    case VF_OP_GATE:
+    case VF_OP_GATE_GRAD:
+        return vf_gpu_mask(device, call, error);
+    case VF_OP_FRAMES:
+    case VF_OP_FRAMES_GRAD:
+        return vf_gpu_frames(device, call, error);
+    case VF_OP_DISTANCE:
+    case VF_OP_DISTANCE_GRAD:
+        return vf_gpu_distance(device, call, error);
+    case VF_OP_VETO:
+        return vf_gpu_veto(device, call, error);
+    case VF_OP_COLUMN_SUM:
+        return vf_gpu_column_sum(device, call, error);
+    case VF_OP_WEIGHT_NORM:
+    case VF_OP_WEIGHT_NORM_GRAD:
+        return vf_gpu_weight_norm(device, call, error);
+    case VF_OP_POWER_ITERATION:
+        return vf_gpu_power_iteration(device, call, error);
+    case VF_OP_SPECTRAL_NORM:
+    case VF_OP_SPECTRAL_NORM_GRAD:
+        return vf_gpu_spectral_norm(device, call, error);
+    case VF_OP_GATHER:
+        return vf_gpu_gather(device, call, error);
+    case VF_OP_SCATTER:
+    case VF_OP_SCATTER_SUM:
+        return vf_gpu_scatter(device, call, error);
+    case VF_OP_STANDARDISE:
+    case VF_OP_STANDARDISE_GRAD:
+        return vf_gpu_standardise(device, call, error);
+    case VF_OP_INVERT:
+        return vf_gpu_invert(device, call, error);
+    case VF_OP_CONV:
+    case VF_OP_DECONV:
+    case VF_OP_KERNEL_GRAD:
+        return vf_gpu_convolve(device, call, error);
+    case VF_OP_ATTENTION:
+    case VF_OP_ATTENTION_GRAD:
+        return vf_gpu_attend(device, call, error);
+    case VF_OP_ALIGN:
+        return vf_gpu_align(device, call, error);
+    case VF_OP_INPUT:
+    case VF_OP_OUTPUT:
+    case VF_OP_COUNT:
+        break;
+    }
+    return VF_FAIL(error, VF_FAILED, "a port is the executor's to carry out, not a kernel's");
+}
+
+int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call) {
+    switch (call->node->op) {
+    case VF_OP_DISTANCE:
+    case VF_OP_VETO:
+    case VF_OP_COLUMN_SUM:
+    case VF_OP_POWER_ITERATION:
+    case VF_OP_SPECTRAL_NORM:
+    case VF_OP_SPECTRAL_NORM_GRAD:
+        return vf_gpu_reduction_floats(call);
+    case VF_OP_CONV:
+    case VF_OP_DECONV:
+    case VF_OP_KERNEL_GRAD:
+        return vf_gpu_convolution_floats(device, call);
+    case VF_OP_ATTENTION:
+    case VF_OP_ATTENTION_GRAD:
+        return vf_gpu_attention_floats(call);
+    case VF_OP_ALIGN:
+        return vf_gpu_alignment_floats(call);
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,34 @@
+// Each op as launches of the kernels.
+#ifndef VF_BACKEND_GPU_OPS_H
+#define VF_BACKEND_GPU_OPS_H
+
+#include "backend/gpu/launch.h"
+
+typedef bool vf_gpu_op(vf_device *device, const vf_call *call, vf_error *error);
+
+// Any op, through one of those below.
+vf_gpu_op vf_gpu_run;
+// From shapes alone, and never more for fewer or shorter clips.
+int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call);
+
+// pointwise.c
+vf_gpu_op vf_gpu_elementwise, vf_gpu_copy, vf_gpu_mask, vf_gpu_frames;
+
+// reduce.c
+vf_gpu_op vf_gpu_distance, vf_gpu_veto, vf_gpu_column_sum, vf_gpu_weight_norm,
+    vf_gpu_power_iteration, vf_gpu_spectral_norm;
+int64_t vf_gpu_reduction_floats(const vf_call *call);
+
+// rows.c
+vf_gpu_op vf_gpu_gather, vf_gpu_scatter, vf_gpu_standardise, vf_gpu_invert;
+
+vf_gpu_op vf_gpu_convolve;
+int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call);
+
+vf_gpu_op vf_gpu_attend;
+int64_t vf_gpu_attention_floats(const vf_call *call);
+
+vf_gpu_op vf_gpu_align;
+int64_t vf_gpu_alignment_floats(const vf_call *call);
+
+#endif

@@ -1,0 +1,49 @@
+// Ops that move or combine whole rows.
+#include "backend/gpu/ops.h"
+
+_Static_assert(VF_LARGEST_INVERSE <= VF_GROUP_THREADS, "invert has a thread for each column");
+
+// A table that all clips share makes them one.
+static vf_sides linking(const vf_call *call, int indexed, int table) {
+    return (vf_sides){indexed, table, .as_one = !vf_shape_at(call, table).clips};
+}
+
+static bool gather_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                         vf_error *error) {
+    return vf_launch_clip_elements(device, launch, VF_KERNEL_gather, launch->arguments.clips.wide,
+                                   call->out[0].shape.channels, error);
+}
+
+bool vf_gpu_gather(vf_device *device, const vf_call *call, vf_error *error) {
+    return vf_for_clips(device, call, linking(call, VF_FIRST_OUTPUT, 0), gather_clips, error);
+}
+
+static bool scatter_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                          vf_error *error) {
+    vf_arguments *a = &launch->arguments;
+    a->mode = call->node->op == VF_OP_SCATTER_SUM;
+    a->lanes = 1;
+    while (a->lanes < vf_min(a->width, VF_SUM_CHANNELS))
+        a->lanes *= 2;
+    return vf_launch_groups(device, launch, VF_KERNEL_scatter,
+                            vf_most_rows(a->clips.narrow, a->clips.count), a->clips.count,
+                            vf_ceil_div(a->width, a->lanes), error);
+}
+
+bool vf_gpu_scatter(vf_device *device, const vf_call *call, vf_error *error) {
+    return vf_for_clips(device, call, linking(call, 0, VF_FIRST_OUTPUT), scatter_clips, error);
+}
+
+bool vf_gpu_standardise(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    launch.arguments.count = call->in[0].shape.rows;
+    launch.arguments.value = call->node->value;
+    return vf_launch_groups(device, &launch, VF_KERNEL_standardise,
+                            vf_ceil_div(launch.arguments.count, VF_STANDARD_ROWS), 1, 1, error);
+}
+
+bool vf_gpu_invert(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    launch.arguments.width = call->in[0].shape.channels;
+    return vf_launch_groups(device, &launch, VF_KERNEL_invert, 1, 1, 1, error);
+}
