@@ -6,7 +6,7 @@
 
 #include "backend/device.h"
 #include "base/module.h"
-#include "support/testing.h"
+#include "support/trials.h"
 #include "voicefit.h"
 
 #include <glob.h>
@@ -14,7 +14,7 @@
 static struct {
     cl_ulong largest_buffer, total; // 0: as they are
     bool is_gpu, skips_kernels, skips_products;
-    int buffers, sources_compiled, waits, side_writes;
+    int buffers, sources_compiled, waits, side_writes, launches, products;
     int64_t bytes_held, most_bytes_held;
     cl_command_queue computing_queue;
 } spy;
@@ -68,6 +68,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               cl_uint count, const cl_event *after, cl_event *done) {
     REAL(OPENCL, clEnqueueNDRangeKernel);
     spy.computing_queue = queue;
+    spy.launches++;
     return spy.skips_kernels ? CL_SUCCESS
                              : real(queue, kernel, rank, start, all, group, count, after, done);
 }
@@ -96,6 +97,7 @@ CLBlastStatusCode CLBlastSgemmWithTempBuffer(CLBlastLayout layout, CLBlastTransp
                                              size_t c_stride, cl_command_queue *queue,
                                              cl_event *done, cl_mem scratch) {
     REAL("libclblast.so.1", CLBlastSgemmWithTempBuffer);
+    spy.products++;
     return spy.skips_products
                ? CLBlastSuccess
                : real(layout, a_order, b_order, m, n, k, alpha, a, a_offset, a_stride, b, b_offset,
@@ -210,6 +212,60 @@ TEST(an_arena_split_over_several_buffers_gives_the_same_steps) {
     check_step(split, whole, 2);
 }
 
+// Every kind of op that must know where clips end, and one matrix product.
+static vf_tensor ragged_network(vf_trial *t) {
+    enum { CHANNELS = 24 };
+    vf_graph *g = &t->graph;
+    int64_t *lengths = scratch_alloc(g->clips, sizeof *lengths);
+    for (int clip = 0; clip < g->clips; clip++)
+        lengths[clip] = 3 + clip % 7;
+    vf_tensor index = vf_trial_input(t, vf_ragged_shape(g, lengths, 1));
+    vf_tensor x = vf_gather(g, vf_trial_weight(t, 5, CHANNELS, 1), index);
+    vf_tensor kernel = vf_trial_weight(t, CHANNELS, 3 * CHANNELS, 1);
+    const vf_geometry halving = {.taps = 3, .stride = 2, .padding = 1};
+    x = vf_deconv(g, vf_conv(g, x, kernel, VF_NONE, halving), kernel, VF_NONE, halving);
+    x = vf_conv(g, x, vf_trial_weight(t, CHANNELS, CHANNELS, 1), VF_NONE, (vf_geometry){.taps = 1});
+    vf_tensor table = vf_trial_weight(t, 1, 3 * CHANNELS / 6, 1);
+    x = vf_attention(g, x, table, table, 2, VF_ANY_REACH, 0.1F);
+    x = vf_dropout(g, vf_gate(g, x), 0.1F);
+    return vf_gather(g, x, vf_align(g, x, x, VF_NONE).path);
+}
+
+// Forward and backward. Nothing is computed, so nothing need be compiled.
+static int launches_for(vf_device *device, int clips) {
+    vf_trial *t = vf_trial_begin(0, clips);
+    vf_graph *g = &t->graph;
+    g->drops = true;
+    vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
+    vf_add_mean_squared_error(g, loss, 1, ragged_network(t), 0);
+    vf_tape tape = vf_tape_for(g, (vf_slot_range){0, t->slots_used});
+    vf_tape_pull(&tape, loss, VF_NONE);
+    for (int slot = 0; slot < t->slots_used; slot++)
+        vf_trial_output(t, vf_tape_take(&tape, g->current[slot]));
+    vf_tape_free(&tape);
+    end_graph(t);
+    spy.skips_kernels = spy.skips_products = true;
+    spy.launches = spy.products = 0;
+    vf_trial_results results;
+    CHECK_OK(vf_trial_run_on(t, vf_device_backend(device, 1, &t->error), &results), t->error);
+    vf_trial_free(t);
+    return spy.launches;
+}
+
+TEST(a_ragged_batch_takes_no_more_launches_than_one_clip) {
+    vf_device device;
+    vf_error error = {0};
+    CHECK_OK(vf_device_named(&device, "opencl", false, &error) &&
+                 vf_device_connect(&device, &error),
+             error);
+    int for_one = launches_for(&device, 1);
+    CHECK(launches_for(&device, VF_LAUNCH_CLIPS) == for_one);
+    int for_more = launches_for(&device, 2 * VF_LAUNCH_CLIPS);
+    CHECK(for_one < for_more && for_more < 2 * for_one);
+    CHECK(spy.products == 3); // forward, to the input and to the kernel
+    vf_device_close(&device);
+}
+
 TEST(a_run_starts_on_one_device_and_resumes_on_another) {
     const record *want = train("whole", "device", "cpu", NULL);
     CHECK(train("run", "steps", "1", "device", "cpu", NULL)->status == VOICEFIT_OK);
@@ -319,6 +375,7 @@ int main(void) {
         WITH_CLIPS(an_absent_device_or_driver_says_what_to_install_or_choose),
         WITH_CLIPS(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses),
         WITH_CLIPS(an_arena_split_over_several_buffers_gives_the_same_steps),
+        WITH_CLIPS(a_ragged_batch_takes_no_more_launches_than_one_clip),
         WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),
         WITH_CLIPS(a_budget_is_held_against_the_devices_memory_and_the_hosts),
         AFRESH(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered),

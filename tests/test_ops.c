@@ -4,6 +4,8 @@
 #include "support/trials.h"
 #include "trial/cases.h"
 
+#include <float.h>
+
 // In double precision, where the graph's float would drown small differences.
 static double loss_of(vf_trial *r) {
     vf_trial_results run = run_unplanned(r);
@@ -81,7 +83,7 @@ TEST(every_fast_kernel_matches_its_reference_on_awkward_sizes) {
             FAIL("no case runs %s", vf_op_info_of(op)->name);
 }
 
-TEST(tanh_and_log_are_right_to_a_few_bits_over_their_whole_range) {
+TEST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range) {
     enum { COUNT = 4001 };
     vf_trial *r = vf_trial_begin(0, 1);
     vf_tensor x = vf_trial_input(r, vf_even_shape(&r->graph, COUNT, 1));
@@ -91,13 +93,24 @@ TEST(tanh_and_log_are_right_to_a_few_bits_over_their_whole_range) {
     values[0] = NAN;
     vf_trial_output(r, vf_tanh(&r->graph, x));
     vf_trial_output(r, vf_log_above(&r->graph, x, 1e-30F));
+    vf_trial_output(r, vf_exp(&r->graph, x));
+    vf_trial_output(r, vf_sigmoid(&r->graph, x));
     end_graph(r);
     vf_trial_results got = run_fast(r, 1);
-    CHECK(isnan(got.outputs[0][0]) && isnan(got.outputs[1][0]));
+    for (int port = 0; port < r->graph.outputs.count; port++)
+        CHECK(isnan(got.outputs[port][0]));
     for (int i = 1; i < COUNT; i++) {
         double curve = tanh((double)values[i]), logarithm = log((double)fmaxf(values[i], 1e-30F));
         CHECK_NEAR(got.outputs[0][i], curve, 4e-7 * fabs(curve));
         CHECK_NEAR(got.outputs[1][i], logarithm, 4e-7 * fabs(logarithm));
+        // Near the subnormal numbers, a kernel may stop short or go to zero.
+        double power = exp((double)values[i]), opening = 1 / (1 + 1 / power);
+        if (power > FLT_MAX)
+            CHECK(got.outputs[2][i] == INFINITY);
+        else
+            CHECK_NEAR(got.outputs[2][i], power, power < 2 * FLT_MIN ? 2 * FLT_MIN : 4e-7 * power);
+        CHECK_NEAR(got.outputs[3][i], opening,
+                   opening < 2 * FLT_MIN ? 2 * FLT_MIN : 4e-7 * opening);
     }
     vf_trial_free(r);
 }
@@ -129,7 +142,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         LIST(every_gradient_matches_finite_differences),
         LIST(every_fast_kernel_matches_its_reference_on_awkward_sizes),
-        LIST(tanh_and_log_are_right_to_a_few_bits_over_their_whole_range),
+        LIST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range),
         LIST(the_first_shape_error_sticks_and_names_its_op),
         LIST(an_op_refuses_a_type_that_it_cannot_compute),
     };

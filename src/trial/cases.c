@@ -2,10 +2,17 @@
 
 #include <math.h>
 
+// A case's last variants may go past what a GPU takes at once: in clips, and then in one clip's
+// size.
+typedef enum { USUAL, CROWDED, VAST } extreme;
+
+enum { MOST_CLIPS = 35 };
+
 typedef struct {
     vf_trial *t;
     vf_graph *g;
     bool small;
+    extreme extreme;
 } builder;
 
 static int size_of(builder b, int small, int large) {
@@ -13,9 +20,10 @@ static int size_of(builder b, int small, int large) {
 }
 
 static vf_shape clips_of(builder b, int shortest, int multiple, int channels) {
-    int64_t lengths[8];
+    int64_t lengths[MOST_CLIPS];
+    int longest = b.extreme == CROWDED ? 30 : 330;
     for (int clip = 0; clip < b.g->clips; clip++)
-        lengths[clip] = (int64_t)(shortest - 1 + size_of(b, 4, 330 / multiple)) * multiple;
+        lengths[clip] = (int64_t)(shortest - 1 + size_of(b, 4, longest / multiple)) * multiple;
     return vf_ragged_shape(b.g, lengths, channels);
 }
 
@@ -168,25 +176,30 @@ static vf_tensor gate(builder b) {
 
 static vf_tensor attention(builder b) {
     int heads = size_of(b, 2, 3), depth = size_of(b, 2, 40), entries = 2 * size_of(b, 2, 6) - 1;
-    int64_t lengths[8];
+    int64_t lengths[MOST_CLIPS];
     for (int clip = 0; clip < b.g->clips; clip++)
         lengths[clip] = b.small ? 2 + size_of(b, 3, 0) : size_of(b, 0, clip ? 20 : 100);
+    if (b.extreme == VAST) {
+        heads = 1;
+        depth += 64;
+        lengths[0] = 131;
+    }
     vf_shape shape = vf_ragged_shape(b.g, lengths, 3 * heads * depth);
     vf_tensor qkv = vf_add(b.g, signal_of(b, shape), vf_trial_input(b.t, shape));
-    bool relative = vf_trial_between(b.t, 0, 3);
+    bool relative = vf_trial_between(b.t, 0, 3) || b.extreme;
     vf_tensor keys = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
     vf_tensor values = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
     int reach = vf_trial_between(b.t, 0, 2) ? VF_ANY_REACH : size_of(b, 2, 9);
     return vf_attention(b.g, qkv, keys, values, heads, reach,
-                        0.2F * (float)vf_trial_between(b.t, 0, 1));
+                        vf_trial_between(b.t, 0, 1) || b.extreme ? 0.2F : 0);
 }
 
 // Each frame lies near one symbol's mean, so that no other path comes within rounding of the best.
 static vf_tensor alignment(builder b) {
-    int channels = 8 + size_of(b, 1, 12), clips = b.g->clips;
-    int64_t symbols[8], frames[8];
+    int channels = (b.extreme == VAST ? 16 : 8) + size_of(b, 1, 12), clips = b.g->clips;
+    int64_t symbols[MOST_CLIPS], frames[MOST_CLIPS];
     for (int clip = 0; clip < clips; clip++) {
-        symbols[clip] = size_of(b, 3, clip ? 9 : 70);
+        symbols[clip] = b.extreme == VAST && clip == 0 ? 259 : size_of(b, 3, clip ? 9 : 70);
         frames[clip] = symbols[clip] + (clip == 1 ? 0 : size_of(b, 3, 90));
     }
     vf_shape written = vf_ragged_shape(b.g, symbols, channels);
@@ -195,11 +208,16 @@ static vf_tensor alignment(builder b) {
     vf_tensor truth = vf_trial_input(b.t, vf_with_channels(heard, 1));
     float *path = truth ? b.t->inputs[b.g->inputs.count - 1] : NULL;
     for (int clip = 0; path && clip < clips; clip++)
-        for (int64_t t = 0; t < frames[clip]; t++)
-            *path++ = floorf((float)(t * t * symbols[clip]) / (float)(frames[clip] * frames[clip]));
+        for (int64_t t = 0; t < frames[clip]; t++) {
+            // Slow and then too fast to follow, unless the costs of that would drown the rest.
+            int64_t pace = b.extreme == VAST ? frames[clip] : t;
+            *path++ =
+                floorf((float)(t * pace * symbols[clip]) / (float)(frames[clip] * frames[clip]));
+        }
     vf_tensor z = vf_scale(b.g, vf_trial_input(b.t, heard), 0.1F);
     z = vf_add(b.g, z, vf_gather(b.g, means, truth));
-    vf_tensor logs = vf_trial_between(b.t, 0, 1) ? vf_trial_input(b.t, written) : VF_NONE;
+    bool deviates = vf_trial_between(b.t, 0, 1) && b.extreme != VAST;
+    vf_tensor logs = deviates ? vf_trial_input(b.t, written) : VF_NONE;
     vf_alignment found = vf_align(b.g, z, means, logs);
     vf_tensor x = vf_multiply(b.g, signal_of(b, vf_with_channels(written, 1)), found.durations);
     return vf_scale(b.g, vf_gather(b.g, x, found.path), 0.2F);
@@ -268,26 +286,27 @@ static const struct {
     const char *name;
     vf_tensor (*build)(builder b);
     int variants;
+    extreme furthest; // each up to this one is a further variant
 } cases[VF_CASE_COUNT] = {
-    {"convolution", conv, 40},
-    {"transposed convolution", deconv, 40},
+    {"convolution", conv, 40, CROWDED},
+    {"transposed convolution", deconv, 40, CROWDED},
     {"residual convolution", residual_conv, 1},
     {"grouped convolution", grouped_conv, 4},
-    {"matrix product", product, 3},
+    {"matrix product", product, 3, CROWDED},
     {"pointwise", pointwise, 4},
-    {"frames", frames, 12},
+    {"frames", frames, 12, CROWDED},
     {"reflection", reflection, 6},
     {"magnitude", magnitude, 4},
     {"absolute error", absolute_error, 4},
     {"weight norm", weight_norm, 4},
     {"spectral norm", spectral_norm, 4},
     {"windows", windows, 4},
-    {"gathering", gathering, 4},
+    {"gathering", gathering, 4, CROWDED},
     {"sums", sums, 3},
     {"layer norm", layer_norm, 4},
-    {"gate and dropout", gate, 6},
-    {"attention", attention, 12},
-    {"alignment", alignment, 6},
+    {"gate and dropout", gate, 6, CROWDED},
+    {"attention", attention, 12, VAST},
+    {"alignment", alignment, 6, VAST},
     {"inverse", inverse, 3},
 };
 
@@ -296,7 +315,7 @@ const char *vf_case_name(int index) {
 }
 
 int vf_case_variants(int index) {
-    return cases[index].variants;
+    return cases[index].variants + (int)cases[index].furthest;
 }
 
 static void output_gradients(vf_trial *t, vf_tensor loss) {
@@ -323,14 +342,15 @@ static void update(vf_trial *t, int variant) {
 }
 
 vf_trial *vf_case_build(int index, int variant, bool small) {
-    vf_trial *t = vf_trial_begin(1000 * (uint64_t)index + (uint64_t)variant,
-                                 small ? 2 : 1 + (variant + 3) % 5);
+    extreme reached = small ? USUAL : (extreme)vf_max(USUAL, variant + 1 - cases[index].variants);
+    int clips = small ? 2 : reached == CROWDED ? MOST_CLIPS : 1 + (variant + 3) % 5;
+    vf_trial *t = vf_trial_begin(1000 * (uint64_t)index + (uint64_t)variant, clips);
     if (!t)
         return NULL;
     vf_graph *g = &t->graph;
     g->drops = true;
     g->dropout_key = t->key;
-    vf_tensor y = cases[index].build((builder){t, g, small}), loss = y;
+    vf_tensor y = cases[index].build((builder){t, g, small, reached}), loss = y;
     if (vf_shape_of(g, y).clips) {
         y = vf_add(g, y, vf_trial_input(t, vf_shape_of(g, y)));
         loss = vf_batch_sum(g, vf_shared_shape(1, 1));

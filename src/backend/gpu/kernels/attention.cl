@@ -5,6 +5,9 @@
 // A pair of positions has a score, and a slope: dy_i . v_j. The relative tables add to both only
 // near the diagonal. Those terms go in through the records' bands, and the weights that the tables
 // are due come out through them, so that the tiles are plain matrix products.
+//
+// Loops that hold a barrier run at least once. PoCL copies all the code after a barrier that may be
+// skipped, and would take five times as long to compile this.
 
 #define SIDE VF_TILE_SIDE
 #define SQUARES (SIDE / SQUARE)
@@ -105,12 +108,13 @@ KERNEL(attention_band) {
 // Adds the products of the group's own rows of one matrix and those from `first` on of another.
 FUNCTION void multiply_rows(float sums[SQUARE][SQUARE], const head h, int depth, const matrix own,
                             const matrix other, int first, LOCAL float *left, LOCAL float *right) {
-    for (int c = 0; c < depth; c += DEPTH) {
+    int c = 0;
+    do {
         gather_across(left, row_of(own, GROUP_X * SIDE) + c, own.stride, h.length - GROUP_X * SIDE,
                       depth - c);
         gather_across(right, row_of(other, first) + c, other.stride, h.length - first, depth - c);
         multiply_tile(sums, left, SIDE, right, SIDE);
-    }
+    } while ((c += DEPTH) < depth);
 }
 
 // The positions that the group's own can meet.
@@ -119,8 +123,7 @@ FUNCTION int first_met(const vf_arguments *a) {
 }
 
 FUNCTION int end_of_met(const vf_arguments *a, const head h) {
-    int after = h.length - (GROUP_X + 1) * SIDE;
-    return GROUP_X * SIDE < h.length ? h.length - max(0, after - a->attention.reach) : 0;
+    return min(h.length, (GROUP_X + 1) * SIDE + min(a->attention.reach, h.length));
 }
 
 FUNCTION bool meet(const vf_arguments *a, const head h, int i, int j) {
@@ -168,11 +171,14 @@ KERNEL(attention_totals) {
     LOCAL_ARRAY float right[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY totals parts[SIDE * SQUARES];
     const head h = HEAD;
+    if (GROUP_X * SIDE >= h.length)
+        return;
     const totals none = {-0x1p127f, 0, 0}; // finite, so that two of them merge
     for (int i = 0; i < SQUARE; i++)
         parts[(OWN_ROW + i) * SQUARES + THREAD % SQUARES] = none;
 
-    for (int first = first_met(&a); first < end_of_met(&a, h); first += SIDE) {
+    int first = first_met(&a);
+    do {
         float scores[SQUARE][SQUARE] = {{0}}, slopes[SQUARE][SQUARE] = {{0}};
         multiply_rows(scores, h, h.depth, third_of(h, QUERIES), third_of(h, KEYS), first, left,
                       right);
@@ -191,7 +197,7 @@ KERNEL(attention_totals) {
                 }
             }
         }
-    }
+    } while ((first += SIDE) < end_of_met(&a, h));
     BARRIER();
     if (THREAD < SIDE && GROUP_X * SIDE + THREAD < h.length) {
         totals all = none;
@@ -229,13 +235,15 @@ FUNCTION float weight_of(const vf_arguments *a, const head h, int own, int other
 FUNCTION void mix_rows(GLOBAL float *output, bool is_fresh, const head h,
                        LOCAL const float *weights, const matrix rows, int first,
                        LOCAL float *right) {
-    for (int c = 0; c < h.depth; c += SIDE) {
+    int c = 0;
+    do {
         float sums[SQUARE][SQUARE] = {{0}};
-        for (int k = 0; k < min(SIDE, h.length - first); k += DEPTH) {
+        int k = 0;
+        do {
             gather_down(right, row_of(rows, first + k) + c, rows.stride, h.length - first - k,
                         h.depth - c);
             multiply_tile(sums, weights + k * PITCH(SIDE), SIDE, right, SIDE);
-        }
+        } while ((k += DEPTH) < min(SIDE, h.length - first));
         UNROLLED
         for (int i = 0; i < SQUARE; i++) {
             const int row = GROUP_X * SIDE + OWN_ROW + i;
@@ -245,7 +253,7 @@ FUNCTION void mix_rows(GLOBAL float *output, bool is_fresh, const head h,
                 if (row < h.length && c + OWN_COLUMN + j < h.depth)
                     out[j] = is_fresh ? sums[i][j] : out[j] + sums[i][j];
         }
-    }
+    } while ((c += SIDE) < h.depth);
 }
 
 // A group for each tile of its job's output: y, or that third of dqkv. It owns queries in the first
@@ -255,11 +263,14 @@ KERNEL(attention_mix) {
     LOCAL_ARRAY float right[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY float weights[SIDE * PITCH(SIDE)];
     const head h = HEAD;
+    if (GROUP_X * SIDE >= h.length)
+        return;
     const matrix q = third_of(h, QUERIES), k = third_of(h, KEYS), v = third_of(h, VALUES),
                  dy = dy_of(h);
     const bool asks = h.job == QUERIES;
     const matrix mixed = !h.is_backward ? v : asks ? k : h.job == KEYS ? q : dy;
-    for (int first = first_met(&a); first < end_of_met(&a, h); first += SIDE) {
+    int first = first_met(&a);
+    do {
         float scores[SQUARE][SQUARE] = {{0}}, slopes[SQUARE][SQUARE] = {{0}};
         multiply_rows(scores, h, h.depth, asks ? q : k, asks ? k : q, first, left, right);
         multiply_rows(slopes, h, needs_slopes(h) ? h.depth : 0, asks ? dy : v, asks ? v : dy, first,
@@ -273,7 +284,7 @@ KERNEL(attention_mix) {
                               scores[i][j], slopes[i][j]);
         }
         mix_rows(OUT0, first == first_met(&a), h, weights, mixed, first, right);
-    }
+    } while ((first += SIDE) < end_of_met(&a, h));
 }
 
 // Adds the relative values to y, or the relative keys to dq. A thread for each element.
