@@ -105,6 +105,14 @@ KERNEL(attention_band) {
     band_of(h, query, VALUE_BAND)[entry] = 0;
 }
 
+// A tile past the end of its clip gets an empty head, and passes through its barriers once. It does
+// not return early, which PoCL 3.1 compiles wrongly.
+FUNCTION head for_tile(head h) {
+    if (GROUP_X * SIDE >= h.length)
+        h.length = h.depth = 0;
+    return h;
+}
+
 // Adds the products of the group's own rows of one matrix and those from `first` on of another.
 FUNCTION void multiply_rows(float sums[SQUARE][SQUARE], const head h, int depth, const matrix own,
                             const matrix other, int first, LOCAL float *left, LOCAL float *right) {
@@ -170,9 +178,7 @@ KERNEL(attention_totals) {
     LOCAL_ARRAY float left[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY float right[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY totals parts[SIDE * SQUARES];
-    const head h = HEAD;
-    if (GROUP_X * SIDE >= h.length)
-        return;
+    const head h = for_tile(HEAD);
     const totals none = {-0x1p127f, 0, 0}; // finite, so that two of them merge
     for (int i = 0; i < SQUARE; i++)
         parts[(OWN_ROW + i) * SQUARES + THREAD % SQUARES] = none;
@@ -262,9 +268,7 @@ KERNEL(attention_mix) {
     LOCAL_ARRAY float left[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY float right[DEPTH * PITCH(SIDE)];
     LOCAL_ARRAY float weights[SIDE * PITCH(SIDE)];
-    const head h = HEAD;
-    if (GROUP_X * SIDE >= h.length)
-        return;
+    const head h = for_tile(HEAD);
     const matrix q = third_of(h, QUERIES), k = third_of(h, KEYS), v = third_of(h, VALUES),
                  dy = dy_of(h);
     const bool asks = h.job == QUERIES;
