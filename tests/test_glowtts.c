@@ -29,7 +29,8 @@ TEST(the_presets_have_the_originals_numbers_of_parameters) {
     json_t *facts = parse_json(read_file(test_file("reference/glowtts-base/case.json"), NULL));
     const json_t *weights = json_object_get(facts, "weights");
     int declared = 0;
-    for (const vf_slot *slot = s.store.slots.items; slot < s.store.slots.items + s.store.slots.count; slot++) {
+    for (const vf_slot *slot = s.store.slots.items;
+         slot < s.store.slots.items + s.store.slots.count; slot++) {
         const json_t *shape = json_array_get(json_object_get(weights, slot->name), 0);
         for (size_t i = 0; i < json_array_size(shape); i++)
             CHECK(json_integer_value(json_array_get(shape, i)) == slot->axes.sizes[i]);
@@ -44,9 +45,10 @@ TEST(the_presets_have_the_originals_numbers_of_parameters) {
 }
 
 TEST(keys_that_an_originals_file_lacks_mean_what_they_do_there) {
-    write_text("whole.json", "{\"train\": {\"fp16_run\": true}, \"data\": {\"training_files\": \"x\"}, "
-                             "\"model\": {\"hidden_channels\": 32, \"filter_channels\": 8, "
-                             "\"filter_channels_dp\": 8, \"novelty\": 1}}");
+    write_text("whole.json",
+               "{\"train\": {\"fp16_run\": true}, \"data\": {\"training_files\": \"x\"}, "
+               "\"model\": {\"hidden_channels\": 32, \"filter_channels\": 8, "
+               "\"filter_channels_dp\": 8, \"novelty\": 1}}");
     write_text("patch.json", "{\"model\": {\"n_heads\": 4}}");
     vf_session s;
     open_session(&s, "whole.json", NULL);
@@ -59,7 +61,8 @@ TEST(keys_that_an_originals_file_lacks_mean_what_they_do_there) {
     c = &((glowtts *)s.model)->config;
     CHECK(c->encoder.heads == 4 && c->decoder.dilation_rate == 1 && c->encoder.prenet);
     close_session(&s);
-    CHECK_HAS(voicefit_ok("text glowtts a --config whole.json").err, "ignoring the unknown key \"model.novelty\"");
+    CHECK_HAS(voicefit_ok("text glowtts a --config whole.json").err,
+              "ignoring the unknown key \"model.novelty\"");
 }
 
 TEST(a_config_that_cannot_work_is_refused_by_its_key) {
@@ -83,8 +86,11 @@ TEST(a_config_that_cannot_work_is_refused_by_its_key) {
 TEST(a_new_mixing_matrix_is_a_rotation) {
     write_spoken_clips(3, 0.5, 0);
     for (int size = 2; size <= 10; size += 8) {
-        voicefit_ok(TRAIN "--out r%d --steps 1 --set train.learning_rate=0 --set model.n_split=%d", size, size);
-        const float *w = read_tensor(format("r%d/checkpoints/step-1.safetensors", size), "decoder.flows.4.weight").values;
+        voicefit_ok(TRAIN "--out r%d --steps 1 --set train.learning_rate=0 --set model.n_split=%d",
+                    size, size);
+        const float *w = read_tensor(format("r%d/checkpoints/step-1.safetensors", size),
+                                     "decoder.flows.4.weight")
+                             .values;
         for (int i = 0; i < size * size; i++) {
             double product = 0;
             for (int k = 0; k < size; k++)
@@ -112,17 +118,20 @@ TEST(the_flow_runs_backwards_to_the_mel_that_it_was_given) {
     vf_routine routine;
     const vf_extent extent = {FRAMES, 1};
     open_session(&s, test_file("reference/glowtts-small/config.json"), NULL);
-    CHECK_OK(vf_routine_open(&routine, (vf_sketch){s.model, there_and_back, 1}, &s.arena, extent, s.error) &&
+    CHECK_OK(vf_routine_open(&routine, (vf_sketch){s.model, there_and_back, 1}, &s.arena, extent,
+                             s.error) &&
                  vf_transfer_open(&s.transfer, &s.store, NULL, s.error) &&
                  vf_weights_start(&s, routine.least.bytes, false),
              job->error);
     for (int i = 0; i < s.store.slots.count; i++) { // away from the start, where much is zero
         const vf_slot *slot = &s.store.slots.items[i];
         float *values = scratch_alloc(vf_elements(slot->shape), sizeof(float));
-        CHECK(vf_arena_read(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape), s.error));
+        CHECK(vf_arena_read(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape),
+                            s.error));
         for (int64_t j = 0; slot->role == VF_WEIGHT && j < vf_elements(slot->shape); j++)
             values[j] += 0.15F * vf_random_signed((uint64_t)i, (uint64_t)j);
-        CHECK(vf_arena_write(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape), s.error));
+        CHECK(vf_arena_write(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape),
+                             s.error));
     }
     float mel[COUNT], results[2 * COUNT], moved = 0;
     for (int i = 0; i < COUNT; i++)
@@ -146,7 +155,9 @@ TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
     float *drawn = scratch_alloc((int64_t)MOST * BANDS, sizeof(float));
     const float durations[] = {2.2F, 0.01F, 2.9F};
     for (int i = 0; i < 3 * ROW; i++)
-        prior[i] = i % ROW < BANDS ? (float)(i - i % ROW) : i % ROW < 2 * BANDS ? logf(2) : logf(durations[i / ROW]);
+        prior[i] = i % ROW < BANDS       ? (float)(i - i % ROW)
+                   : i % ROW < 2 * BANDS ? logf(2)
+                                         : logf(durations[i / ROW]);
     CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 1}, MOST, drawn) == 6); // of 7
     const int symbols[] = {0, 0, 0, 1, 2, 2};
     for (int64_t t = 0; t < 6; t++)
@@ -166,10 +177,13 @@ TEST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1) {
     // At the start, z is the last ActNorm's output, rotated.
     for (int blocks = 1; blocks <= 3; blocks += 2) {
         int64_t bytes = 0;
-        const char *batch = read_file(test_file("reference/glowtts-base/batch.safetensors"), &bytes);
+        const char *batch =
+            read_file(test_file("reference/glowtts-base/batch.safetensors"), &bytes);
         write_bytes("batch.safetensors", batch, (size_t)bytes);
-        voicefit_ok("replay glowtts batch.safetensors --config tiny --set data.add_blank=true --set "
-                    "model.n_blocks_dec=%d --out result.safetensors --memory min", blocks);
+        voicefit_ok(
+            "replay glowtts batch.safetensors --config tiny --set data.add_blank=true --set "
+            "model.n_blocks_dec=%d --out result.safetensors --memory min",
+            blocks);
         numbers z = read_tensor("result.safetensors", "out/z");
         numbers durations = read_tensor("result.safetensors", "out/durations");
         double frames = 0, sum = 0, square = 0;
@@ -181,6 +195,27 @@ TEST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1) {
         }
         CHECK_NEAR(sum / frames / 80, 0, 1e-4);
         CHECK_NEAR(square / frames / 80, 1, 1e-3);
+    }
+}
+
+TEST(a_stored_batch_that_does_not_suit_the_model_is_refused) {
+    const float *mel = voiced_sound(640, 22050, 0);
+    const struct {
+        float id, symbols, frames;
+        const char *cause;
+    } wrong[] = {{148, 2, 8, "holds 148, but this config has only 0 to 147"},
+                 {5, 3, 3, "3 symbols but only 2 frames"},
+                 {5, 2, 9, "\"y\" is [1, 80, 8], but this config needs [1, 80, 9]"},
+                 {5, 0, 8, "\"x_lengths\" holds 0"}};
+    for (int i = 0; i < VF_COUNT(wrong); i++) {
+        write_tensors("b.safetensors",
+                      (given_tensor[]){{"x", 2, {1, 3}, (float[]){1, wrong[i].id, 1}},
+                                       {"x_lengths", 1, {1}, &wrong[i].symbols},
+                                       {"y", 3, {1, 80, 8}, mel},
+                                       {"y_lengths", 1, {1}, &wrong[i].frames},
+                                       {0}});
+        check_refusal("replay glowtts b.safetensors --config tiny", wrong[i].cause,
+                      "b.safetensors");
     }
 }
 
@@ -208,29 +243,40 @@ TEST(a_run_validates_writes_bounded_previews_and_learns) {
     write_spoken_clips(9, 0.6, 0);
     voicefit_ok(TRAIN "--out run --steps 60 --set train.warmup_steps=20");
     json_t *lines = metrics_with("run", "validation");
-    CHECK(number_at(json_array_get(lines, 1), "validation") < number_at(json_array_get(lines, 0), "validation") - 1);
-    const json_t *losses = json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses");
-    CHECK_NEAR(number_at(losses, "total"), number_at(losses, "mle") + number_at(losses, "duration"), 1e-5);
+    CHECK(number_at(json_array_get(lines, 1), "validation") <
+          number_at(json_array_get(lines, 0), "validation") - 1);
+    const json_t *losses =
+        json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses");
+    CHECK_NEAR(number_at(losses, "total"), number_at(losses, "mle") + number_at(losses, "duration"),
+               1e-5);
     waveform preview = read_sound("run/previews/step-60.wav");
     CHECK(preview.rate == 22050 && preview.count > 5000 && preview.count <= 6L * 22050);
 }
 
 TEST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout) {
     write_spoken_clips(3, 0.5, 0);
-    voicefit_ok(TRAIN "--out run --steps 1 --batch-size 3 --validation list.txt --set train.learning_rate=0 "
-                      "--set data.add_noise=false --set model.p_dropout=0 --set model.prenet=false");
-    CHECK_NEAR(number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
-               number_at(json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses"), "total"), 1e-5);
+    voicefit_ok(
+        TRAIN
+        "--out run --steps 1 --batch-size 3 --validation list.txt --set train.learning_rate=0 "
+        "--set data.add_noise=false --set model.p_dropout=0 --set model.prenet=false");
+    CHECK_NEAR(
+        number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
+        number_at(json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses"),
+                  "total"),
+        1e-5);
 }
 
 TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
     write_spoken_clips(7, 0.5, 3);
-    const char *train = TRAIN "--language en --set model.n_speakers=2 --set model.gin_channels=4 --batch-size 3";
-    CHECK_HAS(voicefit_ok("%s --out whole --steps 5 --memory 1G", train).err, "speakers from 2 to 3");
+    const char *train =
+        TRAIN "--language en --set model.n_speakers=2 --set model.gin_channels=4 --batch-size 3";
+    CHECK_HAS(voicefit_ok("%s --out whole --steps 5 --memory 1G", train).err,
+              "speakers from 2 to 3");
     voicefit_ok("%s --out parts --steps 2 --memory 1G", train);
     voicefit_ok("%s --out parts --steps 4 --memory 1G --set train.epochs=7", train);
     voicefit_ok("train glowtts list.txt --out parts --steps 5 --memory 1G");
-    check_same_tensors("whole/checkpoints/step-5.safetensors", "parts/checkpoints/step-5.safetensors", "", 0);
+    check_same_tensors("whole/checkpoints/step-5.safetensors",
+                       "parts/checkpoints/step-5.safetensors", "", 0);
     voicefit_ok("%s --out least --steps 5 --memory min", train);
     check_same_losses("whole", "least", 1e-3);
     check_refusal(format("%s --out parts --steps 6 --set model.p_dropout=0", train),
@@ -239,18 +285,25 @@ TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
 
 TEST(fine_tuning_keeps_the_voices_symbols_and_speakers_and_adds_new_speakers) {
     write_spoken_clips(6, 0.5, 2);
-    voicefit_ok(TRAIN "--out first --steps 1 --language en --set model.n_speakers=2 --set model.gin_channels=4");
+    voicefit_ok(
+        TRAIN
+        "--out first --steps 1 --language en --set model.n_speakers=2 --set model.gin_channels=4");
     write_spoken_clips(6, 0.5, 3);
     voicefit_ok(TRAIN "--out second --steps 1 --init first --set model.n_speakers=2 --set "
                       "model.gin_channels=4 --set train.learning_rate=0");
-    const json_t *before = json_object_get(parse_json(read_file("first/config.json", NULL)), "data");
-    const json_t *after = json_object_get(parse_json(read_file("second/config.json", NULL)), "data");
+    const json_t *before =
+        json_object_get(parse_json(read_file("first/config.json", NULL)), "data");
+    const json_t *after =
+        json_object_get(parse_json(read_file("second/config.json", NULL)), "data");
     CHECK(json_equal(json_object_get(before, "symbols"), json_object_get(after, "symbols")));
-    CHECK(json_equal(json_object_get(after, "speakers"), parse_json("[\"north\", \"south\", \"east\"]")));
+    CHECK(json_equal(json_object_get(after, "speakers"),
+                     parse_json("[\"north\", \"south\", \"east\"]")));
     numbers old = read_tensor("first/checkpoints/step-1.safetensors", "emb_g.weight");
     numbers grown = read_tensor("second/checkpoints/step-1.safetensors", "emb_g.weight");
-    CHECK(old.count == 8 && grown.count == 12 && grown.values[7] == old.values[7] && grown.values[8] != 0);
-    check_same_tensors("first/checkpoints/step-1.safetensors", "second/checkpoints/step-1.safetensors", "decoder.", 0);
+    CHECK(old.count == 8 && grown.count == 12 && grown.values[7] == old.values[7] &&
+          grown.values[8] != 0);
+    check_same_tensors("first/checkpoints/step-1.safetensors",
+                       "second/checkpoints/step-1.safetensors", "decoder.", 0);
 }
 
 TEST(a_lists_speaker_numbers_are_rows_of_the_table) {
@@ -258,7 +311,8 @@ TEST(a_lists_speaker_numbers_are_rows_of_the_table) {
     write_text("list.txt", "d/0.wav|3|One cat.\nd/1.wav|0|Two cats.\nd/2.wav|77|Ten cats.\n");
     voicefit_ok(TRAIN "--out run --steps 1 --set model.n_speakers=5 --set model.gin_channels=4");
     const json_t *data = json_object_get(parse_json(read_file("run/config.json", NULL)), "data");
-    CHECK(json_equal(json_object_get(data, "speakers"), parse_json("[\"0\", \"77\", null, \"3\"]")));
+    CHECK(
+        json_equal(json_object_get(data, "speakers"), parse_json("[\"0\", \"77\", null, \"3\"]")));
     CHECK_HAS(voicefit_ok(TRAIN "--out one --steps 1").err, "the data has several speakers");
 }
 
@@ -266,18 +320,25 @@ TEST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name) {
     write_spoken_clips(4, 0.5, 0);
     write_clips("e", 3, 0.1);
     write_clips("f", 1, 0.02);
-    write_text("list.txt", format("%se/0.wav|Just five.\ne/1.wav|猫 a\ne/2.wav|\"\"\"\nf/0.wav|a\n", read_file("list.txt", NULL)));
-    json_t *report = parse_json(voicefit_ok("check list.txt --model glowtts --config base_blank --set model.n_blocks_dec=1 --json").out);
-    CHECK_SKIPS(report, "list.txt:5", "has 21 symbols but only 8 frames", "list.txt:6", "would lose \"猫\"", "list.txt:7",
-                "nothing is left", "list.txt:8", "it has 441 samples");
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1").err, "e/0.wav has 10 symbols but only 8 frames");
+    write_text("list.txt", format("%se/0.wav|Just five.\ne/1.wav|猫 a\ne/2.wav|\"\"\"\nf/0.wav|a\n",
+                                  read_file("list.txt", NULL)));
+    json_t *report = parse_json(
+        voicefit_ok(
+            "check list.txt --model glowtts --config base_blank --set model.n_blocks_dec=1 --json")
+            .out);
+    CHECK_SKIPS(report, "list.txt:5", "has 21 symbols but only 8 frames", "list.txt:6",
+                "would lose \"猫\"", "list.txt:7", "nothing is left", "list.txt:8",
+                "it has 441 samples");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1").err,
+              "e/0.wav has 10 symbols but only 8 frames");
 }
 
 TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it) {
     write_clips("d", 3, 0.5);
     write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე ანათებს.\n");
     check_refusal(TRAIN "--out run", "3 of 3 texts would lose letters", "--language");
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err, "from the data");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err,
+              "from the data");
     voicefit_ok("export run --out voice.safetensors");
     outcome read = voicefit_ok("text voice.safetensors %s", quoted("ქარი ჯ"));
     CHECK_HAS(read.out, "\n148 149 150 151 11\n");
@@ -288,35 +349,42 @@ TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it)
 TEST(a_list_of_phonemes_is_not_cleaned) {
     write_clips("d", 3, 0.5);
     write_text("list.txt.cleaned", "d/0.wav|ðə kˈæt.\nd/1.wav|ɐ dˈɑːɡ.\nd/2.wav|ʃˈiːp.\n");
-    CHECK_HAS(voicefit_ok("train glowtts list.txt.cleaned " NARROW_GLOWTTS "--out run --steps 1").err, "holds phonemes");
+    CHECK_HAS(
+        voicefit_ok("train glowtts list.txt.cleaned " NARROW_GLOWTTS "--out run --steps 1").err,
+        "holds phonemes");
     CHECK_HAS(voicefit_ok("text run ðə").out, "ðə\n148 149\n");
 }
 
 TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
     write_spoken_clips(4, 1, 0);
-    write_clips("long", 1, 30);
+    write_clips("long", 1, 14);
     write_clips("wordy", 1, 4);
-    write_text("list.txt", format("%slong/0.wav|Slowly, so very slowly.\nwordy/0.wav|Then all at once, and in a great rush.\n",
+    write_text("list.txt", format("%slong/0.wav|Slowly, so very slowly.\nwordy/0.wav|Then all at "
+                                  "once, and in a great rush.\n",
                                   read_file("list.txt", NULL)));
     const char *flags = NARROW_GLOWTTS "--validation none";
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
-    CHECK(json_array_size(costliest) == 2 && number_at(json_array_get(costliest, 0), "frames") == 2584 &&
+    CHECK(json_array_size(costliest) == 2 &&
+          number_at(json_array_get(costliest, 0), "frames") == 1206 &&
           number_at(json_array_get(costliest, 1), "symbols") == 38);
-    CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") < number_at(plan, "minimum"));
-    CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  wordy/0.wav");
-    CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out, "2584 frames     23 symbols  long/0.wav");
+    CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") <
+          number_at(plan, "minimum"));
+    CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  ./wordy/0.wav");
+    CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out,
+              "1206 frames     23 symbols  ./long/0.wav");
     outcome refusal = voicefit("train glowtts list.txt %s --out run --memory 20M", flags);
     CHECK(least_named_by(refusal) * VF_MIB == number_at(plan, "minimum") && !exists("run"));
-    CHECK_HAS(refusal.err, "long/0.wav (30.0 s");
+    CHECK_HAS(refusal.err, "long/0.wav (14.0 s");
     CHECK_HAS(refusal.err, "prepare --max-seconds");
 }
 
 TEST(a_broken_clip_is_replaced_even_when_every_clip_is_in_the_batch) {
     write_spoken_clips(3, 0.5, 0);
     write_audio("d/0.wav", scratch_alloc(9000, sizeof(float)), 9000, 22050, 1, PCM);
-    outcome run = voicefit_ok(TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min");
-    CHECK_HAS(run.err, "leaving out a clip: d/0.wav is silent");
+    outcome run =
+        voicefit_ok(TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min");
+    CHECK_HAS(run.err, "leaving out a clip: ./d/0.wav is silent");
     CHECK(number_at(json_array_get(metrics_with("run", "losses"), 2), "clips") == 3);
 }
 
@@ -331,15 +399,19 @@ TEST(stored_mels_train_as_their_recordings_do) {
         vf_mel_frames(analysis, (vf_excerpt){sound.samples, 0, sound.count}, 0, frames, mel);
         write_npy(format("m/%d.npy", i),
                   format(i ? "{'descr': '<f4', 'fortran_order': True, 'shape': (80, %ld), }"
-                           : "{'descr': '<f4', 'fortran_order': False, 'shape': (%ld, 80), }", (long)frames),
+                           : "{'descr': '<f4', 'fortran_order': False, 'shape': (%ld, 80), }",
+                         (long)frames),
                   mel, (size_t)frames * sizeof(float[80]));
     }
     vf_mel_close(analysis);
     write_text("mels.txt", "m/0.npy|A red, red.\nm/1.npy|A green, red.\nm/2.npy|A blue, red.\n");
     const char *flags = NARROW_GLOWTTS "--steps 2 --no-length-groups --set data.add_noise=false";
     voicefit_ok("train glowtts list.txt %s --out heard", flags);
-    CHECK_HAS(voicefit_ok("train glowtts mels.txt %s --out stored --set data.load_mel_from_disk=true", flags).err,
-              "1 mel stored frames first");
+    CHECK_HAS(
+        voicefit_ok("train glowtts mels.txt %s --out stored --set data.load_mel_from_disk=true",
+                    flags)
+            .err,
+        "1 mel stored frames first");
     check_same_losses("heard", "stored", 0);
     voicefit_ok("check mels.txt --model glowtts --config tiny --set data.load_mel_from_disk=true");
 }
@@ -353,6 +425,7 @@ int main(void) {
         LIST(the_flow_runs_backwards_to_the_mel_that_it_was_given),
         LIST(each_symbol_is_drawn_for_its_duration_rounded_up),
         LIST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1),
+        LIST(a_stored_batch_that_does_not_suit_the_model_is_refused),
         LIST(centred_frames_are_the_same_in_blocks_as_all_at_once),
         LIST(a_run_validates_writes_bounded_previews_and_learns),
         LIST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout),

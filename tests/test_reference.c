@@ -173,10 +173,30 @@ TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-base");
 }
 
+// For glowtts-small, whose own batch is too light for any budget to divide.
+static void write_heavy_batch(void) {
+    enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600, BANDS = 8 };
+    float *ids = scratch_alloc((int64_t)CLIPS * SYMBOLS, sizeof(float));
+    for (int i = 0; i < CLIPS * SYMBOLS; i++)
+        ids[i] = (float)vf_random_below(1, (uint64_t)i, 148);
+    write_tensors("batch.safetensors",
+                  (given_tensor[]){{"x", 2, {CLIPS, SYMBOLS}, ids},
+                                   {"x_lengths", 1, {CLIPS}, (float[]){SYMBOLS, 33, 7}},
+                                   {"y",
+                                    3,
+                                    {CLIPS, BANDS, FRAMES},
+                                    voiced_sound((int64_t)CLIPS * BANDS * FRAMES, 4000, 1)},
+                                   {"y_lengths", 1, {CLIPS}, (float[]){500, FRAMES, 311}},
+                                   {"sid", 1, {CLIPS}, (float[]){1, 3, 1}},
+                                   {0}});
+}
+
 TEST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget) {
     const char *const cases[] = {"glowtts-small", "glowtts-base"};
-    for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") ? 1 : 2); i++) {
+    for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") != 0 ? 1 : 2); i++) {
         lay_out_case(cases[i]);
+        if (i == 0)
+            write_heavy_batch();
         const char *replay =
             "replay glowtts batch.safetensors --config config.json --init start.safetensors";
         CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");

@@ -1,10 +1,12 @@
 // A step that is not finite changes nothing, in any model. VOICEFIT_DEVICE chooses where.
-#include "formats/safetensors.h"
+
 #include "support/datasets.h"
 #include "support/runs.h"
 
 #define HIFIGAN "--config tiny --set segment_size=1024 --set upsample_initial_channel=32 "
-#define GLOWTTS "train glowtts list.txt " NARROW_GLOWTTS "--set data.load_mel_from_disk=true --validation none "
+#define GLOWTTS                                                                                 \
+    "train glowtts list.txt " NARROW_GLOWTTS "--set data.load_mel_from_disk=true --validation " \
+                                             "none "
 
 // `count` stored mels, of which the last few are finite, but too large to be squared.
 static void write_mels(int count, int wild) {
@@ -13,7 +15,8 @@ static void write_mels(int count, int wild) {
     for (int i = 0; i < count; i++) {
         float *mel = voiced_sound(FRAMES * 80L, 22050, i);
         mel[7] = i < count - wild ? 0 : 1e30F;
-        write_npy(format("m/%d.npy", i), "{'descr': '<f4', 'fortran_order': False, 'shape': (80, 12), }", mel,
+        write_npy(format("m/%d.npy", i),
+                  "{'descr': '<f4', 'fortran_order': False, 'shape': (80, 12), }", mel,
                   sizeof(float[FRAMES * 80]));
         list = format("%sm/%d.npy|Cat.\n", list, i);
     }
@@ -34,10 +37,12 @@ TEST(a_wild_clip_costs_only_its_steps_which_are_reported_and_can_be_replayed) {
     CHECK(json_array_size(skips) == 3 && json_array_size(metrics_with("run", "losses")) == 9);
     CHECK(json_is_null(json_object_get(json_object_get(second, "losses"), "mle")));
     CHECK_HAS(run.err, format("step %ld was not applied: the loss mle is not finite", step));
-    CHECK_HAS(run.err, ": m/5.npy");
+    CHECK_HAS(run.err, "m/5.npy, 0.1 s");
     check_same_tensors(checkpoint("run", step - 1), checkpoint("run", step), "", 0);
 
-    outcome again = voicefit("replay glowtts run/skipped/step-%ld.safetensors --init run --out result.safetensors", step);
+    outcome again = voicefit(
+        "replay glowtts run/skipped/step-%ld.safetensors --init run --out result.safetensors",
+        step);
     CHECK(again.status == 1 && !isfinite(read_tensor("result.safetensors", "loss/mle").values[0]));
     CHECK_HAS(again.err, "the loss mle is not finite");
 
@@ -64,15 +69,19 @@ TEST(a_skipped_step_moves_neither_the_schedule_nor_adams_count) {
 
 TEST(five_in_a_row_stop_the_run_with_the_last_good_state_saved) {
     write_clips("d", 3, 0.3);
-    outcome run = voicefit("train hifigan d " HIFIGAN "--batch-size 2 --out run --steps 40 --set learning_rate=3");
+    outcome run = voicefit("train hifigan d " HIFIGAN
+                           "--batch-size 2 --out run --steps 40 --set learning_rate=3");
     json_t *skips = metrics_with("run", "skipped"), *all = metrics_with("run", "losses");
     long good = (long)json_array_size(all) - 5;
     CHECK(run.status == 1 && good >= 1 && good < 35 && exists(checkpoint("run", good)));
     CHECK(number_at(json_array_get(skips, json_array_size(skips) - 5), "step") == (double)good + 1);
     CHECK_HAS(run.err, format("steps %ld to %ld were not finite", good + 1, good + 5));
-    voicefit_ok("train hifigan d " HIFIGAN "--batch-size 2 --out short --steps %ld --set learning_rate=3", good);
+    voicefit_ok("train hifigan d " HIFIGAN
+                "--batch-size 2 --out short --steps %ld --set learning_rate=3",
+                good);
     check_same_tensors(checkpoint("run", good), checkpoint("short", good), "", 0);
-    CHECK(voicefit("replay hifigan run/skipped/step-%ld.safetensors --init run", good + 1).status == 1);
+    CHECK(voicefit("replay hifigan run/skipped/step-%ld.safetensors --init run", good + 1).status ==
+          1);
 }
 
 TEST(a_run_without_one_good_step_fails_and_saves_nothing) {
@@ -85,24 +94,14 @@ TEST(a_run_without_one_good_step_fails_and_saves_nothing) {
 }
 
 static void write_batch(float target) {
-    const struct {
-        const char *name;
-        int rank;
-        int64_t sizes[3];
-    } fields[] = {{"mel", 3, {1, 80, 4}}, {"audio", 2, {1, 1024}}, {"mel_loss", 3, {1, 80, 4}}};
-    vf_error error = {0};
-    vf_safetensors file = {0};
-    for (int f = 0; f < 3; f++)
-        CHECK(vf_safetensors_declare(&file, "", fields[f].name, fields[f].rank, fields[f].sizes, &error));
-    CHECK_OK(vf_safetensors_create(&file, "batch.safetensors", &error), error);
-    for (int f = 0; f < 3; f++) {
-        float *values = voiced_sound(1024, 22050, f);
-        for (int i = 0; f == 2 && i < 1024; i++)
-            values[i] = target;
-        CHECK(vf_safetensors_write(&file, &file.tensors.items[f], 0, file.tensors.items[f].elements, values, &error));
-    }
-    CHECK_OK(vf_file_commit(&file.file, &error), error);
-    vf_safetensors_close(&file);
+    const float *sound = voiced_sound(1024, 22050, 0);
+    float targets[80 * 4];
+    for (int i = 0; i < VF_COUNT(targets); i++)
+        targets[i] = target;
+    write_tensors("batch.safetensors", (given_tensor[]){{"mel", 3, {1, 80, 4}, sound},
+                                                        {"audio", 2, {1, 1024}, sound},
+                                                        {"mel_loss", 3, {1, 80, 4}, targets},
+                                                        {0}});
 }
 
 TEST(a_flaw_in_the_generators_last_loss_holds_back_the_discriminators_too) {
@@ -110,9 +109,11 @@ TEST(a_flaw_in_the_generators_last_loss_holds_back_the_discriminators_too) {
     voicefit_ok("train hifigan d " HIFIGAN "--out run --steps 1");
     write_batch(3e38F);
     outcome run = voicefit("replay hifigan batch.safetensors --init run --out result.safetensors");
-    CHECK(run.status == 1 && isfinite(read_tensor("result.safetensors", "loss/disc_total").values[0]));
+    CHECK(run.status == 1 &&
+          isfinite(read_tensor("result.safetensors", "loss/disc_total").values[0]));
     CHECK_HAS(run.err, "the loss mel is not finite");
-    const char *const names[] = {"mpd.discriminators.0.convs.0.bias", "msd.discriminators.0.convs.1.weight_u",
+    const char *const names[] = {"mpd.discriminators.0.convs.0.bias",
+                                 "msd.discriminators.0.convs.1.weight_u",
                                  "generator.conv_pre.bias"};
     write_batch(-3);
     voicefit_ok("replay hifigan batch.safetensors --init run --out sound.safetensors");

@@ -5,7 +5,8 @@
 #include "support/runs.h"
 #include "voicefit.h"
 
-#define VOCODER "train hifigan d --config tiny --set upsample_initial_channel=16 --batch-size 1 --steps 1 "
+#define VOCODER \
+    "train hifigan d --config tiny --set upsample_initial_channel=16 --batch-size 1 --steps 1 "
 
 static void train_voice(int speakers) {
     write_spoken_clips(4, 0.5, speakers);
@@ -22,7 +23,8 @@ TEST(text_prints_what_is_read_and_its_ids) {
     outcome plain = voicefit_ok("text glowtts %s", quoted("Hi, {B IH1 G} 2!"));
     assert_string_equal(plain.out, "hi, {B IH1 G} two!\n45 46 6 11 88 109 105 11 57 60 52 2\n");
     CHECK(!*plain.err);
-    assert_string_equal(voicefit_ok("text glowtts ab --config base_blank").out, "ab\n148 38 148 39 148\n");
+    assert_string_equal(voicefit_ok("text glowtts ab --config base_blank").out,
+                        "ab\n148 38 148 39 148\n");
     CHECK_HAS(voicefit_ok("text glowtts %s", quoted("-4 now")).out, "minus four now\n");
     outcome original = voicefit_ok("text glowtts £20 --reading original");
     CHECK_HAS(original.out, "pstwenty\n");
@@ -36,18 +38,22 @@ TEST(text_prints_what_is_read_and_its_ids) {
 TEST(an_originals_config_finds_its_dictionary_from_the_folder_above_it) {
     write_text("repo/configs/base.json", "{\"data\": {\"cmudict_path\": \"data/cmu\"}}");
     write_text("repo/data/cmu", "BIG  B IH1 G\n");
-    assert_string_equal(voicefit_ok("text glowtts big --config repo/configs/base.json").out, "{B IH1 G}\n88 109 105\n");
+    assert_string_equal(voicefit_ok("text glowtts big --config repo/configs/base.json").out,
+                        "{B IH1 G}\n88 109 105\n");
 }
 
 static void strip_notes(const char *from, const char *to) {
     vf_error error = {0};
     vf_safetensors source, bare = {0};
     CHECK_OK(vf_safetensors_open(&source, from, &error), error);
-    for (const vf_file_tensor *t = source.tensors.items; t < source.tensors.items + source.tensors.count; t++)
+    for (const vf_file_tensor *t = source.tensors.items;
+         t < source.tensors.items + source.tensors.count; t++)
         CHECK(vf_safetensors_declare(&bare, "", t->name, t->rank, t->sizes, &error));
     CHECK_OK(vf_safetensors_create(&bare, to, &error), error);
-    for (const vf_file_tensor *t = bare.tensors.items; t < bare.tensors.items + bare.tensors.count; t++)
-        CHECK(vf_safetensors_write(&bare, t, 0, t->elements, read_tensor(from, t->name).values, &error));
+    for (const vf_file_tensor *t = bare.tensors.items; t < bare.tensors.items + bare.tensors.count;
+         t++)
+        CHECK(vf_safetensors_write(&bare, t, 0, t->elements, read_tensor(from, t->name).values,
+                                   &error));
     CHECK_OK(vf_file_commit(&bare.file, &error), error);
     vf_safetensors_close(&bare);
     vf_safetensors_close(&source);
@@ -73,7 +79,8 @@ TEST(speech_repeats_and_follows_its_speed_variation_and_seed) {
     const char *const flags[] = {"", "", "--seed 2", "--variation 0", "--variation 0 --seed 2"};
     for (int i = 0; i < VF_COUNT(flags); i++)
         voicefit_ok("speak voice %s --out %d.wav %s", quoted(text), i, flags[i]);
-    CHECK(same_bytes("0.wav", "1.wav") && !same_bytes("0.wav", "2.wav") && same_bytes("3.wav", "4.wav"));
+    CHECK(same_bytes("0.wav", "1.wav") && !same_bytes("0.wav", "2.wav") &&
+          same_bytes("3.wav", "4.wav"));
     check_refusal("speak voice a --out x.wav --speed 0", "--speed 0", "from 0.1 to 10");
 }
 
@@ -81,7 +88,10 @@ TEST(a_text_is_spoken_sentence_by_sentence_also_from_standard_input) {
     train_voice(0);
     int64_t first = samples_of("A red cat.", ""), second = samples_of("Is it blue?", "");
     CHECK_NEAR(samples_of("  A red cat.  Is it blue?\n", "") - first - second, 0.25 * 22050, 256);
-    write_bytes("text.txt", "\xEF\xBB\xBF" "A red\r\ncat.\0Is it blue?\r\n", 28);
+    write_bytes("text.txt",
+                "\xEF\xBB\xBF"
+                "A red\r\ncat.\0Is it blue?\r\n",
+                28);
     voicefit_ok("speak voice - --out piped.wav <text.txt");
     CHECK(same_bytes("x.wav", "piped.wav"));
 }
@@ -99,7 +109,8 @@ TEST(the_library_takes_text_in_any_pieces_and_writes_nothing_when_that_fails) {
     CHECK(voicefit_speak(job, "voice", text, "whole.wav") == VOICEFIT_OK);
     CHECK(voicefit_speak_from(job, "voice", one_byte_at_a_time, &rest, "bytes.wav") == VOICEFIT_OK);
     CHECK(same_bytes("whole.wav", "bytes.wav"));
-    CHECK(voicefit_speak_from(job, "voice", one_byte_at_a_time, &failing, "no.wav") == VOICEFIT_FAILED);
+    CHECK(voicefit_speak_from(job, "voice", one_byte_at_a_time, &failing, "no.wav") ==
+          VOICEFIT_FAILED);
     CHECK(voicefit_speak(job, "voice", NULL, "no.wav") == VOICEFIT_BAD_INPUT && !exists("no.wav"));
     voicefit_job_free(job);
 }
@@ -109,18 +120,21 @@ TEST(a_sentence_too_long_for_one_pass_is_divided_and_nothing_is_lost) {
     const char *clause = "a green cat sat on a gold mat, ", *text = "";
     for (int i = 0; i < 12; i++)
         text = format("%s%s", text, clause);
-    int64_t one = samples_of(clause, "--speed 0.1");
-    outcome run = voicefit_ok("speak voice %s --out x.wav --speed 0.1", quoted(text));
+    const char *slowly = "--speed 0.1 --set data.sampling_rate=11025 --set data.mel_fmax=5000";
+    int64_t one = samples_of(clause, slowly);
+    outcome run = voicefit_ok("speak voice %s %s --out x.wav", slowly, quoted(text));
     int64_t all = read_sound("x.wav").count;
-    CHECK(all > 30L * 22050 && all > 9 * one && !strstr(run.err, "cut off"));
+    CHECK(all > 30L * 11025 && all > 9 * one && !strstr(run.err, "cut off"));
 }
 
 TEST(what_a_text_loses_is_said_and_an_empty_one_is_refused) {
     train_voice(0);
-    CHECK_HAS(voicefit_ok("speak voice %s --out x.wav", quoted("A 猫 sat.")).err, "warning: leaving out \"猫\"");
+    CHECK_HAS(voicefit_ok("speak voice %s --out x.wav", quoted("A 猫 sat.")).err,
+              "warning: leaving out \"猫\"");
     check_refusal("speak voice 猫 --out no.wav", "nothing that this voice can read", "Give words");
     write_text("empty.txt", "");
-    check_refusal("speak voice - --out no.wav <empty.txt", "nothing that this voice can read", "Give words");
+    check_refusal("speak voice - --out no.wav <empty.txt", "nothing that this voice can read",
+                  "Give words");
     CHECK(!exists("no.wav"));
 }
 
@@ -130,7 +144,8 @@ TEST(speakers_are_chosen_by_name) {
     voicefit_ok("speak voice cat --out north.wav --speaker north");
     voicefit_ok("speak voice cat --out south.wav --speaker south");
     CHECK(same_bytes("first.wav", "north.wav") && !same_bytes("north.wav", "south.wav"));
-    check_refusal("speak voice cat --out x.wav --speaker east", "no speaker \"east\"", "[\"north\", \"south\"]");
+    check_refusal("speak voice cat --out x.wav --speaker east", "no speaker \"east\"",
+                  "[\"north\", \"south\"]");
 }
 
 TEST(a_vocoder_is_used_if_its_mel_is_the_voices_and_else_refused_with_the_difference) {
@@ -140,13 +155,14 @@ TEST(a_vocoder_is_used_if_its_mel_is_the_voices_and_else_refused_with_the_differ
     int64_t plain = samples_of("A grey cat.", "");
     voicefit_ok("speak voice %s --out vocoded.wav --vocoder same", quoted("A grey cat."));
     CHECK(read_sound("vocoded.wav").count == plain && !same_bytes("x.wav", "vocoded.wav"));
-    check_refusal("speak voice a --out x.wav --vocoder other", "(win_length, win_size) is 800, not 1024",
-                  "(mel_fmax, fmax) is 7600, not 8000");
+    check_refusal("speak voice a --out x.wav --vocoder other",
+                  "(win_length, win_size) is 800, not 1024", "(mel_fmax, fmax) is 7600, not 8000");
     check_refusal("speak voice a --out x.wav --vocoder voice", "is a glowtts voice", "hifigan");
     check_refusal("speak same a --out x.wav", "is a vocoder", "--vocoder");
     check_refusal("speak voice a --out x.wav --speaker north", "only one speaker", "Leave");
     check_refusal("vocode voice d/0.wav --out x.wav", "takes text", "voicefit speak");
-    check_refusal("speak voice a --vocoder same --out same/checkpoints/step-1.safetensors", "would replace", "another name");
+    check_refusal("speak voice a --vocoder same --out same/checkpoints/step-1.safetensors",
+                  "would replace", "another name");
 }
 
 TEST(griffin_lim_gives_audio_whose_mel_is_near_the_one_it_was_given) {
@@ -156,8 +172,10 @@ TEST(griffin_lim_gives_audio_whose_mel_is_near_the_one_it_was_given) {
     vf_mel *analysis = vf_mel_open(centred, &error);
     vf_griffin_lim *g = vf_griffin_lim_open(centred, FRAMES, &error);
     float *wanted = scratch_alloc(2L * COUNT, sizeof(float)), *got = wanted + COUNT;
-    vf_mel_frames(analysis, (vf_excerpt){voiced_sound(LENGTH, 22050, 3), 0, LENGTH}, 0, FRAMES, wanted);
-    vf_mel_frames(analysis, (vf_excerpt){vf_griffin_lim_run(g, wanted, FRAMES), 0, LENGTH}, 0, FRAMES, got);
+    vf_mel_frames(analysis, (vf_excerpt){voiced_sound(LENGTH, 22050, 3), 0, LENGTH}, 0, FRAMES,
+                  wanted);
+    vf_mel_frames(analysis, (vf_excerpt){vf_griffin_lim_run(g, wanted, FRAMES), 0, LENGTH}, 0,
+                  FRAMES, got);
     double gap = 0, size = 0;
     for (int i = 0; i < COUNT; i++) {
         gap += pow(expf(got[i]) - expf(wanted[i]), 2);

@@ -76,7 +76,8 @@ int *vf_dataset_ids(const vf_dataset *d, const vf_script *script, vf_error *erro
 }
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
-    const vf_listing listing = {hints, d->demands.will_be_cut, &d->findings, take_row, d};
+    const vf_listing listing = {hints, d->demands.will_be_cut,          &d->findings, take_row,
+                                d,     d->demands.stored_mels.bands > 0};
     int64_t mark = vf_heap_mark();
     d->path = path;
     bool ok = vf_layout_read(path, &listing, &d->reading, error);

@@ -74,9 +74,13 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
 static bool measure_mels(vf_dataset *d, vf_header *headers, int count) {
     const vf_mel_settings *s = &d->demands.stored_mels;
     for (vf_header *h = headers; h < headers + count; h++) {
-        vf_mel_file file;
+        vf_mel_file file = {0};
         h->fault.status = VF_OK;
-        if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault)) {
+        if (!vf_is_npy(h->path))
+            vf_error_set(&h->fault, VF_BAD_INPUT,
+                         "%s is no .npy file. List the mels, or set load_mel_from_disk to false.",
+                         h->path);
+        else if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault)) {
             h->facts = (vf_audio_facts){(file.frames - vf_mel_frame_count(s, 0)) * s->hop, s->rate};
             d->findings.repairs[VF_MEL_TRANSPOSED] += file.npy.rows != s->bands;
         }
@@ -94,7 +98,9 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
         headers[count++].path = vf_format(error, "%s", row.path);
     }
     bool ok = error->status == VF_OK &&
-              (d->demands.stored_mels.bands ? measure_mels(d, headers, count) : vf_headers_get(&d->headers, headers, count, d->demands.threads, error));
+              (d->demands.stored_mels.bands
+                   ? measure_mels(d, headers, count)
+                   : vf_headers_get(&d->headers, headers, count, d->demands.threads, error));
     for (int i = 0; i < count; i++) {
         ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error) &&
              admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);

@@ -5,7 +5,7 @@
 #include "plan/place.h"
 #include "plan/schedule.h"
 
-#include <math.h>
+#include <string.h>
 
 // Past this multiple of a step's cost, recomputation buys almost no more memory.
 #define DEAREST_RECOMPUTATION 1.5
@@ -16,9 +16,15 @@ int64_t vf_plan_host_bytes(const vf_plan *plan) {
     return vf_bytes_of(plan->steps.items) + vf_bytes_of(plan->blocks.items);
 }
 
-void vf_plan_free(vf_plan *plan) {
+void vf_plan_drop_tables(vf_plan *plan) {
     vf_free(plan->steps.items);
     vf_free(plan->blocks.items);
+    memset(&plan->steps, 0, sizeof plan->steps);
+    memset(&plan->blocks, 0, sizeof plan->blocks);
+}
+
+void vf_plan_free(vf_plan *plan) {
+    vf_plan_drop_tables(plan);
     *plan = (vf_plan){0};
 }
 
@@ -40,10 +46,12 @@ static double ideal_cost(const vf_graph *graph) {
 
 static int64_t workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
     int64_t bytes = 0;
-    for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count; node++) {
+    for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
+         node++) {
         int end = vf_batch_of(graph, node).clips ? graph->clips : 1;
         for (int first = 0; first < end; first += micro_batch) {
-            vf_call call = vf_call_for(graph, node, first, (int)vf_min(micro_batch, graph->clips - first));
+            vf_call call =
+                vf_call_for(graph, node, first, (int)vf_min(micro_batch, graph->clips - first));
             bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
         }
     }
@@ -154,11 +162,13 @@ bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64
     bool hopeful = true;
     for (int size = graph->clips; hopeful; size = (size + 1) / 2) {
         vf_tasks tasks;
-        hopeful = vf_tasks_unroll(&tasks, graph, size, error) && (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
+        hopeful = vf_tasks_unroll(&tasks, graph, size, error) &&
+                  (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
         if (hopeful)
             try_tasks(plan, &tasks, space, bytes, error);
         vf_tasks_free(&tasks);
-        hopeful = hopeful && size > 1 && error->status == VF_OK && (plan->micro_batch != size || plan->recompute_cost > 0);
+        hopeful = hopeful && size > 1 && error->status == VF_OK &&
+                  (plan->micro_batch != size || plan->recompute_cost > 0);
     }
     return error->status == VF_OK;
 }

@@ -32,7 +32,7 @@ typedef struct {
 } vf_step;
 
 typedef struct {
-    int micro_batch; // part p is the clips from p micro_batch on
+    int micro_batch;   // part p is the clips from p micro_batch on
     bool tables_apart; // they do not share the arena's budget
     VF_LIST(vf_step) steps;
     VF_LIST(vf_block_use) blocks;
@@ -59,6 +59,7 @@ static inline bool vf_plan_is_ideal(const vf_plan *plan) {
 }
 
 int64_t vf_plan_host_bytes(const vf_plan *plan);
+void vf_plan_drop_tables(vf_plan *plan); // leaves only its figures
 void vf_plan_free(vf_plan *plan);
 
 // Its part of the arena, and its own tables where they share that memory.

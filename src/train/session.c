@@ -38,7 +38,8 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
     if (!s->kind)
         s->kind = s->voice.kind;
     return s->kind || VF_FAIL(s->error, VF_BAD_INPUT,
-                              "%s holds no model that voicefit knows. Its tensors should have " "names such as generator.conv_pre.bias or encoder.proj_m.weight.",
+                              "%s holds no model that voicefit knows. Its tensors should have "
+                              "names such as generator.conv_pre.bias or encoder.proj_m.weight.",
                               vf_voice_path(&s->voice));
 }
 
@@ -64,8 +65,9 @@ static bool overlay_text_flags(vf_session *s) {
                  {VF_READING_KEY, "--reading", o->reading}};
     for (int i = 0; i < VF_COUNT(flags); i++) {
         if (flags[i].value && !s->kind->text)
-            return VF_FAIL(s->error, VF_BAD_INPUT, "%s is about text, which %s has none of. Leave it out.",
-                           flags[i].flag, s->kind->name);
+            return VF_FAIL(s->error, VF_BAD_INPUT,
+                           "%s is about text, which %s has none of. Leave it out.", flags[i].flag,
+                           s->kind->name);
         if (flags[i].value)
             vf_text_put(&s->config, flags[i].key, json_string(flags[i].value), flags[i].flag);
     }
@@ -89,10 +91,11 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
         ok = vf_voice_overlay_config(&s->voice, config);
     for (int i = 0; ok && i < o->assignments.count; i++)
         ok = vf_config_assign(config, o->assignments.items[i], "--set");
-    return ok &&
-           overlay_text_flags(s) &&
-           (!o->batch_size || vf_config_put(config, config->schema->batch_size_key, json_integer(o->batch_size), "--batch-size")) &&
-           (!o->seeded || vf_config_put(config, config->schema->seed_key, json_integer(o->seed), "--seed"));
+    return ok && overlay_text_flags(s) &&
+           (!o->batch_size || vf_config_put(config, config->schema->batch_size_key,
+                                            json_integer(o->batch_size), "--batch-size")) &&
+           (!o->seeded ||
+            vf_config_put(config, config->schema->seed_key, json_integer(o->seed), "--seed"));
 }
 
 bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
@@ -197,6 +200,7 @@ static bool fit_heaviest(vf_session *s, int64_t request) {
     bool ok = vf_plan_improve(&s->plan, &s->graph, space, room, s->error);
     if (s->plan.clips && !vf_plan_is_ideal(&s->plan))
         s->plan.bytes = vf_min(room, 2 * s->plan.bytes);
+    vf_plan_drop_tables(&s->plan); // it never runs
     return ok;
 }
 
@@ -225,7 +229,7 @@ int64_t vf_session_runtime_bytes(const vf_session *s) {
 }
 
 bool vf_session_fit(vf_session *s, int64_t request) {
-    
+
     s->needs.loader_bytes += s->model->host_bytes;
     s->needs.runtime_bytes += vf_session_runtime_bytes(s) + vf_graph_host_bytes(&s->graph);
     return vf_session_refit(s, request);

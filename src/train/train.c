@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-
 // The original's.
 enum { VALIDATE_EVERY = 1000, SAVE_EVERY = 5000 };
 
@@ -28,8 +27,6 @@ typedef struct {
     int skips_in_a_row, batches_saved;
     bool stopping; // the caller has asked to
 } training;
-
-
 
 // A default budget is remembered, because another would give another plan, and so other rounding.
 static bool fit_budget(training *t) {
@@ -60,8 +57,9 @@ static bool prepare(training *t, const char *model, const char *data, const char
         return false;
     bool resuming = t->run.step > 0;
     if (!vf_session_configure(s, model, resuming ? folder : o->init) ||
-        !vf_session_open_model(s, VF_FOR_TRAINING) || (resuming && !vf_may_resume(s, t->run.step)) ||
-        !vf_weights_match(s, resuming) || !vf_corpus_open(&t->corpus, s, data, folder, true))
+        !vf_session_open_model(s, VF_FOR_TRAINING) ||
+        (resuming && !vf_may_resume(s, t->run.step)) || !vf_weights_match(s, resuming) ||
+        !vf_corpus_open(&t->corpus, s, data, folder, true))
         return false;
     uint32_t fingerprint = vf_dataset_fingerprint(&t->corpus.dataset);
     if (resuming && t->run.data && t->run.data != fingerprint)
@@ -91,14 +89,8 @@ static bool start(training *t) {
         !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
         !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
-        !vf_corpus_save_index(&t->corpus, t->run.path, s->error))
-        return false;
-    if (s->fallback) { // the heaviest step's own tables have served, and are not in the budget
-        vf_plan figures = *vf_session_plan(s);
-        vf_plan_free(&s->plan);
-        s->plan = (vf_plan){.bytes = figures.bytes, .tables_apart = true, .clips = figures.clips};
-    }
-    if (!vf_weights_start(s, s->plan.bytes, t->run.step > 0))
+        !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
+        !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0))
         return false;
     if (t->run.step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
@@ -138,7 +130,8 @@ static void name_clips(const training *t, const vf_batch *batch) {
     const vf_dataset *d = &t->corpus.dataset;
     vf_buffer room = {0};
     vf_row row;
-    for (int i = 0; i < batch->count && vf_dataset_row(d, batch->clips[i], &row, &room, s->error); i++)
+    for (int i = 0; i < batch->count && vf_dataset_row(d, batch->clips[i], &row, &room, s->error);
+         i++)
         vf_say(s->log, "  clip %d: %s, %.1f s from %.1f s", i, row.path,
                d->clips.items[batch->clips[i]].seconds, row.span.start);
     vf_free(room.items);
@@ -151,7 +144,8 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
     vf_loader_seek(t->loader, step);
     if (!load_next(t, step))
         return false;
-    vf_say(s->log, "warning: step %" PRId64 " was not applied: %s is not finite. Its clips:", step, flaw);
+    vf_say(s->log, "warning: step %" PRId64 " was not applied: %s is not finite. Its clips:", step,
+           flaw);
     name_clips(t, t->next.batch);
     if (t->batches_saved++ >= MOST_BATCHES_SAVED)
         return s->error->status == VF_OK;
@@ -167,7 +161,8 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
 static bool shape_step(training *t, vf_step_request *request) {
     vf_session *s = &t->course.session;
     vf_routine *routine = &t->course.step;
-    if (s->fallback && !vf_routine_shape(routine, request->batch->extents, request->number, s->error))
+    if (s->fallback &&
+        !vf_routine_shape(routine, request->batch->extents, request->number, s->error))
         return false;
     request->graph = s->fallback ? &routine->graph : &s->graph;
     request->plan = s->fallback ? vf_routine_plan(routine) : &s->plan;
@@ -206,7 +201,8 @@ static bool may_go_on(void *context) {
 static bool preview(training *t, const vf_validation *v) {
     vf_error *error = t->course.session.error;
     char *path = vf_run_file(&t->run, "previews", t->step, ".wav", error);
-    bool ok = path && vf_write_preview(&t->course.appraiser, v->dataset, v->clips.first, path, error);
+    bool ok =
+        path && vf_write_preview(&t->course.appraiser, v->dataset, v->clips.first, path, error);
     vf_free(path);
     return ok;
 }
@@ -216,14 +212,16 @@ static bool validate(training *t, int64_t step) {
     vf_appraiser *appraiser = &t->course.appraiser;
     vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
     vf_loader_pause(t->loader);
-    if (appraiser->model ? !vf_appraise(appraiser, &v, s->error) || (v.clips_used && !preview(t, &v))
-                         : !vf_validate(&t->course.validator, &v, s->error))
+    if (appraiser->model
+            ? !vf_appraise(appraiser, &v, s->error) || (v.clips_used && !preview(t, &v))
+            : !vf_validate(&t->course.validator, &v, s->error))
         return false;
     if (!v.clips_used)
         return true;
     voicefit_loss loss = {"validation", v.result};
     char *line = vf_metrics_line(
-        json_pack("{s:I, s:o}", "step", (json_int_t)step, loss.name, vf_metric(loss.value)), s->error);
+        json_pack("{s:I, s:o}", "step", (json_int_t)step, loss.name, vf_metric(loss.value)),
+        s->error);
     bool ok = line && announce(t, (voicefit_progress){VOICEFIT_VALIDATION, step, .losses = &loss,
                                                       .loss_count = 1, .json = line});
     vf_free(line);
@@ -246,12 +244,13 @@ static bool give_up(training *t) {
     t->step -= t->skips_in_a_row;
     s->skipped_steps -= t->skips_in_a_row;
     return (t->step <= t->saved_step || save(t)) &&
-           VF_FAIL(s->error, VF_FAILED,
-                   "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
-                   "Check the clips named above, or lower learning_rate and start a new --out, with "
-                   "--init from a checkpoint that was still learning.",
-                   t->step + 1, last,
-                   t->step ? "The newest checkpoint holds the last good state." : "No step was good.");
+           VF_FAIL(
+               s->error, VF_FAILED,
+               "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
+               "Check the clips named above, or lower learning_rate and start a new --out, with "
+               "--init from a checkpoint that was still learning.",
+               t->step + 1, last,
+               t->step ? "The newest checkpoint holds the last good state." : "No step was good.");
 }
 
 static bool is_validated(const vf_options *o, int64_t step) {

@@ -42,7 +42,8 @@ static float *values_of(const vf_safetensors *file, const vf_file_tensor *tensor
     vf_error error = {0};
     CHECK(tensor);
     float *values = malloc((size_t)tensor->elements * sizeof *values);
-    CHECK_OK(values && vf_safetensors_read(file, tensor, 0, tensor->elements, values, &error), error);
+    CHECK_OK(values && vf_safetensors_read(file, tensor, 0, tensor->elements, values, &error),
+             error);
     return values;
 }
 
@@ -59,12 +60,27 @@ numbers read_tensor(const char *path, const char *name) {
     return read;
 }
 
+void write_tensors(const char *path, const given_tensor *tensors) {
+    vf_error error = {0};
+    vf_safetensors file = {0};
+    for (const given_tensor *t = tensors; t->name; t++)
+        CHECK(vf_safetensors_declare(&file, "", t->name, t->rank, t->sizes, &error));
+    CHECK_OK(vf_safetensors_create(&file, path, &error), error);
+    for (int i = 0; i < file.tensors.count; i++)
+        CHECK(vf_safetensors_write(&file, &file.tensors.items[i], 0, file.tensors.items[i].elements,
+                                   tensors[i].values, &error));
+    CHECK_OK(vf_file_commit(&file.file, &error), error);
+    vf_safetensors_close(&file);
+}
+
 void check_same_tensors(const char *a, const char *b, const char *prefix, double share) {
     vf_error error = {0};
     vf_safetensors first, second;
-    CHECK_OK(vf_safetensors_open(&first, a, &error) && vf_safetensors_open(&second, b, &error), error);
+    CHECK_OK(vf_safetensors_open(&first, a, &error) && vf_safetensors_open(&second, b, &error),
+             error);
     int compared = 0;
-    for (const vf_file_tensor *t = first.tensors.items; t < first.tensors.items + first.tensors.count; t++) {
+    for (const vf_file_tensor *t = first.tensors.items;
+         t < first.tensors.items + first.tensors.count; t++) {
         // That bias cancels in the softmax, so its gradient is only rounding.
         if (!vf_starts_with(t->name, prefix) || (share > 0 && strstr(t->name, "conv_k.bias")))
             continue;

@@ -5,7 +5,7 @@
 #include "support/testing.h"
 
 // A Glow-TTS that takes a step in milliseconds.
-#define NARROW_GLOWTTS                                                                              \
+#define NARROW_GLOWTTS                                                                            \
     "--config tiny --batch-size 2 --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
     "--set model.hidden_channels_dec=16 --set model.n_blocks_dec=2 "
 
@@ -19,6 +19,14 @@ typedef struct {
     int64_t count;
 } numbers;
 numbers read_tensor(const char *path, const char *name);
+typedef struct {
+    const char *name;
+    int rank;
+    int64_t sizes[4];
+    const float *values;
+} given_tensor;
+void write_tensors(const char *path, const given_tensor *tensors); // up to one without a name
+
 // Of all tensors whose names start with `prefix`: each must agree to a share of its own length.
 void check_same_tensors(const char *a, const char *b, const char *prefix, double share);
 

@@ -71,6 +71,7 @@ typedef struct {
     vf_findings *findings;
     bool (*take)(void *context, const vf_row *row, vf_error *error);
     void *context;
+    bool takes_stored_mels; // so a list's .npy file is the clip, and does not stand for its audio
 } vf_listing;
 
 typedef struct {

@@ -87,7 +87,7 @@ static bool is_there(vf_locator *l, const char *written) {
 }
 
 const char *vf_locate_as_written(vf_locator *l, const char *written) {
-    bool found = *written && !names_features(written) &&
+    bool found = *written && (!names_features(written) || l->reader->listing->takes_stored_mels) &&
                  (is_in_a_place(l, written) ||
                   (!l->reader->listing->hints.audio_folder && is_there(l, written)));
     return found ? l->path.items : NULL;
@@ -237,6 +237,12 @@ const char *vf_locate(vf_locator *l, const char *written) {
         *c = '/';
     if (forward && strcmp(forward, written) != 0 && vf_locate_as_written(l, forward))
         return repaired(l);
+    if (r->listing->takes_stored_mels) {
+        snprintf(l->reason, sizeof l->reason,
+                 "there is no file \"%.200s\". Restore it, remove the line, or give --audio-dir.",
+                 written);
+        return NULL;
+    }
     int matches = l->catalogued || make_catalog(l) ? match_tail(l, written) : 0;
     const char *folder = l->catalogued;
     if (r->error->status != VF_OK)
