@@ -173,9 +173,9 @@ TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-base");
 }
 
-// For glowtts-small, whose own batch is too light for any budget to divide.
-static void write_heavy_batch(void) {
-    enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600, BANDS = 8 };
+// The cases' own batches are too light for any budget to divide.
+static void write_heavy_batch(int bands) {
+    enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
     float *ids = scratch_alloc((int64_t)CLIPS * SYMBOLS, sizeof(float));
     for (int i = 0; i < CLIPS * SYMBOLS; i++)
         ids[i] = (float)vf_random_below(1, (uint64_t)i, 148);
@@ -184,8 +184,8 @@ static void write_heavy_batch(void) {
                                    {"x_lengths", 1, {CLIPS}, (float[]){SYMBOLS, 33, 7}},
                                    {"y",
                                     3,
-                                    {CLIPS, BANDS, FRAMES},
-                                    voiced_sound((int64_t)CLIPS * BANDS * FRAMES, 4000, 1)},
+                                    {CLIPS, bands, FRAMES},
+                                    voiced_sound((int64_t)CLIPS * bands * FRAMES, 4000, 1)},
                                    {"y_lengths", 1, {CLIPS}, (float[]){500, FRAMES, 311}},
                                    {"sid", 1, {CLIPS}, (float[]){1, 3, 1}},
                                    {0}});
@@ -195,8 +195,7 @@ TEST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budge
     const char *const cases[] = {"glowtts-small", "glowtts-base"};
     for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") != 0 ? 1 : 2); i++) {
         lay_out_case(cases[i]);
-        if (i == 0)
-            write_heavy_batch();
+        write_heavy_batch(i ? 80 : 8);
         const char *replay =
             "replay glowtts batch.safetensors --config config.json --init start.safetensors";
         CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");
