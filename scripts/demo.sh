@@ -1,24 +1,31 @@
 #!/usr/bin/env bash
-# Trains a tiny vocoder on Debian's telephone prompts (the voice of Allison Smith, CC BY-SA 3.0),
-# within a small budget, and resynthesises one of them.
+# From recordings to a spoken sentence, within a small budget. The recordings are Debian's telephone
+# prompts: the voice of Allison Smith, CC BY-SA 3.0.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 speech=/usr/share/asterisk/sounds/en_US_f_Allison
-run=build/demo
+demo=build/demo
+sentence="Please enter your number, followed by the pound key."
 # More threads than this would find too little work in so small a model.
 threads=$(($(nproc) < 4 ? $(nproc) : 4))
-flags=(--config tiny --memory 96M --device cpu --threads "$threads")
+flags=(--config scripts/prompts.json --language en-us --memory 128M --device cpu --threads "$threads")
 
 show() {
     printf '\n$ %s\n' "$*"
     "$@"
 }
 
-rm -rf "$run"
-show build/voicefit plan hifigan "$speech" "${flags[@]}"
-show build/voicefit train hifigan "$speech" "${flags[@]}" --out "$run" \
-    --steps 2000 --minutes 2.5 --validate-every 200
-show build/voicefit vocode "$run" "$speech/vm-intro.wav" --device cpu --out "$run/vm-intro.wav"
+rm -rf "$demo"
+mkdir -p "$demo"
+# A line is NAME: TEXT, and a text in brackets describes a tone.
+zcat /usr/share/doc/asterisk-core-sounds-en/core-sounds-en.txt.gz |
+    sed -nE "s#^([[:alnum:]/_-]+): *([^[(<]+)\$#$speech/\\1.wav|\\2#p" >"$demo/prompts.txt"
+
+show build/voicefit prepare "$demo/prompts.txt" --out "$demo/clips" --rate 8000 --max-seconds 6
+show build/voicefit plan glowtts "$demo/clips" "${flags[@]}"
+show build/voicefit train glowtts "$demo/clips" "${flags[@]}" --out "$demo/voice" \
+    --minutes 4 --validate-every 500
+show build/voicefit speak "$demo/voice" "$sentence" --device cpu --out "$demo/speech.wav"
 echo
-echo "Listen to $run/vm-intro.wav. After so short a run it is rough, but it follows the recording."
+echo "Listen to $demo/speech.wav. It says: $sentence"

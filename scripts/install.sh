@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech, fuzz,
-# lint, bench, bench-data, whisper.
+# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech,
+# prompts, fuzz, lint, bench, bench-data, whisper.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,7 +12,8 @@ packages_of() {
         echo libmpg123-dev libutf8proc-dev libespeak-ng-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
-    test) echo libcmocka-dev ffmpeg asterisk-core-sounds-{en,es,ru}{,-wav} ;;
+    test) echo libcmocka-dev ffmpeg && packages_of prompts ;;
+    prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
     cblas) echo libopenblas-dev ;;
