@@ -190,9 +190,10 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
                                 const char *out);
 
 // Speaks a text of any length into a WAV file, through the option "vocoder" or else by Griffin-Lim.
-voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out);
-voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
-                                    void *context, const char *out);
+voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text,
+                               const char *out);
+voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
+                                    voicefit_text_source *read, void *context, const char *out);
 
 // Gives the text as a model would read it. `model` may also be a voice.
 voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text);

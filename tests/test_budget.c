@@ -66,8 +66,10 @@ TEST(three_languages_train_under_one_budget_with_flat_memory) {
     const char *const languages[] = {"en", "es", "ru"};
     for (int i = 0; i < VF_COUNT(languages); i++) {
         write_prompt_list("list.txt", languages[i], 6, 34);
-        const char *run = check_training(format("glowtts list.txt --config tiny --language %s --memory 96M "
-                                                "--threads 2 --steps 16 --validate-every 4", languages[i]));
+        const char *run =
+            check_training(format("glowtts list.txt --config tiny --language %s --memory 96M "
+                                  "--threads 2 --steps 16 --validate-every 4",
+                                  languages[i]));
         json_t *steps = metrics_with(run, "losses");
         double settled = number_at(json_array_get(steps, 4), "rss"); // after an epoch
         for (size_t step = 5; step < 16; step++)
@@ -86,14 +88,16 @@ TEST(speech_of_any_length_stays_within_one_budget) {
         skip();
     write_spoken_clips(3, 0.5, 0);
     voicefit_ok("train glowtts list.txt " NARROW_GLOWTTS "--out voice --steps 1");
-    voicefit_ok("train hifigan d --config tiny --set upsample_initial_channel=16 --out vocoder --steps 1");
+    voicefit_ok(
+        "train hifigan d --config tiny --set upsample_initial_channel=16 --out vocoder --steps 1");
     write_text("long.txt", repeated("A grey cat sat on a red mat, and it slept. ", 20000));
     write_text("endless.txt", repeated("and on ", 3000));
     const char *const ways[][2] = {{"--vocoder vocoder", "long.txt"}, {"", "endless.txt"}};
     for (int i = 0; i < VF_COUNT(ways); i++) {
         const char *speak = format("speak voice - --out x.wav %s --memory", ways[i][0]);
         long least = least_named_by(voicefit("%s 1M <%s", speak, ways[i][1]));
-        CHECK(least < 64 && voicefit_ok("%s %ldM <%s", speak, least, ways[i][1]).peak_bytes <= least * VF_MIB);
+        CHECK(least < 64 &&
+              voicefit_ok("%s %ldM <%s", speak, least, ways[i][1]).peak_bytes <= least * VF_MIB);
     }
 }
 

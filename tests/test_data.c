@@ -181,8 +181,9 @@ enum { CLIPS = 7, BATCH = 3, STEPS = 12 };
 static float *load_steps(uint64_t seed, int64_t first_step, transcript *said) {
     vf_error error = {0};
     vf_dataset dataset = index_of("d");
-    vf_loader_settings settings = {
-        &dataset, {dataset.clips.items, CLIPS, BATCH, seed}, {{1, {{"both", VF_PER_CLIP, 1, 2}}}, 0.95F, identify}};
+    vf_loader_settings settings = {&dataset,
+                                   {dataset.clips.items, CLIPS, BATCH, seed},
+                                   {{1, {{"both", VF_PER_CLIP, 1, 2}}}, 0.95F, identify}};
     vf_loader *loader = vf_loader_start(settings, first_step, &error);
     float *all = scratch_alloc((int64_t)STEPS * BATCH * 2, sizeof *all);
     for (int64_t step = first_step; step <= STEPS; step++) {

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "models/glowtts/glowtts.h"
 #include "support/datasets.h"
+#include "support/prompts.h"
 #include "support/runs.h"
 #include "train/weights.h"
 
@@ -219,6 +220,15 @@ TEST(a_stored_batch_that_does_not_suit_the_model_is_refused) {
     }
 }
 
+TEST(bands_above_the_recordings_frequencies_are_not_stretched_until_they_overflow) {
+    write_prompt_list("list.txt", "en", 2, 4);
+    outcome run = voicefit_ok(
+        TRAIN "--out run --steps 4 --set model.n_blocks_dec=12 --set data.add_noise=false");
+    CHECK_HAS(run.err, "no recording reaches above 4000 Hz");
+    CHECK(number_at(json_array_get(metrics_with("run", "validation"), 1), "validation") < 20);
+    CHECK(!json_array_size(metrics_with("run", "skipped")));
+}
+
 TEST(centred_frames_are_the_same_in_blocks_as_all_at_once) {
     enum { LENGTH = 256 * 256, FRAMES = 257 }; // so the last frame is a block of its own
     const vf_mel_settings centred = {22050, 1024, 256, 1024, 80, 512, 0, 8000, 0, 1e-5F};
@@ -335,8 +345,10 @@ TEST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name) {
 
 TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it) {
     write_clips("d", 3, 0.5);
-    write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე ანათებს.\n");
-    check_refusal(TRAIN "--out run", "3 of 3 texts would lose letters", "--language");
+    write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე "
+                           "ანათებს.\ne/0.wav|ჯ ჯ ჯ ჯ ჯ ჯ ჯ ჯ\n");
+    write_clips("e", 1, 0.1); // which is skipped, and so teaches no letter
+    check_refusal(TRAIN "--out run", "4 of 4 texts would lose letters", "--language");
     CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err,
               "from the data");
     voicefit_ok("export run --out voice.safetensors");
@@ -353,6 +365,19 @@ TEST(a_list_of_phonemes_is_not_cleaned) {
         voicefit_ok("train glowtts list.txt.cleaned " NARROW_GLOWTTS "--out run --steps 1").err,
         "holds phonemes");
     CHECK_HAS(voicefit_ok("text run ðə").out, "ðə\n148 149\n");
+    write_text("original.json", "{\"data\": {\"text_cleaners\": [\"english_cleaners\"]}}");
+    voicefit_ok("train glowtts list.txt.cleaned --config run/config.json --out run --steps 2");
+    CHECK_HAS(voicefit_ok("text run ðə --config original.json").err,
+              "keeping the voice's data.text_cleaners");
+
+    write_spoken_clips(3, 0.5, 0);
+    voicefit_ok(TRAIN "--out plain --steps 1");
+    check_refusal("plan glowtts list.txt.cleaned --init plain", "holds phonemes, but",
+                  "Give a list");
+    check_refusal("plan glowtts list.txt --validation list.txt.cleaned", "holds phonemes, but",
+                  "Give a list");
+    check_refusal("plan glowtts list.txt --out plain --batch-size 3",
+                  "trained with train.batch_size 2", "--init");
 }
 
 TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
@@ -426,6 +451,7 @@ int main(void) {
         LIST(each_symbol_is_drawn_for_its_duration_rounded_up),
         LIST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1),
         LIST(a_stored_batch_that_does_not_suit_the_model_is_refused),
+        LIST(bands_above_the_recordings_frequencies_are_not_stretched_until_they_overflow),
         LIST(centred_frames_are_the_same_in_blocks_as_all_at_once),
         LIST(a_run_validates_writes_bounded_previews_and_learns),
         LIST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout),

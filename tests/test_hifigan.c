@@ -177,7 +177,8 @@ TEST(validation_in_pieces_is_the_mean_error_of_whole_clips) {
              job->error);
     start(&s);
     vf_validation got = {&dataset, {0, 2}, s.log};
-    CHECK_OK(vf_validate(&v, &got, s.error) && got.clips_used == 2 && vf_pieces_widen(&v.pieces, 64 * VF_MIB, s.error),
+    CHECK_OK(vf_validate(&v, &got, s.error) && got.clips_used == 2 &&
+                 vf_pieces_widen(&v.pieces, 64 * VF_MIB, s.error),
              job->error);
     double want = (whole_clip_error(&v, &dataset, 0) + whole_clip_error(&v, &dataset, 1)) / 2;
     CHECK_NEAR(got.result, want, 1e-9);

@@ -6,7 +6,7 @@
 #define HIFIGAN "--config tiny --set segment_size=1024 --set upsample_initial_channel=32 "
 #define GLOWTTS                                                                                 \
     "train glowtts list.txt " NARROW_GLOWTTS "--set data.load_mel_from_disk=true --validation " \
-                                             "none "
+    "none "
 
 // `count` stored mels, of which the last few are finite, but too large to be squared.
 static void write_mels(int count, int wild) {
@@ -45,6 +45,10 @@ TEST(a_wild_clip_costs_only_its_steps_which_are_reported_and_can_be_replayed) {
         step);
     CHECK(again.status == 1 && !isfinite(read_tensor("result.safetensors", "loss/mle").values[0]));
     CHECK_HAS(again.err, "the loss mle is not finite");
+
+    voicefit_ok(GLOWTTS "--set train.ddi=false --out seldom --steps 9 --seed 2");
+    long first = (long)number_at(json_array_get(metrics_with("seldom", "skipped"), 0), "step");
+    CHECK(first > 1 && exists(checkpoint("seldom", first - 1)));
 
     // Adam's count of updates must survive a stop.
     voicefit_ok("%s --out parts --steps %ld", train, step);

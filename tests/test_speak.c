@@ -31,6 +31,7 @@ TEST(text_prints_what_is_read_and_its_ids) {
     CHECK_HAS(original.err, "--reading corrected");
     CHECK_HAS(voicefit_ok("text glowtts да --language ru").err, "depend on the data");
     check_refusal("text glowtts \"", "nothing that this voice can read", "Give words");
+    CHECK(!strstr(voicefit_ok("text glowtts 你好 --language zh").out, "θ")); // a tone is no "three"
     check_refusal("text hifigan a", "is a vocoder", "glowtts");
     check_refusal("text glowtts a --language xx-nowhere", "xx-nowhere", "--voices");
 }
@@ -127,6 +128,16 @@ TEST(a_sentence_too_long_for_one_pass_is_divided_and_nothing_is_lost) {
     CHECK(all > 30L * 11025 && all > 9 * one && !strstr(run.err, "cut off"));
 }
 
+TEST(a_group_of_phonemes_longer_than_a_pass_stays_phonemes) {
+    train_voice(0);
+    const char *phonemes = "";
+    for (int i = 0; i < 70; i++)
+        phonemes = format("%sHH AH0 L OW1 ", phonemes);
+    outcome run =
+        voicefit_ok("speak voice %s --out x.wav", quoted(format("Say {%s} now.", phonemes)));
+    CHECK(!strstr(run.err, "leaving out"));
+}
+
 TEST(what_a_text_loses_is_said_and_an_empty_one_is_refused) {
     train_voice(0);
     CHECK_HAS(voicefit_ok("speak voice %s --out x.wav", quoted("A 猫 sat.")).err,
@@ -214,6 +225,7 @@ int main(void) {
         LIST(a_text_is_spoken_sentence_by_sentence_also_from_standard_input),
         LIST(the_library_takes_text_in_any_pieces_and_writes_nothing_when_that_fails),
         LIST(a_sentence_too_long_for_one_pass_is_divided_and_nothing_is_lost),
+        LIST(a_group_of_phonemes_longer_than_a_pass_stays_phonemes),
         LIST(what_a_text_loses_is_said_and_an_empty_one_is_refused),
         LIST(speakers_are_chosen_by_name),
         LIST(a_vocoder_is_used_if_its_mel_is_the_voices_and_else_refused_with_the_difference),

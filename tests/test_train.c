@@ -12,10 +12,6 @@
     "train hifigan d --config tiny --batch-size 2 --set segment_size=1024 --set " \
     "upsample_initial_channel=32 "
 
-
-
-
-
 TEST(a_run_folder_holds_what_scripts_rely_on) {
     write_clips("d", 5, 0.3);
     outcome run = voicefit_ok(SMALL "--out runs/a --steps 5 --validate-every 3 --save-every 2");
@@ -219,7 +215,6 @@ TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
     voicefit_ok(SMALL "--out z --steps 1");
     CHECK(!same_bytes("x/checkpoints/step-1.safetensors", "z/checkpoints/step-1.safetensors"));
 }
-
 
 TEST(a_voice_of_format_1_still_speaks_as_the_original_generator_does) {
     copy_fixture("voice.safetensors", "voice.safetensors");

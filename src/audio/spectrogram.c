@@ -48,8 +48,9 @@ bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t fi
         if (!vf_recording_read(recording, start, samples, analyser->samples, error))
             return false;
         for (int64_t i = 0; analyser->dither > 0 && i < samples; i++)
-            analyser->samples[i] += analyser->dither / 2 *
-                                    (1 + vf_random_signed(analyser->dither_key, (uint64_t)(start + i)));
+            analyser->samples[i] +=
+                analyser->dither / 2 *
+                (1 + vf_random_signed(analyser->dither_key, (uint64_t)(start + i)));
         vf_mel_frames(analyser->mel, excerpt, first + done, block, frames + done * s->bands);
     }
     return true;

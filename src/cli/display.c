@@ -62,14 +62,16 @@ void display_spelling(void *unused, const voicefit_spelling *spelling) {
 static void print_costliest(const voicefit_report *r) {
     printf("\nThe longest clip and the longest text set the least budget:\n");
     for (const voicefit_costly_clip *c = r->costliest; c < r->costliest + r->costliest_count; c++) {
-        printf("  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  ", c->seconds, c->frames, c->symbols);
+        printf("  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  ", c->seconds, c->frames,
+               c->symbols);
         print_escaped(c->path, stdout);
         putchar('\n');
     }
 }
 
 static void print_means(const voicefit_report *r) {
-    printf("\nMeans, and their estimated cost in time%s:\n", r->costliest_count ? " for the heaviest batch" : "");
+    printf("\nMeans, and their estimated cost in time%s:\n",
+           r->costliest_count ? " for the heaviest batch" : "");
     printf("  %-44s free\n", "memory reused as soon as a tensor is dead");
     char words[LINE_BYTES];
     snprintf(words, sizeof words, "the batch of %d taken %d at a time", r->batch_size,
@@ -118,7 +120,8 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
     vf_say(&(vf_log){display_message, d},
            "planned a peak of %s in a budget of %s on %s: batch %d, %s%d at a time, %s.",
-           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size, r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
+           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size,
+           r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
 }
 
 void display_peak(display *d) {
@@ -166,7 +169,8 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
                                         [VOICEFIT_VALIDATING] = "validating at step",
                                         [VOICEFIT_PIECE] = "frame",
                                         [VOICEFIT_CLIP] = "clip",
-                                        [VOICEFIT_TRANSCRIPT] = "transcript", [VOICEFIT_SENTENCE] = "sentence"};
+                                        [VOICEFIT_TRANSCRIPT] = "transcript",
+                                        [VOICEFIT_SENTENCE] = "sentence"};
     int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
     if (p->total)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "/%" PRId64, p->total);
@@ -177,7 +181,7 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
         length += snprintf(line + length, (size_t)(LINE_BYTES - length),
                            "  %" PRId64 "/%" PRId64 " MiB", p->held / VF_MIB, p->budget / VF_MIB);
     if (p->done && p->total)
- length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
+        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
                            duration_text(p->seconds_left).text);
     return length;
 }
@@ -206,14 +210,14 @@ static void draw_bar(display *d, const voicefit_progress *p, int losses) {
 void display_progress(display *d, const voicefit_progress *p) {
     if (p->event == VOICEFIT_VALIDATION) {
         clear_bar(d);
-        fprintf(stderr, "step %" PRId64 "  validation error %.4f\n", p->done,
-                p->losses[0].value);
+        fprintf(stderr, "step %" PRId64 "  validation error %.4f\n", p->done, p->losses[0].value);
         return;
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
     bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
     // Speech, and work on a dataset, is often over at once, and then needs no line.
-    if (p->event == VOICEFIT_SENTENCE ? !d->last_shown : !p->budget && (!d->last_shown || !p->total)) {
+    if (p->event == VOICEFIT_SENTENCE ? !d->last_shown
+                                      : !p->budget && (!d->last_shown || !p->total)) {
         d->last_shown = now;
         return;
     }

@@ -219,7 +219,9 @@ static voicefit_status perform(invocation *call) {
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
     case SPEAK:
-        return strcmp(second, "-") == 0 ? voicefit_speak_from(job, first, read_input, NULL, call->out) : voicefit_speak(job, first, second, call->out);
+        return strcmp(second, "-") == 0
+                   ? voicefit_speak_from(job, first, read_input, NULL, call->out)
+                   : voicefit_speak(job, first, second, call->out);
     case VOCODE:
         return voicefit_vocode(job, first, second, call->out);
     default:

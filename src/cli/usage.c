@@ -37,10 +37,11 @@ const command commands[COMMAND_COUNT] = {
                VOICE_HELP "A TEXT of - reads standard input. Any length fits, since it is spoken a "
                           "sentence at a time.",
                "voicefit speak runs/voice \"Hello, world.\" --out hello.wav"},
-    [TEXT] = {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
-              "MODEL is glowtts, or a voice. Prints the text as it is read, with phonemes in braces, "
-              "and then its symbols' ids.",
-              "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
+    [TEXT] =
+        {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
+         "MODEL is glowtts, or a voice. Prints the text as it is read, with phonemes in braces, "
+         "and then its symbols' ids.",
+         "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
     [VOCODE] = {"vocode", "VOICE INPUT", 2, "X.wav",
                 "turn a mel spectrogram, or a recording's, into audio",
                 VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
@@ -80,15 +81,19 @@ const flag flags[] = {
      "that works (default: most of what is free)"},
     {"rate", "HZ", 1 << PREPARE, "the sample rate of the copy (default: 22050)"},
     {"max-seconds", "S", 1 << PREPARE, "split clips that are longer than this (default: 11)"},
-    {"vocoder", "VOICE", 1 << SPEAK, "a hifigan voice with the same mel settings (default: Griffin-Lim)"},
+    {"vocoder", "VOICE", 1 << SPEAK,
+     "a hifigan voice with the same mel settings (default: Griffin-Lim)"},
     {"speaker", "NAME", 1 << SPEAK, "of a voice that has several (default: its first)"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
-    {"variation", "X", 1 << SPEAK, "the share of the model's randomness, from 0 to 2 (default: 0.667)"},
+    {"variation", "X", 1 << SPEAK,
+     "the share of the model's randomness, from 0 to 2 (default: 0.667)"},
     {"seed", "N", 1 << SPEAK, "for that randomness (default: the voice's)"},
-    {"language", "L", SPELLS, "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
+    {"language", "L", SPELLS,
+     "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
     {"lexicon", "FILE", SPELLS, "words with their phonemes, of any set, one to a line"},
     {"reading", "original|corrected", SPELLS | 1 << REPLAY,
-     "English numbers and signs with the original cleaners' mistakes, or rightly (default: the voice's; original for weights from elsewhere; else corrected)"},
+     "English numbers and signs with the original cleaners' mistakes, or rightly (default: the "
+     "voice's; original for weights from elsewhere; else corrected)"},
     {"language", "L", 1 << PREPARE,
      "of the speech, as eSpeak NG names it: en, de, pt-br, ... (default: en for splitting, and "
      "detected for transcribing)"},
@@ -102,8 +107,10 @@ const flag flags[] = {
      "keep the clips that lack text where others have it, for a vocoder"},
     {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
     {"config", "FILE|PRESET", CONFIGURES | SPELLS,
-     "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or tiny for glowtts (default: the voice's own, else the first)"},
-    {"set", "KEY=VALUE", CONFIGURES | SPELLS, "override a config key, with a dot for one in a section; may be repeated"},
+     "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
+     "tiny for glowtts (default: the voice's own, else the first)"},
+    {"set", "KEY=VALUE", CONFIGURES | SPELLS,
+     "override a config key, with a dot for one in a section; may be repeated"},
     {"batch-size", "N", STEPS | 1 << CHECK,
      "clips in a step, whatever the budget (default: the config's)"},
     {"steps", "N", STEPS, "the step to stop after (default: the model's epochs; for replay, 1)"},

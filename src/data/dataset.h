@@ -44,8 +44,8 @@ typedef struct {
     vf_ticket ids;
 } vf_script;
 
-// Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the ids,
-// which last until the next call. Null, with VF_BAD_INPUT and the reason, skips the clip.
+// Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the
+// ids, which last until the next call. Null, with VF_BAD_INPUT and the reason, skips the clip.
 typedef const int *vf_script_writer(void *context, const vf_row *row, int64_t samples,
                                     vf_script *script, vf_error *fault);
 
@@ -75,6 +75,7 @@ typedef struct {
     vf_spool rows;
     vf_headers headers;
     bool has_text;
+    int highest_rate;      // of its files
     double usual_pace;     // symbols a second; 0 if there are too few clips to tell
     int64_t extra_bytes;   // the most of any clip; see vf_audio_facts
     int64_t reading_bytes; // the most that was held while it was read, besides the index
@@ -104,15 +105,16 @@ bool vf_dataset_row(const vf_dataset *dataset, int clip, vf_row *row, vf_buffer 
 bool vf_dataset_set_script(vf_dataset *dataset, vf_clip *clip, const vf_row *row, vf_script script,
                            const int *ids, vf_error *error);
 bool vf_dataset_script(const vf_dataset *dataset, int clip, vf_script *script, vf_error *error);
-int *vf_dataset_ids(const vf_dataset *dataset, const vf_script *script, vf_error *error); // for vf_free
+int *vf_dataset_ids(const vf_dataset *dataset, const vf_script *script,
+                    vf_error *error); // for vf_free
 
 void vf_dataset_drop_broken(vf_dataset *dataset);
 
 // Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
 uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
 
-// Opens a clip, scaled to a peak of `level` unless that is 0. The first time, this decodes the whole clip to find its
-// peak, and fails if it is damaged or silent.
+// Opens a clip, scaled to a peak of `level` unless that is 0. The first time, this decodes the
+// whole clip to find its peak, and fails if it is damaged or silent.
 vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int clip, float level, vf_error *error);
 
 // After a failure with a clip: marks it VF_CLIP_BROKEN if its file is at fault, so that the run can

@@ -96,7 +96,8 @@ vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_e
         return NULL;
     *loader = (vf_loader){.settings = settings, .step = first_step, .sampler = {settings.sampling}};
     for (int b = 0; b < VF_COUNT(loader->batches); b++)
-        vf_batch_reserve(&loader->batches[b], &settings.recipe.fields, settings.sampling.batch_size, settings.room, error);
+        vf_batch_reserve(&loader->batches[b], &settings.recipe.fields, settings.sampling.batch_size,
+                         settings.room, error);
     loader->worker = error->status == VF_OK ? vf_worker_start(load_batch, loader, error) : NULL;
     if (!loader->worker) {
         vf_loader_stop(loader);

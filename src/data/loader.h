@@ -5,8 +5,6 @@
 #include "data/example.h"
 #include "data/sampler.h"
 
-
-
 typedef struct {
     vf_dataset *dataset;
     vf_sampling sampling; // of the dataset's first clips

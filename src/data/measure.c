@@ -64,6 +64,7 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
     }
     d->findings.repairs[VF_SLICES_SHORTENED] += overrun > ROUNDING_SECONDS;
     count_repairs(d, row->path, header->facts, seconds);
+    d->highest_rate = (int)vf_max(d->highest_rate, header->facts.rate);
     d->extra_bytes = vf_max(d->extra_bytes, header->facts.extra_bytes);
     clip->seconds = (float)seconds;
     clip->state = VF_CLIP_UNREAD;

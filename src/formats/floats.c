@@ -38,7 +38,9 @@ bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int6
             return false;
         for (int64_t i = 0; i < block; i++)
             values[done + i] = type == VF_FILE_F64   ? (float)raw.wide[i]
-                               : type == VF_FILE_I64 ? (float)raw.long_whole[i] : type == VF_FILE_I32 ? (float)raw.whole[i] : type == VF_FILE_F16 ? from_half(raw.narrow[i])
+                               : type == VF_FILE_I64 ? (float)raw.long_whole[i]
+                               : type == VF_FILE_I32 ? (float)raw.whole[i]
+                               : type == VF_FILE_F16 ? from_half(raw.narrow[i])
                                                      : from_bfloat(raw.narrow[i]);
     }
     return true;

@@ -8,7 +8,15 @@
 #error "voicefit's file formats assume a little-endian machine"
 #endif
 
-typedef enum { VF_FILE_F32, VF_FILE_F64, VF_FILE_F16, VF_FILE_BF16, VF_FILE_I64, VF_FILE_I32, VF_FILE_OTHER } vf_file_type;
+typedef enum {
+    VF_FILE_F32,
+    VF_FILE_F64,
+    VF_FILE_F16,
+    VF_FILE_BF16,
+    VF_FILE_I64,
+    VF_FILE_I32,
+    VF_FILE_OTHER
+} vf_file_type;
 
 static inline int64_t vf_file_type_bytes(vf_file_type type) {
     return type == VF_FILE_F64 || type == VF_FILE_I64   ? 8

@@ -3,8 +3,8 @@
 #include "base/numbers.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 // Room for some 20,000 tensors.
@@ -12,7 +12,8 @@
 #define METADATA_KEY "__metadata__"
 
 static const char *const type_names[] = {
-    [VF_FILE_F32] = "F32", [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16", [VF_FILE_BF16] = "BF16", [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32"};
+    [VF_FILE_F32] = "F32",   [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16",
+    [VF_FILE_BF16] = "BF16", [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32"};
 
 static bool damaged(const vf_safetensors *s, const char *cause, const char *name, vf_error *error) {
     return VF_FAIL(
@@ -112,17 +113,17 @@ const char *vf_safetensors_note(const vf_safetensors *s, const char *key) {
 bool vf_safetensors_read(const vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
                          int64_t count, float *values, vf_error *error) {
     if (tensor->type == VF_FILE_OTHER)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s: %s holds numbers of a type that voicefit does not read. Save it as float32.",
-                       s->file.path, tensor->name);
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s: %s holds numbers of a type that voicefit does not read. Save it as float32.",
+            s->file.path, tensor->name);
     int64_t offset = s->data_start + tensor->offset + first * vf_file_type_bytes(tensor->type);
     return vf_floats_read(&s->file, offset, tensor->type, count, values, error);
 }
 
-static bool declare(vf_safetensors *s, const char *prefix, const char *name, vf_file_type type, int rank,
-                            const int64_t *sizes, vf_error *error) {
-    vf_file_tensor tensor = {
-        .type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
+static bool declare(vf_safetensors *s, const char *prefix, const char *name, vf_file_type type,
+                    int rank, const int64_t *sizes, vf_error *error) {
+    vf_file_tensor tensor = {.type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
     for (int i = 0; i < rank; i++) {
         tensor.sizes[i] = sizes[i];
         tensor.elements *= sizes[i];
@@ -171,7 +172,8 @@ static json_t *describe(const vf_file_tensor *tensor) {
             json_decref(shape);
             return NULL;
         }
-    json_int_t begin = tensor->offset, end = begin + tensor->elements * vf_file_type_bytes(tensor->type);
+    json_int_t begin = tensor->offset,
+               end = begin + tensor->elements * vf_file_type_bytes(tensor->type);
     return json_pack("{s:s, s:o, s:[II]}", "dtype", type_names[tensor->type], "shape", shape,
                      "data_offsets", begin, end);
 }

@@ -30,8 +30,8 @@ const char *vf_safetensors_note(const vf_safetensors *s, const char *key); // ma
 bool vf_safetensors_read(const vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
                          int64_t count, float *values, vf_error *error);
 
-// To write float32 and int64 tensors: declare them and the notes, create the file, write the values in any
-// order, and commit `s->file`.
+// To write float32 and int64 tensors: declare them and the notes, create the file, write the values
+// in any order, and commit `s->file`.
 bool vf_safetensors_declare(vf_safetensors *s, const char *prefix, const char *name, int rank,
                             const int64_t *sizes, vf_error *error);
 bool vf_safetensors_declare_integers(vf_safetensors *s, const char *prefix, const char *name,

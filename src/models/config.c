@@ -101,8 +101,8 @@ static bool merge(vf_config *config, scope into, json_t *values, const char *ori
         if (is_ignored(config, path))
             continue;
         if (!old && is_file && lenient && strcmp(into.prefix, lenient) == 0)
-            vf_say(config->log, "%s: ignoring the unknown key \"%s\", as the original does.", origin,
-                   path);
+            vf_say(config->log, "%s: ignoring the unknown key \"%s\", as the original does.",
+                   origin, path);
         else if (!old)
             unknown_key(config, into, key, origin);
         else if (json_is_object(old) && !json_is_object(value))
@@ -178,8 +178,8 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
     char *key = vf_format(config->error, "%.*s", (int)(equals - assignment), assignment);
     if (!key)
         return false;
-    bool is_bare = json_is_string(vf_config_value(config, key)) && *text != '"' &&
-                   strcmp(text, "null") != 0;
+    bool is_bare =
+        json_is_string(vf_config_value(config, key)) && *text != '"' && strcmp(text, "null") != 0;
     json_t *value = is_bare ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);
     bool ok = vf_config_put(config, key, value ? value : json_string(text), origin);
     vf_free(key);
@@ -228,7 +228,9 @@ double vf_config_number(vf_config *config, const char *key, double low, double h
     bool ok =
         vf_config_require(config, key, json_is_number(value) && result >= low && result <= high,
                           "be a number from %g to %g", low, high) &&
-        vf_config_rewrite(config, key, result == floor(result) ? json_integer((json_int_t)result) : json_real(result));
+        vf_config_rewrite(config, key,
+                          result == floor(result) ? json_integer((json_int_t)result)
+                                                  : json_real(result));
     return ok ? result : low;
 }
 

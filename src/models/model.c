@@ -6,7 +6,8 @@
 static const struct {
     const vf_model_kind *kind;
     const char *telltale; // a tensor that only this model has
-} models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"}, {&vf_glowtts_kind, "encoder.proj_m.weight"}};
+} models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"},
+              {&vf_glowtts_kind, "encoder.proj_m.weight"}};
 
 bool vf_is_model_name(const char *name) {
     return vf_model_kind_named(name, &(vf_error){0}) != NULL;
@@ -16,8 +17,8 @@ const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
     for (int i = 0; i < VF_COUNT(models); i++)
         if (strcmp(name, models[i].kind->name) == 0)
             return models[i].kind;
-    vf_error_set(error, VF_BAD_INPUT, "this version of voicefit has no model \"%s\". Use hifigan or glowtts.",
-                 name);
+    vf_error_set(error, VF_BAD_INPUT,
+                 "this version of voicefit has no model \"%s\". Use hifigan or glowtts.", name);
     return NULL;
 }
 
@@ -59,9 +60,10 @@ void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_extent *
         const vf_field *field = &model->examples.fields.items[f];
         for (int clip = 0; lengths && clip < graph->clips; clip++)
             lengths[clip] = vf_field_rows(field, extents ? extents[clip] : (vf_extent){0});
-        inputs[f] = lengths ? vf_input(graph, field->name,
-                                       vf_ragged_shape(graph, lengths, field->channels), (vf_axes){0})
-                            : VF_NONE;
+        inputs[f] = lengths
+                        ? vf_input(graph, field->name,
+                                   vf_ragged_shape(graph, lengths, field->channels), (vf_axes){0})
+                        : VF_NONE;
     }
     vf_free(lengths);
 }

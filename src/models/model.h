@@ -28,12 +28,12 @@ typedef struct {
     int context_frames;              // on each side, that a synthesised sample depends on
 
     // Of a model with text.
-    int speakers;       // in its table; 0 if it has none
-    int frame_multiple; // a clip's frames are rounded down to one
+    int speakers;                    // in its table; 0 if it has none
+    int frame_multiple;              // a clip's frames are rounded down to one
     int shortest_text, longest_text; // in characters, where the config limits them
     bool takes_stored_mels;
     int prior_channels; // of build_encoder's output
-    int start_passes; // how often a new model runs build_start on its first batch
+    int start_passes;   // how often a new model runs build_start on its first batch
 } vf_model;
 
 // Adds a graph's nodes, for clips of these extents. A model without text ignores them.
@@ -60,8 +60,8 @@ typedef struct {
     vf_graph_builder *build_encoder;
     // Returns how many frames the prior asks for, and writes no more than `most_frames` of them,
     // [frames][bands].
-    int64_t (*draw)(const vf_model *model, const float *prior, int64_t symbols, vf_delivery delivery,
-                    int64_t most_frames, float *drawn);
+    int64_t (*draw)(const vf_model *model, const float *prior, int64_t symbols,
+                    vf_delivery delivery, int64_t most_frames, float *drawn);
     // From those frames and the speaker to a mel spectrogram.
     vf_graph_builder *build_decoder;
 } vf_text_model;

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const cleaner_names[] = {
-    [VF_BASIC_CLEANER] = "basic_cleaners",
-    [VF_TRANSLITERATION_CLEANER] = "transliteration_cleaners",
-    [VF_ENGLISH_CLEANER] = "english_cleaners"};
+static const char *const cleaner_names[] = {[VF_BASIC_CLEANER] = "basic_cleaners",
+                                            [VF_TRANSLITERATION_CLEANER] =
+                                                "transliteration_cleaners",
+                                            [VF_ENGLISH_CLEANER] = "english_cleaners"};
 
 vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key) {
     static const char *const names[VF_TEXT_KEY_COUNT] = {
@@ -43,14 +43,17 @@ static void read_cleaners(vf_config *config) {
     json_t *value = vf_config_value(config, key.text);
     if (json_is_string(value))
         vf_config_rewrite(config, key.text, json_pack("[O]", value));
-    vf_config_require(config, key.text, cleaner_in(vf_config_value(config, key.text)) >= 0,
-                      "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
+    vf_config_require(
+        config, key.text, cleaner_in(vf_config_value(config, key.text)) >= 0,
+        "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
 }
 
-// A voice keeps the whole path. The original's configs lie one folder below where their paths start.
+// A voice keeps the whole path. The original's configs lie one folder below where their paths
+// start.
 static void settle_path(vf_config *config, vf_text_key which) {
     vf_phrase key = vf_text_key_name(config, which);
-    const char *path = vf_config_text(config, key.text), *origin = vf_config_origin(config, key.text);
+    const char *path = vf_config_text(config, key.text),
+               *origin = vf_config_origin(config, key.text);
     char *folder = path && vf_path_kind_of(origin) == VF_PATH_FILE
                        ? vf_path_parent(origin, config->error)
                        : NULL;
@@ -103,6 +106,10 @@ vf_text_tables vf_text_config_read(vf_config *config) {
     vf_config_require(config, vf_text_key_name(config, VF_SPEAKERS_KEY).text,
                       holds_names(speakers, true), "be a list of names");
     return (vf_text_tables){(int)count, (int)json_array_size(speakers)};
+}
+
+bool vf_text_is_romanised(const vf_config *config) {
+    return cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)) >= VF_TRANSLITERATION_CLEANER;
 }
 
 static const char *text_of(const vf_config *config, vf_text_key key) {

@@ -35,6 +35,8 @@ typedef struct {
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
 
+bool vf_text_is_romanised(const vf_config *config); // by its cleaners
+
 // For a config that has been read. With `learns`, a config without a table of symbols starts one.
 vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end);

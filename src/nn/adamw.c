@@ -10,7 +10,8 @@ void vf_adamw_declare(vf_store *store) {
         vf_slot weight = store->slots.items[i];
         if (weight.role != VF_WEIGHT)
             continue;
-        vf_slot moment = {.role = VF_MOMENT, .shape = weight.shape, .axes = weight.axes, .grows = weight.grows};
+        vf_slot moment = {
+            .role = VF_MOMENT, .shape = weight.shape, .axes = weight.axes, .grows = weight.grows};
         int mean = vf_store_add(store, moment, VF_MOMENT_PREFIX "mean.%s", weight.name);
         vf_store_add(store, moment, VF_MOMENT_PREFIX "variance.%s", weight.name);
         store->slots.items[i].moments = mean;

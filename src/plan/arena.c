@@ -114,8 +114,7 @@ static bool run_step(execution *e, const vf_step *step, vf_error *error) {
         return fetch_input(e, call, offset_of(e, node->out[0], step->out[0]), error);
     if (node->op == VF_OP_OUTPUT) {
         vf_shape shape = call.in[0].shape;
-        vf_emission output = {node->port, shape,
-                              offset_of(e, node->in[0], step->in[0])};
+        vf_emission output = {node->port, shape, offset_of(e, node->in[0], step->in[0])};
         bool ok = !e->ports.meanwhile || e->ports.meanwhile(e->ports.context, error);
         e->ports.meanwhile = NULL;
         return ok && e->ports.sink(e->ports.context, e->arena, &output, error);

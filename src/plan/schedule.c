@@ -204,7 +204,8 @@ static bool append_step(walk *w, int task, const int *inputs) {
     if (task != w->now)
         w->plan->recompute_cost += vf_task_cost(t, task);
     return VF_PUSH(w->plan->steps, w->error, step) &&
-           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limits.cost && (!w->limits.steps || w->plan->steps.count <= w->limits.steps);
+           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limits.cost &&
+           (!w->limits.steps || w->plan->steps.count <= w->limits.steps);
 }
 
 static bool perform(walk *w, int task, int depth) {
@@ -281,8 +282,7 @@ static bool measure(vf_plan *plan, vf_error *error) {
 
 bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error) {
     *plan = (vf_plan){.micro_batch = tasks->micro_batch};
-    walk w = {
-        .tasks = tasks, .plan = plan, .error = error, .limits = limits};
+    walk w = {.tasks = tasks, .plan = plan, .error = error, .limits = limits};
     w.states = vf_alloc(tasks->value_count + 1, sizeof *w.states, error);
     bool found = w.states && VF_RESERVE(plan->steps, tasks->tasks.count, error) && walk_tasks(&w) &&
                  measure(plan, error);

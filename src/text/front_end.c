@@ -11,6 +11,8 @@
 #include "text/sentence.h"
 #include "text/speller.h"
 
+#include <strings.h>
+
 // eSpeak NG cuts longer clauses itself, and may lose words when it does.
 enum { LONGEST_CLAUSE_BYTES = 200 };
 
@@ -49,6 +51,9 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     vf_front_end *f = vf_alloc(1, sizeof *f, error);
     if (!f)
         return NULL;
+    // eSpeak NG's voice of those names turns characters into pinyin, and reads that as English.
+    if (s.language && (strcasecmp(s.language, "zh") == 0 || strcasecmp(s.language, "cmn") == 0))
+        s.language = "cmn-latn-pinyin";
     if (s.language) {
         s.cleaner = VF_NO_CLEANER;
         s.keeps_mistakes = false;
@@ -97,6 +102,10 @@ int64_t vf_front_end_library_bytes(const vf_front_end *f) {
 
 int vf_symbol_count(const vf_front_end *f) {
     return f->symbols.names.count;
+}
+
+void vf_forget_symbols(vf_front_end *f, int first) {
+    vf_symbols_keep(&f->symbols, first);
 }
 
 const char *vf_symbol_name(const vf_front_end *f, int id) {

@@ -44,6 +44,7 @@ int64_t vf_front_end_host_bytes(const vf_front_end *front_end);
 int64_t vf_front_end_library_bytes(const vf_front_end *front_end);
 
 int vf_symbol_count(const vf_front_end *front_end);
+void vf_forget_symbols(vf_front_end *front_end, int first); // that have joined, from this id on
 const char *vf_symbol_name(const vf_front_end *front_end, int id);
 
 // A zeroed one is empty. It can be filled again, and vf_spelling_free is due even after a failure.

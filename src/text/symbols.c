@@ -104,9 +104,18 @@ int64_t vf_symbols_bytes(const vf_symbols *s, int more) {
     return bytes;
 }
 
+void vf_symbols_keep(vf_symbols *s, int count) {
+    int kept = 0;
+    for (int i = 0; i < s->sorted.count; i++)
+        if (s->sorted.items[i] < count)
+            s->sorted.items[kept++] = s->sorted.items[i];
+    s->sorted.count = kept;
+    while (s->names.count > count)
+        vf_free(s->names.items[--s->names.count]);
+}
+
 void vf_symbols_free(vf_symbols *s) {
-    for (int i = 0; i < s->names.count; i++)
-        vf_free(s->names.items[i]);
+    vf_symbols_keep(s, 0);
     vf_free(s->names.items);
     vf_free(s->sorted.items);
     *s = (vf_symbols){0};

@@ -19,6 +19,7 @@ typedef struct {
 // These fill an empty table: with the originals' first `count`, or with a voice's own.
 bool vf_symbols_take_original(vf_symbols *symbols, int count, vf_error *error);
 bool vf_symbols_take(vf_symbols *symbols, const char *const *names, int count, vf_error *error);
+void vf_symbols_keep(vf_symbols *symbols, int count); // only the first so many
 void vf_symbols_free(vf_symbols *symbols);
 
 // Whether it is short and can be shown between braces.

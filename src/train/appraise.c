@@ -50,8 +50,8 @@ static bool add_clip(void *context, vf_validation *v, int clip, vf_error *error)
                         means, error))
         return false;
     for (int i = 0; i < PARTS; i++) {
-        double count =
-            (double)vf_length_along(a->model->kind->text->validation_axes[i], a->example.extents[0]);
+        double count = (double)vf_length_along(a->model->kind->text->validation_axes[i],
+                                               a->example.extents[0]);
         all->sums[i] += count * means[i];
         all->counts[i] += count;
     }
@@ -74,7 +74,8 @@ static bool write_wav(vf_appraiser *a, const char *path, vf_error *error) {
     vf_wav wav;
     int64_t samples = r->frames * features->hop;
     bool ok = vf_wav_create(&wav, path, features->rate, samples, error) &&
-              vf_wav_append(&wav, vf_griffin_lim_run(a->griffin_lim, r->mel, r->frames), samples, error) &&
+              vf_wav_append(&wav, vf_griffin_lim_run(a->griffin_lim, r->mel, r->frames), samples,
+                            error) &&
               vf_wav_commit(&wav, error);
     vf_wav_close(&wav);
     return ok;
@@ -89,8 +90,8 @@ bool vf_write_preview(vf_appraiser *a, const vf_dataset *dataset, int clip, cons
     int *ids = NULL;
     bool ok = vf_dataset_script(dataset, clip, &script, error) &&
               (ids = vf_dataset_ids(dataset, &script, error)) &&
-              vf_reciter_read(r, ids, vf_reciter_room(r, ids, script.id_count), script.speaker, usual,
-                              &wanted_frames, error) &&
+              vf_reciter_read(r, ids, vf_reciter_room(r, ids, script.id_count), script.speaker,
+                              usual, &wanted_frames, error) &&
               vf_reciter_say(r, script.speaker, error) && write_wav(a, path, error);
     vf_free(ids);
     return ok;

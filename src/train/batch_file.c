@@ -74,7 +74,8 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s: \"%s\" holds %g, which is no length. Make the batch again.",
                            file->file.path, name.text, length);
-        if (!find(file, field->name, axes_of(field, model->batch_size, (int64_t)length), true, error))
+        if (!find(file, field->name, axes_of(field, model->batch_size, (int64_t)length), true,
+                  error))
             return false;
         if (field->axis == VF_PER_SYMBOL)
             extent->symbols = (int64_t)length;
@@ -88,8 +89,8 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
                    file->file.path, clip, extent->symbols, extent->frames);
 }
 
-static bool check_values(const vf_field *field, const float *values, int64_t count, const char *path,
-                         vf_error *error) {
+static bool check_values(const vf_field *field, const float *values, int64_t count,
+                         const char *path, vf_error *error) {
     if (!vf_all_finite(values, count))
         return VF_FAIL(error, VF_BAD_INPUT, "%s: %s holds NaN or infinity. Make the batch again.",
                        path, field->name);
@@ -145,8 +146,8 @@ bool vf_batch_read(vf_batch *batch, const vf_model *model, const vf_safetensors 
         if (!batch->extents || !read_extent(&batch->extents[clip], model, file, clip, error))
             return false;
         total = vf_extent_sum(total, batch->extents[clip]);
-        batch->longest_seconds = fmax(batch->longest_seconds,
-                                      vf_mel_seconds(&model->features, batch->extents[clip].frames));
+        batch->longest_seconds = fmax(
+            batch->longest_seconds, vf_mel_seconds(&model->features, batch->extents[clip].frames));
     }
     for (int f = 0; f < fields->count; f++) {
         const vf_field *field = &fields->items[f];
@@ -168,7 +169,8 @@ static bool declare(vf_safetensors *file, const vf_batch *batch, const vf_field 
     return (field->choices ? vf_safetensors_declare_integers : vf_safetensors_declare)(
                file, "", field->name, axes.rank, axes.sizes, error) &&
            (field->axis == VF_PER_CLIP ||
-            vf_safetensors_declare_integers(file, "", lengths_name(field).text, 1, axes.sizes, error));
+            vf_safetensors_declare_integers(file, "", lengths_name(field).text, 1, axes.sizes,
+                                            error));
 }
 
 static bool write_field(vf_safetensors *file, const vf_batch *batch, const vf_field *field,
@@ -179,7 +181,8 @@ static bool write_field(vf_safetensors *file, const vf_batch *batch, const vf_fi
         if (!vf_safetensors_write(file, lengths, clip, 1, &length, error))
             return false;
     }
-    return move_field(batch, field, values, NULL, file, vf_safetensors_find(file, field->name), error);
+    return move_field(batch, field, values, NULL, file, vf_safetensors_find(file, field->name),
+                      error);
 }
 
 bool vf_batch_write(const vf_batch *batch, const vf_model *model, int64_t step, const char *path,

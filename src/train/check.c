@@ -41,9 +41,11 @@ static bool open_model(vf_session *s) {
     const vf_options *o = &s->job->options;
     if (o->model)
         return vf_session_configure(s, o->model, NULL) && vf_session_open_model(s, VF_FOR_TRAINING);
-    return !(o->config || o->assignments.count || o->batch_size || o->recipe.language || o->lexicon || o->reading) ||
+    return !(o->config || o->assignments.count || o->batch_size || o->recipe.language ||
+             o->lexicon || o->reading) ||
            VF_FAIL(s->error, VF_BAD_INPUT,
-                   "--config, --set, --batch-size and the flags about text are for a model. Name one with --model.");
+                   "--config, --set, --batch-size and the flags about text are for a model. Name "
+                   "one with --model.");
 }
 
 static bool audit(checking *c, const char *data) {
@@ -54,7 +56,8 @@ static bool audit(checking *c, const char *data) {
     d->demands.threads = s->threads;
     c->report.dataset = d;
     return vf_dataset_list(d, data, s->job->options.hints, s->error) &&
-           vf_dataset_introduce(d, s->log, s->error) && vf_corpus_read_headers(&c->corpus, s, NULL, false) &&
+           vf_dataset_introduce(d, s->log, s->error) &&
+           vf_corpus_read_headers(&c->corpus, s, NULL, false) &&
            vf_audit_dataset(d, (vf_auditor){s->threads, watch, note_warning, c}, &c->report.audit,
                             s->error) &&
            vf_check_report_survey(&c->report, s->error);
@@ -76,7 +79,8 @@ static bool find_costs(checking *c) {
     vf_session *s = &c->course.session;
     vf_pieces *pieces = &c->course.validator.pieces;
     vf_check_report *r = &c->report;
-    if (!vf_corpus_divide(&c->corpus, s, &(vf_log){0}) ||!vf_course_fit(&c->course, &c->corpus, VF_LEAST_BUDGET) ||
+    if (!vf_corpus_divide(&c->corpus, s, &(vf_log){0}) ||
+        !vf_course_fit(&c->course, &c->corpus, VF_LEAST_BUDGET) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)))
         return false;
     r->model = s->kind->name;

@@ -137,8 +137,8 @@ static void write_costliest(const vf_check_report *r, const vf_log *out) {
            vf_size_flag(r->minimum).text);
     for (int i = 0; i < r->costliest->count; i++) {
         const voicefit_costly_clip *c = &r->costliest->items[i];
-        vf_say(out, "  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  %s", c->seconds, c->frames,
-               c->symbols, c->path);
+        vf_say(out, "  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  %s", c->seconds,
+               c->frames, c->symbols, c->path);
     }
 }
 
@@ -151,11 +151,11 @@ static void write_longest(const vf_check_report *r, const vf_log *out) {
         if (clip->start > 0)
             snprintf(start, sizeof start, ", from %.2f s", clip->start);
         if (is_for_vocoder(r))
-snprintf(cost, sizeof cost, "%7.2f steps  ", clip->validation_steps);
+            snprintf(cost, sizeof cost, "%7.2f steps  ", clip->validation_steps);
         vf_say(out, "  %6.1f s  %s%s%s", clip->seconds, cost, clip->path, start);
     }
     if (is_for_vocoder(r)) {
-vf_say(out, "  A step of %s takes %.2f s from each clip, so these add nothing to its",
+        vf_say(out, "  A step of %s takes %.2f s from each clip, so these add nothing to its",
                r->model, r->example_seconds);
         vf_say(out, "  memory or time. The least budget on %s is --memory %s.", r->device,
                vf_size_flag(r->minimum).text);
@@ -217,13 +217,15 @@ static json_t *summary_json(const vf_check_report *r, vf_error *error) {
         json_array_append_new(
             bins, json_pack("{s:i, s:i}", "from", bin_starts[bin], "clips", r->bins[bin]));
     for (const vf_long_clip *c = r->longest; c < r->longest + r->longest_count; c++)
-        json_array_append_new(
-            longest, json_pack("{s:o, s:o, s:o, s:o*}", "path", vf_json_string(c->path, error),
-                               "start", rounded(c->start), "seconds", rounded(c->seconds),
-                               "validation_steps", is_for_vocoder(r) ? rounded(c->validation_steps) : NULL));
+        json_array_append_new(longest,
+                              json_pack("{s:o, s:o, s:o, s:o*}", "path",
+                                        vf_json_string(c->path, error), "start", rounded(c->start),
+                                        "seconds", rounded(c->seconds), "validation_steps",
+                                        is_for_vocoder(r) ? rounded(c->validation_steps) : NULL));
     json_t *model = r->model ? json_pack("{s:s, s:s, s:I, s:o, s:o}", "name", r->model, "device",
                                          r->device, "minimum", (json_int_t)r->minimum,
-                                         "example_seconds", rounded(r->example_seconds), "costliest", vf_costly_clips_json(r->costliest, error))
+                                         "example_seconds", rounded(r->example_seconds),
+                                         "costliest", vf_costly_clips_json(r->costliest, error))
                              : NULL;
     return json_pack("{s:s, s:i, s:o, s:i, s:b, s:o, s:o, s:o, s:o, s:o, s:o*}", "layout",
                      vf_layout_name(d->reading.layout), "clips", d->clips.count, "seconds",

@@ -13,7 +13,9 @@ vf_demands vf_demands_of(const vf_model *model) {
     return (vf_demands){.rate = model->features.rate,
                         .segment_seconds = model->example_seconds,
                         .needs_no_text = model->kind->build_vocoder != NULL,
-                        .threads = 1, .stored_mels = model->takes_stored_mels ? model->features : (vf_mel_settings){0}};
+                        .threads = 1,
+                        .stored_mels =
+                            model->takes_stored_mels ? model->features : (vf_mel_settings){0}};
 }
 
 static int count_role(const vf_dataset *d, vf_clip_role role) {
@@ -66,9 +68,12 @@ static void choose_validation(vf_corpus *c, int own, const vf_log *log) {
 
 // Keeps the frames of `top` in falling order, and its symbols too.
 static void rank(vf_extent *top, int count, vf_extent extent) {
-    for (int i = 0; i < count && (extent.frames > top[count - 1].frames || extent.symbols > top[count - 1].symbols); i++) {
+    for (int i = 0; i < count && (extent.frames > top[count - 1].frames ||
+                                  extent.symbols > top[count - 1].symbols);
+         i++) {
         vf_extent higher = vf_extent_hull(top[i], extent);
-        extent = (vf_extent){vf_min(top[i].frames, extent.frames), vf_min(top[i].symbols, extent.symbols)};
+        extent = (vf_extent){vf_min(top[i].frames, extent.frames),
+                             vf_min(top[i].symbols, extent.symbols)};
         top[i] = higher;
     }
 }
@@ -147,8 +152,8 @@ bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool i
     bool ok = vf_scribe_open(&scribe, s, &c->dataset);
     for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
-        vf_scribe_attend(&scribe, datasets[i]);
-        ok = vf_dataset_measure(datasets[i], index, s->error);
+        ok = vf_scribe_attend(&scribe, datasets[i]) &&
+             vf_dataset_measure(datasets[i], index, s->error);
         datasets[i]->demands.write_script = NULL;
         datasets[i]->demands.context = NULL;
         vf_free(index);
@@ -168,6 +173,13 @@ bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
         if (ok)
             vf_dataset_sum_up(datasets[i], s->log);
     }
+    if (ok && s->kind->text && s->model->features.high_hz > c->dataset.highest_rate / 2.0 &&
+        c->dataset.highest_rate < s->model->features.rate)
+        vf_say(s->log,
+               "warning: no recording reaches above %d Hz, so the mel's highest bands are flat, "
+               "which makes training unsteady. Set the mel's highest frequency to that, or the "
+               "sampling rate to %d.",
+               c->dataset.highest_rate / 2, c->dataset.highest_rate);
     return ok && vf_corpus_divide(c, s, s->log);
 }
 

@@ -7,8 +7,8 @@ enum { FEW_CLIPS = 600 };
 
 bool vf_open_start(vf_routine *start, const vf_session *s, int clips, vf_extent largest) {
     return !s->model->start_passes ||
-           vf_routine_open(start, (vf_sketch){s->model, s->kind->text->build_start, clips}, &s->arena,
-                           largest, s->error);
+           vf_routine_open(start, (vf_sketch){s->model, s->kind->text->build_start, clips},
+                           &s->arena, largest, s->error);
 }
 
 bool vf_run_start(vf_routine *start, const vf_batch *batch, vf_error *error) {
@@ -27,7 +27,8 @@ static bool plan_vocoder(vf_course *course, const vf_corpus *corpus) {
         (corpus->validation.end &&
          !vf_validator_open(&course->validator, s->model, &s->arena, s->error)))
         return false;
-    s->needs.loader_bytes += corpus->validation.end ? vf_validator_host_bytes(&course->validator) : 0;
+    s->needs.loader_bytes +=
+        corpus->validation.end ? vf_validator_host_bytes(&course->validator) : 0;
     s->arena.space.least_bytes = course->validator.pieces.plan.bytes;
     return true;
 }

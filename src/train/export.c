@@ -1,6 +1,6 @@
 // `export`: a voice without its optimizer state, copied file to file.
 #include "base/words.h"
-#include "nn/adamw.h"
+#include "models/text_config.h"
 #include "train/weights.h"
 
 static bool is_exported(const vf_file_tensor *tensor) {
@@ -34,6 +34,16 @@ static bool write_export(vf_session *s, vf_safetensors *file, const char *out) {
     return ok && vf_file_commit(&file->file, s->error);
 }
 
+static void name_dictionaries(const vf_session *s) {
+    const vf_text_key keys[] = {VF_CMUDICT_KEY, VF_LEXICON_KEY};
+    for (int i = 0; s->kind->text && i < VF_COUNT(keys); i++)
+        if (json_string_length(vf_text_value(&s->config, keys[i])))
+            vf_say(s->log,
+                   "the voice also needs %s. Where that lies elsewhere, give --set %s=FILE.",
+                   json_string_value(vf_text_value(&s->config, keys[i])),
+                   vf_text_key_name(&s->config, keys[i]).text);
+}
+
 void vf_export(voicefit_job *job, const char *voice, const char *out) {
     if (!vf_ends_with(out, ".safetensors")) {
         vf_error_set(&job->error, VF_BAD_INPUT,
@@ -46,9 +56,11 @@ void vf_export(voicefit_job *job, const char *voice, const char *out) {
     vf_safetensors file = {0};
     if (vf_session_configure(&s, NULL, voice) && vf_session_may_write(&s, out, NULL) &&
         vf_session_open_model(&s, VF_FOR_SYNTHESIS) && vf_weights_match(&s, false) &&
-        vf_transfer_open(&s.transfer, &s.store, NULL, s.error) && write_export(&s, &file, out))
+        vf_transfer_open(&s.transfer, &s.store, NULL, s.error) && write_export(&s, &file, out)) {
         vf_say(s.log, "wrote %s: %d tensors, %s.", out, file.tensors.count,
                vf_size_text(file.data_bytes).text);
+        name_dictionaries(&s);
+    }
     vf_safetensors_close(&file);
     vf_session_close(&s);
 }

@@ -1,5 +1,6 @@
 // `plan`: the report that `train` would give, and what would lower the least budget.
 #include "train/course.h"
+#include "train/resume.h"
 #include "train/weights.h"
 
 #include <stdio.h>
@@ -26,10 +27,13 @@ static void find_savings(saving_list *list, const vf_session *s, vf_corpus *corp
     vf_economy economies[VF_MAX_ECONOMIES];
     char flag[FLAG_BYTES];
     vf_corpus split = *corpus;
-    split.cut_frames = vf_round_up(vf_mel_frames_in(&s->model->features, USUAL_SECONDS), vf_max(s->model->frame_multiple, 1));
+    split.cut_frames = vf_round_up(vf_mel_frames_in(&s->model->features, USUAL_SECONDS),
+                                   vf_max(s->model->frame_multiple, 1));
     snprintf(flag, sizeof flag, "prepare --max-seconds %d", USUAL_SECONDS);
-    if (vf_extent_hull(corpus->training_load.largest, corpus->validation_load.largest).frames > split.cut_frames)
-        consider(list, s, vf_minimum_with(s, &split, NULL, s->threads), flag, "long clips split; an estimate");
+    if (vf_extent_hull(corpus->training_load.largest, corpus->validation_load.largest).frames >
+        split.cut_frames)
+        consider(list, s, vf_minimum_with(s, &split, NULL, s->threads), flag,
+                 "long clips split; an estimate");
     for (int i = 0, count = s->kind->economies(s->model, economies); i < count; i++) {
         snprintf(flag, sizeof flag, "--set %.63s", economies[i].assignment);
         consider(list, s, vf_minimum_with(s, corpus, economies[i].assignment, s->threads), flag,
@@ -53,12 +57,13 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     int64_t step = 0;
     if ((!run || vf_newest_checkpoint(run, &step, s->error)) &&
         vf_session_configure(s, model, step ? run : job->options.init) &&
-        vf_session_open_model(s, VF_FOR_TRAINING) && vf_weights_match(s, step > 0) &&
-        vf_corpus_open(&corpus, s, data, run, false) &&
+        vf_session_open_model(s, VF_FOR_TRAINING) && (!step || vf_may_resume(s, step)) &&
+        vf_weights_match(s, step > 0) && vf_corpus_open(&corpus, s, data, run, false) &&
         vf_course_fit(&course, &corpus, job->options.memory)) {
         saving_list savings = {0};
         find_savings(&savings, s, &corpus);
-        vf_report(s, vf_corpus_clips(&corpus), (vf_advice){course.costliest, savings.items, savings.count});
+        vf_report(s, vf_corpus_clips(&corpus),
+                  (vf_advice){course.costliest, savings.items, savings.count});
     }
     vf_course_close(&course);
     vf_corpus_close(&corpus);

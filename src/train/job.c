@@ -153,12 +153,13 @@ static int64_t read_string(void *context, char *bytes, int64_t capacity) {
     return (int64_t)count;
 }
 
-voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out) {
+voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text,
+                               const char *out) {
     return voicefit_speak_from(job, voice, text ? read_string : NULL, &text, out);
 }
 
-voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
-                                    void *context, const char *out) {
+voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
+                                    voicefit_text_source *read, void *context, const char *out) {
     if (begin(job, is_given(voice) && read && is_given(out)))
         vf_speak(job, voice, read, context, out);
     return status_of(job);

@@ -39,7 +39,8 @@ struct voicefit_job {
     voicefit_clip_callback *on_clip;
     voicefit_audit_callback *on_audit;
     voicefit_text_callback *on_text;
-    void *report_context, *progress_context, *device_context, *clip_context, *audit_context, *text_context;
+    void *report_context, *progress_context, *device_context, *clip_context, *audit_context,
+        *text_context;
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);
@@ -62,7 +63,8 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data);
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder);
 void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out);
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out);
-void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context, const char *out);
+void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context,
+              const char *out);
 void vf_show_text(voicefit_job *job, const char *model, const char *text);
 void vf_export(voicefit_job *job, const char *voice, const char *out);
 void vf_list_devices(voicefit_job *job, bool test);

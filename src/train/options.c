@@ -132,7 +132,8 @@ static bool set_text_option(vf_options *o, setting s) {
     if (is(s, "reading"))
         return strcmp(s.value, "original") == 0 || strcmp(s.value, "corrected") == 0
                    ? read_text(s, &o->reading)
-                   : VF_FAIL(s.error, VF_BAD_INPUT, "--reading %s: write original or corrected.", s.value);
+                   : VF_FAIL(s.error, VF_BAD_INPUT, "--reading %s: write original or corrected.",
+                             s.value);
     if (is(s, "vocoder"))
         return read_text(s, &o->vocoder);
     if (is(s, "speaker"))
@@ -140,7 +141,8 @@ static bool set_text_option(vf_options *o, setting s) {
     if (is(s, "speed"))
         return read_number(s, 0.1, 10, "from 0.1 to 10, such as 1.2 for a fifth faster", &o->speed);
     if (is(s, "variation"))
-        return read_number(s, 0, 2, "from 0 to 2, such as 0.5", &o->variation) && (o->has_variation = true);
+        return read_number(s, 0, 2, "from 0 to 2, such as 0.5", &o->variation) &&
+               (o->has_variation = true);
     return set_data_option(o, s);
 }
 
@@ -208,7 +210,12 @@ void vf_options_free(vf_options *o) {
                      o->out,
                      o->device,
                      o->validation,
-                     o->model, o->lexicon, o->reading, o->vocoder, o->speaker, o->hints.encoding,
+                     o->model,
+                     o->lexicon,
+                     o->reading,
+                     o->vocoder,
+                     o->speaker,
+                     o->hints.encoding,
                      o->hints.audio_folder,
                      o->hints.text_column,
                      o->recipe.language,

@@ -107,8 +107,8 @@ bool vf_pieces_run(vf_pieces *p, int64_t frames, vf_piece_stream stream, vf_erro
     return ok;
 }
 
-bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first, int64_t count,
-                     const char *voice, vf_error *error) {
+bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first,
+                     int64_t count, const char *voice, vf_error *error) {
     int64_t hop = p->model->features.hop;
     const float *samples = audio.samples + (first * hop - audio.first);
     return vf_all_finite(samples, count * hop)

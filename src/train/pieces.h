@@ -42,7 +42,7 @@ typedef struct {
 bool vf_pieces_run(vf_pieces *p, int64_t frames, vf_piece_stream stream, vf_error *error);
 
 // For a stream's `take`. Refuses samples that are not finite, blaming the file `voice`.
-bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first, int64_t count,
-                     const char *voice, vf_error *error);
+bool vf_append_piece(vf_wav *wav, const vf_pieces *p, vf_excerpt audio, int64_t first,
+                     int64_t count, const char *voice, vf_error *error);
 
 #endif

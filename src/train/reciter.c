@@ -12,8 +12,10 @@ bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena
                       .drawn = vf_alloc(most.frames * bands, sizeof(float), error),
                       .mel = vf_alloc(most.frames * bands, sizeof(float), error)};
     return r->symbols && r->prior && r->drawn && r->mel &&
-           vf_routine_open(&r->encoder, (vf_sketch){model, text->build_encoder, 1}, arena, most, error) &&
-           vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, arena, most, error);
+           vf_routine_open(&r->encoder, (vf_sketch){model, text->build_encoder, 1}, arena, most,
+                           error) &&
+           vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, arena, most,
+                           error);
 }
 
 void vf_reciter_close(vf_reciter *r) {
@@ -28,8 +30,8 @@ void vf_reciter_close(vf_reciter *r) {
 void vf_tally_reciter(vf_tally *tally, const vf_reciter *r) {
     vf_tally_routine(tally, &r->encoder);
     vf_tally_routine(tally, &r->decoder);
-    tally->host_bytes +=
-        vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->drawn) + vf_bytes_of(r->mel);
+    tally->host_bytes += vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->drawn) +
+                         vf_bytes_of(r->mel);
 }
 
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
@@ -46,7 +48,8 @@ bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_d
     const void *inputs[] = {r->symbols, &(float){(float)speaker}};
     if (!vf_routine_run(&r->encoder, &extent, inputs, r->prior, error))
         return false;
-    *wanted_frames = text->draw(r->model, r->prior, extent.symbols, delivery, r->most.frames, r->drawn);
+    *wanted_frames =
+        text->draw(r->model, r->prior, extent.symbols, delivery, r->most.frames, r->drawn);
     r->frames = vf_min(*wanted_frames, r->most.frames);
     return true;
 }

@@ -1,5 +1,5 @@
-// `replay`: steps on one stored batch, for comparing with the original trainer, and for looking into
-// a step that was not finite.
+// `replay`: steps on one stored batch, for comparing with the original trainer, and for looking
+// into a step that was not finite.
 #include "train/batch_file.h"
 #include "train/course.h"
 #include "train/step.h"
@@ -48,7 +48,8 @@ static bool fit(replay *r) {
     r->sketch = vf_step_sketch(s, r->batch.count);
     r->sketch.traced = true;
     return vf_session_build_step(s, r->sketch, r->batch.extents) &&
-           vf_session_fit(s, s->job->options.memory) && vf_report(s, r->batch.count, (vf_advice){0});
+           vf_session_fit(s, s->job->options.memory) &&
+           vf_report(s, r->batch.count, (vf_advice){0});
 }
 
 static bool prepare(replay *r, const char *model, const char *batch, const char *out) {

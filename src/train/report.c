@@ -6,9 +6,10 @@ bool vf_costly_clips_add(vf_costly_clips *clips, const vf_dataset *d, int clip, 
     vf_buffer room = {0};
     vf_row row;
     vf_script script;
-    char *path = vf_dataset_row(d, clip, &row, &room, error) && vf_dataset_script(d, clip, &script, error)
-                     ? vf_format(error, "%s", row.path)
-                     : NULL;
+    char *path =
+        vf_dataset_row(d, clip, &row, &room, error) && vf_dataset_script(d, clip, &script, error)
+            ? vf_format(error, "%s", row.path)
+            : NULL;
     if (path)
         clips->items[clips->count++] =
             (voicefit_costly_clip){path, row.span.start, d->clips.items[clip].seconds,
@@ -25,11 +26,11 @@ void vf_costly_clips_free(vf_costly_clips *clips) {
 json_t *vf_costly_clips_json(const vf_costly_clips *clips, vf_error *error) {
     json_t *list = json_array();
     for (const voicefit_costly_clip *c = clips->items; c < clips->items + clips->count; c++)
-        json_array_append_new(list, json_pack("{s:o, s:f, s:f, s:I, s:I}", "path",
-                                              vf_json_string(c->path, error), "start",
-                                              round(1e3 * c->start) / 1e3, "seconds",
-                                              round(1e3 * c->seconds) / 1e3, "frames",
-                                              (json_int_t)c->frames, "symbols", (json_int_t)c->symbols));
+        json_array_append_new(
+            list,
+            json_pack("{s:o, s:f, s:f, s:I, s:I}", "path", vf_json_string(c->path, error), "start",
+                      round(1e3 * c->start) / 1e3, "seconds", round(1e3 * c->seconds) / 1e3,
+                      "frames", (json_int_t)c->frames, "symbols", (json_int_t)c->symbols));
     return list;
 }
 
@@ -40,12 +41,15 @@ static json_t *items_json(const voicefit_item *items, int count, vf_error *error
     return object;
 }
 
-static char *report_json(const voicefit_report *r, const vf_costly_clips *costliest, vf_error *error) {
+static char *report_json(const voicefit_report *r, const vf_costly_clips *costliest,
+                         vf_error *error) {
     json_t *object = json_pack(
         "{s:i, s:b, s:I, s:I, s:I, s:o, s:i, s:i, s:f, s:f, s:o, s:s, s:I, s:o}", "clips", r->clips,
         "fits", r->fits, "budget", (json_int_t)r->budget, "peak", (json_int_t)r->peak, "minimum",
         (json_int_t)r->minimum, "ledger", items_json(r->ledger, r->ledger_count, error),
-        "batch_size", r->batch_size, "micro_batch", r->micro_batch, "micro_batch_cost", round(1e4 * r->micro_batch_cost) / 1e4, "recompute_cost", round(1e4 * r->recompute_cost) / 1e4, "savings",
+        "batch_size", r->batch_size, "micro_batch", r->micro_batch, "micro_batch_cost",
+        round(1e4 * r->micro_batch_cost) / 1e4, "recompute_cost",
+        round(1e4 * r->recompute_cost) / 1e4, "savings",
         items_json(r->savings, r->saving_count, error), "device", r->device, "host_peak",
         (json_int_t)r->host_peak, "costliest", vf_costly_clips_json(costliest, error));
     char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(9), error);
@@ -59,7 +63,8 @@ static bool fits(const vf_session *s, const vf_costly_clips *costliest) {
         return true;
     if (!costliest->count || s->budget.minimum <= vf_min(s->budget.bytes, s->budget.room.bytes))
         return vf_pass_on(s->error, &fault);
-    const voicefit_costly_clip *longest = costliest->items, *wordiest = longest + costliest->count - 1;
+    const voicefit_costly_clip *longest = costliest->items,
+                               *wordiest = longest + costliest->count - 1;
     return VF_FAIL(s->error, fault.status,
                    "%s The clip that sets it is %s (%.1f s, %" PRId64 " symbols)%s%s; `voicefit "
                    "prepare --max-seconds S` splits long clips.",
@@ -88,9 +93,9 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .ledger = ledger,
         .ledger_count = VF_LEDGER_ITEMS,
         .savings = advice.savings,
-.saving_count = advice.saving_count,
-.costliest = advice.costliest.items,
-.costliest_count = advice.costliest.count,
+        .saving_count = advice.saving_count,
+        .costliest = advice.costliest.items,
+        .costliest_count = advice.costliest.count,
         .device = s->device.id,
     };
     bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;

@@ -21,10 +21,11 @@ static bool same_value(const vf_session *s, const char *key, const json_t *saved
     bool same =
         was && is &&
         (strcmp(was, is) == 0 || may_change(s, key, saved, given) ||
-         VF_FAIL(s->error, VF_BAD_INPUT,
-                 "%s was trained with %s %.300s, but this command gives %.300s. Resume with the same "
-                 "config, or start a new --out from these weights with --init.",
-                 vf_voice_path(&s->voice), key, was, is));
+         VF_FAIL(
+             s->error, VF_BAD_INPUT,
+             "%s was trained with %s %.300s, but this command gives %.300s. Resume with the same "
+             "config, or start a new --out from these weights with --init.",
+             vf_voice_path(&s->voice), key, was, is));
     vf_free(was);
     vf_free(is);
     return same;

@@ -66,7 +66,8 @@ static bool collect(void *context, const vf_arena *arena, const vf_emission *out
     int64_t at = output->shape.clips ? output->shape.starts[0] * output->shape.channels : 0;
     for (int port = 0; port < output->port; port++)
         at += vf_elements(c->graph->outputs.items[port].shape);
-    return vf_arena_read(arena, output->offset, c->results + at, vf_shape_bytes(output->shape), error);
+    return vf_arena_read(arena, output->offset, c->results + at, vf_shape_bytes(output->shape),
+                         error);
 }
 
 bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *inputs,

@@ -9,8 +9,9 @@
 // A name in a config, its copies in the tables here, and its text in a checkpoint's header.
 enum { TABLE_ENTRY_BYTES = 768 };
 
-#define OTHER_WAYS                                                                               \
-    "A new voice can read them with --language L, with --lexicon FILE, or as characters with " \
+#define OTHER_WAYS                                                                              \
+    "A new voice, without --init, can read them with --language L, with --lexicon FILE, or as " \
+    "characters with "                                                                          \
     "--set %s=basic_cleaners"
 
 static json_t *speaker_names(const vf_session *s) {
@@ -24,8 +25,8 @@ static bool is_named(const vf_session *s, int64_t row) {
 // A list's speaker 5 is row 5, as the original has it, unless that row has another's name.
 static int row_by_number(const vf_session *s, const char *name) {
     int64_t row = -1;
-    bool is_free = vf_parse_integer(name, &row) && row >= 0 && row < s->model->speakers &&
-                   !is_named(s, row);
+    bool is_free =
+        vf_parse_integer(name, &row) && row >= 0 && row < s->model->speakers && !is_named(s, row);
     return is_free ? (int)row : -1;
 }
 
@@ -53,7 +54,8 @@ static int name_speaker(vf_scribe *scribe, const char *name, vf_error *error) {
     return row;
 }
 
-static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *script, vf_error *error) {
+static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *script,
+                         vf_error *error) {
     if (!scribe->first_speaker.items && !vf_buffer_set(&scribe->first_speaker, written, error))
         return false;
     scribe->has_speakers |= strcmp(written, scribe->first_speaker.items) != 0;
@@ -63,7 +65,8 @@ static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *scri
     const char *name = json_string_value(valid);
     const json_t *known = name ? json_object_get(scribe->speaker_numbers, name) : NULL;
     if (name)
-        script->speaker = known ? (int)json_integer_value(known) : name_speaker(scribe, name, error);
+        script->speaker =
+            known ? (int)json_integer_value(known) : name_speaker(scribe, name, error);
     json_decref(valid);
     return error->status == VF_OK;
 }
@@ -75,7 +78,8 @@ static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
     for (const char *text = row->text; vf_next_letter(&text);)
         characters++;
     if (!characters)
-        return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.", row->no_text);
+        return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.",
+                       row->no_text);
     if (characters < model->shortest_text || characters > model->longest_text)
         return VF_FAIL(fault, VF_BAD_INPUT,
                        "its text has %d characters, outside the config's min_text_len and "
@@ -92,11 +96,12 @@ static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
                        "`voicefit text` shows what is read.",
                        vf_buffer_text(&spelling->lost));
     return spelling->ids.count ||
-           VF_FAIL(fault, VF_BAD_INPUT, "nothing is left of its text once it is cleaned. Write it out.");
+           VF_FAIL(fault, VF_BAD_INPUT,
+                   "nothing is left of its text once it is cleaned. Write it out.");
 }
 
-static bool check_extent(const vf_row *row, const vf_model *model, int64_t samples, vf_extent extent,
-                         vf_error *fault) {
+static bool check_extent(const vf_row *row, const vf_model *model, int64_t samples,
+                         vf_extent extent, vf_error *fault) {
     if (samples <= model->features.reflected && !model->takes_stored_mels)
         return VF_FAIL(fault, VF_BAD_INPUT,
                        "%s is too short: it has %" PRId64 " samples, and a frame needs over %d. "
@@ -110,9 +115,8 @@ static bool check_extent(const vf_row *row, const vf_model *model, int64_t sampl
                    row->path, extent.symbols, extent.frames);
 }
 
-static const int *write_script(void *context, const vf_row *row, int64_t samples, vf_script *script,
-                               vf_error *fault) {
-    vf_scribe *scribe = context;
+static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t samples,
+                             vf_script *script, vf_error *fault) {
     const vf_model *model = scribe->session->model;
     const vf_spelling *spelling = &scribe->spelling;
     if (!check_text(scribe, row, fault))
@@ -133,17 +137,27 @@ static const int *write_script(void *context, const vf_row *row, int64_t samples
     return spelling->ids.items;
 }
 
+// A symbol that only a skipped clip has would never be trained, and so must not be spoken.
+static const int *write_script(void *context, const vf_row *row, int64_t samples, vf_script *script,
+                               vf_error *fault) {
+    vf_scribe *scribe = context;
+    int known = vf_symbol_count(scribe->front_end);
+    const int *ids = try_script(scribe, row, samples, script, fault);
+    if (!ids)
+        vf_forget_symbols(scribe->front_end, known);
+    return ids;
+}
+
 static bool has_key(const vf_session *s, vf_text_key key) {
     return json_string_length(vf_text_value(&s->config, key)) > 0;
 }
 
+static bool has_dictionary(const vf_session *s) {
+    return has_key(s, VF_LANGUAGE_KEY) || has_key(s, VF_LEXICON_KEY);
+}
+
 // A cleaner would make Latin letters of a list's phonemes.
 static bool heed_phonemes(vf_session *s, const vf_dataset *listed) {
-    if (has_key(s, VF_LANGUAGE_KEY) || has_key(s, VF_LEXICON_KEY))
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "%s holds phonemes already. Give the list of plain text, or leave out "
-                       "--language and --lexicon.",
-                       listed->path);
     vf_say(s->log, "%s holds phonemes, so no cleaner runs, and this voice will take phonemes.",
            listed->path);
     return vf_text_put(&s->config, VF_CLEANERS_KEY, json_array(), listed->path) &&
@@ -160,20 +174,30 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
                        "writes them.",
                        listed->path, s->kind->name);
     *scribe = (vf_scribe){s, .speaker_numbers = json_object()};
-    scribe->learns = !vf_voice_path(&s->voice) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
+    scribe->learns =
+        !vf_voice_path(&s->voice) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
     for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
         if (is_named(s, (int64_t)row))
-            vf_json_put(scribe->speaker_numbers, json_string_value(json_array_get(speaker_names(s), row)),
+            vf_json_put(scribe->speaker_numbers,
+                        json_string_value(json_array_get(speaker_names(s), row)),
                         json_integer((json_int_t)row), s->error);
     return s->error->status == VF_OK &&
-           (!listed->reading.text_is_phonemes || !scribe->learns || heed_phonemes(s, listed)) &&
+           (!listed->reading.text_is_phonemes || !scribe->learns || has_dictionary(s) ||
+            heed_phonemes(s, listed)) &&
            (scribe->front_end = vf_front_end_for(&s->config, scribe->learns));
 }
 
-void vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
+bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
+    const vf_session *s = scribe->session;
     scribe->dataset = dataset;
-    dataset->demands.write_script = scribe->session ? write_script : NULL;
+    dataset->demands.write_script = s ? write_script : NULL;
     dataset->demands.context = scribe;
+    return !s || !dataset->reading.text_is_phonemes ||
+           !(has_dictionary(s) || vf_text_is_romanised(&s->config)) ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s holds phonemes, but this voice reads plain text. Give a list of that, or "
+                   "train a new voice on phonemes alone, without --language or --lexicon.",
+                   dataset->path);
 }
 
 static void say_way_of_reading(const vf_scribe *scribe) {
@@ -185,7 +209,8 @@ static void say_way_of_reading(const vf_scribe *scribe) {
                json_string_value(vf_text_value(&s->config, VF_LANGUAGE_KEY)), symbols, table);
     else if (has_key(s, VF_LEXICON_KEY) || has_key(s, VF_CMUDICT_KEY))
         vf_say(s->log,
-               "reading the texts through a dictionary: %d symbols%s. %s that it lacks, which are spelt.",
+               "reading the texts through a dictionary: %d symbols%s. %s that it lacks, which are "
+               "spelt.",
                symbols, table,
                vf_counted(scribe->counts.with_unlisted_words, 0, "text~ with words").text);
     else
@@ -209,8 +234,9 @@ static void say_findings(const vf_scribe *scribe) {
                "mends that.",
                vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
     if (scribe->has_speakers && !s->model->speakers)
-        vf_say(s->log, "warning: the data has several speakers, and this config learns them as one. "
-                       "--set model.n_speakers=2 --set model.gin_channels=256 tells them all apart.");
+        vf_say(s->log,
+               "warning: the data has several speakers, and this config learns them as one. "
+               "--set model.n_speakers=2 --set model.gin_channels=256 tells them all apart.");
     if (s->model->speakers && named > s->model->speakers)
         vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
 }
@@ -224,16 +250,17 @@ bool vf_scribe_finish(vf_scribe *scribe, bool insists) {
         vf_error_set(insists ? s->error : &fault, VF_BAD_INPUT,
                      "%d of %d texts would lose letters that the voice has no symbol for, such as "
                      "%s. " OTHER_WAYS ".",
-                     scribe->counts.losing, scribe->counts.texts, vf_buffer_text(&scribe->first_loss),
+                     scribe->counts.losing, scribe->counts.texts,
+                     vf_buffer_text(&scribe->first_loss),
                      vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
     if (s->error->status != VF_OK)
         return false;
     if (fault.status != VF_OK)
         vf_say(s->log, "training would be refused: %s", fault.message);
     say_findings(scribe);
-    scribe->lasting_bytes =
-        vf_front_end_library_bytes(scribe->front_end) +
-        TABLE_ENTRY_BYTES * (vf_symbol_count(scribe->front_end) + (int64_t)json_array_size(speaker_names(s)));
+    scribe->lasting_bytes = vf_front_end_library_bytes(scribe->front_end) +
+                            TABLE_ENTRY_BYTES * (vf_symbol_count(scribe->front_end) +
+                                                 (int64_t)json_array_size(speaker_names(s)));
     scribe->passing_bytes = vf_front_end_host_bytes(scribe->front_end);
     return vf_store_symbols(&s->config, scribe->front_end) &&
            vf_session_reopen_model(s, VF_FOR_TRAINING);
@@ -269,7 +296,8 @@ void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log) {
     if (spelling->is_romanised)
         vf_say(log, "warning: letters of another script are read as Latin ones.");
     if (spelling->mistake)
-        vf_say(log,
-               "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
-               spelling->mistake);
+        vf_say(
+            log,
+            "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
+            spelling->mistake);
 }

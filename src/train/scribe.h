@@ -29,7 +29,7 @@ typedef struct {
 
 // These do nothing for a model without text. `listed` decides only whether texts are phonemes.
 bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed);
-void vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
+bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
 // Says what it found, and opens the session's model again with the tables as they now are. If it
 // `insists`, it fails when most texts lose letters.
 bool vf_scribe_finish(vf_scribe *scribe, bool insists);

@@ -49,8 +49,17 @@ static bool inherit_text(vf_session *s) {
     const char *path = vf_voice_path(&s->voice);
     bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
               vf_voice_overlay_config(&s->voice, &own);
-    for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++)
-        ok = vf_text_put(&s->config, key, json_deep_copy(vf_text_value(&own, key)), path);
+    for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++) {
+        vf_phrase name = vf_text_key_name(&own, key);
+        const json_t *given = vf_text_value(&s->config, key), *kept = vf_text_value(&own, key);
+        bool is_same_path = json_is_string(given) && json_is_string(kept) &&
+                            vf_ends_with(json_string_value(kept), json_string_value(given));
+        if (json_object_get(s->config.origins, name.text) && !json_equal(given, kept) &&
+            !is_same_path)
+            vf_say(s->log, "keeping the voice's %s, not that of %s. --set changes it.", name.text,
+                   s->job->options.config);
+        ok = vf_text_put(&s->config, key, json_deep_copy(kept), path);
+    }
     vf_config_free(&own);
     return ok;
 }
@@ -83,10 +92,9 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     vf_config *config = &s->config;
     bool ok =
         settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
-    if (ok && o->config && s->kind->text && vf_voice_is_ours(&s->voice))
-        ok = inherit_text(s);
     if (ok && o->config)
-        ok = vf_config_overlay_named(config, o->config);
+        ok = vf_config_overlay_named(config, o->config) &&
+             (!s->kind->text || !vf_voice_is_ours(&s->voice) || inherit_text(s));
     else if (ok && voice)
         ok = vf_voice_overlay_config(&s->voice, config);
     for (int i = 0; ok && i < o->assignments.count; i++)

@@ -38,7 +38,7 @@ typedef struct {
     vf_plan plan;            // zeroed if nothing better than that was found
     vf_budget budget;
     int64_t skipped_steps; // so far in the run, for not being finite
-    int64_t device_bytes; // on a remote device: as planned, or as last measured
+    int64_t device_bytes;  // on a remote device: as planned, or as last measured
 } vf_session;
 
 vf_session vf_session_for(voicefit_job *job, vf_device_use device_use);

@@ -27,7 +27,8 @@ static bool takes_same_mel(const vf_session *voice, const vf_session *vocoder) {
         vf_error_set(voice->error, VF_BAD_INPUT,
                      "the vocoder %s takes another mel than %s gives: %s. Train a vocoder with the "
                      "voice's settings, or leave --vocoder out.",
-                     vf_voice_path(&vocoder->voice), vf_voice_path(&voice->voice), differences.items);
+                     vf_voice_path(&vocoder->voice), vf_voice_path(&voice->voice),
+                     differences.items);
     vf_free(differences.items);
     return voice->error->status == VF_OK;
 }
@@ -37,12 +38,14 @@ static bool open_vocoder(vf_sounder *sounder, vf_session *s, const char *out) {
     sounder->job.log = *s->log;
     *v = vf_session_for(&sounder->job, VF_NO_DEVICE);
     v->error = s->error;
-    if (!vf_session_configure(v, NULL, s->job->options.vocoder) || !vf_session_may_write(v, out, NULL))
+    if (!vf_session_configure(v, NULL, s->job->options.vocoder) ||
+        !vf_session_may_write(v, out, NULL))
         return false;
     if (!v->kind->build_vocoder)
         return VF_FAIL(s->error, VF_BAD_INPUT, "--vocoder %s is a %s voice. Give a hifigan one.",
                        s->job->options.vocoder, v->kind->name);
-    if (!vf_session_open_model(v, VF_FOR_SYNTHESIS) || !takes_same_mel(s, v) || !vf_weights_match(v, false))
+    if (!vf_session_open_model(v, VF_FOR_SYNTHESIS) || !takes_same_mel(s, v) ||
+        !vf_weights_match(v, false))
         return false;
     v->config.log = &(const vf_log){0}; // what there is to say of it has been said
     sounder->model = v->kind->open(&v->config, VF_FOR_SYNTHESIS, &s->store);

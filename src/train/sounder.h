@@ -1,5 +1,5 @@
-// Turns the mels of a voice with text into samples: through a vocoder that shares its arena, or else
-// by Griffin-Lim.
+// Turns the mels of a voice with text into samples: through a vocoder that shares its arena, or
+// else by Griffin-Lim.
 #ifndef VF_TRAIN_SOUNDER_H
 #define VF_TRAIN_SOUNDER_H
 

@@ -6,6 +6,7 @@
 #include "train/sounder.h"
 #include "train/weights.h"
 
+#include <stdio.h>
 #include <string.h>
 
 // What one pass is planned for. A sentence that needs more is spoken in parts.
@@ -28,6 +29,7 @@ typedef struct {
     void *context;
     char text[PASS_BYTES + VF_SENTENCE_LOOKAHEAD + 1]; // read, and not yet spoken
     int64_t passes, samples;
+    bool is_in_group; // that the last pass had to cut
     int warnings;
     vf_wav wav;
 } speech;
@@ -39,7 +41,8 @@ static bool fail_with_speakers(const vf_session *s, const char *name) {
         vf_error_set(s->error, VF_BAD_INPUT, "%s has only one speaker. Leave --speaker out.",
                      vf_voice_path(&s->voice));
     else if (!json_array_size(names))
-        vf_error_set(s->error, VF_BAD_INPUT, "%s has no speaker \"%s\". Give a number from 0 to %d.",
+        vf_error_set(s->error, VF_BAD_INPUT,
+                     "%s has no speaker \"%s\". Give a number from 0 to %d.",
                      vf_voice_path(&s->voice), name, s->model->speakers - 1);
     else if (list)
         vf_error_set(s->error, VF_BAD_INPUT, "%s has no speaker \"%s\". Give one of %.1000s.",
@@ -105,7 +108,8 @@ static bool make_room(speech *sp, int64_t samples) {
 
 static bool pause_briefly(speech *sp) {
     static const float silence[256];
-    int64_t blocks = (int64_t)(PAUSE_SECONDS * sp->session.model->features.rate) / VF_COUNT(silence);
+    int64_t blocks =
+        (int64_t)(PAUSE_SECONDS * sp->session.model->features.rate) / VF_COUNT(silence);
     bool ok = make_room(sp, blocks * VF_COUNT(silence));
     while (ok && blocks--)
         ok = vf_wav_append(&sp->wav, silence, VF_COUNT(silence), sp->session.error);
@@ -116,11 +120,13 @@ static void warn(speech *sp, bool is_cut_off) {
     const vf_log *log = sp->session.log;
     const vf_spelling *spelling = &sp->spelling;
     if (is_cut_off)
-        vf_say(log,
-               "warning: \"%s\" would last over %d s, and is cut off there. The voice may need more "
-               "training, or a higher --speed.",
-               vf_buffer_text(&spelling->shown), PASS_SECONDS);
-    if (!spelling->lost_letters && !spelling->lost_marks && !spelling->mistake && !spelling->is_romanised)
+        vf_say(
+            log,
+            "warning: \"%s\" would last over %d s, and is cut off there. The voice may need more "
+            "training, or a higher --speed.",
+            vf_buffer_text(&spelling->shown), PASS_SECONDS);
+    if (!spelling->lost_letters && !spelling->lost_marks && !spelling->mistake &&
+        !spelling->is_romanised)
         return;
     if (sp->warnings++ < MOST_WARNINGS)
         vf_warn_of_spelling(spelling, log);
@@ -136,24 +142,37 @@ static bool sound(speech *sp) {
                        "%s gives numbers that are not finite. Lower --variation, or use an earlier "
                        "checkpoint.",
                        vf_voice_path(&s->voice));
-    return (!sp->passes++ || pause_briefly(sp)) && make_room(sp, r->frames * s->model->features.hop) &&
+    return (!sp->passes++ || pause_briefly(sp)) &&
+           make_room(sp, r->frames * s->model->features.hop) &&
            vf_sound(&sp->sounder, s->model, r->mel, r->frames, &sp->wav, s->error);
 }
 
+// Whether so many bytes of the text end within a group of phonemes. A stray brace lasts only to the
+// end of its sentence.
+static bool end_in_group(const speech *sp, int bytes) {
+    bool is_open = sp->is_in_group;
+    for (int i = 0; i < bytes; i++)
+        is_open = sp->text[i] == '{' || (is_open && !strchr("}.!?", sp->text[i]));
+    return is_open && sp->text[bytes];
+}
+
 static bool spell(speech *sp, int bytes) {
-    char piece[PASS_BYTES + 1] = "";
-    memcpy(piece, sp->text, (size_t)bytes);
-    for (int end = bytes; end > 0 && strchr(WHITE_SPACE, piece[end - 1]); end--)
-        piece[end - 1] = 0;
-    return vf_spell(sp->front_end, piece + strspn(piece, WHITE_SPACE), &sp->spelling, sp->session.error);
+    int first = (int)vf_min((int64_t)strspn(sp->text, WHITE_SPACE), bytes), end = bytes;
+    while (end > first && strchr(WHITE_SPACE, sp->text[end - 1]))
+        end--;
+    char piece[PASS_BYTES + sizeof "{}"];
+    snprintf(piece, sizeof piece, "%s%.*s%s", sp->is_in_group ? "{" : "", end - first,
+             sp->text + first, end_in_group(sp, bytes) ? "}" : "");
+    return vf_spell(sp->front_end, piece, &sp->spelling, sp->session.error);
 }
 
 // Speaks as much of the first sentence as a pass holds. Returns how many bytes; 0 on failure.
 static int speak_some(speech *sp) {
     vf_session *s = &sp->session;
     const vf_options *o = &s->job->options;
-    vf_delivery delivery = {o->speed > 0 ? o->speed : 1, o->has_variation ? o->variation : -1,
-                            vf_random(vf_random_key(s->model->seed, "speech"), (uint64_t)sp->passes)};
+    vf_delivery delivery = {
+        o->speed > 0 ? o->speed : 1, o->has_variation ? o->variation : -1,
+        vf_random(vf_random_key(s->model->seed, "speech"), (uint64_t)sp->passes)};
     for (int most_bytes = PASS_BYTES;;) {
         int bytes = vf_sentence_bytes(sp->text, most_bytes);
         if (!spell(sp, bytes))
@@ -161,7 +180,8 @@ static int speak_some(speech *sp) {
         const int *ids = sp->spelling.ids.items;
         int count = vf_reciter_room(&sp->reciter, ids, sp->spelling.ids.count);
         int64_t frames = 0;
-        if (count && !vf_reciter_read(&sp->reciter, ids, count, sp->speaker, delivery, &frames, s->error))
+        if (count &&
+            !vf_reciter_read(&sp->reciter, ids, count, sp->speaker, delivery, &frames, s->error))
             return 0;
         bool fits = count == sp->spelling.ids.count && frames <= sp->reciter.most.frames;
         if (fits || bytes <= SMALLEST_PASS_BYTES) {
@@ -194,6 +214,7 @@ static bool speak_all(speech *sp, const char *out) {
     bool ok = vf_wav_create(&sp->wav, out, rate, 0, s->error);
     while (ok && refill(sp) && *sp->text) {
         int bytes = speak_some(sp);
+        sp->is_in_group = end_in_group(sp, bytes);
         memmove(sp->text, sp->text + bytes, sizeof sp->text - (size_t)bytes);
         ok = bytes && vf_session_may_go_on(s, (voicefit_progress){VOICEFIT_SENTENCE, sp->passes});
     }

@@ -25,10 +25,12 @@ static bool spell(vf_session *s, const char *text, vf_spelling *spelling) {
     int before = front_end ? vf_symbol_count(front_end) : 0;
     bool ok = front_end && vf_spell(front_end, text, spelling, s->error);
     if (ok && vf_symbol_count(front_end) > before)
-        vf_say(s->log, "ids from %d up depend on the data. Give a voice in place of %s to see its own.",
+        vf_say(s->log,
+               "ids from %d up depend on the data. Give a voice in place of %s to see its own.",
                before, s->kind->name);
     if (ok && !vf_voice_path(&s->voice))
-        ok = vf_store_symbols(&s->config, front_end) && vf_session_reopen_model(s, VF_FOR_SYNTHESIS);
+        ok =
+            vf_store_symbols(&s->config, front_end) && vf_session_reopen_model(s, VF_FOR_SYNTHESIS);
     vf_front_end_close(front_end);
     if (ok)
         vf_warn_of_spelling(spelling, s->log);
@@ -40,7 +42,8 @@ void vf_show_text(voicefit_job *job, const char *model, const char *text) {
     vf_spelling spelling = {0};
     bool is_voice = !vf_is_model_name(model) && vf_path_kind_of(model) != VF_PATH_ABSENT;
     if (vf_session_configure(&s, is_voice ? NULL : model, is_voice ? model : NULL) &&
-        vf_require_text(&s) && vf_session_open_model(&s, VF_FOR_SYNTHESIS) && spell(&s, text, &spelling))
+        vf_require_text(&s) && vf_session_open_model(&s, VF_FOR_SYNTHESIS) &&
+        spell(&s, text, &spelling))
         give(&s, &spelling);
     vf_spelling_free(&spelling);
     vf_session_close(&s);

@@ -73,13 +73,17 @@ static bool prepare(training *t, const char *model, const char *data, const char
     return true;
 }
 
+// Its batch is not grouped by length, since it stands for all the data.
 static bool start_from_data(training *t) {
     vf_session *s = &t->course.session;
-    const vf_batch *batch = vf_loader_next(t->loader, s->log, s->error);
-    if (!batch || !vf_run_start(&t->course.start, batch, s->error))
-        return false;
-    vf_loader_seek(t->loader, 1);
-    return true;
+    vf_loader_settings ungrouped = t->course.loading;
+    ungrouped.sampling.groups_lengths = false;
+    vf_loader *loader = vf_loader_start(ungrouped, 1, s->error);
+    const vf_batch *batch = loader ? vf_loader_next(loader, s->log, s->error) : NULL;
+    bool ok = batch && vf_run_start(&t->course.start, batch, s->error);
+    vf_loader_stop(loader);
+    vf_heap_trim();
+    return ok;
 }
 
 static bool start(training *t) {
@@ -96,8 +100,8 @@ static bool start(training *t) {
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
     bool is_new = !vf_voice_path(&s->voice);
     vf_voice_close(&s->voice);
-    t->loader = vf_loader_start(t->course.loading, t->run.step + 1, s->error);
-    return t->loader && (!is_new || !t->course.start.arena || start_from_data(t));
+    return (!is_new || !t->course.start.arena || start_from_data(t)) &&
+           (t->loader = vf_loader_start(t->course.loading, t->run.step + 1, s->error));
 }
 
 static bool announce(training *t, voicefit_progress progress) {
@@ -123,6 +127,21 @@ static bool post_next(void *context, vf_error *error) {
     training *t = context;
     return load_next(t, t->next.number + 1) &&
            (t->next.posted = vf_post_step(&t->course.session, &t->next));
+}
+
+// Saves the state as that of `skips` steps ago, all of which changed nothing. The metrics reach the
+// disk first, so that a checkpoint is never ahead of them.
+static bool save_before(training *t, int skips) {
+    vf_session *s = &t->course.session;
+    if (t->step - skips <= t->saved_step)
+        return true;
+    t->saved_step = t->step - skips;
+    return vf_file_sync(&t->run.metrics, s->error) &&
+           vf_checkpoint_save(s, t->run.path, t->saved_step, s->skipped_steps - skips);
+}
+
+static bool save(training *t) {
+    return save_before(t, 0);
 }
 
 static void name_clips(const training *t, const vf_batch *batch) {
@@ -152,8 +171,8 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
     char *path = vf_run_file(&t->run, "skipped", step, ".safetensors", s->error);
     bool ok = path && vf_batch_write(t->next.batch, s->model, step, path, s->error);
     if (ok)
-        vf_say(s->log, "saved its batch as %s, for `voicefit replay %s` with --init %s.", path,
-               s->kind->name, t->run.path);
+        vf_say(s->log, "saved its batch as %s, for `voicefit replay %s`.", path, s->kind->name);
+    ok = ok && (t->batches_saved > 1 || save_before(t, 1)); // so that one can be replayed exactly
     vf_free(path);
     return ok;
 }
@@ -228,29 +247,19 @@ static bool validate(training *t, int64_t step) {
     return ok;
 }
 
-// The metrics reach the disk first, so that a checkpoint is never ahead of them.
-static bool save(training *t) {
-    vf_session *s = &t->course.session;
-    bool saved = t->saved_step == t->step;
-    t->saved_step = t->step;
-    return saved ||
-           (vf_file_sync(&t->run.metrics, s->error) && vf_checkpoint_save(s, t->run.path, t->step));
-}
-
 // The skipped steps have changed nothing, so the state is still that of the last good one.
 static bool give_up(training *t) {
     vf_session *s = &t->course.session;
-    int64_t last = t->step;
-    t->step -= t->skips_in_a_row;
-    s->skipped_steps -= t->skips_in_a_row;
-    return (t->step <= t->saved_step || save(t)) &&
+    int64_t good = t->step - t->skips_in_a_row;
+    return save_before(t, t->skips_in_a_row) &&
            VF_FAIL(
                s->error, VF_FAILED,
                "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
                "Check the clips named above, or lower learning_rate and start a new --out, with "
                "--init from a checkpoint that was still learning.",
-               t->step + 1, last,
-               t->step ? "The newest checkpoint holds the last good state." : "No step was good.");
+               good + 1, t->step,
+               good ? "The newest checkpoint holds the state from before them."
+                    : "No step was good.");
 }
 
 static bool is_validated(const vf_options *o, int64_t step) {
@@ -267,7 +276,8 @@ static bool run_steps(training *t) {
     while (ok && !last && !t->stopping) {
         ok = learn(t, ++t->step);
         last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
-        if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP || (last && t->skips_in_a_row == t->step)))
+        if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP ||
+                   (last && t->skips_in_a_row == t->step - t->run.step)))
             return give_up(t);
         if (ok && (last || t->step % (o->save_every ? o->save_every : SAVE_EVERY) == 0))
             ok = save(t);

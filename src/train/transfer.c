@@ -101,8 +101,8 @@ static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, i
 static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
                          destination to, vf_error *error) {
     for (int64_t done = 0; done < vf_elements(shape); done += next_floats(t, shape, done))
-        if (!write_units(t, arena, offset + done * FLOAT_BYTES, next_floats(t, shape, done), to, done,
-                         error))
+        if (!write_units(t, arena, offset + done * FLOAT_BYTES, next_floats(t, shape, done), to,
+                         done, error))
             return false;
     return true;
 }
@@ -122,7 +122,8 @@ bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission
                             (destination){file, tensor, shape.channels, taps}, error);
     destination to = {file, tensor, tensor->elements / tensor->sizes[0], taps};
     for (int clip = 0; clip < shape.clips; clip++)
-        if (!write_units(t, arena, output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape),
+        if (!write_units(t, arena,
+                         output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape),
                          vf_clip_rows(shape, clip) * shape.channels, to,
                          (shape.first_clip + clip) * to.unit_floats, error))
             return false;

@@ -60,8 +60,9 @@ static bool compare(void *context, vf_excerpt audio, int64_t first, int64_t coun
 
 static bool add_clip(void *validator, vf_validation *validation, int clip, vf_error *error) {
     vf_validator *v = validator;
-    comparison c = {v, validation,
-                    vf_dataset_open_clip(validation->dataset, clip, v->pieces.model->examples.level, error)};
+    comparison c = {
+        v, validation,
+        vf_dataset_open_clip(validation->dataset, clip, v->pieces.model->examples.level, error)};
     if (!c.recording)
         return false;
     int64_t frames = vf_analyser_frame_count(&v->input, c.recording);

@@ -1,5 +1,5 @@
-// Validation changes no state. A vocoder's error is the mean, over whole clips, of the mean absolute
-// difference between the mel of a clip and the mel of its resynthesis.
+// Validation changes no state. A vocoder's error is the mean, over whole clips, of the mean
+// absolute difference between the mel of a clip and the mel of its resynthesis.
 #ifndef VF_TRAIN_VALIDATE_H
 #define VF_TRAIN_VALIDATE_H
 

@@ -18,7 +18,8 @@ typedef struct {
 
 static bool is_vocoder(const vf_session *s) {
     return s->kind->build_vocoder ||
-           VF_FAIL(s->error, VF_BAD_INPUT, "%s is a %s voice, which takes text. Use `voicefit speak`.",
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s is a %s voice, which takes text. Use `voicefit speak`.",
                    vf_voice_path(&s->voice), s->kind->name);
 }
 
@@ -96,9 +97,9 @@ static bool synthesise(vocoding *v, const char *out) {
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out) {
     vocoding v = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &v.session;
-    if (vf_session_configure(s, NULL, voice) && is_vocoder(s) && vf_session_may_write(s, out, input) &&
-        vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&
-        open_input(&v, input) && fit(&v))
+    if (vf_session_configure(s, NULL, voice) && is_vocoder(s) &&
+        vf_session_may_write(s, out, input) && vf_session_open_model(s, VF_FOR_SYNTHESIS) &&
+        vf_weights_match(s, false) && open_input(&v, input) && fit(&v))
         synthesise(&v, out);
     vf_wav_close(&v.wav);
     vf_analyser_close(&v.analyser);

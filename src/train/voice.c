@@ -49,9 +49,12 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
             "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
             vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
     const char *model = vf_safetensors_note(file, "model"),
-               *step = vf_safetensors_note(file, "step"), *skipped = vf_safetensors_note(file, "skipped_steps");
+               *step = vf_safetensors_note(file, "step"),
+               *skipped = vf_safetensors_note(file, "skipped_steps");
     if (!model || !step || !vf_safetensors_note(file, "config") ||
-        !vf_parse_integer(step, &voice->step) || voice->step < 0 || (skipped && (!vf_parse_integer(skipped, &voice->skipped_steps) || voice->skipped_steps < 0 || voice->skipped_steps > voice->step)))
+        !vf_parse_integer(step, &voice->step) || voice->step < 0 ||
+        (skipped && (!vf_parse_integer(skipped, &voice->skipped_steps) ||
+                     voice->skipped_steps < 0 || voice->skipped_steps > voice->step)))
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has lost its model, config or step. Use an earlier checkpoint.",
                        vf_voice_path(voice));
@@ -130,7 +133,8 @@ bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_co
     char *text = vf_json_text(config->values, JSON_COMPACT, error);
     bool ok = text && add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
               vf_safetensors_add_note(file, "model", kind->name, error) &&
-              add_number(file, "step", step, error) && (!skipped_steps || add_number(file, "skipped_steps", skipped_steps, error)) &&
+              add_number(file, "step", step, error) &&
+              (!skipped_steps || add_number(file, "skipped_steps", skipped_steps, error)) &&
               vf_safetensors_add_note(file, "config", text, error);
     vf_free(text);
     return ok;

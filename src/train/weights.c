@@ -74,7 +74,8 @@ bool vf_weights_match(const vf_session *s, bool resuming) {
         if (!is_in_files(slot, resuming) || same_network(slot->name, fresh))
             continue;
         // What speaks is never made up: a vocoder's first network, or any of another model.
-        if (loaded && !resuming && !s->kind->text && !voice_has_network(&s->voice.weights, slot->name)) {
+        if (loaded && !resuming && !s->kind->text &&
+            !voice_has_network(&s->voice.weights, slot->name)) {
             fresh = slot->name;
             vf_say(s->log,
                    "%s has no weights for %.*s, which starts fresh; the voice will get worse "
@@ -106,7 +107,8 @@ bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, 
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor =
             is_in_files(slot, resuming) ? vf_safetensors_find(file, slot->name) : NULL;
-        if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor, s->error))
+        if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor,
+                                 s->error))
             return false;
     }
     return true;
@@ -141,10 +143,10 @@ bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, boo
     return true;
 }
 
-bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step) {
+bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t skipped_steps) {
     vf_safetensors file = {0};
     char *path = vf_checkpoint_path(run, step, s->error);
-    bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, s->skipped_steps, s->error) &&
+    bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, skipped_steps, s->error) &&
               vf_weights_declare(s, &file, "", true) &&
               vf_safetensors_create(&file, path, s->error) && vf_weights_write(s, &file, 0, true) &&
               vf_file_commit(&file.file, s->error);

@@ -21,6 +21,6 @@ bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *p
                         bool moments);
 bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, bool moments);
 
-bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step);
+bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t skipped_steps);
 
 #endif

@@ -126,7 +126,7 @@ static void label_all(const alignment *a, vf_stretch stretch, int tokens) {
 }
 
 bool vf_align_words(vf_recording *recording, const vf_gaps *gaps, vf_stretch stretch,
-              const vf_split_request *request, const vf_tokens *tokens, vf_error *error) {
+                    const vf_split_request *request, const vf_tokens *tokens, vf_error *error) {
     alignment a = {0};
     if (vf_frames_speak(request->language, request->text, tokens, &a.spoken, error) &&
         vf_frames_hear(recording, gaps, stretch, &a.heard, error))

@@ -52,7 +52,7 @@ const char vf_glowtts_absent_values[] = VF_JSON({"model": {
 // Audio is always read at its true scale, whatever max_wav_value says.
 const char *const vf_glowtts_ignored_keys[] = {
     "train.use_cuda",        "train.fp16_run",     "train.log_interval", "data.training_files",
-    "data.validation_files", "data.max_wav_value", NULL};
+    "data.validation_files", "data.max_wav_value", "data.add_space",     NULL};
 
 enum { MOST_CHANNELS = 16384, MOST_TAPS = 255, MOST_DILATION = 1 << 16, MOST_SPEAKERS = 1 << 20 };
 
@@ -139,7 +139,8 @@ static void read_decoder(vf_config *config, glowtts_config *c) {
     c->decoder.split = count(config, "model.n_split", 2, VF_LARGEST_INVERSE);
     vf_config_require(config, "model.n_split",
                       c->decoder.split % 2 == 0 && c->decoder.width % c->decoder.split == 0,
-                      "be even and divide n_mel_channels times n_sqz, which is %d", c->decoder.width);
+                      "be even and divide n_mel_channels times n_sqz, which is %d",
+                      c->decoder.width);
     c->decoder.sigmoid_scale = vf_config_flag(config, "model.sigmoid_scale");
     c->decoder.dropout = (float)vf_config_number(config, "model.p_dropout_dec", 0, 0.99);
 }

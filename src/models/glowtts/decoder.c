@@ -3,7 +3,7 @@
 #include "models/glowtts/glowtts.h"
 #include "nn/fill.h"
 
-#define LEAST_VARIANCE 1e-6F
+#define FLAT_VARIANCE 1e-3F
 
 // Each group takes half of its members from each half of the channels.
 typedef struct {
@@ -28,7 +28,8 @@ static void fill_pattern(const vf_slot *slot, uint64_t seed, int64_t row, float 
 
 static void declare_coupling(glowtts_block *b, const glowtts_config *c, int flow, vf_store *store) {
     int channels = c->decoder.channels, width = c->decoder.width, layers = c->decoder.layers;
-    b->start = vf_conv_declare(store, (vf_conv_spec){width / 2, channels, 1}, COUPLING ".start", flow);
+    b->start =
+        vf_conv_declare(store, (vf_conv_spec){width / 2, channels, 1}, COUPLING ".start", flow);
     vf_conv_spec end = {channels, width, 1, .form = VF_PLAIN_KERNEL, .start = VF_ZERO_START};
     b->end = vf_conv_declare(store, end, COUPLING ".end", flow);
     for (int j = 0; j < layers; j++) {
@@ -75,8 +76,8 @@ static vf_tensor mixing_kernel(vf_graph *graph, const glowtts_decoder *d, vf_ten
                       d->config->decoder.width);
 }
 
-static vf_tensor normalise_and_mix(vf_graph *graph, const glowtts_decoder *d, const glowtts_block *b,
-                                   vf_tensor x) {
+static vf_tensor normalise_and_mix(vf_graph *graph, const glowtts_decoder *d,
+                                   const glowtts_block *b, vf_tensor x) {
     vf_tensor scales = vf_exp(graph, vf_read(graph, b->log_scales));
     x = vf_affine(graph, x, scales, vf_read(graph, b->shifts));
     return vf_conv(graph, x, mixing_kernel(graph, d, vf_read(graph, b->mixing)), VF_NONE,
@@ -98,7 +99,8 @@ static vf_tensor wavenet(vf_graph *graph, const glowtts_config *c, const glowtts
     vf_tensor conditions = speaker ? vf_conv_apply(graph, &b->condition, speaker) : VF_NONE;
     vf_tensor h = vf_conv_apply(graph, &b->start, x), skip = VF_NONE; // [positions, D]
     for (int j = 0; j <= last; j++) {
-        vf_tensor a = vf_dropout(graph, vf_conv_apply(graph, &b->dilated[j], h), c->decoder.dropout);
+        vf_tensor a =
+            vf_dropout(graph, vf_conv_apply(graph, &b->dilated[j], h), c->decoder.dropout);
         if (speaker) {
             vf_tensor own = vf_channels_of(graph, conditions, 2 * channels * j, 2 * channels);
             a = vf_add(graph, a, vf_repeat(graph, own, vf_shape_of(graph, a)));
@@ -159,7 +161,8 @@ glowtts_latent vf_glowtts_flow(vf_graph *graph, const glowtts_decoder *d, vf_ten
     }
     vf_tensor at_each_position = vf_scale(graph, by_mixings, (float)groups);
     at_each_position = vf_add(graph, at_each_position, vf_total(graph, by_norms));
-    vf_tensor positions = vf_total(graph, vf_fill(graph, vf_with_channels(vf_shape_of(graph, x), 1), 1));
+    vf_tensor positions =
+        vf_total(graph, vf_fill(graph, vf_with_channels(vf_shape_of(graph, x), 1), 1));
     glowtts_latent latent = {vf_reshape(graph, x, c->mel.bands)};
     latent.log_determinant =
         vf_affine(graph, positions, at_each_position, vf_total(graph, by_couplings));
@@ -190,6 +193,13 @@ static vf_tensor mean_of(vf_graph *graph, vf_tensor x, vf_tensor factor) {
     return vf_scale(graph, sum, 1 / (float)shape.rows);
 }
 
+// A band above the recordings' own frequencies is flat. The original stretches it a thousandfold in
+// every block, and soon overflows. This gives it a variance of 1, and leaves any other band's
+// alone.
+static vf_tensor unless_flat(vf_graph *graph, vf_tensor variance) {
+    return vf_add(graph, variance, vf_exp(graph, vf_scale(graph, variance, -1 / FLAT_VARIANCE)));
+}
+
 void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel) {
     const glowtts_config *c = d->config;
     vf_tensor x = vf_reshape(graph, mel, c->decoder.width);
@@ -201,8 +211,8 @@ void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor 
                    coupling_from(graph, c, vf_fill(graph, vf_shape_of(graph, x), 0)));
 
         vf_tensor negated = vf_scale(graph, mean, -1);
-        vf_tensor variance = vf_affine(graph, negated, mean, square);
-        vf_tensor log_scales = vf_scale(graph, vf_log_above(graph, variance, LEAST_VARIANCE), -0.5F);
+        vf_tensor variance = unless_flat(graph, vf_affine(graph, negated, mean, square));
+        vf_tensor log_scales = vf_scale(graph, vf_log_above(graph, variance, 0), -0.5F);
         vf_assign(graph, b->log_scales, log_scales);
         vf_assign(graph, b->shifts, vf_multiply(graph, negated, vf_exp(graph, log_scales)));
     }

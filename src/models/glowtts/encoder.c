@@ -53,7 +53,8 @@ static void declare_attention(glowtts_encoder_layer *layer, const glowtts_config
     layer->merge = vf_conv_declare(store, plain(channels, channels, 1), ATTENTION ".conv_o", i);
 }
 
-static void declare_layers(glowtts_encoder_layer *layers, const glowtts_config *c, vf_store *store) {
+static void declare_layers(glowtts_encoder_layer *layers, const glowtts_config *c,
+                           vf_store *store) {
     int channels = c->encoder.channels, wide = c->encoder.filter_channels, taps = c->encoder.taps;
     for (int i = 0; i < c->encoder.layers; i++)
         declare_attention(&layers[i], c, i, store);
@@ -94,7 +95,8 @@ void vf_glowtts_declare_encoder(glowtts_encoder *e, const glowtts_config *c, vf_
     declare_layers(e->layers, c, store);
     e->means = vf_conv_declare(store, plain(channels, c->mel.bands, 1), "encoder.proj_m");
     if (!c->encoder.mean_only)
-        e->log_deviations = vf_conv_declare(store, plain(channels, c->mel.bands, 1), "encoder.proj_s");
+        e->log_deviations =
+            vf_conv_declare(store, plain(channels, c->mel.bands, 1), "encoder.proj_s");
     declare_durations(e, c, store);
 }
 
@@ -118,13 +120,14 @@ static vf_tensor prenet(vf_graph *graph, const glowtts_encoder *e, vf_tensor x) 
     return vf_add(graph, x, vf_conv_apply(graph, &e->prenet_out, h));
 }
 
-static vf_tensor attend(vf_graph *graph, const glowtts_config *c, const glowtts_encoder_layer *layer,
-                        vf_tensor x) {
+static vf_tensor attend(vf_graph *graph, const glowtts_config *c,
+                        const glowtts_encoder_layer *layer, vf_tensor x) {
     bool relative = c->encoder.window != GLOWTTS_NO_WINDOW;
     vf_tensor keys = relative ? vf_read(graph, layer->relative_keys) : VF_NONE;
     vf_tensor values = relative ? vf_read(graph, layer->relative_values) : VF_NONE;
     x = vf_conv_apply_all(graph, layer->qkv, GLOWTTS_QKV, x);
-    x = vf_attention(graph, x, keys, values, c->encoder.heads, c->encoder.reach, c->encoder.dropout);
+    x = vf_attention(graph, x, keys, values, c->encoder.heads, c->encoder.reach,
+                     c->encoder.dropout);
     return vf_conv_apply(graph, &layer->merge, x);
 }
 
@@ -146,7 +149,8 @@ static vf_tensor predict_durations(vf_graph *graph, const glowtts_encoder *e, vf
         x = vf_beside(graph, x, vf_repeat(graph, speaker, vf_shape_of(graph, x)));
     for (int i = 0; i < GLOWTTS_DURATION_LAYERS; i++) {
         x = vf_leaky(graph, vf_conv_apply(graph, &e->duration[i], x), 0);
-        x = vf_dropout(graph, normalise(graph, e->duration_norms[i], x), e->config->encoder.dropout);
+        x = vf_dropout(graph, normalise(graph, e->duration_norms[i], x),
+                       e->config->encoder.dropout);
     }
     return vf_conv_apply(graph, &e->duration_out, x); // [symbols, 1]
 }

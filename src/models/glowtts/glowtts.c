@@ -16,12 +16,14 @@ static int64_t symbols_for(const vf_model *model, const int *ids, int count, flo
 
 static bool has_frames(const vf_source *source, int64_t frames, vf_error *error) {
     return frames >= source->script.extent.frames ||
-           VF_FAIL(error, VF_BAD_INPUT,
-                   "%s is shorter than it was when the run began. Restore it, or start the run again.",
-                   source->path);
+           VF_FAIL(
+               error, VF_BAD_INPUT,
+               "%s is shorter than it was when the run began. Restore it, or start the run again.",
+               source->path);
 }
 
-static bool read_stored_mel(const glowtts *g, const vf_source *source, float *mel, vf_error *error) {
+static bool read_stored_mel(const glowtts *g, const vf_source *source, float *mel,
+                            vf_error *error) {
     vf_mel_file file;
     bool ok = vf_mel_file_open(&file, source->path, g->config.mel, &(vf_log){0}, error) &&
               has_frames(source, file.frames, error) &&
@@ -49,7 +51,8 @@ vf_tensor vf_glowtts_speaker(vf_graph *graph, const glowtts *g, vf_tensor number
     if (!g->config.speakers)
         return VF_NONE;
     vf_tensor lengths = vf_fill(graph, vf_shared_shape(g->config.speakers, 1), 1);
-    return vf_gather(graph, vf_weight_norm(graph, vf_read(graph, g->speaker_table), lengths), numbers);
+    return vf_gather(graph, vf_weight_norm(graph, vf_read(graph, g->speaker_table), lengths),
+                     numbers);
 }
 
 static void declare(glowtts *g, vf_store *store) {
@@ -87,7 +90,7 @@ static vf_model describe(glowtts *g) {
                       .longest_text = c->longest_text,
                       .takes_stored_mels = c->stored_mels,
                       .prior_channels = 2 * c->mel.bands + 1,
-.start_passes = c->starts_from_data ? c->decoder.blocks : 0};
+                      .start_passes = c->starts_from_data ? c->decoder.blocks : 0};
 }
 
 static void close_model(vf_model *model) {
@@ -115,7 +118,8 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
 }
 
 // Noam's schedule (Vaswani et al., 2017): a linear rise, then a fall with the root of the count.
-static void rates(const vf_model *model, int64_t update, int64_t epoch, float values[VF_RATE_COUNT]) {
+static void rates(const vf_model *model, int64_t update, int64_t epoch,
+                  float values[VF_RATE_COUNT]) {
     (void)epoch;
     const glowtts_config *c = &((const glowtts *)model)->config;
     double n = (double)update, rate = c->learning_rate;

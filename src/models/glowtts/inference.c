@@ -24,10 +24,10 @@ void vf_glowtts_build_encoder(const vf_model *model, vf_graph *graph, const vf_e
 
 void vf_glowtts_build_decoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const glowtts *g = (const glowtts *)model;
-    vf_tensor z =
-        vf_input(graph, "z", vf_even_shape(graph, extent->frames, g->config.mel.bands), (vf_axes){0});
-    vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, z, speaker_input(graph, g)), (vf_axes){0},
-              "mel");
+    vf_tensor z = vf_input(graph, "z", vf_even_shape(graph, extent->frames, g->config.mel.bands),
+                           (vf_axes){0});
+    vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, z, speaker_input(graph, g)),
+              (vf_axes){0}, "mel");
 }
 
 int64_t vf_glowtts_draw(const vf_model *model, const float *prior, int64_t symbols,

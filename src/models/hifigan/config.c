@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-
-
 // clang-format off
 const vf_preset vf_hifigan_presets[] = {
     {"v1", VF_JSON({
@@ -94,8 +92,6 @@ static void read_stages(vf_config *config, hifigan_config *c) {
                       "be the product of upsample_rates, which is %.0f", product);
     c->channels = (int)vf_config_integer(config, "upsample_initial_channel", 1 << c->stages, 65536);
 }
-
-
 
 static void read_features(vf_config *config, hifigan_config *c) {
     vf_mel_settings *mel = &c->mel;

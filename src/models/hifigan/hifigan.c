@@ -3,7 +3,6 @@
 
 #include "base/random.h"
 
-
 // Fixed in the original's code, not in its config.
 #define WEIGHT_DECAY 0.01
 #define CLIP_LEVEL 0.95F
@@ -17,11 +16,13 @@ static void close_model(vf_model *model) {
 }
 
 // A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
-static bool make_example(void *model, const vf_source *source, float *const *fields, vf_error *error) {
+static bool make_example(void *model, const vf_source *source, float *const *fields,
+                         vf_error *error) {
     hifigan *h = model;
     vf_recording *clip = source->recording;
     int64_t samples = h->config.segment, frames = samples / h->config.mel.hop;
-    int64_t start = vf_random_below(source->key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
+    int64_t start =
+        vf_random_below(source->key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
     if (!vf_recording_read(clip, start, samples, fields[HIFIGAN_AUDIO], error))
         return false;
     vf_excerpt segment = {fields[HIFIGAN_AUDIO], 0, samples};
@@ -48,10 +49,11 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
     const hifigan_config *c = &h->config;
     if (vf_hifigan_read_config(config, &h->config)) {
         int frames = c->segment / c->mel.hop;
-        const vf_fields fields = {3,
-                                  {[HIFIGAN_MEL] = {"mel", VF_PER_CLIP, frames, HIFIGAN_BANDS},
-                                   [HIFIGAN_AUDIO] = {"audio", VF_PER_CLIP, c->segment, 1},
-                                   [HIFIGAN_TARGET] = {"mel_loss", VF_PER_CLIP, frames, HIFIGAN_BANDS}}};
+        const vf_fields fields = {
+            3,
+            {[HIFIGAN_MEL] = {"mel", VF_PER_CLIP, frames, HIFIGAN_BANDS},
+             [HIFIGAN_AUDIO] = {"audio", VF_PER_CLIP, c->segment, 1},
+             [HIFIGAN_TARGET] = {"mel_loss", VF_PER_CLIP, frames, HIFIGAN_BANDS}}};
         h->model = (vf_model){.kind = &vf_hifigan_kind,
                               .batch_size = c->batch_size,
                               .epochs = EPOCHS,
@@ -82,7 +84,8 @@ static bool adopt_batch(vf_config *config, const vf_safetensors *batch) {
     return vf_config_put(config, "segment_size", json_integer(audio->sizes[1]), batch->file.path);
 }
 
-static void rates(const vf_model *model, int64_t update, int64_t epoch, float values[VF_RATE_COUNT]) {
+static void rates(const vf_model *model, int64_t update, int64_t epoch,
+                  float values[VF_RATE_COUNT]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
     double learning_rate = c->learning_rate * pow(c->rate_decay, (double)epoch);
     vf_adamw_rates(c->adam, learning_rate, WEIGHT_DECAY, update, values);
@@ -95,14 +98,13 @@ static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames
     vf_output(graph, audio, (vf_axes){0}, "audio");
 }
 
-
 static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
     int count = 0, eighths = c->discriminator_eighths / 2, channels = c->channels / 2;
     int segment = c->segment / c->mel.hop / 2 * c->mel.hop;
     if (eighths)
         found[count++] = vf_economy_of("discriminator_width", eighths / 8.0,
-                                 "narrower discriminators, which the original cannot load");
+                                       "narrower discriminators, which the original cannot load");
     if (channels >> c->stages)
         found[count++] = vf_economy_of("upsample_initial_channel", channels, "a smaller generator");
     if (segment > c->mel.fft_size)
@@ -118,7 +120,7 @@ const vf_model_kind vf_hifigan_kind = {
     .close = close_model,
     .build_step = vf_hifigan_build_step,
     .rates = rates,
-    
+
     .build_vocoder = build_vocoder,
     .economies = economies,
 };
