@@ -148,8 +148,17 @@ TEST(the_flow_runs_backwards_to_the_mel_that_it_was_given) {
     close_session(&s);
 }
 
+enum { MOST = 4000 };
+
+static int64_t frames_drawn(const vf_session *s, const float *prior, int symbols,
+                            vf_delivery delivery, float *drawn) {
+    vf_drawing drawing = {prior, symbols, 0, delivery, MOST, .drawn = drawn};
+    CHECK(vf_glowtts_draw(s->model, &drawing));
+    return drawing.frames;
+}
+
 TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
-    enum { BANDS = 80, ROW = 2 * BANDS + 1, MOST = 4000 };
+    enum { BANDS = 80, ROW = 2 * BANDS + 1 };
     vf_session s;
     open_session(&s, "tiny", NULL);
     float *prior = scratch_alloc(3L * ROW, sizeof(float));
@@ -159,14 +168,14 @@ TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
         prior[i] = i % ROW < BANDS       ? (float)(i - i % ROW)
                    : i % ROW < 2 * BANDS ? logf(2)
                                          : logf(durations[i / ROW]);
-    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 1}, MOST, drawn) == 6); // of 7
+    CHECK(frames_drawn(&s, prior, 3, (vf_delivery){.speed = 1}, drawn) == 6); // of 7
     const int symbols[] = {0, 0, 0, 1, 2, 2};
     for (int64_t t = 0; t < 6; t++)
         CHECK(drawn[t * BANDS + 5] == (float)(symbols[t] * ROW));
-    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 0.5}, MOST, drawn) == 12);
+    CHECK(frames_drawn(&s, prior, 3, (vf_delivery){.speed = 0.5}, drawn) == 12);
 
     prior[ROW - 1] = 80; // an untrained model may ask for anything
-    CHECK(vf_glowtts_draw(s.model, prior, 1, (vf_delivery){1, -1, 9}, MOST, drawn) > MOST);
+    CHECK(frames_drawn(&s, prior, 1, (vf_delivery){1, -1, 9}, drawn) > MOST);
     double square = 0;
     for (int i = 0; i < MOST * BANDS; i++)
         square += (double)drawn[i] * drawn[i] / (MOST * BANDS);

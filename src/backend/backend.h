@@ -33,6 +33,9 @@ typedef struct {
 
 typedef struct vf_backend vf_backend;
 
+// Makes the same calls of `run` every time, and no others.
+typedef bool vf_turn(void *context, vf_error *error);
+
 struct vf_backend {
     const char *name;
     bool is_remote;        // its memory is not the process's own, and `run` only queues the work
@@ -48,6 +51,8 @@ struct vf_backend {
                   vf_error *error);
     bool (*read)(vf_backend *backend, vf_address from, void *to, int64_t bytes, vf_error *error);
     bool (*run)(vf_backend *backend, const vf_call *call, vf_error *error);
+    // Has the effect of so many turns, perhaps by recording one. Null if it would only loop.
+    bool (*repeat)(vf_backend *backend, int turns, vf_turn *turn, void *context, vf_error *error);
     void (*close)(vf_backend *backend);
 };
 

@@ -13,8 +13,9 @@ static inline int64_t vf_length_along(vf_axis axis, vf_extent extent) {
 typedef struct {
     const char *name; // in the original's batches
     vf_axis axis;
-    int rows, channels; // the rows are for each step along the axis
-    int choices;        // above 0: it holds whole numbers below this
+    int rows, channels;       // the rows are for each step along the axis
+    int choices;              // above 0: it holds whole numbers below this
+    const char *lengths_name; // in those batches, unless its axis is VF_PER_CLIP
 } vf_field;
 
 static inline int64_t vf_field_rows(const vf_field *field, vf_extent extent) {

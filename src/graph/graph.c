@@ -6,7 +6,8 @@
 #define LARGEST_TENSOR_BYTES 0x1p44
 
 bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error) {
-    *graph = (vf_graph){.store = store, .error = error, .clips = clips};
+    *graph = (vf_graph){
+        .store = store, .error = error, .clips = clips, .segment_frames = VF_USUAL_SEGMENT_FRAMES};
     graph->current = vf_alloc(store->slots.count, sizeof(vf_tensor), error);
     vf_tensor_info none = {.producer = -1};
     return graph->current && VF_PUSH(graph->tensors, error, none);
@@ -36,6 +37,11 @@ int64_t vf_graph_host_bytes(const vf_graph *graph) {
 const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor) {
     int producer = vf_info_of(graph, tensor)->producer;
     return producer < 0 ? NULL : &graph->nodes.items[producer];
+}
+
+bool vf_is_outside_scan(const vf_graph *graph, vf_tensor x) {
+    const vf_node *producer = vf_producer_of(graph, x);
+    return graph->turn && !(producer && producer->turns);
 }
 
 vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node) {
@@ -115,18 +121,21 @@ static void check_operand(vf_graph *graph, vf_op op, vf_tensor tensor) {
 }
 
 void vf_append(vf_graph *graph, vf_node node) {
+    bool batched = vf_batch_of(graph, &node).clips > 0;
+    node.turns = batched ? graph->turns : 0;
     for (int i = 0; i < VF_MAX_INPUTS; i++) {
         if (!node.in[i])
             continue;
         check_operand(graph, node.op, node.in[i]);
         vf_require(graph, node.op, !vf_info_of(graph, node.in[i])->overwritten,
-                   "it reads a weight from before its update");
+                   "it reads a weight from before its update, or from the body of a scan");
         graph->tensors.items[node.in[i]].read = true;
     }
     if (vf_op_info_of(node.op)->sums) {
         const vf_tensor_info *sum = vf_info_of(graph, node.out[0]);
+        bool is_carried = sum->shape.clips && vf_is_outside_scan(graph, node.out[0]);
         vf_require(graph, node.op,
-                   sum->kind == VF_BATCH_SUM && !sum->read && vf_batch_of(graph, &node).clips,
+                   sum->kind == VF_SUM && (!sum->read || is_carried) && node.in[0] && batched,
                    "it must add clips' terms to a sum that nothing has read");
     } else {
         for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i]; i++) {
@@ -194,12 +203,24 @@ static bool has_effect(const vf_graph *graph, const vf_node *node, const bool *n
     return effect;
 }
 
+// A scan's body reads what its own later nodes wrote on the turn before, so this goes round until
+// nothing is new.
+static void mark_needed(const vf_graph *graph, bool *needed) {
+    for (bool again = true; again;) {
+        again = false;
+        for (int n = graph->nodes.count - 1; n >= 0; n--) {
+            const vf_node *node = &graph->nodes.items[n];
+            for (int i = 0; i < VF_MAX_INPUTS && has_effect(graph, node, needed); i++) {
+                again |= node->turns && !needed[node->in[i]];
+                needed[node->in[i]] = true;
+            }
+        }
+    }
+}
+
 static void prune(vf_graph *graph, bool *needed) {
     vf_node *nodes = graph->nodes.items;
-    for (int n = graph->nodes.count - 1; n >= 0; n--)
-        if (has_effect(graph, &nodes[n], needed))
-            for (int i = 0; i < VF_MAX_INPUTS; i++)
-                needed[nodes[n].in[i]] = true;
+    mark_needed(graph, needed);
     int kept = 0;
     for (int n = 0; n < graph->nodes.count; n++) {
         bool keep = has_effect(graph, &nodes[n], needed);

@@ -1,7 +1,7 @@
 // A step as a list of nodes in program order, built for the batch's true shapes.
 //
-// Tensors are never changed, with two exceptions that the graph spells out: a sum over the batch
-// grows until it is first read, and a stored tensor has versions that share its slot's memory.
+// Tensors are never changed, with two exceptions that the graph spells out: a sum grows until it
+// is first read, or to the end of its scan, and a stored tensor has versions in one slot's memory.
 // The first error sticks and later calls return VF_NONE, so model code checks once, at the end.
 #ifndef VF_GRAPH_GRAPH_H
 #define VF_GRAPH_GRAPH_H
@@ -9,7 +9,7 @@
 #include "graph/node.h"
 #include "graph/store.h"
 
-typedef enum { VF_VALUE, VF_BATCH_SUM, VF_STORED } vf_tensor_kind;
+typedef enum { VF_VALUE, VF_SUM, VF_STORED } vf_tensor_kind;
 
 typedef struct {
     vf_shape shape;
@@ -17,8 +17,9 @@ typedef struct {
     vf_place place;
     int producer; // a node; -1 for what a slot holds when the step begins
     int slot;     // when VF_STORED
-    bool read, overwritten;
-    bool gradient; // made by a backward pass
+    bool read;
+    bool overwritten; // or left behind in the body of a scan
+    bool gradient;    // made by a backward pass
 } vf_tensor_info;
 
 // Where a graph meets the host.
@@ -39,12 +40,17 @@ typedef struct vf_graph {
     vf_tensor *current; // by slot: what vf_read gives
     vf_tensor verdict;  // rates whose veto holds back what was assigned; may be VF_NONE
     int dropout_sites;
+    vf_tensor turn; // of the scan that is open, if any
+    int turns;      // of that
 
     // These may be set once it has begun.
     bool traced; // whether vf_trace makes outputs
     bool drops;  // whether dropout is on
     uint64_t dropout_key;
+    int segment_frames; // that a turn of a scan takes
 } vf_graph;
+
+enum { VF_USUAL_SEGMENT_FRAMES = 16 };
 
 // The store must be complete, and outlive the graph. vf_graph_free is due even after a failure.
 bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error);
@@ -66,6 +72,9 @@ static inline vf_shape vf_shape_of(const vf_graph *graph, vf_tensor tensor) {
 }
 
 const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor); // may be null
+
+// Whether a scan is open, and `x` is from before its body.
+bool vf_is_outside_scan(const vf_graph *graph, vf_tensor x);
 
 // The shape of the node's first batched operand; a shared one if it has none.
 vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node);

@@ -5,17 +5,21 @@
 #include "graph/mask.h"
 #include "graph/shape.h"
 
+#include <math.h>
+
 // A tensor of a graph.
 typedef int vf_tensor;
 enum { VF_NONE = 0 };
 
 enum { VF_MAX_INPUTS = 5, VF_MAX_OUTPUTS = 3 };
 
-// Operands are listed as inputs -> outputs, and `+>` adds to a sum over the batch.
+// Operands are listed as inputs -> outputs, and `+>` adds to a sum over the batch, or to a
+// sheet, which is a sum that each clip has for itself.
 typedef enum {
     VF_OP_INPUT,  // -> y, copied from the host
     VF_OP_OUTPUT, // x ->, handed to the host
     VF_OP_FILL,   // -> y, all `value`
+    VF_OP_RAMP,   // -> each row's number within its clip
     VF_OP_SUM,    // -> zeros, for other nodes to add their clips' terms to
     VF_OP_COPY,   // x -> y, through which no gradient passes
 
@@ -24,6 +28,11 @@ typedef enum {
     VF_OP_GATHER,      // x, [index] -> for each index, that row of x; without any, its first
     VF_OP_SCATTER,     // y, [index] -> each row of y added to the row that its index names
     VF_OP_SCATTER_SUM, // y, index +> the same, into rows that all clips share
+
+    VF_OP_TAKE,     // x, [turn] -> a piece of each clip's rows, with zeros past its ends
+    VF_OP_PUT,      // y, [turn] +> that piece of a sheet
+    VF_OP_SCAN,     // -> a scan's turn, which begins at `value`
+    VF_OP_SCAN_END, // step +> the turn; then what lies between the two runs again
 
     VF_OP_ADD,      // a, b -> (a + b) value
     VF_OP_MAP,      // x -> f(x)
@@ -36,10 +45,17 @@ typedef enum {
     VF_OP_STANDARDISE,      // x -> each row less its mean, over sqrt(its variance + value)
     VF_OP_STANDARDISE_GRAD, // x, dy -> dx
 
+    VF_OP_CELL,      // an LSTM's gates i, f, g, o; its last h beside c; [turn] -> h beside c
+    VF_OP_CELL_GRAD, // the same, dy -> dgates, dlast
+
     VF_OP_CONV,        // x, kernel, [bias], [gate], [addend] -> y
     VF_OP_DECONV,      // the same operands; the transpose of CONV
     VF_OP_KERNEL_GRAD, // wide, narrow +> dkernel
     VF_OP_COLUMN_SUM,  // x, [factor] +> the sum of the rows of their product
+
+    VF_OP_PRODUCT,      // a, b, [addend] -> each clip's own matrix product
+    VF_OP_SOFTMAX,      // x -> y, down each column of each clip
+    VF_OP_SOFTMAX_GRAD, // y, dy -> dx
 
     VF_OP_ATTENTION,      // q beside k beside v, [relative keys, relative values] -> y
     VF_OP_ATTENTION_GRAD, // the same, dy -> dqkv, [each head's dkeys, dvalues]
@@ -61,7 +77,7 @@ typedef enum {
 
     VF_OP_INVERT, // matrix -> ln of its determinant, its inverse transposed
 
-    VF_OP_VETO,  // x, rates -> rates, vetoed if they were or if x is out of bounds
+    VF_OP_VETO,  // x, rates -> rates, vetoed if x is out of bounds, perhaps with its squares added
     VF_OP_ADAMW, // weight, mean, variance, gradient, rates -> weight, [mean, variance]
     VF_OP_STORE, // x, [rates] -> a slot, which a veto leaves as it was
 
@@ -73,8 +89,18 @@ typedef enum {
 enum { VF_CONV_X, VF_CONV_KERNEL, VF_CONV_BIAS, VF_CONV_GATE, VF_CONV_ADDEND };
 
 // The channels of ADAMW's `rates`, which change from step to step. Unless the veto is 0, ADAMW
-// writes nothing.
-enum { VF_RATE_DECAY, VF_RATE_STEP, VF_RATE_VARIANCE, VF_RATE_VETO, VF_RATE_COUNT };
+// writes nothing. The squares are those of all gradients, for clipping by norm.
+enum {
+    VF_RATE_DECAY,
+    VF_RATE_STEP,
+    VF_RATE_VARIANCE,
+    VF_RATE_VETO,
+    VF_RATE_SQUARES,
+    VF_RATE_COUNT
+};
+
+// Clipping divides by the norm plus this.
+#define VF_NORM_EPSILON 1e-6F
 
 enum { VF_LARGEST_INVERSE = 256 }; // rows of INVERT's matrix
 
@@ -89,12 +115,23 @@ typedef struct {
     int lanes; // a clip interleaves this many separate signals: row = position lanes + lane
 } vf_geometry;
 
-typedef enum { VF_SCALE, VF_LEAKY, VF_TANH, VF_LOG_ABOVE, VF_EXP, VF_SIGMOID } vf_function;
+typedef enum {
+    VF_SCALE,
+    VF_LEAKY,
+    VF_TANH,
+    VF_LOG_ABOVE,
+    VF_EXP,
+    VF_SIGMOID,
+    VF_SOFTPLUS,
+    VF_SOFTSIGN,
+    VF_SINE
+} vf_function;
 
 typedef struct {
     vf_geometry geometry;
     float slope;      // of the leaky ReLU on x, or on KERNEL_GRAD's wide operand; 1 for none
     float gate_slope; // or of the leaky ReLU on KERNEL_GRAD's narrow operand
+    bool recurs;      // see vf_recurrent_product
 } vf_conv_settings;
 
 typedef struct {
@@ -117,6 +154,20 @@ typedef struct {
     int row, channel; // of x, that the output begins at; either may be negative
 } vf_window_settings;
 
+// A piece is as many rows of a clip as the smaller operand has. This one begins at row
+// (turn per_turn + number) rows + shift, which may be negative.
+typedef struct {
+    int per_turn, number, shift;
+} vf_piece;
+
+// h, but not c, is multiplied by a mask, whose index counts the h of the pieces before this one.
+typedef struct {
+    vf_dropout_settings dropout;
+    vf_piece piece;
+} vf_cell_settings;
+
+typedef enum { VF_A_B, VF_A_TRANSPOSED_B, VF_A_B_TRANSPOSED } vf_product_form;
+
 // Position i meets position j with the score q_i . (k_j + key_{j-i}) / sqrt(a head's channels), and
 // takes v_j + value_{j-i} from it. Each relative table is one row, [2 window + 1][head's channels],
 // and counts as zero outside that. The mask's index is (head length + j) length + i.
@@ -130,16 +181,21 @@ typedef struct {
 typedef struct {
     float bound; // on the size of every element; NaN is never within it
     float mark;  // the veto's value, which tells who cast it
+    bool adds_squares;
 } vf_veto_settings;
 
 typedef struct {
     double beta1, beta2, epsilon;
-    float clamp; // on the size of each element of the gradient; 0 for none
+    // What is done to the gradient, in this order. Each may be 0, for nothing.
+    float clamp;         // on the size of each element
+    float most_norm;     // of all gradients together
+    float coupled_decay; // times the weight, added
 } vf_adam_settings;
 
 typedef struct {
     vf_op op;
     vf_tensor in[VF_MAX_INPUTS], out[VF_MAX_OUTPUTS];
+    int turns; // how often it runs, if it is in the body of a scan; otherwise 0
     union {
         int port;
         float value;
@@ -148,6 +204,9 @@ typedef struct {
         vf_frame_settings frames;
         vf_distance_settings distance;
         vf_window_settings window;
+        vf_piece piece;
+        vf_cell_settings cell;
+        vf_product_form form;
         vf_dropout_settings dropout;
         vf_attention_settings attention;
         vf_veto_settings veto;
@@ -191,7 +250,7 @@ typedef struct {
     double (*flops)(const struct vf_graph *graph, const vf_node *node);
     unsigned in_place; // bit i: output 0 may take the memory of input i
     int addend;        // an optional input that is added to output 0; 0 for none
-    bool sums;         // output 0 is a sum over the batch, and the node adds to it
+    bool sums;         // output 0 is a sum or a sheet, and the node adds to it
     bool once;         // never recomputed
     bool any_type;     // otherwise every operand is VF_F32
 } vf_op_info;
@@ -200,6 +259,17 @@ const vf_op_info *vf_op_info_of(vf_op op);
 
 static inline float vf_leaky_of(float x, float slope) {
     return x > 0 ? x : slope * x;
+}
+
+// `turn` is the clip's own, and may be null.
+static inline int64_t vf_piece_start(vf_piece piece, const float *turn, int64_t rows) {
+    return ((turn ? (int64_t)*turn : 0) * piece.per_turn + piece.number) * rows + piece.shift;
+}
+
+// What ADAMW multiplies the gradient by.
+static inline float vf_clipping_of(const vf_adam_settings *adam, const float *rates) {
+    float factor = adam->most_norm / (sqrtf(rates[VF_RATE_SQUARES]) + VF_NORM_EPSILON);
+    return adam->most_norm > 0 && factor < 1 ? factor : 1;
 }
 
 // Of a row of GATHER or SCATTER: which of `rows` rows it is linked to, or -1 for none.

@@ -117,6 +117,18 @@ vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_SIGMOID, 0);
 }
 
+vf_tensor vf_softplus(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_SOFTPLUS, 0);
+}
+
+vf_tensor vf_softsign(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_SOFTSIGN, 0);
+}
+
+vf_tensor vf_sine(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_SINE, 0);
+}
+
 vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant) {
     return vf_add(graph, x, vf_fill(graph, vf_shape_of(graph, x), constant));
 }
@@ -141,6 +153,12 @@ static double value_at(vf_map_settings f, double x) {
         return exp(x);
     case VF_SIGMOID:
         return 1 / (1 + exp(-x));
+    case VF_SOFTPLUS:
+        return (x < 0 ? 0 : x) + log1p(exp(-fabs(x)));
+    case VF_SOFTSIGN:
+        return x / (1 + fabs(x));
+    case VF_SINE:
+        return sin(x);
     default:
         return log(x < f.value ? f.value : x);
     }
@@ -158,6 +176,12 @@ static double slope_at(vf_map_settings f, double x) {
         return exp(x);
     case VF_SIGMOID:
         return value_at(f, x) * value_at(f, -x);
+    case VF_SOFTPLUS:
+        return 1 / (1 + exp(-x));
+    case VF_SOFTSIGN:
+        return 1 / ((1 + fabs(x)) * (1 + fabs(x)));
+    case VF_SINE:
+        return cos(x);
     default:
         return x < f.value ? 0 : 1 / x;
     }

@@ -36,12 +36,23 @@ vf_tensor vf_fill(vf_graph *graph, vf_shape shape, float value) {
     return vf_emit(graph, (vf_node){.op = VF_OP_FILL, .value = value}, shape);
 }
 
-vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape) {
-    vf_require(graph, VF_OP_SUM, !shape.clips, "a sum over the batch belongs to no clip");
+vf_tensor vf_ramp(vf_graph *graph, vf_shape like) {
+    vf_require(graph, VF_OP_RAMP, like.clips, "it counts the rows of clips");
+    return vf_emit(graph, (vf_node){VF_OP_RAMP}, vf_with_channels(like, 1));
+}
+
+vf_tensor vf_new_sum(vf_graph *graph, vf_shape shape, bool lasting) {
     vf_tensor sum = vf_emit(graph, (vf_node){.op = VF_OP_SUM, .value = 0}, shape);
     if (sum)
-        graph->tensors.items[sum].kind = VF_BATCH_SUM;
+        graph->tensors.items[sum].kind = VF_SUM;
+    if (sum && lasting)
+        graph->nodes.items[graph->nodes.count - 1].turns = 0;
     return sum;
+}
+
+vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape) {
+    vf_require(graph, VF_OP_SUM, !shape.clips, "a sum over the batch belongs to no clip");
+    return vf_new_sum(graph, shape, true);
 }
 
 vf_tensor vf_detach(vf_graph *graph, vf_tensor x) {
@@ -73,6 +84,14 @@ static void fill(const vf_operands *o) {
         o->out[0].data[i] = o->node->value;
 }
 
+static void ramp(const vf_operands *o) {
+    for (int clip = 0; clip < o->out[0].shape.clips; clip++) {
+        vf_array y = vf_clip_of(o->out[0], clip);
+        for (int64_t row = 0; row < y.shape.rows; row++)
+            y.data[row] = (float)row;
+    }
+}
+
 static void copy(const vf_operands *o) {
     if (o->out[0].data != o->in[0].data)
         memcpy(o->out[0].data, o->in[0].data, (size_t)vf_shape_bytes(o->in[0].shape));
@@ -82,6 +101,8 @@ static void copy(const vf_operands *o) {
 const vf_op_info vf_input_op = {"input", .any_type = true};
 const vf_op_info vf_output_op = {"output", .any_type = true, .once = true};
 const vf_op_info vf_fill_op = {"fill", .reference = fill};
+const vf_op_info vf_ramp_op = {"ramp", .reference = ramp};
+const vf_op_info vf_scan_op = {"scan", .reference = fill};
 const vf_op_info vf_sum_op = {"sum", .reference = fill};
 const vf_op_info vf_copy_op = {"copy", .reference = copy, .in_place = 1 << 0, .any_type = true};
 const vf_op_info vf_reshape_op = {"reshape", copy, reshape_gradient, .in_place = 1 << 0};

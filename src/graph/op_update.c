@@ -17,9 +17,14 @@ vf_tensor vf_veto(vf_graph *graph, vf_tensor rates, vf_tensor x, vf_veto_setting
 
 static void veto(const vf_operands *o) {
     float *rates = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_RATE_COUNT]));
-    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++)
+    double squares = 0;
+    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++) {
+        squares += (double)o->in[0].data[i] * o->in[0].data[i];
         if (!(fabsf(o->in[0].data[i]) <= o->node->veto.bound))
             rates[VF_RATE_VETO] = o->node->veto.mark;
+    }
+    if (o->node->veto.adds_squares && rates[VF_RATE_VETO] == 0)
+        rates[VF_RATE_SQUARES] += (float)squares;
 }
 
 static vf_node adamw_node(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
@@ -55,6 +60,7 @@ static void adamw(const vf_operands *o) {
     for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++) {
         double g = o->in[3].data[i];
         g = a->clamp > 0 && fabs(g) > a->clamp ? copysign(a->clamp, g) : g;
+        g = g * vf_clipping_of(a, rates) + (double)a->coupled_decay * o->in[0].data[i];
         double mean = a->beta1 * o->in[1].data[i] + (1 - a->beta1) * g;
         double variance = a->beta2 * o->in[2].data[i] + (1 - a->beta2) * g * g;
         double step =

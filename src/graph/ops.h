@@ -12,6 +12,9 @@ void vf_output(vf_graph *graph, vf_tensor x, vf_axes axes, const char *format, .
 
 vf_tensor vf_fill(vf_graph *graph, vf_shape shape, float value);
 
+// For each row of `like`, its number within its clip.
+vf_tensor vf_ramp(vf_graph *graph, vf_shape like);
+
 // An empty sum over the batch. It is the only way for one clip to affect another or a weight.
 vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape);
 
@@ -21,6 +24,9 @@ vf_tensor vf_detach(vf_graph *graph, vf_tensor x);
 vf_tensor vf_reshape(vf_graph *graph, vf_tensor x, int channels);
 vf_tensor vf_channels_of(vf_graph *graph, vf_tensor x, int first, int count);
 vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right);
+// Each clip's rows from `first` on, as many as it has in `like`, with zeros where it has none. This
+// pads, trims and delays.
+vf_tensor vf_stretch(vf_graph *graph, vf_tensor x, int first, vf_shape like);
 // These two take shared tensors.
 vf_tensor vf_rows_of(vf_graph *graph, vf_tensor x, int first, int count);
 vf_tensor vf_above(vf_graph *graph, vf_tensor top, vf_tensor bottom);
@@ -42,17 +48,31 @@ vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant);
 vf_tensor vf_scale(vf_graph *graph, vf_tensor x, float factor);
 vf_tensor vf_exp(vf_graph *graph, vf_tensor x);
 vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x);
+vf_tensor vf_softplus(vf_graph *graph, vf_tensor x);
+vf_tensor vf_softsign(vf_graph *graph, vf_tensor x);
+vf_tensor vf_sine(vf_graph *graph, vf_tensor x);
 vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
 vf_tensor vf_log_above(vf_graph *graph, vf_tensor x, float floor);
 
+// A new site of dropout. Its rate is 0 in a graph that drops nothing.
+vf_dropout_settings vf_dropout_site(vf_graph *graph, float rate);
 // Nothing, unless the graph `drops`.
 vf_tensor vf_dropout(vf_graph *graph, vf_tensor x, float rate);
 // tanh of the first half of the channels, times the sigmoid of the second.
 vf_tensor vf_gate(vf_graph *graph, vf_tensor x);
 // Gives each row a mean of 0 and a variance of nearly 1.
 vf_tensor vf_standardise(vf_graph *graph, vf_tensor x, float epsilon);
+
+// An LSTM's next state, h beside c, for one frame of the open scan's segment, or for the only one.
+vf_tensor vf_cell(vf_graph *graph, vf_tensor gates, vf_tensor last, vf_dropout_settings dropout,
+                  int frame);
+
+// Each clip's own. Rows that meet channels must be as many in every clip.
+vf_tensor vf_clip_product(vf_graph *graph, vf_product_form form, vf_tensor a, vf_tensor b);
+// Down each column of each clip.
+vf_tensor vf_softmax(vf_graph *graph, vf_tensor x);
 
 // Within each clip; see vf_attention_settings. The relative `keys` and `values` may be VF_NONE.
 enum { VF_ANY_REACH = 1 << 30 };

@@ -9,6 +9,9 @@
 
 extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op;
 extern const vf_op_info vf_reshape_op, vf_window_op, vf_gather_op, vf_scatter_op, vf_scatter_sum_op;
+extern const vf_op_info vf_ramp_op, vf_take_op, vf_put_op, vf_scan_op, vf_scan_end_op;
+extern const vf_op_info vf_cell_op, vf_cell_grad_op;
+extern const vf_op_info vf_product_op, vf_softmax_op, vf_softmax_grad_op;
 extern const vf_op_info vf_add_op, vf_map_op, vf_map_grad_op, vf_affine_op;
 extern const vf_op_info vf_dropout_op, vf_gate_op, vf_gate_grad_op;
 extern const vf_op_info vf_standardise_op, vf_standardise_grad_op;
@@ -32,7 +35,17 @@ static inline const vf_node *vf_fresh_producer_of(const vf_graph *graph, vf_tens
 // that applies the slope as it reads spares the ReLU's output its memory and its time.
 float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x);
 
-// A new site of dropout. Its rate is 0 in a graph that drops nothing.
-vf_dropout_settings vf_dropout_site(vf_graph *graph, float rate);
+// These follow the turn of the open scan, if the piece moves with it.
+vf_tensor vf_take(vf_graph *graph, vf_tensor x, vf_piece piece, vf_shape rows);
+void vf_put(vf_graph *graph, vf_tensor sheet, vf_piece piece, vf_tensor y);
+
+// Zeros, of a shared or a batched shape. A `lasting` one is made once, before the open scan.
+vf_tensor vf_new_sum(vf_graph *graph, vf_shape shape, bool lasting);
+
+// The nodes between these two are a scan's body. Its turn changes by `step` each time.
+void vf_open_scan(vf_graph *graph, int turns, int first_turn);
+void vf_close_scan(vf_graph *graph, int step);
+// Passes gradients back through the scan that ends with node `end`. Returns its first node.
+int vf_pull_scan(vf_tape *tape, int end);
 
 #endif

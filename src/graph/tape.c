@@ -1,6 +1,6 @@
 #include "graph/tape.h"
 
-#include "graph/ops.h"
+#include "graph/rules.h"
 
 vf_tape vf_tape_for(vf_graph *graph, vf_slot_range weights) {
     return (vf_tape){.graph = graph, .weights = weights};
@@ -23,7 +23,8 @@ void vf_tape_add(vf_tape *tape, vf_tensor x, vf_tensor dx) {
 vf_tensor vf_tape_sum(vf_tape *tape, vf_tensor x) {
     vf_adjoint *adjoint = &tape->adjoints.items[x];
     if (!adjoint->sum)
-        adjoint->sum = vf_batch_sum(tape->graph, vf_shape_of(tape->graph, x));
+        adjoint->sum = vf_new_sum(tape->graph, vf_shape_of(tape->graph, x),
+                                  vf_is_outside_scan(tape->graph, x));
     return adjoint->sum;
 }
 
@@ -43,8 +44,7 @@ static bool is_own_weight(const vf_tape *tape, vf_tensor x) {
            tape->graph->store->slots.items[info->slot].role == VF_WEIGHT;
 }
 
-// Extends `wanted` over the tensors and nodes made since the last pull.
-static bool catch_up(vf_tape *tape) {
+bool vf_tape_catch_up(vf_tape *tape) {
     const vf_graph *graph = tape->graph;
     while (tape->adjoints.count < graph->tensors.count) {
         vf_adjoint adjoint = {.wanted = is_own_weight(tape, tape->adjoints.count)};
@@ -53,14 +53,17 @@ static bool catch_up(vf_tape *tape) {
     }
     for (; tape->nodes_seen < graph->nodes.count; tape->nodes_seen++) {
         const vf_node *node = &graph->nodes.items[tape->nodes_seen];
+        bool is_news = false;
         for (int i = 0; i < VF_MAX_INPUTS && vf_op_info_of(node->op)->gradient; i++)
-            if (vf_tape_wants(tape, node->in[i]))
-                tape->adjoints.items[node->out[0]].wanted = true;
+            is_news |= vf_tape_wants(tape, node->in[i]) && !vf_tape_wants(tape, node->out[0]);
+        tape->adjoints.items[node->out[0]].wanted |= is_news;
+        if (is_news && node->op == VF_OP_PUT) // a scan's state is read before it is written
+            tape->nodes_seen = vf_info_of(graph, node->out[0])->producer;
     }
     return true;
 }
 
-static void pull_through(vf_tape *tape, vf_node node) {
+void vf_tape_pull_node(vf_tape *tape, vf_node node) {
     const vf_op_info *op = vf_op_info_of(node.op);
     if (!op->gradient && node.op != VF_OP_SUM)
         return;
@@ -76,12 +79,15 @@ void vf_tape_pull(vf_tape *tape, vf_tensor loss, vf_tensor until) {
     vf_graph *graph = tape->graph;
     if (!vf_require(graph, VF_OP_SUM, vf_elements(vf_shape_of(graph, loss)) == 1,
                     "a loss is one number") ||
-        !catch_up(tape))
+        !vf_tape_catch_up(tape))
         return;
     int last = graph->nodes.count - 1, first_new = graph->tensors.count;
     vf_tape_add(tape, loss, vf_fill(graph, vf_shape_of(graph, loss), 1));
     for (int n = last; n > vf_info_of(graph, until)->producer && vf_graph_ok(graph); n--)
-        pull_through(tape, graph->nodes.items[n]);
+        if (graph->nodes.items[n].op == VF_OP_SCAN_END)
+            n = vf_pull_scan(tape, n);
+        else
+            vf_tape_pull_node(tape, graph->nodes.items[n]);
     for (vf_tensor t = first_new; t < graph->tensors.count; t++)
         graph->tensors.items[t].gradient = true;
 }

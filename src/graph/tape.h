@@ -9,7 +9,7 @@
 typedef struct {
     bool wanted;     // depends on one of the tape's weights
     vf_tensor value; // the gradient so far
-    vf_tensor sum;   // and, for a shared tensor, the part of it that clips add to
+    vf_tensor sum;   // and the part of it that clips, or the turns of a scan, add to
 } vf_adjoint;
 
 typedef struct vf_tape {
@@ -33,6 +33,10 @@ vf_tensor vf_tape_take(vf_tape *tape, vf_tensor x);
 // For gradient rules.
 bool vf_tape_wants(const vf_tape *tape, vf_tensor x);
 void vf_tape_add(vf_tape *tape, vf_tensor x, vf_tensor dx);
-vf_tensor vf_tape_sum(vf_tape *tape, vf_tensor x); // what clips add their terms of dx to
+vf_tensor vf_tape_sum(vf_tape *tape, vf_tensor x); // what terms of dx are added to
+
+// The steps of vf_tape_pull. The first extends `wanted` over what was made since it last ran.
+bool vf_tape_catch_up(vf_tape *tape);
+void vf_tape_pull_node(vf_tape *tape, vf_node node);
 
 #endif

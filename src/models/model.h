@@ -32,8 +32,11 @@ typedef struct {
     int frame_multiple;              // a clip's frames are rounded down to one
     int shortest_text, longest_text; // in characters, where the config limits them
     bool takes_stored_mels;
-    int prior_channels; // of build_encoder's output
-    int start_passes;   // how often a new model runs build_start on its first batch
+    bool needs_frame_per_symbol;
+    const char *speakers_remedy; // how to tell speakers apart; null if the model cannot
+    int prior_channels;          // of build_encoder's output
+    int drawn_channels;          // of build_decoder's input, for each frame
+    int start_passes;            // how often a new model runs build_start on its first batch
 } vf_model;
 
 // Adds a graph's nodes, for clips of these extents. A model without text ignores them.
@@ -45,6 +48,24 @@ typedef struct {
     double variation; // below 0: the model's usual
     uint64_t key;
 } vf_delivery;
+
+// The making of one text's frames, between a model's encoder and its decoder.
+typedef struct {
+    const float *prior;
+    int64_t symbols;
+    int speaker;
+    vf_delivery delivery;
+    int64_t most_frames;
+
+    // For a model that builds a stepper: this runs it, and gives its outputs one after another.
+    bool (*step)(void *context, const void *const *inputs, float *outputs);
+    void *context;
+    float *scratch; // zeros
+
+    float *drawn;       // no more than the most
+    int64_t frames;     // that the text asks for; any number above the most if it needs more
+    bool never_stopped; // the model's own limit ended it
+} vf_drawing;
 
 // What only a model with text has.
 typedef struct {
@@ -58,10 +79,11 @@ typedef struct {
 
     // From the symbols and the speaker to a prior, a row for each symbol.
     vf_graph_builder *build_encoder;
-    // Returns how many frames the prior asks for, and writes no more than `most_frames` of them,
-    // [frames][bands].
-    int64_t (*draw)(const vf_model *model, const float *prior, int64_t symbols,
-                    vf_delivery delivery, int64_t most_frames, float *drawn);
+    // Fails only if a step does.
+    bool (*draw)(const vf_model *model, vf_drawing *drawing);
+    // Both null, unless each frame is made from those before it.
+    vf_graph_builder *build_stepper;
+    int64_t (*scratch_floats)(const vf_model *model, int64_t symbols);
     // From those frames and the speaker to a mel spectrogram.
     vf_graph_builder *build_decoder;
 } vf_text_model;

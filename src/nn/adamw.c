@@ -1,5 +1,7 @@
 #include "nn/adamw.h"
 
+#include "nn/diagonal.h"
+
 #include <float.h>
 
 // The second moment holds a gradient's square, which must be finite too.
@@ -23,7 +25,7 @@ void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weig
     rates[VF_RATE_DECAY] = (float)(1 - weight_decay * learning_rate);
     rates[VF_RATE_STEP] = (float)(learning_rate / (1 - pow(settings.beta1, (double)update)));
     rates[VF_RATE_VARIANCE] = (float)(1 / (1 - pow(settings.beta2, (double)update)));
-    rates[VF_RATE_VETO] = 0;
+    rates[VF_RATE_VETO] = rates[VF_RATE_SQUARES] = 0;
 }
 
 vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings) {
@@ -31,8 +33,8 @@ vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings) {
     return (vf_optimizer){graph, settings, graph->verdict};
 }
 
-static void vet(vf_graph *graph, vf_tensor x, float bound, int mark) {
-    graph->verdict = vf_veto(graph, graph->verdict, x, (vf_veto_settings){bound, (float)mark});
+static void vet(vf_graph *graph, vf_tensor x, vf_veto_settings settings) {
+    graph->verdict = vf_veto(graph, graph->verdict, x, settings);
 }
 
 void vf_minimise(vf_optimizer *o, vf_tape *tape, vf_tensor loss) {
@@ -46,14 +48,16 @@ void vf_minimise(vf_optimizer *o, vf_tape *tape, vf_tensor loss) {
                      (vf_pending_update){slot, graph->current[slot], gradient}))
             continue;
         vf_trace(graph, gradient, weight->axes, "grad/%s", weight->name);
-        vet(graph, gradient, o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT, 1 + slot);
+        vet(graph, gradient,
+            (vf_veto_settings){o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT,
+                               (float)(1 + slot), o->settings.most_norm > 0});
         vf_assign(graph, slot, vf_adamw_preview(graph, slot, gradient, o->rates, o->settings));
     }
     vf_tape_free(tape);
 }
 
 void vf_report_loss(vf_optimizer *o, const char *name, vf_tensor loss) {
-    vet(o->graph, loss, FLT_MAX, VF_VETO_OF_A_LOSS);
+    vet(o->graph, loss, (vf_veto_settings){FLT_MAX, VF_VETO_OF_A_LOSS});
     VF_PUSH(o->losses, o->graph->error, (vf_named_loss){name, loss});
 }
 
@@ -68,6 +72,8 @@ void vf_optimizer_end(vf_optimizer *o) {
     for (int i = 0; i < o->losses.count; i++)
         vf_output(graph, o->losses.items[i].value, (vf_axes){0}, VF_LOSS_PREFIX "%s",
                   o->losses.items[i].name);
+    if (o->alignment)
+        vf_output(graph, o->alignment, (vf_axes){1, {1}}, VF_ALIGNMENT_NAME);
     vf_output(graph, graph->verdict, (vf_axes){0}, VF_VERDICT_NAME);
     vf_free(o->pending.items);
     vf_free(o->losses.items);

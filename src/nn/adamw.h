@@ -36,13 +36,14 @@ typedef struct {
     vf_tensor rates;
     VF_LIST(vf_pending_update) pending;
     VF_LIST(vf_named_loss) losses;
+    vf_tensor alignment; // if it is set, a score to output with the losses
 } vf_optimizer;
 
 // Adds the input that carries vf_adamw_rates to the graph. vf_optimizer_end is due.
 vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings);
 
 // Takes the gradient of `loss`, with whatever waits on the tape, and frees the tape. From here on,
-// the graph reads the tape's weights as updated.
+// the graph reads the tape's weights as updated, though not yet clipped by norm.
 void vf_minimise(vf_optimizer *optimizer, vf_tape *tape, vf_tensor loss);
 
 void vf_report_loss(vf_optimizer *optimizer, const char *name, vf_tensor loss);

@@ -81,6 +81,7 @@ typedef struct {
     const vf_plan *plan;
     const vf_graph *graph;
     vf_ports ports;
+    const vf_step *body, *body_end; // of the scan that is running
 } execution;
 
 static int64_t offset_of(const execution *e, vf_tensor tensor, int block) {
@@ -127,11 +128,40 @@ static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     return e->arena->backend->run(e->arena->backend, &call, error);
 }
 
+static const vf_node *node_of(const execution *e, const vf_step *step) {
+    return &e->graph->nodes.items[step->node];
+}
+
+static bool run_turn(void *context, vf_error *error) {
+    execution *e = context;
+    bool ok = true;
+    for (const vf_step *step = e->body; ok && step <= e->body_end; step++)
+        ok = run_step(e, step, error);
+    return ok;
+}
+
+static bool run_body(execution *e, const vf_step *first, vf_error *error) {
+    for (e->body = e->body_end = first; node_of(e, e->body_end)->op != VF_OP_SCAN_END;)
+        e->body_end++;
+    vf_backend *backend = e->arena->backend;
+    int turns = node_of(e, first)->turns;
+    if (backend->repeat)
+        return backend->repeat(backend, turns, run_turn, e, error);
+    bool ok = true;
+    while (ok && turns--)
+        ok = run_turn(e, error);
+    return ok;
+}
+
 bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,
                 vf_error *error) {
     execution e = {arena, plan, graph, ports};
-    for (int i = 0; i < plan->steps.count; i++)
-        if (!run_step(&e, &plan->steps.items[i], error))
+    for (int i = 0; i < plan->steps.count; i++) {
+        const vf_step *step = &plan->steps.items[i];
+        bool in_body = node_of(&e, step)->turns > 0;
+        if (!(in_body ? run_body(&e, step, error) : run_step(&e, step, error)))
             return false;
+        i = in_body ? (int)(e.body_end - plan->steps.items) : i;
+    }
     return true;
 }

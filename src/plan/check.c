@@ -18,7 +18,9 @@ typedef struct {
     int step, first_clip, clips;
     VF_LIST(content) arena; // in order of address
     vf_tensor *versions;    // by slot; VF_NONE until it is written
-    int64_t *terms_due;     // by tensor
+    int *adders;            // by tensor: how many nodes add to it
+    bool *carried;          // by tensor: a scan reads it between their turns
+    bool again;             // a body is being followed for the second time
     int *clips_done;        // by node, for those that must run exactly once for each clip
 } checker;
 
@@ -82,7 +84,8 @@ static bool check_read(checker *c, vf_tensor tensor, int block) {
         return expect(c, c->versions[info->slot] == (info->producer < 0 ? VF_NONE : tensor),
                       "reads a weight on the wrong side of its update");
     const content *found = has_block(c, block) ? find(c, content_of(c, tensor, block)) : NULL;
-    return found && expect(c, found->terms == c->terms_due[tensor], "reads an unfinished sum");
+    int64_t due = (int64_t)c->adders[tensor] * (info->shape.clips ? c->clips : c->graph->clips);
+    return found && expect(c, found->terms == due || c->carried[tensor], "reads an unfinished sum");
 }
 
 static bool overlaps_rightly(checker *c, const vf_step *step, const vf_node *node, int output) {
@@ -117,7 +120,7 @@ static bool check_write(checker *c, const vf_step *step, const vf_node *node, in
     if (!vf_op_info_of(node->op)->sums)
         return overwrite(c, written);
     content *sum = find(c, written);
-    if (sum)
+    if (sum && (!c->again || vf_producer_of(c->graph, tensor)->turns))
         sum->terms += c->clips;
     return sum != NULL;
 }
@@ -142,7 +145,7 @@ static bool check_step(checker *c, const vf_step *step) {
         ok = !node->in[i] || check_read(c, node->in[i], step->in[i]);
     for (int i = 0; ok && i < VF_MAX_OUTPUTS; i++)
         ok = !node->out[i] || check_write(c, step, node, i);
-    if (!ok || !runs_exactly_once(graph, node))
+    if (!ok || c->again || !runs_exactly_once(graph, node))
         return ok;
     bool batched = vf_batch_of(graph, node).clips > 0;
     int done = c->clips_done[step->node];
@@ -150,14 +153,41 @@ static bool check_step(checker *c, const vf_step *step) {
     return expect(c, done == (batched ? c->first_clip : 0), "repeats or skips what must run once");
 }
 
+static void count_adders(checker *c) {
+    for (int n = c->graph->nodes.count - 1; n >= 0; n--) {
+        const vf_node *node = &c->graph->nodes.items[n];
+        c->adders[node->out[0]] += vf_op_info_of(node->op)->sums;
+        for (int i = 0; i < VF_MAX_INPUTS; i++)
+            c->carried[node->in[i]] |= c->adders[node->in[i]] > 0;
+    }
+}
+
+// A second turn shows whether the first has overwritten something that every turn needs.
+static bool check_next_turn(checker *c, int scan) {
+    const vf_step *steps = c->plan->steps.items;
+    bool ok = true;
+    c->again = true;
+    for (int i = scan + 1; ok && i <= c->step; i++)
+        ok = expect(c,
+                    c->graph->nodes.items[steps[i].node].turns && steps[i].part == steps[scan].part,
+                    "repeats what is no part of its scan") &&
+             check_step(c, &steps[i]);
+    c->again = false;
+    return ok;
+}
+
 static bool check_steps(checker *c) {
     const vf_graph *graph = c->graph;
-    for (int n = 0; n < graph->nodes.count; n++)
-        if (vf_op_info_of(graph->nodes.items[n].op)->sums)
-            c->terms_due[graph->nodes.items[n].out[0]] += graph->clips;
+    count_adders(c);
     bool ok = expect(c, c->plan->workspace_offset >= c->space.base, "writes out of bounds");
-    for (; ok && c->step < c->plan->steps.count; c->step++)
-        ok = check_step(c, &c->plan->steps.items[c->step]);
+    for (int scan = 0; ok && c->step < c->plan->steps.count; c->step++) {
+        const vf_step *step = &c->plan->steps.items[c->step];
+        if (!check_step(c, step))
+            return false;
+        vf_op op = graph->nodes.items[step->node].op;
+        scan = op == VF_OP_SCAN ? c->step : scan;
+        ok = op != VF_OP_SCAN_END || check_next_turn(c, scan);
+    }
     for (int n = 0; ok && n < graph->nodes.count; n++)
         ok = !runs_exactly_once(graph, &graph->nodes.items[n]) ||
              expect(c, c->clips_done[n] == graph->clips, "ends with work undone");
@@ -167,11 +197,13 @@ static bool check_steps(checker *c) {
 bool vf_plan_check(const vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
     checker c = {.plan = plan, .graph = graph, .space = space, .error = error};
     c.versions = vf_alloc(graph->store->slots.count, sizeof *c.versions, error);
-    c.terms_due = vf_alloc(graph->tensors.count, sizeof *c.terms_due, error);
+    c.adders = vf_alloc(graph->tensors.count, sizeof *c.adders, error);
+    c.carried = vf_alloc(graph->tensors.count, sizeof *c.carried, error);
     c.clips_done = vf_alloc(graph->nodes.count, sizeof *c.clips_done, error);
-    bool ok = c.versions && c.terms_due && c.clips_done && check_steps(&c);
+    bool ok = c.versions && c.adders && c.carried && c.clips_done && check_steps(&c);
     vf_free(c.versions);
-    vf_free(c.terms_due);
+    vf_free(c.adders);
+    vf_free(c.carried);
     vf_free(c.clips_done);
     vf_free(c.arena.items);
     return ok;

@@ -238,13 +238,38 @@ static bool perform(walk *w, int task, int depth) {
     return true;
 }
 
+// A body's steps run again and again, so what they use of earlier values must stay in one place.
+// Given a scan's first task, this pins those values, or with a `sign` of -1 lets them go.
+static bool pin_for_body(walk *w, int scan, int sign) {
+    const vf_tasks *t = w->tasks;
+    int used[VF_MAX_INPUTS + 1];
+    for (int task = scan + 1; task < t->tasks.count && vf_task_node(t, task)->turns; task++)
+        for (int i = vf_task_uses(t, task, used); i--;) {
+            int v = used[i];
+            if (t->values[v].task >= scan || t->values[v].stored)
+                continue;
+            w->states[v].wanted += sign;
+            if (is_missing(w, v) && !perform(w, t->values[v].task, 1))
+                return false;
+            w->states[v].locked += sign;
+            if (sign < 0)
+                w->plan->blocks.items[w->states[v].block].last_step = w->plan->steps.count - 1;
+            if (sign < 0 && w->states[v].locked == 0 && !VF_PUSH(w->touched, w->error, v))
+                return false;
+        }
+    return true;
+}
+
 static bool walk_tasks(walk *w) {
     const vf_tasks *t = w->tasks;
     for (int v = 0; v < t->value_count; v++)
         w->states[v] = (value_state){
             .block = VF_NO_BLOCK, .next_use = t->values[v].first_use, .listed = NOT_LISTED};
-    for (; w->now < t->tasks.count; w->now++) {
-        if (!perform(w, w->now, 0))
+    for (int scan = 0; w->now < t->tasks.count; w->now++) {
+        vf_op op = vf_task_node(t, w->now)->op;
+        scan = op == VF_OP_SCAN ? w->now : scan;
+        if ((op == VF_OP_SCAN && !pin_for_body(w, scan, 1)) || !perform(w, w->now, 0) ||
+            (op == VF_OP_SCAN_END && !pin_for_body(w, scan, -1)))
             return false;
         while (w->touched.count) {
             int v = w->touched.items[--w->touched.count];

@@ -27,10 +27,14 @@ double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, 
     double share = batch.clips
                        ? (double)vf_shape_slice(batch, first_clip, clips).rows / (double)batch.rows
                        : 1;
-    double bytes = bytes_moved(graph, node->in, VF_MAX_INPUTS, share) +
-                   bytes_moved(graph, node->out, VF_MAX_OUTPUTS, share) * (op->sums ? 2 : 1);
+    double read = bytes_moved(graph, node->in, VF_MAX_INPUTS, share);
+    double written = bytes_moved(graph, node->out, VF_MAX_OUTPUTS, share);
+    double bytes = node->op == VF_OP_TAKE  ? 2 * written
+                   : node->op == VF_OP_PUT ? 3 * read
+                                           : read + written * (op->sums ? 2 : 1);
     double flops = op->flops ? op->flops(graph, node) * share : 0;
-    return SECONDS_A_CALL + flops / FLOPS_A_SECOND + bytes / BYTES_A_SECOND;
+    return (SECONDS_A_CALL + flops / FLOPS_A_SECOND + bytes / BYTES_A_SECOND) *
+           (double)vf_max(node->turns, 1);
 }
 
 static int clips_in(const vf_tasks *t, int part) {
@@ -42,17 +46,19 @@ typedef enum { EVERY_PART, FIRST_PART, LAST_PART } timing;
 // Gives each node of the sweep that starts at `first` its timing, and returns the sweep's end.
 static int find_sweep(const vf_graph *graph, int first, timing *timings, bool *waits) {
     memset(waits, 0, (size_t)graph->tensors.count * sizeof *waits);
-    for (int n = first; n < graph->nodes.count; n++) {
+    for (int n = first, last_cut = first; n < graph->nodes.count; n++) {
         const vf_node *node = &graph->nodes.items[n];
+        last_cut = node->turns ? last_cut : n;    // a scan is never cut
         bool late = vf_writes_store(graph, node); // every part must have read the old value
         for (int i = 0; i < VF_MAX_INPUTS; i++)
             late = late || waits[node->in[i]];
         bool batched = vf_batch_of(graph, node).clips > 0;
         if (batched && late)
-            return n;
+            return last_cut;
         timings[n] = batched ? EVERY_PART : late ? LAST_PART : FIRST_PART;
         for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++)
-            waits[node->out[i]] = late || vf_op_info_of(node->op)->sums;
+            waits[node->out[i]] =
+                late || (vf_op_info_of(node->op)->sums && !vf_shape_of(graph, node->out[i]).clips);
     }
     return graph->nodes.count;
 }
@@ -104,20 +110,21 @@ static bool list_values(vf_tasks *t, vf_error *error) {
         return false;
     for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++) {
         const vf_tensor_info *info = vf_info_of(graph, tensor);
+        const vf_node *producer = vf_producer_of(graph, tensor);
         for (int part = 0; part < parts_of(t, tensor); part++) {
             vf_shape shape = vf_shape_slice(info->shape, part * t->micro_batch, clips_in(t, part));
             t->values[t->first_value[tensor] + part] =
                 (vf_value){.bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
                            .task = -1,
                            .stored = info->kind == VF_STORED,
+                           .in_body = producer && producer->turns,
                            .gradient = info->gradient && !shape.clips};
         }
     }
     return true;
 }
 
-// The values that a task reads or adds to.
-static int used_by(const vf_tasks *t, int task, int *values) {
+int vf_task_uses(const vf_tasks *t, int task, int *values) {
     const vf_node *node = vf_task_node(t, task);
     int count = 0, part = t->tasks.items[task].part;
     for (int i = 0; i < VF_MAX_INPUTS; i++)
@@ -128,11 +135,23 @@ static int used_by(const vf_tasks *t, int task, int *values) {
     return count;
 }
 
+// What a scan's body uses of the values before it must last through every turn.
+static void outlast_scans(vf_tasks *t) {
+    int used[VF_MAX_INPUTS + 1];
+    for (int task = t->tasks.count - 1, end = 0; task >= 0; task--) {
+        const vf_node *node = vf_task_node(t, task);
+        end = node->op == VF_OP_SCAN_END ? task : end;
+        for (int i = node->turns ? vf_task_uses(t, task, used) : 0; i--;)
+            if (!t->values[used[i]].in_body)
+                t->values[used[i]].release = (int)vf_max(t->values[used[i]].release, end);
+    }
+}
+
 // A counting sort: each value's `first_use` starts at the end of its run and moves to the front.
 static bool list_uses(vf_tasks *t, vf_error *error) {
     int used[VF_MAX_INPUTS + 1];
     for (int task = 0; task < t->tasks.count; task++)
-        for (int i = used_by(t, task, used); i--;) {
+        for (int i = vf_task_uses(t, task, used); i--;) {
             t->values[used[i]].first_use++;
             t->values[used[i]].release = task;
         }
@@ -140,8 +159,9 @@ static bool list_uses(vf_tasks *t, vf_error *error) {
         t->values[v].first_use += t->values[v - 1].first_use;
     t->uses = vf_alloc(t->values[t->value_count].first_use, sizeof *t->uses, error);
     for (int task = t->tasks.count - 1; t->uses && task >= 0; task--)
-        for (int i = used_by(t, task, used); i--;)
+        for (int i = vf_task_uses(t, task, used); i--;)
             t->uses[--t->values[used[i]].first_use] = task;
+    outlast_scans(t);
     return t->uses != NULL;
 }
 

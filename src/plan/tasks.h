@@ -15,6 +15,7 @@ typedef struct {
     int first_use;     // into `uses`; the next value's ends the run
     int release;       // the last task that may need it, to read or to recompute something else
     bool stored;       // lives in the store, not in the plan's space
+    bool in_body;      // of a scan, and so made anew on every turn
     bool recomputable; // whenever it is needed, all that it comes from can be had again
     bool gradient;     // of a weight
 } vf_value;
@@ -34,7 +35,10 @@ typedef struct {
 bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_error *error);
 void vf_tasks_free(vf_tasks *tasks);
 
-// Of running a node on some clips, from formulas, so that plans repeat.
+// The values that a task reads or adds to. Returns how many: at most VF_MAX_INPUTS + 1.
+int vf_task_uses(const vf_tasks *tasks, int task, int *values);
+
+// Of running a node on some clips, on all its turns, from formulas, so that plans repeat.
 double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
 
 static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int part) {

@@ -16,12 +16,6 @@ static vf_axes axes_of(const vf_field *field, int64_t clips, int64_t rows) {
     return axes;
 }
 
-static vf_phrase lengths_name(const vf_field *field) {
-    vf_phrase name;
-    snprintf(name.text, sizeof name.text, "%s_lengths", field->name);
-    return name;
-}
-
 int vf_stored_batch_clips(const vf_safetensors *file, vf_error *error) {
     const vf_file_tensor *first = file->tensors.items;
     if (file->tensors.count && first->rank && first->sizes[0] >= 1 && first->sizes[0] <= INT32_MAX)
@@ -64,16 +58,15 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
         const vf_field *field = &model->examples.fields.items[f];
         if (field->axis == VF_PER_CLIP)
             continue;
-        vf_phrase name = lengths_name(field);
         const vf_file_tensor *lengths =
-            find(file, name.text, (vf_axes){1, {model->batch_size}}, false, error);
+            find(file, field->lengths_name, (vf_axes){1, {model->batch_size}}, false, error);
         float length = 0;
         if (!lengths || !vf_safetensors_read(file, lengths, clip, 1, &length, error))
             return false;
         if (!(length >= 1 && length <= 0x1p24F && length == floorf(length)))
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s: \"%s\" holds %g, which is no length. Make the batch again.",
-                           file->file.path, name.text, length);
+                           file->file.path, field->lengths_name, length);
         if (!find(file, field->name, axes_of(field, model->batch_size, (int64_t)length), true,
                   error))
             return false;
@@ -82,7 +75,7 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
         else
             extent->frames = (int64_t)length / model->frame_multiple * model->frame_multiple;
     }
-    return extent->symbols <= extent->frames ||
+    return !model->needs_frame_per_symbol || extent->symbols <= extent->frames ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s: clip %d has %" PRId64 " symbols but only %" PRId64
                    " frames, so it has no alignment. Leave it out of the batch.",
@@ -169,13 +162,13 @@ static bool declare(vf_safetensors *file, const vf_batch *batch, const vf_field 
     return (field->choices ? vf_safetensors_declare_integers : vf_safetensors_declare)(
                file, "", field->name, axes.rank, axes.sizes, error) &&
            (field->axis == VF_PER_CLIP ||
-            vf_safetensors_declare_integers(file, "", lengths_name(field).text, 1, axes.sizes,
-                                            error));
+            vf_safetensors_declare_integers(file, "", field->lengths_name, 1, axes.sizes, error));
 }
 
 static bool write_field(vf_safetensors *file, const vf_batch *batch, const vf_field *field,
                         float *values, vf_error *error) {
-    const vf_file_tensor *lengths = vf_safetensors_find(file, lengths_name(field).text);
+    const vf_file_tensor *lengths =
+        field->lengths_name ? vf_safetensors_find(file, field->lengths_name) : NULL;
     for (int clip = 0; lengths && clip < batch->count; clip++) {
         float length = (float)vf_field_rows(field, batch->extents[clip]);
         if (!vf_safetensors_write(file, lengths, clip, 1, &length, error))

@@ -1,17 +1,25 @@
 #include "train/reciter.h"
 
+#include <string.h>
+
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
                      vf_error *error) {
     const vf_text_model *text = model->kind->text;
     int64_t bands = model->features.bands;
     most.frames = vf_round_up(vf_max(most.frames, 1), model->frame_multiple);
-    *r = (vf_reciter){model,
-                      most,
-                      .symbols = vf_alloc(most.symbols, sizeof(float), error),
-                      .prior = vf_alloc(most.symbols * model->prior_channels, sizeof(float), error),
-                      .drawn = vf_alloc(most.frames * bands, sizeof(float), error),
-                      .mel = vf_alloc(most.frames * bands, sizeof(float), error)};
-    return r->symbols && r->prior && r->drawn && r->mel &&
+    *r = (vf_reciter){
+        model,
+        most,
+        .symbols = vf_alloc(most.symbols, sizeof(float), error),
+        .prior = vf_alloc(most.symbols * model->prior_channels, sizeof(float), error),
+        .scratch = vf_alloc(text->build_stepper ? text->scratch_floats(model, most.symbols) : 0,
+                            sizeof(float), error),
+        .drawn = vf_alloc(most.frames * model->drawn_channels, sizeof(float), error),
+        .mel = vf_alloc(most.frames * bands, sizeof(float), error)};
+    return r->symbols && r->prior && r->scratch && r->drawn && r->mel &&
+           (!text->build_stepper ||
+            vf_routine_open(&r->stepper, (vf_sketch){model, text->build_stepper, 1}, arena, most,
+                            error)) &&
            vf_routine_open(&r->encoder, (vf_sketch){model, text->build_encoder, 1}, arena, most,
                            error) &&
            vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, arena, most,
@@ -20,8 +28,9 @@ bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena
 
 void vf_reciter_close(vf_reciter *r) {
     vf_routine_close(&r->encoder);
+    vf_routine_close(&r->stepper);
     vf_routine_close(&r->decoder);
-    float *arrays[] = {r->symbols, r->prior, r->drawn, r->mel};
+    float *arrays[] = {r->symbols, r->prior, r->scratch, r->drawn, r->mel};
     for (int i = 0; i < VF_COUNT(arrays); i++)
         vf_free(arrays[i]);
     *r = (vf_reciter){0};
@@ -29,9 +38,10 @@ void vf_reciter_close(vf_reciter *r) {
 
 void vf_tally_reciter(vf_tally *tally, const vf_reciter *r) {
     vf_tally_routine(tally, &r->encoder);
+    vf_tally_routine(tally, &r->stepper);
     vf_tally_routine(tally, &r->decoder);
-    tally->host_bytes += vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->drawn) +
-                         vf_bytes_of(r->mel);
+    tally->host_bytes += vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->scratch) +
+                         vf_bytes_of(r->drawn) + vf_bytes_of(r->mel);
 }
 
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
@@ -41,6 +51,11 @@ int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
     return count;
 }
 
+static bool run_stepper(void *stepper, const void *const *inputs, float *outputs) {
+    const vf_routine *r = stepper;
+    return vf_routine_rerun(r, inputs, outputs, r->graph.error);
+}
+
 bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
                      int64_t *wanted_frames, vf_error *error) {
     const vf_text_model *text = r->model->kind->text;
@@ -48,10 +63,18 @@ bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_d
     const void *inputs[] = {r->symbols, &(float){(float)speaker}};
     if (!vf_routine_run(&r->encoder, &extent, inputs, r->prior, error))
         return false;
-    *wanted_frames =
-        text->draw(r->model, r->prior, extent.symbols, delivery, r->most.frames, r->drawn);
-    r->frames = vf_min(*wanted_frames, r->most.frames);
-    return true;
+    vf_drawing drawing = {r->prior,    extent.symbols, speaker,    delivery, r->most.frames,
+                          run_stepper, &r->stepper,    r->scratch, r->drawn};
+    if (text->build_stepper)
+        memset(r->scratch, 0,
+               (size_t)text->scratch_floats(r->model, extent.symbols) * sizeof(float));
+    bool ok = (!text->build_stepper || vf_routine_shape(&r->stepper, &extent, 0, error)) &&
+              text->draw(r->model, &drawing);
+    vf_routine_rest(&r->stepper);
+    *wanted_frames = drawing.frames;
+    r->frames = vf_min(drawing.frames, r->most.frames);
+    r->never_stopped = drawing.never_stopped;
+    return ok;
 }
 
 bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error) {

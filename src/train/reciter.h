@@ -8,11 +8,12 @@
 typedef struct {
     const vf_model *model;
     vf_extent most;
-    vf_routine encoder, decoder;
-    float *symbols, *prior, *drawn;
+    vf_routine encoder, stepper, decoder; // the second may be closed
+    float *symbols, *prior, *scratch, *drawn;
 
     float *mel;     // the last text's: [frames][bands]
     int64_t frames; // of that
+    bool never_stopped;
 } vf_reciter;
 
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,

@@ -70,11 +70,15 @@ static bool collect(void *context, const vf_arena *arena, const vf_emission *out
                          error);
 }
 
+bool vf_routine_rerun(const vf_routine *r, const void *const *inputs, float *results,
+                      vf_error *error) {
+    return vf_execute(r->arena, vf_routine_plan(r), &r->graph,
+                      (vf_ports){inputs, collect, &(collector){&r->graph, results}}, error);
+}
+
 bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *inputs,
                     float *results, vf_error *error) {
-    bool ok = vf_routine_shape(r, extents, 0, error) &&
-              vf_execute(r->arena, vf_routine_plan(r), &r->graph,
-                         (vf_ports){inputs, collect, &(collector){&r->graph, results}}, error);
+    bool ok = vf_routine_shape(r, extents, 0, error) && vf_routine_rerun(r, inputs, results, error);
     vf_routine_rest(r);
     return ok;
 }

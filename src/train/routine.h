@@ -44,7 +44,10 @@ static inline const vf_plan *vf_routine_plan(const vf_routine *r) {
     return r->fitted.clips ? &r->fitted : &r->least;
 }
 
-// Shapes it, runs it and lets it rest. `results` gets the outputs one after another.
+// Runs it as it was last shaped. `results` gets the outputs one after another.
+bool vf_routine_rerun(const vf_routine *r, const void *const *inputs, float *results,
+                      vf_error *error);
+// Shapes it, runs it and lets it rest.
 bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *inputs,
                     float *results, vf_error *error);
 

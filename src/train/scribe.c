@@ -9,6 +9,10 @@
 // A name in a config, its copies in the tables here, and its text in a checkpoint's header.
 enum { TABLE_ENTRY_BYTES = 768 };
 
+#define USUAL_WINDOW_MS 46.0
+#define SHORTEST_WINDOW_MS 25
+#define LONGEST_WINDOW_MS 100
+
 #define OTHER_WAYS                                                                              \
     "A new voice, without --init, can read them with --language L, with --lexicon FILE, or as " \
     "characters with "                                                                          \
@@ -107,7 +111,7 @@ static bool check_extent(const vf_row *row, const vf_model *model, int64_t sampl
                        "%s is too short: it has %" PRId64 " samples, and a frame needs over %d. "
                        "Remove it, or restore the whole recording.",
                        row->path, samples, model->features.reflected);
-    return extent.symbols <= extent.frames ||
+    return !model->needs_frame_per_symbol || extent.symbols <= extent.frames ||
            VF_FAIL(fault, VF_BAD_INPUT,
                    "%s has %" PRId64 " symbols but only %" PRId64
                    " frames, so no alignment exists. Check its text; for fast speech, turn "
@@ -220,10 +224,25 @@ static void say_way_of_reading(const vf_scribe *scribe) {
                symbols, table, vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
 }
 
+// A window should hold a few periods of a low voice, but no more than one sound of speech. The
+// usual mistake is to change the sampling rate alone.
+static void judge_window(const vf_session *s) {
+    const vf_mel_settings *mel = &s->model->features;
+    double milliseconds = 1000.0 * mel->window_size / mel->rate;
+    int suited = 1 << (int)lround(log2(USUAL_WINDOW_MS * mel->rate / 1000));
+    if (milliseconds < SHORTEST_WINDOW_MS || milliseconds > LONGEST_WINDOW_MS)
+        vf_say(s->log,
+               "warning: at %d Hz the analysis window of %d samples lasts %.0f ms, and the "
+               "published models' lasts %.0f. A "
+               "window and DFT of %d, with a hop of %d, would suit this rate.",
+               mel->rate, mel->window_size, milliseconds, USUAL_WINDOW_MS, suited, suited / 4);
+}
+
 static void say_findings(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
     int named = (int)json_array_size(speaker_names(s));
     say_way_of_reading(scribe);
+    judge_window(s);
     if (scribe->counts.romanised)
         vf_say(s->log, "warning: %s rewritten in Latin letters. " OTHER_WAYS ".",
                vf_counted(scribe->counts.romanised, 0, "text~").text,
@@ -235,8 +254,10 @@ static void say_findings(const vf_scribe *scribe) {
                vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
     if (scribe->has_speakers && !s->model->speakers)
         vf_say(s->log,
-               "warning: the data has several speakers, and this config learns them as one. "
-               "--set model.n_speakers=2 --set model.gin_channels=256 tells them all apart.");
+               "warning: the data has several speakers, and this config learns them as one. %s "
+               "tells them all apart.",
+               s->model->speakers_remedy ? s->model->speakers_remedy
+                                         : "A glowtts or deepvoice3 voice");
     if (s->model->speakers && named > s->model->speakers)
         vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
 }
@@ -279,7 +300,7 @@ bool vf_require_text(const vf_session *s) {
     const char *voice = vf_voice_path(&s->voice);
     return s->kind->text ||
            VF_FAIL(s->error, VF_BAD_INPUT,
-                   "%s is a vocoder, which reads no text. Give a glowtts voice; `speak` takes a "
+                   "%s is a vocoder, which reads no text. Give a voice that does; `speak` takes a "
                    "vocoder after --vocoder.",
                    voice ? voice : s->kind->name);
 }

@@ -13,6 +13,9 @@
 enum { PASS_BYTES = 400, PASS_SYMBOLS = 1024, SMALLEST_PASS_BYTES = 8 };
 #define PASS_SECONDS 30
 
+// A decoder that has taken longer than this for each symbol has lost its place in the text.
+#define SLOWEST_SYMBOL_SECONDS 0.2
+
 #define PAUSE_SECONDS 0.25
 #define WHITE_SPACE " \t\r\n"
 enum { MOST_WARNINGS = 20 };
@@ -119,7 +122,14 @@ static bool pause_briefly(speech *sp) {
 static void warn(speech *sp, bool is_cut_off) {
     const vf_log *log = sp->session.log;
     const vf_spelling *spelling = &sp->spelling;
-    if (is_cut_off)
+    if (sp->reciter.never_stopped)
+        vf_say(log,
+               "warning: the decoder never stopped on \"%s\", and is cut off after %.1f s. The "
+               "voice needs "
+               "more training; the metrics' \"alignment\" shows whether its attention has formed.",
+               vf_buffer_text(&spelling->shown),
+               vf_mel_seconds(&sp->session.model->features, sp->reciter.frames));
+    else if (is_cut_off)
         vf_say(
             log,
             "warning: \"%s\" would last over %d s, and is cut off there. The voice may need more "
@@ -183,8 +193,14 @@ static int speak_some(speech *sp) {
         if (count &&
             !vf_reciter_read(&sp->reciter, ids, count, sp->speaker, delivery, &frames, s->error))
             return 0;
-        bool fits = count == sp->spelling.ids.count && frames <= sp->reciter.most.frames;
-        if (fits || bytes <= SMALLEST_PASS_BYTES) {
+        vf_reciter *r = &sp->reciter;
+        bool is_whole = count == sp->spelling.ids.count;
+        bool ends = frames <= r->most.frames && !(count && r->never_stopped),
+             fits = is_whole && ends;
+        r->never_stopped = !ends && s->kind->text->build_stepper;
+        bool is_lost = r->never_stopped && vf_mel_seconds(&s->model->features, r->frames) >
+                                               SLOWEST_SYMBOL_SECONDS * count;
+        if (fits || (is_whole && is_lost) || bytes <= SMALLEST_PASS_BYTES) {
             warn(sp, !fits);
             return !count || sound(sp) ? bytes : 0;
         }

@@ -1,5 +1,7 @@
 #include "train/step.h"
 
+#include "nn/diagonal.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -17,6 +19,9 @@ static bool collect(void *context, const vf_arena *arena, const vf_emission *out
     const char *name = c->request->graph->outputs.items[output->port].name;
     if (strcmp(name, VF_VERDICT_NAME) == 0)
         return vf_arena_read(arena, output->offset, c->verdict, sizeof c->verdict, error);
+    if (strcmp(name, VF_ALIGNMENT_NAME) == 0 &&
+        !vf_arena_read(arena, output->offset, &c->result->alignment, sizeof(float), error))
+        return false;
     if (vf_starts_with(name, VF_LOSS_PREFIX) && c->result->loss_count < VF_MAX_LOSSES) {
         float value = 0;
         if (!vf_arena_read(arena, output->offset, &value, sizeof value, error))
@@ -62,6 +67,9 @@ static char *line_for(const vf_session *s, const vf_step_request *request,
         json_pack("{s:I, s:f, s:I, s:i, s:f, s:o}", "step", (json_int_t)request->number, "seconds",
                   in_microseconds(result->seconds), "rss", (json_int_t)vf_resident_bytes(), "clips",
                   request->graph->clips, "longest", in_microseconds(longest), "losses", losses);
+    if (!(result->alignment < 0))
+        vf_json_put(metrics, VF_ALIGNMENT_NAME,
+                    vf_metric(fabs(round(1e4 * result->alignment) / 1e4)), s->error);
     if (s->device_bytes)
         vf_json_put(metrics, "device_bytes", json_integer(s->device_bytes), s->error);
     if (*result->flaw.text)
@@ -107,7 +115,7 @@ static bool pass_time(void *context, vf_error *error) {
 }
 
 bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result) {
-    *result = (vf_step_result){0};
+    *result = (vf_step_result){.alignment = -1};
     double longest = request.batch->longest_seconds; // `meanwhile` may give the batch back
     float rates[VF_RATE_COUNT];
     vf_parcel parcel = inputs_of(s, &request, rates);

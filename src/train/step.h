@@ -26,6 +26,7 @@ typedef struct {
     double seconds;
     voicefit_loss losses[VF_MAX_LOSSES]; // whose names last as long as the graph
     int loss_count;
+    float alignment;  // below 0 for a model without attention
     vf_sentence flaw; // unless empty, what was not finite; the step has then changed nothing
     char *line;       // for vf_free
 } vf_step_result;

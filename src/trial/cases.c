@@ -1,5 +1,7 @@
 #include "trial/cases.h"
 
+#include "graph/scan.h"
+
 #include <math.h>
 
 // A case's last variants may go past what a GPU takes at once: in clips, and then in one clip's
@@ -235,6 +237,42 @@ static vf_tensor inverse(builder b) {
     return b.small ? y : vf_beside(b.g, y, through(b, found.transposed));
 }
 
+// An LSTM that attends to a second signal, with a state for each row of that.
+static vf_tensor recurrence(builder b) {
+    vf_graph *g = b.g;
+    int units = size_of(b, 2, 40);
+    g->segment_frames = size_of(b, 3, 9);
+    int64_t lengths[MOST_CLIPS];
+    for (int clip = 0; clip < g->clips; clip++)
+        lengths[clip] = size_of(b, 6, 25);
+    vf_tensor x = signal_of(b, vf_ragged_shape(g, lengths, 4 * units));
+    vf_tensor memory = signal_of(b, clips_of(b, 1, 1, units));
+    vf_tensor kernel = vf_trial_weight(b.t, 4 * (int64_t)units, units, 1 / sqrtf((float)units));
+    vf_tensor gains = vf_trial_weight(b.t, 1, 4 * units, 1);
+    vf_dropout_settings dropout = vf_dropout_site(g, 0.2F);
+
+    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
+    vf_state lstm = vf_scan_state(&scan, vf_even_shape(g, 1, 2 * units));
+    vf_state seen = vf_scan_state(&scan, vf_with_channels(vf_shape_of(g, memory), 1));
+    vf_tensor inputs = vf_multiply(g, vf_scan_read(&scan, x), gains), outputs = VF_NONE;
+    for (int frame = 0; frame < scan.frames; frame++) {
+        vf_tensor h = vf_channels_of(g, lstm.value, 0, units);
+        vf_tensor scores = vf_add(g, vf_clip_product(g, VF_A_B_TRANSPOSED, memory, h), seen.value);
+        vf_tensor weights = vf_softmax(g, scores);
+        seen.value = vf_add(g, seen.value, weights);
+        h = vf_add(g, h, vf_clip_product(g, VF_A_TRANSPOSED_B, weights, memory));
+        vf_tensor input = vf_scan_frame(&scan, inputs, frame);
+        vf_tensor gates = vf_add(g, input, vf_recurrent_product(&scan, h, kernel));
+        lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
+        vf_scan_set_frame(&scan, &outputs, frame, h);
+    }
+    vf_scan_carry(&scan, lstm);
+    vf_scan_carry(&scan, seen);
+    vf_tensor y = vf_scan_write(&scan, vf_tanh(g, outputs));
+    vf_scan_end(&scan);
+    return y;
+}
+
 static vf_tensor frames(builder b) {
     int width = size_of(b, 6, 70), reflected = vf_trial_between(b.t, 0, width / 2);
     return vf_frames(b.g, signal_of(b, clips_of(b, width, 1, 1)), width, size_of(b, 3, 20),
@@ -308,6 +346,7 @@ static const struct {
     {"attention", attention, 12, VAST},
     {"alignment", alignment, 6, VAST},
     {"inverse", inverse, 3},
+    {"scan", recurrence, 6, CROWDED},
 };
 
 const char *vf_case_name(int index) {

@@ -97,7 +97,7 @@ vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
         return VF_NONE;
     for (int64_t i = 0; i < vf_elements(shape); i++)
         variance[i] = fabsf(variance[i]);
-    memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F, 0},
+    memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F, 0, 0.5F},
            sizeof(float[VF_RATE_COUNT]));
     vf_graph *graph = &t->graph;
     const vf_adam_settings adam = {0.8, 0.99, 1e-3, .clamp = t->key % 2 ? 0.5F : 0};
@@ -127,7 +127,7 @@ static void copy_slots(vf_trial *t, vf_trial_results *results) {
 bool vf_trial_run_unplanned(vf_trial *t, vf_trial_results *results) {
     float **values = vf_alloc(t->graph.tensors.count, sizeof *values, &t->error);
     copy_slots(t, results);
-    for (int n = 0; values && n < t->graph.nodes.count && is_sound(t); n++) {
+    for (int n = 0, turn = 0; values && n < t->graph.nodes.count && is_sound(t); n++) {
         const vf_node *node = &t->graph.nodes.items[n];
         vf_operands o = {node};
         for (int i = 0; i < VF_MAX_INPUTS; i++)
@@ -140,6 +140,9 @@ bool vf_trial_run_unplanned(vf_trial *t, vf_trial_results *results) {
             results->outputs[node->port] = copy_of(t, o.in[0].data, o.in[0].shape);
         else if (is_sound(t))
             vf_op_info_of(node->op)->reference(&o);
+        if (node->op == VF_OP_SCAN_END && ++turn < node->turns)
+            n = vf_info_of(&t->graph, node->out[0])->producer;
+        turn = node->turns ? turn : 0;
     }
     vf_free(values);
     return is_sound(t);

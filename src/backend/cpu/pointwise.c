@@ -60,12 +60,22 @@ static double count_outside(const vf_cpu_call *call, const void *context, int64_
     return !call->simd->all_within(o->in[0].data + first, end - first, o->node->veto.bound);
 }
 
+static double sum_squares(const vf_cpu_call *call, const void *context, int64_t first,
+                          int64_t end) {
+    (void)context;
+    const float *x = call->operands.in[0].data + first;
+    return call->simd->dot(x, x, end - first);
+}
+
 static void veto(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
     float *rates = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_RATE_COUNT]));
     if (rates[VF_RATE_VETO] == 0 &&
         vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, count_outside, NULL) > 0)
         rates[VF_RATE_VETO] = o->node->veto.mark;
+    if (rates[VF_RATE_VETO] == 0 && o->node->veto.adds_squares)
+        rates[VF_RATE_SQUARES] +=
+            (float)vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, sum_squares, NULL);
 }
 
 static double distance_range(const vf_cpu_call *call, const void *context, int64_t first,

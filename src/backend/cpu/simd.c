@@ -224,6 +224,19 @@ static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = sigmoid_of(x[i]);
         break;
+    case VF_SOFTPLUS:
+        for (int64_t i = 0; i < count; i++)
+            y[i] = (x[i] < 0 ? 0 : x[i]) + log1pf(exp_of(-fabsf(x[i])));
+        break;
+    case VF_SOFTSIGN:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = x[i] / (1 + fabsf(x[i]));
+        break;
+    case VF_SINE:
+        for (int64_t i = 0; i < count; i++)
+            y[i] = sinf(x[i]);
+        break;
     }
 }
 
@@ -262,6 +275,20 @@ static void map_grad(float *dx, const float *x, const float *dy, int64_t count, 
             float y = sigmoid_of(-fabsf(x[i]));
             dx[i] = dy[i] * y * (1 - y);
         }
+        break;
+    case VF_SOFTPLUS:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * sigmoid_of(x[i]);
+        break;
+    case VF_SOFTSIGN:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] / ((1 + fabsf(x[i])) * (1 + fabsf(x[i])));
+        break;
+    case VF_SINE:
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * cosf(x[i]);
         break;
     }
 }
@@ -320,9 +347,11 @@ INLINED void adamw_as(float *updated, const float *weight, float *mean, float *v
     float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY];
     float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
     float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
+    float clipping = vf_clipping_of(settings, rates), coupled_decay = settings->coupled_decay;
     VECTORISED
     for (int64_t i = 0; i < count; i++) {
         float g = fabsf(gradient[i]) > clamp ? copysignf(clamp, gradient[i]) : gradient[i];
+        g = g * clipping + coupled_decay * weight[i];
         float m = beta1 * mean[i] + rest1 * g, v = beta2 * variance[i] + rest2 * g * g;
         updated[i] = weight[i] * decay - step * m / (sqrtf(v * correction) + epsilon);
         if (commits) {

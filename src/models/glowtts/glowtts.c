@@ -75,8 +75,8 @@ static vf_model describe(glowtts *g) {
     const glowtts_config *c = &g->config;
     const vf_fields fields = {
         c->speakers ? 3 : 2,
-        {[GLOWTTS_SYMBOLS] = {"x", VF_PER_SYMBOL, 1, 1, .choices = c->symbols + c->blanks},
-         [GLOWTTS_MEL] = {"y", VF_PER_FRAME, 1, c->mel.bands},
+        {[GLOWTTS_SYMBOLS] = {"x", VF_PER_SYMBOL, 1, 1, c->symbols + c->blanks, "x_lengths"},
+         [GLOWTTS_MEL] = {"y", VF_PER_FRAME, 1, c->mel.bands, .lengths_name = "y_lengths"},
          [GLOWTTS_SPEAKER] = {"sid", VF_PER_CLIP, 1, 1, .choices = c->speakers}}};
     return (vf_model){.kind = &vf_glowtts_kind,
                       .batch_size = c->batch_size,
@@ -89,7 +89,10 @@ static vf_model describe(glowtts *g) {
                       .shortest_text = c->shortest_text,
                       .longest_text = c->longest_text,
                       .takes_stored_mels = c->stored_mels,
+                      .needs_frame_per_symbol = true,
+                      .speakers_remedy = "--set model.n_speakers=2 --set model.gin_channels=256",
                       .prior_channels = 2 * c->mel.bands + 1,
+                      .drawn_channels = c->mel.bands,
                       .start_passes = c->starts_from_data ? c->decoder.blocks : 0};
 }
 

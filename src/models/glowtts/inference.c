@@ -30,21 +30,23 @@ void vf_glowtts_build_decoder(const vf_model *model, vf_graph *graph, const vf_e
               (vf_axes){0}, "mel");
 }
 
-int64_t vf_glowtts_draw(const vf_model *model, const float *prior, int64_t symbols,
-                        vf_delivery delivery, int64_t most_frames, float *drawn) {
+bool vf_glowtts_draw(const vf_model *model, vf_drawing *d) {
+    const float *prior = d->prior;
+    vf_delivery delivery = d->delivery;
     int64_t bands = model->features.bands, multiple = model->frame_multiple, frames = 0;
     double variation = delivery.variation < 0 ? USUAL_VARIATION : delivery.variation;
-    for (int64_t i = 0; i < symbols; i++, prior += 2 * bands + 1) {
+    for (int64_t i = 0; i < d->symbols; i++, prior += 2 * bands + 1) {
         double duration = ceil(exp((double)prior[2 * bands]) / delivery.speed);
         int64_t end = frames + (int64_t)fmax(1, fmin(duration, LONGEST_DURATION));
         // The original would round a very short text down to nothing.
-        end = i + 1 == symbols ? vf_max(end, multiple) : end;
-        for (int64_t at = frames * bands; at < vf_min(end, most_frames) * bands; at++) {
+        end = i + 1 == d->symbols ? vf_max(end, multiple) : end;
+        for (int64_t at = frames * bands; at < vf_min(end, d->most_frames) * bands; at++) {
             double deviation = variation * exp((double)prior[bands + at % bands]);
-            drawn[at] = (float)(prior[at % bands] +
-                                deviation * vf_random_normal(delivery.key, (uint64_t)at));
+            d->drawn[at] = (float)(prior[at % bands] +
+                                   deviation * vf_random_normal(delivery.key, (uint64_t)at));
         }
         frames = end;
     }
-    return frames / multiple * multiple;
+    d->frames = frames / multiple * multiple;
+    return true;
 }

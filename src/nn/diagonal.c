@@ -1,0 +1,26 @@
+#include "nn/diagonal.h"
+
+#define SMALLEST 1e-12F
+
+static vf_tensor power(vf_graph *graph, vf_tensor x, float exponent) {
+    return vf_exp(graph, vf_scale(graph, vf_log_above(graph, x, SMALLEST), exponent));
+}
+
+vf_tensor vf_places(vf_graph *graph, vf_shape like) {
+    vf_tensor length = vf_total(graph, vf_fill(graph, vf_with_channels(like, 1), 1));
+    vf_tensor middles = vf_plus(graph, vf_ramp(graph, like), 0.5F);
+    vf_tensor place = vf_multiply(graph, middles, vf_repeat(graph, power(graph, length, -1), like));
+    return vf_beside(graph, place, vf_multiply(graph, place, place));
+}
+
+vf_tensor vf_alignment_score(vf_graph *graph, vf_tensor attended) {
+    vf_shape frames = vf_shape_of(graph, attended);
+    vf_tensor time = vf_channels_of(graph, vf_places(graph, frames), 0, 1);
+    vf_tensor place = vf_channels_of(graph, attended, 0, 1),
+              square = vf_channels_of(graph, attended, 1, 1);
+    vf_tensor gaps =
+        vf_affine(graph, time, vf_add(graph, time, vf_scale(graph, place, -2)), square);
+    vf_tensor spread = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_add_rows(graph, spread, vf_scale(graph, gaps, 6 / (float)frames.rows), VF_NONE);
+    return vf_leaky(graph, vf_plus(graph, vf_scale(graph, power(graph, spread, 0.5F), -1), 1), 0);
+}

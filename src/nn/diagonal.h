@@ -1,0 +1,21 @@
+// How far attention has formed: 1 if it runs evenly from the first symbol to the last as the frames
+// go by, and 0 if it is spread over all symbols, or worse.
+//
+// With D the mean squared distance of the attention's weight from that diagonal, in a square of
+// side 1, the score is 1 - sqrt(6 D).
+#ifndef VF_NN_DIAGONAL_H
+#define VF_NN_DIAGONAL_H
+
+#include "graph/ops.h"
+
+// The output of a step that holds the score.
+#define VF_ALIGNMENT_NAME "alignment"
+
+// For each row of `like`, its place in its clip, from 0 to 1, beside the square of that.
+vf_tensor vf_places(vf_graph *graph, vf_shape like);
+
+// `attended` has a row for each of a clip's own frames: the symbols' places, weighted by attention.
+// The host waits for outputs, so vf_output is left to the caller.
+vf_tensor vf_alignment_score(vf_graph *graph, vf_tensor attended);
+
+#endif
