@@ -196,9 +196,9 @@ TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
           spy.bytes_held == 0); // scratch, two inboxes, the arena
     CHECK(spy.most_bytes_held <= r->report.peak && r->report.peak <= r->report.budget);
     CHECK(r->report.peak - spy.most_bytes_held < 8 * VF_MIB);
-    // Step 3's four inputs went in during step 2, so step 3 only reads its nine losses.
+    // Step 3's four inputs went in during step 2, so it reads only nine losses and the verdict.
     CHECK(r->side_writes[2] - r->side_writes[1] == 4 && r->side_writes[3] == r->side_writes[2]);
-    CHECK(r->waits[3] - r->waits[2] == 9);
+    CHECK(r->waits[3] - r->waits[2] == 10);
     train("again", "memory", "min", "steps", "1", NULL);
     train("again", "memory", "min", NULL);
     CHECK(same_bytes("run/checkpoints/step-3.safetensors", "again/checkpoints/step-3.safetensors"));
