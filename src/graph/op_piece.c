@@ -24,6 +24,10 @@ vf_tensor vf_stretch(vf_graph *graph, vf_tensor x, int first, vf_shape like) {
     return vf_take(graph, x, (vf_piece){.shift = first}, like);
 }
 
+vf_tensor vf_pad(vf_graph *graph, vf_tensor x) {
+    return vf_stretch(graph, x, 0, vf_even_shape(graph, vf_longest_clip(vf_shape_of(graph, x)), 1));
+}
+
 static void move_pieces(const vf_operands *o) {
     bool takes = o->node->op == VF_OP_TAKE;
     for (int clip = 0; clip < o->in[0].shape.clips; clip++) {

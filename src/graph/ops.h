@@ -27,6 +27,8 @@ vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right);
 // Each clip's rows from `first` on, as many as it has in `like`, with zeros where it has none. This
 // pads, trims and delays.
 vf_tensor vf_stretch(vf_graph *graph, vf_tensor x, int first, vf_shape like);
+// To the length of the longest clip.
+vf_tensor vf_pad(vf_graph *graph, vf_tensor x);
 // These two take shared tensors.
 vf_tensor vf_rows_of(vf_graph *graph, vf_tensor x, int first, int count);
 vf_tensor vf_above(vf_graph *graph, vf_tensor top, vf_tensor bottom);
@@ -93,6 +95,10 @@ vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias
                   vf_geometry geometry);
 vf_tensor vf_deconv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias,
                     vf_geometry geometry);
+
+static inline vf_tensor vf_linear(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias) {
+    return vf_conv(graph, x, kernel, bias, (vf_geometry){.taps = 1});
+}
 
 // Of a one-channel signal with `reflected` samples mirrored at each end: a row a frame.
 vf_tensor vf_frames(vf_graph *graph, vf_tensor signal, int width, int hop, int reflected);

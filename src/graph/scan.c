@@ -95,9 +95,8 @@ void vf_scan_set_frame(vf_scan *scan, vf_tensor *segment, int frame, vf_tensor v
     vf_put(scan->graph, *segment, (vf_piece){.number = frame}, value);
 }
 
-vf_tensor vf_recurrent_product(vf_scan *scan, vf_tensor x, vf_tensor kernel) {
-    vf_graph *graph = scan->graph;
-    vf_tensor y = vf_conv(graph, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+vf_tensor vf_recurrent_product(vf_graph *graph, vf_tensor x, vf_tensor kernel) {
+    vf_tensor y = vf_linear(graph, x, kernel, VF_NONE);
     if (vf_require(graph, VF_OP_CONV, vf_shape_of(graph, x).rows == graph->clips,
                    "a frame is one row"))
         graph->nodes.items[vf_info_of(graph, y)->producer].conv.recurs = true;

@@ -51,6 +51,6 @@ vf_tensor vf_scan_frame(vf_scan *scan, vf_tensor segment, int frame);
 void vf_scan_set_frame(vf_scan *scan, vf_tensor *segment, int frame, vf_tensor value);
 
 // A linear layer without a bias, for one frame. Its kernel's gradient is formed once a segment.
-vf_tensor vf_recurrent_product(vf_scan *scan, vf_tensor x, vf_tensor kernel);
+vf_tensor vf_recurrent_product(vf_graph *graph, vf_tensor x, vf_tensor kernel);
 
 #endif

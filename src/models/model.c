@@ -7,7 +7,8 @@ static const struct {
     const vf_model_kind *kind;
     const char *telltale; // a tensor that only this model has
 } models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"},
-              {&vf_glowtts_kind, "encoder.proj_m.weight"}};
+              {&vf_glowtts_kind, "encoder.proj_m.weight"},
+              {&vf_tacotron2_kind, "decoder.attention_rnn.weight_ih"}};
 
 bool vf_is_model_name(const char *name) {
     return vf_model_kind_named(name, &(vf_error){0}) != NULL;
@@ -18,7 +19,8 @@ const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
         if (strcmp(name, models[i].kind->name) == 0)
             return models[i].kind;
     vf_error_set(error, VF_BAD_INPUT,
-                 "this version of voicefit has no model \"%s\". Use hifigan or glowtts.", name);
+                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts or tacotron2.",
+                 name);
     return NULL;
 }
 
@@ -43,6 +45,13 @@ void vf_config_read_band(vf_config *config, const char *low_key, const char *hig
                "%s is %g Hz, above half the sampling rate, so the highest mel bands will be empty. "
                "--set %s=null uses them all.",
                high_key, mel->high_hz, high_key);
+}
+
+int vf_config_odd_taps(vf_config *config, const char *key) {
+    enum { MOST_TAPS = 255 };
+    int taps = (int)vf_config_integer(config, key, 1, MOST_TAPS);
+    vf_config_require(config, key, taps % 2 == 1, "be odd");
+    return taps;
 }
 
 vf_economy vf_economy_of(const char *key, double value, const char *effect) {

@@ -17,6 +17,7 @@ typedef struct vf_model_kind vf_model_kind;
 typedef struct {
     const vf_model_kind *kind;
     int batch_size, epochs;
+    int checkpoint_steps; // how often its config saves and validates; 0 if it does not say
     uint64_t seed;
     vf_example_recipe examples;
     int64_t host_bytes; // held for making examples
@@ -119,10 +120,13 @@ struct vf_model_kind {
 };
 
 extern const vf_model_kind vf_hifigan_kind, vf_glowtts_kind;
+extern const vf_model_kind vf_tacotron2_kind;
 
 // The edges of a mel's filters, given its rate. A top of null means half of that.
 void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,
                          vf_mel_settings *mel);
+
+int vf_config_odd_taps(vf_config *config, const char *key);
 
 vf_economy vf_economy_of(const char *key, double value, const char *effect);
 

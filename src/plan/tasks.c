@@ -202,8 +202,12 @@ static void settle_outputs(vf_tasks *t, int task, int *expiry) {
         vf_value *value = &t->values[v];
         value->task = task;
         value->recomputable = recomputable;
-        // What is computed only once is small, and holding it lets all that follows be recomputed.
-        value->release = op->once ? t->tasks.count - 1 : (int)vf_max(value->release, task);
+        // What is computed only once is small, as is a statistic of the batch. Holding it lets all
+        // that follows be recomputed.
+        vf_shape shape = vf_shape_of(t->graph, node->out[i]);
+        bool is_statistic = node->op == VF_OP_SUM && !shape.clips && shape.rows == 1;
+        value->release =
+            op->once || is_statistic ? t->tasks.count - 1 : (int)vf_max(value->release, task);
         if (!value->stored)
             expiry[v] = recomputable ? inputs_expire : value->release;
     }

@@ -262,7 +262,7 @@ static vf_tensor recurrence(builder b) {
         seen.value = vf_add(g, seen.value, weights);
         h = vf_add(g, h, vf_clip_product(g, VF_A_TRANSPOSED_B, weights, memory));
         vf_tensor input = vf_scan_frame(&scan, inputs, frame);
-        vf_tensor gates = vf_add(g, input, vf_recurrent_product(&scan, h, kernel));
+        vf_tensor gates = vf_add(g, input, vf_recurrent_product(g, h, kernel));
         lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
         vf_scan_set_frame(&scan, &outputs, frame, h);
     }

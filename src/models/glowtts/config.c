@@ -1,4 +1,5 @@
 // Glow-TTS's settings: the presets, and the checks that refuse what the original breaks on.
+#include "models/centred_mel.h"
 #include "models/glowtts/glowtts.h"
 #include "models/text_config.h"
 
@@ -54,7 +55,7 @@ const char *const vf_glowtts_ignored_keys[] = {
     "train.use_cuda",        "train.fp16_run",     "train.log_interval", "data.training_files",
     "data.validation_files", "data.max_wav_value", "data.add_space",     NULL};
 
-enum { MOST_CHANNELS = 16384, MOST_TAPS = 255, MOST_DILATION = 1 << 16, MOST_SPEAKERS = 1 << 20 };
+enum { MOST_CHANNELS = 16384, MOST_DILATION = 1 << 16, MOST_SPEAKERS = 1 << 20 };
 
 static int count(vf_config *config, const char *key, int low, int high) {
     return (int)vf_config_integer(config, key, low, high);
@@ -64,23 +65,8 @@ static int count_or(vf_config *config, const char *key, int low, int high, int i
     return vf_config_is_null(config, key) ? if_null : count(config, key, low, high);
 }
 
-static int odd_taps(vf_config *config, const char *key) {
-    int taps = count(config, key, 1, MOST_TAPS);
-    vf_config_require(config, key, taps % 2 == 1, "be odd");
-    return taps;
-}
-
 static void read_features(vf_config *config, glowtts_config *c) {
-    vf_mel_settings *mel = &c->mel;
-    *mel = (vf_mel_settings){.floor = 1e-5F};
-    mel->rate = count(config, "data.sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
-    mel->fft_size = count(config, "data.filter_length", 4, 16384);
-    vf_config_require(config, "data.filter_length", mel->fft_size % 2 == 0, "be even");
-    mel->window_size = count(config, "data.win_length", 2, mel->fft_size);
-    mel->hop = count(config, "data.hop_length", 1, mel->fft_size);
-    mel->reflected = mel->fft_size / 2;
-    mel->bands = count(config, "data.n_mel_channels", 1, 512);
-    vf_config_read_band(config, "data.mel_fmin", "data.mel_fmax", mel);
+    c->mel = vf_centred_mel_settings(config);
     c->dithers = vf_config_flag(config, "data.add_noise");
     c->stored_mels = vf_config_flag(config, "data.load_mel_from_disk");
 }
@@ -109,7 +95,7 @@ static void read_encoder(vf_config *config, glowtts_config *c) {
         count_or(config, "model.hidden_channels_enc", 1, MOST_CHANNELS, c->schedule_channels);
     c->encoder.filter_channels = count(config, "model.filter_channels", 1, MOST_CHANNELS);
     c->encoder.duration_channels = count(config, "model.filter_channels_dp", 1, MOST_CHANNELS);
-    c->encoder.taps = odd_taps(config, "model.kernel_size");
+    c->encoder.taps = vf_config_odd_taps(config, "model.kernel_size");
     c->encoder.layers = count(config, "model.n_layers_enc", 0, GLOWTTS_MAX_LAYERS);
     c->encoder.heads = count(config, "model.n_heads", 1, MOST_CHANNELS);
     vf_config_require(config, "model.n_heads", c->encoder.channels % c->encoder.heads == 0,
@@ -128,7 +114,7 @@ static void read_decoder(vf_config *config, glowtts_config *c) {
                       "give the decoder an even number of channels");
     c->decoder.blocks = count(config, "model.n_blocks_dec", 1, GLOWTTS_MAX_BLOCKS);
     c->decoder.layers = count(config, "model.n_block_layers", 1, GLOWTTS_MAX_BLOCK_LAYERS);
-    c->decoder.taps = odd_taps(config, "model.kernel_size_dec");
+    c->decoder.taps = vf_config_odd_taps(config, "model.kernel_size_dec");
     c->decoder.dilation_rate = count(config, "model.dilation_rate", 1, MOST_DILATION);
     vf_config_require(config, "model.dilation_rate",
                       pow(c->decoder.dilation_rate, c->decoder.layers - 1) <= MOST_DILATION,

@@ -1,6 +1,7 @@
 // Glow-TTS as a run sees it: its tensors, its examples and its schedule.
 #include "models/glowtts/glowtts.h"
 
+#include "models/centred_mel.h"
 #include "nn/fill.h"
 
 #define STEP_OF_16_BITS 0x1p-15F
@@ -14,37 +15,15 @@ static int64_t symbols_for(const vf_model *model, const int *ids, int count, flo
     return total;
 }
 
-static bool has_frames(const vf_source *source, int64_t frames, vf_error *error) {
-    return frames >= source->script.extent.frames ||
-           VF_FAIL(
-               error, VF_BAD_INPUT,
-               "%s is shorter than it was when the run began. Restore it, or start the run again.",
-               source->path);
-}
-
-static bool read_stored_mel(const glowtts *g, const vf_source *source, float *mel,
-                            vf_error *error) {
-    vf_mel_file file;
-    bool ok = vf_mel_file_open(&file, source->path, g->config.mel, &(vf_log){0}, error) &&
-              has_frames(source, file.frames, error) &&
-              vf_mel_file_read(&file, 0, source->script.extent.frames, mel, error);
-    vf_file_close(&file.npy.file);
-    return ok;
-}
-
 static bool make_example(void *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
     glowtts *g = model;
     symbols_for(&g->model, source->ids, source->script.id_count, fields[GLOWTTS_SYMBOLS]);
     if (g->config.speakers)
         fields[GLOWTTS_SPEAKER][0] = (float)source->script.speaker;
-    if (!source->recording)
-        return read_stored_mel(g, source, fields[GLOWTTS_MEL], error);
     g->analyser.dither = g->config.dithers ? STEP_OF_16_BITS : 0;
     g->analyser.dither_key = source->key;
-    return has_frames(source, vf_analyser_frame_count(&g->analyser, source->recording), error) &&
-           vf_analyser_read(&g->analyser, source->recording, 0, source->script.extent.frames,
-                            fields[GLOWTTS_MEL], error);
+    return vf_centred_mel_read(&g->analyser, source, fields[GLOWTTS_MEL], error);
 }
 
 vf_tensor vf_glowtts_speaker(vf_graph *graph, const glowtts *g, vf_tensor numbers) {

@@ -1,0 +1,50 @@
+#include "models/centred_mel.h"
+
+#include "base/words.h"
+
+#include <stdio.h>
+
+static vf_phrase key(const vf_config *config, const char *name) {
+    vf_phrase whole;
+    snprintf(whole.text, sizeof whole.text, "%s%s", config->schema->text_section, name);
+    return whole;
+}
+
+static int count(vf_config *config, const char *name, int low, int high) {
+    return (int)vf_config_integer(config, key(config, name).text, low, high);
+}
+
+vf_mel_settings vf_centred_mel_settings(vf_config *config) {
+    vf_mel_settings mel = {.floor = 1e-5F};
+    mel.rate = count(config, "sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel.fft_size = count(config, "filter_length", 4, 16384);
+    vf_config_require(config, key(config, "filter_length").text, mel.fft_size % 2 == 0, "be even");
+    mel.window_size = count(config, "win_length", 2, mel.fft_size);
+    mel.hop = count(config, "hop_length", 1, mel.fft_size);
+    mel.reflected = mel.fft_size / 2;
+    mel.bands = count(config, "n_mel_channels", 1, 512);
+    vf_config_read_band(config, key(config, "mel_fmin").text, key(config, "mel_fmax").text, &mel);
+    return mel;
+}
+
+static bool has_frames(const vf_source *source, int64_t frames, vf_error *error) {
+    return frames >= source->script.extent.frames ||
+           VF_FAIL(
+               error, VF_BAD_INPUT,
+               "%s is shorter than it was when the run began. Restore it, or start the run again.",
+               source->path);
+}
+
+bool vf_centred_mel_read(vf_analyser *analyser, const vf_source *source, float *mel,
+                         vf_error *error) {
+    int64_t frames = source->script.extent.frames;
+    if (source->recording)
+        return has_frames(source, vf_analyser_frame_count(analyser, source->recording), error) &&
+               vf_analyser_read(analyser, source->recording, 0, frames, mel, error);
+    vf_mel_file file;
+    bool ok = vf_mel_file_open(&file, source->path, analyser->settings, &(vf_log){0}, error) &&
+              has_frames(source, file.frames, error) &&
+              vf_mel_file_read(&file, 0, frames, mel, error);
+    vf_file_close(&file.npy.file);
+    return ok;
+}
