@@ -1,4 +1,4 @@
-"""Does it learn to talk? Trains a small Glow-TTS on the English prompts, and lets Whisper listen."""
+"""Does it learn to talk? Trains a small Glow-TTS on the English prompts, and Whisper listens."""
 
 import argparse
 import random

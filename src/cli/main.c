@@ -219,7 +219,7 @@ static voicefit_status perform(invocation *call) {
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
     case SPEAK:
-        return strcmp(second, "-") == 0
+        return second && strcmp(second, "-") == 0
                    ? voicefit_speak_from(job, first, read_input, NULL, call->out)
                    : voicefit_speak(job, first, second, call->out);
     case VOCODE:

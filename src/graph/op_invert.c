@@ -32,7 +32,7 @@ static void eliminate(vf_array m, int k) {
 
 static void invert(const vf_operands *o) {
     vf_array m = o->out[1];
-    int size = m.shape.channels, pivots[VF_LARGEST_INVERSE];
+    int size = m.shape.channels, pivots[VF_LARGEST_INVERSE] = {0};
     for (int i = 0; i < size * size; i++)
         m.data[i] = vf_row_of(o->in[0], i % size)[i / size];
     double logarithm = 0;
@@ -47,7 +47,7 @@ static void invert(const vf_operands *o) {
         logarithm += log((double)fabsf(vf_row_of(m, k)[k]));
         eliminate(m, k);
     }
-    for (int k = size - 1; k >= 0; k--)
+    for (int k = size; k-- > 0;)
         swap_lines(m.data + k, m.data + pivots[k], size, size);
     o->out[0].data[0] = is_negative ? NAN : (float)logarithm;
 }

@@ -168,7 +168,7 @@ bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool i
 bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
     const vf_dataset *datasets[] = {&c->dataset, &c->other};
     bool ok = vf_corpus_read_headers(c, s, run, true);
-    for (int i = 0; ok && i < VF_COUNT(datasets) && datasets[i]->path; i++) {
+    for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         ok = vf_dataset_has_clips(datasets[i], s->error);
         if (ok)
             vf_dataset_sum_up(datasets[i], s->log);

@@ -227,7 +227,7 @@ pid_t voicefit_start(const char *arguments) {
     pid_t process = fork();
     CHECK(process >= 0);
     if (process == 0) {
-        if ((!input || freopen(input, "r", stdin)) && redirect(STDOUT_FILENO, "out") &&
+        if (words[0] && (!input || freopen(input, "r", stdin)) && redirect(STDOUT_FILENO, "out") &&
             redirect(STDERR_FILENO, "err"))
             execv(words[0], words);
         _exit(127);

@@ -214,7 +214,7 @@ static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = log_of(x[i] < f.value ? f.value : x[i]);
         break;
-    case VF_EXP:
+    case VF_EXP: // NOLINT(bugprone-branch-clone): the check cannot see into an OpenMP loop
         VECTORISED
         for (int64_t i = 0; i < count; i++)
             y[i] = exp_of(x[i]);
