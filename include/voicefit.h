@@ -93,7 +93,7 @@ typedef enum {
     VOICEFIT_VALIDATION, // a validation is done
     VOICEFIT_VALIDATING, // a piece of one is done
     VOICEFIT_PIECE,      // a piece of synthesis is done
-    VOICEFIT_CLIP,       // some clips are checked or prepared
+    VOICEFIT_CLIP,       // some clips are checked, prepared, or given their mels
     VOICEFIT_TRANSCRIPT, // some are transcribed
     VOICEFIT_SENTENCE,   // one more is spoken; the total is not known, and so 0
 } voicefit_event;
@@ -193,6 +193,11 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
 voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out);
 voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
                                     void *context, const char *out);
+
+// Writes a voice's teacher-forced mel of each clip to the folder `out`, for the option "mels" of
+// voicefit_train. After a failure or a stop, the files that were finished remain.
+voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *data,
+                              const char *out);
 
 // Gives the text as a model would read it. `model` may also be a voice.
 voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text);

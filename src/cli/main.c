@@ -220,6 +220,8 @@ static voicefit_status perform(invocation *call) {
         return voicefit_replay(job, first, second, call->out);
     case SPEAK:
         return strcmp(second, "-") == 0 ? voicefit_speak_from(job, first, read_input, NULL, call->out) : voicefit_speak(job, first, second, call->out);
+    case MELS:
+        return voicefit_mels(job, first, second, call->out);
     case VOCODE:
         return voicefit_vocode(job, first, second, call->out);
     default:

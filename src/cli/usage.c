@@ -46,6 +46,10 @@ const command commands[COMMAND_COUNT] = {
                 VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
                            "fits, since the work is done in overlapping pieces.",
                 "voicefit vocode runs/first speech.wav --out again.wav"},
+    [MELS] = {"mels", "VOICE DATA", 2, "DIR", "write teacher-forced mels, to fine-tune a vocoder on",
+              VOICE_HELP DATA_HELP "DIR gets NAME.npy for each clip: what the voice predicts in "
+                                   "step with the recording. `train hifigan --mels DIR` takes them.",
+              "voicefit mels runs/voice LJSpeech-1.1 --out mels"},
     [EXPORT] = {"export", "VOICE", 1, "X.safetensors",
                 "write a voice's weights, without optimizer state",
                 VOICE_HELP "The tensors keep the original trainer's names and shapes, and the file "
@@ -65,10 +69,10 @@ const command commands[COMMAND_COUNT] = {
 enum {
     RUNS = 1 << PLAN | 1 << TRAIN,
     STEPS = RUNS | 1 << REPLAY,
-    COMPUTES = STEPS | 1 << VOCODE | 1 << SPEAK,
-    SPELLS = RUNS | 1 << CHECK | 1 << SPEAK | 1 << TEXT,
+    COMPUTES = STEPS | 1 << VOCODE | 1 << SPEAK | 1 << MELS,
+    SPELLS = RUNS | 1 << CHECK | 1 << SPEAK | 1 << TEXT | 1 << MELS,
     CONFIGURES = COMPUTES | 1 << EXPORT,
-    READS = RUNS | 1 << CHECK | 1 << PREPARE,
+    READS = RUNS | 1 << CHECK | 1 << PREPARE | 1 << MELS,
 };
 
 const flag flags[] = {
@@ -109,6 +113,12 @@ const flag flags[] = {
     {"steps", "N", STEPS, "the step to stop after (default: the model's epochs; for replay, 1)"},
     {"minutes", "M", RUNS, "stop earlier, once the steps have taken this long"},
     {"init", "VOICE", STEPS, "fine-tune: take this voice's weights and start at step 0"},
+    {"mels", "DIR", RUNS | 1 << CHECK,
+     "fine-tune hifigan on these mels: a .npy file for each clip, from `voicefit mels`, Tacotron 2, "
+     "FastSpeech 2 or the like"},
+    {"mel-scale", "X", RUNS | 1 << CHECK,
+     "multiply their values by this, to make natural logarithms of them (default: 1)"},
+    {"mel-offset", "Y", RUNS | 1 << CHECK, "and then add this (default: 0)"},
     {"validation", "DATA|none", RUNS,
      "clips to validate on (default: DATA's own validation split, else 2% of it)"},
     {"validate-every", "N", RUNS,

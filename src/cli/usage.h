@@ -13,6 +13,7 @@ typedef enum {
     SPEAK,
     TEXT,
     VOCODE,
+    MELS,
     EXPORT,
     REPLAY,
     DEVICES,

@@ -199,7 +199,7 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
         return NULL;
     }
     vf_recording_set_mixing(recording, clip->mixing);
-    vf_recording_set_gain(recording, level > 0 ? level / clip->peak : 1);
+    vf_recording_set_gain(recording, level > 0 && !d->mels_fingerprint ? level / clip->peak : 1);
     return recording;
 }
 

@@ -42,6 +42,7 @@ typedef struct {
     vf_extent extent;
     int speaker, id_count;
     vf_ticket ids;
+    vf_ticket pair; // a vocoder's, in a dataset that is paired with mels
 } vf_script;
 
 // Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the ids,
@@ -78,6 +79,7 @@ typedef struct {
     double usual_pace;     // symbols a second; 0 if there are too few clips to tell
     int64_t extra_bytes;   // the most of any clip; see vf_audio_facts
     int64_t reading_bytes; // the most that was held while it was read, besides the index
+    uint32_t mels_fingerprint; // of the mels that it is paired with; 0 if it has none
 } vf_dataset;
 
 // Lists the clips, taking all for usable.
@@ -111,7 +113,7 @@ void vf_dataset_drop_broken(vf_dataset *dataset);
 // Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
 uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
 
-// Opens a clip, scaled to a peak of `level` unless that is 0. The first time, this decodes the whole clip to find its
+// Opens a clip, scaled to a peak of `level` unless that is 0 or it has a mel. The first time, this decodes the whole clip to find its
 // peak, and fails if it is damaged or silent.
 vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int clip, float level, vf_error *error);
 

@@ -59,15 +59,18 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
     vf_source source = {.key = key};
     vf_buffer room = {0};
     vf_row row;
+    vf_paired_mel mel = {0};
     int *ids = NULL;
     bool ok = vf_dataset_row(dataset, clip, &row, &room, error) &&
               vf_dataset_script(dataset, clip, &source.script, error) &&
               (ids = vf_dataset_ids(dataset, &source.script, error)) &&
+              (!source.script.pair || vf_paired_mel_open(&mel, dataset, clip, error)) &&
               (dataset->demands.stored_mels.bands ||
                (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
     if (ok) {
         source.path = row.path;
         source.ids = ids;
+        source.mel = source.script.pair ? &mel : NULL;
         ok = make(batch, recipe, &source, error);
     }
     if (ok) {
@@ -76,6 +79,7 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
         batch->longest_seconds = fmax(batch->longest_seconds, dataset->clips.items[clip].seconds);
     }
     vf_recording_close(source.recording);
+    vf_paired_mel_close(&mel);
     vf_free(ids);
     vf_free(room.items);
     return ok;

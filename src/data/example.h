@@ -2,7 +2,7 @@
 #ifndef VF_DATA_EXAMPLE_H
 #define VF_DATA_EXAMPLE_H
 
-#include "data/dataset.h"
+#include "data/mels/paired.h"
 
 typedef enum { VF_PER_CLIP, VF_PER_FRAME, VF_PER_SYMBOL } vf_axis;
 
@@ -35,6 +35,7 @@ typedef struct {
     vf_script script;
     const int *ids;
     uint64_t key; // all randomness comes from this
+    const vf_paired_mel *mel; // that a vocoder is fine-tuned on, or null
 } vf_source;
 
 // Writes each field, as [rows][channels]. VF_BAD_INPUT means that the clip is at fault.

@@ -34,6 +34,17 @@ const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
          "clip~ at a lower rate: resampled, so the voice will lack the highest frequencies"},
     [VF_PADDED] = {"padded", "clip~ shorter than a segment: padded with silence"},
     [VF_MEL_TRANSPOSED] = {"mel_transposed", "mel~ stored frames first: read transposed"},
+    [VF_MEL_PREFIXED] = {"mel_prefixed", "mel~ named SPEAKER-mel-NAME.npy: matched by NAME"},
+    [VF_MEL_EXTRA_AXIS] = {"mel_extra_axis", "mel~ with a leading axis of 1: read without it"},
+    [VF_MEL_NUMBER_TYPE] = {"mel_number_type", "mel~ of float64 or float16: read as float32"},
+    [VF_MEL_FORTRAN_ORDER] = {"mel_fortran_order", "mel~ in Fortran order: reordered"},
+    [VF_MEL_CENTRED] = {"mel_centred", "mel~ one frame too long, as if centred: the last dropped"},
+    [VF_MEL_PADDED] = {"mel_padded", "mel~ padded at the end: the surplus frames dropped"},
+    [VF_MEL_TRIMMED] = {"mel_trimmed", "mel~ with silence trimmed: the audio cut to the same span"},
+    [VF_MEL_CONVERTED] = {"mel_converted", "mel~ on another scale: converted as the flags say"},
+    [VF_MEL_FLOORED] = {"mel_floored", "mel~ with values below the floor: raised to it"},
+    [VF_MEL_OFF_LEVEL] = {"mel_off_level", "mel~ found louder or quieter than the audio: kept"},
+    [VF_MEL_UNLIKE] = {"mel_unlike", "mel~ found hardly like the audio: kept"},
     [VF_MARKS_DROPPED] = {"marks_dropped", "text~ with punctuation that has no symbol: left out"},
 };
 

@@ -1,12 +1,16 @@
 #include "formats/npy.h"
 
+#include "base/numbers.h"
 #include "base/words.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
+#define BEFORE_NOTE "} # "
 
 enum { MAGIC_BYTES = sizeof MAGIC - 1, LARGEST_HEADER_BYTES = 4095 };
 
@@ -45,7 +49,16 @@ static bool parse_shape(vf_npy *npy, const char *text) {
         npy->columns = strtoll(text, &end, 10);
         text = end + strspn(end, "L, ");
     }
+    npy->rank = rank;
     return *text == ')' && rank >= 2;
+}
+
+static void parse_note(vf_npy *npy, const char *header) {
+    const char *note = value_of(header, BEFORE_NOTE);
+    int length = (int)strcspn(note, "\n");
+    while (length && note[length - 1] == ' ')
+        length--;
+    snprintf(npy->note.text, sizeof npy->note.text, "%.*s", length, note);
 }
 
 static bool parse_header(vf_npy *npy, const char *header, vf_error *error) {
@@ -54,6 +67,9 @@ static bool parse_header(vf_npy *npy, const char *header, vf_error *error) {
                 : vf_starts_with(type, "<f8") ? VF_FILE_F64
                 : vf_starts_with(type, "<f2") ? VF_FILE_F16
                                               : VF_FILE_OTHER;
+    parse_note(npy, header);
+    if (vf_starts_with(type, "|O"))
+        return refuse(npy, "holds pickled objects", error);
     if (npy->type == VF_FILE_OTHER)
         return refuse(npy, "does not hold little-endian floating-point numbers", error);
     npy->by_column = vf_starts_with(order, "True");
@@ -87,4 +103,25 @@ bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error) {
 bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error) {
     return vf_floats_read(&npy->file, npy->data_start + first * vf_file_type_bytes(npy->type),
                           npy->type, count, values, error);
+}
+
+bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,
+                   vf_error *error) {
+    enum { START_BYTES = MAGIC_BYTES + 4, ALIGNMENT = 64 };
+    char header[sizeof note.text + 256] = MAGIC "\x01";
+    int end = START_BYTES + snprintf(header + START_BYTES, sizeof header - START_BYTES,
+                                     "{'descr': '<f4', 'fortran_order': False, 'shape': (%" PRId64
+                                     ", %" PRId64 "), " BEFORE_NOTE "%s",
+                                     rows, columns, note.text);
+    *npy = (vf_npy){.type = VF_FILE_F32, rows, columns, false, vf_round_up(end + 1, ALIGNMENT), 2, note};
+    memset(header + end, ' ', (size_t)(npy->data_start - end));
+    header[npy->data_start - 1] = '\n';
+    memcpy(header + MAGIC_BYTES + 2, &(uint16_t){npy->data_start - START_BYTES}, sizeof(uint16_t));
+    return vf_file_create(&npy->file, path, error) &&
+           vf_file_write(&npy->file, 0, header, npy->data_start, error);
+}
+
+bool vf_npy_write(vf_npy *npy, int64_t first, int64_t count, const float *values, vf_error *error) {
+    int64_t size = sizeof *values;
+    return vf_file_write(&npy->file, npy->data_start + first * size, values, count * size, error);
 }

@@ -4,6 +4,11 @@
 
 #include "formats/floats.h"
 
+// A comment at the end of the header, which NumPy passes over.
+typedef struct {
+    char text[128];
+} vf_npy_note;
+
 // Leading axes of size 1 are dropped.
 typedef struct {
     vf_file file;
@@ -11,6 +16,8 @@ typedef struct {
     int64_t rows, columns;
     bool by_column; // NumPy's fortran_order
     int64_t data_start;
+    int rank;
+    vf_npy_note note;
 } vf_npy;
 
 // Goes by the file's first bytes.
@@ -21,5 +28,10 @@ bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error);
 
 // Reads numbers in the order that they are stored.
 bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error);
+
+// Of float32, row by row. Committing `npy->file` completes it; closing that is always due.
+bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,
+                   vf_error *error);
+bool vf_npy_write(vf_npy *npy, int64_t first, int64_t count, const float *values, vf_error *error);
 
 #endif

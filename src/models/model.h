@@ -10,7 +10,8 @@
 #include "models/config.h"
 #include "nn/adamw.h"
 
-typedef enum { VF_FOR_TRAINING, VF_FOR_SYNTHESIS } vf_purpose;
+// The last makes examples, as training does, but has no optimizer.
+typedef enum { VF_FOR_TRAINING, VF_FOR_SYNTHESIS, VF_FOR_TEACHER_FORCING } vf_purpose;
 
 typedef struct vf_model_kind vf_model_kind;
 
@@ -55,6 +56,8 @@ typedef struct {
     // means along `validation_axes`, which add up to the validation loss.
     vf_graph_builder *build_start, *build_validation;
     vf_axis validation_axes[2];
+    // From an example's fields to the mel that the model predicts in step with it, [frames][bands].
+    vf_graph_builder *build_teacher_forced;
 
     // From the symbols and the speaker to a prior, a row for each symbol.
     vf_graph_builder *build_encoder;

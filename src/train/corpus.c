@@ -1,6 +1,7 @@
 #include "train/corpus.h"
 
 #include "base/random.h"
+#include "train/tuning.h"
 
 #include <string.h>
 
@@ -148,7 +149,7 @@ bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool i
     for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
         vf_scribe_attend(&scribe, datasets[i]);
-        ok = vf_dataset_measure(datasets[i], index, s->error);
+        ok = vf_measure_with_mels(datasets[i], index, s, insists);
         datasets[i]->demands.write_script = NULL;
         datasets[i]->demands.context = NULL;
         vf_free(index);

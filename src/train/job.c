@@ -170,6 +170,13 @@ voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *
     return status_of(job);
 }
 
+voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *data,
+                              const char *out) {
+    if (begin(job, is_given(voice) && is_given(data) && is_given(out)))
+        vf_write_mels(job, voice, data, out);
+    return status_of(job);
+}
+
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out) {
     if (begin(job, is_given(voice) && is_given(out)))
         vf_export(job, voice, out);

@@ -25,6 +25,8 @@ typedef struct {
     char *vocoder, *speaker;
     double speed, variation;
     bool has_variation;
+    char *mels;
+    double mel_scale, mel_offset;
     vf_hints hints;
     vf_recipe recipe;
 } vf_options;
@@ -64,6 +66,7 @@ void vf_replay(voicefit_job *job, const char *model, const char *batch, const ch
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out);
 void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context, const char *out);
 void vf_show_text(voicefit_job *job, const char *model, const char *text);
+void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const char *out);
 void vf_export(voicefit_job *job, const char *voice, const char *out);
 void vf_list_devices(voicefit_job *job, bool test);
 

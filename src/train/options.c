@@ -55,6 +55,17 @@ static bool read_number(setting s, double low, double high, const char *advice, 
     return true;
 }
 
+static bool read_signed(setting s, double most, const char *advice, double *result) {
+    double size = 0;
+    bool is_negative = *s.value == '-';
+    const char *rest = vf_parse_decimal(s.value + is_negative, &size);
+    if (!rest || *rest || size > most)
+        return VF_FAIL(s.error, VF_BAD_INPUT, "--%s %s: give a number %s.", s.name, s.value,
+                       advice);
+    *result = is_negative ? -size : size;
+    return true;
+}
+
 static bool read_text(setting s, char **result) {
     char *copy = vf_format(s.error, "%s", s.value);
     if (copy) {
@@ -99,6 +110,13 @@ static bool read_levelling(setting s, vf_levelling *result) {
 static bool set_data_option(vf_options *o, setting s) {
     if (is(s, "model"))
         return read_text(s, &o->model);
+    if (is(s, "mels"))
+        return read_text(s, &o->mels);
+    if (is(s, "mel-scale"))
+        return read_number(s, 1e-3, 1e3, "from 0.001 to 1000, such as 2.302585 for log10",
+                           &o->mel_scale);
+    if (is(s, "mel-offset"))
+        return read_signed(s, 1e3, "from -1000 to 1000, such as -3.45", &o->mel_offset);
     if (is(s, "layout"))
         return vf_layout_named(s.value, &o->hints.layout, s.error);
     if (is(s, "encoding"))
@@ -208,6 +226,7 @@ void vf_options_free(vf_options *o) {
                      o->out,
                      o->device,
                      o->validation,
+                     o->mels,
                      o->model, o->lexicon, o->reading, o->vocoder, o->speaker, o->hints.encoding,
                      o->hints.audio_folder,
                      o->hints.text_column,

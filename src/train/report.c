@@ -53,7 +53,7 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
     return text;
 }
 
-static bool fits(const vf_session *s, const vf_costly_clips *costliest) {
+bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest) {
     vf_error fault = {0};
     if (vf_budget_fits(s->budget, &fault))
         return true;
@@ -103,5 +103,5 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     if (s->error->status == VF_OK && s->job->on_report)
         s->job->on_report(s->job->report_context, &report);
     vf_free(json);
-    return s->error->status == VF_OK && fits(s, &advice.costliest);
+    return s->error->status == VF_OK && vf_fits_or_blame(s, &advice.costliest);
 }

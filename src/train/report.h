@@ -22,6 +22,9 @@ typedef struct {
     int saving_count;
 } vf_advice;
 
+// As vf_budget_fits, and names the clips where they are the cause.
+bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest);
+
 // Gives the job's callback a report on the session's plan, then fails if that does not fit.
 bool vf_report(const vf_session *s, int clips, vf_advice advice);
 

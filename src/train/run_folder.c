@@ -24,6 +24,7 @@ static bool read_record(vf_run_folder *run, vf_error *error) {
             path);
     run->default_budget = vf_max(0, json_integer_value(json_object_get(record, "default_budget")));
     run->data = json_integer_value(json_object_get(record, "data"));
+    run->mels = json_integer_value(json_object_get(record, "mels"));
     json_decref(record);
     vf_free(path);
     return error->status == VF_OK;
@@ -61,7 +62,8 @@ static bool write_record(const vf_run_folder *run, vf_error *error) {
     json_t *record =
         json_pack("{s:i, s:I, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION, "default_budget",
                   (json_int_t)run->default_budget, "data", (json_int_t)run->data);
-    bool ok = write_json(run, "run.json", record, error);
+    bool ok = (!run->mels || vf_json_put(record, "mels", json_integer(run->mels), error)) &&
+              write_json(run, "run.json", record, error);
     json_decref(record);
     return ok;
 }

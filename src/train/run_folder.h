@@ -14,6 +14,7 @@ typedef struct {
     int64_t step;           // of the newest checkpoint; 0 for a new run
     int64_t default_budget; // as an earlier start chose it; 0 if none did
     int64_t data;           // the dataset's fingerprint; 0 if none was kept
+    int64_t mels;           // that of its mels; 0 if it had none
     bool validated;         // after vf_run_begin: whether the metrics end with a validation
     vf_file metrics;
 } vf_run_folder;

@@ -4,6 +4,7 @@
 #include "train/resume.h"
 #include "train/run_folder.h"
 #include "train/step.h"
+#include "train/tuning.h"
 #include "train/weights.h"
 
 #include <inttypes.h>
@@ -68,6 +69,9 @@ static bool prepare(training *t, const char *model, const char *data, const char
                "another shuffle, validation set and length of epoch.",
                folder);
     t->run.data = fingerprint;
+    if (resuming)
+        vf_warn_of_other_mels(s->log, folder, t->run.mels, t->corpus.dataset.mels_fingerprint);
+    t->run.mels = t->corpus.dataset.mels_fingerprint;
     int64_t steps_an_epoch = t->corpus.training_clips / t->corpus.batch_size;
     t->last_step = o->steps ? o->steps : s->model->epochs * steps_an_epoch;
     return true;

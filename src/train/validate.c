@@ -36,10 +36,13 @@ typedef struct {
     const vf_validation *validation;
     vf_recording *recording;
     double sum;
+    vf_paired_mel stored; // zeroed unless the dataset is paired
 } comparison;
 
 static bool read_input(void *context, int64_t first, int64_t count, float *mel, vf_error *error) {
     comparison *c = context;
+    if (c->stored.pair.frames)
+        return vf_paired_mel_read(&c->stored, first, count, mel, error);
     return vf_analyser_read(&c->validator->input, c->recording, first, count, mel, error);
 }
 
@@ -49,7 +52,8 @@ static bool compare(void *context, vf_excerpt audio, int64_t first, int64_t coun
     vf_validator *v = c->validator;
     for (int64_t done = 0; done < count; done += BLOCK_FRAMES) {
         int64_t block = vf_min(BLOCK_FRAMES, count - done);
-        if (!vf_analyser_read(&v->judge, c->recording, first + done, block, v->real, error))
+        int64_t in_audio = c->stored.pair.shift + first + done;
+        if (!vf_analyser_read(&v->judge, c->recording, in_audio, block, v->real, error))
             return false;
         vf_mel_frames(v->judge.mel, audio, first + done, block, v->generated);
         for (int64_t i = 0; i < block * v->judge.settings.bands; i++)
@@ -64,8 +68,12 @@ static bool add_clip(void *validator, vf_validation *validation, int clip, vf_er
                     vf_dataset_open_clip(validation->dataset, clip, v->pieces.model->examples.level, error)};
     if (!c.recording)
         return false;
-    int64_t frames = vf_analyser_frame_count(&v->input, c.recording);
-    bool ok = vf_pieces_run(&v->pieces, frames, (vf_piece_stream){read_input, compare, &c}, error);
+    bool is_paired = validation->dataset->mels_fingerprint != 0;
+    bool ok = !is_paired || vf_paired_mel_open(&c.stored, validation->dataset, clip, error);
+    int64_t frames =
+        is_paired ? c.stored.pair.frames : vf_analyser_frame_count(&v->input, c.recording);
+    ok = ok && vf_pieces_run(&v->pieces, frames, (vf_piece_stream){read_input, compare, &c}, error);
+    vf_paired_mel_close(&c.stored);
     vf_recording_close(c.recording);
     validation->result += ok ? c.sum / (double)(frames * v->judge.settings.bands) : 0;
     return ok;

@@ -102,10 +102,10 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
     if (vf_glowtts_read_config(config, &g->config)) {
         g->model = describe(g);
         declare(g, store);
-        if (purpose == VF_FOR_TRAINING) {
+        if (purpose == VF_FOR_TRAINING)
             vf_adamw_declare(store);
+        if (purpose != VF_FOR_SYNTHESIS)
             vf_analyser_open(&g->analyser, g->config.mel, config->error);
-        }
         g->model.host_bytes = vf_bytes_of(g) + vf_analyser_host_bytes(&g->analyser);
     }
     if (config->error->status == VF_OK)
@@ -139,6 +139,7 @@ static const vf_text_model text = {
     .build_start = vf_glowtts_build_start,
     .build_validation = vf_glowtts_build_validation,
     .validation_axes = {VF_PER_FRAME, VF_PER_SYMBOL},
+    .build_teacher_forced = vf_glowtts_build_teacher_forced,
     .build_encoder = vf_glowtts_build_encoder,
     .draw = vf_glowtts_draw,
     .build_decoder = vf_glowtts_build_decoder,

@@ -128,7 +128,7 @@ vf_tensor vf_glowtts_unflow(vf_graph *graph, const glowtts_decoder *d, vf_tensor
 void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel);
 
 vf_graph_builder vf_glowtts_build_step, vf_glowtts_build_validation, vf_glowtts_build_start;
-vf_graph_builder vf_glowtts_build_encoder, vf_glowtts_build_decoder;
+vf_graph_builder vf_glowtts_build_encoder, vf_glowtts_build_decoder, vf_glowtts_build_teacher_forced;
 int64_t vf_glowtts_draw(const vf_model *model, const float *prior, int64_t symbols,
                         vf_delivery delivery, int64_t most_frames, float *drawn);
 

@@ -30,6 +30,20 @@ void vf_glowtts_build_decoder(const vf_model *model, vf_graph *graph, const vf_e
               "mel");
 }
 
+// The durations are the recording's, as the search finds them, and nothing is drawn.
+void vf_glowtts_build_teacher_forced(const vf_model *model, vf_graph *graph,
+                                     const vf_extent *extents) {
+    const glowtts *g = (const glowtts *)model;
+    vf_tensor in[VF_MAX_FIELDS] = {0};
+    vf_example_inputs(model, graph, extents, in);
+    vf_tensor speaker = vf_glowtts_speaker(graph, g, in[GLOWTTS_SPEAKER]);
+    glowtts_prior prior = vf_glowtts_encode(graph, &g->encoder, in[GLOWTTS_SYMBOLS], speaker);
+    vf_tensor z = vf_glowtts_flow(graph, &g->decoder, in[GLOWTTS_MEL], speaker).z;
+    vf_tensor path = vf_align(graph, z, prior.means, prior.log_deviations).path;
+    vf_tensor means = vf_gather(graph, prior.means, path); // [frames, bands]
+    vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, means, speaker), (vf_axes){0}, "mel");
+}
+
 int64_t vf_glowtts_draw(const vf_model *model, const float *prior, int64_t symbols,
                         vf_delivery delivery, int64_t most_frames, float *drawn) {
     int64_t bands = model->features.bands, multiple = model->frame_multiple, frames = 0;

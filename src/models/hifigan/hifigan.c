@@ -3,6 +3,8 @@
 
 #include "base/random.h"
 
+#include <string.h>
+
 
 // Fixed in the original's code, not in its config.
 #define WEIGHT_DECAY 0.01
@@ -16,9 +18,30 @@ static void close_model(vf_model *model) {
     vf_free(h);
 }
 
+// Random frames of a stored mel, and their samples. As in the original, the last frame is left out
+// where there is a choice, and a short mel is filled up with zeros.
+static bool make_paired_example(hifigan *h, const vf_source *source, float *const *fields,
+                                vf_error *error) {
+    const vf_pair *pair = &source->mel->pair;
+    int64_t samples = h->config.segment, hop = h->config.mel.hop, frames = samples / hop;
+    int64_t first = vf_random_below(source->key, 0, vf_max(pair->frames - frames, 1));
+    int64_t held = vf_min(frames, pair->frames);
+    float *mel = fields[HIFIGAN_MEL], *audio = fields[HIFIGAN_AUDIO];
+    if (!vf_paired_mel_read(source->mel, first, held, mel, error) ||
+        !vf_recording_read(source->recording, (pair->shift + first) * hop, held * hop, audio, error))
+        return false;
+    memset(mel + held * HIFIGAN_BANDS, 0, (size_t)(frames - held) * HIFIGAN_BANDS * sizeof *mel);
+    memset(audio + held * hop, 0, (size_t)(samples - held * hop) * sizeof *audio);
+    vf_mel_frames(h->target_analysis, (vf_excerpt){audio, 0, samples}, 0, frames,
+                  fields[HIFIGAN_TARGET]);
+    return true;
+}
+
 // A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
 static bool make_example(void *model, const vf_source *source, float *const *fields, vf_error *error) {
     hifigan *h = model;
+    if (source->mel)
+        return make_paired_example(h, source, fields, error);
     vf_recording *clip = source->recording;
     int64_t samples = h->config.segment, frames = samples / h->config.mel.hop;
     int64_t start = vf_random_below(source->key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);

@@ -1,0 +1,59 @@
+#include "data/mels/paired.h"
+
+#include <stdio.h>
+
+void vf_paired_mel_orient(vf_paired_mel *mel) {
+    vf_mel_file *file = &mel->file;
+    file->bands = mel->pair.bands;
+    file->frames = mel->pair.frames_first ? file->npy.rows : file->npy.columns;
+    file->frames_adjacent = mel->pair.frames_first == file->npy.by_column;
+}
+
+bool vf_paired_mel_keep(const vf_paired_mel *mel, vf_dataset *d, int clip, const vf_row *row,
+                        vf_error *error) {
+    const char *path = mel->file.npy.file.path;
+    vf_script script = {.pair =
+                            vf_spool_put(&d->rows, &mel->pair, sizeof mel->pair, &path, 1, error)};
+    return script.pair &&
+           vf_dataset_set_script(d, &d->clips.items[clip], row, script, &(int){0}, error);
+}
+
+bool vf_paired_mel_open(vf_paired_mel *mel, const vf_dataset *d, int clip, vf_error *error) {
+    *mel = (vf_paired_mel){0};
+    vf_buffer room = {0};
+    vf_script script;
+    const char *path = NULL;
+    bool ok =
+        vf_dataset_script(d, clip, &script, error) &&
+        vf_spool_get(&d->rows, script.pair, &mel->pair, sizeof mel->pair, &path, 1, &room, error) &&
+        vf_npy_open(&mel->file.npy, path, error) &&
+        (vf_stamp_of(path).version == mel->pair.version ||
+         VF_FAIL(error, VF_BAD_INPUT,
+                 "%s has changed since the run began. Run the same command again to use it.",
+                 path));
+    vf_paired_mel_orient(mel);
+    vf_free(room.items);
+    return ok;
+}
+
+void vf_paired_mel_close(vf_paired_mel *mel) {
+    vf_file_close(&mel->file.npy.file);
+}
+
+bool vf_paired_mel_read(const vf_paired_mel *mel, int64_t first, int64_t count, float *frames,
+                        vf_error *error) {
+    const vf_pair *pair = &mel->pair;
+    if (!vf_mel_file_read(&mel->file, first, count, frames, error))
+        return false;
+    for (int64_t i = 0; i < count * pair->bands; i++)
+        frames[i] = fmaxf(pair->scale * frames[i] + pair->offset, pair->floor);
+    return true;
+}
+
+vf_npy_note vf_mel_note(const vf_mel_settings *s) {
+    vf_npy_note note;
+    snprintf(note.text, sizeof note.text,
+             VF_MEL_NOTE_START "rate %d, FFT %d, window %d, hop %d, bands from %.0f to %.0f Hz",
+             s->rate, s->fft_size, s->window_size, s->hop, s->low_hz, s->high_hz);
+    return note;
+}
