@@ -190,9 +190,10 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
                                 const char *out);
 
 // Speaks a text of any length into a WAV file, through the option "vocoder" or else by Griffin-Lim.
-voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text, const char *out);
-voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice, voicefit_text_source *read,
-                                    void *context, const char *out);
+voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text,
+                               const char *out);
+voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
+                                    voicefit_text_source *read, void *context, const char *out);
 
 // Writes a voice's teacher-forced mel of each clip to the folder `out`, for the option "mels" of
 // voicefit_train. After a failure or a stop, the files that were finished remain.

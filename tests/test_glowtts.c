@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "models/glowtts/glowtts.h"
 #include "support/datasets.h"
+#include "support/prompts.h"
 #include "support/runs.h"
 #include "train/weights.h"
 
@@ -147,8 +148,17 @@ TEST(the_flow_runs_backwards_to_the_mel_that_it_was_given) {
     close_session(&s);
 }
 
+enum { MOST = 4000 };
+
+static int64_t frames_drawn(const vf_session *s, const float *prior, int symbols,
+                            vf_delivery delivery, float *drawn) {
+    vf_drawing drawing = {prior, symbols, 0, delivery, MOST, .drawn = drawn};
+    CHECK(vf_glowtts_draw(s->model, &drawing));
+    return drawing.frames;
+}
+
 TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
-    enum { BANDS = 80, ROW = 2 * BANDS + 1, MOST = 4000 };
+    enum { BANDS = 80, ROW = 2 * BANDS + 1 };
     vf_session s;
     open_session(&s, "tiny", NULL);
     float *prior = scratch_alloc(3L * ROW, sizeof(float));
@@ -158,14 +168,14 @@ TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
         prior[i] = i % ROW < BANDS       ? (float)(i - i % ROW)
                    : i % ROW < 2 * BANDS ? logf(2)
                                          : logf(durations[i / ROW]);
-    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 1}, MOST, drawn) == 6); // of 7
+    CHECK(frames_drawn(&s, prior, 3, (vf_delivery){.speed = 1}, drawn) == 6); // of 7
     const int symbols[] = {0, 0, 0, 1, 2, 2};
     for (int64_t t = 0; t < 6; t++)
         CHECK(drawn[t * BANDS + 5] == (float)(symbols[t] * ROW));
-    CHECK(vf_glowtts_draw(s.model, prior, 3, (vf_delivery){.speed = 0.5}, MOST, drawn) == 12);
+    CHECK(frames_drawn(&s, prior, 3, (vf_delivery){.speed = 0.5}, drawn) == 12);
 
     prior[ROW - 1] = 80; // an untrained model may ask for anything
-    CHECK(vf_glowtts_draw(s.model, prior, 1, (vf_delivery){1, -1, 9}, MOST, drawn) > MOST);
+    CHECK(frames_drawn(&s, prior, 1, (vf_delivery){1, -1, 9}, drawn) > MOST);
     double square = 0;
     for (int i = 0; i < MOST * BANDS; i++)
         square += (double)drawn[i] * drawn[i] / (MOST * BANDS);
@@ -217,6 +227,15 @@ TEST(a_stored_batch_that_does_not_suit_the_model_is_refused) {
         check_refusal("replay glowtts b.safetensors --config tiny", wrong[i].cause,
                       "b.safetensors");
     }
+}
+
+TEST(bands_above_the_recordings_frequencies_are_not_stretched_until_they_overflow) {
+    write_prompt_list("list.txt", "en", 2, 4);
+    outcome run = voicefit_ok(
+        TRAIN "--out run --steps 4 --set model.n_blocks_dec=12 --set data.add_noise=false");
+    CHECK_HAS(run.err, "no recording reaches above 4000 Hz");
+    CHECK(number_at(json_array_get(metrics_with("run", "validation"), 1), "validation") < 20);
+    CHECK(!json_array_size(metrics_with("run", "skipped")));
 }
 
 TEST(centred_frames_are_the_same_in_blocks_as_all_at_once) {
@@ -335,8 +354,10 @@ TEST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name) {
 
 TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it) {
     write_clips("d", 3, 0.5);
-    write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე ანათებს.\n");
-    check_refusal(TRAIN "--out run", "3 of 3 texts would lose letters", "--language");
+    write_text("list.txt", "d/0.wav|ქარი ქრის.\nd/1.wav|წვიმა მოდის.\nd/2.wav|მზე "
+                           "ანათებს.\ne/0.wav|ჯ ჯ ჯ ჯ ჯ ჯ ჯ ჯ\n");
+    write_clips("e", 1, 0.1); // which is skipped, and so teaches no letter
+    check_refusal(TRAIN "--out run", "4 of 4 texts would lose letters", "--language");
     CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err,
               "from the data");
     voicefit_ok("export run --out voice.safetensors");
@@ -353,6 +374,19 @@ TEST(a_list_of_phonemes_is_not_cleaned) {
         voicefit_ok("train glowtts list.txt.cleaned " NARROW_GLOWTTS "--out run --steps 1").err,
         "holds phonemes");
     CHECK_HAS(voicefit_ok("text run ðə").out, "ðə\n148 149\n");
+    write_text("original.json", "{\"data\": {\"text_cleaners\": [\"english_cleaners\"]}}");
+    voicefit_ok("train glowtts list.txt.cleaned --config run/config.json --out run --steps 2");
+    CHECK_HAS(voicefit_ok("text run ðə --config original.json").err,
+              "keeping the voice's data.text_cleaners");
+
+    write_spoken_clips(3, 0.5, 0);
+    voicefit_ok(TRAIN "--out plain --steps 1");
+    check_refusal("plan glowtts list.txt.cleaned --init plain", "holds phonemes, but",
+                  "Give a list");
+    check_refusal("plan glowtts list.txt --validation list.txt.cleaned", "holds phonemes, but",
+                  "Give a list");
+    check_refusal("plan glowtts list.txt --out plain --batch-size 3",
+                  "trained with train.batch_size 2", "--init");
 }
 
 TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
@@ -426,6 +460,7 @@ int main(void) {
         LIST(each_symbol_is_drawn_for_its_duration_rounded_up),
         LIST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1),
         LIST(a_stored_batch_that_does_not_suit_the_model_is_refused),
+        LIST(bands_above_the_recordings_frequencies_are_not_stretched_until_they_overflow),
         LIST(centred_frames_are_the_same_in_blocks_as_all_at_once),
         LIST(a_run_validates_writes_bounded_previews_and_learns),
         LIST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout),

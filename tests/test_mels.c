@@ -74,15 +74,18 @@ static mel blurred(mel m) {
     mel out = {scratch_alloc(m.frames * m.bands, sizeof(float)), m.frames, m.bands};
     for (int64_t i = 0; i < m.frames * m.bands; i++) {
         for (int near = 0; near < 9; near++)
-            out.values[i] += m.values[vf_clamp(i / m.bands + near / 3 - 1, 0, m.frames - 1) * m.bands +
-                                      vf_clamp(i % m.bands + near % 3 - 1, 0, m.bands - 1)] / 9;
+            out.values[i] +=
+                m.values[vf_clamp(i / m.bands + near / 3 - 1, 0, m.frames - 1) * m.bands +
+                         vf_clamp(i % m.bands + near % 3 - 1, 0, m.bands - 1)] /
+                9;
         out.values[i] += 0.3F * vf_random_signed(1, i);
     }
     return out;
 }
 
 static mel padded(mel m, int64_t frames) {
-    mel out = {scratch_alloc((m.frames + frames) * m.bands, sizeof(float)), m.frames + frames, m.bands};
+    mel out = {scratch_alloc((m.frames + frames) * m.bands, sizeof(float)), m.frames + frames,
+               m.bands};
     memcpy(out.values, m.values, m.frames * m.bands * sizeof(float));
     return out;
 }
@@ -143,8 +146,10 @@ static double last_validation(const char *run) {
 }
 
 static void train_voice(const char *flags) {
-    voicefit_ok("train glowtts list.txt " NARROW_GLOWTTS "--threads 1 --validation none --out voice "
-                "--steps 2 %s", flags);
+    voicefit_ok("train glowtts list.txt " NARROW_GLOWTTS
+                "--threads 1 --validation none --out voice "
+                "--steps 2 %s",
+                flags);
 }
 
 TEST(a_voice_gives_mels_that_tune_a_vocoder_to_speak_with) {
@@ -169,7 +174,8 @@ TEST(a_voice_gives_mels_that_tune_a_vocoder_to_speak_with) {
           !same_bytes("tuned.wav", "general.wav"));
     check_refusal(TUNE "--out no --mels m --set fmax=7600", "from 0 to 8000 Hz", "same settings");
     check_refusal("mels general list.txt --out no", "is a vocoder", "glowtts");
-    check_refusal("train glowtts list.txt --out no --mels m", "for fine-tuning a vocoder", "hifigan");
+    check_refusal("train glowtts list.txt --out no --mels m", "for fine-tuning a vocoder",
+                  "hifigan");
 }
 
 TEST(frames_that_the_voice_rounds_away_are_made_up) {
@@ -205,12 +211,17 @@ TEST(clips_of_one_name_and_slices_each_get_a_mel_that_is_found_again) {
                       "\"duration\": 0.8}\n",
                       first));
     CHECK_HAS(voicefit_ok("mels voice n/all.json --out m --threads 1").err, "n/all.json, line 3");
-    CHECK(count_files("m/*") == 4 && load("m/a_x.npy").frames == 51 && load("m/b_x.npy").frames == 77 &&
-          load("m/long_0000100.npy").frames == 60 && load("m/long_0001000.npy").frames == 68);
-    json_t *all = parse_json(voicefit_ok("check n/all.json --model hifigan " VOCODER "--json --mels m").out);
-    CHECK(number_at(all, "clips") == 4 && !repairs_of(all, "mel_centred") && !repairs_of(all, "mel_trimmed"));
+    CHECK(count_files("m/*") == 4 && load("m/a_x.npy").frames == 51 &&
+          load("m/b_x.npy").frames == 77 && load("m/long_0000100.npy").frames == 60 &&
+          load("m/long_0001000.npy").frames == 68);
+    json_t *all =
+        parse_json(voicefit_ok("check n/all.json --model hifigan " VOCODER "--json --mels m").out);
+    CHECK(number_at(all, "clips") == 4 && !repairs_of(all, "mel_centred") &&
+          !repairs_of(all, "mel_trimmed"));
     CHECK_SKIPS(all, "n/all.json:3", "m/c_x.npy is missing");
-    CHECK(number_at(parse_json(voicefit_ok("plan hifigan n/one.json " VOCODER "--json --mels m").out), "clips") == 1);
+    CHECK(
+        number_at(parse_json(voicefit_ok("plan hifigan n/one.json " VOCODER "--json --mels m").out),
+                  "clips") == 1);
 }
 
 TEST(mels_keeps_to_its_budget_and_away_from_the_users_files) {
@@ -256,19 +267,26 @@ TEST(however_mels_are_stored_they_train_alike_and_resume_exactly) {
     save("odd/2.npy", padded(mels[2], 30), FORTRAN | EXTRA_AXIS);
     save("odd/anna-mel-3.npy", mels[3], FRAMES_FIRST); // square
     const json_t *report = report_on("odd");
-    const char *const once[] = {"mel_number_type", "mel_extra_axis", "mel_prefixed", "mel_centred", "mel_padded", "mel_floored"};
+    const char *const once[] = {"mel_number_type", "mel_extra_axis", "mel_prefixed",
+                                "mel_centred",     "mel_padded",     "mel_floored"};
     for (int i = 0; i < VF_COUNT(once); i++)
         assert_int_equal(repairs_of(report, once[i]), 1);
-    CHECK(repairs_of(report, "mel_transposed") == 3 && repairs_of(report, "mel_fortran_order") == 2);
+    CHECK(repairs_of(report, "mel_transposed") == 3 &&
+          repairs_of(report, "mel_fortran_order") == 2);
 
     voicefit_ok(TUNE "--validation none --mels plain --out a --steps 4");
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --mels odd --out b --steps 2").err, "1 mel padded at the end");
-    CHECK(!strstr(voicefit_ok(TUNE "--validation none --mels odd --out b --steps 4").err, "warning"));
+    CHECK_HAS(voicefit_ok(TUNE "--validation none --mels odd --out b --steps 2").err,
+              "1 mel padded at the end");
+    CHECK(
+        !strstr(voicefit_ok(TUNE "--validation none --mels odd --out b --steps 4").err, "warning"));
     CHECK(same_state("a", "b", 4));
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4").err, "last trained with --mels");
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4 --mels plain").err, "on other mels");
+    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4").err,
+              "last trained with --mels");
+    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4 --mels plain").err,
+              "on other mels");
     voicefit_ok(TUNE "--validation none --out b --steps 5");
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 5 --mels odd").err, "without --mels");
+    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 5 --mels odd").err,
+              "without --mels");
 }
 
 TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_level) {
@@ -277,7 +295,8 @@ TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_lev
     for (int i = 0; i < CLIPS; i++) {
         waveform span = cut(clips[i], (int64_t)(6 * i + 1) * HOP, 9L * HOP);
         write_audio(format("cut/%d.wav", i), span.samples, span.count, RATE, 1, FLOAT);
-        write_audio(format("soft/%d.wav", i), filtered(span, 0.5F, 0).samples, span.count, RATE, 1, FLOAT);
+        write_audio(format("soft/%d.wav", i), filtered(span, 0.5F, 0).samples, span.count, RATE, 1,
+                    FLOAT);
         save(format("m/%d.npy", i), blurred(mel_of(span, hifigan)), 0);
     }
     const char *flags = VOCODER "--mels m --no-length-groups --steps 2";
@@ -285,7 +304,8 @@ TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_lev
     voicefit_ok("train hifigan cut %s --out b", flags);
     CHECK(same_state("a", "b", 2));
     CHECK_NEAR(last_validation("a"), last_validation("b"), 0.01);
-    CHECK_HAS(voicefit_ok("train hifigan soft %s --out c", flags).err, "the audio that they were made from");
+    CHECK_HAS(voicefit_ok("train hifigan soft %s --out c", flags).err,
+              "the audio that they were made from");
     CHECK(fabs(last_validation("c") - last_validation("b")) > 0.2);
 }
 
@@ -296,7 +316,8 @@ TEST(fastspeech_2s_files_simply_work) {
         waveform spoken = filtered(cut(clips[i], SILENCE + 77 * i, SILENCE), 2, 0);
         mel m = mel_of(spoken, centred);
         m.frames--;
-        save(format("preprocessed/mel/LJSpeech-mel-%d.npy", i), i % 2 ? blurred(m) : m, FRAMES_FIRST | FORTRAN);
+        save(format("preprocessed/mel/LJSpeech-mel-%d.npy", i), i % 2 ? blurred(m) : m,
+             FRAMES_FIRST | FORTRAN);
     }
     const json_t *report = report_on("preprocessed");
     const char *const keys[] = {"mel_prefixed", "mel_transposed", "mel_trimmed", "mel_off_level"};
@@ -306,7 +327,8 @@ TEST(fastspeech_2s_files_simply_work) {
     CHECK(run.status == 0 && isfinite(last_validation("run")));
     CHECK_HAS(run.err, "LJSpeech-mel-0.npy: +6.0 dB");
     save("preprocessed/mel/other-mel-1.npy", mel_of(clips[1], centred), FRAMES_FIRST);
-    check_refusal(TUNE "--mels preprocessed --out no", "could both be the mel of d/1.wav", "Rename");
+    check_refusal(TUNE "--mels preprocessed --out no", "could both be the mel of d/1.wav",
+                  "Rename");
 }
 
 TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
@@ -331,20 +353,23 @@ TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
                      {"log10", mapped(mel_of(clips[i], centred), 0.434294F, 0, -99)},
                      {"coqui", mapped(mel_of(clips[i], centred), 0.694871F, 2.4F, -4)},
                      {"normed", mapped(mel_of(clips[i], centred), -0.3F, -0.7F, -99)},
-{"dv3", mapped(mel_of(clips[i], centred), 0.0868589F, 0.8F, 0)}};
+                     {"dv3", mapped(mel_of(clips[i], centred), 0.0868589F, 0.8F, 0)}};
         for (int k = 0; k < VF_COUNT(kinds); k++)
             save(format("%s/%d.npy", kinds[k].folder, i), kinds[k].mel, 0);
     }
-    const char *const causes[][2] = {{"wide", "other frequencies"}, {"narrow", "other frequencies"},
-                                     {"more", "takes 80 bands"},    {"hop", "no shift lines them up"},
-                                     {"emphasis", "pre-emphasis"},  {"power", "as those of power"},
-                                     {"log10", "another logarithm"}, {"coqui", "Coqui"}, {"normed", "nothing like"},
-                                     {"dv3", "Deep Voice 3"}};
+    const char *const causes[][2] = {
+        {"wide", "other frequencies"},  {"narrow", "other frequencies"},
+        {"more", "takes 80 bands"},     {"hop", "no shift lines them up"},
+        {"emphasis", "pre-emphasis"},   {"power", "as those of power"},
+        {"log10", "another logarithm"}, {"coqui", "Coqui"},
+        {"normed", "nothing like"},     {"dv3", "Deep Voice 3"}};
     for (int k = 0; k < VF_COUNT(causes); k++)
-        check_refusal(format(TUNE "--out no --mels %s", causes[k][0]), causes[k][1], format("%s/0.npy", causes[k][0]));
+        check_refusal(format(TUNE "--out no --mels %s", causes[k][0]), causes[k][1],
+                      format("%s/0.npy", causes[k][0]));
     check_refusal(CHECK_MELS "power", "training would be refused", "--mel-scale");
     const json_t *report = report_on("coqui --mel-scale 1.439116 --mel-offset -3.453878");
-    CHECK(repairs_of(report, "mel_converted") == CLIPS && !repairs_of(report, "mel_off_level") && !exists("no"));
+    CHECK(repairs_of(report, "mel_converted") == CLIPS && !repairs_of(report, "mel_off_level") &&
+          !exists("no"));
 }
 
 TEST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip) {
@@ -364,7 +389,8 @@ TEST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip) {
     remove("m/2.npy");
     CHECK_SKIPS(report_on("m"), "d/1.wav", "NaN", "d/2.wav", "m/2.npy is missing");
     remove("m/1.npy");
-    CHECK(number_at(parse_json(voicefit_ok("plan hifigan d " VOCODER "--mels m --json").out), "clips") == 2);
+    CHECK(number_at(parse_json(voicefit_ok("plan hifigan d " VOCODER "--mels m --json").out),
+                    "clips") == 2);
     save("serial/ljspeech-mel-00001.npy", m, FRAMES_FIRST);
     check_refusal(TUNE "--out no --mels serial", "such as ljspeech-mel-00001.npy", "NAME.npy");
     check_refusal(TUNE "--out no --mels d", "not a folder with .npy files", "voicefit mels");

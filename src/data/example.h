@@ -13,8 +13,9 @@ static inline int64_t vf_length_along(vf_axis axis, vf_extent extent) {
 typedef struct {
     const char *name; // in the original's batches
     vf_axis axis;
-    int rows, channels; // the rows are for each step along the axis
-    int choices;        // above 0: it holds whole numbers below this
+    int rows, channels;       // the rows are for each step along the axis
+    int choices;              // above 0: it holds whole numbers below this
+    const char *lengths_name; // in those batches, unless its axis is VF_PER_CLIP
 } vf_field;
 
 static inline int64_t vf_field_rows(const vf_field *field, vf_extent extent) {
@@ -34,7 +35,7 @@ typedef struct {
     vf_recording *recording; // null if the path is a stored mel's
     vf_script script;
     const int *ids;
-    uint64_t key; // all randomness comes from this
+    uint64_t key;             // all randomness comes from this
     const vf_paired_mel *mel; // that a vocoder is fine-tuned on, or null
 } vf_source;
 

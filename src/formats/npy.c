@@ -113,7 +113,8 @@ bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns,
                                      "{'descr': '<f4', 'fortran_order': False, 'shape': (%" PRId64
                                      ", %" PRId64 "), " BEFORE_NOTE "%s",
                                      rows, columns, note.text);
-    *npy = (vf_npy){.type = VF_FILE_F32, rows, columns, false, vf_round_up(end + 1, ALIGNMENT), 2, note};
+    *npy = (vf_npy){
+        .type = VF_FILE_F32, rows, columns, false, vf_round_up(end + 1, ALIGNMENT), 2, note};
     memset(header + end, ' ', (size_t)(npy->data_start - end));
     header[npy->data_start - 1] = '\n';
     memcpy(header + MAGIC_BYTES + 2, &(uint16_t){npy->data_start - START_BYTES}, sizeof(uint16_t));

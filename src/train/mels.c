@@ -64,9 +64,10 @@ static bool may_write(const char *out, const char *data, vf_error *error) {
     if (kind != VF_PATH_ABSENT && kind != VF_PATH_FOLDER)
         return VF_FAIL(error, VF_BAD_INPUT, "--out %s is a file. Give a folder.", out);
     if (lies_in(out, data, error))
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "--out %s is in the dataset, which is never changed. Give a folder outside %s.",
-                       out, data);
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "--out %s is in the dataset, which is never changed. Give a folder outside %s.", out,
+            data);
     return error->status == VF_OK &&
            (kind == VF_PATH_ABSENT || vf_folder_visit(out, check_entry, (char *)out, error));
 }
@@ -127,22 +128,25 @@ static bool start(forcing *f) {
     const vf_dataset *d = &f->corpus.dataset;
     const vf_fields *fields = &model->examples.fields;
     vf_sketch sketch = {model, s->kind->text->build_teacher_forced, 1};
-    if (!find_largest(f) || !vf_routine_open(&f->routine, sketch, &s->arena, f->largest, s->error) ||
+    if (!find_largest(f) ||
+        !vf_routine_open(&f->routine, sketch, &s->arena, f->largest, s->error) ||
         !vf_transfer_open(&s->transfer, &s->store, NULL, s->error))
         return false;
     int64_t mel_floats = f->largest.frames * model->features.bands;
-    s->needs = (vf_needs){
-        .loader_bytes = vf_dataset_host_bytes(d) + VF_MEL_NAMES_BYTES + VF_RECORDING_BYTES +
-                        d->extra_bytes + vf_batch_host_bytes(fields, 1, f->largest) +
-                        mel_floats * (int64_t)sizeof(float) + model->host_bytes,
-        .runtime_bytes = vf_session_runtime_bytes(s) + f->routine.host_bytes +
-                         f->routine.shaping_bytes + f->corpus.lasting_text_bytes,
-        .planning_bytes = d->reading_bytes + f->corpus.passing_text_bytes};
-    vf_session_settle_budget(s, s->job->options.memory, &(vf_plan){.bytes = f->routine.least.bytes});
+    s->needs = (vf_needs){.loader_bytes = vf_dataset_host_bytes(d) + VF_MEL_NAMES_BYTES +
+                                          VF_RECORDING_BYTES + d->extra_bytes +
+                                          vf_batch_host_bytes(fields, 1, f->largest) +
+                                          mel_floats * (int64_t)sizeof(float) + model->host_bytes,
+                          .runtime_bytes = vf_session_runtime_bytes(s) + f->routine.host_bytes +
+                                           f->routine.shaping_bytes + f->corpus.lasting_text_bytes,
+                          .planning_bytes = d->reading_bytes + f->corpus.passing_text_bytes};
+    vf_session_settle_budget(s, s->job->options.memory,
+                             &(vf_plan){.bytes = f->routine.least.bytes});
     return vf_fits_or_blame(s, &f->costliest) &&
            vf_batch_reserve(&f->example, fields, 1, f->largest, s->error) &&
            (f->mel = vf_alloc(mel_floats, sizeof(float), s->error)) &&
-           vf_weights_start(s, f->routine.least.bytes, false) && vf_make_folders(f->out, s->error) &&
+           vf_weights_start(s, f->routine.least.bytes, false) &&
+           vf_make_folders(f->out, s->error) &&
            vf_folder_visit(f->out, remove_draft, NULL, s->error);
 }
 
@@ -193,8 +197,8 @@ static bool force_clip(forcing *f, int clip, const vf_row *row) {
         return false;
     const char *name = vf_plainest_mel_name(&names);
     vf_batch_clear(&f->example);
-    if (!vf_batch_add(&f->example, &s->model->examples, d, clip, vf_random_key(s->model->seed, name),
-                      &fault) ||
+    if (!vf_batch_add(&f->example, &s->model->examples, d, clip,
+                      vf_random_key(s->model->seed, name), &fault) ||
         !count_frames(f, clip, &frames, &fault))
         return vf_skip_for(&d->findings, row->origin, &fault, s->error);
     if (!vf_routine_run(&f->routine, f->example.extents, (const void *const *)f->example.fields,
@@ -235,7 +239,8 @@ static void force_all(forcing *f) {
         vf_error_set(s->error, VF_BAD_INPUT, "%s has no usable clips. Mend what the skips name.",
                      d->path);
     else if (ok)
-        vf_say(s->log, "wrote %s to %s, and skipped %d; `voicefit train hifigan --mels` takes them.",
+        vf_say(s->log,
+               "wrote %s to %s, and skipped %d; `voicefit train hifigan --mels` takes them.",
                vf_counted(f->written, 0, "mel~").text, f->out, d->findings.skipped);
 }
 

@@ -21,8 +21,9 @@ bool vf_measure_with_mels(vf_dataset *d, const char *index, const vf_session *s,
     if (!o->mels)
         return vf_dataset_measure(d, index, s->error);
     if (!s->model || !s->kind->build_vocoder)
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "--mels is for fine-tuning a vocoder. Name the model hifigan, or leave it out.");
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "--mels is for fine-tuning a vocoder. Name the model hifigan, or leave it out.");
     const vf_mel_settings *features = &s->model->features;
     const vf_pairing pairing = {
         .folder = o->mels,

@@ -10,8 +10,8 @@ enum {
     PROBE = 224,
     END_PROBE = 64,
     MOST_SHIFT = 2048,
-    MARGIN = 10,     // of shifts beyond the possible ones, which give the best some rivals
-    NEIGHBOURS = 3,  // a window spans four frames, so shifts this near are no rivals
+    MARGIN = 10,    // of shifts beyond the possible ones, which give the best some rivals
+    NEIGHBOURS = 3, // a window spans four frames, so shifts this near are no rivals
     MOST_SHIFTS = MOST_SHIFT + 2 * MARGIN + 1,
 };
 
@@ -179,7 +179,8 @@ static moments moments_of(overlap o, int band, int move, float floor, float leas
 }
 
 static moments sum_of(moments a, moments b) {
-    return (moments){a.count + b.count, a.x + b.x, a.y + b.y, a.xx + b.xx, a.yy + b.yy, a.xy + b.xy};
+    return (moments){a.count + b.count, a.x + b.x,   a.y + b.y,
+                     a.xx + b.xx,       a.yy + b.yy, a.xy + b.xy};
 }
 
 static double correlation_in(moments m) {
@@ -245,7 +246,8 @@ bool vf_compare_mel(vf_comparer *c, const vf_paired_mel *mel, float least, vf_re
         return false;
     // A centred frame lies half-way between two of the audio's, so the best may be one outside.
     int64_t best = best_shift(&p);
-    *l = (vf_likeness){!searches || (is_clearly_best(&p, best) && best >= -1 && best <= most_shift + 1),
+    *l = (vf_likeness){!searches ||
+                           (is_clearly_best(&p, best) && best >= -1 && best <= most_shift + 1),
                        vf_clamp(best, 0, most_shift)};
     judge_values(overlap_at(&p, l->shift), mel->pair.floor, fmaxf(least, mel->pair.floor), l);
     return !searches || hold_at_ends(&p, frames, l, error);

@@ -15,7 +15,7 @@ enum { CLIPS_FOR_ONE_MISFIT = 10 };
 enum { CLIPS_BETWEEN_WATCHES = 256 };
 
 #define LEVEL_OF_NOTE 0.15 // 1.3 dB
-#define OTHER_RECIPE                                                                            \
+#define OTHER_RECIPE                                                                              \
     "Make the mels again with the vocoder's settings. If only their logarithm or range differs, " \
     "--mel-scale and --mel-offset convert them."
 
@@ -94,13 +94,13 @@ static bool read_layout(const matcher *m, candidate *c, vf_error *fault) {
                        c->path, npy->note.text + strlen(VF_MEL_NOTE_START),
                        wanted.text + strlen(VF_MEL_NOTE_START));
     bool follows_folder = npy->rows == npy->columns && !c->is_ours;
-    c->mel.pair = (vf_pair){
-        bands,
-        follows_folder ? vf_mel_folder_is_frames_first(&m->folder) : npy->rows != bands,
-        .scale = s->scale && !c->is_ours ? (float)s->scale : 1,
-        .offset = c->is_ours ? 0 : (float)s->offset,
-        .floor = logf(s->features.floor),
-        .version = vf_stamp_of(c->path).version};
+    c->mel.pair =
+        (vf_pair){bands,
+                  follows_folder ? vf_mel_folder_is_frames_first(&m->folder) : npy->rows != bands,
+                  .scale = s->scale && !c->is_ours ? (float)s->scale : 1,
+                  .offset = c->is_ours ? 0 : (float)s->offset,
+                  .floor = logf(s->features.floor),
+                  .version = vf_stamp_of(c->path).version};
     vf_paired_mel_orient(&c->mel);
     return true;
 }
@@ -161,7 +161,8 @@ static bool count_audio_frames(const matcher *m, candidate *c, vf_error *fault) 
 static bool fail_as_misplaced(candidate *c, const char *cause, vf_error *fault) {
     c->flaw = MISPLACED;
     return VF_FAIL(fault, VF_BAD_INPUT,
-                   "%s has %" PRId64 " frames where %s has %" PRId64 ", %s. Make it again from that "
+                   "%s has %" PRId64 " frames where %s has %" PRId64
+                   ", %s. Make it again from that "
                    "clip by teacher forcing, with the vocoder's rate and hop.",
                    c->path, c->mel.file.frames, c->row.path, c->audio_frames, cause);
 }
@@ -181,8 +182,9 @@ static bool compare(matcher *m, candidate *c, int64_t most_shift, vf_error *faul
                                  fault);
     c->flaw = FOREIGN;
     return !c->likeness.foreign || c->is_ours ||
-           VF_FAIL(fault, VF_BAD_INPUT, "%s is not the vocoder's kind of mel of %s: %s. " OTHER_RECIPE,
-                   c->path, c->row.path, c->likeness.foreign);
+           VF_FAIL(fault, VF_BAD_INPUT,
+                   "%s is not the vocoder's kind of mel of %s: %s. " OTHER_RECIPE, c->path,
+                   c->row.path, c->likeness.foreign);
 }
 
 static bool place(matcher *m, candidate *c, vf_error *fault) {
@@ -211,7 +213,8 @@ static bool admit(matcher *m, const candidate *c, vf_error *error) {
     const vf_npy *npy = &c->mel.file.npy;
     const vf_pair *pair = &c->mel.pair;
     int64_t *repairs = d->findings.repairs, surplus = c->mel.file.frames - c->audio_frames;
-    bool is_off_level = c->likeness.is_alike && !c->is_ours && fabs(c->likeness.level) > LEVEL_OF_NOTE;
+    bool is_off_level =
+        c->likeness.is_alike && !c->is_ours && fabs(c->likeness.level) > LEVEL_OF_NOTE;
     bool is_unlike = c->is_compared && !c->likeness.is_alike;
     repairs[VF_MEL_PREFIXED] += c->is_prefixed;
     repairs[VF_MEL_TRANSPOSED] += pair->frames_first;
@@ -228,7 +231,8 @@ static bool admit(matcher *m, const candidate *c, vf_error *error) {
     if (is_off_level && !m->off_level.count)
         m->first_level = c->likeness.level;
     uint64_t reading = vf_random((uint64_t)llround(1e4 * c->most), (uint64_t)pair->shift);
-    d->mels_fingerprint = (uint32_t)vf_random(vf_random(d->mels_fingerprint, c->checksum), reading) | 1;
+    d->mels_fingerprint =
+        (uint32_t)vf_random(vf_random(d->mels_fingerprint, c->checksum), reading) | 1;
     return (!is_off_level || add_to(&m->off_level, c->path, error)) &&
            (!is_unlike || add_to(&m->unlike, c->path, error)) &&
            vf_paired_mel_keep(&c->mel, d, c->clip, &c->row, error);
@@ -259,8 +263,9 @@ static bool pair_clip(matcher *m, int clip, vf_error *error) {
 
 static bool has_too_many(const tally *t, int clips, vf_error *refusal) {
     return t->count > clips / CLIPS_FOR_ONE_MISFIT &&
-           !VF_FAIL(refusal, VF_BAD_INPUT, "%d of the %d mels looked at cannot be used. The first: %s",
-                    t->count, clips, vf_buffer_text(&t->first));
+           !VF_FAIL(refusal, VF_BAD_INPUT,
+                    "%d of the %d mels looked at cannot be used. The first: %s", t->count, clips,
+                    vf_buffer_text(&t->first));
 }
 
 static void judge_folder(const matcher *m, vf_error *refusal) {
@@ -286,10 +291,11 @@ static void warn(const matcher *m) {
                m->off_level.count, m->compared, vf_buffer_text(&m->off_level.first),
                20 / M_LN10 * m->first_level);
     if (m->unlike.count)
-        vf_say(log,
-               "warning: %d of the %d mels compared with their audio hardly resemble it, such as "
-               "%s. Check that they are of these clips, and that their voice has finished training.",
-               m->unlike.count, m->compared, vf_buffer_text(&m->unlike.first));
+        vf_say(
+            log,
+            "warning: %d of the %d mels compared with their audio hardly resemble it, such as "
+            "%s. Check that they are of these clips, and that their voice has finished training.",
+            m->unlike.count, m->compared, vf_buffer_text(&m->unlike.first));
 }
 
 static bool conclude(const matcher *m, vf_error *error) {
@@ -308,8 +314,8 @@ bool vf_pair_mels(vf_dataset *d, vf_lookup *claims, const vf_pairing *s, vf_erro
     bool ok = vf_mel_folder_open(&m.folder, s->folder, s->features.bands, error) &&
               vf_comparer_open(&m.comparer, s->features, error);
     for (int done = 1, clips = d->clips.count; ok && done <= clips; done++) {
-        bool is_watched = done % CLIPS_BETWEEN_WATCHES == 0 ||
-                          (done == clips && clips > CLIPS_BETWEEN_WATCHES);
+        bool is_watched =
+            done % CLIPS_BETWEEN_WATCHES == 0 || (done == clips && clips > CLIPS_BETWEEN_WATCHES);
         ok = pair_clip(&m, done - 1, error) &&
              (!is_watched || s->watch(s->context, done, clips, error));
     }
