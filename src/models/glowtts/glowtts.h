@@ -128,7 +128,8 @@ vf_tensor vf_glowtts_unflow(vf_graph *graph, const glowtts_decoder *d, vf_tensor
 void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel);
 
 vf_graph_builder vf_glowtts_build_step, vf_glowtts_build_validation, vf_glowtts_build_start;
-vf_graph_builder vf_glowtts_build_encoder, vf_glowtts_build_decoder;
+vf_graph_builder vf_glowtts_build_encoder, vf_glowtts_build_decoder,
+    vf_glowtts_build_teacher_forced;
 bool vf_glowtts_draw(const vf_model *model, vf_drawing *drawing);
 
 #endif
