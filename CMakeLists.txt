@@ -84,19 +84,20 @@ target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${CMAKE_DL
 voicefit_strict(base)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z_]*\\.c$|/(tile_[a-z]*|simd|nvidia_memory)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
 target_link_libraries(voicefit PUBLIC base PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
 voicefit_strict(voicefit)
 
 # The inner loops, once for each instruction set. The program chooses among them when it runs.
 function(voicefit_simd isa)
-    add_library(simd_${isa} OBJECT src/backend/cpu/simd.c)
+    add_library(simd_${isa} OBJECT src/backend/cpu/simd.c src/backend/cpu/simd_products.c)
     target_compile_definitions(simd_${isa} PRIVATE VF_ISA=${isa})
     target_compile_options(simd_${isa} PRIVATE -O3 -fopenmp-simd -ffp-contract=off ${ARGN})
     voicefit_strict(simd_${isa})
     target_sources(voicefit PRIVATE $<TARGET_OBJECTS:simd_${isa}>)
 endfunction()
+set_source_files_properties(src/backend/cpu/simd_products.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 voicefit_simd(baseline)
 if(x86_64)
     voicefit_simd(avx2 -mavx2 -mfma)

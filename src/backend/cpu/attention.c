@@ -161,18 +161,19 @@ static void pass_back(const item *it, const float *weights, int which, strip vec
 static void run_strip(const item *it) {
     const vf_operands *o = &it->call->operands;
     float factor = 1 / sqrtf((float)it->depth);
+    const vf_block keys = {it->length, STRIP, STRIP, STRIP};
     pack_strip(it, it->q, o->in[QKV], factor);
     compare(it, it->weights, KEYS, it->q);
     for (int64_t j = 0; it->settings.reach < it->length && j < it->length; j++)
         for (int64_t i = 0; i < STRIP; i++)
             if (llabs(it->first + i - j) > it->settings.reach)
                 it->weights[j * STRIP + i] = NEVER_MEETS;
-    it->call->simd->softmax(it->weights, it->length);
+    it->call->simd->softmax(it->weights, it->weights, keys);
     if (o->in[DY].data) {
         pack_strip(it, it->dy, o->in[DY], 1);
         compare(it, it->slopes, VALUES, it->dy);
         drop(it, it->slopes);
-        it->call->simd->softmax_grad(it->slopes, it->weights, it->length);
+        it->call->simd->softmax_grad(it->slopes, it->weights, it->slopes, keys);
         link_band(it, it->slopes, false);
         blend(it, it->slopes, KEYS, factor);
         pass_back(it, it->slopes, KEYS, it->q);

@@ -200,16 +200,13 @@ static void write_strip(const item *it, int strip_index, int column, int columns
     int channel = it->group * b->outs + it->first_column + column;
     for (int64_t i = 0; i < vf_min(lanes, s.rows); i++) {
         int64_t position = (s.first_row + i) / lanes * b->phases + it->phase;
-        int64_t row = position * lanes + (s.first_row + i) % lanes;
-        int64_t at = (vf_clip_start(o->out[0].shape, s.clip) + row) * channels + channel;
-        vf_epilogue epilogue = {vf_offset_or_null(o->in[VF_CONV_BIAS].data, channel),
-                                vf_offset_or_null(o->in[VF_CONV_GATE].data, at),
-                                vf_offset_or_null(o->in[VF_CONV_ADDEND].data, at),
-                                o->node->conv.gate_slope};
+        int64_t row =
+            vf_clip_start(o->out[0].shape, s.clip) + position * lanes + (s.first_row + i) % lanes;
         vf_block block = {vf_ceil_div(s.rows - i, lanes), columns, b->phases * lanes * channels,
                           lanes * width};
-        b->call->simd->finish(o->out[0].data + at,
-                              sums_of(it, column, strip_index, width) + i * width, block, epilogue);
+        b->call->simd->finish(vf_row_of(o->out[0], row) + channel,
+                              sums_of(it, column, strip_index, width) + i * width, block,
+                              vf_epilogue_at(o, row, channel));
     }
 }
 
@@ -251,7 +248,7 @@ static void run_item(const void *context, int64_t index, int thread) {
             write_strip(&it, s, column, (int)vf_min(PANEL_COLUMNS, it.columns - column));
 }
 
-static void run(const vf_cpu_call *call) {
+static void run_tiled(const vf_cpu_call *call) {
     blocking b = blocking_for(call);
     for (int clip = 0; clip < call->operands.out[0].shape.clips; clip++) {
         int64_t rows = phase_rows(&b, clip, 0);
@@ -269,9 +266,36 @@ static void run(const vf_cpu_call *call) {
     vf_cpu_for_items(call, b.strip_sets * items_a_set, run_item, &b);
 }
 
+static bool keeps_rows_apart(vf_geometry g) {
+    return g.taps == 1 && g.stride == 1 && g.padding == 0;
+}
+
+static bool is_linear_layer(vf_geometry g) {
+    return keeps_rows_apart(g) && g.groups == 1;
+}
+
+static void run_as_one_clip(vf_cpu_call call) {
+    vf_shape *x = &call.operands.in[VF_CONV_X].shape, *y = &call.operands.out[0].shape;
+    const int64_t starts[] = {0, y->rows};
+    x->clips = y->clips = 1;
+    x->starts = y->starts = starts;
+    run_tiled(&call);
+}
+
+static void run(const vf_cpu_call *call) {
+    vf_geometry g = call->operands.node->conv.geometry;
+    if (is_linear_layer(g) && call->operands.out[0].shape.rows <= VF_MOST_THIN_ROWS)
+        vf_cpu_thin.run(call);
+    else if (keeps_rows_apart(g))
+        run_as_one_clip(*call);
+    else
+        run_tiled(call);
+}
+
 static int64_t workspace_floats(const vf_cpu_call *call) {
     blocking b = blocking_for(call);
-    return call->threads * scratch_floats(&b);
+    return vf_max(call->threads * scratch_floats(&b),
+                  is_linear_layer(b.geometry) ? vf_cpu_thin.workspace_floats(call) : 0);
 }
 
 const vf_cpu_kernel vf_cpu_conv = {run, workspace_floats};

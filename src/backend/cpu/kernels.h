@@ -27,9 +27,14 @@ extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
 extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_plain, vf_cpu_distance, vf_cpu_veto;
 extern const vf_cpu_kernel vf_cpu_window, vf_cpu_gather_rows, vf_cpu_scatter_rows;
 extern const vf_cpu_kernel vf_cpu_affine, vf_cpu_masked, vf_cpu_standardise;
+extern const vf_cpu_kernel vf_cpu_piece, vf_cpu_cell, vf_cpu_product, vf_cpu_softmax;
 extern const vf_cpu_kernel vf_cpu_attention, vf_cpu_align;
 extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;
 extern const vf_cpu_kernel vf_cpu_weight_norm, vf_cpu_power_iteration, vf_cpu_spectral_norm;
+
+// vf_cpu_conv hands this one the linear layers that have so few rows.
+extern const vf_cpu_kernel vf_cpu_thin;
+enum { VF_MOST_THIN_ROWS = 64 };
 
 enum { VF_LINE_FLOATS = 16 }; // a cache line, and the widest vector
 
@@ -39,6 +44,15 @@ static inline int64_t vf_padded(int64_t floats) {
 
 static inline float *vf_offset_or_null(float *data, int64_t offset) {
     return data ? data + offset : NULL;
+}
+
+// Of a CONV or DECONV, for the block of its output that begins here.
+static inline vf_epilogue vf_epilogue_at(const vf_operands *o, int64_t row, int64_t channel) {
+    int64_t at = row * o->out[0].shape.channels + channel;
+    return (vf_epilogue){vf_offset_or_null(o->in[VF_CONV_BIAS].data, channel),
+                         vf_offset_or_null(o->in[VF_CONV_GATE].data, at),
+                         vf_offset_or_null(o->in[VF_CONV_ADDEND].data, at),
+                         o->node->conv.gate_slope};
 }
 
 // Runs items 0 to count - 1 on the call's threads.

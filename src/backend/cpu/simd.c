@@ -1,15 +1,9 @@
-#include "backend/cpu/simd.h"
+#include "backend/cpu/simd_isa.h"
 
 #include <math.h>
 #include <string.h>
 
-#ifndef VF_ISA
-#define VF_ISA baseline
-#endif
-
 #define VECTORISED _Pragma("omp simd")
-// For a loop that is called with constants, and should be compiled anew for each.
-#define INLINED __attribute__((always_inline)) static inline
 
 INLINED void copy_leaky_as(float *to, const float *from, vf_block block, float slope,
                            int64_t width) {
@@ -442,36 +436,105 @@ static void standardise(float *out, const float *x, const float *dy, int64_t cou
     }
 }
 
-enum { COLUMNS = VF_SOFTMAX_COLUMNS };
-
-static void softmax(float *scores, int64_t rows) {
-    float most[COLUMNS], sums[COLUMNS] = {0}, *end = scores + rows * COLUMNS;
-    memcpy(most, scores, sizeof most);
-    for (const float *row = scores; row < end; row += COLUMNS) {
-        VECTORISED
-        for (int i = 0; i < COLUMNS; i++)
-            most[i] = row[i] > most[i] ? row[i] : most[i];
+INLINED void cell_as(vf_cell_rows r, int units, vf_mask mask, uint32_t index, bool backward) {
+    const int64_t forget = units, candidate = 2 * forget, output = 3 * forget;
+    VECTORISED
+    for (int u = 0; u < units; u++) {
+        float i = sigmoid_of(r.gates[u]), f = sigmoid_of(r.gates[forget + u]);
+        float g = tanh_of(r.gates[candidate + u]), opening = sigmoid_of(r.gates[output + u]);
+        float last = r.last[units + u], c = f * last + i * g, value = tanh_of(c);
+        float keep = vf_mask_at(mask, index + (uint32_t)u);
+        if (backward) {
+            float dh = keep * r.dy[u], dc = r.dy[units + u] + dh * opening * (1 - value * value);
+            r.out[u] = dc * g * i * (1 - i);
+            r.out[forget + u] = dc * last * f * (1 - f);
+            r.out[candidate + u] = dc * i * (1 - g * g);
+            r.out[output + u] = dh * value * opening * (1 - opening);
+            r.dlast[u] = 0;
+            r.dlast[units + u] = dc * f;
+        } else {
+            r.out[u] = keep * opening * value;
+            r.out[units + u] = c;
+        }
     }
-    for (float *row = scores; row < end; row += COLUMNS) {
-        VECTORISED
-        for (int i = 0; i < COLUMNS; i++)
-            sums[i] += row[i] = exp_of(row[i] - most[i]);
-    }
-    for (int i = 0; i < COLUMNS; i++)
-        sums[i] = 1 / sums[i];
-    for (float *row = scores; row < end; row += COLUMNS)
-        affine(row, row, sums, NULL, COLUMNS);
 }
 
-static void softmax_grad(float *slopes, const float *weights, int64_t rows) {
-    float means[COLUMNS] = {0};
-    for (int64_t at = 0; at < rows * COLUMNS; at += COLUMNS)
-        affine(means, slopes + at, weights + at, means, COLUMNS);
-    for (int64_t at = 0; at < rows * COLUMNS; at += COLUMNS) {
+static void cell(vf_cell_rows rows, int64_t units, vf_mask mask, uint32_t index) {
+    if (rows.dy)
+        cell_as(rows, (int)units, mask, index, true);
+    else
+        cell_as(rows, (int)units, mask, index, false);
+}
+
+enum { COLUMNS = VF_SOFTMAX_COLUMNS };
+
+static void softmax_of_run(float *y, const float *x, int64_t count) {
+    float most = -INFINITY, sum = 0;
+#pragma omp simd reduction(max : most)
+    for (int64_t i = 0; i < count; i++)
+        most = x[i] > most ? x[i] : most;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += y[i] = exp_of(x[i] - most);
+    scale(y, 1 / sum, y, count);
+}
+
+INLINED void softmax_as(float *y, const float *x, vf_block block, int64_t width) {
+    float most[COLUMNS], sums[COLUMNS] = {0};
+    int64_t stride = block.to_stride, end = block.rows * stride;
+    memcpy(most, x, (size_t)width * sizeof *x);
+    for (int64_t at = 0; at < end; at += stride) {
         VECTORISED
-        for (int i = 0; i < COLUMNS; i++)
-            slopes[at + i] = weights[at + i] * (slopes[at + i] - means[i]);
+        for (int64_t i = 0; i < width; i++)
+            most[i] = x[at + i] > most[i] ? x[at + i] : most[i];
     }
+    for (int64_t at = 0; at < end; at += stride) {
+        VECTORISED
+        for (int64_t i = 0; i < width; i++)
+            sums[i] += y[at + i] = exp_of(x[at + i] - most[i]);
+    }
+    for (int64_t i = 0; i < width; i++)
+        sums[i] = 1 / sums[i];
+    for (int64_t at = 0; at < end; at += stride)
+        affine(y + at, y + at, sums, NULL, width);
+}
+
+static void softmax(float *y, const float *x, vf_block block) {
+    if (block.to_stride == 1)
+        softmax_of_run(y, x, block.rows);
+    else if (block.width == COLUMNS)
+        softmax_as(y, x, block, COLUMNS);
+    else
+        softmax_as(y, x, block, block.width);
+}
+
+static void softmax_grad_of_run(float *dx, const float *y, const float *dy, int64_t count) {
+    float mean = dot(y, dy, count);
+    VECTORISED
+    for (int64_t i = 0; i < count; i++)
+        dx[i] = y[i] * (dy[i] - mean);
+}
+
+INLINED void softmax_grad_as(float *dx, const float *y, const float *dy, vf_block block,
+                             int64_t width) {
+    float means[COLUMNS] = {0};
+    int64_t stride = block.to_stride, end = block.rows * stride;
+    for (int64_t at = 0; at < end; at += stride)
+        affine(means, dy + at, y + at, means, width);
+    for (int64_t at = 0; at < end; at += stride) {
+        VECTORISED
+        for (int64_t i = 0; i < width; i++)
+            dx[at + i] = y[at + i] * (dy[at + i] - means[i]);
+    }
+}
+
+static void softmax_grad(float *dx, const float *y, const float *dy, vf_block block) {
+    if (block.to_stride == 1)
+        softmax_grad_of_run(dx, y, dy, block.rows);
+    else if (block.width == COLUMNS)
+        softmax_grad_as(dx, y, dy, block, COLUMNS);
+    else
+        softmax_grad_as(dx, y, dy, block, block.width);
 }
 
 static void add_gaps(float *sums, const float *point, const float *centres, const float *weights,
@@ -486,9 +549,9 @@ static void add_gaps(float *sums, const float *point, const float *centres, cons
 
 #define TABLE_AS(isa) const vf_simd vf_simd_##isa = {#isa, FUNCTIONS}
 #define TABLE(isa) TABLE_AS(isa)
-#define FUNCTIONS                                                                          \
-    copy_leaky, accumulate, transpose, finish, dot, scale, mix, map, map_grad, magnitude,  \
-        magnitude_grad, distance, distance_grad, adamw, all_within, affine, dropout, gate, \
-        standardise, softmax, softmax_grad, add_gaps
+#define FUNCTIONS                                                                                  \
+    copy_leaky, accumulate, transpose, finish, FOR_ISA(vf_add_product), FOR_ISA(vf_add_dots), dot, \
+        scale, mix, map, map_grad, magnitude, magnitude_grad, distance, distance_grad, adamw,      \
+        all_within, affine, dropout, gate, standardise, cell, softmax, softmax_grad, add_gaps
 
 TABLE(VF_ISA);

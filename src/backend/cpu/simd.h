@@ -1,4 +1,4 @@
-// The vectorised inner loops. simd.c is compiled once for each instruction set.
+// The vectorised inner loops. The simd*.c files are compiled once for each instruction set.
 //
 // An output may be the same array as an input, but may not otherwise overlap one.
 #ifndef VF_BACKEND_CPU_SIMD_H
@@ -17,6 +17,21 @@ typedef struct {
     float gate_slope;
 } vf_epilogue;
 
+// c [rows][columns] += a [rows][depth] x b. A stride leads to the next row as it lies in memory,
+// and `a_step` along a's depth.
+typedef struct {
+    const float *a, *b;
+    float *c;
+    int64_t rows, columns, depth;
+    int64_t a_stride, a_step, b_stride, c_stride;
+} vf_matrices;
+
+// One clip's operands of CELL or, given a `dy`, of CELL_GRAD.
+typedef struct {
+    const float *gates, *last, *dy;
+    float *out, *dlast;
+} vf_cell_rows;
+
 enum { VF_SOFTMAX_COLUMNS = 32 };
 
 typedef struct {
@@ -26,6 +41,9 @@ typedef struct {
     void (*accumulate)(float *to, const float *from, vf_block block);
     void (*transpose)(float *to, const float *from, vf_block block); // `block` is the source's
     void (*finish)(float *to, const float *from, vf_block block, vf_epilogue epilogue);
+
+    void (*add_product)(vf_matrices p); // b is [depth][columns]
+    void (*add_dots)(vf_matrices p);    // b is [columns][depth], and a's step is 1
 
     float (*dot)(const float *a, const float *b, int64_t count);
     void (*scale)(float *y, float p, const float *a, int64_t count);
@@ -50,10 +68,11 @@ typedef struct {
     void (*gate)(float *out, const float *x, const float *dy, int64_t rows, int64_t half,
                  vf_mask mask, uint32_t index);
     void (*standardise)(float *out, const float *x, const float *dy, int64_t count, float epsilon);
+    void (*cell)(vf_cell_rows rows, int64_t units, vf_mask mask, uint32_t index);
 
-    // In place, down each column of [rows][VF_SOFTMAX_COLUMNS].
-    void (*softmax)(float *scores, int64_t rows);
-    void (*softmax_grad)(float *slopes, const float *weights, int64_t rows);
+    // Down each column of a block, at most VF_SOFTMAX_COLUMNS wide, whose two strides are equal.
+    void (*softmax)(float *y, const float *x, vf_block block);
+    void (*softmax_grad)(float *dx, const float *y, const float *dy, vf_block block);
     // Adds, over the block's rows, weights (that row's number in `point` - centres)^2.
     void (*add_gaps)(float *sums, const float *point, const float *centres, const float *weights,
                      vf_block block);

@@ -1,0 +1,169 @@
+// Matrix products of operands as they lie, for sizes that change from call to call and for kernels
+// that meet too few rows to repay packing. A patch of the result stays in registers.
+#include "backend/cpu/simd_isa.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+// With the operands of one step, a patch of TALL by WIDE vectors fills the registers.
+#if defined __AVX512F__
+enum { LANES = 16, WIDE = 4 };
+#elif defined __AVX2__
+enum { LANES = 8, WIDE = 2 };
+#else
+enum { LANES = 4, WIDE = 2 };
+#endif
+enum { TALL = 6, SLICE_DEPTH = 32 };
+
+typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
+typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
+
+#define UNROLLED _Pragma("GCC unroll 24")
+
+INLINED vector load(const float *from) {
+    vector v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINED float total_of(vector v) {
+    quartet parts[LANES / 4];
+    memcpy(parts, &v, sizeof v);
+    UNROLLED
+    for (int i = 1; i < LANES / 4; i++)
+        parts[0] += parts[i];
+    return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
+}
+
+// The top patches ask for what b holds next, so that a kernel arrives from memory while the others
+// compute.
+INLINED void fetch(const float *b, int64_t ahead) {
+    if (ahead)
+        __builtin_prefetch(b + ahead, 0, 2);
+}
+
+// Of the first slice of the depth. The first `done` columns of the patch are left alone.
+INLINED void product_patch(const vf_matrices *p, int64_t row, int64_t column, int64_t done,
+                           int64_t tall, int64_t wide) {
+    const float *a = p->a + row * p->a_stride, *b = p->b + column;
+    int64_t depth = vf_min(p->depth, SLICE_DEPTH);
+    int64_t ahead = row == 0 && p->depth >= 2 * depth ? depth * p->b_stride : 0;
+    vector sums[TALL][WIDE];
+    UNROLLED
+    for (int64_t i = 0; i < tall * wide; i++)
+        sums[i / wide][i % wide] = (vector){0};
+    for (int64_t k = 0; k < depth; k++, a += p->a_step, b += p->b_stride) {
+        UNROLLED
+        for (int64_t j = 0; j < wide; j++)
+            fetch(b + j * LANES, ahead);
+        UNROLLED
+        for (int64_t i = 0; i < tall; i++) {
+            UNROLLED
+            for (int64_t j = 0; j < wide; j++)
+                sums[i][j] += a[i * p->a_stride] * load(b + j * LANES);
+        }
+    }
+    UNROLLED
+    for (int64_t i = 0; i < tall; i++) {
+        UNROLLED
+        for (int64_t j = 0; j < wide; j++) {
+            float *c = p->c + (row + i) * p->c_stride + column + j * LANES;
+            vector sum = load(c) + sums[i][j];
+            memcpy(c + done, (float *)&sum + done, (size_t)(LANES - done) * sizeof *c);
+        }
+    }
+}
+
+INLINED void product_columns(const vf_matrices *p, int64_t column, int64_t done, int64_t wide) {
+    int64_t row = 0;
+    for (; row + TALL <= p->rows; row += TALL)
+        product_patch(p, row, column, done, TALL, wide);
+    for (; row + 2 <= p->rows; row += 2)
+        product_patch(p, row, column, done, 2, wide);
+    if (row < p->rows)
+        product_patch(p, row, column, done, 1, wide);
+}
+
+static void product_slice(const vf_matrices *p) {
+    const int64_t patch_columns = (int64_t)WIDE * LANES;
+    int64_t column = 0;
+    for (; column + patch_columns <= p->columns; column += patch_columns)
+        product_columns(p, column, 0, WIDE);
+    for (; column + LANES <= p->columns; column += LANES)
+        product_columns(p, column, 0, 1);
+    if (column < p->columns) // the last vector overlaps the one before
+        product_columns(p, p->columns - LANES, column + LANES - p->columns, 1);
+}
+
+static void narrow_product(const vf_matrices *p) {
+    for (int64_t row = 0; row < p->rows; row++)
+        for (int64_t column = 0; column < p->columns; column++) {
+            float sum = 0;
+            for (int64_t k = 0; k < p->depth; k++)
+                sum += p->a[row * p->a_stride + k * p->a_step] * p->b[k * p->b_stride + column];
+            p->c[row * p->c_stride + column] += sum;
+        }
+}
+
+// A few rows of b at a time, so that each is read from end to end.
+void FOR_ISA(vf_add_product)(vf_matrices p) {
+    if (p.columns < LANES) {
+        narrow_product(&p);
+        return;
+    }
+    product_slice(&p);
+    while (p.depth > SLICE_DEPTH) {
+        p.a += SLICE_DEPTH * p.a_step;
+        p.b += SLICE_DEPTH * p.b_stride;
+        p.depth -= SLICE_DEPTH;
+        product_slice(&p);
+    }
+}
+
+INLINED void dots_patch(const vf_matrices *p, int64_t row, int64_t column, int64_t rows,
+                        int64_t columns) {
+    const float *a = p->a + row * p->a_stride, *b = p->b + column * p->b_stride;
+    int64_t whole = p->depth / LANES * LANES;
+    int64_t ahead = row == 0 && column + 2 * columns <= p->columns ? columns * p->b_stride : 0;
+    vector sums[WIDE][TALL];
+    UNROLLED
+    for (int64_t i = 0; i < rows * columns; i++)
+        sums[i / columns][i % columns] = (vector){0};
+    for (int64_t k = 0; k < whole; k += LANES) {
+        UNROLLED
+        for (int64_t j = 0; j < columns; j++) {
+            fetch(b + j * p->b_stride + k, ahead);
+            UNROLLED
+            for (int64_t i = 0; i < rows; i++)
+                sums[i][j] += load(a + i * p->a_stride + k) * load(b + j * p->b_stride + k);
+        }
+    }
+    float *c = p->c + row * p->c_stride + column;
+    UNROLLED
+    for (int64_t i = 0; i < rows; i++) {
+        UNROLLED
+        for (int64_t j = 0; j < columns; j++)
+            c[i * p->c_stride + j] += total_of(sums[i][j]);
+    }
+    for (int64_t k = whole; k < p->depth; k++)
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < columns; j++)
+                c[i * p->c_stride + j] += a[i * p->a_stride + k] * b[j * p->b_stride + k];
+}
+
+INLINED void dots_columns(const vf_matrices *p, int64_t column, int64_t columns) {
+    int64_t row = 0;
+    for (; row + WIDE <= p->rows; row += WIDE)
+        dots_patch(p, row, column, WIDE, columns);
+    for (; row < p->rows; row++)
+        dots_patch(p, row, column, 1, columns);
+}
+
+void FOR_ISA(vf_add_dots)(vf_matrices p) {
+    int64_t column = 0;
+    for (; column + TALL <= p.columns; column += TALL)
+        dots_columns(&p, column, TALL);
+    for (; column < p.columns; column++)
+        dots_columns(&p, column, 1);
+}
