@@ -6,7 +6,7 @@
 
 #define LARGEST_FILE_BYTES VF_MIB
 
-static bool read_text(const char *path, vf_buffer *text, vf_error *error) {
+bool vf_settings_text(const char *path, vf_buffer *text, vf_error *error) {
     vf_lines lines;
     bool ok = vf_lines_open(&lines, path, NULL, error);
     for (const char *line = NULL; ok && (line = vf_lines_next(&lines, error));)
@@ -18,26 +18,29 @@ static bool read_text(const char *path, vf_buffer *text, vf_error *error) {
     return error->status == VF_OK;
 }
 
+json_t *vf_json_parse(const vf_buffer *text, const char *path, vf_error *error) {
+    json_error_t fault;
+    json_t *value =
+        json_loadb(vf_buffer_text(text), (size_t)text->count, JSON_REJECT_DUPLICATES, &fault);
+    if (json_is_object(value))
+        return value;
+    if (value)
+        vf_error_set(error, VF_BAD_INPUT,
+                     "%s holds a list. It must be one object: {\"key\": value, ...}.", path);
+    else
+        vf_error_set(error, VF_BAD_INPUT,
+                     "%s, line %d, column %d: not valid JSON (%s). Mend it there; JSON has no "
+                     "comments, trailing commas or single quotes.",
+                     path, fault.line, fault.column, fault.text);
+    json_decref(value);
+    return NULL;
+}
+
 json_t *vf_json_read(const char *path, vf_error *error) {
     vf_buffer text = {0};
-    json_t *value = NULL;
-    if (read_text(path, &text, error)) {
-        json_error_t fault;
-        value =
-            json_loadb(vf_buffer_text(&text), (size_t)text.count, JSON_REJECT_DUPLICATES, &fault);
-        if (!value)
-            vf_error_set(error, VF_BAD_INPUT,
-                         "%s, line %d, column %d: not valid JSON (%s). Mend it there; JSON has no "
-                         "comments, trailing commas or single quotes.",
-                         path, fault.line, fault.column, fault.text);
-    }
+    json_t *value = vf_settings_text(path, &text, error) ? vf_json_parse(&text, path, error) : NULL;
     vf_free(text.items);
-    if (!value || json_is_object(value))
-        return value;
-    json_decref(value);
-    vf_error_set(error, VF_BAD_INPUT,
-                 "%s holds a list. It must be one object: {\"key\": value, ...}.", path);
-    return NULL;
+    return value;
 }
 
 static bool out_of_memory(vf_error *error) {

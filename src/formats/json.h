@@ -2,12 +2,16 @@
 #ifndef VF_FORMATS_JSON_H
 #define VF_FORMATS_JSON_H
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 #include <jansson.h>
 
 // A file that holds one object. The caller releases it with json_decref.
 json_t *vf_json_read(const char *path, vf_error *error);
+// The two halves of that.
+bool vf_settings_text(const char *path, vf_buffer *text, vf_error *error);
+json_t *vf_json_parse(const vf_buffer *text, const char *path, vf_error *error);
+
 bool vf_json_write(const char *path, const json_t *value, vf_error *error);
 
 // On one line unless `flags` has JSON_INDENT. For vf_free. A null `value` counts as out of memory.

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/words.h"
+#include "formats/pairs.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -130,13 +131,41 @@ static bool overlay_preset(vf_config *config, const vf_preset *preset) {
     return ok;
 }
 
-static bool overlay_file(vf_config *config, const char *path) {
+// In this form, 0 and 1 may stand for false and true.
+static bool overlay_pairs(vf_config *config, const char *text, const char *origin) {
+    json_t *values = vf_pairs_parse(text, origin, config->error), *value = NULL;
+    const char *key = NULL;
+    json_object_foreach(values, key, value) {
+        if (json_is_boolean(vf_config_value(config, key)) && json_is_integer(value) &&
+            !(json_integer_value(value) & ~1))
+            vf_json_put(values, key, json_boolean(json_integer_value(value)), config->error);
+    }
+    bool ok = values ? vf_config_overlay(config, values, origin)
+                     : VF_FAIL(config->error, VF_NO_FIT,
+                               "the system refused memory. Close other programs and try again.");
+    json_decref(values);
+    return ok;
+}
+
+static bool overlay_json(vf_config *config, const vf_buffer *text, const char *path) {
     const vf_config_schema *schema = config->schema;
-    json_t *values = vf_json_read(path, config->error);
+    json_t *values = vf_json_parse(text, path, config->error);
     if (schema->whole_key && vf_config_lookup(values, schema->whole_key))
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
     bool ok = is_sound(config) && merge(config, (scope){config->values, ""}, values, path, true);
     json_decref(values);
+    return ok;
+}
+
+static bool overlay_file(vf_config *config, const char *path) {
+    vf_buffer text = {0};
+    bool ok = vf_settings_text(path, &text, config->error);
+    const char *start = vf_buffer_text(&text) + strspn(vf_buffer_text(&text), " \t\n");
+    if (ok && config->schema->takes_pairs && !strchr("{[", *start))
+        ok = overlay_pairs(config, start, path);
+    else if (ok)
+        ok = overlay_json(config, &text, path);
+    vf_free(text.items);
     return ok;
 }
 
@@ -145,7 +174,10 @@ bool vf_config_overlay_named(vf_config *config, const char *name) {
     const vf_preset *preset = config->schema->presets;
     for (; preset->name && strcmp(preset->name, name) != 0; preset++)
         append_word(presets, sizeof presets, preset->name);
-    if (!preset->name && vf_path_kind_of(name) == VF_PATH_ABSENT)
+    bool is_absent = !preset->name && vf_path_kind_of(name) == VF_PATH_ABSENT;
+    if (is_absent && config->schema->takes_pairs && strchr(name, '='))
+        return overlay_pairs(config, name, name);
+    if (is_absent)
         return VF_FAIL(
             config->error, VF_BAD_INPUT,
             "--config %s: there is no such file or preset. Give a JSON file, or one of: %s.", name,
@@ -156,7 +188,6 @@ bool vf_config_overlay_named(vf_config *config, const char *name) {
     return preset == config->schema->presets ? is_sound(config) : overlay_preset(config, preset);
 }
 
-// Wraps the value in an object for each part of `path`, which it cuts up.
 bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin) {
     const char *dot = strchr(key, '.');
     json_t *values = dot ? json_pack("{s%:{s:o}}", key, (size_t)(dot - key), dot + 1, value)
@@ -174,6 +205,8 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
     if (!equals)
         return VF_FAIL(config->error, VF_BAD_INPUT, "%s %s: write KEY=VALUE, such as %s=8.", origin,
                        assignment, config->schema->batch_size_key);
+    if (config->schema->takes_pairs)
+        return overlay_pairs(config, assignment, origin);
     const char *text = equals + 1;
     char *key = vf_format(config->error, "%.*s", (int)(equals - assignment), assignment);
     if (!key)
@@ -244,6 +277,16 @@ const char *vf_config_text(vf_config *config, const char *key) {
     const json_t *value = vf_config_value(config, key);
     vf_config_require(config, key, json_is_string(value) || json_is_null(value), "be text or null");
     return json_string_length(value) ? json_string_value(value) : NULL;
+}
+
+void vf_config_names(vf_config *config, const char *key) {
+    json_t *value = vf_config_value(config, key);
+    if (json_is_string(value) && vf_config_rewrite(config, key, json_pack("[O]", value)))
+        return;
+    bool valid = json_is_array(value);
+    for (size_t i = 0; valid && i < json_array_size(value); i++)
+        valid = json_is_string(json_array_get(value, i));
+    vf_config_require(config, key, valid, "be a list of names");
 }
 
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,

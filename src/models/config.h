@@ -25,6 +25,11 @@ typedef struct {
     const char *lenient_section; // where the original ignores a file's unknown keys
     // A file that has `whole_key` is one of the original's, whose missing keys mean these values.
     const char *whole_key, *absent_values;
+    // The key that lists the tensors for --init to leave fresh, and the one with a row for each
+    // symbol.
+    const char *fresh_key, *embedding;
+
+    bool takes_pairs; // of formats/pairs.h, for a file, in place of one, and as an assignment
 } vf_config_schema;
 
 // The first error sticks and getters then return harmless values, so a reader checks once.
@@ -66,6 +71,7 @@ int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64
 double vf_config_number(vf_config *config, const char *key, double low, double high);
 bool vf_config_flag(vf_config *config, const char *key);
 const char *vf_config_text(vf_config *config, const char *key); // null for null or ""
+void vf_config_names(vf_config *config, const char *key);       // a list of texts, or one alone
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity);

@@ -179,7 +179,7 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
                        listed->path, s->kind->name);
     *scribe = (vf_scribe){s, .speaker_numbers = json_object()};
     scribe->learns =
-        !vf_voice_path(&s->voice) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
+        !vf_keeps_symbols(s) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
     for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
         if (is_named(s, (int64_t)row))
             vf_json_put(scribe->speaker_numbers,

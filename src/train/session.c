@@ -6,6 +6,10 @@
 #include "train/admission.h"
 #include "train/run_folder.h"
 
+#include <string.h>
+
+#define SET_FLAG "--set"
+
 vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
     vf_room room = vf_system_room("");
     return (vf_session){.job = job,
@@ -43,6 +47,43 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
                               vf_voice_path(&s->voice));
 }
 
+// A list that only came along in the voice's own config was for that voice's start.
+const json_t *vf_fresh_tensors(const vf_session *s) {
+    const char *key = s->kind->schema.fresh_key, *given = s->job->options.config;
+    if (!key || !s->fine_tunes)
+        return NULL;
+    const char *origin = vf_config_origin(&s->config, key);
+    bool is_users = strcmp(origin, SET_FLAG) == 0 || (given && strcmp(origin, given) == 0);
+    return is_users ? vf_config_value(&s->config, key) : NULL;
+}
+
+bool vf_starts_fresh(const vf_session *s, const char *tensor) {
+    const json_t *names = vf_fresh_tensors(s);
+    size_t count = json_is_array(names) ? json_array_size(names) : 1;
+    for (size_t i = 0; i < count; i++) {
+        const char *name =
+            json_string_value(json_is_array(names) ? json_array_get(names, i) : names);
+        if (name && strcmp(name, tensor) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool vf_keeps_symbols(const vf_session *s) {
+    return vf_voice_path(&s->voice) && !vf_starts_fresh(s, s->kind->schema.embedding);
+}
+
+static bool was_set_by_flag(const vf_session *s, vf_text_key key) {
+    return strcmp(vf_config_origin(&s->config, vf_text_key_name(&s->config, key).text), SET_FLAG) ==
+           0;
+}
+
+// A new embedding gets a new table, from the data.
+static bool forget_symbols(vf_session *s) {
+    return was_set_by_flag(s, VF_SYMBOLS_KEY) ||
+           vf_text_put(&s->config, VF_SYMBOLS_KEY, json_null(), s->kind->schema.fresh_key);
+}
+
 // How a voice reads belongs with its weights, whatever config is given for the rest.
 static bool inherit_text(vf_session *s) {
     vf_config own;
@@ -50,6 +91,8 @@ static bool inherit_text(vf_session *s) {
     bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
               vf_voice_overlay_config(&s->voice, &own);
     for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++) {
+        if (was_set_by_flag(s, key))
+            continue;
         vf_phrase name = vf_text_key_name(&own, key);
         const json_t *given = vf_text_value(&s->config, key), *kept = vf_text_value(&own, key);
         bool is_same_path = json_is_string(given) && json_is_string(kept) &&
@@ -81,7 +124,7 @@ static bool overlay_text_flags(vf_session *s) {
             vf_text_put(&s->config, flags[i].key, json_string(flags[i].value), flags[i].flag);
     }
     // Weights from elsewhere were trained on the original's reading.
-    if (s->kind->text && vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice) &&
+    if (s->kind->text && vf_keeps_symbols(s) && !vf_voice_is_ours(&s->voice) &&
         json_is_null(vf_text_value(&s->config, VF_READING_KEY)))
         vf_text_put(&s->config, VF_READING_KEY, json_string("original"), vf_voice_path(&s->voice));
     return s->error->status == VF_OK;
@@ -93,12 +136,14 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     bool ok =
         settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
     if (ok && o->config)
-        ok = vf_config_overlay_named(config, o->config) &&
-             (!s->kind->text || !vf_voice_is_ours(&s->voice) || inherit_text(s));
+        ok = vf_config_overlay_named(config, o->config);
     else if (ok && voice)
         ok = vf_voice_overlay_config(&s->voice, config);
     for (int i = 0; ok && i < o->assignments.count; i++)
-        ok = vf_config_assign(config, o->assignments.items[i], "--set");
+        ok = vf_config_assign(config, o->assignments.items[i], SET_FLAG);
+    if (ok && s->kind->text && voice)
+        ok = !vf_keeps_symbols(s) ? forget_symbols(s)
+                                  : !o->config || !vf_voice_is_ours(&s->voice) || inherit_text(s);
     return ok && overlay_text_flags(s) &&
            (!o->batch_size || vf_config_put(config, config->schema->batch_size_key,
                                             json_integer(o->batch_size), "--batch-size")) &&

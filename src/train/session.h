@@ -25,7 +25,8 @@ typedef struct {
     int threads;
 
     const vf_model_kind *kind;
-    vf_voice voice; // the weights to start from, if open
+    vf_voice voice;  // the weights to start from, if open
+    bool fine_tunes; // set beforehand, if they are those of a new run's --init
     vf_config config;
     vf_store store;
     vf_model *model;
@@ -47,6 +48,12 @@ void vf_session_close(vf_session *s);
 // Settles the model's kind and its config from the job's options and a voice. Either `model` or
 // `voice` may be null.
 bool vf_session_configure(vf_session *s, const char *model, const char *voice);
+// The tensors that the user's own settings keep from being taken from the voice: a list, or null.
+const json_t *vf_fresh_tensors(const vf_session *s);
+bool vf_starts_fresh(const vf_session *s, const char *tensor);
+// Whether weights that exist already give the symbols their meaning.
+bool vf_keeps_symbols(const vf_session *s);
+
 bool vf_session_open_model(vf_session *s, vf_purpose purpose);
 // Declares the model anew, after a change to the config.
 bool vf_session_reopen_model(vf_session *s, vf_purpose purpose);

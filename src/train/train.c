@@ -57,6 +57,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
     if (!vf_run_inspect(&t->run, folder, s->error))
         return false;
     bool resuming = t->run.step > 0;
+    s->fine_tunes = !resuming;
     if (!vf_session_configure(s, model, resuming ? folder : o->init) ||
         !vf_session_open_model(s, VF_FOR_TRAINING) ||
         (resuming && !vf_may_resume(s, t->run.step)) || !vf_weights_match(s, resuming) ||
@@ -266,9 +267,14 @@ static bool give_up(training *t) {
                     : "No step was good.");
 }
 
-static bool is_validated(const vf_options *o, int64_t step) {
-    return step == 1 ||
-           (step && step % (o->validate_every ? o->validate_every : VALIDATE_EVERY) == 0);
+// A flag outranks the config.
+static bool is_due(const training *t, int64_t flag, int64_t usual) {
+    int64_t configured = t->course.session.model->checkpoint_steps;
+    return t->step && t->step % (flag ? flag : configured ? configured : usual) == 0;
+}
+
+static bool is_validated(const training *t) {
+    return t->step == 1 || is_due(t, t->course.session.job->options.validate_every, VALIDATE_EVERY);
 }
 
 // Saving comes before validation, which can be long; resuming makes up for one that was cut off.
@@ -276,16 +282,16 @@ static bool run_steps(training *t) {
     const vf_options *o = &t->course.session.job->options;
     t->deadline = o->minutes ? vf_seconds_now() + 60 * o->minutes : INFINITY;
     t->step = t->saved_step = t->run.step;
-    bool ok = t->run.validated || !is_validated(o, t->step) || validate(t, t->step), last = false;
+    bool ok = t->run.validated || !is_validated(t) || validate(t, t->step), last = false;
     while (ok && !last && !t->stopping) {
         ok = learn(t, ++t->step);
         last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
         if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP ||
                    (last && t->skips_in_a_row == t->step - t->run.step)))
             return give_up(t);
-        if (ok && (last || t->step % (o->save_every ? o->save_every : SAVE_EVERY) == 0))
+        if (ok && (last || is_due(t, o->save_every, SAVE_EVERY)))
             ok = save(t);
-        if (ok && !t->stopping && (last || is_validated(o, t->step)))
+        if (ok && !t->stopping && (last || is_validated(t)))
             ok = validate(t, t->step);
         if (t->step == t->run.step + 1 && !last)
             vf_session_measure_device(&t->course.session);

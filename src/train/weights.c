@@ -1,7 +1,12 @@
 #include "train/weights.h"
 
+#include "base/words.h"
+
 #include <inttypes.h>
 #include <string.h>
+
+// PyTorch's batch norm keeps one, and nothing reads it.
+#define BATCH_COUNTER ".num_batches_tracked"
 
 static bool is_in_files(const vf_slot *slot, bool moments) {
     return slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT);
@@ -55,23 +60,54 @@ static bool has_no_surplus(const vf_session *s) {
                 related || (slot->role == VF_WEIGHT && same_network(slot->name, tensor->name));
             known = strcmp(slot->name, tensor->name) == 0;
         }
-        if (related && !known)
+        if (related && !known && !vf_starts_fresh(s, tensor->name) &&
+            !vf_ends_with(tensor->name, BATCH_COUNTER))
             return mismatch(s, tensor->name, vf_sizes_text(tensor->rank, tensor->sizes).text,
                             "absent");
     }
     return true;
 }
 
+static bool knows_fresh_tensors(const vf_session *s) {
+    const json_t *names = vf_fresh_tensors(s);
+    for (size_t n = 0; n < json_array_size(names); n++) {
+        const char *name = json_string_value(json_array_get(names, n));
+        bool known =
+            vf_safetensors_find(&s->voice.weights, name) || vf_ends_with(name, BATCH_COUNTER);
+        for (int i = 0; i < s->store.slots.count && !known; i++)
+            known = strcmp(s->store.slots.items[i].name, name) == 0;
+        if (!known)
+            return VF_FAIL(
+                s->error, VF_BAD_INPUT,
+                "%s names \"%s\", but there is no such tensor. Give whole names, such as %s.",
+                s->kind->schema.fresh_key, name, s->kind->schema.embedding);
+    }
+    return true;
+}
+
+// As in the original, a list also excuses what the voice lacks.
+static bool is_left_fresh(const vf_session *s, const vf_slot *slot) {
+    bool is_listed = vf_starts_fresh(s, slot->name);
+    if (!is_listed && (!json_array_size(vf_fresh_tensors(s)) ||
+                       vf_safetensors_find(&s->voice.weights, slot->name)))
+        return false;
+    vf_say(s->log, "%s starts fresh, since %s %s it.", slot->name,
+           is_listed ? s->kind->schema.fresh_key : vf_voice_path(&s->voice),
+           is_listed ? "names" : "lacks");
+    return true;
+}
+
 bool vf_weights_match(const vf_session *s, bool resuming) {
     const char *path = vf_voice_path(&s->voice), *fresh = "";
-    if (!path)
-        return true;
+    if (!path || !knows_fresh_tensors(s))
+        return !path;
     int64_t loaded = 0;
     bool trains = false;
     for (int i = 0; i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         trains = trains || slot->role == VF_MOMENT;
-        if (!is_in_files(slot, resuming) || same_network(slot->name, fresh))
+        if (!is_in_files(slot, resuming) || same_network(slot->name, fresh) ||
+            is_left_fresh(s, slot))
             continue;
         // What speaks is never made up: a vocoder's first network, or any of another model.
         if (loaded && !resuming && !s->kind->text &&
@@ -106,7 +142,9 @@ bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, 
     for (int i = slots.first; i < slots.end; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor =
-            is_in_files(slot, resuming) ? vf_safetensors_find(file, slot->name) : NULL;
+            is_in_files(slot, resuming) && !vf_starts_fresh(s, slot->name)
+                ? vf_safetensors_find(file, slot->name)
+                : NULL;
         if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor,
                                  s->error))
             return false;

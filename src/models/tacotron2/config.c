@@ -3,6 +3,8 @@
 #include "models/tacotron2/tacotron2.h"
 #include "models/text_config.h"
 
+#include <string.h>
+
 // clang-format off
 const vf_preset vf_tacotron_presets[] = {
     {"default", VF_JSON({
@@ -58,7 +60,9 @@ static bool has_own_symbols(const vf_config *config) {
 static void read_text(vf_config *config, tacotron_config *c) {
     c->symbols = vf_text_config_read(config).symbols;
     int stated = count(config, "n_symbols", 2, VF_MOST_SYMBOLS);
-    if (vf_config_require(config, "n_symbols", stated == c->symbols || has_own_symbols(config),
+    bool is_new = strcmp(vf_config_origin(config, "symbols"), config->schema->fresh_key) == 0;
+    if (vf_config_require(config, "n_symbols",
+                          stated == c->symbols || has_own_symbols(config) || is_new,
                           "be %d, unless the key \"symbols\" lists them", c->symbols))
         vf_config_rewrite(config, "n_symbols", json_integer(c->symbols));
 }
@@ -109,6 +113,7 @@ static void read_training(vf_config *config, tacotron_config *c) {
     c->epochs = count(config, "epochs", 1, INT32_MAX);
     c->checkpoint_steps = count(config, "iters_per_checkpoint", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
+    vf_config_names(config, "ignore_layers");
     c->masks_padding = vf_config_flag(config, "mask_padding");
     c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e12);
     c->adam = (vf_adam_settings){0.9, 0.999, 1e-8};

@@ -83,6 +83,7 @@ static const vf_text_model text = {
     .symbols_for = symbols_for,
     .build_validation = vf_tacotron_build_validation,
     .validation_axes = {VF_PER_FRAME, VF_PER_FRAME},
+    .build_teacher_forced = vf_tacotron_build_teacher_forced,
     .build_encoder = vf_tacotron_build_encoder,
     .draw = vf_tacotron_draw,
     .build_stepper = vf_tacotron_build_stepper,
@@ -93,7 +94,8 @@ static const vf_text_model text = {
 const vf_model_kind vf_tacotron2_kind = {
     .name = "tacotron2",
     .schema = {vf_tacotron_presets, vf_tacotron_ignored_keys, "batch_size", "seed",
-               .text_section = "", .epochs_key = "epochs"},
+               .text_section = "", .epochs_key = "epochs", .fresh_key = "ignore_layers",
+               .embedding = "embedding.weight", .takes_pairs = true},
     .adopt_batch = vf_tacotron_adopt_batch,
     .open = open_model,
     .close = close_model,
