@@ -81,6 +81,7 @@ typedef struct {
     // the heaviest batch that the data can give.
     const voicefit_costly_clip *costliest;
     int costliest_count;
+    int segment_frames; // between the checkpoints of a recurrent model's state; otherwise 0
 } voicefit_report;
 
 typedef struct {

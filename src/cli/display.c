@@ -81,6 +81,9 @@ static void print_means(const voicefit_report *r) {
     if (r->recompute_cost > 0)
         printf("  %-44s +%.1f%%\n", "some tensors dropped and computed again",
                100 * r->recompute_cost);
+    if (r->segment_frames)
+        printf("  recurrent state kept every %d frames, and the rest computed again\n",
+               r->segment_frames);
 }
 
 void display_plan(const voicefit_report *r) {

@@ -39,6 +39,13 @@ const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor) {
     return producer < 0 ? NULL : &graph->nodes.items[producer];
 }
 
+bool vf_has_scans(const vf_graph *graph) {
+    for (int n = 0; n < graph->nodes.count; n++)
+        if (graph->nodes.items[n].turns)
+            return true;
+    return false;
+}
+
 bool vf_is_outside_scan(const vf_graph *graph, vf_tensor x) {
     const vf_node *producer = vf_producer_of(graph, x);
     return graph->turn && !(producer && producer->turns);

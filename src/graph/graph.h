@@ -73,6 +73,7 @@ static inline vf_shape vf_shape_of(const vf_graph *graph, vf_tensor tensor) {
 
 const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor); // may be null
 
+bool vf_has_scans(const vf_graph *graph);
 // Whether a scan is open, and `x` is from before its body.
 bool vf_is_outside_scan(const vf_graph *graph, vf_tensor x);
 

@@ -5,6 +5,8 @@
 // Whose headers take under a second to read.
 enum { FEW_CLIPS = 600 };
 
+#define WORTHWHILE_COST 0.99
+
 bool vf_open_start(vf_routine *start, const vf_session *s, int clips, vf_extent largest) {
     return !s->model->start_passes ||
            vf_routine_open(start, (vf_sketch){s->model, s->kind->text->build_start, clips},
@@ -81,7 +83,7 @@ static bool plan_text_model(vf_course *course, vf_corpus *corpus) {
     return true;
 }
 
-bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
+static bool fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
     course->loading = (vf_loader_settings){
         .dataset = &corpus->dataset,
@@ -102,45 +104,96 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     return vf_session_fit(s, request);
 }
 
-void vf_course_close(vf_course *course) {
+static void undo_fit(vf_course *course) {
+    vf_session *s = &course->session;
+    vf_plan_free(&s->plan);
+    vf_transfer_close(&s->transfer);
+    s->needs = (vf_needs){0};
     vf_validator_close(&course->validator);
     vf_routine_close(&course->step);
     vf_routine_close(&course->start);
     vf_appraiser_close(&course->appraiser);
     vf_costly_clips_free(&course->costliest);
+}
+
+void vf_course_close(vf_course *course) {
+    undo_fit(course);
     vf_session_close(&course->session);
 }
 
 static const vf_log silence;
 
-// Fits a silent copy of the session, with a change, and gives its budget. False if that fails.
-static bool budget_with(const vf_session *s, vf_corpus *corpus, const char *assignment, int threads,
-                        int64_t request, vf_budget *budget) {
+typedef struct {
+    const char *assignment; // may be null
+    int threads, segment_frames;
+} change;
+
+typedef struct {
+    vf_budget budget;
+    double cost; // of the heaviest step
+} prospect;
+
+static double heaviest_cost(const vf_session *s) {
+    return s->plan.clips ? s->plan.cost : INFINITY;
+}
+
+// Fits a silent copy of the session, with a change. False if that fails.
+static bool foresee(const vf_session *s, vf_corpus *corpus, change c, int64_t request,
+                    prospect *p) {
     vf_error fault = {0};
     vf_course other = {.session = {.job = s->job,
                                    .error = &fault,
                                    .log = &silence,
                                    .device = s->device,
                                    .room = s->room,
-                                   .threads = threads,
+                                   .threads = c.threads,
+                                   .segment_frames = c.segment_frames,
                                    .kind = s->kind}};
     other.session.device.gpu = NULL; // the connection stays with `s`
     vf_config *config = &other.session.config;
     bool ok = vf_config_begin(config, &s->kind->schema, &silence, &fault) &&
               vf_config_overlay(config, s->config.values, "the config") &&
-              (!assignment || vf_config_assign(config, assignment, "--set")) &&
+              (!c.assignment || vf_config_assign(config, c.assignment, "--set")) &&
               vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
-              vf_course_fit(&other, corpus, request);
-    *budget = other.session.budget;
-    budget->device = budget->device ? s->device.id : NULL;
+              fit(&other, corpus, request);
+    *p = (prospect){other.session.budget, heaviest_cost(&other.session)};
+    p->budget.device = p->budget.device ? s->device.id : NULL;
     vf_course_close(&other);
     return ok;
 }
 
+// Longer segments form the weights' gradients less often, but hold more at once, and so may make a
+// budget divide the batch. The least budget stays that of the usual length.
+static bool tune_segments(vf_course *course, vf_corpus *corpus) {
+    vf_session *s = &course->session;
+    vf_budget budget = s->budget;
+    int64_t spare = s->device.family ? (budget.host_limit ? budget.host_limit : budget.host_room) -
+                                           budget.host_minimum
+                                     : budget.bytes - budget.minimum;
+    bool lengthens = s->plan.micro_batch == s->graph.clips;
+    change c = {NULL, s->threads,
+                lengthens ? 2 * VF_USUAL_SEGMENT_FRAMES : VF_USUAL_SEGMENT_FRAMES / 2};
+    prospect p;
+    // Foreseeing must keep to the budget too.
+    if (!vf_has_scans(&s->graph) || budget.bytes < budget.minimum ||
+        spare < 2 * course->step.shaping_bytes || !foresee(s, corpus, c, budget.bytes, &p) ||
+        !vf_budget_fits(p.budget, &(vf_error){0}) || !(p.cost < WORTHWHILE_COST * heaviest_cost(s)))
+        return true;
+    undo_fit(course);
+    s->segment_frames = c.segment_frames;
+    bool ok = fit(course, corpus, budget.bytes);
+    s->budget.minimum = budget.minimum;
+    return ok;
+}
+
+bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
+    return fit(course, corpus, request) && tune_segments(course, corpus);
+}
+
 int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assignment,
                         int threads) {
-    vf_budget budget;
-    return budget_with(s, corpus, assignment, threads, 1, &budget) ? budget.minimum : 0;
+    prospect p;
+    return foresee(s, corpus, (change){assignment, threads}, 1, &p) ? p.budget.minimum : 0;
 }
 
 static bool may_fit(const vf_session *s, const vf_corpus *listed) {
@@ -152,9 +205,9 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     guess.training_clips = listed->dataset.clips.count;
     guess.batch_size = (int)vf_min(s->model->batch_size, guess.training_clips);
     guess.validation.end = !s->job->options.validation || listed->other.path;
-    vf_budget budget;
-    return !budget_with(s, &guess, NULL, s->threads, request, &budget) ||
-           vf_budget_fits(budget, s->error);
+    prospect p;
+    return !foresee(s, &guess, (change){NULL, s->threads}, request, &p) ||
+           vf_budget_fits(p.budget, s->error);
 }
 
 bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,

@@ -52,6 +52,8 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
         round(1e4 * r->recompute_cost) / 1e4, "savings",
         items_json(r->savings, r->saving_count, error), "device", r->device, "host_peak",
         (json_int_t)r->host_peak, "costliest", vf_costly_clips_json(costliest, error));
+    if (r->segment_frames)
+        vf_json_put(object, "segment_frames", json_integer(r->segment_frames), error);
     char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(9), error);
     json_decref(object);
     return text;
@@ -97,6 +99,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .costliest = advice.costliest.items,
         .costliest_count = advice.costliest.count,
         .device = s->device.id,
+        .segment_frames = vf_has_scans(&s->graph) ? s->graph.segment_frames : 0,
     };
     bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;
     report.host_peak = s->budget.host_bytes + (peak_is_resident ? report.peak : 0);

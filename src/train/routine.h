@@ -14,6 +14,7 @@ typedef struct {
     vf_graph_builder *build;
     int clips;
     bool drops, traced;
+    int segment_frames; // of its scans; 0 for the usual
 } vf_sketch;
 
 // Replaces `graph`, which may be zeroed. Dropout depends on the model's seed and on `step`.

@@ -179,7 +179,8 @@ bool vf_session_lay_out(vf_session *s) {
 }
 
 vf_sketch vf_step_sketch(const vf_session *s, int clips) {
-    return (vf_sketch){s->model, s->kind->build_step, clips, .drops = !s->job->options.no_dropout};
+    return (vf_sketch){s->model, s->kind->build_step, clips, .drops = !s->job->options.no_dropout,
+                       .segment_frames = s->segment_frames};
 }
 
 bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents) {

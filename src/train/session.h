@@ -32,7 +32,8 @@ typedef struct {
     vf_model *model;
     vf_arena arena;
 
-    vf_graph graph; // a training step; where steps differ, the heaviest
+    vf_graph graph;     // a training step; where steps differ, the heaviest
+    int segment_frames; // of its scans; 0 for the usual
     vf_transfer transfer;
     vf_needs needs;
     const vf_plan *fallback; // where steps differ, a plan that runs them all
