@@ -62,6 +62,47 @@ TEST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute) {
     CHECK(number_at(step, "clips") == 32 && number_at(step, "longest") == 60);
 }
 
+static void write_long_recording(const char *path, int seconds) {
+    SF_INFO info = {.samplerate = 48000, .channels = 2, .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
+    SNDFILE *file = sf_open(path, SFM_WRITE, &info);
+    const float *second = voiced_sound(96000, 96000, 0);
+    while (seconds--)
+        CHECK(sf_writef_float(file, second, 48000) == 48000);
+    sf_close(file);
+}
+
+// At full width a step takes minutes, so `make bench-tacotron2` takes it. Here that width is
+// planned, and a narrower one shows that a run keeps to its plan.
+static void check_tacotron(const char *flags, const char *narrower) {
+    if (SANITIZED)
+        skip();
+    json_t *plan =
+        parse_json(voicefit_ok("plan tacotron2 list.txt --no-spill --json %s", flags).out);
+    CHECK(number_at(plan, "micro_batch") == number_at(plan, "batch_size"));
+    check_training(format("tacotron2 list.txt %s %s --steps 1", flags, narrower));
+}
+
+TEST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
+    write_long_recording("long.wav", 47);
+    write_long_recording("short.wav", 3);
+    write_text("list.txt", format("long.wav|%s\nshort.wav|A dog ran off.\n",
+                                  repeated("the cat sat on a mat.", 705)));
+    check_tacotron(
+        "--set sampling_rate=48000 --batch-size 2 --validation none --memory 1G --threads 2",
+        "--config tiny --memory min");
+}
+
+TEST(large_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
+    const char *list = "";
+    write_clips("d", 1, 10);
+    for (int i = 0; i < 65; i++) {
+        CHECK(!i || link("d/0.wav", format("d/%d.wav", i)) == 0);
+        list = format("%sd/%d.wav|%s\n", list, i, repeated("a dog ran off. ", 100 + i));
+    }
+    write_text("list.txt", list);
+    check_tacotron("--batch-size 64 --memory 2G --threads 2", "--config tiny --memory 300M");
+}
+
 TEST(three_languages_train_under_one_budget_with_flat_memory) {
     const char *const languages[] = {"en", "es", "ru"};
     for (int i = 0; i < VF_COUNT(languages); i++) {
@@ -99,15 +140,6 @@ TEST(speech_of_any_length_stays_within_one_budget) {
         CHECK(least < 64 &&
               voicefit_ok("%s %ldM <%s", speak, least, ways[i][1]).peak_bytes <= least * VF_MIB);
     }
-}
-
-static void write_long_recording(const char *path, int seconds) {
-    SF_INFO info = {.samplerate = 48000, .channels = 2, .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
-    SNDFILE *file = sf_open(path, SFM_WRITE, &info);
-    const float *second = voiced_sound(96000, 96000, 0);
-    while (seconds--)
-        CHECK(sf_writef_float(file, second, 48000) == 48000);
-    sf_close(file);
 }
 
 TEST(a_long_recording_is_never_held_whole) {
@@ -205,6 +237,8 @@ int main(int count, char **words) {
         LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
         LIST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
+        LIST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds),
+        LIST(large_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds),
         LIST(three_languages_train_under_one_budget_with_flat_memory),
         LIST(glowtts_stays_within_its_least_budget_whatever_batch_comes),
         LIST(speech_of_any_length_stays_within_one_budget),

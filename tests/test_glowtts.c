@@ -5,28 +5,13 @@
 #include "support/datasets.h"
 #include "support/prompts.h"
 #include "support/runs.h"
-#include "train/weights.h"
+#include "support/sessions.h"
 
 #define TRAIN "train glowtts list.txt " NARROW_GLOWTTS
 
-static voicefit_job *job;
-
-static void open_session(vf_session *s, const char *config, const char *init) {
-    job = voicefit_job_new();
-    CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);
-    *s = vf_session_for(job, VF_NO_DEVICE);
-    CHECK_OK(vf_session_configure(s, "glowtts", init) && vf_session_open_model(s, VF_FOR_SYNTHESIS),
-             job->error);
-}
-
-static void close_session(vf_session *s) {
-    vf_session_close(s);
-    voicefit_job_free(job);
-}
-
 TEST(the_presets_have_the_originals_numbers_of_parameters) {
     vf_session s;
-    open_session(&s, "base_blank", NULL);
+    open_session(&s, "glowtts", "base_blank");
     json_t *facts = parse_json(read_file(test_file("reference/glowtts-base/case.json"), NULL));
     const json_t *weights = json_object_get(facts, "weights");
     int declared = 0;
@@ -40,7 +25,7 @@ TEST(the_presets_have_the_originals_numbers_of_parameters) {
     CHECK(declared == (int)json_object_size(weights));
     int64_t with_blank = vf_store_bytes(&s.store, VF_WEIGHT);
     close_session(&s);
-    open_session(&s, "base", NULL);
+    open_session(&s, "glowtts", "base");
     CHECK(vf_store_bytes(&s.store, VF_WEIGHT) == with_blank - 192 * (int64_t)sizeof(float));
     close_session(&s);
 }
@@ -52,13 +37,13 @@ TEST(keys_that_an_originals_file_lacks_mean_what_they_do_there) {
                "\"filter_channels_dp\": 8, \"novelty\": 1}}");
     write_text("patch.json", "{\"model\": {\"n_heads\": 4}}");
     vf_session s;
-    open_session(&s, "whole.json", NULL);
+    open_session(&s, "glowtts", "whole.json");
     const glowtts_config *c = &((glowtts *)s.model)->config;
     CHECK(c->decoder.dilation_rate == 5 && c->decoder.squeeze == 1 && c->decoder.channels == 32 &&
           c->encoder.channels == 32 && !c->encoder.prenet && !c->encoder.mean_only &&
           c->encoder.window == GLOWTTS_NO_WINDOW && c->encoder.dropout == 0);
     close_session(&s);
-    open_session(&s, "patch.json", NULL);
+    open_session(&s, "glowtts", "patch.json");
     c = &((glowtts *)s.model)->config;
     CHECK(c->encoder.heads == 4 && c->decoder.dilation_rate == 1 && c->encoder.prenet);
     close_session(&s);
@@ -118,27 +103,16 @@ TEST(the_flow_runs_backwards_to_the_mel_that_it_was_given) {
     vf_session s;
     vf_routine routine;
     const vf_extent extent = {FRAMES, 1};
-    open_session(&s, test_file("reference/glowtts-small/config.json"), NULL);
+    open_session(&s, "glowtts", test_file("reference/glowtts-small/config.json"));
     CHECK_OK(vf_routine_open(&routine, (vf_sketch){s.model, there_and_back, 1}, &s.arena, extent,
-                             s.error) &&
-                 vf_transfer_open(&s.transfer, &s.store, NULL, s.error) &&
-                 vf_weights_start(&s, routine.least.bytes, false),
-             job->error);
-    for (int i = 0; i < s.store.slots.count; i++) { // away from the start, where much is zero
-        const vf_slot *slot = &s.store.slots.items[i];
-        float *values = scratch_alloc(vf_elements(slot->shape), sizeof(float));
-        CHECK(vf_arena_read(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape),
-                            s.error));
-        for (int64_t j = 0; slot->role == VF_WEIGHT && j < vf_elements(slot->shape); j++)
-            values[j] += 0.15F * vf_random_signed((uint64_t)i, (uint64_t)j);
-        CHECK(vf_arena_write(&s.arena, s.arena.slot_offsets[i], values, vf_shape_bytes(slot->shape),
-                             s.error));
-    }
+                             s.error),
+             *s.error);
+    start_with_random_weights(&s, routine.least.bytes, 0.15F);
     float mel[COUNT], results[2 * COUNT], moved = 0;
     for (int i = 0; i < COUNT; i++)
         mel[i] = vf_random_signed(7, (uint64_t)i);
     const void *inputs[] = {NULL, mel, &(float){2}};
-    CHECK_OK(vf_routine_run(&routine, &extent, inputs, results, s.error), job->error);
+    CHECK_OK(vf_routine_run(&routine, &extent, inputs, results, s.error), *s.error);
     for (int i = 0; i < COUNT; i++) {
         CHECK_NEAR(results[COUNT + i], mel[i], 1e-4);
         moved += fabsf(results[i] - mel[i]) / COUNT;
@@ -160,7 +134,7 @@ static int64_t frames_drawn(const vf_session *s, const float *prior, int symbols
 TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
     enum { BANDS = 80, ROW = 2 * BANDS + 1 };
     vf_session s;
-    open_session(&s, "tiny", NULL);
+    open_session(&s, "glowtts", "tiny");
     float *prior = scratch_alloc(3L * ROW, sizeof(float));
     float *drawn = scratch_alloc((int64_t)MOST * BANDS, sizeof(float));
     const float durations[] = {2.2F, 0.01F, 2.9F};

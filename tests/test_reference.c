@@ -36,8 +36,9 @@ static void write_weight(vf_safetensors *file, const vf_file_tensor *tensor, con
 }
 
 static void write_weights(const char *folder, json_t *facts) {
-    vf_safetensors file = {0}, fixed;
-    CHECK_OK(vf_safetensors_open(&fixed, format("%s/fixed.safetensors", folder), &error), error);
+    vf_safetensors file = {0}, fixed = {0};
+    const char *path = format("%s/fixed.safetensors", folder);
+    CHECK_OK(!exists(path) || vf_safetensors_open(&fixed, path, &error), error);
     json_t *rules = json_object_get(facts, "weights"), *rule = NULL;
     const char *name = NULL;
     json_object_foreach(rules, name, rule) {
@@ -173,39 +174,63 @@ TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-base");
 }
 
+TEST(tacotron2_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tacotron2-small");
+}
+
+TEST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tacotron2-unmasked");
+}
+
+TEST(tacotron2_full_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tacotron2-full");
+}
+
 // The cases' own batches are too light for any budget to divide.
-static void write_heavy_batch(int bands) {
+static void write_heavy_batch(const char *const names[4], int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
     float *ids = scratch_alloc((int64_t)CLIPS * SYMBOLS, sizeof(float));
     for (int i = 0; i < CLIPS * SYMBOLS; i++)
         ids[i] = (float)vf_random_below(1, (uint64_t)i, 148);
     write_tensors("batch.safetensors",
-                  (given_tensor[]){{"x", 2, {CLIPS, SYMBOLS}, ids},
-                                   {"x_lengths", 1, {CLIPS}, (float[]){SYMBOLS, 33, 7}},
-                                   {"y",
+                  (given_tensor[]){{names[0], 2, {CLIPS, SYMBOLS}, ids},
+                                   {names[1], 1, {CLIPS}, (float[]){SYMBOLS, 33, 7}},
+                                   {names[2],
                                     3,
                                     {CLIPS, bands, FRAMES},
                                     voiced_sound((int64_t)CLIPS * bands * FRAMES, 4000, 1)},
-                                   {"y_lengths", 1, {CLIPS}, (float[]){500, FRAMES, 311}},
+                                   {names[3], 1, {CLIPS}, (float[]){500, FRAMES, 311}},
                                    {"sid", 1, {CLIPS}, (float[]){1, 3, 1}},
                                    {0}});
 }
 
+static void check_dropout(const char *name, const char *const fields[4], int bands,
+                          const char *loss) {
+    const char *model = json_string_value(json_object_get(lay_out_case(name), "model"));
+    const char *replay =
+        format("replay %s batch.safetensors --config config.json --init start.safetensors", model);
+    write_heavy_batch(fields, bands);
+    CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");
+    CHECK_HAS(voicefit_ok("%s --out least.safetensors --memory min", replay).err, "more time");
+    check_same_tensors("ample.safetensors", "least.safetensors", "grad/", 1e-4);
+    check_same_tensors("ample.safetensors", "least.safetensors", "loss/", 1e-6);
+    voicefit_ok("%s --out other.safetensors --seed 5", replay);
+    CHECK(fabsf(read_tensor("ample.safetensors", loss).values[0] -
+                read_tensor("other.safetensors", loss).values[0]) > 1e-3);
+}
+
 TEST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget) {
-    const char *const cases[] = {"glowtts-small", "glowtts-base"};
-    for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") != 0 ? 1 : 2); i++) {
-        lay_out_case(cases[i]);
-        write_heavy_batch(i ? 80 : 8);
-        const char *replay =
-            "replay glowtts batch.safetensors --config config.json --init start.safetensors";
-        CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");
-        CHECK_HAS(voicefit_ok("%s --out least.safetensors --memory min", replay).err, "more time");
-        check_same_tensors("ample.safetensors", "least.safetensors", "grad/", 1e-4);
-        check_same_tensors("ample.safetensors", "least.safetensors", "loss/", 1e-6);
-        voicefit_ok("%s --out other.safetensors --seed 5", replay);
-        CHECK(fabsf(read_tensor("ample.safetensors", "loss/duration").values[0] -
-                    read_tensor("other.safetensors", "loss/duration").values[0]) > 1e-3);
-    }
+    const char *const fields[] = {"x", "x_lengths", "y", "y_lengths"};
+    check_dropout("glowtts-small", fields, 8, "loss/duration");
+    if (!SANITIZED && strcmp(device_under_test(), "cpu") == 0)
+        check_dropout("glowtts-base", fields, 80, "loss/duration");
+}
+
+TEST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget) {
+    const char *const fields[] = {"text_padded", "input_lengths", "mel_padded", "output_lengths"};
+    if (strcmp(device_under_test(), "cpu") != 0) // PoCL takes minutes over so many launches
+        skip();
+    check_dropout("tacotron2-small", fields, 8, "loss/total");
 }
 
 static float *read_all(const vf_safetensors *file, const vf_file_tensor *tensor) {
@@ -253,7 +278,11 @@ int main(int count, char **arguments) {
         LIST(hifigan_v1_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_small_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_base_matches_at_an_ample_and_the_least_budget),
+        LIST(tacotron2_small_matches_at_an_ample_and_the_least_budget),
+        LIST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget),
+        LIST(tacotron2_full_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
+        LIST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

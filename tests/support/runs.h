@@ -9,6 +9,11 @@
     "--config tiny --batch-size 2 --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
     "--set model.hidden_channels_dec=16 --set model.n_blocks_dec=2 "
 
+#define NARROW_TACOTRON                                                \
+    "--config tiny --batch-size 2 --set "                              \
+    "symbols_embedding_dim=8,encoder_embedding_dim=8,attention_dim=8 " \
+    "--set attention_rnn_dim=16,decoder_rnn_dim=16,postnet_embedding_dim=8,max_decoder_steps=40 "
+
 // The lines of a run's metrics that have `key`.
 json_t *metrics_with(const char *run, const char *key);
 const char *steps_of(const json_t *lines); // "1 2 3 "
