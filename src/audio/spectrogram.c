@@ -58,21 +58,11 @@ bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t fi
 
 // Without the audio, the range of the values is all that can betray another recipe.
 static bool check_values(const vf_mel_file *file, float floor, const vf_log *log, vf_error *error) {
-    enum { BLOCK = 4096 };
-    float values[BLOCK], least = INFINITY, most = -INFINITY;
+    vf_npy_survey values;
+    if (!vf_npy_look_over(&file->npy, &values, error))
+        return false;
+    float least = values.least, most = values.most;
     const char *path = file->npy.file.path;
-    for (int64_t done = 0, all = file->frames * file->bands; done < all; done += BLOCK) {
-        int64_t count = vf_min(BLOCK, all - done);
-        if (!vf_npy_read(&file->npy, done, count, values, error))
-            return false;
-        if (!vf_all_finite(values, count))
-            return VF_FAIL(error, VF_BAD_INPUT,
-                           "%s holds NaN or infinity. Check the program that made it.", path);
-        for (int64_t i = 0; i < count; i++) {
-            least = fminf(least, values[i]);
-            most = fmaxf(most, values[i]);
-        }
-    }
     const char *suspect = least >= 0 && most <= 1    ? "normalised decibels, as Deep Voice 3 writes"
                           : least == -4 && most <= 4 ? "normalised decibels, as Coqui writes"
                           : least >= 0               ? "magnitudes without a logarithm"

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,6 +104,30 @@ bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error) {
 bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error) {
     return vf_floats_read(&npy->file, npy->data_start + first * vf_file_type_bytes(npy->type),
                           npy->type, count, values, error);
+}
+
+bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error) {
+    enum { BLOCK = 4096 };
+    float values[BLOCK];
+    vf_npy_survey s = {INFINITY, -INFINITY};
+    for (int64_t done = 0, all = npy->rows * npy->columns; done < all; done += BLOCK) {
+        int64_t count = vf_min(BLOCK, all - done);
+        if (!vf_npy_read(npy, done, count, values, error))
+            return false;
+        if (!vf_all_finite(values, count))
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "%s holds NaN or infinity. Check the program that made it.",
+                           npy->file.path);
+        for (int64_t i = 0; i < count; i++) {
+            uint32_t bits = 0;
+            memcpy(&bits, &values[i], sizeof bits);
+            s.checksum += bits;
+            s.least = values[i] < s.least ? values[i] : s.least;
+            s.most = values[i] > s.most ? values[i] : s.most;
+        }
+    }
+    *survey = s;
+    return true;
 }
 
 bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,

@@ -20,6 +20,11 @@ typedef struct {
     vf_npy_note note;
 } vf_npy;
 
+typedef struct {
+    float least, most;
+    uint64_t checksum; // whatever the order of the values
+} vf_npy_survey;
+
 // Goes by the file's first bytes.
 bool vf_is_npy(const char *path);
 
@@ -28,6 +33,8 @@ bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error);
 
 // Reads numbers in the order that they are stored.
 bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error);
+// Reads all the values, and fails if one is not finite.
+bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error);
 
 // Of float32, row by row. Committing `npy->file` completes it; closing that is always due.
 bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,

@@ -23,7 +23,7 @@ typedef struct {
     vf_routine routine;
     vf_batch example;
     float *mel; // [frames][bands]
-    int written;
+    int written, replaced;
 } forcing;
 
 static bool is_draft(const char *name) {
@@ -32,8 +32,7 @@ static bool is_draft(const char *name) {
 
 static bool check_entry(void *folder, vf_entry entry, vf_error *error) {
     vf_npy npy;
-    bool is_ours = vf_npy_open(&npy, entry.path, &(vf_error){0}) &&
-                   vf_starts_with(npy.note.text, VF_MEL_NOTE_START);
+    bool is_ours = vf_npy_open(&npy, entry.path, &(vf_error){0}) && vf_noted_settings(&npy.note);
     vf_file_close(&npy.file);
     return is_ours || is_draft(entry.name) || strcmp(entry.name, "lost+found") == 0 ||
            VF_FAIL(error, VF_BAD_INPUT,
@@ -209,6 +208,7 @@ static bool force_clip(forcing *f, int clip, const vf_row *row) {
                        "%s gives numbers that are not finite for %s. Use an earlier checkpoint.",
                        vf_voice_path(&s->voice), row->path);
     char *path = vf_format(s->error, "%s/%s.npy", f->out, name);
+    f->replaced += path && vf_path_kind_of(path) != VF_PATH_ABSENT;
     bool ok = path && write_mel(f, path, frames, s->error);
     f->written += ok;
     vf_free(path);
@@ -235,13 +235,29 @@ static void force_all(forcing *f) {
         ok = vf_dataset_row(d, clip, &row, &room, s->error) && force_clip(f, clip, &row) &&
              may_go_on(f, clip + 1, began);
     vf_free(room.items);
-    if (ok && !f->written)
-        vf_error_set(s->error, VF_BAD_INPUT, "%s has no usable clips. Mend what the skips name.",
-                     d->path);
-    else if (ok)
+    if (ok && f->replaced)
+        vf_say(s->log, "replaced %s that %s held.", vf_counted(f->replaced, 0, "mel~").text,
+               f->out);
+    if (ok && f->written)
         vf_say(s->log,
                "wrote %s to %s, and skipped %d; `voicefit train hifigan --mels` takes them.",
                vf_counted(f->written, 0, "mel~").text, f->out, d->findings.skipped);
+    else if (ok)
+        vf_error_set(s->error, VF_BAD_INPUT, "%s has no usable clips. Mend what the skips name.",
+                     d->path);
+}
+
+static bool can_be_forced(const vf_session *s) {
+    const char *voice = vf_voice_path(&s->voice);
+    if (!s->kind->text)
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "%s is a vocoder, which predicts no mels. Give a glowtts or tacotron2 voice.", voice);
+    return s->kind->text->build_teacher_forced ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s is a %s voice, whose mels are of another kind than HiFi-GAN's, and no exact "
+                   "conversion exists. Give a glowtts or tacotron2 voice.",
+                   voice, s->kind->name);
 }
 
 void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const char *out) {
@@ -252,7 +268,7 @@ void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const
     forcing f = {vf_session_for(&own, VF_USE_DEVICE), .out = out};
     vf_session *s = &f.session;
     if (may_write(out, data, s->error) && vf_session_configure(s, NULL, voice) &&
-        vf_require_text(s) && vf_session_open_model(s, VF_FOR_SYNTHESIS) &&
+        can_be_forced(s) && vf_session_open_model(s, VF_FOR_SYNTHESIS) &&
         vf_weights_match(s, false) && read_data(&f, data) && start(&f))
         force_all(&f);
     job->error = own.error;

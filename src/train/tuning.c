@@ -27,10 +27,8 @@ bool vf_measure_with_mels(vf_dataset *d, const char *index, const vf_session *s,
     const vf_mel_settings *features = &s->model->features;
     const vf_pairing pairing = {
         .folder = o->mels,
-        .features = *features,
-        .segment_frames = llround(s->model->example_seconds * features->rate / features->hop),
-        .scale = o->mel_scale,
-        .offset = o->mel_offset,
+        .rules = {*features, llround(s->model->example_seconds * features->rate / features->hop),
+                  o->mel_scale ? o->mel_scale : 1, o->mel_offset},
         .is_audit = !insists,
         .log = s->log,
         .watch = watch,

@@ -1,180 +1,51 @@
-// The cost of a shift is 1 less the correlation over time, with each band's mean taken out. So the
-// search is blind to level and scale, which are judged afterwards. The thresholds leave room for
-// the blur of a predicted mel.
+// A prediction is blurred, flatter than the truth and a little off, and the more so the less it
+// correlates with it. So the limits here widen with the doubt: 1 less that correlation.
 #include "data/mels/likeness.h"
 
-#include <assert.h>
+#include <stdlib.h>
 
-// In frames.
-enum {
-    PROBE = 224,
-    END_PROBE = 64,
-    MOST_SHIFT = 2048,
-    MARGIN = 10,    // of shifts beyond the possible ones, which give the best some rivals
-    NEIGHBOURS = 3, // a window spans four frames, so shifts this near are no rivals
-    MOST_SHIFTS = MOST_SHIFT + 2 * MARGIN + 1,
-};
+enum { ZONE_BANDS = 10, BAND_REACH = 3 };
 
-enum { MOST_BANDS = 128, ZONE_BANDS = 10, BAND_REACH = 3, BAND_MOVES = 2 * BAND_REACH + 1 };
-
-#define PLACED_COST 0.4F // at most
-#define CLEAR_SHARE 0.75 // of a rival's cost
 #define ALIKE_CORRELATION 0.5
-#define FAITHFUL_CORRELATION 0.9 // a worse prediction is also flatter
-#define NARROWEST_SPREAD 0.75    // log10 has 0.43 of a natural logarithm's, and Coqui 0.69
-#define WIDEST_SPREAD 1.4        // power has 2
-#define MOST_TILT 0.55           // pre-emphasis has about 0.9
-#define MOST_UNLIKE_LEVEL 3      // even a poor prediction has about the right level
+
+// The stored values' deviation over time, as a share of the audio's.
+#define WIDEST_SPREAD 1.5    // power has 2
+#define NARROWEST_SPREAD 0.8 // times the correlation; log10 has 0.43, and Coqui's scale 0.69
+
+// In natural logarithms.
+#define LEVEL_OF_NOTE 0.12 // 1 dB
+#define RESCALED_LEVEL 1.5 // a rescaling moves the level too, which a flat prediction does not
+#define UNLIKE_LEVEL 3     // even an untrained model has about the right level
+#define MOST_TILT 0.3      // pre-emphasis has 0.5 or more
 #define ABOVE_FLOOR 0.5F
 
-bool vf_comparer_open(vf_comparer *c, vf_mel_settings settings, vf_error *error) {
-    assert(settings.bands <= MOST_BANDS);
-    int64_t bands = settings.bands;
-    *c = (vf_comparer){.stored = vf_alloc(PROBE * bands, sizeof(float), error),
-                       .heard = vf_alloc((PROBE + MOST_SHIFTS) * bands, sizeof(float), error),
-                       .costs = vf_alloc(MOST_SHIFTS, sizeof(float), error)};
-    return c->stored && c->heard && c->costs && vf_analyser_open(&c->analyser, settings, error);
-}
+// A zone of bands has moved if others, with at most this doubt, leave this share of its own.
+#define MOVED_DOUBT 0.4
+#define MOVED_SHARE 0.75
 
-void vf_comparer_close(vf_comparer *c) {
-    vf_analyser_close(&c->analyser);
-    vf_free(c->stored);
-    vf_free(c->heard);
-    vf_free(c->costs);
-    *c = (vf_comparer){0};
-}
-
-int64_t vf_comparer_host_bytes(const vf_comparer *c) {
-    return vf_analyser_host_bytes(&c->analyser) + vf_bytes_of(c->stored) + vf_bytes_of(c->heard) +
-           vf_bytes_of(c->costs);
-}
-
-// Frames or shifts, from first to end - 1.
-typedef struct {
-    int64_t first, end;
-} range;
-
-typedef struct {
-    vf_comparer *comparer;
-    const vf_paired_mel *mel;
-    vf_recording *recording;
-    range stored, heard, shifts; // what the comparer holds
-} probe;
-
-// The frames that the two have in common at a shift.
 typedef struct {
     const float *stored, *heard;
     int64_t frames;
     int bands;
+    float least_stored, least_heard; // values down here follow no recipe, and are left out
 } overlap;
 
-static overlap overlap_at(const probe *p, int64_t shift) {
-    int64_t first = vf_max(p->stored.first, p->heard.first - shift);
-    int64_t frames = vf_min(p->stored.end, p->heard.end - shift) - first;
-    int bands = p->mel->pair.bands;
-    if (frames <= 0)
-        return (overlap){.bands = bands};
-    return (overlap){p->comparer->stored + (first - p->stored.first) * bands,
-                     p->comparer->heard + (first + shift - p->heard.first) * bands, frames, bands};
-}
-
-// Values are taken from the first frame's, so that sums of floats keep their digits.
-static float correlation_of(overlap o) {
-    float x[MOST_BANDS] = {0}, y[MOST_BANDS] = {0};
-    float xx[MOST_BANDS] = {0}, yy[MOST_BANDS] = {0}, xy[MOST_BANDS] = {0};
-    for (int64_t t = 0; t < o.frames; t++)
-        for (int b = 0; b < o.bands; b++) {
-            float heard = o.heard[t * o.bands + b] - o.heard[b];
-            float stored = o.stored[t * o.bands + b] - o.stored[b];
-            x[b] += heard;
-            y[b] += stored;
-            xx[b] += heard * heard;
-            yy[b] += stored * stored;
-            xy[b] += heard * stored;
-        }
-    float heard = 0, stored = 0, both = 0;
-    for (int b = 0; o.frames && b < o.bands; b++) {
-        heard += xx[b] - x[b] * x[b] / (float)o.frames;
-        stored += yy[b] - y[b] * y[b] / (float)o.frames;
-        both += xy[b] - x[b] * y[b] / (float)o.frames;
-    }
-    return heard > 0 && stored > 0 ? both / sqrtf(heard * stored) : 0;
-}
-
-static float cost_at(const probe *p, int64_t shift) {
-    return p->comparer->costs[shift - p->shifts.first];
-}
-
-static bool measure(probe *p, range stored, range shifts, vf_error *error) {
-    vf_comparer *c = p->comparer;
-    int64_t frames = vf_analyser_frame_count(&c->analyser, p->recording);
-    p->stored = stored;
-    p->shifts = shifts;
-    p->heard = (range){vf_clamp(stored.first + shifts.first, 0, frames),
-                       vf_clamp(stored.end + shifts.end - 1, 0, frames)};
-    if (!vf_paired_mel_read(p->mel, stored.first, stored.end - stored.first, c->stored, error) ||
-        !vf_analyser_read(&c->analyser, p->recording, p->heard.first, p->heard.end - p->heard.first,
-                          c->heard, error))
-        return false;
-    for (int64_t shift = shifts.first; shift < shifts.end; shift++) {
-        overlap o = overlap_at(p, shift);
-        c->costs[shift - shifts.first] =
-            2 * o.frames > stored.end - stored.first ? 1 - correlation_of(o) : 1;
-    }
-    return true;
-}
-
-static int64_t best_shift(const probe *p) {
-    int64_t best = p->shifts.first;
-    for (int64_t shift = best; shift < p->shifts.end; shift++)
-        best = cost_at(p, shift) < cost_at(p, best) ? shift : best;
-    return best;
-}
-
-static bool is_clearly_best(const probe *p, int64_t best) {
-    for (int64_t shift = p->shifts.first; shift < p->shifts.end; shift++)
-        if ((shift < best - NEIGHBOURS || shift > best + NEIGHBOURS) &&
-            cost_at(p, best) >= CLEAR_SHARE * cost_at(p, shift))
-            return false;
-    return cost_at(p, best) <= PLACED_COST;
-}
-
-// Another hop or rate, or another pace of speech, shows at the ends. A silent end tells nothing.
-static bool hold_at_ends(probe *p, int64_t frames, vf_likeness *l, vf_error *error) {
-    int64_t count = vf_clamp(frames / 3, 1, END_PROBE);
-    const range ends[] = {{0, count}, {frames - count, frames}};
-    for (int i = 0; i < VF_COUNT(ends) && l->is_placed; i++) {
-        if (!measure(p, ends[i], (range){l->shift - MARGIN, l->shift + MARGIN + 1}, error))
-            return false;
-        int64_t best = best_shift(p);
-        l->is_placed = (best >= l->shift - 1 && best <= l->shift + 1) ||
-                       cost_at(p, best) > PLACED_COST ||
-                       cost_at(p, best) >= CLEAR_SHARE * cost_at(p, l->shift);
-    }
-    return true;
-}
-
-// Sums over time, of a stored band and of one of the audio's.
+// Sums over time, of the audio's values (x) and the stored ones (y). Products are about the means.
 typedef struct {
     double count, x, y, xx, yy, xy;
 } moments;
 
-// Values at a floor follow no recipe, and are left out.
-static moments moments_of(overlap o, int band, int move, float floor, float least) {
+static moments moments_of(const overlap *o, int band, int heard_band) {
     moments m = {0};
-    int other = (int)vf_clamp(band + move, 0, o.bands - 1);
-    for (int64_t t = 0; t < o.frames; t++) {
-        double x = o.heard[t * o.bands + other], y = o.stored[t * o.bands + band];
-        if (y > least && o.heard[t * o.bands + band] > floor + ABOVE_FLOOR)
+    for (int64_t at = 0; at < o->frames * o->bands; at += o->bands) {
+        double x = o->heard[at + heard_band], y = o->stored[at + band];
+        if (y > o->least_stored && o->heard[at + band] > o->least_heard)
             m = (moments){m.count + 1, m.x + x, m.y + y, m.xx + x * x, m.yy + y * y, m.xy + x * y};
     }
-    if (m.count)
-        m = (moments){m.count,
-                      m.x,
-                      m.y,
-                      m.xx - m.x * m.x / m.count,
-                      m.yy - m.y * m.y / m.count,
-                      m.xy - m.x * m.y / m.count};
+    double count = fmax(m.count, 1);
+    m.xx -= m.x * m.x / count;
+    m.yy -= m.y * m.y / count;
+    m.xy -= m.x * m.y / count;
     return m;
 }
 
@@ -183,72 +54,99 @@ static moments sum_of(moments a, moments b) {
                      a.xx + b.xx,       a.yy + b.yy, a.xy + b.xy};
 }
 
-static double correlation_in(moments m) {
+static double correlation_of(moments m) {
     return m.xx > 0 && m.yy > 0 ? m.xy / sqrt(m.xx * m.yy) : 0;
 }
 
-// With other edges or another scale, some stretch of bands follows the audio's higher or lower
-// bands better than its own.
-static bool has_moved_bands(overlap o, float floor, float least) {
+// Each stored band of the zone, against the audio's band so many above it.
+static moments zone_moments(const overlap *o, int first, int move) {
+    moments zone = {0};
+    for (int band = first; band < vf_min(first + ZONE_BANDS, o->bands); band++)
+        zone = sum_of(zone, moments_of(o, band, (int)vf_clamp(band + move, 0, o->bands - 1)));
+    return zone;
+}
+
+// With other edges or another scale, some zones follow the audio's higher or lower bands better
+// than their own.
+static bool has_moved_bands(const overlap *o) {
     int moved_zones = 0;
-    for (int first = 0; first < o.bands; first += ZONE_BANDS) {
-        double costs[BAND_MOVES], best = 1, count = 0;
-        for (int move = 0; move < BAND_MOVES; move++) {
-            moments zone = {0};
-            for (int band = first; band < vf_min(first + ZONE_BANDS, o.bands); band++)
-                zone = sum_of(zone, moments_of(o, band, move - BAND_REACH, floor, least));
-            costs[move] = 1 - correlation_in(zone);
-            best = fmin(best, costs[move]);
-            count = zone.count;
-        }
-        moved_zones += 2 * count > ZONE_BANDS * (double)o.frames && best < PLACED_COST &&
-                       best < CLEAR_SHARE * costs[BAND_REACH];
+    for (int first = 0; first < o->bands; first += ZONE_BANDS) {
+        moments own = zone_moments(o, first, 0);
+        if (2 * own.count <= ZONE_BANDS * (double)o->frames)
+            continue;
+        double doubt = 1;
+        for (int move = -BAND_REACH; move <= BAND_REACH; move++)
+            doubt = fmin(doubt, 1 - correlation_of(zone_moments(o, first, move)));
+        moved_zones += doubt < MOVED_DOUBT && doubt < MOVED_SHARE * (1 - correlation_of(own));
     }
     return moved_zones > 1;
 }
 
-static void judge_values(overlap o, float floor, float least, vf_likeness *l) {
-    moments all = {0};
-    double squares = 0; // of each band's mean difference
-    for (int band = 0; band < o.bands; band++) {
-        moments m = moments_of(o, band, 0, floor, least);
-        all = sum_of(all, m);
-        squares += m.count ? (m.y - m.x) * (m.y - m.x) / m.count : 0;
-    }
-    double correlation = correlation_in(all);
-    l->is_alike = correlation > ALIKE_CORRELATION;
-    l->level = all.count ? (all.y - all.x) / all.count : 0;
-    if (!l->is_alike) {
-        bool is_apart = fabs(l->level) > MOST_UNLIKE_LEVEL || correlation < -ALIKE_CORRELATION;
-        l->foreign = is_apart ? "its values are nothing like the audio's" : NULL;
-        return;
-    }
-    double spread = sqrt(all.yy / all.xx), tilt_squared = squares / all.count - l->level * l->level;
-    if (spread > WIDEST_SPREAD)
-        l->foreign = "its values vary too widely, as those of power or of decibels do";
-    else if (has_moved_bands(o, floor, least))
-        l->foreign = "its bands lie at other frequencies";
-    else if (spread < NARROWEST_SPREAD && correlation > FAITHFUL_CORRELATION)
-        l->foreign = "its values vary too little, as after another logarithm or a rescaling";
-    else if (tilt_squared > MOST_TILT * MOST_TILT)
-        l->foreign = "its bands have other levels, as after pre-emphasis or with other filters";
+static int by_value(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
 }
 
-bool vf_compare_mel(vf_comparer *c, const vf_paired_mel *mel, float least, vf_recording *recording,
-                    int64_t most_shift, vf_likeness *l, vf_error *error) {
-    probe p = {c, mel, recording};
-    int64_t frames = vf_min(mel->file.frames, vf_analyser_frame_count(&c->analyser, recording));
-    int64_t count = vf_min(frames, PROBE), first = (frames - count) / 2;
-    bool searches = most_shift >= 0;
-    most_shift = vf_clamp(most_shift, 0, MOST_SHIFT);
-    range shifts = searches ? (range){-MARGIN, most_shift + MARGIN + 1} : (range){0, 1};
-    if (!measure(&p, (range){first, first + count}, shifts, error))
+static double median_of(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, by_value);
+    return count ? values[count / 2] : 0;
+}
+
+typedef struct {
+    double correlation, spread;
+    double level, tilt; // the median of the bands' mean differences, and their distance from it
+} measures;
+
+// Medians, since blur upsets the few bands beside a cliff in the spectrum, such as a telephone's.
+static measures measures_of(const overlap *o) {
+    moments all = {0};
+    double differences[VF_MOST_COMPARED_BANDS];
+    int count = 0;
+    for (int band = 0; band < o->bands; band++) {
+        moments m = moments_of(o, band, band);
+        all = sum_of(all, m);
+        if (4 * m.count > (double)o->frames)
+            differences[count++] = (m.y - m.x) / m.count;
+    }
+    double level = median_of(differences, count);
+    for (int i = 0; i < count; i++)
+        differences[i] = fabs(differences[i] - level);
+    return (measures){correlation_of(all), all.xx > 0 && all.yy > 0 ? sqrt(all.yy / all.xx) : 0,
+                      level, median_of(differences, count)};
+}
+
+static const char *sign_of_other_recipe(const overlap *o, measures m) {
+    if (m.spread > WIDEST_SPREAD)
+        return "its values vary too widely, as those of power or of decibels do";
+    if (has_moved_bands(o))
+        return "its bands lie at other frequencies";
+    if (m.correlation <= ALIKE_CORRELATION)
+        return fabs(m.level) > UNLIKE_LEVEL || m.correlation < -ALIKE_CORRELATION
+                   ? "its values are nothing like the audio's"
+                   : NULL;
+    if (m.spread < NARROWEST_SPREAD * m.correlation && fabs(m.level) > RESCALED_LEVEL)
+        return "its values vary too little, as after another logarithm or a rescaling";
+    if (m.tilt > MOST_TILT + (1 - m.correlation))
+        return "its bands have other levels, as after pre-emphasis or with other filters";
+    return NULL;
+}
+
+bool vf_judge_likeness(vf_comparer *c, float least, vf_likeness *l, vf_error *error) {
+    const vf_pair *pair = &c->mel->pair;
+    vf_frame_range stored = vf_probe_of(pair->frames);
+    vf_frame_range heard = {stored.first + pair->shift, stored.end + pair->shift};
+    if (!vf_comparer_load(c, stored, heard, error))
         return false;
-    // A centred frame lies half-way between two of the audio's, so the best may be one outside.
-    int64_t best = best_shift(&p);
-    *l = (vf_likeness){!searches ||
-                           (is_clearly_best(&p, best) && best >= -1 && best <= most_shift + 1),
-                       vf_clamp(best, 0, most_shift)};
-    judge_values(overlap_at(&p, l->shift), mel->pair.floor, fmaxf(least, mel->pair.floor), l);
-    return !searches || hold_at_ends(&p, frames, l, error);
+    const overlap o = {c->stored,
+                       c->heard,
+                       stored.end - stored.first,
+                       pair->bands,
+                       fmaxf(least, pair->floor),
+                       pair->floor + ABOVE_FLOOR};
+    measures m = measures_of(&o);
+    bool is_alike = m.correlation > ALIKE_CORRELATION;
+    *l = (vf_likeness){is_alike, m.level,
+                       is_alike && fabs(m.level) > LEVEL_OF_NOTE + (1 - m.correlation),
+                       sign_of_other_recipe(&o, m)};
+    return true;
 }

@@ -8,12 +8,12 @@
 
 enum { LAST = VF_MEL_NAME_FORMS - 1, KEPT_BYTES = VF_MEL_NAME_BYTES - 24 };
 
-#define SHARED "shared"
+#define SHARED "shared" // the owner of a name that several clips claim
 
 static char *plain_name(const vf_row *row, vf_error *error) {
     const char *name = vf_path_name(row->path);
     int stem = (int)(vf_path_ending(name) - name);
-    if (row->span.start == 0 && !isfinite(row->span.end))
+    if (!vf_is_slice(row))
         return vf_format(error, "%.*s", stem, name);
     return *row->id ? vf_format(error, "%s", row->id)
                     : vf_format(error, "%.*s_%07lld", stem, name, llround(1e3 * row->span.start));
@@ -32,6 +32,7 @@ static void make_safe(char *name) {
             *letter = '_';
 }
 
+// For a/b/c/x.wav: x, c_x, b_c_x, a_b_c_x, and x_ with its identity in hexadecimal.
 static void write_forms(vf_mel_names *names, const char *folder, const char *plain,
                         uint64_t identity) {
     const char *start = strchr(folder, 0);
@@ -44,7 +45,7 @@ static void write_forms(vf_mel_names *names, const char *folder, const char *pla
             continue;
     }
     int kept = (int)strnlen(plain, KEPT_BYTES);
-    while (kept && (plain[kept] & 0xC0) == 0x80)
+    while (kept && (plain[kept] & 0xC0) == 0x80) // within a character
         kept--;
     snprintf(names->forms[LAST], VF_MEL_NAME_BYTES, "%.*s_%016" PRIx64, kept, plain, identity);
     for (int form = 0; form <= LAST; form++)

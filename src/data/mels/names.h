@@ -24,6 +24,10 @@ bool vf_claim_mel_names(vf_lookup *claims, const vf_dataset *listed, vf_error *e
 // The names that no other clip has claimed; all of them if `claims` is null.
 bool vf_name_mel(vf_lookup *claims, const vf_row *row, vf_mel_names *names, vf_error *error);
 
+static inline bool vf_is_slice(const vf_row *row) {
+    return row->span.start != 0 || isfinite(row->span.end);
+}
+
 const char *vf_plainest_mel_name(const vf_mel_names *names);
 
 #endif

@@ -1,6 +1,11 @@
 #include "data/mels/paired.h"
 
+#include "base/words.h"
+
 #include <stdio.h>
+#include <string.h>
+
+#define NOTE_START "voicefit mel 1: "
 
 void vf_paired_mel_orient(vf_paired_mel *mel) {
     vf_mel_file *file = &mel->file;
@@ -53,7 +58,11 @@ bool vf_paired_mel_read(const vf_paired_mel *mel, int64_t first, int64_t count, 
 vf_npy_note vf_mel_note(const vf_mel_settings *s) {
     vf_npy_note note;
     snprintf(note.text, sizeof note.text,
-             VF_MEL_NOTE_START "rate %d, FFT %d, window %d, hop %d, bands from %.0f to %.0f Hz",
-             s->rate, s->fft_size, s->window_size, s->hop, s->low_hz, s->high_hz);
+             NOTE_START "rate %d, FFT %d, window %d, hop %d, bands from %.0f to %.0f Hz", s->rate,
+             s->fft_size, s->window_size, s->hop, s->low_hz, s->high_hz);
     return note;
+}
+
+const char *vf_noted_settings(const vf_npy_note *note) {
+    return vf_starts_with(note->text, NOTE_START) ? note->text + strlen(NOTE_START) : NULL;
 }

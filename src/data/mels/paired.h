@@ -34,7 +34,8 @@ bool vf_paired_mel_read(const vf_paired_mel *mel, int64_t first, int64_t count, 
                         vf_error *error);
 
 // The note in the header of a mel that voicefit writes: the settings that a vocoder must share.
-#define VF_MEL_NOTE_START "voicefit: "
 vf_npy_note vf_mel_note(const vf_mel_settings *settings);
+// Those settings in words; null if another program wrote the file.
+const char *vf_noted_settings(const vf_npy_note *note);
 
 #endif

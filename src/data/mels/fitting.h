@@ -1,0 +1,33 @@
+// Fits one file to its clip. What differs from the vocoder's own mel only in storage or in timing
+// is repaired, and the rest is refused. docs/fine-tuning.md has the rules.
+#ifndef VF_DATA_MELS_FITTING_H
+#define VF_DATA_MELS_FITTING_H
+
+#include "data/mels/likeness.h"
+
+typedef struct {
+    vf_mel_settings features;
+    int64_t segment_frames;
+    double scale, offset; // that make natural logarithms of the values
+} vf_mel_rules;
+
+// Closing `mel` is due even after a failure.
+typedef struct {
+    vf_paired_mel mel;
+    bool is_ours;         // so its header vouches for its recipe, however poor the prediction
+    vf_npy_survey values; // once converted
+    int64_t audio_frames;
+    vf_likeness likeness;
+} vf_fitting;
+
+// Checks all that shows without the audio. A square mel is taken to be as `frames_first` says.
+bool vf_fitting_open(vf_fitting *fitting, const char *path, const vf_mel_rules *rules,
+                     bool frames_first, vf_error *error);
+
+// Completes its pair, by comparing it with the comparer's recording, which is of `audio_path`.
+bool vf_fit_to_audio(vf_fitting *fitting, const vf_mel_rules *rules, vf_comparer *comparer,
+                     const char *audio_path, vf_error *error);
+
+void vf_note_fitting(vf_findings *findings, const vf_fitting *fitting);
+
+#endif
