@@ -69,16 +69,28 @@ static mel mapped(mel m, float scale, float offset, float least) {
     return m;
 }
 
-// Smoothed over time and bands, and a little wrong, as a model predicts it.
-static mel blurred(mel m) {
+// Smoothed over so many frames and bands on each side, and a little wrong, as a model predicts it.
+static mel blurred(mel m, int reach) {
     mel out = {scratch_alloc(m.frames * m.bands, sizeof(float)), m.frames, m.bands};
+    int width = 2 * reach + 1;
     for (int64_t i = 0; i < m.frames * m.bands; i++) {
-        for (int near = 0; near < 9; near++)
-            out.values[i] +=
-                m.values[vf_clamp(i / m.bands + near / 3 - 1, 0, m.frames - 1) * m.bands +
-                         vf_clamp(i % m.bands + near % 3 - 1, 0, m.bands - 1)] /
-                9;
-        out.values[i] += 0.3F * vf_random_signed(1, i);
+        for (int near = 0; near < width * width; near++) {
+            int64_t frame = vf_clamp(i / m.bands + near / width - reach, 0, m.frames - 1);
+            int64_t band = vf_clamp(i % m.bands + near % width - reach, 0, m.bands - 1);
+            out.values[i] += m.values[frame * m.bands + band] / (float)(width * width);
+        }
+        out.values[i] += 0.3F * (float)reach * vf_random_signed(1, i);
+    }
+    return out;
+}
+
+// The same speech, quick at first and slow after, as free-running synthesis might give it.
+static mel at_own_pace(mel m) {
+    int64_t quick = m.frames / 3, frames = quick + (m.frames - quick * 3 / 2) * 5 / 4;
+    mel out = {scratch_alloc(frames * m.bands, sizeof(float)), frames, m.bands};
+    for (int64_t t = 0; t < frames; t++) {
+        int64_t from = t < quick ? t * 3 / 2 : quick * 3 / 2 + (t - quick) * 4 / 5;
+        memcpy(out.values + t * m.bands, m.values + from * m.bands, m.bands * sizeof(float));
     }
     return out;
 }
@@ -107,6 +119,22 @@ static void save(const char *path, mel m, int style) {
               style & DOUBLES ? (void *)doubles : floats, count * (style & DOUBLES ? 8 : 4));
 }
 
+// Rounded down to float16's digits.
+static void save_halves(const char *path, mel m) {
+    int64_t count = m.frames * m.bands;
+    uint16_t *halves = scratch_alloc(count, sizeof *halves);
+    for (int64_t i = 0; i < count; i++) {
+        int exponent = 0;
+        float fraction = frexpf(fmaxf(fabsf(m.values[i]), 1e-3F), &exponent);
+        halves[i] = (uint16_t)((m.values[i] < 0) << 15 | (exponent + 14) << 10 |
+                               (int)(2048 * fraction - 1024));
+    }
+    write_npy(path,
+              format("{'descr': '<f2', 'fortran_order': False, 'shape': (%ld, %d), }",
+                     (long)m.frames, m.bands),
+              halves, count * 2);
+}
+
 static void save_exact(const char *folder, const waveform *clips) {
     for (int i = 0; i < CLIPS; i++)
         save(format("%s/%d.npy", folder, i), mel_of(clips[i], hifigan), 0);
@@ -133,6 +161,11 @@ static int count_files(const char *pattern) {
     int count = glob(pattern, 0, NULL, &found) == 0 ? (int)found.gl_pathc : 0;
     globfree(&found);
     return count;
+}
+
+static bool kept_within(outcome run, long mebibytes) {
+    return SANITIZED || strcmp(device_under_test(), "cpu") != 0 ||
+           run.peak_bytes <= mebibytes * VF_MIB;
 }
 
 static bool same_state(const char *a, const char *b, int step) {
@@ -222,6 +255,12 @@ TEST(clips_of_one_name_and_slices_each_get_a_mel_that_is_found_again) {
     CHECK(
         number_at(parse_json(voicefit_ok("plan hifigan n/one.json " VOCODER "--json --mels m").out),
                   "clips") == 1);
+
+    save("theirs/x.npy", load("m/a_x.npy"), 0);
+    save("theirs/long.npy", mel_of(read_sound("n/long.wav"), centred), 0);
+    check_refusal("plan hifigan n/all.json " VOCODER "--mels theirs",
+                  "theirs/a_x.npy is missing (another clip has the same name)",
+                  "(each span of a recording needs its own)");
 }
 
 TEST(mels_keeps_to_its_budget_and_away_from_the_users_files) {
@@ -235,13 +274,14 @@ TEST(mels_keeps_to_its_budget_and_away_from_the_users_files) {
     CHECK_HAS(refusal.err, "The clip that sets it is ./long.wav");
     CHECK(!exists("m"));
     outcome run = voicefit_ok("mels voice more.txt --out m --memory %ldM --threads 1", least);
-    CHECK(SANITIZED || strcmp(device_under_test(), "cpu") != 0 || run.peak_bytes <= least * VF_MIB);
+    CHECK(kept_within(run, least));
     CHECK_HAS(run.err, "no speaker \"east\"");
 
     rename("m/0.npy", "before.npy");
     write_text("m/0.npy.7.partial", "");
     voicefit_ok("mels voice list.txt --out m --threads 1");
     CHECK(count_files("m/*") == 4 && !same_bytes("m/0.npy", "before.npy"));
+    CHECK_HAS(voicefit_ok("mels voice list.txt --out m --threads 1").err, "replaced 3 mels");
     save("theirs/0.npy", load("m/0.npy"), 0);
     check_refusal("mels voice list.txt --out theirs", "holds 0.npy", "new or empty folder");
     check_refusal("mels voice d --out d/new/mels", "is in the dataset", "outside d");
@@ -297,7 +337,7 @@ TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_lev
         write_audio(format("cut/%d.wav", i), span.samples, span.count, RATE, 1, FLOAT);
         write_audio(format("soft/%d.wav", i), filtered(span, 0.5F, 0).samples, span.count, RATE, 1,
                     FLOAT);
-        save(format("m/%d.npy", i), blurred(mel_of(span, hifigan)), 0);
+        save(format("m/%d.npy", i), blurred(mel_of(span, hifigan), 1), 0);
     }
     const char *flags = VOCODER "--mels m --no-length-groups --steps 2";
     CHECK_HAS(voicefit_ok("train hifigan d %s --out a", flags).err, "4 mels with silence trimmed");
@@ -316,7 +356,7 @@ TEST(fastspeech_2s_files_simply_work) {
         waveform spoken = filtered(cut(clips[i], SILENCE + 77 * i, SILENCE), 2, 0);
         mel m = mel_of(spoken, centred);
         m.frames--;
-        save(format("preprocessed/mel/LJSpeech-mel-%d.npy", i), i % 2 ? blurred(m) : m,
+        save(format("preprocessed/mel/LJSpeech-mel-%d.npy", i), i % 2 ? blurred(m, 1) : m,
              FRAMES_FIRST | FORTRAN);
     }
     const json_t *report = report_on("preprocessed");
@@ -329,6 +369,63 @@ TEST(fastspeech_2s_files_simply_work) {
     save("preprocessed/mel/other-mel-1.npy", mel_of(clips[1], centred), FRAMES_FIRST);
     check_refusal(TUNE "--mels preprocessed --out no", "could both be the mel of d/1.wav",
                   "Rename");
+}
+
+TEST(a_half_trained_models_mels_are_taken_whether_trimmed_or_not) {
+    waveform clips[CLIPS];
+    write_speech(clips);
+    for (int i = 0; i < CLIPS; i++) {
+        mel m = mel_of(i % 2 ? cut(clips[i], SILENCE, SILENCE) : clips[i], centred);
+        save(format("m/%d.npy", i), mapped(blurred(m, 3), 0.8F, -1.2F, -99), 0);
+    }
+    const json_t *report = report_on("m");
+    CHECK(number_at(report, "clips") == CLIPS && repairs_of(report, "mel_trimmed") == 2);
+}
+
+TEST(the_note_of_version_1_vouches_for_values_that_would_be_refused) {
+    write_clip("d/0.wav", 0.5);
+    mel m = mapped(mel_of(read_sound("d/0.wav"), hifigan), 0, 0.5F, 0);
+    write_npy(
+        "m/0.npy",
+        format("{'descr': '<f4', 'fortran_order': False, 'shape': (80, %ld), } # voicefit mel "
+               "1: rate 22050, FFT 1024, window 1024, hop 256, bands from 0 to 8000 Hz",
+               (long)m.frames),
+        m.values, m.frames * BANDS * (int64_t)sizeof(float));
+    const json_t *report = report_on("m --mel-scale 2");
+    CHECK(repairs_of(report, "mel_unlike") == 1 && !repairs_of(report, "mel_converted"));
+    save("m/0.npy", m, 0);
+    check_refusal(TUNE "--out no --mels m", "from 0.5 to 0.5", "natural logarithms");
+}
+
+TEST(check_plan_and_train_find_the_same_and_a_rare_misfit_is_only_skipped) {
+    enum { ALL = 3 * CLIPS };
+    waveform clips[CLIPS];
+    write_speech(clips);
+    for (int i = 0; i < ALL; i++) {
+        waveform w = clips[i % CLIPS];
+        write_audio(format("d/%d.wav", i), w.samples, w.count, RATE, 1, PCM);
+        save(format("m/%d.npy", i), mel_of(filtered(w, 1, i == 5 ? 0.97F : 0), centred), 0);
+    }
+    save_halves("m/1.npy", mel_of(clips[1], hifigan));
+    mel flat = mapped(mel_of(clips[2], hifigan), 0, -6, -99);
+    save("m/2.npy", flat, 0);
+    save("copy.npy", flat, 0);
+    long least = least_named_by(voicefit("plan hifigan d " VOCODER "--mels m --memory 1M"));
+    const outcome runs[] = {voicefit_ok("check d --model hifigan " VOCODER "--mels m"),
+                            voicefit_ok("plan hifigan d " VOCODER "--mels m"),
+                            voicefit_ok(TUNE "--mels m --out run --steps 1 --memory %ldM", least)};
+    for (int i = 0; i < VF_COUNT(runs); i++) {
+        const char *said = format("%s%s", runs[i].out, runs[i].err);
+        CHECK_HAS(said, "m/5.npy is not the vocoder's kind of mel");
+        CHECK_HAS(said, "1 mel of float64 or float16");
+        CHECK_HAS(said, "9 mels one frame too long");
+        CHECK_HAS(said, "1 of the 11 mels hardly resemble their audio, such as m/2.npy");
+    }
+    CHECK(kept_within(runs[2], least));
+    CHECK(count_files("m/*") == ALL && count_files("d/*") == ALL &&
+          same_bytes("m/2.npy", "copy.npy"));
+    save("m/6.npy", mel_of(filtered(clips[2], 1, 0.97F), centred), 0);
+    check_refusal(TUNE "--out no --mels m", "2 of the 12 mels cannot be used", "m/5.npy");
 }
 
 TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
@@ -348,6 +445,7 @@ TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
                      {"narrow", mel_of(clips[i], narrow)},
                      {"more", mel_of(clips[i], more)},
                      {"hop", mel_of(clips[i], other_hop)},
+                     {"free", at_own_pace(mel_of(clips[i], centred))},
                      {"emphasis", mel_of(filtered(clips[i], 1, 0.97F), centred)},
                      {"power", mapped(mel_of(clips[i], centred), 2, 4, -11.5F)},
                      {"log10", mapped(mel_of(clips[i], centred), 0.434294F, 0, -99)},
@@ -358,11 +456,12 @@ TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
             save(format("%s/%d.npy", kinds[k].folder, i), kinds[k].mel, 0);
     }
     const char *const causes[][2] = {
-        {"wide", "other frequencies"},  {"narrow", "other frequencies"},
-        {"more", "takes 80 bands"},     {"hop", "no shift lines them up"},
-        {"emphasis", "pre-emphasis"},   {"power", "as those of power"},
-        {"log10", "another logarithm"}, {"coqui", "Coqui"},
-        {"normed", "nothing like"},     {"dv3", "Deep Voice 3"}};
+        {"wide", "other frequencies"},     {"narrow", "other frequencies"},
+        {"more", "takes 80 bands"},        {"hop", "no shift lines them up"},
+        {"emphasis", "pre-emphasis"},      {"power", "as those of power"},
+        {"log10", "another logarithm"},    {"coqui", "Coqui"},
+        {"normed", "nothing like"},        {"dv3", "Deep Voice 3"},
+        {"free", "no shift lines them up"}};
     for (int k = 0; k < VF_COUNT(causes); k++)
         check_refusal(format(TUNE "--out no --mels %s", causes[k][0]), causes[k][1],
                       format("%s/0.npy", causes[k][0]));
@@ -385,14 +484,17 @@ TEST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip) {
     check_refusal(TUNE "--out no --mels m", "m/1.npy holds pickled objects", "numpy.save");
     m.values[m.frames * BANDS / 2] = NAN;
     save("m/1.npy", m, 0);
-    check_refusal(TUNE "--out no --mels m", "m/1.npy holds NaN", "Make it again");
+    check_refusal(TUNE "--out no --mels m", "m/1.npy holds NaN", "program that made it");
+    m.values[m.frames * BANDS / 2] = -INFINITY;
+    save("m/1.npy", m, 0);
+    check_refusal(TUNE "--out no --mels m", "m/1.npy holds NaN or infinity", "program");
     remove("m/2.npy");
     CHECK_SKIPS(report_on("m"), "d/1.wav", "NaN", "d/2.wav", "m/2.npy is missing");
     remove("m/1.npy");
     CHECK(number_at(parse_json(voicefit_ok("plan hifigan d " VOCODER "--mels m --json").out),
                     "clips") == 2);
     save("serial/ljspeech-mel-00001.npy", m, FRAMES_FIRST);
-    check_refusal(TUNE "--out no --mels serial", "such as ljspeech-mel-00001.npy", "NAME.npy");
+    check_refusal(TUNE "--out no --mels serial", "such as ljspeech-mel-00001.npy", "serial/0.npy");
     check_refusal(TUNE "--out no --mels d", "not a folder with .npy files", "voicefit mels");
     check_refusal(TUNE "--out no --mel-scale 2", "convert stored mels", "--mels");
 }
@@ -406,6 +508,9 @@ int main(void) {
         LIST(however_mels_are_stored_they_train_alike_and_resume_exactly),
         LIST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_level),
         LIST(fastspeech_2s_files_simply_work),
+        LIST(a_half_trained_models_mels_are_taken_whether_trimmed_or_not),
+        LIST(the_note_of_version_1_vouches_for_values_that_would_be_refused),
+        LIST(check_plan_and_train_find_the_same_and_a_rare_misfit_is_only_skipped),
         LIST(another_recipe_is_refused_unless_its_conversion_is_given),
         LIST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip),
     };

@@ -47,8 +47,7 @@ const command commands[COMMAND_COUNT] = {
                 VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
                            "fits, since the work is done in overlapping pieces.",
                 "voicefit vocode runs/first speech.wav --out again.wav"},
-    [MELS] = {"mels", "VOICE DATA", 2, "DIR",
-              "write teacher-forced mels, to fine-tune a vocoder on",
+    [MELS] = {"mels", "VOICE DATA", 2, "DIR", "write teacher-forced mels for fine-tuning a vocoder",
               VOICE_HELP DATA_HELP
               "DIR gets NAME.npy for each clip: what the voice predicts in "
               "step with the recording. `train hifigan --mels DIR` takes them.",
@@ -125,7 +124,7 @@ const flag flags[] = {
     {"mels", "DIR", RUNS | 1 << CHECK,
      "fine-tune hifigan on these mels: a .npy file for each clip, from `voicefit mels`, Tacotron "
      "2, "
-     "FastSpeech 2 or the like"},
+     "FastSpeech 2 or the like. Each is compared with its audio, and repaired or refused"},
     {"mel-scale", "X", RUNS | 1 << CHECK,
      "multiply their values by this, to make natural logarithms of them (default: 1)"},
     {"mel-offset", "Y", RUNS | 1 << CHECK, "and then add this (default: 0)"},
