@@ -211,6 +211,19 @@ TEST(a_voice_gives_mels_that_tune_a_vocoder_to_speak_with) {
                   "hifigan");
 }
 
+TEST(tacotron_2s_mels_tune_a_vocoder_too) {
+    write_spoken_clips(2, 0.5, 0);
+    voicefit_ok("train tacotron2 list.txt --config tiny --set max_decoder_steps=20 --threads 1 "
+                "--validation none --out voice --steps 1");
+    outcome run = voicefit_ok("mels voice list.txt --out m --threads 1 --memory min");
+    CHECK(kept_within(
+        run, least_named_by(voicefit("mels voice list.txt --out m --threads 1 --memory 1M"))));
+    assert_int_equal(load("m/0.npy").frames, read_sound("d/0.wav").count / HOP);
+    CHECK_HAS(voicefit_ok(TUNE "--out tuned --mels m --steps 1").err, "0 skipped");
+    voicefit_ok("speak voice red --vocoder tuned --out tuned.wav --threads 1");
+    CHECK(read_sound("tuned.wav").count > 0);
+}
+
 TEST(frames_that_the_voice_rounds_away_are_made_up) {
     write_spoken_clips(2, 0.5, 0);
     train_voice("--set model.n_sqz=4");
@@ -385,12 +398,16 @@ TEST(a_half_trained_models_mels_are_taken_whether_trimmed_or_not) {
 TEST(the_note_of_version_1_vouches_for_values_that_would_be_refused) {
     write_clip("d/0.wav", 0.5);
     mel m = mapped(mel_of(read_sound("d/0.wav"), hifigan), 0, 0.5F, 0);
-    write_npy(
-        "m/0.npy",
-        format("{'descr': '<f4', 'fortran_order': False, 'shape': (80, %ld), } # voicefit mel "
-               "1: rate 22050, FFT 1024, window 1024, hop 256, bands from 0 to 8000 Hz",
-               (long)m.frames),
-        m.values, m.frames * BANDS * (int64_t)sizeof(float));
+    const vf_npy_note note = {
+        "voicefit mel 1: rate 22050, FFT 1024, window 1024, hop 256, bands from 0 to 8000 Hz"};
+    vf_error error = {0};
+    vf_npy npy;
+    CHECK_OK(vf_make_folders("m", &error) &&
+                 vf_npy_create(&npy, "m/0.npy", BANDS, m.frames, note, &error) &&
+                 vf_npy_write(&npy, 0, m.frames * BANDS, m.values, &error) &&
+                 vf_file_commit(&npy.file, &error),
+             error);
+    vf_file_close(&npy.file);
     const json_t *report = report_on("m --mel-scale 2");
     CHECK(repairs_of(report, "mel_unlike") == 1 && !repairs_of(report, "mel_converted"));
     save("m/0.npy", m, 0);
@@ -502,6 +519,7 @@ TEST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(a_voice_gives_mels_that_tune_a_vocoder_to_speak_with),
+        LIST(tacotron_2s_mels_tune_a_vocoder_too),
         LIST(frames_that_the_voice_rounds_away_are_made_up),
         LIST(clips_of_one_name_and_slices_each_get_a_mel_that_is_found_again),
         LIST(mels_keeps_to_its_budget_and_away_from_the_users_files),
