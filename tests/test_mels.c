@@ -396,7 +396,7 @@ TEST(a_half_trained_models_mels_are_taken_whether_trimmed_or_not) {
 }
 
 TEST(the_note_of_version_1_vouches_for_values_that_would_be_refused) {
-    write_clip("d/0.wav", 0.5);
+    write_audio("d/0.wav", voiced_sound(RATE / 2, RATE, 0), RATE / 2, RATE, 1, PCM);
     mel m = mapped(mel_of(read_sound("d/0.wav"), hifigan), 0, 0.5F, 0);
     const vf_npy_note note = {
         "voicefit mel 1: rate 22050, FFT 1024, window 1024, hop 256, bands from 0 to 8000 Hz"};

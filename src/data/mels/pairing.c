@@ -152,7 +152,7 @@ static void warn(const matcher *m) {
         vf_say(log,
                "warning: %d of the %d mels have another level than their audio (%s: %+.1f dB), and "
                "the vocoder would learn that change. Give as DATA the audio that they were made "
-               "from; FastSpeech 2 keeps it in its raw_path.",
+               "from (FastSpeech 2 keeps it in its raw_path), or train their voice further.",
                m->off_level.count, paired, vf_buffer_text(&m->off_level.first),
                20 / M_LN10 * m->first_level);
     if (m->unlike.count)
