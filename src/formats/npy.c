@@ -70,7 +70,7 @@ static bool parse_header(vf_npy *npy, const char *header, vf_error *error) {
                                               : VF_FILE_OTHER;
     parse_note(npy, header);
     if (vf_starts_with(type, "|O"))
-        return refuse(npy, "holds pickled objects", error);
+        return refuse(npy, "holds pickled objects, not floating-point numbers", error);
     if (npy->type == VF_FILE_OTHER)
         return refuse(npy, "does not hold little-endian floating-point numbers", error);
     npy->by_column = vf_starts_with(order, "True");
