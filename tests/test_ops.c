@@ -83,7 +83,35 @@ TEST(every_fast_kernel_matches_its_reference_on_awkward_sizes) {
             FAIL("no case runs %s", vf_op_info_of(op)->name);
 }
 
-TEST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range) {
+// The settings that choose between the paths of a kernel.
+TEST(the_cases_use_every_function_form_and_kind_of_clipping) {
+    enum { UNCLIPPED, CLIPPED, SPARED };
+    unsigned functions = 0, forms = 0, addends = 0, clippings = 0, decays = 0;
+    for (int c = 0; c < VF_CASE_COUNT; c++)
+        for (int trial = 0; trial < 2; trial++) {
+            vf_trial *r = vf_case_build(c, trial, false);
+            const float *rates = r->inputs[r->graph.inputs.count - 1];
+            for (int n = 0; n < r->graph.nodes.count; n++) {
+                const vf_node *node = &r->graph.nodes.items[n];
+                if (node->op == VF_OP_MAP)
+                    functions |= 1U << node->map.function;
+                if (node->op == VF_OP_PRODUCT) {
+                    forms |= 1U << node->form;
+                    addends |= 1U << (node->in[2] != VF_NONE);
+                }
+                if (node->op == VF_OP_ADAMW) {
+                    int effect = vf_clipping_of(&node->adam, rates) < 1 ? CLIPPED : SPARED;
+                    clippings |= 1U << (node->adam.most_norm > 0 ? effect : UNCLIPPED);
+                    decays |= 1U << (node->adam.coupled_decay > 0);
+                }
+            }
+            vf_trial_free(r);
+        }
+    CHECK(functions == (2U << VF_SINE) - 1 && forms == (2U << VF_A_B_TRANSPOSED) - 1);
+    CHECK(clippings == (2U << SPARED) - 1 && addends == 3 && decays == 3);
+}
+
+TEST(tanh_log_exp_sigmoid_and_softplus_are_right_to_a_few_bits_over_their_whole_range) {
     enum { COUNT = 4001 };
     vf_trial *r = vf_trial_begin(0, 1);
     vf_tensor x = vf_trial_input(r, vf_even_shape(&r->graph, COUNT, 1));
@@ -95,6 +123,7 @@ TEST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range) {
     vf_trial_output(r, vf_log_above(&r->graph, x, 1e-30F));
     vf_trial_output(r, vf_exp(&r->graph, x));
     vf_trial_output(r, vf_sigmoid(&r->graph, x));
+    vf_trial_output(r, vf_softplus(&r->graph, x));
     end_graph(r);
     vf_trial_results got = run_fast(r, 1);
     for (int port = 0; port < r->graph.outputs.count; port++)
@@ -111,6 +140,8 @@ TEST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range) {
             CHECK_NEAR(got.outputs[2][i], power, power < 2 * FLT_MIN ? 2 * FLT_MIN : 4e-7 * power);
         CHECK_NEAR(got.outputs[3][i], opening,
                    opening < 2 * FLT_MIN ? 2 * FLT_MIN : 4e-7 * opening);
+        double soft = fmax(values[i], 0) + log1p(exp(-fabs((double)values[i])));
+        CHECK_NEAR(got.outputs[4][i], soft, soft < 2 * FLT_MIN ? 2 * FLT_MIN : 4e-7 * soft);
     }
     vf_trial_free(r);
 }
@@ -142,7 +173,8 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         LIST(every_gradient_matches_finite_differences),
         LIST(every_fast_kernel_matches_its_reference_on_awkward_sizes),
-        LIST(tanh_log_exp_and_sigmoid_are_right_to_a_few_bits_over_their_whole_range),
+        LIST(the_cases_use_every_function_form_and_kind_of_clipping),
+        LIST(tanh_log_exp_sigmoid_and_softplus_are_right_to_a_few_bits_over_their_whole_range),
         LIST(the_first_shape_error_sticks_and_names_its_op),
         LIST(an_op_refuses_a_type_that_it_cannot_compute),
     };

@@ -100,11 +100,19 @@ vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
     memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F, 0, 0.5F},
            sizeof(float[VF_RATE_COUNT]));
     vf_graph *graph = &t->graph;
-    const vf_adam_settings adam = {0.8, 0.99, 1e-3, .clamp = t->key % 2 ? 0.5F : 0};
+    const float most_norms[] = {0, 0.3F, 1e6F}; // no clipping, active and idle
+    const vf_adam_settings adam = {0.8,
+                                   0.99,
+                                   1e-3,
+                                   .clamp = t->key % 2 ? 0.5F : 0,
+                                   .most_norm = most_norms[t->key % 3],
+                                   .coupled_decay = t->key % 5 < 2 ? 0.1F : 0};
+    bool first_adds = t->key % 7 < 3;
     vf_tensor preview = vf_adamw_preview(graph, slot, gradient, rates, adam);
     graph->verdict =
-        vf_veto(graph, rates, gradient, (vf_veto_settings){VF_TRIAL_GRADIENT_BOUND, 7});
-    graph->verdict = vf_veto(graph, graph->verdict, gradient, (vf_veto_settings){1e30F, 9});
+        vf_veto(graph, rates, gradient, (vf_veto_settings){VF_TRIAL_GRADIENT_BOUND, 7, first_adds});
+    graph->verdict =
+        vf_veto(graph, graph->verdict, gradient, (vf_veto_settings){1e30F, 9, !first_adds});
     vf_adamw(graph, slot, gradient, graph->verdict, adam);
     return preview;
 }

@@ -191,10 +191,6 @@ static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine
     return vf_launch_elements(device, &launch, VF_KERNEL_finish, launch.arguments.count, error);
 }
 
-static bool is_even(vf_shape shape) {
-    return vf_longest_clip(shape) * shape.clips == shape.rows;
-}
-
 // How many clips from `first` on a vendor's routine can take together. May be none.
 static int stageable_clips(const vf_call *call, int first) {
     int clips = vf_countable_clips(call, sides_of(call), first);
@@ -210,7 +206,8 @@ bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
     vf_sides sides = sides_of(call);
     vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     unsigned routine = routine_for(device, call) & device->routines;
-    if (!routine || (routine == VF_VENDOR_CONVOLUTIONS && !(is_even(wide) && is_even(narrow))))
+    if (!routine ||
+        (routine == VF_VENDOR_CONVOLUTIONS && !(vf_is_even(wide) && vf_is_even(narrow))))
         return with_own_kernel(device, call, error);
     for (int first = 0, clips = 0; first < wide.clips; first += clips) {
         int stageable = stageable_clips(call, first);

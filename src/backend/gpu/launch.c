@@ -5,7 +5,8 @@ _Static_assert(VF_FIRST_OUTPUT == VF_MAX_INPUTS && VF_WORKSPACE == VF_MAX_INPUTS
 _Static_assert(sizeof(vf_arguments) + VF_OPERANDS * sizeof(int64_t) <= 1024,
                "OpenCL promises a kernel no more bytes of arguments");
 
-enum { MOST_ROWS = 1 << 29 }; // the kernels count a launch's rows in an int
+enum { MOST_ROWS = 1 << 29 };      // the kernels count a launch's rows in an int
+enum { MOST_GROUPS_DOWN = 65535 }; // CUDA's limit
 
 static const vf_view *view_at(const vf_call *call, int operand) {
     return operand < VF_FIRST_OUTPUT ? &call->in[operand] : &call->out[operand - VF_FIRST_OUTPUT];
@@ -60,6 +61,17 @@ bool vf_launch_clip_elements(vf_device *device, vf_launch *launch, vf_kernel_id 
                             1, error);
 }
 
+int vf_lanes_for(int width) {
+    int lanes = 1;
+    while (lanes < vf_min(width, VF_SUM_CHANNELS))
+        lanes *= 2;
+    return lanes;
+}
+
+bool vf_is_even(vf_shape shape) {
+    return vf_longest_clip(shape) * shape.clips == shape.rows;
+}
+
 static vf_view slice(vf_view view, int first, int clips) {
     if (view.shape.clips)
         view.address.offset += vf_clip_start(view.shape, first) * vf_row_bytes(view.shape);
@@ -94,15 +106,21 @@ static void list_starts(int *starts, int clips, vf_shape shape) {
 bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_clip_job *job,
                   vf_error *error) {
     int64_t all = vf_max(vf_shape_at(call, sides.wide).clips, 1);
+    bool alike = sides.spans && vf_is_even(vf_shape_at(call, sides.wide)) &&
+                 vf_is_even(vf_shape_at(call, sides.narrow));
+    int64_t most = sides.as_one ? all : alike ? MOST_GROUPS_DOWN : VF_LAUNCH_CLIPS;
     for (int first = 0, clips = 0; first < all; first += clips) {
-        clips = vf_countable_clips(call, sides, first);
-        clips = sides.as_one ? clips : (int)vf_min(clips, VF_LAUNCH_CLIPS);
+        clips = (int)vf_min(vf_countable_clips(call, sides, first), most);
         vf_call part = vf_call_slice(call, first, clips);
         vf_launch launch = vf_launch_for(&part);
         vf_clips *listed = &launch.arguments.clips;
-        listed->count = sides.as_one ? 1 : clips;
-        list_starts(listed->wide, listed->count, vf_shape_at(&part, sides.wide));
-        list_starts(listed->narrow, listed->count, vf_shape_at(&part, sides.narrow));
+        listed->alike = alike;
+        listed->count = sides.as_one || alike ? 1 : clips;
+        int covered = alike ? 1 : clips;
+        list_starts(listed->wide, listed->count,
+                    vf_shape_slice(vf_shape_at(&part, sides.wide), 0, covered));
+        list_starts(listed->narrow, listed->count,
+                    vf_shape_slice(vf_shape_at(&part, sides.narrow), 0, covered));
         if (!job(device, &part, &launch, error))
             return false;
     }
@@ -118,11 +136,12 @@ int64_t vf_most_rows(const int *starts, int clips) {
 
 void vf_set_masks(vf_launch *launch, vf_dropout_settings dropout, int first_clip) {
     vf_arguments *a = &launch->arguments;
+    vf_mask any = vf_mask_of(dropout, first_clip);
+    a->mask_threshold = any.threshold;
+    a->mask_scale = any.scale;
     for (int clip = 0; clip < a->clips.count; clip++) {
         vf_mask mask = vf_mask_of(dropout, first_clip + clip);
         a->clips.mask_offsets[clip] = mask.offset;
         a->clips.mask_twists[clip] = mask.twist;
-        a->mask_threshold = mask.threshold;
-        a->mask_scale = mask.scale;
     }
 }

@@ -31,12 +31,17 @@ bool vf_launch_elements(vf_device *device, vf_launch *launch, vf_kernel_id kerne
 bool vf_launch_clip_elements(vf_device *device, vf_launch *launch, vf_kernel_id kernel,
                              const int *starts, int width, vf_error *error);
 
+// How many of `width` columns a group sums down at once: a power of two.
+int vf_lanes_for(int width);
+
 // Which operands have the rows that vf_clips lists.
 typedef struct {
     int wide, narrow;
     bool as_one; // the op cannot tell where clips end, so they are listed as one
+    bool spans;  // its kernel uses span_of, so clips of one length need no list
 } vf_sides;
 
+bool vf_is_even(vf_shape shape);
 // The call for some of its clips.
 vf_call vf_call_slice(const vf_call *call, int first, int clips);
 // How many clips from `first` on have few enough rows for a kernel to count.

@@ -5,6 +5,7 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
     switch (call->node->op) {
     case VF_OP_FILL:
     case VF_OP_SUM:
+    case VF_OP_SCAN:
     case VF_OP_WINDOW:
     case VF_OP_ADD:
     case VF_OP_MAP:
@@ -50,6 +51,20 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
         return vf_gpu_standardise(device, call, error);
     case VF_OP_INVERT:
         return vf_gpu_invert(device, call, error);
+    case VF_OP_RAMP:
+        return vf_gpu_ramp(device, call, error);
+    case VF_OP_TAKE:
+    case VF_OP_PUT:
+    case VF_OP_SCAN_END:
+        return vf_gpu_piece(device, call, error);
+    case VF_OP_CELL:
+    case VF_OP_CELL_GRAD:
+        return vf_gpu_cell(device, call, error);
+    case VF_OP_PRODUCT:
+        return vf_gpu_product(device, call, error);
+    case VF_OP_SOFTMAX:
+    case VF_OP_SOFTMAX_GRAD:
+        return vf_gpu_softmax(device, call, error);
     case VF_OP_CONV:
     case VF_OP_DECONV:
     case VF_OP_KERNEL_GRAD:

@@ -22,6 +22,12 @@ int64_t vf_gpu_reduction_floats(const vf_call *call);
 // rows.c
 vf_gpu_op vf_gpu_gather, vf_gpu_scatter, vf_gpu_standardise, vf_gpu_invert;
 
+// scan.c
+vf_gpu_op vf_gpu_ramp, vf_gpu_piece, vf_gpu_cell;
+
+// product.c
+vf_gpu_op vf_gpu_product, vf_gpu_softmax;
+
 vf_gpu_op vf_gpu_convolve;
 int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call);
 

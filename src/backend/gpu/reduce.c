@@ -31,6 +31,7 @@ bool vf_gpu_veto(vf_device *device, const vf_call *call, vf_error *error) {
     vf_arguments *a = &launch.arguments;
     a->bound = call->node->veto.bound;
     a->value = call->node->veto.mark;
+    a->mode = call->node->veto.adds_squares ? VF_ADDS_SQUARES : 0;
     a->count = vf_elements(call->in[0].shape);
     a->parts = parts_of(vf_shared_shape(a->count, 1));
     if (!vf_launch_groups(device, &launch, VF_KERNEL_veto, a->parts, 1, 1, error))
@@ -40,6 +41,7 @@ bool vf_gpu_veto(vf_device *device, const vf_call *call, vf_error *error) {
     vf_set_operand(&launch, 0, vf_pointer_to(call->workspace));
     a->count = a->parts;
     a->parts = 1;
+    a->mode |= VF_READS_PARTS;
     return vf_launch_groups(device, &launch, VF_KERNEL_veto, 1, 1, 1, error);
 }
 

@@ -22,9 +22,7 @@ static bool scatter_clips(vf_device *device, const vf_call *call, vf_launch *lau
                           vf_error *error) {
     vf_arguments *a = &launch->arguments;
     a->mode = call->node->op == VF_OP_SCATTER_SUM;
-    a->lanes = 1;
-    while (a->lanes < vf_min(a->width, VF_SUM_CHANNELS))
-        a->lanes *= 2;
+    a->lanes = vf_lanes_for(a->width);
     return vf_launch_groups(device, launch, VF_KERNEL_scatter,
                             vf_most_rows(a->clips.narrow, a->clips.count), a->clips.count,
                             vf_ceil_div(a->width, a->lanes), error);

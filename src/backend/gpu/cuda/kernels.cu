@@ -13,6 +13,8 @@
 #include "backend/gpu/kernels/conv.cl"
 #include "backend/gpu/kernels/attention.cl"
 #include "backend/gpu/kernels/align.cl"
+#include "backend/gpu/kernels/scan.cl"
+#include "backend/gpu/kernels/product.cl"
 // clang-format on
 
 #define KERNEL_ADDRESS(name) (const void *)vf_##name##_kernel,

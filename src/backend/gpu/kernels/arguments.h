@@ -13,7 +13,8 @@
     X(spectral_norm) X(window) X(gather) X(scatter) X(standardise) X(invert) \
     X(conv) X(conv_thin) X(deconv) X(deconv_thin) X(kernel_grad) X(kernel_grad_thin) \
     X(attention_band) X(attention_totals) X(attention_mix) X(attention_relative) \
-    X(attention_tables) X(align_costs) X(align_search)
+    X(attention_tables) X(align_costs) X(align_search) \
+    X(ramp) X(piece) X(cell) X(product) X(product_thin) X(softmax) X(softmax_grad)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -29,7 +30,7 @@
 #define VF_TILE_SIDE 64
 #define VF_THIN_SIDE 16
 
-// column_sum takes so many channels in a group of threads, and scatter at most so many.
+// column_sum takes so many channels in a group of threads, and scatter and softmax at most so many.
 #define VF_SUM_CHANNELS 32
 // standardise takes so many rows.
 #define VF_STANDARD_ROWS 16
@@ -49,17 +50,31 @@
 #define VF_MAP_TANH 2
 #define VF_MAP_EXP 4
 #define VF_MAP_SIGMOID 5
+#define VF_MAP_SOFTPLUS 6
+#define VF_MAP_SOFTSIGN 7
+#define VF_MAP_SINE 8
+
+// As in vf_product_form.
+#define VF_LEFT_TURNED 1
+#define VF_RIGHT_TURNED 2
 
 // As the channels of ADAMW's rates.
 #define VF_DECAY_AT 0
 #define VF_STEP_AT 1
 #define VF_VARIANCE_AT 2
 #define VF_VETO_AT 3
+#define VF_SQUARES_AT 4
+
+// The bits of veto's mode.
+#define VF_ADDS_SQUARES 1
+#define VF_READS_PARTS 2
 
 #ifdef __OPENCL_VERSION__
 typedef long vf_index;
+typedef unsigned long vf_key;
 #else
 typedef long long vf_index;
+typedef unsigned long long vf_key;
 #endif
 
 // The clips of a launch. Each list has every clip's first row, and then the end of the last.
@@ -67,6 +82,7 @@ typedef long long vf_index;
 // A kernel's helpers take this by address. A copy that is indexed would not stay in registers.
 typedef struct {
     int count;
+    int alike; // only the first is listed, and any number follow it with the same lengths
     int wide[VF_LAUNCH_CLIPS + 1], narrow[VF_LAUNCH_CLIPS + 1]; // an op's two kinds of rows
     int phase[VF_LAUNCH_CLIPS + 1];                             // one phase of DECONV's output
     unsigned mask_offsets[VF_LAUNCH_CLIPS], mask_twists[VF_LAUNCH_CLIPS]; // as in vf_mask
@@ -83,6 +99,15 @@ typedef struct {
 } vf_attention_arguments;
 
 typedef struct {
+    int per_turn, number, shift;
+} vf_piece_arguments;
+
+typedef struct {
+    vf_key key;          // of dropout
+    vf_index first_clip; // in the whole batch
+} vf_cell_arguments;
+
+typedef struct {
     vf_index at[VF_OPERANDS]; // where each operand starts in its buffer, in floats
     vf_index count;           // elements or rows, as the kernel says
     unsigned present;         // a bit for each operand
@@ -94,13 +119,15 @@ typedef struct {
     int taps, stride, dilation, padding, groups, lanes;
 
     float value, slope, gate_slope, target, bound;
-    float beta1, rest1, beta2, rest2;
+    float beta1, rest1, beta2, rest2, most_norm, norm_epsilon, coupled_decay;
     float mask_scale;
     unsigned mask_threshold;
 
     vf_clips clips;
     vf_window_arguments window;
     vf_attention_arguments attention;
+    vf_cell_arguments cell;
+    vf_piece_arguments piece;
 } vf_arguments;
 
 #endif

@@ -18,16 +18,26 @@ KERNEL(affine) {
     OUT0[i] = IN(0)[i] * IN(1)[a.mode & 1 << 1 ? channel : i] + shift;
 }
 
+// An angle over pi, less whole turns, with 1 / pi in two parts. CUDA's own sine keeps an array in
+// local memory for huge angles.
+FUNCTION float half_turns(float x) {
+    const float high = 0x1.45f306p-2f, low = 0x1.b9391p-27f;
+    return fmaf(x, high, -2 * rintf(x * (high / 2))) + x * low;
+}
+
 // `mode`: the function.
 KERNEL(map) {
     ELEMENT(i);
     float x = IN(0)[i];
-    OUT0[i] = a.mode == VF_MAP_SCALE     ? a.value * x
-              : a.mode == VF_MAP_LEAKY   ? leaky(x, a.value)
-              : a.mode == VF_MAP_TANH    ? tanhf(x)
-              : a.mode == VF_MAP_EXP     ? expf(x)
-              : a.mode == VF_MAP_SIGMOID ? sigmoid(x)
-                                         : logf(x < a.value ? a.value : x);
+    OUT0[i] = a.mode == VF_MAP_SCALE      ? a.value * x
+              : a.mode == VF_MAP_LEAKY    ? leaky(x, a.value)
+              : a.mode == VF_MAP_TANH     ? tanhf(x)
+              : a.mode == VF_MAP_EXP      ? expf(x)
+              : a.mode == VF_MAP_SIGMOID  ? sigmoid(x)
+              : a.mode == VF_MAP_SOFTPLUS ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
+              : a.mode == VF_MAP_SOFTSIGN ? x / (1 + fabsf(x))
+              : a.mode == VF_MAP_SINE     ? sinpif(half_turns(x))
+                                          : logf(x < a.value ? a.value : x);
 }
 
 KERNEL(map_grad) {
@@ -41,6 +51,12 @@ KERNEL(map_grad) {
     } else if (a.mode == VF_MAP_SIGMOID) {
         float y = sigmoid(-fabsf(x)); // the side on which 1 - y does not cancel
         OUT0[i] = dy * y * (1 - y);
+    } else if (a.mode == VF_MAP_SOFTPLUS) {
+        OUT0[i] = dy * sigmoid(x);
+    } else if (a.mode == VF_MAP_SOFTSIGN) {
+        OUT0[i] = dy / ((1 + fabsf(x)) * (1 + fabsf(x)));
+    } else if (a.mode == VF_MAP_SINE) {
+        OUT0[i] = dy * cospif(half_turns(x));
     } else if (a.mode == VF_MAP_SCALE || a.mode == VF_MAP_LEAKY) {
         OUT0[i] = a.mode == VF_MAP_LEAKY && x > 0 ? dy : dy * a.value;
     } else {
@@ -95,6 +111,8 @@ KERNEL(adamw) {
         return;
     float g = IN(3)[i];
     g = a.bound > 0 && fabsf(g) > a.bound ? copysignf(a.bound, g) : g;
+    float clipping = a.most_norm / (sqrtf(rates[VF_SQUARES_AT]) + a.norm_epsilon);
+    g = g * (a.most_norm > 0 && clipping < 1 ? clipping : 1) + a.coupled_decay * IN(0)[i];
     float mean = a.beta1 * IN(1)[i] + a.rest1 * g, variance = a.beta2 * IN(2)[i] + a.rest2 * g * g;
     OUT0[i] = IN(0)[i] * rates[VF_DECAY_AT] -
               rates[VF_STEP_AT] * mean / (sqrtf(variance * rates[VF_VARIANCE_AT]) + a.value);

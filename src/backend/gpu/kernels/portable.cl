@@ -15,7 +15,12 @@
 #define fabsf fabs
 #define tanhf tanh
 #define logf log
+#define log1pf log1p
 #define expf exp
+#define sinpif sinpi
+#define cospif cospi
+#define rintf rint
+#define fmaf fma
 #define fmaxf fmax
 #define copysignf copysign
 #define atomicMin atomic_min
@@ -66,12 +71,29 @@ FUNCTION int rows_of(const int *starts, int clip) {
     if (i >= (vf_index)rows_of(starts, GROUP_Y) * (width))            \
     return
 
-// vf_mask_at, for the clip GROUP_Y.
-FUNCTION float mask_at(const vf_arguments *a, unsigned index) {
-    unsigned h = index * 0x9E3779B9U + a->clips.mask_offsets[GROUP_Y];
-    h = (h ^ h >> 16) * 0x7FEB352DU ^ a->clips.mask_twists[GROUP_Y];
+typedef struct {
+    vf_index first;
+    int rows;
+} span;
+
+// The rows of the clip GROUP_Y on one side, for kernels that allow clips to be `alike`.
+FUNCTION span span_of(const vf_clips *clips, const int *starts) {
+    const int listed = clips->alike ? 0 : GROUP_Y, rows = rows_of(starts, listed);
+    span s = {starts[listed] + (vf_index)(GROUP_Y - listed) * rows, rows};
+    return s;
+}
+
+// As vf_mask_at.
+FUNCTION float mask_with(const vf_arguments *a, unsigned offset, unsigned twist, unsigned index) {
+    unsigned h = index * 0x9E3779B9U + offset;
+    h = (h ^ h >> 16) * 0x7FEB352DU ^ twist;
     h = (h ^ h >> 15) * 0x846CA68BU;
     return (h ^ h >> 16) >= a->mask_threshold ? a->mask_scale : 0;
+}
+
+// For the clip GROUP_Y.
+FUNCTION float mask_at(const vf_arguments *a, unsigned index) {
+    return mask_with(a, a->clips.mask_offsets[GROUP_Y], a->clips.mask_twists[GROUP_Y], index);
 }
 
 FUNCTION float sigmoid(float x) {

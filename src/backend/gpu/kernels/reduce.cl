@@ -45,20 +45,26 @@ KERNEL(distance) {
         WORKSPACE[GROUP_X] = sum;
 }
 
-// A group for each part. One alone passes on the rates, with the mark `value` if it finds a fault.
-// Each of several leaves a number in the workspace, which is out of bounds if any of its own was.
+// A group for each part sums its squares, with NaN for whatever is out of bounds. Each of several
+// leaves that in the workspace. One alone passes on the rates, with the mark `value` for a fault.
 KERNEL(veto) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
-    bool is_sound = true;
+    float squares = 0;
     for (vf_index i = GROUP_X * VF_GROUP_THREADS + THREAD; i < a.count;
-         i += a.parts * VF_GROUP_THREADS)
-        is_sound &= fabsf(IN(0)[i]) <= a.bound;
-    is_sound = group_sum(sums, !is_sound, 1) == 0;
-    if (a.parts > 1 && THREAD == 0)
-        WORKSPACE[GROUP_X] = is_sound ? 0 : NAN;
-    if (a.parts == 1 && THREAD < a.width) {
-        float rate = IN(1)[THREAD];
-        OUT0[THREAD] = THREAD == VF_VETO_AT && rate == 0 && !is_sound ? a.value : rate;
+         i += a.parts * VF_GROUP_THREADS) {
+        float x = IN(0)[i];
+        squares += a.mode & VF_READS_PARTS ? x : fabsf(x) <= a.bound ? x * x : NAN;
+    }
+    squares = group_sum(sums, squares, 1);
+    if (THREAD == 0 && a.parts > 1)
+        WORKSPACE[GROUP_X] = squares;
+    if (THREAD == 0 && a.parts == 1) {
+        for (int i = 0; i < a.width; i++)
+            OUT0[i] = IN(1)[i];
+        if (OUT0[VF_VETO_AT] == 0 && isnan(squares))
+            OUT0[VF_VETO_AT] = a.value;
+        if (OUT0[VF_VETO_AT] == 0 && a.mode & VF_ADDS_SQUARES)
+            OUT0[VF_SQUARES_AT] += squares;
     }
 }
 

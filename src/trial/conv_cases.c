@@ -1,0 +1,74 @@
+// Cases for convolutions and linear layers.
+#include "trial/builder.h"
+
+static vf_tensor convolution(builder b, bool transposed) {
+    vf_geometry g = {.taps = size_of(b, 4, 9),
+                     .stride = size_of(b, 3, 4),
+                     .dilation = size_of(b, 2, 5),
+                     .groups = size_of(b, 2, 3),
+                     .lanes = size_of(b, 2, 3)};
+    int span = g.dilation * (g.taps - 1) + 1, most = 150 / g.groups / g.groups;
+    g.padding = vf_trial_between(b.t, 0, transposed ? (span - 1) / 2 : span);
+    int ins = size_of(b, 2, vf_trial_between(b.t, 0, 2) ? 20 : most),
+        outs = size_of(b, 2, vf_trial_between(b.t, 0, 2) ? 20 : 2 * most);
+    int shortest = transposed ? 1 : (int)vf_max(1, span - 2 * g.padding);
+    vf_tensor x = signal_of(b, clips_of(b, shortest, g.lanes, ins * g.groups));
+    if (vf_trial_between(b.t, 0, 1))
+        x = vf_leaky(b.g, x, 0.1F);
+    vf_tensor kernel = vf_trial_weight(b.t, (int64_t)g.groups * (transposed ? ins : outs),
+                                       g.taps * (transposed ? outs : ins), 0.5F);
+    vf_tensor bias =
+        vf_trial_between(b.t, 0, 1) ? vf_trial_weight(b.t, 1, outs * g.groups, 1) : VF_NONE;
+    return (transposed ? vf_deconv : vf_conv)(b.g, x, kernel, bias, g);
+}
+
+vf_tensor vf_conv_case(builder b) {
+    return convolution(b, false);
+}
+
+vf_tensor vf_deconv_case(builder b) {
+    return convolution(b, true);
+}
+
+// Wide enough for several slices and patches, and with enough clips for several sets of strips.
+vf_tensor vf_residual_conv_case(builder b) {
+    int channels = b.small ? 2 : vf_trial_between(b.t, 257, 270);
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, channels));
+    vf_tensor y =
+        vf_conv(b.g, vf_leaky(b.g, x, 0.2F), vf_trial_weight(b.t, channels, 3 * channels, 0.3F),
+                vf_trial_weight(b.t, 1, channels, 1), (vf_geometry){.taps = 3, .padding = 1});
+    return vf_add(b.g, x, y);
+}
+
+// Clips of one length and round numbers of channels, as a model has them and vendors' routines
+// like.
+static vf_tensor even_convolution(builder b, int channels, vf_geometry g) {
+    vf_tensor x = signal_of(b, vf_even_shape(b.g, (int64_t)g.lanes * (b.small ? 3 : 70), channels));
+    vf_tensor kernel = vf_trial_weight(b.t, channels, g.taps * channels / g.groups, 0.3F);
+    vf_tensor y =
+        vf_conv(b.g, vf_leaky(b.g, x, 0.1F), kernel, vf_trial_weight(b.t, 1, channels, 1), g);
+    return vf_deconv(b.g, y, kernel, VF_NONE, g);
+}
+
+vf_tensor vf_grouped_conv_case(builder b) {
+    vf_geometry g = {.taps = 5, .stride = 1 + size_of(b, 1, 2), .padding = 2, .groups = 2};
+    g.lanes = size_of(b, 2, 3);
+    return even_convolution(b, b.small ? 2 : 80, g);
+}
+
+vf_tensor vf_product_case(builder b) {
+    return even_convolution(b, b.small ? 2 : 8 + size_of(b, 1, 90),
+                            (vf_geometry){.taps = 1, .groups = 1, .lanes = 1});
+}
+
+// A few rows in all, as in a frame of a recurrence, with everything that a layer can absorb.
+vf_tensor vf_thin_layer_case(builder b) {
+    int ins = size_of(b, 3, 150), outs = size_of(b, 3, 220);
+    int rows = b.extreme == CROWDED ? 1 : size_of(b, 2, vf_trial_between(b.t, 0, 1) ? 4 : 22);
+    const vf_geometry linear = {.taps = 1};
+    vf_tensor x = signal_of(b, vf_even_shape(b.g, rows, ins));
+    vf_tensor kernel = vf_trial_weight(b.t, outs, ins, 0.3F),
+              bias = vf_trial_weight(b.t, 1, outs, 1);
+    vf_tensor y = vf_conv(b.g, vf_leaky(b.g, x, 0.1F), kernel, bias, linear);
+    return vf_add(b.g, x, vf_deconv(b.g, y, kernel, VF_NONE, linear));
+}
