@@ -1,4 +1,5 @@
 // The planner on random graphs and budgets, and the checker on plans that are wrong.
+#include "graph/scan.h"
 #include "plan/check.h"
 #include "support/trials.h"
 
@@ -125,50 +126,181 @@ static int64_t footprint_within(vf_trial *r, vf_cpu_options options, int64_t byt
     return footprint;
 }
 
-TEST(every_plan_is_valid_and_gives_the_unplanned_result) {
-    int split = 0, recomputing = 0, chunked = 0, exact = 0;
-    for (uint64_t seed = 0; seed < 120; seed++) {
-        vf_trial *r = random_graph(seed, 0);
-        vf_trial_results want = run_unplanned(r);
-        vf_cpu_options options = {
-            .threads = 1, .reference = seed % 4 != 0, .chunk_bytes = seed % 4 == 1 ? 40960 : 0};
-        int64_t least = footprint_within(r, options, 0),
-                most = vf_max(least, footprint_within(r, options, VF_GIB));
-        for (int trial = 0; trial < 4; trial++) {
-            int64_t budget =
-                least + (trial ? (most - least) * vf_trial_between(r, 1, 110) / 100 : 0);
-            vf_arena arena;
-            open_arena(r, &arena, options);
-            vf_plan plan = plan_within(r, &arena, budget);
-            CHECK(vf_plan_footprint(&plan) <= budget);
-            vf_trial_results got = run_planned(r, &arena, &plan);
-            // Only splitting a sum, or a fast kernel, may change the rounding.
-            bool whole = plan.micro_batch == r->graph.clips;
-            check_results(r, &got, &want, whole && options.reference ? 0 : 1e-4);
-            split += !whole;
-            recomputing += plan.recompute_cost > 0;
-            exact += whole && options.reference && plan.recompute_cost > 0;
-            chunked += arena.space.base + plan.bytes > arena.backend->chunk_bytes;
-            vf_plan_free(&plan);
-            vf_arena_close(&arena);
-        }
-        vf_trial_free(r);
+// How many plans of each kind have been tried.
+typedef struct {
+    int split, recomputing, chunked, exact;
+} tally;
+
+// The least plan itself, then the best at its budget and at three more. Frees the trial.
+static void check_plans(vf_trial *r, vf_cpu_options options, tally *seen) {
+    vf_trial_results want = run_unplanned(r);
+    int64_t least = footprint_within(r, options, 0),
+            most = vf_max(least, footprint_within(r, options, VF_GIB));
+    for (int trial = 0; trial < 5; trial++) {
+        int64_t budget =
+            least + (trial > 1 ? (most - least) * vf_trial_between(r, 1, 110) / 100 : 0);
+        vf_arena arena;
+        open_arena(r, &arena, options);
+        vf_plan plan = plan_within(r, &arena, trial ? budget : 0);
+        CHECK(vf_plan_footprint(&plan) <= budget);
+        vf_trial_results got = run_planned(r, &arena, &plan);
+        // Only splitting a sum, or a fast kernel, may change the rounding.
+        bool whole = plan.micro_batch == r->graph.clips;
+        check_results(r, &got, &want, whole && options.reference ? 0 : 1e-4);
+        seen->split += !whole;
+        seen->recomputing += plan.recompute_cost > 0;
+        seen->exact += whole && options.reference && plan.recompute_cost > 0;
+        seen->chunked += arena.space.base + plan.bytes > arena.backend->chunk_bytes;
+        vf_plan_free(&plan);
+        vf_arena_close(&arena);
     }
-    CHECK(split > 100 && recomputing > 100 && exact > 20 && chunked > 20);
+    vf_trial_free(r);
+}
+
+static vf_cpu_options options_for(uint64_t seed) {
+    return (vf_cpu_options){
+        .threads = 1, .reference = seed % 4 != 0, .chunk_bytes = seed % 4 == 1 ? 40960 : 0};
+}
+
+TEST(every_plan_is_valid_and_gives_the_unplanned_result) {
+    tally seen = {0};
+    for (uint64_t seed = 0; seed < 120; seed++)
+        check_plans(random_graph(seed, 0), options_for(seed), &seen);
+    CHECK(seen.split > 100 && seen.recomputing > 100 && seen.exact > 20 && seen.chunked > 20);
+}
+
+// Frees both trials.
+static void check_plan_of_longer(vf_trial *longer, vf_trial *shorter) {
+    vf_arena arena;
+    open_arena(longer, &arena, (vf_cpu_options){.threads = 1, .reference = true});
+    vf_plan plan = plan_within(longer, &arena, 0);
+    vf_trial_results want = run_unplanned(shorter), got = run_planned(shorter, &arena, &plan);
+    check_results(shorter, &got, &want, 1e-4);
+    vf_plan_free(&plan);
+    vf_arena_close(&arena);
+    vf_trial_free(longer);
+    vf_trial_free(shorter);
 }
 
 TEST(a_plan_also_runs_shorter_clips) {
-    for (uint64_t seed = 0; seed < 10; seed++) {
-        vf_trial *longer = random_graph(seed, 0), *shorter = random_graph(seed, 9);
-        vf_arena arena;
-        open_arena(longer, &arena, (vf_cpu_options){.threads = 1, .reference = true});
-        vf_plan plan = plan_within(longer, &arena, 0);
-        vf_trial_results want = run_unplanned(shorter), got = run_planned(shorter, &arena, &plan);
-        check_results(shorter, &got, &want, 1e-4);
-        vf_plan_free(&plan);
-        vf_arena_close(&arena);
-        vf_trial_free(longer);
-        vf_trial_free(shorter);
+    for (uint64_t seed = 0; seed < 10; seed++)
+        check_plan_of_longer(random_graph(seed, 0), random_graph(seed, 9));
+}
+
+// An LSTM with dropout over x, which attends to `memory`.
+static vf_tensor recurrent_layer(network *n, vf_tensor x, vf_tensor memory) {
+    vf_graph *g = &n->r->graph;
+    int units = n->channels;
+    vf_tensor entry = vf_trial_weight(n->r, 4 * (int64_t)units, units, 0.5F);
+    vf_tensor loop = vf_trial_weight(n->r, 4 * (int64_t)units, units, 0.3F);
+    vf_dropout_settings dropout = vf_dropout_site(g, 0.2F);
+
+    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
+    vf_state lstm = vf_scan_state(&scan, vf_even_shape(g, 1, 2 * units));
+    vf_tensor inputs = vf_conv(g, vf_scan_read(&scan, x), entry, VF_NONE, (vf_geometry){.taps = 1});
+    vf_tensor outputs = VF_NONE, h = vf_channels_of(g, lstm.value, 0, units);
+    for (int frame = 0; frame < scan.frames; frame++) {
+        vf_tensor weights = vf_softmax(g, vf_clip_product(g, VF_A_B_TRANSPOSED, memory, h));
+        h = vf_add(g, h, vf_clip_product(g, VF_A_TRANSPOSED_B, weights, memory));
+        vf_tensor input = vf_scan_frame(&scan, inputs, frame);
+        vf_tensor gates = vf_add(g, input, vf_recurrent_product(&scan, h, loop));
+        lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
+        h = vf_channels_of(g, lstm.value, 0, units);
+        vf_scan_set_frame(&scan, &outputs, frame, h);
+    }
+    vf_scan_carry(&scan, lstm);
+    vf_tensor y = vf_scan_write(&scan, outputs);
+    vf_scan_end(&scan);
+    return y;
+}
+
+static vf_tensor centred(network *n, vf_tensor x) {
+    vf_graph *g = &n->r->graph;
+    vf_tensor sum = vf_batch_sum(g, vf_shared_shape(1, n->channels));
+    vf_add_rows(g, sum, x, VF_NONE);
+    vf_tensor shift = vf_scale(g, sum, -1 / (float)vf_shape_of(g, x).rows);
+    return vf_affine(g, x, vf_trial_weight(n->r, 1, n->channels, 1), shift);
+}
+
+static vf_tensor plain_layers(network *n, vf_tensor x) {
+    vf_graph *g = &n->r->graph;
+    for (int layers = vf_trial_between(n->r, 1, 4); layers--;)
+        x = vf_tanh(g, vf_conv(g, x, vf_trial_weight(n->r, n->channels, 3 * n->channels, 0.3F),
+                               VF_NONE, (vf_geometry){.taps = 3, .padding = 1}));
+    return x;
+}
+
+// The bits of a seed that choose a graph's form.
+enum { SUMS_BEFORE = 4, SUMS_AFTER = 8, SCANS_TWICE = 16, SCAN_FORMS = 32 };
+
+static vf_trial *scanning_graph(uint64_t seed, int segment_frames, int more_frames) {
+    vf_trial *r = vf_trial_begin(seed, 1 + (int)(seed % 5));
+    vf_graph *g = &r->graph;
+    g->drops = true;
+    g->dropout_key = r->key;
+    g->segment_frames = segment_frames;
+    network n = {r, .channels = vf_trial_between(r, 4, 12)};
+    int64_t frames[8], symbols[8];
+    for (int clip = 0; clip < g->clips; clip++) {
+        frames[clip] = vf_trial_between(r, 1, 90) + more_frames;
+        symbols[clip] = vf_trial_between(r, 1, 60);
+    }
+    uint64_t draws = r->draws;
+    vf_tensor memory = vf_trial_input(r, vf_ragged_shape(g, symbols, n.channels));
+    vf_tensor x = vf_trial_input(r, vf_ragged_shape(g, frames, n.channels));
+    r->draws = draws + 1000000;
+
+    memory = plain_layers(&n, memory);
+    memory = seed & SUMS_BEFORE ? centred(&n, memory) : memory;
+    x = plain_layers(&n, x);
+    vf_tensor y = recurrent_layer(&n, x, memory);
+    y = plain_layers(&n, seed & SUMS_AFTER ? centred(&n, y) : y);
+    y = seed & SCANS_TWICE ? recurrent_layer(&n, y, memory) : y;
+    vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
+    vf_add_mean_squared_error(g, loss, 1, vf_add(g, x, y), 0.5F);
+    vf_trial_output(r, loss);
+    vf_trial_output(r, y);
+
+    vf_slot_range weights = {0, r->slots_used};
+    vf_tape tape = vf_tape_for(g, weights);
+    vf_tape_pull(&tape, loss, VF_NONE);
+    for (int slot = 0; slot < weights.end; slot++) {
+        vf_tensor gradient = vf_tape_take(&tape, g->current[slot]);
+        vf_trial_output(r, gradient);
+        vf_trial_update(r, slot, gradient);
+    }
+    vf_tape_free(&tape);
+    end_graph(r);
+    return r;
+}
+
+TEST(plans_with_scans_give_the_unplanned_result) {
+    tally seen = {0};
+    for (uint64_t seed = 0; seed < SCAN_FORMS; seed++)
+        check_plans(scanning_graph(seed, 1 + (int)(seed % 3), 0), options_for(seed), &seen);
+    CHECK(seen.split > 20 && seen.recomputing > 20 && seen.exact > 0 && seen.chunked > 0);
+}
+
+TEST(a_scan_has_the_same_nodes_and_plan_at_any_length) {
+    for (uint64_t seed = 0; seed < SCAN_FORMS; seed += 7) {
+        vf_trial *longer = scanning_graph(seed, 4, 500), *shorter = scanning_graph(seed, 4, 0);
+        CHECK(longer->graph.nodes.count == shorter->graph.nodes.count);
+        check_plan_of_longer(longer, shorter);
+    }
+}
+
+TEST(a_scan_with_dropout_gives_the_same_result_in_segments_of_any_length) {
+    const int segments[] = {2, 7, 100};
+    for (uint64_t seed = 0; seed < SCAN_FORMS; seed += 7) {
+        vf_trial *by_frames = scanning_graph(seed, 1, 0);
+        vf_trial_results want = run_unplanned(by_frames);
+        for (int i = 0; i < VF_COUNT(segments); i++) {
+            vf_trial *r = scanning_graph(seed, segments[i], 0);
+            vf_trial_results got = run_unplanned(r);
+            check_results(r, &got, &want, 1e-4);
+            vf_trial_free(r);
+        }
+        vf_trial_free(by_frames);
     }
 }
 
@@ -260,6 +392,34 @@ TEST(the_checker_finds_each_kind_of_fault) {
     }
 }
 
+// Each turn reads x and then writes the tanh, so one turn alone does not mind their sharing memory.
+TEST(the_checker_refuses_a_body_that_overwrites_what_its_next_turn_needs) {
+    vf_trial *r = vf_trial_begin(0, 1);
+    vf_graph *g = &r->graph;
+    vf_tensor x = vf_trial_input(r, vf_even_shape(g, 100, 4));
+    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
+    vf_tensor y = vf_scan_write(&scan, vf_tanh(g, vf_scan_read(&scan, x)));
+    vf_scan_end(&scan);
+    vf_trial_output(r, y);
+    end_graph(r);
+    vf_arena arena;
+    open_arena(r, &arena, (vf_cpu_options){.threads = 1});
+    vf_plan plan = plan_within(r, &arena, 0);
+    CHECK_OK(vf_plan_check(&plan, g, arena.space, &r->error), r->error);
+
+    const vf_step *take = last_step_of(r, &plan, VF_OP_TAKE);
+    last_step_of(r, &plan, VF_OP_MAP)->out[0] = take->in[0];
+    last_step_of(r, &plan, VF_OP_PUT)->in[0] = take->in[0];
+    CHECK(!vf_plan_check(&plan, g, arena.space, &r->error));
+    int end = (int)(last_step_of(r, &plan, VF_OP_SCAN_END) - plan.steps.items);
+    char complaint[80];
+    snprintf(complaint, sizeof complaint, "step %d of the memory plan reads memory", end);
+    CHECK_HAS(r->error.message, complaint);
+    vf_plan_free(&plan);
+    vf_arena_close(&arena);
+    vf_trial_free(r);
+}
+
 TEST(a_tensor_larger_than_a_chunk_does_not_fit) {
     vf_trial *r = small_step();
     vf_arena arena;
@@ -283,7 +443,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(every_plan_is_valid_and_gives_the_unplanned_result),
         LIST(a_plan_also_runs_shorter_clips),
+        LIST(plans_with_scans_give_the_unplanned_result),
+        LIST(a_scan_has_the_same_nodes_and_plan_at_any_length),
+        LIST(a_scan_with_dropout_gives_the_same_result_in_segments_of_any_length),
         LIST(the_checker_finds_each_kind_of_fault),
+        LIST(the_checker_refuses_a_body_that_overwrites_what_its_next_turn_needs),
         LIST(a_tensor_larger_than_a_chunk_does_not_fit),
         LIST(a_graph_may_not_read_a_weight_from_before_its_update),
     };
