@@ -6,7 +6,9 @@
 
 #include "backend/device.h"
 #include "base/module.h"
+#include "graph/scan.h"
 #include "support/trials.h"
+#include "trial/cases.h"
 #include "voicefit.h"
 
 #include <glob.h>
@@ -231,38 +233,183 @@ static vf_tensor ragged_network(vf_trial *t) {
     return vf_gather(g, x, vf_align(g, x, x, VF_NONE).path);
 }
 
-// Forward and backward. Nothing is computed, so nothing need be compiled.
-static int launches_for(vf_device *device, int clips) {
+// Forward and backward.
+static vf_trial *step_of(vf_tensor (*network)(vf_trial *t), int clips) {
     vf_trial *t = vf_trial_begin(0, clips);
     vf_graph *g = &t->graph;
     g->drops = true;
     vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
-    vf_add_mean_squared_error(g, loss, 1, ragged_network(t), 0);
+    vf_add_mean_squared_error(g, loss, 1, network(t), 0);
     vf_tape tape = vf_tape_for(g, (vf_slot_range){0, t->slots_used});
     vf_tape_pull(&tape, loss, VF_NONE);
     for (int slot = 0; slot < t->slots_used; slot++)
         vf_trial_output(t, vf_tape_take(&tape, g->current[slot]));
     vf_tape_free(&tape);
     end_graph(t);
-    spy.skips_kernels = spy.skips_products = true;
-    spy.launches = spy.products = 0;
+    return t;
+}
+
+static vf_trial_results run_on(vf_device *device, vf_trial *t) {
     vf_trial_results results;
     CHECK_OK(vf_trial_run_on(t, vf_device_backend(device, 1, &t->error), &results), t->error);
+    return results;
+}
+
+// Nothing is computed, so nothing need be compiled.
+static int launches_for(vf_device *device, vf_tensor (*network)(vf_trial *t), int clips) {
+    vf_trial *t = step_of(network, clips);
+    spy.skips_kernels = spy.skips_products = true;
+    spy.launches = spy.products = 0;
+    run_on(device, t);
     vf_trial_free(t);
     return spy.launches;
 }
 
-TEST(a_ragged_batch_takes_no_more_launches_than_one_clip) {
+static vf_device connect_pocl(void) {
     vf_device device;
     vf_error error = {0};
     CHECK_OK(vf_device_named(&device, "opencl", false, &error) &&
                  vf_device_connect(&device, &error),
              error);
-    int for_one = launches_for(&device, 1);
-    CHECK(launches_for(&device, VF_LAUNCH_CLIPS) == for_one);
-    int for_more = launches_for(&device, 2 * VF_LAUNCH_CLIPS);
+    return device;
+}
+
+TEST(a_ragged_batch_takes_no_more_launches_than_one_clip) {
+    vf_device device = connect_pocl();
+    int for_one = launches_for(&device, ragged_network, 1);
+    CHECK(launches_for(&device, ragged_network, VF_LAUNCH_CLIPS) == for_one);
+    int for_more = launches_for(&device, ragged_network, 2 * VF_LAUNCH_CLIPS);
     CHECK(for_one < for_more && for_more < 2 * for_one);
     CHECK(spy.products == 3); // forward, to the input and to the kernel
+    vf_device_close(&device);
+}
+
+enum { TURNS = 6, SEGMENT_FRAMES = 2 };
+
+static vf_tensor lstm_network(vf_trial *t) {
+    enum { UNITS = 8, GATES = 4 * UNITS, STATE = 2 * UNITS, FRAMES = TURNS * SEGMENT_FRAMES };
+    vf_graph *g = &t->graph;
+    g->segment_frames = SEGMENT_FRAMES;
+    vf_tensor x = vf_trial_input(t, vf_even_shape(g, FRAMES, GATES));
+    vf_tensor kernel = vf_trial_weight(t, GATES, STATE, 0.3F), outputs = VF_NONE;
+    vf_dropout_settings dropout = vf_dropout_site(g, 0.1F);
+    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
+    vf_state lstm = vf_scan_state(&scan, vf_even_shape(g, 1, STATE));
+    vf_tensor inputs = vf_detach(g, vf_scan_read(&scan, x));
+    for (int frame = 0; frame < scan.frames; frame++) {
+        vf_tensor gates = vf_recurrent_product(&scan, lstm.value, kernel);
+        gates = vf_add(g, gates, vf_scan_frame(&scan, inputs, frame));
+        lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
+        vf_scan_set_frame(&scan, &outputs, frame, lstm.value);
+    }
+    vf_scan_carry(&scan, lstm);
+    vf_tensor y = vf_scan_write(&scan, outputs);
+    vf_scan_end(&scan);
+    return y;
+}
+
+TEST(a_scan_over_clips_of_one_length_takes_the_launches_and_products_of_one_clip) {
+    vf_device device = connect_pocl();
+    int launches = launches_for(&device, lstm_network, 1), products = spy.products;
+    CHECK(launches_for(&device, lstm_network, 2 * VF_LAUNCH_CLIPS) == launches);
+    // A frame's goes forward, again, and back. The kernel's gradient takes one a turn.
+    CHECK(spy.products == products && products == TURNS * (3 * SEGMENT_FRAMES + 1));
+    vf_device_close(&device);
+}
+
+// A driver that records and replays, as CUDA's does, on top of OpenCL's.
+typedef enum { NO_FAULT, CANNOT_START, CANNOT_RECORD_A_PRODUCT, CANNOT_STOP, CANNOT_REPLAY } fault;
+
+typedef struct {
+    enum { LAUNCH, COPY, PRODUCT } kind;
+    vf_launch launch;
+    vf_product product;
+    vf_pointer to, from;
+    int64_t bytes;
+} command;
+
+static struct {
+    const vf_driver *real;
+    fault fault;
+    bool is_recording;
+    int count, replays;
+    command commands[200];
+} recorder;
+
+static bool submit(vf_gpu *gpu, const command *c, vf_error *error) {
+    if (recorder.is_recording) {
+        if (c->kind == PRODUCT && recorder.fault == CANNOT_RECORD_A_PRODUCT)
+            return VF_FAIL(error, VF_FAILED, "cannot record a product");
+        CHECK(recorder.count < VF_COUNT(recorder.commands));
+        recorder.commands[recorder.count++] = *c;
+        return true;
+    }
+    if (c->kind == PRODUCT)
+        return recorder.real->multiply(gpu, &c->product, error) == VF_VENDOR_DONE;
+    return c->kind == LAUNCH ? recorder.real->launch(gpu, &c->launch, error)
+                             : recorder.real->copy(gpu, c->to, c->from, c->bytes, error);
+}
+
+static bool submit_launch(vf_gpu *gpu, const vf_launch *launch, vf_error *error) {
+    return submit(gpu, &(command){LAUNCH, .launch = *launch}, error);
+}
+
+static bool submit_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes,
+                        vf_error *error) {
+    return submit(gpu, &(command){COPY, .to = to, .from = from, .bytes = bytes}, error);
+}
+
+static vf_vendor_outcome submit_product(vf_gpu *gpu, const vf_product *product, vf_error *error) {
+    return submit(gpu, &(command){PRODUCT, .product = *product}, error) ? VF_VENDOR_DONE
+                                                                        : VF_VENDOR_FAILED;
+}
+
+static bool start_recording(vf_gpu *gpu) {
+    (void)gpu;
+    CHECK(!recorder.is_recording);
+    recorder.count = 0;
+    recorder.is_recording = recorder.fault != CANNOT_START;
+    return recorder.is_recording;
+}
+
+static bool stop_recording(vf_gpu *gpu) {
+    (void)gpu;
+    CHECK(recorder.is_recording);
+    recorder.is_recording = false;
+    return recorder.fault != CANNOT_STOP;
+}
+
+static bool replay(vf_gpu *gpu, vf_error *error) {
+    bool ok = recorder.fault != CANNOT_REPLAY || VF_FAIL(error, VF_FAILED, "cannot replay");
+    for (int i = 0; ok && i < recorder.count; i++)
+        ok = submit(gpu, &recorder.commands[i], error);
+    recorder.replays++;
+    return ok;
+}
+
+TEST(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails) {
+    vf_device device = connect_pocl();
+    vf_trial *t = step_of(lstm_network, 3);
+    vf_trial_results reference = run_unplanned(t), want = run_on(&device, t);
+    check_results(t, &want, &reference, VF_CASE_TOLERANCE);
+
+    vf_driver driver = *(recorder.real = device.driver);
+    driver.launch = submit_launch;
+    driver.copy = submit_copy;
+    driver.multiply = submit_product;
+    driver.start_recording = start_recording;
+    driver.stop_recording = stop_recording;
+    driver.replay = replay;
+    device.driver = &driver;
+    for (recorder.fault = NO_FAULT; recorder.fault < CANNOT_REPLAY; recorder.fault++) {
+        recorder.replays = 0;
+        vf_trial_results got = run_on(&device, t);
+        check_results(t, &got, &want, 0);
+        CHECK(recorder.replays == (recorder.fault == NO_FAULT ? 2 * (TURNS - 1) : 0));
+    }
+    CHECK(!vf_trial_run_on(t, vf_device_backend(&device, 1, &t->error), &want));
+    CHECK_HAS(t->error.message, "cannot replay");
+    vf_trial_free(t);
     vf_device_close(&device);
 }
 
@@ -362,7 +509,7 @@ TEST(an_absent_device_or_driver_says_what_to_install_or_choose) {
             continue;
         CHECK_HAS(plan.err, "allowing 640.0 MiB for the context");
         CHECK(plan.status == 0 && number_at(json_object_get(parse_json(plan.out), "ledger"),
-                                            "runtime") >= 640 * VF_MIB);
+                                            "runtime") >= 640 * VF_MIB + VF_REPLAY_BYTES);
     }
 }
 
@@ -376,6 +523,8 @@ int main(void) {
         WITH_CLIPS(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses),
         WITH_CLIPS(an_arena_split_over_several_buffers_gives_the_same_steps),
         WITH_CLIPS(a_ragged_batch_takes_no_more_launches_than_one_clip),
+        WITH_CLIPS(a_scan_over_clips_of_one_length_takes_the_launches_and_products_of_one_clip),
+        WITH_CLIPS(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails),
         WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),
         WITH_CLIPS(a_budget_is_held_against_the_devices_memory_and_the_hosts),
         AFRESH(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered),

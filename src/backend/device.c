@@ -19,7 +19,8 @@ const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
      "cuDNN",
      .scratch_bytes = 64 * VF_MIB,
      .context_allowance_bytes = 640 * VF_MIB,
-     .host_allowance_bytes = 1536 * VF_MIB},
+     .host_allowance_bytes = 1536 * VF_MIB,
+     .replay_bytes = VF_REPLAY_BYTES},
     {"opencl",
      "Install your card's OpenCL driver, then run `make deps` and `make`",
      // A GPU, and a driver other than PoCL.

@@ -16,6 +16,7 @@ typedef struct {
     const char *product_library, *convolution_library;
     int64_t scratch_bytes;                                 // for those libraries
     int64_t context_allowance_bytes, host_allowance_bytes; // until they have been measured
+    int64_t replay_bytes;                                  // for a scan's turn, beside the context
 } vf_device_family;
 
 enum { VF_FAMILY_COUNT = 2 };

@@ -1,7 +1,7 @@
 // What a GPU's own interface must provide: memory, copies, launches and its vendor's routines. Each
 // driver is a module, loaded only when asked for, that exports one vf_driver.
 //
-// Work is queued and runs in order. Only `write` and `read` wait.
+// Work is queued and runs in order. Only `write`, `read` and `stop_recording` wait.
 #ifndef VF_BACKEND_GPU_DRIVER_H
 #define VF_BACKEND_GPU_DRIVER_H
 
@@ -13,6 +13,7 @@
 typedef enum { VF_KERNELS(VF_KERNEL_ID) VF_KERNEL_COUNT } vf_kernel_id;
 
 enum { VF_UNKNOWN_BYTES = -1 };
+enum { VF_REPLAY_BYTES = 64 << 20 };
 
 typedef struct {
     char name[128];
@@ -83,6 +84,14 @@ typedef struct {
     vf_vendor_outcome (*multiply)(vf_gpu *gpu, const vf_product *product, vf_error *error);
     vf_vendor_outcome (*convolve)(vf_gpu *gpu, const vf_convolution *convolution, vf_pointer wide,
                                   vf_pointer narrow, vf_pointer kernel, vf_error *error);
+
+    // All three may be null. Between the first two, work is recorded instead of being done, and
+    // nothing may wait. They return false if there will be no recording, and leave the device
+    // usable. A driver holds one recording, of at most VF_REPLAY_BYTES, until the next or
+    // `release`.
+    bool (*start_recording)(vf_gpu *gpu);
+    bool (*stop_recording)(vf_gpu *gpu);
+    bool (*replay)(vf_gpu *gpu, vf_error *error);
 } vf_driver;
 
 __attribute__((visibility("default"))) extern const vf_driver vf_module_driver;

@@ -5,6 +5,8 @@
 // A driver may round each buffer up to a large page.
 #define PAGE_BYTES (2 * VF_MIB)
 
+enum { FEWEST_RECORDED_TURNS = 4 }; // recording costs more than a plain turn
+
 typedef struct {
     vf_backend backend;
     vf_device *device;
@@ -51,6 +53,26 @@ static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     return vf_gpu_run(device_of(backend), call, error);
 }
 
+// If this fails, nothing has been done, and a lasting fault will show again in a plain turn.
+static bool record(vf_device *device, vf_turn *turn, void *context) {
+    if (!device->driver->start_recording(device->gpu))
+        return false;
+    bool is_whole = turn(context, &(vf_error){0});
+    return device->driver->stop_recording(device->gpu) && is_whole;
+}
+
+// The first turn is plain, since a vendor's library may load or allocate when it first meets a
+// shape, which cannot be recorded.
+static bool gpu_repeat(vf_backend *backend, int turns, vf_turn *turn, void *context,
+                       vf_error *error) {
+    vf_device *device = device_of(backend);
+    bool ok = turn(context, error);
+    bool recorded = ok && turns >= FEWEST_RECORDED_TURNS && record(device, turn, context);
+    while (ok && --turns)
+        ok = recorded ? device->driver->replay(device->gpu, error) : turn(context, error);
+    return ok;
+}
+
 static void gpu_close(vf_backend *backend) {
     vf_device *device = device_of(backend);
     if (((gpu_backend *)backend)->taken)
@@ -68,13 +90,15 @@ vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
         .is_remote = true,
         // Whole pages, so that only the last chunk can be rounded up.
         .chunk_bytes = device->facts.largest_buffer_bytes / PAGE_BYTES * PAGE_BYTES,
-        .runtime_bytes = device->context_bytes + VF_FIRST_CHUNK_BUFFER * PAGE_BYTES,
+        .runtime_bytes = device->context_bytes + device->family->replay_bytes +
+                         VF_FIRST_CHUNK_BUFFER * PAGE_BYTES,
         .scratch_bytes = device->family->scratch_bytes,
         .workspace_bytes = gpu_workspace_bytes,
         .take = gpu_take,
         .write = gpu_write,
         .read = gpu_read,
         .run = gpu_run,
+        .repeat = device->driver && device->driver->replay ? gpu_repeat : NULL,
         .close = gpu_close,
     };
     return &gpu->backend;

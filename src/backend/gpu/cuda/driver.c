@@ -11,12 +11,14 @@
 #include <stdio.h>
 
 enum { BUFFER_ALIGNMENT_BYTES = 256 }; // what cuBLAS asks of its workspace
+enum { GRAPH_NODE_BYTES = 8 << 10 };   // an estimate of what the driver keeps for a launch
 
 struct vf_gpu {
     int index;
     cudaStream_t stream, side_stream; // the second copies alongside the first
     cublasHandle_t cublas;            // null if it did not start
     vf_cudnn *cudnn;                  // likewise
+    cudaGraphExec_t recording;        // may be null
     char *memory;
     VF_LIST(int64_t) starts; // of each buffer
     size_t scratch_bytes;
@@ -158,7 +160,17 @@ static bool allocate(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *err
            VF_FAIL(error, VF_FAILED, "cuBLAS refuses its workspace. Update the CUDA toolkit.");
 }
 
+// Waits, so that a host that runs ahead cannot pile up recordings on the card.
+static void drop_recording(vf_gpu *gpu) {
+    if (!gpu->recording)
+        return;
+    cudaStreamSynchronize(gpu->stream);
+    cudaGraphExecDestroy(gpu->recording);
+    gpu->recording = NULL;
+}
+
 static void release(vf_gpu *gpu) {
+    drop_recording(gpu);
     cudaStreamSynchronize(gpu->stream);
     cudaFree(gpu->memory);
     gpu->memory = NULL;
@@ -235,6 +247,37 @@ static vf_vendor_outcome convolve(vf_gpu *gpu, const vf_convolution *convolution
 }
 #endif
 
+static bool succeeded(cudaError_t status) {
+    return check(status, "recording", &(vf_error){0});
+}
+
+static bool start_recording(vf_gpu *gpu) {
+    return succeeded(cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal));
+}
+
+static bool stop_recording(vf_gpu *gpu) {
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t recording = NULL;
+    size_t nodes = 0;
+    bool captured = succeeded(cudaStreamEndCapture(gpu->stream, &graph));
+    drop_recording(gpu);
+    if (captured && succeeded(cudaGraphGetNodes(graph, NULL, &nodes)) &&
+        nodes <= VF_REPLAY_BYTES / GRAPH_NODE_BYTES &&
+        succeeded(cudaGraphInstantiate(&recording, graph, 0))) {
+        gpu->recording = recording;
+        // Its memory is taken here, where a lack of it can still be met with plain turns.
+        if (!succeeded(cudaGraphUpload(recording, gpu->stream)))
+            drop_recording(gpu);
+    }
+    if (graph)
+        cudaGraphDestroy(graph);
+    return gpu->recording != NULL;
+}
+
+static bool replay(vf_gpu *gpu, vf_error *error) {
+    return check(cudaGraphLaunch(gpu->recording, gpu->stream), "repeating a scan's turn", error);
+}
+
 const vf_driver vf_module_driver = {
     .build = VF_GPU_BUILD,
     .count = count_devices,
@@ -252,4 +295,7 @@ const vf_driver vf_module_driver = {
 #ifdef VF_HAS_CUDNN
     .convolve = convolve,
 #endif
+    .start_recording = start_recording,
+    .stop_recording = stop_recording,
+    .replay = replay,
 };

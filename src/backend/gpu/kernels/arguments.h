@@ -71,10 +71,10 @@
 
 #ifdef __OPENCL_VERSION__
 typedef long vf_index;
-typedef unsigned long vf_key;
+typedef unsigned long vf_mask_key;
 #else
 typedef long long vf_index;
-typedef unsigned long long vf_key;
+typedef unsigned long long vf_mask_key;
 #endif
 
 // The clips of a launch. Each list has every clip's first row, and then the end of the last.
@@ -103,7 +103,7 @@ typedef struct {
 } vf_piece_arguments;
 
 typedef struct {
-    vf_key key;          // of dropout
+    vf_mask_key key;     // of dropout
     vf_index first_clip; // in the whole batch
 } vf_cell_arguments;
 

@@ -27,8 +27,8 @@ KERNEL(piece) {
 }
 
 // As vf_random. With it a launch needs no list of its clips' masks.
-FUNCTION vf_key random_of(vf_key key, vf_key index) {
-    vf_key z = key + (index + 1) * 0x9E3779B97F4A7C15UL;
+FUNCTION vf_mask_key random_of(vf_mask_key key, vf_mask_key index) {
+    vf_mask_key z = key + (index + 1) * 0x9E3779B97F4A7C15UL;
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9UL;
     z = (z ^ z >> 27) * 0x94D049BB133111EBUL;
     return z ^ z >> 31;
@@ -39,7 +39,7 @@ KERNEL(cell) {
     ELEMENT(element);
     const vf_index units = a.width, clip = element / units, unit = element % units;
     const vf_index gates = 4 * units * clip + unit, h = 2 * units * clip + unit, c = h + units;
-    vf_key key = random_of(a.cell.key, a.cell.first_clip + clip);
+    vf_mask_key key = random_of(a.cell.key, a.cell.first_clip + clip);
     vf_index index = piece_start(a, HAS(2), IN(2) + clip, 1) * units + unit;
     float keep = mask_with(&a, (unsigned)key, (unsigned)(key >> 32), (unsigned)index);
 
