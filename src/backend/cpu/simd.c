@@ -190,6 +190,7 @@ static inline float log_of(float x) {
     return x < INFINITY ? (float)n * 0.693147181F + series : x;
 }
 
+// NOLINTBEGIN(bugprone-branch-clone): the check does not look inside OpenMP loops
 static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
     switch (f.function) {
     case VF_SCALE:
@@ -286,6 +287,7 @@ static void map_grad(float *dx, const float *x, const float *dy, int64_t count, 
         break;
     }
 }
+// NOLINTEND(bugprone-branch-clone)
 
 static void magnitude(float *y, const float *x, int64_t bins, float epsilon) {
     VECTORISED
