@@ -114,7 +114,8 @@ static void check_result(json_t *facts) {
              error);
     json_t *losses = json_object_get(facts, "losses"), *tensors = json_object_get(facts, "tensors"),
            *want = NULL;
-    CHECK(json_object_size(losses) >= 3 && json_object_size(tensors) > 100);
+    CHECK(json_object_size(losses) >= 3 &&
+          json_object_size(tensors) > json_object_size(json_object_get(facts, "weights")));
     const char *name = NULL;
     json_object_foreach(losses, name, want) {
         check_loss(&result, name, want, (int)number_at(facts, "steps"));
@@ -189,27 +190,19 @@ TEST(tacotron2_full_matches_at_an_ample_and_the_least_budget) {
 // The cases' own batches are too light for any budget to divide.
 static void write_heavy_batch(const char *const names[4], int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
-    float *ids = scratch_alloc((int64_t)CLIPS * SYMBOLS, sizeof(float));
+    float ids[CLIPS * SYMBOLS], *mel = voiced_sound((int64_t)CLIPS * bands * FRAMES, 4000, 1);
     for (int i = 0; i < CLIPS * SYMBOLS; i++)
         ids[i] = (float)vf_random_below(1, (uint64_t)i, 148);
     write_tensors("batch.safetensors",
                   (given_tensor[]){{names[0], 2, {CLIPS, SYMBOLS}, ids},
                                    {names[1], 1, {CLIPS}, (float[]){SYMBOLS, 33, 7}},
-                                   {names[2],
-                                    3,
-                                    {CLIPS, bands, FRAMES},
-                                    voiced_sound((int64_t)CLIPS * bands * FRAMES, 4000, 1)},
+                                   {names[2], 3, {CLIPS, bands, FRAMES}, mel},
                                    {names[3], 1, {CLIPS}, (float[]){500, FRAMES, 311}},
                                    {"sid", 1, {CLIPS}, (float[]){1, 3, 1}},
                                    {0}});
 }
 
-static void check_dropout(const char *name, const char *const fields[4], int bands,
-                          const char *loss) {
-    const char *model = json_string_value(json_object_get(lay_out_case(name), "model"));
-    const char *replay =
-        format("replay %s batch.safetensors --config config.json --init start.safetensors", model);
-    write_heavy_batch(fields, bands);
+static void check_dropout(const char *replay, const char *loss) {
     CHECK_HAS(voicefit_ok("%s --out ample.safetensors", replay).err, "at no cost");
     CHECK_HAS(voicefit_ok("%s --out least.safetensors --memory min", replay).err, "more time");
     check_same_tensors("ample.safetensors", "least.safetensors", "grad/", 1e-4);
@@ -221,16 +214,25 @@ static void check_dropout(const char *name, const char *const fields[4], int ban
 
 TEST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget) {
     const char *const fields[] = {"x", "x_lengths", "y", "y_lengths"};
-    check_dropout("glowtts-small", fields, 8, "loss/duration");
-    if (!SANITIZED && strcmp(device_under_test(), "cpu") == 0)
-        check_dropout("glowtts-base", fields, 80, "loss/duration");
+    const char *const cases[] = {"glowtts-small", "glowtts-base"};
+    for (int i = 0; i < (SANITIZED || strcmp(device_under_test(), "cpu") != 0 ? 1 : 2); i++) {
+        lay_out_case(cases[i]);
+        write_heavy_batch(fields, i ? 80 : 8);
+        check_dropout(
+            "replay glowtts batch.safetensors --config config.json --init start.safetensors",
+            "loss/duration");
+    }
 }
 
 TEST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget) {
     const char *const fields[] = {"text_padded", "input_lengths", "mel_padded", "output_lengths"};
     if (strcmp(device_under_test(), "cpu") != 0) // PoCL takes minutes over so many launches
         skip();
-    check_dropout("tacotron2-small", fields, 8, "loss/total");
+    write_spoken_clips(2, 0.3, 0);
+    voicefit_ok("train tacotron2 list.txt --config tiny --set postnet_embedding_dim=128 --steps 1 "
+                "--validation none --out voice");
+    write_heavy_batch(fields, 80);
+    check_dropout("replay tacotron2 batch.safetensors --init voice", "loss/total");
 }
 
 static float *read_all(const vf_safetensors *file, const vf_file_tensor *tensor) {

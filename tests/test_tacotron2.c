@@ -156,7 +156,8 @@ TEST(a_run_learns_and_reports_its_alignment_as_often_as_its_config_says) {
     CHECK(json_array_size(metrics_with("run", "alignment")) == 40 &&
           number_at(first, "alignment") < 0.1);
     CHECK_NEAR(number_at(losses, "total"),
-               number_at(losses, "mel") + number_at(losses, "postnet") + number_at(losses, "gate"),
+               number_at(losses, "mel") + number_at(losses, "postnet") + number_at(losses, "gate") +
+                   number_at(losses, "attention"),
                1e-4);
 }
 

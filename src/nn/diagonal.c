@@ -13,14 +13,19 @@ vf_tensor vf_places(vf_graph *graph, vf_shape like) {
     return vf_beside(graph, place, vf_multiply(graph, place, place));
 }
 
-vf_tensor vf_alignment_score(vf_graph *graph, vf_tensor attended) {
+vf_tensor vf_diagonal_distance(vf_graph *graph, vf_tensor attended) {
     vf_shape frames = vf_shape_of(graph, attended);
     vf_tensor time = vf_channels_of(graph, vf_places(graph, frames), 0, 1);
     vf_tensor place = vf_channels_of(graph, attended, 0, 1),
               square = vf_channels_of(graph, attended, 1, 1);
     vf_tensor gaps =
         vf_affine(graph, time, vf_add(graph, time, vf_scale(graph, place, -2)), square);
-    vf_tensor spread = vf_batch_sum(graph, vf_shared_shape(1, 1));
-    vf_add_rows(graph, spread, vf_scale(graph, gaps, 6 / (float)frames.rows), VF_NONE);
+    vf_tensor distance = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_add_rows(graph, distance, vf_scale(graph, gaps, 1 / (float)frames.rows), VF_NONE);
+    return distance;
+}
+
+vf_tensor vf_alignment_score(vf_graph *graph, vf_tensor attended) {
+    vf_tensor spread = vf_scale(graph, vf_diagonal_distance(graph, attended), 6);
     return vf_leaky(graph, vf_plus(graph, vf_scale(graph, power(graph, spread, 0.5F), -1), 1), 0);
 }

@@ -14,8 +14,9 @@
 // For each row of `like`, its place in its clip, from 0 to 1, beside the square of that.
 vf_tensor vf_places(vf_graph *graph, vf_shape like);
 
-// `attended` has a row for each of a clip's own frames: the symbols' places, weighted by attention.
-// The host waits for outputs, so vf_output is left to the caller.
+// D, and the score. `attended` has a row for each of a clip's own frames: the symbols' places,
+// weighted by attention.
+vf_tensor vf_diagonal_distance(vf_graph *graph, vf_tensor attended);
 vf_tensor vf_alignment_score(vf_graph *graph, vf_tensor attended);
 
 #endif

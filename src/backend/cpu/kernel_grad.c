@@ -191,19 +191,26 @@ static int64_t kernel_grad_floats(const vf_cpu_call *call) {
            (b.parts > 1 ? b.patches * b.parts : call->threads) * b.patch_floats;
 }
 
+// Batch norm takes statistics of a hundred thousand rows, which one running total would blur.
 static void sum_some_rows(const void *context, int64_t part, int thread) {
     (void)thread;
     const vf_cpu_call *call = context;
-    vf_array x = call->operands.in[0];
-    int64_t width = x.shape.channels, first = x.shape.rows * part / call->threads;
-    int64_t rows = x.shape.rows * (part + 1) / call->threads - first;
+    vf_array x = call->operands.in[0], factor = call->operands.in[1];
+    int64_t width = x.shape.channels, end = x.shape.rows * (part + 1) / call->threads;
     float *sums = call->workspace + part * vf_padded(width);
+    float *subtotals = sums + call->threads * vf_padded(width);
     memset(sums, 0, (size_t)width * sizeof *sums);
-    vf_array factor = call->operands.in[1];
-    if (!factor.data)
-        call->simd->accumulate(sums, x.data + first * width, (vf_block){rows, width, 0, width});
-    for (int64_t row = first; factor.data && row < first + rows; row++)
-        call->simd->affine(sums, vf_row_of(x, row), vf_row_of(factor, row), sums, width);
+    for (int64_t first = x.shape.rows * part / call->threads; first < end; first += RUN_ROWS) {
+        int64_t rows = vf_min(RUN_ROWS, end - first);
+        memset(subtotals, 0, (size_t)width * sizeof *subtotals);
+        if (!factor.data)
+            call->simd->accumulate(subtotals, vf_row_of(x, first),
+                                   (vf_block){rows, width, 0, width});
+        for (int64_t row = first; factor.data && row < first + rows; row++)
+            call->simd->affine(subtotals, vf_row_of(x, row), vf_row_of(factor, row), subtotals,
+                               width);
+        call->simd->accumulate(sums, subtotals, (vf_block){1, width});
+    }
 }
 
 static void column_sum(const vf_cpu_call *call) {
@@ -214,7 +221,7 @@ static void column_sum(const vf_cpu_call *call) {
 }
 
 static int64_t column_sum_floats(const vf_cpu_call *call) {
-    return call->threads * vf_padded(call->operands.in[0].shape.channels);
+    return 2 * vf_padded(call->operands.in[0].shape.channels) * call->threads;
 }
 
 const vf_cpu_kernel vf_cpu_kernel_grad = {kernel_grad, kernel_grad_floats};

@@ -27,9 +27,27 @@ static void restore_subnormals(unsigned before) {
 }
 #endif
 
+// A scan makes thousands of calls that are over before a second thread would have heard of them.
+static bool is_slight(const vf_operands *o) {
+    enum { FEW_FLOATS = 32768 };
+    int64_t floats = 0;
+    for (int i = 0; i < VF_MAX_INPUTS; i++)
+        floats += vf_elements(o->in[i].shape);
+    for (int i = 0; i < VF_MAX_OUTPUTS; i++)
+        floats += vf_elements(o->out[i].shape);
+    return floats < FEW_FLOATS;
+}
+
 void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
                       const void *context) {
-#pragma omp parallel num_threads(call->threads) if (count > 1)
+    if (count == 1 || call->threads == 1 || is_slight(&call->operands)) {
+        unsigned before = flush_subnormals();
+        for (int64_t item = 0; item < count; item++)
+            job(context, item, 0);
+        restore_subnormals(before);
+        return;
+    }
+#pragma omp parallel num_threads(call->threads)
     {
         unsigned before = flush_subnormals();
 #pragma omp for schedule(dynamic) nowait

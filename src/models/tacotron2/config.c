@@ -10,7 +10,7 @@ const vf_preset vf_tacotron_presets[] = {
     {"default", VF_JSON({
         "epochs": 500, "iters_per_checkpoint": 1000, "seed": 1234, "batch_size": 64,
         "learning_rate": 1e-3, "weight_decay": 1e-6, "grad_clip_thresh": 1, "mask_padding": true,
-        "ignore_layers": [],
+        "ignore_layers": [], "guided_attention_weight": 0,
 
         "sampling_rate": 22050, "filter_length": 1024, "hop_length": 256, "win_length": 1024,
         "n_mel_channels": 80, "mel_fmin": 0, "mel_fmax": 8000, "load_mel_from_disk": false,
@@ -27,7 +27,7 @@ const vf_preset vf_tacotron_presets[] = {
         "max_decoder_steps": 1000, "gate_threshold": 0.5
     })},
     {"tiny", VF_JSON({
-        "batch_size": 8, "learning_rate": 3e-3,
+        "batch_size": 8, "learning_rate": 3e-3, "guided_attention_weight": 2,
         "symbols_embedding_dim": 64, "encoder_embedding_dim": 64, "encoder_n_convolutions": 2,
         "prenet_dim": 32, "attention_rnn_dim": 96, "decoder_rnn_dim": 96, "attention_dim": 32,
         "attention_location_n_filters": 8, "attention_location_kernel_size": 9,
@@ -115,6 +115,7 @@ static void read_training(vf_config *config, tacotron_config *c) {
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     vf_config_names(config, "ignore_layers");
     c->masks_padding = vf_config_flag(config, "mask_padding");
+    c->guidance = (float)vf_config_number(config, "guided_attention_weight", 0, 1e6);
     c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e12);
     c->adam = (vf_adam_settings){0.9, 0.999, 1e-8};
     c->adam.most_norm = (float)vf_config_number(config, "grad_clip_thresh", 1e-30, 1e30);

@@ -78,15 +78,21 @@ void vf_tacotron_build_step(const vf_model *model, vf_graph *graph, const vf_ext
              (vf_axes){3, {own.clips, frames, cells / vf_max(frames, 1)}}, "out/alignments");
 
     vf_optimizer adam = vf_optimizer_begin(graph, t->config.adam);
-    adam.alignment = vf_alignment_score(graph, vf_stretch(graph, f.decoding.places, 0, own));
+    vf_tensor places = vf_stretch(graph, f.decoding.places, 0, own);
+    adam.alignment = vf_alignment_score(graph, places);
     losses l = losses_of(model, graph, f);
-    vf_tensor total = vf_add(graph, vf_add(graph, l.mel, l.refined), l.gate);
+    vf_tensor guide = t->config.guidance > 0
+                          ? vf_scale(graph, vf_diagonal_distance(graph, places), t->config.guidance)
+                          : VF_NONE;
+    vf_tensor total = vf_add(graph, vf_add(graph, vf_add(graph, l.mel, l.refined), l.gate), guide);
     vf_tape tape = vf_tape_for(graph, t->weights);
     vf_minimise(&adam, &tape, total);
     vf_report_loss(&adam, "total", total);
     vf_report_loss(&adam, "mel", l.mel);
     vf_report_loss(&adam, "postnet", l.refined);
     vf_report_loss(&adam, "gate", l.gate);
+    if (guide)
+        vf_report_loss(&adam, "attention", guide);
     vf_optimizer_end(&adam);
 }
 

@@ -34,6 +34,8 @@ typedef struct {
     double gate_threshold;
 
     bool masks_padding;
+    float guidance; // the weight of a loss that draws attention to the diagonal; the original has
+                    // none
     int batch_size, epochs, checkpoint_steps;
     uint64_t seed;
     double learning_rate;
