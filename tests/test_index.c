@@ -45,7 +45,7 @@ TEST(the_index_recalls_each_header_until_its_file_changes) {
 
     int64_t bytes = 0;
     char *index = read_file("index", &bytes);
-    index[16 + 40 * 1000 + 16] ^= 1; // in one clip's length
+    index[16 + sizeof(vf_index_entry) * 1000 + 16] ^= 1; // in one clip's length
     write_bytes("index", index, (size_t)bytes - 7);
     check_indexing(2, 2800, 1403);
     write_text("index", "from another program, or another version");

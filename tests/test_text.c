@@ -248,16 +248,16 @@ TEST(bad_settings_are_refused_with_a_remedy) {
     CHECK_HAS(refusal((vf_text_settings){.lexicon = "gone"}),
               "gone: there is no such file. Correct --lexicon");
     write_text("ipa", "word w ɜ d\n");
-    const char *message = refusal((vf_text_settings){.cmudict = "ipa"});
+    const char *message = refusal((vf_text_settings){.cmudict = "ipa", .section = "data."});
     CHECK_HAS(message, "ipa has no usable line");
     CHECK_HAS(message, "data.cmudict_path");
     CHECK_HAS(refusal((vf_text_settings){.language = "elvish"}), "no language \"elvish\"");
     CHECK_HAS(refusal((vf_text_settings){.cmudict = "ipa", .language = "es"}), "Remove one");
     const char *names[] = {"_", "a", "a", ""};
     CHECK_HAS(refusal((vf_text_settings){.symbols = names, .symbol_count = 3}),
-              "data.symbols has \"a\" twice");
+              "symbols has \"a\" twice");
     CHECK_HAS(refusal((vf_text_settings){.symbols = names + 2, .symbol_count = 2}),
-              "data.symbols: symbol 1 is empty");
+              "symbols: symbol 1 is empty");
 }
 
 TEST(espeak_gives_a_symbol_for_each_ipa_character_and_keeps_punctuation) {

@@ -2,10 +2,9 @@
 // here begins where its first frame does.
 #include "audio/griffin_lim.h"
 
-#include "base/memory.h"
+#include "audio/fourier.h"
 #include "base/random.h"
 
-#include <kiss_fftr.h>
 #include <string.h>
 
 enum { ROUNDS = 48 };
@@ -26,13 +25,6 @@ static int64_t signal_length(const vf_mel_settings *s, int64_t frames) {
     return frames * s->hop + s->fft_size;
 }
 
-static kiss_fftr_cfg plan_transform(int size, bool inverse, vf_error *error) {
-    size_t bytes = 0;
-    kiss_fftr_alloc(size, inverse, NULL, &bytes); // only asks for the size
-    void *memory = vf_alloc(1, bytes, error);
-    return memory ? kiss_fftr_alloc(size, inverse, memory, &bytes) : NULL;
-}
-
 vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frames,
                                     vf_error *error) {
     vf_griffin_lim *g = vf_alloc(1, sizeof *g, error);
@@ -42,8 +34,8 @@ vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frame
     int64_t length = signal_length(&settings, most_frames);
     *g = (vf_griffin_lim){settings,
                           vf_mel_open(settings, error),
-                          plan_transform(settings.fft_size, false, error),
-                          plan_transform(settings.fft_size, true, error),
+                          vf_plan_transform(settings.fft_size, false, error),
+                          vf_plan_transform(settings.fft_size, true, error),
                           vf_alloc(bins, sizeof *g->spectrum, error),
                           vf_alloc(2 * size + settings.bands + most_frames * bins + 4 * length,
                                    sizeof(float), error)};

@@ -109,6 +109,11 @@ static float band_level(const vf_mel *mel, int band, const float *magnitudes) {
     return sum;
 }
 
+void vf_mel_levels(const vf_mel *mel, const float *magnitudes, float *levels) {
+    for (int band = 0; band < mel->settings.bands; band++)
+        levels[band] = band_level(mel, band, magnitudes);
+}
+
 void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
                    float *frames) {
     const vf_mel_settings *s = &mel->settings;

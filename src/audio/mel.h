@@ -52,6 +52,9 @@ typedef struct {
 void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
                    float *frames);
 
+// What each filter makes of the magnitudes of all bins.
+void vf_mel_levels(const vf_mel *mel, const float *magnitudes, float *levels);
+
 // Smooth magnitudes, one for each bin, that would give this frame.
 void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes);
 

@@ -90,6 +90,7 @@ const flag flags[] = {
     {"vocoder", "VOICE", 1 << SPEAK,
      "a hifigan voice with the same mel settings (default: Griffin-Lim)"},
     {"speaker", "NAME", 1 << SPEAK, "of a voice that has several (default: its first)"},
+    {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
     {"variation", "X", 1 << SPEAK,
      "the share of the model's randomness, from 0 to 2 (default: 0.667)"},

@@ -26,6 +26,11 @@ static vf_ticket put_row(vf_dataset *d, const vf_row *row, vf_script script, vf_
 
 static bool take_row(void *context, const vf_row *row, vf_error *error) {
     vf_dataset *d = context;
+    if (d->demands.speaker && *row->speaker) {
+        if (strcmp(row->speaker, d->demands.speaker) != 0)
+            return true;
+        d->has_demanded_speaker = true;
+    }
     vf_clip clip = {put_row(d, row, (vf_script){.ids = 0}, error),
                     .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
                     .role = (uint8_t)row->role};

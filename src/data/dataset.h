@@ -61,6 +61,8 @@ typedef struct {
 
     vf_script_writer *write_script; // may be null
     void *context;
+    bool trims;                  // as data/trim.h does; only with a writer of scripts
+    const char *speaker;         // unless null, the clips of other named speakers are not listed
     vf_mel_settings stored_mels; // unless zeroed, each clip is a .npy file of such a mel
 } vf_demands;
 
@@ -75,7 +77,7 @@ typedef struct {
     VF_LIST(vf_clip) clips;
     vf_spool rows;
     vf_headers headers;
-    bool has_text;
+    bool has_text, has_demanded_speaker;
     int highest_rate;          // of its files
     double usual_pace;         // symbols a second; 0 if there are too few clips to tell
     int64_t extra_bytes;       // the most of any clip; see vf_audio_facts

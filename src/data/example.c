@@ -1,5 +1,8 @@
 #include "data/example.h"
 
+#include "base/random.h"
+#include "text/choices.h"
+
 #include <string.h>
 
 int64_t vf_field_floats(const vf_field *field, int clips, vf_extent total) {
@@ -54,6 +57,13 @@ static bool make(vf_batch *batch, const vf_example_recipe *recipe, const vf_sour
     return true;
 }
 
+// A script's extent is that of its longest reading.
+static void choose_reading(vf_script *script, int *ids, float chance, uint64_t key) {
+    script->extent.symbols -= vf_longest_choice(ids, script->id_count);
+    script->id_count = vf_choose(ids, script->id_count, chance, vf_random_key(key, "reading"));
+    script->extent.symbols += script->id_count;
+}
+
 bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *dataset, int clip,
                   uint64_t key, vf_error *error) {
     vf_source source = {.key = key};
@@ -68,6 +78,7 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
               (dataset->demands.stored_mels.bands ||
                (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
     if (ok) {
+        choose_reading(&source.script, ids, recipe->choice_chance, key);
         source.path = row.path;
         source.ids = ids;
         source.mel = source.script.pair ? &mel : NULL;

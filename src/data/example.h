@@ -16,6 +16,8 @@ typedef struct {
     int rows, channels;       // the rows are for each step along the axis
     int choices;              // above 0: it holds whole numbers below this
     const char *lengths_name; // in those batches, unless its axis is VF_PER_CLIP
+    bool has_channels_last;   // there, and not first
+    int leading_rows;         // of zeros, there
 } vf_field;
 
 static inline int64_t vf_field_rows(const vf_field *field, vf_extent extent) {
@@ -48,6 +50,7 @@ typedef struct {
     float level; // the peak that a clip is scaled to; 0 leaves it as it is
     vf_example_maker *make;
     void *context;
+    float choice_chance; // for ids that offer choices, each of which must make one symbol
 } vf_example_recipe;
 
 // Examples one after another, without padding. vf_batch_free is due even after a failure.

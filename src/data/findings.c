@@ -33,6 +33,7 @@ const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
         {"upsampled",
          "clip~ at a lower rate: resampled, so the voice will lack the highest frequencies"},
     [VF_PADDED] = {"padded", "clip~ shorter than a segment: padded with silence"},
+    [VF_TRIMMED] = {"trimmed", "clip~ of VCTK: trimmed to the speech"},
     [VF_MEL_TRANSPOSED] = {"mel_transposed", "mel~ stored frames first: read transposed"},
     [VF_MEL_PREFIXED] = {"mel_prefixed", "mel~ named SPEAKER-mel-NAME.npy: matched by NAME"},
     [VF_MEL_EXTRA_AXIS] = {"mel_extra_axis", "mel~ with a leading axis of 1: read without it"},

@@ -2,6 +2,7 @@
 
 #include "base/crew.h"
 #include "base/random.h"
+#include "data/trim.h"
 
 #include <string.h>
 
@@ -11,14 +12,16 @@ enum { GLANCING_THREADS = 8, FEWEST_FOR_THREADS = 32 };
 // How many entries are passed over in search of a file: that many rows may have been removed.
 enum { REACH = 512, WINDOW = 4 * REACH };
 
-static const char signature[] = "voicefit index 1";
+static const char signature[] = "voicefit index 2";
 enum { SIGNATURE_BYTES = sizeof signature - 1, ENTRY_BYTES = sizeof(vf_index_entry) };
 
 static uint64_t seal_of(const vf_index_entry *e) {
     const vf_audio_facts *f = &e->facts;
     const int64_t values[] = {f->samples,   f->rate, f->extra_bytes, f->channels,
                               f->container, f->bits, f->is_float,    f->needs_ffmpeg};
-    uint64_t seal = e->key;
+    uint64_t ends[2];
+    memcpy(ends, &e->speech, sizeof ends);
+    uint64_t seal = vf_random(vf_random(e->key, ends[0]), ends[1]);
     for (int i = 0; i < VF_COUNT(values); i++)
         seal = vf_random(seal, (uint64_t)values[i]);
     return seal;
@@ -71,9 +74,11 @@ static bool examine(void *context, int64_t item, vf_error *error) {
     (void)error;
     vf_header *header = ((unknowns *)context)->items[item];
     vf_decoder *decoder = vf_decoder_open(header->path, VF_WHOLE, &header->fault);
-    if (decoder)
-        header->facts = *vf_decoder_facts(decoder);
+    header->facts = decoder ? *vf_decoder_facts(decoder) : (vf_audio_facts){0};
     vf_decoder_close(decoder);
+    if (decoder && header->trim_rate &&
+        !vf_find_speech(header->path, header->trim_rate, &header->speech, &header->fault))
+        header->facts.samples = 0;
     return true;
 }
 
@@ -82,7 +87,7 @@ static bool read_unknowns(unknowns *u, int threads, vf_error *error) {
     if (!vf_work_through((vf_chore){u->count, glancing, glance, .context = u}, error))
         return false;
     for (int i = 0; i < u->count; i++)
-        if (!u->items[i]->facts.samples)
+        if (!u->items[i]->facts.samples || u->items[i]->trim_rate)
             u->items[left++] = u->items[i];
     return vf_work_through((vf_chore){left, threads, examine, .context = u}, error);
 }
@@ -112,6 +117,7 @@ bool vf_headers_get(vf_headers *h, vf_header *wanted, int count, int threads, vf
         else if (is_first)
             u.items[u.count++] = &wanted[i];
         wanted[i].facts = entry.facts;
+        wanted[i].speech = entry.speech;
         wanted[i].fault.status = VF_OK;
     }
     if (!read_unknowns(&u, threads, error))
@@ -121,9 +127,10 @@ bool vf_headers_get(vf_headers *h, vf_header *wanted, int count, int threads, vf
         const vf_header *first = &wanted[first_alike(keys, i)];
         if (first != &wanted[i]) {
             wanted[i].facts = first->facts;
+            wanted[i].speech = first->speech;
             wanted[i].fault = first->fault;
         } else if (first->facts.samples) {
-            entries[kept] = (vf_index_entry){keys[i], .facts = first->facts};
+            entries[kept] = (vf_index_entry){keys[i], .facts = first->facts, first->speech};
             entries[kept].seal = seal_of(&entries[kept]);
             kept++;
         }

@@ -17,6 +17,7 @@ enum { VF_HEADERS_AT_ONCE = 256 };
 typedef struct {
     uint64_t key, seal; // the seal tells damage
     vf_audio_facts facts;
+    vf_span speech;
 } vf_index_entry;
 
 // A zeroed one is empty.
@@ -34,6 +35,8 @@ typedef struct {
     uint64_t version;
     vf_audio_facts facts;
     vf_error fault; // unless there are facts
+    int trim_rate;  // unless 0, the clip is decoded at this to find its `speech`; see data/trim.h
+    vf_span speech;
 } vf_header;
 
 // An index that is absent, damaged or of another version counts as empty.

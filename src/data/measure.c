@@ -3,6 +3,7 @@
 #include "audio/container.h"
 #include "audio/spectrogram.h"
 #include "data/pace.h"
+#include "data/trim.h"
 #include "formats/subtitles.h"
 
 // Lists round their times, so a slice may end a little after its file.
@@ -18,6 +19,7 @@ static void count_repairs(vf_dataset *d, const char *path, vf_audio_facts facts,
     repairs[VF_MIXED_DOWN] += facts.channels > 1;
     repairs[VF_DOWNSAMPLED] += rate && facts.rate > rate;
     repairs[VF_UPSAMPLED] += facts.rate < rate;
+    repairs[VF_TRIMMED] += d->demands.trims;
     repairs[VF_PADDED] += seconds < d->demands.segment_seconds;
 }
 
@@ -95,7 +97,8 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
     vf_row row;
     int count = 0;
     for (int i = range.first; i < range.end && vf_dataset_row(d, i, &row, &room, error); i++) {
-        headers[count].version = row.version;
+        int rate = headers[count].trim_rate = d->demands.trims ? d->demands.rate : 0;
+        headers[count].version = row.version ^ (rate ? vf_trim_version(row.path, rate, error) : 0);
         headers[count++].path = vf_format(error, "%s", row.path);
     }
     bool ok = error->status == VF_OK &&
@@ -103,8 +106,10 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
                    ? measure_mels(d, headers, count)
                    : vf_headers_get(&d->headers, headers, count, d->demands.threads, error));
     for (int i = 0; i < count; i++) {
-        ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error) &&
-             admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);
+        ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error);
+        if (d->demands.trims)
+            row.span = headers[i].speech;
+        ok = ok && admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);
         vf_free((char *)headers[i].path);
     }
     vf_free(room.items);

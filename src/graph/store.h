@@ -10,7 +10,7 @@ enum { VF_MAX_RANK = 4, VF_NAME_BYTES = 96 };
 
 typedef enum {
     VF_WEIGHT,   // trained
-    VF_BUFFER,   // part of the model, but set by its forward pass
+    VF_BUFFER,   // part of the model, but frozen, or set by its forward pass
     VF_MOMENT,   // an optimizer's
     VF_CONSTANT, // follows from the config, so never saved
 } vf_role;

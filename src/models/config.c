@@ -133,7 +133,8 @@ static bool overlay_preset(vf_config *config, const vf_preset *preset) {
 static bool overlay_file(vf_config *config, const char *path) {
     const vf_config_schema *schema = config->schema;
     json_t *values = vf_json_read(path, config->error);
-    if (schema->whole_key && vf_config_lookup(values, schema->whole_key))
+    if (schema->absent_values &&
+        (!schema->whole_key || vf_config_lookup(values, schema->whole_key)))
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
     bool ok = is_sound(config) && merge(config, (scope){config->values, ""}, values, path, true);
     json_decref(values);

@@ -23,7 +23,10 @@ typedef struct {
     const char *text_section;    // with its dot: where the keys of models/text_config.h are
     const char *epochs_key;      // which a resumed run may change
     const char *lenient_section; // where the original ignores a file's unknown keys
+    const char *choice_key;      // the chance that training reads a word by CMUdict, if not always
+    bool reads_as_deep_voice;    // see vf_text_settings
     // A file that has `whole_key` is one of the original's, whose missing keys mean these values.
+    // Without such a key, every file is.
     const char *whole_key, *absent_values;
 } vf_config_schema;
 

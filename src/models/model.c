@@ -8,7 +8,8 @@ static const struct {
     const char *telltale; // a tensor that only this model has
 } models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"},
               {&vf_glowtts_kind, "encoder.proj_m.weight"},
-              {&vf_tacotron2_kind, "decoder.attention_rnn.weight_ih"}};
+              {&vf_tacotron2_kind, "decoder.attention_rnn.weight_ih"},
+              {&vf_deepvoice3_kind, "seq2seq.decoder.last_conv.bias"}};
 
 bool vf_is_model_name(const char *name) {
     return vf_model_kind_named(name, &(vf_error){0}) != NULL;
@@ -19,7 +20,8 @@ const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
         if (strcmp(name, models[i].kind->name) == 0)
             return models[i].kind;
     vf_error_set(error, VF_BAD_INPUT,
-                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts or tacotron2.",
+                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2 or "
+                 "deepvoice3.",
                  name);
     return NULL;
 }

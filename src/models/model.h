@@ -3,7 +3,7 @@
 #ifndef VF_MODELS_MODEL_H
 #define VF_MODELS_MODEL_H
 
-#include "audio/mel.h"
+#include "audio/linear.h"
 #include "data/example.h"
 #include "formats/safetensors.h"
 #include "graph/graph.h"
@@ -33,13 +33,23 @@ typedef struct {
     int speakers;                    // in its table; 0 if it has none
     int frame_multiple;              // a clip's frames are rounded down to one
     int shortest_text, longest_text; // in characters, where the config limits them
+    const char *text_limits;         // their keys, and how to lift them
     bool takes_stored_mels;
+    bool trims_vctk, takes_any_vctk_text; // whatever its length
     bool needs_frame_per_symbol;
     const char *speakers_remedy; // how to tell speakers apart; null if the model cannot
     int prior_channels;          // of build_encoder's output
     int drawn_channels;          // of build_decoder's input, for each frame
     int start_passes;            // how often a new model runs build_start on its first batch
+
+    vf_extent longest_speech;         // that it can make in one pass; zeroed for no limit
+    const vf_linear_settings *linear; // if it speaks such a spectrogram, and not a mel
 } vf_model;
+
+// Of a frame of what a model with text speaks.
+static inline int vf_spoken_channels(const vf_model *model) {
+    return model->linear ? vf_mel_bins(&model->features) : model->features.bands;
+}
 
 // Adds a graph's nodes, for clips of these extents. A model without text ignores them.
 typedef void vf_graph_builder(const vf_model *model, vf_graph *graph, const vf_extent *extents);
@@ -73,9 +83,11 @@ typedef struct {
 typedef struct {
     // What it reads for so many ids of the front end. Returns how many; `symbols` may be null.
     int64_t (*symbols_for)(const vf_model *model, const int *ids, int count, float *symbols);
+    // Fails, naming `clip`, if it cannot train on one of this extent. May be null.
+    bool (*admits)(const vf_model *model, vf_extent extent, const char *clip, vf_error *fault);
 
-    // These take an example's fields. The first sets weights from data. The second's outputs are
-    // means along `validation_axes`, which add up to the validation loss.
+    // These take an example's fields. The first sets weights from data. The second's one or two
+    // outputs are means along `validation_axes`, which add up to the validation loss.
     vf_graph_builder *build_start, *build_validation;
     vf_axis validation_axes[2];
     // From an example's fields to the mel that the model predicts in step with it, [frames][bands].
@@ -88,7 +100,7 @@ typedef struct {
     // Both null, unless each frame is made from those before it.
     vf_graph_builder *build_stepper;
     int64_t (*scratch_floats)(const vf_model *model, int64_t symbols);
-    // From those frames and the speaker to a mel spectrogram.
+    // From those frames and the speaker to a spectrogram.
     vf_graph_builder *build_decoder;
 } vf_text_model;
 
@@ -123,7 +135,7 @@ struct vf_model_kind {
 };
 
 extern const vf_model_kind vf_hifigan_kind, vf_glowtts_kind;
-extern const vf_model_kind vf_tacotron2_kind;
+extern const vf_model_kind vf_tacotron2_kind, vf_deepvoice3_kind;
 
 // The edges of a mel's filters, given its rate. A top of null means half of that.
 void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,

@@ -90,6 +90,10 @@ static bool holds_names(const json_t *list, bool may_have_gaps) {
     return holds;
 }
 
+int vf_original_symbols(const vf_config *config) {
+    return config->schema->reads_as_deep_voice ? VF_DEEP_VOICE_SYMBOLS : VF_ORIGINAL_SYMBOLS;
+}
+
 vf_text_tables vf_text_config_read(vf_config *config) {
     read_cleaners(config);
     settle_path(config, VF_CMUDICT_KEY);
@@ -98,7 +102,8 @@ vf_text_tables vf_text_config_read(vf_config *config) {
     read_reading(config);
     const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
     const json_t *speakers = vf_text_value(config, VF_SPEAKERS_KEY);
-    size_t count = json_is_null(symbols) ? VF_ORIGINAL_SYMBOLS : json_array_size(symbols);
+    size_t count =
+        json_is_null(symbols) ? (size_t)vf_original_symbols(config) : json_array_size(symbols);
     vf_config_require(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text,
                       (json_is_null(symbols) || holds_names(symbols, false)) && count >= 2 &&
                           count <= VF_MOST_SYMBOLS,
@@ -129,15 +134,23 @@ vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
     const char *cmudict = text_of(config, VF_CMUDICT_KEY);
     if (language && cmudict)
         vf_say(config->log, "not using %s, since eSpeak NG reads the words.", cmudict);
+    bool keeps_mistakes = strcmp(text_of(config, VF_READING_KEY), "original") == 0;
+    const char *choice_key = config->schema->choice_key;
     vf_text_settings settings = {
         .cleaner = (vf_cleaner)cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)),
-        .keeps_mistakes = strcmp(text_of(config, VF_READING_KEY), "original") == 0,
+        .keeps_mistakes = keeps_mistakes,
         .cmudict = language ? NULL : cmudict,
         .lexicon = text_of(config, VF_LEXICON_KEY),
         .language = language,
         .symbols = count ? symbols : NULL,
         .symbol_count = count,
-        .learns = learns && !count};
+        .learns = learns && !count,
+        .is_deep_voice = config->schema->reads_as_deep_voice,
+        // A voice that never sees the letters of a listed word must not be given them to speak.
+        .offers_cmudict =
+            choice_key &&
+            (keeps_mistakes || json_number_value(vf_config_value(config, choice_key)) < 1),
+        .section = config->schema->text_section};
     vf_front_end *front_end = vf_front_end_open(settings, config->log, config->error);
     vf_free(symbols);
     return front_end;

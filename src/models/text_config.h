@@ -32,6 +32,8 @@ typedef struct {
     int named_speakers; // up to the last that has a name
 } vf_text_tables;
 
+int vf_original_symbols(const vf_config *config); // in the original's table
+
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
 

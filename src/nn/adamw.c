@@ -7,17 +7,29 @@
 // The second moment holds a gradient's square, which must be finite too.
 #define LARGEST_GRADIENT 1e18F
 
-void vf_adamw_declare(vf_store *store) {
+// A weight's moments, in the order of their slots.
+enum { MEAN, VARIANCE, PEAK_VARIANCE };
+
+static void declare_moments(vf_store *store, int last) {
+    static const char *const names[] = {"mean", "variance", "peak_variance"};
     for (int i = 0, declared = store->slots.count; i < declared; i++) {
         vf_slot weight = store->slots.items[i];
         if (weight.role != VF_WEIGHT)
             continue;
         vf_slot moment = {
             .role = VF_MOMENT, .shape = weight.shape, .axes = weight.axes, .grows = weight.grows};
-        int mean = vf_store_add(store, moment, VF_MOMENT_PREFIX "mean.%s", weight.name);
-        vf_store_add(store, moment, VF_MOMENT_PREFIX "variance.%s", weight.name);
-        store->slots.items[i].moments = mean;
+        store->slots.items[i].moments = store->slots.count;
+        for (int which = MEAN; which <= last; which++)
+            vf_store_add(store, moment, VF_MOMENT_PREFIX "%s.%s", names[which], weight.name);
     }
+}
+
+void vf_adamw_declare(vf_store *store) {
+    declare_moments(store, VARIANCE);
+}
+
+void vf_amsgrad_declare(vf_store *store) {
+    declare_moments(store, PEAK_VARIANCE);
 }
 
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
@@ -61,13 +73,38 @@ void vf_report_loss(vf_optimizer *o, const char *name, vf_tensor loss) {
     VF_PUSH(o->losses, o->graph->error, (vf_named_loss){name, loss});
 }
 
+// Adam twice over, so that both see the gradient as it is clipped and decayed. The first moves only
+// the variance. The second moves all else, and divides by the peak of that.
+static void amsgrad(vf_graph *graph, int slot, vf_tensor gradient, vf_adam_settings settings) {
+    int moments = graph->store->slots.items[slot].moments, peak = moments + PEAK_VARIANCE;
+    vf_adam_settings standing = settings;
+    standing.beta1 = 1;
+    standing.epsilon = FLT_MAX;
+    vf_adamw(graph, slot, gradient, graph->verdict, standing);
+
+    vf_tensor negated = vf_scale(graph, vf_read(graph, peak), -1);
+    vf_tensor rise = vf_leaky(graph, vf_add(graph, negated, vf_read(graph, moments + VARIANCE)), 0);
+    vf_tensor highest = vf_add(graph, rise, vf_read(graph, peak));
+    vf_append_update(graph, (vf_node){VF_OP_STORE, .in = {highest, graph->verdict}}, &peak, 1);
+
+    const int slots[] = {slot, moments + MEAN, peak};
+    vf_node step = {VF_OP_ADAMW, .in = {[3] = gradient, graph->verdict}, .adam = settings};
+    step.adam.beta2 = 1;
+    for (int i = 0; i < VF_COUNT(slots); i++)
+        step.in[i] = vf_read(graph, slots[i]);
+    vf_append_update(graph, step, slots, VF_COUNT(slots));
+}
+
 // The outputs come last, since the host waits for them.
 void vf_optimizer_end(vf_optimizer *o) {
     vf_graph *graph = o->graph;
     for (int i = 0; i < o->pending.count; i++) {
         const vf_pending_update *update = &o->pending.items[i];
         graph->current[update->slot] = update->weight;
-        vf_adamw(graph, update->slot, update->gradient, graph->verdict, o->settings);
+        if (o->is_amsgrad)
+            amsgrad(graph, update->slot, update->gradient, o->settings);
+        else
+            vf_adamw(graph, update->slot, update->gradient, graph->verdict, o->settings);
     }
     for (int i = 0; i < o->losses.count; i++)
         vf_output(graph, o->losses.items[i].value, (vf_axes){0}, VF_LOSS_PREFIX "%s",

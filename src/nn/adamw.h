@@ -16,6 +16,8 @@ enum { VF_VETO_OF_A_LOSS = -1 };
 
 // Gives two moments to each weight declared so far.
 void vf_adamw_declare(vf_store *store);
+// The same, and the largest that the second has been, for AMSGrad (Reddi, Kale and Kumar, 2018).
+void vf_amsgrad_declare(vf_store *store);
 
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
                     int64_t update, float rates[VF_RATE_COUNT]);
@@ -37,6 +39,7 @@ typedef struct {
     VF_LIST(vf_pending_update) pending;
     VF_LIST(vf_named_loss) losses;
     vf_tensor alignment; // if it is set, a score to output with the losses
+    bool is_amsgrad;     // may be set, if the rates have no decay and no update is previewed
 } vf_optimizer;
 
 // Adds the input that carries vf_adamw_rates to the graph. vf_optimizer_end is due.

@@ -21,7 +21,9 @@ vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *fo
     spec.dilation = (int)vf_max(spec.dilation, 1);
     spec.groups = (int)vf_max(spec.groups, 1);
 
-    int rows = spec.transposed ? spec.in : spec.out, rank = spec.columns ? 4 : 3;
+    int rows = spec.transposed ? spec.in : spec.out, rank = spec.columns     ? 4
+                                                            : spec.is_linear ? 2
+                                                                             : 3;
     int across = (spec.transposed ? spec.out : spec.in) / spec.groups, fan = across * spec.taps;
     vf_slot weight = {
         .role = VF_WEIGHT,
@@ -31,6 +33,11 @@ vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *fo
         .start = {vf_random_key(0, name), fan, spec.start == VF_GLOROT_START ? sqrtf(3) : 1}};
     vf_slot bias = vf_vector_slot(VF_WEIGHT, spec.out, weight.fill);
     bias.start = (vf_start){vf_random_key(1, name), fan, 1};
+    if (spec.start == VF_NORMAL_START) {
+        weight.fill = vf_fill_normal;
+        weight.start.gain = sqrtf(spec.variance);
+        bias.fill = NULL;
+    }
 
     vf_conv_layer layer = {spec};
     if (spec.form == VF_PLAIN_KERNEL)
@@ -44,7 +51,8 @@ vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *fo
         vf_slot gain = {.role = VF_WEIGHT,
                         .shape = vf_shared_shape(rows, 1),
                         .axes = {rank, {rows, 1, 1, 1}, 1},
-                        .fill = vf_fill_length,
+                        .fill =
+                            spec.start == VF_NORMAL_START ? vf_fill_normal_length : vf_fill_length,
                         .start = weight.start};
         layer.gain = vf_store_add(store, gain, "%s.weight_g", name);
         layer.weight = vf_store_add(store, weight, "%s.weight_v", name);
@@ -66,11 +74,11 @@ static vf_tensor kernel_of(vf_graph *graph, const vf_conv_layer *layer) {
 
 static vf_tensor convolve(vf_graph *graph, const vf_conv_spec *s, vf_tensor x, vf_tensor kernel,
                           vf_tensor bias) {
-    int span = s->dilation * (s->taps - 1) + 1;
+    int surplus = s->is_unpadded ? 0 : vf_conv_span(s) - (s->transposed ? s->stride : 1);
     vf_geometry geometry = {.taps = s->taps,
                             .stride = s->stride,
                             .dilation = s->dilation,
-                            .padding = (span - (s->transposed ? s->stride : 1)) / 2,
+                            .padding = surplus / 2,
                             .groups = s->groups,
                             .lanes = s->columns};
     return (s->transposed ? vf_deconv : vf_conv)(graph, x, kernel, bias, geometry);

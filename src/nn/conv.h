@@ -10,6 +10,7 @@ typedef enum {
     VF_USUAL_START,
     VF_GLOROT_START, // for a kernel with as many outputs as inputs
     VF_ZERO_START,   // the bias too
+    VF_NORMAL_START, // with a bias of zero
 } vf_conv_start;
 
 // A zero stride, dilation or groups means 1. The padding keeps the length, but for the stride.
@@ -19,7 +20,15 @@ typedef struct {
     int columns; // above 0: a 2-D layer with kernels [taps, 1], over rows of so many samples
     vf_kernel_form form;
     vf_conv_start start;
+    float variance;   // of a normal start, times the inputs that an output has
+    bool is_linear;   // it has one tap, for which files have no axis
+    bool is_unpadded; // so its output is shorter
 } vf_conv_spec;
+
+// The rows that a declared layer's kernel covers.
+static inline int vf_conv_span(const vf_conv_spec *spec) {
+    return spec->dilation * (spec->taps - 1) + 1;
+}
 
 typedef struct {
     vf_conv_spec spec;

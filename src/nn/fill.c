@@ -21,8 +21,12 @@ void vf_fill_length(const vf_slot *slot, uint64_t seed, int64_t row, float *valu
     values[0] = (float)sqrt(sum);
 }
 
+static uint64_t normal_key(const vf_slot *slot, uint64_t seed) {
+    return slot->start.site ? vf_random(slot->start.site, seed) : vf_random_key(seed, slot->name);
+}
+
 static double normal_at(const vf_slot *slot, uint64_t seed, int64_t row, int channel) {
-    return vf_random_normal(vf_random_key(seed, slot->name),
+    return vf_random_normal(normal_key(slot, seed),
                             (uint64_t)(row * slot->shape.channels + channel));
 }
 
@@ -30,6 +34,14 @@ void vf_fill_normal(const vf_slot *slot, uint64_t seed, int64_t row, float *valu
     for (int i = 0; i < slot->shape.channels; i++)
         values[i] = (float)(normal_at(slot, seed, row, i) * slot->start.gain /
                             sqrt((double)slot->start.fan));
+}
+
+void vf_fill_normal_length(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
+    double sum = 0;
+    for (int64_t i = 0; i < slot->start.fan; i++)
+        sum +=
+            pow(vf_random_normal(normal_key(slot, seed), (uint64_t)(row * slot->start.fan + i)), 2);
+    values[0] = (float)(slot->start.gain * sqrt(sum / (double)slot->start.fan));
 }
 
 void vf_fill_ones(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {

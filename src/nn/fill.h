@@ -7,8 +7,8 @@
 // Uniform within +-gain / sqrt(fan), or normal with that deviation.
 vf_filler vf_fill_uniform, vf_fill_normal;
 vf_filler vf_fill_ones;
-// The length of a row of the uniform weight whose `start` the slot shares.
-vf_filler vf_fill_length;
+// The length of a row of the uniform, or normal, weight whose `start` the slot shares.
+vf_filler vf_fill_length, vf_fill_normal_length;
 // Each row a random direction.
 vf_filler vf_fill_direction;
 // A square matrix that is a random rotation.

@@ -80,12 +80,22 @@ static vf_pen begin(vf_cleaning *c, const char *from, const char *to, vf_error *
     return pen;
 }
 
+// Marks alone are no sentence, though the original takes them for one.
+static bool lacks_stop(vf_pen pen, bool as_original) {
+    bool is_sentence = as_original && pen.text->count;
+    for (const char *at = vf_buffer_text(pen.text); *at && !is_sentence;)
+        is_sentence = vf_is_ascii_alphanumeric(vf_next_letter(&at));
+    return is_sentence && !strchr("!,.:;?", vf_pen_last(pen));
+}
+
 // Returns what the originals would get wrong.
 static const char *clean(vf_cleaning *c, vf_pen pen, bool as_original, bool is_continued) {
     const char *mistake = NULL;
     bool is_english = c->cleaner == VF_ENGLISH_CLEANER;
     if (c->cleaner >= VF_TRANSLITERATION_CLEANER)
         c->is_romanised = vf_write_ascii(pen, turn_over(c), !as_original, &c->dropped);
+    if (is_english && c->adds_stop && lacks_stop(pen, as_original))
+        vf_pen_put(pen, '.');
     if (is_english && !as_original) {
         write_single_spaced(pen, turn_over(c));
         mistake = vf_write_corrected(pen, turn_over(c), is_continued);

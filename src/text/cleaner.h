@@ -9,6 +9,7 @@
 typedef struct {
     vf_cleaner cleaner;
     bool keeps_mistakes;
+    bool adds_stop; // to English without punctuation at its end; may be set between texts
 
     vf_buffer text;
     vf_buffer dropped; // what is no letter and has no ASCII form

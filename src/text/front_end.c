@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "text/alphabets.h"
 #include "text/characters.h"
+#include "text/choices.h"
 #include "text/espeak.h"
 #include "text/lexicon.h"
 #include "text/sentence.h"
@@ -23,6 +24,8 @@ struct vf_front_end {
     vf_cleaning cleaning;
     vf_speller speller;
     vf_buffer phonemes, ipa;
+    bool adds_stops, offers_cmudict;
+    bool gives_choices; // for the text in hand
 };
 
 typedef void reader(vf_front_end *f, const char *from, const char *to);
@@ -31,18 +34,12 @@ static bool has_entries(const vf_lexicon *lexicon) {
     return lexicon->entries.count > 0;
 }
 
-static bool take_symbols(vf_symbols *symbols, const vf_text_settings *s, vf_error *error) {
-    if (s->symbols)
-        return vf_symbols_take(symbols, s->symbols, s->symbol_count, error);
-    return vf_symbols_take_original(
-        symbols, s->language ? VF_PUNCTUATION_SYMBOLS : VF_ORIGINAL_SYMBOLS, error);
-}
-
 static bool take_language(vf_front_end *f, const vf_text_settings *s, vf_error *error) {
     if (s->cmudict)
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "data.cmudict_path and --language (data.language) each give the phonemes of "
-                       "every word. Remove one of them.");
+                       "%scmudict_path and --language (%slanguage) each give the phonemes of "
+                       "every word. Remove one of them.",
+                       s->section, s->section);
     f->language = vf_format(error, "%s", s->language);
     return f->language && vf_espeak_check(f->language, error);
 }
@@ -58,16 +55,20 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
         s.cleaner = VF_NO_CLEANER;
         s.keeps_mistakes = false;
     }
+    s.section = s.section ? s.section : "";
+    f->adds_stops = s.is_deep_voice && s.cleaner == VF_ENGLISH_CLEANER;
+    f->offers_cmudict = s.offers_cmudict;
     bool is_ascii = s.cleaner >= VF_TRANSLITERATION_CLEANER;
     f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes};
     f->speller = (vf_speller){.symbols = &f->symbols,
+                              .reserved = s.is_deep_voice ? 2 : 1,
                               .learns_characters = s.learns && !is_ascii,
                               .learns_phonemes = s.learns && (!is_ascii || s.lexicon),
                               .repairs = !s.keeps_mistakes,
                               .drops_signs = s.keeps_mistakes && is_ascii,
                               .splits_ipa = s.language != NULL,
                               .hides_braces = s.language || s.lexicon || s.cmudict};
-    if (take_symbols(&f->symbols, &s, error) && (!s.language || take_language(f, &s, error)) &&
+    if (vf_symbols_take(&f->symbols, &s, error) && (!s.language || take_language(f, &s, error)) &&
         (!s.cmudict || vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error)) &&
         (!s.lexicon || vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error)))
         return f;
@@ -129,13 +130,25 @@ static void read_unlisted(vf_front_end *f, const char *from, const char *to) {
     read_characters(f, from, to);
 }
 
+static void mark(vf_front_end *f, int marker) {
+    VF_PUSH(f->speller.spelling->ids, f->speller.error, marker);
+}
+
 static void read_listed(vf_front_end *f, vf_lexicon *lexicon, reader *read_rest, const char *from,
                         const char *to) {
     for (const char *at = from; at < to;) {
         const char *end = to, *phonemes = vf_lexicon_match(lexicon, at, &end, f->speller.error);
         if (phonemes) {
+            bool is_choice = f->gives_choices && lexicon == &f->cmudict;
             read_rest(f, from, at);
+            if (is_choice) {
+                mark(f, VF_EITHER);
+                read_characters(f, at, end);
+                mark(f, VF_OR);
+            }
             vf_spell_phonemes(&f->speller, phonemes);
+            if (is_choice)
+                mark(f, VF_CHOSEN);
             from = at = end;
         } else {
             at = vf_past_text_word(at, to);
@@ -240,17 +253,21 @@ static void read_by_espeak(vf_front_end *f, const char *start, const char *to) {
 static reader *fallback(const vf_front_end *f, bool is_last) {
     if (f->language)
         return read_by_espeak;
-    if (!has_entries(&f->cmudict))
+    if (f->gives_choices)
+        return f->cleaning.keeps_mistakes ? read_characters : read_by_cmudict;
+    if (!has_entries(&f->cmudict) || f->offers_cmudict)
         return has_entries(&f->lexicon) ? read_unlisted : read_characters;
     if (!f->cleaning.keeps_mistakes)
         return read_by_cmudict;
     return is_last ? read_by_cmudict_as_original : read_characters;
 }
 
-static void read_stretch(vf_front_end *f, const char *from, const char *to) {
+// Deep Voice 3 ends every stretch with a full stop, and not only the last.
+static void read_words(vf_front_end *f, const char *from, const char *to, bool ends_stretch) {
     vf_cleaning *c = &f->cleaning;
     vf_spelling *spelling = f->speller.spelling;
     bool is_last = !*to;
+    c->adds_stop = f->adds_stops && (c->keeps_mistakes ? ends_stretch : is_last);
     if (!vf_clean(c, from, to, !is_last, f->speller.error))
         return;
     spelling->is_romanised |= c->is_romanised;
@@ -263,6 +280,49 @@ static void read_stretch(vf_front_end *f, const char *from, const char *to) {
     vf_lose_characters(&f->speller, dropped, dropped + c->dropped.count);
 }
 
+// Deep Voice 3 looks up what lies between spaces before it cleans, so a capital is enough to miss.
+static const char *find_as_written(vf_front_end *f, const char *from, const char *to) {
+    for (const char *c = from; c < to; c++)
+        if (vf_is_ascii_upper(*c) || *c & 0x80)
+            return NULL;
+    return vf_lexicon_find(&f->cmudict, from, to, f->speller.error);
+}
+
+// It puts such a word in braces, which ends the stretch before it.
+static void offer_word(vf_front_end *f, const char *phonemes, const char *from, const char *to,
+                       bool follows, bool ends) {
+    static const char stop[] = ".";
+    mark(f, VF_EITHER);
+    read_words(f, from, to, ends);
+    mark(f, VF_OR);
+    if (f->adds_stops && follows)
+        read_characters(f, stop, stop + 1);
+    vf_spell_phonemes(&f->speller, phonemes);
+    mark(f, VF_CHOSEN);
+}
+
+static void read_stretch(vf_front_end *f, const char *start, const char *to, bool is_first) {
+    const char *from = start;
+    bool seeks_words = f->gives_choices && f->cleaning.keeps_mistakes;
+    for (const char *at = start, *end = NULL; seeks_words && at < to; at = end + (end < to)) {
+        end = memchr(at, ' ', (size_t)(to - at));
+        end = end ? end : to;
+        bool touches_brace = (at == start && !is_first) || *end == '{';
+        const char *phonemes = touches_brace ? NULL : find_as_written(f, at, end);
+        if (phonemes) {
+            read_words(f, from, at, false);
+            offer_word(f, phonemes, at, end, at > start, end == to);
+            from = end;
+        } else {
+            f->speller.spelling->unlisted_words += has_word(at, end);
+        }
+    }
+    read_words(f, from, to, true);
+    if (f->cleaning.adds_stop && *to && !f->speller.spelling->mistake && from < to &&
+        !strchr("!,.:;?", to[-1]))
+        f->speller.spelling->mistake = "a full stop before phonemes";
+}
+
 // Glow-TTS takes off the space that it puts after its last word, even if there was no such word.
 static void drop_final_space(vf_front_end *f) {
     vf_spelling *s = f->speller.spelling;
@@ -270,24 +330,35 @@ static void drop_final_space(vf_front_end *f) {
         s->ids.count--;
 }
 
-bool vf_spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
+static bool spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
     *spelling = (vf_spelling){spelling->ids, spelling->shown, .lost = spelling->lost};
     spelling->ids.count = 0;
     if (!vf_buffer_set(&spelling->shown, "", error) || !vf_buffer_set(&spelling->lost, "", error))
         return false;
     f->speller.spelling = spelling;
     f->speller.error = error;
-    const char *open = NULL, *close = NULL;
+    const char *start = text, *open = NULL, *close = NULL;
     while ((open = strchr(text, '{')) && open[1] && (close = strchr(open + 2, '}'))) {
-        read_stretch(f, text, open);
+        read_stretch(f, text, open, text == start);
         vf_write_composed(vf_pen_afresh(&f->phonemes, error), open + 1, close);
         vf_spell_phonemes(&f->speller, vf_buffer_text(&f->phonemes));
         text = close + 1;
     }
-    read_stretch(f, text, strchr(text, 0));
+    read_stretch(f, text, strchr(text, 0), text == start);
     if (!*text && fallback(f, true) == read_by_cmudict_as_original)
         drop_final_space(f);
     return error->status == VF_OK;
+}
+
+bool vf_spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
+    f->gives_choices = false;
+    return spell(f, text, spelling, error);
+}
+
+bool vf_spell_with_choices(vf_front_end *f, const char *text, vf_spelling *spelling,
+                           vf_error *error) {
+    f->gives_choices = f->offers_cmudict && has_entries(&f->cmudict);
+    return spell(f, text, spelling, error);
 }
 
 void vf_spelling_free(vf_spelling *spelling) {

@@ -12,7 +12,7 @@ typedef enum {
     VF_ENGLISH_CLEANER
 } vf_cleaner;
 
-enum { VF_ORIGINAL_SYMBOLS = 148, VF_MOST_SYMBOLS = 30000 };
+enum { VF_ORIGINAL_SYMBOLS = 148, VF_DEEP_VOICE_SYMBOLS = 149, VF_MOST_SYMBOLS = 30000 };
 
 // The strings are needed only while the front end is being opened.
 typedef struct {
@@ -29,6 +29,10 @@ typedef struct {
     const char *const *symbols;
     int symbol_count;
     bool learns; // a letter or phoneme that the table lacks joins it, instead of being lost
+
+    bool is_deep_voice;  // has that model's table, whose id 1 ends a text, and its full stops
+    bool offers_cmudict; // to vf_spell_with_choices alone; elsewhere its words are spelt
+    const char *section; // with its dot, of the config keys that messages name; may be null
 } vf_text_settings;
 
 // For one thread at a time.
@@ -63,6 +67,9 @@ typedef struct {
 
 // Any bytes are a text, so no failure is VF_BAD_INPUT. There may be no ids.
 bool vf_spell(vf_front_end *front_end, const char *text, vf_spelling *spelling, vf_error *error);
+// The same, but its ids are those of text/choices.h, and it shows both ways to read a word.
+bool vf_spell_with_choices(vf_front_end *front_end, const char *text, vf_spelling *spelling,
+                           vf_error *error);
 void vf_spelling_free(vf_spelling *spelling);
 
 #endif

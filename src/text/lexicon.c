@@ -6,6 +6,7 @@
 #include "text/characters.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define BLANKS " \t"
 #define APOSTROPHES "'’"
@@ -183,7 +184,9 @@ static bool load(vf_lexicon *lexicon, source s, vf_symbols *symbols, const vf_lo
 
 bool vf_lexicon_read_cmudict(vf_lexicon *lexicon, const vf_text_settings *settings,
                              vf_symbols *symbols, const vf_log *log, vf_error *error) {
-    source s = {settings->cmudict, "data.cmudict_path",
+    vf_sentence key;
+    snprintf(key.text, sizeof key.text, "%scmudict_path", settings->section);
+    source s = {settings->cmudict, key.text,
                 "a word that starts with a letter or an apostrophe, then ARPAbet phonemes (for "
                 "others, use --lexicon)",
                 .is_cmudict = true};
@@ -194,8 +197,9 @@ bool vf_lexicon_read_cmudict(vf_lexicon *lexicon, const vf_text_settings *settin
 
 bool vf_lexicon_read(vf_lexicon *lexicon, const vf_text_settings *settings, vf_symbols *symbols,
                      const vf_log *log, vf_error *error) {
-    source s = {settings->lexicon, "--lexicon (data.lexicon_path)",
-                "a word, then a tab or spaces, then its phonemes",
+    vf_sentence key;
+    snprintf(key.text, sizeof key.text, "--lexicon (%slexicon_path)", settings->section);
+    source s = {settings->lexicon, key.text, "a word, then a tab or spaces, then its phonemes",
                 .splits_ipa = settings->language != NULL, .learns = settings->learns};
     lexicon->keys = (vf_cleaning){settings->cleaner, settings->keeps_mistakes};
     return load(lexicon, s, symbols, log, error);

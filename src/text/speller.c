@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-enum { PADDING = 0, ENOUGH_LOST_BYTES = 48 };
+enum { ENOUGH_LOST_BYTES = 48 };
 
 // What is shown stays on its line and cannot command a terminal.
 static void show(const vf_speller *s, int letter) {
@@ -18,7 +18,7 @@ static void show(const vf_speller *s, int letter) {
 }
 
 static bool add_id(const vf_speller *s, int id) {
-    return id > PADDING && VF_PUSH(s->spelling->ids, s->error, id);
+    return id >= s->reserved && VF_PUSH(s->spelling->ids, s->error, id);
 }
 
 static void name_lost(const vf_speller *s, const char *name) {

@@ -8,6 +8,7 @@
 // A failure sticks in `error`.
 typedef struct {
     vf_symbols *symbols;
+    int reserved; // ids below this are the model's own, such as its padding
     bool learns_characters, learns_phonemes;
     bool repairs;      // typographic punctuation
     bool drops_signs;  // and digits, as the originals do

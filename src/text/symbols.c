@@ -2,11 +2,12 @@
 
 #include "base/unicode.h"
 #include "text/characters.h"
-#include "text/front_end.h"
 
 #include <string.h>
 
-#define CHARACTERS "_-!'(),.:;? ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define CHARACTERS "_-!'(),.:;? " LETTERS
+#define DEEP_VOICE_CHARACTERS "_~" LETTERS "!'(),-.:;? "
 #define ARPABET                                                                                    \
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V " \
     "W Y Z ZH "
@@ -66,10 +67,10 @@ int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool ma
     return id_of(symbols, name, may_join, error);
 }
 
-bool vf_symbols_take_original(vf_symbols *s, int count, vf_error *error) {
-    for (int i = 0; i < count && CHARACTERS[i]; i++)
-        vf_character_id(s, CHARACTERS[i], true, error);
-    for (const char *phone = ARPABET; *phone && s->names.count < count;) {
+static bool take_original(vf_symbols *s, const char *characters, bool is_whole, vf_error *error) {
+    for (const char *c = characters; *c; c++)
+        vf_character_id(s, *c, is_whole || !vf_is_ascii_letter(*c), error);
+    for (const char *phone = ARPABET; *phone && is_whole;) {
         const char *end = strchr(phone, ' ');
         vf_phoneme_id(s, phone, end, true, error);
         for (char stress = '0'; strchr("AEIOU", *phone) && stress <= '2'; stress++)
@@ -79,19 +80,25 @@ bool vf_symbols_take_original(vf_symbols *s, int count, vf_error *error) {
     return error->status == VF_OK;
 }
 
-bool vf_symbols_take(vf_symbols *s, const char *const *names, int count, vf_error *error) {
+bool vf_symbols_take(vf_symbols *s, const vf_text_settings *settings, vf_error *error) {
+    const char *const *names = settings->symbols, *section = settings->section;
+    int count = settings->symbol_count;
+    if (!names)
+        return take_original(s, settings->is_deep_voice ? DEEP_VOICE_CHARACTERS : CHARACTERS,
+                             !settings->language, error);
     if (count < 1 || count > VF_MOST_SYMBOLS)
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "data.symbols has %d symbols, and must have from 1 to %d. " REMEDY, count,
-                       VF_MOST_SYMBOLS);
+                       "%ssymbols has %d symbols, and must have from 1 to %d. " REMEDY, section,
+                       count, VF_MOST_SYMBOLS);
     for (int i = 0; i < count; i++) {
         if (!*names[i])
-            return VF_FAIL(error, VF_BAD_INPUT, "data.symbols: symbol %d is empty. " REMEDY, i);
+            return VF_FAIL(error, VF_BAD_INPUT, "%ssymbols: symbol %d is empty. " REMEDY, section,
+                           i);
         int id = id_of(s, names[i], true, error);
         if (id != i) // unless memory ran out, which is then the error that sticks
             return VF_FAIL(error, VF_BAD_INPUT,
-                           "data.symbols has \"%s\" twice, as symbols %d and %d. " REMEDY, names[i],
-                           id, i);
+                           "%ssymbols has \"%s\" twice, as symbols %d and %d. " REMEDY, section,
+                           names[i], id, i);
     }
     return true;
 }

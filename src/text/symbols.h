@@ -2,13 +2,9 @@
 #ifndef VF_TEXT_SYMBOLS_H
 #define VF_TEXT_SYMBOLS_H
 
-#include "base/memory.h"
+#include "text/front_end.h"
 
-enum {
-    VF_NO_SYMBOL = -1,
-    VF_PUNCTUATION_SYMBOLS = 12, // the originals' first: padding, punctuation and the space
-    VF_LONGEST_PHONEME_BYTES = 32
-};
+enum { VF_NO_SYMBOL = -1, VF_LONGEST_PHONEME_BYTES = 32 };
 
 // A zeroed one is empty.
 typedef struct {
@@ -16,9 +12,9 @@ typedef struct {
     VF_LIST(int) sorted;   // the ids, by name
 } vf_symbols;
 
-// These fill an empty table: with the originals' first `count`, or with a voice's own.
-bool vf_symbols_take_original(vf_symbols *symbols, int count, vf_error *error);
-bool vf_symbols_take(vf_symbols *symbols, const char *const *names, int count, vf_error *error);
+// Fills an empty table: with a voice's own, or else the original's, of which a language takes no
+// letter or phoneme.
+bool vf_symbols_take(vf_symbols *symbols, const vf_text_settings *settings, vf_error *error);
 void vf_symbols_keep(vf_symbols *symbols, int count); // only the first so many
 void vf_symbols_free(vf_symbols *symbols);
 

@@ -1,6 +1,7 @@
 #include "train/appraise.h"
 
 #include "audio/wav.h"
+#include "text/choices.h"
 
 // An untrained model may ask for any length, so a preview is cut off.
 #define PREVIEW_SECONDS 6
@@ -15,21 +16,21 @@ bool vf_appraiser_open(vf_appraiser *a, const vf_model *model, const vf_arena *a
     return vf_batch_reserve(&a->example, fields, 1, largest, error) &&
            vf_routine_open(&a->routine, sketch, arena, largest, error) &&
            vf_reciter_open(&a->reciter, model, arena, preview, error) &&
-           (a->griffin_lim = vf_griffin_lim_open(model->features, a->reciter.most.frames, error));
+           vf_inverter_open(&a->inverter, model, a->reciter.most.frames, error);
 }
 
 void vf_appraiser_close(vf_appraiser *a) {
     vf_batch_free(&a->example);
     vf_routine_close(&a->routine);
     vf_reciter_close(&a->reciter);
-    vf_griffin_lim_close(a->griffin_lim);
+    vf_inverter_close(&a->inverter);
     *a = (vf_appraiser){0};
 }
 
 void vf_tally_appraiser(vf_tally *tally, const vf_appraiser *a) {
     vf_tally_routine(tally, &a->routine);
     vf_tally_reciter(tally, &a->reciter);
-    tally->host_bytes += a->example_bytes + vf_griffin_lim_host_bytes(a->griffin_lim);
+    tally->host_bytes += a->example_bytes + vf_inverter_host_bytes(&a->inverter);
 }
 
 enum { PARTS = VF_COUNT((vf_text_model){0}.validation_axes) };
@@ -43,7 +44,7 @@ static bool add_clip(void *context, vf_validation *v, int clip, vf_error *error)
     appraisal *all = context;
     vf_appraiser *a = all->appraiser;
     uint64_t key = vf_random(vf_random_key(a->model->seed, "validation"), (uint64_t)clip);
-    float means[PARTS];
+    float means[PARTS] = {0};
     vf_batch_clear(&a->example);
     if (!vf_batch_add(&a->example, &a->model->examples, v->dataset, clip, key, error) ||
         !vf_routine_run(&a->routine, a->example.extents, (const void *const *)a->example.fields,
@@ -69,13 +70,13 @@ bool vf_appraise(vf_appraiser *a, vf_validation *v, vf_error *error) {
 static bool write_wav(vf_appraiser *a, const char *path, vf_error *error) {
     const vf_mel_settings *features = &a->model->features;
     const vf_reciter *r = &a->reciter;
-    if (!vf_all_finite(r->mel, r->frames * features->bands))
+    if (!vf_all_finite(r->spectrogram, r->frames * vf_spoken_channels(a->model)))
         return true;
     vf_wav wav;
     int64_t samples = r->frames * features->hop;
     bool ok = vf_wav_create(&wav, path, features->rate, samples, error) &&
-              vf_wav_append(&wav, vf_griffin_lim_run(a->griffin_lim, r->mel, r->frames), samples,
-                            error) &&
+              vf_wav_append(&wav, vf_invert_spectrogram(&a->inverter, r->spectrogram, r->frames),
+                            samples, error) &&
               vf_wav_commit(&wav, error);
     vf_wav_close(&wav);
     return ok;
@@ -88,11 +89,12 @@ bool vf_write_preview(vf_appraiser *a, const vf_dataset *dataset, int clip, cons
     vf_script script;
     int64_t wanted_frames = 0;
     int *ids = NULL;
-    bool ok = vf_dataset_script(dataset, clip, &script, error) &&
-              (ids = vf_dataset_ids(dataset, &script, error)) &&
-              vf_reciter_read(r, ids, vf_reciter_room(r, ids, script.id_count), script.speaker,
-                              usual, &wanted_frames, error) &&
-              vf_reciter_say(r, script.speaker, error) && write_wav(a, path, error);
+    bool ok =
+        vf_dataset_script(dataset, clip, &script, error) &&
+        (ids = vf_dataset_ids(dataset, &script, error)) &&
+        vf_reciter_read(r, ids, vf_reciter_room(r, ids, vf_choose(ids, script.id_count, 0, 0)),
+                        script.speaker, usual, &wanted_frames, error) &&
+        vf_reciter_say(r, script.speaker, error) && write_wav(a, path, error);
     vf_free(ids);
     return ok;
 }

@@ -3,7 +3,7 @@
 #ifndef VF_TRAIN_APPRAISE_H
 #define VF_TRAIN_APPRAISE_H
 
-#include "audio/griffin_lim.h"
+#include "train/inverter.h"
 #include "train/reciter.h"
 #include "train/validate.h"
 
@@ -14,7 +14,7 @@ typedef struct {
     vf_batch example;
     int64_t example_bytes;
     vf_reciter reciter;
-    vf_griffin_lim *griffin_lim;
+    vf_inverter inverter;
 } vf_appraiser;
 
 bool vf_appraiser_open(vf_appraiser *a, const vf_model *model, const vf_arena *arena,

@@ -8,6 +8,8 @@
 enum { BLOCK = 1024 };
 
 static vf_axes axes_of(const vf_field *field, int64_t clips, int64_t rows) {
+    if (field->has_channels_last)
+        return (vf_axes){3, {clips, field->leading_rows + rows, field->channels}};
     vf_axes axes = {1, {clips}};
     if (field->channels > 1 || field->axis == VF_PER_FRAME)
         axes.sizes[axes.rank++] = field->channels;
@@ -33,13 +35,12 @@ int64_t vf_stored_batch_step(const vf_safetensors *file) {
     return note && vf_parse_integer(note, &step) && step > 0 && step < INT64_MAX / 2 ? step : 1;
 }
 
-// A padded field may be longer than its clips.
+// The tensor may be longer along its `padded` axis, unless that is 0.
 static const vf_file_tensor *find(const vf_safetensors *file, const char *name, vf_axes axes,
-                                  bool is_padded, vf_error *error) {
+                                  int padded, vf_error *error) {
     const vf_file_tensor *tensor = vf_safetensors_find(file, name);
-    int last = axes.rank - 1;
-    if (tensor && is_padded && tensor->rank == axes.rank)
-        axes.sizes[last] = vf_max(axes.sizes[last], tensor->sizes[last]);
+    if (tensor && padded && tensor->rank == axes.rank)
+        axes.sizes[padded] = vf_max(axes.sizes[padded], tensor->sizes[padded]);
     if (tensor && vf_has_sizes(tensor, axes.rank, axes.sizes))
         return tensor;
     vf_error_set(error, VF_BAD_INPUT,
@@ -51,6 +52,13 @@ static const vf_file_tensor *find(const vf_safetensors *file, const char *name, 
     return NULL;
 }
 
+static const vf_file_tensor *find_field(const vf_safetensors *file, const vf_field *field,
+                                        int clips, int64_t rows, vf_error *error) {
+    vf_axes axes = axes_of(field, clips, rows);
+    int along = field->has_channels_last ? 1 : axes.rank - 1;
+    return find(file, field->name, axes, field->axis == VF_PER_CLIP ? 0 : along, error);
+}
+
 static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safetensors *file,
                         int clip, vf_error *error) {
     *extent = (vf_extent){0};
@@ -59,7 +67,7 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
         if (field->axis == VF_PER_CLIP)
             continue;
         const vf_file_tensor *lengths =
-            find(file, field->lengths_name, (vf_axes){1, {model->batch_size}}, false, error);
+            find(file, field->lengths_name, (vf_axes){1, {model->batch_size}}, 0, error);
         float length = 0;
         if (!lengths || !vf_safetensors_read(file, lengths, clip, 1, &length, error))
             return false;
@@ -67,14 +75,18 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s: \"%s\" holds %g, which is no length. Make the batch again.",
                            file->file.path, field->lengths_name, length);
-        if (!find(file, field->name, axes_of(field, model->batch_size, (int64_t)length), true,
-                  error))
+        if (!find_field(file, field, model->batch_size, (int64_t)length, error))
             return false;
         if (field->axis == VF_PER_SYMBOL)
             extent->symbols = (int64_t)length;
         else
             extent->frames = (int64_t)length / model->frame_multiple * model->frame_multiple;
     }
+    const vf_text_model *text = model->kind->text;
+    char name[VF_MESSAGE_BYTES / 2];
+    snprintf(name, sizeof name, "%s: clip %d", file->file.path, clip);
+    if (text && text->admits && !text->admits(model, *extent, name, error))
+        return false;
     return !model->needs_frame_per_symbol || extent->symbols <= extent->frames ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s: clip %d has %" PRId64 " symbols but only %" PRId64
@@ -100,16 +112,21 @@ static bool check_values(const vf_field *field, const float *values, int64_t cou
 static bool move_field(const vf_batch *batch, const vf_field *field, float *values,
                        const vf_safetensors *from, vf_safetensors *to, const vf_file_tensor *tensor,
                        vf_error *error) {
-    int64_t channels = field->channels, padded = tensor->elements / batch->count / channels;
+    // With its channels last, a field lies in the file as if it had only one.
+    int64_t width = field->has_channels_last ? field->channels : 1,
+            lead = field->leading_rows * width;
+    int64_t channels = field->channels / width, padded = tensor->elements / batch->count / channels;
     float run[BLOCK];
     for (int clip = 0; clip < batch->count; clip++) {
-        int64_t rows = vf_field_rows(field, batch->extents[clip]), end = to ? padded : rows;
+        int64_t rows = vf_field_rows(field, batch->extents[clip]) * width,
+                end = to ? padded - lead : rows;
         for (int64_t channel = 0; channel < channels; channel++)
-            for (int64_t row = 0; row < end; row += BLOCK) {
+            for (int64_t row = to ? -lead : 0; row < end; row += BLOCK) {
                 int64_t count = vf_min(BLOCK, end - row);
-                int64_t first = (clip * channels + channel) * padded + row;
+                int64_t first = (clip * channels + channel) * padded + lead + row;
                 for (int64_t i = 0; to && i < count; i++)
-                    run[i] = row + i < rows ? values[(row + i) * channels + channel] : 0;
+                    run[i] =
+                        row + i >= 0 && row + i < rows ? values[(row + i) * channels + channel] : 0;
                 if (to ? !vf_safetensors_write(to, tensor, first, count, run, error)
                        : !vf_safetensors_read(from, tensor, first, count, run, error))
                     return false;
@@ -145,8 +162,7 @@ bool vf_batch_read(vf_batch *batch, const vf_model *model, const vf_safetensors 
     for (int f = 0; f < fields->count; f++) {
         const vf_field *field = &fields->items[f];
         const vf_file_tensor *tensor =
-            find(file, field->name, axes_of(field, clips, longest_rows(batch, field)),
-                 field->axis != VF_PER_CLIP, error);
+            find_field(file, field, clips, longest_rows(batch, field), error);
         batch->floats[f] = vf_field_floats(field, clips, total);
         if (!tensor || !(batch->fields[f] = vf_alloc(batch->floats[f], sizeof(float), error)) ||
             !move_field(batch, field, batch->fields[f], file, NULL, tensor, error) ||
@@ -161,7 +177,7 @@ static bool declare(vf_safetensors *file, const vf_batch *batch, const vf_field 
     vf_axes axes = axes_of(field, batch->count, longest_rows(batch, field));
     return (field->choices ? vf_safetensors_declare_integers : vf_safetensors_declare)(
                file, "", field->name, axes.rank, axes.sizes, error) &&
-           (field->axis == VF_PER_CLIP ||
+           (field->axis == VF_PER_CLIP || vf_safetensors_find(file, field->lengths_name) ||
             vf_safetensors_declare_integers(file, "", field->lengths_name, 1, axes.sizes, error));
 }
 

@@ -1,6 +1,6 @@
 // A batch in a safetensors file, padded as the original trainer's collate step gives it. A field is
-// [clips, channels, rows], less its axes of one channel or one row a clip, and NAME_lengths goes
-// with one whose clips differ.
+// [clips, channels, rows], less its axes of one channel or one row a clip, unless it has its
+// channels last. A tensor of lengths goes with one whose clips differ.
 #ifndef VF_TRAIN_BATCH_FILE_H
 #define VF_TRAIN_BATCH_FILE_H
 

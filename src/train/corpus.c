@@ -130,6 +130,7 @@ bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
 static bool list(vf_corpus *c, vf_dataset *d, const vf_session *s, const char *path,
                  vf_hints hints) {
     *d = (vf_dataset){vf_demands_of(s->model), {.on_skip = vf_tell_skip, .context = &c->teller}};
+    d->demands.speaker = s->job->options.speaker;
     return vf_dataset_list(d, path, hints, s->error) && vf_dataset_introduce(d, s->log, s->error);
 }
 
@@ -139,6 +140,11 @@ bool vf_corpus_list(vf_corpus *c, const vf_session *s, const char *data) {
     *c = (vf_corpus){.teller = {s->log}};
     if (!list(c, &c->dataset, s, data, hints))
         return false;
+    if (s->job->options.speaker && !c->dataset.has_demanded_speaker)
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "--speaker %s: %s has no such speaker. `voicefit check --list` shows each clip's.",
+            s->job->options.speaker, data);
     if (!validation || strcmp(validation, "none") == 0)
         return true;
     // A list and a folder are seldom laid out alike.

@@ -2,11 +2,18 @@
 
 #include <string.h>
 
+vf_extent vf_reciter_bound(const vf_model *model, vf_extent wanted) {
+    vf_extent limit = model->longest_speech.frames ? model->longest_speech : wanted;
+    int64_t frames = vf_max(vf_min(wanted.frames, limit.frames), 1);
+    return (vf_extent){vf_round_up(frames, model->frame_multiple),
+                       vf_min(wanted.symbols, limit.symbols)};
+}
+
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
                      vf_error *error) {
     const vf_text_model *text = model->kind->text;
-    int64_t bands = model->features.bands;
-    most.frames = vf_round_up(vf_max(most.frames, 1), model->frame_multiple);
+    int64_t channels = vf_spoken_channels(model);
+    most = vf_reciter_bound(model, most);
     *r = (vf_reciter){
         model,
         most,
@@ -15,8 +22,8 @@ bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena
         .scratch = vf_alloc(text->build_stepper ? text->scratch_floats(model, most.symbols) : 0,
                             sizeof(float), error),
         .drawn = vf_alloc(most.frames * model->drawn_channels, sizeof(float), error),
-        .mel = vf_alloc(most.frames * bands, sizeof(float), error)};
-    return r->symbols && r->prior && r->scratch && r->drawn && r->mel &&
+        .spectrogram = vf_alloc(most.frames * channels, sizeof(float), error)};
+    return r->symbols && r->prior && r->scratch && r->drawn && r->spectrogram &&
            (!text->build_stepper ||
             vf_routine_open(&r->stepper, (vf_sketch){model, text->build_stepper, 1}, arena, most,
                             error)) &&
@@ -30,7 +37,7 @@ void vf_reciter_close(vf_reciter *r) {
     vf_routine_close(&r->encoder);
     vf_routine_close(&r->stepper);
     vf_routine_close(&r->decoder);
-    float *arrays[] = {r->symbols, r->prior, r->scratch, r->drawn, r->mel};
+    float *arrays[] = {r->symbols, r->prior, r->scratch, r->drawn, r->spectrogram};
     for (int i = 0; i < VF_COUNT(arrays); i++)
         vf_free(arrays[i]);
     *r = (vf_reciter){0};
@@ -41,7 +48,7 @@ void vf_tally_reciter(vf_tally *tally, const vf_reciter *r) {
     vf_tally_routine(tally, &r->stepper);
     vf_tally_routine(tally, &r->decoder);
     tally->host_bytes += vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->scratch) +
-                         vf_bytes_of(r->drawn) + vf_bytes_of(r->mel);
+                         vf_bytes_of(r->drawn) + vf_bytes_of(r->spectrogram);
 }
 
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
@@ -79,5 +86,5 @@ bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_d
 
 bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error) {
     const void *inputs[] = {r->drawn, &(float){(float)speaker}};
-    return vf_routine_run(&r->decoder, &(vf_extent){r->frames}, inputs, r->mel, error);
+    return vf_routine_run(&r->decoder, &(vf_extent){r->frames}, inputs, r->spectrogram, error);
 }

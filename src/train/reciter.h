@@ -1,4 +1,4 @@
-// From symbols to a mel spectrogram, for texts up to a length that is planned beforehand.
+// From symbols to a spectrogram, for texts up to a length that is planned beforehand.
 #ifndef VF_TRAIN_RECITER_H
 #define VF_TRAIN_RECITER_H
 
@@ -11,10 +11,13 @@ typedef struct {
     vf_routine encoder, stepper, decoder; // the second may be closed
     float *symbols, *prior, *scratch, *drawn;
 
-    float *mel;     // the last text's: [frames][bands]
-    int64_t frames; // of that
+    float *spectrogram; // the last text's: [frames][vf_spoken_channels]
+    int64_t frames;     // of that
     bool never_stopped;
 } vf_reciter;
+
+// What `most` becomes, under the model's own limits.
+vf_extent vf_reciter_bound(const vf_model *model, vf_extent wanted);
 
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
                      vf_error *error);
@@ -25,7 +28,7 @@ void vf_tally_reciter(vf_tally *tally, const vf_reciter *r);
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count);
 
 // In this order. The first takes ids that fit, and sets `wanted_frames` to what they ask for; the
-// second makes the mel of no more than the most.
+// second makes the spectrogram of no more than the most.
 bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
                      int64_t *wanted_frames, vf_error *error);
 bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error);

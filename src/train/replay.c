@@ -6,6 +6,7 @@
 #include "train/weights.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct {
     vf_session session;
@@ -67,15 +68,29 @@ static bool is_loss(const vf_port *port) {
 // Its first tensors are the graph's outputs, less the verdict, which is the last of those.
 static bool create_result(replay *r, const char *out) {
     const vf_session *s = &r->session;
-    r->recorded_outputs = s->graph.outputs.count - 1;
-    for (int i = 0; i < r->recorded_outputs; i++) {
+    for (int i = 0; i < s->graph.outputs.count - 1; i++) {
         const vf_port *port = &s->graph.outputs.items[i];
         vf_axes axes = is_loss(port) ? (vf_axes){1, {r->steps}, 1} : port->axes;
-        if (!vf_safetensors_declare(&r->result, "", port->name, axes.rank, axes.sizes, s->error))
+        if (!vf_safetensors_find(&r->result, port->name) &&
+            !vf_safetensors_declare(&r->result, "", port->name, axes.rank, axes.sizes, s->error))
             return false;
     }
+    r->recorded_outputs = r->result.tensors.count;
     return vf_weights_declare(s, &r->result, "weight/", false) &&
            vf_safetensors_create(&r->result, out, s->error);
+}
+
+// Outputs of each clip that have four axes lie one after another along the first, under one name.
+static vf_file_tensor place_of(const replay *r, const vf_port *port) {
+    vf_file_tensor place = *vf_safetensors_find(&r->result, port->name);
+    if (!port->shape.clips || place.rank < 4)
+        return place;
+    place.elements /= place.sizes[0];
+    place.sizes[0] = place.sizes[1];
+    for (const vf_port *other = r->session.graph.outputs.items; other < port; other++)
+        if (strcmp(other->name, port->name) == 0)
+            place.offset += place.elements * (int64_t)sizeof(float);
+    return place;
 }
 
 // Outputs go straight to their places in the file.
@@ -83,7 +98,7 @@ static bool write_output(void *context, const vf_arena *arena, const vf_emission
                          vf_error *error) {
     replay *r = context;
     const vf_port *port = &r->session.graph.outputs.items[output->port];
-    const vf_file_tensor *tensor = &r->result.tensors.items[output->port];
+    const vf_file_tensor place = place_of(r, port), *tensor = &place;
     float loss = 0;
     if (is_loss(port))
         return vf_arena_read(arena, output->offset, &loss, sizeof loss, error) &&

@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "models/text_config.h"
+#include "text/choices.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -75,6 +76,10 @@ static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *scri
     return error->status == VF_OK;
 }
 
+static bool is_vctk(const vf_dataset *d) {
+    return d->reading.layout == VF_VCTK_080 || d->reading.layout == VF_VCTK_092;
+}
+
 static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
     const vf_model *model = scribe->session->model;
     const vf_spelling *spelling = &scribe->spelling;
@@ -84,12 +89,12 @@ static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
     if (!characters)
         return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.",
                        row->no_text);
-    if (characters < model->shortest_text || characters > model->longest_text)
+    if ((characters < model->shortest_text || characters > model->longest_text) &&
+        !(model->takes_any_vctk_text && is_vctk(scribe->dataset)))
         return VF_FAIL(fault, VF_BAD_INPUT,
-                       "its text has %d characters, outside the config's min_text_len and "
-                       "max_text_len. Set those to null to keep it.",
-                       characters);
-    if (!vf_spell(scribe->front_end, row->text, &scribe->spelling, fault))
+                       "its text has %d characters, outside the config's %s to keep it.",
+                       characters, model->text_limits);
+    if (!vf_spell_with_choices(scribe->front_end, row->text, &scribe->spelling, fault))
         return false;
     scribe->counts.texts++;
     if (spelling->lost_letters && !scribe->counts.losing++)
@@ -111,6 +116,8 @@ static bool check_extent(const vf_row *row, const vf_model *model, int64_t sampl
                        "%s is too short: it has %" PRId64 " samples, and a frame needs over %d. "
                        "Remove it, or restore the whole recording.",
                        row->path, samples, model->features.reflected);
+    if (model->kind->text->admits && !model->kind->text->admits(model, extent, row->path, fault))
+        return false;
     return !model->needs_frame_per_symbol || extent.symbols <= extent.frames ||
            VF_FAIL(fault, VF_BAD_INPUT,
                    "%s has %" PRId64 " symbols but only %" PRId64
@@ -125,11 +132,13 @@ static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t sampl
     const vf_spelling *spelling = &scribe->spelling;
     if (!check_text(scribe, row, fault))
         return NULL;
-    int64_t frames = vf_mel_frame_count(&model->features, samples);
+    int64_t frames = model->linear ? vf_linear_frame_count(model->linear, samples)
+                                   : vf_mel_frame_count(&model->features, samples);
+    int most_ids = vf_longest_choice(spelling->ids.items, spelling->ids.count);
     script->id_count = spelling->ids.count;
-    script->extent = (vf_extent){
-        frames / model->frame_multiple * model->frame_multiple,
-        model->kind->text->symbols_for(model, spelling->ids.items, spelling->ids.count, NULL)};
+    script->extent =
+        (vf_extent){frames / model->frame_multiple * model->frame_multiple,
+                    model->kind->text->symbols_for(model, spelling->ids.items, most_ids, NULL)};
     if (!check_extent(row, model, samples, script->extent, fault) ||
         !find_speaker(scribe, row->speaker, script, fault))
         return NULL;
@@ -196,6 +205,10 @@ bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
     scribe->dataset = dataset;
     dataset->demands.write_script = s ? write_script : NULL;
     dataset->demands.context = scribe;
+    dataset->demands.trims = s && s->model->trims_vctk && is_vctk(dataset);
+    if (dataset->demands.trims)
+        vf_say(s->log, "trimming the clips' silent ends, which decodes all that the run has not "
+                       "seen. --set trim_vctk=false keeps them.");
     return !s || !dataset->reading.text_is_phonemes ||
            !(has_dictionary(s) || vf_text_is_romanised(&s->config)) ||
            VF_FAIL(s->error, VF_BAD_INPUT,
@@ -207,7 +220,8 @@ bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
 static void say_way_of_reading(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
     int symbols = vf_symbol_count(scribe->front_end);
-    const char *table = scribe->learns && symbols != VF_ORIGINAL_SYMBOLS ? ", from the data" : "";
+    const char *table =
+        scribe->learns && symbols != vf_original_symbols(&s->config) ? ", from the data" : "";
     if (has_key(s, VF_LANGUAGE_KEY))
         vf_say(s->log, "reading the texts as eSpeak NG's phonemes of %s: %d symbols%s.",
                json_string_value(vf_text_value(&s->config, VF_LANGUAGE_KEY)), symbols, table);
@@ -238,10 +252,20 @@ static void judge_window(const vf_session *s) {
                mel->rate, mel->window_size, milliseconds, USUAL_WINDOW_MS, suited, suited / 4);
 }
 
+static void say_chance_of_phonemes(const vf_session *s) {
+    float chance = s->model->examples.choice_chance;
+    if (s->kind->schema.choice_key && chance < 1 && has_key(s, VF_CMUDICT_KEY) &&
+        !has_key(s, VF_LANGUAGE_KEY))
+        vf_say(s->log,
+               "a word in CMUdict is given as phonemes %.0f%% of the time (%s), and else spelt.",
+               100 * chance, s->kind->schema.choice_key);
+}
+
 static void say_findings(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
     int named = (int)json_array_size(speaker_names(s));
     say_way_of_reading(scribe);
+    say_chance_of_phonemes(s);
     judge_window(s);
     if (scribe->counts.romanised)
         vf_say(s->log, "warning: %s rewritten in Latin letters. " OTHER_WAYS ".",

@@ -34,6 +34,12 @@ static bool takes_same_mel(const vf_session *voice, const vf_session *vocoder) {
 }
 
 static bool open_vocoder(vf_sounder *sounder, vf_session *s, const char *out) {
+    if (s->model->linear)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--vocoder %s: a vocoder takes a mel, but %s is a %s voice, which makes a "
+                       "linear spectrogram and turns that into sound itself. Its own mel is too "
+                       "coarse, and on another scale. Leave --vocoder out.",
+                       s->job->options.vocoder, vf_voice_path(&s->voice), s->kind->name);
     vf_session *v = &sounder->vocoder;
     sounder->job.log = *s->log;
     *v = vf_session_for(&sounder->job, VF_NO_DEVICE);
@@ -59,8 +65,7 @@ bool vf_sounder_open(vf_sounder *sounder, vf_session *s, const char *out, int64_
     *sounder = (vf_sounder){.slots = {s->store.slots.count, s->store.slots.count}};
     if (s->job->options.vocoder)
         return open_vocoder(sounder, s, out);
-    sounder->griffin_lim = vf_griffin_lim_open(s->model->features, most_frames, s->error);
-    return sounder->griffin_lim != NULL;
+    return vf_inverter_open(&sounder->inverter, s->model, most_frames, s->error);
 }
 
 void vf_sounder_close(vf_sounder *sounder) {
@@ -68,7 +73,7 @@ void vf_sounder_close(vf_sounder *sounder) {
     if (sounder->model)
         sounder->model->kind->close(sounder->model);
     vf_session_close(&sounder->vocoder);
-    vf_griffin_lim_close(sounder->griffin_lim);
+    vf_inverter_close(&sounder->inverter);
     *sounder = (vf_sounder){0};
 }
 
@@ -76,7 +81,7 @@ void vf_tally_sounder(vf_tally *tally, const vf_sounder *sounder) {
     tally->space_bytes = vf_max(tally->space_bytes, sounder->pieces.plan.bytes);
     tally->host_bytes += sounder->model ? vf_pieces_host_bytes(&sounder->pieces) +
                                               vf_voice_host_bytes(&sounder->vocoder.voice)
-                                        : vf_griffin_lim_host_bytes(sounder->griffin_lim);
+                                        : vf_inverter_host_bytes(&sounder->inverter);
 }
 
 typedef struct {
@@ -103,7 +108,7 @@ static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t 
 bool vf_sound(vf_sounder *sounder, const vf_model *voice, const float *mel, int64_t frames,
               vf_wav *wav, vf_error *error) {
     if (!sounder->model)
-        return vf_wav_append(wav, vf_griffin_lim_run(sounder->griffin_lim, mel, frames),
+        return vf_wav_append(wav, vf_invert_spectrogram(&sounder->inverter, mel, frames),
                              frames * voice->features.hop, error);
     vf_piece_stream stream = {read_mel, write_audio, &(sounding){sounder, mel, wav}};
     return vf_pieces_run(&sounder->pieces, frames, stream, error);

@@ -1,10 +1,10 @@
-// Turns the mels of a voice with text into samples: through a vocoder that shares its arena, or
-// else by Griffin-Lim.
+// Turns the spectrograms of a voice with text into samples: through a vocoder that shares its
+// arena, or else by inverting them.
 #ifndef VF_TRAIN_SOUNDER_H
 #define VF_TRAIN_SOUNDER_H
 
-#include "audio/griffin_lim.h"
 #include "audio/wav.h"
+#include "train/inverter.h"
 #include "train/pieces.h"
 #include "train/session.h"
 
@@ -16,7 +16,7 @@ typedef struct {
     vf_model *model;    // the same again, in the voice's store; null without a vocoder
     vf_slot_range slots;
     vf_pieces pieces;
-    vf_griffin_lim *griffin_lim;
+    vf_inverter inverter;
 } vf_sounder;
 
 // Adds the job's vocoder, if it has one, to the session's store, and lays the arena out anew.
@@ -25,7 +25,7 @@ bool vf_sounder_open(vf_sounder *sounder, vf_session *s, const char *out, int64_
 void vf_sounder_close(vf_sounder *sounder);
 void vf_tally_sounder(vf_tally *tally, const vf_sounder *sounder);
 
-// Appends a hop of samples for each frame of [frames][bands].
+// Appends a hop of samples for each frame of the voice's spectrogram.
 bool vf_sound(vf_sounder *sounder, const vf_model *voice, const float *mel, int64_t frames,
               vf_wav *wav, vf_error *error);
 

@@ -78,7 +78,10 @@ static bool prepare(speech *sp, const char *voice, const char *out) {
         !(sp->front_end = vf_front_end_for(&s->config, false)))
         return false;
     vf_extent pass = {vf_mel_frames_in(&s->model->features, PASS_SECONDS), PASS_SYMBOLS};
-    pass.frames = vf_round_up(pass.frames, s->model->frame_multiple);
+    pass = vf_reciter_bound(s->model, pass);
+    if (s->job->options.speed > 0 && s->job->options.speed != 1 && s->kind->text->build_stepper)
+        vf_say(s->log, "warning: ignoring --speed, since %s has no durations to scale.",
+               s->kind->name);
     return vf_sounder_open(&sp->sounder, s, out, pass.frames) &&
            vf_reciter_open(&sp->reciter, s->model, &s->arena, pass, s->error) &&
            vf_transfer_open(&s->transfer, &s->store, NULL, s->error);
@@ -147,14 +150,14 @@ static bool sound(speech *sp) {
     vf_reciter *r = &sp->reciter;
     if (!vf_reciter_say(r, sp->speaker, s->error))
         return false;
-    if (!vf_all_finite(r->mel, r->frames * s->model->features.bands))
+    if (!vf_all_finite(r->spectrogram, r->frames * vf_spoken_channels(s->model)))
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s gives numbers that are not finite. Lower --variation, or use an earlier "
                        "checkpoint.",
                        vf_voice_path(&s->voice));
     return (!sp->passes++ || pause_briefly(sp)) &&
            make_room(sp, r->frames * s->model->features.hop) &&
-           vf_sound(&sp->sounder, s->model, r->mel, r->frames, &sp->wav, s->error);
+           vf_sound(&sp->sounder, s->model, r->spectrogram, r->frames, &sp->wav, s->error);
 }
 
 // Whether so many bytes of the text end within a group of phonemes. A stray brace lasts only to the
@@ -241,7 +244,7 @@ static bool speak_all(speech *sp, const char *out) {
         vf_say(s->log, "warning: %d more sentences lost symbols or were misread.",
                sp->warnings - MOST_WARNINGS);
     vf_say(s->log, "wrote %s: %.1f s at %d Hz%s.", out, (double)sp->samples / rate, rate,
-           sp->sounder.model ? "" : ", by Griffin-Lim; a --vocoder sounds better");
+           sp->sounder.inverter.griffin_lim ? ", by Griffin-Lim; a --vocoder sounds better" : "");
     return true;
 }
 

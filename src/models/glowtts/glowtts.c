@@ -67,6 +67,7 @@ static vf_model describe(glowtts *g) {
                       .frame_multiple = c->decoder.squeeze,
                       .shortest_text = c->shortest_text,
                       .longest_text = c->longest_text,
+                      .text_limits = "min_text_len and max_text_len. Set those to null",
                       .takes_stored_mels = c->stored_mels,
                       .needs_frame_per_symbol = true,
                       .speakers_remedy = "--set model.n_speakers=2 --set model.gin_channels=256",
