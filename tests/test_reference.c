@@ -36,8 +36,9 @@ static void write_weight(vf_safetensors *file, const vf_file_tensor *tensor, con
 }
 
 static void write_weights(const char *folder, json_t *facts) {
-    vf_safetensors file = {0}, fixed;
-    CHECK_OK(vf_safetensors_open(&fixed, format("%s/fixed.safetensors", folder), &error), error);
+    vf_safetensors file = {0}, fixed = {0};
+    const char *path = format("%s/fixed.safetensors", folder);
+    CHECK_OK(!exists(path) || vf_safetensors_open(&fixed, path, &error), error);
     json_t *rules = json_object_get(facts, "weights"), *rule = NULL;
     const char *name = NULL;
     json_object_foreach(rules, name, rule) {
@@ -173,6 +174,14 @@ TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-base");
 }
 
+TEST(deepvoice3_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("deepvoice3-small");
+}
+
+TEST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget) {
+    replay_case("deepvoice3-vctk");
+}
+
 // The cases' own batches are too light for any budget to divide.
 static void write_heavy_batch(int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
@@ -253,6 +262,8 @@ int main(int count, char **arguments) {
         LIST(hifigan_v1_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_small_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_base_matches_at_an_ample_and_the_least_budget),
+        LIST(deepvoice3_small_matches_at_an_ample_and_the_least_budget),
+        LIST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),
     };

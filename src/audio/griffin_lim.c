@@ -32,13 +32,14 @@ vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frame
         return NULL;
     int64_t size = settings.fft_size, bins = vf_mel_bins(&settings);
     int64_t length = signal_length(&settings, most_frames);
-    *g = (vf_griffin_lim){settings,
-                          vf_mel_open(settings, error),
-                          vf_plan_transform(settings.fft_size, false, error),
-                          vf_plan_transform(settings.fft_size, true, error),
-                          vf_alloc(bins, sizeof *g->spectrum, error),
-                          vf_alloc(2 * size + settings.bands + most_frames * bins + 4 * length,
-                                   sizeof(float), error)};
+    *g = (vf_griffin_lim){
+        settings,
+        vf_mel_open(settings, error),
+        vf_plan_transform(settings.fft_size, false, error),
+        vf_plan_transform(settings.fft_size, true, error),
+        vf_alloc(bins, sizeof *g->spectrum, error),
+        vf_alloc_resident(2 * size + settings.bands + most_frames * bins + 4 * length,
+                          sizeof(float), error)};
     if (!g->mel || !g->forward || !g->inverse || !g->spectrum || !g->window) {
         vf_griffin_lim_close(g);
         return NULL;

@@ -74,15 +74,15 @@ vf_lws *vf_lws_open(vf_linear_settings settings, int64_t most_frames, vf_error *
     int bins = vf_mel_bins(&settings.mel), overlaps = vf_linear_overlaps(&settings);
     int64_t size = settings.mel.fft_size, samples = most_frames * settings.mel.hop + size;
     int64_t width = bins + RUN, cells = (most_frames + 2 * (int64_t)overlaps) * width;
-    *lws = (vf_lws){
-        settings,
-        bins,
-        overlaps - 1,
-        width,
-        vf_plan_transform(settings.mel.fft_size, true, error),
-        vf_alloc(bins, sizeof *lws->spectrum, error),
-        vf_alloc((int64_t)overlaps * (2 * overlaps - 1), sizeof *lws->weights, error),
-        vf_alloc(2 * size + samples + most_frames * bins + 2 * cells, sizeof(float), error)};
+    *lws = (vf_lws){settings,
+                    bins,
+                    overlaps - 1,
+                    width,
+                    vf_plan_transform(settings.mel.fft_size, true, error),
+                    vf_alloc(bins, sizeof *lws->spectrum, error),
+                    vf_alloc((int64_t)overlaps * (2 * overlaps - 1), sizeof *lws->weights, error),
+                    vf_alloc_resident(2 * size + samples + most_frames * bins + 2 * cells,
+                                      sizeof(float), error)};
     if (!lws->inverse || !lws->spectrum || !lws->weights || !lws->window) {
         vf_lws_close(lws);
         return NULL;

@@ -45,6 +45,13 @@ int64_t vf_bytes_of(const void *memory) {
     return memory ? ((const header *)memory - 1)->bytes : 0;
 }
 
+void *vf_alloc_resident(int64_t count, size_t size, vf_error *error) {
+    void *memory = vf_alloc(count, size, error);
+    if (memory)
+        explicit_bzero(memory, (size_t)count * size); // a memset of zeros could be optimised away
+    return memory;
+}
+
 void vf_free(void *memory) {
     if (!memory)
         return;

@@ -9,6 +9,8 @@
 
 // Zeroed memory, or null with `error` set.
 void *vf_alloc(int64_t count, size_t size, vf_error *error);
+// The same, but resident from now on, and not only once some long input reaches its end.
+void *vf_alloc_resident(int64_t count, size_t size, vf_error *error);
 void vf_free(void *memory);
 char *vf_format(vf_error *error, const char *format, ...) VF_PRINTF(2, 3);
 

@@ -16,18 +16,13 @@ int64_t vf_batch_host_bytes(const vf_fields *fields, int clips, vf_extent total)
     return floats * (int64_t)sizeof(float) + clips * (int64_t)(sizeof(vf_extent) + sizeof(int));
 }
 
-// Pages become resident when first written. That must be now, and not when a long clip comes.
-static float *resident_floats(int64_t count, vf_error *error) {
-    float *floats = vf_alloc(count, sizeof(float), error);
-    return floats ? memset(floats, 0, (size_t)count * sizeof(float)) : NULL;
-}
-
 bool vf_batch_reserve(vf_batch *batch, const vf_fields *fields, int clips, vf_extent total,
                       vf_error *error) {
     *batch = (vf_batch){.extents = vf_alloc(clips, sizeof *batch->extents, error),
                         .clips = vf_alloc(clips, sizeof *batch->clips, error)};
     for (int f = 0; f < fields->count; f++)
-        batch->fields[f] = resident_floats(vf_field_floats(&fields->items[f], clips, total), error);
+        batch->fields[f] = vf_alloc_resident(vf_field_floats(&fields->items[f], clips, total),
+                                             sizeof(float), error);
     return error->status == VF_OK;
 }
 

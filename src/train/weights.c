@@ -1,6 +1,7 @@
 #include "train/weights.h"
 
 #include "base/words.h"
+#include "train/adapt.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -101,6 +102,8 @@ bool vf_weights_match(const vf_session *s, bool resuming) {
     const char *path = vf_voice_path(&s->voice), *fresh = "";
     if (!path || !knows_fresh_tensors(s))
         return !path;
+    if (vf_adapts(s))
+        return vf_say_adaptation(s);
     int64_t loaded = 0;
     bool trains = false;
     for (int i = 0; i < s->store.slots.count; i++) {
@@ -145,6 +148,7 @@ bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, 
             is_in_files(slot, resuming) && !vf_starts_fresh(s, slot->name)
                 ? vf_safetensors_find(file, slot->name)
                 : NULL;
+        tensor = tensor && vf_adapts(s) ? vf_adapted_tensor(file, slot) : tensor;
         if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor,
                                  s->error))
             return false;

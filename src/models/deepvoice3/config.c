@@ -43,10 +43,12 @@ const vf_preset vf_dv3_presets[] = {
         "builder": "deepvoice3_multispeaker", "n_speakers": 108,
         "speaker_embedding_weight_std": 0.05, "max_positions": 1024, "guided_attention_sigma": 0.4
     })},
+    // What it learns of a few clips is not yet smooth enough to follow a window.
     {"tiny", VF_JSON({
         "text_embed_dim": 64, "encoder_channels": 64, "decoder_channels": 64,
         "converter_channels": 32, "batch_size": 4, "min_text": 0, "checkpoint_interval": 1000,
-        "initial_learning_rate": 0.003, "lr_schedule_kwargs": {"warmup_steps": 200}
+        "initial_learning_rate": 0.003, "lr_schedule_kwargs": {"warmup_steps": 200},
+        "force_monotonic_attention": false
     })},
     {0},
 };

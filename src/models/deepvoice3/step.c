@@ -2,6 +2,8 @@
 #include "models/deepvoice3/deepvoice3.h"
 #include "nn/diagonal.h"
 
+#define LEAST_CHANCE 1e-8F
+
 // Shapes of one channel.
 typedef struct {
     vf_shape own_symbols, own_steps, own_frames;
@@ -83,8 +85,17 @@ static vf_tensor weigh(vf_graph *graph, vf_tensor errors, vf_tensor by_frame, vf
     return loss;
 }
 
-static vf_tensor cross_entropy(vf_graph *graph, vf_tensor logits, vf_tensor negated_targets) {
-    return vf_affine(graph, logits, negated_targets, vf_softplus(graph, logits));
+static vf_tensor log_of_chance(vf_graph *graph, vf_tensor chance) {
+    return vf_log_above(graph, vf_plus(graph, chance, LEAST_CHANCE), 0);
+}
+
+// The cross-entropy of `output`, which is the sigmoid of the logits.
+static vf_tensor divergence(vf_graph *graph, vf_tensor logits, vf_tensor output,
+                            vf_tensor negated_targets) {
+    vf_tensor complement = vf_sigmoid(graph, vf_scale(graph, logits, -1));
+    vf_tensor if_zero = vf_scale(graph, log_of_chance(graph, complement), -1);
+    vf_tensor log_odds = vf_add(graph, if_zero, log_of_chance(graph, output));
+    return vf_affine(graph, log_odds, negated_targets, if_zero);
 }
 
 static void trace(vf_graph *graph, const char *name, vf_tensor x) {
@@ -101,9 +112,10 @@ static spectral_loss compare(vf_graph *graph, const dv3_config *c, const char *n
     vf_tensor by_bin = bin_weights(graph, shape.channels, c->loss.priority_bins, priority);
     spectral_loss loss = {weigh(graph, distances, by_frame, by_bin)};
     by_bin = bin_weights(graph, shape.channels, 0, 0);
-    loss.divergence = c->loss.divergence > 0
-                          ? weigh(graph, cross_entropy(graph, logits, negated), by_frame, by_bin)
-                          : vf_fill(graph, vf_shared_shape(1, 1), 0);
+    loss.divergence =
+        c->loss.divergence > 0
+            ? weigh(graph, divergence(graph, logits, output, negated), by_frame, by_bin)
+            : vf_fill(graph, vf_shared_shape(1, 1), 0);
     return loss;
 }
 
@@ -111,7 +123,8 @@ static spectral_loss compare(vf_graph *graph, const dv3_config *c, const char *n
 static vf_tensor done_loss(vf_graph *graph, const layout *l, vf_tensor logits) {
     trace(graph, "done", vf_sigmoid(graph, logits));
     vf_tensor negated = vf_plus(graph, mask(graph, l->own_steps, 1, l->steps, 1), -1);
-    vf_tensor errors = cross_entropy(graph, logits, negated), loss = new_loss(graph);
+    vf_tensor errors = vf_affine(graph, logits, negated, vf_softplus(graph, logits));
+    vf_tensor loss = new_loss(graph);
     vf_add_rows(graph, loss, errors, vf_fill(graph, l->steps, 1 / (float)l->steps.rows));
     return loss;
 }
