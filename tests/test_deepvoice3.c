@@ -411,7 +411,7 @@ TEST(a_run_learns_validates_previews_and_speaks) {
     CHECK_NEAR((double)speech.count / 8000, 0.9, 0.3);
     check_refusal("speak run a --out b.wav --vocoder run", "linear spectrogram",
                   "Leave --vocoder out");
-    check_refusal("mels run list.txt --out mels", "linear spectrogram", "glowtts or tacotron2");
+    check_refusal("mels run list.txt --out mels", "another kind", "glowtts or tacotron2");
 }
 
 TEST(speech_that_never_stops_is_cut_off_within_its_budget) {

@@ -297,7 +297,7 @@ static vf_tensor lstm_network(vf_trial *t) {
     vf_state lstm = vf_scan_state(&scan, vf_even_shape(g, 1, STATE));
     vf_tensor inputs = vf_detach(g, vf_scan_read(&scan, x));
     for (int frame = 0; frame < scan.frames; frame++) {
-        vf_tensor gates = vf_recurrent_product(&scan, lstm.value, kernel);
+        vf_tensor gates = vf_recurrent_product(scan.graph, lstm.value, kernel);
         gates = vf_add(g, gates, vf_scan_frame(&scan, inputs, frame));
         lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
         vf_scan_set_frame(&scan, &outputs, frame, lstm.value);

@@ -203,7 +203,7 @@ static vf_tensor recurrent_layer(network *n, vf_tensor x, vf_tensor memory) {
         vf_tensor weights = vf_softmax(g, vf_clip_product(g, VF_A_B_TRANSPOSED, memory, h));
         h = vf_add(g, h, vf_clip_product(g, VF_A_TRANSPOSED_B, weights, memory));
         vf_tensor input = vf_scan_frame(&scan, inputs, frame);
-        vf_tensor gates = vf_add(g, input, vf_recurrent_product(&scan, h, loop));
+        vf_tensor gates = vf_add(g, input, vf_recurrent_product(scan.graph, h, loop));
         lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
         h = vf_channels_of(g, lstm.value, 0, units);
         vf_scan_set_frame(&scan, &outputs, frame, h);
