@@ -1,0 +1,86 @@
+"""Deep Voice 3's resident size: over a long run, and for a full-size batch under a small budget."""
+
+import argparse
+import json
+import random
+import sys
+import tempfile
+import wave
+from pathlib import Path
+
+from measuring import MIB, processor, run
+
+RATE = 22050
+MOST_GROWTH_BYTES = 2 * MIB
+WORDS = "The grey cat sat on a red mat, and a dog ran off. "
+LETTERS_A_SECOND = 15
+
+
+def write_noise(folder: Path, lengths: list[float]) -> str:
+    """Memory follows the lengths of clips and texts, and not what they say."""
+    folder.mkdir()
+    noise = random.Random(1)
+    lines = []
+    for number, seconds in enumerate(lengths):
+        with wave.open(str(folder / f"{number}.wav"), "wb") as sound:
+            sound.setparams((1, 2, RATE, 0, "NONE", ""))
+            sound.writeframes(noise.randbytes(2 * int(seconds * RATE)))
+        text = (WORDS * 9)[: int(LETTERS_A_SECOND * seconds) + number % 5]
+        lines.append(f"{number}.wav|p{225 + number % 16}|{text}\n")
+    (folder / "list.txt").write_text("".join(lines))
+    return str(folder / "list.txt")
+
+
+def long_run(voicefit: str, folder: Path, steps: int) -> bool:
+    clips, batch = 40, 2
+    data = write_noise(folder, [0.2 + 0.01 * number for number in range(clips)])
+    command = [voicefit, "train", "deepvoice3", data, "--config", "tiny", "--device", "cpu"]
+    command += ["--batch-size", str(batch), "--steps", str(steps), "--threads", "1"]
+    command += ["--validate-every", "250", "--save-every", "250", "--out", str(folder / "run")]
+    outcome = run(command, quiet=True)
+    lines = map(json.loads, (folder / "run" / "metrics.jsonl").read_text().splitlines())
+    sizes = [line["rss"] for line in lines if "losses" in line][clips // batch - 1 :]
+    growth = max(sizes) - sizes[0]
+    print(
+        f"tiny, {steps} steps in {outcome.processor_seconds:.0f} s of CPU time: "
+        f"{sizes[0] / MIB:.1f} MiB after the first epoch, and then up to {growth / MIB:.2f} more.",
+        flush=True,
+    )
+    return bool(growth <= MOST_GROWTH_BYTES)
+
+
+def large_batch(voicefit: str, folder: Path) -> None:
+    data = write_noise(folder, [14] * 17)
+    flags = ["deepvoice3", data, "--config", "vctk", "--device", "cpu", "--threads", "1"]
+    flags += ["--no-spill", "--steps", "2"]
+
+    def plan(memory: str) -> dict[str, float]:
+        printed = run([voicefit, "plan", *flags, "--memory", memory, "--json"], quiet=True).printed
+        return dict(json.loads(printed[printed.index("\n{") :]))
+
+    tight, ample = plan("1G"), plan("8G")
+    command = [voicefit, "train", *flags, "--memory", "1G", "--out", str(folder / "run")]
+    peak = run(command, quiet=True).peak_bytes
+    extra = tight["micro_batch_cost"] + tight["recompute_cost"]
+    print(
+        f"vctk, 16 clips of 14 s: {peak / MIB:.0f} MiB under --memory 1G, for an estimated "
+        f"{extra:.0%} more time. The least is {tight['minimum'] / MIB:.0f} MiB, and the whole "
+        f"batch at once takes {ample['peak'] / MIB:.0f}."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voicefit")
+    parser.add_argument("--steps", type=int, default=5000)
+    options = parser.parse_args()
+    print(processor(), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        is_flat = long_run(options.voicefit, Path(scratch, "short"), options.steps)
+        large_batch(options.voicefit, Path(scratch, "long"))
+    if not is_flat:
+        sys.exit(f"The resident size grew by over {MOST_GROWTH_BYTES // MIB} MiB.")
+
+
+if __name__ == "__main__":
+    main()
