@@ -6,7 +6,7 @@
     "DATA is a folder, a list of clips or one recording, laid out as LJSpeech, VCTK, LibriTTS, " \
     "Common Voice, Kaldi, NeMo and others are; or just audio, with or without transcripts or "   \
     "subtitles. "
-#define MODEL_HELP "MODEL is hifigan or glowtts. "
+#define MODEL_HELP "MODEL is hifigan, glowtts, tacotron2 or deepvoice3. "
 #define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
 
 const command commands[COMMAND_COUNT] = {
@@ -37,11 +37,11 @@ const command commands[COMMAND_COUNT] = {
                VOICE_HELP "A TEXT of - reads standard input. Any length fits, since it is spoken a "
                           "sentence at a time.",
                "voicefit speak runs/voice \"Hello, world.\" --out hello.wav"},
-    [TEXT] =
-        {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
-         "MODEL is glowtts, or a voice. Prints the text as it is read, with phonemes in braces, "
-         "and then its symbols' ids.",
-         "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
+    [TEXT] = {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
+              "MODEL is glowtts, tacotron2, deepvoice3 or a voice. Prints the text as it is read, "
+              "with phonemes in braces, "
+              "and then its symbols' ids.",
+              "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
     [VOCODE] = {"vocode", "VOICE INPUT", 2, "X.wav",
                 "turn a mel spectrogram, or a recording's, into audio",
                 VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
@@ -87,7 +87,7 @@ const flag flags[] = {
     {"rate", "HZ", 1 << PREPARE, "the sample rate of the copy (default: 22050)"},
     {"max-seconds", "S", 1 << PREPARE, "split clips that are longer than this (default: 11)"},
     {"vocoder", "VOICE", 1 << SPEAK,
-     "a hifigan voice with the same mel settings (default: Griffin-Lim)"},
+     "a hifigan voice with the same mel settings (default: Griffin-Lim); deepvoice3 takes none"},
     {"speaker", "NAME", 1 << SPEAK, "of a voice that has several (default: its first)"},
     {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
@@ -114,7 +114,8 @@ const flag flags[] = {
     {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
     {"config", "FILE|PRESET", CONFIGURES | SPELLS,
      "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
-     "tiny for glowtts (default: the voice's own, else the first)"},
+     "tiny for glowtts; ljspeech, vctk or tiny for deepvoice3 (default: the voice's own, else the "
+     "first)"},
     {"set", "KEY=VALUE", CONFIGURES | SPELLS,
      "override a config key, with a dot for one in a section; may be repeated"},
     {"batch-size", "N", STEPS | 1 << CHECK,
