@@ -85,8 +85,10 @@ static bool keep_loud(vf_recording *recording, int64_t first, int64_t end, int q
                       vf_span *kept, vf_error *error) {
     int64_t from = 0, to = (end - first) / HOP;
     float *energies = vf_alloc(to + 1, sizeof *energies, error), loudest = 0;
-    bool ok = energies && measure(recording, first, end, energies, error);
-    for (int64_t t = 0; ok && t <= to; t++)
+    if (!energies)
+        return false;
+    bool ok = measure(recording, first, end, energies, error);
+    for (int64_t t = 0; t <= to; t++)
         loudest = fmaxf(loudest, energies[t]);
     float quiet = loudest * powf(10, -(float)quiet_db / 10);
     while (quiet > 0 && energies[from] <= quiet && from < to)

@@ -322,11 +322,11 @@ void vf_scribe_close(vf_scribe *scribe) {
 
 bool vf_require_text(const vf_session *s) {
     const char *voice = vf_voice_path(&s->voice);
-    return s->kind->text ||
-           VF_FAIL(s->error, VF_BAD_INPUT,
-                   "%s is a vocoder, which reads no text. Give a voice that does; `speak` takes a "
-                   "vocoder after --vocoder.",
-                   voice ? voice : s->kind->name);
+    return s->kind->text || VF_FAIL(s->error, VF_BAD_INPUT,
+                                    "%s is a vocoder, which reads no text. Give a voice that does, "
+                                    "such as a glowtts one; `speak` takes a "
+                                    "vocoder after --vocoder.",
+                                    voice ? voice : s->kind->name);
 }
 
 bool vf_fail_as_unspeakable(vf_error *error) {
