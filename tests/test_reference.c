@@ -187,6 +187,14 @@ TEST(tacotron2_full_matches_at_an_ample_and_the_least_budget) {
     replay_case("tacotron2-full");
 }
 
+TEST(deepvoice3_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("deepvoice3-small");
+}
+
+TEST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget) {
+    replay_case("deepvoice3-vctk");
+}
+
 // The cases' own batches are too light for any budget to divide.
 static void write_heavy_batch(const char *const names[4], int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
@@ -283,6 +291,8 @@ int main(int count, char **arguments) {
         LIST(tacotron2_small_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_full_matches_at_an_ample_and_the_least_budget),
+        LIST(deepvoice3_small_matches_at_an_ample_and_the_least_budget),
+        LIST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),

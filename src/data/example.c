@@ -1,5 +1,8 @@
 #include "data/example.h"
 
+#include "base/random.h"
+#include "text/choices.h"
+
 #include <string.h>
 
 int64_t vf_field_floats(const vf_field *field, int clips, vf_extent total) {
@@ -13,18 +16,13 @@ int64_t vf_batch_host_bytes(const vf_fields *fields, int clips, vf_extent total)
     return floats * (int64_t)sizeof(float) + clips * (int64_t)(sizeof(vf_extent) + sizeof(int));
 }
 
-// Pages become resident when first written. That must be now, and not when a long clip comes.
-static float *resident_floats(int64_t count, vf_error *error) {
-    float *floats = vf_alloc(count, sizeof(float), error);
-    return floats ? memset(floats, 0, (size_t)count * sizeof(float)) : NULL;
-}
-
 bool vf_batch_reserve(vf_batch *batch, const vf_fields *fields, int clips, vf_extent total,
                       vf_error *error) {
     *batch = (vf_batch){.extents = vf_alloc(clips, sizeof *batch->extents, error),
                         .clips = vf_alloc(clips, sizeof *batch->clips, error)};
     for (int f = 0; f < fields->count; f++)
-        batch->fields[f] = resident_floats(vf_field_floats(&fields->items[f], clips, total), error);
+        batch->fields[f] = vf_alloc_resident(vf_field_floats(&fields->items[f], clips, total),
+                                             sizeof(float), error);
     return error->status == VF_OK;
 }
 
@@ -54,6 +52,13 @@ static bool make(vf_batch *batch, const vf_example_recipe *recipe, const vf_sour
     return true;
 }
 
+// A script's extent is that of its longest reading.
+static void choose_reading(vf_script *script, int *ids, float chance, uint64_t key) {
+    script->extent.symbols -= vf_longest_choice(ids, script->id_count);
+    script->id_count = vf_choose(ids, script->id_count, chance, vf_random_key(key, "reading"));
+    script->extent.symbols += script->id_count;
+}
+
 bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *dataset, int clip,
                   uint64_t key, vf_error *error) {
     vf_source source = {.key = key};
@@ -68,6 +73,7 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
               (dataset->demands.stored_mels.bands ||
                (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
     if (ok) {
+        choose_reading(&source.script, ids, recipe->choice_chance, key);
         source.path = row.path;
         source.ids = ids;
         source.mel = source.script.pair ? &mel : NULL;

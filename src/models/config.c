@@ -150,7 +150,8 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
 static bool overlay_json(vf_config *config, const vf_buffer *text, const char *path) {
     const vf_config_schema *schema = config->schema;
     json_t *values = vf_json_parse(text, path, config->error);
-    if (schema->whole_key && vf_config_lookup(values, schema->whole_key))
+    if (schema->absent_values &&
+        (!schema->whole_key || vf_config_lookup(values, schema->whole_key)))
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
     bool ok = is_sound(config) && merge(config, (scope){config->values, ""}, values, path, true);
     json_decref(values);
