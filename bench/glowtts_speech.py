@@ -5,12 +5,13 @@ import random
 from pathlib import Path
 
 from listening import Listener
-from measuring import MIB, processor, run
+from measuring import processor, run
 from prompts import RATE, Prompt, prompts_of, write_list
 
 SENTENCES = 30
 FEWEST_WORDS = 5
 LONGEST_SECONDS = 8
+VARIATIONS = ("0.667", "0.333")
 
 
 def choose(prompts: list[Prompt]) -> tuple[list[Prompt], list[Prompt]]:
@@ -37,14 +38,14 @@ def train(voicefit: str, prompts: list[Prompt], folder: Path, flags: list[str]) 
     outcome = run([*command, *flags])
     print(
         f"Trained for {outcome.seconds / 60:.1f} minutes ({outcome.processor_seconds / 60:.1f} of "
-        f"CPU time) in {outcome.peak_bytes / MIB:.0f} MiB, on {processor()}."
+        f"CPU time) on {processor()}."
     )
 
 
-def speak(voicefit: str, prompt: Prompt, folder: Path) -> Path:
-    out = folder / f"{prompt.path.parent.name}-{prompt.path.name}"
+def speak(voicefit: str, prompt: Prompt, folder: Path, variation: str) -> Path:
+    out = folder / f"{variation}-{prompt.path.parent.name}-{prompt.path.name}"
     command = [voicefit, "speak", str(folder / "run"), "--device", "cpu", "--out", str(out)]
-    run([*command, "--", prompt.text], quiet=True)
+    run([*command, "--variation", variation, "--", prompt.text], quiet=True)
     return out
 
 
@@ -64,13 +65,16 @@ def main() -> None:
     train(options.voicefit, [p for p in prompts if p not in new], options.folder, flags)
 
     listener = Listener(options.voicefit, options.whisper)
-    print(f"{'Word errors':20}{'spoken':>10}{'recorded':>10}")
+    print(f"{'Word errors':20}" + "".join(f"{name:>10}" for name in (*VARIATIONS, "recorded")))
     for name, sentences in (("training", known), ("new", new)):
         texts = [prompt.text for prompt in sentences]
-        spoken = [speak(options.voicefit, prompt, options.folder) for prompt in sentences]
-        ours = listener.word_errors(texts, spoken)
-        real = listener.word_errors(texts, [prompt.path for prompt in sentences])
-        print(f"{name + ' sentences':20}{ours:10.1%}{real:10.1%}", flush=True)
+        readings = [
+            [speak(options.voicefit, prompt, options.folder, variation) for prompt in sentences]
+            for variation in VARIATIONS
+        ]
+        readings.append([prompt.path for prompt in sentences])
+        scores = "".join(f"{listener.word_errors(texts, paths):10.1%}" for paths in readings)
+        print(f"{name + ' sentences':20}{scores}", flush=True)
 
 
 if __name__ == "__main__":
