@@ -9,7 +9,7 @@ speech = /usr/share/asterisk/sounds/en_US_f_Allison
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
 ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
 
-.PHONY: all demo test test-sanitized test-cblas fuzz lint bench bench-step bench-data bench-glowtts bench-deepvoice3 whisper gpu-check gpu-bundle deps clean
+.PHONY: all demo test test-sanitized test-cblas fuzz lint bench bench-step bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 whisper gpu-check gpu-bundle deps clean
 .NOTPARALLEL:
 
 all:
@@ -49,7 +49,7 @@ lint:
 	@$(call build,build/strict,-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
 	@scripts/lint.sh
 
-bench: bench-step bench-data bench-glowtts bench-deepvoice3
+bench: bench-step bench-data bench-glowtts bench-tacotron2 bench-deepvoice3
 
 bench-step: all
 	@scripts/install.sh speech bench
@@ -66,6 +66,10 @@ bench-glowtts: all
 	@python3 bench/glowtts_memory.py build/voicefit
 	@rm -rf build/speech
 	@build/python-bench/bin/python bench/glowtts_speech.py build/voicefit build/speech
+
+bench-tacotron2: all
+	@scripts/install.sh bench
+	@build/python-bench/bin/python bench/tacotron2_step.py build/voicefit $(BENCH_FLAGS)
 
 bench-deepvoice3: all
 	@python3 bench/deepvoice3_memory.py build/voicefit

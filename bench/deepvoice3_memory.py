@@ -2,33 +2,14 @@
 
 import argparse
 import json
-import random
 import sys
 import tempfile
-import wave
 from pathlib import Path
 
 from measuring import MIB, processor, run
+from noise import write_noise
 
-RATE = 22050
 MOST_GROWTH_BYTES = 2 * MIB
-WORDS = "The grey cat sat on a red mat, and a dog ran off. "
-LETTERS_A_SECOND = 15
-
-
-def write_noise(folder: Path, lengths: list[float]) -> str:
-    """Memory follows the lengths of clips and texts, and not what they say."""
-    folder.mkdir()
-    noise = random.Random(1)
-    lines = []
-    for number, seconds in enumerate(lengths):
-        with wave.open(str(folder / f"{number}.wav"), "wb") as sound:
-            sound.setparams((1, 2, RATE, 0, "NONE", ""))
-            sound.writeframes(noise.randbytes(2 * int(seconds * RATE)))
-        text = (WORDS * 9)[: int(LETTERS_A_SECOND * seconds) + number % 5]
-        lines.append(f"{number}.wav|p{225 + number % 16}|{text}\n")
-    (folder / "list.txt").write_text("".join(lines))
-    return str(folder / "list.txt")
 
 
 def long_run(voicefit: str, folder: Path, steps: int) -> bool:

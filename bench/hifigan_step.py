@@ -5,30 +5,13 @@ On a GPU the peak is of device memory: PyTorch's reserve without its context, an
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import MIB, processor, run
-
-
-@dataclass(frozen=True)
-class Measurement:
-    seconds: float
-    peak_bytes: int
-
-
-def measure(command: list[str], metrics: Path | None = None) -> Measurement:
-    """Runs a trainer, which writes its metrics to a file or else prints them."""
-    outcome = run(command)
-    text = metrics.read_text() if metrics else outcome.printed
-    lines = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
-    seconds = min(line["seconds"] for line in lines if "losses" in line and line["step"] > 1)
-    device_bytes = max(line.get("device_bytes", 0) for line in lines)
-    return Measurement(seconds, device_bytes or outcome.peak_bytes)
+from comparing import measure, print_comparison
+from measuring import processor
 
 
 def main() -> None:
@@ -56,11 +39,7 @@ def main() -> None:
 
     hardware = f"{options.threads} threads, {processor()}" if on_cpu else options.device
     print(f"\nHiFi-GAN V1, batch {options.batch_size}, {hardware}")
-    print(f"{'':24}{'s a step':>10}{'peak MiB':>10}")
-    for name, m in (("PyTorch, no limit", peer), (f"voicefit --memory {options.memory}", ours)):
-        print(f"{name:24}{m.seconds:10.1f}{m.peak_bytes / MIB:10.0f}")
-    speed, memory = peer.seconds / ours.seconds, peer.peak_bytes / ours.peak_bytes
-    print(f"{'PyTorch / voicefit':24}{speed:10.2f}{memory:10.2f}")
+    print_comparison(peer, ours, options.memory)
 
 
 if __name__ == "__main__":

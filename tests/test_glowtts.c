@@ -153,7 +153,7 @@ TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
     double square = 0;
     for (int i = 0; i < MOST * BANDS; i++)
         square += (double)drawn[i] * drawn[i] / (MOST * BANDS);
-    CHECK_NEAR(sqrt(square), 2 * 0.667, 0.01);
+    CHECK_NEAR(sqrt(square), 2 * 0.333, 0.005);
     close_session(&s);
 }
 

@@ -92,7 +92,8 @@ const flag flags[] = {
     {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
     {"variation", "X", 1 << SPEAK,
-     "the share of the model's randomness, from 0 to 2 (default: 0.667)"},
+     "the share of the model's randomness, from 0 to 2 (default: 0.333 for glowtts, 1 for "
+     "tacotron2)"},
     {"seed", "N", 1 << SPEAK, "for that randomness (default: the voice's)"},
     {"language", "L", SPELLS,
      "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
@@ -114,7 +115,8 @@ const flag flags[] = {
     {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
     {"config", "FILE|PRESET", CONFIGURES | SPELLS,
      "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
-     "tiny for glowtts; ljspeech, vctk or tiny for deepvoice3 (default: the voice's own, else the "
+     "tiny for glowtts; default, tiny or NAME=VALUE,... for tacotron2; ljspeech, vctk or tiny for "
+     "deepvoice3 (default: the voice's own, else the "
      "first)"},
     {"set", "KEY=VALUE", CONFIGURES | SPELLS,
      "override a config key, with a dot for one in a section; may be repeated"},

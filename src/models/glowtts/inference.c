@@ -3,7 +3,8 @@
 #include "base/random.h"
 #include "models/glowtts/glowtts.h"
 
-#define USUAL_VARIATION 0.667
+// Half of what the original's notebook takes, which small voices are far less clear with.
+#define USUAL_VARIATION 0.333
 #define LONGEST_DURATION 1e9
 
 static vf_tensor speaker_input(vf_graph *graph, const glowtts *g) {

@@ -1,0 +1,25 @@
+"""Datasets of noise. Memory and time follow the lengths of clips and texts, not what they say."""
+
+import random
+import wave
+from pathlib import Path
+
+WORDS = "The grey cat sat on a red mat, and a dog ran off. "
+LETTERS_A_SECOND = 15
+SPEAKERS = 16
+
+
+def write_noise(folder: Path, lengths: list[float], rate: int = 22050) -> str:
+    """Returns the path of the list."""
+    folder.mkdir()
+    noise = random.Random(1)
+    lines = []
+    for number, seconds in enumerate(lengths):
+        with wave.open(str(folder / f"{number}.wav"), "wb") as sound:
+            sound.setparams((1, 2, rate, 0, "NONE", ""))
+            sound.writeframes(noise.randbytes(2 * int(seconds * rate)))
+        letters = int(LETTERS_A_SECOND * seconds) + number % 5
+        text = (WORDS * (1 + letters // len(WORDS)))[:letters]
+        lines.append(f"{number}.wav|p{225 + number % SPEAKERS}|{text}\n")
+    (folder / "list.txt").write_text("".join(lines))
+    return str(folder / "list.txt")
