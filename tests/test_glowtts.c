@@ -365,25 +365,26 @@ TEST(a_list_of_phonemes_is_not_cleaned) {
 
 TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
     write_spoken_clips(4, 1, 0);
-    write_clips("long", 1, 17);
+    write_clips("long", 1, 14);
     write_clips("wordy", 1, 4);
     write_text("list.txt", format("%slong/0.wav|Slowly, so very slowly.\nwordy/0.wav|Then all at "
                                   "once, and in a great rush.\n",
                                   read_file("list.txt", NULL)));
-    const char *flags = NARROW_GLOWTTS "--validation none";
+    // Wide enough that the step, and not the reading of the data, sets the least budget.
+    const char *flags = NARROW_GLOWTTS "--validation none --set model.hidden_channels_dec=512";
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
     CHECK(json_array_size(costliest) == 2 &&
-          number_at(json_array_get(costliest, 0), "frames") == 1464 &&
+          number_at(json_array_get(costliest, 0), "frames") == 1206 &&
           number_at(json_array_get(costliest, 1), "symbols") == 38);
     CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") <
           number_at(plan, "minimum"));
     CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  ./wordy/0.wav");
     CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out,
-              "1464 frames     23 symbols  ./long/0.wav");
+              "1206 frames     23 symbols  ./long/0.wav");
     outcome refusal = voicefit("train glowtts list.txt %s --out run --memory 20M", flags);
     CHECK(least_named_by(refusal) * VF_MIB == number_at(plan, "minimum") && !exists("run"));
-    CHECK_HAS(refusal.err, "long/0.wav (17.0 s");
+    CHECK_HAS(refusal.err, "long/0.wav (14.0 s");
     CHECK_HAS(refusal.err, "prepare --max-seconds");
 }
 

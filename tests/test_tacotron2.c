@@ -104,7 +104,7 @@ TEST(frame_by_frame_it_says_what_the_teacher_forced_pass_does_when_given_those_f
         *s.error);
     CHECK(frames == FRAMES && r.never_stopped && fabsf(mel[3L * BANDS] - mel[20L * BANDS]) > 0.01F);
     for (int i = 0; i < FRAMES * BANDS; i++)
-        CHECK_NEAR(r.mel[i], mel[i], 1e-4);
+        CHECK_NEAR(r.spectrogram[i], mel[i], 1e-4);
 
     memcpy(twentieth, r.drawn + 20L * BANDS, sizeof twentieth);
     CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 2}, &frames, s.error));
