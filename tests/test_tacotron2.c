@@ -231,7 +231,8 @@ TEST(a_text_may_have_more_symbols_than_frames_and_an_unsuited_window_is_warned_o
 TEST(speech_ends_at_the_gate_or_else_at_a_bound_with_a_warning) {
     write_spoken_clips(3, 0.4, 0);
     voicefit_ok(TRAIN "--out voice --steps 1");
-    CHECK(!strstr(voicefit_ok("speak voice a --out x.wav --set gate_threshold=0").err, "warning"));
+    CHECK(!strstr(voicefit_ok("speak voice a --out x.wav --set gate_threshold=0 --speed 1.1").err,
+                  "warning"));
     CHECK(read_sound("x.wav").count == 256);
     CHECK_HAS(voicefit_ok("speak voice a --out x.wav --set gate_threshold=1").err, "never stopped");
     CHECK(read_sound("x.wav").count == 40L * 256);

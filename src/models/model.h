@@ -95,7 +95,8 @@ typedef struct {
 
     // From the symbols and the speaker to a prior, a row for each symbol.
     vf_graph_builder *build_encoder;
-    // Fails only if a step does.
+    bool has_one_delivery; // it has no pace and no randomness to change
+                           // Fails only if a step does.
     bool (*draw)(const vf_model *model, vf_drawing *drawing);
     // Both null, unless each frame is made from those before it.
     vf_graph_builder *build_stepper;

@@ -79,8 +79,10 @@ static bool prepare(speech *sp, const char *voice, const char *out) {
         return false;
     vf_extent pass = {vf_mel_frames_in(&s->model->features, PASS_SECONDS), PASS_SYMBOLS};
     pass = vf_reciter_bound(s->model, pass);
-    if (s->job->options.speed > 0 && s->job->options.speed != 1 && s->kind->text->build_stepper)
-        vf_say(s->log, "warning: ignoring --speed, since %s has no durations to scale.",
+    const vf_options *o = &s->job->options;
+    if (s->kind->text->has_one_delivery && ((o->speed > 0 && o->speed != 1) || o->has_variation))
+        vf_say(s->log,
+               "warning: ignoring --speed and --variation, since %s speaks a text in only one way.",
                s->kind->name);
     return vf_sounder_open(&sp->sounder, s, out, pass.frames) &&
            vf_reciter_open(&sp->reciter, s->model, &s->arena, pass, s->error) &&

@@ -179,6 +179,7 @@ static const vf_text_model text = {
     .validation_axes = {VF_PER_FRAME},
     .build_encoder = vf_dv3_build_encoder,
     .draw = vf_dv3_draw,
+    .has_one_delivery = true,
     .build_stepper = vf_dv3_build_stepper,
     .scratch_floats = vf_dv3_scratch_floats,
     .build_decoder = vf_dv3_build_converter,
