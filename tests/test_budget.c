@@ -93,13 +93,13 @@ TEST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
 }
 
 TEST(large_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
-    const char *list = "";
     write_clips("d", 1, 10);
+    FILE *list = fopen("list.txt", "w");
     for (int i = 0; i < 65; i++) {
         CHECK(!i || link("d/0.wav", format("d/%d.wav", i)) == 0);
-        list = format("%sd/%d.wav|%s\n", list, i, repeated("a dog ran off. ", 100 + i));
+        CHECK(fprintf(list, "d/%d.wav|%s\n", i, repeated("a dog ran off. ", 100 + i)) > 0);
     }
-    write_text("list.txt", list);
+    CHECK(fclose(list) == 0);
     check_tacotron("--batch-size 64 --memory 2G --threads 2", "--config tiny --memory 300M");
 }
 
