@@ -521,7 +521,7 @@ TEST(clips_beyond_a_limit_are_named_before_the_first_step) {
 
 TEST(a_saved_batch_is_read_back_as_it_was) {
     vf_session s;
-    vf_safetensors theirs, ours;
+    vf_tensor_file theirs, ours;
     vf_batch first, second;
     open_session(&s, test_file("reference/deepvoice3-small/config.json"), "");
     CHECK_OK(vf_safetensors_open(&theirs, test_file("reference/deepvoice3-small/batch.safetensors"),
@@ -536,8 +536,8 @@ TEST(a_saved_batch_is_read_back_as_it_was) {
             CHECK(first.fields[f][i] == second.fields[f][i]);
     vf_batch_free(&first);
     vf_batch_free(&second);
-    vf_safetensors_close(&theirs);
-    vf_safetensors_close(&ours);
+    vf_tensor_file_close(&theirs);
+    vf_tensor_file_close(&ours);
     close_session(&s);
 }
 

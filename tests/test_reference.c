@@ -20,9 +20,9 @@ static int read_sizes(const json_t *entry, int64_t *sizes) {
     return (int)json_array_size(shape);
 }
 
-static void write_weight(vf_safetensors *file, const vf_file_tensor *tensor, const json_t *rule,
-                         int seed, const vf_safetensors *fixed) {
-    const vf_file_tensor *given = vf_safetensors_find(fixed, tensor->name);
+static void write_weight(vf_tensor_file *file, const vf_file_tensor *tensor, const json_t *rule,
+                         int seed, const vf_tensor_file *fixed) {
+    const vf_file_tensor *given = vf_tensor_file_find(fixed, tensor->name);
     uint64_t key = vf_hash(format("%d:%s", seed, tensor->name));
     double centre = number_in(rule, 1), spread = number_in(rule, 2);
     float values[BLOCK];
@@ -30,13 +30,13 @@ static void write_weight(vf_safetensors *file, const vf_file_tensor *tensor, con
         int64_t count = vf_min(BLOCK, tensor->elements - first);
         for (int64_t i = 0; i < count; i++)
             values[i] = (float)(centre + spread * vf_random_signed(key, (uint64_t)(first + i)));
-        CHECK_OK(!given || vf_safetensors_read(fixed, given, first, count, values, &error), error);
+        CHECK_OK(!given || vf_tensor_file_read(fixed, given, first, count, values, &error), error);
         CHECK_OK(vf_safetensors_write(file, tensor, first, count, values, &error), error);
     }
 }
 
 static void write_weights(const char *folder, json_t *facts) {
-    vf_safetensors file = {0}, fixed = {0};
+    vf_tensor_file file = {0}, fixed = {0};
     const char *path = format("%s/fixed.safetensors", folder);
     CHECK_OK(!exists(path) || vf_safetensors_open(&fixed, path, &error), error);
     json_t *rules = json_object_get(facts, "weights"), *rule = NULL;
@@ -57,16 +57,16 @@ static void write_weights(const char *folder, json_t *facts) {
                      (int)number_at(facts, "seed"), &fixed);
     }
     CHECK_OK(vf_file_commit(&file.file, &error), error);
-    vf_safetensors_close(&file);
-    vf_safetensors_close(&fixed);
+    vf_tensor_file_close(&file);
+    vf_tensor_file_close(&fixed);
 }
 
-static void check_loss(const vf_safetensors *result, const char *name, const json_t *want,
+static void check_loss(const vf_tensor_file *result, const char *name, const json_t *want,
                        int steps) {
-    const vf_file_tensor *tensor = vf_safetensors_find(result, name);
+    const vf_file_tensor *tensor = vf_tensor_file_find(result, name);
     float got[BLOCK];
     CHECK(tensor && vf_has_sizes(tensor, 1, (int64_t[]){steps}) &&
-          vf_safetensors_read(result, tensor, 0, steps, got, &error));
+          vf_tensor_file_read(result, tensor, 0, steps, got, &error));
     for (size_t step = 0; step < (size_t)steps; step++) {
         double value = number_in(json_object_get(want, "values"), step);
         if (!(fabs(got[step] - value) <= number_in(json_object_get(want, "tolerance"), step)))
@@ -74,9 +74,9 @@ static void check_loss(const vf_safetensors *result, const char *name, const jso
     }
 }
 
-static void add_to_sketch(double *sketch, double sign, const char *key, const vf_safetensors *file,
+static void add_to_sketch(double *sketch, double sign, const char *key, const vf_tensor_file *file,
                           const char *name, const json_t *want) {
-    const vf_file_tensor *tensor = vf_safetensors_find(file, name);
+    const vf_file_tensor *tensor = vf_tensor_file_find(file, name);
     int64_t sizes[VF_FILE_MAX_RANK];
     if (!tensor || !vf_has_sizes(tensor, read_sizes(want, sizes), sizes))
         FAIL("%s is missing or has another shape", name);
@@ -84,14 +84,14 @@ static void add_to_sketch(double *sketch, double sign, const char *key, const vf
     float values[BLOCK];
     for (int64_t first = 0; first < tensor->elements; first += BLOCK) {
         int64_t count = vf_min(BLOCK, tensor->elements - first);
-        CHECK_OK(vf_safetensors_read(file, tensor, first, count, values, &error), error);
+        CHECK_OK(vf_tensor_file_read(file, tensor, first, count, values, &error), error);
         for (int64_t i = 0; i < count; i++)
             sketch[i % BUCKETS] +=
                 sign * values[i] * (1 - 2 * (int)(vf_random(hash, (uint64_t)(first + i)) >> 63));
     }
 }
 
-static void check_tensor(const vf_safetensors *result, const vf_safetensors *start,
+static void check_tensor(const vf_tensor_file *result, const vf_tensor_file *start,
                          const char *name, const json_t *want) {
     double sketch[BUCKETS] = {0}, distance = 0;
     if (strncmp(name, "update/", strlen("update/")) == 0) {
@@ -108,7 +108,7 @@ static void check_tensor(const vf_safetensors *result, const vf_safetensors *sta
 }
 
 static void check_result(json_t *facts) {
-    vf_safetensors result, start;
+    vf_tensor_file result, start;
     CHECK_OK(vf_safetensors_open(&result, "result.safetensors", &error) &&
                  vf_safetensors_open(&start, "start.safetensors", &error),
              error);
@@ -123,8 +123,8 @@ static void check_result(json_t *facts) {
     json_object_foreach(tensors, name, want) {
         check_tensor(&result, &start, name, want);
     }
-    vf_safetensors_close(&result);
-    vf_safetensors_close(&start);
+    vf_tensor_file_close(&result);
+    vf_tensor_file_close(&start);
 }
 
 // Leaves its batch, its config and its starting weights in the scratch folder.
@@ -243,19 +243,19 @@ TEST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_bud
     check_dropout("replay tacotron2 batch.safetensors --init voice", "loss/total");
 }
 
-static float *read_all(const vf_safetensors *file, const vf_file_tensor *tensor) {
+static float *read_all(const vf_tensor_file *file, const vf_file_tensor *tensor) {
     float *values = scratch_alloc(tensor->elements, sizeof *values);
-    CHECK_OK(vf_safetensors_read(file, tensor, 0, tensor->elements, values, &error), error);
+    CHECK_OK(vf_tensor_file_read(file, tensor, 0, tensor->elements, values, &error), error);
     return values;
 }
 
 static void check_features(const char *name, const char *field, vf_mel_settings settings) {
-    vf_safetensors batch;
+    vf_tensor_file batch;
     CHECK_OK(vf_safetensors_open(&batch, test_file(format("reference/%s/batch.safetensors", name)),
                                  &error),
              error);
-    const vf_file_tensor *audio = vf_safetensors_find(&batch, "audio"),
-                         *mel = vf_safetensors_find(&batch, field);
+    const vf_file_tensor *audio = vf_tensor_file_find(&batch, "audio"),
+                         *mel = vf_tensor_file_find(&batch, field);
     const float *samples = read_all(&batch, audio), *want = read_all(&batch, mel);
     int64_t length = audio->sizes[1], frames = mel->sizes[2];
     float *got = scratch_alloc(frames * 80, sizeof *got);
@@ -266,7 +266,7 @@ static void check_features(const char *name, const char *field, vf_mel_settings 
             CHECK_NEAR(got[i], want[(clip * 80 + i % 80) * frames + i / 80], 1e-3);
     }
     vf_mel_close(analysis);
-    vf_safetensors_close(&batch);
+    vf_tensor_file_close(&batch);
 }
 
 TEST(the_loaders_mel_is_the_originals) {

@@ -45,7 +45,7 @@ TEST(an_originals_config_finds_its_dictionary_from_the_folder_above_it) {
 
 static void strip_notes(const char *from, const char *to) {
     vf_error error = {0};
-    vf_safetensors source, bare = {0};
+    vf_tensor_file source, bare = {0};
     CHECK_OK(vf_safetensors_open(&source, from, &error), error);
     for (const vf_file_tensor *t = source.tensors.items;
          t < source.tensors.items + source.tensors.count; t++)
@@ -56,8 +56,8 @@ static void strip_notes(const char *from, const char *to) {
         CHECK(vf_safetensors_write(&bare, t, 0, t->elements, read_tensor(from, t->name).values,
                                    &error));
     CHECK_OK(vf_file_commit(&bare.file, &error), error);
-    vf_safetensors_close(&bare);
-    vf_safetensors_close(&source);
+    vf_tensor_file_close(&bare);
+    vf_tensor_file_close(&source);
 }
 
 TEST(the_reading_is_stored_with_a_voice_and_is_the_originals_for_weights_from_elsewhere) {

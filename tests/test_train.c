@@ -193,14 +193,14 @@ TEST(an_export_speaks_and_fine_tunes_as_its_run_does) {
     voicefit_ok(SMALL "--out run --steps 2");
     voicefit_ok("export run --out voice.safetensors");
     vf_error error = {0};
-    vf_safetensors file;
+    vf_tensor_file file;
     CHECK_OK(vf_safetensors_open(&file, "voice.safetensors", &error), error);
-    CHECK(vf_has_sizes(vf_safetensors_find(&file, "generator.ups.0.weight_v"), 3,
+    CHECK(vf_has_sizes(vf_tensor_file_find(&file, "generator.ups.0.weight_v"), 3,
                        (int64_t[]){32, 16, 16}));
-    CHECK(vf_has_sizes(vf_safetensors_find(&file, "mpd.discriminators.4.convs.1.weight_v"), 4,
+    CHECK(vf_has_sizes(vf_tensor_file_find(&file, "mpd.discriminators.4.convs.1.weight_v"), 4,
                        (int64_t[]){16, 4, 5, 1}));
-    CHECK(!vf_safetensors_find(&file, "optimizer.mean.generator.ups.0.weight_v"));
-    vf_safetensors_close(&file);
+    CHECK(!vf_tensor_file_find(&file, "optimizer.mean.generator.ups.0.weight_v"));
+    vf_tensor_file_close(&file);
 
     voicefit_ok("vocode run d/0.wav --out a.wav");
     voicefit_ok("vocode voice.safetensors d/0.wav --out b.wav");

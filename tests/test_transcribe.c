@@ -255,18 +255,18 @@ TEST(a_file_that_is_no_model_is_refused_with_where_to_get_one) {
     }
 }
 
-static void declare(vf_safetensors *s, const char *name, int64_t a, int64_t b, int64_t c) {
+static void declare(vf_tensor_file *s, const char *name, int64_t a, int64_t b, int64_t c) {
     vf_error error = {0};
     CHECK_OK(vf_safetensors_declare(s, "model.", name, 1 + !!b + !!c, (int64_t[]){a, b, c}, &error),
              error);
 }
 
-static void declare_layer(vf_safetensors *s, const char *name, int64_t a, int64_t b, int64_t c) {
+static void declare_layer(vf_tensor_file *s, const char *name, int64_t a, int64_t b, int64_t c) {
     declare(s, format("%s.weight", name), a, b, c);
     declare(s, format("%s.bias", name), a, 0, 0);
 }
 
-static void declare_attention(vf_safetensors *s, const char *name) {
+static void declare_attention(vf_tensor_file *s, const char *name) {
     declare_layer(s, format("%s_layer_norm", name), WIDTH, 0, 0);
     declare_layer(s, format("%s.q_proj", name), WIDTH, WIDTH, 0);
     declare(s, format("%s.k_proj.weight", name), WIDTH, WIDTH, 0);
@@ -274,7 +274,7 @@ static void declare_attention(vf_safetensors *s, const char *name) {
     declare_layer(s, format("%s.out_proj", name), WIDTH, WIDTH, 0);
 }
 
-static void declare_stack(vf_safetensors *s, const char *name, int layers) {
+static void declare_stack(vf_tensor_file *s, const char *name, int layers) {
     declare(s, format("%s.embed_positions.weight", name), 8, WIDTH, 0);
     declare_layer(s, format("%s.layer_norm", name), WIDTH, 0, 0);
     for (int i = 0; i < layers; i++) {
@@ -288,7 +288,7 @@ static void declare_stack(vf_safetensors *s, const char *name, int layers) {
 
 // Every tensor begins with the four `values`, and is zero after them.
 static void write_weights(const float *values) {
-    vf_safetensors s = {0};
+    vf_tensor_file s = {0};
     vf_error error = {0};
     declare_layer(&s, "encoder.conv1", WIDTH, BANDS, 3);
     declare_layer(&s, "encoder.conv2", WIDTH, WIDTH, 3);
@@ -302,7 +302,7 @@ static void write_weights(const float *values) {
     for (int i = 0; i < s.tensors.count; i++)
         CHECK_OK(vf_safetensors_write(&s, &s.tensors.items[i], 0, 4, values, &error), error);
     CHECK_OK(vf_file_commit(&s.file, &error), error);
-    vf_safetensors_close(&s);
+    vf_tensor_file_close(&s);
 }
 
 // `change` is more members, which override the usual ones.

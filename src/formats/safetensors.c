@@ -2,9 +2,7 @@
 
 #include "base/numbers.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 // Room for some 20,000 tensors.
@@ -15,23 +13,14 @@ static const char *const type_names[] = {
     [VF_FILE_F32] = "F32",   [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16",
     [VF_FILE_BF16] = "BF16", [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32"};
 
-static bool damaged(const vf_safetensors *s, const char *cause, const char *name, vf_error *error) {
+static bool damaged(const vf_tensor_file *s, const char *cause, const char *name, vf_error *error) {
     return VF_FAIL(
         error, VF_BAD_INPUT,
         "%s is not a whole safetensors file: %s%s. Check the path, or copy the file again.",
         s->file.path, cause, name);
 }
 
-static bool push_named(vf_safetensors *s, vf_file_tensor tensor, const char *prefix,
-                       const char *name, vf_error *error) {
-    tensor.name = vf_format(error, "%s%s", prefix, name);
-    if (tensor.name && VF_PUSH(s->tensors, error, tensor))
-        return true;
-    vf_free(tensor.name);
-    return false;
-}
-
-static bool parse_tensor(vf_safetensors *s, const char *name, json_t *entry, vf_error *error) {
+static bool parse_tensor(vf_tensor_file *s, const char *name, json_t *entry, vf_error *error) {
     const char *type = NULL;
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
@@ -56,10 +45,10 @@ static bool parse_tensor(vf_safetensors *s, const char *name, json_t *entry, vf_
                    (tensor.elements > s->data_bytes ||
                     tensor.elements * vf_file_type_bytes(tensor.type) != end - begin)))
         return damaged(s, "the shape does not match the bytes of ", name, error);
-    return push_named(s, tensor, "", name, error);
+    return vf_tensor_file_add(s, tensor, "", name, error);
 }
 
-static bool parse_header(vf_safetensors *s, const char *text, size_t bytes, vf_error *error) {
+static bool parse_header(vf_tensor_file *s, const char *text, size_t bytes, vf_error *error) {
     json_t *header = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, NULL), *entry = NULL;
     const char *name = NULL;
     bool ok = json_is_object(header) || damaged(s, "its header is not a JSON object", "", error);
@@ -73,21 +62,17 @@ static bool parse_header(vf_safetensors *s, const char *text, size_t bytes, vf_e
     return ok;
 }
 
-bool vf_safetensors_open(vf_safetensors *s, const char *path, vf_error *error) {
-    *s = (vf_safetensors){0};
+bool vf_safetensors_open(vf_tensor_file *s, const char *path, vf_error *error) {
+    *s = (vf_tensor_file){0};
+    return vf_file_open(&s->file, path, error) && vf_safetensors_index(s, error);
+}
+
+bool vf_safetensors_index(vf_tensor_file *s, vf_error *error) {
     uint64_t bytes = 0;
-    if (!vf_file_open(&s->file, path, error))
-        return false;
     if (s->file.bytes < (int64_t)sizeof bytes)
         return damaged(s, "it is too short", "", error);
     if (!vf_file_read(&s->file, 0, &bytes, sizeof bytes, error))
         return false;
-    // PyTorch's files begin as a zip archive does, or as a pickled long integer.
-    if (memcmp(&bytes, "PK\3\4", 4) == 0 || memcmp(&bytes, "\x80\2\x8A\n", 4) == 0)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s is a PyTorch file, which this version of voicefit cannot read. Save its "
-                       "tensors as safetensors, under the names in docs/hifigan.md.",
-                       path);
     if (bytes > LARGEST_HEADER_BYTES || bytes > (uint64_t)s->file.bytes - sizeof bytes)
         return damaged(s, "its header's length is impossible", "", error);
     s->data_start = (int64_t)(sizeof bytes + bytes);
@@ -99,29 +84,7 @@ bool vf_safetensors_open(vf_safetensors *s, const char *path, vf_error *error) {
     return ok;
 }
 
-const vf_file_tensor *vf_safetensors_find(const vf_safetensors *s, const char *name) {
-    for (int i = 0; i < s->tensors.count; i++)
-        if (strcmp(s->tensors.items[i].name, name) == 0)
-            return &s->tensors.items[i];
-    return NULL;
-}
-
-const char *vf_safetensors_note(const vf_safetensors *s, const char *key) {
-    return json_string_value(json_object_get(s->metadata, key));
-}
-
-bool vf_safetensors_read(const vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
-                         int64_t count, float *values, vf_error *error) {
-    if (tensor->type == VF_FILE_OTHER)
-        return VF_FAIL(
-            error, VF_BAD_INPUT,
-            "%s: %s holds numbers of a type that voicefit does not read. Save it as float32.",
-            s->file.path, tensor->name);
-    int64_t offset = s->data_start + tensor->offset + first * vf_file_type_bytes(tensor->type);
-    return vf_floats_read(&s->file, offset, tensor->type, count, values, error);
-}
-
-static bool declare(vf_safetensors *s, const char *prefix, const char *name, vf_file_type type,
+static bool declare(vf_tensor_file *s, const char *prefix, const char *name, vf_file_type type,
                     int rank, const int64_t *sizes, vf_error *error) {
     vf_file_tensor tensor = {.type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
     for (int i = 0; i < rank; i++) {
@@ -129,20 +92,20 @@ static bool declare(vf_safetensors *s, const char *prefix, const char *name, vf_
         tensor.elements *= sizes[i];
     }
     s->data_bytes += tensor.elements * vf_file_type_bytes(type);
-    return push_named(s, tensor, prefix, name, error);
+    return vf_tensor_file_add(s, tensor, prefix, name, error);
 }
 
-bool vf_safetensors_declare(vf_safetensors *s, const char *prefix, const char *name, int rank,
+bool vf_safetensors_declare(vf_tensor_file *s, const char *prefix, const char *name, int rank,
                             const int64_t *sizes, vf_error *error) {
     return declare(s, prefix, name, VF_FILE_F32, rank, sizes, error);
 }
 
-bool vf_safetensors_declare_integers(vf_safetensors *s, const char *prefix, const char *name,
+bool vf_safetensors_declare_integers(vf_tensor_file *s, const char *prefix, const char *name,
                                      int rank, const int64_t *sizes, vf_error *error) {
     return declare(s, prefix, name, VF_FILE_I64, rank, sizes, error);
 }
 
-bool vf_safetensors_add_note(vf_safetensors *s, const char *key, const char *text,
+bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *text,
                              vf_error *error) {
     if (!s->metadata)
         s->metadata = json_object();
@@ -179,7 +142,7 @@ static json_t *describe(const vf_file_tensor *tensor) {
 }
 
 // The header goes out a member at a time, since as one tree it would take a kilobyte a tensor.
-bool vf_safetensors_create(vf_safetensors *s, const char *path, vf_error *error) {
+bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error) {
     uint64_t bytes = 0;
     if (!vf_file_create(&s->file, path, error))
         return false;
@@ -197,7 +160,7 @@ bool vf_safetensors_create(vf_safetensors *s, const char *path, vf_error *error)
     return ok && vf_file_write(&s->file, 0, &bytes, sizeof bytes, error);
 }
 
-bool vf_safetensors_write(vf_safetensors *s, const vf_file_tensor *tensor, int64_t first,
+bool vf_safetensors_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
                           int64_t count, const float *values, vf_error *error) {
     int64_t size = vf_file_type_bytes(tensor->type);
     int64_t offset = s->data_start + tensor->offset + first * size;
@@ -214,25 +177,3 @@ bool vf_safetensors_write(vf_safetensors *s, const vf_file_tensor *tensor, int64
     return true;
 }
 
-void vf_safetensors_close(vf_safetensors *s) {
-    vf_file_close(&s->file);
-    for (int i = 0; i < s->tensors.count; i++)
-        vf_free(s->tensors.items[i].name);
-    vf_free(s->tensors.items);
-    json_decref(s->metadata);
-    *s = (vf_safetensors){0};
-}
-
-vf_sizes_phrase vf_sizes_text(int rank, const int64_t *sizes) {
-    vf_sizes_phrase phrase = {"["};
-    size_t length = 1;
-    for (int i = 0; i < rank; i++)
-        length += (size_t)snprintf(phrase.text + length, sizeof phrase.text - length, "%s%" PRId64,
-                                   i ? ", " : "", sizes[i]);
-    phrase.text[length] = ']';
-    return phrase;
-}
-
-bool vf_has_sizes(const vf_file_tensor *tensor, int rank, const int64_t *sizes) {
-    return tensor->rank == rank && memcmp(tensor->sizes, sizes, (size_t)rank * sizeof *sizes) == 0;
-}

@@ -119,7 +119,7 @@ struct vf_model_kind {
     bool adapts_by_shape; // see train/adapt.h
 
     // Sets the config keys, besides the batch's size, that a stored batch decides. May be null.
-    bool (*adopt_batch)(vf_config *config, const vf_safetensors *batch);
+    bool (*adopt_batch)(vf_config *config, const vf_tensor_file *batch);
     // Reads the config and declares the model's tensors. Null, with the config's error set, if not.
     vf_model *(*open)(vf_config *config, vf_purpose purpose, vf_store *store);
     void (*close)(vf_model *model);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-const vf_file_tensor *vf_adapted_tensor(const vf_safetensors *file, const vf_slot *slot) {
-    const vf_file_tensor *tensor = vf_safetensors_find(file, slot->name);
+const vf_file_tensor *vf_adapted_tensor(const vf_tensor_file *file, const vf_slot *slot) {
+    const vf_file_tensor *tensor = vf_tensor_file_find(file, slot->name);
     vf_axes axes = slot->axes;
     if (tensor && tensor->rank && slot->grows)
         axes.sizes[0] = tensor->sizes[0];
@@ -43,7 +43,7 @@ static tensor_tally find_surplus(const vf_session *s) {
 }
 
 bool vf_say_adaptation(const vf_session *s) {
-    const vf_safetensors *file = &s->voice.weights;
+    const vf_tensor_file *file = &s->voice.weights;
     tensor_tally taken = {0}, absent = {0}, misshapen = {0}, cut = {0};
     int64_t weights = 0;
     for (int i = 0; i < s->store.slots.count; i++) {
@@ -52,7 +52,7 @@ bool vf_say_adaptation(const vf_session *s) {
             continue;
         const vf_file_tensor *tensor = vf_adapted_tensor(file, slot);
         note(tensor                                  ? &taken
-             : vf_safetensors_find(file, slot->name) ? &misshapen
+             : vf_tensor_file_find(file, slot->name) ? &misshapen
                                                      : &absent,
              slot->name);
         if (tensor && tensor->elements > vf_elements(slot->shape))

@@ -10,7 +10,7 @@ static inline bool vf_adapts(const vf_session *s) {
 }
 
 // The voice's tensor for a slot, or null. A table that grows may have any number of rows.
-const vf_file_tensor *vf_adapted_tensor(const vf_safetensors *file, const vf_slot *slot);
+const vf_file_tensor *vf_adapted_tensor(const vf_tensor_file *file, const vf_slot *slot);
 
 // Says what is taken, what starts fresh and what is left behind. Fails if nothing is taken.
 bool vf_say_adaptation(const vf_session *s);

@@ -18,7 +18,7 @@ static vf_axes axes_of(const vf_field *field, int64_t clips, int64_t rows) {
     return axes;
 }
 
-int vf_stored_batch_clips(const vf_safetensors *file, vf_error *error) {
+int vf_stored_batch_clips(const vf_tensor_file *file, vf_error *error) {
     const vf_file_tensor *first = file->tensors.items;
     if (file->tensors.count && first->rank && first->sizes[0] >= 1 && first->sizes[0] <= INT32_MAX)
         return (int)first->sizes[0];
@@ -29,16 +29,16 @@ int vf_stored_batch_clips(const vf_safetensors *file, vf_error *error) {
     return 0;
 }
 
-int64_t vf_stored_batch_step(const vf_safetensors *file) {
-    const char *note = vf_safetensors_note(file, "batch_of_step");
+int64_t vf_stored_batch_step(const vf_tensor_file *file) {
+    const char *note = vf_tensor_file_note(file, "batch_of_step");
     int64_t step = 0;
     return note && vf_parse_integer(note, &step) && step > 0 && step < INT64_MAX / 2 ? step : 1;
 }
 
 // The tensor may be longer along its `padded` axis, unless that is 0.
-static const vf_file_tensor *find(const vf_safetensors *file, const char *name, vf_axes axes,
+static const vf_file_tensor *find(const vf_tensor_file *file, const char *name, vf_axes axes,
                                   int padded, vf_error *error) {
-    const vf_file_tensor *tensor = vf_safetensors_find(file, name);
+    const vf_file_tensor *tensor = vf_tensor_file_find(file, name);
     if (tensor && padded && tensor->rank == axes.rank)
         axes.sizes[padded] = vf_max(axes.sizes[padded], tensor->sizes[padded]);
     if (tensor && vf_has_sizes(tensor, axes.rank, axes.sizes))
@@ -52,14 +52,14 @@ static const vf_file_tensor *find(const vf_safetensors *file, const char *name, 
     return NULL;
 }
 
-static const vf_file_tensor *find_field(const vf_safetensors *file, const vf_field *field,
+static const vf_file_tensor *find_field(const vf_tensor_file *file, const vf_field *field,
                                         int clips, int64_t rows, vf_error *error) {
     vf_axes axes = axes_of(field, clips, rows);
     int along = field->has_channels_last ? 1 : axes.rank - 1;
     return find(file, field->name, axes, field->axis == VF_PER_CLIP ? 0 : along, error);
 }
 
-static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safetensors *file,
+static bool read_extent(vf_extent *extent, const vf_model *model, const vf_tensor_file *file,
                         int clip, vf_error *error) {
     *extent = (vf_extent){0};
     for (int f = 0; f < model->examples.fields.count; f++) {
@@ -69,7 +69,7 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_safet
         const vf_file_tensor *lengths =
             find(file, field->lengths_name, (vf_axes){1, {model->batch_size}}, 0, error);
         float length = 0;
-        if (!lengths || !vf_safetensors_read(file, lengths, clip, 1, &length, error))
+        if (!lengths || !vf_tensor_file_read(file, lengths, clip, 1, &length, error))
             return false;
         if (!(length >= 1 && length <= 0x1p24F && length == floorf(length)))
             return VF_FAIL(error, VF_BAD_INPUT,
@@ -110,7 +110,7 @@ static bool check_values(const vf_field *field, const float *values, int64_t cou
 
 // Between a field in memory and its tensor, in one direction or the other. Writing pads with zeros.
 static bool move_field(const vf_batch *batch, const vf_field *field, float *values,
-                       const vf_safetensors *from, vf_safetensors *to, const vf_file_tensor *tensor,
+                       const vf_tensor_file *from, vf_tensor_file *to, const vf_file_tensor *tensor,
                        vf_error *error) {
     // With its channels last, a field lies in the file as if it had only one.
     int64_t width = field->has_channels_last ? field->channels : 1,
@@ -128,7 +128,7 @@ static bool move_field(const vf_batch *batch, const vf_field *field, float *valu
                     run[i] =
                         row + i >= 0 && row + i < rows ? values[(row + i) * channels + channel] : 0;
                 if (to ? !vf_safetensors_write(to, tensor, first, count, run, error)
-                       : !vf_safetensors_read(from, tensor, first, count, run, error))
+                       : !vf_tensor_file_read(from, tensor, first, count, run, error))
                     return false;
                 for (int64_t i = 0; !to && i < count; i++)
                     values[(row + i) * channels + channel] = run[i];
@@ -145,7 +145,7 @@ static int64_t longest_rows(const vf_batch *batch, const vf_field *field) {
     return rows;
 }
 
-bool vf_batch_read(vf_batch *batch, const vf_model *model, const vf_safetensors *file,
+bool vf_batch_read(vf_batch *batch, const vf_model *model, const vf_tensor_file *file,
                    vf_error *error) {
     const vf_fields *fields = &model->examples.fields;
     int clips = model->batch_size;
@@ -172,32 +172,32 @@ bool vf_batch_read(vf_batch *batch, const vf_model *model, const vf_safetensors 
     return true;
 }
 
-static bool declare(vf_safetensors *file, const vf_batch *batch, const vf_field *field,
+static bool declare(vf_tensor_file *file, const vf_batch *batch, const vf_field *field,
                     vf_error *error) {
     vf_axes axes = axes_of(field, batch->count, longest_rows(batch, field));
     return (field->choices ? vf_safetensors_declare_integers : vf_safetensors_declare)(
                file, "", field->name, axes.rank, axes.sizes, error) &&
-           (field->axis == VF_PER_CLIP || vf_safetensors_find(file, field->lengths_name) ||
+           (field->axis == VF_PER_CLIP || vf_tensor_file_find(file, field->lengths_name) ||
             vf_safetensors_declare_integers(file, "", field->lengths_name, 1, axes.sizes, error));
 }
 
-static bool write_field(vf_safetensors *file, const vf_batch *batch, const vf_field *field,
+static bool write_field(vf_tensor_file *file, const vf_batch *batch, const vf_field *field,
                         float *values, vf_error *error) {
     const vf_file_tensor *lengths =
-        field->lengths_name ? vf_safetensors_find(file, field->lengths_name) : NULL;
+        field->lengths_name ? vf_tensor_file_find(file, field->lengths_name) : NULL;
     for (int clip = 0; lengths && clip < batch->count; clip++) {
         float length = (float)vf_field_rows(field, batch->extents[clip]);
         if (!vf_safetensors_write(file, lengths, clip, 1, &length, error))
             return false;
     }
-    return move_field(batch, field, values, NULL, file, vf_safetensors_find(file, field->name),
+    return move_field(batch, field, values, NULL, file, vf_tensor_file_find(file, field->name),
                       error);
 }
 
 bool vf_batch_write(const vf_batch *batch, const vf_model *model, int64_t step, const char *path,
                     vf_error *error) {
     const vf_fields *fields = &model->examples.fields;
-    vf_safetensors file = {0};
+    vf_tensor_file file = {0};
     char number[24];
     snprintf(number, sizeof number, "%" PRId64, step);
     bool ok = vf_safetensors_add_note(&file, "batch_of_step", number, error);
@@ -207,6 +207,6 @@ bool vf_batch_write(const vf_batch *batch, const vf_model *model, int64_t step, 
     for (int f = 0; ok && f < fields->count; f++)
         ok = write_field(&file, batch, &fields->items[f], batch->fields[f], error);
     ok = ok && vf_file_commit(&file.file, error);
-    vf_safetensors_close(&file);
+    vf_tensor_file_close(&file);
     return ok;
 }

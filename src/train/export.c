@@ -7,20 +7,20 @@ static bool is_exported(const vf_file_tensor *tensor) {
     return !vf_starts_with(tensor->name, VF_MOMENT_PREFIX);
 }
 
-static bool copy_tensor(vf_session *s, const vf_file_tensor *from, vf_safetensors *file,
+static bool copy_tensor(vf_session *s, const vf_file_tensor *from, vf_tensor_file *file,
                         const vf_file_tensor *to) {
     const vf_transfer *t = &s->transfer;
     for (int64_t done = 0; done < from->elements; done += t->floats) {
         int64_t count = vf_min(t->floats, from->elements - done);
-        if (!vf_safetensors_read(&s->voice.weights, from, done, count, t->in_file, s->error) ||
+        if (!vf_tensor_file_read(&s->voice.weights, from, done, count, t->in_file, s->error) ||
             !vf_safetensors_write(file, to, done, count, t->in_file, s->error))
             return false;
     }
     return true;
 }
 
-static bool write_export(vf_session *s, vf_safetensors *file, const char *out) {
-    const vf_safetensors *source = &s->voice.weights;
+static bool write_export(vf_session *s, vf_tensor_file *file, const char *out) {
+    const vf_tensor_file *source = &s->voice.weights;
     bool ok = vf_voice_label(file, s->kind, &s->config, s->voice.step, 0, s->error);
     for (int i = 0; ok && i < source->tensors.count; i++) {
         const vf_file_tensor *tensor = &source->tensors.items[i];
@@ -53,7 +53,7 @@ void vf_export(voicefit_job *job, const char *voice, const char *out) {
         return;
     }
     vf_session s = vf_session_for(job, VF_NO_DEVICE);
-    vf_safetensors file = {0};
+    vf_tensor_file file = {0};
     if (vf_session_configure(&s, NULL, voice) && vf_session_may_write(&s, out, NULL) &&
         vf_session_open_model(&s, VF_FOR_SYNTHESIS) && vf_weights_match(&s, false) &&
         vf_transfer_open(&s.transfer, &s.store, NULL, s.error) && write_export(&s, &file, out)) {
@@ -61,6 +61,6 @@ void vf_export(voicefit_job *job, const char *voice, const char *out) {
                vf_size_text(file.data_bytes).text);
         name_dictionaries(&s);
     }
-    vf_safetensors_close(&file);
+    vf_tensor_file_close(&file);
     vf_session_close(&s);
 }

@@ -12,7 +12,7 @@ typedef struct {
     vf_session session;
     vf_sketch sketch;
     vf_routine start; // closed unless the model starts from the batch
-    vf_safetensors stored, result;
+    vf_tensor_file stored, result;
     vf_batch batch;
     int64_t step, steps;
     int recorded_outputs;
@@ -71,7 +71,7 @@ static bool create_result(replay *r, const char *out) {
     for (int i = 0; i < s->graph.outputs.count - 1; i++) {
         const vf_port *port = &s->graph.outputs.items[i];
         vf_axes axes = is_loss(port) ? (vf_axes){1, {r->steps}, 1} : port->axes;
-        if (!vf_safetensors_find(&r->result, port->name) &&
+        if (!vf_tensor_file_find(&r->result, port->name) &&
             !vf_safetensors_declare(&r->result, "", port->name, axes.rank, axes.sizes, s->error))
             return false;
     }
@@ -82,7 +82,7 @@ static bool create_result(replay *r, const char *out) {
 
 // Outputs of each clip that have four axes lie one after another along the first, under one name.
 static vf_file_tensor place_of(const replay *r, const vf_port *port) {
-    vf_file_tensor place = *vf_safetensors_find(&r->result, port->name);
+    vf_file_tensor place = *vf_tensor_file_find(&r->result, port->name);
     if (!port->shape.clips || place.rank < 4)
         return place;
     place.elements /= place.sizes[0];
@@ -159,7 +159,7 @@ void vf_replay(voicefit_job *job, const char *model, const char *batch, const ch
                      batch, out ? out : "A result from --out");
     vf_batch_free(&r.batch);
     vf_routine_close(&r.start);
-    vf_safetensors_close(&r.result);
-    vf_safetensors_close(&r.stored);
+    vf_tensor_file_close(&r.result);
+    vf_tensor_file_close(&r.stored);
     vf_session_close(s);
 }

@@ -4,6 +4,7 @@
 #include "models/text_config.h"
 #include "plan/check.h"
 #include "train/admission.h"
+#include "train/foreign.h"
 #include "train/run_folder.h"
 
 #include <string.h>
@@ -43,7 +44,7 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
         s->kind = s->voice.kind;
     return s->kind || VF_FAIL(s->error, VF_BAD_INPUT,
                               "%s holds no model that voicefit knows. Its tensors should have "
-                              "names such as generator.conv_pre.bias or encoder.proj_m.weight.",
+                              "names such as generator.conv_pre.bias or encoder.proj_m.weight. Of HiFi-GAN's two files, give the generator's.",
                               vf_voice_path(&s->voice));
 }
 
@@ -154,7 +155,8 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
 bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
     s->store.error = s->error;
     s->model = s->kind->open(&s->config, purpose, &s->store);
-    return s->model &&
+    bool is_foreign = vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice);
+    return s->model && (!is_foreign || vf_foreign_complete(&s->voice.weights, &s->store, s->log, s->error)) &&
            (s->device_use == VF_NO_DEVICE ||
             vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
                              s->log, s->error)) &&
@@ -290,7 +292,7 @@ bool vf_session_fit(vf_session *s, int64_t request) {
 }
 
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {
-    const char *inputs[] = {input, vf_voice_path(&s->voice), s->job->options.config};
+    const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path, s->job->options.config};
     for (int i = 0; i < VF_COUNT(inputs); i++)
         if (inputs[i] && vf_same_file(out, inputs[i]))
             return VF_FAIL(

@@ -43,10 +43,10 @@ static int64_t next_floats(const vf_transfer *t, vf_shape shape, int64_t done) {
     return vf_min(t->floats / shape.channels * shape.channels, vf_elements(shape) - done);
 }
 
-static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_safetensors *file,
+static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file *file,
                       const vf_file_tensor *tensor, int64_t done, int64_t floats, vf_error *error) {
     int64_t taps = vf_max(slot->axes.taps, 1);
-    if (!vf_safetensors_read(file, tensor, done, floats, t->in_file, error))
+    if (!vf_tensor_file_read(file, tensor, done, floats, t->in_file, error))
         return false;
     swap_axes(t->in_memory, t->in_file, floats, slot->shape.channels / taps, taps);
     return vf_all_finite(t->in_memory, floats) ||
@@ -56,7 +56,7 @@ static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_safetensors 
 }
 
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint64_t seed,
-                         const vf_safetensors *file, const vf_file_tensor *tensor,
+                         const vf_tensor_file *file, const vf_file_tensor *tensor,
                          vf_error *error) {
     const vf_slot *slot = &arena->store->slots.items[index];
     int64_t width = slot->shape.channels;
@@ -76,7 +76,7 @@ bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint6
 }
 
 typedef struct {
-    vf_safetensors *file;
+    vf_tensor_file *file;
     const vf_file_tensor *tensor;
     int64_t unit_floats, taps;
     bool must_be_finite;
@@ -107,7 +107,7 @@ static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, 
     return true;
 }
 
-bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int index, vf_safetensors *file,
+bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int index, vf_tensor_file *file,
                            const vf_file_tensor *tensor, vf_error *error) {
     const vf_slot *slot = &arena->store->slots.items[index];
     destination to = {file, tensor, slot->shape.channels, slot->axes.taps, .must_be_finite = true};
@@ -115,7 +115,7 @@ bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int index, vf_
 }
 
 bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission *output, int taps,
-                        vf_safetensors *file, const vf_file_tensor *tensor, vf_error *error) {
+                        vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error) {
     vf_shape shape = output->shape;
     if (!shape.clips)
         return write_shared(t, arena, output->offset, shape,

@@ -20,14 +20,14 @@ int64_t vf_transfer_host_bytes(const vf_transfer *t);
 
 // Gives a slot the value of `tensor` in `file`, and its starting value wherever there is none.
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int slot, uint64_t seed,
-                         const vf_safetensors *file, const vf_file_tensor *tensor, vf_error *error);
+                         const vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
 
 // Refuses numbers that are not finite, so that they never replace a good checkpoint.
-bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int slot, vf_safetensors *file,
+bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int slot, vf_tensor_file *file,
                            const vf_file_tensor *tensor, vf_error *error);
 
 // Writes an output to its place in `tensor`, where zeros pad each clip.
 bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission *output, int taps,
-                        vf_safetensors *file, const vf_file_tensor *tensor, vf_error *error);
+                        vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
 
 #endif

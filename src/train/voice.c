@@ -2,6 +2,8 @@
 
 #include "base/folder.h"
 #include "base/words.h"
+#include "formats/torch.h"
+#include "train/foreign.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,8 +37,8 @@ bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error) {
 }
 
 static bool read_notes(vf_voice *voice, vf_error *error) {
-    const vf_safetensors *file = &voice->weights;
-    const char *version = vf_safetensors_note(file, "voicefit_format");
+    const vf_tensor_file *file = &voice->weights;
+    const char *version = vf_tensor_file_note(file, "voicefit_format");
     if (!version) {
         for (int i = 0; i < file->tensors.count && !voice->kind; i++)
             voice->kind = vf_model_kind_of_tensor(file->tensors.items[i].name);
@@ -48,10 +50,10 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
             error, VF_BAD_INPUT,
             "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
             vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
-    const char *model = vf_safetensors_note(file, "model"),
-               *step = vf_safetensors_note(file, "step"),
-               *skipped = vf_safetensors_note(file, "skipped_steps");
-    if (!model || !step || !vf_safetensors_note(file, "config") ||
+    const char *model = vf_tensor_file_note(file, "model"),
+               *step = vf_tensor_file_note(file, "step"),
+               *skipped = vf_tensor_file_note(file, "skipped_steps");
+    if (!model || !step || !vf_tensor_file_note(file, "config") ||
         !vf_parse_integer(step, &voice->step) || voice->step < 0 ||
         (skipped && (!vf_parse_integer(skipped, &voice->skipped_steps) ||
                      voice->skipped_steps < 0 || voice->skipped_steps > voice->step)))
@@ -62,18 +64,22 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
     return voice->kind != NULL;
 }
 
+static bool open_file(vf_voice *voice, const char *path, vf_error *error) {
+    vf_tensor_file *weights = &voice->weights;
+    return vf_file_open(&weights->file, path, error) &&
+           (vf_is_torch_file(&weights->file) ? vf_foreign_index : vf_safetensors_index)(weights, error) &&
+           (vf_voice_is_ours(voice) || vf_foreign_rename(weights, error));
+}
+
 static bool open_newest(vf_voice *voice, const char *run, vf_error *error) {
     int64_t step = 0;
     if (!vf_newest_checkpoint(run, &step, error))
         return false;
-    if (!step)
-        return VF_FAIL(
-            error, VF_BAD_INPUT,
-            "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit train` "
-            "has saved to, or a safetensors file.",
-            run);
-    char *path = vf_checkpoint_path(run, step, error);
-    bool ok = path && vf_safetensors_open(&voice->weights, path, error);
+    char *path = step ? vf_checkpoint_path(run, step, error) : vf_foreign_newest(run, error);
+    bool ok = path ? open_file(voice, path, error)
+                   : VF_FAIL(error, VF_BAD_INPUT,
+            "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit train` or the "
+            "original trainer has saved to, or a checkpoint itself.", run);
     vf_free(path);
     return ok;
 }
@@ -82,12 +88,12 @@ bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error) {
     *voice = (vf_voice){0};
     bool opened = vf_path_kind_of(path) == VF_PATH_FOLDER
                       ? open_newest(voice, path, error)
-                      : vf_safetensors_open(&voice->weights, path, error);
+                      : open_file(voice, path, error);
     return opened && read_notes(voice, error);
 }
 
 void vf_voice_close(vf_voice *voice) {
-    vf_safetensors_close(&voice->weights);
+    vf_tensor_file_close(&voice->weights);
     *voice = (vf_voice){0};
 }
 
@@ -100,7 +106,7 @@ int64_t vf_voice_host_bytes(const vf_voice *voice) {
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
     vf_error *error = config->error;
     if (vf_voice_is_ours(voice)) {
-        json_t *values = json_loads(vf_safetensors_note(&voice->weights, "config"), 0, NULL);
+        json_t *values = json_loads(vf_tensor_file_note(&voice->weights, "config"), 0, NULL);
         bool ok = json_is_object(values)
                       ? vf_config_overlay(config, values, vf_voice_path(voice))
                       : VF_FAIL(error, VF_BAD_INPUT,
@@ -122,13 +128,13 @@ bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
     return error->status == VF_OK;
 }
 
-static bool add_number(vf_safetensors *file, const char *key, int64_t number, vf_error *error) {
+static bool add_number(vf_tensor_file *file, const char *key, int64_t number, vf_error *error) {
     char text[24];
     snprintf(text, sizeof text, "%" PRId64, number);
     return vf_safetensors_add_note(file, key, text, error);
 }
 
-bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
+bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
                     int64_t step, int64_t skipped_steps, vf_error *error) {
     char *text = vf_json_text(config->values, JSON_COMPACT, error);
     bool ok = text && add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&

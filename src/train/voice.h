@@ -1,4 +1,4 @@
-// A voice on disk: a checkpoint, an export, or bare weights with a config.json beside them.
+// A voice on disk: a checkpoint or an export, or another program's weights with a config.json beside them.
 #ifndef VF_TRAIN_VOICE_H
 #define VF_TRAIN_VOICE_H
 
@@ -9,13 +9,13 @@ enum { VF_VOICE_FORMAT_VERSION = 1 };
 
 // A zeroed one is closed. vf_voice_close is due even after a failure.
 typedef struct {
-    vf_safetensors weights;
+    vf_tensor_file weights;
     const vf_model_kind *kind; // null if the file does not tell
     int64_t step;              // 0 if the file does not tell
     int64_t skipped_steps;     // of those, how many were not applied
 } vf_voice;
 
-// `path` is a safetensors file, or a run folder for its newest checkpoint.
+// `path` is a safetensors or PyTorch file, or a run's folder for its newest checkpoint.
 bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error);
 void vf_voice_close(vf_voice *voice);
 
@@ -28,14 +28,14 @@ static inline const char *vf_voice_path(const vf_voice *voice) {
 
 // Whether voicefit wrote it, config and all. False when closed.
 static inline bool vf_voice_is_ours(const vf_voice *voice) {
-    return vf_safetensors_note(&voice->weights, "voicefit_format") != NULL;
+    return vf_tensor_file_note(&voice->weights, "voicefit_format") != NULL;
 }
 
 // Overlays the config stored in the voice, or else the config.json beside it, if there is one.
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config);
 
 // Adds the notes that make a safetensors file a voice.
-bool vf_voice_label(vf_safetensors *file, const vf_model_kind *kind, const vf_config *config,
+bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
                     int64_t step, int64_t skipped_steps, vf_error *error);
 
 char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error);

@@ -22,7 +22,7 @@ static bool same_network(const char *a, const char *b) {
     return strncmp(a, b, (size_t)network_length(a) + 1) == 0;
 }
 
-static bool voice_has_network(const vf_safetensors *file, const char *name) {
+static bool voice_has_network(const vf_tensor_file *file, const char *name) {
     for (int i = 0; i < file->tensors.count; i++)
         if (same_network(name, file->tensors.items[i].name))
             return true;
@@ -39,7 +39,7 @@ static bool mismatch(const vf_session *s, const char *name, const char *in_file,
 }
 
 static bool match_slot(const vf_session *s, const vf_slot *slot) {
-    const vf_file_tensor *tensor = vf_safetensors_find(&s->voice.weights, slot->name);
+    const vf_file_tensor *tensor = vf_tensor_file_find(&s->voice.weights, slot->name);
     vf_axes axes = slot->axes;
     if (tensor && tensor->rank && slot->grows)
         axes.sizes[0] = vf_min(axes.sizes[0], tensor->sizes[0]);
@@ -51,7 +51,7 @@ static bool match_slot(const vf_session *s, const vf_slot *slot) {
 
 // Layers that the config leaves out would otherwise be dropped in silence.
 static bool has_no_surplus(const vf_session *s) {
-    const vf_safetensors *file = &s->voice.weights;
+    const vf_tensor_file *file = &s->voice.weights;
     for (int t = 0; t < file->tensors.count; t++) {
         const vf_file_tensor *tensor = &file->tensors.items[t];
         bool related = false, known = false;
@@ -74,7 +74,7 @@ static bool knows_fresh_tensors(const vf_session *s) {
     for (size_t n = 0; n < json_array_size(names); n++) {
         const char *name = json_string_value(json_array_get(names, n));
         bool known =
-            vf_safetensors_find(&s->voice.weights, name) || vf_ends_with(name, BATCH_COUNTER);
+            vf_tensor_file_find(&s->voice.weights, name) || vf_ends_with(name, BATCH_COUNTER);
         for (int i = 0; i < s->store.slots.count && !known; i++)
             known = strcmp(s->store.slots.items[i].name, name) == 0;
         if (!known)
@@ -90,7 +90,7 @@ static bool knows_fresh_tensors(const vf_session *s) {
 static bool is_left_fresh(const vf_session *s, const vf_slot *slot) {
     bool is_listed = vf_starts_fresh(s, slot->name);
     if (!is_listed && (!json_array_size(vf_fresh_tensors(s)) ||
-                       vf_safetensors_find(&s->voice.weights, slot->name)))
+                       vf_tensor_file_find(&s->voice.weights, slot->name)))
         return false;
     vf_say(s->log, "%s starts fresh, since %s %s it.", slot->name,
            is_listed ? s->kind->schema.fresh_key : vf_voice_path(&s->voice),
@@ -141,12 +141,12 @@ bool vf_weights_take_arena(vf_session *s, int64_t space_bytes) {
 }
 
 bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, bool resuming) {
-    const vf_safetensors *file = &voice->weights;
+    const vf_tensor_file *file = &voice->weights;
     for (int i = slots.first; i < slots.end; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor =
             is_in_files(slot, resuming) && !vf_starts_fresh(s, slot->name)
-                ? vf_safetensors_find(file, slot->name)
+                ? vf_tensor_file_find(file, slot->name)
                 : NULL;
         tensor = tensor && vf_adapts(s) ? vf_adapted_tensor(file, slot) : tensor;
         if (!vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, file, tensor,
@@ -162,7 +162,7 @@ bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming) {
            vf_weights_load(s, &s->voice, (vf_slot_range){0, s->store.slots.count}, resuming);
 }
 
-bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *prefix,
+bool vf_weights_declare(const vf_session *s, vf_tensor_file *file, const char *prefix,
                         bool moments) {
     for (int i = 0; i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
@@ -174,7 +174,7 @@ bool vf_weights_declare(const vf_session *s, vf_safetensors *file, const char *p
     return true;
 }
 
-bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, bool moments) {
+bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, bool moments) {
     const vf_file_tensor *tensor = file->tensors.items + first_tensor;
     for (int i = 0; i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
@@ -186,7 +186,7 @@ bool vf_weights_write(vf_session *s, vf_safetensors *file, int first_tensor, boo
 }
 
 bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t skipped_steps) {
-    vf_safetensors file = {0};
+    vf_tensor_file file = {0};
     char *path = vf_checkpoint_path(run, step, s->error);
     bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, skipped_steps, s->error) &&
               vf_weights_declare(s, &file, "", true) &&
@@ -194,7 +194,7 @@ bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t sk
               vf_file_commit(&file.file, s->error);
     if (ok)
         vf_say(s->log, "saved %s", path);
-    vf_safetensors_close(&file);
+    vf_tensor_file_close(&file);
     vf_free(path);
     return ok;
 }

@@ -38,31 +38,31 @@ void copy_fixture(const char *name, const char *to) {
     write_bytes(to, data, (size_t)bytes);
 }
 
-static float *values_of(const vf_safetensors *file, const vf_file_tensor *tensor) {
+static float *values_of(const vf_tensor_file *file, const vf_file_tensor *tensor) {
     vf_error error = {0};
     CHECK(tensor);
     float *values = malloc((size_t)tensor->elements * sizeof *values);
-    CHECK_OK(values && vf_safetensors_read(file, tensor, 0, tensor->elements, values, &error),
+    CHECK_OK(values && vf_tensor_file_read(file, tensor, 0, tensor->elements, values, &error),
              error);
     return values;
 }
 
 numbers read_tensor(const char *path, const char *name) {
     vf_error error = {0};
-    vf_safetensors file;
+    vf_tensor_file file;
     CHECK_OK(vf_safetensors_open(&file, path, &error), error);
-    const vf_file_tensor *tensor = vf_safetensors_find(&file, name);
+    const vf_file_tensor *tensor = vf_tensor_file_find(&file, name);
     float *values = values_of(&file, tensor);
     numbers read = {scratch_alloc(tensor->elements, sizeof(float)), tensor->elements};
     memcpy(read.values, values, (size_t)read.count * sizeof(float));
     free(values);
-    vf_safetensors_close(&file);
+    vf_tensor_file_close(&file);
     return read;
 }
 
 void write_tensors(const char *path, const given_tensor *tensors) {
     vf_error error = {0};
-    vf_safetensors file = {0};
+    vf_tensor_file file = {0};
     for (const given_tensor *t = tensors; t->name; t++)
         CHECK(vf_safetensors_declare(&file, "", t->name, t->rank, t->sizes, &error));
     CHECK_OK(vf_safetensors_create(&file, path, &error), error);
@@ -70,12 +70,12 @@ void write_tensors(const char *path, const given_tensor *tensors) {
         CHECK(vf_safetensors_write(&file, &file.tensors.items[i], 0, file.tensors.items[i].elements,
                                    tensors[i].values, &error));
     CHECK_OK(vf_file_commit(&file.file, &error), error);
-    vf_safetensors_close(&file);
+    vf_tensor_file_close(&file);
 }
 
 void check_same_tensors(const char *a, const char *b, const char *prefix, double share) {
     vf_error error = {0};
-    vf_safetensors first, second;
+    vf_tensor_file first, second;
     CHECK_OK(vf_safetensors_open(&first, a, &error) && vf_safetensors_open(&second, b, &error),
              error);
     int compared = 0;
@@ -84,7 +84,7 @@ void check_same_tensors(const char *a, const char *b, const char *prefix, double
         // That bias cancels in the softmax, so its gradient is only rounding.
         if (!vf_starts_with(t->name, prefix) || (share > 0 && strstr(t->name, "conv_k.bias")))
             continue;
-        const vf_file_tensor *twin = vf_safetensors_find(&second, t->name);
+        const vf_file_tensor *twin = vf_tensor_file_find(&second, t->name);
         CHECK(twin && twin->elements == t->elements);
         float *x = values_of(&first, t), *y = values_of(&second, twin);
         double gap = 0, length = 0;
@@ -99,8 +99,8 @@ void check_same_tensors(const char *a, const char *b, const char *prefix, double
         compared++;
     }
     CHECK(compared > 0);
-    vf_safetensors_close(&first);
-    vf_safetensors_close(&second);
+    vf_tensor_file_close(&first);
+    vf_tensor_file_close(&second);
 }
 
 void write_spoken_clips(int count, double seconds, int speakers) {

@@ -124,12 +124,12 @@ static bool append_block(vf_file *file, const float *values, size_t count, vf_gg
 }
 
 static bool append_values(vf_file *file, const vf_ggml_tensor *tensor,
-                          const vf_safetensors *weights, vf_error *error) {
+                          const vf_tensor_file *weights, vf_error *error) {
     const vf_file_tensor *source = tensor->source;
     float values[BLOCK_VALUES];
     for (int64_t first = 0; first < source->elements; first += BLOCK_VALUES) {
         int count = (int)vf_min(BLOCK_VALUES, source->elements - first);
-        if (!vf_safetensors_read(weights, source, first, count, values, error))
+        if (!vf_tensor_file_read(weights, source, first, count, values, error))
             return false;
         if (!all_fit_halves(values, count))
             return VF_FAIL(
@@ -143,7 +143,7 @@ static bool append_values(vf_file *file, const vf_ggml_tensor *tensor,
 }
 
 static bool append_tensor(vf_file *file, const vf_ggml_tensor *tensor,
-                          const vf_safetensors *weights, vf_error *error) {
+                          const vf_tensor_file *weights, vf_error *error) {
     int32_t facts[] = {tensor->shape.rank, (int32_t)strlen(tensor->name.text),
                        (int32_t)tensor->type};
     bool ok = append(file, facts, sizeof facts, error);
@@ -171,6 +171,6 @@ bool vf_ggml_write(const vf_ggml_model *model, const char *path, vf_error *error
 void vf_ggml_close(vf_ggml_model *model) {
     vf_free(model->vocabulary.items);
     vf_free(model->tensors.items);
-    vf_safetensors_close(&model->weights);
+    vf_tensor_file_close(&model->weights);
     *model = (vf_ggml_model){0};
 }

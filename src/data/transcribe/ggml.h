@@ -66,7 +66,7 @@ typedef struct {
     vf_ggml_header header;
     vf_vocabulary vocabulary;
     VF_LIST(vf_ggml_tensor) tensors;
-    vf_safetensors weights;
+    vf_tensor_file weights;
 } vf_ggml_model;
 
 // Holds only a block of values at a time, and leaves no file after a failure.

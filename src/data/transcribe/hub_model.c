@@ -83,7 +83,7 @@ static names layer_of(const char *stack, int layer) {
 
 static bool add_tensor(vf_ggml_model *m, names at, vf_ggml_type type, vf_ggml_shape shape,
                        vf_error *error) {
-    const vf_file_tensor *found = vf_safetensors_find(&m->weights, at.hub.text);
+    const vf_file_tensor *found = vf_tensor_file_find(&m->weights, at.hub.text);
     if (!found || found->type == VF_FILE_OTHER)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has no floating-point tensor %s, which its config.json calls "
@@ -157,7 +157,7 @@ static bool add_blocks(vf_ggml_model *m, const char *stack, int count, bool atte
             return false;
     }
     names beyond = within(layer_of(stack, count), "fc1.weight", "");
-    return !vf_safetensors_find(&m->weights, beyond.hub.text) ||
+    return !vf_tensor_file_find(&m->weights, beyond.hub.text) ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s has more %s layers than config.json's %d. Download both from one model.",
                    m->weights.file.path, stack, count);

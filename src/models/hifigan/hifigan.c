@@ -97,8 +97,8 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
     return NULL;
 }
 
-static bool adopt_batch(vf_config *config, const vf_safetensors *batch) {
-    const vf_file_tensor *audio = vf_safetensors_find(batch, "audio");
+static bool adopt_batch(vf_config *config, const vf_tensor_file *batch) {
+    const vf_file_tensor *audio = vf_tensor_file_find(batch, "audio");
     if (!audio || audio->rank != 2)
         return VF_FAIL(
             config->error, VF_BAD_INPUT,

@@ -68,7 +68,7 @@ static void read_text(vf_config *config, tacotron_config *c) {
 }
 
 // A stored batch holds ids, so it needs only the size of the table.
-bool vf_tacotron_adopt_batch(vf_config *config, const vf_safetensors *batch) {
+bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch) {
     int stated = count(config, "n_symbols", 2, VF_MOST_SYMBOLS);
     if (stated == VF_ORIGINAL_SYMBOLS || has_own_symbols(config))
         return config->error->status == VF_OK;

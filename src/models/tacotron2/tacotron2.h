@@ -76,7 +76,7 @@ typedef struct {
 extern const vf_preset vf_tacotron_presets[];
 extern const char *const vf_tacotron_ignored_keys[];
 bool vf_tacotron_read_config(vf_config *config, tacotron_config *c);
-bool vf_tacotron_adopt_batch(vf_config *config, const vf_safetensors *batch);
+bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch);
 
 void vf_tacotron_declare(tacotron *t, vf_store *store);
 

@@ -1,0 +1,24 @@
+// Where the members of a zip archive lie, through libzip. Those that are stored as they are can then
+// be read in place, in any order.
+#ifndef VF_FORMATS_ARCHIVE_H
+#define VF_FORMATS_ARCHIVE_H
+
+#include "base/file.h"
+
+typedef struct vf_archive vf_archive;
+
+// The file must outlive it.
+vf_archive *vf_archive_open(const vf_file *file, vf_error *error);
+void vf_archive_close(vf_archive *archive);
+
+const char *vf_archive_first_name(const vf_archive *archive); // "" if it is empty
+bool vf_archive_has(const vf_archive *archive, const char *name);
+
+typedef struct {
+    int64_t offset, bytes;
+} vf_file_part;
+
+// Fails if the member is absent, compressed, or not all within the file.
+bool vf_archive_locate(vf_archive *archive, const char *name, vf_file_part *part, vf_error *error);
+
+#endif

@@ -1,0 +1,52 @@
+// Looking at what a pickle held.
+#include "formats/pickle.h"
+
+#include <string.h>
+
+void vf_pickle_free(vf_pickle *p) {
+    vf_free(p->values.items);
+    vf_free(p->links.items);
+    vf_free(p->texts.items);
+    *p = (vf_pickle){0};
+}
+
+vf_py_kind vf_py_kind_of(const vf_pickle *p, vf_py value) {
+    return value ? p->values.items[value].kind : VF_PY_NONE;
+}
+
+int vf_py_count(const vf_pickle *p, vf_py value) {
+    return vf_py_kind_of(p, value) > VF_PY_TEXT ? p->values.items[value].count : 0;
+}
+
+bool vf_py_next(const vf_pickle *p, vf_py value, int *link, vf_py *item) {
+    *link = !vf_py_count(p, value) ? 0 : *link ? p->links.items[*link].next : p->values.items[value].first;
+    *item = *link ? p->links.items[*link].item : 0;
+    return *link != 0;
+}
+
+vf_py vf_py_item(const vf_pickle *p, vf_py value, int index) {
+    vf_py item = 0;
+    for (int link = 0; vf_py_next(p, value, &link, &item) && index--;)
+        continue;
+    return item;
+}
+
+// As in Python, the last of equal keys counts.
+vf_py vf_py_member(const vf_pickle *p, vf_py dict, const char *key) {
+    vf_py name = 0, value = 0, found = 0;
+    for (int link = 0; vf_py_kind_of(p, dict) == VF_PY_DICT && vf_py_next(p, dict, &link, &name) &&
+                       vf_py_next(p, dict, &link, &value);)
+        found = strcmp(vf_py_text(p, name), key) == 0 ? value : found;
+    return found;
+}
+
+const char *vf_py_text(const vf_pickle *p, vf_py value) {
+    vf_py_kind kind = vf_py_kind_of(p, value);
+    return kind == VF_PY_TEXT   ? p->texts.items + p->values.items[value].first
+           : kind == VF_PY_NAME ? p->values.items[value].name
+                                : "";
+}
+
+int64_t vf_py_integer(const vf_pickle *p, vf_py value) {
+    return vf_py_kind_of(p, value) == VF_PY_INTEGER ? p->values.items[value].integer : -1;
+}
