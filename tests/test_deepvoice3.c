@@ -496,6 +496,8 @@ TEST(only_what_is_trained_moves) {
     CHECK(!moved("second", decoder, 0) && moved("second", converter, 0));
     check_same_tensors(checkpoint("first", 2), checkpoint("second", 2), "seq2seq.", 0);
     CHECK(json_object_size(json_object_get(step_of("second", 0), "losses")) == 3);
+    voicefit_ok("train deepvoice3 list.txt --out both --steps 1 --init second");
+    CHECK(json_object_size(json_object_get(step_of("both", 0), "losses")) == 7);
 }
 
 TEST(clips_beyond_a_limit_are_named_before_the_first_step) {

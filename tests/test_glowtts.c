@@ -276,6 +276,23 @@ TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
                   "trained with model.p_dropout 0.1", "--init");
 }
 
+TEST(a_speaker_who_is_not_trained_gets_no_row_and_one_without_a_name_speaks_by_default) {
+    write_spoken_clips(4, 0.5, 2);
+    write_text("other.txt",
+               "audio_file|text|speaker_name\nd/0.wav|A red.|north\nd/1.wav|A blue.|west\n");
+    CHECK_HAS(voicefit_ok(TRAIN "--out two --steps 1 --validation other.txt --set "
+                                "model.n_speakers=2 --set model.gin_channels=4")
+                  .err,
+              "\"west\", is neither the voice's nor in the training data");
+    check_refusal("speak two a --speaker west --out x.wav", "no speaker \"west\"", "north");
+    write_spoken_clips(4, 0.5, 0);
+    voicefit_ok("train glowtts list.txt --init two --out three --steps 1");
+    CHECK_HAS(voicefit_ok("speak three a --out x.wav").err, "speaking as \"\"");
+    write_spoken_clips(4, 0.5, 2);
+    CHECK_HAS(voicefit_ok("plan glowtts list.txt --init two --set data.speakers=[]").err,
+              "take their rows in order, \"north\" the first");
+}
+
 TEST(fine_tuning_keeps_the_voices_symbols_and_speakers_and_adds_new_speakers) {
     write_spoken_clips(6, 0.5, 2);
     voicefit_ok(
@@ -365,7 +382,7 @@ TEST(a_list_of_phonemes_is_not_cleaned) {
 
 TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
     write_spoken_clips(4, 1, 0);
-    write_clips("long", 1, 14);
+    write_clips("long", 1, 40);
     write_clips("wordy", 1, 4);
     write_text("list.txt", format("%slong/0.wav|Slowly, so very slowly.\nwordy/0.wav|Then all at "
                                   "once, and in a great rush.\n",
@@ -375,16 +392,16 @@ TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
     CHECK(json_array_size(costliest) == 2 &&
-          number_at(json_array_get(costliest, 0), "frames") == 1206 &&
+          number_at(json_array_get(costliest, 0), "frames") == 3446 &&
           number_at(json_array_get(costliest, 1), "symbols") == 38);
     CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") <
           number_at(plan, "minimum"));
     CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  ./wordy/0.wav");
     CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out,
-              "1206 frames     23 symbols  ./long/0.wav");
+              "3446 frames     23 symbols  ./long/0.wav");
     outcome refusal = voicefit("train glowtts list.txt %s --out run --memory 20M", flags);
     CHECK(least_named_by(refusal) * VF_MIB == number_at(plan, "minimum") && !exists("run"));
-    CHECK_HAS(refusal.err, "long/0.wav (14.0 s");
+    CHECK_HAS(refusal.err, "long/0.wav (40.0 s");
     CHECK_HAS(refusal.err, "prepare --max-seconds");
 }
 
@@ -440,6 +457,7 @@ int main(void) {
         LIST(a_run_validates_writes_bounded_previews_and_learns),
         LIST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout),
         LIST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding),
+        LIST(a_speaker_who_is_not_trained_gets_no_row_and_one_without_a_name_speaks_by_default),
         LIST(fine_tuning_keeps_the_voices_symbols_and_speakers_and_adds_new_speakers),
         LIST(a_lists_speaker_numbers_are_rows_of_the_table),
         LIST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name),

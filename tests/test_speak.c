@@ -202,7 +202,7 @@ TEST(a_glowtts_run_of_format_1_still_speaks_and_resumes) {
     copy_fixture("run.json", "run/run.json");
     copy_fixture("glowtts.wav", "then.wav");
     assert_string_equal(voicefit_ok("text run да").out, "да\n153 148 153 149 153\n");
-    voicefit_ok("speak run да --speaker south --speed 0.25 --out now.wav");
+    voicefit_ok("speak run да --speaker south --speed 0.25 --variation 0.667 --out now.wav");
     waveform then = read_sound("then.wav"), now = read_sound("now.wav");
     double energies[2] = {0};
     CHECK(then.count == now.count);

@@ -20,8 +20,8 @@ TEST(the_default_has_the_originals_number_of_parameters) {
 
 TEST(pairs_are_read_as_the_original_reads_them) {
     const char *const cases[][2] = {
-        {"a=1,b=1e-3, c = -2.5,d=.5,e=5.",
-         "{\"a\": 1, \"b\": 1e-3, \"c\": -2.5, \"d\": 0.5, \"e\": 5.0}"},
+        {"a=1,b=1e-3, c = -2.5,d=.5e-3,e=5.",
+         "{\"a\": 1, \"b\": 1e-3, \"c\": -2.5, \"d\": 0.5e-3, \"e\": 5.0}"},
         {"a=True,b=false,c=null,", "{\"a\": true, \"b\": false, \"c\": null}"},
         {"a=[x.y,z],b=['x', 'y'],c=[],d=[\",\",\"]\"]",
          "{\"a\": [\"x.y\", \"z\"], \"b\": [\"x\", \"y\"], \"c\": [], \"d\": [\",\", \"]\"]}"},
@@ -215,6 +215,9 @@ TEST(a_warm_start_leaves_fresh_only_what_the_user_names) {
     CHECK(!strstr(voicefit_ok("%s --out new --steps 2", tune).err, "starts fresh"));
     check_same_tensors("new/checkpoints/step-1.safetensors", "new/checkpoints/step-2.safetensors",
                        "embedding.", 0);
+    check_refusal("plan glowtts list.txt --init voice", "is a tacotron2 voice", "its own model");
+    check_refusal("plan tacotron2 list.txt --init voice --set text_cleaners=basic_cleaners",
+                  "would lose letters", "--set ignore_layers=[embedding.weight]");
     check_refusal("plan tacotron2 list.txt --init voice --set ignore_layers=embedding",
                   "names \"embedding\"", "embedding.weight");
 }
@@ -226,6 +229,34 @@ TEST(a_text_may_have_more_symbols_than_frames_and_an_unsuited_window_is_warned_o
     CHECK_HAS(voicefit_ok("check list.txt --model tacotron2 --set sampling_rate=48000").err,
               "window of 1024 samples lasts 21 ms, and the published models' lasts 46. A window "
               "and DFT of 2048");
+}
+
+TEST(a_square_stored_mel_is_read_as_the_others_are) {
+    enum { BANDS = 8 };
+    for (int transposed = 0; transposed < 2; transposed++) {
+        for (int frames = BANDS - 1; frames <= BANDS + 1; frames++) {
+            float mel[BANDS * (BANDS + 1)];
+            for (int i = 0; i < BANDS * frames; i++)
+                mel[transposed ? i % frames * BANDS + i / frames : i] = -0.1F * (float)i;
+            write_npy(format("%d.npy", frames),
+                      format("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }",
+                             transposed ? frames : BANDS, transposed ? BANDS : frames),
+                      mel, sizeof(float) * BANDS * (size_t)frames);
+        }
+        write_text("list.txt", "7.npy|a\n8.npy|b\n9.npy|c\n");
+        voicefit_ok(TRAIN "--out run%d --steps 1 --batch-size 3 --validation none --set "
+                          "n_mel_channels=8,load_mel_from_disk=1",
+                    transposed);
+    }
+    check_same_losses("run0", "run1", 0);
+}
+
+TEST(a_large_batch_of_a_narrow_model_is_not_divided_to_make_room_for_its_own_plan) {
+    write_spoken_clips(49, 0.3, 0);
+    json_t *plan = parse_json(voicefit_ok("plan tacotron2 list.txt " NARROW_TACOTRON
+                                          "--batch-size 48 --memory min --json")
+                                  .out);
+    CHECK(number_at(plan, "micro_batch") > 8 && number_at(plan, "minimum") < 80 * VF_MIB);
 }
 
 TEST(speech_ends_at_the_gate_or_else_at_a_bound_with_a_warning) {
@@ -277,6 +308,8 @@ int main(void) {
         LIST(the_budget_chooses_how_often_the_state_is_kept_and_that_changes_only_rounding),
         LIST(a_warm_start_leaves_fresh_only_what_the_user_names),
         LIST(a_text_may_have_more_symbols_than_frames_and_an_unsuited_window_is_warned_of),
+        LIST(a_square_stored_mel_is_read_as_the_others_are),
+        LIST(a_large_batch_of_a_narrow_model_is_not_divided_to_make_room_for_its_own_plan),
         LIST(speech_ends_at_the_gate_or_else_at_a_bound_with_a_warning),
         LIST(its_mels_fine_tune_a_vocoder_that_then_speaks_for_it),
         LIST(a_run_of_format_1_still_speaks_and_resumes),

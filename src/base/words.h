@@ -16,7 +16,7 @@ vf_phrase vf_size_flag(int64_t bytes); // "1536M": rounded up, and valid after -
 vf_phrase vf_length_text(double seconds); // "12.5 s", "3.7 minutes", "23.92 hours"
 
 typedef struct {
-    char text[160];
+    char text[256];
 } vf_sentence;
 
 // The count, right-aligned in `width`, and then `noun` with its ~ as an s unless the count is 1.

@@ -78,6 +78,7 @@ typedef struct {
     vf_spool rows;
     vf_headers headers;
     bool has_text, has_demanded_speaker;
+    int lead_of_frames_first;  // by how many such stored mels outnumber the others
     int highest_rate;          // of its files
     double usual_pace;         // symbols a second; 0 if there are too few clips to tell
     int64_t extra_bytes;       // the most of any clip; see vf_audio_facts

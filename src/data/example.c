@@ -61,7 +61,7 @@ static void choose_reading(vf_script *script, int *ids, float chance, uint64_t k
 
 bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *dataset, int clip,
                   uint64_t key, vf_error *error) {
-    vf_source source = {.key = key};
+    vf_source source = {.key = key, .has_frames_first = dataset->lead_of_frames_first > 0};
     vf_buffer room = {0};
     vf_row row;
     vf_paired_mel mel = {0};

@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     const char *path;
     vf_recording *recording; // null if the path is a stored mel's
+    bool has_frames_first;   // as most stored mels of the dataset do, for one that is square
     vf_script script;
     const int *ids;
     uint64_t key;             // all randomness comes from this

@@ -84,8 +84,10 @@ static bool measure_mels(vf_dataset *d, vf_header *headers, int count) {
                          "%s is no .npy file. List the mels, or set load_mel_from_disk to false.",
                          h->path);
         else if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault)) {
-            h->facts = (vf_audio_facts){(file.frames - vf_mel_frame_count(s, 0)) * s->hop, s->rate};
+            h->facts = (vf_audio_facts){
+                vf_max((file.frames - vf_mel_frame_count(s, 0)) * s->hop, 1), s->rate};
             d->findings.repairs[VF_MEL_TRANSPOSED] += file.npy.rows != s->bands;
+            d->lead_of_frames_first += (file.npy.rows != s->bands) - (file.npy.columns != s->bands);
         }
         vf_file_close(&file.npy.file);
     }

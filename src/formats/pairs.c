@@ -1,5 +1,6 @@
 #include "formats/pairs.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -27,6 +28,20 @@ static bool is_word(piece p, const char *word) {
     return p.length == strlen(word) && strncasecmp(p.text, word, p.length) == 0;
 }
 
+// Python needs no digit on one side of a point, as in .5 and 1.e-3. Null if that does not mend it.
+static json_t *loose_number(piece p) {
+    const char *point = memchr(p.text, '.', p.length);
+    if (!point || p.length < 2)
+        return NULL;
+    int before = (int)(point - p.text), after = (int)p.length - before - 1;
+    json_t *text = json_sprintf(
+        "%.*s%s.%s%.*s", before, p.text, before && isdigit((unsigned char)point[-1]) ? "" : "0",
+        after && isdigit((unsigned char)point[1]) ? "" : "0", after, point + 1);
+    json_t *number = text ? json_loads(json_string_value(text), JSON_DECODE_ANY, NULL) : NULL;
+    json_decref(text);
+    return number;
+}
+
 static json_t *scalar_of(piece p) {
     p = trimmed(p, BLANKS);
     json_t *value = json_loadb(p.text, p.length, JSON_DECODE_ANY, NULL);
@@ -36,12 +51,7 @@ static json_t *scalar_of(piece p) {
         return json_boolean(is_word(p, "true"));
     if (is_between(p, '\'', '\''))
         return json_stringn(p.text + 1, p.length - 2);
-    // Python takes .5 and 5. for numbers, and JSON does not.
-    bool is_point = p.length > 1 && strspn(p.text, "0123456789.") >= p.length;
-    json_t *padded =
-        is_point ? json_sprintf(*p.text == '.' ? "0%.*s" : "%.*s0", (int)p.length, p.text) : NULL;
-    value = padded ? json_loads(json_string_value(padded), JSON_DECODE_ANY, NULL) : NULL;
-    json_decref(padded);
+    value = loose_number(p);
     return value ? value : json_stringn(p.text, p.length);
 }
 

@@ -68,10 +68,12 @@ static stack *stack_of(reversal *r, const vf_node *node) {
     if (node->op != VF_OP_CONV || !node->conv.recurs || !vf_info_of(r->graph, node->out[0])->read ||
         !vf_tape_wants(&r->inner, node->in[VF_CONV_KERNEL]))
         return NULL;
-    for (stack *s = r->stacks.items; s && s < r->stacks.items + r->stacks.count; s++)
+    for (int i = 0; i < r->stacks.count; i++) {
+        stack *s = &r->stacks.items[i];
         if (s->layer.in[VF_CONV_KERNEL] == node->in[VF_CONV_KERNEL] &&
             s->layer.conv.slope == node->conv.slope)
             return s;
+    }
     return VF_PUSH(r->stacks, r->graph->error, (stack){*node})
                ? &r->stacks.items[r->stacks.count - 1]
                : NULL;

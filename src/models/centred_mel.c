@@ -42,9 +42,11 @@ bool vf_centred_mel_read(vf_analyser *analyser, const vf_source *source, float *
         return has_frames(source, vf_analyser_frame_count(analyser, source->recording), error) &&
                vf_analyser_read(analyser, source->recording, 0, frames, mel, error);
     vf_mel_file file;
-    bool ok = vf_mel_file_open(&file, source->path, analyser->settings, &(vf_log){0}, error) &&
-              has_frames(source, file.frames, error) &&
-              vf_mel_file_read(&file, 0, frames, mel, error);
+    bool ok = vf_mel_file_open(&file, source->path, analyser->settings, &(vf_log){0}, error);
+    if (ok && source->has_frames_first && file.frames == file.bands)
+        file.frames_adjacent = !file.frames_adjacent;
+    ok = ok && has_frames(source, file.frames, error) &&
+         vf_mel_file_read(&file, 0, frames, mel, error);
     vf_file_close(&file.npy.file);
     return ok;
 }

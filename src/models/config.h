@@ -31,6 +31,7 @@ typedef struct {
     // The key that lists the tensors for --init to leave fresh, and the one with a row for each
     // symbol.
     const char *fresh_key, *embedding;
+    const char *own_key; // which is about one run, so that --init makes it null
 
     bool takes_pairs; // of formats/pairs.h, for a file, in place of one, and as an assignment
 } vf_config_schema;

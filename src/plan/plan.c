@@ -119,9 +119,14 @@ static bool schedule_least(vf_plan *plan, const vf_tasks *tasks, vf_error *error
 }
 
 bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
+    return vf_plan_least_in_parts(plan, graph, 1, space, error);
+}
+
+bool vf_plan_least_in_parts(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
+                            vf_error *error) {
     *plan = (vf_plan){0};
     vf_tasks tasks = {0};
-    bool ok = all_on_device(graph, error) && vf_tasks_unroll(&tasks, graph, 1, error) &&
+    bool ok = all_on_device(graph, error) && vf_tasks_unroll(&tasks, graph, micro_batch, error) &&
               schedule_least(plan, &tasks, error);
     vf_tasks_free(&tasks);
     if (ok && !lay_out(plan, graph, space, error))

@@ -48,6 +48,9 @@ typedef struct {
 
 // The plan that needs the least memory without being absurdly slow. The same on every call.
 bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error);
+// The same, among those that take more than one clip at a time.
+bool vf_plan_least_in_parts(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
+                            vf_error *error);
 
 // Replaces `plan` by the fastest one found whose footprint is within `bytes`. It must fit already,
 // or else be zeroed, and then stays so if none is found.

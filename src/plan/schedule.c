@@ -8,8 +8,9 @@
 
 enum { NOT_LISTED = -1, NEVER = -1, DEEPEST_RECOMPUTATION = 2000 };
 
-// Values smaller than the limit over this are never dropped: they would only slow the search.
-enum { NEGLIGIBLE_SHARE = 2048 };
+// Values smaller than the limit over this are never dropped: they would only slow the search. Where
+// parts are more than usual, their values are smaller but no less in sum.
+enum { NEGLIGIBLE_SHARE = 2048, USUAL_PARTS = 32 };
 
 typedef struct {
     int block;    // VF_NO_BLOCK when not in memory
@@ -65,7 +66,8 @@ static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
     if (w->tasks->values[v].recomputable &&
-        w->tasks->values[v].bytes >= w->limits.bytes / NEGLIGIBLE_SHARE) {
+        w->tasks->values[v].bytes >=
+            w->limits.bytes / NEGLIGIBLE_SHARE / vf_ceil_div(w->tasks->parts, USUAL_PARTS)) {
         w->states[v].listed = w->droppable.count;
         if (!VF_PUSH(w->droppable, w->error, v))
             return false;

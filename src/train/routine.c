@@ -20,6 +20,47 @@ static vf_space space_of(const vf_routine *r) {
     return (vf_space){r->arena->backend, r->arena->space.base, .most_steps = r->least.steps.count};
 }
 
+static int64_t least_bytes(const vf_routine *r) {
+    return r->least.bytes + r->host_bytes + r->shaping_bytes;
+}
+
+// Keeps the least plan in parts of this size if it is the best so far. Returns what the host holds
+// for it, or 0 if the device cannot hold its tensors.
+static int64_t try_parts(vf_routine *r, int micro_batch, int64_t building_bytes, vf_error *error) {
+    vf_routine trial = {r->sketch, r->arena};
+    vf_error fault = {0};
+    int64_t mark = vf_heap_mark();
+    if (!vf_plan_least_in_parts(&trial.least, &r->graph, micro_batch, space_of(&trial), &fault)) {
+        if (micro_batch == 1 && !r->least.clips)
+            vf_pass_on(error, &fault);
+        return 0;
+    }
+    trial.least.tables_apart = true;
+    trial.host_bytes = vf_plan_host_bytes(&trial.least);
+    // A search holds its best plan as well, and the heap leaves gaps.
+    int64_t rise = vf_max(building_bytes, vf_graph_host_bytes(&r->graph) + vf_heap_rise(mark));
+    trial.shaping_bytes = (rise + trial.host_bytes) * 5 / 4;
+    if (!r->least.clips || least_bytes(&trial) < least_bytes(r)) {
+        vf_plan_free(&r->least);
+        trial.graph = r->graph;
+        *r = trial;
+    } else {
+        vf_plan_free(&trial.least);
+    }
+    return trial.host_bytes + trial.shaping_bytes;
+}
+
+// Halving the parts doubles a plan's tables, which in a narrow model soon outweigh its tensors. A
+// remote device's budget does not count them.
+static void find_least(vf_routine *r, int64_t building_bytes, vf_error *error) {
+    bool is_remote = r->arena->backend->is_remote;
+    for (int size = is_remote ? 1 : r->sketch.clips;; size = (size + 1) / 2) {
+        int64_t host_bytes = try_parts(r, size, building_bytes, error);
+        if (size == 1 || (host_bytes && 2 * host_bytes >= least_bytes(r)))
+            return;
+    }
+}
+
 bool vf_routine_open(vf_routine *r, vf_sketch sketch, const vf_arena *arena, vf_extent largest,
                      vf_error *error) {
     *r = (vf_routine){sketch, arena};
@@ -27,15 +68,11 @@ bool vf_routine_open(vf_routine *r, vf_sketch sketch, const vf_arena *arena, vf_
     for (int clip = 0; extents && clip < sketch.clips; clip++)
         extents[clip] = largest;
     int64_t mark = vf_heap_mark();
-    bool ok = extents && vf_sketch_build(sketch, &r->graph, arena->store, extents, 0, error) &&
-              vf_plan_least(&r->least, &r->graph, space_of(r), error);
-    r->least.tables_apart = true;
-    r->host_bytes = vf_plan_host_bytes(&r->least);
-    // A search holds its best plan as well, and the heap leaves gaps.
-    r->shaping_bytes = (vf_heap_rise(mark) + r->host_bytes) * 5 / 4;
+    if (extents && vf_sketch_build(sketch, &r->graph, arena->store, extents, 0, error))
+        find_least(r, vf_heap_rise(mark), error);
     vf_free(extents);
     vf_routine_rest(r);
-    return ok;
+    return error->status == VF_OK;
 }
 
 void vf_routine_rest(vf_routine *r) {

@@ -14,11 +14,6 @@ enum { TABLE_ENTRY_BYTES = 768 };
 #define SHORTEST_WINDOW_MS 25
 #define LONGEST_WINDOW_MS 100
 
-#define OTHER_WAYS                                                                              \
-    "A new voice, without --init, can read them with --language L, with --lexicon FILE, or as " \
-    "characters with "                                                                          \
-    "--set %s=basic_cleaners"
-
 static json_t *speaker_names(const vf_session *s) {
     return vf_text_value(&s->config, VF_SPEAKERS_KEY);
 }
@@ -69,7 +64,14 @@ static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *scri
     json_t *valid = vf_json_string(written, error);
     const char *name = json_string_value(valid);
     const json_t *known = name ? json_object_get(scribe->speaker_numbers, name) : NULL;
-    if (name)
+    const vf_session *s = scribe->session;
+    if (name && !known && scribe->dataset != scribe->trained &&
+        !(vf_voice_path(&s->voice) && row_by_number(s, name) >= 0))
+        vf_error_set(error, VF_BAD_INPUT,
+                     "its speaker, \"%s\", is neither the voice's nor in the training data. "
+                     "Validate on their speakers.",
+                     name);
+    else if (name)
         script->speaker =
             known ? (int)json_integer_value(known) : name_speaker(scribe, name, error);
     json_decref(valid);
@@ -186,7 +188,10 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
                        "%s has no transcripts, which %s needs. `voicefit prepare --transcribe` "
                        "writes them.",
                        listed->path, s->kind->name);
-    *scribe = (vf_scribe){s, .speaker_numbers = json_object()};
+    *scribe = (vf_scribe){s, .trained = listed,
+                          .has_nameless_rows = vf_voice_path(&s->voice) && s->model->speakers &&
+                                               !json_array_size(speaker_names(s)),
+                          .speaker_numbers = json_object()};
     scribe->learns =
         !vf_keeps_symbols(s) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
     for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
@@ -261,6 +266,19 @@ static void say_chance_of_phonemes(const vf_session *s) {
                100 * chance, s->kind->schema.choice_key);
 }
 
+static vf_sentence other_ways(const vf_session *s) {
+    const vf_config_schema *schema = &s->kind->schema;
+    vf_sentence who = {"A new voice, without --init,"}, ways;
+    if (schema->fresh_key && vf_keeps_symbols(s))
+        snprintf(who.text, sizeof who.text, "With --set %s=[%s], the voice", schema->fresh_key,
+                 schema->embedding);
+    snprintf(ways.text, sizeof ways.text,
+             "%.80s can read them with --language L, with --lexicon FILE, or as characters with "
+             "--set %.40s=basic_cleaners.",
+             who.text, vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+    return ways;
+}
+
 static void say_findings(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
     int named = (int)json_array_size(speaker_names(s));
@@ -268,9 +286,8 @@ static void say_findings(const vf_scribe *scribe) {
     say_chance_of_phonemes(s);
     judge_window(s);
     if (scribe->counts.romanised)
-        vf_say(s->log, "warning: %s rewritten in Latin letters. " OTHER_WAYS ".",
-               vf_counted(scribe->counts.romanised, 0, "text~").text,
-               vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+        vf_say(s->log, "warning: %s rewritten in Latin letters. %s",
+               vf_counted(scribe->counts.romanised, 0, "text~").text, other_ways(s).text);
     if (scribe->counts.mistaken)
         vf_say(s->log,
                "warning: %s misread as the original does (the first: %s). --reading corrected "
@@ -282,6 +299,13 @@ static void say_findings(const vf_scribe *scribe) {
                "tells them all apart.",
                s->model->speakers_remedy ? s->model->speakers_remedy
                                          : "A glowtts or deepvoice3 voice");
+    const char *first = json_string_value(json_array_get(speaker_names(s), 0));
+    if (scribe->has_nameless_rows && first && strcmp(first, "0") != 0)
+        vf_say(s->log,
+               "warning: the voice's speakers have no names, so the data's take their rows in "
+               "order, \"%s\" the "
+               "first. If those are other people's, name the rows with --set %s=[...].",
+               first, vf_text_key_name(&s->config, VF_SPEAKERS_KEY).text);
     if (s->model->speakers && named > s->model->speakers)
         vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
 }
@@ -294,10 +318,9 @@ bool vf_scribe_finish(vf_scribe *scribe, bool insists) {
     if (2 * scribe->counts.losing > scribe->counts.texts)
         vf_error_set(insists ? s->error : &fault, VF_BAD_INPUT,
                      "%d of %d texts would lose letters that the voice has no symbol for, such as "
-                     "%s. " OTHER_WAYS ".",
+                     "%s. %s",
                      scribe->counts.losing, scribe->counts.texts,
-                     vf_buffer_text(&scribe->first_loss),
-                     vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+                     vf_buffer_text(&scribe->first_loss), other_ways(s).text);
     if (s->error->status != VF_OK)
         return false;
     if (fault.status != VF_OK)

@@ -11,6 +11,7 @@
 typedef struct {
     vf_session *session;
     vf_dataset *dataset; // the one being measured
+    const vf_dataset *trained;
     vf_front_end *front_end;
     bool learns;
     vf_spelling spelling;
@@ -21,13 +22,13 @@ typedef struct {
     } counts;
     vf_buffer first_loss, first_speaker;
     const char *first_mistake;
-    bool has_speakers;
+    bool has_speakers, has_nameless_rows;
 
     // Once finished: what stays held, and what is held until it is closed.
     int64_t lasting_bytes, passing_bytes;
 } vf_scribe;
 
-// These do nothing for a model without text. `listed` decides only whether texts are phonemes.
+// These do nothing for a model without text. `listed` is the dataset to train on.
 bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed);
 bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
 // Says what it found, and opens the session's model again with the tables as they now are. If it

@@ -39,6 +39,11 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
     s->kind = model ? vf_model_kind_named(model, s->error) : NULL;
     if ((model && !s->kind) || (voice && !vf_voice_open(&s->voice, voice, s->error)))
         return false;
+    if (s->kind && s->voice.kind && s->kind != s->voice.kind)
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "%s is a %s voice, not a %s one. Name its own model, or give another voice or --out.",
+            vf_voice_path(&s->voice), s->voice.kind->name, s->kind->name);
     if (!s->kind)
         s->kind = s->voice.kind;
     return s->kind || VF_FAIL(s->error, VF_BAD_INPUT,
@@ -138,7 +143,9 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     if (ok && o->config)
         ok = vf_config_overlay_named(config, o->config);
     else if (ok && voice)
-        ok = vf_voice_overlay_config(&s->voice, config);
+        ok = vf_voice_overlay_config(&s->voice, config) &&
+             (!s->fine_tunes || !config->schema->own_key ||
+              vf_config_rewrite(config, config->schema->own_key, json_null()));
     for (int i = 0; ok && i < o->assignments.count; i++)
         ok = vf_config_assign(config, o->assignments.items[i], SET_FLAG);
     if (ok && s->kind->text && voice)

@@ -61,6 +61,7 @@ static bool choose_speaker(speech *sp) {
         return (s->model->speakers && (sp->speaker = vf_speaker_number(s, name)) >= 0) ||
                fail_with_speakers(s, name);
     const json_t *names = vf_text_value(&s->config, VF_SPEAKERS_KEY);
+    sp->speaker = (int)vf_max(vf_speaker_number(s, ""), 0); // that of a dataset without names
     while (s->model->speakers && sp->speaker + 1 < (int)json_array_size(names) &&
            json_is_null(json_array_get(names, (size_t)sp->speaker)))
         sp->speaker++;

@@ -262,6 +262,9 @@ const char *vf_locate(vf_locator *l, const char *written) {
         snprintf(l->reason, sizeof l->reason,
                  "no audio file for \"%.200s\" in \"%s\"%s. Restore the file, remove the line, or "
                  "give --audio-dir.",
-                 written, folder, names_features(written) ? ", and features will not do" : "");
+                 written, folder,
+                 names_features(written)
+                     ? ", and features will not do unless the config has load_mel_from_disk"
+                     : "");
     return NULL;
 }

@@ -188,8 +188,9 @@ static const vf_text_model text = {
 const vf_model_kind vf_deepvoice3_kind = {
     .name = "deepvoice3",
     .schema = {vf_dv3_presets, vf_dv3_ignored_keys, "batch_size", "seed", .text_section = "",
-               .epochs_key = "nepochs", .absent_values = vf_dv3_absent_values,
-               .choice_key = "replace_pronunciation_prob", .reads_as_deep_voice = true},
+               .own_key = "train_only", .epochs_key = "nepochs",
+               .absent_values = vf_dv3_absent_values, .choice_key = "replace_pronunciation_prob",
+               .reads_as_deep_voice = true},
     .adapts_by_shape = true,
     .open = open_model,
     .close = close_model,
