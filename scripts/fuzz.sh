@@ -15,9 +15,13 @@ fuzz() {
     echo "$1: $(tail -n 1 log)"
 }
 
-fuzz list &
-list=$!
+running=()
+for name in list subtitles weights; do
+    fuzz "$name" &
+    running+=($!)
+done
 status=0
-(fuzz subtitles) || status=1
-wait "$list" || status=1
+for process in "${running[@]}"; do
+    wait "$process" || status=1
+done
 exit "$status"

@@ -19,6 +19,6 @@ grep -q cuda/convolutions.c build/strict/compile_commands.json || [ "$unbuilt" !
 find src tests -name '*.c' ! -path "$unbuilt" -print0 |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/strict --quiet 2> >(grep -v 'warnings\? generated' >&2)
 shellcheck .ci/run scripts/*.sh
-"$tools/ruff" check --quiet bench
-"$tools/ruff" format --quiet --check bench
+"$tools/ruff" check --quiet bench tests
+"$tools/ruff" format --quiet --check bench tests
 "$tools/mypy" bench

@@ -24,7 +24,7 @@ foreach(source ${test_sources})
     endif()
 endforeach()
 
-foreach(name list subtitles)
+foreach(name list subtitles weights)
     if(VOICEFIT_FUZZ)
         add_executable(fuzz_${name} fuzz/fuzz_${name}.c)
         target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -124,7 +124,7 @@ TEST(a_bad_voice_or_input_is_explained) {
         {"vocode d d/0.wav --out x.wav", "d has no checkpoints", "Give a folder"},
         {"vocode cut d/0.wav --out x.wav", "cut is not a whole safetensors", "copy the file"},
         {"vocode lying d/0.wav --out x.wav", "shape does not match", "copy the file"},
-        {"vocode g_00005000 d/0.wav --out x.wav", "PyTorch file", "safetensors"},
+        {"vocode g_00005000 d/0.wav --out x.wav", "not a whole", "copy the file"},
         {"vocode future d/0.wav --out x.wav", "format version 2", "Upgrade"},
         {"vocode foreign d/0.wav --out x.wav", "no model that voicefit knows", "generator."},
         {"vocode voice d/0.wav --out x.wav --config v3", "conv_pre.bias is [16] there, but [256]",

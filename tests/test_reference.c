@@ -1,8 +1,10 @@
 // Whole steps against what the original trainer computes. reference/README.md gives the format.
 #include "audio/mel.h"
 #include "base/random.h"
+#include "base/words.h"
 #include "formats/safetensors.h"
 #include "support/runs.h"
+#include "train/voice.h"
 
 enum { BLOCK = 4096, BUCKETS = 8 };
 
@@ -179,6 +181,28 @@ TEST(tacotron2_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("tacotron2-small");
 }
 
+TEST(tacotron2_small_ends_with_the_weights_that_pytorch_1_1_saved) {
+    json_t *tensors = json_object_get(lay_out_case("tacotron2-small"), "tensors"), *want = NULL;
+    vf_voice saved;
+    vf_tensor_file start;
+    CHECK_OK(vf_voice_open(&saved, test_file("reference/tacotron2-small/pytorch1.1.pt"), &error) &&
+             vf_safetensors_open(&start, "start.safetensors", &error), error);
+    for (int i = 0; i < saved.weights.tensors.count; i++) {
+        char *name = saved.weights.tensors.items[i].name;
+        saved.weights.tensors.items[i].name = vf_format(&error, "weight/%s", name);
+        vf_free(name);
+    }
+    int checked = 0;
+    const char *name = NULL;
+    json_object_foreach(tensors, name, want) {
+        if (vf_starts_with(name, "update/") && ++checked)
+            check_tensor(&saved.weights, &start, name, want);
+    }
+    CHECK(checked >= 60);
+    vf_voice_close(&saved);
+    vf_tensor_file_close(&start);
+}
+
 TEST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget) {
     replay_case("tacotron2-unmasked");
 }
@@ -289,6 +313,7 @@ int main(int count, char **arguments) {
         LIST(glowtts_small_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_base_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_small_matches_at_an_ample_and_the_least_budget),
+        LIST(tacotron2_small_ends_with_the_weights_that_pytorch_1_1_saved),
         LIST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_full_matches_at_an_ample_and_the_least_budget),
         LIST(deepvoice3_small_matches_at_an_ample_and_the_least_budget),

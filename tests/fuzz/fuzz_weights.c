@@ -1,0 +1,28 @@
+// Any bytes as a file of weights: PyTorch's in either form, safetensors or npy.
+#include "formats/npy.h"
+#include "fuzzing.h"
+#include "train/voice.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    vf_error error = {0};
+    vf_voice voice;
+    float values[64];
+    put_file("weights", data, size);
+    bool ok = vf_voice_open(&voice, "weights", &error);
+    MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
+    for (int i = 0; ok && i < voice.weights.tensors.count; i++) {
+        const vf_file_tensor *tensor = &voice.weights.tensors.items[i];
+        int64_t count = vf_min(tensor->elements, VF_COUNT(values));
+        // Whatever was listed lies within the file.
+        MUST(tensor->type == VF_FILE_OTHER ||
+             vf_tensor_file_read(&voice.weights, tensor, tensor->elements - count, count, values, &error));
+    }
+    vf_voice_close(&voice);
+
+    vf_npy npy = {0};
+    error = (vf_error){0};
+    ok = vf_npy_open(&npy, "weights", &error);
+    MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
+    vf_file_close(&npy.file);
+    return 0;
+}
