@@ -447,9 +447,10 @@ TEST(amsgrad_divides_by_the_largest_variance_so_far) {
     enum { STEPS = 4 };
     const char *name = "seq2seq.decoder.last_conv.bias";
     write_spoken_clips(4, 0.3, 0);
-    voicefit_ok(TRAIN "--out run --steps %d --save-every 1 --validation none --set amsgrad=true "
-                      "--set lr_schedule=null --set adam_beta2=0.1 --set weight_decay=0.01",
-                STEPS);
+    voicefit_ok(
+        TRAIN "--out run --steps %d --save-every 1 --keep all --validation none --set amsgrad=true "
+              "--set lr_schedule=null --set adam_beta2=0.1 --set weight_decay=0.01",
+        STEPS);
     int falls = 0;
     for (int step = 2; step <= STEPS; step++) {
         const char *last = checkpoint("run", step - 1), *now = checkpoint("run", step);

@@ -185,8 +185,10 @@ TEST(tacotron2_small_ends_with_the_weights_that_pytorch_1_1_saved) {
     json_t *tensors = json_object_get(lay_out_case("tacotron2-small"), "tensors"), *want = NULL;
     vf_voice saved;
     vf_tensor_file start;
-    CHECK_OK(vf_voice_open(&saved, test_file("reference/tacotron2-small/pytorch1.1.pt"), &error) &&
-             vf_safetensors_open(&start, "start.safetensors", &error), error);
+    CHECK_OK(vf_voice_open(&saved, test_file("reference/tacotron2-small/pytorch1.1.pt"),
+                           &(vf_log){0}, &error) &&
+                 vf_safetensors_open(&start, "start.safetensors", &error),
+             error);
     for (int i = 0; i < saved.weights.tensors.count; i++) {
         char *name = saved.weights.tensors.items[i].name;
         saved.weights.tensors.items[i].name = vf_format(&error, "weight/%s", name);

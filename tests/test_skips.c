@@ -29,7 +29,7 @@ static const char *checkpoint(const char *run, long step) {
 
 TEST(a_wild_clip_costs_only_its_steps_which_are_reported_and_can_be_replayed) {
     write_mels(6, 1);
-    const char *train = GLOWTTS "--set train.ddi=false --save-every 1 --memory 1G";
+    const char *train = GLOWTTS "--set train.ddi=false --save-every 1 --keep all --memory 1G";
     outcome run = voicefit_ok("%s --out run --steps 9", train);
     json_t *skips = metrics_with("run", "skipped");
     const json_t *second = json_array_get(skips, 1);

@@ -11,7 +11,8 @@ static void copy(const char *from, const char *to) {
     write_bytes(to, data, (size_t)bytes);
 }
 
-static void check_tensor(const vf_voice *voice, const char *name, const char *sizes, float (*value)(int)) {
+static void check_tensor(const vf_voice *voice, const char *name, const char *sizes,
+                         float (*value)(int)) {
     vf_error error = {0};
     const vf_file_tensor *tensor = vf_tensor_file_find(&voice->weights, name);
     CHECK(tensor);
@@ -45,7 +46,9 @@ TEST(strides_offsets_shared_storage_and_every_type_are_read_in_every_form) {
     for (int f = 0; f < VF_COUNT(forms); f++) {
         vf_error error = {0};
         vf_voice voice;
-        CHECK_OK(vf_voice_open(&voice, test_file(format("fixtures/pytorch/views.%s.pt", forms[f])), &error), error);
+        CHECK_OK(vf_voice_open(&voice, test_file(format("fixtures/pytorch/views.%s.pt", forms[f])),
+                               &(vf_log){0}, &error),
+                 error);
         check_tensor(&voice, "whole", "[4, 5, 6]", whole);
         check_tensor(&voice, "later", "[20]", later);
         check_tensor(&voice, "turned", "[6, 4, 5]", turned);
@@ -65,7 +68,8 @@ static vf_error refusal_of(const void *data, int64_t bytes) {
     vf_voice voice;
     write_bytes("file.pt", data, (size_t)bytes);
     int64_t mark = vf_heap_mark();
-    CHECK(!vf_voice_open(&voice, "file.pt", &error) && error.status == VF_BAD_INPUT && vf_heap_rise(mark) < 16 * VF_MIB);
+    CHECK(!vf_voice_open(&voice, "file.pt", &(vf_log){0}, &error) && error.status == VF_BAD_INPUT &&
+          vf_heap_rise(mark) < 16 * VF_MIB);
     vf_voice_close(&voice);
     CHECK_HAS(error.message, "file.pt");
     return error;
@@ -74,33 +78,40 @@ static vf_error refusal_of(const void *data, int64_t bytes) {
 TEST(a_file_that_is_cut_anywhere_is_refused) {
     for (int f = 0; f < 2; f++) {
         int64_t bytes = 0;
-        const char *data = read_file(test_file(format("fixtures/pytorch/views.%s.pt", forms[f])), &bytes);
+        const char *data =
+            read_file(test_file(format("fixtures/pytorch/views.%s.pt", forms[f])), &bytes);
         for (int64_t length = bytes - 1; length >= 0; length -= 7)
             refusal_of(data, length);
     }
 }
 
-#define STREAM_START "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02M\xe9\x03.\x80\x02}."
-#define CHECK_REFUSED(pickle, cause) \
-    do { \
+#define STREAM_START \
+    "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02M\xe9\x03.\x80\x02}."
+#define CHECK_REFUSED(pickle, cause)                                                       \
+    do {                                                                                   \
         vf_error error = refusal_of(STREAM_START pickle, sizeof(STREAM_START pickle) - 1); \
-        CHECK_HAS(error.message, cause); \
+        CHECK_HAS(error.message, cause);                                                   \
     } while (0)
 
 // A dict with one tensor of this offset, size and stride, and then its storage of two numbers.
-#define TENSOR(offset, size, stride) \
-    "}U\1wctorch._utils\n_rebuild_tensor_v2\n((U\7storagectorch\nFloatStorage\nU\1kU\3cpuK\2NtQ" offset size "\x85" stride \
+#define TENSOR(offset, size, stride)                                             \
+    "}U\1wctorch._utils\n_rebuild_tensor_v2\n(("                                 \
+    "U\7storagectorch\nFloatStorage\nU\1kU\3cpuK\2NtQ" offset size "\x85" stride \
     "\x85tRs.]U\1ka.\2\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
 
 TEST(nothing_is_called_and_no_size_is_trusted) {
-    CHECK_REFUSED("cbuiltins\nprint\nU\2hi\x85R.].", "names builtins.print, which is not plain data");
-    CHECK_REFUSED("\x8c\x08" "argparse\x8c\x09Namespace\x93.].", "names argparse.Namespace");
+    CHECK_REFUSED("cbuiltins\nprint\nU\2hi\x85R.].",
+                  "names builtins.print, which is not plain data");
+    CHECK_REFUSED("\x8c\x08"
+                  "argparse\x8c\x09Namespace\x93.].",
+                  "names argparse.Namespace");
     CHECK_REFUSED("ctorch\nFloatStorage\n)R.].", "calls what is no constructor");
     CHECK_REFUSED("X\xff\xff\xff\xff", "holds too much");
     CHECK_REFUSED("Nr\xff\xff\xff\x7f.", "holds too much");
     CHECK_REFUSED("]q\0h\0a.].", "holds no state dict");
     CHECK_REFUSED(TENSOR("K\1", "K\2", "K\1"), "its storage does not hold w");
-    CHECK_REFUSED(TENSOR("K\0", "\x8a\x08\0\0\0\0\0\0\0\x7f", "K\4"), "its storage does not hold w");
+    CHECK_REFUSED(TENSOR("K\0", "\x8a\x08\0\0\0\0\0\0\0\x7f", "K\4"),
+                  "its storage does not hold w");
     CHECK_REFUSED(TENSOR("K\1", "K\2", "J\xff\xff\xff\xff"), "its storage does not hold w");
 
     static const char sound[] = STREAM_START TENSOR("K\0", "K\2", "K\1");
@@ -128,7 +139,8 @@ TEST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised) {
     voicefit_ok("vocode ours.safetensors mel.npy --out ours.wav");
     voicefit_ok("vocode theirs mel.npy --out parametrised.wav");
     CHECK(same_bytes("ours.wav", "parametrised.wav"));
-    CHECK_HAS(voicefit_ok("vocode theirs/folded.pt mel.npy --out folded.wav").err, "weight norm folded");
+    CHECK_HAS(voicefit_ok("vocode theirs/folded.pt mel.npy --out folded.wav").err,
+              "weight norm folded");
     waveform want = read_sound("ours.wav"), got = read_sound("folded.wav");
     CHECK(got.count == want.count);
     for (int64_t i = 0; i < got.count; i++)
@@ -144,11 +156,14 @@ TEST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised) {
 TEST(a_checkpoint_of_pytorch_1_1_speaks_and_starts_a_run) {
     copy("reference/tacotron2-small/pytorch1.1.pt", "theirs/checkpoint_2");
     copy("reference/tacotron2-small/config.json", "theirs/config.json");
-    CHECK_HAS(voicefit_ok("speak theirs 0.05 --out x.wav --set max_decoder_steps=5").err, "--reading corrected");
+    CHECK_HAS(voicefit_ok("speak theirs 0.05 --out x.wav --set max_decoder_steps=5").err,
+              "--reading corrected");
     write_spoken_clips(3, 0.3, 0);
-    outcome run = voicefit_ok("train tacotron2 list.txt --init theirs/checkpoint_2 --out run --steps 1");
+    outcome run =
+        voicefit_ok("train tacotron2 list.txt --init theirs/checkpoint_2 --out run --steps 1");
     CHECK_HAS(run.err, "starting from 29081 weights");
-    check_refusal("export theirs --out x.safetensors --set prenet_dim=9", "is [8, 8] there, but [9, 8]", "--config");
+    check_refusal("export theirs --out x.safetensors --set prenet_dim=9",
+                  "is [8, 8] there, but [9, 8]", "--config");
     voicefit_ok("export theirs --out x.safetensors");
 }
 

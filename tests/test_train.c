@@ -1,7 +1,11 @@
 // Runs as a user makes them: training, stopping, resuming, fine-tuning, exporting and vocoding.
 #include "audio/recording.h"
+#include "base/random.h"
+#include "base/system.h"
 #include "formats/safetensors.h"
+#include "support/datasets.h"
 #include "support/runs.h"
+#include "train/shelf.h"
 #include "voicefit.h"
 
 #include <signal.h>
@@ -154,6 +158,86 @@ TEST(divergence_or_a_full_disk_leaves_the_last_checkpoint_whole) {
     assert_string_equal(steps_of(metrics_with("run", "losses")), "1 2 ");
 }
 
+static const char *shelf_of(const char *run, int last) {
+    const char *steps = "";
+    for (int step = 1; step <= last; step++)
+        if (exists(format("%s/checkpoints/step-%d.safetensors", run, step)))
+            steps = format("%s%d ", steps, step);
+    return steps;
+}
+
+TEST(the_newest_checkpoints_and_the_best_are_kept) {
+    write_clips("d", 3, 0.3);
+    voicefit_ok(SMALL "--out run --steps 5 --save-every 1 --validation none");
+    assert_string_equal(shelf_of("run", 5), "3 4 5 ");
+    voicefit_ok(SMALL "--out run --steps 7 --save-every 1 --validation none --keep all");
+    assert_string_equal(shelf_of("run", 7), "3 4 5 6 7 ");
+
+    // Without learning, the first is never bettered.
+    const char *still =
+        SMALL "--out still --save-every 1 --validate-every 1 --set learning_rate=0 --keep 1";
+    voicefit_ok("%s --steps 3", still);
+    voicefit_ok("%s --steps 5", still);
+    assert_string_equal(shelf_of("still", 5), "1 5 ");
+    CHECK(number_at(parse_json(read_file("still/run.json", NULL)), "best_step") == 1);
+}
+
+TEST(a_damaged_checkpoint_gives_way_to_the_one_before_and_the_run_ends_with_the_same_bits) {
+    write_clips("d", 3, 0.3);
+    voicefit_ok(SMALL "--out whole --steps 4");
+    voicefit_ok(SMALL "--out run --steps 3 --save-every 1");
+    int64_t bytes = 0;
+    char *data = read_file("run/checkpoints/step-3.safetensors", &bytes);
+    write_bytes("run/checkpoints/step-2.safetensors", data, (size_t)bytes / 2);
+    data[bytes - 4] ^= 1;
+    write_bytes("run/checkpoints/step-3.safetensors", data, (size_t)bytes);
+    check_refusal("vocode run/checkpoints/step-3.safetensors d/0.wav --out x.wav",
+                  "checksum does not match", "intact copy");
+    CHECK_HAS(voicefit_ok("vocode run d/0.wav --out x.wav").err,
+              "step-2.safetensors is damaged; taking the checkpoint of step 1");
+    voicefit_ok("plan hifigan d --out run");
+    assert_string_equal(shelf_of("run", 4), "1 2 3 ");
+    voicefit_ok(SMALL "--out run --steps 4");
+    CHECK(same_bytes("run/checkpoints/step-4.safetensors", "whole/checkpoints/step-4.safetensors"));
+    CHECK(exists("run/checkpoints/step-3.safetensors.damaged"));
+    assert_string_equal(steps_of(metrics_with("run", "losses")), "1 2 3 4 ");
+
+    write_bytes("whole/checkpoints/step-4.safetensors", data, (size_t)bytes);
+    check_refusal(SMALL "--out whole --steps 5", "is damaged", "intact copy");
+}
+
+TEST(too_little_room_on_the_disk_is_reported_before_the_first_step) {
+    write_clips("d", 3, 0.3);
+    outcome run =
+        voicefit(SMALL "--out new/run --steps 1000000000 --save-every 1 --keep 1000000000");
+    CHECK(run.status == 1 && !exists("new"));
+    CHECK_HAS(run.err, "needs room for 1000000000 more checkpoints");
+}
+
+// Every step is saved, so many kills come during a save. Each start gets a little further.
+TEST(a_run_killed_at_50_random_moments_ends_with_the_same_bits) {
+    write_spoken_clips(5, 0.3, 0);
+    const char *command =
+        "train glowtts list.txt " NARROW_GLOWTTS "--save-every 1 --threads 1 --validate-every 7";
+    double began = vf_seconds_now();
+    voicefit_ok("%s --out timed --steps 2 --validation none", command);
+    double seconds = vf_seconds_now() - began;
+    for (uint64_t kills = 0; kills < 50; kills++) {
+        pid_t process = voicefit_start(format("%s --out broken --steps 100000", command));
+        usleep((useconds_t)vf_random_below(1, kills, (int64_t)(2e6 * seconds)));
+        CHECK(kill(process, SIGKILL) == 0 && voicefit_wait(process).status == 128 + SIGKILL);
+    }
+    vf_error error = {0};
+    int64_t reached = 0;
+    CHECK(vf_newest_checkpoint("broken", &reached, &error) && reached > 0);
+    int last = (int)reached + 2;
+    voicefit_ok("%s --out broken --steps %d", command, last);
+    voicefit_ok("%s --out whole --steps %d --save-every 1000", command, last);
+    CHECK(same_bytes(format("broken/checkpoints/step-%d.safetensors", last),
+                     format("whole/checkpoints/step-%d.safetensors", last)));
+    check_same_losses("broken", "whole", 0);
+}
+
 TEST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded) {
     write_clips("d", 1, 0.005);
     outcome run = voicefit_ok(SMALL "--out run --steps 2");
@@ -292,15 +376,19 @@ int main(void) {
         LIST(a_run_remembers_its_default_budget_and_refuses_another_config),
         LIST(a_hang_up_or_a_doubled_signal_still_saves),
         LIST(a_runs_own_files_are_never_replaced_and_other_clips_are_remarked_on),
-        LIST(a_validation_that_is_stopped_is_made_up_for_on_resuming),
         LIST(two_runs_cannot_share_a_folder),
         LIST(divergence_or_a_full_disk_leaves_the_last_checkpoint_whole),
+        LIST(the_newest_checkpoints_and_the_best_are_kept),
+        LIST(a_damaged_checkpoint_gives_way_to_the_one_before_and_the_run_ends_with_the_same_bits),
+        LIST(too_little_room_on_the_disk_is_reported_before_the_first_step),
+        LIST(a_run_killed_at_50_random_moments_ends_with_the_same_bits),
         LIST(too_few_clips_shrink_the_batch_with_a_word_and_short_ones_are_padded),
         LIST(it_learns),
         LIST(an_export_speaks_and_fine_tunes_as_its_run_does),
         LIST(a_voice_of_format_1_still_speaks_as_the_original_generator_does),
         LIST(a_run_folder_of_format_1_still_resumes),
         LIST(the_library_stops_when_its_callback_or_its_time_limit_says_so),
+        LIST(a_validation_that_is_stopped_is_made_up_for_on_resuming),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 static const char *remedy_for(int cause) {
@@ -134,8 +135,8 @@ bool vf_file_sync(vf_file *file, vf_error *error) {
 }
 
 bool vf_file_commit_unsynced(vf_file *file, vf_error *error) {
-    if (rename(file->draft, file->path) != 0)
-        return vf_fail_with_errno(error, VF_FAILED, "write", file->path);
+    if (!vf_rename_file(file->draft, file->path, error))
+        return false;
     vf_free(file->draft);
     file->draft = NULL;
     return true;
@@ -254,6 +255,21 @@ bool vf_make_folders(const char *path, vf_error *error) {
     return ok && (mkdir(path, 0777) == 0 ||
                   (errno == EEXIST && vf_path_kind_of(path) == VF_PATH_FOLDER) ||
                   vf_fail_with_errno(error, VF_BAD_INPUT, "make the folder", path));
+}
+
+bool vf_rename_file(const char *from, const char *to, vf_error *error) {
+    return rename(from, to) == 0 || vf_fail_with_errno(error, VF_FAILED, "write", to);
+}
+
+int64_t vf_disk_free_bytes(const char *folder, vf_error *error) {
+    struct statvfs disk;
+    if (statvfs(folder, &disk) == 0)
+        return disk.f_blocks ? (int64_t)(disk.f_bavail * disk.f_frsize) : INT64_MAX;
+    char *parent = vf_path_parent(folder, error);
+    int64_t bytes =
+        parent && strcmp(parent, folder) != 0 ? vf_disk_free_bytes(parent, error) : INT64_MAX;
+    vf_free(parent);
+    return bytes;
 }
 
 void vf_remove_file(const char *path) {

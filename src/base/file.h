@@ -57,7 +57,10 @@ uint64_t vf_path_identity(const char *path);   // the same by any path; 0 if the
 bool vf_same_file(const char *a, const char *b);
 char *vf_path_parent(const char *path, vf_error *error);
 bool vf_make_folders(const char *path, vf_error *error);
+bool vf_rename_file(const char *from, const char *to, vf_error *error);
 void vf_remove_file(const char *path);
+// Where a folder is, or would be made. INT64_MAX if its file system does not tell.
+int64_t vf_disk_free_bytes(const char *folder, vf_error *error);
 
 // Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it.
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);

@@ -137,6 +137,8 @@ const flag flags[] = {
     {"validate-every", "N", RUNS,
      "steps between validations, besides the first and last (default: 1000)"},
     {"save-every", "N", RUNS, "steps between checkpoints, besides the last (default: 5000)"},
+    {"keep", "N|all", RUNS,
+     "how many of the newest checkpoints to keep, besides the best (default: 3)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},
     {"no-length-groups", NULL, RUNS, "do not put clips of similar length in one batch"},
     {"layout", "NAME", READS,

@@ -1,5 +1,6 @@
 // `export`: a voice without its optimizer state, copied file to file.
 #include "base/words.h"
+#include "formats/checksum.h"
 #include "models/text_config.h"
 #include "train/weights.h"
 
@@ -31,7 +32,7 @@ static bool write_export(vf_session *s, vf_tensor_file *file, const char *out) {
     for (int i = 0, written = 0; ok && i < source->tensors.count; i++)
         ok = !is_exported(&source->tensors.items[i]) ||
              copy_tensor(s, &source->tensors.items[i], file, &file->tensors.items[written++]);
-    return ok && vf_file_commit(&file->file, s->error);
+    return ok && vf_checksum_commit(file, s->error);
 }
 
 static void name_dictionaries(const vf_session *s) {

@@ -58,8 +58,9 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     bool ok = !run || vf_newest_checkpoint(run, &step, s->error);
     s->fine_tunes = !step;
     if (ok && vf_session_configure(s, model, step ? run : job->options.init) &&
-        vf_session_open_model(s, VF_FOR_TRAINING) && (!step || vf_may_resume(s, step)) &&
-        vf_weights_match(s, step > 0) && vf_corpus_open(&corpus, s, data, run, false) &&
+        vf_session_open_model(s, VF_FOR_TRAINING) &&
+        (!step || vf_may_resume(s, s->voice.shelved_step)) && vf_weights_match(s, step > 0) &&
+        vf_corpus_open(&corpus, s, data, run, false) &&
         vf_course_fit(&course, &corpus, job->options.memory)) {
         saving_list savings = {0};
         find_savings(&savings, s, &corpus);

@@ -8,9 +8,11 @@
 enum { VF_DEFAULT_BUDGET = 0, VF_LEAST_BUDGET = -1 };
 
 // Zero or null means not given.
+enum { VF_KEEP_ALL = INT32_MAX };
+
 typedef struct {
     int64_t memory, host_memory;
-    int64_t threads, steps, batch_size, validate_every, save_every;
+    int64_t threads, steps, batch_size, validate_every, save_every, keep;
     int64_t seed;
     bool seeded;
     double minutes;

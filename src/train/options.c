@@ -195,6 +195,9 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return read_integer(s, 1, MOST_STEPS, &o->validate_every);
     if (is(s, "save-every"))
         return read_integer(s, 1, MOST_STEPS, &o->save_every);
+    if (is(s, "keep"))
+        return strcmp(s.value, "all") == 0 ? (o->keep = VF_KEEP_ALL) > 0
+                                           : read_integer(s, 1, VF_KEEP_ALL, &o->keep);
     if (is(s, "seed"))
         return read_integer(s, 0, INT64_MAX, &o->seed) && (o->seeded = true);
     if (is(s, "config"))

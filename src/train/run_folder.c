@@ -2,9 +2,10 @@
 
 #include "base/folder.h"
 #include "base/words.h"
-#include "train/voice.h"
+#include "train/shelf.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static bool has_entry(const vf_run_folder *run, const char *name, vf_error *error) {
     char *path = vf_format(error, "%s/%s", run->path, name);
@@ -25,6 +26,8 @@ static bool read_record(vf_run_folder *run, vf_error *error) {
     run->default_budget = vf_max(0, json_integer_value(json_object_get(record, "default_budget")));
     run->data = json_integer_value(json_object_get(record, "data"));
     run->mels = json_integer_value(json_object_get(record, "mels"));
+    run->best_step = json_integer_value(json_object_get(record, "best_step"));
+    run->best_error = json_number_value(json_object_get(record, "best_validation"));
     json_decref(record);
     vf_free(path);
     return error->status == VF_OK;
@@ -37,8 +40,9 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
     if (vf_path_kind_of(path) != VF_PATH_FOLDER)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "--out %s is a file. Give a folder, new or of an earlier run.", path);
-    if (!vf_newest_checkpoint(path, &run->step, error))
+    if (!vf_newest_checkpoint(path, &run->newest, error))
         return false;
+    run->step = run->newest;
     if (has_entry(run, "run.json", error))
         return read_record(run, error);
     if (has_entry(run, "config.json", error) || has_entry(run, "metrics.jsonl", error))
@@ -63,6 +67,9 @@ static bool write_record(const vf_run_folder *run, vf_error *error) {
         json_pack("{s:i, s:I, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION, "default_budget",
                   (json_int_t)run->default_budget, "data", (json_int_t)run->data);
     bool ok = (!run->mels || vf_json_put(record, "mels", json_integer(run->mels), error)) &&
+              (!run->best_step ||
+               (vf_json_put(record, "best_step", json_integer(run->best_step), error) &&
+                vf_json_put(record, "best_validation", json_real(run->best_error), error))) &&
               write_json(run, "run.json", record, error);
     json_decref(record);
     return ok;
@@ -105,21 +112,30 @@ static bool lock(vf_run_folder *run, vf_error *error) {
               vf_newest_checkpoint(run->path, &step, error);
     vf_free(path);
     return ok &&
-           (step == run->step ||
+           (step == run->newest ||
             VF_FAIL(error, VF_FAILED,
                     "another process has just saved to %s. Run the command again.", run->path));
 }
 
 bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error) {
     char *checkpoints = vf_format(error, "%s/checkpoints", run->path);
+    run->best_step = run->best_step > run->step ? 0 : run->best_step;
     // run.json comes first, since it is what marks the other files as ours.
     bool ok = checkpoints && vf_make_folders(checkpoints, error) &&
               (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
               write_record(run, error) && write_json(run, "config.json", config, error) &&
-              cut_metrics(run, log, error) &&
+              vf_shelf_set_aside(run->path, run->step, error) && cut_metrics(run, log, error) &&
               vf_folder_visit(checkpoints, remove_draft, NULL, error);
     vf_free(checkpoints);
     return ok;
+}
+
+bool vf_run_note_error(vf_run_folder *run, int64_t step, double validation, vf_error *error) {
+    if (!isfinite(validation) || (run->best_step && validation >= run->best_error))
+        return true;
+    run->best_step = step;
+    run->best_error = validation;
+    return write_record(run, error);
 }
 
 bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error) {

@@ -11,7 +11,10 @@ enum { VF_RUN_FORMAT_VERSION = 1 };
 // A zeroed one is closed. vf_run_close is due even after a failure.
 typedef struct {
     const char *path;
-    int64_t step;           // of the newest checkpoint; 0 for a new run
+    int64_t newest;    // the step of the newest checkpoint; 0 for a new run
+    int64_t step;      // that it goes on from: the same, unless that checkpoint is damaged
+    int64_t best_step; // of the checkpoint with the least validation error; 0 if none
+    double best_error;
     int64_t default_budget; // as an earlier start chose it; 0 if none did
     int64_t data;           // the dataset's fingerprint; 0 if none was kept
     int64_t mels;           // that of its mels; 0 if it had none
@@ -24,8 +27,10 @@ typedef struct {
 bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error);
 
 // Makes the folder ready for the step after `run->step`: metrics of later steps, and checkpoints
-// that were never finished, are removed.
+// that were never finished, are removed, and damaged ones set aside.
 bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error);
+// Of the checkpoint that has just been saved.
+bool vf_run_note_error(vf_run_folder *run, int64_t step, double validation, vf_error *error);
 bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error);
 // The path FOLDER/step-N with an ending, in the run, once that folder exists. For vf_free.
 char *vf_run_file(const vf_run_folder *run, const char *folder, int64_t step, const char *ending,

@@ -38,7 +38,7 @@ void vf_session_close(vf_session *s) {
 
 static bool settle_kind(vf_session *s, const char *model, const char *voice) {
     s->kind = model ? vf_model_kind_named(model, s->error) : NULL;
-    if ((model && !s->kind) || (voice && !vf_voice_open(&s->voice, voice, s->error)))
+    if ((model && !s->kind) || (voice && !vf_voice_open(&s->voice, voice, s->log, s->error)))
         return false;
     if (s->kind && s->voice.kind && s->kind != s->voice.kind)
         return VF_FAIL(
@@ -49,7 +49,8 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
         s->kind = s->voice.kind;
     return s->kind || VF_FAIL(s->error, VF_BAD_INPUT,
                               "%s holds no model that voicefit knows. Its tensors should have "
-                              "names such as generator.conv_pre.bias or encoder.proj_m.weight. Of HiFi-GAN's two files, give the generator's.",
+                              "names such as generator.conv_pre.bias or encoder.proj_m.weight. Of "
+                              "HiFi-GAN's two files, give the generator's.",
                               vf_voice_path(&s->voice));
 }
 
@@ -163,7 +164,8 @@ bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
     s->store.error = s->error;
     s->model = s->kind->open(&s->config, purpose, &s->store);
     bool is_foreign = vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice);
-    return s->model && (!is_foreign || vf_foreign_complete(&s->voice.weights, &s->store, s->log, s->error)) &&
+    return s->model &&
+           (!is_foreign || vf_foreign_complete(&s->voice.weights, &s->store, s->log, s->error)) &&
            (s->device_use == VF_NO_DEVICE ||
             vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
                              s->log, s->error)) &&
@@ -299,7 +301,8 @@ bool vf_session_fit(vf_session *s, int64_t request) {
 }
 
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {
-    const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path, s->job->options.config};
+    const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path,
+                            s->job->options.config};
     for (int i = 0; i < VF_COUNT(inputs); i++)
         if (inputs[i] && vf_same_file(out, inputs[i]))
             return VF_FAIL(

@@ -13,7 +13,9 @@
 // The original's.
 enum { VALIDATE_EVERY = 1000, SAVE_EVERY = 5000 };
 
-enum { SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
+enum { CHECKPOINTS_KEPT = 3, SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
+
+#define HEADER_BYTES (256 * VF_KIB) // of a checkpoint, at most
 
 typedef struct {
     vf_course course;
@@ -58,8 +60,10 @@ static bool prepare(training *t, const char *model, const char *data, const char
         return false;
     bool resuming = t->run.step > 0;
     s->fine_tunes = !resuming;
-    if (!vf_session_configure(s, model, resuming ? folder : o->init) ||
-        !vf_session_open_model(s, VF_FOR_TRAINING) ||
+    if (!vf_session_configure(s, model, resuming ? folder : o->init))
+        return false;
+    t->run.step = resuming ? s->voice.shelved_step : 0;
+    if (!vf_session_open_model(s, VF_FOR_TRAINING) ||
         (resuming && !vf_may_resume(s, t->run.step)) || !vf_weights_match(s, resuming) ||
         !vf_corpus_open(&t->corpus, s, data, folder, true))
         return false;
@@ -91,13 +95,35 @@ static bool start_from_data(training *t) {
     return ok;
 }
 
+// A flag outranks the config.
+static int64_t interval(const training *t, int64_t flag, int64_t usual) {
+    int64_t configured = t->course.session.model->checkpoint_steps;
+    return flag ? flag : configured ? configured : usual;
+}
+
+static int64_t kept(const training *t) {
+    int64_t flag = t->course.session.job->options.keep;
+    return flag ? flag : CHECKPOINTS_KEPT;
+}
+
+// Keeping all has no end, so only the next is counted then.
+static bool has_room_on_disk(const training *t) {
+    const vf_session *s = &t->course.session;
+    int64_t every = interval(t, s->job->options.save_every, SAVE_EVERY);
+    int64_t saves =
+        kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->run.step / every;
+    int64_t bytes = vf_store_bytes(&s->store, VF_WEIGHT) + vf_store_bytes(&s->store, VF_BUFFER) +
+                    vf_store_bytes(&s->store, VF_MOMENT);
+    return vf_shelf_has_room(t->run.path, saves, kept(t), bytes + HEADER_BYTES, s->error);
+}
+
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
     if (!fit_budget(t) ||
         !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
-        !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
+        !has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
         !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
         !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0))
         return false;
@@ -142,7 +168,8 @@ static bool save_before(training *t, int skips) {
         return true;
     t->saved_step = t->step - skips;
     return vf_file_sync(&t->run.metrics, s->error) &&
-           vf_checkpoint_save(s, t->run.path, t->saved_step, s->skipped_steps - skips);
+           vf_checkpoint_save(s, t->run.path, t->saved_step, s->skipped_steps - skips) &&
+           vf_shelf_thin(t->run.path, kept(t), t->run.best_step, s->error);
 }
 
 static bool save(training *t) {
@@ -242,6 +269,8 @@ static bool validate(training *t, int64_t step) {
         return false;
     if (!v.clips_used)
         return true;
+    if (t->saved_step == step && !vf_run_note_error(&t->run, step, v.result, s->error))
+        return false;
     voicefit_loss loss = {"validation", v.result};
     char *line = vf_metrics_line(
         json_pack("{s:I, s:o}", "step", (json_int_t)step, loss.name, vf_metric(loss.value)),
@@ -267,10 +296,8 @@ static bool give_up(training *t) {
                     : "No step was good.");
 }
 
-// A flag outranks the config.
 static bool is_due(const training *t, int64_t flag, int64_t usual) {
-    int64_t configured = t->course.session.model->checkpoint_steps;
-    return t->step && t->step % (flag ? flag : configured ? configured : usual) == 0;
+    return t->step && t->step % interval(t, flag, usual) == 0;
 }
 
 static bool is_validated(const training *t) {

@@ -1,40 +1,12 @@
 #include "train/voice.h"
 
-#include "base/folder.h"
 #include "base/words.h"
+#include "formats/checksum.h"
 #include "formats/torch.h"
 #include "train/foreign.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define CHECKPOINT_NAME "step-%" PRId64 ".safetensors"
-
-char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error) {
-    return vf_format(error, "%s/checkpoints/" CHECKPOINT_NAME, run, step);
-}
-
-static bool note_checkpoint(void *newest, vf_entry entry, vf_error *error) {
-    (void)error;
-    const char *name = entry.name;
-    char expected[64];
-    int64_t step = vf_starts_with(name, "step-") ? strtoll(name + strlen("step-"), NULL, 10) : 0;
-    snprintf(expected, sizeof expected, CHECKPOINT_NAME, step);
-    if (strcmp(name, expected) == 0)
-        *(int64_t *)newest = vf_max(*(int64_t *)newest, step);
-    return true;
-}
-
-bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error) {
-    *step = 0;
-    char *folder = vf_format(error, "%s/checkpoints", run);
-    bool ok = folder && (vf_path_kind_of(folder) != VF_PATH_FOLDER ||
-                         vf_folder_visit(folder, note_checkpoint, step, error));
-    vf_free(folder);
-    return ok;
-}
 
 static bool read_notes(vf_voice *voice, vf_error *error) {
     const vf_tensor_file *file = &voice->weights;
@@ -64,31 +36,59 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
     return voice->kind != NULL;
 }
 
-static bool open_file(vf_voice *voice, const char *path, vf_error *error) {
+static bool index_file(vf_voice *voice, vf_error *error) {
     vf_tensor_file *weights = &voice->weights;
-    return vf_file_open(&weights->file, path, error) &&
-           (vf_is_torch_file(&weights->file) ? vf_foreign_index : vf_safetensors_index)(weights, error) &&
+    return (vf_is_torch_file(&weights->file) ? vf_foreign_index : vf_safetensors_index)(weights,
+                                                                                        error) &&
+           vf_checksum_verify(weights, error) &&
            (vf_voice_is_ours(voice) || vf_foreign_rename(weights, error));
 }
 
-static bool open_newest(vf_voice *voice, const char *run, vf_error *error) {
+static bool open_file(vf_voice *voice, const char *path, vf_error *error) {
+    return vf_file_open(&voice->weights.file, path, error) && index_file(voice, error);
+}
+
+// Passes over a file that is damaged, but not one that cannot be opened or read.
+static bool open_checkpoint(vf_voice *voice, const char *run, int64_t step, const vf_log *log,
+                            vf_error *error) {
+    for (int64_t earlier = 0; vf_checkpoint_before(run, step, &earlier, error); step = earlier) {
+        vf_error fault = {0};
+        char *path = vf_checkpoint_path(run, step, error);
+        bool is_open = path && vf_file_open(&voice->weights.file, path, error);
+        vf_free(path);
+        voice->shelved_step = step;
+        if (!is_open || index_file(voice, &fault))
+            return is_open;
+        if (fault.status != VF_BAD_INPUT || !earlier)
+            return vf_pass_on(error, &fault);
+        vf_say(log, "warning: %s is damaged; taking the checkpoint of step %" PRId64 ".",
+               vf_voice_path(voice), earlier);
+        vf_voice_close(voice);
+    }
+    return false;
+}
+
+static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_error *error) {
     int64_t step = 0;
     if (!vf_newest_checkpoint(run, &step, error))
         return false;
-    char *path = step ? vf_checkpoint_path(run, step, error) : vf_foreign_newest(run, error);
+    if (step)
+        return open_checkpoint(voice, run, step, log, error);
+    char *path = vf_foreign_newest(run, error);
     bool ok = path ? open_file(voice, path, error)
                    : VF_FAIL(error, VF_BAD_INPUT,
-            "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit train` or the "
-            "original trainer has saved to, or a checkpoint itself.", run);
+                             "%s has no checkpoints/step-N.safetensors. Give a folder that "
+                             "`voicefit train` or the "
+                             "original trainer has saved to, or a checkpoint itself.",
+                             run);
     vf_free(path);
     return ok;
 }
 
-bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error) {
+bool vf_voice_open(vf_voice *voice, const char *path, const vf_log *log, vf_error *error) {
     *voice = (vf_voice){0};
-    bool opened = vf_path_kind_of(path) == VF_PATH_FOLDER
-                      ? open_newest(voice, path, error)
-                      : open_file(voice, path, error);
+    bool opened = vf_path_kind_of(path) == VF_PATH_FOLDER ? open_newest(voice, path, log, error)
+                                                          : open_file(voice, path, error);
     return opened && read_notes(voice, error);
 }
 
@@ -137,7 +137,8 @@ static bool add_number(vf_tensor_file *file, const char *key, int64_t number, vf
 bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
                     int64_t step, int64_t skipped_steps, vf_error *error) {
     char *text = vf_json_text(config->values, JSON_COMPACT, error);
-    bool ok = text && add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
+    bool ok = text && vf_checksum_reserve(file, error) &&
+              add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
               vf_safetensors_add_note(file, "model", kind->name, error) &&
               add_number(file, "step", step, error) &&
               (!skipped_steps || add_number(file, "skipped_steps", skipped_steps, error)) &&

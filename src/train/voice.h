@@ -1,8 +1,10 @@
-// A voice on disk: a checkpoint or an export, or another program's weights with a config.json beside them.
+// A voice on disk: a checkpoint or an export, or another program's weights with a config.json
+// beside them.
 #ifndef VF_TRAIN_VOICE_H
 #define VF_TRAIN_VOICE_H
 
 #include "models/model.h"
+#include "train/shelf.h"
 
 // Of checkpoints and exports. docs/files.md describes it.
 enum { VF_VOICE_FORMAT_VERSION = 1 };
@@ -13,10 +15,11 @@ typedef struct {
     const vf_model_kind *kind; // null if the file does not tell
     int64_t step;              // 0 if the file does not tell
     int64_t skipped_steps;     // of those, how many were not applied
+    int64_t shelved_step;      // in its name, if it came from a run's folder
 } vf_voice;
 
-// `path` is a safetensors or PyTorch file, or a run's folder for its newest checkpoint.
-bool vf_voice_open(vf_voice *voice, const char *path, vf_error *error);
+// `path` is a safetensors or PyTorch file, or a run's folder for its newest intact checkpoint.
+bool vf_voice_open(vf_voice *voice, const char *path, const vf_log *log, vf_error *error);
 void vf_voice_close(vf_voice *voice);
 
 // What its header holds, beyond the allowances of any run.
@@ -34,12 +37,8 @@ static inline bool vf_voice_is_ours(const vf_voice *voice) {
 // Overlays the config stored in the voice, or else the config.json beside it, if there is one.
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config);
 
-// Adds the notes that make a safetensors file a voice.
+// Adds the notes that make a safetensors file a voice. vf_checksum_commit must end it.
 bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
                     int64_t step, int64_t skipped_steps, vf_error *error);
-
-char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error);
-// Sets `step` to 0 if the run has none.
-bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error);
 
 #endif

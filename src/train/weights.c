@@ -1,6 +1,7 @@
 #include "train/weights.h"
 
 #include "base/words.h"
+#include "formats/checksum.h"
 #include "train/adapt.h"
 
 #include <inttypes.h>
@@ -191,7 +192,7 @@ bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t sk
     bool ok = path && vf_voice_label(&file, s->kind, &s->config, step, skipped_steps, s->error) &&
               vf_weights_declare(s, &file, "", true) &&
               vf_safetensors_create(&file, path, s->error) && vf_weights_write(s, &file, 0, true) &&
-              vf_file_commit(&file.file, s->error);
+              vf_checksum_commit(&file, s->error);
     if (ok)
         vf_say(s->log, "saved %s", path);
     vf_tensor_file_close(&file);

@@ -8,14 +8,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     vf_voice voice;
     float values[64];
     put_file("weights", data, size);
-    bool ok = vf_voice_open(&voice, "weights", &error);
+    bool ok = vf_voice_open(&voice, "weights", &(vf_log){0}, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
     for (int i = 0; ok && i < voice.weights.tensors.count; i++) {
         const vf_file_tensor *tensor = &voice.weights.tensors.items[i];
         int64_t count = vf_min(tensor->elements, VF_COUNT(values));
         // Whatever was listed lies within the file.
         MUST(tensor->type == VF_FILE_OTHER ||
-             vf_tensor_file_read(&voice.weights, tensor, tensor->elements - count, count, values, &error));
+             vf_tensor_file_read(&voice.weights, tensor, tensor->elements - count, count, values,
+                                 &error));
     }
     vf_voice_close(&voice);
 
