@@ -17,8 +17,9 @@ foreach(source ${test_sources})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE support)
     add_dependencies(${name} program)
-    if(name STREQUAL "test_budget" AND x86_64 AND VOICEFIT_TILES STREQUAL "cblas")
-        add_test(NAME ${name} COMMAND ${name} large_*) # the usual tiles run those long cases
+    # The usual build runs those long cases, and they reach no code that the small ones do not.
+    if(name MATCHES "_(budget|reference)$" AND (VOICEFIT_SANITIZE OR (x86_64 AND VOICEFIT_TILES STREQUAL "cblas")))
+        add_test(NAME ${name} COMMAND ${name} large_*)
     else()
         add_test(NAME ${name} COMMAND ${name})
     endif()
@@ -46,7 +47,7 @@ if(TARGET voicefit-opencl)
     target_link_libraries(test_devices PRIVATE OpenCL::OpenCL)
 
     add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)
-    add_test(NAME test_reference_opencl COMMAND test_reference *_v1_*)
+    add_test(NAME test_reference_opencl COMMAND test_reference large_*)
     add_test(NAME test_skips_opencl COMMAND test_skips)
     # PoCL alone, whatever else the machine has, and caches that stay in the build folder.
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
@@ -55,9 +56,13 @@ if(TARGET voicefit-opencl)
     set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
     set_tests_properties(test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES ENVIRONMENT
                          "${on_pocl};VOICEFIT_DEVICE=opencl")
+    # One after another, so that the kernels are compiled once.
+    set_tests_properties(test_devices test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES
+                         RESOURCE_LOCK pocl COST 90)
 endif()
 
-# OpenMP's threads spin while they wait, so only the tests of datasets share the machine.
-get_directory_property(computing TESTS)
-list(FILTER computing EXCLUDE REGEX "_(data|faults|index|layouts|prepare|split|text|transcribe)$")
-set_tests_properties(${computing} PROPERTIES RUN_SERIAL ON)
+# Tests share the machine, so OpenMP's threads must not spin while they wait.
+get_directory_property(all TESTS)
+set_property(TEST ${all} APPEND PROPERTY ENVIRONMENT OMP_WAIT_POLICY=passive)
+# The longest go first.
+set_tests_properties(test_budget test_index test_reference PROPERTIES COST 60)

@@ -161,9 +161,7 @@ TEST(hifigan_resblock2_matches_at_an_ample_and_the_least_budget) {
     replay_case("hifigan-resblock2");
 }
 
-TEST(hifigan_v1_matches_at_an_ample_and_the_least_budget) {
-    if (SANITIZED) // it takes minutes there, and runs no code that the small cases do not
-        skip();
+TEST(large_hifigan_v1_matches_at_an_ample_and_the_least_budget) {
     replay_case("hifigan-v1");
 }
 
@@ -171,7 +169,7 @@ TEST(glowtts_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-small");
 }
 
-TEST(glowtts_base_matches_at_an_ample_and_the_least_budget) {
+TEST(large_glowtts_base_matches_at_an_ample_and_the_least_budget) {
     replay_case("glowtts-base");
 }
 
@@ -183,7 +181,7 @@ TEST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget) {
     replay_case("tacotron2-unmasked");
 }
 
-TEST(tacotron2_full_matches_at_an_ample_and_the_least_budget) {
+TEST(large_tacotron2_full_matches_at_an_ample_and_the_least_budget) {
     replay_case("tacotron2-full");
 }
 
@@ -191,7 +189,7 @@ TEST(deepvoice3_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("deepvoice3-small");
 }
 
-TEST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget) {
+TEST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget) {
     replay_case("deepvoice3-vctk");
 }
 
@@ -285,14 +283,14 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         LIST(hifigan_small_matches_at_an_ample_and_the_least_budget),
         LIST(hifigan_resblock2_matches_at_an_ample_and_the_least_budget),
-        LIST(hifigan_v1_matches_at_an_ample_and_the_least_budget),
+        LIST(large_hifigan_v1_matches_at_an_ample_and_the_least_budget),
         LIST(glowtts_small_matches_at_an_ample_and_the_least_budget),
-        LIST(glowtts_base_matches_at_an_ample_and_the_least_budget),
+        LIST(large_glowtts_base_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_small_matches_at_an_ample_and_the_least_budget),
         LIST(tacotron2_unmasked_matches_at_an_ample_and_the_least_budget),
-        LIST(tacotron2_full_matches_at_an_ample_and_the_least_budget),
+        LIST(large_tacotron2_full_matches_at_an_ample_and_the_least_budget),
         LIST(deepvoice3_small_matches_at_an_ample_and_the_least_budget),
-        LIST(deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
+        LIST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),

@@ -11,6 +11,8 @@
 #define THREAD_BYTES VF_MIB
 // OpenBLAS holds kernels for dozens of processors, and only one's are ever touched.
 #define TOUCHED_CODE_BYTES (4 * VF_MIB)
+// Its Fortran runtime is loaded for LAPACK, and never called.
+#define TOUCHED_FORTRAN_BYTES (512 * VF_KIB)
 
 void vf_tiles_start(const char *isa) {
     (void)isa;
@@ -22,7 +24,8 @@ void vf_tiles_start(const char *isa) {
 }
 
 int64_t vf_tiles_runtime_bytes(int threads) {
-    return threads * THREAD_BYTES - vf_max(0, vf_code_bytes("libopenblas") - TOUCHED_CODE_BYTES);
+    return threads * THREAD_BYTES - vf_max(0, vf_code_bytes("libopenblas") - TOUCHED_CODE_BYTES) -
+           vf_max(0, vf_code_bytes("libgfortran") - TOUCHED_FORTRAN_BYTES);
 }
 
 vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed) {
