@@ -1,6 +1,7 @@
 #include "train/run_folder.h"
 
 #include "base/folder.h"
+#include "base/numbers.h"
 #include "base/words.h"
 #include "train/shelf.h"
 
