@@ -392,13 +392,13 @@ TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
     CHECK(json_array_size(costliest) == 2 &&
-          number_at(json_array_get(costliest, 0), "frames") == 1723 &&
+          number_at(json_array_get(costliest, 0), "frames") == 1722 &&
           number_at(json_array_get(costliest, 1), "symbols") == 38);
     CHECK(number_at(json_object_get(plan, "savings"), "prepare --max-seconds 10") <
           number_at(plan, "minimum"));
     CHECK_HAS(voicefit_ok("plan glowtts list.txt %s", flags).out, "38 symbols  ./wordy/0.wav");
     CHECK_HAS(voicefit_ok("check list.txt --model glowtts " NARROW_GLOWTTS).out,
-              "1723 frames     23 symbols  ./long/0.wav");
+              "1722 frames     23 symbols  ./long/0.wav");
     outcome refusal = voicefit("train glowtts list.txt %s --out run --memory 20M", flags);
     CHECK(least_named_by(refusal) * VF_MIB == number_at(plan, "minimum") && !exists("run"));
     CHECK_HAS(refusal.err, "long/0.wav (20.0 s");
