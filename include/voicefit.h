@@ -185,7 +185,8 @@ voicefit_status voicefit_train(voicefit_job *job, const char *model, const char 
 voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char *batch,
                                 const char *out);
 
-// Turns a mel .npy file, or the mel of a recording, into a WAV file. `voice` is a run folder, a safetensors file or an original's checkpoint.
+// Turns a mel .npy file, or the mel of a recording, into a WAV file. `voice` is a run folder, a
+// safetensors file or an original's checkpoint.
 voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char *input,
                                 const char *out);
 

@@ -35,12 +35,14 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t bytes, zip_sour
     case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_SEEKABLE;
     case ZIP_SOURCE_STAT:
-        *(zip_stat_t *)data = (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = (zip_uint64_t)a->file->bytes};
+        *(zip_stat_t *)data =
+            (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = (zip_uint64_t)a->file->bytes};
         return sizeof(zip_stat_t);
     case ZIP_SOURCE_READ:
         return read_some(a, data, bytes);
     case ZIP_SOURCE_SEEK: {
-        int64_t position = zip_source_seek_compute_offset((zip_uint64_t)a->position, (zip_uint64_t)a->file->bytes, data, bytes, &a->fault);
+        int64_t position = zip_source_seek_compute_offset(
+            (zip_uint64_t)a->position, (zip_uint64_t)a->file->bytes, data, bytes, &a->fault);
         a->position = vf_max(position, 0);
         return vf_min(position, 0);
     }
@@ -54,7 +56,8 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t bytes, zip_sour
 }
 
 static bool damaged(const vf_archive *a, const char *cause, const char *name, vf_error *error) {
-    return VF_FAIL(error, VF_BAD_INPUT, "%s is not a whole zip archive: %s%s. Check the path, or copy the file again.",
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "%s is not a whole zip archive: %s%s. Check the path, or copy the file again.",
                    a->file->path, cause, name);
 }
 
@@ -101,9 +104,11 @@ bool vf_archive_locate(vf_archive *a, const char *name, vf_file_part *part, vf_e
     if (zip_stat(a->zip, name, 0, &facts) != 0)
         return damaged(a, "it lacks ", name, error);
     if (facts.comp_method != ZIP_CM_STORE || facts.encryption_method != ZIP_EM_NONE)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s has compressed or encrypted members. If the checkpoint is one of them, unpack "
-                       "it; otherwise save it again with PyTorch.", a->file->path);
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s has compressed or encrypted members. If the checkpoint is one of them, unpack "
+            "it; otherwise save it again with PyTorch.",
+            a->file->path);
     char first = 0;
     zip_file_t *member = facts.size ? zip_fopen_index(a->zip, facts.index, 0) : NULL;
     bool found = !facts.size || (member && zip_fread(member, &first, 1) == 1);

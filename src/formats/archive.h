@@ -1,5 +1,5 @@
-// Where the members of a zip archive lie, through libzip. Those that are stored as they are can then
-// be read in place, in any order.
+// Where the members of a zip archive lie, through libzip. Those that are stored as they are can
+// then be read in place, in any order.
 #ifndef VF_FORMATS_ARCHIVE_H
 #define VF_FORMATS_ARCHIVE_H
 

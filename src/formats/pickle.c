@@ -40,9 +40,10 @@ static bool is_sound(const machine *m) {
 static bool expect(machine *m, bool holds, const char *fault) {
     if (!holds)
         vf_error_set(m->error, VF_BAD_INPUT,
-                     "%s is not a whole PyTorch file: its pickle %s, at byte %" PRId64 ". Check the path, or copy the file again.",
+                     "%s is not a whole PyTorch file: its pickle %s, at byte %" PRId64
+                     ". Check the path, or copy the file again.",
                      m->file->path, fault, m->at);
-    return is_sound(m);
+    return holds && is_sound(m);
 }
 
 static int next_byte(machine *m) {
@@ -73,12 +74,14 @@ static void push(machine *m, vf_py value) {
 }
 
 static vf_py make(machine *m, vf_py_value value) {
-    bool ok = expect(m, m->p->values.count < MOST_VALUES, "holds too much") && VF_PUSH(m->p->values, m->error, value);
+    bool ok = expect(m, m->p->values.count < MOST_VALUES, "holds too much") &&
+              VF_PUSH(m->p->values, m->error, value);
     return ok ? m->p->values.count - 1 : 0;
 }
 
 static vf_py top(machine *m) {
-    return expect(m, m->stack.count > 0, "is out of order") ? m->stack.items[m->stack.count - 1] : 0;
+    return expect(m, m->stack.count > 0, "is out of order") ? m->stack.items[m->stack.count - 1]
+                                                            : 0;
 }
 
 static vf_py pop(machine *m) {
@@ -118,7 +121,8 @@ static void push_text(machine *m, uint64_t bytes) {
 
 static void append(machine *m, vf_py to, vf_py item) {
     vf_pickle *p = m->p;
-    if (!expect(m, p->links.count < MOST_LINKS, "holds too much") || !VF_PUSH(p->links, m->error, (vf_py_link){item}))
+    if (!expect(m, p->links.count < MOST_LINKS, "holds too much") ||
+        !VF_PUSH(p->links, m->error, (vf_py_link){item}))
         return;
     vf_py_value *whole = &p->values.items[to];
     *(whole->count++ ? &p->links.items[whole->last].next : &whole->first) = p->links.count - 1;
@@ -127,7 +131,9 @@ static void append(machine *m, vf_py to, vf_py item) {
 
 // How many values lie above the last mark, which this removes.
 static int take_mark(machine *m) {
-    return expect(m, m->marks.count > 0, "is out of order") ? m->stack.count - m->marks.items[--m->marks.count] : 0;
+    return expect(m, m->marks.count > 0, "is out of order")
+               ? m->stack.count - m->marks.items[--m->marks.count]
+               : 0;
 }
 
 // Moves the top `count` values into `to`, or else into the value below them, which is of `kind`.
@@ -136,7 +142,8 @@ static void collect(machine *m, int count, vf_py to, vf_py_kind kind) {
     if (!expect(m, count >= 0 && first >= !to, "is out of order"))
         return;
     to = to ? to : m->stack.items[first - 1];
-    expect(m, vf_py_kind_of(m->p, to) == kind && (kind != VF_PY_DICT || count % 2 == 0), "is out of order");
+    expect(m, vf_py_kind_of(m->p, to) == kind && (kind != VF_PY_DICT || count % 2 == 0),
+           "is out of order");
     for (int i = first; i < m->stack.count && is_sound(m); i++)
         append(m, to, m->stack.items[i]);
     m->stack.count = first;
@@ -213,16 +220,18 @@ static const struct {
 
 static void push_name(machine *m, const char *module, const char *member) {
     char name[2 * LONGEST_NAME_BYTES];
-    snprintf(name, sizeof name, "%.*s.%.*s", LONGEST_NAME_BYTES - 1, module, LONGEST_NAME_BYTES - 1, member);
+    snprintf(name, sizeof name, "%.*s.%.*s", LONGEST_NAME_BYTES - 1, module, LONGEST_NAME_BYTES - 1,
+             member);
     for (int i = 0; i < VF_COUNT(known); i++)
         if (strcmp(name, known[i].name) == 0) {
             push(m, make(m, (vf_py_value){VF_PY_NAME, .name = known[i].name}));
             return;
         }
-    vf_error_set(m->error, VF_BAD_INPUT,
-                 "%s names %s, which is not plain data, and voicefit runs no code from a file. If you "
-                 "trust it, load it in PyTorch and save only its state dicts.",
-                 m->file->path, vf_tidy(name));
+    vf_error_set(
+        m->error, VF_BAD_INPUT,
+        "%s names %s, which is not plain data, and voicefit runs no code from a file. If you "
+        "trust it, load it in PyTorch and save only its state dicts.",
+        m->file->path, vf_tidy(name));
 }
 
 static void next_line(machine *m, char line[LONGEST_NAME_BYTES]) {
@@ -270,48 +279,97 @@ static void recall(machine *m, uint64_t index) {
 
 static void step(machine *m, int code) {
     switch (code) {
-    case PROTO: next_byte(m); break;
-    case FRAME: next_number(m, 8); break;
+    case PROTO:
+        next_byte(m);
+        break;
+    case FRAME:
+        next_number(m, 8);
+        break;
     case MARK:
         if (expect(m, m->marks.count < MOST_VALUES, "holds too much"))
             VF_PUSH(m->marks, m->error, m->stack.count);
         break;
-    case NONE: push(m, 0); break;
+    case NONE:
+        push(m, 0);
+        break;
     case NEWTRUE:
-    case NEWFALSE: push_integer(m, code == NEWTRUE); break;
+    case NEWFALSE:
+        push_integer(m, code == NEWTRUE);
+        break;
     case BININT1:
-    case BININT2: push_integer(m, (int64_t)next_number(m, code == BININT1 ? 1 : 2)); break;
-    case BININT: push_integer(m, (int32_t)next_number(m, 4)); break;
-    case LONG1: push_long(m); break;
-    case BINFLOAT: push(m, real_of(m, __builtin_bswap64(next_number(m, 8)))); break;
+    case BININT2:
+        push_integer(m, (int64_t)next_number(m, code == BININT1 ? 1 : 2));
+        break;
+    case BININT:
+        push_integer(m, (int32_t)next_number(m, 4));
+        break;
+    case LONG1:
+        push_long(m);
+        break;
+    case BINFLOAT:
+        push(m, real_of(m, __builtin_bswap64(next_number(m, 8))));
+        break;
     case SHORT_BINUNICODE:
     case SHORT_BINSTRING:
-    case SHORT_BINBYTES: push_text(m, next_number(m, 1)); break;
+    case SHORT_BINBYTES:
+        push_text(m, next_number(m, 1));
+        break;
     case BINUNICODE:
     case BINSTRING:
-    case BINBYTES: push_text(m, next_number(m, 4)); break;
+    case BINBYTES:
+        push_text(m, next_number(m, 4));
+        break;
     case EMPTY_TUPLE:
-    case EMPTY_LIST: push_tuple(m, 0); break;
+    case EMPTY_LIST:
+        push_tuple(m, 0);
+        break;
     case TUPLE1:
     case TUPLE2:
-    case TUPLE3: push_tuple(m, code - TUPLE1 + 1); break;
-    case TUPLE: push_tuple(m, take_mark(m)); break;
-    case EMPTY_DICT: push(m, make(m, (vf_py_value){VF_PY_DICT})); break;
+    case TUPLE3:
+        push_tuple(m, code - TUPLE1 + 1);
+        break;
+    case TUPLE:
+        push_tuple(m, take_mark(m));
+        break;
+    case EMPTY_DICT:
+        push(m, make(m, (vf_py_value){VF_PY_DICT}));
+        break;
     case APPEND:
-    case APPENDS: collect(m, code == APPEND ? 1 : take_mark(m), 0, VF_PY_SEQUENCE); break;
+    case APPENDS:
+        collect(m, code == APPEND ? 1 : take_mark(m), 0, VF_PY_SEQUENCE);
+        break;
     case SETITEM:
-    case SETITEMS: collect(m, code == SETITEM ? 2 : take_mark(m), 0, VF_PY_DICT); break;
+    case SETITEMS:
+        collect(m, code == SETITEM ? 2 : take_mark(m), 0, VF_PY_DICT);
+        break;
     case BINPUT:
-    case LONG_BINPUT: remember(m, next_number(m, code == BINPUT ? 1 : 4)); break;
-    case MEMOIZE: remember(m, (uint64_t)m->memo.count); break;
+    case LONG_BINPUT:
+        remember(m, next_number(m, code == BINPUT ? 1 : 4));
+        break;
+    case MEMOIZE:
+        remember(m, (uint64_t)m->memo.count);
+        break;
     case BINGET:
-    case LONG_BINGET: recall(m, next_number(m, code == BINGET ? 1 : 4)); break;
-    case GLOBAL: push_global(m); break;
-    case STACK_GLOBAL: push_stacked_global(m); break;
-    case REDUCE: reduce(m); break;
-    case BUILD: pop(m); break; // an object's attributes, such as a state dict's _metadata
-    case BINPERSID: push(m, recast(m, pop(m), VF_PY_PERSISTENT)); break;
-    default: expect(m, false, "has an instruction that plain data does not need");
+    case LONG_BINGET:
+        recall(m, next_number(m, code == BINGET ? 1 : 4));
+        break;
+    case GLOBAL:
+        push_global(m);
+        break;
+    case STACK_GLOBAL:
+        push_stacked_global(m);
+        break;
+    case REDUCE:
+        reduce(m);
+        break;
+    case BUILD:
+        pop(m);
+        break; // an object's attributes, such as a state dict's _metadata
+    case BINPERSID:
+        push(m, recast(m, pop(m), VF_PY_PERSISTENT));
+        break;
+    default:
+        expect(m, false, "has an instruction that plain data does not need");
     }
 }
 

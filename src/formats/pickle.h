@@ -1,7 +1,8 @@
 // Python's pickle, read as data alone. Nothing is imported or called: a few constructors that
 // torch.save uses are known by name and give plain values, and any other name is refused.
 //
-// Values refer to each other by number, so depth and cycles cost nothing, and their count is capped.
+// Values refer to each other by number, so depth and cycles cost nothing, and their count is
+// capped.
 #ifndef VF_FORMATS_PICKLE_H
 #define VF_FORMATS_PICKLE_H
 

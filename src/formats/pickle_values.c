@@ -19,7 +19,9 @@ int vf_py_count(const vf_pickle *p, vf_py value) {
 }
 
 bool vf_py_next(const vf_pickle *p, vf_py value, int *link, vf_py *item) {
-    *link = !vf_py_count(p, value) ? 0 : *link ? p->links.items[*link].next : p->values.items[value].first;
+    *link = !vf_py_count(p, value) ? 0
+            : *link                ? p->links.items[*link].next
+                                   : p->values.items[value].first;
     *item = *link ? p->links.items[*link].item : 0;
     return *link != 0;
 }

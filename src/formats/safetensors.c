@@ -176,4 +176,3 @@ bool vf_safetensors_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64
     }
     return true;
 }
-

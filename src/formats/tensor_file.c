@@ -8,7 +8,7 @@
 #include <string.h>
 
 bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix,
-                       const char *name, vf_error *error) {
+                        const char *name, vf_error *error) {
     tensor.name = vf_format(error, "%s%s", prefix, name);
     if (tensor.name && VF_PUSH(s->tensors, error, tensor))
         return true;
@@ -50,14 +50,17 @@ static bool read_numbers(const vf_tensor_file *s, const vf_file_tensor *tensor, 
     for (int64_t done = 0, run = count; done < count; done += run) {
         int64_t place = tensor->is_strided ? place_of(tensor, first + done, &run) : first;
         run = vf_min(run, count - done);
-        if (!vf_floats_read(file_of(s, tensor), s->data_start + tensor->offset + place * vf_file_type_bytes(tensor->type),
+        if (!vf_floats_read(file_of(s, tensor),
+                            s->data_start + tensor->offset +
+                                place * vf_file_type_bytes(tensor->type),
                             tensor->type, run, values + done, error))
             return false;
     }
     return true;
 }
 
-static bool read_norm(const vf_tensor_file *s, const vf_file_tensor *rows, int64_t row, float *norm, vf_error *error) {
+static bool read_norm(const vf_tensor_file *s, const vf_file_tensor *rows, int64_t row, float *norm,
+                      vf_error *error) {
     float block[1024];
     double squares = 0;
     int64_t width = rows->elements / rows->sizes[0];
@@ -75,7 +78,8 @@ static bool read_norm(const vf_tensor_file *s, const vf_file_tensor *rows, int64
 bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
                          int64_t count, float *values, vf_error *error) {
     if (tensor->type == VF_FILE_OTHER)
-        return VF_FAIL(error, VF_BAD_INPUT,
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
             "%s: %s holds numbers of a type that voicefit does not read. Save it as float32.",
             file_of(s, tensor)->path, tensor->name);
     if (!tensor->norms_of)
@@ -88,7 +92,7 @@ bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, 
 
 void vf_tensor_file_close(vf_tensor_file *s) {
     vf_file_close(&s->file);
-vf_file_close(&s->partner);
+    vf_file_close(&s->partner);
     for (int i = 0; i < s->tensors.count; i++)
         vf_free(s->tensors.items[i].name);
     vf_free(s->tensors.items);
@@ -109,4 +113,3 @@ vf_sizes_phrase vf_sizes_text(int rank, const int64_t *sizes) {
 bool vf_has_sizes(const vf_file_tensor *tensor, int rank, const int64_t *sizes) {
     return tensor->rank == rank && memcmp(tensor->sizes, sizes, (size_t)rank * sizeof *sizes) == 0;
 }
-

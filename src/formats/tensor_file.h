@@ -1,4 +1,5 @@
-// Named tensors in a file of any format. They are read in pieces, so a file is never held in memory.
+// Named tensors in a file of any format. They are read in pieces, so a file is never held in
+// memory.
 #ifndef VF_FORMATS_TENSOR_FILE_H
 #define VF_FORMATS_TENSOR_FILE_H
 
@@ -30,7 +31,8 @@ typedef struct {
     int64_t data_start, data_bytes;
 } vf_tensor_file;
 
-bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix, const char *name, vf_error *error);
+bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix,
+                        const char *name, vf_error *error);
 const vf_file_tensor *vf_tensor_file_find(const vf_tensor_file *s, const char *name);
 const char *vf_tensor_file_note(const vf_tensor_file *s, const char *key); // may be null
 bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,

@@ -22,16 +22,21 @@ static bool starts_as_zip(const char *start) {
 bool vf_is_torch_file(const vf_file *file) {
     char start[START_BYTES] = "";
     return vf_file_read(file, 0, start, vf_min(file->bytes, sizeof start), &(vf_error){0}) &&
-           (starts_as_zip(start) || (*start == '\x80' && memmem(start, sizeof start, "\x8A\x0A\x6C\xFC\x9C\x46", 6)));
+           (starts_as_zip(start) ||
+            (*start == '\x80' && memmem(start, sizeof start, "\x8A\x0A\x6C\xFC\x9C\x46", 6)));
 }
 
 static bool damaged(const vf_torch *t, const char *cause, const char *name, vf_error *error) {
-    return VF_FAIL(error, VF_BAD_INPUT, "%s is not a whole PyTorch file: %s%.200s. Check the path, or copy the file again.",
-                   t->file->path, cause, name);
+    return VF_FAIL(
+        error, VF_BAD_INPUT,
+        "%s is not a whole PyTorch file: %s%.200s. Check the path, or copy the file again.",
+        t->file->path, cause, name);
 }
 
 static bool refuse_byte_order(const vf_torch *t, vf_error *error) {
-    return VF_FAIL(error, VF_BAD_INPUT, "%s is from a big-endian machine. Load and save it with PyTorch on this one.", t->file->path);
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "%s is from a big-endian machine. Load and save it with PyTorch on this one.",
+                   t->file->path);
 }
 
 typedef struct {
@@ -64,8 +69,10 @@ static int compare_keys(const void *a, const void *b) {
 }
 
 static vf_torch_storage *find_storage(const vf_torch *t, const char *key) {
-    return t->storages.count ? bsearch(&(vf_torch_storage){key}, t->storages.items, (size_t)t->storages.count,
-                                       sizeof(vf_torch_storage), compare_keys) : NULL;
+    return t->storages.count
+               ? bsearch(&(vf_torch_storage){key}, t->storages.items, (size_t)t->storages.count,
+                         sizeof(vf_torch_storage), compare_keys)
+               : NULL;
 }
 
 // Tensors that share a storage each name it.
@@ -74,7 +81,8 @@ static bool list_storages(vf_torch *t, vf_error *error) {
     for (vf_py id = 0; id < t->pickle.values.count; id++) {
         if (vf_py_kind_of(&t->pickle, id) != VF_PY_PERSISTENT)
             continue;
-        if (!type_of(t, id).bytes || vf_py_item(&t->pickle, id, ID_VIEW) || strnlen(key_of(t, id), LONGEST_KEY_BYTES) == LONGEST_KEY_BYTES)
+        if (!type_of(t, id).bytes || vf_py_item(&t->pickle, id, ID_VIEW) ||
+            strnlen(key_of(t, id), LONGEST_KEY_BYTES) == LONGEST_KEY_BYTES)
             return damaged(t, "it refers to what is no storage", "", error);
         if (!VF_PUSH(t->storages, error, (vf_torch_storage){key_of(t, id), id}))
             return false;
@@ -105,7 +113,8 @@ static bool read_stream(vf_torch *t, vf_error *error) {
     for (int link = 0; vf_py_next(p, pickles[KEYS], &link, &key);) {
         vf_torch_storage *storage = find_storage(t, vf_py_text(p, key));
         int64_t elements = -1, size = storage ? type_of(t, storage->id).bytes : 0;
-        if (end - at >= (int64_t)sizeof elements && !vf_file_read(t->file, at, &elements, sizeof elements, error))
+        if (end - at >= (int64_t)sizeof elements &&
+            !vf_file_read(t->file, at, &elements, sizeof elements, error))
             return false;
         at += (int64_t)sizeof elements;
         if (!size || elements < 0 || elements > (end - at) / size)
@@ -117,12 +126,14 @@ static bool read_stream(vf_torch *t, vf_error *error) {
 }
 
 // Every member lies in one folder, which is named after the file as it was saved.
-static char *member_name(const vf_archive *archive, const char *folder, const char *name, vf_error *error) {
+static char *member_name(const vf_archive *archive, const char *folder, const char *name,
+                         vf_error *error) {
     const char *first = vf_archive_first_name(archive);
     return vf_format(error, "%.*s/%s%s", (int)strcspn(first, "/"), first, folder, name);
 }
 
-static bool locate(vf_archive *archive, const char *folder, const char *name, vf_file_part *part, vf_error *error) {
+static bool locate(vf_archive *archive, const char *folder, const char *name, vf_file_part *part,
+                   vf_error *error) {
     char *member = member_name(archive, folder, name, error);
     bool ok = member && vf_archive_locate(archive, member, part, error);
     vf_free(member);
@@ -138,12 +149,17 @@ static bool has_member(const vf_archive *archive, const char *name, vf_error *er
 
 static bool read_archive(vf_torch *t, vf_archive *archive, vf_error *error) {
     if (!has_member(archive, "data.pkl", error))
-        return VF_FAIL(error, VF_BAD_INPUT, "%s is a zip archive, but not PyTorch's. Unpack it, and give the checkpoint in it.", t->file->path);
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s is a zip archive, but not PyTorch's. Unpack it, and give the checkpoint in it.",
+            t->file->path);
     vf_file_part part = {0};
-    if (has_member(archive, "byteorder", error) && locate(archive, "", "byteorder", &part, error) && part.bytes != strlen("little"))
+    if (has_member(archive, "byteorder", error) && locate(archive, "", "byteorder", &part, error) &&
+        part.bytes != strlen("little"))
         return refuse_byte_order(t, error);
     bool ok = locate(archive, "", "data.pkl", &part, error) &&
-              vf_pickle_read(&t->pickle, t->file, &part.offset, part.offset + part.bytes, &t->root, error) &&
+              vf_pickle_read(&t->pickle, t->file, &part.offset, part.offset + part.bytes, &t->root,
+                             error) &&
               list_storages(t, error);
     for (int i = 0; ok && i < t->storages.count; i++)
         ok = locate(archive, "data/", t->storages.items[i].key, &t->storages.items[i].part, error);
@@ -180,14 +196,17 @@ static bool read_axes(const vf_pickle *p, vf_py value, vf_file_tensor *tensor, i
         int64_t size = tensor->sizes[i] = vf_py_integer(p, vf_py_item(p, sizes, i));
         int64_t stride = tensor->strides[i] = vf_py_integer(p, vf_py_item(p, strides, i)), span = 0;
         tensor->is_strided |= size > 1 && stride != tensor->elements;
-        if (size < 0 || stride < 0 || __builtin_mul_overflow(tensor->elements, size, &tensor->elements) ||
-            __builtin_mul_overflow(vf_max(size - 1, 0), stride, &span) || __builtin_add_overflow(*reach, span, reach))
+        if (size < 0 || stride < 0 ||
+            __builtin_mul_overflow(tensor->elements, size, &tensor->elements) ||
+            __builtin_mul_overflow(vf_max(size - 1, 0), stride, &span) ||
+            __builtin_add_overflow(*reach, span, reach))
             return false;
     }
     return true;
 }
 
-bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor, vf_error *error) {
+bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor,
+                     vf_error *error) {
     const vf_pickle *p = &t->pickle;
     vf_py id = vf_py_item(p, value, STORAGE);
     const vf_torch_storage *storage = find_storage(t, key_of(t, id));

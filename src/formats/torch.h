@@ -30,6 +30,7 @@ void vf_torch_close(vf_torch *t);
 
 // Describes a value of the kind VF_PY_TENSOR, all of which is then known to lie within the file.
 // `name` is only for messages.
-bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor, vf_error *error);
+bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor,
+                     vf_error *error);
 
 #endif

@@ -20,7 +20,8 @@ int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device) {
     const vf_store *store = arena->store;
     // A driver's figure covers all code, since its libraries are far larger than what they touch.
     int64_t unread = vf_max(0, vf_code_bytes("libcrypto") - LOADED_CRYPTO_BYTES);
-    int64_t code = device->family ? device->host_bytes : vf_code_bytes("") - unread + arena->backend->runtime_bytes;
+    int64_t code = device->family ? device->host_bytes
+                                  : vf_code_bytes("") - unread + arena->backend->runtime_bytes;
     return code + HEAP_ALLOWANCE_BYTES + vf_bytes_of(store->slots.items) +
            store->slots.count * (int64_t)SLOT_INDEX_BYTES;
 }

@@ -17,7 +17,8 @@
 // Where the originals keep their state dicts, and how the names in each begin here.
 static const struct {
     const char *key, *prefix;
-} state_dicts[] = {{"generator", GENERATOR}, {"mpd", "mpd."}, {"msd", "msd."}, {"model", ""}, {"state_dict", ""}};
+} state_dicts[] = {
+    {"generator", GENERATOR}, {"mpd", "mpd."}, {"msd", "msd."}, {"model", ""}, {"state_dict", ""}};
 
 // What training on several GPUs, and torch.compile, put before every name.
 static const char *unwrapped(const char *name) {
@@ -30,7 +31,8 @@ static const char *unwrapped(const char *name) {
     return name;
 }
 
-static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dict, const char *prefix, vf_error *error) {
+static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dict,
+                           const char *prefix, vf_error *error) {
     enum { MOST_TENSORS = 10000 };
     const vf_pickle *p = &t->pickle;
     vf_py key = 0, value = 0;
@@ -42,7 +44,9 @@ static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dic
         snprintf(name, sizeof name, "%s", vf_py_text(p, key));
         vf_file_tensor tensor;
         if (weights->tensors.count == MOST_TENSORS)
-            return VF_FAIL(error, VF_BAD_INPUT, "%s has far more tensors than any voice. Check the path.", t->file->path);
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "%s has far more tensors than any voice. Check the path.",
+                           t->file->path);
         if (!vf_torch_tensor(t, value, vf_tidy(name), &tensor, error))
             return false;
         tensor.is_in_partner = t->file == &weights->partner;
@@ -58,13 +62,16 @@ static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *err
     int before = weights->tensors.count;
     bool ok = vf_torch_open(&t, file, error);
     for (int i = 0; ok && i < VF_COUNT(state_dicts); i++)
-        ok = add_state_dict(weights, &t, vf_py_member(&t.pickle, t.root, state_dicts[i].key), state_dicts[i].prefix, error);
+        ok = add_state_dict(weights, &t, vf_py_member(&t.pickle, t.root, state_dicts[i].key),
+                            state_dicts[i].prefix, error);
     ok = ok && (weights->tensors.count > before || add_state_dict(weights, &t, t.root, "", error));
     vf_torch_close(&t);
-    return ok && (weights->tensors.count > before ||
-                  VF_FAIL(error, VF_BAD_INPUT,
-                          "%s holds no state dict, neither alone nor as \"generator\", \"model\" or "
-                          "\"state_dict\". Give a checkpoint of the original trainer.", file->path));
+    return ok &&
+           (weights->tensors.count > before ||
+            VF_FAIL(error, VF_BAD_INPUT,
+                    "%s holds no state dict, neither alone nor as \"generator\", \"model\" or "
+                    "\"state_dict\". Give a checkpoint of the original trainer.",
+                    file->path));
 }
 
 bool vf_foreign_index(vf_tensor_file *weights, vf_error *error) {
@@ -79,8 +86,10 @@ static bool has_network(const vf_tensor_file *weights, const char *prefix) {
 }
 
 // To `name` between a prefix and an ending, less its last `dropped` bytes.
-static bool rename_tensor(vf_file_tensor *tensor, const char *prefix, const char *name, size_t dropped, const char *ending, vf_error *error) {
-    char *renamed = vf_format(error, "%s%.*s%s", prefix, (int)(strlen(name) - dropped), name, ending);
+static bool rename_tensor(vf_file_tensor *tensor, const char *prefix, const char *name,
+                          size_t dropped, const char *ending, vf_error *error) {
+    char *renamed =
+        vf_format(error, "%s%.*s%s", prefix, (int)(strlen(name) - dropped), name, ending);
     if (renamed) {
         vf_free(tensor->name);
         tensor->name = renamed;
@@ -97,7 +106,8 @@ static bool rename_parts(vf_file_tensor *tensor, vf_error *error) {
                                              {".parametrizations.weight.0._v", ".weight_v"}};
     for (int i = 0; i < VF_COUNT(endings); i++)
         if (vf_ends_with(tensor->name, endings[i][0]))
-            return rename_tensor(tensor, "", tensor->name, strlen(endings[i][0]), endings[i][1], error);
+            return rename_tensor(tensor, "", tensor->name, strlen(endings[i][0]), endings[i][1],
+                                 error);
     return true;
 }
 
@@ -105,7 +115,8 @@ bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error) {
     vf_file_tensor *tensors = weights->tensors.items;
     bool ok = true;
     for (int i = 0; ok && i < weights->tensors.count; i++)
-        ok = rename_tensor(&tensors[i], "", unwrapped(tensors[i].name), 0, "", error) && rename_parts(&tensors[i], error);
+        ok = rename_tensor(&tensors[i], "", unwrapped(tensors[i].name), 0, "", error) &&
+             rename_parts(&tensors[i], error);
     bool is_bare_generator = ok && vf_tensor_file_find(weights, "conv_pre.bias");
     for (int i = 0; ok && is_bare_generator && i < weights->tensors.count; i++)
         ok = rename_tensor(&tensors[i], GENERATOR, tensors[i].name, 0, "", error);
@@ -114,17 +125,21 @@ bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error) {
 
 static bool add_discriminators(vf_tensor_file *weights, const vf_log *log, vf_error *error) {
     const char *path = weights->file.path, *name = vf_path_name(path);
-    if (weights->partner.path || !vf_starts_with(name, GENERATOR_FILE) || !vf_is_torch_file(&weights->file))
+    if (weights->partner.path || !vf_starts_with(name, GENERATOR_FILE) ||
+        !vf_is_torch_file(&weights->file))
         return true;
-    char *partner = vf_format(error, "%.*s" DISCRIMINATORS_FILE "%s", (int)(name - path), path, name + strlen(GENERATOR_FILE));
-    if (partner && vf_path_kind_of(partner) == VF_PATH_FILE && vf_file_open(&weights->partner, partner, error) &&
+    char *partner = vf_format(error, "%.*s" DISCRIMINATORS_FILE "%s", (int)(name - path), path,
+                              name + strlen(GENERATOR_FILE));
+    if (partner && vf_path_kind_of(partner) == VF_PATH_FILE &&
+        vf_file_open(&weights->partner, partner, error) &&
         add_file(weights, &weights->partner, error) && vf_foreign_rename(weights, error))
         vf_say(log, "taking the discriminators from %s.", partner);
     vf_free(partner);
     return error->status == VF_OK;
 }
 
-// A weight is its own direction, and its gains are the lengths of its rows. Counts it in `unfolded`.
+// A weight is its own direction, and its gains are the lengths of its rows. Counts it in
+// `unfolded`.
 static bool unfold(vf_tensor_file *weights, const char *gain_name, int *unfolded, vf_error *error) {
     char name[VF_NAME_BYTES];
     snprintf(name, sizeof name, "%.*s", (int)(strlen(gain_name) - strlen("_g")), gain_name);
@@ -132,7 +147,10 @@ static bool unfold(vf_tensor_file *weights, const char *gain_name, int *unfolded
     if (!folded || !folded->rank || !folded->elements || vf_tensor_file_find(weights, gain_name))
         return true;
     int index = (int)(folded - weights->tensors.items);
-    vf_file_tensor gains = {.type = folded->type, .rank = folded->rank, .elements = folded->sizes[0], .norms_of = index + 1};
+    vf_file_tensor gains = {.type = folded->type,
+                            .rank = folded->rank,
+                            .elements = folded->sizes[0],
+                            .norms_of = index + 1};
     for (int i = 0; i < gains.rank; i++)
         gains.sizes[i] = i ? 1 : gains.elements;
     ++*unfolded;
@@ -140,7 +158,8 @@ static bool unfold(vf_tensor_file *weights, const char *gain_name, int *unfolded
            vf_tensor_file_add(weights, gains, "", gain_name, error);
 }
 
-bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log, vf_error *error) {
+bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
+                         vf_error *error) {
     bool ok = true, wants_discriminators = false;
     for (int i = 0; i < store->slots.count; i++)
         wants_discriminators |= vf_starts_with(store->slots.items[i].name, "mpd.");
@@ -148,7 +167,8 @@ bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const v
         ok = add_discriminators(weights, log, error);
     int unfolded = 0;
     for (int i = 0; ok && i < store->slots.count; i++)
-        if (store->slots.items[i].role != VF_MOMENT && vf_ends_with(store->slots.items[i].name, ".weight_g"))
+        if (store->slots.items[i].role != VF_MOMENT &&
+            vf_ends_with(store->slots.items[i].name, ".weight_g"))
             ok = unfold(weights, store->slots.items[i].name, &unfolded, error);
     if (ok && unfolded)
         vf_say(log, "%s has weight norm folded into %s; taking their rows' lengths as the gains.",
@@ -167,7 +187,8 @@ static bool consider(void *context, vf_entry entry, vf_error *error) {
     for (int i = 0; i < VF_COUNT(stems); i++) {
         if (entry.is_folder || !vf_starts_with(entry.name, stems[i]))
             continue;
-        const char *digits = entry.name + strlen(stems[i]), *ending = digits + strspn(digits, "0123456789");
+        const char *digits = entry.name + strlen(stems[i]),
+                   *ending = digits + strspn(digits, "0123456789");
         int64_t number = strtoll(digits, NULL, 10);
         if (ending > digits && (!*ending || strcmp(ending, ".pth") == 0) && number > best->number) {
             best->number = number;

@@ -13,7 +13,8 @@ bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error);
 
 // Finds what a model wants and the file has in another form: the two parts of a folded weight norm,
 // and discriminators in a file beside their generator's.
-bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log, vf_error *error);
+bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
+                         vf_error *error);
 
 // The highest-numbered checkpoint in a folder that an original trainer wrote, for vf_free. Null if
 // there is none.
