@@ -378,7 +378,8 @@ bool vf_pickle_read(vf_pickle *p, const vf_file *file, int64_t *offset, int64_t 
     machine m = {p, file, error, *offset, vf_min(end, *offset + LONGEST_PICKLE_BYTES)};
     if (!p->values.count && VF_PUSH(p->values, error, (vf_py_value){VF_PY_NONE}))
         VF_PUSH(p->links, error, (vf_py_link){0});
-    VF_RESERVE(m.stack, 1, error);
+    if (!VF_RESERVE(m.stack, 1, error))
+        return false;
     for (int code = next_byte(&m); code != STOP && is_sound(&m); code = next_byte(&m))
         step(&m, code);
     *root = pop(&m);
