@@ -53,6 +53,8 @@ if(TARGET voicefit-opencl)
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
                 POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
                 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
+    # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
+    list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
     set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
     set_tests_properties(test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES ENVIRONMENT
                          "${on_pocl};VOICEFIT_DEVICE=opencl")

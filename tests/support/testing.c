@@ -235,13 +235,19 @@ pid_t voicefit_start(const char *arguments) {
     return process;
 }
 
+// One that is killed at once has not yet made its files.
+static const char *output_of(pid_t process, int status, const char *ending) {
+    const char *path = format(".%d.%s", (int)process, ending);
+    return WIFSIGNALED(status) && !exists(path) ? "" : read_file(path, NULL);
+}
+
 outcome voicefit_wait(pid_t process) {
     int status = 0;
     struct rusage usage;
     CHECK(wait4(process, &status, 0, &usage) == process);
     outcome result = {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                      read_file(format(".%d.out", (int)process), NULL),
-                      read_file(format(".%d.err", (int)process), NULL), usage.ru_maxrss * VF_KIB};
+                      output_of(process, status, "out"), output_of(process, status, "err"),
+                      usage.ru_maxrss * VF_KIB};
     if (strstr(result.err, "Sanitizer") || strstr(result.err, "runtime error"))
         FAIL("%s", result.err);
     return result;
