@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from comparing import measure, print_comparison
-from measuring import processor
+from measuring import MIB, processor
 from noise import LETTERS_A_SECOND, write_noise
 
 HOP = 256
+GIB = 1024 * MIB
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,11 @@ class Case:
     seconds: int
     rate: int
     budget: str
+    peer_bytes: int  # what a machine needs for the peer
 
 
-CASES = {"long": Case(2, 47, 48000, "1G"), "wide": Case(64, 10, 22050, "2G")}
+# On the long clips the peer passes 22 GiB, and how far is not known.
+CASES = {"long": Case(2, 47, 48000, "1G", 64 * GIB), "wide": Case(64, 10, 22050, "2G", 22 * GIB)}
 
 
 def compare(voicefit: str, case: Case, threads: int, folder: Path) -> None:
@@ -32,10 +35,15 @@ def compare(voicefit: str, case: Case, threads: int, folder: Path) -> None:
     command += ["--memory", case.budget, "--no-spill", "--validation", "none"]
     ours = measure([*command, f"--threads={threads}"], folder / "run" / "metrics.jsonl")
 
+    print(f"\nTacotron 2, {case.clips} clips of {case.seconds} s at {case.rate} Hz", flush=True)
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < case.peer_bytes:
+        print(f"voicefit: {ours.seconds:.1f} s and {ours.peak_bytes / MIB:.0f} MiB.", end=" ")
+        print("This machine has too little memory for the peer.")
+        return
+
     sizes = [f"--clips={case.clips}", f"--frames={1 + case.seconds * case.rate // HOP}"]
     sizes += [f"--symbols={LETTERS_A_SECOND * case.seconds}", f"--threads={threads}"]
     peer = measure([sys.executable, str(Path(__file__).with_name("tacotron2_peer.py")), *sizes])
-    print(f"\nTacotron 2, {case.clips} clips of {case.seconds} s at {case.rate} Hz")
     print_comparison(peer, ours, case.budget)
 
 

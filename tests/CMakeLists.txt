@@ -49,9 +49,10 @@ if(TARGET voicefit-opencl)
     add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)
     add_test(NAME test_reference_opencl COMMAND test_reference large_*)
     add_test(NAME test_skips_opencl COMMAND test_skips)
-    # PoCL alone, whatever else the machine has, and caches that stay in the build folder.
+    # PoCL alone, whatever else the machine has, and caches that stay under build/. All builds share
+    # PoCL's, since compiling takes it minutes under the sanitizers.
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
-                POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
+                POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/cache/pocl
                 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
     # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
     list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
