@@ -44,10 +44,6 @@ static void close_session(vf_session *s) {
     voicefit_job_free(job);
 }
 
-static const char *checkpoint(const char *run, int step) {
-    return format("%s/checkpoints/step-%d.safetensors", run, step);
-}
-
 static const json_t *step_of(const char *run, size_t index) {
     return json_array_get(metrics_with(run, "losses"), index);
 }

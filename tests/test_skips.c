@@ -23,10 +23,6 @@ static void write_mels(int count, int wild) {
     write_text("list.txt", list);
 }
 
-static const char *checkpoint(const char *run, long step) {
-    return format("%s/checkpoints/step-%ld.safetensors", run, step);
-}
-
 TEST(a_wild_clip_costs_only_its_steps_which_are_reported_and_can_be_replayed) {
     write_mels(6, 1);
     const char *train = GLOWTTS "--set train.ddi=false --save-every 1 --keep all --memory 1G";

@@ -5,12 +5,6 @@
 
 static const char *const forms[] = {"zip", "stream", "protocol5"};
 
-static void copy(const char *from, const char *to) {
-    int64_t bytes = 0;
-    const char *data = read_file(test_file(from), &bytes);
-    write_bytes(to, data, (size_t)bytes);
-}
-
 static void check_tensor(const vf_voice *voice, const char *name, const char *sizes,
                          float (*value)(int)) {
     vf_error error = {0};
@@ -132,9 +126,9 @@ TEST(deep_nesting_is_refused_in_little_memory) {
 TEST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised) {
     copy_fixture("voice.safetensors", "ours.safetensors");
     copy_fixture("mel.npy", "mel.npy");
-    copy("fixtures/pytorch/config.json", "theirs/config.json");
-    copy("fixtures/pytorch/folded.pt", "theirs/folded.pt");
-    copy("fixtures/pytorch/g_00000002", "theirs/g_00000002");
+    copy_test_file("fixtures/pytorch/config.json", "theirs/config.json");
+    copy_test_file("fixtures/pytorch/folded.pt", "theirs/folded.pt");
+    copy_test_file("fixtures/pytorch/g_00000002", "theirs/g_00000002");
     write_text("theirs/g_00000001", "an earlier one");
     voicefit_ok("vocode ours.safetensors mel.npy --out ours.wav");
     voicefit_ok("vocode theirs mel.npy --out parametrised.wav");
@@ -154,8 +148,8 @@ TEST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised) {
 }
 
 TEST(a_checkpoint_of_pytorch_1_1_speaks_and_starts_a_run) {
-    copy("reference/tacotron2-small/pytorch1.1.pt", "theirs/checkpoint_2");
-    copy("reference/tacotron2-small/config.json", "theirs/config.json");
+    copy_test_file("reference/tacotron2-small/pytorch1.1.pt", "theirs/checkpoint_2");
+    copy_test_file("reference/tacotron2-small/config.json", "theirs/config.json");
     CHECK_HAS(voicefit_ok("speak theirs 0.05 --out x.wav --set max_decoder_steps=5").err,
               "--reading corrected");
     write_spoken_clips(3, 0.3, 0);

@@ -59,6 +59,7 @@ typedef struct {
 
 // Adds `slot` under a formatted name and returns its index.
 int vf_store_add(vf_store *store, vf_slot slot, const char *format, ...) VF_PRINTF(3, 4);
+bool vf_store_has(const vf_store *store, const char *name);
 int64_t vf_store_bytes(const vf_store *store, vf_role role);
 void vf_store_free(vf_store *store);
 

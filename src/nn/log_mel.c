@@ -36,7 +36,7 @@ vf_log_mel_layer vf_log_mel_declare(vf_store *store, const vf_mel_settings *sett
 }
 
 static vf_tensor times(vf_graph *graph, vf_tensor x, int matrix) {
-    return vf_conv(graph, x, vf_read(graph, matrix), VF_NONE, (vf_geometry){.taps = 1});
+    return vf_linear(graph, x, vf_read(graph, matrix), VF_NONE);
 }
 
 vf_tensor vf_log_mel_apply(vf_graph *graph, const vf_log_mel_layer *layer, vf_tensor signal) {

@@ -3,7 +3,6 @@
 #include "base/words.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 const vf_file_tensor *vf_adapted_tensor(const vf_tensor_file *file, const vf_slot *slot) {
     const vf_file_tensor *tensor = vf_tensor_file_find(file, slot->name);
@@ -33,10 +32,7 @@ static tensor_tally find_surplus(const vf_session *s) {
     tensor_tally surplus = {0};
     for (int t = 0; t < s->voice.weights.tensors.count; t++) {
         const char *name = s->voice.weights.tensors.items[t].name;
-        bool is_known = vf_starts_with(name, VF_MOMENT_PREFIX);
-        for (int i = 0; i < s->store.slots.count && !is_known; i++)
-            is_known = strcmp(s->store.slots.items[i].name, name) == 0;
-        if (!is_known)
+        if (!vf_starts_with(name, VF_MOMENT_PREFIX) && !vf_store_has(&s->store, name))
             note(&surplus, name);
     }
     return surplus;

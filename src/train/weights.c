@@ -74,11 +74,8 @@ static bool knows_fresh_tensors(const vf_session *s) {
     const json_t *names = vf_fresh_tensors(s);
     for (size_t n = 0; n < json_array_size(names); n++) {
         const char *name = json_string_value(json_array_get(names, n));
-        bool known =
-            vf_tensor_file_find(&s->voice.weights, name) || vf_ends_with(name, BATCH_COUNTER);
-        for (int i = 0; i < s->store.slots.count && !known; i++)
-            known = strcmp(s->store.slots.items[i].name, name) == 0;
-        if (!known)
+        if (!vf_store_has(&s->store, name) && !vf_tensor_file_find(&s->voice.weights, name) &&
+            !vf_ends_with(name, BATCH_COUNTER))
             return VF_FAIL(
                 s->error, VF_BAD_INPUT,
                 "%s names \"%s\", but there is no such tensor. Give whole names, such as %s.",

@@ -46,7 +46,7 @@ static inline vf_tensor any_signal(builder b) {
 
 static inline vf_tensor through(builder b, vf_tensor kernel) {
     vf_tensor x = vf_trial_input(b.t, vf_even_shape(b.g, 3, vf_shape_of(b.g, kernel).channels));
-    return vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+    return vf_linear(b.g, x, kernel, VF_NONE);
 }
 
 // Returns a batched result, or a loss of its own.

@@ -17,7 +17,7 @@ vf_tensor vf_windows_case(builder b) {
     x = vf_beside(b.g, vf_channels_of(b.g, x, first, channels - first), x);
     vf_tensor kernel = vf_trial_weight(b.t, 5, vf_shape_of(b.g, x).channels, 1);
     kernel = vf_above(b.g, vf_rows_of(b.g, kernel, 1, size_of(b, 4, 4)), kernel);
-    vf_tensor y = vf_conv(b.g, x, kernel, VF_NONE, (vf_geometry){.taps = 1});
+    vf_tensor y = vf_linear(b.g, x, kernel, VF_NONE);
     return vf_add(b.g, y, vf_detach(b.g, vf_trial_input(b.t, vf_shape_of(b.g, y))));
 }
 

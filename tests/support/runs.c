@@ -32,10 +32,18 @@ void check_same_losses(const char *a, const char *b, double share) {
     }
 }
 
-void copy_fixture(const char *name, const char *to) {
+void copy_test_file(const char *name, const char *to) {
     int64_t bytes = 0;
-    const char *data = read_file(test_file(format("fixtures/format-1/%s", name)), &bytes);
+    const char *data = read_file(test_file(name), &bytes);
     write_bytes(to, data, (size_t)bytes);
+}
+
+void copy_fixture(const char *name, const char *to) {
+    copy_test_file(format("fixtures/format-1/%s", name), to);
+}
+
+const char *checkpoint(const char *run, long step) {
+    return format("%s/checkpoints/step-%ld.safetensors", run, step);
 }
 
 static float *values_of(const vf_tensor_file *file, const vf_file_tensor *tensor) {

@@ -35,7 +35,9 @@ void write_tensors(const char *path, const given_tensor *tensors); // up to one 
 // Of all tensors whose names start with `prefix`: each must agree to a share of its own length.
 void check_same_tensors(const char *a, const char *b, const char *prefix, double share);
 
+void copy_test_file(const char *name, const char *to); // as test_file finds it
 void copy_fixture(const char *name, const char *to);
+const char *checkpoint(const char *run, long step); // its path
 
 // Clips as write_clips makes them in the folder d, and their texts in list.txt. With `speakers`
 // they take turns among so many.

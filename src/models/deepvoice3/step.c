@@ -80,8 +80,7 @@ static vf_tensor new_loss(vf_graph *graph) {
 
 static vf_tensor weigh(vf_graph *graph, vf_tensor errors, vf_tensor by_frame, vf_tensor by_bin) {
     vf_tensor loss = new_loss(graph);
-    vf_add_rows(graph, loss, vf_conv(graph, errors, by_bin, VF_NONE, (vf_geometry){.taps = 1}),
-                by_frame);
+    vf_add_rows(graph, loss, vf_linear(graph, errors, by_bin, VF_NONE), by_frame);
     return loss;
 }
 
