@@ -47,8 +47,15 @@ struct vf_slot {
     int moments; // a weight's first optimizer slot; 0 without one
 };
 
+// The options that change numbers. Zeroed, all is float32.
+typedef struct {
+    bool bf16;          // products and activations
+    bool small_moments; // of 8 bits
+} vf_numerics;
+
 typedef struct {
     VF_LIST(vf_slot) slots;
+    vf_numerics numerics;
     vf_error *error; // the first failure sticks, so that declarations need no checks
 } vf_store;
 

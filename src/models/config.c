@@ -25,7 +25,7 @@ bool vf_config_begin(vf_config *config, const vf_config_schema *schema, const vf
                      vf_error *error) {
     *config =
         (vf_config){schema, parse_preset(&schema->presets[0], error), json_object(), log, error};
-    return is_sound(config);
+    return is_sound(config) && vf_config_reset_numerics(config);
 }
 
 void vf_config_free(vf_config *config) {
@@ -308,4 +308,21 @@ int vf_config_integers(vf_config *config, const char *key, int row, int high, in
                              high)
                ? (int)count
                : 0;
+}
+
+bool vf_config_reset_numerics(vf_config *config) {
+    return vf_json_put(config->values, VF_NUMERICS_SECTION,
+                       json_pack("{s:s, s:i}", "precision", "fp32", "optimizer_bits", 32),
+                       config->error);
+}
+
+vf_numerics vf_config_numerics(vf_config *config) {
+    const char *precision = json_string_value(vf_config_value(config, VF_PRECISION_KEY));
+    int64_t bits = vf_config_integer(config, VF_OPTIMIZER_BITS_KEY, 8, 32);
+    vf_numerics numerics = {precision && strcmp(precision, "bf16") == 0, bits == 8};
+    vf_config_require(config, VF_PRECISION_KEY,
+                      numerics.bf16 || (precision && strcmp(precision, "fp32") == 0),
+                      "be fp32 or bf16");
+    vf_config_require(config, VF_OPTIMIZER_BITS_KEY, bits == 8 || bits == 32, "be 32 or 8");
+    return numerics;
 }

@@ -5,6 +5,7 @@
 #define VF_MODELS_CONFIG_H
 
 #include "formats/json.h"
+#include "graph/store.h"
 
 #include <stdint.h>
 
@@ -32,6 +33,7 @@ typedef struct {
     // symbol.
     const char *fresh_key, *embedding;
     const char *own_key; // which is about one run, so that --init makes it null
+    const char *lora_key;
 
     bool takes_pairs; // of formats/pairs.h, for a file, in place of one, and as an assignment
 } vf_config_schema;
@@ -79,6 +81,14 @@ void vf_config_names(vf_config *config, const char *key);       // a list of tex
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity);
+
+// Every model's config has this section, which no original knows.
+#define VF_NUMERICS_SECTION "numerics"
+#define VF_PRECISION_KEY VF_NUMERICS_SECTION ".precision"
+#define VF_OPTIMIZER_BITS_KEY VF_NUMERICS_SECTION ".optimizer_bits"
+
+vf_numerics vf_config_numerics(vf_config *config);
+bool vf_config_reset_numerics(vf_config *config);
 
 // Unless `holds`, fails with the key, its value, where that was set, and `rule`.
 bool vf_config_require(vf_config *config, const char *key, bool holds, const char *rule, ...)

@@ -56,6 +56,7 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     const char *run = job->options.out;
     int64_t step = 0;
     bool ok = !run || vf_newest_checkpoint(run, &step, s->error);
+    s->resumes = step > 0;
     s->fine_tunes = !step;
     if (ok && vf_session_configure(s, model, step ? run : job->options.init) &&
         vf_session_open_model(s, VF_FOR_TRAINING) &&

@@ -17,9 +17,13 @@ typedef struct {
     bool seeded;
     double minutes;
     char *config, *init, *validation, *device;
+    char *continued; // an original's checkpoint
+    char *precision;
+    int64_t optimizer_bits, lora_rank;
     char *out; // the run folder that a plan is for
     VF_LIST(char *) assignments;
-    bool no_spill; // which always holds, since no plan spills
+    bool no_spill;
+    char *spill_dir;
     bool no_dropout;
     bool no_length_groups;
     char *model; // that a check is for

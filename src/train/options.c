@@ -89,10 +89,9 @@ static bool read_switch(setting s, bool *result) {
            VF_FAIL(s.error, VF_BAD_INPUT, "--%s takes no value. Give it alone.", s.name);
 }
 
-static bool read_sole_choice(setting s, const char *choice) {
-    return strcmp(s.value, choice) == 0 ||
-           VF_FAIL(s.error, VF_BAD_INPUT, "--%s %s: this version of voicefit has only --%s %s.",
-                   s.name, s.value, s.name, choice);
+static bool is_either(setting s, const char *one, const char *other) {
+    return strcmp(s.value, one) == 0 || strcmp(s.value, other) == 0 ||
+           VF_FAIL(s.error, VF_BAD_INPUT, "--%s %s: write %s or %s.", s.name, s.value, one, other);
 }
 
 static bool read_levelling(setting s, vf_levelling *result) {
@@ -148,10 +147,7 @@ static bool set_text_option(vf_options *o, setting s) {
     if (is(s, "lexicon"))
         return read_text(s, &o->lexicon);
     if (is(s, "reading"))
-        return strcmp(s.value, "original") == 0 || strcmp(s.value, "corrected") == 0
-                   ? read_text(s, &o->reading)
-                   : VF_FAIL(s.error, VF_BAD_INPUT, "--reading %s: write original or corrected.",
-                             s.value);
+        return is_either(s, "original", "corrected") && read_text(s, &o->reading);
     if (is(s, "vocoder"))
         return read_text(s, &o->vocoder);
     if (is(s, "speaker"))
@@ -216,9 +212,15 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
                    : VF_FAIL(error, VF_BAD_INPUT, "--device %s: write cpu, cuda[:N] or opencl[:N].",
                              value);
     if (is(s, "precision"))
-        return read_sole_choice(s, "fp32");
+        return is_either(s, "fp32", "bf16") && read_text(s, &o->precision);
     if (is(s, "optimizer-bits"))
-        return read_sole_choice(s, "32");
+        return is_either(s, "32", "8") && read_integer(s, 8, 32, &o->optimizer_bits);
+    if (is(s, "lora"))
+        return read_integer(s, 1, 256, &o->lora_rank);
+    if (is(s, "continue"))
+        return read_text(s, &o->continued);
+    if (is(s, "spill-dir"))
+        return read_text(s, &o->spill_dir);
     return set_text_option(o, s);
 }
 
@@ -228,6 +230,9 @@ void vf_options_free(vf_options *o) {
     vf_free(o->assignments.items);
     char *texts[] = {o->config,
                      o->init,
+                     o->continued,
+                     o->precision,
+                     o->spill_dir,
                      o->out,
                      o->device,
                      o->validation,

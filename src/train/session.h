@@ -27,6 +27,7 @@ typedef struct {
     const vf_model_kind *kind;
     vf_voice voice;  // the weights to start from, if open
     bool fine_tunes; // set beforehand, if they are those of a new run's --init
+    bool resumes;    // or those of the run itself
     vf_config config;
     vf_store store;
     vf_model *model;

@@ -59,6 +59,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
     if (!vf_run_inspect(&t->run, folder, s->error))
         return false;
     bool resuming = t->run.step > 0;
+    s->resumes = resuming;
     s->fine_tunes = !resuming;
     if (!vf_session_configure(s, model, resuming ? folder : o->init))
         return false;
