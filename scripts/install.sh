@@ -9,7 +9,7 @@ packages_of() {
     case $1 in
     build)
         echo gcc libc6-dev make cmake pkg-config libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev
-        echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev
+        echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
     test) echo libcmocka-dev ffmpeg && packages_of prompts ;;
