@@ -9,6 +9,12 @@
 // Of checkpoints and exports. docs/files.md describes it.
 enum { VF_VOICE_FORMAT_VERSION = 1 };
 
+// Where a run took over from another with --continue. Zeroed for one that began at step 1.
+typedef struct {
+    int64_t step, epoch; // the steps done by then, and the epoch of the next
+    int64_t adam_lag;    // how many of those steps came before the optimizer's state began
+} vf_origin;
+
 // A zeroed one is closed. vf_voice_close is due even after a failure.
 typedef struct {
     vf_tensor_file weights;
