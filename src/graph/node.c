@@ -26,6 +26,8 @@ const vf_op_info *vf_op_info_of(vf_op op) {
         [VF_OP_GATE_GRAD] = &vf_gate_grad_op,
         [VF_OP_STANDARDISE] = &vf_standardise_op,
         [VF_OP_STANDARDISE_GRAD] = &vf_standardise_grad_op,
+        [VF_OP_GROUP_STANDARDISE] = &vf_group_standardise_op,
+        [VF_OP_GROUP_STANDARDISE_GRAD] = &vf_group_standardise_grad_op,
         [VF_OP_CELL] = &vf_cell_op,
         [VF_OP_CELL_GRAD] = &vf_cell_grad_op,
         [VF_OP_CONV] = &vf_conv_op,
@@ -44,6 +46,9 @@ const vf_op_info *vf_op_info_of(vf_op op) {
         [VF_OP_MAGNITUDE_GRAD] = &vf_magnitude_grad_op,
         [VF_OP_DISTANCE] = &vf_distance_op,
         [VF_OP_DISTANCE_GRAD] = &vf_distance_grad_op,
+        [VF_OP_CROSS_ENTROPY] = &vf_cross_entropy_op,
+        [VF_OP_CROSS_ENTROPY_GRAD] = &vf_cross_entropy_grad_op,
+        [VF_OP_ARGMAX] = &vf_argmax_op,
         [VF_OP_WEIGHT_NORM] = &vf_weight_norm_op,
         [VF_OP_WEIGHT_NORM_GRAD] = &vf_weight_norm_grad_op,
         [VF_OP_POWER_ITERATION] = &vf_power_iteration_op,
@@ -52,6 +57,7 @@ const vf_op_info *vf_op_info_of(vf_op op) {
         [VF_OP_INVERT] = &vf_invert_op,
         [VF_OP_VETO] = &vf_veto_op,
         [VF_OP_ADAMW] = &vf_adamw_op,
+        [VF_OP_FOLLOW] = &vf_follow_op,
         [VF_OP_STORE] = &vf_store_op,
     };
     return table[op];

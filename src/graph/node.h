@@ -39,11 +39,13 @@ typedef enum {
     VF_OP_MAP_GRAD, // x, dy -> dy f'(x)
     VF_OP_AFFINE,   // x, scale, [shift] -> x scale + shift; those two may be one row for all
 
-    VF_OP_DROPOUT,          // x -> x times its mask
-    VF_OP_GATE,             // a beside b -> tanh(a) sigmoid(b), after dropout on both
-    VF_OP_GATE_GRAD,        // x, dy -> dx
-    VF_OP_STANDARDISE,      // x -> each row less its mean, over sqrt(its variance + value)
-    VF_OP_STANDARDISE_GRAD, // x, dy -> dx
+    VF_OP_DROPOUT,           // x -> x times its mask
+    VF_OP_GATE,              // a beside b -> tanh(a) sigmoid(b), after dropout on both
+    VF_OP_GATE_GRAD,         // x, dy -> dx
+    VF_OP_STANDARDISE,       // x -> each row less its mean, over sqrt(its variance + value)
+    VF_OP_STANDARDISE_GRAD,  // x, dy -> dx
+    VF_OP_GROUP_STANDARDISE, // the same two, over a group of channels in all rows of a clip
+    VF_OP_GROUP_STANDARDISE_GRAD,
 
     VF_OP_CELL,      // an LSTM's gates i, f, g, o; its last h beside c; [turn] -> h beside c
     VF_OP_CELL_GRAD, // the same, dy -> dgates, dlast
@@ -69,6 +71,10 @@ typedef enum {
     VF_OP_DISTANCE,      // a, [b] +> the sum of |a - b| or its square
     VF_OP_DISTANCE_GRAD, // a, [b], dsum -> da
 
+    VF_OP_CROSS_ENTROPY,      // logits, targets -> each row's -ln softmax(logits)[target]
+    VF_OP_CROSS_ENTROPY_GRAD, // the same, dy -> dlogits
+    VF_OP_ARGMAX,             // x -> the first channel in which each row is largest
+
     VF_OP_WEIGHT_NORM,        // v, g -> each row of v scaled to length g
     VF_OP_WEIGHT_NORM_GRAD,   // v, g, dkernel -> dv, dg
     VF_OP_POWER_ITERATION,    // matrix, u -> u, v
@@ -77,9 +83,10 @@ typedef enum {
 
     VF_OP_INVERT, // matrix -> ln of its determinant, its inverse transposed
 
-    VF_OP_VETO,  // x, rates -> rates, vetoed if x is out of bounds, perhaps with its squares added
-    VF_OP_ADAMW, // weight, mean, variance, gradient, rates -> weight, [mean, variance]
-    VF_OP_STORE, // x, [rates] -> a slot, which a veto leaves as it was
+    VF_OP_VETO,   // x, rates -> rates, vetoed if x is out of bounds, perhaps with its squares added
+    VF_OP_ADAMW,  // weight, mean, variance, gradient, rates -> weight, [mean, variance]
+    VF_OP_FOLLOW, // a slot, x, rates -> the slot, as the moving average or the peak of x
+    VF_OP_STORE,  // x, [rates] -> a slot, which a veto leaves as it was
 
     VF_OP_COUNT
 } vf_op;
@@ -88,15 +95,18 @@ typedef enum {
 //     y = (bias + kernel * leaky(x, slope)) leaky'(gate, gate_slope) + addend.
 enum { VF_CONV_X, VF_CONV_KERNEL, VF_CONV_BIAS, VF_CONV_GATE, VF_CONV_ADDEND };
 
+enum { VF_WEIGHT_GROUPS = 2 };
+
 // The channels of ADAMW's `rates`, which change from step to step. Unless the veto is 0, ADAMW
-// writes nothing. The squares are those of all gradients, for clipping by norm.
+// writes nothing. Each group of weights has a decay, and the squares of its gradients for clipping.
 enum {
-    VF_RATE_DECAY,
     VF_RATE_STEP,
     VF_RATE_VARIANCE,
     VF_RATE_VETO,
-    VF_RATE_SQUARES,
-    VF_RATE_COUNT
+    VF_RATE_UPDATE, // its number, by which moments of 8 bits are rounded
+    VF_RATE_DECAY,
+    VF_RATE_SQUARES = VF_RATE_DECAY + VF_WEIGHT_GROUPS,
+    VF_RATE_COUNT = VF_RATE_SQUARES + VF_WEIGHT_GROUPS
 };
 
 // Clipping divides by the norm plus this.
@@ -124,8 +134,13 @@ typedef enum {
     VF_SIGMOID,
     VF_SOFTPLUS,
     VF_SOFTSIGN,
-    VF_SINE
+    VF_SINE,
+    VF_GELU
 } vf_function;
+
+// GELU is x sigmoid(x (linear + cubic x^2)), which is the usual form with tanh.
+#define VF_GELU_LINEAR 1.5957691216057308
+#define VF_GELU_CUBIC (0.044715 * VF_GELU_LINEAR)
 
 typedef struct {
     vf_geometry geometry;
@@ -176,21 +191,34 @@ typedef struct {
     int window;
     int reach; // positions further apart than this do not meet
     vf_dropout_settings dropout;
+    bool is_causal; // no position meets a later one; there are then no tables
 } vf_attention_settings;
+
+typedef struct {
+    int groups;
+    float epsilon;
+} vf_group_settings;
 
 typedef struct {
     float bound; // on the size of every element; NaN is never within it
     float mark;  // the veto's value, which tells who cast it
     bool adds_squares;
+    int group;
 } vf_veto_settings;
 
 typedef struct {
     double beta1, beta2, epsilon;
     // What is done to the gradient, in this order. Each may be 0, for nothing.
     float clamp;         // on the size of each element
-    float most_norm;     // of all gradients together
+    float most_norm;     // of all gradients of the group together
     float coupled_decay; // times the weight, added
+    int group;
 } vf_adam_settings;
+
+typedef struct {
+    bool peaks;
+    float share; // of x in the average
+} vf_follow_settings;
 
 typedef struct {
     vf_op op;
@@ -211,6 +239,8 @@ typedef struct {
         vf_attention_settings attention;
         vf_veto_settings veto;
         vf_adam_settings adam;
+        vf_follow_settings follow;
+        vf_group_settings grouping;
     };
 } vf_node;
 
@@ -268,7 +298,8 @@ static inline int64_t vf_piece_start(vf_piece piece, const float *turn, int64_t 
 
 // What ADAMW multiplies the gradient by.
 static inline float vf_clipping_of(const vf_adam_settings *adam, const float *rates) {
-    float factor = adam->most_norm / (sqrtf(rates[VF_RATE_SQUARES]) + VF_NORM_EPSILON);
+    float factor =
+        adam->most_norm / (sqrtf(rates[VF_RATE_SQUARES + adam->group]) + VF_NORM_EPSILON);
     return adam->most_norm > 0 && factor < 1 ? factor : 1;
 }
 

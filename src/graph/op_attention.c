@@ -23,6 +23,13 @@ vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor
     return vf_emit(graph, node, vf_with_channels(shape, shape.channels / 3));
 }
 
+vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float dropout_rate) {
+    vf_tensor y = vf_attention(graph, qkv, VF_NONE, VF_NONE, heads, VF_ANY_REACH, dropout_rate);
+    if (y)
+        graph->nodes.items[vf_info_of(graph, y)->producer].attention.is_causal = true;
+    return y;
+}
+
 static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
     vf_graph *graph = tape->graph;
     vf_node back = *node;
@@ -43,7 +50,7 @@ static double flops(const vf_graph *graph, const vf_node *node) {
     double pairs = 0, products = node->op == VF_OP_ATTENTION ? 2 : 5;
     for (int clip = 0; clip < shape.clips; clip++)
         pairs += pow((double)vf_clip_rows(shape, clip), 2);
-    return 2 * products * pairs * shape.channels / 3;
+    return (node->attention.is_causal ? 1 : 2) * products * pairs * shape.channels / 3;
 }
 
 // One position of one head, looking at the others.
@@ -96,7 +103,8 @@ static void attend(const query *q) {
     const vf_operands *o = q->o;
     const vf_attention_settings *a = &o->node->attention;
     int64_t length = vf_clip_rows(o->in[QKV].shape, q->clip);
-    int64_t first = vf_max(0, q->i - a->reach), end = vf_min(length, q->i + a->reach + 1);
+    int64_t first = vf_max(0, q->i - a->reach);
+    int64_t end = vf_min(length, q->i + (a->is_causal ? 0 : a->reach) + 1);
     vf_mask mask = vf_mask_of(a->dropout, o->in[QKV].shape.first_clip + q->clip);
     const float *dy = o->in[DY].data ? head_in(q, o->in[DY], q->i, 0) : NULL;
     float *out = head_in(q, o->out[0], q->i, 0);

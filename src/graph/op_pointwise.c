@@ -129,6 +129,10 @@ vf_tensor vf_sine(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_SINE, 0);
 }
 
+vf_tensor vf_gelu(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_GELU, 0);
+}
+
 vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant) {
     return vf_add(graph, x, vf_fill(graph, vf_shape_of(graph, x), constant));
 }
@@ -139,6 +143,10 @@ float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x) {
         return 1;
     *x = node->in[0];
     return node->map.value;
+}
+
+static double gelu_opening(double x) {
+    return 1 / (1 + exp(-x * (VF_GELU_LINEAR + VF_GELU_CUBIC * x * x)));
 }
 
 static double value_at(vf_map_settings f, double x) {
@@ -159,6 +167,8 @@ static double value_at(vf_map_settings f, double x) {
         return x / (1 + fabs(x));
     case VF_SINE:
         return sin(x);
+    case VF_GELU:
+        return x * gelu_opening(x);
     default:
         return log(x < f.value ? f.value : x);
     }
@@ -182,6 +192,9 @@ static double slope_at(vf_map_settings f, double x) {
         return 1 / ((1 + fabs(x)) * (1 + fabs(x)));
     case VF_SINE:
         return cos(x);
+    case VF_GELU:
+        return gelu_opening(x) *
+               (1 + x * gelu_opening(-x) * (VF_GELU_LINEAR + 3 * VF_GELU_CUBIC * x * x));
     default:
         return x < f.value ? 0 : 1 / x;
     }

@@ -1,5 +1,5 @@
-// What changes the store: AdamW (Loshchilov and Hutter, 2019) and plain assignment. Both obey a
-// veto, so that a device can refuse a step without asking the host.
+// What changes the store: AdamW (Loshchilov and Hutter, 2019), following and plain assignment. All
+// obey a veto, so that a device can refuse a step without asking the host.
 #include "graph/rules.h"
 
 #include <string.h>
@@ -24,13 +24,14 @@ static void veto(const vf_operands *o) {
             rates[VF_RATE_VETO] = o->node->veto.mark;
     }
     if (o->node->veto.adds_squares && rates[VF_RATE_VETO] == 0)
-        rates[VF_RATE_SQUARES] += (float)squares;
+        rates[VF_RATE_SQUARES + o->node->veto.group] += (float)squares;
 }
 
 static vf_node adamw_node(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
                           vf_adam_settings settings) {
     const vf_slot *weight = &graph->store->slots.items[slot];
     vf_node node = {.op = VF_OP_ADAMW, .in = {[3] = gradient, rates}, .adam = settings};
+    node.adam.group = weight->group;
     vf_require(graph, VF_OP_ADAMW,
                weight->moments && vf_same_shape(weight->shape, vf_shape_of(graph, gradient)) &&
                    are_rates(graph, rates),
@@ -65,11 +66,32 @@ static void adamw(const vf_operands *o) {
         double variance = a->beta2 * o->in[2].data[i] + (1 - a->beta2) * g * g;
         double step =
             rates[VF_RATE_STEP] * mean / (sqrt(variance * rates[VF_RATE_VARIANCE]) + a->epsilon);
-        o->out[0].data[i] = (float)((double)o->in[0].data[i] * rates[VF_RATE_DECAY] - step);
+        o->out[0].data[i] =
+            (float)((double)o->in[0].data[i] * rates[VF_RATE_DECAY + a->group] - step);
         if (o->out[1].data) {
             o->out[1].data[i] = (float)mean;
             o->out[2].data[i] = (float)variance;
         }
+    }
+}
+
+void vf_follow(vf_graph *graph, int slot, int leader, vf_tensor rates,
+               vf_follow_settings settings) {
+    vf_node node = {VF_OP_FOLLOW, .in = {[2] = rates}, .follow = settings};
+    node.in[0] = vf_read(graph, slot);
+    node.in[1] = vf_read(graph, leader);
+    vf_require(graph, node.op,
+               vf_same_shape(vf_shape_of(graph, node.in[0]), vf_shape_of(graph, node.in[1])) &&
+                   are_rates(graph, rates),
+               "it takes two slots of one shape, and the rates");
+    vf_append_update(graph, node, &slot, 1);
+}
+
+static void follow(const vf_operands *o) {
+    vf_follow_settings f = o->node->follow;
+    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && o->in[2].data[VF_RATE_VETO] == 0; i++) {
+        double own = o->in[0].data[i], x = o->in[1].data[i];
+        o->out[0].data[i] = (float)(f.peaks ? fmax(own, x) : own + f.share * (x - own));
     }
 }
 
@@ -80,4 +102,5 @@ static void store(const vf_operands *o) {
 
 const vf_op_info vf_veto_op = {"veto", veto, .in_place = 1 << 1};
 const vf_op_info vf_adamw_op = {"adamw", .reference = adamw};
+const vf_op_info vf_follow_op = {"follow", .reference = follow};
 const vf_op_info vf_store_op = {"store", .reference = store};

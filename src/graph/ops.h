@@ -53,6 +53,8 @@ vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x);
 vf_tensor vf_softplus(vf_graph *graph, vf_tensor x);
 vf_tensor vf_softsign(vf_graph *graph, vf_tensor x);
 vf_tensor vf_sine(vf_graph *graph, vf_tensor x);
+// In its form with tanh.
+vf_tensor vf_gelu(vf_graph *graph, vf_tensor x);
 vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
@@ -66,6 +68,8 @@ vf_tensor vf_dropout(vf_graph *graph, vf_tensor x, float rate);
 vf_tensor vf_gate(vf_graph *graph, vf_tensor x);
 // Gives each row a mean of 0 and a variance of nearly 1.
 vf_tensor vf_standardise(vf_graph *graph, vf_tensor x, float epsilon);
+// The same for each of so many groups of adjacent channels, over all rows of a clip.
+vf_tensor vf_group_standardise(vf_graph *graph, vf_tensor x, int groups, float epsilon);
 
 // An LSTM's next state, h beside c, for one frame of the open scan's segment, or for the only one.
 vf_tensor vf_cell(vf_graph *graph, vf_tensor gates, vf_tensor last, vf_dropout_settings dropout,
@@ -80,6 +84,8 @@ vf_tensor vf_softmax(vf_graph *graph, vf_tensor x);
 enum { VF_ANY_REACH = 1 << 30 };
 vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor values, int heads,
                        int reach, float dropout_rate);
+// Each row looks at itself and those before it. The channels are [q, k, v][head][depth].
+vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float dropout_rate);
 
 typedef struct {
     vf_tensor path;      // each frame's symbol
@@ -116,6 +122,12 @@ void vf_add_mean_squared_error(vf_graph *graph, vf_tensor loss, float weight, vf
 void vf_add_mean_squared_difference(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
                                     vf_tensor b);
 
+// A loss for each row, whose target is the number of a channel. It is 0 if there is no such
+// channel.
+vf_tensor vf_cross_entropy(vf_graph *graph, vf_tensor logits, vf_tensor targets);
+// The number of the first channel in which each row is largest. Passes no gradient.
+vf_tensor vf_row_argmax(vf_graph *graph, vf_tensor x);
+
 // Asking again for the same v and g gives the same tensor.
 vf_tensor vf_weight_norm(vf_graph *graph, vf_tensor v, vf_tensor g);
 // Advances the vectors in two slots by one power iteration, then divides by u . matrix v.
@@ -136,5 +148,7 @@ vf_tensor vf_adamw_preview(vf_graph *graph, int slot, vf_tensor gradient, vf_ten
 // Updates a weight's slot and its two moments' slots in place.
 void vf_adamw(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
               vf_adam_settings settings);
+// Makes a slot follow what the slot `leader` holds now, in place.
+void vf_follow(vf_graph *graph, int slot, int leader, vf_tensor rates, vf_follow_settings settings);
 
 #endif

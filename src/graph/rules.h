@@ -15,13 +15,15 @@ extern const vf_op_info vf_product_op, vf_softmax_op, vf_softmax_grad_op;
 extern const vf_op_info vf_add_op, vf_map_op, vf_map_grad_op, vf_affine_op;
 extern const vf_op_info vf_dropout_op, vf_gate_op, vf_gate_grad_op;
 extern const vf_op_info vf_standardise_op, vf_standardise_grad_op;
+extern const vf_op_info vf_group_standardise_op, vf_group_standardise_grad_op;
+extern const vf_op_info vf_cross_entropy_op, vf_cross_entropy_grad_op, vf_argmax_op;
 extern const vf_op_info vf_attention_op, vf_attention_grad_op, vf_align_op;
 extern const vf_op_info vf_conv_op, vf_deconv_op, vf_kernel_grad_op, vf_column_sum_op;
 extern const vf_op_info vf_frames_op, vf_frames_grad_op, vf_magnitude_op, vf_magnitude_grad_op;
 extern const vf_op_info vf_distance_op, vf_distance_grad_op;
 extern const vf_op_info vf_weight_norm_op, vf_weight_norm_grad_op, vf_power_iteration_op;
 extern const vf_op_info vf_spectral_norm_op, vf_spectral_norm_grad_op, vf_invert_op;
-extern const vf_op_info vf_veto_op, vf_adamw_op, vf_store_op;
+extern const vf_op_info vf_veto_op, vf_adamw_op, vf_follow_op, vf_store_op;
 
 // The last node, if it made `x` and nothing has read that; otherwise null. An op may then emit a
 // copy of it with itself fused in. The plain node is pruned, unless something reads it later.

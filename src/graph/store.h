@@ -45,6 +45,8 @@ struct vf_slot {
     vf_start start;
     bool grows;  // a file may have fewer rows; the others then start fresh
     int moments; // a weight's first optimizer slot; 0 without one
+    int group;   // of a weight, below VF_WEIGHT_GROUPS: each is decayed and clipped by itself
+    int average; // the slot of a weight's moving average; 0 without one
 };
 
 // The options that change numbers. Zeroed, all is float32.

@@ -75,19 +75,65 @@ void vf_tape_pull_node(vf_tape *tape, vf_node node) {
     op->gradient(tape, &node, dy);
 }
 
-void vf_tape_pull(vf_tape *tape, vf_tensor loss, vf_tensor until) {
+static void mark_gradients(vf_graph *graph, vf_tensor first) {
+    for (vf_tensor t = first; t < graph->tensors.count; t++)
+        graph->tensors.items[t].gradient = true;
+}
+
+// Returns the last node to pull, or -1 after an error.
+static int seed(vf_tape *tape, vf_tensor loss) {
     vf_graph *graph = tape->graph;
     if (!vf_require(graph, VF_OP_SUM, vf_elements(vf_shape_of(graph, loss)) == 1,
                     "a loss is one number") ||
         !vf_tape_catch_up(tape))
-        return;
+        return -1;
     int last = graph->nodes.count - 1, first_new = graph->tensors.count;
     vf_tape_add(tape, loss, vf_fill(graph, vf_shape_of(graph, loss), 1));
-    for (int n = last; n > vf_info_of(graph, until)->producer && vf_graph_ok(graph); n--)
-        if (graph->nodes.items[n].op == VF_OP_SCAN_END)
-            n = vf_pull_scan(tape, n);
-        else
-            vf_tape_pull_node(tape, graph->nodes.items[n]);
-    for (vf_tensor t = first_new; t < graph->tensors.count; t++)
-        graph->tensors.items[t].gradient = true;
+    mark_gradients(graph, first_new);
+    return last;
+}
+
+// Through node `n`, or the whole scan that it ends. Returns the node before.
+static int pull_through(vf_tape *tape, int n) {
+    vf_graph *graph = tape->graph;
+    vf_tensor first_new = graph->tensors.count;
+    if (graph->nodes.items[n].op == VF_OP_SCAN_END)
+        n = vf_pull_scan(tape, n);
+    else
+        vf_tape_pull_node(tape, graph->nodes.items[n]);
+    mark_gradients(graph, first_new);
+    return n - 1;
+}
+
+void vf_tape_pull(vf_tape *tape, vf_tensor loss, vf_tensor until) {
+    int n = seed(tape, loss);
+    while (n > vf_info_of(tape->graph, until)->producer && vf_graph_ok(tape->graph))
+        n = pull_through(tape, n);
+}
+
+// By slot: how many inputs of the nodes up to `last` are that weight. For vf_free.
+static int *count_readers(const vf_tape *tape, int last) {
+    const vf_graph *graph = tape->graph;
+    int *readers = vf_alloc(graph->store->slots.count, sizeof *readers, graph->error);
+    for (int n = 0; readers && n <= last; n++)
+        for (int i = 0; i < VF_MAX_INPUTS; i++)
+            if (is_own_weight(tape, graph->nodes.items[n].in[i]))
+                readers[vf_info_of(graph, graph->nodes.items[n].in[i])->slot]++;
+    return readers;
+}
+
+void vf_tape_drain(vf_tape *tape, vf_tensor loss, vf_gradient_taker *finished, void *context) {
+    vf_graph *graph = tape->graph;
+    int n = seed(tape, loss), *readers = count_readers(tape, n);
+    while (n >= 0 && vf_graph_ok(graph))
+        for (int next = pull_through(tape, n); n > next; n--)
+            for (int i = 0; i < VF_MAX_INPUTS; i++) {
+                vf_tensor x = graph->nodes.items[n].in[i];
+                int slot = vf_info_of(graph, x)->slot;
+                vf_tensor gradient =
+                    is_own_weight(tape, x) && !--readers[slot] ? vf_tape_take(tape, x) : VF_NONE;
+                if (gradient)
+                    finished(context, slot, gradient);
+            }
+    vf_free(readers);
 }

@@ -27,6 +27,10 @@ void vf_tape_free(vf_tape *tape);
 // takes along whatever waits.
 void vf_tape_pull(vf_tape *tape, vf_tensor loss, vf_tensor until);
 
+// The same, back to the weights. Each is handed to `finished` as soon as its gradient is whole.
+typedef void vf_gradient_taker(void *context, int slot, vf_tensor gradient);
+void vf_tape_drain(vf_tape *tape, vf_tensor loss, vf_gradient_taker *finished, void *context);
+
 // Removes and returns the gradient gathered for `x`: VF_NONE if the loss does not depend on it.
 vf_tensor vf_tape_take(vf_tape *tape, vf_tensor x);
 

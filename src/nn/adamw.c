@@ -10,14 +10,18 @@
 // A weight's moments, in the order of their slots.
 enum { MEAN, VARIANCE, PEAK_VARIANCE };
 
+static vf_slot state_of(const vf_slot *weight) {
+    return (vf_slot){
+        .role = VF_MOMENT, .shape = weight->shape, .axes = weight->axes, .grows = weight->grows};
+}
+
 static void declare_moments(vf_store *store, int last) {
     static const char *const names[] = {"mean", "variance", "peak_variance"};
     for (int i = 0, declared = store->slots.count; i < declared; i++) {
         vf_slot weight = store->slots.items[i];
         if (weight.role != VF_WEIGHT)
             continue;
-        vf_slot moment = {
-            .role = VF_MOMENT, .shape = weight.shape, .axes = weight.axes, .grows = weight.grows};
+        vf_slot moment = state_of(&weight);
         store->slots.items[i].moments = store->slots.count;
         for (int which = MEAN; which <= last; which++)
             vf_store_add(store, moment, VF_MOMENT_PREFIX "%s.%s", names[which], weight.name);
@@ -32,12 +36,31 @@ void vf_amsgrad_declare(vf_store *store) {
     declare_moments(store, PEAK_VARIANCE);
 }
 
+void vf_average_declare(vf_store *store) {
+    for (int i = 0, declared = store->slots.count; i < declared; i++) {
+        vf_slot weight = store->slots.items[i];
+        if (weight.role != VF_WEIGHT)
+            continue;
+        store->slots.items[i].average = store->slots.count;
+        vf_store_add(store, state_of(&weight), VF_AVERAGE_PREFIX "%s", weight.name);
+    }
+}
+
+void vf_adamw_group_decay(int group, double learning_rate, double weight_decay,
+                          float rates[VF_RATE_COUNT]) {
+    rates[VF_RATE_DECAY + group] = (float)(1 - weight_decay * learning_rate);
+}
+
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
                     int64_t update, float rates[VF_RATE_COUNT]) {
-    rates[VF_RATE_DECAY] = (float)(1 - weight_decay * learning_rate);
     rates[VF_RATE_STEP] = (float)(learning_rate / (1 - pow(settings.beta1, (double)update)));
     rates[VF_RATE_VARIANCE] = (float)(1 / (1 - pow(settings.beta2, (double)update)));
-    rates[VF_RATE_VETO] = rates[VF_RATE_SQUARES] = 0;
+    rates[VF_RATE_VETO] = 0;
+    rates[VF_RATE_UPDATE] = (float)(update % (1 << FLT_MANT_DIG));
+    for (int group = 0; group < VF_WEIGHT_GROUPS; group++) {
+        vf_adamw_group_decay(group, learning_rate, weight_decay, rates);
+        rates[VF_RATE_SQUARES + group] = 0;
+    }
 }
 
 vf_optimizer vf_optimizer_begin(vf_graph *graph, vf_adam_settings settings) {
@@ -49,21 +72,25 @@ static void vet(vf_graph *graph, vf_tensor x, vf_veto_settings settings) {
     graph->verdict = vf_veto(graph, graph->verdict, x, settings);
 }
 
-void vf_minimise(vf_optimizer *o, vf_tape *tape, vf_tensor loss) {
+// At once, while the gradient is at hand: under a small budget it is soon spilled.
+static void take_gradient(void *optimizer, int slot, vf_tensor gradient) {
+    vf_optimizer *o = optimizer;
     vf_graph *graph = o->graph;
-    vf_tape_pull(tape, loss, VF_NONE);
-    for (int slot = tape->weights.first; slot < tape->weights.end; slot++) {
-        vf_tensor gradient = vf_tape_take(tape, graph->current[slot]);
-        const vf_slot *weight = &graph->store->slots.items[slot];
-        if (!gradient || weight->role != VF_WEIGHT ||
-            !VF_PUSH(o->pending, graph->error,
-                     (vf_pending_update){slot, graph->current[slot], gradient}))
-            continue;
-        vf_trace(graph, gradient, weight->axes, "grad/%s", weight->name);
-        vet(graph, gradient,
-            (vf_veto_settings){o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT,
-                               (float)(1 + slot), o->settings.most_norm > 0});
-        vf_assign(graph, slot, vf_adamw_preview(graph, slot, gradient, o->rates, o->settings));
+    const vf_slot *weight = &graph->store->slots.items[slot];
+    VF_PUSH(o->pending, graph->error, (vf_pending_update){slot, graph->current[slot], gradient});
+    vf_trace(graph, gradient, weight->axes, "grad/%s", weight->name);
+    vet(graph, gradient,
+        (vf_veto_settings){o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT, (float)(1 + slot),
+                           o->settings.most_norm > 0, weight->group});
+}
+
+void vf_minimise(vf_optimizer *o, vf_tape *tape, vf_tensor loss) {
+    int first = o->pending.count;
+    vf_tape_drain(tape, loss, take_gradient, o);
+    for (int i = o->pending.count - 1; i >= first; i--) {
+        vf_pending_update update = o->pending.items[i];
+        vf_assign(o->graph, update.slot,
+                  vf_adamw_preview(o->graph, update.slot, update.gradient, o->rates, o->settings));
     }
     vf_tape_free(tape);
 }
@@ -82,14 +109,12 @@ static void amsgrad(vf_graph *graph, int slot, vf_tensor gradient, vf_adam_setti
     standing.epsilon = FLT_MAX;
     vf_adamw(graph, slot, gradient, graph->verdict, standing);
 
-    vf_tensor negated = vf_scale(graph, vf_read(graph, peak), -1);
-    vf_tensor rise = vf_leaky(graph, vf_add(graph, negated, vf_read(graph, moments + VARIANCE)), 0);
-    vf_tensor highest = vf_add(graph, rise, vf_read(graph, peak));
-    vf_append_update(graph, (vf_node){VF_OP_STORE, .in = {highest, graph->verdict}}, &peak, 1);
+    vf_follow(graph, peak, moments + VARIANCE, graph->verdict, (vf_follow_settings){.peaks = true});
 
     const int slots[] = {slot, moments + MEAN, peak};
     vf_node step = {VF_OP_ADAMW, .in = {[3] = gradient, graph->verdict}, .adam = settings};
     step.adam.beta2 = 1;
+    step.adam.group = graph->store->slots.items[slot].group;
     for (int i = 0; i < VF_COUNT(slots); i++)
         step.in[i] = vf_read(graph, slots[i]);
     vf_append_update(graph, step, slots, VF_COUNT(slots));
@@ -98,13 +123,17 @@ static void amsgrad(vf_graph *graph, int slot, vf_tensor gradient, vf_adam_setti
 // The outputs come last, since the host waits for them.
 void vf_optimizer_end(vf_optimizer *o) {
     vf_graph *graph = o->graph;
-    for (int i = 0; i < o->pending.count; i++) {
+    for (int i = o->pending.count - 1; i >= 0; i--) {
         const vf_pending_update *update = &o->pending.items[i];
         graph->current[update->slot] = update->weight;
         if (o->is_amsgrad)
             amsgrad(graph, update->slot, update->gradient, o->settings);
         else
             vf_adamw(graph, update->slot, update->gradient, graph->verdict, o->settings);
+        int average = graph->store->slots.items[update->slot].average;
+        if (average)
+            vf_follow(graph, average, update->slot, graph->verdict,
+                      (vf_follow_settings){.share = (float)(1 - o->average_rate)});
     }
     for (int i = 0; i < o->losses.count; i++)
         vf_output(graph, o->losses.items[i].value, (vf_axes){0}, VF_LOSS_PREFIX "%s",

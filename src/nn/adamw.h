@@ -19,8 +19,17 @@ void vf_adamw_declare(vf_store *store);
 // The same, and the largest that the second has been, for AMSGrad (Reddi, Kale and Kumar, 2018).
 void vf_amsgrad_declare(vf_store *store);
 
+// Gives each weight declared so far an exponential moving average, which is saved with the moments
+// under this prefix. Where a file has none, it starts as the weight does.
+#define VF_AVERAGE_PREFIX VF_MOMENT_PREFIX "average."
+void vf_average_declare(vf_store *store);
+
+// With one decay for all groups of weights.
 void vf_adamw_rates(vf_adam_settings settings, double learning_rate, double weight_decay,
                     int64_t update, float rates[VF_RATE_COUNT]);
+// Afterwards, gives a group its own.
+void vf_adamw_group_decay(int group, double learning_rate, double weight_decay,
+                          float rates[VF_RATE_COUNT]);
 
 typedef struct {
     int slot;
@@ -40,6 +49,7 @@ typedef struct {
     VF_LIST(vf_named_loss) losses;
     vf_tensor alignment; // if it is set, a score to output with the losses
     bool is_amsgrad;     // may be set, if the rates have no decay and no update is previewed
+    double average_rate; // to be set if there are averages: the share of each that an update keeps
 } vf_optimizer;
 
 // Adds the input that carries vf_adamw_rates to the graph. vf_optimizer_end is due.
@@ -51,7 +61,8 @@ void vf_minimise(vf_optimizer *optimizer, vf_tape *tape, vf_tensor loss);
 
 void vf_report_loss(vf_optimizer *optimizer, const char *name, vf_tensor loss);
 
-// Makes the updates last, unless they are vetoed, and outputs the losses and the verdict.
+// Makes the updates last, unless they are vetoed, and outputs the losses and the verdict. The
+// weights whose gradients were finished last come first.
 void vf_optimizer_end(vf_optimizer *optimizer);
 
 #endif

@@ -55,17 +55,30 @@ static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file 
                    tensor->name);
 }
 
+// The weight whose moving average a slot is, or -1.
+static int weight_behind(const vf_store *store, int index) {
+    for (int i = 0; i < index; i++)
+        if (store->slots.items[i].average == index)
+            return i;
+    return -1;
+}
+
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint64_t seed,
                          const vf_tensor_file *file, const vf_file_tensor *tensor,
                          vf_error *error) {
     const vf_slot *slot = &arena->store->slots.items[index];
     int64_t width = slot->shape.channels;
+    int weight = weight_behind(arena->store, index);
     for (int64_t done = 0, floats = 0; done < vf_elements(slot->shape); done += floats) {
         floats = next_floats(t, slot->shape, done);
         int64_t given = tensor ? vf_clamp(tensor->elements - done, 0, floats) : 0;
         if (given && !read_rows(t, slot, file, tensor, done, given, error))
             return false;
         memset(t->in_memory + given, 0, (size_t)(floats - given) * sizeof(float));
+        if (weight >= 0 && given < floats &&
+            !vf_arena_read(arena, arena->slot_offsets[weight] + (done + given) * FLOAT_BYTES,
+                           t->in_memory + given, (floats - given) * FLOAT_BYTES, error))
+            return false;
         for (int64_t at = given; slot->fill && at < floats; at += width)
             slot->fill(slot, seed, (done + at) / width, t->in_memory + at);
         if (!vf_arena_write(arena, arena->slot_offsets[index] + done * FLOAT_BYTES, t->in_memory,

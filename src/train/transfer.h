@@ -19,6 +19,7 @@ void vf_transfer_close(vf_transfer *t);
 int64_t vf_transfer_host_bytes(const vf_transfer *t);
 
 // Gives a slot the value of `tensor` in `file`, and its starting value wherever there is none.
+// A moving average starts as its weight, which must therefore have been given a value.
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int slot, uint64_t seed,
                          const vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
 

@@ -37,6 +37,9 @@ static const struct {
     {"stretch", vf_stretches_case, 6, CROWDED},
     {"clip product", vf_clip_products_case, 6, CROWDED},
     {"thin clip product", vf_thin_clip_products_case, 8, CROWDED},
+    {"causal attention", vf_causal_attention_case, 4, VAST},
+    {"group norm", vf_group_norm_case, 3, CROWDED},
+    {"cross-entropy", vf_classes_case, 4},
 };
 
 const char *vf_case_name(int index) {

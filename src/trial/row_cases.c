@@ -132,8 +132,29 @@ vf_tensor vf_curves_case(builder b) {
     vf_tensor x = any_signal(b), steep = vf_scale(b.g, x, b.small ? 2 : 25);
     vf_tensor y = vf_scale(b.g, vf_softplus(b.g, steep), 0.1F);
     y = vf_add(b.g, y, vf_softsign(b.g, steep));
+    y = vf_add(b.g, y, vf_gelu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
     vf_tensor angles = vf_scale(b.g, vf_ramp(b.g, vf_shape_of(b.g, x)), 17);
     y = vf_beside(b.g, y, vf_sine(b.g, angles));
     x = signal_of(b, vf_shape_of(b.g, x));
     return vf_beside(b.g, y, vf_sine(b.g, vf_scale(b.g, x, b.small ? 3 : 3000)));
+}
+
+vf_tensor vf_group_norm_case(builder b) {
+    int groups = size_of(b, 3, 8), width = 1 + size_of(b, 2, 20);
+    vf_tensor x = signal_of(b, clips_of(b, 1, 1, groups * width));
+    return vf_group_standardise(b.g, vf_plus(b.g, x, 1), groups, 0.1F);
+}
+
+// The logits reach past where exp overflows, and the scores are few, so that many are equal.
+vf_tensor vf_classes_case(builder b) {
+    int classes = 1 + size_of(b, 4, 700);
+    vf_shape shape = clips_of(b, 1, 1, classes);
+    vf_tensor logits = vf_scale(b.g, signal_of(b, shape), b.small ? 2 : 6);
+    logits = vf_plus(b.g, logits, b.small ? 0 : 90);
+    vf_tensor losses =
+        vf_cross_entropy(b.g, logits, indices(b, vf_with_channels(shape, 1), classes));
+    vf_tensor scores = vf_trial_input(b.t, shape);
+    for (int64_t i = 0; scores && i < vf_elements(shape); i++)
+        b.t->inputs[b.g->inputs.count - 1][i] = (float)vf_trial_between(b.t, -1 - classes / 3, -1);
+    return vf_add(b.g, losses, vf_scale(b.g, vf_row_argmax(b.g, scores), 0.1F));
 }

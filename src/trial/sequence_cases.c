@@ -3,8 +3,12 @@
 
 #include "graph/scan.h"
 
-vf_tensor vf_attention_case(builder b) {
-    int heads = size_of(b, 2, 3), depth = size_of(b, 2, 40), entries = 2 * size_of(b, 2, 6) - 1;
+typedef struct {
+    vf_tensor qkv;
+    int heads, depth;
+} attended;
+
+static attended heads_of(builder b, int heads, int depth) {
     int64_t lengths[MOST_CLIPS];
     for (int clip = 0; clip < b.g->clips; clip++)
         lengths[clip] = b.small ? 2 + size_of(b, 3, 0) : size_of(b, 0, clip ? 20 : 100);
@@ -14,12 +18,23 @@ vf_tensor vf_attention_case(builder b) {
         lengths[0] = 131;
     }
     vf_shape shape = vf_ragged_shape(b.g, lengths, 3 * heads * depth);
-    vf_tensor qkv = vf_add(b.g, signal_of(b, shape), vf_trial_input(b.t, shape));
+    return (attended){vf_add(b.g, signal_of(b, shape), vf_trial_input(b.t, shape)), heads, depth};
+}
+
+vf_tensor vf_causal_attention_case(builder b) {
+    int heads = size_of(b, 2, 3);
+    attended x = heads_of(b, heads, size_of(b, 2, 40));
+    return vf_causal_attention(b.g, x.qkv, x.heads, vf_trial_between(b.t, 0, 2) ? 0.2F : 0);
+}
+
+vf_tensor vf_attention_case(builder b) {
+    int heads = size_of(b, 2, 3), depth = size_of(b, 2, 40), entries = 2 * size_of(b, 2, 6) - 1;
+    attended x = heads_of(b, heads, depth);
     bool relative = vf_trial_between(b.t, 0, 3) || b.extreme;
-    vf_tensor keys = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
-    vf_tensor values = relative ? vf_trial_weight(b.t, 1, entries * depth, 1) : VF_NONE;
+    vf_tensor keys = relative ? vf_trial_weight(b.t, 1, entries * x.depth, 1) : VF_NONE;
+    vf_tensor values = relative ? vf_trial_weight(b.t, 1, entries * x.depth, 1) : VF_NONE;
     int reach = vf_trial_between(b.t, 0, 2) ? VF_ANY_REACH : size_of(b, 2, 9);
-    return vf_attention(b.g, qkv, keys, values, heads, reach,
+    return vf_attention(b.g, x.qkv, keys, values, x.heads, reach,
                         vf_trial_between(b.t, 0, 1) || b.extreme ? 0.2F : 0);
 }
 

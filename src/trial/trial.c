@@ -97,8 +97,9 @@ vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
         return VF_NONE;
     for (int64_t i = 0; i < vf_elements(shape); i++)
         variance[i] = fabsf(variance[i]);
-    memcpy(t->inputs[t->graph.inputs.count - 1], (float[]){0.99F, 0.05F, 1.5F, 0, 0.5F},
-           sizeof(float[VF_RATE_COUNT]));
+    const float values[VF_RATE_COUNT] = {0.05F, 1.5F, 0, 77, 0.99F, 0.9F, 0.5F, 30};
+    memcpy(t->inputs[t->graph.inputs.count - 1], values, sizeof values);
+    weight->group = t->key % 11 < 5;
     vf_graph *graph = &t->graph;
     const float most_norms[] = {0, 0.3F, 1e6F}; // no clipping, active and idle
     const vf_adam_settings adam = {0.8,
@@ -110,10 +111,13 @@ vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
     bool first_adds = t->key % 7 < 3;
     vf_tensor preview = vf_adamw_preview(graph, slot, gradient, rates, adam);
     graph->verdict =
-        vf_veto(graph, rates, gradient, (vf_veto_settings){VF_TRIAL_GRADIENT_BOUND, 7, first_adds});
-    graph->verdict =
-        vf_veto(graph, graph->verdict, gradient, (vf_veto_settings){1e30F, 9, !first_adds});
+        vf_veto(graph, rates, gradient,
+                (vf_veto_settings){VF_TRIAL_GRADIENT_BOUND, 7, first_adds, weight->group});
+    graph->verdict = vf_veto(graph, graph->verdict, gradient,
+                             (vf_veto_settings){1e30F, 9, !first_adds, weight->group});
     vf_adamw(graph, slot, gradient, graph->verdict, adam);
+    vf_follow(graph, vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 1), slot,
+              graph->verdict, (vf_follow_settings){t->key % 13 < 6, 0.25F});
     return preview;
 }
 

@@ -35,8 +35,8 @@ int vf_trial_slot(vf_trial *t, vf_role role, int64_t rows, int channels, float s
 vf_tensor vf_trial_weight(vf_trial *t, int64_t rows, int channels, float size);
 vf_tensor vf_trial_input(vf_trial *t, vf_shape shape);
 void vf_trial_output(vf_trial *t, vf_tensor x);
-// Gives a weight two moments and updates it, unless the gradient is out of this bound, which also
-// holds back what is assigned. Returns the update's preview.
+// Gives a weight two moments and a follower and updates them, unless the gradient is out of this
+// bound, which also holds back what is assigned. Returns the update's preview.
 #define VF_TRIAL_GRADIENT_BOUND 1e15F
 vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient);
 

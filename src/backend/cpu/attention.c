@@ -26,6 +26,7 @@ typedef struct {
     int clip, head, depth;
     int64_t length, entries, rows; // the clip's keys, a table's, and both in whole blocks
     int64_t first, queries;        // of the strip in hand
+    int64_t keys_met, rows_met;    // by that strip: a causal one stops at its own last query
     vf_mask mask;
     float *packed[VALUES + 1], *gradients[VALUES + 1]; // of KEYS and VALUES: [rows][depth]
     float *weights, *slopes;                           // [rows][STRIP]
@@ -111,7 +112,7 @@ static void pack_strip(const item *it, strip to, vf_array from, float factor) {
 static void for_blocks(const item *it, vf_tile tile, const float *a, int64_t a_step, const float *b,
                        int64_t b_step, float *c, int64_t c_step) {
     const vf_byte_offset here = 0;
-    for (int64_t key = 0; key < it->rows; key += KEY_BLOCK)
+    for (int64_t key = 0; key < it->rows_met; key += KEY_BLOCK)
         vf_tile_run(&tile, a + key * a_step, &here, b + key * b_step, &here, 1, c + key * c_step);
 }
 
@@ -131,14 +132,14 @@ static void link_band(const item *it, float *scores, bool folds) {
 
 // Each query's product with each key or value, as it sees them.
 static void compare(const item *it, float *scores, int which, strip vectors) {
-    clear(scores, it->rows * STRIP);
+    clear(scores, it->rows_met * STRIP);
     for_blocks(it, vf_tile_prepare(KEY_BLOCK, STRIP, it->depth, false), it->packed[which],
                it->depth, vectors.by_channel, 0, scores, STRIP);
     link_band(it, scores, true);
 }
 
 static void drop(const item *it, float *scores) {
-    for (int64_t j = 0; it->mask.threshold && j < it->length; j++)
+    for (int64_t j = 0; it->mask.threshold && j < it->keys_met; j++)
         it->call->simd->dropout(scores + j * STRIP, scores + j * STRIP, STRIP, it->mask,
                                 (uint32_t)((it->head * it->length + j) * it->length + it->first));
 }
@@ -161,13 +162,16 @@ static void pass_back(const item *it, const float *weights, int which, strip vec
 static void run_strip(const item *it) {
     const vf_operands *o = &it->call->operands;
     float factor = 1 / sqrtf((float)it->depth);
-    const vf_block keys = {it->length, STRIP, STRIP, STRIP};
+    const vf_block keys = {it->keys_met, STRIP, STRIP, STRIP};
     pack_strip(it, it->q, o->in[QKV], factor);
     compare(it, it->weights, KEYS, it->q);
     for (int64_t j = 0; it->settings.reach < it->length && j < it->length; j++)
         for (int64_t i = 0; i < STRIP; i++)
             if (llabs(it->first + i - j) > it->settings.reach)
                 it->weights[j * STRIP + i] = NEVER_MEETS;
+    for (int64_t j = it->first; it->settings.is_causal && j < it->keys_met; j++)
+        for (int64_t i = 0; i < j - it->first; i++)
+            it->weights[j * STRIP + i] = NEVER_MEETS;
     it->call->simd->softmax(it->weights, it->weights, keys);
     if (o->in[DY].data) {
         pack_strip(it, it->dy, o->in[DY], 1);
@@ -202,6 +206,8 @@ static void run_item(const void *context, int64_t index, int thread) {
     }
     for (; it.first < it.length; it.first += STRIP) {
         it.queries = vf_min(STRIP, it.length - it.first);
+        it.keys_met = it.settings.is_causal ? it.first + it.queries : it.length;
+        it.rows_met = vf_round_up(it.keys_met + it.entries, KEY_BLOCK);
         run_strip(&it);
     }
     for (int which = KEYS; backward && which <= VALUES; which++)

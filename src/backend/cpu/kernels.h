@@ -27,6 +27,7 @@ extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
 extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_plain, vf_cpu_distance, vf_cpu_veto;
 extern const vf_cpu_kernel vf_cpu_window, vf_cpu_gather_rows, vf_cpu_scatter_rows;
 extern const vf_cpu_kernel vf_cpu_affine, vf_cpu_masked, vf_cpu_standardise;
+extern const vf_cpu_kernel vf_cpu_group_standardise, vf_cpu_classes, vf_cpu_update;
 extern const vf_cpu_kernel vf_cpu_piece, vf_cpu_cell, vf_cpu_product, vf_cpu_softmax;
 extern const vf_cpu_kernel vf_cpu_attention, vf_cpu_align;
 extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;

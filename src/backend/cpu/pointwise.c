@@ -29,11 +29,6 @@ static double elementwise_range(const vf_cpu_call *call, const void *context, in
         simd->distance_grad(y, a, b, count, settings);
         break;
     }
-    case VF_OP_ADAMW:
-        if (o->in[4].data[VF_RATE_VETO] == 0)
-            simd->adamw(y, a, o->in[1].data + first, o->in[2].data + first, o->in[3].data + first,
-                        count, &node->adam, o->in[4].data, o->out[1].data != NULL);
-        break;
     case VF_OP_SUM:
         memset(y, 0, (size_t)count * sizeof *y);
         break;
@@ -74,7 +69,7 @@ static void veto(const vf_cpu_call *call) {
         vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, count_outside, NULL) > 0)
         rates[VF_RATE_VETO] = o->node->veto.mark;
     if (rates[VF_RATE_VETO] == 0 && o->node->veto.adds_squares)
-        rates[VF_RATE_SQUARES] +=
+        rates[VF_RATE_SQUARES + o->node->veto.group] +=
             (float)vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, sum_squares, NULL);
 }
 

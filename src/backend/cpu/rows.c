@@ -114,9 +114,81 @@ static void standardise(const vf_cpu_call *call) {
     vf_cpu_for_rows(call, call->operands.in[0].shape, standardise_rows);
 }
 
+static int64_t group_floats(const vf_operands *o) {
+    vf_shape shape = o->in[0].shape;
+    return vf_padded(vf_longest_clip(shape) * (shape.channels / o->node->grouping.groups));
+}
+
+// One group of one clip is packed into a single row.
+static void standardise_group(const void *context, int64_t item, int thread) {
+    const vf_cpu_call *call = context;
+    const vf_operands *o = &call->operands;
+    vf_shape shape = o->in[0].shape;
+    int groups = o->node->grouping.groups, clip = (int)(item / groups);
+    int64_t rows = vf_clip_rows(shape, clip), width = shape.channels / groups;
+    int64_t at = vf_clip_start(shape, clip) * shape.channels + item % groups * width;
+    float *x = call->workspace + 2 * group_floats(o) * thread;
+    float *dy = o->in[1].data ? x + group_floats(o) : NULL;
+    const vf_block packing = {rows, width, width, shape.channels};
+    call->simd->copy_leaky(x, o->in[0].data + at, packing, 1);
+    if (dy)
+        call->simd->copy_leaky(dy, o->in[1].data + at, packing, 1);
+    call->simd->standardise(x, x, dy, rows * width, o->node->grouping.epsilon);
+    call->simd->copy_leaky(o->out[0].data + at, x, (vf_block){rows, width, shape.channels, width},
+                           1);
+}
+
+static void standardise_groups(const vf_cpu_call *call) {
+    const vf_operands *o = &call->operands;
+    vf_cpu_for_items(call, (int64_t)o->in[0].shape.clips * o->node->grouping.groups,
+                     standardise_group, call);
+}
+
+static int64_t groups_floats(const vf_cpu_call *call) {
+    return 2 * group_floats(&call->operands) * call->threads;
+}
+
+static void classify_row(const vf_cpu_call *call, int64_t row) {
+    const vf_operands *o = &call->operands;
+    int64_t classes = o->in[0].shape.channels, target = vf_linked_row(o->in[1].data, row, classes);
+    const float *x = vf_row_of(o->in[0], row);
+    float *out = vf_row_of(o->out[0], row);
+    if (target < 0) {
+        memset(out, 0, (size_t)vf_row_bytes(o->out[0].shape));
+    } else if (o->node->op == VF_OP_CROSS_ENTROPY_GRAD) {
+        call->simd->softmax(out, x, (vf_block){classes, 1, 1, 1});
+        out[target] -= 1;
+        call->simd->scale(out, o->in[2].data[row], out, classes);
+    } else if (o->node->op == VF_OP_CROSS_ENTROPY) {
+        float most = call->simd->largest(x, classes);
+        *out = logf(call->simd->sum_of_exps(x, classes, most)) + (most - x[target]);
+    } else {
+        float most = call->simd->largest(x, classes);
+        int64_t best = 0;
+        while (best < classes && x[best] != most)
+            best++;
+        *out = (float)(best < classes ? best : 0);
+    }
+}
+
+static double classify_rows(const vf_cpu_call *call, const void *context, int64_t first,
+                            int64_t end) {
+    (void)context;
+    for (int64_t row = first; row < end; row++)
+        classify_row(call, row);
+    return 0;
+}
+
+static void classify(const vf_cpu_call *call) {
+    vf_shape shape = call->operands.in[0].shape;
+    vf_cpu_for_ranges(call, shape.rows, shape.channels, classify_rows, NULL);
+}
+
 const vf_cpu_kernel vf_cpu_window = {.run = window};
 const vf_cpu_kernel vf_cpu_gather_rows = {.run = gather};
 const vf_cpu_kernel vf_cpu_scatter_rows = {.run = scatter};
 const vf_cpu_kernel vf_cpu_affine = {.run = affine};
 const vf_cpu_kernel vf_cpu_masked = {.run = masked};
 const vf_cpu_kernel vf_cpu_standardise = {.run = standardise};
+const vf_cpu_kernel vf_cpu_group_standardise = {standardise_groups, groups_floats};
+const vf_cpu_kernel vf_cpu_classes = {.run = classify};

@@ -177,6 +177,16 @@ INLINED float tanh_of(float x) {
     return copysignf(less_one / (less_one + 2), x);
 }
 
+INLINED float gelu_argument(float x) {
+    return x * ((float)VF_GELU_LINEAR + (float)VF_GELU_CUBIC * x * x);
+}
+
+INLINED float gelu_slope(float x) {
+    float lesser = sigmoid_of(-fabsf(gelu_argument(x))); // the side on which 1 - y does not cancel
+    float steepness = (float)VF_GELU_LINEAR + 3 * (float)VF_GELU_CUBIC * x * x;
+    return (x < 0 ? lesser : 1 - lesser) + lesser * (1 - lesser) * x * steepness;
+}
+
 // For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
 static inline float log_of(float x) {
     union {
@@ -232,6 +242,11 @@ static void map(float *y, const float *x, int64_t count, vf_map_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = sinf(x[i]);
         break;
+    case VF_GELU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = x[i] * sigmoid_of(gelu_argument(x[i]));
+        break;
     }
 }
 
@@ -284,6 +299,11 @@ static void map_grad(float *dx, const float *x, const float *dy, int64_t count, 
     case VF_SINE:
         for (int64_t i = 0; i < count; i++)
             dx[i] = dy[i] * cosf(x[i]);
+        break;
+    case VF_GELU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * gelu_slope(x[i]);
         break;
     }
 }
@@ -340,7 +360,7 @@ INLINED void adamw_as(float *updated, const float *weight, float *mean, float *v
                       const float *rates, bool commits) {
     float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
     float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
-    float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY];
+    float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY + settings->group];
     float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
     float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
     float clipping = vf_clipping_of(settings, rates), coupled_decay = settings->coupled_decay;
@@ -364,6 +384,31 @@ static void adamw(float *updated, const float *weight, float *mean, float *varia
         adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, true);
     else
         adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, false);
+}
+
+static void follow(float *y, const float *x, int64_t count, vf_follow_settings f) {
+    VECTORISED
+    for (int64_t i = 0; i < (f.peaks ? count : 0); i++)
+        y[i] = x[i] > y[i] ? x[i] : y[i];
+    VECTORISED
+    for (int64_t i = 0; i < (f.peaks ? 0 : count); i++)
+        y[i] += f.share * (x[i] - y[i]);
+}
+
+static float largest(const float *x, int64_t count) {
+    float most = -INFINITY;
+#pragma omp simd reduction(max : most)
+    for (int64_t i = 0; i < count; i++)
+        most = x[i] > most ? x[i] : most;
+    return most;
+}
+
+static float sum_of_exps(const float *x, int64_t count, float less) {
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += exp_of(x[i] - less);
+    return sum;
 }
 
 static bool all_within(const float *x, int64_t count, float bound) {
@@ -471,10 +516,7 @@ static void cell(vf_cell_rows rows, int64_t units, vf_mask mask, uint32_t index)
 enum { COLUMNS = VF_SOFTMAX_COLUMNS };
 
 static void softmax_of_run(float *y, const float *x, int64_t count) {
-    float most = -INFINITY, sum = 0;
-#pragma omp simd reduction(max : most)
-    for (int64_t i = 0; i < count; i++)
-        most = x[i] > most ? x[i] : most;
+    float most = largest(x, count), sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < count; i++)
         sum += y[i] = exp_of(x[i] - most);
@@ -554,6 +596,7 @@ static void add_gaps(float *sums, const float *point, const float *centres, cons
 #define FUNCTIONS                                                                                  \
     copy_leaky, accumulate, transpose, finish, FOR_ISA(vf_add_product), FOR_ISA(vf_add_dots), dot, \
         scale, mix, map, map_grad, magnitude, magnitude_grad, distance, distance_grad, adamw,      \
-        all_within, affine, dropout, gate, standardise, cell, softmax, softmax_grad, add_gaps
+        follow, largest, sum_of_exps, all_within, affine, dropout, gate, standardise, cell,        \
+        softmax, softmax_grad, add_gaps
 
 TABLE(VF_ISA);

@@ -59,6 +59,9 @@ typedef struct {
     void (*adamw)(float *updated, const float *weight, float *mean, float *variance,
                   const float *gradient, int64_t count, const vf_adam_settings *settings,
                   const float *rates, bool commits);
+    void (*follow)(float *y, const float *x, int64_t count, vf_follow_settings f);
+    float (*largest)(const float *x, int64_t count);
+    float (*sum_of_exps)(const float *x, int64_t count, float less);
     bool (*all_within)(const float *x, int64_t count, float bound);
     void (*affine)(float *y, const float *x, const float *factor, const float *shift,
                    int64_t count);

@@ -5,7 +5,8 @@ static vf_attention_arguments arguments_of(const vf_call *call) {
     const vf_attention_settings *settings = &call->node->attention;
     int depth = call->in[0].shape.channels / 3 / settings->heads;
     return (vf_attention_arguments){settings->heads, depth, settings->reach,
-                                    .entries = call->in[1].shape.channels / depth};
+                                    .entries = call->in[1].shape.channels / depth,
+                                    .ahead = settings->is_causal ? 0 : settings->reach};
 }
 
 static bool attend_clips(vf_device *device, const vf_call *call, vf_launch *launch,

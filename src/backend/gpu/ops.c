@@ -14,6 +14,7 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
     case VF_OP_MAGNITUDE:
     case VF_OP_MAGNITUDE_GRAD:
     case VF_OP_ADAMW:
+    case VF_OP_FOLLOW:
     case VF_OP_STORE:
         return vf_gpu_elementwise(device, call, error);
     case VF_OP_COPY:
@@ -49,6 +50,13 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
     case VF_OP_STANDARDISE:
     case VF_OP_STANDARDISE_GRAD:
         return vf_gpu_standardise(device, call, error);
+    case VF_OP_GROUP_STANDARDISE:
+    case VF_OP_GROUP_STANDARDISE_GRAD:
+        return vf_gpu_group_standardise(device, call, error);
+    case VF_OP_CROSS_ENTROPY:
+    case VF_OP_CROSS_ENTROPY_GRAD:
+    case VF_OP_ARGMAX:
+        return vf_gpu_classify(device, call, error);
     case VF_OP_INVERT:
         return vf_gpu_invert(device, call, error);
     case VF_OP_RAMP:

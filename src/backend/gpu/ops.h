@@ -20,7 +20,8 @@ vf_gpu_op vf_gpu_distance, vf_gpu_veto, vf_gpu_column_sum, vf_gpu_weight_norm,
 int64_t vf_gpu_reduction_floats(const vf_call *call);
 
 // rows.c
-vf_gpu_op vf_gpu_gather, vf_gpu_scatter, vf_gpu_standardise, vf_gpu_invert;
+vf_gpu_op vf_gpu_gather, vf_gpu_scatter, vf_gpu_standardise, vf_gpu_group_standardise,
+    vf_gpu_classify, vf_gpu_invert;
 
 // scan.c
 vf_gpu_op vf_gpu_ramp, vf_gpu_piece, vf_gpu_cell;

@@ -4,7 +4,8 @@
 _Static_assert(VF_MAP_SCALE == VF_SCALE && VF_MAP_LEAKY == VF_LEAKY && VF_MAP_TANH == VF_TANH &&
                    VF_MAP_EXP == VF_EXP && VF_MAP_SIGMOID == VF_SIGMOID &&
                    VF_MAP_SOFTPLUS == VF_SOFTPLUS && VF_MAP_SOFTSIGN == VF_SOFTSIGN &&
-                   VF_MAP_SINE == VF_SINE && VF_DECAY_AT == VF_RATE_DECAY &&
+                   VF_MAP_SINE == VF_SINE && VF_MAP_GELU == VF_GELU &&
+                   VF_UPDATE_AT == VF_RATE_UPDATE && VF_DECAY_AT == VF_RATE_DECAY &&
                    VF_STEP_AT == VF_RATE_STEP && VF_VARIANCE_AT == VF_RATE_VARIANCE &&
                    VF_VETO_AT == VF_RATE_VETO && VF_SQUARES_AT == VF_RATE_SQUARES,
                "the kernels know these by number");
@@ -45,7 +46,12 @@ static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
         a->most_norm = node->adam.most_norm;
         a->norm_epsilon = VF_NORM_EPSILON;
         a->coupled_decay = node->adam.coupled_decay;
+        a->weight_group = node->adam.group;
         return VF_KERNEL_adamw;
+    case VF_OP_FOLLOW:
+        a->mode = node->follow.peaks;
+        a->value = node->follow.share;
+        return VF_KERNEL_follow;
     case VF_OP_STORE:
         return VF_KERNEL_store;
     default:

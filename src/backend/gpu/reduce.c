@@ -31,6 +31,7 @@ bool vf_gpu_veto(vf_device *device, const vf_call *call, vf_error *error) {
     vf_arguments *a = &launch.arguments;
     a->bound = call->node->veto.bound;
     a->value = call->node->veto.mark;
+    a->weight_group = call->node->veto.group;
     a->mode = call->node->veto.adds_squares ? VF_ADDS_SQUARES : 0;
     a->count = vf_elements(call->in[0].shape);
     a->parts = parts_of(vf_shared_shape(a->count, 1));

@@ -40,6 +40,27 @@ bool vf_gpu_standardise(vf_device *device, const vf_call *call, vf_error *error)
                             vf_ceil_div(launch.arguments.count, VF_STANDARD_ROWS), 1, 1, error);
 }
 
+static bool standardise_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                              vf_error *error) {
+    vf_group_settings settings = call->node->grouping;
+    vf_arguments *a = &launch->arguments;
+    a->wides = a->width / settings.groups;
+    a->value = settings.epsilon;
+    return vf_launch_groups(device, launch, VF_KERNEL_group_standardise, settings.groups,
+                            a->clips.count, 1, error);
+}
+
+bool vf_gpu_group_standardise(vf_device *device, const vf_call *call, vf_error *error) {
+    return vf_for_clips(device, call, (vf_sides){0}, standardise_clips, error);
+}
+
+bool vf_gpu_classify(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    launch.arguments.width = call->in[0].shape.channels;
+    return vf_launch_groups(device, &launch, VF_KERNEL_classify, call->in[0].shape.rows, 1, 1,
+                            error);
+}
+
 bool vf_gpu_invert(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.width = call->in[0].shape.channels;

@@ -14,7 +14,8 @@
     X(conv) X(conv_thin) X(deconv) X(deconv_thin) X(kernel_grad) X(kernel_grad_thin) \
     X(attention_band) X(attention_totals) X(attention_mix) X(attention_relative) \
     X(attention_tables) X(align_costs) X(align_search) \
-    X(ramp) X(piece) X(cell) X(product) X(product_thin) X(softmax) X(softmax_grad)
+    X(ramp) X(piece) X(cell) X(product) X(product_thin) X(softmax) X(softmax_grad) \
+    X(group_standardise) X(classify) X(follow)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -53,17 +54,19 @@
 #define VF_MAP_SOFTPLUS 6
 #define VF_MAP_SOFTSIGN 7
 #define VF_MAP_SINE 8
+#define VF_MAP_GELU 9
 
 // As in vf_product_form.
 #define VF_LEFT_TURNED 1
 #define VF_RIGHT_TURNED 2
 
 // As the channels of ADAMW's rates.
-#define VF_DECAY_AT 0
-#define VF_STEP_AT 1
-#define VF_VARIANCE_AT 2
-#define VF_VETO_AT 3
-#define VF_SQUARES_AT 4
+#define VF_STEP_AT 0
+#define VF_VARIANCE_AT 1
+#define VF_VETO_AT 2
+#define VF_UPDATE_AT 3
+#define VF_DECAY_AT 4
+#define VF_SQUARES_AT 6
 
 // The bits of veto's mode.
 #define VF_ADDS_SQUARES 1
@@ -96,6 +99,7 @@ typedef struct {
 typedef struct {
     int heads, depth, reach;
     int entries; // of a relative table; 0 without one
+    int ahead;   // how far a query reaches forwards
 } vf_attention_arguments;
 
 typedef struct {
@@ -113,6 +117,7 @@ typedef struct {
     unsigned present;         // a bit for each operand
     int mode;                 // as the kernel says
     int width, parts;
+    int weight_group;
 
     // As in vf_geometry. Channels are one group's.
     int wides, narrows;

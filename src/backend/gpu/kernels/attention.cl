@@ -126,16 +126,17 @@ FUNCTION void multiply_rows(float sums[SQUARE][SQUARE], const head h, int depth,
 }
 
 // The positions that the group's own can meet.
-FUNCTION int first_met(const vf_arguments *a) {
-    return max(0, GROUP_X * SIDE - a->attention.reach);
+FUNCTION int first_met(const vf_arguments *a, const head h) {
+    return max(0, GROUP_X * SIDE - (h.job == QUERIES ? a->attention.reach : a->attention.ahead));
 }
 
 FUNCTION int end_of_met(const vf_arguments *a, const head h) {
-    return min(h.length, (GROUP_X + 1) * SIDE + min(a->attention.reach, h.length));
+    const int further = h.job == QUERIES ? a->attention.ahead : a->attention.reach;
+    return min(h.length, (GROUP_X + 1) * SIDE + min(further, h.length));
 }
 
 FUNCTION bool meet(const vf_arguments *a, const head h, int i, int j) {
-    return max(i, j) < h.length && max(i - j, j - i) <= a->attention.reach;
+    return max(i, j) < h.length && i - j <= a->attention.reach && j - i <= a->attention.ahead;
 }
 
 typedef struct {
@@ -183,7 +184,7 @@ KERNEL(attention_totals) {
     for (int i = 0; i < SQUARE; i++)
         parts[(OWN_ROW + i) * SQUARES + THREAD % SQUARES] = none;
 
-    int first = first_met(&a);
+    int first = first_met(&a, h);
     do {
         float scores[SQUARE][SQUARE] = {{0}}, slopes[SQUARE][SQUARE] = {{0}};
         multiply_rows(scores, h, h.depth, third_of(h, QUERIES), third_of(h, KEYS), first, left,
@@ -273,7 +274,7 @@ KERNEL(attention_mix) {
                  dy = dy_of(h);
     const bool asks = h.job == QUERIES;
     const matrix mixed = !h.is_backward ? v : asks ? k : h.job == KEYS ? q : dy;
-    int first = first_met(&a);
+    int first = first_met(&a, h);
     do {
         float scores[SQUARE][SQUARE] = {{0}}, slopes[SQUARE][SQUARE] = {{0}};
         multiply_rows(scores, h, h.depth, asks ? q : k, asks ? k : q, first, left, right);
@@ -287,7 +288,7 @@ KERNEL(attention_mix) {
                     weight_of(&a, h, GROUP_X * SIDE + OWN_ROW + i, first + OWN_COLUMN + j,
                               scores[i][j], slopes[i][j]);
         }
-        mix_rows(OUT0, first == first_met(&a), h, weights, mixed, first, right);
+        mix_rows(OUT0, first == first_met(&a, h), h, weights, mixed, first, right);
     } while ((first += SIDE) < end_of_met(&a, h));
 }
 

@@ -25,6 +25,14 @@ FUNCTION float half_turns(float x) {
     return fmaf(x, high, -2 * rintf(x * (high / 2))) + x * low;
 }
 
+// As VF_GELU_LINEAR and VF_GELU_CUBIC.
+#define GELU_LINEAR 1.59576912f
+#define GELU_CUBIC 0.0713548163f
+
+FUNCTION float gelu_argument(float x) {
+    return x * (GELU_LINEAR + GELU_CUBIC * x * x);
+}
+
 // `mode`: the function.
 KERNEL(map) {
     ELEMENT(i);
@@ -37,6 +45,7 @@ KERNEL(map) {
               : a.mode == VF_MAP_SOFTPLUS ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
               : a.mode == VF_MAP_SOFTSIGN ? x / (1 + fabsf(x))
               : a.mode == VF_MAP_SINE     ? sinpif(half_turns(x))
+              : a.mode == VF_MAP_GELU     ? x * sigmoid(gelu_argument(x))
                                           : logf(x < a.value ? a.value : x);
 }
 
@@ -57,6 +66,10 @@ KERNEL(map_grad) {
         OUT0[i] = dy / ((1 + fabsf(x)) * (1 + fabsf(x)));
     } else if (a.mode == VF_MAP_SINE) {
         OUT0[i] = dy * cospif(half_turns(x));
+    } else if (a.mode == VF_MAP_GELU) {
+        float y = sigmoid(-fabsf(gelu_argument(x)));
+        OUT0[i] =
+            dy * ((x < 0 ? y : 1 - y) + y * (1 - y) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x));
     } else if (a.mode == VF_MAP_SCALE || a.mode == VF_MAP_LEAKY) {
         OUT0[i] = a.mode == VF_MAP_LEAKY && x > 0 ? dy : dy * a.value;
     } else {
@@ -111,15 +124,23 @@ KERNEL(adamw) {
         return;
     float g = IN(3)[i];
     g = a.bound > 0 && fabsf(g) > a.bound ? copysignf(a.bound, g) : g;
-    float clipping = a.most_norm / (sqrtf(rates[VF_SQUARES_AT]) + a.norm_epsilon);
+    float clipping = a.most_norm / (sqrtf(rates[VF_SQUARES_AT + a.weight_group]) + a.norm_epsilon);
     g = g * (a.most_norm > 0 && clipping < 1 ? clipping : 1) + a.coupled_decay * IN(0)[i];
     float mean = a.beta1 * IN(1)[i] + a.rest1 * g, variance = a.beta2 * IN(2)[i] + a.rest2 * g * g;
-    OUT0[i] = IN(0)[i] * rates[VF_DECAY_AT] -
+    OUT0[i] = IN(0)[i] * rates[VF_DECAY_AT + a.weight_group] -
               rates[VF_STEP_AT] * mean / (sqrtf(variance * rates[VF_VARIANCE_AT]) + a.value);
     if (HAS(VF_FIRST_OUTPUT + 1)) {
         OUT1[i] = mean;
         OUT2[i] = variance;
     }
+}
+
+// `mode`: it keeps the peak. `value`: the share of an average.
+KERNEL(follow) {
+    ELEMENT(i);
+    float own = IN(0)[i], x = IN(1)[i];
+    if (IN(2)[VF_VETO_AT] == 0)
+        OUT0[i] = a.mode ? fmaxf(own, x) : own + a.value * (x - own);
 }
 
 KERNEL(store) {

@@ -14,6 +14,19 @@ FUNCTION float group_sum(LOCAL float *sums, float value, int apart) {
     return sums[THREAD % apart];
 }
 
+// Gives every thread the largest of their values.
+FUNCTION float group_largest(LOCAL float *values, float value) {
+    BARRIER();
+    values[THREAD] = value;
+    for (int step = VF_GROUP_THREADS / 2; step >= 1; step /= 2) {
+        BARRIER();
+        if (THREAD < step)
+            values[THREAD] = fmaxf(values[THREAD], values[THREAD + step]);
+    }
+    BARRIER();
+    return values[0];
+}
+
 FUNCTION float group_dot(LOCAL float *sums, GLOBAL const float *x, GLOBAL const float *y,
                          int count) {
     float sum = 0;
@@ -64,7 +77,7 @@ KERNEL(veto) {
         if (OUT0[VF_VETO_AT] == 0 && isnan(squares))
             OUT0[VF_VETO_AT] = a.value;
         if (OUT0[VF_VETO_AT] == 0 && a.mode & VF_ADDS_SQUARES)
-            OUT0[VF_SQUARES_AT] += squares;
+            OUT0[VF_SQUARES_AT + a.weight_group] += squares;
     }
 }
 

@@ -97,3 +97,59 @@ KERNEL(standardise) {
         OUT0[i] = HAS(1) ? (IN(1)[i] - dy_mean - y * along) / deviation : y;
     }
 }
+
+// Element i of the group of channels GROUP_X of the clip GROUP_Y.
+FUNCTION vf_index in_group(const vf_arguments *a, vf_index i) {
+    return (a->clips.wide[GROUP_Y] + i / a->wides) * a->width + GROUP_X * a->wides + i % a->wides;
+}
+
+// As standardise. Groups of threads are groups of channels, by clips.
+KERNEL(group_standardise) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    const vf_index count = (vf_index)rows_of(a.clips.wide, GROUP_Y) * a.wides;
+    const float share = 1 / (float)count;
+    float sum = 0;
+    for (vf_index i = THREAD; i < count; i += VF_GROUP_THREADS)
+        sum += IN(0)[in_group(&a, i)];
+    const float mean = group_sum(sums, sum, 1) * share;
+
+    float squares = 0, dy_sum = 0, overlap = 0;
+    for (vf_index i = THREAD; i < count; i += VF_GROUP_THREADS) {
+        const vf_index at = in_group(&a, i);
+        const float centred = IN(0)[at] - mean, dy = HAS(1) ? IN(1)[at] : 0;
+        squares += centred * centred;
+        dy_sum += dy;
+        overlap += dy * centred;
+    }
+    const float deviation = sqrtf(group_sum(sums, squares, 1) * share + a.value);
+    const float dy_mean = group_sum(sums, dy_sum, 1) * share;
+    const float along = group_sum(sums, overlap, 1) * share / deviation;
+    for (vf_index i = THREAD; i < count; i += VF_GROUP_THREADS) {
+        const vf_index at = in_group(&a, i);
+        const float y = (IN(0)[at] - mean) / deviation;
+        OUT0[at] = HAS(1) ? (IN(1)[at] - dy_mean - y * along) / deviation : y;
+    }
+}
+
+// A group for each row of `width` scores. Alone, they give the first largest; with targets, the
+// cross-entropy; and with dy as input 2, its gradient.
+KERNEL(classify) {
+    LOCAL_ARRAY float parts[VF_GROUP_THREADS];
+    const vf_index row = (vf_index)GROUP_X * a.width;
+    GLOBAL const float *x = IN(0) + row;
+    const int target = linked_row(a, IN(1), GROUP_X, a.width);
+    float own_most = -INFINITY, sum = 0;
+    int own_best = 0;
+    for (int i = THREAD; i < a.width; i += VF_GROUP_THREADS)
+        if (x[i] > own_most)
+            own_most = x[own_best = i];
+    const float most = group_largest(parts, own_most);
+    for (int i = THREAD; HAS(1) && i < a.width; i += VF_GROUP_THREADS)
+        sum += expf(x[i] - most);
+    sum = group_sum(parts, sum, 1);
+    const float best = 0 - group_largest(parts, own_most == most ? -(float)own_best : -INFINITY);
+    if (THREAD == 0 && !HAS(2))
+        OUT0[GROUP_X] = !HAS(1) ? best : target < 0 ? 0 : logf(sum) + (most - x[target]);
+    for (int i = THREAD; HAS(2) && i < a.width; i += VF_GROUP_THREADS)
+        OUT0[row + i] = target < 0 ? 0 : IN(2)[GROUP_X] * (expf(x[i] - most) / sum - (i == target));
+}
