@@ -12,7 +12,7 @@ packages_of() {
         echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
-    test) echo libcmocka-dev ffmpeg && packages_of prompts ;;
+    test) echo libcmocka-dev ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
