@@ -91,7 +91,8 @@ voicefit_strict(voicefit)
 
 # The inner loops, once for each instruction set. The program chooses among them when it runs.
 function(voicefit_simd isa)
-    add_library(simd_${isa} OBJECT src/backend/cpu/simd.c src/backend/cpu/simd_products.c)
+    file(GLOB sources CONFIGURE_DEPENDS src/backend/cpu/simd*.c)
+    add_library(simd_${isa} OBJECT ${sources})
     target_compile_definitions(simd_${isa} PRIVATE VF_ISA=${isa})
     target_compile_options(simd_${isa} PRIVATE -O3 -fopenmp-simd -ffp-contract=off ${ARGN})
     voicefit_strict(simd_${isa})
