@@ -13,7 +13,7 @@ enum { VF_VOICE_FORMAT_VERSION = 1 };
 typedef struct {
     int64_t step, epoch; // the steps done by then, and the epoch of the next
     int64_t adam_lag;    // how many of those steps came before the optimizer's state began
-} vf_origin;
+} vf_takeover;
 
 // A zeroed one is closed. vf_voice_close is due even after a failure.
 typedef struct {
