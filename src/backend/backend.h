@@ -53,6 +53,12 @@ struct vf_backend {
     bool (*run)(vf_backend *backend, const vf_call *call, vf_error *error);
     // Has the effect of so many turns, perhaps by recording one. Null if it would only loop.
     bool (*repeat)(vf_backend *backend, int turns, vf_turn *turn, void *context, vf_error *error);
+    // For a second thread that copies while `run` goes on. Both are null if `write` and `read`
+    // serve it. `mark` numbers the work queued so far. `carry` waits only for that, and returns
+    // with the copy done.
+    bool (*mark)(vf_backend *backend, int number, vf_error *error);
+    bool (*carry)(vf_backend *backend, int mark, vf_address place, void *host, int64_t bytes,
+                  bool to_host, vf_error *error);
     void (*close)(vf_backend *backend);
 };
 

@@ -6,8 +6,11 @@
 #define LARGEST_TENSOR_BYTES 0x1p44
 
 bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error) {
-    *graph = (vf_graph){
-        .store = store, .error = error, .clips = clips, .segment_frames = VF_USUAL_SEGMENT_FRAMES};
+    *graph = (vf_graph){.store = store,
+                        .error = error,
+                        .clips = clips,
+                        .bf16 = store->numerics.bf16,
+                        .segment_frames = VF_USUAL_SEGMENT_FRAMES};
     graph->current = vf_alloc(store->slots.count, sizeof(vf_tensor), error);
     vf_tensor_info none = {.producer = -1};
     return graph->current && VF_PUSH(graph->tensors, error, none);

@@ -46,6 +46,7 @@ typedef struct vf_graph {
     // These may be set once it has begun.
     bool traced; // whether vf_trace makes outputs
     bool drops;  // whether dropout is on
+    bool bf16;   // whether products and activations are; at first, as the store says
     uint64_t dropout_key;
     int segment_frames; // that a turn of a scan takes
 } vf_graph;

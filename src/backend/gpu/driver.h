@@ -1,7 +1,7 @@
 // What a GPU's own interface must provide: memory, copies, launches and its vendor's routines. Each
 // driver is a module, loaded only when asked for, that exports one vf_driver.
 //
-// Work is queued and runs in order. Only `write`, `read` and `stop_recording` wait.
+// Work is queued and runs in order. Only `write`, `read`, `carry` and `stop_recording` wait.
 #ifndef VF_BACKEND_GPU_DRIVER_H
 #define VF_BACKEND_GPU_DRIVER_H
 
@@ -78,6 +78,12 @@ typedef struct {
     bool (*read)(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error);
     bool (*copy)(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes, vf_error *error);
     bool (*launch)(vf_gpu *gpu, const vf_launch *launch, vf_error *error);
+
+    // As in vf_backend. Null if a second thread may call `write` and `read`. Nothing is marked
+    // during a recording.
+    bool (*mark)(vf_gpu *gpu, int number, vf_error *error);
+    bool (*carry)(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes, bool to_host,
+                  vf_error *error);
 
     // Either may be null. They allocate nothing, and decline what they cannot do in float32 with
     // the same bits every time.

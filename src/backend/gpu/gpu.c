@@ -49,6 +49,18 @@ static bool gpu_read(vf_backend *backend, vf_address from, void *to, int64_t byt
     return device->driver->read(device->gpu, vf_pointer_to(from), to, bytes, error);
 }
 
+static bool gpu_mark(vf_backend *backend, int number, vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->mark(device->gpu, number, error);
+}
+
+static bool gpu_carry(vf_backend *backend, int mark, vf_address place, void *host, int64_t bytes,
+                      bool to_host, vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->carry(device->gpu, mark, vf_pointer_to(place), host, bytes, to_host,
+                                 error);
+}
+
 static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     return vf_gpu_run(device_of(backend), call, error);
 }
@@ -99,6 +111,8 @@ vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
         .read = gpu_read,
         .run = gpu_run,
         .repeat = device->driver && device->driver->replay ? gpu_repeat : NULL,
+        .mark = device->driver && device->driver->mark ? gpu_mark : NULL,
+        .carry = device->driver && device->driver->carry ? gpu_carry : NULL,
         .close = gpu_close,
     };
     return &gpu->backend;

@@ -13,12 +13,16 @@
 enum { BUFFER_ALIGNMENT_BYTES = 256 }; // what cuBLAS asks of its workspace
 enum { GRAPH_NODE_BYTES = 8 << 10 };   // an estimate of what the driver keeps for a launch
 
+enum { MARKS = 64 }; // a ring; a mark that has been reused only waits longer
+
 struct vf_gpu {
     int index;
     cudaStream_t stream, side_stream; // the second copies alongside the first
-    cublasHandle_t cublas;            // null if it did not start
-    vf_cudnn *cudnn;                  // likewise
-    cudaGraphExec_t recording;        // may be null
+    cudaStream_t carrying_stream;     // of the thread that spills
+    cudaEvent_t marks[MARKS];
+    cublasHandle_t cublas;     // null if it did not start
+    vf_cudnn *cudnn;           // likewise
+    cudaGraphExec_t recording; // may be null
     char *memory;
     VF_LIST(int64_t) starts; // of each buffer
     size_t scratch_bytes;
@@ -99,16 +103,22 @@ static void close_gpu(vf_gpu *gpu) {
         cudaStreamDestroy(gpu->stream);
     if (gpu->side_stream)
         cudaStreamDestroy(gpu->side_stream);
+    if (gpu->carrying_stream)
+        cudaStreamDestroy(gpu->carrying_stream);
+    for (int i = 0; i < MARKS && gpu->marks[i]; i++)
+        cudaEventDestroy(gpu->marks[i]);
     vf_free(gpu->starts.items);
     vf_free(gpu);
 }
 
 static bool connect(vf_gpu *gpu, vf_error *error) {
-    if (!check(cudaSetDevice(gpu->index), "opening the card", error) ||
-        !check(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking), "opening the card",
-               error) ||
-        !check(cudaStreamCreateWithFlags(&gpu->side_stream, cudaStreamNonBlocking),
-               "opening the card", error))
+    cudaStream_t *streams[] = {&gpu->stream, &gpu->side_stream, &gpu->carrying_stream};
+    cudaError_t status = cudaSetDevice(gpu->index);
+    for (int i = 0; i < VF_COUNT(streams) && status == cudaSuccess; i++)
+        status = cudaStreamCreateWithFlags(streams[i], cudaStreamNonBlocking);
+    for (int i = 0; i < MARKS && status == cudaSuccess; i++)
+        status = cudaEventCreateWithFlags(&gpu->marks[i], cudaEventDisableTiming);
+    if (!check(status, "opening the card", error))
         return false;
     // CUDA would otherwise load each kernel at its first launch, after the context was measured.
     struct cudaFuncAttributes attributes;
@@ -195,6 +205,24 @@ static bool read_bytes(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf
                                  gpu->stream),
                  "computing", error) &&
            check(cudaStreamSynchronize(gpu->stream), "computing", error);
+}
+
+static bool mark_work(vf_gpu *gpu, int number, vf_error *error) {
+    return check(cudaEventRecord(gpu->marks[(unsigned)number % MARKS], gpu->stream), "computing",
+                 error);
+}
+
+static bool carry_bytes(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes,
+                        bool to_host, vf_error *error) {
+    cudaStream_t stream = gpu->carrying_stream;
+    void *card = address_of(gpu, place);
+    return check(cudaSetDevice(gpu->index), "spilling", error) &&
+           check(cudaStreamWaitEvent(stream, gpu->marks[(unsigned)mark % MARKS], 0), "spilling",
+                 error) &&
+           check(cudaMemcpyAsync(to_host ? host : card, to_host ? card : host, (size_t)bytes,
+                                 to_host ? cudaMemcpyDeviceToHost : cudaMemcpyHostToDevice, stream),
+                 "spilling", error) &&
+           check(cudaStreamSynchronize(stream), "spilling", error);
 }
 
 static bool copy_bytes(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes,
@@ -291,6 +319,8 @@ const vf_driver vf_module_driver = {
     .read = read_bytes,
     .copy = copy_bytes,
     .launch = launch_kernel,
+    .mark = mark_work,
+    .carry = carry_bytes,
     .multiply = multiply,
 #ifdef VF_HAS_CUDNN
     .convolve = convolve,
