@@ -286,16 +286,16 @@ static void check_incremental(const char *settings) {
              job->error);
     vf_tally_reciter(&tally, &r);
     vf_tally_routine(&tally, &taught);
-    int64_t frames = 0, done = ((const deepvoice3 *)s.model)->decoder.done.bias;
+    int64_t done = ((const deepvoice3 *)s.model)->decoder.done.bias;
     float *states = scratch_alloc((int64_t)STEPS * c->decoder_channels, sizeof(float));
     CHECK_OK(
         vf_transfer_open(&s.transfer, &s.store, NULL, s.error) &&
             vf_weights_start(&s, tally.space_bytes, false) &&
             vf_arena_write(&s.arena, s.arena.slot_offsets[done], &(float){-99}, 4, s.error) &&
-            vf_reciter_read(&r, ids, SYMBOLS, SPEAKER, (vf_delivery){0}, &frames, s.error) &&
+            vf_reciter_read(&r, ids, SYMBOLS, SPEAKER, (vf_delivery){0}, s.error) &&
             vf_routine_run(&taught, &most, (const void *[]){r.symbols, r.drawn}, states, s.error),
         job->error);
-    CHECK(frames == most.frames && r.never_stopped);
+    CHECK(r.frames == most.frames && r.never_stopped);
     double size = 0;
     for (int i = 0; i < STEPS * c->decoder_channels; i++) {
         CHECK_NEAR(r.drawn[i], states[i], 1e-4);

@@ -219,6 +219,14 @@ TEST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget) {
     replay_case("deepvoice3-vctk");
 }
 
+TEST(tortoise_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tortoise-small");
+}
+
+TEST(tortoise_dvae_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tortoise-dvae");
+}
+
 // The cases' own batches are too light for any budget to divide.
 static void write_heavy_batch(const char *const names[4], int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
@@ -318,6 +326,8 @@ int main(int count, char **arguments) {
         LIST(large_tacotron2_full_matches_at_an_ample_and_the_least_budget),
         LIST(deepvoice3_small_matches_at_an_ample_and_the_least_budget),
         LIST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
+        LIST(tortoise_small_matches_at_an_ample_and_the_least_budget),
+        LIST(tortoise_dvae_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),

@@ -95,25 +95,24 @@ TEST(frame_by_frame_it_says_what_the_teacher_forced_pass_does_when_given_those_f
                                  extent, s.error),
              *s.error);
     start_with_random_weights(&s, 4 * VF_MIB, 0.6F);
-    int64_t frames = 0;
     float mel[FRAMES * BANDS], twentieth[BANDS];
     CHECK_OK(
-        vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 1}, &frames, s.error) &&
+        vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 1}, s.error) &&
             vf_reciter_say(&r, 0, s.error) &&
             vf_routine_run(&forced, &extent, (const void *[]){r.symbols, r.drawn}, mel, s.error),
         *s.error);
-    CHECK(frames == FRAMES && r.never_stopped && fabsf(mel[3L * BANDS] - mel[20L * BANDS]) > 0.01F);
+    CHECK(r.frames == FRAMES && r.never_stopped &&
+          fabsf(mel[3L * BANDS] - mel[20L * BANDS]) > 0.01F);
     for (int i = 0; i < FRAMES * BANDS; i++)
         CHECK_NEAR(r.spectrogram[i], mel[i], 1e-4);
 
     memcpy(twentieth, r.drawn + 20L * BANDS, sizeof twentieth);
-    CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 2}, &frames, s.error));
-    CHECK(frames == 19 && r.drawn[10L * BANDS] == twentieth[0]);
-    CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){1, -1, 5}, &frames, s.error));
+    CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 2}, s.error));
+    CHECK(r.frames == 19 && r.drawn[10L * BANDS] == twentieth[0]);
+    CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){1, -1, 5}, s.error));
     CHECK(r.drawn[20L * BANDS] != twentieth[0]);
-    CHECK(
-        vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 0.25}, &frames, s.error));
-    CHECK(frames > 100 && r.frames == 100);
+    CHECK(vf_reciter_read(&r, ids, VF_COUNT(ids), 0, (vf_delivery){.speed = 0.25}, s.error));
+    CHECK(r.is_cut_off && r.frames == 100);
     vf_routine_close(&forced);
     vf_reciter_close(&r);
     close_session(&s);

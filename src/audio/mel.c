@@ -30,6 +30,8 @@ static double mel_of(double hz) {
 }
 
 static double edge_hz(const vf_mel_settings *s, int edge) {
+    if (s->is_htk) // logarithmic in the frequency plus 700 Hz
+        return (700 + s->low_hz) * pow((700 + s->high_hz) / (700 + s->low_hz), edge / (s->bands + 1.0)) - 700;
     double low = mel_of(s->low_hz), mel = low + (mel_of(s->high_hz) - low) * edge / (s->bands + 1);
     return mel < 15 ? 200 * mel / 3 : 1000 * pow(6.4, (mel - 15) / 27);
 }
@@ -126,7 +128,8 @@ void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t 
         kiss_fft(mel->fft, mel->frame, spectrum);
         for (int bin = 0; bin < vf_mel_bins(s); bin++) {
             kiss_fft_cpx z = spectrum[bin];
-            mel->magnitudes[bin] = sqrtf(z.r * z.r + z.i * z.i + s->epsilon);
+            float power = z.r * z.r + z.i * z.i + s->epsilon;
+            mel->magnitudes[bin] = s->is_power ? power : sqrtf(power);
         }
         for (int band = 0; band < s->bands; band++) {
             float sum = band_level(mel, band, mel->magnitudes);
@@ -154,4 +157,6 @@ void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes) {
         for (int bin = 0; bin < vf_mel_bins(s); bin++)
             magnitudes[bin] *= votes[bin].i > 0 ? votes[bin].r / votes[bin].i : 0;
     }
+    for (int bin = 0; s->is_power && bin < vf_mel_bins(s); bin++)
+        magnitudes[bin] = sqrtf(magnitudes[bin]);
 }

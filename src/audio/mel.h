@@ -13,6 +13,8 @@ typedef struct {
     double low_hz, high_hz;
     float epsilon; // added to the power under the root
     float floor;   // under the logarithm
+    bool is_htk;   // the filters are spaced on HTK's scale, not Slaney's
+    bool is_power; // they take the squares of the magnitudes
 } vf_mel_settings;
 
 static inline int vf_mel_bins(const vf_mel_settings *settings) {

@@ -36,24 +36,43 @@ int64_t vf_analyser_frame_count(const vf_analyser *analyser, const vf_recording 
     return vf_mel_frame_count(s, extended_length(s, recording));
 }
 
-bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t first, int64_t count,
-                      float *frames, vf_error *error) {
+typedef struct {
+    vf_recording *recording;
+    int64_t first, length;
+} stretch;
+
+static bool analyse(vf_analyser *analyser, stretch signal, int64_t first, int64_t count,
+                    float *frames, vf_error *error) {
     const vf_mel_settings *s = &analyser->settings;
     for (int64_t done = 0; done < count; done += BLOCK_FRAMES) {
         int64_t block = vf_min(BLOCK_FRAMES, count - done);
         // The mirror image in a centred last frame can reach one sample before that frame.
         int64_t start = vf_max(0, (first + done) * s->hop - s->reflected - 1);
         int64_t samples = block * s->hop + s->fft_size;
-        vf_excerpt excerpt = {analyser->samples, start, extended_length(s, recording)};
-        if (!vf_recording_read(recording, start, samples, analyser->samples, error))
+        vf_excerpt excerpt = {analyser->samples, start, signal.length};
+        if (!vf_recording_read(signal.recording, signal.first + start, samples, analyser->samples, error))
             return false;
         for (int64_t i = 0; analyser->dither > 0 && i < samples; i++)
             analyser->samples[i] +=
                 analyser->dither / 2 *
                 (1 + vf_random_signed(analyser->dither_key, (uint64_t)(start + i)));
+        for (int64_t i = 0; analyser->clamps && i < samples; i++)
+            analyser->samples[i] = fmaxf(-1, fminf(analyser->samples[i], 1));
         vf_mel_frames(analyser->mel, excerpt, first + done, block, frames + done * s->bands);
     }
     return true;
+}
+
+bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t first, int64_t count,
+                      float *frames, vf_error *error) {
+    stretch whole = {recording, 0, extended_length(&analyser->settings, recording)};
+    return analyse(analyser, whole, first, count, frames, error);
+}
+
+bool vf_analyser_read_stretch(vf_analyser *analyser, vf_recording *recording, int64_t first_sample,
+                              int64_t samples, float *frames, vf_error *error) {
+    return analyse(analyser, (stretch){recording, first_sample, samples}, 0,
+                   vf_mel_frame_count(&analyser->settings, samples), frames, error);
 }
 
 // Without the audio, the range of the values is all that can betray another recipe.

@@ -15,6 +15,7 @@ typedef struct {
     // These may be set between reads: each sample gains uniform noise from 0 to `dither`.
     float dither;
     uint64_t dither_key;
+    bool clamps; // each sample to within 1
 } vf_analyser;
 
 bool vf_analyser_open(vf_analyser *analyser, vf_mel_settings settings, vf_error *error);
@@ -25,6 +26,9 @@ int64_t vf_analyser_host_bytes(const vf_analyser *analyser);
 int64_t vf_analyser_frame_count(const vf_analyser *analyser, const vf_recording *recording);
 bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t first, int64_t count,
                       float *frames, vf_error *error);
+// All frames of a stretch, as if it were a recording by itself. Past the end comes silence.
+bool vf_analyser_read_stretch(vf_analyser *analyser, vf_recording *recording, int64_t first_sample,
+                              int64_t samples, float *frames, vf_error *error);
 
 typedef struct {
     vf_npy npy;

@@ -70,14 +70,37 @@ bool vf_dataset_script(const vf_dataset *d, int clip, vf_script *script, vf_erro
     return ok;
 }
 
-int *vf_dataset_ids(const vf_dataset *d, const vf_script *script, vf_error *error) {
-    int *ids = vf_alloc(script->id_count, sizeof *ids, error);
-    if (ids && script->ids &&
-        !get_head(d, script->ids, ids, script->id_count * (int)sizeof *ids, error)) {
-        vf_free(ids);
+// Zeros without a ticket.
+static void *get_array(const vf_dataset *d, vf_ticket ticket, int count, size_t size,
+                       vf_error *error) {
+    void *array = vf_alloc(count, size, error);
+    if (array && ticket && !get_head(d, ticket, array, count * (int)size, error)) {
+        vf_free(array);
         return NULL;
     }
-    return ids;
+    return array;
+}
+
+int *vf_dataset_ids(const vf_dataset *d, const vf_script *script, vf_error *error) {
+    return get_array(d, script->ids, script->id_count, sizeof(int), error);
+}
+
+bool vf_dataset_set_codes(vf_dataset *d, int clip, const float *codes, int count, vf_error *error) {
+    vf_buffer room = {0};
+    vf_row row;
+    vf_script script;
+    bool ok = vf_dataset_row(d, clip, &row, &room, error) &&
+              vf_dataset_script(d, clip, &script, error);
+    script.code_count = count;
+    ok = ok &&
+         (script.codes = vf_spool_put(&d->rows, codes, count * (int)sizeof *codes, NULL, 0, error)) &&
+         (d->clips.items[clip].row = put_row(d, &row, script, error));
+    vf_free(room.items);
+    return ok;
+}
+
+float *vf_dataset_codes(const vf_dataset *d, const vf_script *script, vf_error *error) {
+    return get_array(d, script->codes, script->code_count, sizeof(float), error);
 }
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {

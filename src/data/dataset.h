@@ -42,7 +42,9 @@ typedef struct {
     vf_extent extent;
     int speaker, id_count;
     vf_ticket ids;
-    vf_ticket pair; // a vocoder's, in a dataset that is paired with mels
+    vf_ticket pair;  // a vocoder's, in a dataset that is paired with mels
+    vf_ticket codes; // once a codec has made them
+    int code_count;
 } vf_script;
 
 // Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the
@@ -112,6 +114,11 @@ bool vf_dataset_set_script(vf_dataset *dataset, vf_clip *clip, const vf_row *row
 bool vf_dataset_script(const vf_dataset *dataset, int clip, vf_script *script, vf_error *error);
 int *vf_dataset_ids(const vf_dataset *dataset, const vf_script *script,
                     vf_error *error); // for vf_free
+
+bool vf_dataset_set_codes(vf_dataset *dataset, int clip, const float *codes, int count,
+                          vf_error *error);
+float *vf_dataset_codes(const vf_dataset *dataset, const vf_script *script,
+                        vf_error *error); // for vf_free
 
 void vf_dataset_drop_broken(vf_dataset *dataset);
 

@@ -18,6 +18,8 @@ typedef struct {
     const char *lengths_name; // in those batches, unless its axis is VF_PER_CLIP
     bool has_channels_last;   // there, and not first
     int leading_rows;         // of zeros, there
+    int planes;               // unless 0, an axis there divides its channels into so many groups
+    bool counts_samples;      // it is the clip's length, from which its frames follow
 } vf_field;
 
 static inline int64_t vf_field_rows(const vf_field *field, vf_extent extent) {
@@ -39,6 +41,7 @@ typedef struct {
     vf_script script;
     const int *ids;
     uint64_t key;             // all randomness comes from this
+    const float *codes;       // that a codec has made of it, or null
     const vf_paired_mel *mel; // that a vocoder is fine-tuned on, or null
 } vf_source;
 

@@ -1,14 +1,19 @@
 #include "models/config.h"
 
 #include "base/file.h"
+#include "base/numbers.h"
+#include "base/unicode.h"
 #include "base/words.h"
 #include "formats/pairs.h"
+#include "formats/yaml.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+enum { KEY_BYTES = 256 };
 
 static bool is_sound(const vf_config *config) {
     return config->error->status == VF_OK;
@@ -46,10 +51,10 @@ const char *vf_config_origin(const vf_config *config, const char *key) {
 }
 
 bool vf_config_rewrite(vf_config *config, const char *key, json_t *value) {
-    const char *dot = strchr(key, '.');
-    json_t *section =
-        dot ? json_object_getn(config->values, key, (size_t)(dot - key)) : config->values;
-    return vf_json_put(section, dot ? dot + 1 : key, value, config->error);
+    json_t *section = config->values;
+    for (const char *dot = NULL; (dot = strchr(key, '.')); key = dot + 1)
+        section = json_object_getn(section, key, (size_t)(dot - key));
+    return vf_json_put(section, key, value, config->error);
 }
 
 static void append_word(char *list, size_t capacity, const char *word) {
@@ -63,16 +68,27 @@ typedef struct {
     const char *prefix; // "", or the section's name and a dot
 } scope;
 
+// Adds to `path` the first section that has the key.
+static bool find_section(json_t *values, const char *key, char path[KEY_BYTES]) {
+    const char *name = NULL;
+    json_t *section = NULL;
+    size_t length = strlen(path);
+    json_object_foreach(values, name, section) {
+        snprintf(path + length, KEY_BYTES - length, "%s.", name);
+        if (json_object_get(section, key) || find_section(section, key, path))
+            return true;
+    }
+    return false;
+}
+
 static bool unknown_key(vf_config *config, scope in, const char *key, const char *origin) {
-    char keys[VF_MESSAGE_BYTES / 2] = "";
+    char keys[VF_MESSAGE_BYTES / 2] = "", section[KEY_BYTES] = "";
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(config->values, name, value) {
-        if (json_object_get(value, key))
-            return VF_FAIL(config->error, VF_BAD_INPUT,
-                           "%s: unknown key \"%s%s\". Did you mean \"%s.%s\"?", origin, in.prefix,
-                           key, name, key);
-    }
+    if (find_section(config->values, key, section))
+        return VF_FAIL(config->error, VF_BAD_INPUT,
+                       "%s: unknown key \"%s%s\". Did you mean \"%s%s\"?", origin, in.prefix, key,
+                       section, key);
     json_object_foreach(in.values, name, value) {
         if (vf_is_typo_of(key, name))
             return VF_FAIL(config->error, VF_BAD_INPUT,
@@ -85,39 +101,113 @@ static bool unknown_key(vf_config *config, scope in, const char *key, const char
                    key, keys);
 }
 
+static bool matches(const char *key, const char *pattern) {
+    size_t length = strlen(pattern) - 1;
+    return *pattern == '*'          ? vf_ends_with(key, pattern + 1)
+           : pattern[length] == '*' ? strncmp(key, pattern, length) == 0
+                                    : strcmp(key, pattern) == 0;
+}
+
 static bool is_ignored(const vf_config *config, const char *key) {
     for (const char *const *ignored = config->schema->ignored_keys; *ignored; ignored++)
-        if (strcmp(key, *ignored) == 0)
+        if (matches(key, *ignored))
             return true;
     return false;
+}
+
+// False if the key is no alias.
+static bool put_by_alias(vf_config *config, const char *key, json_t *value, const char *origin) {
+    bool is_alias = false;
+    for (const vf_alias *alias = config->schema->aliases; alias && alias->name; alias++)
+        if (strcmp(key, alias->name) == 0) {
+            vf_config_put(config, alias->key, json_incref(value), origin);
+            is_alias = true;
+        }
+    return is_alias;
+}
+
+// The originals' paths begin where they are run, which is often above their configs. For vf_free.
+static char *find_file(const char *path, const char *origin, vf_error *error) {
+    static const char *const ways[] = {"", "/", "/../", "/../../"};
+    char *folder = vf_path_kind_of(origin) == VF_PATH_FILE ? vf_path_parent(origin, error) : NULL;
+    char *whole = NULL;
+    for (int i = 0; i < (folder && *path != '/' ? VF_COUNT(ways) : 1) && !whole; i++) {
+        char *guess = vf_format(error, "%s%s%s", i ? folder : "", ways[i], path);
+        if (guess && vf_path_kind_of(guess) == VF_PATH_FILE)
+            whole = vf_path_resolved(guess, error);
+        vf_free(guess);
+    }
+    vf_free(folder);
+    return whole;
+}
+
+static json_t *parse_file(const vf_config *config, const vf_buffer *text, const char *path) {
+    bool is_yaml = config->schema->takes_yaml && !vf_ends_with(path, ".json");
+    return (is_yaml ? vf_yaml_parse : vf_json_parse)(text, path, config->error);
+}
+
+static bool merge(vf_config *config, scope into, json_t *values, const char *origin, bool is_file);
+
+// A config may outlive the file that it names, and other keys can stand in for that.
+static void include(vf_config *config, scope into, const char *name, const char *origin,
+                    bool is_file) {
+    vf_buffer text = {0};
+    char *path = find_file(name, origin, config->error);
+    json_t *values = path && vf_settings_text(path, &text, config->error)
+                         ? parse_file(config, &text, path)
+                         : NULL;
+    if (values)
+        merge(config, into, values, path, true);
+    else if (!path && is_file)
+        vf_say(config->log, "warning: %s names %s, which is not there. Going on without it.",
+               origin, name);
+    else
+        vf_error_set(config->error, VF_BAD_INPUT, "%s: there is no file %s. Check the path.",
+                     origin, name);
+    json_decref(values);
+    vf_free(text.items);
+    vf_free(path);
+}
+
+// In YAML, a section whose keys are all commented out is null.
+static void merge_section(vf_config *config, json_t *old, const char *key, json_t *value,
+                          const char *origin, bool is_file) {
+    char prefix[KEY_BYTES + 1];
+    snprintf(prefix, sizeof prefix, "%s.", key);
+    const char *included = config->schema->included_key;
+    scope section = {old, prefix};
+    if (json_is_object(value))
+        merge(config, section, value, origin, is_file);
+    else if (json_is_string(value) && included && strcmp(key, included) == 0)
+        include(config, section, json_string_value(value), origin, is_file);
+    else if (!json_is_null(value) || !is_file || !config->schema->takes_yaml)
+        vf_error_set(config->error, VF_BAD_INPUT,
+                     "%s: \"%s\" is a section. Give keys within it, as in %sKEY=VALUE.", origin,
+                     key, prefix);
 }
 
 static bool merge(vf_config *config, scope into, json_t *values, const char *origin, bool is_file) {
     const char *key = NULL, *lenient = config->schema->lenient_section;
     json_t *value = NULL;
     json_object_foreach(values, key, value) {
-        char path[128];
+        char path[KEY_BYTES];
         json_t *old = json_object_get(into.values, key);
-        snprintf(path, sizeof path, "%s%s%s", into.prefix, key, json_is_object(old) ? "." : "");
-        if (is_ignored(config, path))
+        snprintf(path, sizeof path, "%s%s", into.prefix, key);
+        if (!old && (is_ignored(config, path) || put_by_alias(config, path, value, origin)))
             continue;
         if (!old && is_file && lenient && strcmp(into.prefix, lenient) == 0)
             vf_say(config->log, "%s: ignoring the unknown key \"%s\", as the original does.",
                    origin, path);
         else if (!old)
             unknown_key(config, into, key, origin);
-        else if (json_is_object(old) && !json_is_object(value))
-            vf_error_set(config->error, VF_BAD_INPUT,
-                         "%s: \"%s\" is a section. Give keys within it, as in %sKEY=VALUE.", origin,
-                         key, path);
-        else if (json_is_object(old) && !*into.prefix)
-            merge(config, (scope){old, path}, value, origin, is_file);
+        else if (json_is_object(old))
+            merge_section(config, old, path, value, origin, is_file);
         else if (vf_json_put(into.values, key, json_deep_copy(value), config->error))
             vf_json_put(config->origins, path, json_string_nocheck(origin), config->error);
         if (!is_sound(config))
             return false;
     }
-    return true;
+    return is_sound(config);
 }
 
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin) {
@@ -147,9 +237,9 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
     return ok;
 }
 
-static bool overlay_json(vf_config *config, const vf_buffer *text, const char *path) {
+static bool overlay_text(vf_config *config, const vf_buffer *text, const char *path) {
     const vf_config_schema *schema = config->schema;
-    json_t *values = vf_json_parse(text, path, config->error);
+    json_t *values = parse_file(config, text, path);
     if (schema->absent_values &&
         (!schema->whole_key || vf_config_lookup(values, schema->whole_key)))
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
@@ -165,7 +255,7 @@ static bool overlay_file(vf_config *config, const char *path) {
     if (ok && config->schema->takes_pairs && !strchr("{[", *start))
         ok = overlay_pairs(config, start, path);
     else if (ok)
-        ok = overlay_json(config, &text, path);
+        ok = overlay_text(config, &text, path);
     vf_free(text.items);
     return ok;
 }
@@ -181,18 +271,23 @@ bool vf_config_overlay_named(vf_config *config, const char *name) {
     if (is_absent)
         return VF_FAIL(
             config->error, VF_BAD_INPUT,
-            "--config %s: there is no such file or preset. Give a JSON file, or one of: %s.", name,
-            presets);
+            "--config %s: there is no such file or preset. Give a %s file, or one of: %s.", name,
+            config->schema->takes_yaml ? "YAML" : "JSON", presets);
     if (!preset->name)
         return overlay_file(config, name);
     // The first is where every config begins, and must not undo what a voice has set since.
     return preset == config->schema->presets ? is_sound(config) : overlay_preset(config, preset);
 }
 
-bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin) {
+// Takes over `value`.
+static json_t *nested(const char *key, json_t *value) {
     const char *dot = strchr(key, '.');
-    json_t *values = dot ? json_pack("{s%:{s:o}}", key, (size_t)(dot - key), dot + 1, value)
-                         : json_pack("{s:o}", key, value);
+    return dot ? json_pack("{s%:o}", key, (size_t)(dot - key), nested(dot + 1, value))
+               : json_pack("{s:o}", key, value);
+}
+
+bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin) {
+    json_t *values = nested(key, value);
     bool ok = values ? vf_config_overlay(config, values, origin)
                      : VF_FAIL(config->error, VF_BAD_INPUT,
                                "%s: the key %s or its value is not valid UTF-8. Type it again.",
@@ -215,6 +310,8 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
     bool is_bare =
         json_is_string(vf_config_value(config, key)) && *text != '"' && strcmp(text, "null") != 0;
     json_t *value = is_bare ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);
+    if (!value && !is_bare && config->schema->takes_yaml)
+        value = vf_yaml_value(text);
     bool ok = vf_config_put(config, key, value ? value : json_string(text), origin);
     vf_free(key);
     return ok;
@@ -278,6 +375,15 @@ const char *vf_config_text(vf_config *config, const char *key) {
     const json_t *value = vf_config_value(config, key);
     vf_config_require(config, key, json_is_string(value) || json_is_null(value), "be text or null");
     return json_string_length(value) ? json_string_value(value) : NULL;
+}
+
+const char *vf_config_path(vf_config *config, const char *key) {
+    const char *path = vf_config_text(config, key);
+    char *whole = path ? find_file(path, vf_config_origin(config, key), config->error) : NULL;
+    if (whole && vf_is_utf8(whole))
+        vf_config_rewrite(config, key, json_string(whole));
+    vf_free(whole);
+    return vf_config_text(config, key);
 }
 
 void vf_config_names(vf_config *config, const char *key) {

@@ -1,6 +1,6 @@
 // A model's settings, under the original trainer's key names: its defaults, overlaid by a preset or
 // a file, then by single keys. Only keys that the defaults have can be set. A key within a section
-// is written SECTION.KEY.
+// is written SECTION.KEY, at any depth.
 #ifndef VF_MODELS_CONFIG_H
 #define VF_MODELS_CONFIG_H
 
@@ -15,9 +15,15 @@ typedef struct {
     const char *name, *json;
 } vf_preset;
 
+// Another name for a key. One name may stand for several.
+typedef struct {
+    const char *name, *key;
+} vf_alias;
+
 typedef struct {
     const vf_preset *presets;        // up to one without a name; the first has every key
-    const char *const *ignored_keys; // up to null: the original's, which mean nothing here
+    // Up to null: the original's, which mean nothing here. A * at one end stands for any text.
+    const char *const *ignored_keys;
     const char *batch_size_key, *seed_key;
 
     // Each of these may be null.
@@ -34,6 +40,12 @@ typedef struct {
     const char *fresh_key, *embedding;
     const char *own_key; // which is about one run, so that --init makes it null
     const char *lora_key;
+    const char *init_key, *continue_key; // which name a file, as --init and --continue do
+    const char *included_key;            // a section that may be given as the path of a file
+    const vf_alias *aliases;             // up to one without a name
+    const char *const *changeable_keys;  // up to null: beginnings of keys that a resumed run may set
+
+    bool takes_yaml; // for a file not named .json, and as an assignment's value
 
     bool takes_pairs; // of formats/pairs.h, for a file, in place of one, and as an assignment
 } vf_config_schema;
@@ -45,6 +57,7 @@ typedef struct {
     json_t *origins; // for each key that was set, where: for messages
     const vf_log *log;
     vf_error *error;
+    bool replays_mels; // a stored batch has mels where training has codes
 } vf_config;
 
 // vf_config_free is due even after a failure.
@@ -77,6 +90,9 @@ int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64
 double vf_config_number(vf_config *config, const char *key, double low, double high);
 bool vf_config_flag(vf_config *config, const char *key);
 const char *vf_config_text(vf_config *config, const char *key); // null for null or ""
+// The same, for a file that is sought from the working folder, and from that of the config that
+// names it and the two above. One that is found is rewritten as its whole path.
+const char *vf_config_path(vf_config *config, const char *key);
 void vf_config_names(vf_config *config, const char *key);       // a list of texts, or one alone
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,

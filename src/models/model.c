@@ -9,7 +9,8 @@ static const struct {
 } models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"},
               {&vf_glowtts_kind, "encoder.proj_m.weight"},
               {&vf_tacotron2_kind, "decoder.attention_rnn.weight_ih"},
-              {&vf_deepvoice3_kind, "seq2seq.decoder.last_conv.bias"}};
+              {&vf_deepvoice3_kind, "seq2seq.decoder.last_conv.bias"},
+              {&vf_tortoise_kind, "mel_pos_embedding.emb.weight"}};
 
 bool vf_is_model_name(const char *name) {
     return vf_model_kind_named(name, &(vf_error){0}) != NULL;
@@ -20,8 +21,8 @@ const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
         if (strcmp(name, models[i].kind->name) == 0)
             return models[i].kind;
     vf_error_set(error, VF_BAD_INPUT,
-                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2 or "
-                 "deepvoice3.",
+                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2, "
+                 "deepvoice3 or tortoise.",
                  name);
     return NULL;
 }

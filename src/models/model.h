@@ -9,15 +9,29 @@
 #include "graph/graph.h"
 #include "models/config.h"
 #include "nn/adamw.h"
+#include "text/front_end.h"
 
 // The last makes examples, as training does, but has no optimizer.
 typedef enum { VF_FOR_TRAINING, VF_FOR_SYNTHESIS, VF_FOR_TEACHER_FORCING } vf_purpose;
 
 typedef struct vf_model_kind vf_model_kind;
 
+// The start of the names of low-rank adapters, and of a codec's tensors.
+#define VF_LORA_PREFIX "lora."
+#define VF_CODEC_PREFIX "dvae."
+
+typedef struct {
+    int codes;              // of every clip, once it is padded
+    int64_t voice_samples;  // that are heard of a recording of the voice to speak in
+    int voice_channels;     // of build_voice's output
+    vf_slot_range decoder;  // constants, to be read from the codec's file
+    const float *mel_norms; // one for each band, once the codec is prepared
+} vf_codec_sizes;
+
 typedef struct {
     const vf_model_kind *kind;
     int batch_size, epochs;
+    int64_t steps;        // of a run, where the config counts those and not epochs
     int checkpoint_steps; // how often its config saves and validates; 0 if it does not say
     uint64_t seed;
     vf_example_recipe examples;
@@ -44,6 +58,12 @@ typedef struct {
 
     vf_extent longest_speech;         // that it can make in one pass; zeroed for no limit
     const vf_linear_settings *linear; // if it speaks such a spectrogram, and not a mel
+
+    // Of a model with a codec.
+    int64_t most_samples; // of a clip
+    int most_symbols;     // likewise
+    int added_prior_rows; // beyond one for each symbol
+    vf_codec_sizes codec;
 } vf_model;
 
 // Of a frame of what a model with text speaks.
@@ -79,6 +99,21 @@ typedef struct {
     bool never_stopped; // the model's own limit ended it
 } vf_drawing;
 
+// A frozen network, in a file of its own, between mels and the codes that a model predicts.
+typedef struct {
+    // Reads what else it needs, which examples and speech wait for, and returns that file's path.
+    // Null, with the remedy, if the user has yet to supply one.
+    const char *(*prepare)(vf_model *model, vf_config *config, vf_error *error);
+    // The mel of so many samples from `first` on, past the recording's end if need be.
+    bool (*listen)(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
+                   float *mel, vf_error *error);
+    // In a store of its own: from a padded clip's mel to its codes.
+    void (*declare_encoder)(vf_model *model, vf_store *store);
+    vf_graph_builder *build_encoder;
+    // From a recording's mel to a row that stands for its speaker.
+    vf_graph_builder *build_voice;
+} vf_codec;
+
 // What only a model with text has.
 typedef struct {
     // What it reads for so many ids of the front end. Returns how many; `symbols` may be null.
@@ -96,13 +131,18 @@ typedef struct {
     // From the symbols and the speaker to a prior, a row for each symbol.
     vf_graph_builder *build_encoder;
     bool has_one_delivery; // it has no pace and no randomness to change
-                           // Fails only if a step does.
+    bool has_one_pace;
+    // Fails only if a step does.
     bool (*draw)(const vf_model *model, vf_drawing *drawing);
     // Both null, unless each frame is made from those before it.
     vf_graph_builder *build_stepper;
     int64_t (*scratch_floats)(const vf_model *model, int64_t symbols);
     // From those frames and the speaker to a spectrogram.
     vf_graph_builder *build_decoder;
+
+    // These may be null. The first stands in for vf_front_end_for.
+    vf_front_end *(*open_front_end)(const vf_model *model, vf_config *config);
+    const vf_codec *codec;
 } vf_text_model;
 
 // A change to the config that would need less memory.
@@ -137,7 +177,7 @@ struct vf_model_kind {
 };
 
 extern const vf_model_kind vf_hifigan_kind, vf_glowtts_kind;
-extern const vf_model_kind vf_tacotron2_kind, vf_deepvoice3_kind;
+extern const vf_model_kind vf_tacotron2_kind, vf_deepvoice3_kind, vf_tortoise_kind;
 
 // The edges of a mel's filters, given its rate. A top of null means half of that.
 void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,

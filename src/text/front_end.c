@@ -10,7 +10,7 @@
 #include "text/espeak.h"
 #include "text/lexicon.h"
 #include "text/sentence.h"
-#include "text/speller.h"
+#include "text/tokenizer.h"
 
 #include <strings.h>
 
@@ -20,6 +20,8 @@ enum { LONGEST_CLAUSE_BYTES = 200 };
 struct vf_front_end {
     vf_symbols symbols;
     vf_lexicon lexicon, cmudict;
+    vf_tokenizer tokenizer;
+ bool has_tokenizer;
     char *language;
     vf_cleaning cleaning;
     vf_speller speller;
@@ -61,14 +63,16 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     bool is_ascii = s.cleaner >= VF_TRANSLITERATION_CLEANER;
     f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes};
     f->speller = (vf_speller){.symbols = &f->symbols,
-                              .reserved = s.is_deep_voice ? 2 : 1,
+                              .reserved = s.is_deep_voice || s.tokenizer ? 2 : 1,
                               .learns_characters = s.learns && !is_ascii,
                               .learns_phonemes = s.learns && (!is_ascii || s.lexicon),
                               .repairs = !s.keeps_mistakes,
                               .drops_signs = s.keeps_mistakes && is_ascii,
                               .splits_ipa = s.language != NULL,
                               .hides_braces = s.language || s.lexicon || s.cmudict};
-    if (vf_symbols_take(&f->symbols, &s, error) && (!s.language || take_language(f, &s, error)) &&
+    f->has_tokenizer = s.tokenizer != NULL;
+    if ((s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
+                     : vf_symbols_take(&f->symbols, &s, error)) && (!s.language || take_language(f, &s, error)) &&
         (!s.cmudict || vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error)) &&
         (!s.lexicon || vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error)))
         return f;
@@ -82,6 +86,7 @@ void vf_front_end_close(vf_front_end *f) {
     vf_symbols_free(&f->symbols);
     vf_lexicon_free(&f->lexicon);
     vf_lexicon_free(&f->cmudict);
+    vf_tokenizer_free(&f->tokenizer);
     vf_cleaning_free(&f->cleaning);
     vf_free(f->language);
     vf_free(f->phonemes.items);
@@ -94,7 +99,7 @@ int64_t vf_front_end_host_bytes(const vf_front_end *f) {
     int64_t for_a_text = 3 * VF_MIB / 2;
     int may_join = f->speller.learns_phonemes ? VF_MOST_SYMBOLS - vf_symbol_count(f) : 0;
     return for_a_text + vf_symbols_bytes(&f->symbols, may_join) + vf_lexicon_bytes(&f->lexicon) +
-           vf_lexicon_bytes(&f->cmudict);
+           vf_lexicon_bytes(&f->cmudict) + f->tokenizer.reading_bytes;
 }
 
 int64_t vf_front_end_library_bytes(const vf_front_end *f) {
@@ -273,7 +278,9 @@ static void read_words(vf_front_end *f, const char *from, const char *to, bool e
     spelling->is_romanised |= c->is_romanised;
     spelling->mistake = spelling->mistake ? spelling->mistake : c->mistake;
     const char *text = vf_buffer_text(&c->text), *dropped = vf_buffer_text(&c->dropped);
-    if (has_entries(&f->lexicon))
+    if (f->has_tokenizer)
+        vf_tokenize(&f->tokenizer, &f->speller, text);
+    else if (has_entries(&f->lexicon))
         read_listed(f, &f->lexicon, fallback(f, is_last), text, text + c->text.count);
     else
         fallback(f, is_last)(f, text, text + c->text.count);
@@ -338,7 +345,7 @@ static bool spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_e
     f->speller.spelling = spelling;
     f->speller.error = error;
     const char *start = text, *open = NULL, *close = NULL;
-    while ((open = strchr(text, '{')) && open[1] && (close = strchr(open + 2, '}'))) {
+    while (!f->has_tokenizer && (open = strchr(text, '{')) && open[1] && (close = strchr(open + 2, '}'))) {
         read_stretch(f, text, open, text == start);
         vf_write_composed(vf_pen_afresh(&f->phonemes, error), open + 1, close);
         vf_spell_phonemes(&f->speller, vf_buffer_text(&f->phonemes));

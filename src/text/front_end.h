@@ -24,6 +24,9 @@ typedef struct {
     const char *lexicon;  // a file of words, in any script, with phonemes of any set
     const char *language; // eSpeak NG then reads the words, in place of the cleaner
 
+    // A file, or null. Its tokens then take the place of the three above and of the table below.
+    const char *tokenizer;
+
     // A voice's table: a character is itself, and a phoneme has an @ before it. Null gives the
     // table that a new voice starts from, which is the originals' unless there is a language.
     const char *const *symbols;

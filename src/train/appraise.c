@@ -15,8 +15,9 @@ bool vf_appraiser_open(vf_appraiser *a, const vf_model *model, const vf_arena *a
     *a = (vf_appraiser){model, .example_bytes = vf_batch_host_bytes(fields, 1, largest)};
     return vf_batch_reserve(&a->example, fields, 1, largest, error) &&
            vf_routine_open(&a->routine, sketch, arena, largest, error) &&
-           vf_reciter_open(&a->reciter, model, arena, preview, error) &&
-           vf_inverter_open(&a->inverter, model, a->reciter.most.frames, error);
+           (model->kind->text->codec ||
+            (vf_reciter_open(&a->reciter, model, arena, preview, error) &&
+             vf_inverter_open(&a->inverter, model, a->reciter.most.frames, error)));
 }
 
 void vf_appraiser_close(vf_appraiser *a) {
@@ -30,7 +31,8 @@ void vf_appraiser_close(vf_appraiser *a) {
 void vf_tally_appraiser(vf_tally *tally, const vf_appraiser *a) {
     vf_tally_routine(tally, &a->routine);
     vf_tally_reciter(tally, &a->reciter);
-    tally->host_bytes += a->example_bytes + vf_inverter_host_bytes(&a->inverter);
+    tally->host_bytes +=
+        a->example_bytes + (a->reciter.model ? vf_inverter_host_bytes(&a->inverter) : 0);
 }
 
 enum { PARTS = VF_COUNT((vf_text_model){0}.validation_axes) };
@@ -85,15 +87,16 @@ static bool write_wav(vf_appraiser *a, const char *path, vf_error *error) {
 bool vf_write_preview(vf_appraiser *a, const vf_dataset *dataset, int clip, const char *path,
                       vf_error *error) {
     vf_reciter *r = &a->reciter;
+    if (!r->model)
+        return true;
     vf_delivery usual = {.speed = 1, .variation = -1, vf_random_key(a->model->seed, "preview")};
     vf_script script;
-    int64_t wanted_frames = 0;
     int *ids = NULL;
     bool ok =
         vf_dataset_script(dataset, clip, &script, error) &&
         (ids = vf_dataset_ids(dataset, &script, error)) &&
         vf_reciter_read(r, ids, vf_reciter_room(r, ids, vf_choose(ids, script.id_count, 0, 0)),
-                        script.speaker, usual, &wanted_frames, error) &&
+                        script.speaker, usual, error) &&
         vf_reciter_say(r, script.speaker, error) && write_wav(a, path, error);
     vf_free(ids);
     return ok;

@@ -13,7 +13,7 @@ typedef struct {
     vf_routine routine;
     vf_batch example;
     int64_t example_bytes;
-    vf_reciter reciter;
+    vf_reciter reciter; // closed for a model with a codec, which a run does not hold
     vf_inverter inverter;
 } vf_appraiser;
 

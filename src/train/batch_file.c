@@ -10,6 +10,8 @@ enum { BLOCK = 1024 };
 static vf_axes axes_of(const vf_field *field, int64_t clips, int64_t rows) {
     if (field->has_channels_last)
         return (vf_axes){3, {clips, field->leading_rows + rows, field->channels}};
+    if (field->planes)
+        return (vf_axes){4, {clips, field->planes, field->channels / field->planes, rows}};
     vf_axes axes = {1, {clips}};
     if (field->channels > 1 || field->axis == VF_PER_FRAME)
         axes.sizes[axes.rank++] = field->channels;
@@ -64,17 +66,22 @@ static bool read_extent(vf_extent *extent, const vf_model *model, const vf_tenso
     *extent = (vf_extent){0};
     for (int f = 0; f < model->examples.fields.count; f++) {
         const vf_field *field = &model->examples.fields.items[f];
-        if (field->axis == VF_PER_CLIP)
+        if (field->axis == VF_PER_CLIP && !field->counts_samples)
             continue;
+        const char *lengths_name = field->counts_samples ? field->name : field->lengths_name;
         const vf_file_tensor *lengths =
-            find(file, field->lengths_name, (vf_axes){1, {model->batch_size}}, 0, error);
+            find(file, lengths_name, (vf_axes){1, {model->batch_size}}, 0, error);
         float length = 0;
         if (!lengths || !vf_tensor_file_read(file, lengths, clip, 1, &length, error))
             return false;
         if (!(length >= 1 && length <= 0x1p24F && length == floorf(length)))
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s: \"%s\" holds %g, which is no length. Make the batch again.",
-                           file->file.path, field->lengths_name, length);
+                           file->file.path, lengths_name, length);
+        if (field->counts_samples) {
+            extent->frames = vf_mel_frame_count(&model->features, (int64_t)length);
+            continue;
+        }
         if (!find_field(file, field, model->batch_size, (int64_t)length, error))
             return false;
         if (field->axis == VF_PER_SYMBOL)

@@ -1,6 +1,7 @@
 #include "train/corpus.h"
 
 #include "base/random.h"
+#include "train/codes.h"
 #include "train/tuning.h"
 
 #include <string.h>
@@ -156,7 +157,8 @@ bool vf_corpus_list(vf_corpus *c, const vf_session *s, const char *data) {
 bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool insists) {
     vf_dataset *datasets[] = {&c->dataset, &c->other};
     vf_scribe scribe;
-    bool ok = vf_scribe_open(&scribe, s, &c->dataset);
+    int64_t encoding_bytes = 0;
+    bool ok = vf_scribe_open(&scribe, s, &c->dataset) && vf_foresee_encoding(s, &encoding_bytes);
     for (int i = 0; ok && i < VF_COUNT(index_names) && datasets[i]->path; i++) {
         char *index = run ? vf_format(s->error, "%s/%s", run, index_names[i]) : NULL;
         ok = vf_scribe_attend(&scribe, datasets[i]) &&
@@ -167,7 +169,7 @@ bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool i
     }
     ok = ok && vf_scribe_finish(&scribe, insists);
     c->lasting_text_bytes = scribe.lasting_bytes;
-    c->passing_text_bytes = scribe.passing_bytes;
+    c->passing_text_bytes = vf_max(scribe.passing_bytes, encoding_bytes);
     vf_scribe_close(&scribe);
     return ok;
 }

@@ -22,7 +22,7 @@ typedef struct {
     int batch_size;
 
     // For a model with text.
-    int64_t lasting_text_bytes, passing_text_bytes; // as a vf_scribe has them
+    int64_t lasting_text_bytes, passing_text_bytes; // as a vf_scribe, or encoding, has them
     vf_load training_load, validation_load;
     vf_extent *heaviest; // a batch of the most frames and the most symbols, each in falling order
     int64_t cut_frames;  // unless 0, plans are for the clips as if split to this length

@@ -18,7 +18,8 @@ bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena
         model,
         most,
         .symbols = vf_alloc(most.symbols, sizeof(float), error),
-        .prior = vf_alloc_resident(most.symbols * model->prior_channels, sizeof(float), error),
+        .prior = vf_alloc_resident((most.symbols + model->added_prior_rows) * model->prior_channels,
+                                   sizeof(float), error),
         .scratch = vf_alloc(text->build_stepper ? text->scratch_floats(model, most.symbols) : 0,
                             sizeof(float), error),
         .drawn = vf_alloc_resident(most.frames * model->drawn_channels, sizeof(float), error),
@@ -64,10 +65,11 @@ static bool run_stepper(void *stepper, const void *const *inputs, float *outputs
 }
 
 bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
-                     int64_t *wanted_frames, vf_error *error) {
+                     vf_error *error) {
     const vf_text_model *text = r->model->kind->text;
     vf_extent extent = {.symbols = text->symbols_for(r->model, ids, count, r->symbols)};
-    const void *inputs[] = {r->symbols, &(float){(float)speaker}};
+    const void *inputs[] = {r->symbols,
+                            r->heard_speaker ? r->heard_speaker : &(float){(float)speaker}};
     if (!vf_routine_run(&r->encoder, &extent, inputs, r->prior, error))
         return false;
     vf_drawing drawing = {r->prior,    extent.symbols, speaker,    delivery, r->most.frames,
@@ -78,9 +80,10 @@ bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_d
     bool ok = (!text->build_stepper || vf_routine_shape(&r->stepper, &extent, 0, error)) &&
               text->draw(r->model, &drawing);
     vf_routine_rest(&r->stepper);
-    *wanted_frames = drawing.frames;
+
     r->frames = vf_min(drawing.frames, r->most.frames);
-    r->never_stopped = drawing.never_stopped;
+    r->is_cut_off = drawing.never_stopped || drawing.frames > r->most.frames;
+    r->never_stopped = r->is_cut_off && text->build_stepper;
     return ok;
 }
 

@@ -10,10 +10,12 @@ typedef struct {
     vf_extent most;
     vf_routine encoder, stepper, decoder; // the second may be closed
     float *symbols, *prior, *scratch, *drawn;
+    const float *heard_speaker; // to be set for a model with a codec: see train/listener.h
 
     float *spectrogram; // the last text's: [frames][vf_spoken_channels]
     int64_t frames;     // of that
-    bool never_stopped;
+    bool is_cut_off;    // by the most frames, or by the model's own limit
+    bool never_stopped; // so, in a model that decides for itself when to stop
 } vf_reciter;
 
 // What `most` becomes, under the model's own limits.
@@ -27,10 +29,9 @@ void vf_tally_reciter(vf_tally *tally, const vf_reciter *r);
 // How many of the ids fit.
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count);
 
-// In this order. The first takes ids that fit, and sets `wanted_frames` to what they ask for; the
-// second makes the spectrogram of no more than the most.
+// In this order. The first takes ids that fit; the second makes their spectrogram.
 bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_delivery delivery,
-                     int64_t *wanted_frames, vf_error *error);
+                     vf_error *error);
 bool vf_reciter_say(vf_reciter *r, int speaker, vf_error *error);
 
 #endif

@@ -128,6 +128,27 @@ static bool check_extent(const vf_row *row, const vf_model *model, int64_t sampl
                    row->path, extent.symbols, extent.frames);
 }
 
+// The length to split a clip to must bring its text within the limit too.
+static bool check_limits(vf_scribe *scribe, const vf_row *row, int64_t samples, int64_t symbols,
+                         vf_error *fault) {
+    const vf_model *model = scribe->session->model;
+    double rate = model->features.rate, seconds = (double)samples / rate;
+    if (!model->most_samples || (samples <= model->most_samples && symbols <= model->most_symbols))
+        return true;
+    double fitting =
+        fmin((double)model->most_samples / rate, seconds * model->most_symbols / (double)symbols);
+    int most_seconds = (int)fmax(fitting, 1);
+    if (!scribe->counts.over_limits++ || most_seconds < scribe->splitting_seconds)
+        scribe->splitting_seconds = most_seconds;
+    scribe->seconds_over_limits += seconds;
+    return VF_FAIL(fault, VF_BAD_INPUT,
+                   "%s lasts %.1f s and has %" PRId64 " tokens, but the model takes at most %.1f s "
+                   "(max_wav_length) and %d (max_text_length). `voicefit prepare %s --out DIR "
+                   "--max-seconds %d` splits it.",
+                   row->path, seconds, symbols, (double)model->most_samples / rate,
+                   model->most_symbols, scribe->dataset->path, most_seconds);
+}
+
 static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t samples,
                              vf_script *script, vf_error *fault) {
     const vf_model *model = scribe->session->model;
@@ -141,7 +162,8 @@ static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t sampl
     script->extent =
         (vf_extent){frames / model->frame_multiple * model->frame_multiple,
                     model->kind->text->symbols_for(model, spelling->ids.items, most_ids, NULL)};
-    if (!check_extent(row, model, samples, script->extent, fault) ||
+    if (!check_limits(scribe, row, samples, script->extent.symbols, fault) ||
+        !check_extent(row, model, samples, script->extent, fault) ||
         !find_speaker(scribe, row->speaker, script, fault))
         return NULL;
     scribe->dataset->findings.repairs[VF_MARKS_DROPPED] += spelling->lost_marks > 0;
@@ -179,6 +201,12 @@ static bool heed_phonemes(vf_session *s, const vf_dataset *listed) {
            vf_text_put(&s->config, VF_CMUDICT_KEY, json_null(), listed->path);
 }
 
+vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
+    const vf_text_model *text = s->kind->text;
+    return text->open_front_end ? text->open_front_end(s->model, &s->config)
+                                : vf_front_end_for(&s->config, learns);
+}
+
 bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) {
     *scribe = (vf_scribe){0};
     if (!s->model || !s->kind->text)
@@ -192,8 +220,8 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
                           .has_nameless_rows = vf_voice_path(&s->voice) && s->model->speakers &&
                                                !json_array_size(speaker_names(s)),
                           .speaker_numbers = json_object()};
-    scribe->learns =
-        !vf_keeps_symbols(s) && json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
+    scribe->learns = !s->kind->text->open_front_end && !vf_keeps_symbols(s) &&
+                     json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
     for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
         if (is_named(s, (int64_t)row))
             vf_json_put(scribe->speaker_numbers,
@@ -202,7 +230,7 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
     return s->error->status == VF_OK &&
            (!listed->reading.text_is_phonemes || !scribe->learns || has_dictionary(s) ||
             heed_phonemes(s, listed)) &&
-           (scribe->front_end = vf_front_end_for(&s->config, scribe->learns));
+           (scribe->front_end = vf_open_front_end(s, scribe->learns));
 }
 
 bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
@@ -227,7 +255,9 @@ static void say_way_of_reading(const vf_scribe *scribe) {
     int symbols = vf_symbol_count(scribe->front_end);
     const char *table =
         scribe->learns && symbols != vf_original_symbols(&s->config) ? ", from the data" : "";
-    if (has_key(s, VF_LANGUAGE_KEY))
+    if (s->kind->text->open_front_end)
+        vf_say(s->log, "reading the texts through the tokenizer: %d tokens.", symbols);
+    else if (has_key(s, VF_LANGUAGE_KEY))
         vf_say(s->log, "reading the texts as eSpeak NG's phonemes of %s: %d symbols%s.",
                json_string_value(vf_text_value(&s->config, VF_LANGUAGE_KEY)), symbols, table);
     else if (has_key(s, VF_LEXICON_KEY) || has_key(s, VF_CMUDICT_KEY))
@@ -276,6 +306,10 @@ static vf_sentence other_ways(const vf_session *s) {
              "%.80s can read them with --language L, with --lexicon FILE, or as characters with "
              "--set %.40s=basic_cleaners.",
              who.text, vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
+    if (s->kind->text->open_front_end)
+        snprintf(ways.text, sizeof ways.text,
+                 "A tokenizer that has those letters reads them, with --set %.40s=basic_cleaners.",
+                 vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
     return ways;
 }
 
@@ -285,6 +319,13 @@ static void say_findings(const vf_scribe *scribe) {
     say_way_of_reading(scribe);
     say_chance_of_phonemes(s);
     judge_window(s);
+    if (scribe->counts.over_limits)
+        vf_say(s->log,
+               "warning: leaving out %s (%s) over the model's limits. `voicefit prepare %s --out "
+               "DIR --max-seconds %d` writes a copy with them split; train on that.",
+               vf_counted(scribe->counts.over_limits, 0, "clip~").text,
+               vf_length_text(scribe->seconds_over_limits).text, scribe->trained->path,
+               scribe->splitting_seconds);
     if (scribe->counts.romanised)
         vf_say(s->log, "warning: %s rewritten in Latin letters. %s",
                vf_counted(scribe->counts.romanised, 0, "text~").text, other_ways(s).text);
@@ -293,7 +334,7 @@ static void say_findings(const vf_scribe *scribe) {
                "warning: %s misread as the original does (the first: %s). --reading corrected "
                "mends that.",
                vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
-    if (scribe->has_speakers && !s->model->speakers)
+    if (scribe->has_speakers && !s->model->speakers && !s->kind->text->codec)
         vf_say(s->log,
                "warning: the data has several speakers, and this config learns them as one. %s "
                "tells them all apart.",

@@ -18,10 +18,12 @@ typedef struct {
     json_t *speaker_numbers; // by name
 
     struct {
-        int texts, losing, romanised, mistaken, with_unlisted_words;
+        int texts, losing, romanised, mistaken, with_unlisted_words, over_limits;
     } counts;
     vf_buffer first_loss, first_speaker;
     const char *first_mistake;
+    double seconds_over_limits;
+    int splitting_seconds; // that would bring those clips within them
     bool has_speakers, has_nameless_rows;
 
     // Once finished: what stays held, and what is held until it is closed.
@@ -35,6 +37,9 @@ bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
 // `insists`, it fails when most texts lose letters.
 bool vf_scribe_finish(vf_scribe *scribe, bool insists);
 void vf_scribe_close(vf_scribe *scribe);
+
+// The one that the session's model reads with. See vf_front_end_for.
+vf_front_end *vf_open_front_end(vf_session *s, bool learns);
 
 bool vf_require_text(const vf_session *s);
 bool vf_fail_as_unspeakable(vf_error *error);

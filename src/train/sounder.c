@@ -40,6 +40,11 @@ static bool open_vocoder(vf_sounder *sounder, vf_session *s, const char *out) {
                        "linear spectrogram and turns that into sound itself. Its own mel is too "
                        "coarse, and on another scale. Leave --vocoder out.",
                        s->job->options.vocoder, vf_voice_path(&s->voice), s->kind->name);
+    if (s->model->features.is_power)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--vocoder %s: the mel of %s is of another kind than HiFi-GAN's. Leave "
+                       "--vocoder out; full quality comes from loading the export in Tortoise.",
+                       s->job->options.vocoder, s->kind->name);
     vf_session *v = &sounder->vocoder;
     sounder->job.log = *s->log;
     *v = vf_session_for(&sounder->job, VF_NO_DEVICE);

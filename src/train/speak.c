@@ -1,6 +1,8 @@
 // `speak`: text of any length to a WAV file, a sentence at a time.
 #include "models/text_config.h"
 #include "text/sentence.h"
+#include "train/codec_file.h"
+#include "train/listener.h"
 #include "train/reciter.h"
 #include "train/scribe.h"
 #include "train/sounder.h"
@@ -27,6 +29,8 @@ typedef struct {
     vf_reciter reciter;
     vf_sounder sounder;
     int speaker;
+    vf_voice codec_file; // these two are for a model with a codec
+    vf_listener listener;
 
     voicefit_text_source *read;
     void *context;
@@ -71,22 +75,40 @@ static bool choose_speaker(speech *sp) {
     return true;
 }
 
+static bool prepare_codec(speech *sp) {
+    vf_session *s = &sp->session;
+    bool ok =
+        vf_codec_file_open(&sp->codec_file, s, &s->store, s->model->codec.decoder, s->error) &&
+        vf_listener_open(&sp->listener, s);
+    sp->reciter.heard_speaker = sp->listener.mean;
+    return ok;
+}
+
+static void warn_of_delivery(const vf_session *s) {
+    const vf_options *o = &s->job->options;
+    bool has_speed = o->speed > 0 && o->speed != 1;
+    if (s->kind->text->has_one_delivery && (has_speed || o->has_variation))
+        vf_say(s->log,
+               "warning: ignoring --speed and --variation, since %s speaks a text in only one way.",
+               s->kind->name);
+    if (s->kind->text->has_one_pace && has_speed)
+        vf_say(s->log, "warning: ignoring --speed, since %s keeps its speaker's pace.",
+               s->kind->name);
+}
+
 static bool prepare(speech *sp, const char *voice, const char *out) {
     vf_session *s = &sp->session;
     if (!vf_session_configure(s, NULL, voice) || !vf_require_text(s) ||
         !vf_session_may_write(s, out, NULL) || !vf_session_open_model(s, VF_FOR_SYNTHESIS) ||
-        !vf_weights_match(s, false) || !choose_speaker(sp) ||
-        !(sp->front_end = vf_front_end_for(&s->config, false)))
+        !vf_weights_match(s, false) || !(vf_codec_of(s->kind) || choose_speaker(sp)) ||
+        !(sp->front_end = vf_open_front_end(s, false)))
         return false;
     vf_extent pass = {vf_mel_frames_in(&s->model->features, PASS_SECONDS), PASS_SYMBOLS};
     pass = vf_reciter_bound(s->model, pass);
-    const vf_options *o = &s->job->options;
-    if (s->kind->text->has_one_delivery && ((o->speed > 0 && o->speed != 1) || o->has_variation))
-        vf_say(s->log,
-               "warning: ignoring --speed and --variation, since %s speaks a text in only one way.",
-               s->kind->name);
+    warn_of_delivery(s);
     return vf_sounder_open(&sp->sounder, s, out, pass.frames) &&
            vf_reciter_open(&sp->reciter, s->model, &s->arena, pass, s->error) &&
+           (!vf_codec_of(s->kind) || prepare_codec(sp)) &&
            vf_transfer_open(&s->transfer, &s->store, NULL, s->error);
 }
 
@@ -96,6 +118,7 @@ static bool start(speech *sp) {
     vf_tally tally = {0};
     vf_tally_reciter(&tally, &sp->reciter);
     vf_tally_sounder(&tally, &sp->sounder);
+    vf_tally_listener(&tally, &sp->listener);
     s->needs.runtime_bytes = vf_session_runtime_bytes(s) + s->model->host_bytes + tally.host_bytes +
                              tally.shaping_bytes + vf_front_end_host_bytes(sp->front_end) +
                              vf_front_end_library_bytes(sp->front_end);
@@ -105,7 +128,10 @@ static bool start(speech *sp) {
            (!pieces->model || vf_pieces_widen(pieces, room, s->error)) &&
            vf_weights_take_arena(s, vf_max(tally.space_bytes, pieces->plan.bytes)) &&
            vf_weights_load(s, &s->voice, (vf_slot_range){0, sp->sounder.slots.first}, false) &&
-           vf_weights_load(s, &sp->sounder.vocoder.voice, sp->sounder.slots, false);
+           vf_weights_load(s, &sp->sounder.vocoder.voice, sp->sounder.slots, false) &&
+           vf_codec_file_load(&sp->codec_file, &s->transfer, &s->arena, s->model->codec.decoder,
+                              s->error) &&
+           (!vf_codec_of(s->kind) || vf_listen(&sp->listener));
 }
 
 static bool make_room(speech *sp, int64_t samples) {
@@ -128,13 +154,15 @@ static bool pause_briefly(speech *sp) {
 static void warn(speech *sp, bool is_cut_off) {
     const vf_log *log = sp->session.log;
     const vf_spelling *spelling = &sp->spelling;
-    if (sp->reciter.never_stopped)
+    if (is_cut_off && sp->reciter.never_stopped)
         vf_say(log,
                "warning: the decoder never stopped on \"%s\", and is cut off after %.1f s. The "
-               "voice needs "
-               "more training; the metrics' \"alignment\" shows whether its attention has formed.",
+               "voice needs more training%s.",
                vf_buffer_text(&spelling->shown),
-               vf_mel_seconds(&sp->session.model->features, sp->reciter.frames));
+               vf_mel_seconds(&sp->session.model->features, sp->reciter.frames),
+               vf_codec_of(sp->session.kind)
+                   ? ""
+                   : "; the metrics' \"alignment\" shows whether its attention has formed");
     else if (is_cut_off)
         vf_say(
             log,
@@ -195,15 +223,11 @@ static int speak_some(speech *sp) {
             return 0;
         const int *ids = sp->spelling.ids.items;
         int count = vf_reciter_room(&sp->reciter, ids, sp->spelling.ids.count);
-        int64_t frames = 0;
-        if (count &&
-            !vf_reciter_read(&sp->reciter, ids, count, sp->speaker, delivery, &frames, s->error))
-            return 0;
         vf_reciter *r = &sp->reciter;
+        if (count && !vf_reciter_read(r, ids, count, sp->speaker, delivery, s->error))
+            return 0;
         bool is_whole = count == sp->spelling.ids.count;
-        bool ends = frames <= r->most.frames && !(count && r->never_stopped),
-             fits = is_whole && ends;
-        r->never_stopped = !ends && s->kind->text->build_stepper;
+        bool fits = is_whole && !(count && r->is_cut_off);
         bool is_lost = r->never_stopped && vf_mel_seconds(&s->model->features, r->frames) >
                                                SLOWEST_SYMBOL_SECONDS * count;
         if (fits || (is_whole && is_lost) || bytes <= SMALLEST_PASS_BYTES) {
@@ -247,7 +271,10 @@ static bool speak_all(speech *sp, const char *out) {
         vf_say(s->log, "warning: %d more sentences lost symbols or were misread.",
                sp->warnings - MOST_WARNINGS);
     vf_say(s->log, "wrote %s: %.1f s at %d Hz%s.", out, (double)sp->samples / rate, rate,
-           sp->sounder.inverter.griffin_lim ? ", by Griffin-Lim; a --vocoder sounds better" : "");
+           vf_codec_of(s->kind)
+               ? ", a preview; full quality comes from loading the export in Tortoise"
+           : sp->sounder.inverter.griffin_lim ? ", by Griffin-Lim; a --vocoder sounds better"
+                                              : "");
     return true;
 }
 
@@ -258,6 +285,8 @@ void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, 
         speak_all(&sp, out);
     vf_wav_close(&sp.wav);
     vf_reciter_close(&sp.reciter);
+    vf_listener_close(&sp.listener);
+    vf_voice_close(&sp.codec_file);
     vf_sounder_close(&sp.sounder);
     vf_spelling_free(&sp.spelling);
     vf_front_end_close(sp.front_end);

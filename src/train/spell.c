@@ -21,7 +21,7 @@ static bool give(const vf_session *s, const vf_spelling *spelling) {
 
 // Without a voice, the text stands for the data that a new one would take its table from.
 static bool spell(vf_session *s, const char *text, vf_spelling *spelling) {
-    vf_front_end *front_end = vf_front_end_for(&s->config, !vf_voice_path(&s->voice));
+    vf_front_end *front_end = vf_open_front_end(s, !vf_voice_path(&s->voice));
     int before = front_end ? vf_symbol_count(front_end) : 0;
     bool ok = front_end && vf_spell(front_end, text, spelling, s->error);
     if (ok && vf_symbol_count(front_end) > before)

@@ -1,0 +1,157 @@
+// The losses. A clip's rows are its prefix, its text and its codes, the last two padded to the
+// longest of its chunk, and each chunk's mean weighs the same.
+#include "models/tortoise/tortoise.h"
+
+// Lengths that each clip has. T and M are the most tokens and codes in its chunk.
+enum {
+    PADDED_TEXT, // T
+    TEXT_ROWS,   // T + 2
+    OWN_CODES,   // of its first M, those that stand before the stop codes
+    CODE_ROWS,   // M + 2
+    ALL_ROWS,
+    CHUNK_CLIPS,
+    LENGTH_COUNT
+};
+
+typedef struct {
+    vf_shape shapes[LENGTH_COUNT];
+    int chunks, prefix_rows;
+} layout;
+
+static int64_t whole_codes(const tortoise_config *c, vf_extent extent) {
+    return c->trains_on_silence ? vf_tortoise_codes(c)
+                                : (extent.frames - 1) * TORTOISE_HOP / c->samples_a_code;
+}
+
+static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_extent *extents) {
+    int clips = graph->clips, chunk = (int)vf_ceil_div(clips, c->chunks);
+    layout l = {.chunks = (int)vf_ceil_div(clips, chunk),
+                .prefix_rows = c->averages_windows ? 1 : c->windows};
+    int64_t *lengths = vf_alloc((int64_t)LENGTH_COUNT * clips, sizeof *lengths, graph->error);
+    for (int clip = 0; lengths && clip < clips; clip++) {
+        int first = clip / chunk * chunk, end = (int)vf_min(first + chunk, clips);
+        vf_extent most = {0};
+        for (int other = first; other < end; other++)
+            most = vf_extent_hull(most, extents[other]);
+        int64_t codes = vf_min(whole_codes(c, most), vf_tortoise_codes(c));
+        const int64_t own[LENGTH_COUNT] = {
+            [PADDED_TEXT] = most.symbols,
+            [TEXT_ROWS] = most.symbols + 2,
+            [OWN_CODES] = vf_min(whole_codes(c, extents[clip]) + 1, codes),
+            [CODE_ROWS] = codes + 2,
+            [ALL_ROWS] = l.prefix_rows + most.symbols + codes + 4,
+            [CHUNK_CLIPS] = end - first};
+        for (int64_t i = 0; i < LENGTH_COUNT; i++)
+            lengths[i * clips + clip] = own[i];
+    }
+    for (int64_t i = 0; lengths && i < LENGTH_COUNT; i++)
+        l.shapes[i] = vf_ragged_shape(graph, lengths + i * clips, 1);
+    vf_free(lengths);
+    return l;
+}
+
+// Each clip's, as a number in the graph.
+static vf_tensor length_of(vf_graph *graph, vf_shape shape) {
+    return vf_total(graph, vf_fill(graph, shape, 1));
+}
+
+// For each row of `like`, its number plus its clip's `offset`.
+static vf_tensor rows_from(vf_graph *graph, vf_tensor offset, vf_shape like) {
+    vf_tensor offsets = vf_repeat(graph, offset, like);
+    return vf_add(graph, offsets, vf_ramp(graph, like));
+}
+
+static vf_tensor prefix_of(vf_graph *graph, const tortoise *t, vf_tensor windows) {
+    const tortoise_config *c = &t->config;
+    vf_tensor vectors = vf_tortoise_condition(graph, t, windows, c->has_inference_skip), sum = VF_NONE;
+    vf_trace(graph, vectors, (vf_axes){3, {graph->clips, c->windows, c->width}},
+             "out/conditioning");
+    if (!c->averages_windows)
+        return vf_reshape(graph, vectors, c->width);
+    for (int i = 0; i < c->windows; i++)
+        sum = vf_add(graph, sum, vf_channels_of(graph, vectors, i * c->width, c->width));
+    return vf_scale(graph, sum, 1 / (float)c->windows);
+}
+
+static vf_tensor codes_of(vf_graph *graph, const tortoise *t, vf_tensor field) {
+    if (!t->encodes_in_step)
+        return field;
+    vf_tensor codes = vf_tortoise_quantise(graph, t, field);
+    vf_tensor mel = vf_tortoise_reconstruct(graph, t, codes);
+    vf_trace(graph, codes, (vf_axes){2, {graph->clips, vf_tortoise_codes(&t->config)}},
+             "out/codes");
+    vf_trace(graph, mel, vf_padded_axes(graph, mel), "out/decoded_mel");
+    return codes;
+}
+
+// The mean over the chunks of each one's mean over its clips and rows.
+static vf_tensor mean_entropy(vf_graph *graph, const layout *l, vf_tensor logits, vf_tensor targets,
+                              const char *name) {
+    vf_trace(graph, logits, vf_padded_axes(graph, logits), "out/%s", name);
+    vf_tensor rows = length_of(graph, vf_shape_of(graph, targets));
+    vf_tensor count = vf_multiply(graph, rows, length_of(graph, l->shapes[CHUNK_CLIPS]));
+    vf_tensor share = vf_exp(graph, vf_scale(graph, vf_log_above(graph, count, 1), -1));
+    share = vf_scale(graph, share, 1 / (float)l->chunks);
+    vf_tensor entropy = vf_total(graph, vf_cross_entropy(graph, logits, targets));
+    vf_tensor loss = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_add_rows(graph, loss, entropy, share);
+    return loss;
+}
+
+typedef struct {
+    vf_tensor text, audio, total;
+} losses;
+
+static losses losses_of(const tortoise *t, vf_graph *graph, const vf_extent *extents) {
+    const tortoise_config *c = &t->config;
+    vf_tensor in[VF_MAX_FIELDS] = {0};
+    vf_example_inputs(&t->model, graph, extents, in);
+    layout l = lay_out(graph, c, extents);
+    vf_shape all = l.shapes[ALL_ROWS];
+
+    vf_tensor tokens = vf_stretch(graph, in[TORTOISE_TOKENS], 0, l.shapes[PADDED_TEXT]);
+    tokens = vf_tortoise_pad(graph, tokens, c->text.stop, l.shapes[TEXT_ROWS]);
+    vf_tensor codes =
+        vf_stretch(graph, codes_of(graph, t, in[TORTOISE_CODES]), 0, l.shapes[OWN_CODES]);
+    codes = vf_tortoise_pad(graph, codes, c->audio.stop, l.shapes[CODE_ROWS]);
+    vf_tensor first_code = vf_plus(graph, length_of(graph, l.shapes[TEXT_ROWS]), l.prefix_rows);
+
+    vf_tensor x = vf_stretch(graph, prefix_of(graph, t, in[TORTOISE_WINDOWS]), 0, all);
+    vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, c->text.start, tokens);
+    x = vf_add(graph, x, vf_stretch(graph, rows, -l.prefix_rows, all));
+    rows = vf_tortoise_embed_before(graph, &t->audio, c->audio.start, codes);
+    x = vf_add(graph, x,
+               vf_gather(graph, rows, rows_from(graph, vf_scale(graph, first_code, -1), all)));
+    x = vf_tortoise_transform(graph, t, x, vf_tortoise_attend_causally, NULL);
+
+    // The text's head starts at row 1 however long the prefix is, as the original's does.
+    losses result;
+    rows = vf_stretch(graph, x, 1, l.shapes[TEXT_ROWS]);
+    result.text = mean_entropy(graph, &l, vf_tortoise_linear(graph, t->text.head, rows), tokens,
+                               "text_logits");
+    rows = vf_gather(graph, x, rows_from(graph, first_code, l.shapes[CODE_ROWS]));
+    result.audio = mean_entropy(graph, &l, vf_tortoise_linear(graph, t->audio.head, rows), codes,
+                                "mel_logits");
+    result.total = vf_scale(graph, result.text, c->text.loss_weight);
+    result.total = vf_add(graph, result.total, vf_scale(graph, result.audio, c->audio.loss_weight));
+    return result;
+}
+
+void vf_tortoise_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+    const tortoise *t = (const tortoise *)model;
+    losses l = losses_of(t, graph, extents);
+    vf_optimizer adam = vf_optimizer_begin(graph, t->config.adam);
+    adam.average_rate = t->config.average_rate;
+    vf_tape tape = vf_tape_for(graph, t->weights);
+    vf_minimise(&adam, &tape, l.total);
+    vf_report_loss(&adam, "gpt_total", l.total);
+    vf_report_loss(&adam, "mel_ce", l.audio);
+    vf_report_loss(&adam, "text_ce", l.text);
+    vf_optimizer_end(&adam);
+}
+
+void vf_tortoise_build_validation(const vf_model *model, vf_graph *graph,
+                                  const vf_extent *extents) {
+    vf_output(graph, losses_of((const tortoise *)model, graph, extents).total, (vf_axes){0},
+              "gpt_total");
+}

@@ -1,0 +1,27 @@
+// Byte-pair encoding (Sennrich, Haddow and Birch, 2016), from a tokenizer.json as Tortoise's is.
+#ifndef VF_TEXT_TOKENIZER_H
+#define VF_TEXT_TOKENIZER_H
+
+#include "text/speller.h"
+
+typedef struct {
+    int left, right, joined; // ids
+    int rank;
+} vf_merge;
+
+// A zeroed one is empty. vf_tokenizer_free is due even after a failure.
+typedef struct {
+    VF_LIST(vf_merge) merges; // in order of their two ids
+    int space;                // its id
+    int64_t reading_bytes;    // a bound on what reading its file held
+} vf_tokenizer;
+
+// Fills an empty table of symbols with its vocabulary.
+bool vf_tokenizer_read(vf_tokenizer *tokenizer, const char *path, vf_symbols *symbols,
+                       vf_error *error);
+void vf_tokenizer_free(vf_tokenizer *tokenizer);
+
+// Takes cleaned text. A character that has no token is lost, and none is given the unknown one.
+void vf_tokenize(const vf_tokenizer *tokenizer, const vf_speller *speller, const char *text);
+
+#endif

@@ -1,0 +1,189 @@
+#include "train/codes.h"
+
+#include "base/words.h"
+#include "train/code_cache.h"
+#include "train/codec_file.h"
+#include "train/listener.h"
+
+#include <string.h>
+
+#define CACHE_NAME "codes.cache"
+
+enum { BLOCK = 4096 };
+
+// It must not move once open.
+typedef struct {
+    vf_session *session;
+    vf_voice file;
+    vf_store store;
+    vf_arena arena;
+    vf_routine routine;
+    vf_transfer transfer;
+    vf_extent padded;
+    float *mel, *codes;
+
+    vf_code_cache cache;
+    bool is_loaded;
+    int done, total, computed;
+    vf_stopwatch stopwatch;
+} encoder;
+
+static vf_slot_range all_slots(const encoder *e) {
+    return (vf_slot_range){0, e->store.slots.count};
+}
+
+static bool lay_out(encoder *e, vf_session *s) {
+    const vf_codec *codec = vf_codec_of(s->kind);
+    vf_model *model = s->model;
+    vf_device cpu = vf_cpu_device();
+    *e = (encoder){s, .store = {.error = s->error},
+                   .padded = {vf_mel_frame_count(&model->features, model->most_samples)}};
+    codec->declare_encoder(model, &e->store);
+    e->mel = vf_alloc(e->padded.frames * model->features.bands, sizeof(float), s->error);
+    e->codes = vf_alloc(model->codec.codes, sizeof(float), s->error);
+    return vf_arena_open(&e->arena, vf_device_backend(&cpu, s->threads, s->error), &e->store,
+                         s->error) &&
+           vf_routine_open(&e->routine, (vf_sketch){model, codec->build_encoder, 1}, &e->arena,
+                           e->padded, s->error) &&
+           vf_transfer_open(&e->transfer, &e->store, NULL, s->error);
+}
+
+static void close_encoder(encoder *e) {
+    vf_code_cache_close(&e->cache);
+    vf_transfer_close(&e->transfer);
+    vf_routine_close(&e->routine);
+    vf_arena_close(&e->arena);
+    vf_store_free(&e->store);
+    vf_voice_close(&e->file);
+    vf_free(e->mel);
+    vf_free(e->codes);
+    vf_heap_trim();
+}
+
+static int64_t held_bytes(const encoder *e) {
+    const vf_backend *cpu = e->arena.backend;
+    return e->arena.space.base + e->routine.least.bytes + cpu->scratch_bytes +
+           (e->session->device.family ? cpu->runtime_bytes : 0) + e->routine.host_bytes +
+           e->routine.shaping_bytes + vf_transfer_host_bytes(&e->transfer) + vf_bytes_of(e->mel) +
+           vf_bytes_of(e->codes) + VF_CODE_CACHE_BYTES;
+}
+
+bool vf_foresee_encoding(vf_session *s, int64_t *bytes) {
+    *bytes = 0;
+    if (!s->model || !vf_codec_of(s->kind))
+        return true;
+    encoder e;
+    vf_error fault = {0};
+    if (lay_out(&e, s)) {
+        *bytes = held_bytes(&e);
+        vf_codec_file_open(&e.file, s, &e.store, all_slots(&e),
+                           s->device_use == VF_USE_DEVICE ? s->error : &fault);
+    }
+    if (fault.status != VF_OK)
+        vf_say(s->log, "training would be refused: %s", fault.message);
+    close_encoder(&e);
+    return s->error->status == VF_OK;
+}
+
+// By its numbers, so that it may be moved or saved in another format.
+static uint64_t fingerprint(const encoder *e) {
+    const vf_model *model = e->session->model;
+    uint64_t hash = vf_hash_floats((uint64_t)model->most_samples, model->codec.mel_norms,
+                                   model->features.bands);
+    float values[BLOCK];
+    for (int i = 0; i < e->store.slots.count; i++) {
+        const vf_file_tensor *tensor = vf_codec_tensor(&e->file, &e->store.slots.items[i]);
+        for (int64_t done = 0; done < tensor->elements; done += BLOCK) {
+            int64_t count = vf_min(BLOCK, tensor->elements - done);
+            if (!vf_tensor_file_read(&e->file.weights, tensor, done, count, values,
+                                     e->session->error))
+                return 0;
+            hash = vf_hash_floats(hash, values, count);
+        }
+    }
+    return hash;
+}
+
+// The folder is left out, so that a dataset may be moved or named by another path.
+static uint64_t key_of(const vf_row *row) {
+    uint64_t span[2];
+    memcpy(span, (const double[]){row->span.start, row->span.end}, sizeof span);
+    return vf_random(vf_random(vf_random_key(row->version, vf_path_name(row->path)), span[0]),
+                     span[1]);
+}
+
+static bool load(encoder *e) {
+    vf_session *s = e->session;
+    vf_say(s->log, "computing the clips' codes with %s, once for this run.",
+           vf_voice_path(&e->file));
+    e->is_loaded = true;
+    return vf_arena_take(&e->arena, e->routine.least.bytes, s->error) &&
+           vf_codec_file_load(&e->file, &e->transfer, &e->arena, all_slots(e), s->error) &&
+           vf_routine_shape(&e->routine, &e->padded, 0, s->error);
+}
+
+// False without an error if the clip is broken.
+static bool compute(encoder *e, vf_dataset *d, int clip, uint64_t key) {
+    vf_session *s = e->session;
+    vf_error fault = {0};
+    vf_recording *recording = vf_dataset_open_clip(d, clip, 0, &fault);
+    bool is_heard =
+        recording && vf_codec_of(s->kind)->listen(s->model, recording, 0, s->model->most_samples,
+                                                  e->mel, &fault);
+    vf_recording_close(recording);
+    if (!is_heard && vf_dataset_blame(d, clip, &fault, s->error))
+        vf_say(s->log, "leaving out a clip: %s", fault.message);
+    e->computed += is_heard;
+    return is_heard && (e->is_loaded || load(e)) &&
+           vf_routine_rerun(&e->routine, (const void *[]){e->mel}, e->codes, s->error) &&
+           vf_code_cache_add(&e->cache, key, e->codes, s->error);
+}
+
+static bool encode(encoder *e, vf_dataset *d, vf_clip_range clips) {
+    vf_session *s = e->session;
+    vf_buffer room = {0};
+    vf_row row;
+    for (int clip = clips.first; clip < clips.end && s->error->status == VF_OK; clip++) {
+        if (!vf_dataset_row(d, clip, &row, &room, s->error))
+            break;
+        uint64_t key = key_of(&row);
+        if (vf_code_cache_find(&e->cache, key, e->codes, s->error) || compute(e, d, clip, key))
+            vf_dataset_set_codes(d, clip, e->codes, s->model->codec.codes, s->error);
+        e->done++;
+        if (e->is_loaded && !vf_announce(s->job, &e->stopwatch, VOICEFIT_CLIP, e->done, e->total))
+            vf_error_set(s->error, VF_FAILED,
+                         "stopped on request. The same command goes on from the codes so far.");
+    }
+    vf_free(room.items);
+    return s->error->status == VF_OK;
+}
+
+static bool open_cache(encoder *e, const char *run) {
+    vf_session *s = e->session;
+    uint64_t identity = fingerprint(e);
+    char *path = vf_format(s->error, "%s/" CACHE_NAME, run);
+    bool ok = s->error->status == VF_OK &&
+              vf_code_cache_open(&e->cache, path, identity, s->model->codec.codes, s->error);
+    if (ok && e->cache.was_emptied)
+        vf_say(s->log, "%s%s is of another DVAE, other mel norms or another length of clip.",
+               s->resumes ? "warning: " : "", path);
+    vf_free(path);
+    return ok;
+}
+
+bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
+    if (!vf_codec_of(s->kind))
+        return true;
+    vf_clip_range own = {0, (int)vf_max(c->training_clips, c->other.path ? 0 : c->validation.end)};
+    vf_clip_range other = c->other.path ? c->validation : (vf_clip_range){0};
+    encoder e;
+    bool ok = lay_out(&e, s) && vf_codec_file_open(&e.file, s, &e.store, all_slots(&e), s->error) &&
+              open_cache(&e, run);
+    e.total = own.end + other.end;
+    ok = ok && encode(&e, &c->dataset, own) && encode(&e, &c->other, other);
+    if (ok)
+        vf_say(s->log, "codes of %s: %d computed now.", vf_counted(e.total, 0, "clip~").text,
+               e.computed);
+    close_encoder(&e);
+    return ok && vf_keep_recordings(&c->dataset, c->training_clips, run, s->error);
+}
