@@ -59,6 +59,9 @@ struct vf_backend {
     bool (*mark)(vf_backend *backend, int number, vf_error *error);
     bool (*carry)(vf_backend *backend, int mark, vf_address place, void *host, int64_t bytes,
                   bool to_host, vf_error *error);
+    // Whether bf16 products run on instructions made for them, and not as float32 on rounded
+    // numbers. The first call may check those instructions.
+    bool (*has_native_bf16)(vf_backend *backend);
     void (*close)(vf_backend *backend);
 };
 
@@ -66,6 +69,7 @@ typedef struct {
     int threads;
     bool reference;      // run each op's plain C definition instead of the fast kernel
     int64_t chunk_bytes; // 0: one chunk
+    const struct vf_bf16_unit *bf16_unit; // null: the processor's own, if it has one
 } vf_cpu_options;
 
 vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error);

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "graph/rules.h"
+
 #include <string.h>
 
 // Far above any device's memory, and far below where sums of sizes would overflow.
@@ -120,9 +122,11 @@ vf_tensor vf_new_tensor(vf_graph *graph, vf_shape shape) {
     return ok ? graph->tensors.count - 1 : VF_NONE;
 }
 
-static void check_operand(vf_graph *graph, vf_op op, vf_tensor tensor) {
+static void check_operand(vf_graph *graph, vf_op op, vf_tensor tensor, bool may_be_bf16) {
     vf_shape shape = vf_shape_of(graph, tensor);
-    vf_require(graph, op, shape.type == VF_F32 || vf_op_info_of(op)->any_type,
+    vf_require(graph, op,
+               shape.type == VF_F32 || (shape.type == VF_BF16 && may_be_bf16) ||
+                   vf_op_info_of(op)->any_type,
                "it takes only float32");
     bool filled = vf_elements(shape) > 0;
     for (int clip = 0; clip < shape.clips; clip++)
@@ -136,7 +140,7 @@ void vf_append(vf_graph *graph, vf_node node) {
     for (int i = 0; i < VF_MAX_INPUTS; i++) {
         if (!node.in[i])
             continue;
-        check_operand(graph, node.op, node.in[i]);
+        check_operand(graph, node.op, node.in[i], vf_takes_bf16(&node, i));
         vf_require(graph, node.op, !vf_info_of(graph, node.in[i])->overwritten,
                    "it reads a weight from before its update, or from the body of a scan");
         graph->tensors.items[node.in[i]].read = true;
@@ -149,7 +153,7 @@ void vf_append(vf_graph *graph, vf_node node) {
                    "it must add clips' terms to a sum that nothing has read");
     } else {
         for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i]; i++) {
-            check_operand(graph, node.op, node.out[i]);
+            check_operand(graph, node.op, node.out[i], vf_rounds(&node));
             graph->tensors.items[node.out[i]].producer = graph->nodes.count;
         }
     }
@@ -168,7 +172,9 @@ static vf_tensor new_version(vf_graph *graph, int slot) {
     if (!vf_graph_ok(graph))
         return VF_NONE;
     const vf_slot *stored = &graph->store->slots.items[slot];
-    vf_tensor version = vf_new_tensor(graph, stored->shape);
+    vf_shape shape = stored->shape; // models see no bf16: vf_settle_types brings it back
+    vf_tensor version =
+        vf_new_tensor(graph, shape.type == VF_BF16 ? vf_with_type(shape, VF_F32) : shape);
     if (version) {
         vf_tensor_info *info = &graph->tensors.items[version];
         info->kind = VF_STORED;
@@ -256,5 +262,7 @@ bool vf_graph_end(vf_graph *graph) {
     if (needed)
         prune(graph, needed);
     vf_free(needed);
+    if (vf_graph_ok(graph))
+        vf_settle_types(graph);
     return vf_graph_ok(graph);
 }

@@ -55,7 +55,8 @@ enum { VF_USUAL_SEGMENT_FRAMES = 16 };
 
 // The store must be complete, and outlive the graph. vf_graph_free is due even after a failure.
 bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error);
-// Stores what was assigned, and removes every node that no output or stored tensor depends on.
+// Stores what was assigned, removes every node that no output or stored tensor depends on, and
+// brings in bf16.
 bool vf_graph_end(vf_graph *graph);
 void vf_graph_free(vf_graph *graph);
 int64_t vf_graph_host_bytes(const vf_graph *graph);

@@ -8,6 +8,7 @@ const vf_op_info *vf_op_info_of(vf_op op) {
         [VF_OP_RAMP] = &vf_ramp_op,
         [VF_OP_SUM] = &vf_sum_op,
         [VF_OP_COPY] = &vf_copy_op,
+        [VF_OP_CAST] = &vf_cast_op,
         [VF_OP_RESHAPE] = &vf_reshape_op,
         [VF_OP_WINDOW] = &vf_window_op,
         [VF_OP_GATHER] = &vf_gather_op,

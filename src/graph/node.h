@@ -2,8 +2,8 @@
 #ifndef VF_GRAPH_NODE_H
 #define VF_GRAPH_NODE_H
 
+#include "graph/formats.h"
 #include "graph/mask.h"
-#include "graph/shape.h"
 
 #include <math.h>
 
@@ -22,6 +22,7 @@ typedef enum {
     VF_OP_RAMP,   // -> each row's number within its clip
     VF_OP_SUM,    // -> zeros, for other nodes to add their clips' terms to
     VF_OP_COPY,   // x -> y, through which no gradient passes
+    VF_OP_CAST,   // x -> y, from float32 to bf16 or back
 
     VF_OP_RESHAPE,     // x -> the same numbers, in rows of another width
     VF_OP_WINDOW,      // x, [addend] -> x moved by some rows and channels, with zeros around it
@@ -147,6 +148,7 @@ typedef struct {
     float slope;      // of the leaky ReLU on x, or on KERNEL_GRAD's wide operand; 1 for none
     float gate_slope; // or of the leaky ReLU on KERNEL_GRAD's narrow operand
     bool recurs;      // see vf_recurrent_product
+    bool rounds;      // both factors to bf16, after their ReLUs; then see vf_takes_bf16
 } vf_conv_settings;
 
 typedef struct {
@@ -254,6 +256,23 @@ static inline float *vf_row_of(vf_array array, int64_t row) {
     return array.data + row * array.shape.channels;
 }
 
+// These three take float32 or bf16.
+static inline void *vf_element_at(vf_array array, int64_t at) {
+    return (char *)array.data + at * (array.shape.type == VF_BF16 ? 2 : 4);
+}
+
+static inline float vf_number_at(vf_array array, int64_t at) {
+    return array.shape.type == VF_BF16 ? vf_widened(*(vf_bf16 *)vf_element_at(array, at))
+                                       : array.data[at];
+}
+
+static inline void vf_set_number(vf_array array, int64_t at, float x) {
+    if (array.shape.type == VF_BF16)
+        *(vf_bf16 *)vf_element_at(array, at) = vf_narrowed(x);
+    else
+        array.data[at] = x;
+}
+
 // One clip's rows. A shared or absent array is the same for all of them.
 static inline vf_array vf_clip_of(vf_array array, int clip) {
     if (!array.shape.clips)
@@ -282,10 +301,24 @@ typedef struct {
     int addend;        // an optional input that is added to output 0; 0 for none
     bool sums;         // output 0 is a sum or a sheet, and the node adds to it
     bool once;         // never recomputed
-    bool any_type;     // otherwise every operand is VF_F32
+    bool any_type;     // otherwise every operand is VF_F32, but for vf_takes_bf16
 } vf_op_info;
 
 const vf_op_info *vf_op_info_of(vf_op op);
+
+static inline bool vf_is_convolution(const vf_node *node) {
+    return node->op == VF_OP_CONV || node->op == VF_OP_DECONV || node->op == VF_OP_KERNEL_GRAD;
+}
+
+static inline bool vf_rounds(const vf_node *node) {
+    return vf_is_convolution(node) && node->conv.rounds;
+}
+
+// Whether an input may be bf16. So may the result of a CONV or DECONV that rounds, and an addend
+// must have the type of that.
+static inline bool vf_takes_bf16(const vf_node *node, int input) {
+    return vf_rounds(node) && input != VF_CONV_BIAS;
+}
 
 static inline float vf_leaky_of(float x, float slope) {
     return x > 0 ? x : slope * x;

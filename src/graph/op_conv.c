@@ -100,9 +100,14 @@ static int64_t row_across(const vf_geometry *g, bool from_narrow, int64_t row, i
     return position >= 0 && other < other_rows ? other : -1;
 }
 
+static double factor_at(const vf_operands *o, int input, int64_t at, float slope) {
+    float x = vf_leaky_of(vf_number_at(o->in[input], at), slope);
+    return o->node->conv.rounds ? vf_rounded(x) : x;
+}
+
 static double sum_of_products(const vf_operands *o, int clip, int64_t row, int channel) {
     const vf_geometry *g = &o->node->conv.geometry;
-    vf_array x = o->in[VF_CONV_X], kernel = o->in[VF_CONV_KERNEL];
+    vf_array x = o->in[VF_CONV_X];
     bool forward = o->node->op == VF_OP_CONV;
     int64_t ins = x.shape.channels / g->groups, outs = o->out[0].shape.channels / g->groups;
     int64_t first_in = channel / outs * ins;
@@ -111,29 +116,28 @@ static double sum_of_products(const vf_operands *o, int clip, int64_t row, int c
         int64_t source = row_across(g, forward, row, tap, vf_clip_rows(x.shape, clip));
         if (source < 0)
             continue;
-        const float *values = x.data + (vf_clip_start(x.shape, clip) + source) * x.shape.channels;
+        int64_t first = (vf_clip_start(x.shape, clip) + source) * x.shape.channels + first_in;
         for (int64_t i = 0; i < ins; i++) {
             int64_t weight = forward ? ((int64_t)channel * g->taps + tap) * ins + i
                                      : ((first_in + i) * g->taps + tap) * outs + channel % outs;
-            sum += (double)kernel.data[weight] *
-                   vf_leaky_of(values[first_in + i], o->node->conv.slope);
+            sum += factor_at(o, VF_CONV_KERNEL, weight, 1) *
+                   factor_at(o, VF_CONV_X, first + i, o->node->conv.slope);
         }
     }
     return sum;
 }
 
 static void conv(const vf_operands *o) {
-    vf_array y = o->out[0];
-    const float *bias = o->in[VF_CONV_BIAS].data, *gate = o->in[VF_CONV_GATE].data;
-    const float *addend = o->in[VF_CONV_ADDEND].data;
+    vf_array y = o->out[0], gate = o->in[VF_CONV_GATE], addend = o->in[VF_CONV_ADDEND];
+    const float *bias = o->in[VF_CONV_BIAS].data;
     int64_t at = 0;
     for (int clip = 0; clip < y.shape.clips; clip++)
         for (int64_t row = 0; row < vf_clip_rows(y.shape, clip); row++)
             for (int channel = 0; channel < y.shape.channels; channel++, at++) {
                 double value = sum_of_products(o, clip, row, channel) + (bias ? bias[channel] : 0);
-                if (gate && !(gate[at] > 0))
+                if (gate.data && !(vf_number_at(gate, at) > 0))
                     value *= o->node->conv.gate_slope;
-                y.data[at] = (float)(value + (addend ? addend[at] : 0));
+                vf_set_number(y, at, (float)(value + (addend.data ? vf_number_at(addend, at) : 0)));
             }
 }
 
@@ -149,8 +153,8 @@ static double correlation(const vf_operands *o, int narrow_channel, int tap, int
                 continue;
             int64_t w = (vf_clip_start(wide.shape, clip) + other) * wide.shape.channels;
             int64_t n = (vf_clip_start(narrow.shape, clip) + row) * narrow.shape.channels;
-            sum += (double)vf_leaky_of(wide.data[w + wide_channel], settings->slope) *
-                   vf_leaky_of(narrow.data[n + narrow_channel], settings->gate_slope);
+            sum += factor_at(o, 0, w + wide_channel, settings->slope) *
+                   factor_at(o, 1, n + narrow_channel, settings->gate_slope);
         }
     return sum;
 }

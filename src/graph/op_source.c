@@ -1,4 +1,4 @@
-// Ops that compute nothing: ports, constants, copies and the empty sum.
+// Ops that compute nothing: ports, constants, copies, casts and the empty sum.
 #include "graph/rules.h"
 
 #include <stdarg.h>
@@ -97,6 +97,11 @@ static void copy(const vf_operands *o) {
         memcpy(o->out[0].data, o->in[0].data, (size_t)vf_shape_bytes(o->in[0].shape));
 }
 
+static void cast(const vf_operands *o) {
+    for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
+        vf_set_number(o->out[0], i, vf_number_at(o->in[0], i));
+}
+
 // The executor carries out the ports itself.
 const vf_op_info vf_input_op = {"input", .any_type = true};
 const vf_op_info vf_output_op = {"output", .any_type = true, .once = true};
@@ -105,4 +110,5 @@ const vf_op_info vf_ramp_op = {"ramp", .reference = ramp};
 const vf_op_info vf_scan_op = {"scan", .reference = fill};
 const vf_op_info vf_sum_op = {"sum", .reference = fill};
 const vf_op_info vf_copy_op = {"copy", .reference = copy, .in_place = 1 << 0, .any_type = true};
+const vf_op_info vf_cast_op = {"cast", .reference = cast, .any_type = true};
 const vf_op_info vf_reshape_op = {"reshape", copy, reshape_gradient, .in_place = 1 << 0};

@@ -55,23 +55,57 @@ void vf_adamw(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
                      VF_COUNT(slots));
 }
 
+// A block of a slot that may be coded. Float32 is cut into the same blocks.
+typedef struct {
+    int64_t first;
+    int count;
+    float values[VF_BLOCK_CODES];
+} block;
+
+static block load_block(vf_array slot, int64_t index) {
+    int64_t blocks = vf_row_blocks(slot.shape), channel = index % blocks * VF_BLOCK_CODES;
+    block b = {index / blocks * slot.shape.channels + channel,
+               (int)vf_min(VF_BLOCK_CODES, slot.shape.channels - channel)};
+    if (vf_is_coded(slot.shape))
+        vf_decode_block(b.values, vf_block_at(slot.shape, slot.data, index));
+    else
+        memcpy(b.values, slot.data + b.first, (size_t)b.count * sizeof(float));
+    return b;
+}
+
+static void store_block(vf_array slot, int64_t index, const block *b, const float *rates) {
+    if (vf_is_coded(slot.shape))
+        vf_encode_block(vf_block_at(slot.shape, slot.data, index), b->values,
+                        (int32_t)rates[VF_RATE_UPDATE]);
+    else if (slot.data)
+        memcpy(slot.data + b->first, b->values, (size_t)b->count * sizeof(float));
+}
+
+static int64_t blocks_to_update(const vf_operands *o, const float *rates) {
+    return rates[VF_RATE_VETO] == 0 ? o->in[0].shape.rows * vf_row_blocks(o->in[0].shape) : 0;
+}
+
+// The weight moves by the moments as they are before rounding.
 static void adamw(const vf_operands *o) {
     const vf_adam_settings *a = &o->node->adam;
     const float *rates = o->in[4].data;
-    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && rates[VF_RATE_VETO] == 0; i++) {
-        double g = o->in[3].data[i];
-        g = a->clamp > 0 && fabs(g) > a->clamp ? copysign(a->clamp, g) : g;
-        g = g * vf_clipping_of(a, rates) + (double)a->coupled_decay * o->in[0].data[i];
-        double mean = a->beta1 * o->in[1].data[i] + (1 - a->beta1) * g;
-        double variance = a->beta2 * o->in[2].data[i] + (1 - a->beta2) * g * g;
-        double step =
-            rates[VF_RATE_STEP] * mean / (sqrt(variance * rates[VF_RATE_VARIANCE]) + a->epsilon);
-        o->out[0].data[i] =
-            (float)((double)o->in[0].data[i] * rates[VF_RATE_DECAY + a->group] - step);
-        if (o->out[1].data) {
-            o->out[1].data[i] = (float)mean;
-            o->out[2].data[i] = (float)variance;
+    for (int64_t index = 0; index < blocks_to_update(o, rates); index++) {
+        block means = load_block(o->in[1], index), variances = load_block(o->in[2], index);
+        for (int i = 0; i < means.count; i++) {
+            double weight = o->in[0].data[means.first + i], g = o->in[3].data[means.first + i];
+            g = a->clamp > 0 && fabs(g) > a->clamp ? copysign(a->clamp, g) : g;
+            g = g * vf_clipping_of(a, rates) + a->coupled_decay * weight;
+            double mean = a->beta1 * means.values[i] + (1 - a->beta1) * g;
+            double variance = a->beta2 * variances.values[i] + (1 - a->beta2) * g * g;
+            double step = rates[VF_RATE_STEP] * mean /
+                          (sqrt(variance * rates[VF_RATE_VARIANCE]) + a->epsilon);
+            o->out[0].data[means.first + i] =
+                (float)(weight * rates[VF_RATE_DECAY + a->group] - step);
+            means.values[i] = (float)mean;
+            variances.values[i] = (float)variance;
         }
+        store_block(o->out[1], index, &means, rates);
+        store_block(o->out[2], index, &variances, rates);
     }
 }
 
@@ -89,9 +123,13 @@ void vf_follow(vf_graph *graph, int slot, int leader, vf_tensor rates,
 
 static void follow(const vf_operands *o) {
     vf_follow_settings f = o->node->follow;
-    for (int64_t i = 0; i < vf_elements(o->in[0].shape) && o->in[2].data[VF_RATE_VETO] == 0; i++) {
-        double own = o->in[0].data[i], x = o->in[1].data[i];
-        o->out[0].data[i] = (float)(f.peaks ? fmax(own, x) : own + f.share * (x - own));
+    for (int64_t index = 0; index < blocks_to_update(o, o->in[2].data); index++) {
+        block own = load_block(o->in[0], index), leader = load_block(o->in[1], index);
+        for (int i = 0; i < own.count; i++) {
+            double y = own.values[i], x = leader.values[i];
+            own.values[i] = (float)(f.peaks ? fmax(y, x) : y + f.share * (x - y));
+        }
+        store_block(o->out[0], index, &own, o->in[2].data);
     }
 }
 
@@ -101,6 +139,6 @@ static void store(const vf_operands *o) {
 }
 
 const vf_op_info vf_veto_op = {"veto", veto, .in_place = 1 << 1};
-const vf_op_info vf_adamw_op = {"adamw", .reference = adamw};
-const vf_op_info vf_follow_op = {"follow", .reference = follow};
+const vf_op_info vf_adamw_op = {"adamw", .reference = adamw, .any_type = true};
+const vf_op_info vf_follow_op = {"follow", .reference = follow, .any_type = true};
 const vf_op_info vf_store_op = {"store", .reference = store};

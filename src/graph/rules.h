@@ -7,7 +7,7 @@
 #include "graph/ops.h"
 #include "graph/tape.h"
 
-extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op;
+extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op, vf_cast_op;
 extern const vf_op_info vf_reshape_op, vf_window_op, vf_gather_op, vf_scatter_op, vf_scatter_sum_op;
 extern const vf_op_info vf_ramp_op, vf_take_op, vf_put_op, vf_scan_op, vf_scan_end_op;
 extern const vf_op_info vf_cell_op, vf_cell_grad_op;
@@ -49,5 +49,9 @@ void vf_open_scan(vf_graph *graph, int turns, int first_turn);
 void vf_close_scan(vf_graph *graph, int step);
 // Passes gradients back through the scan that ends with node `end`. Returns its first node.
 int vf_pull_scan(vf_tape *tape, int end);
+
+// Makes the products and activations of an ended graph bf16, if it asks for that, and gives frozen
+// weights their true type.
+void vf_settle_types(vf_graph *graph);
 
 #endif

@@ -8,7 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum { VF_F32, VF_BF16, VF_I32 } vf_type;
+// formats.h says what the narrow ones hold.
+typedef enum { VF_F32, VF_BF16, VF_I32, VF_SIGNED_CODES, VF_UNSIGNED_CODES } vf_type;
+
+enum { VF_BLOCK_CODES = 256 };
 
 typedef enum { VF_ON_DEVICE, VF_ON_HOST, VF_IN_FILE } vf_place;
 
@@ -29,7 +32,17 @@ static inline int64_t vf_elements(vf_shape shape) {
     return shape.rows * shape.channels;
 }
 
+static inline bool vf_is_coded(vf_shape shape) {
+    return shape.type == VF_SIGNED_CODES || shape.type == VF_UNSIGNED_CODES;
+}
+
+static inline int64_t vf_row_blocks(vf_shape shape) {
+    return ((int64_t)shape.channels + VF_BLOCK_CODES - 1) / VF_BLOCK_CODES;
+}
+
 static inline int64_t vf_row_bytes(vf_shape shape) {
+    if (vf_is_coded(shape))
+        return 4 * (vf_row_blocks(shape) + ((int64_t)shape.channels + 3) / 4);
     return (int64_t)shape.channels * (shape.type == VF_BF16 ? 2 : 4);
 }
 
@@ -54,6 +67,11 @@ static inline int64_t vf_longest_clip(vf_shape shape) {
 
 static inline vf_shape vf_with_channels(vf_shape shape, int channels) {
     shape.channels = channels;
+    return shape;
+}
+
+static inline vf_shape vf_with_type(vf_shape shape, vf_type type) {
+    shape.type = type;
     return shape;
 }
 

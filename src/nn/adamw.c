@@ -7,6 +7,9 @@
 // The second moment holds a gradient's square, which must be finite too.
 #define LARGEST_GRADIENT 1e18F
 
+// Below these, codes of 8 bits would save next to nothing.
+enum { FEWEST_CODED_CHANNELS = 16, FEWEST_CODED_ELEMENTS = 4096 };
+
 // A weight's moments, in the order of their slots.
 enum { MEAN, VARIANCE, PEAK_VARIANCE };
 
@@ -22,9 +25,15 @@ static void declare_moments(vf_store *store, int last) {
         if (weight.role != VF_WEIGHT)
             continue;
         vf_slot moment = state_of(&weight);
+        bool is_coded = store->numerics.small_moments &&
+                        weight.shape.channels >= FEWEST_CODED_CHANNELS &&
+                        vf_elements(weight.shape) >= FEWEST_CODED_ELEMENTS;
         store->slots.items[i].moments = store->slots.count;
-        for (int which = MEAN; which <= last; which++)
+        for (int which = MEAN; which <= last; which++) {
+            if (is_coded)
+                moment.shape.type = which == MEAN ? VF_SIGNED_CODES : VF_UNSIGNED_CODES;
             vf_store_add(store, moment, VF_MOMENT_PREFIX "%s.%s", names[which], weight.name);
+        }
     }
 }
 

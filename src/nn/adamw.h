@@ -14,7 +14,7 @@
 #define VF_VERDICT_NAME "verdict"
 enum { VF_VETO_OF_A_LOSS = -1 };
 
-// Gives two moments to each weight declared so far.
+// Gives two moments to each weight declared so far, of 8 bits if the store's numerics say so.
 void vf_adamw_declare(vf_store *store);
 // The same, and the largest that the second has been, for AMSGrad (Reddi, Kale and Kumar, 2018).
 void vf_amsgrad_declare(vf_store *store);

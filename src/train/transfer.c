@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { USUAL_FLOATS = 32768, FLOAT_BYTES = sizeof(float) };
+enum { USUAL_FLOATS = 32768 };
 
 bool vf_transfer_open(vf_transfer *t, const vf_store *store, const vf_graph *graph,
                       vf_error *error) {
@@ -55,6 +55,27 @@ static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file 
                    tensor->name);
 }
 
+static int64_t bytes_before(vf_shape shape, int64_t element) {
+    return element / shape.channels * vf_row_bytes(shape);
+}
+
+// Both move whole rows between float32 and their own type, by way of `in_file`.
+static bool fetch(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                  int64_t floats, float *values, vf_error *error) {
+    shape.rows = floats / shape.channels;
+    if (!vf_arena_read(arena, offset, t->in_file, vf_shape_bytes(shape), error))
+        return false;
+    vf_unpack(values, t->in_file, shape);
+    return true;
+}
+
+static bool send(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                 int64_t floats, const float *values, vf_error *error) {
+    shape.rows = floats / shape.channels;
+    vf_pack(t->in_file, values, shape);
+    return vf_arena_write(arena, offset, t->in_file, vf_shape_bytes(shape), error);
+}
+
 // The weight whose moving average a slot is, or -1.
 static int weight_behind(const vf_store *store, int index) {
     for (int i = 0; i < index; i++)
@@ -76,13 +97,13 @@ bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint6
             return false;
         memset(t->in_memory + given, 0, (size_t)(floats - given) * sizeof(float));
         if (weight >= 0 && given < floats &&
-            !vf_arena_read(arena, arena->slot_offsets[weight] + (done + given) * FLOAT_BYTES,
-                           t->in_memory + given, (floats - given) * FLOAT_BYTES, error))
+            !fetch(t, arena, arena->slot_offsets[weight] + bytes_before(slot->shape, done + given),
+                   slot->shape, floats - given, t->in_memory + given, error))
             return false;
         for (int64_t at = given; slot->fill && at < floats; at += width)
             slot->fill(slot, seed, (done + at) / width, t->in_memory + at);
-        if (!vf_arena_write(arena, arena->slot_offsets[index] + done * FLOAT_BYTES, t->in_memory,
-                            floats * FLOAT_BYTES, error))
+        if (!send(t, arena, arena->slot_offsets[index] + bytes_before(slot->shape, done),
+                  slot->shape, floats, t->in_memory, error))
             return false;
     }
     return true;
@@ -96,10 +117,10 @@ typedef struct {
 } destination;
 
 // Writes whole units, of which the first `floats` numbers come from the arena.
-static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, int64_t floats,
-                        destination to, int64_t first, vf_error *error) {
+static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                        int64_t floats, destination to, int64_t first, vf_error *error) {
     int64_t padded = vf_round_up(floats, to.unit_floats), taps = vf_max(to.taps, 1);
-    if (!vf_arena_read(arena, offset, t->in_memory, floats * FLOAT_BYTES, error))
+    if (!fetch(t, arena, offset, shape, floats, t->in_memory, error))
         return false;
     if (to.must_be_finite && !vf_all_finite(t->in_memory, floats))
         return VF_FAIL(error, VF_FAILED,
@@ -114,8 +135,8 @@ static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, i
 static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
                          destination to, vf_error *error) {
     for (int64_t done = 0; done < vf_elements(shape); done += next_floats(t, shape, done))
-        if (!write_units(t, arena, offset + done * FLOAT_BYTES, next_floats(t, shape, done), to,
-                         done, error))
+        if (!write_units(t, arena, offset + bytes_before(shape, done), shape,
+                         next_floats(t, shape, done), to, done, error))
             return false;
     return true;
 }
@@ -136,7 +157,7 @@ bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission
     destination to = {file, tensor, tensor->elements / tensor->sizes[0], taps};
     for (int clip = 0; clip < shape.clips; clip++)
         if (!write_units(t, arena,
-                         output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape),
+                         output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape), shape,
                          vf_clip_rows(shape, clip) * shape.channels, to,
                          (shape.first_clip + clip) * to.unit_floats, error))
             return false;

@@ -1,5 +1,5 @@
 // Moves tensors between the arena and files through one small buffer, changing the order of their
-// axes on the way (see vf_axes).
+// axes on the way (see vf_axes). Files hold float32, whatever type a slot has.
 #ifndef VF_TRAIN_TRANSFER_H
 #define VF_TRAIN_TRANSFER_H
 

@@ -49,18 +49,18 @@ static inline vf_tensor through(builder b, vf_tensor kernel) {
     return vf_linear(b.g, x, kernel, VF_NONE);
 }
 
-// Returns a batched result, or a loss of its own.
+// Returns a batched result, or a loss of its own, or VF_NONE if it has made its own outputs.
 typedef vf_tensor vf_case(builder b);
 
 // conv_cases.c
 vf_case vf_conv_case, vf_deconv_case, vf_residual_conv_case, vf_grouped_conv_case, vf_product_case,
-    vf_thin_layer_case;
+    vf_thin_layer_case, vf_rounded_conv_case, vf_rounded_product_case;
 
 // row_cases.c
 vf_case vf_pointwise_case, vf_windows_case, vf_gathering_case, vf_sums_case, vf_layer_norm_case,
     vf_gate_case, vf_inverse_case, vf_frames_case, vf_reflection_case, vf_magnitude_case,
     vf_absolute_error_case, vf_weight_norm_case, vf_spectral_norm_case, vf_curves_case,
-    vf_group_norm_case, vf_classes_case;
+    vf_group_norm_case, vf_classes_case, vf_coded_update_case;
 
 // sequence_cases.c
 vf_case vf_attention_case, vf_causal_attention_case, vf_alignment_case, vf_recurrence_case,

@@ -40,6 +40,9 @@ static const struct {
     {"causal attention", vf_causal_attention_case, 4, VAST},
     {"group norm", vf_group_norm_case, 3, CROWDED},
     {"cross-entropy", vf_classes_case, 4},
+    {"8-bit update", vf_coded_update_case, 6},
+    {"bf16 convolution", vf_rounded_conv_case, 12, CROWDED},
+    {"bf16 product", vf_rounded_product_case, 8, CROWDED},
 };
 
 const char *vf_case_name(int index) {
@@ -83,6 +86,10 @@ vf_trial *vf_case_build(int index, int variant, bool small) {
     g->drops = true;
     g->dropout_key = t->key;
     vf_tensor y = cases[index].build((builder){t, g, small, reached}), loss = y;
+    if (!y) {
+        vf_graph_end(g);
+        return t;
+    }
     if (vf_shape_of(g, y).clips) {
         y = vf_add(g, y, vf_trial_input(t, vf_shape_of(g, y)));
         loss = vf_batch_sum(g, vf_shared_shape(1, 1));

@@ -4,7 +4,7 @@
 
 #include "trial/trial.h"
 
-enum { VF_CASE_COUNT = 30 };
+enum { VF_CASE_COUNT = 33 };
 
 // How close a back end must come to the reference code, for vf_trial_compare.
 #define VF_CASE_TOLERANCE 5e-5
@@ -15,6 +15,8 @@ int vf_case_variants(int index);
 // An ended graph, or null if memory runs out. Output 0 is a loss, and the weights' gradients follow
 // output 1 in the order of their slots. Where output 1 is batched, the loss is
 // 3 mean((output 1 - 0.25)^2).
+//
+// The cases of bf16 have no loss: each of their outputs is one op's.
 //
 // A `small` one is for finite differences: every element of a signal is a weight of its own.
 vf_trial *vf_case_build(int index, int variant, bool small);

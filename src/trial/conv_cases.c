@@ -72,3 +72,73 @@ vf_tensor vf_thin_layer_case(builder b) {
     vf_tensor y = vf_conv(b.g, vf_leaky(b.g, x, 0.1F), kernel, bias, linear);
     return vf_add(b.g, x, vf_deconv(b.g, y, kernel, VF_NONE, linear));
 }
+
+static vf_shape of_either_type(builder b, vf_shape shape) {
+    return vf_with_type(shape, vf_trial_between(b.t, 0, 1) ? VF_BF16 : VF_F32);
+}
+
+static vf_tensor maybe_input(builder b, vf_shape shape) {
+    return vf_trial_between(b.t, 0, 2) ? vf_trial_input(b.t, shape) : VF_NONE;
+}
+
+static void output_rounded(builder b, vf_node node, vf_shape in, vf_shape kernel, vf_shape out) {
+    out = of_either_type(b, out);
+    node.in[VF_CONV_X] = vf_trial_input(b.t, of_either_type(b, in));
+    node.in[VF_CONV_KERNEL] = vf_trial_input(b.t, of_either_type(b, kernel));
+    node.in[VF_CONV_BIAS] = maybe_input(b, vf_shared_shape(1, out.channels));
+    node.in[VF_CONV_GATE] = maybe_input(b, of_either_type(b, out));
+    node.in[VF_CONV_ADDEND] = maybe_input(b, out);
+    vf_trial_output(b.t, vf_emit(b.g, node, out));
+}
+
+// Each op reads inputs of its own. A sum that lies between two bf16 numbers may round either way,
+// and an op after it would spread the difference.
+static vf_tensor rounded_ops(builder b, vf_shape wide, int narrows, vf_geometry g) {
+    vf_shape kernel = vf_shared_shape(narrows, g.taps * wide.channels / g.groups);
+    vf_tensor x = vf_trial_input(b.t, wide);
+    vf_shape narrow = vf_shape_of(b.g, vf_conv(b.g, x, vf_fill(b.g, kernel, 0), VF_NONE, g));
+    vf_conv_settings settings = {g, 1, 1, .rounds = true};
+    settings.slope = vf_trial_between(b.t, 0, 1) ? 0.1F : 1;
+    settings.gate_slope = vf_trial_between(b.t, 0, 1) ? 0.3F : 1;
+    output_rounded(b, (vf_node){VF_OP_CONV, .conv = settings}, wide, kernel, narrow);
+    output_rounded(b, (vf_node){VF_OP_DECONV, .conv = settings}, narrow, kernel, wide);
+
+    vf_node gradient = {VF_OP_KERNEL_GRAD, .out = {vf_batch_sum(b.g, kernel)}, .conv = settings};
+    gradient.in[0] = vf_trial_input(b.t, of_either_type(b, wide));
+    gradient.in[1] = vf_trial_input(b.t, of_either_type(b, narrow));
+    vf_append(b.g, gradient);
+    vf_trial_output(b.t, gradient.out[0]);
+
+    x = vf_emit(b.g, (vf_node){VF_OP_CAST, .in = {x}}, vf_with_type(wide, VF_BF16));
+    vf_trial_output(b.t, vf_emit(b.g, (vf_node){VF_OP_CAST, .in = {x}}, wide));
+    return VF_NONE;
+}
+
+// Often in the multiples that a processor's bf16 tiles take.
+static int rounded_channels(builder b, int most) {
+    return vf_trial_between(b.t, 0, 2) ? 16 * size_of(b, 1, most / 16) : 7 + size_of(b, 1, most);
+}
+
+vf_tensor vf_rounded_conv_case(builder b) {
+    vf_geometry g = {.taps = 1 + size_of(b, 1, 4)};
+    g.stride = size_of(b, 2, 3);
+    g.dilation = size_of(b, 2, 3);
+    g.groups = size_of(b, 1, 2);
+    g.lanes = size_of(b, 1, 2);
+    g.padding = g.dilation * g.taps / 2;
+    int wides = rounded_channels(b, 80) * g.groups, narrows = rounded_channels(b, 80) * g.groups;
+    vf_shape wide = vf_trial_between(b.t, 0, 1)
+                        ? vf_even_shape(b.g, (int64_t)g.lanes * size_of(b, 2, 20), wides)
+                        : clips_of(b, 1, g.lanes, wides);
+    return rounded_ops(b, wide, narrows, g);
+}
+
+// Half of them have as few rows as a frame of a recurrence, and then more channels.
+vf_tensor vf_rounded_product_case(builder b) {
+    bool is_thin = vf_trial_between(b.t, 0, 1);
+    int wides = rounded_channels(b, is_thin ? 600 : 150),
+        narrows = rounded_channels(b, is_thin ? 600 : 150);
+    vf_shape wide =
+        is_thin ? vf_even_shape(b.g, size_of(b, 2, 3), wides) : clips_of(b, 1, 1, wides);
+    return rounded_ops(b, wide, narrows, (vf_geometry){1, 1, 1, 0, 1, 1});
+}

@@ -158,3 +158,12 @@ vf_tensor vf_classes_case(builder b) {
         b.t->inputs[b.g->inputs.count - 1][i] = (float)vf_trial_between(b.t, -1 - classes / 3, -1);
     return vf_add(b.g, losses, vf_scale(b.g, vf_row_argmax(b.g, scores), 0.1F));
 }
+
+// Every case ends with an update of its first weight. This one's rows have a part of a second
+// block.
+vf_tensor vf_coded_update_case(builder b) {
+    b.t->store.numerics.small_moments = true;
+    int rows = size_of(b, 2, 9);
+    return through(
+        b, vf_trial_weight(b.t, rows, (b.small ? 0 : VF_BLOCK_CODES) + size_of(b, 3, 200), 1));
+}

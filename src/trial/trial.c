@@ -57,6 +57,21 @@ static float *random_values(vf_trial *t, vf_shape shape, float size) {
     return values;
 }
 
+// The same numbers, as near as the shape's type comes to them.
+static float *packed(vf_trial *t, float *values, vf_shape shape) {
+    float *copy = values && shape.type != VF_F32 ? copy_of(t, NULL, shape) : NULL;
+    if (copy)
+        vf_pack(copy, values, shape);
+    return copy ? copy : values;
+}
+
+static const float *unpacked(vf_trial *t, const float *values, vf_shape shape) {
+    float *copy = shape.type != VF_F32 ? copy_of(t, NULL, shape) : NULL;
+    if (copy)
+        vf_unpack(copy, values, shape);
+    return copy ? copy : values;
+}
+
 static bool has_room(vf_trial *t, int used, int capacity) {
     return used < capacity || VF_FAIL(&t->error, VF_FAILED, "a trial has too many tensors");
 }
@@ -78,7 +93,7 @@ vf_tensor vf_trial_weight(vf_trial *t, int64_t rows, int channels, float size) {
 vf_tensor vf_trial_input(vf_trial *t, vf_shape shape) {
     if (!has_room(t, t->graph.inputs.count, VF_TRIAL_PORTS))
         return VF_NONE;
-    t->inputs[t->graph.inputs.count] = random_values(t, shape, 1);
+    t->inputs[t->graph.inputs.count] = packed(t, random_values(t, shape, 1), shape);
     return vf_input(&t->graph, "input", shape, (vf_axes){0});
 }
 
@@ -87,16 +102,28 @@ void vf_trial_output(vf_trial *t, vf_tensor x) {
         vf_output(&t->graph, x, (vf_axes){0}, "output %d", t->graph.outputs.count);
 }
 
+// It has the type `coded` if the store's numerics ask for that.
+static int moment_slot(vf_trial *t, vf_shape shape, vf_type coded) {
+    int slot = vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 0.1F);
+    if (!is_sound(t))
+        return 0;
+    for (int64_t i = 0; coded == VF_UNSIGNED_CODES && i < vf_elements(shape); i++)
+        t->slots[slot][i] = fabsf(t->slots[slot][i]);
+    shape.type = t->store.numerics.small_moments ? coded : VF_F32;
+    t->store.slots.items[slot].shape = shape;
+    t->slots[slot] = packed(t, t->slots[slot], shape);
+    return slot;
+}
+
 vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
     vf_slot *weight = &t->store.slots.items[slot];
     vf_shape shape = weight->shape;
-    weight->moments = vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 0.1F);
-    float *variance = t->slots[vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 0.1F)];
+    weight->moments = moment_slot(t, shape, VF_SIGNED_CODES);
+    int variance = moment_slot(t, shape, VF_UNSIGNED_CODES);
+    int follower = moment_slot(t, shape, VF_UNSIGNED_CODES);
     vf_tensor rates = vf_trial_input(t, vf_shared_shape(1, VF_RATE_COUNT));
     if (!is_sound(t))
         return VF_NONE;
-    for (int64_t i = 0; i < vf_elements(shape); i++)
-        variance[i] = fabsf(variance[i]);
     const float values[VF_RATE_COUNT] = {0.05F, 1.5F, 0, 77, 0.99F, 0.9F, 0.5F, 30};
     memcpy(t->inputs[t->graph.inputs.count - 1], values, sizeof values);
     weight->group = t->key % 11 < 5;
@@ -116,8 +143,8 @@ vf_tensor vf_trial_update(vf_trial *t, int slot, vf_tensor gradient) {
     graph->verdict = vf_veto(graph, graph->verdict, gradient,
                              (vf_veto_settings){1e30F, 9, !first_adds, weight->group});
     vf_adamw(graph, slot, gradient, graph->verdict, adam);
-    vf_follow(graph, vf_trial_slot(t, VF_MOMENT, shape.rows, shape.channels, 1), slot,
-              graph->verdict, (vf_follow_settings){t->key % 13 < 6, 0.25F});
+    vf_follow(graph, follower, variance, graph->verdict,
+              (vf_follow_settings){t->key % 13 < 6, 0.25F});
     return preview;
 }
 
@@ -161,9 +188,9 @@ bool vf_trial_run_unplanned(vf_trial *t, vf_trial_results *results) {
 }
 
 static bool keep(void *results, const vf_arena *arena, const vf_emission *output, vf_error *error) {
-    float *all = ((vf_trial_results *)results)->outputs[output->port];
+    char *all = (char *)((vf_trial_results *)results)->outputs[output->port];
     int64_t first_row = output->shape.clips ? output->shape.starts[0] : 0;
-    return vf_arena_read(arena, output->offset, all + first_row * output->shape.channels,
+    return vf_arena_read(arena, output->offset, all + first_row * vf_row_bytes(output->shape),
                          vf_shape_bytes(output->shape), error);
 }
 
@@ -210,17 +237,25 @@ bool vf_trial_run_on(vf_trial *t, vf_backend *backend, vf_trial_results *results
     return ok;
 }
 
+// A narrow type has steps, and the odd number that lies between two may take either.
 static bool agrees(vf_trial *t, const char *name, const float *got, const float *want,
                    vf_shape shape, double share) {
-    double largest = 0;
+    int64_t strays = shape.type != VF_F32 && share > 0 ? 2 + vf_elements(shape) / 1000 : 0;
+    double largest = 0, widest_step = shape.type == VF_BF16 ? 0x1p-7 : 0x1p-6 * 1.01;
+    got = unpacked(t, got, shape);
+    want = unpacked(t, want, shape);
+    if (!is_sound(t))
+        return false;
     for (int64_t i = 0; i < vf_elements(shape); i++)
         largest = fmax(largest, fabsf(want[i]));
-    // The second term is for gradients that cancel to nothing but rounding.
-    for (int64_t i = 0; i < vf_elements(shape); i++)
-        if (!(fabsf(got[i] - want[i]) <= share * (largest + 1e-3)))
+    for (int64_t i = 0; i < vf_elements(shape); i++) {
+        double gap = fabsf(got[i] - want[i]);
+        // The second term is for gradients that cancel to nothing but rounding.
+        if (!(gap <= share * (largest + 1e-3)) && !(gap <= widest_step * largest && strays-- > 0))
             return VF_FAIL(&t->error, VF_FAILED,
                            "%s has %.7g, not %.7g, at element %" PRId64 " of %" PRId64 " x %d",
                            name, got[i], want[i], i, shape.rows, shape.channels);
+    }
     return true;
 }
 

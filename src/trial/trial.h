@@ -46,7 +46,8 @@ bool vf_trial_run_unplanned(vf_trial *t, vf_trial_results *results);
 bool vf_trial_run(vf_trial *t, vf_arena *arena, const vf_plan *plan, vf_trial_results *results);
 // With ample memory. Takes over `backend`, which may be null after a failure to open it.
 bool vf_trial_run_on(vf_trial *t, vf_backend *backend, vf_trial_results *results);
-// Each tensor must agree to within `share` of its largest element.
+// Each tensor must agree to within `share` of its largest element. In one of a narrow type, a
+// thousandth of the numbers may instead be a step of that type apart, unless `share` is 0.
 bool vf_trial_compare(vf_trial *t, const vf_trial_results *got, const vf_trial_results *want,
                       double share);
 

@@ -16,9 +16,9 @@ enum {
     STRIP_ROWS = 6 * VF_TALL_TILE_ROWS,
     ITEM_ROWS = 5 * STRIP_ROWS,
     ITEM_STRIPS = 16,
-    PANEL_COLUMNS = 64,
+    PANEL_COLUMNS = VF_WIDEST_TILE,
     ITEM_COLUMNS = 2 * PANEL_COLUMNS,
-    DEEPEST_SLICE = 128,
+    DEEPEST_SLICE = VF_DEEPEST_TILE,
     PANEL_ROWS = 384, // taps times the depth of a slice
     ITEMS_A_THREAD = 4,
 };
@@ -32,6 +32,7 @@ typedef struct {
     int depth;          // input channels in a slice
     int64_t halo_rows;  // how many more rows a strip reads than it writes
     int64_t sums_floats, panel_floats, input_floats, offsets_floats;
+    int64_t spare_floats, halves_floats; // for a convolution that rounds
 
     int64_t strips, strip_rows, strip_sets, column_ranges;
 } blocking;
@@ -49,11 +50,14 @@ typedef struct {
     int strip_count;
     strip strips[ITEM_STRIPS];
     float *sums, *panel, *input;
+    float *spare;    // the kernel before it is transposed, and then the panel as bf16
+    vf_bf16 *halves; // the input as bf16
     vf_byte_offset *input_offsets, *panel_offsets;
 } item;
 
 static int64_t scratch_floats(const blocking *b) {
-    return b->sums_floats + b->panel_floats + b->input_floats + 2 * b->offsets_floats;
+    return b->sums_floats + b->panel_floats + b->input_floats + 2 * b->offsets_floats +
+           b->spare_floats + b->halves_floats;
 }
 
 // All but the division into items, which alone depends on the clips.
@@ -77,6 +81,8 @@ static blocking blocking_for(const vf_cpu_call *call) {
     b.panel_floats = (int64_t)g.taps * b.depth * vf_padded(vf_min(b.outs, PANEL_COLUMNS));
     b.input_floats = vf_padded((ITEM_ROWS + ITEM_STRIPS * b.halo_rows) * b.planes * b.depth);
     b.offsets_floats = vf_padded(g.taps * (int64_t)(sizeof(vf_byte_offset) / sizeof(float)));
+    b.spare_floats = o->node->conv.rounds ? b.panel_floats : 0;
+    b.halves_floats = o->node->conv.rounds ? vf_padded(b.input_floats / 2) : 0;
     return b;
 }
 
@@ -124,6 +130,15 @@ static int64_t plane_rows(const blocking *b) {
     return b->strip_rows + b->halo_rows;
 }
 
+// Whether slices of this depth go to the processor's bf16 tiles, of which there are then all sizes.
+static bool is_native(const item *it, int depth) {
+    return vf_bf16_tile(it->b->call->bf16_tiles, VF_TALL_TILE_ROWS, VF_LINE_FLOATS, depth) != NULL;
+}
+
+static vf_byte_offset tile_offset(const item *it, int depth, int64_t elements) {
+    return (vf_byte_offset)elements * (is_native(it, depth) ? sizeof(vf_bf16) : sizeof(float));
+}
+
 static void pack_input(item *it, int first_in, int depth) {
     const blocking *b = it->b;
     const vf_operands *o = &b->call->operands;
@@ -135,38 +150,55 @@ static void pack_input(item *it, int first_in, int depth) {
         for (int plane = 0; plane < b->planes; plane++, to += plane_rows(b) * depth) {
             view.clip = it->strips[s].clip;
             view.shift = it->least_shift + plane;
-            vf_cpu_gather(b->call->simd, to, depth, view, it->strips[s].first_row,
+            vf_cpu_gather(b->call, to, depth, view, it->strips[s].first_row,
                           it->strips[s].rows + b->halo_rows);
         }
     for (int i = 0; i < it->taps; i++) {
         int64_t shift = shift_of(it, it->first_tap + i * it->tap_step) - it->least_shift;
         int64_t row = shift % b->planes * plane_rows(b) + shift / b->planes * b->geometry.lanes;
-        it->input_offsets[i] = (vf_byte_offset)(row * depth) * sizeof(float);
+        it->input_offsets[i] = tile_offset(it, depth, row * depth);
     }
+    if (is_native(it, depth))
+        b->call->simd->narrow(it->halves, it->input, to - it->input);
+}
+
+static void transpose_kernel(const item *it, float *to, int64_t at, vf_block block) {
+    const vf_cpu_call *call = it->b->call;
+    vf_array kernel = call->operands.in[VF_CONV_KERNEL];
+    if (!call->operands.node->conv.rounds) {
+        call->simd->transpose(to, kernel.data + at, block);
+        return;
+    }
+    vf_cpu_pack(call, it->spare, kernel, at,
+                (vf_block){block.rows, block.width, block.width, block.from_stride}, 1);
+    block.from_stride = block.width;
+    call->simd->transpose(to, it->spare, block);
 }
 
 // The panel is [tap][depth][padded columns].
 static void pack_panel(item *it, int first_in, int depth, int first_out, int columns) {
     const blocking *b = it->b;
-    const vf_simd *simd = b->call->simd;
     vf_array kernel = b->call->operands.in[VF_CONV_KERNEL];
     int64_t width = vf_padded(columns), stride = kernel.shape.channels;
     int64_t row = b->forward ? it->group * b->outs + first_out : it->group * b->ins + first_in;
-    const float *from = kernel.data + row * stride;
+    int64_t from = row * stride;
     bool at_once = b->forward && depth == b->ins; // the taps then follow each other without gaps
     if (at_once)
-        simd->transpose(it->panel, from, (vf_block){columns, stride, width, stride});
+        transpose_kernel(it, it->panel, from, (vf_block){columns, stride, width, stride});
     for (int64_t i = 0; i < it->taps; i++) {
         int64_t tap = it->first_tap + i * it->tap_step;
         float *to = it->panel + i * depth * width;
-        it->panel_offsets[i] = (vf_byte_offset)(to - it->panel) * sizeof(float);
+        it->panel_offsets[i] = tile_offset(it, depth, to - it->panel);
         if (!b->forward)
-            simd->copy_leaky(to, from + tap * b->outs + first_out,
-                             (vf_block){depth, columns, width, stride}, 1);
+            vf_cpu_pack(b->call, to, kernel, from + tap * b->outs + first_out,
+                        (vf_block){depth, columns, width, stride}, 1);
         else if (!at_once)
-            simd->transpose(to, from + tap * b->ins + first_in,
-                            (vf_block){columns, depth, width, stride});
+            transpose_kernel(it, to, from + tap * b->ins + first_in,
+                             (vf_block){columns, depth, width, stride});
     }
+    if (is_native(it, depth))
+        b->call->simd->narrow_in_pairs((vf_bf16 *)it->spare, it->panel, (int64_t)it->taps * depth,
+                                       width);
 }
 
 // The sums are [panel][strip][row][the panel's padded columns].
@@ -174,18 +206,28 @@ static float *sums_of(const item *it, int column, int strip_index, int64_t width
     return it->sums + ((int64_t)column * it->strip_count + strip_index * width) * it->b->strip_rows;
 }
 
+static vf_tile tile_for(const item *it, int rows, int width, int depth) {
+    const vf_tile *native = vf_bf16_tile(it->b->call->bf16_tiles, rows, width, depth);
+    return native ? *native : vf_tile_prepare(rows, width, depth, false);
+}
+
 // Tiles run past the last row and column into scratch, whose results are never written out.
 static void multiply(const item *it, int depth, int column, int width) {
-    const vf_tile tall = vf_tile_prepare(VF_TALL_TILE_ROWS, width, depth, false);
-    const vf_tile low = vf_tile_prepare(VF_SHORT_TILE_ROWS, width, depth, false);
+    const vf_tile tall = tile_for(it, VF_TALL_TILE_ROWS, width, depth);
+    const vf_tile low = tile_for(it, VF_SHORT_TILE_ROWS, width, depth);
+    const vf_bf16_unit *unit = is_native(it, depth) ? it->b->call->bf16_tiles->unit : NULL;
     for (int s = 0; s < it->strip_count; s++) {
-        const float *input = it->input + s * plane_rows(it->b) * it->b->planes * depth;
+        int64_t input = s * plane_rows(it->b) * it->b->planes * depth;
         float *sums = sums_of(it, column, s, width);
         int64_t rows = vf_round_up(it->strips[s].rows, VF_SHORT_TILE_ROWS);
         for (int64_t row = 0; row < rows;) {
             const vf_tile *tile = rows - row >= tall.rows ? &tall : &low;
-            vf_tile_run(tile, input + row * depth, it->input_offsets, it->panel, it->panel_offsets,
-                        it->taps, sums + row * width);
+            if (unit)
+                unit->run(tile, it->halves + input + row * depth, it->input_offsets,
+                          (vf_bf16 *)it->spare, it->panel_offsets, it->taps, sums + row * width);
+            else
+                vf_tile_run(tile, it->input + input + row * depth, it->input_offsets, it->panel,
+                            it->panel_offsets, it->taps, sums + row * width);
             row += tile->rows;
         }
     }
@@ -204,9 +246,8 @@ static void write_strip(const item *it, int strip_index, int column, int columns
             vf_clip_start(o->out[0].shape, s.clip) + position * lanes + (s.first_row + i) % lanes;
         vf_block block = {vf_ceil_div(s.rows - i, lanes), columns, b->phases * lanes * channels,
                           lanes * width};
-        b->call->simd->finish(vf_row_of(o->out[0], row) + channel,
-                              sums_of(it, column, strip_index, width) + i * width, block,
-                              vf_epilogue_at(o, row, channel));
+        vf_cpu_finish(b->call, row, channel, sums_of(it, column, strip_index, width) + i * width,
+                      block);
     }
 }
 
@@ -216,6 +257,8 @@ static item item_at(const blocking *b, int64_t index, int thread) {
     it.input = it.panel + b->panel_floats;
     it.input_offsets = (vf_byte_offset *)(it.input + b->input_floats);
     it.panel_offsets = (vf_byte_offset *)(it.input + b->input_floats + b->offsets_floats);
+    it.spare = it.input + b->input_floats + 2 * b->offsets_floats;
+    it.halves = (vf_bf16 *)(it.spare + b->spare_floats);
 
     it.first_column = (int)(index % b->column_ranges) * ITEM_COLUMNS;
     it.columns = (int)vf_min(ITEM_COLUMNS, b->outs - it.first_column);

@@ -15,6 +15,7 @@ static const vf_cpu_kernel *const kernels[VF_OP_COUNT] = {
     [VF_OP_RAMP] = &vf_cpu_plain,
     [VF_OP_SUM] = &vf_cpu_elementwise,
     [VF_OP_COPY] = &vf_cpu_plain,
+    [VF_OP_CAST] = &vf_cpu_cast,
     [VF_OP_RESHAPE] = &vf_cpu_plain,
     [VF_OP_WINDOW] = &vf_cpu_window,
     [VF_OP_GATHER] = &vf_cpu_gather_rows,
@@ -74,6 +75,8 @@ typedef struct {
     const vf_simd *simd;
     char *arena; // all chunks, end to end
     int64_t arena_bytes;
+    enum { UNCHECKED, NATIVE, EMULATED } bf16;
+    vf_bf16_tiles bf16_tiles;
 } cpu_backend;
 
 static void *pointer_to(const cpu_backend *cpu, vf_address address) {
@@ -128,10 +131,23 @@ static bool cpu_read(vf_backend *backend, vf_address from, void *to, int64_t byt
     return true;
 }
 
+static bool cpu_has_native_bf16(vf_backend *backend) {
+    cpu_backend *cpu = (cpu_backend *)backend;
+    if (cpu->bf16 == UNCHECKED) {
+        const vf_bf16_unit *unit = cpu->options.bf16_unit;
+        unit = unit ? unit : vf_tiles_bf16_unit(cpu->simd->name);
+        cpu->bf16 =
+            unit && vf_bf16_tiles_make(&cpu->bf16_tiles, unit, cpu->simd) ? NATIVE : EMULATED;
+    }
+    return cpu->bf16 == NATIVE;
+}
+
 static bool cpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     (void)error;
     const cpu_backend *cpu = (const cpu_backend *)backend;
     vf_cpu_call resolved = resolve(cpu, call);
+    if (vf_rounds(call->node) && cpu_has_native_bf16(backend))
+        resolved.bf16_tiles = &cpu->bf16_tiles;
     if (cpu->options.reference)
         vf_op_info_of(call->node->op)->reference(&resolved.operands);
     else
@@ -182,6 +198,7 @@ vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error) {
         .write = cpu_write,
         .read = cpu_read,
         .run = cpu_run,
+        .has_native_bf16 = cpu_has_native_bf16,
         .close = cpu_close,
     };
     return &cpu->backend;

@@ -1,5 +1,5 @@
-// Packs rows of a signal for the tiles. Padding, striding, lanes and the leaky ReLU all happen
-// here, which leaves the tiles plain dense products.
+// Packs rows of a signal for the tiles. Padding, striding, lanes, the leaky ReLU and rounding
+// all happen here, which leaves the tiles plain dense products.
 #include "backend/cpu/kernels.h"
 
 #include <string.h>
@@ -9,15 +9,14 @@ static void zero_rows(float *to, int64_t stride, int64_t rows, int channels) {
         memset(to + row * stride, 0, (size_t)channels * sizeof *to);
 }
 
-void vf_cpu_gather(const vf_simd *simd, float *to, int64_t to_stride, vf_tap_view view,
+void vf_cpu_gather(const vf_cpu_call *call, float *to, int64_t to_stride, vf_tap_view view,
                    int64_t first_row, int64_t rows) {
     if (view.stride == 1) { // the lanes then shift together, as one signal
         view.shift *= view.lanes;
         view.lanes = 1;
     }
     vf_shape shape = view.array.shape;
-    const float *clip =
-        view.array.data + vf_clip_start(shape, view.clip) * shape.channels + view.first_channel;
+    int64_t clip = vf_clip_start(shape, view.clip) * shape.channels + view.first_channel;
     int64_t length = vf_clip_rows(shape, view.clip) / view.lanes;
     int64_t step = to_stride * view.lanes, from_step = (int64_t)view.stride * view.lanes;
 
@@ -28,11 +27,10 @@ void vf_cpu_gather(const vf_simd *simd, float *to, int64_t to_stride, vf_tap_vie
         int64_t end = vf_clamp(vf_ceil_div(length - position, view.stride), begin, count);
         zero_rows(to, step, begin, view.channels);
         if (begin < end)
-            simd->copy_leaky(
-                to + begin * step,
-                clip + (position * view.lanes + lane + begin * from_step) * shape.channels,
-                (vf_block){end - begin, view.channels, step, from_step * shape.channels},
-                view.slope);
+            vf_cpu_pack(call, to + begin * step, view.array,
+                        clip + (position * view.lanes + lane + begin * from_step) * shape.channels,
+                        (vf_block){end - begin, view.channels, step, from_step * shape.channels},
+                        view.slope);
         if (end < count)
             zero_rows(to + end * step, step, count - end, view.channels);
     }

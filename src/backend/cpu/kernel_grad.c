@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum {
-    TILE_SIDE = 64,
-    TILE_DEPTH = 32,
+    TILE_SIDE = VF_WIDEST_TILE,
+    TILE_DEPTH = VF_GRADIENT_TILE_DEPTH,
     RUN_PAIRS = 4,
     RUN_ROWS = RUN_PAIRS * TILE_DEPTH,
     PATCH_SIDE = 4 * TILE_SIDE,
@@ -43,6 +43,8 @@ static blocking blocking_for(const vf_cpu_call *call) {
         vf_min(vf_ceil_div((int64_t)ITEMS_A_THREAD * call->threads, b.patches), call->threads);
     b.patch_floats = rows * vf_padded(vf_min(columns, PATCH_SIDE));
     b.packed_floats = RUN_ROWS * (rows + TILE_SIDE);
+    if (o->node->conv.rounds) // for the same as bf16
+        b.packed_floats += b.packed_floats / 2;
     return b;
 }
 
@@ -68,7 +70,7 @@ static void gather_run(const blocking *b, float *to, int64_t to_stride, vf_tap_v
     view.clip = run.first_clip;
     for (int64_t row = run.first; row < run.end; view.clip++) {
         int64_t rows = vf_min(run.end, vf_clip_start(narrow, view.clip + 1)) - row;
-        vf_cpu_gather(b->call->simd, to + (row - run.first) * to_stride, to_stride, view,
+        vf_cpu_gather(b->call, to + (row - run.first) * to_stride, to_stride, view,
                       row - vf_clip_start(narrow, view.clip), rows);
         row += rows;
     }
@@ -114,25 +116,67 @@ static void pack_wide(const blocking *b, float *packed, int group, int first_col
     zero_tail(packed, vf_padded(columns), run);
 }
 
+// A bf16 tile takes no transposed operand, so the narrow one becomes
+// [tile of channels][pair][channel][row of the pair].
+static void turn_narrow(const blocking *b, vf_bf16 *halves, const float *narrow, float *spare,
+                        patch p, int pairs) {
+    for (int64_t row = 0; row < p.rows; row += TILE_SIDE) {
+        int64_t rows = vf_min(TILE_SIDE, p.rows - row);
+        for (int64_t i = 0, at = row * RUN_ROWS; i < pairs; i++, at += TILE_DEPTH * rows) {
+            b->call->simd->transpose(spare, narrow + at,
+                                     (vf_block){TILE_DEPTH, rows, TILE_DEPTH, rows});
+            b->call->simd->narrow(halves + at, spare, TILE_DEPTH * rows);
+        }
+    }
+}
+
+// A run's operands, and their bf16 copies if the processor's own tiles take the patch.
+typedef struct {
+    float *wide, *narrow;
+    vf_bf16 *wide_halves, *narrow_halves;
+    int pairs;
+} packed_run;
+
+static void add_tile(const blocking *b, float *sums, packed_run r, int64_t row, int rows,
+                     int width) {
+    vf_byte_offset narrow_offsets[RUN_PAIRS], wide_offsets[RUN_PAIRS];
+    size_t element_bytes = r.wide_halves ? sizeof(vf_bf16) : sizeof(float);
+    for (int i = 0; i < RUN_PAIRS; i++) {
+        narrow_offsets[i] = element_bytes * (size_t)(i * TILE_DEPTH * rows);
+        wide_offsets[i] = element_bytes * (size_t)(i * TILE_DEPTH * width);
+    }
+    const vf_bf16_tiles *native = b->call->bf16_tiles;
+    if (r.wide_halves) {
+        native->unit->run(vf_bf16_tile(native, rows, width, TILE_DEPTH),
+                          r.narrow_halves + row * RUN_ROWS, narrow_offsets, r.wide_halves,
+                          wide_offsets, r.pairs, sums);
+        return;
+    }
+    vf_tile tile = vf_tile_prepare(rows, width, TILE_DEPTH, true);
+    vf_tile_run(&tile, r.narrow + row * RUN_ROWS, narrow_offsets, r.wide, wide_offsets, r.pairs,
+                sums);
+}
+
 // The sums are [tile of columns][row][the tile's padded columns].
 static void add_run(const blocking *b, float *sums, float *packed, patch p, row_run run) {
-    float *wide = packed, *narrow = packed + (int64_t)RUN_ROWS * TILE_SIDE;
-    int pairs = (int)vf_ceil_div(run.end - run.first, TILE_DEPTH);
-    pack_narrow(b, narrow, p, run);
+    const int64_t wide_floats = (int64_t)RUN_ROWS * TILE_SIDE;
+    packed_run r = {packed, packed + wide_floats,
+                    .pairs = (int)vf_ceil_div(run.end - run.first, TILE_DEPTH)};
+    pack_narrow(b, r.narrow, p, run);
+    if (b->call->bf16_tiles && p.rows % VF_BF16_TILE_STEP == 0) {
+        r.wide_halves = (vf_bf16 *)(r.narrow + (int64_t)RUN_ROWS * p.rows);
+        r.narrow_halves = r.wide_halves + wide_floats;
+        turn_narrow(b, r.narrow_halves, r.narrow, r.wide, p, r.pairs);
+    }
     for (int column = 0; column < p.columns; column += TILE_SIDE) {
         int columns = (int)vf_min(TILE_SIDE, p.columns - column), width = (int)vf_padded(columns);
-        pack_wide(b, wide, p.group, p.first_column + column, columns, run);
-        for (int64_t row = 0; row < p.rows; row += TILE_SIDE) {
-            vf_tile tile =
-                vf_tile_prepare((int)vf_min(TILE_SIDE, p.rows - row), width, TILE_DEPTH, true);
-            vf_byte_offset narrow_offsets[RUN_PAIRS], wide_offsets[RUN_PAIRS];
-            for (int i = 0; i < RUN_PAIRS; i++) {
-                narrow_offsets[i] = sizeof(float) * (size_t)(i * TILE_DEPTH * tile.rows);
-                wide_offsets[i] = sizeof(float) * (size_t)(i * TILE_DEPTH * width);
-            }
-            vf_tile_run(&tile, narrow + row * RUN_ROWS, narrow_offsets, wide, wide_offsets, pairs,
-                        sums + (int64_t)column * p.rows + row * width);
-        }
+        pack_wide(b, r.wide, p.group, p.first_column + column, columns, run);
+        if (r.wide_halves)
+            b->call->simd->narrow_in_pairs(r.wide_halves, r.wide, (int64_t)r.pairs * TILE_DEPTH,
+                                           width);
+        for (int64_t row = 0; row < p.rows; row += TILE_SIDE)
+            add_tile(b, sums + (int64_t)column * p.rows + row * width, r, row,
+                     (int)vf_min(TILE_SIDE, p.rows - row), width);
     }
 }
 

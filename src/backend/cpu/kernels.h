@@ -5,7 +5,7 @@
 #ifndef VF_BACKEND_CPU_KERNELS_H
 #define VF_BACKEND_CPU_KERNELS_H
 
-#include "backend/cpu/simd.h"
+#include "backend/cpu/bf16_tiles.h"
 #include "base/numbers.h"
 
 #include <stddef.h>
@@ -16,6 +16,7 @@ typedef struct {
     const vf_simd *simd;
     int threads;
     float *workspace;
+    const vf_bf16_tiles *bf16_tiles; // null unless the call rounds and the processor has them
 } vf_cpu_call;
 
 typedef struct {
@@ -27,7 +28,7 @@ extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
 extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_plain, vf_cpu_distance, vf_cpu_veto;
 extern const vf_cpu_kernel vf_cpu_window, vf_cpu_gather_rows, vf_cpu_scatter_rows;
 extern const vf_cpu_kernel vf_cpu_affine, vf_cpu_masked, vf_cpu_standardise;
-extern const vf_cpu_kernel vf_cpu_group_standardise, vf_cpu_classes, vf_cpu_update;
+extern const vf_cpu_kernel vf_cpu_group_standardise, vf_cpu_classes, vf_cpu_update, vf_cpu_cast;
 extern const vf_cpu_kernel vf_cpu_piece, vf_cpu_cell, vf_cpu_product, vf_cpu_softmax;
 extern const vf_cpu_kernel vf_cpu_attention, vf_cpu_align;
 extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;
@@ -47,13 +48,17 @@ static inline float *vf_offset_or_null(float *data, int64_t offset) {
     return data ? data + offset : NULL;
 }
 
-// Of a CONV or DECONV, for the block of its output that begins here.
-static inline vf_epilogue vf_epilogue_at(const vf_operands *o, int64_t row, int64_t channel) {
-    int64_t at = row * o->out[0].shape.channels + channel;
-    return (vf_epilogue){vf_offset_or_null(o->in[VF_CONV_BIAS].data, channel),
-                         vf_offset_or_null(o->in[VF_CONV_GATE].data, at),
-                         vf_offset_or_null(o->in[VF_CONV_ADDEND].data, at),
-                         o->node->conv.gate_slope};
+// Writes the sums of a CONV or DECONV to the block of its output that begins here.
+void vf_cpu_finish(const vf_cpu_call *call, int64_t row, int64_t channel, const float *sums,
+                   vf_block block);
+
+// Copies a block of a convolution's factor, from element `at` on, as its products see it.
+static inline void vf_cpu_pack(const vf_cpu_call *call, float *to, vf_array from, int64_t at,
+                               vf_block block, float slope) {
+    if (call->operands.node->conv.rounds)
+        call->simd->copy_rounded(to, vf_element_at(from, at), from.shape.type, block, slope);
+    else
+        call->simd->copy_leaky(to, from.data + at, block, slope);
 }
 
 // Runs items 0 to count - 1 on the call's threads.
@@ -83,7 +88,7 @@ typedef struct {
     float slope;
 } vf_tap_view;
 
-void vf_cpu_gather(const vf_simd *simd, float *to, int64_t to_stride, vf_tap_view view,
+void vf_cpu_gather(const vf_cpu_call *call, float *to, int64_t to_stride, vf_tap_view view,
                    int64_t first_row, int64_t rows);
 
 #endif

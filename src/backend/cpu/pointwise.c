@@ -43,6 +43,21 @@ static void elementwise(const vf_cpu_call *call) {
     vf_cpu_for_ranges(call, vf_elements(call->operands.out[0].shape), 1, elementwise_range, NULL);
 }
 
+static double cast_range(const vf_cpu_call *call, const void *context, int64_t first, int64_t end) {
+    (void)context;
+    vf_array x = call->operands.in[0], y = call->operands.out[0];
+    if (y.shape.type == VF_BF16)
+        call->simd->narrow(vf_element_at(y, first), x.data + first, end - first);
+    else
+        call->simd->copy_rounded(y.data + first, vf_element_at(x, first), VF_BF16,
+                                 (vf_block){1, end - first}, 1);
+    return 0;
+}
+
+static void cast(const vf_cpu_call *call) {
+    vf_cpu_for_ranges(call, vf_elements(call->operands.out[0].shape), 1, cast_range, NULL);
+}
+
 // For copies, and work too small to matter.
 static void plain(const vf_cpu_call *call) {
     vf_op_info_of(call->operands.node->op)->reference(&call->operands);
@@ -150,6 +165,7 @@ static void frames(const vf_cpu_call *call) {
 }
 
 const vf_cpu_kernel vf_cpu_elementwise = {.run = elementwise};
+const vf_cpu_kernel vf_cpu_cast = {.run = cast};
 const vf_cpu_kernel vf_cpu_plain = {.run = plain};
 const vf_cpu_kernel vf_cpu_veto = {.run = veto};
 const vf_cpu_kernel vf_cpu_distance = {.run = distance};

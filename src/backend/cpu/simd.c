@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define VECTORISED _Pragma("omp simd")
-
 INLINED void copy_leaky_as(float *to, const float *from, vf_block block, float slope,
                            int64_t width) {
     for (int64_t row = 0; row < block.rows; row++) {
@@ -597,6 +595,7 @@ static void add_gaps(float *sums, const float *point, const float *centres, cons
     copy_leaky, accumulate, transpose, finish, FOR_ISA(vf_add_product), FOR_ISA(vf_add_dots), dot, \
         scale, mix, map, map_grad, magnitude, magnitude_grad, distance, distance_grad, adamw,      \
         follow, largest, sum_of_exps, all_within, affine, dropout, gate, standardise, cell,        \
-        softmax, softmax_grad, add_gaps
+        softmax, softmax_grad, add_gaps, FOR_ISA(vf_copy_rounded), FOR_ISA(vf_narrow),             \
+        FOR_ISA(vf_narrow_in_pairs), FOR_ISA(vf_decode), FOR_ISA(vf_encode)
 
 TABLE(VF_ISA);

@@ -79,6 +79,14 @@ typedef struct {
     // Adds, over the block's rows, weights (that row's number in `point` - centres)^2.
     void (*add_gaps)(float *sums, const float *point, const float *centres, const float *weights,
                      vf_block block);
+
+    // `from` is float32 or bf16, and its strides count its own elements.
+    void (*copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope);
+    void (*narrow)(vf_bf16 *to, const float *from, int64_t count);
+    // From [rows][width] to [rows / 2][width][2].
+    void (*narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width);
+    void (*decode)(float *values, vf_coded_block block);
+    void (*encode)(vf_coded_block block, const float *values, uint32_t update);
 } vf_simd;
 
 extern const vf_simd vf_simd_baseline, vf_simd_avx2, vf_simd_avx512;

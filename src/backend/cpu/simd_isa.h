@@ -15,7 +15,18 @@
 // For a loop that is called with constants, and should be compiled anew for each.
 #define INLINED __attribute__((always_inline)) static inline
 
+#define VECTORISED _Pragma("omp simd")
+
+// simd_products.c
 void FOR_ISA(vf_add_product)(vf_matrices p);
 void FOR_ISA(vf_add_dots)(vf_matrices p);
+
+// simd_formats.c
+void FOR_ISA(vf_copy_rounded)(float *to, const void *from, vf_type type, vf_block block,
+                              float slope);
+void FOR_ISA(vf_narrow)(vf_bf16 *to, const float *from, int64_t count);
+void FOR_ISA(vf_narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width);
+void FOR_ISA(vf_decode)(float *values, vf_coded_block block);
+void FOR_ISA(vf_encode)(vf_coded_block block, const float *values, uint32_t update);
 
 #endif

@@ -3,8 +3,7 @@
 #ifndef VF_BACKEND_CPU_TILE_H
 #define VF_BACKEND_CPU_TILE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "graph/formats.h"
 
 typedef unsigned long long vf_byte_offset;
 
@@ -19,6 +18,9 @@ typedef struct {
 // bounded however the clips' lengths vary.
 enum { VF_TALL_TILE_ROWS = 24, VF_SHORT_TILE_ROWS = 6 };
 
+// A kernel's gradient has tiles of one depth, and of as many rows as columns at most.
+enum { VF_WIDEST_TILE = 64, VF_DEEPEST_TILE = 128, VF_GRADIENT_TILE_DEPTH = 32 };
+
 // Once, before any tile. `isa` is the name of the vf_simd in use.
 void vf_tiles_start(const char *isa);
 // What the tiles hold, beyond the size of their library; less than 0 if most of that stays unread.
@@ -29,5 +31,16 @@ vf_tile vf_tile_prepare(int rows, int columns, int depth, bool transposed);
 // Adds `pairs` products, whose operands lie at the given offsets from `a` and `b`.
 void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_offsets,
                  const float *b, const vf_byte_offset *b_offsets, int pairs, float *c);
+
+// A processor's own bf16 products, with float32 sums. Their a is never transposed, and their b is
+// [depth / 2][columns][2].
+typedef struct vf_bf16_unit {
+    bool (*prepare)(vf_tile *tile); // sets its code
+    void (*run)(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
+                const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c);
+} vf_bf16_unit;
+
+// Null if there is none. May come before vf_tiles_start.
+const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa);
 
 #endif

@@ -40,3 +40,8 @@ void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_of
                     tile->transposed ? tile->rows : tile->depth, b + b_offsets[i] / sizeof *b,
                     tile->columns, 1, c, tile->columns);
 }
+
+const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa) {
+    (void)isa;
+    return NULL;
+}

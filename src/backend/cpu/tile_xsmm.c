@@ -59,3 +59,29 @@ void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_of
     for (int i = 0; i < pairs; i++)
         multiply_plainly(tile, a + a_offsets[i] / sizeof *a, b + b_offsets[i] / sizeof *b, c);
 }
+
+// Only these tiles are made for the later processor, while no other thread is making any.
+static bool prepare_bf16(vf_tile *tile) {
+    const libxsmm_blasint a_stride = tile->depth, stride = tile->columns;
+    const int flags = LIBXSMM_GEMM_FLAG_VNNI_A, prefetch = LIBXSMM_GEMM_PREFETCH_NONE;
+    const float one = 1;
+    libxsmm_init();
+    int usual = libxsmm_get_target_archid();
+    libxsmm_set_target_archid(LIBXSMM_X86_AVX512_CPX);
+    tile->code = (void (*)(void))libxsmm_bsmmdispatch_reducebatch_offs(
+        tile->columns, tile->rows, tile->depth, &stride, &a_stride, &stride, &one, &one, &flags,
+        &prefetch);
+    libxsmm_set_target_archid(usual);
+    return tile->code != NULL;
+}
+
+static void run_bf16(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
+                     const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
+    const unsigned long long count = (unsigned long long)pairs;
+    ((libxsmm_bsmmfunction_reducebatch_offs)tile->code)(b, a, c, &count, b_offsets, a_offsets);
+}
+
+const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa) {
+    static const vf_bf16_unit unit = {prepare_bf16, run_bf16};
+    return strcmp(isa, "avx512") == 0 && __builtin_cpu_supports("avx512bf16") ? &unit : NULL;
+}

@@ -19,10 +19,45 @@ static double update_range(const vf_cpu_call *call, const void *context, int64_t
     return 0;
 }
 
-static void update(const vf_cpu_call *call) {
+// Inputs 1 and 2 of ADAMW are coded, and 0 and 1 of FOLLOW.
+static void update_block(const vf_cpu_call *call, int64_t index) {
     const vf_operands *o = &call->operands;
-    if (rates_of(o)[VF_RATE_VETO] == 0)
-        vf_cpu_for_ranges(call, vf_elements(o->out[0].shape), 1, update_range, NULL);
+    const vf_simd *simd = call->simd;
+    bool follows = o->node->op == VF_OP_FOLLOW;
+    const vf_array *coded = &o->in[follows ? 0 : 1];
+    vf_coded_block blocks[2];
+    float values[2][VF_BLOCK_CODES];
+    for (int i = 0; i < 2; i++) {
+        blocks[i] = vf_block_at(coded[i].shape, coded[i].data, index);
+        simd->decode(values[i], blocks[i]);
+    }
+    int64_t at = blocks[0].first, count = blocks[0].count;
+    if (follows)
+        simd->follow(values[0], values[1], count, o->node->follow);
+    else
+        simd->adamw(o->out[0].data + at, o->in[0].data + at, values[0], values[1],
+                    o->in[3].data + at, count, &o->node->adam, rates_of(o), true);
+    for (int i = 0; i < (follows ? 1 : o->out[1].data ? 2 : 0); i++)
+        simd->encode(blocks[i], values[i], (uint32_t)rates_of(o)[VF_RATE_UPDATE]);
+}
+
+static double update_blocks(const vf_cpu_call *call, const void *context, int64_t first,
+                            int64_t end) {
+    (void)context;
+    for (int64_t index = first; index < end; index++)
+        update_block(call, index);
+    return 0;
+}
+
+static void update(const vf_cpu_call *call) {
+    vf_shape shape = call->operands.in[1].shape;
+    if (rates_of(&call->operands)[VF_RATE_VETO] != 0)
+        return;
+    if (vf_is_coded(shape))
+        vf_cpu_for_ranges(call, shape.rows * vf_row_blocks(shape), VF_BLOCK_CODES, update_blocks,
+                          NULL);
+    else
+        vf_cpu_for_ranges(call, vf_elements(shape), 1, update_range, NULL);
 }
 
 const vf_cpu_kernel vf_cpu_update = {.run = update};

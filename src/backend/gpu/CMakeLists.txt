@@ -15,8 +15,8 @@ endfunction()
 
 if(VOICEFIT_OPENCL AND OpenCL_FOUND)
     set(bytes "")
-    foreach(name arguments.h portable.cl pointwise.cl reduce.cl rows.cl invert.cl tile.cl conv.cl
-                 attention.cl align.cl scan.cl product.cl)
+    foreach(name arguments.h portable.cl pointwise.cl reduce.cl update.cl rows.cl invert.cl tile.cl
+                 conv.cl attention.cl align.cl scan.cl product.cl)
         file(READ kernels/${name} hexadecimal HEX)
         string(REGEX REPLACE "(..)" "0x\\1," hexadecimal "${hexadecimal}")
         string(APPEND bytes "${hexadecimal}\n")

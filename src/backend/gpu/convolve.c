@@ -6,8 +6,6 @@
 #include "backend/gpu/ops.h"
 
 enum {
-    STAGING_FLOATS = 8 << 20,
-    STAGE_ALIGNMENT_FLOATS = 64,
     FEWEST_VENDOR_CHANNELS = 8,
     BUSY_GROUPS = 512, // enough groups of threads to fill a large card
     PART_ROWS = 256,
@@ -17,7 +15,7 @@ static bool is_pointwise(vf_geometry g) {
     return g.taps == 1 && g.stride == 1 && g.padding == 0;
 }
 
-static vf_sides sides_of(const vf_call *call) {
+vf_sides vf_convolution_sides(const vf_call *call) {
     bool as_one = is_pointwise(call->node->conv.geometry);
     if (call->node->op == VF_OP_KERNEL_GRAD)
         return (vf_sides){0, 1, as_one};
@@ -27,7 +25,7 @@ static vf_sides sides_of(const vf_call *call) {
 
 // The rows are the first clip's.
 static vf_convolution describe(const vf_call *call) {
-    vf_sides sides = sides_of(call);
+    vf_sides sides = vf_convolution_sides(call);
     vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     return (vf_convolution){call->node->op,
                             call->node->conv.geometry,
@@ -108,7 +106,7 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
 }
 
 static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *error) {
-    return vf_for_clips(device, call, sides_of(call), convolve_clips, error);
+    return vf_for_clips(device, call, vf_convolution_sides(call), convolve_clips, error);
 }
 
 // The kind of vendor's routine that suits the call, whether or not the device has it in use.
@@ -133,9 +131,13 @@ static bool is_staged(const vf_call *call, int operand) {
 }
 
 static int64_t staged_floats(const vf_call *call) {
-    vf_sides sides = sides_of(call);
+    vf_sides sides = vf_convolution_sides(call);
     return (is_staged(call, sides.wide) ? vf_elements(vf_shape_at(call, sides.wide)) : 0) +
            (is_staged(call, sides.narrow) ? vf_elements(vf_shape_at(call, sides.narrow)) : 0);
+}
+
+static vf_pointer kernel_of(const vf_launch *launch, vf_op op) {
+    return vf_operand(launch, op == VF_OP_KERNEL_GRAD ? VF_FIRST_OUTPUT : VF_CONV_KERNEL);
 }
 
 static vf_product as_product(const vf_convolution *c, int rows, vf_pointer wide, vf_pointer narrow,
@@ -149,6 +151,22 @@ static vf_product as_product(const vf_convolution *c, int rows, vf_pointer wide,
                         .a_transposed = true, .adds = true};
 }
 
+bool vf_gpu_suits_bf16_product(const vf_device *device, const vf_call *call) {
+    return device->facts.multiplies_bf16 &&
+           routine_for(device, call) & device->routines & VF_VENDOR_PRODUCTS;
+}
+
+vf_vendor_outcome vf_gpu_multiply_bf16(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_convolution c = describe(call);
+    vf_sides sides = vf_convolution_sides(call);
+    vf_launch launch = vf_launch_for(call);
+    vf_product product =
+        as_product(&c, (int)call->in[0].shape.rows, vf_operand(&launch, sides.wide),
+                   vf_operand(&launch, sides.narrow), kernel_of(&launch, c.op));
+    product.is_bf16 = true;
+    return device->driver->multiply(device->gpu, &product, error);
+}
+
 // Points `signal` at a staged operand's place, the `next` one free, and fills that if it is an
 // input.
 static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointer *signal,
@@ -160,18 +178,17 @@ static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointe
     vf_set_operand(&activate, 0, *signal);
     vf_set_operand(&activate, VF_FIRST_OUTPUT, *next);
     *signal = *next;
-    next->offset += vf_round_up(floats, STAGE_ALIGNMENT_FLOATS) * (int64_t)sizeof(float);
+    next->offset += vf_round_up(floats, VF_STAGE_ALIGNMENT_FLOATS) * (int64_t)sizeof(float);
     return operand == VF_FIRST_OUTPUT ||
            vf_launch_elements(device, &activate, VF_KERNEL_map, floats, error);
 }
 
 static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine, vf_error *error) {
     vf_convolution c = describe(call);
-    vf_sides sides = sides_of(call);
+    vf_sides sides = vf_convolution_sides(call);
     vf_launch launch = vf_launch_for(call);
     vf_pointer wide = vf_operand(&launch, sides.wide), narrow = vf_operand(&launch, sides.narrow);
-    vf_pointer kernel =
-        vf_operand(&launch, c.op == VF_OP_KERNEL_GRAD ? VF_FIRST_OUTPUT : VF_CONV_KERNEL);
+    vf_pointer kernel = kernel_of(&launch, c.op);
     vf_pointer next = vf_pointer_to(call->workspace);
     if (!stage(device, call, sides.wide, &wide, &next, error) ||
         !stage(device, call, sides.narrow, &narrow, &next, error))
@@ -193,17 +210,17 @@ static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine
 
 // How many clips from `first` on a vendor's routine can take together. May be none.
 static int stageable_clips(const vf_call *call, int first) {
-    int clips = vf_countable_clips(call, sides_of(call), first);
+    int clips = vf_countable_clips(call, vf_convolution_sides(call), first);
     for (; clips > 0; clips--) {
         vf_call part = vf_call_slice(call, first, clips);
-        if (staged_floats(&part) <= STAGING_FLOATS)
+        if (staged_floats(&part) <= VF_STAGING_FLOATS)
             break;
     }
     return clips;
 }
 
 bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
-    vf_sides sides = sides_of(call);
+    vf_sides sides = vf_convolution_sides(call);
     vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     unsigned routine = routine_for(device, call) & device->routines;
     if (!routine ||
@@ -225,6 +242,6 @@ bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
 int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call) {
     int64_t parts = call->node->op == VF_OP_KERNEL_GRAD ? grid_for_gradient(call).parts : 1;
     int64_t own = parts > 1 ? parts * vf_elements(call->out[0].shape) : 0;
-    int64_t staged = routine_for(device, call) ? vf_min(staged_floats(call), STAGING_FLOATS) : 0;
-    return vf_max(own, staged + STAGE_ALIGNMENT_FLOATS);
+    int64_t staged = routine_for(device, call) ? vf_min(staged_floats(call), VF_STAGING_FLOATS) : 0;
+    return vf_max(own, staged + VF_STAGE_ALIGNMENT_FLOATS);
 }

@@ -20,6 +20,7 @@ typedef struct {
     char software[256]; // the versions of the driver and of the vendor's libraries
     bool is_gpu;        // not a processor that poses as a device
     bool uses_host_memory;
+    bool multiplies_bf16; // the driver's `multiply` takes it, on instructions made for it
     int64_t total_bytes, largest_buffer_bytes;
     int64_t free_bytes; // before this process has a context; may be VF_UNKNOWN_BYTES
 } vf_device_facts;
@@ -42,6 +43,7 @@ typedef struct {
     int rows, columns, depth;
     vf_pointer a, b, c;
     bool a_transposed, b_transposed, adds; // the last: += instead of =
+    bool is_bf16;                          // a and b are; c and the sums stay float32
 } vf_product;
 
 // A bare CONV, DECONV or KERNEL_GRAD on clips of one length. Only KERNEL_GRAD adds to its result.
@@ -85,7 +87,7 @@ typedef struct {
     bool (*carry)(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes, bool to_host,
                   vf_error *error);
 
-    // Either may be null. They allocate nothing, and decline what they cannot do in float32 with
+    // Either may be null. They allocate nothing, and decline what they cannot sum in float32 with
     // the same bits every time.
     vf_vendor_outcome (*multiply)(vf_gpu *gpu, const vf_product *product, vf_error *error);
     vf_vendor_outcome (*convolve)(vf_gpu *gpu, const vf_convolution *convolution, vf_pointer wide,

@@ -85,6 +85,13 @@ static bool gpu_repeat(vf_backend *backend, int turns, vf_turn *turn, void *cont
     return ok;
 }
 
+// Of a card that is only imagined, nothing speaks against it.
+static bool gpu_has_native_bf16(vf_backend *backend) {
+    const vf_device *device = device_of(backend);
+    return !device->driver ||
+           (device->facts.multiplies_bf16 && device->routines & VF_VENDOR_PRODUCTS);
+}
+
 static void gpu_close(vf_backend *backend) {
     vf_device *device = device_of(backend);
     if (((gpu_backend *)backend)->taken)
@@ -113,6 +120,7 @@ vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
         .repeat = device->driver && device->driver->replay ? gpu_repeat : NULL,
         .mark = device->driver && device->driver->mark ? gpu_mark : NULL,
         .carry = device->driver && device->driver->carry ? gpu_carry : NULL,
+        .has_native_bf16 = gpu_has_native_bf16,
         .close = gpu_close,
     };
     return &gpu->backend;

@@ -16,15 +16,25 @@ vf_shape vf_shape_at(const vf_call *call, int operand) {
     return view_at(call, operand)->shape;
 }
 
-void vf_set_operand(vf_launch *launch, int operand, vf_pointer pointer) {
+static int64_t unit_bytes(const vf_launch *launch, int operand) {
+    return launch->arguments.halves >> operand & 1 ? sizeof(vf_bf16) : sizeof(float);
+}
+
+void vf_set_typed_operand(vf_launch *launch, int operand, vf_pointer pointer, vf_type type) {
+    vf_arguments *a = &launch->arguments;
+    a->present |= 1U << operand;
+    a->halves = (a->halves & ~(1U << operand)) | (unsigned)(type == VF_BF16) << operand;
+    a->at[operand] = pointer.offset / unit_bytes(launch, operand);
     launch->buffers[operand] = pointer.buffer;
-    launch->arguments.at[operand] = pointer.offset / (int64_t)sizeof(float);
-    launch->arguments.present |= 1U << operand;
+}
+
+void vf_set_operand(vf_launch *launch, int operand, vf_pointer pointer) {
+    vf_set_typed_operand(launch, operand, pointer, VF_F32);
 }
 
 vf_pointer vf_operand(const vf_launch *launch, int operand) {
     return (vf_pointer){launch->buffers[operand],
-                        launch->arguments.at[operand] * (int64_t)sizeof(float)};
+                        launch->arguments.at[operand] * unit_bytes(launch, operand)};
 }
 
 vf_launch vf_launch_for(const vf_call *call) {
@@ -32,7 +42,8 @@ vf_launch vf_launch_for(const vf_call *call) {
                                       .width = call->out[0].shape.channels}};
     for (int i = 0; i < VF_WORKSPACE; i++)
         if (vf_shape_at(call, i).channels)
-            vf_set_operand(&launch, i, vf_pointer_to(view_at(call, i)->address));
+            vf_set_typed_operand(&launch, i, vf_pointer_to(view_at(call, i)->address),
+                                 vf_shape_at(call, i).type);
     vf_set_operand(&launch, VF_WORKSPACE, vf_pointer_to(call->workspace));
     return launch;
 }

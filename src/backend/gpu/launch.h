@@ -18,6 +18,7 @@ vf_shape vf_shape_at(const vf_call *call, int operand);
 // With the call's operands, and `count` and `width` of its first output.
 vf_launch vf_launch_for(const vf_call *call);
 void vf_set_operand(vf_launch *launch, int operand, vf_pointer pointer);
+void vf_set_typed_operand(vf_launch *launch, int operand, vf_pointer pointer, vf_type type);
 vf_pointer vf_operand(const vf_launch *launch, int operand);
 
 bool vf_launch_groups(vf_device *device, vf_launch *launch, vf_kernel_id kernel, int64_t x,

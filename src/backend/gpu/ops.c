@@ -14,6 +14,7 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
     case VF_OP_MAGNITUDE:
     case VF_OP_MAGNITUDE_GRAD:
     case VF_OP_ADAMW:
+    case VF_OP_CAST:
     case VF_OP_FOLLOW:
     case VF_OP_STORE:
         return vf_gpu_elementwise(device, call, error);
@@ -76,7 +77,8 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
     case VF_OP_CONV:
     case VF_OP_DECONV:
     case VF_OP_KERNEL_GRAD:
-        return vf_gpu_convolve(device, call, error);
+        return (call->node->conv.rounds ? vf_gpu_convolve_rounded : vf_gpu_convolve)(device, call,
+                                                                                     error);
     case VF_OP_ATTENTION:
     case VF_OP_ATTENTION_GRAD:
         return vf_gpu_attend(device, call, error);
@@ -102,7 +104,8 @@ int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call) {
     case VF_OP_CONV:
     case VF_OP_DECONV:
     case VF_OP_KERNEL_GRAD:
-        return vf_gpu_convolution_floats(device, call);
+        return (call->node->conv.rounds ? vf_gpu_rounded_floats : vf_gpu_convolution_floats)(device,
+                                                                                             call);
     case VF_OP_ATTENTION:
     case VF_OP_ATTENTION_GRAD:
         return vf_gpu_attention_floats(call);

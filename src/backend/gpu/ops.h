@@ -32,6 +32,18 @@ vf_gpu_op vf_gpu_product, vf_gpu_softmax;
 vf_gpu_op vf_gpu_convolve;
 int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call);
 
+vf_sides vf_convolution_sides(const vf_call *call);
+// A convolution with no ReLU and no epilogue, whose factors are bf16, on the vendor's bf16 product.
+bool vf_gpu_suits_bf16_product(const vf_device *device, const vf_call *call);
+vf_vendor_outcome vf_gpu_multiply_bf16(vf_device *device, const vf_call *call, vf_error *error);
+
+// How much of a batch is staged in the workspace at once.
+enum { VF_STAGING_FLOATS = 8 << 20, VF_STAGE_ALIGNMENT_FLOATS = 64 };
+
+// rounded.c
+vf_gpu_op vf_gpu_convolve_rounded;
+int64_t vf_gpu_rounded_floats(const vf_device *device, const vf_call *call);
+
 vf_gpu_op vf_gpu_attend;
 int64_t vf_gpu_attention_floats(const vf_call *call);
 

@@ -9,6 +9,8 @@ _Static_assert(VF_MAP_SCALE == VF_SCALE && VF_MAP_LEAKY == VF_LEAKY && VF_MAP_TA
                    VF_STEP_AT == VF_RATE_STEP && VF_VARIANCE_AT == VF_RATE_VARIANCE &&
                    VF_VETO_AT == VF_RATE_VETO && VF_SQUARES_AT == VF_RATE_SQUARES,
                "the kernels know these by number");
+_Static_assert(VF_CODES_IN_BLOCK == VF_BLOCK_CODES && VF_BLOCK_CODES == VF_GROUP_THREADS,
+               "a block of codes has a thread for each");
 
 // Sets the arguments of an op that knows nothing of clips, and returns its kernel.
 static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
@@ -52,6 +54,9 @@ static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
         a->mode = node->follow.peaks;
         a->value = node->follow.share;
         return VF_KERNEL_follow;
+    case VF_OP_CAST:
+        a->slope = 1;
+        return VF_KERNEL_cast;
     case VF_OP_STORE:
         return VF_KERNEL_store;
     default:
@@ -62,6 +67,10 @@ static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
 bool vf_gpu_elementwise(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_kernel_id kernel = elementwise(call, &launch.arguments);
+    vf_shape moments = call->in[1].shape;
+    if (vf_is_coded(moments))
+        return vf_launch_groups(device, &launch, VF_KERNEL_coded_update,
+                                moments.rows * vf_row_blocks(moments), 1, 1, error);
     return vf_launch_elements(device, &launch, kernel, launch.arguments.count, error);
 }
 

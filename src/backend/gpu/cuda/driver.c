@@ -78,6 +78,7 @@ static bool describe(int index, vf_device_facts *facts, vf_error *error) {
     cublasGetProperty(MINOR_VERSION, &minor);
     *facts = (vf_device_facts){.is_gpu = true,
                                .uses_host_memory = card.integrated,
+                               .multiplies_bf16 = card.major >= 8,
                                .total_bytes = (int64_t)card.totalGlobalMem,
                                .largest_buffer_bytes = INT64_MAX,
                                .free_bytes = free_bytes(index)};
@@ -251,11 +252,13 @@ static vf_vendor_outcome multiply(vf_gpu *gpu, const vf_product *p, vf_error *er
     if (!gpu->cublas)
         return VF_VENDOR_DECLINED;
     const float one = 1, kept = p->adds;
-    cublasStatus_t status = cublasSgemm(
-        gpu->cublas, p->b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-        p->a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p->columns, p->rows, p->depth, &one,
-        address_of(gpu, p->b), p->b_transposed ? p->depth : p->columns, address_of(gpu, p->a),
-        p->a_transposed ? p->rows : p->depth, &kept, address_of(gpu, p->c), p->columns);
+    const cudaDataType type = p->is_bf16 ? CUDA_R_16BF : CUDA_R_32F;
+    cublasStatus_t status =
+        cublasSgemmEx(gpu->cublas, p->b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                      p->a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p->columns, p->rows, p->depth,
+                      &one, address_of(gpu, p->b), type, p->b_transposed ? p->depth : p->columns,
+                      address_of(gpu, p->a), type, p->a_transposed ? p->rows : p->depth, &kept,
+                      address_of(gpu, p->c), CUDA_R_32F, p->columns);
     if (status == CUBLAS_STATUS_SUCCESS || status == CUBLAS_STATUS_NOT_SUPPORTED)
         return status == CUBLAS_STATUS_SUCCESS ? VF_VENDOR_DONE : VF_VENDOR_DECLINED;
     vf_error_set(error, VF_FAILED,

@@ -7,6 +7,7 @@
 #include "backend/gpu/kernels/portable.cl"
 #include "backend/gpu/kernels/pointwise.cl"
 #include "backend/gpu/kernels/reduce.cl"
+#include "backend/gpu/kernels/update.cl"
 #include "backend/gpu/kernels/rows.cl"
 #include "backend/gpu/kernels/invert.cl"
 #include "backend/gpu/kernels/tile.cl"

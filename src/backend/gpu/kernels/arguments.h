@@ -15,7 +15,7 @@
     X(attention_band) X(attention_totals) X(attention_mix) X(attention_relative) \
     X(attention_tables) X(align_costs) X(align_search) \
     X(ramp) X(piece) X(cell) X(product) X(product_thin) X(softmax) X(softmax_grad) \
-    X(group_standardise) X(classify) X(follow)
+    X(group_standardise) X(classify) X(follow) X(cast) X(coded_update)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -68,6 +68,10 @@
 #define VF_DECAY_AT 4
 #define VF_SQUARES_AT 6
 
+// As VF_BLOCK_CODES and VF_LEAST_CODED.
+#define VF_CODES_IN_BLOCK 256
+#define VF_LEAST_BLOCK 1e-28F
+
 // The bits of veto's mode.
 #define VF_ADDS_SQUARES 1
 #define VF_READS_PARTS 2
@@ -112,9 +116,10 @@ typedef struct {
 } vf_cell_arguments;
 
 typedef struct {
-    vf_index at[VF_OPERANDS]; // where each operand starts in its buffer, in floats
+    vf_index at[VF_OPERANDS]; // where each operand starts in its buffer, in floats or in bf16
     vf_index count;           // elements or rows, as the kernel says
     unsigned present;         // a bit for each operand
+    unsigned halves;          // and for each that is bf16, which only cast and finish allow
     int mode;                 // as the kernel says
     int width, parts;
     int weight_group;

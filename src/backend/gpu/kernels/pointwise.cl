@@ -116,39 +116,6 @@ KERNEL(distance_grad) {
     OUT0[i] = outer * (IN(0)[i] > 0 ? 1 : a.slope) * a.value * IN(2)[0];
 }
 
-// `value`: epsilon. `bound`: the clamp, or 0. A preview has no outputs for the moments.
-KERNEL(adamw) {
-    ELEMENT(i);
-    GLOBAL const float *rates = IN(4);
-    if (rates[VF_VETO_AT] != 0)
-        return;
-    float g = IN(3)[i];
-    g = a.bound > 0 && fabsf(g) > a.bound ? copysignf(a.bound, g) : g;
-    float clipping = a.most_norm / (sqrtf(rates[VF_SQUARES_AT + a.weight_group]) + a.norm_epsilon);
-    g = g * (a.most_norm > 0 && clipping < 1 ? clipping : 1) + a.coupled_decay * IN(0)[i];
-    float mean = a.beta1 * IN(1)[i] + a.rest1 * g, variance = a.beta2 * IN(2)[i] + a.rest2 * g * g;
-    OUT0[i] = IN(0)[i] * rates[VF_DECAY_AT + a.weight_group] -
-              rates[VF_STEP_AT] * mean / (sqrtf(variance * rates[VF_VARIANCE_AT]) + a.value);
-    if (HAS(VF_FIRST_OUTPUT + 1)) {
-        OUT1[i] = mean;
-        OUT2[i] = variance;
-    }
-}
-
-// `mode`: it keeps the peak. `value`: the share of an average.
-KERNEL(follow) {
-    ELEMENT(i);
-    float own = IN(0)[i], x = IN(1)[i];
-    if (IN(2)[VF_VETO_AT] == 0)
-        OUT0[i] = a.mode ? fmaxf(own, x) : own + a.value * (x - own);
-}
-
-KERNEL(store) {
-    ELEMENT(i);
-    if (!HAS(1) || IN(1)[VF_VETO_AT] == 0)
-        OUT0[i] = IN(0)[i];
-}
-
 // `count` and `width` are the magnitudes'.
 KERNEL(magnitude) {
     ELEMENT(i);
@@ -196,8 +163,17 @@ KERNEL(frames_grad) {
                                       (at < last ? covering(a, frames, count, 2 * last - at) : 0);
 }
 
-// The epilogue of a vendor's convolution, whose sums are input 0.
+// Rounds to bf16 after a leaky ReLU, whatever the two types are.
+KERNEL(cast) {
+    ELEMENT(i);
+    STORE_OUT0(i, rounded(leaky(LOAD(0, i), a.slope)));
+}
+
+// The epilogue of a staged convolution, whose sums are input 0.
 KERNEL(finish) {
     ELEMENT(i);
-    OUT0[i] = epilogue(a, IN(0)[i], IN(2), IN(3), IN(4), i, (int)(i % a.width));
+    float y = IN(0)[i] + (HAS(2) ? IN(2)[i % a.width] : 0);
+    if (HAS(3) && !(LOAD(3, i) > 0))
+        y *= a.gate_slope;
+    STORE_OUT0(i, HAS(4) ? y + LOAD(4, i) : y);
 }

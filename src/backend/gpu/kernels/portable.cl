@@ -25,6 +25,8 @@
 #define copysignf copysign
 #define atomicMin atomic_min
 #define atomicMax atomic_max
+#define __float_as_uint as_uint
+#define __uint_as_float as_float
 #else
 // Asking for only two groups on a multiprocessor leaves each thread registers enough not to spill.
 #define ENTRY static __global__ __launch_bounds__(VF_GROUP_THREADS, 2)
@@ -54,6 +56,29 @@
 #define OUT1 IN(6)
 #define OUT2 IN(7)
 #define WORKSPACE IN(8)
+
+// As vf_rounded.
+FUNCTION float rounded(float x) {
+    const unsigned bits = __float_as_uint(x);
+    return __uint_as_float(isnan(x) ? 0x7FC00000U
+                                    : (bits + 0x7FFFU + (bits >> 16 & 1)) & 0xFFFF0000U);
+}
+
+FUNCTION float load_number(GLOBAL const float *buffer, vf_index at, bool is_bf16) {
+    return is_bf16 ? __uint_as_float((unsigned)((GLOBAL const unsigned short *)buffer)[at] << 16)
+                   : buffer[at];
+}
+
+FUNCTION void store_number(GLOBAL float *buffer, vf_index at, bool is_bf16, float x) {
+    if (is_bf16)
+        ((GLOBAL unsigned short *)buffer)[at] = (unsigned short)(__float_as_uint(rounded(x)) >> 16);
+    else
+        buffer[at] = x;
+}
+
+// For operands that may be bf16.
+#define LOAD(i, index) load_number(b##i, a.at[i] + (index), a.halves >> (i)&1)
+#define STORE_OUT0(index, x) store_number(b5, a.at[5] + (index), a.halves >> 5 & 1, x)
 
 // Begins a kernel in which neighbouring threads take neighbouring elements, one each.
 #define ELEMENT(i)                                                    \

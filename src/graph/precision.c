@@ -1,0 +1,134 @@
+// Brings bf16 into a finished graph, which was built as if all were float32.
+//
+// A product with a learned kernel rounds its factors. What follows from such products is an
+// activation, and is stored as bf16 if the backward pass needs it, or if that takes no conversion.
+// Products read and write bf16 themselves; other ops get a CAST before or after. The forward pass
+// reads the rounded tensor too, so anything can be recomputed from it.
+//
+// Whatever has one channel stays float32: waveforms, indices, scores and losses. So do gradients,
+// and all that a scan's body touches.
+#include "graph/rules.h"
+
+#include <string.h>
+
+typedef struct {
+    bool is_learned;    // shared, and made from weights
+    bool is_activation; // see above
+    bool is_kept;       // the backward pass reads it
+    bool needs_cast;    // as bf16
+    bool is_in_scan;
+} usage;
+
+static bool has_channels(const vf_graph *graph, vf_tensor x) {
+    return vf_shape_of(graph, x).channels > 1;
+}
+
+static bool should_round(const vf_graph *graph, const vf_node *node, const usage *usages) {
+    if (!vf_is_convolution(node) || !has_channels(graph, node->in[0]))
+        return false;
+    if (node->op == VF_OP_KERNEL_GRAD)
+        return has_channels(graph, node->in[1]);
+    return has_channels(graph, node->out[0]) && usages[node->in[VF_CONV_KERNEL]].is_learned;
+}
+
+static void survey_node(vf_graph *graph, vf_node *node, usage *usages) {
+    const vf_tensor_info *result = vf_info_of(graph, node->out[0]);
+    if (should_round(graph, node, usages))
+        node->conv.rounds = true;
+    bool from_weights = false, from_activations = false;
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        usage *input = &usages[node->in[i]];
+        from_weights |= input->is_learned;
+        from_activations |= input->is_activation;
+        input->is_kept |= result->gradient;
+        input->needs_cast |= !vf_takes_bf16(node, i) || i == VF_CONV_ADDEND;
+        input->is_in_scan |= node->turns > 0;
+    }
+    if (result->kind != VF_VALUE || !node->out[0])
+        return;
+    usage *own = &usages[node->out[0]];
+    own->is_learned = from_weights && !result->shape.clips;
+    own->is_activation =
+        result->shape.clips && has_channels(graph, node->out[0]) && !result->gradient &&
+        (vf_rounds(node) || (from_activations && vf_op_info_of(node->op)->gradient));
+    own->needs_cast = !vf_rounds(node) || node->in[VF_CONV_ADDEND];
+    own->is_in_scan = node->turns > 0;
+}
+
+static void choose_activations(vf_graph *graph) {
+    usage *usages = vf_alloc(graph->tensors.count, sizeof *usages, graph->error);
+    for (vf_tensor x = 0; usages && x < graph->tensors.count; x++) {
+        const vf_tensor_info *info = vf_info_of(graph, x);
+        usages[x].is_learned =
+            info->kind == VF_STORED && graph->store->slots.items[info->slot].role != VF_CONSTANT;
+    }
+    for (int n = 0; usages && n < graph->nodes.count; n++)
+        survey_node(graph, &graph->nodes.items[n], usages);
+    for (vf_tensor x = 0; usages && x < graph->tensors.count; x++)
+        if (usages[x].is_activation && !usages[x].is_in_scan &&
+            (usages[x].is_kept || !usages[x].needs_cast))
+            graph->tensors.items[x].shape.type = VF_BF16;
+    vf_free(usages);
+}
+
+// Whether there are any.
+static bool restore_frozen_weights(vf_graph *graph) {
+    bool any = false;
+    for (vf_tensor x = 0; x < graph->tensors.count; x++) {
+        vf_tensor_info *info = &graph->tensors.items[x];
+        if (info->kind == VF_STORED &&
+            graph->store->slots.items[info->slot].shape.type == VF_BF16) {
+            vf_require(graph, VF_OP_CAST, info->producer < 0, "only a frozen weight can be bf16");
+            info->shape.type = VF_BF16;
+            any = true;
+        }
+    }
+    return any;
+}
+
+static bool is_bf16(const vf_graph *graph, vf_tensor x) {
+    return vf_shape_of(graph, x).type == VF_BF16;
+}
+
+static vf_tensor float_like(vf_graph *graph, vf_tensor x) {
+    return vf_new_tensor(graph, vf_with_type(vf_shape_of(graph, x), VF_F32));
+}
+
+static void push(vf_graph *graph, vf_node node) {
+    for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i] && !vf_op_info_of(node.op)->sums; i++)
+        graph->tensors.items[node.out[i]].producer = graph->nodes.count;
+    VF_PUSH(graph->nodes, graph->error, node);
+}
+
+// Each reader widens for itself, so that no float32 copy lasts.
+static void push_with_casts(vf_graph *graph, vf_node node) {
+    vf_tensor result = node.out[0], addend = node.in[VF_CONV_ADDEND];
+    bool writes_bf16 =
+        is_bf16(graph, result) && vf_rounds(&node) && (!addend || is_bf16(graph, addend));
+    for (int i = 0; i < VF_MAX_INPUTS; i++) {
+        vf_tensor x = node.in[i];
+        if (!is_bf16(graph, x) || (vf_takes_bf16(&node, i) && (i != VF_CONV_ADDEND || writes_bf16)))
+            continue;
+        vf_require(graph, node.op, !node.turns, "in a scan, only a kernel can be bf16");
+        node.in[i] = float_like(graph, x);
+        push(graph, (vf_node){VF_OP_CAST, {x}, {node.in[i]}});
+    }
+    if (is_bf16(graph, result) && !writes_bf16)
+        node.out[0] = float_like(graph, result);
+    push(graph, node);
+    if (node.out[0] != result)
+        push(graph, (vf_node){VF_OP_CAST, {node.out[0]}, {result}});
+}
+
+void vf_settle_types(vf_graph *graph) {
+    if (graph->bf16)
+        choose_activations(graph);
+    if (!restore_frozen_weights(graph) && !graph->bf16)
+        return;
+    vf_node *nodes = graph->nodes.items;
+    int count = graph->nodes.count;
+    memset(&graph->nodes, 0, sizeof graph->nodes);
+    for (int n = 0; n < count && vf_graph_ok(graph); n++)
+        push_with_casts(graph, nodes[n]);
+    vf_free(nodes);
+}
