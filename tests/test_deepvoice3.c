@@ -625,7 +625,8 @@ TEST(a_voice_adapts_to_new_speakers_and_says_what_it_takes) {
 
     run = voicefit_ok(
         "train deepvoice3 list.txt --init one --set n_speakers=2 --out two %s --seed 5", still);
-    CHECK_HAS(run.err, "that the voice lacks, such as seq2seq.encoder.speaker_fc1.bias");
+    CHECK_HAS(run.err,
+              "such as seq2seq.encoder.speaker_fc1.bias, start fresh, since the voice has no");
     check_same_tensors(checkpoint("one", 1), checkpoint("two", 1), EMBEDDING, 0);
 
     run = voicefit_ok("train deepvoice3 vctk --speaker s5 --init two --out three %s --seed 6 "
@@ -640,8 +641,8 @@ TEST(a_voice_adapts_to_new_speakers_and_says_what_it_takes) {
     voicefit_ok("speak three Hello --speaker s5 --out a.wav");
 
     run = voicefit_ok("plan deepvoice3 list.txt --init two --set n_speakers=1 --set num_mels=9");
-    CHECK_HAS(run.err, "of another shape in the voice, such as seq2seq.decoder.preattention.0");
-    CHECK_HAS(run.err, "that this config lacks");
+    CHECK_HAS(run.err, "preattention.0.weight_v, start fresh, since the voice has another shape");
+    CHECK_HAS(run.err, "are left out, since this config has no such name");
     check_refusal("speak two a --out a.wav --set num_mels=9", "does not match", "--config");
 }
 

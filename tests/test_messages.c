@@ -139,7 +139,7 @@ TEST(a_bad_voice_or_input_is_explained) {
         {"vocode voice pickle.npy --out x.wav", "floating-point", "numpy.save"},
         {"vocode voice d/0.wav --out d/0.wav", "would replace", "another name"},
         {"vocode voice d/0.wav --out no/x.wav", "cannot write no/x.wav", "Check the path"},
-        {"export voice --out voice.pt", "only safetensors", ".safetensors"},
+        {"export voice --out voice", "would replace a file that this command reads", "name"},
         {"train hifigan d --out run --config tiny --init foreign", "absent there", "--config"},
         {"replay hifigan foreign", "no tensor \"audio\"", "mel_loss"},
         {"replay hifigan batch --config tiny", "[3, 80, 16], but this config needs [3, 80, 4]",

@@ -148,7 +148,8 @@ bool vf_file_commit(vf_file *file, vf_error *error) {
     // Makes the new name survive a power cut, on the file systems that can sync a folder.
     int folder = ok ? open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder >= 0) {
-        fsync(folder);
+        if (fsync(folder) != 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT))
+            ok = vf_fail_with_errno(error, VF_FAILED, "write", file->path);
         close(folder);
     }
     vf_free(parent);

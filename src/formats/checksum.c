@@ -20,18 +20,28 @@ bool vf_checksum_reserve(vf_tensor_file *s, vf_error *error) {
     return vf_safetensors_add_note(s, KEY, ZEROS, error);
 }
 
-static bool compute(const vf_tensor_file *s, char digits[sizeof ZEROS], vf_error *error) {
+static bool add_from_file(const vf_file *file, int64_t from, int64_t end, unsigned long *sum,
+                          vf_error *error) {
     unsigned char block[1 << 16];
-    unsigned long sum = 0;
-    for (int64_t at = 0, end = s->data_start + s->data_bytes; at < end; at += VF_COUNT(block)) {
+    for (int64_t at = from; at < end; at += VF_COUNT(block)) {
         int64_t bytes = vf_min(VF_COUNT(block), end - at);
-        if (!vf_file_read(&s->file, at, block, bytes, error))
+        if (!vf_file_read(file, at, block, bytes, error))
             return false;
         if (at == 0)
             memset(block + DIGITS_AT, '0', DIGITS);
-        sum = crc32(sum, block, (unsigned)bytes);
+        *sum = crc32(*sum, block, (unsigned)bytes);
     }
-    snprintf(digits, sizeof ZEROS, "%08x", (unsigned)sum);
+    return true;
+}
+
+// Reads only the header, and what was not summed as it was written.
+static bool compute(const vf_tensor_file *s, char digits[sizeof ZEROS], vf_error *error) {
+    unsigned long header = 0, data = s->data_sum;
+    if (!add_from_file(&s->file, 0, s->data_start, &header, error) ||
+        !add_from_file(&s->file, s->data_start + s->summed_bytes, s->data_start + s->data_bytes,
+                       &data, error))
+        return false;
+    snprintf(digits, sizeof ZEROS, "%08x", (unsigned)crc32_combine(header, data, s->data_bytes));
     return true;
 }
 

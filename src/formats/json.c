@@ -43,7 +43,7 @@ json_t *vf_json_read(const char *path, vf_error *error) {
     return value;
 }
 
-static bool out_of_memory(vf_error *error) {
+bool vf_json_out_of_memory(vf_error *error) {
     return VF_FAIL(error, VF_NO_FIT,
                    "the system refused memory. Close other programs and try again.");
 }
@@ -56,7 +56,7 @@ char *vf_json_text(const json_t *value, size_t flags, vf_error *error) {
     if (text && json_dumpb(value, text, bytes, flags) == bytes)
         return text;
     vf_free(text);
-    out_of_memory(error);
+    vf_json_out_of_memory(error);
     return NULL;
 }
 
@@ -68,7 +68,7 @@ json_t *vf_json_string(const char *text, vf_error *error) {
 }
 
 bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error) {
-    return json_object_set_new(object, key, value) == 0 || out_of_memory(error);
+    return json_object_set_new(object, key, value) == 0 || vf_json_out_of_memory(error);
 }
 
 bool vf_json_write(const char *path, const json_t *value, vf_error *error) {

@@ -23,4 +23,7 @@ json_t *vf_json_string(const char *text, vf_error *error);
 // Sets a key, taking over `value`. Either may be null, after an allocation that failed.
 bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error);
 
+// For an allocation of Jansson's that failed. Always false, as VF_FAIL is.
+bool vf_json_out_of_memory(vf_error *error);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/unicode.h"
+#include "formats/pickle_codes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,18 +12,6 @@
 // Room for some 10,000 tensors, in 10 MiB.
 enum { MOST_VALUES = 1 << 17, MOST_LINKS = 1 << 18, MOST_TEXT_BYTES = 1 << 21 };
 enum { LONGEST_PICKLE_BYTES = 1 << 23, LONGEST_NAME_BYTES = 128 };
-
-// clang-format off
-typedef enum {
-    MARK = '(', EMPTY_TUPLE = ')', STOP = '.', BINBYTES = 'B', SHORT_BINBYTES = 'C', BINFLOAT = 'G',
-    BININT = 'J', BININT1 = 'K', BININT2 = 'M', NONE = 'N', BINPERSID = 'Q', REDUCE = 'R',
-    BINSTRING = 'T', SHORT_BINSTRING = 'U', BINUNICODE = 'X', EMPTY_LIST = ']', APPEND = 'a',
-    BUILD = 'b', GLOBAL = 'c', APPENDS = 'e', BINGET = 'h', LONG_BINGET = 'j', BINPUT = 'q',
-    LONG_BINPUT = 'r', SETITEM = 's', TUPLE = 't', SETITEMS = 'u', EMPTY_DICT = '}',
-    PROTO = 0x80, TUPLE1 = 0x85, TUPLE2, TUPLE3, NEWTRUE, NEWFALSE, LONG1, SHORT_BINUNICODE = 0x8C,
-    STACK_GLOBAL = 0x93, MEMOIZE, FRAME
-} opcode;
-// clang-format on
 
 typedef struct {
     vf_pickle *p;
@@ -108,15 +97,27 @@ static vf_py real_of(machine *m, uint64_t bits) {
     return make(m, value);
 }
 
-static void push_text(machine *m, uint64_t bytes) {
+// Its bytes are still to be filled in, at `*place`.
+static vf_py make_text(machine *m, uint64_t bytes, char **place) {
     vf_buffer *texts = &m->p->texts;
     int first = texts->count;
     if (!expect(m, bytes < (uint64_t)(MOST_TEXT_BYTES - first), "holds too much") ||
         !vf_buffer_resize(texts, first + (int64_t)bytes + 1, m->error))
-        return;
-    for (int i = 0; i <= (int)bytes; i++)
-        texts->items[first + i] = (char)(i < (int)bytes ? next_byte(m) : 0);
-    push(m, make(m, (vf_py_value){VF_PY_TEXT, (int)bytes, first}));
+        return 0;
+    *place = memset(texts->items + first, 0, bytes + 1);
+    return make(m, (vf_py_value){VF_PY_TEXT, (int)bytes, first});
+}
+
+static void push_text(machine *m, uint64_t bytes) {
+    char *place = NULL;
+    vf_py text = make_text(m, bytes, &place);
+    for (uint64_t i = 0; text && i < bytes; i++)
+        place[i] = (char)next_byte(m);
+    push(m, text);
+}
+
+static int bytes_of(const machine *m, vf_py text) {
+    return vf_py_kind_of(m->p, text) == VF_PY_TEXT ? m->p->values.items[text].count : 0;
 }
 
 static void append(machine *m, vf_py to, vf_py item) {
@@ -187,10 +188,38 @@ static vf_py as_dict(machine *m, vf_py arguments) {
     return dict;
 }
 
-// Trainers leave NumPy's numbers in their learning rates. Nothing here needs those.
-static vf_py as_none(machine *m, vf_py arguments) {
-    (void)m, (void)arguments;
-    return 0;
+// Protocol 2 has no bytes, and writes each as the character of that number.
+static vf_py as_bytes(machine *m, vf_py arguments) {
+    vf_py source = vf_py_item(m->p, arguments, 0);
+    char *place = NULL;
+    int length = bytes_of(m, source), count = 0;
+    vf_py bytes = make_text(m, (uint64_t)length, &place);
+    if (!bytes)
+        return 0;
+    const unsigned char *text = (const unsigned char *)vf_py_text(m->p, source);
+    for (int i = 0; i < length; i += text[i] < 0x80 ? 1 : 2)
+        place[count++] = (char)(text[i] < 0x80 ? text[i] : text[i] << 6 | (text[i + 1] & 0x3F));
+    m->p->values.items[bytes].count = count;
+    return bytes;
+}
+
+// Trainers leave NumPy's numbers in their rates and counts. One of another type is None.
+static vf_py as_number(machine *m, vf_py arguments) {
+    const char *type = vf_py_text(m->p, vf_py_item(m->p, arguments, 0));
+    vf_py data = vf_py_item(m->p, arguments, 1);
+    union {
+        double f8;
+        float f4;
+        int64_t i8;
+        int32_t i4;
+    } raw;
+    int bytes = bytes_of(m, data);
+    if ((*type != 'f' && *type != 'i') || (bytes != 4 && bytes != 8) || type[1] != '0' + bytes)
+        return 0;
+    memcpy(&raw, vf_py_text(m->p, data), (size_t)bytes);
+    return make(m, *type == 'f'
+                       ? (vf_py_value){VF_PY_REAL, .real = bytes == 8 ? raw.f8 : raw.f4}
+                       : (vf_py_value){VF_PY_INTEGER, .integer = bytes == 8 ? raw.i8 : raw.i4});
 }
 
 // A type of storage only labels one, and has no constructor.
@@ -203,10 +232,7 @@ static const struct {
              {"torch._utils._rebuild_tensor_v2", as_tensor},
              {"torch._utils._rebuild_parameter", as_first_argument},
              {"torch.Size", as_first_argument},
-             {"numpy.core.multiarray.scalar", as_none},
-             {"numpy._core.multiarray.scalar", as_none},
-             {"numpy.dtype", as_none},
-             {"_codecs.encode", as_first_argument},
+             {"numpy.core.multiarray.scalar", as_number}, {"numpy._core.multiarray.scalar", as_number}, {"numpy.dtype", as_first_argument}, {"_codecs.encode", as_bytes},
              {"torch.FloatStorage"},
              {"torch.DoubleStorage"},
              {"torch.HalfStorage"},
@@ -362,9 +388,9 @@ static void step(machine *m, int code) {
     case REDUCE:
         reduce(m);
         break;
-    case BUILD:
+    case BUILD: // an object's attributes, such as a state dict's _metadata
         pop(m);
-        break; // an object's attributes, such as a state dict's _metadata
+        break;
     case BINPERSID:
         push(m, recast(m, pop(m), VF_PY_PERSISTENT));
         break;

@@ -60,8 +60,13 @@ vf_py vf_py_item(const vf_pickle *p, vf_py value, int index);
 vf_py vf_py_member(const vf_pickle *p, vf_py dict, const char *key);
 const char *vf_py_text(const vf_pickle *p, vf_py value); // or name
 int64_t vf_py_integer(const vf_pickle *p, vf_py value);
+double vf_py_number(const vf_pickle *p, vf_py value); // real or whole; otherwise NaN
+// The value of a dict under a key like `key`, which is a text or a whole number.
+vf_py vf_py_lookup(const vf_pickle *p, vf_py dict, vf_py key);
 
 // Goes through a value's items. `*link` starts at 0. False at the end.
 bool vf_py_next(const vf_pickle *p, vf_py value, int *link, vf_py *item);
+// The same for a dict's keys and values.
+bool vf_py_next_pair(const vf_pickle *p, vf_py dict, int *link, vf_py *key, vf_py *value);
 
 #endif

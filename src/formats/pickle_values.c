@@ -1,6 +1,7 @@
 // Looking at what a pickle held.
 #include "formats/pickle.h"
 
+#include <math.h>
 #include <string.h>
 
 void vf_pickle_free(vf_pickle *p) {
@@ -33,11 +34,15 @@ vf_py vf_py_item(const vf_pickle *p, vf_py value, int index) {
     return item;
 }
 
+bool vf_py_next_pair(const vf_pickle *p, vf_py dict, int *link, vf_py *key, vf_py *value) {
+    return vf_py_kind_of(p, dict) == VF_PY_DICT && vf_py_next(p, dict, link, key) &&
+           vf_py_next(p, dict, link, value);
+}
+
 // As in Python, the last of equal keys counts.
 vf_py vf_py_member(const vf_pickle *p, vf_py dict, const char *key) {
     vf_py name = 0, value = 0, found = 0;
-    for (int link = 0; vf_py_kind_of(p, dict) == VF_PY_DICT && vf_py_next(p, dict, &link, &name) &&
-                       vf_py_next(p, dict, &link, &value);)
+    for (int link = 0; vf_py_next_pair(p, dict, &link, &name, &value);)
         found = strcmp(vf_py_text(p, name), key) == 0 ? value : found;
     return found;
 }
@@ -51,4 +56,20 @@ const char *vf_py_text(const vf_pickle *p, vf_py value) {
 
 int64_t vf_py_integer(const vf_pickle *p, vf_py value) {
     return vf_py_kind_of(p, value) == VF_PY_INTEGER ? p->values.items[value].integer : -1;
+}
+
+double vf_py_number(const vf_pickle *p, vf_py value) {
+    vf_py_kind kind = vf_py_kind_of(p, value);
+    return kind == VF_PY_REAL      ? p->values.items[value].real
+           : kind == VF_PY_INTEGER ? (double)p->values.items[value].integer
+                                   : NAN;
+}
+
+vf_py vf_py_lookup(const vf_pickle *p, vf_py dict, vf_py key) {
+    if (vf_py_kind_of(p, key) != VF_PY_INTEGER)
+        return vf_py_member(p, dict, vf_py_text(p, key));
+    vf_py other = 0, value = 0, found = 0;
+    for (int link = 0; vf_py_next_pair(p, dict, &link, &other, &value);)
+        found = vf_py_integer(p, other) == vf_py_integer(p, key) ? value : found;
+    return found;
 }

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-#include <math.h>
+#include <errno.h>
 #include <string.h>
 
 // Room for some 20,000 tensors.
@@ -49,7 +49,10 @@ static bool parse_tensor(vf_tensor_file *s, const char *name, json_t *entry, vf_
 }
 
 static bool parse_header(vf_tensor_file *s, const char *text, size_t bytes, vf_error *error) {
+    errno = 0;
     json_t *header = json_loadb(text, bytes, JSON_REJECT_DUPLICATES, NULL), *entry = NULL;
+    if (!header && errno == ENOMEM) // which must not cost a run its checkpoint
+        return vf_json_out_of_memory(error);
     const char *name = NULL;
     bool ok = json_is_object(header) || damaged(s, "its header is not a JSON object", "", error);
     json_object_foreach(header, name, entry) {
@@ -84,25 +87,14 @@ bool vf_safetensors_index(vf_tensor_file *s, vf_error *error) {
     return ok;
 }
 
-static bool declare(vf_tensor_file *s, const char *prefix, const char *name, vf_file_type type,
-                    int rank, const int64_t *sizes, vf_error *error) {
-    vf_file_tensor tensor = {.type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
-    for (int i = 0; i < rank; i++) {
-        tensor.sizes[i] = sizes[i];
-        tensor.elements *= sizes[i];
-    }
-    s->data_bytes += tensor.elements * vf_file_type_bytes(type);
-    return vf_tensor_file_add(s, tensor, prefix, name, error);
-}
-
 bool vf_safetensors_declare(vf_tensor_file *s, const char *prefix, const char *name, int rank,
                             const int64_t *sizes, vf_error *error) {
-    return declare(s, prefix, name, VF_FILE_F32, rank, sizes, error);
+    return vf_tensor_file_declare(s, prefix, name, VF_FILE_F32, rank, sizes, error);
 }
 
 bool vf_safetensors_declare_integers(vf_tensor_file *s, const char *prefix, const char *name,
                                      int rank, const int64_t *sizes, vf_error *error) {
-    return declare(s, prefix, name, VF_FILE_I64, rank, sizes, error);
+    return vf_tensor_file_declare(s, prefix, name, VF_FILE_I64, rank, sizes, error);
 }
 
 bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *text,
@@ -113,16 +105,13 @@ bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *tex
 }
 
 // Appends `"key":value`, between `before` and the next member. Takes over `value`.
-static bool append_member(vf_file *file, char before, const char *key, json_t *value,
+static bool append_member(vf_buffer *header, char before, const char *key, json_t *value,
                           vf_error *error) {
     json_t *member = json_object();
     char *text =
         vf_json_put(member, key, value, error) ? vf_json_text(member, JSON_COMPACT, error) : NULL;
-    if (text) {
-        text[0] = before;
-        text[strlen(text) - 1] = 0;
-    }
-    bool ok = text && vf_file_append(file, text, error);
+    bool ok = text &&
+              vf_buffer_format(header, error, "%c%.*s", before, (int)strlen(text) - 2, text + 1);
     vf_free(text);
     json_decref(member);
     return ok;
@@ -141,38 +130,29 @@ static json_t *describe(const vf_file_tensor *tensor) {
                      "data_offsets", begin, end);
 }
 
-// The header goes out a member at a time, since as one tree it would take a kilobyte a tensor.
+// The header goes out in pieces, since as one tree it would take a kilobyte a tensor.
 bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error) {
+    enum { PIECE_BYTES = 16384 };
     uint64_t bytes = 0;
+    vf_buffer piece = {0};
     if (!vf_file_create(&s->file, path, error))
         return false;
     s->file.bytes = sizeof bytes;
-    bool ok = append_member(&s->file, '{', METADATA_KEY,
+    bool ok = append_member(&piece, '{', METADATA_KEY,
                             s->metadata ? json_incref(s->metadata) : json_object(), error);
-    for (int i = 0; ok && i < s->tensors.count; i++)
-        ok = append_member(&s->file, ',', s->tensors.items[i].name, describe(&s->tensors.items[i]),
-                           error);
-    ok = ok && vf_file_append(&s->file, "}", error);
-    while (ok && s->file.bytes % 8)
-        ok = vf_file_append(&s->file, " ", error);
-    s->data_start = s->file.bytes;
+    for (int i = 0; ok && i < s->tensors.count; i++) {
+        if (piece.count > PIECE_BYTES)
+            ok = vf_file_append(&s->file, piece.items, error) && vf_buffer_resize(&piece, 0, error);
+        ok = ok && append_member(&piece, ',', s->tensors.items[i].name,
+                                 describe(&s->tensors.items[i]), error);
+    }
+    int64_t end = s->file.bytes + piece.count + 1;
+    s->data_start = vf_round_up(end, 8);
     bytes = (uint64_t)s->data_start - sizeof bytes;
-    return ok && vf_file_write(&s->file, 0, &bytes, sizeof bytes, error);
+    ok = ok && vf_buffer_format(&piece, error, "}%*s", (int)(s->data_start - end), "") &&
+         vf_file_append(&s->file, piece.items, error) &&
+         vf_file_write(&s->file, 0, &bytes, sizeof bytes, error);
+    vf_free(piece.items);
+    return ok;
 }
 
-bool vf_safetensors_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
-                          int64_t count, const float *values, vf_error *error) {
-    int64_t size = vf_file_type_bytes(tensor->type);
-    int64_t offset = s->data_start + tensor->offset + first * size;
-    if (tensor->type == VF_FILE_F32)
-        return vf_file_write(&s->file, offset, values, count * size, error);
-    int64_t whole[512];
-    for (int64_t done = 0; done < count; done += VF_COUNT(whole)) {
-        int64_t block = vf_min(VF_COUNT(whole), count - done);
-        for (int64_t i = 0; i < block; i++)
-            whole[i] = llroundf(values[done + i]);
-        if (!vf_file_write(&s->file, offset + done * size, whole, block * size, error))
-            return false;
-    }
-    return true;
-}

@@ -16,7 +16,6 @@ bool vf_safetensors_declare_integers(vf_tensor_file *s, const char *prefix, cons
                                      int rank, const int64_t *sizes, vf_error *error);
 bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *text, vf_error *error);
 bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error);
-bool vf_safetensors_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
-                          int64_t count, const float *values, vf_error *error);
+#define vf_safetensors_write vf_tensor_file_write
 
 #endif

@@ -1,11 +1,13 @@
 #include "formats/tensor_file.h"
 
 #include "base/numbers.h"
+#include "base/words.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
 
 bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix,
                         const char *name, vf_error *error) {
@@ -23,12 +25,19 @@ const vf_file_tensor *vf_tensor_file_find(const vf_tensor_file *s, const char *n
     return NULL;
 }
 
+bool vf_tensor_file_has_prefix(const vf_tensor_file *s, const char *prefix) {
+    for (int i = 0; i < s->tensors.count; i++)
+        if (vf_starts_with(s->tensors.items[i].name, prefix))
+            return true;
+    return false;
+}
+
 const char *vf_tensor_file_note(const vf_tensor_file *s, const char *key) {
     return json_string_value(json_object_get(s->metadata, key));
 }
 
 static const vf_file *file_of(const vf_tensor_file *s, const vf_file_tensor *tensor) {
-    return tensor->is_in_partner ? &s->partner : &s->file;
+    return (const vf_file *[VF_FILE_ROLES]){&s->file, &s->partner, &s->state}[tensor->source];
 }
 
 // Where an element lies, and how many from there on are in order and without gaps.
@@ -90,9 +99,50 @@ bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, 
     return ok;
 }
 
+bool vf_tensor_file_declare(vf_tensor_file *s, const char *prefix, const char *name, vf_file_type type,
+                    int rank, const int64_t *sizes, vf_error *error) {
+    vf_file_tensor tensor = {.type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
+    for (int i = 0; i < rank; i++) {
+        tensor.sizes[i] = sizes[i];
+        tensor.elements *= sizes[i];
+    }
+    s->data_bytes += tensor.elements * vf_file_type_bytes(type);
+    return vf_tensor_file_add(s, tensor, prefix, name, error);
+}
+
+// Sums what comes in order. Going back over that starts the sum again.
+static bool write_data(vf_tensor_file *s, int64_t offset, const void *data, int64_t bytes,
+                       vf_error *error) {
+    if (offset < s->summed_bytes)
+        s->summed_bytes = s->data_sum = 0;
+    if (offset == s->summed_bytes && bytes) {
+        s->data_sum = (uint32_t)crc32_z(s->data_sum, data, (size_t)bytes);
+        s->summed_bytes += bytes;
+    }
+    return vf_file_write(&s->file, s->data_start + offset, data, bytes, error);
+}
+
+bool vf_tensor_file_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
+                          int64_t count, const float *values, vf_error *error) {
+    int64_t size = vf_file_type_bytes(tensor->type);
+    int64_t offset = tensor->offset + first * size;
+    if (tensor->type == VF_FILE_F32)
+        return write_data(s, offset, values, count * size, error);
+    int64_t whole[512];
+    for (int64_t done = 0; done < count; done += VF_COUNT(whole)) {
+        int64_t block = vf_min(VF_COUNT(whole), count - done);
+        for (int64_t i = 0; i < block; i++)
+            whole[i] = llroundf(values[done + i]);
+        if (!write_data(s, offset + done * size, whole, block * size, error))
+            return false;
+    }
+    return true;
+}
+
 void vf_tensor_file_close(vf_tensor_file *s) {
     vf_file_close(&s->file);
     vf_file_close(&s->partner);
+    vf_file_close(&s->state);
     for (int i = 0; i < s->tensors.count; i++)
         vf_free(s->tensors.items[i].name);
     vf_free(s->tensors.items);

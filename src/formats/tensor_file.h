@@ -8,6 +8,8 @@
 
 enum { VF_FILE_MAX_RANK = 8 };
 
+typedef enum { VF_MAIN_FILE, VF_PARTNER_FILE, VF_STATE_FILE, VF_FILE_ROLES } vf_file_role;
+
 typedef struct {
     char *name;
     vf_file_type type;
@@ -18,17 +20,19 @@ typedef struct {
     // Only for tensors from PyTorch's files.
     int64_t strides[VF_FILE_MAX_RANK]; // in elements
     bool is_strided;                   // otherwise they lie in order, without gaps
-    bool is_in_partner;
+    vf_file_role source;
     int norms_of; // unless 0, it holds the lengths of the rows of tensor number norms_of - 1
 } vf_file_tensor;
 
 // A zeroed one is empty. vf_tensor_file_close is due even after a failure.
 typedef struct {
     vf_file file;
-    vf_file partner; // where a model's tensors are spread over two files
+    vf_file partner, state; // where a model's tensors, and its optimizer's, are spread over several
     VF_LIST(vf_file_tensor) tensors;
     json_t *metadata; // an object of strings, or null
     int64_t data_start, data_bytes;
+    uint32_t data_sum; // while it is written: the CRC-32 of the data's first `summed_bytes`
+    int64_t summed_bytes;
 } vf_tensor_file;
 
 bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix,
@@ -37,7 +41,16 @@ const vf_file_tensor *vf_tensor_file_find(const vf_tensor_file *s, const char *n
 const char *vf_tensor_file_note(const vf_tensor_file *s, const char *key); // may be null
 bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
                          int64_t count, float *values, vf_error *error);
+// Whether any tensor's name starts so.
+bool vf_tensor_file_has_prefix(const vf_tensor_file *s, const char *prefix);
 void vf_tensor_file_close(vf_tensor_file *s);
+
+// To write float32 and int64 tensors: declare each, at the end of the data, and once the format has
+// created the file, write their values in any order.
+bool vf_tensor_file_declare(vf_tensor_file *s, const char *prefix, const char *name,
+                            vf_file_type type, int rank, const int64_t *sizes, vf_error *error);
+bool vf_tensor_file_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,
+                          int64_t count, const float *values, vf_error *error);
 
 typedef struct {
     char text[VF_FILE_MAX_RANK * 22 + 3];

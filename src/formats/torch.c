@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -218,4 +219,15 @@ bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_t
         return damaged(t, "its storage does not hold ", name, error);
     tensor->offset = tensor->elements ? storage->part.offset + first * type.bytes : 0;
     return true;
+}
+
+double vf_torch_number(const vf_torch *t, vf_py value, vf_error *error) {
+    if (vf_py_kind_of(&t->pickle, value) != VF_PY_TENSOR)
+        return vf_py_number(&t->pickle, value);
+    vf_file_tensor tensor;
+    float number = NAN;
+    if (vf_torch_tensor(t, value, "a number", &tensor, error) && tensor.elements == 1 &&
+        tensor.type != VF_FILE_OTHER)
+        vf_floats_read(t->file, tensor.offset, tensor.type, 1, &number, error);
+    return number;
 }

@@ -33,4 +33,7 @@ void vf_torch_close(vf_torch *t);
 bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor,
                      vf_error *error);
 
+// A number, or a tensor of one; otherwise NaN.
+double vf_torch_number(const vf_torch *t, vf_py value, vf_error *error);
+
 #endif

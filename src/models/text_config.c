@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 #include "base/unicode.h"
+#include "text/symbols.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -38,13 +39,18 @@ static int cleaner_in(const json_t *list) {
     return strongest;
 }
 
+// A name alone stands for a list of one.
+static const json_t *as_list(vf_config *config, const char *key) {
+    json_t *value = vf_config_value(config, key);
+    if (json_is_string(value))
+        vf_config_rewrite(config, key, json_pack("[O]", value));
+    return vf_config_value(config, key);
+}
+
 static void read_cleaners(vf_config *config) {
     vf_phrase key = vf_text_key_name(config, VF_CLEANERS_KEY);
-    json_t *value = vf_config_value(config, key.text);
-    if (json_is_string(value))
-        vf_config_rewrite(config, key.text, json_pack("[O]", value));
     vf_config_require(
-        config, key.text, cleaner_in(vf_config_value(config, key.text)) >= 0,
+        config, key.text, cleaner_in(as_list(config, key.text)) >= 0,
         "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
 }
 
@@ -90,6 +96,10 @@ static bool holds_names(const json_t *list, bool may_have_gaps) {
     return holds;
 }
 
+void vf_read_names(vf_config *config, const char *key) {
+    vf_config_require(config, key, holds_names(as_list(config, key), false), "be a list of names");
+}
+
 int vf_original_symbols(const vf_config *config) {
     return config->schema->reads_as_deep_voice ? VF_DEEP_VOICE_SYMBOLS : VF_ORIGINAL_SYMBOLS;
 }
@@ -122,7 +132,25 @@ static const char *text_of(const vf_config *config, vf_text_key key) {
     return json_string_length(value) ? json_string_value(value) : NULL;
 }
 
-vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
+static json_t *original_table(const vf_config *config) {
+    vf_symbols symbols = {0};
+    vf_text_settings settings = {.is_deep_voice = config->schema->reads_as_deep_voice};
+    json_t *table = vf_symbols_take(&symbols, &settings, config->error) ? json_array() : NULL;
+    for (int id = 0; table && id < symbols.names.count; id++)
+        if (json_array_append_new(table, json_string(symbols.names.items[id])) != 0)
+            vf_json_out_of_memory(config->error);
+    vf_symbols_free(&symbols);
+    return table;
+}
+
+bool vf_has_original_symbols(const vf_config *config) {
+    json_t *original = original_table(config), *table = vf_text_value(config, VF_SYMBOLS_KEY);
+    bool has = json_is_null(table) || json_equal(table, original);
+    json_decref(original);
+    return has;
+}
+
+static vf_front_end *open_front_end(const vf_config *config, bool learns) {
     const json_t *table = vf_text_value(config, VF_SYMBOLS_KEY);
     int count = (int)json_array_size(table);
     const char **symbols = vf_alloc(count, sizeof *symbols, config->error);
@@ -144,7 +172,7 @@ vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
         .language = language,
         .symbols = count ? symbols : NULL,
         .symbol_count = count,
-        .learns = learns && !count,
+        .learns = learns,
         .is_deep_voice = config->schema->reads_as_deep_voice,
         // A voice that never sees the letters of a listed word must not be given them to speak.
         .offers_cmudict =
@@ -154,6 +182,18 @@ vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
     vf_front_end *front_end = vf_front_end_open(settings, config->log, config->error);
     vf_free(symbols);
     return front_end;
+}
+
+vf_front_end *vf_front_end_for(const vf_config *config, bool learns) {
+    return open_front_end(config, learns && json_is_null(vf_text_value(config, VF_SYMBOLS_KEY)));
+}
+
+// The original's table is spelt out first, since a language would start from only a part of it.
+vf_front_end *vf_growing_front_end_for(vf_config *config) {
+    bool ok = !json_is_null(vf_text_value(config, VF_SYMBOLS_KEY)) ||
+              vf_config_rewrite(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text,
+                                original_table(config));
+    return ok ? open_front_end(config, true) : NULL;
 }
 
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end) {

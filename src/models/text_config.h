@@ -34,6 +34,9 @@ typedef struct {
 
 int vf_original_symbols(const vf_config *config); // in the original's table
 
+bool vf_has_original_symbols(const vf_config *config);
+void vf_read_names(vf_config *config, const char *key); // a list of texts, or one alone
+
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
 
@@ -41,6 +44,8 @@ bool vf_text_is_romanised(const vf_config *config); // by its cleaners
 
 // For a config that has been read. With `learns`, a config without a table of symbols starts one.
 vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
+// For a voice that keeps its table of symbols, and gains those that the texts have besides.
+vf_front_end *vf_growing_front_end_for(vf_config *config);
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end);
 
 #endif

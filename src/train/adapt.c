@@ -1,73 +1,254 @@
 #include "train/adapt.h"
 
-#include "base/words.h"
+#include "models/text_config.h"
+#include "train/foreign.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-const vf_file_tensor *vf_adapted_tensor(const vf_tensor_file *file, const vf_slot *slot) {
-    const vf_file_tensor *tensor = vf_tensor_file_find(file, slot->name);
+// As Deep Voice 3 fine-tunes: whatever matches in name and shape is taken, so a voice can gain or
+// lose its speaker layers.
+static bool takes_what_fits(const vf_session *s) {
+    return s->fine_tunes && s->kind->adapts_by_shape;
+}
+
+static bool is_embedding(const vf_session *s, const vf_slot *slot) {
+    return s->kind->schema.embedding && strcmp(slot->name, s->kind->schema.embedding) == 0;
+}
+
+vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *slot,
+                   const vf_file_tensor **tensor) {
+    const vf_file_tensor *found = vf_tensor_file_find(&voice->weights, slot->name);
     vf_axes axes = slot->axes;
-    if (tensor && tensor->rank && slot->grows)
-        axes.sizes[0] = tensor->sizes[0];
-    return tensor && vf_has_sizes(tensor, axes.rank, axes.sizes) ? tensor : NULL;
+    *tensor = NULL;
+    if (vf_starts_fresh(s, slot->name))
+        return VF_LISTED;
+    if (!found)
+        return VF_ABSENT;
+    if (found->rank && (is_embedding(s, slot) ? voice->symbol_rows > 0 : slot->grows))
+        axes.sizes[0] = found->sizes[0];
+    if (!vf_has_sizes(found, axes.rank, axes.sizes))
+        return VF_MISSHAPEN;
+    *tensor = found;
+    return axes.sizes[0] == slot->axes.sizes[0]  ? VF_TAKEN
+           : axes.sizes[0] < slot->axes.sizes[0] ? VF_GROWN
+                                                 : VF_CUT;
+}
+
+// The voice's own table of symbols: a list, or JSON's null for the original's. Null on failure.
+static json_t *own_symbols(const vf_session *s) {
+    vf_config own;
+    bool ok = vf_config_begin(&own, &s->kind->schema, &(vf_log){0}, s->error) &&
+              (!s->voice.has_own_config || vf_voice_overlay_config(&s->voice, &own));
+    json_t *table = ok ? json_incref(vf_text_value(&own, VF_SYMBOLS_KEY)) : NULL;
+    vf_config_free(&own);
+    return table;
+}
+
+static int64_t size_of_table(const vf_session *s, const json_t *table) {
+    return json_is_array(table) ? (int64_t)json_array_size(table) : vf_original_symbols(&s->config);
+}
+
+static bool starts_alike(const json_t *shorter, const json_t *longer) {
+    for (size_t i = 0; json_is_array(longer) && i < json_array_size(shorter); i++)
+        if (!json_equal(json_array_get(shorter, i), json_array_get(longer, i)))
+            return false;
+    return true;
+}
+
+// An embedding has a row for each symbol, and may have a blank's after those. It can grow if its
+// symbols are the first of the config's, and a config that lists its symbols vouches for that.
+static bool count_symbol_rows(vf_session *s, const vf_slot *slot) {
+    const vf_file_tensor *tensor = vf_tensor_file_find(&s->voice.weights, slot->name);
+    if (!tensor || !tensor->rank)
+        return true;
+    json_t *own = own_symbols(s), *table = vf_text_value(&s->config, VF_SYMBOLS_KEY);
+    int64_t rows = tensor->sizes[0], symbols = size_of_table(s, table);
+    int64_t blanks = slot->axes.sizes[0] - symbols, own_count = size_of_table(s, own);
+    if (rows == symbols + blanks || rows == own_count + 1)
+        rows -= blanks;
+    bool is_start = rows < symbols && json_is_array(table) && starts_alike(own, table) &&
+                    (rows == own_count || !s->voice.has_own_config);
+    s->voice.symbol_rows = rows == symbols || is_start ? rows : 0;
+    json_decref(own);
+    return s->error->status == VF_OK;
+}
+
+bool vf_grows_symbols(const vf_session *s) {
+    return s->fine_tunes && s->voice.symbol_rows && vf_keeps_symbols(s) &&
+           strcmp(vf_config_origin(&s->config, vf_text_key_name(&s->config, VF_SYMBOLS_KEY).text),
+                  VF_SET_FLAG) != 0;
+}
+
+static bool mismatch(const vf_session *s, const char *name, const char *in_model) {
+    const vf_file_tensor *tensor = vf_tensor_file_find(&s->voice.weights, name);
+    return VF_FAIL(
+        s->error, VF_BAD_INPUT,
+        "%s does not match the config: %s is %s there, but %s in the model. Give the config "
+        "that it was trained with (--config).",
+        vf_voice_path(&s->voice), name,
+        tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent", in_model);
+}
+
+bool vf_fail_as_mismatch(const vf_session *s, const vf_slot *slot) {
+    const vf_tensor_file *file = &s->voice.weights;
+    char *partner = vf_has_network_of(file, slot->name) || file->partner.path
+                        ? NULL
+                        : vf_partner_path(file, s->error);
+    if (partner)
+        vf_error_set(s->error, VF_BAD_INPUT,
+                     "%s has no weights for %s. Put the file that has them beside it, as %s.",
+                     file->file.path, vf_network_of(slot->name).text, partner);
+    vf_free(partner);
+    return mismatch(s, slot->name, vf_sizes_text(slot->axes.rank, slot->axes.sizes).text);
+}
+
+static bool knows_fresh_tensors(const vf_session *s) {
+    const json_t *names = vf_fresh_tensors(s);
+    for (size_t n = 0; n < json_array_size(names); n++) {
+        const char *name = json_string_value(json_array_get(names, n));
+        if (!vf_store_has(&s->store, name) && !vf_tensor_file_find(&s->voice.weights, name) &&
+            !vf_ends_with(name, "." VF_BATCH_COUNTER))
+            return VF_FAIL(
+                s->error, VF_BAD_INPUT,
+                "%s names \"%s\", but there is no such tensor. Give whole names, such as %s.",
+                s->kind->schema.fresh_key, name, s->kind->schema.embedding);
+    }
+    return true;
 }
 
 typedef struct {
     int count;
     const char *first;
-} tensor_tally;
+} tally;
 
-static void note(tensor_tally *tally, const char *name) {
-    if (!tally->count++)
-        tally->first = name;
+static void note(tally *t, const char *name) {
+    if (!t->count++)
+        t->first = name;
 }
 
-static void say(const vf_session *s, tensor_tally tally, const char *kind, const char *fate) {
-    if (tally.count)
-        vf_say(s->log, "%s %s, such as %s: %s.", vf_counted(tally.count, 0, "tensor~").text, kind,
-               tally.first, fate);
+typedef struct {
+    const vf_session *session;
+    bool trains;
+    tally fates[VF_FATES], surplus;
+    int tensors;                   // of the model
+    int64_t weights;               // that are taken
+    vf_network_name fresh_network; // the last that was told
+} adaptation;
+
+// What speaks is never made up. That leaves a vocoder's judges, which come after its first network,
+// and a half that a continued run does not train.
+static bool may_lack_network(const adaptation *a, const vf_slot *slot) {
+    const vf_session *s = a->session;
+    return a->trains && !s->resumes && !vf_has_network_of(&s->voice.weights, slot->name) &&
+           (s->voice.is_continued ? s->kind->adapts_by_shape && slot->role == VF_BUFFER
+                                  : !s->kind->text && a->weights);
 }
 
-static tensor_tally find_surplus(const vf_session *s) {
-    tensor_tally surplus = {0};
+static void warn_of_network(adaptation *a, const vf_slot *slot) {
+    const vf_session *s = a->session;
+    vf_network_name network = vf_network_of(slot->name);
+    if (strcmp(network.text, a->fresh_network.text) != 0)
+        vf_say(s->log, "warning: %s has no weights for %s, which starts fresh%s.",
+               vf_voice_path(&s->voice), network.text,
+               s->kind->text ? "" : "; the voice will get worse before it gets better");
+    a->fresh_network = network;
+}
+
+static bool is_allowed(const adaptation *a, vf_fate fate) {
+    const vf_session *s = a->session;
+    // As in the original, a list also excuses what the voice lacks.
+    return fate == VF_TAKEN || fate == VF_LISTED || takes_what_fits(s) ||
+           (fate == VF_GROWN && a->trains && !s->resumes) ||
+           (fate == VF_ABSENT && json_array_size(vf_fresh_tensors(s)));
+}
+
+static bool judge(adaptation *a, const vf_slot *slot) {
+    const vf_session *s = a->session;
+    const vf_file_tensor *tensor = NULL;
+    vf_fate fate = vf_fate_of(s, &s->voice, slot, &tensor);
+    if (fate == VF_ABSENT && may_lack_network(a, slot)) {
+        warn_of_network(a, slot);
+        a->tensors++;
+        return true;
+    }
+    if (fate == VF_LISTED)
+        vf_say(s->log, "%s starts fresh, since %s names it.", slot->name,
+               s->kind->schema.fresh_key);
+    if (slot->role != VF_MOMENT) {
+        a->tensors++;
+        note(&a->fates[fate], slot->name);
+        a->weights += tensor ? vf_min(tensor->elements, vf_elements(slot->shape)) : 0;
+    }
+    return is_allowed(a, fate) || vf_fail_as_mismatch(s, slot);
+}
+
+static bool model_has_network_of(const vf_store *store, const char *tensor) {
+    size_t length = strcspn(tensor, ".") + 1;
+    for (int i = 0; i < store->slots.count; i++)
+        if (store->slots.items[i].role == VF_WEIGHT &&
+            strncmp(store->slots.items[i].name, tensor, length) == 0)
+            return true;
+    return false;
+}
+
+// Layers that the config leaves out would otherwise be dropped in silence.
+static bool judge_surplus(adaptation *a) {
+    const vf_session *s = a->session;
     for (int t = 0; t < s->voice.weights.tensors.count; t++) {
         const char *name = s->voice.weights.tensors.items[t].name;
-        if (!vf_starts_with(name, VF_MOMENT_PREFIX) && !vf_store_has(&s->store, name))
-            note(&surplus, name);
+        if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_store_has(&s->store, name) ||
+            vf_starts_fresh(s, name) || vf_ends_with(name, "." VF_BATCH_COUNTER))
+            continue;
+        if (takes_what_fits(s))
+            note(&a->surplus, name);
+        else if (model_has_network_of(&s->store, name))
+            return mismatch(s, name, "absent");
     }
-    return surplus;
+    return true;
 }
 
-bool vf_say_adaptation(const vf_session *s) {
-    const vf_tensor_file *file = &s->voice.weights;
-    tensor_tally taken = {0}, absent = {0}, misshapen = {0}, cut = {0};
-    int64_t weights = 0;
-    for (int i = 0; i < s->store.slots.count; i++) {
+static void tell(const vf_session *s, tally t, const char *one, const char *several,
+                 const char *cause) {
+    if (t.count == 1)
+        vf_say(s->log, "%s %s, since %s.", t.first, one, cause);
+    else if (t.count)
+        vf_say(s->log, "%d tensors, such as %s, %s, since %s.", t.count, t.first, several, cause);
+}
+
+static void tell_all(const adaptation *a) {
+    const vf_session *s = a->session;
+    const tally *fates = a->fates;
+    int taken = fates[VF_TAKEN].count + fates[VF_GROWN].count + fates[VF_CUT].count;
+    if (a->trains && !s->resumes && !s->voice.is_continued)
+        vf_say(s->log,
+               "starting from %" PRId64
+               " weights in %s, with a fresh optimizer: %d of the model's %d tensors.",
+               a->weights, vf_voice_path(&s->voice), taken, a->tensors);
+    tell(s, fates[VF_GROWN], "gets fresh rows", "get fresh rows", "the voice has fewer");
+    tell(s, fates[VF_CUT], "is cut to its first rows", "are cut to their first rows",
+         "the voice has more");
+    tell(s, fates[VF_ABSENT], "starts fresh", "start fresh", "the voice has no such name");
+    tell(s, fates[VF_MISSHAPEN], "starts fresh", "start fresh",
+         "the voice has another shape. If that is not meant, give the voice's own --config");
+    tell(s, a->surplus, "is left out", "are left out", "this config has no such name");
+}
+
+bool vf_adapt_voice(vf_session *s, bool moments) {
+    adaptation a = {s, .trains = vf_store_bytes(&s->store, VF_MOMENT) > 0};
+    bool ok = knows_fresh_tensors(s);
+    for (int i = 0; ok && i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
-        if (slot->role == VF_CONSTANT || slot->role == VF_MOMENT)
-            continue;
-        const vf_file_tensor *tensor = vf_adapted_tensor(file, slot);
-        note(tensor                                  ? &taken
-             : vf_tensor_file_find(file, slot->name) ? &misshapen
-                                                     : &absent,
-             slot->name);
-        if (tensor && tensor->elements > vf_elements(slot->shape))
-            note(&cut, slot->name);
-        weights += tensor ? vf_min(tensor->elements, vf_elements(slot->shape)) : 0;
+        if (slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT))
+            ok = (!is_embedding(s, slot) || count_symbol_rows(s, slot)) && judge(&a, slot);
     }
-    if (!taken.count)
+    if (!ok || !judge_surplus(&a))
+        return false;
+    if (!a.weights)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s has no tensor of this model's names and shapes. Give a %s voice, and "
                        "the config that it was trained with (--config).",
-                       file->file.path, s->kind->name);
-    vf_say(s->log,
-           "starting from %" PRId64 " weights in %s, with a fresh optimizer: %d of the model's %d "
-           "tensors.",
-           weights, file->file.path, taken.count, taken.count + absent.count + misshapen.count);
-    say(s, absent, "that the voice lacks", "left fresh");
-    say(s, misshapen, "of another shape in the voice",
-        "left fresh. If that is not meant, give the voice's own --config");
-    say(s, cut, "with more rows in the voice", "cut to the first rows");
-    say(s, find_surplus(s), "that this config lacks", "left out");
+                       vf_voice_path(&s->voice), s->kind->name);
+    tell_all(&a);
     return true;
 }

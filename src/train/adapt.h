@@ -1,18 +1,32 @@
-// Fine-tuning as Deep Voice 3 does it: every tensor of the voice whose name and shape match is
-// taken, and the rest of the model starts fresh. So a voice can gain or lose its speaker layers.
+// What a model takes from a voice, and what of it starts fresh. Each tensor has a fate; the command
+// and the model decide which fates are allowed, and all but the plain one are told.
 #ifndef VF_TRAIN_ADAPT_H
 #define VF_TRAIN_ADAPT_H
 
 #include "train/session.h"
 
-static inline bool vf_adapts(const vf_session *s) {
-    return s->fine_tunes && s->kind->adapts_by_shape;
-}
+typedef enum {
+    VF_TAKEN,
+    VF_GROWN,  // a table with fewer rows in the voice
+    VF_CUT,    // or with more
+    VF_LISTED, // the user's settings leave it fresh
+    VF_ABSENT,
+    VF_MISSHAPEN,
+    VF_FATES
+} vf_fate;
 
-// The voice's tensor for a slot, or null. A table that grows may have any number of rows.
-const vf_file_tensor *vf_adapted_tensor(const vf_tensor_file *file, const vf_slot *slot);
+// `tensor` is set to the voice's, or to null if the slot starts fresh.
+vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *slot,
+                   const vf_file_tensor **tensor);
 
-// Says what is taken, what starts fresh and what is left behind. Fails if nothing is taken.
-bool vf_say_adaptation(const vf_session *s);
+// Of the session's own voice. Fails unless every fate is allowed, and says what they are. With
+// `moments`, those must be there too.
+bool vf_adapt_voice(vf_session *s, bool moments);
+
+// Whether symbols that the data has, and the voice lacks, join its table.
+bool vf_grows_symbols(const vf_session *s);
+
+// Always false, as VF_FAIL is.
+bool vf_fail_as_mismatch(const vf_session *s, const vf_slot *slot);
 
 #endif

@@ -5,20 +5,11 @@
 #include "base/unicode.h"
 #include "base/words.h"
 #include "formats/torch.h"
+#include "models/exchange.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define GENERATOR "generator."
-#define GENERATOR_FILE "g_"
-#define DISCRIMINATORS_FILE "do_"
-
-// Where the originals keep their state dicts, and how the names in each begin here.
-static const struct {
-    const char *key, *prefix;
-} state_dicts[] = {
-    {"generator", GENERATOR}, {"mpd", "mpd."}, {"msd", "msd."}, {"model", ""}, {"state_dict", ""}};
 
 // What training on several GPUs, and torch.compile, put before every name.
 static const char *unwrapped(const char *name) {
@@ -36,8 +27,7 @@ static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dic
     enum { MOST_TENSORS = 10000 };
     const vf_pickle *p = &t->pickle;
     vf_py key = 0, value = 0;
-    for (int link = 0; vf_py_kind_of(p, dict) == VF_PY_DICT && vf_py_next(p, dict, &link, &key) &&
-                       vf_py_next(p, dict, &link, &value);) {
+    for (int link = 0; vf_py_next_pair(p, dict, &link, &key, &value);) {
         if (vf_py_kind_of(p, value) != VF_PY_TENSOR)
             continue;
         char name[2 * VF_NAME_BYTES];
@@ -49,7 +39,7 @@ static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dic
                            t->file->path);
         if (!vf_torch_tensor(t, value, vf_tidy(name), &tensor, error))
             return false;
-        tensor.is_in_partner = t->file == &weights->partner;
+        tensor.source = t->file == &weights->partner ? VF_PARTNER_FILE : VF_MAIN_FILE;
         if (!vf_tensor_file_add(weights, tensor, prefix, unwrapped(name), error))
             return false;
     }
@@ -61,9 +51,11 @@ static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *err
     vf_torch t;
     int before = weights->tensors.count;
     bool ok = vf_torch_open(&t, file, error);
-    for (int i = 0; ok && i < VF_COUNT(state_dicts); i++)
-        ok = add_state_dict(weights, &t, vf_py_member(&t.pickle, t.root, state_dicts[i].key),
-                            state_dicts[i].prefix, error);
+    for (const vf_exchange *const *x = vf_exchanges; *x && weights->tensors.count == before; x++)
+        for (const vf_saved_item *item = (*x)->items; ok && item->kind; item++)
+            if (item->kind == VF_SAVED_WEIGHTS && item->key)
+                ok = add_state_dict(weights, &t, vf_py_member(&t.pickle, t.root, item->key),
+                                    item->networks[0], error);
     ok = ok && (weights->tensors.count > before || add_state_dict(weights, &t, t.root, "", error));
     vf_torch_close(&t);
     return ok &&
@@ -76,13 +68,6 @@ static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *err
 
 bool vf_foreign_index(vf_tensor_file *weights, vf_error *error) {
     return add_file(weights, &weights->file, error);
-}
-
-static bool has_network(const vf_tensor_file *weights, const char *prefix) {
-    for (int i = 0; i < weights->tensors.count; i++)
-        if (vf_starts_with(weights->tensors.items[i].name, prefix))
-            return true;
-    return false;
 }
 
 // To `name` between a prefix and an ending, less its last `dropped` bytes.
@@ -111,30 +96,86 @@ static bool rename_parts(vf_file_tensor *tensor, vf_error *error) {
     return true;
 }
 
-bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error) {
+static const char *missing_prefix(const vf_tensor_file *weights) {
+    for (const vf_exchange *const *x = vf_exchanges; *x; x++)
+        for (int i = 0; i < VF_COUNT((*x)->bare_forms) && (*x)->bare_forms[i].telltale; i++)
+            if (vf_tensor_file_find(weights, (*x)->bare_forms[i].telltale))
+                return (*x)->bare_forms[i].prefix;
+    return NULL;
+}
+
+static bool rename_from(vf_tensor_file *weights, int first, vf_error *error) {
     vf_file_tensor *tensors = weights->tensors.items;
     bool ok = true;
-    for (int i = 0; ok && i < weights->tensors.count; i++)
+    for (int i = first; ok && i < weights->tensors.count; i++)
         ok = rename_tensor(&tensors[i], "", unwrapped(tensors[i].name), 0, "", error) &&
              rename_parts(&tensors[i], error);
-    bool is_bare_generator = ok && vf_tensor_file_find(weights, "conv_pre.bias");
-    for (int i = 0; ok && is_bare_generator && i < weights->tensors.count; i++)
-        ok = rename_tensor(&tensors[i], GENERATOR, tensors[i].name, 0, "", error);
+    const char *prefix = missing_prefix(weights);
+    for (int i = first; ok && prefix && i < weights->tensors.count; i++)
+        ok = rename_tensor(&tensors[i], prefix, tensors[i].name, 0, "", error);
     return ok;
 }
 
-static bool add_discriminators(vf_tensor_file *weights, const vf_log *log, vf_error *error) {
-    const char *path = weights->file.path, *name = vf_path_name(path);
-    if (weights->partner.path || !vf_starts_with(name, GENERATOR_FILE) ||
-        !vf_is_torch_file(&weights->file))
-        return true;
-    char *partner = vf_format(error, "%.*s" DISCRIMINATORS_FILE "%s", (int)(name - path), path,
-                              name + strlen(GENERATOR_FILE));
-    if (partner && vf_path_kind_of(partner) == VF_PATH_FILE &&
-        vf_file_open(&weights->partner, partner, error) &&
-        add_file(weights, &weights->partner, error) && vf_foreign_rename(weights, error))
-        vf_say(log, "taking the discriminators from %s.", partner);
-    vf_free(partner);
+bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error) {
+    return rename_from(weights, 0, error);
+}
+
+const vf_model_kind *vf_foreign_kind(const vf_tensor_file *weights) {
+    const vf_model_kind *kind = NULL;
+    for (int i = 0; i < weights->tensors.count && !kind; i++)
+        kind = vf_model_kind_of_tensor(weights->tensors.items[i].name);
+    for (const vf_exchange *const *x = vf_exchanges; *x && !kind; x++)
+        for (int i = 0; i < VF_COUNT((*x)->bare_forms) && (*x)->bare_forms[i].telltale; i++) {
+            char name[VF_NAME_BYTES];
+            snprintf(name, sizeof name, "%s%s", (*x)->bare_forms[i].prefix,
+                     (*x)->bare_forms[i].telltale);
+            kind = vf_tensor_file_find(weights, name) ? (*x)->kind : kind;
+        }
+    return kind;
+}
+
+vf_network_name vf_network_of(const char *tensor) {
+    vf_network_name network;
+    snprintf(network.text, sizeof network.text, "%.*s", (int)strcspn(tensor, "."), tensor);
+    return network;
+}
+
+bool vf_has_network_of(const vf_tensor_file *weights, const char *tensor) {
+    size_t length = strcspn(tensor, ".") + 1;
+    for (int i = 0; i < weights->tensors.count; i++)
+        if (strncmp(tensor, weights->tensors.items[i].name, length) == 0)
+            return true;
+    return false;
+}
+
+char *vf_partner_path(const vf_tensor_file *weights, vf_error *error) {
+    const vf_model_kind *kind = vf_foreign_kind(weights);
+    const vf_exchange *x = kind ? vf_exchange_of(kind, &(vf_error){0}) : NULL;
+    return x && vf_is_torch_file(&weights->file)
+               ? vf_exchange_path(x, VF_PARTNER_FILE, weights->file.path, error)
+               : NULL;
+}
+
+static const char *first_without_network(const vf_tensor_file *weights, const vf_store *store) {
+    for (const vf_slot *slot = store->slots.items; slot < store->slots.items + store->slots.count;
+         slot++)
+        if ((slot->role == VF_WEIGHT || slot->role == VF_BUFFER) &&
+            !vf_has_network_of(weights, slot->name))
+            return slot->name;
+    return NULL;
+}
+
+static bool add_partner(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
+                        vf_error *error) {
+    int first = weights->tensors.count;
+    char *path = weights->partner.path || !first_without_network(weights, store)
+                     ? NULL
+                     : vf_partner_path(weights, error);
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE &&
+        vf_file_open(&weights->partner, path, error) &&
+        add_file(weights, &weights->partner, error) && rename_from(weights, first, error))
+        vf_say(log, "taking the rest of the model from %s.", path);
+    vf_free(path);
     return error->status == VF_OK;
 }
 
@@ -160,11 +201,7 @@ static bool unfold(vf_tensor_file *weights, const char *gain_name, int *unfolded
 
 bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
                          vf_error *error) {
-    bool ok = true, wants_discriminators = false;
-    for (int i = 0; i < store->slots.count; i++)
-        wants_discriminators |= vf_starts_with(store->slots.items[i].name, "mpd.");
-    if (wants_discriminators && !has_network(weights, "mpd."))
-        ok = add_discriminators(weights, log, error);
+    bool ok = add_partner(weights, store, log, error);
     int unfolded = 0;
     for (int i = 0; ok && i < store->slots.count; i++)
         if (store->slots.items[i].role != VF_MOMENT &&
@@ -182,15 +219,15 @@ typedef struct {
 } candidate;
 
 static bool consider(void *context, vf_entry entry, vf_error *error) {
-    static const char *const stems[] = {GENERATOR_FILE, "G_", "checkpoint_", "checkpoint_step"};
     candidate *best = context;
-    for (int i = 0; i < VF_COUNT(stems); i++) {
-        if (entry.is_folder || !vf_starts_with(entry.name, stems[i]))
+    for (const vf_exchange *const *x = vf_exchanges; *x; x++) {
+        if (entry.is_folder || !vf_starts_with(entry.name, (*x)->stem))
             continue;
-        const char *digits = entry.name + strlen(stems[i]),
+        const char *digits = entry.name + strlen((*x)->stem),
                    *ending = digits + strspn(digits, "0123456789");
         int64_t number = strtoll(digits, NULL, 10);
-        if (ending > digits && (!*ending || strcmp(ending, ".pth") == 0) && number > best->number) {
+        if (ending > digits && (strcmp(ending, (*x)->ending) == 0 || strcmp(ending, ".pth") == 0) &&
+            number > best->number) {
             best->number = number;
             return vf_buffer_set(&best->path, entry.path, error) != NULL;
         }

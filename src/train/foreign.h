@@ -2,8 +2,7 @@
 #ifndef VF_TRAIN_FOREIGN_H
 #define VF_TRAIN_FOREIGN_H
 
-#include "formats/tensor_file.h"
-#include "graph/store.h"
+#include "models/model.h"
 
 // Lists the weights of the PyTorch file that `weights->file` has open.
 bool vf_foreign_index(vf_tensor_file *weights, vf_error *error);
@@ -11,8 +10,20 @@ bool vf_foreign_index(vf_tensor_file *weights, vf_error *error);
 // Gives the tensors voicefit's names, whatever the file's format.
 bool vf_foreign_rename(vf_tensor_file *weights, vf_error *error);
 
+const vf_model_kind *vf_foreign_kind(const vf_tensor_file *weights); // null if unknown
+
+// A tensor's network is the start of its name, up to the first dot.
+typedef struct {
+    char text[VF_NAME_BYTES];
+} vf_network_name;
+vf_network_name vf_network_of(const char *tensor);
+bool vf_has_network_of(const vf_tensor_file *weights, const char *tensor);
+
+// Where the original would keep the networks that the file lacks, for vf_free. May be null.
+char *vf_partner_path(const vf_tensor_file *weights, vf_error *error);
+
 // Finds what a model wants and the file has in another form: the two parts of a folded weight norm,
-// and discriminators in a file beside their generator's.
+// and networks in a file beside it.
 bool vf_foreign_complete(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
                          vf_error *error);
 

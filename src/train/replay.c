@@ -2,6 +2,7 @@
 // into a step that was not finite.
 #include "train/batch_file.h"
 #include "train/course.h"
+#include "train/sequel.h"
 #include "train/step.h"
 #include "train/weights.h"
 
@@ -14,7 +15,7 @@ typedef struct {
     vf_routine start; // closed unless the model starts from the batch
     vf_tensor_file stored, result;
     vf_batch batch;
-    int64_t step, steps;
+    int64_t step, steps; // of the replay, from 1
     int recorded_outputs;
 } replay;
 
@@ -55,9 +56,13 @@ static bool fit(replay *r) {
 
 static bool prepare(replay *r, const char *model, const char *batch, const char *out) {
     vf_session *s = &r->session;
-    return vf_session_configure(s, model, s->job->options.init) &&
-           (!out || vf_session_may_write(s, out, batch)) && adopt_batch(r, batch) &&
-           vf_session_open_model(s, VF_FOR_TRAINING) && vf_weights_match(s, false) &&
+    const vf_options *o = &s->job->options;
+    if (!vf_session_configure(s, model, o->init))
+        return false;
+    r->steps = o->steps ? o->steps - s->origin.step : 1;
+    return vf_sequel_has_steps_left(s, s->origin.step + r->steps) && adopt_batch(r, batch) &&
+           vf_session_open_model(s, VF_FOR_TRAINING) &&
+           (!out || vf_session_may_write(s, out, batch)) && vf_weights_match(s, false) &&
            vf_batch_read(&r->batch, s->model, &r->stored, s->error) && fit(r);
 }
 
@@ -102,7 +107,7 @@ static bool write_output(void *context, const vf_arena *arena, const vf_emission
     float loss = 0;
     if (is_loss(port))
         return vf_arena_read(arena, output->offset, &loss, sizeof loss, error) &&
-               vf_safetensors_write(&r->result, tensor, r->step - 1, 1, &loss, error);
+               vf_tensor_file_write(&r->result, tensor, r->step - 1, 1, &loss, error);
     return r->step > 1 || vf_transfer_output(&r->session.transfer, arena, output, port->axes.taps,
                                              &r->result, tensor, error);
 }
@@ -110,7 +115,8 @@ static bool write_output(void *context, const vf_arena *arena, const vf_emission
 // The graph is built again only for its dropout, so the one plan serves.
 static bool take_step(replay *r, vf_step_result *result) {
     vf_session *s = &r->session;
-    vf_step_request request = {r->step,
+    vf_step_request request = {s->origin.step + r->step,
+                               s->origin.epoch,
                                .batch = &r->batch,
                                .began = vf_seconds_now(),
                                .graph = &s->graph,
@@ -138,22 +144,21 @@ static bool run_steps(replay *r) {
         vf_step_result result = {0};
         ok = take_step(r, &result);
         if (ok && *result.flaw.text)
-            vf_say(r->session.log, "step %" PRId64 " was not applied: %s is not finite.", r->step,
-                   result.flaw.text);
+            vf_say(r->session.log, "step %" PRId64 " was not applied: %s is not finite.",
+                   r->session.origin.step + r->step, result.flaw.text);
         vf_free(result.line);
     }
     return ok;
 }
 
 void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out) {
-    replay r = {.session = vf_session_for(job, VF_USE_DEVICE),
-                .steps = vf_max(job->options.steps, 1)};
+    replay r = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &r.session;
     if (prepare(&r, model, batch, out) && (!out || create_result(&r, out)) &&
         vf_weights_start(s, s->plan.bytes, false) && vf_run_start(&r.start, &r.batch, s->error) &&
         run_steps(&r) && out && vf_weights_write(s, &r.result, r.recorded_outputs, false))
         vf_file_commit(&r.result.file, s->error);
-    if (s->skipped_steps)
+    if (s->skipped_steps > (s->voice.is_continued ? s->voice.position.skipped_steps : 0))
         vf_error_set(s->error, VF_FAILED,
                      "%s gives numbers that are not finite. %s shows which outputs and gradients.",
                      batch, out ? out : "A result from --out");

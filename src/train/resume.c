@@ -46,12 +46,13 @@ static bool same_values(const vf_session *s, const char *section, json_t *saved)
 
 bool vf_may_resume(const vf_session *s, int64_t step) {
     vf_config saved;
-    bool ok = vf_config_begin(&saved, &s->kind->schema, s->log, s->error) &&
-              (s->voice.step == step || VF_FAIL(s->error, VF_BAD_INPUT,
-                                                "%s is not voicefit's checkpoint of step %" PRId64
-                                                ". Move it out of the folder.",
-                                                vf_voice_path(&s->voice), step)) &&
-              vf_voice_overlay_config(&s->voice, &saved) && same_values(s, "", saved.values);
+    bool ok =
+        vf_config_begin(&saved, &s->kind->schema, s->log, s->error) &&
+        (s->voice.position.step == step ||
+         VF_FAIL(s->error, VF_BAD_INPUT,
+                 "%s is not voicefit's checkpoint of step %" PRId64 ". Move it out of the folder.",
+                 vf_voice_path(&s->voice), step)) &&
+        vf_voice_overlay_config(&s->voice, &saved) && same_values(s, "", saved.values);
     vf_config_free(&saved);
     return ok;
 }

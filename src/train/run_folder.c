@@ -101,8 +101,11 @@ static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) 
 
 static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
     (void)context, (void)error;
-    if (vf_starts_with(entry.name, "step-") && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
-        vf_remove_file(entry.path);
+    static const char *const starts[] = {"step-", "run.json.", "config.json.", "clips.index.",
+                                         "validation.index."};
+    for (int i = 0; i < VF_COUNT(starts); i++)
+        if (vf_starts_with(entry.name, starts[i]) && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
+            vf_remove_file(entry.path);
     return true;
 }
 
@@ -126,7 +129,8 @@ bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, v
               (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
               write_record(run, error) && write_json(run, "config.json", config, error) &&
               vf_shelf_set_aside(run->path, run->step, error) && cut_metrics(run, log, error) &&
-              vf_folder_visit(checkpoints, remove_draft, NULL, error);
+              vf_folder_visit(checkpoints, remove_draft, NULL, error) &&
+              vf_folder_visit(run->path, remove_draft, NULL, error);
     vf_free(checkpoints);
     return ok;
 }

@@ -3,14 +3,17 @@
 
 #include "base/words.h"
 #include "models/text_config.h"
+#include "train/sequel.h"
 
 #include <string.h>
 
-#define SET_FLAG "--set"
-
 static bool settle_kind(vf_session *s, const char *model, const char *voice) {
     s->kind = model ? vf_model_kind_named(model, s->error) : NULL;
-    if ((model && !s->kind) || (voice && !vf_voice_open(&s->voice, voice, s->log, s->error)))
+    if (model && !s->kind)
+        return false;
+    if (model && s->job->options.continued && !s->resumes
+            ? !vf_sequel_open(s)
+            : voice && !vf_voice_open(&s->voice, voice, s->log, s->error))
         return false;
     if (s->kind && s->voice.kind && s->kind != s->voice.kind)
         return VF_FAIL(
@@ -32,7 +35,7 @@ const json_t *vf_fresh_tensors(const vf_session *s) {
     if (!key || !s->fine_tunes)
         return NULL;
     const char *origin = vf_config_origin(&s->config, key);
-    bool is_users = strcmp(origin, SET_FLAG) == 0 || (given && strcmp(origin, given) == 0);
+    bool is_users = strcmp(origin, VF_SET_FLAG) == 0 || (given && strcmp(origin, given) == 0);
     return is_users ? vf_config_value(&s->config, key) : NULL;
 }
 
@@ -53,8 +56,8 @@ bool vf_keeps_symbols(const vf_session *s) {
 }
 
 static bool was_set_by_flag(const vf_session *s, vf_text_key key) {
-    return strcmp(vf_config_origin(&s->config, vf_text_key_name(&s->config, key).text), SET_FLAG) ==
-           0;
+    return strcmp(vf_config_origin(&s->config, vf_text_key_name(&s->config, key).text),
+                  VF_SET_FLAG) == 0;
 }
 
 // A new embedding gets a new table, from the data.
@@ -130,6 +133,7 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     vf_config *config = &s->config;
     bool ok =
         settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
+    voice = vf_voice_path(&s->voice);
     if (ok && o->config)
         ok = vf_config_overlay_named(config, o->config);
     else if (ok && voice)
@@ -138,10 +142,11 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
               vf_config_rewrite(config, config->schema->own_key, json_null())) &&
              (s->resumes || vf_config_reset_numerics(config));
     for (int i = 0; ok && i < o->assignments.count; i++)
-        ok = vf_config_assign(config, o->assignments.items[i], SET_FLAG);
+        ok = vf_config_assign(config, o->assignments.items[i], VF_SET_FLAG);
+    ok = ok && vf_sequel_settle(s);
     if (ok && s->kind->text && voice)
         ok = !vf_keeps_symbols(s) ? forget_symbols(s)
-                                  : !o->config || !vf_voice_is_ours(&s->voice) || inherit_text(s);
+                                  : !o->config || !s->voice.has_own_config || inherit_text(s);
     return ok && overlay_text_flags(s) && overlay_numerics(s) &&
            (!o->batch_size || vf_config_put(config, config->schema->batch_size_key,
                                             json_integer(o->batch_size), "--batch-size")) &&

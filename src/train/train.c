@@ -3,6 +3,7 @@
 #include "train/course.h"
 #include "train/resume.h"
 #include "train/run_folder.h"
+#include "train/sequel.h"
 #include "train/step.h"
 #include "train/tuning.h"
 #include "train/weights.h"
@@ -22,10 +23,10 @@ typedef struct {
     vf_corpus corpus;
     vf_run_folder run;
     vf_loader *loader;
-    vf_step_request next; // if `posted`, its batch is on the device already
-    int64_t last_step;
-    double deadline;     // by vf_seconds_now
-    double step_seconds; // a moving average
+    vf_step_request next;          // if `posted`, its batch is on the device already
+    int64_t first_step, last_step; // it goes on after the first
+    double deadline;               // by vf_seconds_now
+    double step_seconds;           // a moving average
     int64_t step, saved_step;
     int skips_in_a_row, batches_saved;
     bool stopping; // the caller has asked to
@@ -53,6 +54,22 @@ static bool fit_budget(training *t) {
     return true;
 }
 
+static int64_t steps_an_epoch(const training *t) {
+    return t->corpus.training_clips / t->corpus.batch_size;
+}
+
+static int64_t epoch_at(const training *t, int64_t step) {
+    return vf_epoch_at(&t->course.session, step, steps_an_epoch(t));
+}
+
+static bool settle_steps(training *t) {
+    const vf_session *s = &t->course.session;
+    int64_t flag = s->job->options.steps, epochs = vf_max(s->model->epochs - s->origin.epoch, 0);
+    t->first_step = vf_max(t->run.step, s->origin.step);
+    t->last_step = flag ? flag : s->origin.step + epochs * steps_an_epoch(t);
+    return s->resumes || vf_sequel_has_steps_left(s, t->last_step);
+}
+
 static bool prepare(training *t, const char *model, const char *data, const char *folder) {
     vf_session *s = &t->course.session;
     const vf_options *o = &s->job->options;
@@ -78,9 +95,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
     if (resuming)
         vf_warn_of_other_mels(s->log, folder, t->run.mels, t->corpus.dataset.mels_fingerprint);
     t->run.mels = t->corpus.dataset.mels_fingerprint;
-    int64_t steps_an_epoch = t->corpus.training_clips / t->corpus.batch_size;
-    t->last_step = o->steps ? o->steps : s->model->epochs * steps_an_epoch;
-    return true;
+    return settle_steps(t);
 }
 
 // Its batch is not grouped by length, since it stands for all the data.
@@ -112,7 +127,7 @@ static bool has_room_on_disk(const training *t) {
     const vf_session *s = &t->course.session;
     int64_t every = interval(t, s->job->options.save_every, SAVE_EVERY);
     int64_t saves =
-        kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->run.step / every;
+        kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->first_step / every;
     int64_t bytes = vf_store_bytes(&s->store, VF_WEIGHT) + vf_store_bytes(&s->store, VF_BUFFER) +
                     vf_store_bytes(&s->store, VF_MOMENT);
     return vf_shelf_has_room(t->run.path, saves, kept(t), bytes + HEADER_BYTES, s->error);
@@ -133,7 +148,7 @@ static bool start(training *t) {
     bool is_new = !vf_voice_path(&s->voice);
     vf_voice_close(&s->voice);
     return (!is_new || !t->course.start.arena || start_from_data(t)) &&
-           (t->loader = vf_loader_start(t->course.loading, t->run.step + 1, s->error));
+           (t->loader = vf_loader_start(t->course.loading, t->first_step + 1, s->error));
 }
 
 static bool announce(training *t, voicefit_progress progress) {
@@ -149,8 +164,8 @@ static bool announce(training *t, voicefit_progress progress) {
 
 static bool load_next(training *t, int64_t step) {
     vf_session *s = &t->course.session;
-    t->next = (vf_step_request){step, vf_epoch_of(&t->course.loading.sampling, step),
-                                vf_loader_next(t->loader, s->log, s->error)};
+    t->next =
+        (vf_step_request){step, epoch_at(t, step), vf_loader_next(t->loader, s->log, s->error)};
     return t->next.batch != NULL;
 }
 
@@ -168,8 +183,10 @@ static bool save_before(training *t, int skips) {
     if (t->step - skips <= t->saved_step)
         return true;
     t->saved_step = t->step - skips;
+    vf_position position = {t->saved_step, s->skipped_steps - skips, epoch_at(t, t->saved_step + 1),
+                            s->origin};
     return vf_file_sync(&t->run.metrics, s->error) &&
-           vf_checkpoint_save(s, t->run.path, t->saved_step, s->skipped_steps - skips) &&
+           vf_checkpoint_save(s, t->run.path, position) &&
            vf_shelf_thin(t->run.path, kept(t), t->run.best_step, s->error);
 }
 
@@ -236,7 +253,7 @@ static bool learn(training *t, int64_t step) {
     if (ok) {
         t->skips_in_a_row = *result.flaw.text ? t->skips_in_a_row + 1 : 0;
         t->step_seconds +=
-            (result.seconds - t->step_seconds) / (double)vf_min(step - t->run.step, 50);
+            (result.seconds - t->step_seconds) / (double)vf_min(step - t->first_step, 50);
         ok = announce(t, (voicefit_progress){VOICEFIT_STEP, step, .losses = result.losses,
                                              .loss_count = result.loss_count, .json = result.line});
     }
@@ -293,8 +310,8 @@ static bool give_up(training *t) {
                "Check the clips named above, or lower learning_rate and start a new --out, with "
                "--init from a checkpoint that was still learning.",
                good + 1, t->step,
-               good ? "The newest checkpoint holds the state from before them."
-                    : "No step was good.");
+               good > s->origin.step ? "The newest checkpoint holds the state from before them."
+                                     : "No step was good.");
 }
 
 static bool is_due(const training *t, int64_t flag, int64_t usual) {
@@ -302,26 +319,28 @@ static bool is_due(const training *t, int64_t flag, int64_t usual) {
 }
 
 static bool is_validated(const training *t) {
-    return t->step == 1 || is_due(t, t->course.session.job->options.validate_every, VALIDATE_EVERY);
+    return t->step == t->course.session.origin.step + 1 ||
+           is_due(t, t->course.session.job->options.validate_every, VALIDATE_EVERY);
 }
 
 // Saving comes before validation, which can be long; resuming makes up for one that was cut off.
 static bool run_steps(training *t) {
     const vf_options *o = &t->course.session.job->options;
     t->deadline = o->minutes ? vf_seconds_now() + 60 * o->minutes : INFINITY;
-    t->step = t->saved_step = t->run.step;
-    bool ok = t->run.validated || !is_validated(t) || validate(t, t->step), last = false;
+    t->step = t->saved_step = t->first_step;
+    bool ok = !t->run.step || t->run.validated || !is_validated(t) || validate(t, t->step),
+         last = false;
     while (ok && !last && !t->stopping) {
         ok = learn(t, ++t->step);
         last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
         if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP ||
-                   (last && t->skips_in_a_row == t->step - t->run.step)))
+                   (last && t->skips_in_a_row == t->step - t->first_step)))
             return give_up(t);
         if (ok && (last || is_due(t, o->save_every, SAVE_EVERY)))
             ok = save(t);
         if (ok && !t->stopping && (last || is_validated(t)))
             ok = validate(t, t->step);
-        if (t->step == t->run.step + 1 && !last)
+        if (t->step == t->first_step + 1 && !last)
             vf_session_measure_device(&t->course.session);
     }
     vf_session_measure_device(&t->course.session);

@@ -7,14 +7,58 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+
+#define KEPT_SETTINGS "continued_settings"
+
+// A position's numbers, as notes. Only the first is written when it is 0.
+typedef struct {
+    const char *key;
+    int64_t *value;
+} counter;
+
+enum { COUNTERS = 6 };
+
+static void list_counters(vf_position *p, counter list[COUNTERS]) {
+    const counter all[COUNTERS] = {{"step", &p->step},
+                                   {"skipped_steps", &p->skipped_steps},
+                                   {"epoch", &p->epoch},
+                                   {"continued_step", &p->origin.step},
+                                   {"continued_epoch", &p->origin.epoch},
+                                   {"adam_lag", &p->origin.adam_lag}};
+    memcpy(list, all, sizeof all);
+}
+
+static bool read_position(const vf_tensor_file *file, vf_position *p) {
+    counter counters[COUNTERS];
+    list_counters(p, counters);
+    for (int i = 0; i < COUNTERS; i++) {
+        const char *text = vf_tensor_file_note(file, counters[i].key);
+        int64_t *value = counters[i].value,
+                least = value == &p->origin.adam_lag ? -VF_MOST_STEPS : 0;
+        if (text ? !vf_parse_integer(text, value) || *value < least || *value > VF_MOST_STEPS : !i)
+            return false;
+    }
+    return p->skipped_steps + vf_max(p->origin.adam_lag, 0) <= p->step && p->origin.step <= p->step;
+}
+
+static char *path_beside(const vf_voice *voice, const char *ending, vf_error *error) {
+    char *path = vf_format(error, "%s%s", vf_voice_path(voice), ending);
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE)
+        return path;
+    vf_free(path);
+    return NULL;
+}
 
 static bool read_notes(vf_voice *voice, vf_error *error) {
     const vf_tensor_file *file = &voice->weights;
     const char *version = vf_tensor_file_note(file, "voicefit_format");
+    char *own = version ? NULL : path_beside(voice, VF_OWN_CONFIG_ENDING, error);
+    voice->has_own_config = version || own;
+    vf_free(own);
     if (!version) {
-        for (int i = 0; i < file->tensors.count && !voice->kind; i++)
-            voice->kind = vf_model_kind_of_tensor(file->tensors.items[i].name);
-        return true;
+        voice->kind = vf_foreign_kind(file);
+        return error->status == VF_OK;
     }
     int64_t number = 0;
     if (!vf_parse_integer(version, &number) || number != VF_VOICE_FORMAT_VERSION)
@@ -22,13 +66,8 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
             error, VF_BAD_INPUT,
             "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
             vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
-    const char *model = vf_tensor_file_note(file, "model"),
-               *step = vf_tensor_file_note(file, "step"),
-               *skipped = vf_tensor_file_note(file, "skipped_steps");
-    if (!model || !step || !vf_tensor_file_note(file, "config") ||
-        !vf_parse_integer(step, &voice->step) || voice->step < 0 ||
-        (skipped && (!vf_parse_integer(skipped, &voice->skipped_steps) ||
-                     voice->skipped_steps < 0 || voice->skipped_steps > voice->step)))
+    const char *model = vf_tensor_file_note(file, "model");
+    if (!model || !vf_tensor_file_note(file, "config") || !read_position(file, &voice->position))
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has lost its model, config or step. Use an earlier checkpoint.",
                        vf_voice_path(voice));
@@ -116,7 +155,9 @@ bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
         return ok;
     }
     char *folder = vf_path_parent(vf_voice_path(voice), error);
-    char *beside = folder ? vf_format(error, "%s/config.json", folder) : NULL;
+    char *beside = voice->has_own_config ? path_beside(voice, VF_OWN_CONFIG_ENDING, error)
+                   : folder              ? vf_format(error, "%s/config.json", folder)
+                                         : NULL;
     if (beside && vf_path_kind_of(beside) == VF_PATH_ABSENT)
         vf_say(config->log,
                "%s has no config in it or beside it; assuming %s. --config gives another.",
@@ -134,15 +175,47 @@ static bool add_number(vf_tensor_file *file, const char *key, int64_t number, vf
     return vf_safetensors_add_note(file, key, text, error);
 }
 
-bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
-                    int64_t step, int64_t skipped_steps, vf_error *error) {
-    char *text = vf_json_text(config->values, JSON_COMPACT, error);
-    bool ok = text && vf_checksum_reserve(file, error) &&
-              add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
-              vf_safetensors_add_note(file, "model", kind->name, error) &&
-              add_number(file, "step", step, error) &&
-              (!skipped_steps || add_number(file, "skipped_steps", skipped_steps, error)) &&
-              vf_safetensors_add_note(file, "config", text, error);
+static bool add_json(vf_tensor_file *file, const char *key, const json_t *value, size_t flags,
+                     vf_error *error) {
+    char *text = vf_json_text(value, JSON_COMPACT | flags, error);
+    bool ok = text && vf_safetensors_add_note(file, key, text, error);
     vf_free(text);
     return ok;
+}
+
+static bool add_kept_settings(vf_tensor_file *file, const vf_config *config, vf_error *error) {
+    json_t *kept = json_object(), *origin = NULL;
+    const char *key = NULL;
+    json_object_foreach(config->origins, key, origin) {
+        if (strcmp(json_string_value(origin), VF_CONTINUE_FLAG) == 0)
+            vf_json_put(kept, key, json_incref(vf_config_value(config, key)), error);
+    }
+    if (json_object_size(kept))
+        add_json(file, KEPT_SETTINGS, kept, JSON_SORT_KEYS, error);
+    json_decref(kept);
+    return error->status == VF_OK;
+}
+
+json_t *vf_voice_kept_settings(const vf_voice *voice, vf_error *error) {
+    const char *text = vf_tensor_file_note(&voice->weights, KEPT_SETTINGS);
+    json_t *kept = json_loads(text ? text : "{}", 0, NULL);
+    if (!kept)
+        vf_error_set(error, VF_BAD_INPUT,
+                     "the settings stored in %s are damaged. Use an earlier checkpoint.",
+                     vf_voice_path(voice));
+    return kept;
+}
+
+bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
+                    vf_position position, vf_error *error) {
+    counter counters[COUNTERS];
+    list_counters(&position, counters);
+    bool ok = vf_checksum_reserve(file, error) &&
+              add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
+              vf_safetensors_add_note(file, "model", kind->name, error);
+    for (int i = 0; ok && i < COUNTERS; i++)
+        ok = (i && !*counters[i].value) ||
+             add_number(file, counters[i].key, *counters[i].value, error);
+    return ok && add_kept_settings(file, config, error) &&
+           add_json(file, "config", config->values, 0, error);
 }

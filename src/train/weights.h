@@ -5,11 +5,12 @@
 #include "train/session.h"
 
 // Checks the session's voice against its model before any memory is taken, and says what a run
-// that is not `resuming` takes from it. A network that the voice lacks entirely starts fresh.
-bool vf_weights_match(const vf_session *s, bool resuming);
+// that is not `resuming` takes from it: see train/adapt.h.
+bool vf_weights_match(vf_session *s, bool resuming);
 
 // Takes the arena, with `space_bytes` for plans, and fills the store: from the voice where it is
-// open, with its optimizer state if `resuming`, and otherwise from the model's seed.
+// open, with its optimizer state if it is resumed or continued, and otherwise from the model's
+// seed.
 bool vf_weights_start(vf_session *s, int64_t space_bytes, bool resuming);
 
 // The two halves of that, for a store that holds several voices.
@@ -21,6 +22,6 @@ bool vf_weights_declare(const vf_session *s, vf_tensor_file *file, const char *p
                         bool moments);
 bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, bool moments);
 
-bool vf_checkpoint_save(vf_session *s, const char *run, int64_t step, int64_t skipped_steps);
+bool vf_checkpoint_save(vf_session *s, const char *run, vf_position position);
 
 #endif

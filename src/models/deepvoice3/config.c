@@ -216,7 +216,8 @@ static void read_training(vf_config *config, dv3_config *c) {
     c->adam.beta2 = vf_config_number(config, "adam_beta2", 0, 0.999999);
     c->adam.epsilon = vf_config_number(config, "adam_eps", 1e-30, 1);
     c->adam.most_norm = (float)fmax(0, vf_config_number(config, "clip_thresh", -1e12, 1e12));
-    c->adam.coupled_decay = (float)vf_config_number(config, "weight_decay", 0, 1e3);
+    c->weight_decay = vf_config_number(config, "weight_decay", 0, 1e3);
+    c->adam.coupled_decay = (float)c->weight_decay;
     c->amsgrad = vf_config_flag(config, "amsgrad");
 }
 

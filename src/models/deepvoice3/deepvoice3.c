@@ -155,11 +155,15 @@ static double schedule(const dv3_config *c, int64_t done) {
     }
 }
 
+double vf_dv3_rate(const dv3_config *c, int64_t update) {
+    return c->learning_rate * schedule(c, update - 1);
+}
+
 static void rates(const vf_model *model, int64_t update, int64_t epoch,
                   float values[VF_RATE_COUNT]) {
     (void)epoch;
     const dv3_config *c = config_of(model);
-    vf_adamw_rates(c->adam, c->learning_rate * schedule(c, update - 1), 0, update, values);
+    vf_adamw_rates(c->adam, vf_dv3_rate(c, update), 0, update, values);
 }
 
 static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
@@ -190,7 +194,7 @@ const vf_model_kind vf_deepvoice3_kind = {
     .schema = {vf_dv3_presets, vf_dv3_ignored_keys, "batch_size", "seed", .text_section = "",
                .own_key = "train_only", .epochs_key = "nepochs",
                .absent_values = vf_dv3_absent_values, .choice_key = "replace_pronunciation_prob",
-               .reads_as_deep_voice = true},
+               .reads_as_deep_voice = true, .embedding = DV3_EMBEDDING},
     .adapts_by_shape = true,
     .open = open_model,
     .close = close_model,

@@ -16,6 +16,8 @@ enum {
     DV3_NO_PADDING_ROW = -1,
 };
 
+#define DV3_EMBEDDING "seq2seq.encoder.embed_tokens.weight"
+
 typedef enum { DV3_CONSTANT_RATE, DV3_NOAM, DV3_STEP_DECAY, DV3_COSINE_CYCLES } dv3_schedule;
 
 typedef struct {
@@ -45,7 +47,7 @@ typedef struct {
     uint64_t seed;
     vf_adam_settings adam;
     bool amsgrad;
-    double learning_rate, anneal_rate;
+    double learning_rate, anneal_rate, weight_decay;
     dv3_schedule schedule;
     int period; // the schedule's steps of warm-up, between decays, or in a cycle
 
@@ -71,6 +73,7 @@ extern const vf_preset vf_dv3_presets[];
 extern const char *const vf_dv3_ignored_keys[];
 extern const char vf_dv3_absent_values[];
 bool vf_dv3_read_config(vf_config *config, dv3_config *c);
+double vf_dv3_rate(const dv3_config *c, int64_t update);
 
 // layers.c
 

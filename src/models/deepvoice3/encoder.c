@@ -7,7 +7,7 @@ void vf_dv3_declare_encoder(dv3_encoder *e, const dv3_config *c, vf_store *store
     static const int dilations[] = {1, 3, 9, 27, 1, 3, 9, 27, 1, 3};
     vf_slot embedding = vf_dv3_table(c->symbols, c->text_channels, EMBEDDING_DEVIATION);
     embedding.role = c->trains_embedding ? VF_WEIGHT : VF_BUFFER;
-    e->embedding = vf_store_add(store, embedding, "seq2seq.encoder.embed_tokens.weight");
+    e->embedding = vf_store_add(store, embedding, DV3_EMBEDDING);
     if (c->speakers) {
         vf_conv_spec spec = vf_dv3_linear(c->speaker_channels, c->text_channels, c->dropout);
         e->speaker_before = vf_conv_declare(store, spec, "seq2seq.encoder.speaker_fc1");

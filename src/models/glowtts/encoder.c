@@ -89,7 +89,7 @@ void vf_glowtts_declare_encoder(glowtts_encoder *e, const glowtts_config *c, vf_
                                           .axes = {2, {rows, channels}},
                                           .fill = vf_fill_normal,
                                           .start = {.fan = channels, .gain = 1}},
-                                "encoder.emb.weight");
+                                GLOWTTS_EMBEDDING);
     if (c->encoder.prenet)
         declare_prenet(e, channels, store);
     declare_layers(e->layers, c, store);

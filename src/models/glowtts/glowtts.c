@@ -101,14 +101,18 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
 }
 
 // Noam's schedule (Vaswani et al., 2017): a linear rise, then a fall with the root of the count.
+double vf_glowtts_rate(const glowtts_config *c, int64_t update) {
+    double n = (double)update, rate = c->learning_rate;
+    if (c->warmup_steps)
+        rate *= fmin(pow(n, -0.5), n * pow(c->warmup_steps, -1.5)) / sqrt(c->schedule_channels);
+    return rate;
+}
+
 static void rates(const vf_model *model, int64_t update, int64_t epoch,
                   float values[VF_RATE_COUNT]) {
     (void)epoch;
     const glowtts_config *c = &((const glowtts *)model)->config;
-    double n = (double)update, rate = c->learning_rate;
-    if (c->warmup_steps)
-        rate *= fmin(pow(n, -0.5), n * pow(c->warmup_steps, -1.5)) / sqrt(c->schedule_channels);
-    vf_adamw_rates(c->adam, rate, 0, update, values);
+    vf_adamw_rates(c->adam, vf_glowtts_rate(c, update), 0, update, values);
 }
 
 static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
@@ -136,7 +140,7 @@ const vf_model_kind vf_glowtts_kind = {
     .name = "glowtts",
     .schema = {vf_glowtts_presets, vf_glowtts_ignored_keys, "train.batch_size", "train.seed",
                .text_section = "data.", .epochs_key = "train.epochs", .lenient_section = "model.",
-               .whole_key = "model.filter_channels_dp", .absent_values = vf_glowtts_absent_values},
+               .whole_key = "model.filter_channels_dp", .absent_values = vf_glowtts_absent_values, .embedding = GLOWTTS_EMBEDDING},
     .open = open_model,
     .close = close_model,
     .build_step = vf_glowtts_build_step,

@@ -18,6 +18,8 @@ enum {
     GLOWTTS_NO_WINDOW = -1,
 };
 
+#define GLOWTTS_EMBEDDING "encoder.emb.weight"
+
 typedef struct {
     int symbols; // in the table, without the blank
     bool blanks;
@@ -110,6 +112,7 @@ extern const vf_preset vf_glowtts_presets[];
 extern const char *const vf_glowtts_ignored_keys[];
 extern const char vf_glowtts_absent_values[];
 bool vf_glowtts_read_config(vf_config *config, glowtts_config *c);
+double vf_glowtts_rate(const glowtts_config *c, int64_t update);
 
 // `speaker` is a vector for each clip, or VF_NONE, as this gives it for an input of their numbers.
 vf_tensor vf_glowtts_speaker(vf_graph *graph, const glowtts *g, vf_tensor numbers);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 // Fixed in the original's code, not in its config.
-#define WEIGHT_DECAY 0.01
 #define CLIP_LEVEL 0.95F
 #define EPOCHS 3100
 
@@ -108,11 +107,14 @@ static bool adopt_batch(vf_config *config, const vf_tensor_file *batch) {
     return vf_config_put(config, "segment_size", json_integer(audio->sizes[1]), batch->file.path);
 }
 
+double vf_hifigan_rate(const hifigan_config *c, int64_t epoch) {
+    return c->learning_rate * pow(c->rate_decay, (double)epoch);
+}
+
 static void rates(const vf_model *model, int64_t update, int64_t epoch,
                   float values[VF_RATE_COUNT]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
-    double learning_rate = c->learning_rate * pow(c->rate_decay, (double)epoch);
-    vf_adamw_rates(c->adam, learning_rate, WEIGHT_DECAY, update, values);
+    vf_adamw_rates(c->adam, vf_hifigan_rate(c, epoch), HIFIGAN_WEIGHT_DECAY, update, values);
 }
 
 static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames) {

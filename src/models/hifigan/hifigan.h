@@ -19,6 +19,7 @@ enum {
 };
 
 #define HIFIGAN_SLOPE 0.1F
+#define HIFIGAN_WEIGHT_DECAY 0.01
 
 typedef struct {
     int channels;
@@ -76,6 +77,7 @@ enum { HIFIGAN_MEL, HIFIGAN_AUDIO, HIFIGAN_TARGET };
 extern const vf_preset vf_hifigan_presets[];
 extern const char *const vf_hifigan_ignored_keys[];
 bool vf_hifigan_read_config(vf_config *config, hifigan_config *c);
+double vf_hifigan_rate(const hifigan_config *c, int64_t epoch);
 
 void vf_hifigan_declare_generator(hifigan_generator *g, const hifigan_config *c, vf_store *store);
 vf_tensor vf_hifigan_generate(vf_graph *graph, const hifigan_generator *g, vf_tensor mel);

@@ -10,7 +10,7 @@ const vf_preset vf_tacotron_presets[] = {
     {"default", VF_JSON({
         "epochs": 500, "iters_per_checkpoint": 1000, "seed": 1234, "batch_size": 64,
         "learning_rate": 1e-3, "weight_decay": 1e-6, "grad_clip_thresh": 1, "mask_padding": true,
-        "ignore_layers": [], "guided_attention_weight": 0,
+        "ignore_layers": [], "use_saved_learning_rate": false, "guided_attention_weight": 0,
 
         "sampling_rate": 22050, "filter_length": 1024, "hop_length": 256, "win_length": 1024,
         "n_mel_channels": 80, "mel_fmin": 0, "mel_fmax": 8000, "load_mel_from_disk": false,
@@ -38,10 +38,17 @@ const vf_preset vf_tacotron_presets[] = {
 // clang-format on
 
 // Audio is always read at its true scale, whatever max_wav_value says.
-const char *const vf_tacotron_ignored_keys[] = {
-    "fp16_run",         "dynamic_loss_scaling", "distributed_run",         "dist_backend",
-    "dist_url",         "cudnn_enabled",        "cudnn_benchmark",         "training_files",
-    "validation_files", "max_wav_value",        "use_saved_learning_rate", NULL};
+const char *const vf_tacotron_ignored_keys[] = {"fp16_run",
+                                                "dynamic_loss_scaling",
+                                                "distributed_run",
+                                                "dist_backend",
+                                                "dist_url",
+                                                "cudnn_enabled",
+                                                "cudnn_benchmark",
+                                                "training_files",
+                                                "validation_files",
+                                                "max_wav_value",
+                                                NULL};
 
 enum { MOST_CHANNELS = 16384, MOST_STEPS = 1 << 20 };
 
@@ -113,13 +120,15 @@ static void read_training(vf_config *config, tacotron_config *c) {
     c->epochs = count(config, "epochs", 1, INT32_MAX);
     c->checkpoint_steps = count(config, "iters_per_checkpoint", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
-    vf_config_names(config, "ignore_layers");
+    vf_read_names(config, "ignore_layers");
+    vf_config_flag(config, "use_saved_learning_rate");
     c->masks_padding = vf_config_flag(config, "mask_padding");
     c->guidance = (float)vf_config_number(config, "guided_attention_weight", 0, 1e6);
     c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e12);
     c->adam = (vf_adam_settings){0.9, 0.999, 1e-8};
     c->adam.most_norm = (float)vf_config_number(config, "grad_clip_thresh", 1e-30, 1e30);
-    c->adam.coupled_decay = (float)vf_config_number(config, "weight_decay", 0, 1e6);
+    c->weight_decay = vf_config_number(config, "weight_decay", 0, 1e6);
+    c->adam.coupled_decay = (float)c->weight_decay;
 }
 
 bool vf_tacotron_read_config(vf_config *config, tacotron_config *c) {

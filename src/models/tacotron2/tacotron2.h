@@ -38,7 +38,7 @@ typedef struct {
                     // none
     int batch_size, epochs, checkpoint_steps;
     uint64_t seed;
-    double learning_rate;
+    double learning_rate, weight_decay;
     vf_adam_settings adam;
 } tacotron_config;
 

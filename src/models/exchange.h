@@ -1,0 +1,114 @@
+// What each original trainer saves. One description, in models/MODEL/exchange.c, serves both for
+// reading its files and for writing them.
+#ifndef VF_MODELS_EXCHANGE_H
+#define VF_MODELS_EXCHANGE_H
+
+#include "base/words.h"
+#include "models/model.h"
+
+// PyTorch's batch norm keeps one, and nothing reads it.
+#define VF_BATCH_COUNTER "num_batches_tracked"
+
+typedef enum {
+    VF_NO_MORE_ITEMS,
+    VF_SAVED_WEIGHTS, // a state dict
+    VF_SAVED_OPTIMIZER,
+    VF_SAVED_STEPS, // done so far
+    VF_SAVED_INDEX, // of the last step, from 0
+    VF_SAVED_EPOCH, // in progress, from 0
+    VF_SAVED_RATE,  // before any schedule
+} vf_saved_kind;
+
+// A member of the dict that a file holds.
+typedef struct {
+    vf_saved_kind kind;
+    const char *key;
+    vf_file_role file;
+    // How the names of its tensors start here. A state dict has one such prefix, which its keys
+    // lack. An optimizer's parameters come in the order of these.
+    const char *networks[2];
+} vf_saved_item;
+
+// A state dict whose names lack a prefix, and one of those names.
+typedef struct {
+    const char *telltale, *prefix;
+} vf_bare_form;
+
+enum { VF_MOST_ADAM_GROUPS = 2 };
+
+// One of an optimizer's `param_groups`.
+typedef struct {
+    double rate, initial_rate, beta1, beta2, epsilon, weight_decay;
+    bool amsgrad;
+} vf_adam_group;
+
+// What a checkpoint says of its run. A number that it lacks is NaN.
+typedef struct {
+    const vf_tensor_file *weights;
+    int64_t epoch;
+    double rate;
+    vf_adam_group adam; // the first
+} vf_saved_run;
+
+typedef struct {
+    const vf_model_kind *kind;
+    const vf_saved_item *items;
+    vf_bare_form bare_forms[2];
+
+    // The name of the main file: a number of so many digits between these two.
+    const char *stem, *ending;
+    int digits;
+    vf_saved_kind numbered_by;
+    // The path of one of a checkpoint's files, given that of another, for vf_free. Null if there is
+    // no such file. Without this function, there is only the main one.
+    char *(*path_of)(vf_file_role file, const char *given, vf_error *error);
+
+    // The settings of an update, which count from 1.
+    vf_adam_group (*adam)(const vf_model *model, int group, int64_t update, int64_t epoch);
+    int groups; // of an optimizer, if there are several
+    // Which group holds a tensor, or -1. Without this function, one group holds what is trained.
+    int (*group_of)(const vf_model *model, const vf_slot *slot);
+    // The config's keys that a continued run takes from the file, with their values.
+    json_t *(*kept_settings)(const vf_config *config, const vf_saved_run *run);
+
+    const char *const *own_keys; // up to null: of the config, which the original does not know
+    const char *needed_keys;     // as JSON: what it needs besides, and voicefit ignores
+    // Makes other changes that the original needs in its config. May be null.
+    bool (*adjust_config)(const vf_model *model, json_t *values, const vf_log *log,
+                          vf_error *error);
+} vf_exchange;
+
+extern const vf_exchange vf_hifigan_exchange, vf_glowtts_exchange;
+extern const vf_exchange vf_tacotron2_exchange, vf_deepvoice3_exchange;
+extern const vf_exchange *const vf_exchanges[]; // up to null
+
+// Null, with an error, for a model that has none.
+const vf_exchange *vf_exchange_of(const vf_model_kind *kind, vf_error *error);
+const vf_saved_item *vf_saved_item_of(const vf_exchange *x, vf_saved_kind kind); // may be null
+char *vf_exchange_path(const vf_exchange *x, vf_file_role file, const char *given, vf_error *error);
+
+static inline int vf_group_count(const vf_exchange *x) {
+    return x->groups ? x->groups : 1;
+}
+
+typedef VF_LIST(int) vf_slot_list;
+
+// The slots of one of an optimizer's groups, in the original's order. vf_free(items) ends it.
+vf_slot_list vf_parameters_of(const vf_exchange *x, const vf_saved_item *optimizer, int group,
+                              const vf_model *model, const vf_store *store);
+
+// A parameter's state: its keys there, and how its names start here. The last is AMSGrad's.
+typedef struct {
+    const char *key, *prefix;
+} vf_moment_name;
+extern const vf_moment_name vf_moment_names[3];
+
+static inline vf_adam_group vf_adam_group_of(vf_adam_settings adam, double rate,
+                                             double initial_rate, double weight_decay) {
+    return (vf_adam_group){rate, initial_rate, adam.beta1, adam.beta2, adam.epsilon, weight_decay};
+}
+
+// A JSON number, or JSON's null for NaN. Such a setting is not kept.
+json_t *vf_saved_number(double number);
+
+#endif

@@ -1,0 +1,82 @@
+// The original's pair of files: g_N has the generator, and do_N all else.
+#include "models/exchange.h"
+#include "models/hifigan/hifigan.h"
+
+#include <string.h>
+
+#define GENERATOR "generator."
+#define MAIN_STEM "g_"
+#define PARTNER_STEM "do_"
+
+static const vf_saved_item items[] = {
+    {VF_SAVED_WEIGHTS, "generator", VF_MAIN_FILE, {GENERATOR}},
+    {VF_SAVED_WEIGHTS, "mpd", VF_PARTNER_FILE, {"mpd."}},
+    {VF_SAVED_WEIGHTS, "msd", VF_PARTNER_FILE, {"msd."}},
+    {VF_SAVED_OPTIMIZER, "optim_g", VF_PARTNER_FILE, {GENERATOR}},
+    {VF_SAVED_OPTIMIZER, "optim_d", VF_PARTNER_FILE, {"msd.", "mpd."}},
+    {VF_SAVED_INDEX, "steps", VF_PARTNER_FILE},
+    {VF_SAVED_EPOCH, "epoch", VF_PARTNER_FILE},
+    {0}};
+
+// A generator of another name, NAME, goes with do_NAME.
+static char *path_of(vf_file_role file, const char *given, vf_error *error) {
+    const char *name = vf_path_name(given);
+    int folder = (int)(name - given);
+    if (file == VF_PARTNER_FILE)
+        return vf_format(error, "%.*s" PARTNER_STEM "%s", folder, given,
+                         name + (vf_starts_with(name, MAIN_STEM) ? strlen(MAIN_STEM) : 0));
+    if (!vf_starts_with(name, PARTNER_STEM))
+        return vf_format(error, "%s", given);
+    char *plain = vf_format(error, "%.*s%s", folder, given, name + strlen(PARTNER_STEM));
+    if (!plain || vf_path_kind_of(plain) == VF_PATH_FILE)
+        return plain;
+    vf_free(plain);
+    return vf_format(error, "%.*s" MAIN_STEM "%s", folder, given, name + strlen(PARTNER_STEM));
+}
+
+static vf_adam_group adam(const vf_model *model, int group, int64_t update, int64_t epoch) {
+    (void)group, (void)update;
+    const hifigan_config *c = &((const hifigan *)model)->config;
+    return vf_adam_group_of(c->adam, vf_hifigan_rate(c, epoch), c->learning_rate,
+                            HIFIGAN_WEIGHT_DECAY);
+}
+
+// The stored rate has decayed already, and the config's is that of the first epoch.
+static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
+    double decay = json_number_value(vf_config_value(config, "lr_decay"));
+    return json_pack("{s:o, s:o, s:o}", "adam_b1", vf_saved_number(run->adam.beta1), "adam_b2",
+                     vf_saved_number(run->adam.beta2), "learning_rate",
+                     vf_saved_number(run->adam.rate / pow(decay, (double)run->epoch)));
+}
+
+static bool adjust_config(const vf_model *model, json_t *values, const vf_log *log,
+                          vf_error *error) {
+    (void)values, (void)error;
+    if (((const hifigan *)model)->config.discriminator_eighths != 8)
+        vf_say(log, "warning: discriminator_width is not 1, so the original can load only the "
+                    "generator.");
+    return true;
+}
+
+// clang-format off
+static const char needed_keys[] = VF_JSON({
+    "num_gpus": 0, "num_workers": 4,
+    "dist_config": {"dist_backend": "nccl", "dist_url": "tcp://localhost:54321", "world_size": 1}
+});
+// clang-format on
+
+const vf_exchange vf_hifigan_exchange = {
+    .kind = &vf_hifigan_kind,
+    .items = items,
+    .bare_forms = {{"conv_pre.bias", GENERATOR}},
+    .stem = MAIN_STEM,
+    .ending = "",
+    .digits = 8,
+    .numbered_by = VF_SAVED_INDEX,
+    .path_of = path_of,
+    .adam = adam,
+    .kept_settings = kept_settings,
+    .own_keys = (const char *const[]){"discriminator_width", NULL},
+    .needed_keys = needed_keys,
+    .adjust_config = adjust_config,
+};

@@ -1,0 +1,34 @@
+// The original's checkpoint_N.
+#include "models/exchange.h"
+#include "models/tacotron2/tacotron2.h"
+
+static const vf_saved_item items[] = {{VF_SAVED_INDEX, "iteration"},
+                                      {VF_SAVED_WEIGHTS, "state_dict", .networks = {""}},
+                                      {VF_SAVED_OPTIMIZER, "optimizer", .networks = {""}},
+                                      {VF_SAVED_RATE, "learning_rate"},
+                                      {0}};
+
+static vf_adam_group adam(const vf_model *model, int group, int64_t update, int64_t epoch) {
+    (void)group, (void)update, (void)epoch;
+    const tacotron_config *c = &((const tacotron *)model)->config;
+    return vf_adam_group_of(c->adam, c->learning_rate, c->learning_rate, c->weight_decay);
+}
+
+static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
+    bool keeps_rate = json_is_true(vf_config_value(config, "use_saved_learning_rate"));
+    return json_pack("{s:o, s:o}", "weight_decay", vf_saved_number(run->adam.weight_decay),
+                     "learning_rate", vf_saved_number(keeps_rate ? run->rate : NAN));
+}
+
+const vf_exchange vf_tacotron2_exchange = {
+    .kind = &vf_tacotron2_kind,
+    .items = items,
+    .stem = "checkpoint_",
+    .ending = "",
+    .numbered_by = VF_SAVED_INDEX,
+    .adam = adam,
+    .kept_settings = kept_settings,
+    .own_keys = (const char *const[]){"guided_attention_weight", "cmudict_path", "lexicon_path",
+                                      "language", "reading", "speakers", "symbols", NULL},
+    .needed_keys = VF_JSON({"max_wav_value" : 32768.0}),
+};

@@ -1,0 +1,16 @@
+// What an original's checkpoint holds besides weights: its counters and its optimizers.
+#ifndef VF_TRAIN_SAVED_STATE_H
+#define VF_TRAIN_SAVED_STATE_H
+
+#include "train/voice.h"
+
+// Opens the file that has them as `weights->state`.
+bool vf_read_saved_run(vf_tensor_file *weights, const vf_exchange *x, vf_saved_run *run,
+                       vf_takeover *origin, const vf_log *log, vf_error *error);
+
+// Then adds the moments to `weights`, under voicefit's names. An optimizer knows its parameters
+// only by their order.
+bool vf_list_saved_moments(vf_tensor_file *weights, const vf_exchange *x, const vf_model *model,
+                           const vf_store *store, vf_error *error);
+
+#endif
