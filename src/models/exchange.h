@@ -108,6 +108,11 @@ static inline vf_adam_group vf_adam_group_of(vf_adam_settings adam, double rate,
     return (vf_adam_group){rate, initial_rate, adam.beta1, adam.beta2, adam.epsilon, weight_decay};
 }
 
+// Otherwise it has no text, or reads it through a tokenizer.
+static inline bool vf_has_symbol_table(const vf_model_kind *kind) {
+    return kind->text && !kind->text->open_front_end;
+}
+
 // A JSON number, or JSON's null for NaN. Such a setting is not kept.
 json_t *vf_saved_number(double number);
 

@@ -1,8 +1,6 @@
 #include "models/text_config.h"
 
-#include "base/file.h"
 #include "base/numbers.h"
-#include "base/unicode.h"
 #include "text/symbols.h"
 
 #include <stdio.h>
@@ -54,29 +52,6 @@ static void read_cleaners(vf_config *config) {
         "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
 }
 
-// A voice keeps the whole path. The original's configs lie one folder below where their paths
-// start.
-static void settle_path(vf_config *config, vf_text_key which) {
-    vf_phrase key = vf_text_key_name(config, which);
-    const char *path = vf_config_text(config, key.text),
-               *origin = vf_config_origin(config, key.text);
-    char *folder = path && vf_path_kind_of(origin) == VF_PATH_FILE
-                       ? vf_path_parent(origin, config->error)
-                       : NULL;
-    const char *const ways[] = {"", "/", "/../"};
-    bool found = false;
-    for (int i = 0; path && i < (folder ? VF_COUNT(ways) : 1) && !found; i++) {
-        char *guess = vf_format(config->error, "%s%s%s", i ? folder : "", ways[i], path);
-        found = guess && vf_path_kind_of(guess) == VF_PATH_FILE;
-        char *whole = found ? vf_path_resolved(guess, config->error) : NULL;
-        if (whole && vf_is_utf8(whole))
-            vf_config_rewrite(config, key.text, json_string(whole));
-        vf_free(whole);
-        vf_free(guess);
-    }
-    vf_free(folder);
-}
-
 static void read_reading(vf_config *config) {
     vf_phrase key = vf_text_key_name(config, VF_READING_KEY);
     const char *reading = vf_config_text(config, key.text);
@@ -106,8 +81,8 @@ int vf_original_symbols(const vf_config *config) {
 
 vf_text_tables vf_text_config_read(vf_config *config) {
     read_cleaners(config);
-    settle_path(config, VF_CMUDICT_KEY);
-    settle_path(config, VF_LEXICON_KEY);
+    vf_config_path(config, vf_text_key_name(config, VF_CMUDICT_KEY).text);
+    vf_config_path(config, vf_text_key_name(config, VF_LEXICON_KEY).text);
     vf_config_text(config, vf_text_key_name(config, VF_LANGUAGE_KEY).text);
     read_reading(config);
     const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
@@ -123,8 +98,12 @@ vf_text_tables vf_text_config_read(vf_config *config) {
     return (vf_text_tables){(int)count, (int)json_array_size(speakers)};
 }
 
+vf_cleaner vf_strongest_cleaner(const vf_config *config) {
+    return (vf_cleaner)cleaner_in(vf_text_value(config, VF_CLEANERS_KEY));
+}
+
 bool vf_text_is_romanised(const vf_config *config) {
-    return cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)) >= VF_TRANSLITERATION_CLEANER;
+    return vf_strongest_cleaner(config) >= VF_TRANSLITERATION_CLEANER;
 }
 
 static const char *text_of(const vf_config *config, vf_text_key key) {
@@ -165,7 +144,7 @@ static vf_front_end *open_front_end(const vf_config *config, bool learns) {
     bool keeps_mistakes = strcmp(text_of(config, VF_READING_KEY), "original") == 0;
     const char *choice_key = config->schema->choice_key;
     vf_text_settings settings = {
-        .cleaner = (vf_cleaner)cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)),
+        .cleaner = vf_strongest_cleaner(config),
         .keeps_mistakes = keeps_mistakes,
         .cmudict = language ? NULL : cmudict,
         .lexicon = text_of(config, VF_LEXICON_KEY),

@@ -40,7 +40,8 @@ void vf_read_names(vf_config *config, const char *key); // a list of texts, or o
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
 
-bool vf_text_is_romanised(const vf_config *config); // by its cleaners
+vf_cleaner vf_strongest_cleaner(const vf_config *config); // the strongest, once it has been read
+bool vf_text_is_romanised(const vf_config *config);       // by its cleaners
 
 // For a config that has been read. With `learns`, a config without a table of symbols starts one.
 vf_front_end *vf_front_end_for(const vf_config *config, bool learns);

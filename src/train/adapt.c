@@ -12,8 +12,8 @@ static bool takes_what_fits(const vf_session *s) {
     return s->fine_tunes && s->kind->adapts_by_shape;
 }
 
-static bool is_embedding(const vf_session *s, const vf_slot *slot) {
-    return s->kind->schema.embedding && strcmp(slot->name, s->kind->schema.embedding) == 0;
+bool vf_is_embedding(const vf_session *s, const vf_slot *slot) {
+    return vf_has_symbol_table(s->kind) && strcmp(slot->name, s->kind->schema.embedding) == 0;
 }
 
 vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *slot,
@@ -25,7 +25,7 @@ vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *sl
         return VF_LISTED;
     if (!found)
         return VF_ABSENT;
-    if (found->rank && (is_embedding(s, slot) ? voice->symbol_rows > 0 : slot->grows))
+    if (found->rank && (vf_is_embedding(s, slot) ? voice->symbol_rows > 0 : slot->grows))
         axes.sizes[0] = found->sizes[0];
     if (!vf_has_sizes(found, axes.rank, axes.sizes))
         return VF_MISSHAPEN;
@@ -155,12 +155,18 @@ static void warn_of_network(adaptation *a, const vf_slot *slot) {
     a->fresh_network = network;
 }
 
-static bool is_allowed(const adaptation *a, vf_fate fate) {
+static bool is_new_adapter(const adaptation *a, const vf_slot *slot) {
+    const vf_session *s = a->session;
+    return a->trains && !s->resumes && vf_starts_with(slot->name, VF_LORA_PREFIX) &&
+           !vf_has_network_of(&s->voice.weights, slot->name);
+}
+
+static bool is_allowed(const adaptation *a, const vf_slot *slot, vf_fate fate) {
     const vf_session *s = a->session;
     // As in the original, a list also excuses what the voice lacks.
     return fate == VF_TAKEN || fate == VF_LISTED || takes_what_fits(s) ||
            (fate == VF_GROWN && a->trains && !s->resumes) ||
-           (fate == VF_ABSENT && json_array_size(vf_fresh_tensors(s)));
+           (fate == VF_ABSENT && (json_array_size(vf_fresh_tensors(s)) || is_new_adapter(a, slot)));
 }
 
 static bool judge(adaptation *a, const vf_slot *slot) {
@@ -180,13 +186,13 @@ static bool judge(adaptation *a, const vf_slot *slot) {
         note(&a->fates[fate], slot->name);
         a->weights += tensor ? vf_min(tensor->elements, vf_elements(slot->shape)) : 0;
     }
-    return is_allowed(a, fate) || vf_fail_as_mismatch(s, slot);
+    return is_allowed(a, slot, fate) || vf_fail_as_mismatch(s, slot);
 }
 
 static bool model_has_network_of(const vf_store *store, const char *tensor) {
     size_t length = strcspn(tensor, ".") + 1;
     for (int i = 0; i < store->slots.count; i++)
-        if (store->slots.items[i].role == VF_WEIGHT &&
+        if (store->slots.items[i].role != VF_CONSTANT &&
             strncmp(store->slots.items[i].name, tensor, length) == 0)
             return true;
     return false;
@@ -200,6 +206,11 @@ static bool judge_surplus(adaptation *a) {
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_store_has(&s->store, name) ||
             vf_starts_fresh(s, name) || vf_ends_with(name, "." VF_BATCH_COUNTER))
             continue;
+        if (vf_starts_with(name, VF_LORA_PREFIX) && !model_has_network_of(&s->store, name))
+            return VF_FAIL(s->error, VF_BAD_INPUT,
+                           "%s has LoRA adapters, and this config has none. Give its own --lora, or "
+                           "merge them first with `voicefit export`.",
+                           vf_voice_path(&s->voice));
         if (takes_what_fits(s))
             note(&a->surplus, name);
         else if (model_has_network_of(&s->store, name))
@@ -240,7 +251,7 @@ bool vf_adapt_voice(vf_session *s, bool moments) {
     for (int i = 0; ok && i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         if (slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT))
-            ok = (!is_embedding(s, slot) || count_symbol_rows(s, slot)) && judge(&a, slot);
+            ok = (!vf_is_embedding(s, slot) || count_symbol_rows(s, slot)) && judge(&a, slot);
     }
     if (!ok || !judge_surplus(&a))
         return false;

@@ -15,6 +15,9 @@ typedef enum {
     VF_FATES
 } vf_fate;
 
+// Whether it has a row for each symbol of the config's table.
+bool vf_is_embedding(const vf_session *s, const vf_slot *slot);
+
 // `tensor` is set to the voice's, or to null if the slot starts fresh.
 vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *slot,
                    const vf_file_tensor **tensor);

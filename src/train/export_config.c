@@ -50,7 +50,7 @@ static bool write_original(const vf_session *s, const json_t *values, const char
 
 static bool warn_of_reading(const vf_session *s, const char *own) {
     const vf_config *config = &s->config;
-    if (!config->schema->embedding)
+    if (!vf_has_symbol_table(s->kind))
         return true;
     if (json_string_length(vf_text_value(config, VF_LANGUAGE_KEY)) ||
         json_string_length(vf_text_value(config, VF_LEXICON_KEY)))

@@ -59,8 +59,8 @@ static bool prepare(replay *r, const char *model, const char *batch, const char 
     const vf_options *o = &s->job->options;
     if (!vf_session_configure(s, model, o->init))
         return false;
-    r->steps = o->steps ? o->steps - s->origin.step : 1;
-    return vf_sequel_has_steps_left(s, s->origin.step + r->steps) && adopt_batch(r, batch) &&
+    r->steps = o->steps ? o->steps - s->voice.origin.step : 1;
+    return vf_sequel_has_steps_left(s, s->voice.origin.step + r->steps) && adopt_batch(r, batch) &&
            vf_session_open_model(s, VF_FOR_TRAINING) &&
            (!out || vf_session_may_write(s, out, batch)) && vf_weights_match(s, false) &&
            vf_batch_read(&r->batch, s->model, &r->stored, s->error) && fit(r);
@@ -115,8 +115,8 @@ static bool write_output(void *context, const vf_arena *arena, const vf_emission
 // The graph is built again only for its dropout, so the one plan serves.
 static bool take_step(replay *r, vf_step_result *result) {
     vf_session *s = &r->session;
-    vf_step_request request = {s->origin.step + r->step,
-                               s->origin.epoch,
+    vf_step_request request = {s->voice.origin.step + r->step,
+                               s->voice.origin.epoch,
                                .batch = &r->batch,
                                .began = vf_seconds_now(),
                                .graph = &s->graph,
@@ -145,7 +145,7 @@ static bool run_steps(replay *r) {
         ok = take_step(r, &result);
         if (ok && *result.flaw.text)
             vf_say(r->session.log, "step %" PRId64 " was not applied: %s is not finite.",
-                   r->session.origin.step + r->step, result.flaw.text);
+                   r->session.voice.origin.step + r->step, result.flaw.text);
         vf_free(result.line);
     }
     return ok;

@@ -12,6 +12,9 @@ static bool may_change(const vf_session *s, const char *key, const json_t *was, 
     bool is_path = s->kind->text && json_is_string(was) && json_is_string(is) &&
                    (strcmp(key, vf_text_key_name(&s->config, VF_CMUDICT_KEY).text) == 0 ||
                     strcmp(key, vf_text_key_name(&s->config, VF_LEXICON_KEY).text) == 0);
+    for (const char *const *start = s->kind->schema.changeable_keys; start && *start; start++)
+        if (vf_starts_with(key, *start))
+            return true;
     return is_path || (epochs && strcmp(key, epochs) == 0);
 }
 
@@ -35,9 +38,9 @@ static bool same_values(const vf_session *s, const char *section, json_t *saved)
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(saved, name, value) {
-        char key[128];
+        char key[256];
         snprintf(key, sizeof key, "%s%s%s", section, *section ? "." : "", name);
-        if (!(json_is_object(value) && !*section ? same_values(s, key, value)
+        if (!(json_is_object(value) ? same_values(s, key, value)
                                                  : same_value(s, key, value)))
             return false;
     }

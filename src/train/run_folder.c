@@ -136,7 +136,8 @@ bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, v
 }
 
 bool vf_run_note_error(vf_run_folder *run, int64_t step, double validation, vf_error *error) {
-    if (!isfinite(validation) || (run->best_step && validation >= run->best_error))
+    // run.json keeps fewer digits than a double has.
+    if (!isfinite(validation) || (run->best_step && (float)validation >= (float)run->best_error))
         return true;
     run->best_step = step;
     run->best_error = validation;

@@ -52,17 +52,17 @@ static bool keep_setting(vf_session *s, const char *key, const json_t *value) {
 static json_t *settle_ours(vf_session *s) {
     vf_position p = s->voice.position;
     bool has_moments = vf_tensor_file_has_prefix(&s->voice.weights, VF_MOMENT_PREFIX);
-    s->origin = s->resumes
-                    ? p.origin
-                    : (vf_takeover){p.step, p.epoch,
-                                    has_moments ? p.origin.adam_lag : p.step - p.skipped_steps};
+    s->voice.origin =
+        s->resumes ? p.origin
+                   : (vf_takeover){p.step, p.epoch,
+                                   has_moments ? p.origin.adam_lag : p.step - p.skipped_steps};
     return vf_voice_kept_settings(&s->voice, s->error);
 }
 
 static json_t *settle_foreign(vf_session *s) {
     const vf_exchange *x = vf_exchange_of(s->kind, s->error);
     vf_saved_run run;
-    if (!x || !vf_read_saved_run(&s->voice.weights, x, &run, &s->origin, s->log, s->error))
+    if (!x || !vf_read_saved_run(&s->voice.weights, x, &run, &s->voice.origin, s->log, s->error))
         return NULL;
     json_t *kept = x->kept_settings(&s->config, &run);
     if (!kept)
@@ -111,22 +111,22 @@ static void compare_settings(const vf_session *s, vf_adam_group used) {
 }
 
 void vf_sequel_announce(const vf_session *s) {
-    int64_t updates = s->origin.step - s->voice.position.skipped_steps;
-    vf_adam_group next = adam_at(s, updates + 1, s->origin.epoch);
+    int64_t updates = s->voice.origin.step - s->voice.position.skipped_steps;
+    vf_adam_group next = adam_at(s, updates + 1, s->voice.origin.epoch);
     vf_say(s->log, "continuing from step %" PRId64 " of %s, with %s and a learning rate of %.4g.",
-           s->origin.step, vf_voice_path(&s->voice),
-           updates > s->origin.adam_lag ? "its optimizer's state"
-                                        : "a fresh optimizer, since it has none,",
+           s->voice.origin.step, vf_voice_path(&s->voice),
+           updates > s->voice.origin.adam_lag ? "its optimizer's state"
+                                              : "a fresh optimizer, since it has none,",
            next.rate);
     compare_settings(s, next);
 }
 
 bool vf_sequel_has_steps_left(const vf_session *s, int64_t last_step) {
-    return last_step > s->origin.step ||
+    return last_step > s->voice.origin.step ||
            VF_FAIL(s->error, VF_BAD_INPUT,
                    "%s is at step %" PRId64 " already%s. Give a higher --steps, which is the step "
                    "to stop after.",
-                   vf_voice_path(&s->voice), s->origin.step,
+                   vf_voice_path(&s->voice), s->voice.origin.step,
                    s->job->options.steps ? "" : ", and has done all of the config's epochs");
 }
 
@@ -135,12 +135,12 @@ void vf_rates_of_step(const vf_session *s, int64_t step, int64_t epoch,
                       float rates[VF_RATE_COUNT]) {
     int64_t update = step - s->skipped_steps;
     s->kind->rates(s->model, update, epoch, rates);
-    if (!s->origin.adam_lag)
+    if (!s->voice.origin.adam_lag)
         return;
     vf_adam_group adam = adam_at(s, update, epoch);
     float corrected[VF_RATE_COUNT] = {0};
     vf_adamw_rates((vf_adam_settings){adam.beta1, adam.beta2}, adam.rate, 0,
-                   update - s->origin.adam_lag, corrected);
+                   update - s->voice.origin.adam_lag, corrected);
     rates[VF_RATE_STEP] = corrected[VF_RATE_STEP];
     rates[VF_RATE_VARIANCE] = corrected[VF_RATE_VARIANCE];
 }

@@ -8,7 +8,7 @@
 bool vf_sequel_open(vf_session *s);
 
 // For a voice that is continued or resumed, once the config has the user's settings: sets the
-// session's origin, and the settings that a checkpoint decides unless --set does.
+// voice's origin, and the settings that a checkpoint decides unless --set does.
 bool vf_sequel_settle(vf_session *s);
 
 // Once the model is open and matches: lists the optimizer's state among the voice's tensors.
@@ -20,7 +20,7 @@ bool vf_sequel_has_steps_left(const vf_session *s, int64_t last_step);
 
 // Steps count from 1, and epochs from 0. A continued run begins its first epoch anew.
 static inline int64_t vf_epoch_at(const vf_session *s, int64_t step, int64_t steps_an_epoch) {
-    return s->origin.epoch + (step - s->origin.step - 1) / steps_an_epoch;
+    return s->voice.origin.epoch + (step - s->voice.origin.step - 1) / steps_an_epoch;
 }
 
 // A step that was skipped moves neither Adam's count nor the schedule.

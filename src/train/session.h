@@ -41,7 +41,6 @@ typedef struct {
     vf_plan plan;            // zeroed if nothing better than that was found
     vf_budget budget;
     int64_t skipped_steps; // so far in the run, for not being finite
-    vf_takeover origin;    // of a continued run
     int64_t device_bytes;  // on a remote device: as planned, or as last measured
 } vf_session;
 

@@ -1,5 +1,6 @@
 // `train`: the step loop, with validation, checkpoints and resuming.
 #include "train/batch_file.h"
+#include "train/codes.h"
 #include "train/course.h"
 #include "train/resume.h"
 #include "train/run_folder.h"
@@ -15,8 +16,6 @@
 enum { VALIDATE_EVERY = 1000, SAVE_EVERY = 5000 };
 
 enum { CHECKPOINTS_KEPT = 3, SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
-
-#define HEADER_BYTES (256 * VF_KIB) // of a checkpoint, at most
 
 typedef struct {
     vf_course course;
@@ -64,9 +63,12 @@ static int64_t epoch_at(const training *t, int64_t step) {
 
 static bool settle_steps(training *t) {
     const vf_session *s = &t->course.session;
-    int64_t flag = s->job->options.steps, epochs = vf_max(s->model->epochs - s->origin.epoch, 0);
-    t->first_step = vf_max(t->run.step, s->origin.step);
-    t->last_step = flag ? flag : s->origin.step + epochs * steps_an_epoch(t);
+    int64_t flag = s->job->options.steps,
+            epochs = vf_max(s->model->epochs - s->voice.origin.epoch, 0);
+    t->first_step = vf_max(t->run.step, s->voice.origin.step);
+    t->last_step = flag              ? flag
+                   : s->model->steps ? s->model->steps
+                                     : s->voice.origin.step + epochs * steps_an_epoch(t);
     return s->resumes || vf_sequel_has_steps_left(s, t->last_step);
 }
 
@@ -128,9 +130,7 @@ static bool has_room_on_disk(const training *t) {
     int64_t every = interval(t, s->job->options.save_every, SAVE_EVERY);
     int64_t saves =
         kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->first_step / every;
-    int64_t bytes = vf_store_bytes(&s->store, VF_WEIGHT) + vf_store_bytes(&s->store, VF_BUFFER) +
-                    vf_store_bytes(&s->store, VF_MOMENT);
-    return vf_shelf_has_room(t->run.path, saves, kept(t), bytes + HEADER_BYTES, s->error);
+    return vf_shelf_has_room(t->run.path, saves, kept(t), vf_checkpoint_bytes(s), s->error);
 }
 
 static bool start(training *t) {
@@ -141,12 +141,13 @@ static bool start(training *t) {
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
         !has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
         !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
+        !vf_encode_corpus(&t->corpus, s, t->run.path) ||
         !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0))
         return false;
     if (t->run.step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
     bool is_new = !vf_voice_path(&s->voice);
-    vf_voice_close(&s->voice);
+    vf_tensor_file_close(&s->voice.weights);
     return (!is_new || !t->course.start.arena || start_from_data(t)) &&
            (t->loader = vf_loader_start(t->course.loading, t->first_step + 1, s->error));
 }
@@ -184,7 +185,7 @@ static bool save_before(training *t, int skips) {
         return true;
     t->saved_step = t->step - skips;
     vf_position position = {t->saved_step, s->skipped_steps - skips, epoch_at(t, t->saved_step + 1),
-                            s->origin};
+                            s->voice.origin};
     return vf_file_sync(&t->run.metrics, s->error) &&
            vf_checkpoint_save(s, t->run.path, position) &&
            vf_shelf_thin(t->run.path, kept(t), t->run.best_step, s->error);
@@ -281,9 +282,9 @@ static bool validate(training *t, int64_t step) {
     vf_appraiser *appraiser = &t->course.appraiser;
     vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
     vf_loader_pause(t->loader);
-    if (appraiser->model
-            ? !vf_appraise(appraiser, &v, s->error) || (v.clips_used && !preview(t, &v))
-            : !vf_validate(&t->course.validator, &v, s->error))
+    if (appraiser->model ? !vf_appraise(appraiser, &v, s->error) ||
+                               (v.clips_used && appraiser->reciter.model && !preview(t, &v))
+                         : !vf_validate(&t->course.validator, &v, s->error))
         return false;
     if (!v.clips_used)
         return true;
@@ -310,8 +311,9 @@ static bool give_up(training *t) {
                "Check the clips named above, or lower learning_rate and start a new --out, with "
                "--init from a checkpoint that was still learning.",
                good + 1, t->step,
-               good > s->origin.step ? "The newest checkpoint holds the state from before them."
-                                     : "No step was good.");
+               good > s->voice.origin.step
+                   ? "The newest checkpoint holds the state from before them."
+                   : "No step was good.");
 }
 
 static bool is_due(const training *t, int64_t flag, int64_t usual) {
@@ -319,7 +321,7 @@ static bool is_due(const training *t, int64_t flag, int64_t usual) {
 }
 
 static bool is_validated(const training *t) {
-    return t->step == t->course.session.origin.step + 1 ||
+    return t->step == t->course.session.voice.origin.step + 1 ||
            is_due(t, t->course.session.job->options.validate_every, VALIDATE_EVERY);
 }
 

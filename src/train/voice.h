@@ -41,6 +41,7 @@ typedef struct {
     int64_t shelved_step;      // in its name, if it came from a run's folder
     bool has_own_config;       // in it or beside it, as voicefit wrote that
     bool is_continued;         // by --continue
+    vf_takeover origin;        // of the run that starts from it
     vf_adam_group saved_adam;  // if it is also another program's
     int64_t symbol_rows;       // of its embedding, before any blank; 0 if their meaning is unknown
 } vf_voice;

@@ -4,8 +4,6 @@
 #include "train/adapt.h"
 #include "train/sequel.h"
 
-#include <string.h>
-
 static bool is_in_files(const vf_slot *slot, bool moments) {
     return slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT);
 }
@@ -46,14 +44,12 @@ static bool load_embedding(vf_session *s, const vf_voice *voice, int index,
 }
 
 bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, bool resuming) {
-    const char *embedding = s->kind->schema.embedding;
     bool ok = true;
     for (int i = slots.first; ok && i < slots.end; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor = NULL;
         if (is_in_files(slot, resuming || voice->is_continued) &&
-            vf_fate_of(s, voice, slot, &tensor) == VF_GROWN && embedding &&
-            strcmp(slot->name, embedding) == 0)
+            vf_fate_of(s, voice, slot, &tensor) == VF_GROWN && vf_is_embedding(s, slot))
             ok = load_embedding(s, voice, i, tensor);
         else
             ok = vf_transfer_to_slot(&s->transfer, &s->arena, i, s->model->seed, &voice->weights,
@@ -89,6 +85,14 @@ bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, boo
             return false;
     }
     return true;
+}
+
+int64_t vf_checkpoint_bytes(const vf_session *s) {
+    int64_t bytes = 256 * VF_KIB; // of its header
+    for (int i = 0; i < s->store.slots.count; i++)
+        if (is_in_files(&s->store.slots.items[i], true))
+            bytes += vf_elements(s->store.slots.items[i].shape) * (int64_t)sizeof(float);
+    return bytes;
 }
 
 bool vf_checkpoint_save(vf_session *s, const char *run, vf_position position) {

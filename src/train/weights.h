@@ -22,6 +22,7 @@ bool vf_weights_declare(const vf_session *s, vf_tensor_file *file, const char *p
                         bool moments);
 bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, bool moments);
 
+int64_t vf_checkpoint_bytes(const vf_session *s); // at most
 bool vf_checkpoint_save(vf_session *s, const char *run, vf_position position);
 
 #endif
