@@ -1,0 +1,50 @@
+"""Writes a DVAE of the published size with random weights, for measuring memory without one.
+
+usage: random_dvae.py OUT.safetensors
+"""
+
+import json
+import struct
+import sys
+
+import numpy as np
+
+BANDS, HIDDEN, WIDE, CODE_CHANNELS, CODES, BLOCKS = 80, 512, 1024, 512, 8192, 3
+
+
+def shapes() -> dict[str, tuple[int, ...]]:
+    kernels = {
+        "encoder.0.0": (HIDDEN, BANDS, 3),
+        "encoder.1.0": (WIDE, HIDDEN, 3),
+        "encoder.5": (CODE_CHANNELS, WIDE, 1),
+        "decoder.0": (WIDE, CODE_CHANNELS, 1),
+        "decoder.4.0.conv": (WIDE, WIDE, 3),
+        "decoder.5.0.conv": (HIDDEN, WIDE, 3),
+        "decoder.6": (BANDS, HIDDEN, 1),
+    }
+    for half, first in ("encoder", 2), ("decoder", 1):
+        for block in range(first, first + BLOCKS):
+            for place, taps in (0, 3), (2, 3), (4, 1):
+                kernels[f"{half}.{block}.net.{place}"] = (WIDE, WIDE, taps)
+    found: dict[str, tuple[int, ...]] = {"codebook.embed": (CODE_CHANNELS, CODES)}
+    for name, shape in kernels.items():
+        found |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return found
+
+
+def main() -> None:
+    header, end = {}, 0
+    for name, shape in shapes().items():
+        start, end = end, end + 4 * int(np.prod(shape))
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    random = np.random.default_rng(0)
+    with open(sys.argv[1], "xb") as out:
+        out.write(struct.pack("<Q", len(text)) + text)
+        for shape in shapes().values():
+            deviation = float(np.prod(shape[1:])) ** -0.5 if len(shape) > 1 else 0.01
+            out.write((random.standard_normal(shape, np.float32) * deviation).tobytes())
+
+
+if __name__ == "__main__":
+    main()
