@@ -204,13 +204,15 @@ static bool judge_surplus(adaptation *a) {
     for (int t = 0; t < s->voice.weights.tensors.count; t++) {
         const char *name = s->voice.weights.tensors.items[t].name;
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_store_has(&s->store, name) ||
-            vf_starts_fresh(s, name) || vf_ends_with(name, "." VF_BATCH_COUNTER))
+            vf_starts_with(name, VF_CODEC_PREFIX) || vf_starts_fresh(s, name) ||
+            vf_ends_with(name, "." VF_BATCH_COUNTER))
             continue;
         if (vf_starts_with(name, VF_LORA_PREFIX) && !model_has_network_of(&s->store, name))
-            return VF_FAIL(s->error, VF_BAD_INPUT,
-                           "%s has LoRA adapters, and this config has none. Give its own --lora, or "
-                           "merge them first with `voicefit export`.",
-                           vf_voice_path(&s->voice));
+            return VF_FAIL(
+                s->error, VF_BAD_INPUT,
+                "%s has LoRA adapters, and this config has none. Give its own --lora, or "
+                "merge them first with `voicefit export`.",
+                vf_voice_path(&s->voice));
         if (takes_what_fits(s))
             note(&a->surplus, name);
         else if (model_has_network_of(&s->store, name))
