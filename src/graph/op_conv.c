@@ -100,9 +100,10 @@ static int64_t row_across(const vf_geometry *g, bool from_narrow, int64_t row, i
     return position >= 0 && other < other_rows ? other : -1;
 }
 
-static double factor_at(const vf_operands *o, int input, int64_t at, float slope) {
-    float x = vf_leaky_of(vf_number_at(o->in[input], at), slope);
-    return o->node->conv.rounds ? vf_rounded(x) : x;
+// With no branch on the sign, since checking a device spends most of its time here.
+static inline double factor_at(const vf_operands *o, int input, int64_t at, float slope) {
+    const float gains[] = {slope, 1}, x = vf_number_at(o->in[input], at), y = x * gains[x > 0];
+    return o->node->conv.rounds ? vf_rounded(y) : y;
 }
 
 static double sum_of_products(const vf_operands *o, int clip, int64_t row, int channel) {

@@ -135,9 +135,9 @@ vf_tensor vf_rounded_conv_case(builder b) {
 
 // Half of them have as few rows as a frame of a recurrence, and then more channels.
 vf_tensor vf_rounded_product_case(builder b) {
-    bool is_thin = vf_trial_between(b.t, 0, 1);
-    int wides = rounded_channels(b, is_thin ? 600 : 150),
-        narrows = rounded_channels(b, is_thin ? 600 : 150);
+    bool is_thin = vf_trial_between(b.t, 0, 1) && !b.extreme;
+    int most = b.extreme ? 40 : is_thin ? 600 : 150;
+    int wides = rounded_channels(b, most), narrows = rounded_channels(b, most);
     vf_shape wide =
         is_thin ? vf_even_shape(b.g, size_of(b, 2, 3), wides) : clips_of(b, 1, 1, wides);
     return rounded_ops(b, wide, narrows, (vf_geometry){1, 1, 1, 0, 1, 1});
