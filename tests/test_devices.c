@@ -413,6 +413,62 @@ TEST(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails) {
     vf_device_close(&device);
 }
 
+// Stands in for cuBLAS's bf16 product, on the host.
+static struct {
+    bool declines;
+    int products;
+} bf16_vendor;
+
+static float *fetch_matrix(vf_gpu *gpu, vf_pointer from, int rows, int columns, vf_type type) {
+    vf_shape shape = vf_with_type(vf_shared_shape(rows, columns), type);
+    void *packed = scratch_alloc(vf_shape_bytes(shape), 1);
+    float *values = scratch_alloc(vf_elements(shape), sizeof *values);
+    CHECK(recorder.real->read(gpu, from, packed, vf_shape_bytes(shape), &(vf_error){0}));
+    vf_unpack(values, packed, shape);
+    return values;
+}
+
+static vf_vendor_outcome multiply_bf16(vf_gpu *gpu, const vf_product *p, vf_error *error) {
+    if (!p->is_bf16 || bf16_vendor.declines)
+        return VF_VENDOR_DECLINED;
+    bf16_vendor.products++;
+    const float *a = fetch_matrix(gpu, p->a, p->rows, p->depth, VF_BF16);
+    const float *b = fetch_matrix(gpu, p->b, p->depth, p->columns, VF_BF16);
+    float *c = fetch_matrix(gpu, p->c, p->rows, p->columns, VF_F32);
+    for (int64_t row = 0, at = 0; row < p->rows; row++)
+        for (int64_t column = 0; column < p->columns; column++, at++) {
+            c[at] = p->adds ? c[at] : 0;
+            for (int64_t k = 0; k < p->depth; k++)
+                c[at] += a[p->a_transposed ? k * p->rows + row : row * p->depth + k] *
+                         b[p->b_transposed ? column * p->depth + k : k * p->columns + column];
+        }
+    int64_t bytes = vf_shape_bytes(vf_shared_shape(p->rows, p->columns));
+    return recorder.real->write(gpu, p->c, c, bytes, false, error) ? VF_VENDOR_DONE
+                                                                   : VF_VENDOR_FAILED;
+}
+
+TEST(a_vendor_that_multiplies_bf16_is_given_that_and_may_decline) {
+    vf_device device = connect_pocl();
+    vf_driver driver = *(recorder.real = device.driver);
+    driver.multiply = multiply_bf16;
+    device.driver = &driver;
+    device.facts.multiplies_bf16 = true;
+    device.routines |= VF_VENDOR_PRODUCTS;
+    int index = 0;
+    while (strcmp(vf_case_name(index), "bf16 product") != 0)
+        index++;
+    for (int variant = 0; variant < 5; variant++) {
+        vf_trial *t = vf_case_build(index, variant, false);
+        bf16_vendor.declines = variant == 2;
+        bf16_vendor.products = 0;
+        vf_trial_results want = run_unplanned(t), got = run_on(&device, t);
+        check_results(t, &got, &want, VF_CASE_TOLERANCE);
+        CHECK(bf16_vendor.products == (bf16_vendor.declines ? 0 : 3));
+        vf_trial_free(t);
+    }
+    vf_device_close(&device);
+}
+
 TEST(a_run_starts_on_one_device_and_resumes_on_another) {
     const record *want = train("whole", "device", "cpu", NULL);
     CHECK(train("run", "steps", "1", "device", "cpu", NULL)->status == VOICEFIT_OK);
@@ -525,6 +581,7 @@ int main(void) {
         WITH_CLIPS(a_ragged_batch_takes_no_more_launches_than_one_clip),
         WITH_CLIPS(a_scan_over_clips_of_one_length_takes_the_launches_and_products_of_one_clip),
         WITH_CLIPS(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails),
+        WITH_CLIPS(a_vendor_that_multiplies_bf16_is_given_that_and_may_decline),
         WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),
         WITH_CLIPS(a_budget_is_held_against_the_devices_memory_and_the_hosts),
         AFRESH(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered),

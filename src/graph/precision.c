@@ -62,6 +62,10 @@ static void choose_activations(vf_graph *graph) {
         usages[x].is_learned =
             info->kind == VF_STORED && graph->store->slots.items[info->slot].role != VF_CONSTANT;
     }
+    // A flow's loss holds the determinant of its matrix, so the flow must apply that very matrix.
+    for (int n = 0; usages && n < graph->nodes.count; n++)
+        if (graph->nodes.items[n].op == VF_OP_INVERT)
+            usages[graph->nodes.items[n].in[0]].is_learned = false;
     for (int n = 0; usages && n < graph->nodes.count; n++)
         survey_node(graph, &graph->nodes.items[n], usages);
     for (vf_tensor x = 0; usages && x < graph->tensors.count; x++)

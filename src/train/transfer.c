@@ -129,7 +129,7 @@ static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, v
                        to.tensor->name, to.file->file.path);
     memset(t->in_memory + floats, 0, (size_t)(padded - floats) * sizeof(float));
     swap_axes(t->in_file, t->in_memory, padded, taps, to.unit_floats / taps);
-    return vf_safetensors_write(to.file, to.tensor, first, padded, t->in_file, error);
+    return vf_tensor_file_write(to.file, to.tensor, first, padded, t->in_file, error);
 }
 
 static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
