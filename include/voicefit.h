@@ -82,6 +82,17 @@ typedef struct {
     const voicefit_costly_clip *costliest;
     int costliest_count;
     int segment_frames; // between the checkpoints of a recurrent model's state; otherwise 0
+
+    // A budget below `unspilled_minimum` spills. Where it does not, only voicefit_plan looks for a
+    // lower `minimum` than that, and the fields after it are zero.
+    int64_t unspilled_minimum;
+    const char *spill_folder;
+    int64_t disk_bytes, spilled_to_host_bytes;
+    int64_t moved_bytes;               // in a step, out of the budget's memory and back
+    int64_t read_bytes, written_bytes; // the disk's part of that
+    double spill_cost;                 // like `recompute_cost`, were none of it overlapped
+    const voicefit_item *escapes; // flags that avoid spilling, each with its `unspilled_minimum`
+    int escape_count;             // 0 except from voicefit_plan
 } voicefit_report;
 
 typedef struct {

@@ -169,6 +169,73 @@ TEST(every_plan_is_valid_and_gives_the_unplanned_result) {
     CHECK(seen.split > 100 && seen.recomputing > 100 && seen.exact > 20 && seen.chunked > 20);
 }
 
+// The annex is in the scratch folder, and every slot may go there.
+static vf_plan least_with_annex(vf_trial *r, vf_arena *arena, vf_cpu_options options) {
+    vf_plan plan;
+    open_arena(r, arena, options);
+    CHECK_OK(vf_arena_add_annex(arena, 0, &r->error) &&
+                 vf_plan_least(&plan, &r->graph, arena->space, &r->error),
+             r->error);
+    arena->annex->folder = ".";
+    return plan;
+}
+
+typedef struct {
+    int shelving, overlapping, keeping, recomputing, exact;
+} spill_tally;
+
+static void count_spilling(spill_tally *seen, const vf_arena *arena, const vf_plan *plan) {
+    int overlapping = 0;
+    for (int i = 0; i < plan->moves.count; i++)
+        overlapping +=
+            !plan->moves.items[i].saves && plan->moves.items[i].start < plan->moves.items[i].due;
+    seen->overlapping += overlapping > 0;
+    seen->shelving += plan->annex_bytes > 0;
+    seen->keeping += arena->kept_bytes > 0 && plan->moves.count > 0;
+    seen->recomputing += plan->recompute_cost > 0 && plan->annex_bytes > 0;
+}
+
+// The least plan, then the best in three spaces, with ever other slots away. Frees the trial.
+static void check_spilling_plans(vf_trial *r, vf_cpu_options options, spill_tally *seen) {
+    vf_trial_results want = run_unplanned(r);
+    int64_t slot_bytes =
+        vf_store_bytes(&r->store, VF_WEIGHT) + vf_store_bytes(&r->store, VF_MOMENT);
+    for (int trial = 0; trial < 4; trial++) {
+        vf_arena arena;
+        vf_plan plan = least_with_annex(r, &arena, options);
+        int64_t space =
+            vf_plan_footprint(&plan) * vf_trial_between(r, 100, 100 + 100 * trial) / 100;
+        int64_t room = space + slot_bytes * vf_trial_between(r, 0, 80) / 100;
+        vf_arena_divide(&arena, space, room, 0);
+        CHECK_OK(!trial || vf_plan_improve(&plan, &r->graph, arena.space, space, &r->error),
+                 r->error);
+        vf_arena_divide(&arena, plan.bytes, room, arena.space.annex_bytes = plan.annex_bytes);
+        CHECK(vf_plan_footprint(&plan) <= space && plan.bytes + arena.kept_bytes <= room);
+        arena.annex->buffer_bytes = VF_SECTOR_BYTES * (int64_t)vf_trial_between(r, 1, 4);
+        // Mostly in memory, since a disk takes its time over so many small moves.
+        int64_t in_file = trial == 3 ? vf_trial_between(r, 0, 16) * (int64_t)VF_SECTOR_BYTES : 0;
+        arena.annex->host_bytes = vf_max(0, vf_min(arena.annex->bytes - in_file,
+                                                   r->graph.clips == 2 ? VF_SECTOR_BYTES : VF_GIB));
+
+        vf_trial_results got = run_planned(r, &arena, &plan);
+        bool exact = plan.micro_batch == r->graph.clips && options.reference;
+        check_results(r, &got, &want, exact ? 0 : 1e-4);
+        seen->exact += exact && plan.annex_bytes > 0;
+        count_spilling(seen, &arena, &plan);
+        vf_plan_free(&plan);
+        vf_arena_close(&arena);
+    }
+    vf_trial_free(r);
+}
+
+TEST(every_plan_that_spills_is_valid_and_gives_the_unplanned_result) {
+    spill_tally seen = {0};
+    for (uint64_t seed = 0; seed < 60; seed++)
+        check_spilling_plans(random_graph(seed, 0), options_for(seed), &seen);
+    CHECK(seen.shelving > 50 && seen.overlapping > 50 && seen.keeping > 50 &&
+          seen.recomputing > 20 && seen.exact > 10);
+}
+
 // Frees both trials.
 static void check_plan_of_longer(vf_trial *longer, vf_trial *shorter) {
     vf_arena arena;
@@ -281,6 +348,14 @@ TEST(plans_with_scans_give_the_unplanned_result) {
     CHECK(seen.split > 20 && seen.recomputing > 20 && seen.exact > 0 && seen.chunked > 0);
 }
 
+TEST(plans_that_spill_around_scans_give_the_unplanned_result) {
+    spill_tally seen = {0};
+    for (uint64_t seed = 0; seed < SCAN_FORMS; seed++)
+        check_spilling_plans(scanning_graph(seed, 1 + (int)(seed % 3), 0), options_for(seed),
+                             &seen);
+    CHECK(seen.shelving > 20 && seen.overlapping > 20 && seen.exact > 0);
+}
+
 TEST(a_scan_has_the_same_nodes_and_plan_at_any_length) {
     for (uint64_t seed = 0; seed < SCAN_FORMS; seed += 7) {
         vf_trial *longer = scanning_graph(seed, 4, 500), *shorter = scanning_graph(seed, 4, 0);
@@ -361,7 +436,7 @@ static const char *spoil(vf_trial *r, vf_plan *plan, int fault) {
         CHECK(VF_PUSH(plan->steps, &r->error, *last_step_of(r, plan, VF_OP_ADAMW)));
         return "wrong side of its update";
     case 7:
-        remove_step(plan, last_step_of(r, plan, VF_OP_ADAMW));
+        remove_step(plan, last_step_of(r, plan, VF_OP_OUTPUT));
         return "work undone";
     case 8:
         last_step_of(r, plan, VF_OP_KERNEL_GRAD)->part = 0;
@@ -382,6 +457,54 @@ TEST(the_checker_finds_each_kind_of_fault) {
         open_arena(r, &arena, (vf_cpu_options){.threads = 1});
         CHECK(vf_plan_least(&plan, &r->graph, arena.space, &r->error));
         const char *complaint = spoil(r, &plan, fault);
+        more = complaint != NULL;
+        CHECK(vf_plan_check(&plan, &r->graph, arena.space, &r->error) == !more);
+        if (more)
+            CHECK_HAS(r->error.message, complaint);
+        vf_plan_free(&plan);
+        vf_arena_close(&arena);
+        vf_trial_free(r);
+    }
+}
+
+static vf_move *last_move_of(const vf_plan *plan, int slot, bool saves) {
+    for (int i = plan->moves.count - 1; i >= 0; i--)
+        if (plan->moves.items[i].slot == slot && plan->moves.items[i].saves == saves)
+            return &plan->moves.items[i];
+    FAIL("the plan does not move slot %d", slot);
+}
+
+static const char *spoil_moves(vf_plan *plan, int fault) {
+    vf_move *fetch = last_move_of(plan, 0, false), *save = last_move_of(plan, 0, true);
+    switch (fault) {
+    case 0:
+        fetch->due = plan->steps.count;
+        return "does not hold its input";
+    case 1:
+        for (vf_move *move = fetch + 1; move <= save; move++) // so that it starts before the update
+            move->start = fetch->due;
+        return "changes memory that is being moved";
+    case 2:
+        memmove(save, save + 1,
+                (size_t)(plan->moves.items + --plan->moves.count - save) * sizeof *save);
+        return "without saving an update";
+    case 3:
+        save->slot = 1;
+        return "saves memory that holds something else";
+    case 4:
+        *fetch = (vf_move){fetch->block, VF_NO_SLOT, VF_GIB, fetch->start, fetch->due};
+        return "fetches what was never saved";
+    default:
+        return NULL;
+    }
+}
+
+TEST(the_checker_finds_each_kind_of_fault_in_moves) {
+    for (int fault = 0, more = true; more; fault++) {
+        vf_trial *r = small_step();
+        vf_arena arena;
+        vf_plan plan = least_with_annex(r, &arena, (vf_cpu_options){.threads = 1});
+        const char *complaint = spoil_moves(&plan, fault);
         more = complaint != NULL;
         CHECK(vf_plan_check(&plan, &r->graph, arena.space, &r->error) == !more);
         if (more)
@@ -442,11 +565,14 @@ TEST(a_graph_may_not_read_a_weight_from_before_its_update) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(every_plan_is_valid_and_gives_the_unplanned_result),
+        LIST(every_plan_that_spills_is_valid_and_gives_the_unplanned_result),
         LIST(a_plan_also_runs_shorter_clips),
         LIST(plans_with_scans_give_the_unplanned_result),
+        LIST(plans_that_spill_around_scans_give_the_unplanned_result),
         LIST(a_scan_has_the_same_nodes_and_plan_at_any_length),
         LIST(a_scan_with_dropout_gives_the_same_result_in_segments_of_any_length),
         LIST(the_checker_finds_each_kind_of_fault),
+        LIST(the_checker_finds_each_kind_of_fault_in_moves),
         LIST(the_checker_refuses_a_body_that_overwrites_what_its_next_turn_needs),
         LIST(a_tensor_larger_than_a_chunk_does_not_fit),
         LIST(a_graph_may_not_read_a_weight_from_before_its_update),

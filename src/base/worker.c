@@ -11,12 +11,14 @@ struct vf_worker {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    bool busy, stopping;
+    int waiting_jobs; // with the one in progress
+    bool stopping;
 };
 
-static void set_flag(vf_worker *worker, bool *flag, bool value) {
+static void announce(vf_worker *worker, int more_jobs, bool stops) {
     pthread_mutex_lock(&worker->lock);
-    *flag = value;
+    worker->waiting_jobs += more_jobs;
+    worker->stopping |= stops;
     pthread_cond_broadcast(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
 }
@@ -25,14 +27,14 @@ static void *serve(void *argument) {
     vf_worker *worker = argument;
     for (;;) {
         pthread_mutex_lock(&worker->lock);
-        while (!worker->busy && !worker->stopping)
+        while (!worker->waiting_jobs && !worker->stopping)
             pthread_cond_wait(&worker->changed, &worker->lock);
         bool stopping = worker->stopping;
         pthread_mutex_unlock(&worker->lock);
         if (stopping)
             return NULL;
         worker->job(worker->context);
-        set_flag(worker, &worker->busy, false);
+        announce(worker, -1, false);
     }
 }
 
@@ -54,12 +56,12 @@ vf_worker *vf_worker_start(void (*job)(void *context), void *context, vf_error *
 }
 
 void vf_worker_begin(vf_worker *worker) {
-    set_flag(worker, &worker->busy, true);
+    announce(worker, 1, false);
 }
 
-void vf_worker_wait(vf_worker *worker) {
+void vf_worker_wait_for_all_but(vf_worker *worker, int left) {
     pthread_mutex_lock(&worker->lock);
-    while (worker->busy)
+    while (worker->waiting_jobs > left)
         pthread_cond_wait(&worker->changed, &worker->lock);
     pthread_mutex_unlock(&worker->lock);
 }
@@ -67,7 +69,7 @@ void vf_worker_wait(vf_worker *worker) {
 void vf_worker_stop(vf_worker *worker) {
     if (!worker)
         return;
-    set_flag(worker, &worker->stopping, true);
+    announce(worker, 0, true);
     pthread_join(worker->thread, NULL);
     vf_free(worker);
 }

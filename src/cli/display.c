@@ -81,9 +81,35 @@ static void print_means(const voicefit_report *r) {
     if (r->recompute_cost > 0)
         printf("  %-44s +%.1f%%\n", "some tensors dropped and computed again",
                100 * r->recompute_cost);
+    if (r->moved_bytes)
+        printf("  %-44s up to +%.1f%%\n", "some tensors spilled and fetched again",
+               100 * r->spill_cost);
     if (r->segment_frames)
         printf("  recurrent state kept every %d frames, and the rest computed again\n",
                r->segment_frames);
+}
+
+static void print_flags(const voicefit_item *items, int count) {
+    for (int i = 0; i < count; i++)
+        printf("  %-36s %6s  %s\n", items[i].name, vf_size_flag(items[i].bytes).text,
+               items[i].about);
+}
+
+static void print_spilling(const voicefit_report *r) {
+    printf("\nSpilling:\n");
+    if (r->spilled_to_host_bytes)
+        printf("  %-12s %8.1f MiB  of which each step moves %s\n", "on the host",
+               (double)r->spilled_to_host_bytes / VF_MIB,
+               vf_size_text(r->moved_bytes - r->read_bytes - r->written_bytes).text);
+    if (r->disk_bytes) {
+        printf("  %-12s %8.1f MiB  in ", "on disk", (double)r->disk_bytes / VF_MIB);
+        print_escaped(r->spill_folder, stdout);
+        printf("; each step reads %s and writes %s\n", vf_size_text(r->read_bytes).text,
+               vf_size_text(r->written_bytes).text);
+    }
+    printf("Nothing is spilled from --memory %s up.%s\n", vf_size_flag(r->unspilled_minimum).text,
+           r->escape_count ? " Nor with these, which change the numbers:" : "");
+    print_flags(r->escapes, r->escape_count);
 }
 
 void display_plan(const voicefit_report *r) {
@@ -100,13 +126,15 @@ void display_plan(const voicefit_report *r) {
         printf("  %-12s %8.1f MiB  resident, for --host-memory\n", "on the host",
                (double)r->host_peak / VF_MIB);
     print_means(r);
+    if (r->spill_folder)
+        print_spilling(r);
     if (r->costliest_count)
         print_costliest(r);
-    printf("\nThe least budget is --memory %s.%s\n", vf_size_flag(r->minimum).text,
-           r->saving_count ? " These would lower it:" : "");
-    for (int i = 0; i < r->saving_count; i++)
-        printf("  %-36s %6s  %s\n", r->savings[i].name, vf_size_flag(r->savings[i].bytes).text,
-               r->savings[i].about);
+    printf("\nThe least budget is --memory %s", vf_size_flag(r->minimum).text);
+    if (r->minimum < r->unspilled_minimum)
+        printf(", or %s without spilling", vf_size_flag(r->unspilled_minimum).text);
+    printf(".%s\n", r->saving_count ? " These would lower it:" : "");
+    print_flags(r->savings, r->saving_count);
 }
 
 void display_plan_briefly(void *context, const voicefit_report *r) {
@@ -117,7 +145,7 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
     d->budget = r->budget;
     d->host_peak = r->host_peak;
     d->on_cpu = strcmp(r->device, "cpu") == 0;
-    double cost = r->micro_batch_cost + r->recompute_cost;
+    double cost = r->micro_batch_cost + r->recompute_cost + r->spill_cost;
     char price[LINE_BYTES] = "at no cost in time";
     if (cost > 0)
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
@@ -125,6 +153,12 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
            "planned a peak of %s in a budget of %s on %s: batch %d, %s%d at a time, %s.",
            vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size,
            r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
+    if (r->disk_bytes)
+        vf_say(&(vf_log){display_message, d},
+               "spilling %s to a file in %s; each step reads %s and writes %s. --memory %s avoids "
+               "that.",
+               vf_size_text(r->disk_bytes).text, r->spill_folder, vf_size_text(r->read_bytes).text,
+               vf_size_text(r->written_bytes).text, vf_size_flag(r->unspilled_minimum).text);
 }
 
 void display_peak(display *d) {

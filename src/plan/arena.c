@@ -1,167 +1,151 @@
 #include "plan/arena.h"
 
 #include "base/words.h"
+#include "plan/mover.h"
+
+// The annex's buffer is this share of the slots that may go there, within bounds.
+enum { BUFFER_SHARE = 64 };
+#define SMALLEST_BUFFER_BYTES (64 * VF_KIB)
+#define LARGEST_BUFFER_BYTES (8 * VF_MIB)
+
+// In the order in which they deserve to stay: a weight is read several times in a step.
+static const vf_role roles[] = {VF_CONSTANT, VF_WEIGHT, VF_BUFFER, VF_MOMENT};
+
+static int64_t slot_bytes(const vf_arena *arena, int slot) {
+    return vf_shape_bytes(arena->store->slots.items[slot].shape);
+}
+
+static bool may_go_away(const vf_arena *arena, int slot) {
+    return arena->is_away && slot_bytes(arena, slot) >= arena->least_away_bytes;
+}
+
+// Places a slot at `end` or a little later, and returns its own end.
+static int64_t place_slot(vf_arena *arena, int slot, int64_t end) {
+    int64_t bytes = slot_bytes(arena, slot);
+    arena->slot_offsets[slot] = vf_fit_in_chunk(end, bytes, arena->backend->chunk_bytes);
+    return arena->slot_offsets[slot] + bytes;
+}
+
+static void place_fixed_slots(vf_arena *arena) {
+    arena->space.base = 0;
+    for (int i = 0; i < arena->store->slots.count; i++)
+        if (!may_go_away(arena, i))
+            arena->space.base = place_slot(arena, i, arena->space.base);
+}
 
 bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, vf_error *error) {
     *arena = (vf_arena){.backend = backend, .store = store, .space = {.backend = backend}};
     arena->slot_offsets = vf_alloc(store->slots.count, sizeof *arena->slot_offsets, error);
     if (!backend || !arena->slot_offsets)
         return false;
-    for (int i = 0; i < store->slots.count; i++) {
-        const vf_slot *slot = &store->slots.items[i];
-        int64_t bytes = vf_shape_bytes(slot->shape);
-        if (bytes > backend->chunk_bytes)
+    for (int i = 0; i < store->slots.count; i++)
+        if (slot_bytes(arena, i) > backend->chunk_bytes)
             return VF_FAIL(
                 error, VF_NO_FIT,
                 "%s takes %s, more than the device's largest buffer. Use a smaller model "
                 "or another device.",
-                slot->name, vf_size_text(bytes).text);
-        arena->slot_offsets[i] = vf_fit_in_chunk(arena->space.base, bytes, backend->chunk_bytes);
-        arena->space.base = arena->slot_offsets[i] + bytes;
-    }
+                store->slots.items[i].name, vf_size_text(slot_bytes(arena, i)).text);
+    place_fixed_slots(arena);
     return true;
+}
+
+bool vf_arena_add_annex(vf_arena *arena, int64_t least_away_bytes, vf_error *error) {
+    arena->annex = vf_alloc(1, sizeof *arena->annex, error);
+    arena->space.is_away = arena->is_away =
+        vf_alloc(arena->store->slots.count, sizeof *arena->is_away, error);
+    if (!arena->annex || !arena->is_away)
+        return false;
+    arena->least_away_bytes = least_away_bytes;
+    place_fixed_slots(arena);
+    vf_arena_divide(arena, 0, 0, 0);
+    arena->annex->buffer_bytes =
+        vf_clamp(vf_round_up(arena->annex->bytes / BUFFER_SHARE, SMALLEST_BUFFER_BYTES),
+                 SMALLEST_BUFFER_BYTES, LARGEST_BUFFER_BYTES);
+    arena->space.annex_bytes = INT64_MAX;
+    return true;
+}
+
+void vf_arena_divide(vf_arena *arena, int64_t plan_bytes, int64_t bytes, int64_t annex_bytes) {
+    int64_t first = arena->space.base + plan_bytes, end = first;
+    bool is_full = false;
+    for (int r = 0; r < VF_COUNT(roles); r++)
+        for (int i = 0; i < arena->store->slots.count; i++) {
+            if (arena->store->slots.items[i].role != roles[r] || !may_go_away(arena, i))
+                continue;
+            int64_t next = place_slot(arena, i, end);
+            arena->is_away[i] = is_full |= next > arena->space.base + bytes;
+            if (is_full) {
+                arena->slot_offsets[i] = VF_ANNEX_OFFSET + annex_bytes;
+                annex_bytes += vf_round_up(slot_bytes(arena, i), VF_SECTOR_BYTES);
+            } else {
+                end = next;
+            }
+        }
+    arena->kept_bytes = end - first;
+    arena->annex->bytes = annex_bytes;
+}
+
+int64_t vf_arena_role_bytes(const vf_arena *arena, vf_role role) {
+    int64_t bytes = 0;
+    for (int i = 0; i < arena->store->slots.count; i++)
+        if (arena->store->slots.items[i].role == role && !vf_is_away(arena->space, i))
+            bytes += slot_bytes(arena, i);
+    return bytes;
+}
+
+vf_traffic vf_traffic_of(const vf_arena *arena, const vf_plan *plan) {
+    vf_traffic traffic = {0};
+    for (int i = 0; i < plan->moves.count; i++) {
+        const vf_move *move = &plan->moves.items[i];
+        if (!vf_is_move_made(arena->space, move))
+            continue;
+        int64_t bytes = plan->blocks.items[move->block].bytes;
+        int64_t end = vf_annex_offset_of(arena, move) + bytes;
+        traffic.bytes += bytes;
+        *(move->saves ? &traffic.written_bytes : &traffic.read_bytes) +=
+            vf_clamp(end - arena->annex->host_bytes, 0, bytes);
+        traffic.cost += vf_move_cost(arena->backend, bytes, move->saves);
+    }
+    return traffic;
 }
 
 bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
     arena->space_bytes = plan_bytes;
     vf_heap_trim(); // what planning used must be gone before the arena arrives
-    return arena->backend->take(arena->backend, arena->space.base + plan_bytes, arena->inbox_bytes,
-                                error);
+    if (arena->annex &&
+        !(vf_annex_open(arena->annex, error) && (arena->mover = vf_mover_start(error))))
+        return false;
+    return arena->backend->take(arena->backend, arena->space.base + plan_bytes + arena->kept_bytes,
+                                arena->inbox_bytes, error);
 }
 
 void vf_arena_close(vf_arena *arena) {
+    vf_mover_stop(arena->mover);
+    if (arena->annex)
+        vf_annex_close(arena->annex);
     if (arena->backend)
         arena->backend->close(arena->backend);
+    vf_free(arena->annex);
+    vf_free(arena->is_away);
     vf_free(arena->slot_offsets);
     *arena = (vf_arena){0};
 }
 
-static vf_address address_of(const vf_arena *arena, int64_t offset) {
+vf_address vf_address_of(const vf_arena *arena, int64_t offset) {
     int64_t chunk_bytes = arena->backend->chunk_bytes;
     return (vf_address){(int)(offset / chunk_bytes), offset % chunk_bytes};
 }
 
 bool vf_arena_write(const vf_arena *arena, int64_t offset, const void *from, int64_t bytes,
                     vf_error *error) {
-    return arena->backend->write(arena->backend, address_of(arena, offset), from, bytes, error);
+    if (offset >= VF_ANNEX_OFFSET)
+        return vf_annex_write(arena->annex, offset - VF_ANNEX_OFFSET, from, bytes, error);
+    return arena->backend->write(arena->backend, vf_address_of(arena, offset), from, bytes, error);
 }
 
 bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t bytes,
                    vf_error *error) {
-    return arena->backend->read(arena->backend, address_of(arena, offset), to, bytes, error);
-}
-
-static int64_t inbox_offset(const vf_graph *graph, int port) {
-    int64_t offset = 0;
-    for (int i = 0; i < port; i++)
-        offset += vf_round_up(vf_shape_bytes(graph->inputs.items[i].shape), VF_ALIGNMENT_BYTES);
-    return offset;
-}
-
-int64_t vf_inbox_bytes(const vf_arena *arena, const vf_parcel *parcel) {
-    int64_t bytes = 0;
-    for (int port = 0; arena->backend->is_remote && port < parcel->count; port++)
-        bytes += vf_round_up(parcel->bytes[port], VF_ALIGNMENT_BYTES);
-    return bytes;
-}
-
-bool vf_post(const vf_arena *arena, int64_t step, const vf_parcel *parcel, vf_error *error) {
-    int64_t offset = 0;
-    for (int port = 0; port < parcel->count; port++) {
-        if (!arena->backend->write(arena->backend, vf_inbox(step, offset), parcel->data[port],
-                                   parcel->bytes[port], error))
-            return false;
-        offset += vf_round_up(parcel->bytes[port], VF_ALIGNMENT_BYTES);
-    }
-    return true;
-}
-
-typedef struct {
-    const vf_arena *arena;
-    const vf_plan *plan;
-    const vf_graph *graph;
-    vf_ports ports;
-    const vf_step *body, *body_end; // of the scan that is running
-} execution;
-
-static int64_t offset_of(const execution *e, vf_tensor tensor, int block) {
-    if (block != VF_NO_BLOCK)
-        return e->plan->blocks.items[block].offset;
-    return tensor ? e->arena->slot_offsets[vf_info_of(e->graph, tensor)->slot] : 0;
-}
-
-static bool fetch_input(const execution *e, vf_call call, int64_t offset, vf_error *error) {
-    vf_shape shape = call.out[0].shape;
-    int port = call.node->port;
-    int64_t start = shape.clips ? shape.starts[0] * vf_row_bytes(shape) : 0;
-    if (!e->ports.posted_step)
-        return vf_arena_write(e->arena, offset, (const char *)e->ports.inputs[port] + start,
-                              vf_shape_bytes(shape), error);
-    static const vf_node copy = {.op = VF_OP_COPY};
-    call.node = &copy;
-    call.in[0] =
-        (vf_view){shape, vf_inbox(e->ports.posted_step, inbox_offset(e->graph, port) + start)};
-    call.out[0].address = address_of(e->arena, offset);
-    return e->arena->backend->run(e->arena->backend, &call, error);
-}
-
-static bool run_step(execution *e, const vf_step *step, vf_error *error) {
-    const vf_node *node = &e->graph->nodes.items[step->node];
-    int first_clip = step->part * e->plan->micro_batch;
-    int clips = (int)vf_min(e->plan->micro_batch, e->graph->clips - first_clip);
-    vf_call call = vf_call_for(e->graph, node, first_clip, clips);
-
-    if (node->op == VF_OP_INPUT)
-        return fetch_input(e, call, offset_of(e, node->out[0], step->out[0]), error);
-    if (node->op == VF_OP_OUTPUT) {
-        vf_shape shape = call.in[0].shape;
-        vf_emission output = {node->port, shape, offset_of(e, node->in[0], step->in[0])};
-        bool ok = !e->ports.meanwhile || e->ports.meanwhile(e->ports.context, error);
-        e->ports.meanwhile = NULL;
-        return ok && e->ports.sink(e->ports.context, e->arena, &output, error);
-    }
-    for (int i = 0; i < VF_MAX_INPUTS; i++)
-        call.in[i].address = address_of(e->arena, offset_of(e, node->in[i], step->in[i]));
-    for (int i = 0; i < VF_MAX_OUTPUTS; i++)
-        call.out[i].address = address_of(e->arena, offset_of(e, node->out[i], step->out[i]));
-    call.workspace = address_of(e->arena, e->plan->workspace_offset);
-    return e->arena->backend->run(e->arena->backend, &call, error);
-}
-
-static const vf_node *node_of(const execution *e, const vf_step *step) {
-    return &e->graph->nodes.items[step->node];
-}
-
-static bool run_turn(void *context, vf_error *error) {
-    execution *e = context;
-    bool ok = true;
-    for (const vf_step *step = e->body; ok && step <= e->body_end; step++)
-        ok = run_step(e, step, error);
-    return ok;
-}
-
-static bool run_body(execution *e, const vf_step *first, vf_error *error) {
-    for (e->body = e->body_end = first; node_of(e, e->body_end)->op != VF_OP_SCAN_END;)
-        e->body_end++;
-    vf_backend *backend = e->arena->backend;
-    int turns = node_of(e, first)->turns;
-    if (backend->repeat)
-        return backend->repeat(backend, turns, run_turn, e, error);
-    bool ok = true;
-    while (ok && turns--)
-        ok = run_turn(e, error);
-    return ok;
-}
-
-bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *graph, vf_ports ports,
-                vf_error *error) {
-    execution e = {arena, plan, graph, ports};
-    for (int i = 0; i < plan->steps.count; i++) {
-        const vf_step *step = &plan->steps.items[i];
-        bool in_body = node_of(&e, step)->turns > 0;
-        if (!(in_body ? run_body(&e, step, error) : run_step(&e, step, error)))
-            return false;
-        i = in_body ? (int)(e.body_end - plan->steps.items) : i;
-    }
-    return true;
+    if (offset >= VF_ANNEX_OFFSET)
+        return vf_annex_read(arena->annex, offset - VF_ANNEX_OFFSET, to, bytes, error);
+    return arena->backend->read(arena->backend, vf_address_of(arena, offset), to, bytes, error);
 }

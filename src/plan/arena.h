@@ -1,8 +1,17 @@
 // The one allocation that a run lives in: the store's tensors, then the space that plans share.
+//
+// With an annex, only the small slots come first. The large ones follow the space as far as there
+// is room, and the rest are away. A plan for the same space thus runs however many of them stay.
 #ifndef VF_PLAN_ARENA_H
 #define VF_PLAN_ARENA_H
 
+#include "plan/annex.h"
 #include "plan/plan.h"
+
+// Offsets from here on are the annex's.
+#define VF_ANNEX_OFFSET (INT64_C(1) << 62)
+
+typedef struct vf_mover vf_mover;
 
 typedef struct {
     vf_backend *backend;
@@ -11,15 +20,44 @@ typedef struct {
     vf_space space;
     int64_t space_bytes; // for plans, once the arena is taken
     int64_t inbox_bytes; // of each; set before the arena is taken, to use vf_post
+
+    vf_annex *annex; // null if it has none
+    bool *is_away;
+    int64_t least_away_bytes; // of a slot that may go there
+    int64_t kept_bytes;       // after the space
+    vf_mover *mover;
 } vf_arena;
 
 // Lays the store out, taking no device memory yet. Owns `backend` from here on, which may be null
 // after a failure to open it. vf_arena_close is due even after a failure.
 bool vf_arena_open(vf_arena *arena, vf_backend *backend, const vf_store *store, vf_error *error);
-// Takes the memory, with `plan_bytes` after the store.
+// Lays it out again, with every slot of at least this size away, and no bound on what plans move.
+bool vf_arena_add_annex(vf_arena *arena, int64_t least_away_bytes, vf_error *error);
+// Shares `bytes` from the space's base between plans, which get `plan_bytes`, and slots. The annex
+// gets `annex_bytes` for plans' values, and then the other slots. Less for plans never keeps fewer.
+void vf_arena_divide(vf_arena *arena, int64_t plan_bytes, int64_t bytes, int64_t annex_bytes);
+// Of the slots that are not away.
+int64_t vf_arena_role_bytes(const vf_arena *arena, vf_role role);
+
+// Takes the memory, with `plan_bytes` for the space: as much as it was divided for, if it was.
 bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error);
 void vf_arena_close(vf_arena *arena);
 
+static inline int64_t vf_annex_offset_of(const vf_arena *arena, const vf_move *move) {
+    return move->slot == VF_NO_SLOT ? move->offset
+                                    : arena->slot_offsets[move->slot] - VF_ANNEX_OFFSET;
+}
+
+// What a plan moves in one run.
+typedef struct {
+    int64_t bytes;
+    int64_t read_bytes, written_bytes; // the file's part
+    double cost;
+} vf_traffic;
+
+vf_traffic vf_traffic_of(const vf_arena *arena, const vf_plan *plan);
+
+vf_address vf_address_of(const vf_arena *arena, int64_t offset);
 bool vf_arena_write(const vf_arena *arena, int64_t offset, const void *from, int64_t bytes,
                     vf_error *error);
 bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t bytes, vf_error *error);

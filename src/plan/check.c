@@ -1,5 +1,7 @@
 #include "plan/check.h"
 
+#include "plan/arena.h"
+
 #include <string.h>
 
 // What was last written to a stretch of the arena, and is still intact.
@@ -8,6 +10,7 @@ typedef struct {
     vf_tensor tensor;
     int first_clip;
     int64_t terms; // of a sum: how many (node, clip) pairs have been added
+    int arrival;   // 1 + the move that is still bringing it; otherwise 0
 } content;
 
 typedef struct {
@@ -16,12 +19,15 @@ typedef struct {
     vf_space space;
     vf_error *error;
     int step, first_clip, clips;
-    VF_LIST(content) arena; // in order of address
+    VF_LIST(content) arena; // in order of address; the annex follows from VF_ANNEX_OFFSET
     vf_tensor *versions;    // by slot; VF_NONE until it is written
     int *adders;            // by tensor: how many nodes add to it
     bool *carried;          // by tensor: a scan reads it between their turns
     bool again;             // a body is being followed for the second time
     int *clips_done;        // by node, for those that must run exactly once for each clip
+    vf_tensor *homes;       // by slot: the version in the annex, as `versions` counts them
+    int moves_started, moves_ended;
+    content *carried_off; // by move: what a save found when it started
 } checker;
 
 static bool expect(checker *c, bool holds, const char *fault) {
@@ -31,7 +37,22 @@ static bool expect(checker *c, bool holds, const char *fault) {
                             c->step, fault);
 }
 
+static bool lies_in_slot(const checker *c, vf_tensor tensor) {
+    const vf_tensor_info *info = vf_info_of(c->graph, tensor);
+    return info->kind == VF_STORED && !vf_is_away(c->space, info->slot);
+}
+
+// A copy of a slot's version. These count down from -1 by slot, and `terms` has the version.
+static content copy_of_slot(const checker *c, int slot, int block, vf_tensor version) {
+    int64_t begin = c->plan->blocks.items[block].offset;
+    return (content){begin, begin + vf_shape_bytes(c->graph->store->slots.items[slot].shape),
+                     -1 - slot, .terms = version};
+}
+
 static content content_of(const checker *c, vf_tensor tensor, int block) {
+    const vf_tensor_info *info = vf_info_of(c->graph, tensor);
+    if (info->kind == VF_STORED)
+        return copy_of_slot(c, info->slot, block, c->versions[info->slot]);
     vf_shape shape = vf_shape_of(c->graph, tensor);
     int64_t begin = c->plan->blocks.items[block].offset;
     return (content){begin, begin + vf_shape_bytes(vf_shape_slice(shape, c->first_clip, c->clips)),
@@ -46,22 +67,30 @@ static int first_ending_after(const checker *c, int64_t offset) {
     return at;
 }
 
+static content *content_at(const checker *c, int64_t begin) {
+    int at = first_ending_after(c, begin);
+    return at < c->arena.count && c->arena.items[at].begin == begin ? &c->arena.items[at] : NULL;
+}
+
 static content *find(checker *c, content wanted) {
-    int at = first_ending_after(c, wanted.begin);
-    content *found = at < c->arena.count ? &c->arena.items[at] : NULL;
-    bool intact = found && found->begin == wanted.begin && found->tensor == wanted.tensor &&
-                  found->first_clip == wanted.first_clip;
+    content *found = content_at(c, wanted.begin);
+    bool intact = found && found->tensor == wanted.tensor && !found->arrival &&
+                  found->first_clip == wanted.first_clip &&
+                  (wanted.tensor > 0 || found->terms == wanted.terms);
     return expect(c, intact, "reads memory that does not hold its input") ? found : NULL;
 }
 
-static bool overwrite(checker *c, content written) {
+static bool is_in_bounds(const checker *c, int64_t begin, int64_t end) {
     int64_t chunk_bytes = c->space.backend->chunk_bytes;
-    if (!expect(c,
-                written.begin >= c->plan->workspace_offset + c->plan->workspace_bytes &&
-                    written.end <= c->space.base + c->plan->bytes &&
-                    written.begin % VF_ALIGNMENT_BYTES == 0 &&
-                    written.begin / chunk_bytes == (written.end - 1) / chunk_bytes,
-                "writes out of bounds") ||
+    if (begin >= VF_ANNEX_OFFSET)
+        return begin % VF_SECTOR_BYTES == 0 && end - VF_ANNEX_OFFSET <= c->space.annex_bytes;
+    return begin >= c->plan->workspace_offset + c->plan->workspace_bytes &&
+           end <= c->space.base + c->plan->bytes && begin % VF_ALIGNMENT_BYTES == 0 &&
+           begin / chunk_bytes == (end - 1) / chunk_bytes;
+}
+
+static bool overwrite(checker *c, content written) {
+    if (!expect(c, is_in_bounds(c, written.begin, written.end), "writes out of bounds") ||
         !VF_RESERVE(c->arena, c->arena.count + 1, c->error))
         return false;
     int at = first_ending_after(c, written.begin), after = at;
@@ -82,7 +111,9 @@ static bool check_read(checker *c, vf_tensor tensor, int block) {
     const vf_tensor_info *info = vf_info_of(c->graph, tensor);
     if (info->kind == VF_STORED)
         return expect(c, c->versions[info->slot] == (info->producer < 0 ? VF_NONE : tensor),
-                      "reads a weight on the wrong side of its update");
+                      "reads a weight on the wrong side of its update") &&
+               (lies_in_slot(c, tensor) ||
+                (has_block(c, block) && find(c, content_of(c, tensor, block))));
     const content *found = has_block(c, block) ? find(c, content_of(c, tensor, block)) : NULL;
     int64_t due = (int64_t)c->adders[tensor] * (info->shape.clips ? c->clips : c->graph->clips);
     return found && expect(c, found->terms == due || c->carried[tensor], "reads an unfinished sum");
@@ -93,7 +124,7 @@ static bool overlaps_rightly(checker *c, const vf_step *step, const vf_node *nod
     for (int i = 0; i < VF_MAX_INPUTS + output; i++) {
         bool is_input = i < VF_MAX_INPUTS;
         vf_tensor tensor = is_input ? node->in[i] : node->out[i - VF_MAX_INPUTS];
-        if (!tensor || vf_info_of(c->graph, tensor)->kind == VF_STORED)
+        if (!tensor || lies_in_slot(c, tensor))
             continue;
         content other =
             content_of(c, tensor, is_input ? step->in[i] : step->out[i - VF_MAX_INPUTS]);
@@ -106,14 +137,25 @@ static bool overlaps_rightly(checker *c, const vf_step *step, const vf_node *nod
     return true;
 }
 
+// A veto leaves the old version, so that must be there.
+static bool check_update(checker *c, vf_tensor tensor, int block) {
+    int slot = vf_info_of(c->graph, tensor)->slot;
+    if (!expect(c, c->versions[slot] < tensor, "updates a weight out of order"))
+        return false;
+    if (!lies_in_slot(c, tensor)) {
+        content *copy = has_block(c, block) ? find(c, content_of(c, tensor, block)) : NULL;
+        if (!copy)
+            return false;
+        copy->terms = tensor;
+    }
+    c->versions[slot] = tensor;
+    return true;
+}
+
 static bool check_write(checker *c, const vf_step *step, const vf_node *node, int output) {
     vf_tensor tensor = node->out[output];
-    const vf_tensor_info *info = vf_info_of(c->graph, tensor);
-    if (info->kind == VF_STORED) {
-        bool later = c->versions[info->slot] < tensor;
-        c->versions[info->slot] = tensor;
-        return expect(c, later, "updates a weight out of order");
-    }
+    if (vf_info_of(c->graph, tensor)->kind == VF_STORED)
+        return check_update(c, tensor, step->out[output]);
     if (!has_block(c, step->out[output]) || !overlaps_rightly(c, step, node, output))
         return false;
     content written = content_of(c, tensor, step->out[output]);
@@ -153,6 +195,86 @@ static bool check_step(checker *c, const vf_step *step) {
     return expect(c, done == (batched ? c->first_clip : 0), "repeats or skips what must run once");
 }
 
+static content moved_to(content moved, int64_t begin, int64_t bytes) {
+    moved.begin = begin;
+    moved.end = begin + bytes;
+    return moved;
+}
+
+// A save might read its block at any time until it is due.
+static bool start_save(checker *c, const vf_move *move, const vf_block_use *block) {
+    const content *found = content_at(c, block->offset);
+    if (!expect(
+            c,
+            found && found->end <= block->offset + block->bytes &&
+                (move->slot == VF_NO_SLOT ? found->tensor > 0 : found->tensor == -1 - move->slot),
+            "saves memory that holds something else"))
+        return false;
+    c->carried_off[c->moves_started] = *found;
+    if (move->slot == VF_NO_SLOT)
+        return overwrite(c, moved_to(*found, VF_ANNEX_OFFSET + move->offset,
+                                     vf_round_up(block->bytes, VF_SECTOR_BYTES)));
+    c->homes[move->slot] = (vf_tensor)found->terms;
+    return true;
+}
+
+static bool start_fetch(checker *c, const vf_move *move, const vf_block_use *block) {
+    const content *saved = content_at(c, VF_ANNEX_OFFSET + move->offset);
+    if (move->slot == VF_NO_SLOT && !expect(c, saved, "fetches what was never saved"))
+        return false;
+    content coming = moved_to(move->slot == VF_NO_SLOT
+                                  ? *saved
+                                  : copy_of_slot(c, move->slot, move->block, c->homes[move->slot]),
+                              block->offset, block->bytes);
+    coming.arrival = 1 + c->moves_started;
+    return overwrite(c, coming);
+}
+
+static bool end_move(checker *c, const vf_move *move) {
+    content *found = content_at(c, c->plan->blocks.items[move->block].offset);
+    const content *was = &c->carried_off[c->moves_ended];
+    if (!expect(c,
+                found &&
+                    (move->saves ? found->tensor == was->tensor && found->terms == was->terms &&
+                                       found->first_clip == was->first_clip
+                                 : found->arrival == 1 + c->moves_ended),
+                "changes memory that is being moved"))
+        return false;
+    found->arrival = 0;
+    return true;
+}
+
+// Moves run in order, so each that is due has ended before a later one starts.
+static bool check_moves(checker *c) {
+    const vf_move *moves = c->plan->moves.items;
+    for (bool ok = true; ok;) {
+        if (c->moves_ended < c->moves_started && moves[c->moves_ended].due <= c->step) {
+            const vf_move *move = &moves[c->moves_ended];
+            ok = !vf_is_move_made(c->space, move) || end_move(c, move);
+            c->moves_ended++;
+        } else if (c->moves_started < c->plan->moves.count &&
+                   moves[c->moves_started].start <= c->step) {
+            const vf_move *move = &moves[c->moves_started];
+            ok = has_block(c, move->block) && (!vf_is_move_made(c->space, move) ||
+                                               (move->saves ? start_save : start_fetch)(
+                                                   c, move, &c->plan->blocks.items[move->block]));
+            c->moves_started++;
+        } else {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_all_home(checker *c) {
+    bool ok = check_moves(c) &&
+              expect(c, c->moves_ended == c->plan->moves.count, "ends with work undone");
+    for (int slot = 0; ok && slot < c->graph->store->slots.count; slot++)
+        ok = expect(c, !vf_is_away(c->space, slot) || c->homes[slot] == c->versions[slot],
+                    "ends without saving an update");
+    return ok;
+}
+
 static void count_adders(checker *c) {
     for (int n = c->graph->nodes.count - 1; n >= 0; n--) {
         const vf_node *node = &c->graph->nodes.items[n];
@@ -180,18 +302,20 @@ static bool check_steps(checker *c) {
     const vf_graph *graph = c->graph;
     count_adders(c);
     bool ok = expect(c, c->plan->workspace_offset >= c->space.base, "writes out of bounds");
+    bool in_body = false;
     for (int scan = 0; ok && c->step < c->plan->steps.count; c->step++) {
         const vf_step *step = &c->plan->steps.items[c->step];
-        if (!check_step(c, step))
+        if ((!in_body && !check_moves(c)) || !check_step(c, step))
             return false;
         vf_op op = graph->nodes.items[step->node].op;
+        in_body = graph->nodes.items[step->node].turns && op != VF_OP_SCAN_END;
         scan = op == VF_OP_SCAN ? c->step : scan;
         ok = op != VF_OP_SCAN_END || check_next_turn(c, scan);
     }
     for (int n = 0; ok && n < graph->nodes.count; n++)
         ok = !runs_exactly_once(graph, &graph->nodes.items[n]) ||
              expect(c, c->clips_done[n] == graph->clips, "ends with work undone");
-    return ok;
+    return ok && is_all_home(c);
 }
 
 bool vf_plan_check(const vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
@@ -200,8 +324,13 @@ bool vf_plan_check(const vf_plan *plan, const vf_graph *graph, vf_space space, v
     c.adders = vf_alloc(graph->tensors.count, sizeof *c.adders, error);
     c.carried = vf_alloc(graph->tensors.count, sizeof *c.carried, error);
     c.clips_done = vf_alloc(graph->nodes.count, sizeof *c.clips_done, error);
-    bool ok = c.versions && c.adders && c.carried && c.clips_done && check_steps(&c);
+    c.homes = vf_alloc(graph->store->slots.count, sizeof *c.homes, error);
+    c.carried_off = vf_alloc(plan->moves.count, sizeof *c.carried_off, error);
+    bool ok = c.homes && c.carried_off && c.versions && c.adders && c.carried && c.clips_done &&
+              check_steps(&c);
     vf_free(c.versions);
+    vf_free(c.homes);
+    vf_free(c.carried_off);
     vf_free(c.adders);
     vf_free(c.carried);
     vf_free(c.clips_done);

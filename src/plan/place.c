@@ -117,14 +117,14 @@ static int by_precedence(const void *first, const void *second) {
 
 // Two blocks meet only if both are in use at a step where some block begins and, before another
 // begins, some block ends. Those few steps are the tree's times. Returns how many there are.
-static int number_times(const vf_plan *plan, int *time_before) {
-    for (int i = 0; i < plan->blocks.count; i++) {
-        time_before[plan->blocks.items[i].first_step] |= 1;
-        time_before[plan->blocks.items[i].last_step] |= 2;
+static int number_times(const vf_block_use *blocks, int count, int steps, int *time_before) {
+    for (int i = 0; i < count; i++) {
+        time_before[blocks[i].first_step] |= 1;
+        time_before[blocks[i].last_step] |= 2;
     }
     int times = 0;
     bool begun = false;
-    for (int step = 0; step <= plan->steps.count; step++) {
+    for (int step = 0; step <= steps; step++) {
         int events = time_before[step];
         time_before[step] = times;
         begun = begun || events & 1;
@@ -136,19 +136,21 @@ static int number_times(const vf_plan *plan, int *time_before) {
     return times;
 }
 
-int64_t vf_place_blocks(vf_plan *plan, int64_t base, int64_t chunk_bytes, vf_error *error) {
-    int *time_before = vf_alloc(plan->steps.count + 1, sizeof *time_before, error);
-    entry *order = vf_alloc(plan->blocks.count, sizeof *order, error);
-    tree t = {.times = time_before ? number_times(plan, time_before) : 0, .error = error};
+int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, int64_t base,
+                        int64_t chunk_bytes, vf_error *error) {
+    int *time_before = vf_alloc(steps + 1, sizeof *time_before, error);
+    entry *order = vf_alloc(count, sizeof *order, error);
+    tree t = {.times = time_before ? number_times(blocks, count, steps, time_before) : 0,
+              .error = error};
     t.nodes = vf_alloc(2 * (int64_t)t.times, sizeof *t.nodes, error);
     bool ok = time_before && order && t.nodes;
-    for (int i = 0; ok && i < plan->blocks.count; i++)
-        order[i].block = &plan->blocks.items[i];
+    for (int i = 0; ok && i < count; i++)
+        order[i].block = &blocks[i];
     if (ok)
-        qsort(order, (size_t)plan->blocks.count, sizeof *order, by_precedence);
+        qsort(order, (size_t)count, sizeof *order, by_precedence);
 
     int64_t top = base;
-    for (int i = 0; ok && i < plan->blocks.count; i++) {
+    for (int i = 0; ok && i < count; i++) {
         vf_block_use *block = order[i].block;
         t.first = time_before[block->first_step];
         t.last = time_before[block->last_step + 1] - 1;

@@ -6,6 +6,7 @@
 
 // Gives every block an offset from `base` on, such that blocks in use at one step do not overlap.
 // Returns the end of the highest, or -1 with `error` set.
-int64_t vf_place_blocks(vf_plan *plan, int64_t base, int64_t chunk_bytes, vf_error *error);
+int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, int64_t base,
+                        int64_t chunk_bytes, vf_error *error);
 
 #endif

@@ -7,18 +7,24 @@
 
 #include <string.h>
 
-// Past this multiple of a step's cost, recomputation buys almost no more memory.
-#define DEAREST_RECOMPUTATION 1.5
+// Past this share of a step's cost, recomputation buys almost no more memory.
+#define DEAREST_RECOMPUTATION 0.5
 
 enum { SEARCH_PRECISION = 50, PLACEMENT_TRIES = 5 };
 
+// The window for moves holds so many of the largest slot, within this share of the space.
+enum { WINDOW_SLOTS = 4, WINDOW_SHARE = 6 };
+
 int64_t vf_plan_host_bytes(const vf_plan *plan) {
-    return vf_bytes_of(plan->steps.items) + vf_bytes_of(plan->blocks.items);
+    return vf_bytes_of(plan->steps.items) + vf_bytes_of(plan->blocks.items) +
+           vf_bytes_of(plan->moves.items);
 }
 
 void vf_plan_drop_tables(vf_plan *plan) {
     vf_free(plan->steps.items);
     vf_free(plan->blocks.items);
+    vf_free(plan->moves.items);
+    memset(&plan->moves, 0, sizeof plan->moves);
     memset(&plan->steps, 0, sizeof plan->steps);
     memset(&plan->blocks, 0, sizeof plan->blocks);
 }
@@ -68,7 +74,7 @@ static int64_t largest_block(const vf_plan *plan) {
 // False without an error if a block is larger than a chunk.
 static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
     int64_t chunk_bytes = space.backend->chunk_bytes;
-    plan->tables_apart = space.backend->is_remote || space.most_steps;
+    plan->tables_apart = space.backend->is_remote || space.most_length;
     plan->clips = graph->clips;
     plan->ideal_cost = ideal_cost(graph);
     plan->workspace_bytes = workspace_bytes(graph, plan->micro_batch, space.backend);
@@ -76,7 +82,8 @@ static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_err
         return false;
     plan->workspace_offset = vf_fit_in_chunk(space.base, plan->workspace_bytes, chunk_bytes);
     int64_t top =
-        vf_place_blocks(plan, plan->workspace_offset + plan->workspace_bytes, chunk_bytes, error);
+        vf_place_blocks(plan->blocks.items, plan->blocks.count, plan->steps.count,
+                        plan->workspace_offset + plan->workspace_bytes, chunk_bytes, error);
     plan->bytes = vf_max(top - space.base, space.least_bytes);
     return top >= 0;
 }
@@ -87,30 +94,23 @@ static void replace(vf_plan *plan, vf_plan *better) {
     *better = (vf_plan){0};
 }
 
-static bool all_on_device(const vf_graph *graph, vf_error *error) {
-    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++)
-        if (vf_info_of(graph, tensor)->place != VF_ON_DEVICE)
-            return VF_FAIL(error, VF_FAILED, "the planner places tensors only on the device");
-    return true;
-}
-
 // Doubles the limit until a schedule exists, then bisects. Dropping values greedily is not
 // monotone, so this finds a low limit, not provably the lowest.
 static bool schedule_least(vf_plan *plan, const vf_tasks *tasks, vf_error *error) {
-    double cost = DEAREST_RECOMPUTATION * vf_tasks_cost(tasks);
+    double dearest = DEAREST_RECOMPUTATION * vf_tasks_cost(tasks);
     // Recomputing adds steps, so savings much smaller than the plan's own tables are not real.
     int64_t grain = tasks->tasks.count * (int64_t)sizeof(vf_step) / 4 + VF_ALIGNMENT_BYTES,
             low = grain;
     for (int v = 0; v < tasks->value_count; v++)
-        low = tasks->values[v].stored ? low : vf_max(low, tasks->values[v].bytes);
-    for (; !vf_schedule(plan, tasks, (vf_limits){2 * low, cost}, error); low *= 2)
+        low = tasks->values[v].resident ? low : vf_max(low, tasks->values[v].bytes);
+    for (; !vf_schedule(plan, tasks, (vf_limits){2 * low, INFINITY, dearest}, error); low *= 2)
         if (error->status != VF_OK)
             return false;
     while (plan->live_bytes - low > vf_max(grain, low / SEARCH_PRECISION) &&
            error->status == VF_OK) {
         int64_t middle = low + (plan->live_bytes - low) / 2;
         vf_plan trial;
-        if (vf_schedule(&trial, tasks, (vf_limits){middle, cost}, error))
+        if (vf_schedule(&trial, tasks, (vf_limits){middle, INFINITY, dearest}, error))
             replace(plan, &trial);
         else
             low = middle;
@@ -125,8 +125,8 @@ bool vf_plan_least(vf_plan *plan, const vf_graph *graph, vf_space space, vf_erro
 bool vf_plan_least_in_parts(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
                             vf_error *error) {
     *plan = (vf_plan){0};
-    vf_tasks tasks = {0};
-    bool ok = all_on_device(graph, error) && vf_tasks_unroll(&tasks, graph, micro_batch, error) &&
+    vf_tasks tasks;
+    bool ok = vf_tasks_unroll(&tasks, graph, micro_batch, space, error) &&
               schedule_least(plan, &tasks, error);
     vf_tasks_free(&tasks);
     if (ok && !lay_out(plan, graph, space, error))
@@ -140,17 +140,28 @@ bool vf_plan_least_in_parts(vf_plan *plan, const vf_graph *graph, int micro_batc
     return ok;
 }
 
+static int64_t window_within(const vf_tasks *tasks, int64_t bytes) {
+    int64_t largest = 0;
+    for (const vf_value *v = tasks->values; v < tasks->values + tasks->value_count; v++)
+        largest = v->slot == VF_NO_SLOT ? largest : vf_max(largest, v->bytes);
+    return tasks->space.is_away ? vf_min(WINDOW_SLOTS * largest, bytes / WINDOW_SHARE) : 0;
+}
+
 // Offsets leave gaps, so a schedule may need a few tries at holding less before it fits.
-static void try_tasks(vf_plan *best, const vf_tasks *tasks, vf_space space, int64_t bytes,
-                      vf_error *error) {
-    vf_limits limits = {bytes - workspace_bytes(tasks->graph, tasks->micro_batch, space.backend),
-                        best->clips ? best->cost : DEAREST_RECOMPUTATION * vf_tasks_cost(tasks),
-                        space.most_steps};
+static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, vf_error *error) {
+    vf_limits limits = {
+        bytes - workspace_bytes(tasks->graph, tasks->micro_batch, tasks->space.backend),
+        best->clips ? best->cost : INFINITY, DEAREST_RECOMPUTATION * vf_tasks_cost(tasks)};
+    limits.window_bytes = window_within(tasks, limits.bytes);
     for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {
         vf_plan trial;
-        if (!vf_schedule(&trial, tasks, limits, error))
-            return;
-        bool placed = lay_out(&trial, tasks->graph, space, error);
+        if (!vf_schedule(&trial, tasks, limits, error)) {
+            if (!limits.window_bytes || error->status != VF_OK)
+                return;
+            limits.window_bytes = 0;
+            continue;
+        }
+        bool placed = lay_out(&trial, tasks->graph, tasks->space, error);
         int64_t excess = vf_plan_footprint(&trial) - bytes;
         limits.bytes = trial.live_bytes - excess - attempt * trial.live_bytes / SEARCH_PRECISION;
         if (placed && excess <= 0)
@@ -167,13 +178,13 @@ bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64
     bool hopeful = true;
     for (int size = graph->clips; hopeful; size = (size + 1) / 2) {
         vf_tasks tasks;
-        hopeful = vf_tasks_unroll(&tasks, graph, size, error) &&
+        hopeful = vf_tasks_unroll(&tasks, graph, size, space, error) &&
                   (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
         if (hopeful)
-            try_tasks(plan, &tasks, space, bytes, error);
+            try_tasks(plan, &tasks, bytes, error);
         vf_tasks_free(&tasks);
         hopeful = hopeful && size > 1 && error->status == VF_OK &&
-                  (plan->micro_batch != size || plan->recompute_cost > 0);
+                  (plan->micro_batch != size || plan->recompute_cost > 0 || plan->move_cost > 0);
     }
     return error->status == VF_OK;
 }

@@ -2,7 +2,14 @@
 // the value with the least cost to recompute, per byte and per time until its next use, is dropped;
 // a task that finds an input missing first recomputes it. This is Dynamic Tensor Rematerialization
 // (Kirisame et al., 2021), done ahead of time and so knowing the future.
+//
+// Where there is an annex, a value may be saved there and fetched instead, if that costs less. A
+// slot that is away is such a value, saved from the start.
 #include "plan/schedule.h"
+
+#include "base/direct_file.h"
+#include "plan/overlap.h"
+#include "plan/place.h"
 
 #include <math.h>
 
@@ -11,6 +18,9 @@ enum { NOT_LISTED = -1, NEVER = -1, DEEPEST_RECOMPUTATION = 2000 };
 // Values smaller than the limit over this are never dropped: they would only slow the search. Where
 // parts are more than usual, their values are smaller but no less in sum.
 enum { NEGLIGIBLE_SHARE = 2048, USUAL_PARTS = 32 };
+
+// A save counts as so many times its duration, since it also wears a disk.
+enum { WEAR = 4 };
 
 typedef struct {
     int block;    // VF_NO_BLOCK when not in memory
@@ -21,6 +31,10 @@ typedef struct {
     int priced;   // the round of dropping for which `price` holds
     float price, relief;
     float least_price; // as last seen; a value that lies idle seldom gets cheaper
+
+    bool is_saved; // the annex has it as it is now
+    int changed;   // it has been so since before this step
+    int shelf;     // where, unless it is a slot's
 } value_state;
 
 typedef struct {
@@ -31,12 +45,25 @@ typedef struct {
     int64_t held_bytes;
     int now, round;
     value_state *states;
-    VF_LIST(int) droppable; // in memory and recomputable
-    VF_LIST(int) touched;   // made or read for the present task, so perhaps dead after it
+    VF_LIST(int) droppable;        // in memory, and recomputable or movable
+    VF_LIST(int) touched;          // made or read for the present task, so perhaps dead after it
+    VF_LIST(vf_block_use) shelves; // stretches of the annex
 } walk;
 
 static bool is_missing(const walk *w, int v) {
-    return w->states[v].block == VF_NO_BLOCK && !w->tasks->values[v].stored;
+    return w->states[v].block == VF_NO_BLOCK && !w->tasks->values[v].resident;
+}
+
+static bool is_movable(const walk *w, int v) {
+    const vf_tasks *t = w->tasks;
+    const vf_value *value = &t->values[v];
+    return value->slot != VF_NO_SLOT || (t->space.annex_bytes && !value->in_body &&
+                                         vf_task_node(t, value->task)->op != VF_OP_SCAN);
+}
+
+static float move_price(const walk *w, int v, bool saves) {
+    return (float)vf_move_cost(w->tasks->space.backend, w->tasks->values[v].bytes, saves) *
+           (saves ? WEAR : 1);
 }
 
 static int next_use(walk *w, int v) {
@@ -65,7 +92,7 @@ static void drop(walk *w, int v) {
 static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
-    if (w->tasks->values[v].recomputable &&
+    if ((w->tasks->values[v].recomputable || is_movable(w, v)) &&
         w->tasks->values[v].bytes >=
             w->limits.bytes / NEGLIGIBLE_SHARE / vf_ceil_div(w->tasks->parts, USUAL_PARTS)) {
         w->states[v].listed = w->droppable.count;
@@ -75,9 +102,41 @@ static bool hold(walk *w, int v, int block) {
     return VF_PUSH(w->touched, w->error, v);
 }
 
+static bool is_within_limits(const walk *w) {
+    const vf_plan *plan = w->plan;
+    int most_length = w->tasks->space.most_length;
+    return plan->recompute_cost <= w->limits.recompute_cost &&
+           vf_tasks_cost(w->tasks) + plan->recompute_cost + plan->move_cost <= w->limits.cost &&
+           (!most_length || vf_plan_length(plan) <= most_length);
+}
+
+// Until the shelves are placed, a move's offset is the number of its shelf.
+static bool append_move(walk *w, int v, bool saves, int due) {
+    const value_state *state = &w->states[v];
+    const vf_value *value = &w->tasks->values[v];
+    w->plan->move_cost += move_price(w, v, saves);
+    if (value->slot == VF_NO_SLOT)
+        w->shelves.items[state->shelf].last_step = (int)vf_min(due, w->plan->steps.count - saves);
+    return VF_PUSH(w->plan->moves, w->error,
+                   (vf_move){state->block, value->slot, state->shelf, state->changed, due, saves});
+}
+
+static bool save(walk *w, int v) {
+    value_state *state = &w->states[v];
+    const vf_value *value = &w->tasks->values[v];
+    state->is_saved = true;
+    state->shelf = w->shelves.count;
+    vf_block_use shelf = {.bytes = vf_round_up(value->bytes, VF_SECTOR_BYTES),
+                          .first_step = state->changed - 1};
+    return (value->slot != VF_NO_SLOT || VF_PUSH(w->shelves, w->error, shelf)) &&
+           append_move(w, v, true, w->plan->blocks.items[state->block].last_step + 1);
+}
+
 // The cost of computing `v` again, along the dearest chain of missing inputs; adding up all chains
 // would count shared ancestors over and over. Gives up, with infinity, once it is above `cap`.
 static float price_of(walk *w, int v, float cap, int depth) {
+    if (w->states[v].is_saved)
+        return move_price(w, v, false);
     if (w->states[v].priced == w->round)
         return w->states[v].price;
     int task = w->tasks->values[v].task, part = w->tasks->tasks.items[task].part;
@@ -85,9 +144,9 @@ static float price_of(walk *w, int v, float cap, int depth) {
     float own = (float)vf_task_cost(w->tasks, task), dearest = 0;
     for (int i = 0; i < VF_MAX_INPUTS && own + dearest <= cap && depth < DEEPEST_RECOMPUTATION;
          i++) {
-        int input = vf_value_of(w->tasks, node->in[i], part);
-        if (node->in[i] && is_missing(w, input)) {
-            float price = price_of(w, input, cap - own, depth + 1);
+        if (node->in[i] && is_missing(w, vf_holder_of(w->tasks, node->in[i], part))) {
+            float price =
+                price_of(w, vf_holder_of(w->tasks, node->in[i], part), cap - own, depth + 1);
             dearest = price > dearest ? price : dearest;
         }
     }
@@ -95,6 +154,18 @@ static float price_of(walk *w, int v, float cap, int depth) {
         return INFINITY;
     w->states[v].priced = w->round;
     return w->states[v].price = own + dearest;
+}
+
+static float round_trip_price(const walk *w, int v) {
+    return is_movable(w, v) ? move_price(w, v, true) + move_price(w, v, false) : INFINITY;
+}
+
+// Of having it again, by the cheaper means. Above `cap`, it may be infinity.
+static float loss_of(walk *w, int v, float cap) {
+    float moved = round_trip_price(w, v);
+    if (!w->states[v].is_saved && !w->tasks->values[v].recomputable)
+        return moved;
+    return fminf(moved, price_of(w, v, fminf(cap, moved), 0));
 }
 
 // What dropping a value gains: its bytes, times how long it would lie idle.
@@ -118,13 +189,13 @@ static int choose_victim(walk *w) {
     if (victim == NOT_LISTED || isinf(w->states[victim].relief))
         return victim;
     w->round++;
-    float least = price_of(w, victim, INFINITY, 0) / w->states[victim].relief;
+    float least = loss_of(w, victim, INFINITY) / w->states[victim].relief;
     for (int i = 0; i < w->droppable.count; i++) {
         int v = w->droppable.items[i];
         float relief = w->states[v].relief;
         if (w->states[v].least_price >= least * relief)
             continue;
-        float cap = 2 * least * relief, price = price_of(w, v, cap, 0);
+        float cap = 2 * least * relief, price = loss_of(w, v, cap);
         w->states[v].least_price = price < cap ? price : cap;
         if (price < least * relief) {
             least = price / relief;
@@ -134,10 +205,20 @@ static int choose_victim(walk *w) {
     return victim;
 }
 
+static bool is_better_saved(walk *w, int v) {
+    if (w->states[v].is_saved || !is_movable(w, v))
+        return false;
+    if (!w->tasks->values[v].recomputable)
+        return true;
+    w->round++;
+    float moved = round_trip_price(w, v);
+    return (w->states[v].wanted || next_use(w, v) != NEVER) && price_of(w, v, moved, 0) > moved;
+}
+
 static bool make_room(walk *w, int64_t bytes) {
-    while (w->held_bytes + bytes > w->limits.bytes) {
+    while (w->held_bytes + bytes > w->limits.bytes - w->limits.window_bytes) {
         int victim = choose_victim(w);
-        if (victim == NOT_LISTED)
+        if (victim == NOT_LISTED || (is_better_saved(w, victim) && !save(w, victim)))
             return false;
         drop(w, victim);
     }
@@ -145,17 +226,18 @@ static bool make_room(walk *w, int64_t bytes) {
 }
 
 // An input whose memory the task's first output may take, or NOT_LISTED.
-static int find_donor(const walk *w, int task, const int *inputs) {
+static int find_donor(const walk *w, int task) {
     const vf_node *node = vf_task_node(w->tasks, task);
     if (vf_writes_store(w->tasks->graph, node))
         return NOT_LISTED;
     for (int i = 0; i < VF_MAX_INPUTS; i++) {
         if (!node->in[i] || !(vf_op_info_of(node->op)->in_place >> i & 1))
             continue;
-        const vf_value *value = &w->tasks->values[inputs[i]];
-        if (task == w->now && value->release == task && !value->stored &&
-            w->states[inputs[i]].wanted == 1)
-            return inputs[i];
+        int v = vf_holder_of(w->tasks, node->in[i], w->tasks->tasks.items[task].part);
+        const vf_value *value = &w->tasks->values[v];
+        if (task == w->now && value->release == task && value->slot == VF_NO_SLOT &&
+            w->states[v].wanted == 1)
+            return v;
     }
     return NOT_LISTED;
 }
@@ -176,18 +258,23 @@ static bool give_block(walk *w, int v, int donor) {
         drop(w, donor);
         return hold(w, v, block);
     }
-    vf_block_use block = {
-        .bytes = value->bytes, .first_step = w->plan->steps.count, .gradient = value->gradient};
+    int now = w->plan->steps.count;
+    vf_block_use block = {0, value->bytes, now, now, value->gradient};
     return VF_PUSH(w->plan->blocks, w->error, block) && hold(w, v, w->plan->blocks.count - 1);
 }
 
+static bool fetch(walk *w, int v) {
+    return make_room(w, w->tasks->values[v].bytes) && give_block(w, v, NOT_LISTED) &&
+           append_move(w, v, false, w->plan->steps.count);
+}
+
 // Appends the step of a task whose inputs are all in memory and locked.
-static bool append_step(walk *w, int task, const int *inputs) {
+static bool append_step(walk *w, int task) {
     const vf_tasks *t = w->tasks;
     const vf_node *node = vf_task_node(t, task);
     vf_step step = {.node = t->tasks.items[task].node, .part = t->tasks.items[task].part};
-    bool makes = !vf_op_info_of(node->op)->sums && !vf_writes_store(t->graph, node);
-    int donor = find_donor(w, task, inputs);
+    bool makes = !vf_changes_outputs(t->graph, node);
+    int donor = find_donor(w, task);
     int64_t bytes = 0;
     for (int i = donor != NOT_LISTED; makes && i < VF_MAX_OUTPUTS && node->out[i]; i++)
         bytes += t->values[vf_value_of(t, node->out[i], step.part)].bytes;
@@ -195,78 +282,96 @@ static bool append_step(walk *w, int task, const int *inputs) {
         return false;
 
     for (int i = 0; i < VF_MAX_INPUTS; i++)
-        step.in[i] = node->in[i] ? use_block(w, inputs[i]) : VF_NO_BLOCK;
+        step.in[i] =
+            node->in[i] ? use_block(w, vf_holder_of(t, node->in[i], step.part)) : VF_NO_BLOCK;
     for (int i = 0; i < VF_MAX_OUTPUTS; i++) {
-        int v = vf_value_of(t, node->out[i], step.part);
-        if (node->out[i] && !(makes ? give_block(w, v, i == 0 ? donor : NOT_LISTED)
-                                    : VF_PUSH(w->touched, w->error, v)))
+        step.out[i] = VF_NO_BLOCK;
+        if (!node->out[i])
+            continue;
+        int v = vf_holder_of(t, node->out[i], step.part);
+        if (makes && !give_block(w, v, i == 0 ? donor : NOT_LISTED))
             return false;
-        step.out[i] = node->out[i] ? use_block(w, v) : VF_NO_BLOCK;
+        step.out[i] = use_block(w, v);
+        w->states[v].is_saved &= makes; // what is recomputed is as it was
+        if (!w->states[v].is_saved)
+            w->states[v].changed = w->plan->steps.count + 1;
     }
     if (task != w->now)
         w->plan->recompute_cost += vf_task_cost(t, task);
-    return VF_PUSH(w->plan->steps, w->error, step) &&
-           vf_tasks_cost(t) + w->plan->recompute_cost <= w->limits.cost &&
-           (!w->limits.steps || w->plan->steps.count <= w->limits.steps);
+    return VF_PUSH(w->plan->steps, w->error, step) && is_within_limits(w);
+}
+
+static bool perform(walk *w, int task, int depth);
+
+static bool bring(walk *w, int v, int depth) {
+    if (!is_missing(w, v))
+        return true;
+    return w->states[v].is_saved
+               ? fetch(w, v)
+               : depth <= DEEPEST_RECOMPUTATION && perform(w, w->tasks->values[v].task, depth);
 }
 
 static bool perform(walk *w, int task, int depth) {
-    const vf_node *node = vf_task_node(w->tasks, task);
-    int inputs[VF_MAX_INPUTS];
-    for (int i = 0; i < VF_MAX_INPUTS; i++) {
-        // Absent inputs count against the spare state after the last value's.
-        inputs[i] = node->in[i]
-                        ? vf_value_of(w->tasks, node->in[i], w->tasks->tasks.items[task].part)
-                        : w->tasks->value_count;
-        w->states[inputs[i]].wanted++;
-    }
-    for (int i = 0; i < VF_MAX_INPUTS; i++) {
-        if (!node->in[i])
-            continue;
-        const vf_value *value = &w->tasks->values[inputs[i]];
-        if (is_missing(w, inputs[i]) &&
-            (depth == DEEPEST_RECOMPUTATION || !perform(w, value->task, depth + 1)))
+    int used[VF_MAX_USES], count = vf_task_uses(w->tasks, task, used);
+    for (int i = 0; i < count; i++)
+        w->states[used[i]].wanted++;
+    for (int i = 0; i < count; i++) {
+        if (!bring(w, used[i], depth + 1) || !VF_PUSH(w->touched, w->error, used[i]))
             return false;
-        w->states[inputs[i]].locked++;
-        if (!VF_PUSH(w->touched, w->error, inputs[i]))
-            return false;
+        w->states[used[i]].locked++;
     }
-    if (!append_step(w, task, inputs))
+    if (!append_step(w, task))
         return false;
-    for (int i = 0; i < VF_MAX_INPUTS; i++) {
-        w->states[inputs[i]].wanted--;
-        w->states[inputs[i]].locked -= node->in[i] != VF_NONE;
+    for (int i = 0; i < count; i++) {
+        w->states[used[i]].wanted--;
+        w->states[used[i]].locked--;
     }
     return true;
+}
+
+static bool release_from_body(walk *w, int v) {
+    value_state *state = &w->states[v];
+    w->plan->blocks.items[state->block].last_step = w->plan->steps.count - 1;
+    state->changed = state->is_saved ? state->changed : w->plan->steps.count;
+    return state->locked || VF_PUSH(w->touched, w->error, v);
 }
 
 // A body's steps run again and again, so what they use of earlier values must stay in one place.
 // Given a scan's first task, this pins those values, or with a `sign` of -1 lets them go.
 static bool pin_for_body(walk *w, int scan, int sign) {
     const vf_tasks *t = w->tasks;
-    int used[VF_MAX_INPUTS + 1];
+    int used[VF_MAX_USES];
     for (int task = scan + 1; task < t->tasks.count && vf_task_node(t, task)->turns; task++)
         for (int i = vf_task_uses(t, task, used); i--;) {
             int v = used[i];
-            if (t->values[v].task >= scan || t->values[v].stored)
+            if (t->values[v].task >= scan || t->values[v].resident)
                 continue;
             w->states[v].wanted += sign;
-            if (is_missing(w, v) && !perform(w, t->values[v].task, 1))
+            if (!bring(w, v, 1))
                 return false;
             w->states[v].locked += sign;
-            if (sign < 0)
-                w->plan->blocks.items[w->states[v].block].last_step = w->plan->steps.count - 1;
-            if (sign < 0 && w->states[v].locked == 0 && !VF_PUSH(w->touched, w->error, v))
+            if (sign < 0 && !release_from_body(w, v))
                 return false;
         }
+    return true;
+}
+
+static bool retire(walk *w, int v) {
+    const value_state *state = &w->states[v];
+    if (w->tasks->values[v].slot != VF_NO_SLOT && state->block != VF_NO_BLOCK && !state->is_saved &&
+        !save(w, v))
+        return false;
+    drop(w, v);
     return true;
 }
 
 static bool walk_tasks(walk *w) {
     const vf_tasks *t = w->tasks;
     for (int v = 0; v < t->value_count; v++)
-        w->states[v] = (value_state){
-            .block = VF_NO_BLOCK, .next_use = t->values[v].first_use, .listed = NOT_LISTED};
+        w->states[v] = (value_state){.block = VF_NO_BLOCK,
+                                     .next_use = t->values[v].first_use,
+                                     .listed = NOT_LISTED,
+                                     .is_saved = t->values[v].slot != VF_NO_SLOT};
     for (int scan = 0; w->now < t->tasks.count; w->now++) {
         vf_op op = vf_task_node(t, w->now)->op;
         scan = op == VF_OP_SCAN ? w->now : scan;
@@ -275,45 +380,44 @@ static bool walk_tasks(walk *w) {
             return false;
         while (w->touched.count) {
             int v = w->touched.items[--w->touched.count];
-            if (t->values[v].release <= w->now)
-                drop(w, v);
+            if (t->values[v].release <= w->now && !retire(w, v))
+                return false;
         }
     }
     return true;
 }
 
+static bool place_shelves(walk *w) {
+    vf_plan *plan = w->plan;
+    if (!w->shelves.count)
+        return true;
+    plan->annex_bytes = vf_place_blocks(w->shelves.items, w->shelves.count, plan->steps.count, 0,
+                                        INT64_MAX, w->error);
+    for (vf_move *move = plan->moves.items; move < plan->moves.items + plan->moves.count; move++)
+        move->offset = move->slot == VF_NO_SLOT ? w->shelves.items[move->offset].offset : 0;
+    return plan->annex_bytes >= 0 && plan->annex_bytes <= w->tasks->space.annex_bytes;
+}
+
 // A dropped value's block really ends at its last use, so the walk's own count runs high.
-static bool measure(vf_plan *plan, vf_error *error) {
-    struct {
-        int64_t all, gradients;
-    } *changes = vf_alloc(plan->steps.count + 1, sizeof *changes, error);
-    if (!changes)
-        return false;
-    for (int i = 0; i < plan->blocks.count; i++) {
-        const vf_block_use *block = &plan->blocks.items[i];
-        changes[block->first_step].all += block->bytes;
-        changes[block->last_step + 1].all -= block->bytes;
-        changes[block->first_step].gradients += block->gradient ? block->bytes : 0;
-        changes[block->last_step + 1].gradients -= block->gradient ? block->bytes : 0;
-    }
-    int64_t all = 0, gradients = 0;
-    for (int step = 0; step < plan->steps.count; step++) {
-        all += changes[step].all;
-        gradients += changes[step].gradients;
-        plan->live_bytes = vf_max(plan->live_bytes, all);
-        plan->gradient_bytes = vf_max(plan->gradient_bytes, gradients);
-    }
-    vf_free(changes);
-    return true;
+static bool find_peak(const vf_plan *plan, bool gradients, int64_t *peak, vf_error *error) {
+    int64_t *load = vf_load_of(plan, gradients, error);
+    for (int step = 0; load && step < plan->steps.count; step++)
+        *peak = vf_max(*peak, load[step]);
+    vf_free(load);
+    return load != NULL;
 }
 
 bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error) {
     *plan = (vf_plan){.micro_batch = tasks->micro_batch};
     walk w = {.tasks = tasks, .plan = plan, .error = error, .limits = limits};
-    w.states = vf_alloc(tasks->value_count + 1, sizeof *w.states, error);
+    w.states = vf_alloc(tasks->value_count, sizeof *w.states, error);
     bool found = w.states && VF_RESERVE(plan->steps, tasks->tasks.count, error) && walk_tasks(&w) &&
-                 measure(plan, error);
-    plan->cost = vf_tasks_cost(tasks) + plan->recompute_cost;
+                 is_within_limits(&w) && place_shelves(&w) &&
+                 vf_overlap_moves(plan, tasks->graph, limits.window_bytes, limits.bytes, error) &&
+                 find_peak(plan, false, &plan->live_bytes, error) &&
+                 find_peak(plan, true, &plan->gradient_bytes, error);
+    plan->cost = vf_tasks_cost(tasks) + plan->recompute_cost + plan->move_cost;
+    vf_free(w.shelves.items);
     vf_free(w.states);
     vf_free(w.droppable.items);
     vf_free(w.touched.items);

@@ -10,6 +10,11 @@
 #define FLOPS_A_SECOND 100e9
 #define BYTES_A_SECOND 12e9
 #define SECONDS_A_CALL 10e-6
+#define SECONDS_A_MOVE 100e-6
+#define FETCHED_BYTES_A_SECOND 1e9
+#define SAVED_BYTES_A_SECOND 0.7e9
+// Beside a GPU's arithmetic, its bus is slower than a disk is beside the CPU's.
+#define REMOTE_MOVE_FACTOR 8
 
 static double bytes_moved(const vf_graph *graph, const vf_tensor *tensors, int count,
                           double share) {
@@ -35,6 +40,12 @@ double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, 
     double flops = op->flops ? op->flops(graph, node) * share : 0;
     return (SECONDS_A_CALL + flops / FLOPS_A_SECOND + bytes / BYTES_A_SECOND) *
            (double)vf_max(node->turns, 1);
+}
+
+double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves) {
+    return (SECONDS_A_MOVE +
+            (double)bytes / (saves ? SAVED_BYTES_A_SECOND : FETCHED_BYTES_A_SECOND)) *
+           (backend->is_remote ? REMOTE_MOVE_FACTOR : 1);
 }
 
 static int clips_in(const vf_tasks *t, int part) {
@@ -106,38 +117,44 @@ static bool list_values(vf_tasks *t, vf_error *error) {
         t->value_count += parts_of(t, tensor);
     }
     t->values = vf_alloc(t->value_count + 1, sizeof *t->values, error);
-    if (!t->first_value || !t->values)
-        return false;
-    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++) {
+    vf_tensor *first_versions = vf_alloc(graph->store->slots.count, sizeof *first_versions, error);
+    bool ok = t->first_value && t->values && first_versions;
+    for (vf_tensor tensor = 0; ok && tensor < graph->tensors.count; tensor++) {
         const vf_tensor_info *info = vf_info_of(graph, tensor);
         const vf_node *producer = vf_producer_of(graph, tensor);
+        bool stored = info->kind == VF_STORED;
+        if (stored && !first_versions[info->slot])
+            first_versions[info->slot] = tensor;
         for (int part = 0; part < parts_of(t, tensor); part++) {
             vf_shape shape = vf_shape_slice(info->shape, part * t->micro_batch, clips_in(t, part));
-            t->values[t->first_value[tensor] + part] =
-                (vf_value){.bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
-                           .task = -1,
-                           .stored = info->kind == VF_STORED,
-                           .in_body = producer && producer->turns,
-                           .gradient = info->gradient && !shape.clips};
+            t->values[t->first_value[tensor] + part] = (vf_value){
+                .bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
+                .task = -1,
+                .slot = stored ? info->slot : VF_NO_SLOT,
+                .holder = t->first_value[stored ? first_versions[info->slot] : tensor] + part,
+                .resident = stored && !vf_is_away(t->space, info->slot),
+                .in_body = producer && producer->turns,
+                .gradient = info->gradient && !shape.clips};
         }
     }
-    return true;
+    vf_free(first_versions);
+    return ok;
 }
 
-int vf_task_uses(const vf_tasks *t, int task, int *values) {
+int vf_task_uses(const vf_tasks *t, int task, int values[VF_MAX_USES]) {
     const vf_node *node = vf_task_node(t, task);
     int count = 0, part = t->tasks.items[task].part;
     for (int i = 0; i < VF_MAX_INPUTS; i++)
         if (node->in[i])
-            values[count++] = vf_value_of(t, node->in[i], part);
-    if (vf_op_info_of(node->op)->sums)
-        values[count++] = vf_value_of(t, node->out[0], part);
+            values[count++] = vf_holder_of(t, node->in[i], part);
+    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i] && vf_changes_outputs(t->graph, node); i++)
+        values[count++] = vf_holder_of(t, node->out[i], part);
     return count;
 }
 
 // What a scan's body uses of the values before it must last through every turn.
 static void outlast_scans(vf_tasks *t) {
-    int used[VF_MAX_INPUTS + 1];
+    int used[VF_MAX_USES];
     for (int task = t->tasks.count - 1, end = 0; task >= 0; task--) {
         const vf_node *node = vf_task_node(t, task);
         end = node->op == VF_OP_SCAN_END ? task : end;
@@ -149,7 +166,7 @@ static void outlast_scans(vf_tasks *t) {
 
 // A counting sort: each value's `first_use` starts at the end of its run and moves to the front.
 static bool list_uses(vf_tasks *t, vf_error *error) {
-    int used[VF_MAX_INPUTS + 1];
+    int used[VF_MAX_USES];
     for (int task = 0; task < t->tasks.count; task++)
         for (int i = vf_task_uses(t, task, used); i--;) {
             t->values[used[i]].first_use++;
@@ -208,7 +225,7 @@ static void settle_outputs(vf_tasks *t, int task, int *expiry) {
         bool is_statistic = node->op == VF_OP_SUM && !shape.clips && shape.rows == 1;
         value->release =
             op->once || is_statistic ? t->tasks.count - 1 : (int)vf_max(value->release, task);
-        if (!value->stored)
+        if (value->slot == VF_NO_SLOT)
             expiry[v] = recomputable ? inputs_expire : value->release;
     }
 }
@@ -227,8 +244,10 @@ static bool settle_values(vf_tasks *t, vf_error *error) {
     return ok;
 }
 
-bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_error *error) {
+bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_space space,
+                     vf_error *error) {
     *tasks = (vf_tasks){.graph = graph,
+                        .space = space,
                         .micro_batch = micro_batch,
                         .parts = (int)vf_ceil_div(graph->clips, micro_batch)};
     return order_tasks(tasks, error) && list_values(tasks, error) && list_uses(tasks, error) &&

@@ -14,7 +14,9 @@ typedef struct {
     int task;          // that makes it; -1 for what a slot holds at the start
     int first_use;     // into `uses`; the next value's ends the run
     int release;       // the last task that may need it, to read or to recompute something else
-    bool stored;       // lives in the store, not in the plan's space
+    int slot;          // or VF_NO_SLOT
+    int holder;        // all versions of a slot are held, and used, as its first; otherwise itself
+    bool resident;     // in its slot in the arena, so it takes none of the plan's space
     bool in_body;      // of a scan, and so made anew on every turn
     bool recomputable; // whenever it is needed, all that it comes from can be had again
     bool gradient;     // of a weight
@@ -22,6 +24,7 @@ typedef struct {
 
 typedef struct {
     const vf_graph *graph;
+    vf_space space;
     int micro_batch, parts;
     VF_LIST(vf_task) tasks;
     double *clock; // [tasks + 1]: the cost of all earlier tasks
@@ -32,17 +35,28 @@ typedef struct {
 } vf_tasks;
 
 // vf_tasks_free is due even after a failure.
-bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_error *error);
+bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_space space,
+                     vf_error *error);
 void vf_tasks_free(vf_tasks *tasks);
 
-// The values that a task reads or adds to. Returns how many: at most VF_MAX_INPUTS + 1.
-int vf_task_uses(const vf_tasks *tasks, int task, int *values);
+// The values that a task reads, adds to or updates. Returns how many.
+enum { VF_MAX_USES = VF_MAX_INPUTS + VF_MAX_OUTPUTS };
+int vf_task_uses(const vf_tasks *tasks, int task, int values[VF_MAX_USES]);
 
 // Of running a node on some clips, on all its turns, from formulas, so that plans repeat.
 double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
 
 static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
     return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? part : 0);
+}
+
+static inline int vf_holder_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
+    return tasks->values[vf_value_of(tasks, tensor, part)].holder;
+}
+
+// Whether the node changes its outputs where they lie, and so needs them in memory.
+static inline bool vf_changes_outputs(const vf_graph *graph, const vf_node *node) {
+    return vf_op_info_of(node->op)->sums || vf_writes_store(graph, node);
 }
 
 static inline const vf_node *vf_task_node(const vf_tasks *tasks, int task) {

@@ -38,7 +38,7 @@ static vf_needs within_budget(const vf_arena *arena, vf_needs needs) {
 }
 
 static int64_t fixed_bytes(const vf_arena *arena) {
-    return arena->space.base + arena->backend->scratch_bytes;
+    return arena->space.base + arena->kept_bytes + arena->backend->scratch_bytes;
 }
 
 int64_t vf_peak_bytes(const vf_arena *arena, vf_needs needs, const vf_plan *plan) {
@@ -49,24 +49,28 @@ int64_t vf_peak_bytes(const vf_arena *arena, vf_needs needs, const vf_plan *plan
 
 int64_t vf_plan_room(const vf_arena *arena, vf_needs needs, int64_t budget) {
     needs = within_budget(arena, needs);
-    return budget - needs.loader_bytes - needs.runtime_bytes - fixed_bytes(arena);
+    return budget - needs.loader_bytes - needs.runtime_bytes - fixed_bytes(arena) +
+           arena->kept_bytes;
 }
 
 void vf_fill_ledger(voicefit_item ledger[VF_LEDGER_ITEMS], const vf_arena *arena, vf_needs needs,
                     const vf_plan *plan) {
-    int64_t weights =
-        vf_store_bytes(arena->store, VF_WEIGHT) + vf_store_bytes(arena->store, VF_BUFFER);
-    int64_t optimizer = vf_store_bytes(arena->store, VF_MOMENT);
+    int64_t weights = vf_arena_role_bytes(arena, VF_WEIGHT) + vf_arena_role_bytes(arena, VF_BUFFER);
+    int64_t optimizer = vf_arena_role_bytes(arena, VF_MOMENT);
     int64_t tables = fixed_bytes(arena) - weights - optimizer, space = plan->bytes;
     int64_t outside = vf_peak_bytes(arena, needs, plan) - fixed_bytes(arena) - space;
-    bool remote = arena->backend->is_remote;
+    bool remote = arena->backend->is_remote, spills = arena->annex != NULL;
     needs = within_budget(arena, needs);
     const voicefit_item items[VF_LEDGER_ITEMS] = {
-        {"weights", weights, "the model's parameters"},
+        {"weights", weights,
+         spills ? "those of the model's parameters that are not spilled"
+                : "the model's parameters"},
         {"gradients", plan->gradient_bytes, "of the weights being updated at one time"},
-        {"optimizer", optimizer, "two moments for each weight"},
+        {"optimizer", optimizer,
+         spills ? "the moments that are not spilled" : "two moments for each weight"},
         {"activations", space - plan->gradient_bytes - plan->workspace_bytes,
-         "layers' outputs, their gradients and normalised kernels"},
+         spills ? "layers' outputs, their gradients, and what is fetched"
+                : "layers' outputs, their gradients and normalised kernels"},
         {"workspace", plan->workspace_bytes + tables, "scratch and constant tables"},
         {"loader", needs.loader_bytes,
          remote ? "two batches" : "clip index, two batches, decoder, validation"},

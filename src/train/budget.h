@@ -16,6 +16,9 @@ typedef struct {
     int64_t runtime_bytes;
     int64_t planning_bytes; // held while planning, before the arena is taken
     int64_t reading_bytes;  // likewise while reading the dataset; `planning_bytes` covers it
+    int64_t earlier_bytes;  // and by an earlier attempt to fit
+    int64_t shaping_bytes;  // the part of `runtime_bytes` that is for planning each step
+    int64_t annex_bytes;    // for the values of other plans than the main one
 } vf_needs;
 
 // What any run on this arena holds on the host: code, libraries, threads and tables.
@@ -25,7 +28,7 @@ int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device);
 int64_t vf_host_bytes(vf_needs needs, const vf_plan *least);
 
 int64_t vf_peak_bytes(const vf_arena *arena, vf_needs needs, const vf_plan *plan);
-// What a budget leaves for a plan's footprint.
+// What a budget leaves for a plan's footprint, and for slots that might go to an annex.
 int64_t vf_plan_room(const vf_arena *arena, vf_needs needs, int64_t budget);
 
 enum { VF_LEDGER_ITEMS = 7 };

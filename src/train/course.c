@@ -1,5 +1,6 @@
 #include "train/course.h"
 
+#include "train/spill.h"
 #include "train/step.h"
 
 // Whose headers take under a second to read.
@@ -78,13 +79,32 @@ static bool plan_text_model(vf_course *course, vf_corpus *corpus) {
     vf_tally_routine(&tally, &course->step);
     vf_tally_routine(&tally, &course->start);
     s->needs.runtime_bytes += tally.host_bytes + tally.shaping_bytes + corpus->lasting_text_bytes;
+    s->needs.shaping_bytes = tally.shaping_bytes;
+    s->needs.annex_bytes = tally.annex_bytes;
     s->arena.space.least_bytes = course->step.least.bytes = tally.space_bytes;
     s->fallback = &course->step.least;
     return true;
 }
 
-static bool fit(vf_course *course, vf_corpus *corpus, int64_t request) {
+static void undo_fit(vf_course *course) {
+    vf_transfer_close(&course->session.transfer);
+    vf_validator_close(&course->validator);
+    vf_routine_close(&course->step);
+    vf_routine_close(&course->start);
+    vf_appraiser_close(&course->appraiser);
+    vf_costly_clips_free(&course->costliest);
+}
+
+typedef struct {
+    vf_course *course;
+    vf_corpus *corpus;
+} fitting;
+
+static bool attempt(void *context, int64_t request) {
+    vf_course *course = ((fitting *)context)->course;
+    vf_corpus *corpus = ((fitting *)context)->corpus;
     vf_session *s = &course->session;
+    undo_fit(course);
     course->loading = (vf_loader_settings){
         .dataset = &corpus->dataset,
         .sampling = {corpus->dataset.clips.items, corpus->training_clips, corpus->batch_size,
@@ -104,16 +124,8 @@ static bool fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     return vf_session_fit(s, request);
 }
 
-static void undo_fit(vf_course *course) {
-    vf_session *s = &course->session;
-    vf_plan_free(&s->plan);
-    vf_transfer_close(&s->transfer);
-    s->needs = (vf_needs){0};
-    vf_validator_close(&course->validator);
-    vf_routine_close(&course->step);
-    vf_routine_close(&course->start);
-    vf_appraiser_close(&course->appraiser);
-    vf_costly_clips_free(&course->costliest);
+static bool fit(vf_course *course, vf_corpus *corpus, int64_t request) {
+    return vf_fit_or_spill(&course->session, attempt, &(fitting){course, corpus}, request);
 }
 
 void vf_course_close(vf_course *course) {
@@ -122,11 +134,6 @@ void vf_course_close(vf_course *course) {
 }
 
 static const vf_log silence;
-
-typedef struct {
-    const char *assignment; // may be null
-    int threads, segment_frames;
-} change;
 
 typedef struct {
     vf_budget budget;
@@ -138,7 +145,7 @@ static double heaviest_cost(const vf_session *s) {
 }
 
 // Fits a silent copy of the session, with a change. False if that fails.
-static bool foresee(const vf_session *s, vf_corpus *corpus, change c, int64_t request,
+static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t request,
                     prospect *p) {
     vf_error fault = {0};
     vf_course other = {.session = {.job = s->job,
@@ -146,16 +153,18 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, change c, int64_t re
                                    .log = &silence,
                                    .device = s->device,
                                    .room = s->room,
-                                   .threads = c.threads,
+                                   .threads = c.threads ? c.threads : s->threads,
+                                   .never_spills = c.never_spills,
                                    .segment_frames = c.segment_frames,
                                    .kind = s->kind}};
     other.session.device.gpu = NULL; // the connection stays with `s`
     vf_config *config = &other.session.config;
     bool ok = vf_config_begin(config, &s->kind->schema, &silence, &fault) &&
-              vf_config_overlay(config, s->config.values, "the config") &&
-              (!c.assignment || vf_config_assign(config, c.assignment, "--set")) &&
-              vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
-              fit(&other, corpus, request);
+              vf_config_overlay(config, s->config.values, "the config");
+    for (int i = 0; ok && i < VF_COUNT(c.assignments) && c.assignments[i]; i++)
+        ok = vf_config_assign(config, c.assignments[i], "--set");
+    ok = ok && vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
+         fit(&other, corpus, request);
     *p = (prospect){other.session.budget, heaviest_cost(&other.session)};
     p->budget.device = p->budget.device ? s->device.id : NULL;
     vf_course_close(&other);
@@ -171,29 +180,36 @@ static bool tune_segments(vf_course *course, vf_corpus *corpus) {
                                            budget.host_minimum
                                      : budget.bytes - budget.minimum;
     bool lengthens = s->plan.micro_batch == s->graph.clips;
-    change c = {NULL, s->threads,
-                lengthens ? 2 * VF_USUAL_SEGMENT_FRAMES : VF_USUAL_SEGMENT_FRAMES / 2};
+    vf_change c = {.segment_frames =
+                       lengthens ? 2 * VF_USUAL_SEGMENT_FRAMES : VF_USUAL_SEGMENT_FRAMES / 2,
+                   .never_spills = !s->arena.annex};
     prospect p;
     // Foreseeing must keep to the budget too.
     if (!vf_has_scans(&s->graph) || budget.bytes < budget.minimum ||
         spare < 2 * course->step.shaping_bytes || !foresee(s, corpus, c, budget.bytes, &p) ||
         !vf_budget_fits(p.budget, &(vf_error){0}) || !(p.cost < WORTHWHILE_COST * heaviest_cost(s)))
         return true;
-    undo_fit(course);
+    int64_t unspilled_minimum = s->unspilled_minimum;
     s->segment_frames = c.segment_frames;
     bool ok = fit(course, corpus, budget.bytes);
     s->budget.minimum = budget.minimum;
+    s->unspilled_minimum = unspilled_minimum;
     return ok;
 }
 
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
+    vf_session *s = &course->session;
+    s->steps_ahead =
+        s->job->options.steps
+            ? s->job->options.steps
+            : s->model->epochs * (int64_t)(corpus->training_clips / corpus->batch_size);
+    s->steps_ahead -= s->resumes ? s->voice.shelved_step : 0;
     return fit(course, corpus, request) && tune_segments(course, corpus);
 }
 
-int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assignment,
-                        int threads) {
+int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change) {
     prospect p;
-    return foresee(s, corpus, (change){assignment, threads}, 1, &p) ? p.budget.minimum : 0;
+    return foresee(s, corpus, change, 1, &p) ? p.budget.minimum : 0;
 }
 
 static bool may_fit(const vf_session *s, const vf_corpus *listed) {
@@ -206,12 +222,12 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     guess.batch_size = (int)vf_min(s->model->batch_size, guess.training_clips);
     guess.validation.end = !s->job->options.validation || listed->other.path;
     prospect p;
-    return !foresee(s, &guess, (change){NULL, s->threads}, request, &p) ||
-           vf_budget_fits(p.budget, s->error);
+    return !foresee(s, &guess, (vf_change){0}, request, &p) || vf_budget_fits(p.budget, s->error);
 }
 
 bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,
                     bool refuses_early) {
+    s->run_folder = run;
     return vf_corpus_list(corpus, s, data) && (!refuses_early || may_fit(s, corpus)) &&
            vf_corpus_measure(corpus, s, run);
 }

@@ -25,12 +25,18 @@ typedef struct {
     vf_costly_clips costliest;
 } vf_course;
 
-// Builds the step of the session's open model, counts what the data needs, and fits both.
+// Builds the step of the session's open model, counts what the data needs, and fits both. It may
+// be called again, for another budget.
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
-// The least budget of the same run with a change: a config assignment, unless null, and a thread
-// count. 0 if that cannot be planned.
-int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, const char *assignment,
-                        int threads);
+// Zero or null for what stays as it is.
+typedef struct {
+    const char *assignments[2]; // to the config
+    int threads, segment_frames;
+    bool never_spills;
+} vf_change;
+
+// The least budget of the same run with a change; 0 if that cannot be planned.
+int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change);
 void vf_course_close(vf_course *course);
 
 // The routine that sets a new model's weights from its first batch. It stays closed for a model

@@ -12,7 +12,8 @@ static bool build(const vf_pieces *p, vf_graph *graph, int64_t frames, vf_error 
 }
 
 static vf_space space_of(const vf_pieces *p) {
-    return (vf_space){p->arena->backend, .base = p->arena->space.base};
+    return (vf_space){p->arena->backend, .base = p->arena->space.base,
+                      .is_away = p->arena->space.is_away};
 }
 
 // Switches to pieces of `kept` frames and two margins, if their plan takes at most `bytes`.

@@ -1,5 +1,7 @@
 #include "train/report.h"
 
+#include "train/spill.h"
+
 #include <inttypes.h>
 
 bool vf_costly_clips_add(vf_costly_clips *clips, const vf_dataset *d, int clip, vf_error *error) {
@@ -41,6 +43,14 @@ static json_t *items_json(const voicefit_item *items, int count, vf_error *error
     return object;
 }
 
+static json_t *spill_json(const voicefit_report *r, vf_error *error) {
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:f, s:o}", "disk", (json_int_t)r->disk_bytes,
+                     "host", (json_int_t)r->spilled_to_host_bytes, "moved",
+                     (json_int_t)r->moved_bytes, "read", (json_int_t)r->read_bytes, "written",
+                     (json_int_t)r->written_bytes, "cost", round(1e4 * r->spill_cost) / 1e4,
+                     "avoided_by", items_json(r->escapes, r->escape_count, error));
+}
+
 static char *report_json(const voicefit_report *r, const vf_costly_clips *costliest,
                          vf_error *error) {
     json_t *object = json_pack(
@@ -52,6 +62,8 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
         round(1e4 * r->recompute_cost) / 1e4, "savings",
         items_json(r->savings, r->saving_count, error), "device", r->device, "host_peak",
         (json_int_t)r->host_peak, "costliest", vf_costly_clips_json(costliest, error));
+    vf_json_put(object, "unspilled_minimum", json_integer(r->unspilled_minimum), error);
+    vf_json_put(object, "spill", spill_json(r, error), error);
     if (r->segment_frames)
         vf_json_put(object, "segment_frames", json_integer(r->segment_frames), error);
     char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(9), error);
@@ -89,13 +101,15 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .batch_size = s->graph.clips,
         .micro_batch = plan->micro_batch,
         .micro_batch_cost = plan->micro_batch < s->graph.clips
-                                ? (plan->cost - plan->recompute_cost) / ideal - 1
+                                ? (plan->cost - plan->recompute_cost - plan->move_cost) / ideal - 1
                                 : 0,
         .recompute_cost = plan->recompute_cost / ideal,
         .ledger = ledger,
         .ledger_count = VF_LEDGER_ITEMS,
         .savings = advice.savings,
         .saving_count = advice.saving_count,
+        .escapes = advice.escapes,
+        .escape_count = advice.escape_count,
         .costliest = advice.costliest.items,
         .costliest_count = advice.costliest.count,
         .device = s->device.id,
@@ -106,6 +120,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     // With no card and no budget there is nothing to fill, so the answer is what the plan can use.
     if (s->device.family && !s->device.driver && s->job->options.memory == VF_DEFAULT_BUDGET)
         report.budget = vf_max(vf_round_up(report.peak, VF_MIB), report.minimum);
+    vf_report_spilling(s, &report);
     char *json = report_json(&report, &advice.costliest, s->error);
     report.json = json;
     if (s->error->status == VF_OK && s->job->on_report)

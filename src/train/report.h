@@ -20,6 +20,8 @@ typedef struct {
     vf_costly_clips costliest;
     const voicefit_item *savings;
     int saving_count;
+    const voicefit_item *escapes;
+    int escape_count;
 } vf_advice;
 
 // As vf_budget_fits, and names the clips where they are the cause.

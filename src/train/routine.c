@@ -15,9 +15,12 @@ bool vf_sketch_build(vf_sketch sketch, vf_graph *graph, const vf_store *store,
     return vf_graph_end(graph);
 }
 
-// No plan may have more steps than the least one, so that finding it takes no more memory either.
+// No plan may be longer than the least one, so that finding it takes no more memory either.
 static vf_space space_of(const vf_routine *r) {
-    return (vf_space){r->arena->backend, r->arena->space.base, .most_steps = r->least.steps.count};
+    vf_space space = r->arena->space;
+    space.least_bytes = 0;
+    space.most_length = vf_plan_length(&r->least);
+    return space;
 }
 
 static int64_t least_bytes(const vf_routine *r) {
@@ -123,6 +126,7 @@ bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *
 
 void vf_tally_routine(vf_tally *tally, const vf_routine *r) {
     tally->space_bytes = vf_max(tally->space_bytes, r->least.bytes);
+    tally->annex_bytes = vf_max(tally->annex_bytes, r->least.annex_bytes);
     tally->host_bytes += r->host_bytes;
     tally->shaping_bytes = vf_max(tally->shaping_bytes, r->shaping_bytes);
 }

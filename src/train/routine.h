@@ -54,7 +54,7 @@ bool vf_routine_run(vf_routine *r, const vf_extent *extents, const void *const *
 
 // What some routines need together, when they run one at a time.
 typedef struct {
-    int64_t space_bytes, host_bytes, shaping_bytes;
+    int64_t space_bytes, host_bytes, shaping_bytes, annex_bytes;
 } vf_tally;
 
 void vf_tally_routine(vf_tally *tally, const vf_routine *r);

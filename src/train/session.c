@@ -5,6 +5,7 @@
 #include "train/admission.h"
 #include "train/foreign.h"
 #include "train/run_folder.h"
+#include "train/spill.h"
 
 vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
     vf_room room = vf_system_room("");
@@ -127,39 +128,43 @@ bool vf_session_may_go_on(const vf_session *s, voicefit_progress progress) {
            VF_FAIL(s->error, VF_FAILED, "stopped on request; nothing was written.");
 }
 
+static bool improve(vf_session *s, const vf_plan *least, vf_space space) {
+    bool fits = s->budget.bytes >= s->budget.minimum;
+    int64_t room = fits ? vf_plan_room(&s->arena, s->needs, s->budget.bytes) : 0;
+    return s->arena.annex ? vf_fit_with_annex(s, least, space, room)
+                          : !fits || vf_plan_improve(&s->plan, &s->graph, space, room, s->error);
+}
+
 // Unless the heaviest step has all that it can use, lighter ones may find a use for more.
 static bool fit_heaviest(vf_session *s, int64_t request) {
     vf_space space = s->arena.space;
-    space.most_steps = s->fallback->steps.count;
-    s->needs.planning_bytes = s->needs.reading_bytes;
+    space.most_length = vf_plan_length(s->fallback);
+    s->needs.planning_bytes =
+        vf_max(s->needs.reading_bytes, s->needs.earlier_bytes - s->needs.shaping_bytes);
     vf_session_settle_budget(s, request, s->fallback);
-    int64_t room = vf_plan_room(&s->arena, s->needs, s->budget.bytes);
-    if (s->budget.bytes < s->budget.minimum)
-        return true;
-    bool ok = vf_plan_improve(&s->plan, &s->graph, space, room, s->error);
-    if (s->plan.clips && !vf_plan_is_ideal(&s->plan))
-        s->plan.bytes = vf_min(room, 2 * s->plan.bytes);
+    if (!improve(s, s->fallback, space))
+        return false;
+    if (s->plan.clips && !vf_plan_is_ideal(&s->plan) && !s->arena.annex)
+        s->plan.bytes =
+            vf_min(vf_plan_room(&s->arena, s->needs, s->budget.bytes), 2 * s->plan.bytes);
+    s->traffic = vf_traffic_of(&s->arena, vf_session_plan(s));
     vf_plan_drop_tables(&s->plan); // it never runs
-    return ok;
+    return true;
 }
 
-bool vf_session_refit(vf_session *s, int64_t request) {
-    vf_space space = s->arena.space;
-    vf_plan_free(&s->plan);
-    if (s->fallback)
-        return fit_heaviest(s, request);
+static bool fit_only_step(vf_session *s, int64_t request) {
     int64_t mark = vf_heap_mark();
-    if (!vf_plan_least(&s->plan, &s->graph, space, s->error))
+    if (!vf_plan_least(&s->plan, &s->graph, s->arena.space, s->error))
         return false;
     // The search for a better plan does the same work again, while holding this one.
-    s->needs.planning_bytes =
-        vf_max(vf_heap_rise(mark) + vf_plan_host_bytes(&s->plan), s->needs.reading_bytes);
+    s->needs.planning_bytes = vf_max(vf_heap_rise(mark) + vf_plan_host_bytes(&s->plan),
+                                     vf_max(s->needs.reading_bytes, s->needs.earlier_bytes));
     vf_session_settle_budget(s, request, &s->plan);
-    if (s->budget.bytes < s->budget.minimum)
-        return true;
-    int64_t room = vf_plan_room(&s->arena, s->needs, s->budget.bytes);
-    return vf_plan_improve(&s->plan, &s->graph, space, room, s->error) &&
-           vf_plan_check(&s->plan, &s->graph, space, s->error);
+    if (!improve(s, &s->plan, s->arena.space))
+        return false;
+    s->traffic = vf_traffic_of(&s->arena, &s->plan);
+    return s->budget.bytes < s->budget.minimum ||
+           vf_plan_check(&s->plan, &s->graph, s->arena.space, s->error);
 }
 
 int64_t vf_session_runtime_bytes(const vf_session *s) {
@@ -168,10 +173,14 @@ int64_t vf_session_runtime_bytes(const vf_session *s) {
 }
 
 bool vf_session_fit(vf_session *s, int64_t request) {
-
     s->needs.loader_bytes += s->model->host_bytes;
     s->needs.runtime_bytes += vf_session_runtime_bytes(s) + vf_graph_host_bytes(&s->graph);
-    return vf_session_refit(s, request);
+    return s->fallback ? fit_heaviest(s, request) : fit_only_step(s, request);
+}
+
+bool vf_session_refit(vf_session *s, int64_t request) {
+    vf_plan_free(&s->plan);
+    return s->fallback ? fit_heaviest(s, request) : fit_only_step(s, request);
 }
 
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {

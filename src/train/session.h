@@ -39,9 +39,15 @@ typedef struct {
     vf_needs needs;
     const vf_plan *fallback; // where steps differ, a plan that runs them all
     vf_plan plan;            // zeroed if nothing better than that was found
+    vf_traffic traffic;      // of that plan
     vf_budget budget;
-    int64_t skipped_steps; // so far in the run, for not being finite
-    int64_t device_bytes;  // on a remote device: as planned, or as last measured
+    int64_t unspilled_minimum; // if `budget.minimum` is one that spills; otherwise 0
+    bool never_spills;         // not even to the host
+    const char *run_folder;    // may be null
+    int64_t steps_ahead;       // 0 if that is not known
+    int64_t skipped_steps;     // so far in the run, for not being finite
+    vf_takeover origin;        // of a continued run
+    int64_t device_bytes;      // on a remote device: as planned, or as last measured
 } vf_session;
 
 vf_session vf_session_for(voicefit_job *job, vf_device_use device_use);
@@ -70,10 +76,13 @@ static inline const vf_plan *vf_session_plan(const vf_session *s) {
     return s->plan.clips || !s->fallback ? &s->plan : s->fallback;
 }
 
+static inline int64_t vf_unspilled_minimum(const vf_session *s) {
+    return s->unspilled_minimum ? s->unspilled_minimum : s->budget.minimum;
+}
+
 // Plans the step for a budget, adding the session's own needs to `s->needs`. It succeeds, with the
 // least plan, also when the budget is too small: vf_budget_fits tells.
 bool vf_session_fit(vf_session *s, int64_t request);
-// Plans again for another budget.
 bool vf_session_refit(vf_session *s, int64_t request);
 
 // What the session holds on the host besides its graph, its plan and its data.
