@@ -41,7 +41,7 @@ test-cblas:
 fuzz:
 	@scripts/install.sh build test fuzz
 	@$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON \
-		-DVOICEFIT_FUZZ=ON -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,fuzz_list fuzz_subtitles fuzz_weights)
+		-DVOICEFIT_FUZZ=ON -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,fuzzers)
 	@scripts/fuzz.sh $(FUZZ_SECONDS)
 
 lint:

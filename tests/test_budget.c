@@ -33,6 +33,11 @@ TEST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib) {
     check_run("--memory 2G --no-spill --steps 1 --threads 2");
 }
 
+TEST(large_hifigan_at_batch_16_trains_within_512_mib_by_spilling) {
+    write_clips("d", 17, 0.5);
+    check_run("--memory 512M --steps 1 --threads 2");
+}
+
 TEST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count) {
     write_clips("d", 65, 0.3);
     check_run("--config tiny --memory min --steps 6 --save-every 2 --validate-every 2");
@@ -194,7 +199,7 @@ TEST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_writ
     write_clips("d", 17, 0.3);
     const char *least =
         format("--memory %.0fM", number_at(plan_for("--memory min"), "minimum") / VF_MIB);
-    outcome small = voicefit("train hifigan d --out run --memory 512M"),
+    outcome small = voicefit("train hifigan d --out run --memory 64M"),
             huge = voicefit("train hifigan d --out run --memory 900T");
     CHECK(small.status == 3 && huge.status == 3 && !exists("run"));
     CHECK_HAS(small.err, least);
@@ -235,6 +240,7 @@ int main(int count, char **words) {
         cmocka_set_skip_filter(words[1]);
     const struct CMUnitTest tests[] = {
         LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
+        LIST(large_hifigan_at_batch_16_trains_within_512_mib_by_spilling),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
         LIST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
         LIST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds),

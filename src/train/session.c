@@ -37,6 +37,16 @@ static void declare_model(vf_session *s, vf_purpose purpose) {
     s->model = s->kind->open(&s->config, purpose, &s->store);
 }
 
+static bool mention_slow_bf16(const vf_session *s) {
+    vf_backend *backend = s->arena.backend;
+    if (s->store.numerics.bf16 && s->log->write && !backend->has_native_bf16(backend))
+        vf_say(s->log,
+               "%s has no bf16 instructions that voicefit can use, so --precision bf16 saves "
+               "memory there but is slower than float32.",
+               backend->name);
+    return true;
+}
+
 bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
     declare_model(s, purpose);
     bool is_foreign = vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice);
@@ -45,7 +55,7 @@ bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
            (s->device_use == VF_NO_DEVICE ||
             vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
                              s->log, s->error)) &&
-           vf_session_lay_out(s);
+           vf_session_lay_out(s) && mention_slow_bf16(s);
 }
 
 bool vf_session_reopen_model(vf_session *s, vf_purpose purpose) {
@@ -185,7 +195,7 @@ bool vf_session_refit(vf_session *s, int64_t request) {
 
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {
     const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path,
-                            s->job->options.config};
+                            s->voice.weights.state.path, s->job->options.config};
     for (int i = 0; i < VF_COUNT(inputs); i++)
         if (inputs[i] && vf_same_file(out, inputs[i]))
             return VF_FAIL(

@@ -46,7 +46,6 @@ typedef struct {
     const char *run_folder;    // may be null
     int64_t steps_ahead;       // 0 if that is not known
     int64_t skipped_steps;     // so far in the run, for not being finite
-    vf_takeover origin;        // of a continued run
     int64_t device_bytes;      // on a remote device: as planned, or as last measured
 } vf_session;
 

@@ -8,6 +8,8 @@
 
 // Smaller slots are not worth a transfer of their own.
 #define LEAST_AWAY_BYTES (8 * VF_KIB)
+// A lower least budget than this is not worth the time that a disk takes.
+#define LEAST_GAIN_BYTES (12 * VF_MIB)
 // The mover's stack.
 #define THREAD_BYTES (128 * VF_KIB)
 // Of the host's free memory, where --host-memory does not say.
@@ -45,10 +47,11 @@ static bool attempt_with(vf_session *s, bool annex, vf_needs needs, vf_fit_attem
     return attempt(context, request);
 }
 
-// Where the planner's own tables weigh as much as the arena, moves would only add to them.
+// Spilling lowers only the arena, and not what is held before that is taken.
 static bool may_gain(const vf_session *s) {
     const vf_plan *least = s->fallback ? s->fallback : &s->plan;
-    return s->device.family || s->arena.space.base + least->bytes > 2 * s->needs.planning_bytes;
+    int64_t rival_bytes = s->device.family ? 0 : s->needs.planning_bytes;
+    return s->arena.space.base + least->bytes - rival_bytes >= LEAST_GAIN_BYTES;
 }
 
 bool vf_fit_or_spill(vf_session *s, vf_fit_attempt *attempt, void *context, int64_t request) {
@@ -63,7 +66,7 @@ bool vf_fit_or_spill(vf_session *s, vf_fit_attempt *attempt, void *context, int6
     vf_needs earlier = {.earlier_bytes = s->needs.planning_bytes + s->needs.shaping_bytes};
     if (!attempt_with(s, true, earlier, attempt, context, request))
         return false;
-    if (s->budget.minimum >= minimum)
+    if (s->budget.minimum > minimum - LEAST_GAIN_BYTES)
         return attempt_with(s, false, (vf_needs){0}, attempt, context, request);
     s->unspilled_minimum = minimum;
     return true;

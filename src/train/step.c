@@ -1,6 +1,7 @@
 #include "train/step.h"
 
 #include "nn/diagonal.h"
+#include "train/sequel.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -97,9 +98,8 @@ void vf_size_inboxes(vf_session *s, int clips, vf_extent total) {
     s->arena.inbox_bytes = vf_inbox_bytes(&s->arena, &parcel);
 }
 
-// A step that was skipped moves neither Adam's count nor the schedule.
 static vf_parcel inputs_of(const vf_session *s, const vf_step_request *request, float *rates) {
-    s->kind->rates(s->model, request->number - s->skipped_steps, request->epoch, rates);
+    vf_rates_of_step(s, request->number, request->epoch, rates);
     return parcel_of(s, request->batch, rates);
 }
 
