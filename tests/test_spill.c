@@ -45,9 +45,9 @@ TEST(spilling_alone_changes_no_bit_of_a_vocoder) {
 TEST(spilling_alone_changes_no_bit_of_a_model_with_text) {
     write_spoken_clips(3, 0.3, 0);
     check_same_bits("glow", "glowtts list.txt --config tiny --batch-size 1 --threads 1 --set "
-                            "model.hidden_channels_dec=128");
+                            "model.hidden_channels_dec=160");
     check_same_bits("tacotron", "tacotron2 list.txt " NARROW_TACOTRON
-                                "--batch-size 1 --threads 1 --set postnet_embedding_dim=320");
+                                "--batch-size 1 --threads 1 --set postnet_embedding_dim=512");
 }
 
 TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
@@ -87,10 +87,10 @@ TEST(plan_warns_of_wear_and_names_what_avoids_spilling) {
     outcome short_run = voicefit_ok("plan %s --steps 100 --json", flags);
     CHECK(!strstr(short_run.err, "SSD"));
     const char *flag = NULL;
-    json_t *least = NULL;
-    json_object_foreach(
-        json_object_get(json_object_get(parse_json(short_run.out), "spill"), "avoided_by"), flag,
-        least) {
+    json_t *spill = json_object_get(parse_json(short_run.out), "spill");
+    json_t *escapes = json_object_get(spill, "avoided_by"), *least = NULL;
+    CHECK(json_object_size(escapes) > 0);
+    json_object_foreach(escapes, flag, least) {
         json_t *plan = plan_for(format("%s %s", flags, flag));
         CHECK(spilled(plan, "disk") == 0 &&
               number_at(plan, "unspilled_minimum") == json_number_value(least));

@@ -15,6 +15,8 @@
 // Of the host's free memory, where --host-memory does not say.
 #define DEFAULT_HOST_SHARE 0.75
 
+#define MOST_BYTES_A_FRAME (16 * VF_MIB)
+
 // A hundredth of what an ordinary SSD of 500 GB is rated for.
 #define WEARING_BYTES 3e12
 
@@ -123,6 +125,18 @@ bool vf_fit_with_annex(vf_session *s, const vf_plan *least, vf_space space, int6
                     arena->space.annex_bytes);
     divide_annex(s);
     return true;
+}
+
+bool vf_is_too_slow_to_speak(const vf_session *s) {
+    const vf_arena *arena = &s->arena;
+    if (!arena->annex || !s->kind->text || !s->kind->text->build_stepper)
+        return false;
+    int64_t bytes = 0;
+    for (int i = 0; i < s->store.slots.count; i++)
+        if (s->store.slots.items[i].role != VF_MOMENT &&
+            arena->slot_offsets[i] >= VF_ANNEX_OFFSET + arena->annex->host_bytes)
+            bytes += vf_shape_bytes(s->store.slots.items[i].shape);
+    return bytes > MOST_BYTES_A_FRAME;
 }
 
 int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder) {

@@ -18,6 +18,9 @@ bool vf_fit_or_spill(vf_session *s, vf_fit_attempt *attempt, void *context, int6
 // `least` runs with all slots away, and is the session's own plan unless it has a fallback.
 bool vf_fit_with_annex(vf_session *s, const vf_plan *least, vf_space space, int64_t room);
 
+// Whether speech that is made a frame at a time would read weights from the disk for each.
+bool vf_is_too_slow_to_speak(const vf_session *s);
+
 // What its spill file takes of the disk that `folder` is on.
 int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder);
 
