@@ -33,7 +33,7 @@ static void write_weight(vf_tensor_file *file, const vf_file_tensor *tensor, con
         for (int64_t i = 0; i < count; i++)
             values[i] = (float)(centre + spread * vf_random_signed(key, (uint64_t)(first + i)));
         CHECK_OK(!given || vf_tensor_file_read(fixed, given, first, count, values, &error), error);
-        CHECK_OK(vf_safetensors_write(file, tensor, first, count, values, &error), error);
+        CHECK_OK(vf_tensor_file_write(file, tensor, first, count, values, &error), error);
     }
 }
 

@@ -32,8 +32,7 @@ static bool fail(const reader *r, const char *cause, const char *remedy) {
 
 static json_t *made(const reader *r, json_t *value) {
     if (!value)
-        vf_error_set(r->error, VF_NO_FIT,
-                     "the system refused memory. Close other programs and try again.");
+        vf_json_out_of_memory(r->error);
     return value;
 }
 

@@ -230,9 +230,8 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
             !(json_integer_value(value) & ~1))
             vf_json_put(values, key, json_boolean(json_integer_value(value)), config->error);
     }
-    bool ok = values ? vf_config_overlay(config, values, origin)
-                     : VF_FAIL(config->error, VF_NO_FIT,
-                               "the system refused memory. Close other programs and try again.");
+    bool ok =
+        values ? vf_config_overlay(config, values, origin) : vf_json_out_of_memory(config->error);
     json_decref(values);
     return ok;
 }
@@ -384,16 +383,6 @@ const char *vf_config_path(vf_config *config, const char *key) {
         vf_config_rewrite(config, key, json_string(whole));
     vf_free(whole);
     return vf_config_text(config, key);
-}
-
-void vf_config_names(vf_config *config, const char *key) {
-    json_t *value = vf_config_value(config, key);
-    if (json_is_string(value) && vf_config_rewrite(config, key, json_pack("[O]", value)))
-        return;
-    bool valid = json_is_array(value);
-    for (size_t i = 0; valid && i < json_array_size(value); i++)
-        valid = json_is_string(json_array_get(value, i));
-    vf_config_require(config, key, valid, "be a list of names");
 }
 
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,

@@ -21,7 +21,7 @@ typedef struct {
 } vf_alias;
 
 typedef struct {
-    const vf_preset *presets;        // up to one without a name; the first has every key
+    const vf_preset *presets; // up to one without a name; the first has every key
     // Up to null: the original's, which mean nothing here. A * at one end stands for any text.
     const char *const *ignored_keys;
     const char *batch_size_key, *seed_key;
@@ -43,7 +43,7 @@ typedef struct {
     const char *init_key, *continue_key; // which name a file, as --init and --continue do
     const char *included_key;            // a section that may be given as the path of a file
     const vf_alias *aliases;             // up to one without a name
-    const char *const *changeable_keys;  // up to null: beginnings of keys that a resumed run may set
+    const char *const *changeable_keys; // up to null: beginnings of keys that a resumed run may set
 
     bool takes_yaml; // for a file not named .json, and as an assignment's value
 
@@ -93,7 +93,7 @@ const char *vf_config_text(vf_config *config, const char *key); // null for null
 // The same, for a file that is sought from the working folder, and from that of the config that
 // names it and the two above. One that is found is rewritten as its whole path.
 const char *vf_config_path(vf_config *config, const char *key);
-void vf_config_names(vf_config *config, const char *key);       // a list of texts, or one alone
+
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity);

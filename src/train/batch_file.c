@@ -134,7 +134,7 @@ static bool move_field(const vf_batch *batch, const vf_field *field, float *valu
                 for (int64_t i = 0; to && i < count; i++)
                     run[i] =
                         row + i >= 0 && row + i < rows ? values[(row + i) * channels + channel] : 0;
-                if (to ? !vf_safetensors_write(to, tensor, first, count, run, error)
+                if (to ? !vf_tensor_file_write(to, tensor, first, count, run, error)
                        : !vf_tensor_file_read(from, tensor, first, count, run, error))
                     return false;
                 for (int64_t i = 0; !to && i < count; i++)
@@ -194,7 +194,7 @@ static bool write_field(vf_tensor_file *file, const vf_batch *batch, const vf_fi
         field->lengths_name ? vf_tensor_file_find(file, field->lengths_name) : NULL;
     for (int clip = 0; lengths && clip < batch->count; clip++) {
         float length = (float)vf_field_rows(field, batch->extents[clip]);
-        if (!vf_safetensors_write(file, lengths, clip, 1, &length, error))
+        if (!vf_tensor_file_write(file, lengths, clip, 1, &length, error))
             return false;
     }
     return move_field(batch, field, values, NULL, file, vf_tensor_file_find(file, field->name),

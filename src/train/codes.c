@@ -158,6 +158,21 @@ static bool encode(encoder *e, vf_dataset *d, vf_clip_range clips) {
     return s->error->status == VF_OK;
 }
 
+// The original would take a clip's windows from the clips that this file pairs it with.
+static void warn_of_similarities(const vf_session *s, const vf_dataset *d) {
+    vf_buffer room = {0};
+    vf_row row;
+    char *folder =
+        vf_dataset_row(d, 0, &row, &room, s->error) ? vf_path_parent(row.path, s->error) : NULL;
+    char *path = folder ? vf_format(s->error, "%s/similarities.pth", folder) : NULL;
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE)
+        vf_say(s->log, "warning: not using %s; each clip is conditioned on windows of itself.",
+               path);
+    vf_free(path);
+    vf_free(folder);
+    vf_free(room.items);
+}
+
 static bool open_cache(encoder *e, const char *run) {
     vf_session *s = e->session;
     uint64_t identity = fingerprint(e);
@@ -176,6 +191,7 @@ bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
         return true;
     vf_clip_range own = {0, (int)vf_max(c->training_clips, c->other.path ? 0 : c->validation.end)};
     vf_clip_range other = c->other.path ? c->validation : (vf_clip_range){0};
+    warn_of_similarities(s, &c->dataset);
     encoder e;
     bool ok = lay_out(&e, s) && vf_codec_file_open(&e.file, s, &e.store, all_slots(&e), s->error) &&
               open_cache(&e, run);

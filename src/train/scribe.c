@@ -3,6 +3,7 @@
 #include "base/unicode.h"
 #include "models/text_config.h"
 #include "text/choices.h"
+#include "train/adapt.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -230,7 +231,8 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
     return s->error->status == VF_OK &&
            (!listed->reading.text_is_phonemes || !scribe->learns || has_dictionary(s) ||
             heed_phonemes(s, listed)) &&
-           (scribe->front_end = vf_open_front_end(s, scribe->learns));
+           (scribe->front_end = vf_grows_symbols(s) ? vf_growing_front_end_for(&s->config)
+                                                    : vf_open_front_end(s, scribe->learns));
 }
 
 bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
@@ -299,7 +301,9 @@ static void say_chance_of_phonemes(const vf_session *s) {
 static vf_sentence other_ways(const vf_session *s) {
     const vf_config_schema *schema = &s->kind->schema;
     vf_sentence who = {"A new voice, without --init,"}, ways;
-    if (schema->fresh_key && vf_keeps_symbols(s))
+    if (vf_grows_symbols(s))
+        who = (vf_sentence){"The voice"};
+    else if (schema->fresh_key && vf_keeps_symbols(s))
         snprintf(who.text, sizeof who.text, "With --set %s=[%s], the voice", schema->fresh_key,
                  schema->embedding);
     snprintf(ways.text, sizeof ways.text,
@@ -349,6 +353,12 @@ static void say_findings(const vf_scribe *scribe) {
                first, vf_text_key_name(&s->config, VF_SPEAKERS_KEY).text);
     if (s->model->speakers && named > s->model->speakers)
         vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
+    int known = (int)json_array_size(vf_text_value(&s->config, VF_SYMBOLS_KEY)),
+        symbols = vf_symbol_count(scribe->front_end);
+    if (vf_grows_symbols(s) && symbols > known)
+        vf_say(s->log,
+               "growing the table of symbols from %d to %d, with %s and others that start fresh.",
+               known, symbols, vf_symbol_name(scribe->front_end, known));
 }
 
 bool vf_scribe_finish(vf_scribe *scribe, bool insists) {

@@ -45,13 +45,9 @@ static bool suits_model(const vf_front_end *front_end, const tortoise *t, vf_con
                              path);
 }
 
-static vf_cleaner vf_text_cleaner(const vf_config *config) {
-    return vf_text_is_romanised(config) ? VF_ENGLISH_CLEANER : VF_BASIC_CLEANER;
-}
-
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config) {
     const char *reading = json_string_value(vf_text_value(config, VF_READING_KEY));
-    vf_text_settings settings = {.cleaner = vf_text_cleaner(config),
+    vf_text_settings settings = {.cleaner = vf_strongest_cleaner(config),
                                  .keeps_mistakes = strcmp(reading, "original") == 0,
                                  .tokenizer = find(config, tokenizer, config->error)};
     vf_front_end *front_end =
