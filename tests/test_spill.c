@@ -46,8 +46,10 @@ TEST(spilling_alone_changes_no_bit_of_a_model_with_text) {
     write_spoken_clips(3, 0.3, 0);
     check_same_bits("glow", "glowtts list.txt --config tiny --batch-size 1 --threads 1 --set "
                             "model.hidden_channels_dec=160");
-    check_same_bits("tacotron", "tacotron2 list.txt " NARROW_TACOTRON
-                                "--batch-size 1 --threads 1 --set postnet_embedding_dim=512");
+    check_same_bits(
+        "tacotron",
+        "tacotron2 list.txt " NARROW_TACOTRON
+        "--batch-size 1 --threads 1 --set postnet_embedding_dim=256,postnet_n_convolutions=6");
 }
 
 TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
