@@ -31,6 +31,7 @@ bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int6
         uint16_t narrow[BLOCK];
         int64_t long_whole[BLOCK];
         int32_t whole[BLOCK];
+        uint8_t byte[BLOCK];
     } raw;
     for (int64_t done = 0; done < count; done += BLOCK) {
         int64_t block = vf_min(BLOCK, count - done);
@@ -40,6 +41,7 @@ bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int6
             values[done + i] = type == VF_FILE_F64   ? (float)raw.wide[i]
                                : type == VF_FILE_I64 ? (float)raw.long_whole[i]
                                : type == VF_FILE_I32 ? (float)raw.whole[i]
+                               : type == VF_FILE_U8  ? (float)raw.byte[i]
                                : type == VF_FILE_F16 ? from_half(raw.narrow[i])
                                                      : from_bfloat(raw.narrow[i]);
     }

@@ -15,17 +15,19 @@ typedef enum {
     VF_FILE_BF16,
     VF_FILE_I64,
     VF_FILE_I32,
+    VF_FILE_U8,
     VF_FILE_OTHER
 } vf_file_type;
 
 static inline int64_t vf_file_type_bytes(vf_file_type type) {
     return type == VF_FILE_F64 || type == VF_FILE_I64   ? 8
            : type == VF_FILE_F32 || type == VF_FILE_I32 ? 4
+           : type == VF_FILE_U8                         ? 1
                                                         : 2;
 }
 
 static inline bool vf_is_integer_type(vf_file_type type) {
-    return type == VF_FILE_I64 || type == VF_FILE_I32;
+    return type == VF_FILE_I64 || type == VF_FILE_I32 || type == VF_FILE_U8;
 }
 
 // Reads `count` numbers from the byte `offset`, as float32.

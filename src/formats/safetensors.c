@@ -10,8 +10,8 @@
 #define METADATA_KEY "__metadata__"
 
 static const char *const type_names[] = {
-    [VF_FILE_F32] = "F32",   [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16",
-    [VF_FILE_BF16] = "BF16", [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32"};
+    [VF_FILE_F32] = "F32", [VF_FILE_F64] = "F64", [VF_FILE_F16] = "F16", [VF_FILE_BF16] = "BF16",
+    [VF_FILE_I64] = "I64", [VF_FILE_I32] = "I32", [VF_FILE_U8] = "U8"};
 
 static bool damaged(const vf_tensor_file *s, const char *cause, const char *name, vf_error *error) {
     return VF_FAIL(
@@ -110,8 +110,8 @@ static bool append_member(vf_buffer *header, char before, const char *key, json_
     json_t *member = json_object();
     char *text =
         vf_json_put(member, key, value, error) ? vf_json_text(member, JSON_COMPACT, error) : NULL;
-    bool ok = text &&
-              vf_buffer_format(header, error, "%c%.*s", before, (int)strlen(text) - 2, text + 1);
+    bool ok =
+        text && vf_buffer_format(header, error, "%c%.*s", before, (int)strlen(text) - 2, text + 1);
     vf_free(text);
     json_decref(member);
     return ok;
@@ -155,4 +155,3 @@ bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error)
     vf_free(piece.items);
     return ok;
 }
-

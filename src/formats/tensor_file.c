@@ -99,8 +99,8 @@ bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, 
     return ok;
 }
 
-bool vf_tensor_file_declare(vf_tensor_file *s, const char *prefix, const char *name, vf_file_type type,
-                    int rank, const int64_t *sizes, vf_error *error) {
+bool vf_tensor_file_declare(vf_tensor_file *s, const char *prefix, const char *name,
+                            vf_file_type type, int rank, const int64_t *sizes, vf_error *error) {
     vf_file_tensor tensor = {.type = type, .rank = rank, .elements = 1, .offset = s->data_bytes};
     for (int i = 0; i < rank; i++) {
         tensor.sizes[i] = sizes[i];
@@ -128,11 +128,11 @@ bool vf_tensor_file_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64
     int64_t offset = tensor->offset + first * size;
     if (tensor->type == VF_FILE_F32)
         return write_data(s, offset, values, count * size, error);
-    int64_t whole[512];
-    for (int64_t done = 0; done < count; done += VF_COUNT(whole)) {
-        int64_t block = vf_min(VF_COUNT(whole), count - done);
+    unsigned char whole[8192];
+    for (int64_t done = 0; done < count; done += VF_COUNT(whole) / size) {
+        int64_t block = vf_min(VF_COUNT(whole) / size, count - done);
         for (int64_t i = 0; i < block; i++)
-            whole[i] = llroundf(values[done + i]);
+            memcpy(whole + i * size, &(int64_t){llroundf(values[done + i])}, (size_t)size);
         if (!write_data(s, offset + done * size, whole, block * size, error))
             return false;
     }

@@ -45,8 +45,8 @@ bool vf_tensor_file_read(const vf_tensor_file *s, const vf_file_tensor *tensor, 
 bool vf_tensor_file_has_prefix(const vf_tensor_file *s, const char *prefix);
 void vf_tensor_file_close(vf_tensor_file *s);
 
-// To write float32 and int64 tensors: declare each, at the end of the data, and once the format has
-// created the file, write their values in any order.
+// To write float32, int64 and uint8 tensors: declare each, at the end of the data, and once the
+// format has created the file, write their values in any order.
 bool vf_tensor_file_declare(vf_tensor_file *s, const char *prefix, const char *name,
                             vf_file_type type, int rank, const int64_t *sizes, vf_error *error);
 bool vf_tensor_file_write(vf_tensor_file *s, const vf_file_tensor *tensor, int64_t first,

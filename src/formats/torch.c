@@ -53,7 +53,7 @@ static storage_type type_of(const vf_torch *t, vf_py id) {
         {"torch.HalfStorage", VF_FILE_F16, 2},    {"torch.BFloat16Storage", VF_FILE_BF16, 2},
         {"torch.LongStorage", VF_FILE_I64, 8},    {"torch.IntStorage", VF_FILE_I32, 4},
         {"torch.ShortStorage", VF_FILE_OTHER, 2}, {"torch.CharStorage", VF_FILE_OTHER, 1},
-        {"torch.ByteStorage", VF_FILE_OTHER, 1},  {"torch.BoolStorage", VF_FILE_OTHER, 1}};
+        {"torch.ByteStorage", VF_FILE_U8, 1},     {"torch.BoolStorage", VF_FILE_OTHER, 1}};
     const char *name = vf_py_text(&t->pickle, vf_py_item(&t->pickle, id, ID_TYPE));
     for (int i = 0; i < VF_COUNT(types); i++)
         if (strcmp(name, types[i].name) == 0)

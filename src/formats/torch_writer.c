@@ -25,7 +25,7 @@ static void put_name(vf_torch_writer *w, const char *lines) {
     put_bytes(w, lines, strlen(lines));
 }
 
-void vf_put_begin(vf_torch_writer *w, vf_container kind) {
+void vf_put_begin(vf_torch_writer *w, vf_put_kind kind) {
     if (kind == VF_PUT_ORDERED_DICT) {
         put_name(w, "collections\nOrderedDict\n");
         put_code(w, EMPTY_TUPLE);
@@ -38,7 +38,7 @@ void vf_put_begin(vf_torch_writer *w, vf_container kind) {
     put_code(w, MARK);
 }
 
-void vf_put_end(vf_torch_writer *w, vf_container kind) {
+void vf_put_end(vf_torch_writer *w, vf_put_kind kind) {
     put_code(w, kind == VF_PUT_LIST ? APPENDS : kind == VF_PUT_TUPLE ? TUPLE : SETITEMS);
     if (kind == VF_PUT_COUNTER) {
         put_code(w, TUPLE1);
@@ -129,7 +129,9 @@ static void put_storage(vf_torch_writer *w, int number) {
     const vf_file_tensor *tensor = &w->file.tensors.items[number];
     vf_put_begin(w, VF_PUT_TUPLE);
     vf_put_text(w, "storage");
-    put_name(w, tensor->type == VF_FILE_I64 ? "torch\nLongStorage\n" : "torch\nFloatStorage\n");
+    put_name(w, tensor->type == VF_FILE_I64  ? "torch\nLongStorage\n"
+                : tensor->type == VF_FILE_U8 ? "torch\nByteStorage\n"
+                                             : "torch\nFloatStorage\n");
     put_storage_key(w, number);
     vf_put_text(w, "cpu");
     vf_put_integer(w, tensor->elements);
@@ -183,9 +185,9 @@ static void frame(vf_torch_writer *w) {
     vf_put_integer(w, STREAM_VERSION);
     begin_pickle(w);
     vf_put_begin(w, VF_PUT_DICT);
-    vf_put_members(w, json_pack("{s:i, s:b, s:{s:i, s:i, s:i}}", "protocol_version", STREAM_VERSION,
-                                "little_endian", true, "type_sizes", "short", 2, "int", 4, "long",
-                                4));
+    vf_put_members(w,
+                   json_pack("{s:i, s:b, s:{s:i, s:i, s:i}}", "protocol_version", STREAM_VERSION,
+                             "little_endian", true, "type_sizes", "short", 2, "int", 4, "long", 4));
     vf_put_end(w, VF_PUT_DICT);
     begin_pickle(w);
     put_bytes(w, value.items, (size_t)value.count);

@@ -21,18 +21,19 @@ typedef enum {
     VF_PUT_DICT,
     VF_PUT_ORDERED_DICT,
     VF_PUT_COUNTER
-} vf_container;
+} vf_put_kind;
 
 // Between these come its items; for the last three kinds, keys and values in turn.
-void vf_put_begin(vf_torch_writer *w, vf_container kind);
-void vf_put_end(vf_torch_writer *w, vf_container kind);
+void vf_put_begin(vf_torch_writer *w, vf_put_kind kind);
+void vf_put_end(vf_torch_writer *w, vf_put_kind kind);
 
 void vf_put_none(vf_torch_writer *w);
 void vf_put_flag(vf_torch_writer *w, bool flag);
 void vf_put_integer(vf_torch_writer *w, int64_t integer);
 void vf_put_real(vf_torch_writer *w, double real);
 void vf_put_text(vf_torch_writer *w, const char *text);
-// Of float32 or int64. It joins `w->file` under a name that is only the caller's, and is not saved.
+// Of float32, int64 or uint8. It joins `w->file` under a name that is only the caller's, and is not
+// saved.
 void vf_put_tensor(vf_torch_writer *w, const char *name, vf_file_type type, int rank,
                    const int64_t *sizes);
 

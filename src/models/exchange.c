@@ -1,19 +1,29 @@
 #include "models/exchange.h"
 
-const vf_exchange *const vf_exchanges[] = {&vf_hifigan_exchange, &vf_glowtts_exchange,
-                                           &vf_tacotron2_exchange, &vf_deepvoice3_exchange, NULL};
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+const vf_exchange *const vf_exchanges[] = {&vf_hifigan_exchange,   &vf_glowtts_exchange,
+                                           &vf_tacotron2_exchange, &vf_deepvoice3_exchange,
+                                           &vf_tortoise_exchange,  NULL};
 
 const vf_moment_name vf_moment_names[] = {{"exp_avg", VF_MOMENT_PREFIX "mean."},
                                           {"exp_avg_sq", VF_MOMENT_PREFIX "variance."},
                                           {"max_exp_avg_sq", VF_MOMENT_PREFIX "peak_variance."}};
 
-const vf_exchange *vf_exchange_of(const vf_model_kind *kind, vf_error *error) {
-    for (const vf_exchange *const *x = vf_exchanges; *x; x++)
-        if ((*x)->kind == kind)
-            return *x;
-    vf_error_set(error, VF_BAD_INPUT,
-                 "voicefit does not know the files of %s's original trainer. Use safetensors.",
-                 kind->name);
+const vf_exchange *vf_exchange_of(const vf_model_kind *kind) {
+    const vf_exchange *const *x = vf_exchanges;
+    while (*x && (*x)->kind != kind)
+        x++;
+    assert(*x);
+    return *x;
+}
+
+const vf_extra_tensor *vf_extra_named(const vf_exchange *x, const char *name) {
+    for (int i = 0; i < VF_COUNT(x->extras) && x->extras[i].ending; i++)
+        if (vf_ends_with(name, x->extras[i].ending))
+            return &x->extras[i];
     return NULL;
 }
 
@@ -34,7 +44,12 @@ char *vf_exchange_path(const vf_exchange *x, vf_file_role file, const char *give
 static int group_of(const vf_exchange *x, const vf_model *model, const vf_slot *slot) {
     if (slot->role != VF_WEIGHT && slot->role != VF_BUFFER)
         return -1;
-    return x->group_of ? x->group_of(model, slot) : slot->role == VF_WEIGHT ? 0 : -1;
+    return x->group_of ? x->group_of(model, slot) : slot->role == VF_WEIGHT ? slot->group : -1;
+}
+
+static int by_name(const void *a, const void *b, void *slots) {
+    const vf_slot *all = slots;
+    return strcmp(all[*(const int *)a].name, all[*(const int *)b].name);
 }
 
 vf_slot_list vf_parameters_of(const vf_exchange *x, const vf_saved_item *optimizer, int group,
@@ -45,6 +60,8 @@ vf_slot_list vf_parameters_of(const vf_exchange *x, const vf_saved_item *optimiz
             if (vf_starts_with(store->slots.items[i].name, optimizer->networks[n]) &&
                 group_of(x, model, &store->slots.items[i]) == group)
                 VF_PUSH(list, store->error, i);
+    if (x->sorts_parameters && list.count)
+        qsort_r(list.items, (size_t)list.count, sizeof(int), by_name, store->slots.items);
     return list;
 }
 

@@ -4,14 +4,13 @@
 #define VF_MODELS_EXCHANGE_H
 
 #include "base/words.h"
+#include "formats/torch_writer.h"
 #include "models/model.h"
-
-// PyTorch's batch norm keeps one, and nothing reads it.
-#define VF_BATCH_COUNTER "num_batches_tracked"
 
 typedef enum {
     VF_NO_MORE_ITEMS,
-    VF_SAVED_WEIGHTS, // a state dict
+    VF_SAVED_WEIGHTS,  // a state dict
+    VF_SAVED_AVERAGES, // one of the weights' moving averages
     VF_SAVED_OPTIMIZER,
     VF_SAVED_STEPS, // done so far
     VF_SAVED_INDEX, // of the last step, from 0
@@ -22,12 +21,21 @@ typedef enum {
 // A member of the dict that a file holds.
 typedef struct {
     vf_saved_kind kind;
-    const char *key;
+    const char *key; // null if it is all that the file holds
     vf_file_role file;
     // How the names of its tensors start here. A state dict has one such prefix, which its keys
     // lack. An optimizer's parameters come in the order of these.
     const char *networks[2];
 } vf_saved_item;
+
+// A tensor of the original's state dict that no model here has. It is passed over in reading.
+typedef struct {
+    const char *ending;    // of its name
+    const char *neighbour; // the ending, in place of that, of the tensor that it follows
+    vf_file_type type;
+    int (*measure)(const vf_model *model, int64_t *sizes); // returns the rank; null for a scalar
+    float (*value)(const vf_file_tensor *tensor, int64_t index, int64_t updates);
+} vf_extra_tensor;
 
 // A state dict whose names lack a prefix, and one of those names.
 typedef struct {
@@ -45,7 +53,7 @@ typedef struct {
 // What a checkpoint says of its run. A number that it lacks is NaN.
 typedef struct {
     const vf_tensor_file *weights;
-    int64_t epoch;
+    int64_t step, epoch;
     double rate;
     vf_adam_group adam; // the first
 } vf_saved_run;
@@ -54,38 +62,57 @@ typedef struct {
     const vf_model_kind *kind;
     const vf_saved_item *items;
     vf_bare_form bare_forms[2];
+    vf_extra_tensor extras[2];
+    bool may_lack_extras; // they are then written only if the run's first weights had them
 
     // The name of the main file: a number of so many digits between these two.
     const char *stem, *ending;
+    const char *folder; // with its slash, within the trainer's own; may be null
     int digits;
     vf_saved_kind numbered_by;
     // The path of one of a checkpoint's files, given that of another, for vf_free. Null if there is
     // no such file. Without this function, there is only the main one.
     char *(*path_of)(vf_file_role file, const char *given, vf_error *error);
 
+    // What its count of steps is before the first. Without this function, 0.
+    int64_t (*first_count)(const vf_config *config);
+    // Adds more members to the dict that has the optimizer. May be null.
+    void (*put_more)(vf_torch_writer *w, const vf_model *model, int64_t step);
+    float (*lora_scale)(const vf_model *model); // for a model that can have adapters
+
     // The settings of an update, which count from 1.
     vf_adam_group (*adam)(const vf_model *model, int group, int64_t update, int64_t epoch);
-    int groups; // of an optimizer, if there are several
-    // Which group holds a tensor, or -1. Without this function, one group holds what is trained.
+    int groups;            // of an optimizer, if there are several
+    bool sorts_parameters; // by name, within a group
+    bool lists_optimizer;  // as the only item of a list
+    bool saves_last_rate;  // and not that of the next update
+    // Which group holds a tensor, or -1. Without this function, each that is trained is in its own.
     int (*group_of)(const vf_model *model, const vf_slot *slot);
     // The config's keys that a continued run takes from the file, with their values.
     json_t *(*kept_settings)(const vf_config *config, const vf_saved_run *run);
 
-    const char *const *own_keys; // up to null: of the config, which the original does not know
-    const char *needed_keys;     // as JSON: what it needs besides, and voicefit ignores
+    // Up to null: the config's keys that the original does not know. Null if it gets no config.
+    const char *const *own_keys;
+    const char *needed_keys; // as JSON: what it needs besides, and voicefit ignores
     // Makes other changes that the original needs in its config. May be null.
     bool (*adjust_config)(const vf_model *model, json_t *values, const vf_log *log,
                           vf_error *error);
 } vf_exchange;
 
 extern const vf_exchange vf_hifigan_exchange, vf_glowtts_exchange;
-extern const vf_exchange vf_tacotron2_exchange, vf_deepvoice3_exchange;
+extern const vf_exchange vf_tacotron2_exchange, vf_deepvoice3_exchange, vf_tortoise_exchange;
 extern const vf_exchange *const vf_exchanges[]; // up to null
 
-// Null, with an error, for a model that has none.
-const vf_exchange *vf_exchange_of(const vf_model_kind *kind, vf_error *error);
+const vf_exchange *vf_exchange_of(const vf_model_kind *kind); // every model has one
 const vf_saved_item *vf_saved_item_of(const vf_exchange *x, vf_saved_kind kind); // may be null
 char *vf_exchange_path(const vf_exchange *x, vf_file_role file, const char *given, vf_error *error);
+
+// The one whose name this is, or null.
+const vf_extra_tensor *vf_extra_named(const vf_exchange *x, const char *name);
+
+static inline int64_t vf_first_count(const vf_exchange *x, const vf_config *config) {
+    return x->first_count ? x->first_count(config) : 0;
+}
 
 static inline int vf_group_count(const vf_exchange *x) {
     return x->groups ? x->groups : 1;

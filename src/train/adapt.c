@@ -92,9 +92,7 @@ static bool mismatch(const vf_session *s, const char *name, const char *in_model
 
 bool vf_fail_as_mismatch(const vf_session *s, const vf_slot *slot) {
     const vf_tensor_file *file = &s->voice.weights;
-    char *partner = vf_has_network_of(file, slot->name) || file->partner.path
-                        ? NULL
-                        : vf_partner_path(file, s->error);
+    char *partner = vf_has_network_of(file, slot->name) ? NULL : vf_partner_path(file, s->error);
     if (partner)
         vf_error_set(s->error, VF_BAD_INPUT,
                      "%s has no weights for %s. Put the file that has them beside it, as %s.",
@@ -108,7 +106,7 @@ static bool knows_fresh_tensors(const vf_session *s) {
     for (size_t n = 0; n < json_array_size(names); n++) {
         const char *name = json_string_value(json_array_get(names, n));
         if (!vf_store_has(&s->store, name) && !vf_tensor_file_find(&s->voice.weights, name) &&
-            !vf_ends_with(name, "." VF_BATCH_COUNTER))
+            !vf_extra_named(vf_exchange_of(s->kind), name))
             return VF_FAIL(
                 s->error, VF_BAD_INPUT,
                 "%s names \"%s\", but there is no such tensor. Give whole names, such as %s.",
@@ -178,6 +176,11 @@ static bool judge(adaptation *a, const vf_slot *slot) {
         a->tensors++;
         return true;
     }
+    if (s->voice.is_continued && is_new_adapter(a, slot))
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "%s has no LoRA adapters, so its run cannot go on with them. Give --init in "
+                       "place of --continue.",
+                       vf_voice_path(&s->voice));
     if (fate == VF_LISTED)
         vf_say(s->log, "%s starts fresh, since %s names it.", slot->name,
                s->kind->schema.fresh_key);
@@ -205,7 +208,7 @@ static bool judge_surplus(adaptation *a) {
         const char *name = s->voice.weights.tensors.items[t].name;
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_store_has(&s->store, name) ||
             vf_starts_with(name, VF_CODEC_PREFIX) || vf_starts_fresh(s, name) ||
-            vf_ends_with(name, "." VF_BATCH_COUNTER))
+            vf_extra_named(vf_exchange_of(s->kind), name))
             continue;
         if (vf_starts_with(name, VF_LORA_PREFIX) && !model_has_network_of(&s->store, name))
             return VF_FAIL(
@@ -252,7 +255,8 @@ bool vf_adapt_voice(vf_session *s, bool moments) {
     bool ok = knows_fresh_tensors(s);
     for (int i = 0; ok && i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
-        if (slot->role != VF_CONSTANT && (moments || slot->role != VF_MOMENT))
+        if (slot->role == VF_MOMENT ? moments || vf_has_average(&s->voice, slot)
+                                    : slot->role != VF_CONSTANT)
             ok = (!vf_is_embedding(s, slot) || count_symbol_rows(s, slot)) && judge(&a, slot);
     }
     if (!ok || !judge_surplus(&a))

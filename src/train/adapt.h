@@ -15,6 +15,11 @@ typedef enum {
     VF_FATES
 } vf_fate;
 
+// Whether it is a moving average that lies in a file beside the voice, which even --init takes.
+static inline bool vf_has_average(const vf_voice *voice, const vf_slot *slot) {
+    return voice->weights.partner.path && vf_starts_with(slot->name, VF_AVERAGE_PREFIX);
+}
+
 // Whether it has a row for each symbol of the config's table.
 bool vf_is_embedding(const vf_session *s, const vf_slot *slot);
 

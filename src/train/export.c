@@ -5,28 +5,11 @@
 #include "models/text_config.h"
 #include "train/adapt.h"
 #include "train/foreign.h"
+#include "train/merge.h"
 #include "train/weights.h"
 
-bool vf_export_tensor(vf_session *s, vf_tensor_file *file, const vf_file_tensor *tensor) {
-    const vf_tensor_file *source = &s->voice.weights;
-    const vf_file_tensor *from = vf_tensor_file_find(source, tensor->name);
-    const vf_transfer *t = &s->transfer;
-    if (!from || !vf_has_sizes(from, tensor->rank, tensor->sizes))
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "%s has lost %s, or its shape. Use an earlier or intact copy.",
-                       source->file.path, tensor->name);
-    for (int64_t done = 0; done < tensor->elements; done += t->floats) {
-        int64_t count = vf_min(t->floats, tensor->elements - done);
-        if (!vf_tensor_file_read(source, from, done, count, t->in_file, s->error) ||
-            !vf_tensor_file_write(file, tensor, done, count, t->in_file, s->error))
-            return false;
-    }
-    return true;
-}
-
 static bool is_exported(const vf_session *s, const vf_slot *slot) {
-    return (slot->role == VF_WEIGHT || slot->role == VF_BUFFER) &&
-           vf_has_network_of(&s->voice.weights, slot->name);
+    return vf_is_in_state_dict(slot) && vf_has_network_of(&s->voice.weights, slot->name);
 }
 
 // What speaks must be whole. A network that only training needs may be absent.
@@ -41,12 +24,17 @@ static bool open_model(vf_session *s) {
         ok = !is_exported(s, slot) || vf_fate_of(s, &s->voice, slot, &tensor) == VF_TAKEN ||
              vf_fail_as_mismatch(s, slot);
     }
+    if (ok && vf_tensor_file_has_prefix(&s->voice.weights, VF_LORA_PREFIX)) {
+        vf_say(s->log, "merging the LoRA adapters into the weights.");
+        ok = vf_config_rewrite(&s->config, s->kind->schema.lora_key, json_integer(0));
+    }
     return ok && vf_transfer_open(&s->transfer, &s->store, NULL, s->error);
 }
 
 static bool export_safetensors(vf_session *s, const char *out) {
     vf_tensor_file file = {0};
-    vf_position position = {s->voice.position.step, .epoch = s->voice.position.epoch};
+    vf_position position = {s->voice.position.step, .epoch = s->voice.position.epoch,
+                            .had_extras = s->voice.position.had_extras};
     bool ok = vf_session_may_write(s, out, NULL) &&
               vf_voice_label(&file, s->kind, &s->config, position, s->error);
     for (int i = 0; ok && i < s->store.slots.count; i++) {
@@ -56,7 +44,7 @@ static bool export_safetensors(vf_session *s, const char *out) {
     }
     ok = ok && vf_safetensors_create(&file, out, s->error);
     for (int i = 0; ok && i < file.tensors.count; i++)
-        ok = vf_export_tensor(s, &file, &file.tensors.items[i]);
+        ok = vf_write_merged(s, &file, &file.tensors.items[i]);
     ok = ok && vf_checksum_commit(&file, s->error);
     if (ok)
         vf_say(s->log, "wrote %s: %d tensors, %s.", out, file.tensors.count,

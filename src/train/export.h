@@ -4,8 +4,11 @@
 
 #include "train/session.h"
 
-// Gives a tensor of a created file the values of the voice's tensor of the same name.
-bool vf_export_tensor(vf_session *s, vf_tensor_file *file, const vf_file_tensor *tensor);
+// An adapter is not, since it is merged into its weight.
+static inline bool vf_is_in_state_dict(const vf_slot *slot) {
+    return (slot->role == VF_WEIGHT || slot->role == VF_BUFFER) &&
+           !vf_starts_with(slot->name, VF_LORA_PREFIX);
+}
 
 // `out` names the main file, or a folder for files with the original's names.
 bool vf_export_for_original(vf_session *s, const char *out);

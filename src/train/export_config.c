@@ -65,11 +65,11 @@ static bool warn_of_reading(const vf_session *s, const char *own) {
 }
 
 bool vf_export_configs(vf_session *s, const vf_exchange *x, const char *main) {
-    json_t *values = original_config(s, x);
+    json_t *values = x->own_keys ? original_config(s, x) : NULL;
     char *own = vf_format(s->error, "%s" VF_OWN_CONFIG_ENDING, main);
-    bool ok = values && own && vf_session_may_write(s, own, NULL) &&
-              write_original(s, values, main) && vf_json_write(own, s->config.values, s->error) &&
-              warn_of_reading(s, own);
+    bool ok = s->error->status == VF_OK && vf_session_may_write(s, own, NULL) &&
+              (!values || write_original(s, values, main)) &&
+              vf_json_write(own, s->config.values, s->error) && warn_of_reading(s, own);
     json_decref(values);
     vf_free(own);
     return ok;

@@ -148,33 +148,43 @@ bool vf_has_network_of(const vf_tensor_file *weights, const char *tensor) {
     return false;
 }
 
-char *vf_partner_path(const vf_tensor_file *weights, vf_error *error) {
+static char *partner_path(const vf_tensor_file *weights, bool for_averages, vf_error *error) {
     const vf_model_kind *kind = vf_foreign_kind(weights);
-    const vf_exchange *x = kind ? vf_exchange_of(kind, &(vf_error){0}) : NULL;
-    return x && vf_is_torch_file(&weights->file)
+    const vf_exchange *x = kind ? vf_exchange_of(kind) : NULL;
+    return x && !vf_saved_item_of(x, VF_SAVED_AVERAGES) == !for_averages &&
+                   !weights->partner.path && vf_is_torch_file(&weights->file)
                ? vf_exchange_path(x, VF_PARTNER_FILE, weights->file.path, error)
                : NULL;
 }
 
-static const char *first_without_network(const vf_tensor_file *weights, const vf_store *store) {
+char *vf_partner_path(const vf_tensor_file *weights, vf_error *error) {
+    return partner_path(weights, false, error);
+}
+
+static bool lacks_network(const vf_tensor_file *weights, const vf_store *store) {
     for (const vf_slot *slot = store->slots.items; slot < store->slots.items + store->slots.count;
          slot++)
         if ((slot->role == VF_WEIGHT || slot->role == VF_BUFFER) &&
             !vf_has_network_of(weights, slot->name))
-            return slot->name;
-    return NULL;
+            return true;
+    return false;
 }
 
 static bool add_partner(vf_tensor_file *weights, const vf_store *store, const vf_log *log,
                         vf_error *error) {
     int first = weights->tensors.count;
-    char *path = weights->partner.path || !first_without_network(weights, store)
-                     ? NULL
-                     : vf_partner_path(weights, error);
-    if (path && vf_path_kind_of(path) == VF_PATH_FILE &&
-        vf_file_open(&weights->partner, path, error) &&
-        add_file(weights, &weights->partner, error) && rename_from(weights, first, error))
-        vf_say(log, "taking the rest of the model from %s.", path);
+    bool averages = store->slots.count && store->slots.items[0].average;
+    char *path =
+        averages || lacks_network(weights, store) ? partner_path(weights, averages, error) : NULL;
+    bool ok = path && vf_path_kind_of(path) == VF_PATH_FILE &&
+              vf_file_open(&weights->partner, path, error) &&
+              add_file(weights, &weights->partner, error) && rename_from(weights, first, error);
+    for (int i = first; ok && averages && i < weights->tensors.count; i++)
+        ok = rename_tensor(&weights->tensors.items[i], VF_AVERAGE_PREFIX,
+                           weights->tensors.items[i].name, 0, "", error);
+    if (ok)
+        vf_say(log, "taking the %s from %s.", averages ? "moving average" : "rest of the model",
+               path);
     vf_free(path);
     return error->status == VF_OK;
 }

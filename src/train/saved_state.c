@@ -19,8 +19,9 @@ static bool read_count(const vf_torch *t, vf_py dict, const char *key, int64_t l
     double number = number_in(t, dict, key, error);
     if (!(number >= (double)least && number <= (double)VF_MOST_STEPS))
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s has no count \"%s\", so its run cannot be continued. " USE_INIT,
-                       t->file->path, key);
+                       "%s has no count \"%s\" of %" PRId64
+                       " or more, so its run cannot be continued. " USE_INIT,
+                       t->file->path, key, vf_max(least, 0));
     *count = (int64_t)number;
     return true;
 }
@@ -64,36 +65,27 @@ static bool count_updates(const vf_torch *t, vf_py optimizer, update_counts *cou
     return true;
 }
 
-static bool read_items(const vf_torch *t, const vf_exchange *x, vf_saved_run *run,
-                       vf_takeover *origin, const vf_log *log, vf_error *error) {
-    update_counts updates = {INT64_MAX, 0};
+static bool read_items(const vf_torch *t, const vf_exchange *x, int64_t first_count,
+                       vf_saved_run *run, update_counts *updates, vf_error *error) {
     bool ok = true;
-    *origin = (vf_takeover){.step = -1};
     for (const vf_saved_item *item = x->items; ok && item->kind; item++) {
-        int64_t is_index = item->kind == VF_SAVED_INDEX;
-        if (item->kind == VF_SAVED_STEPS || is_index) {
-            ok = read_count(t, t->root, item->key, -is_index, &origin->step, error);
-            origin->step += is_index;
+        int64_t before = first_count - (item->kind == VF_SAVED_INDEX);
+        if (item->kind == VF_SAVED_STEPS || item->kind == VF_SAVED_INDEX) {
+            ok = read_count(t, t->root, item->key, before, &run->step, error);
+            run->step -= before;
         } else if (item->kind == VF_SAVED_EPOCH) {
-            ok = read_count(t, t->root, item->key, 0, &origin->epoch, error);
+            ok = read_count(t, t->root, item->key, 0, &run->epoch, error);
         } else if (item->kind == VF_SAVED_RATE) {
             run->rate = number_in(t, t->root, item->key, error);
         } else if (item->kind == VF_SAVED_OPTIMIZER) {
-            ok = count_updates(t, optimizer_of(t, item), &updates, error);
+            ok = count_updates(t, optimizer_of(t, item), updates, error);
         }
     }
-    if (ok && origin->step < 0 && origin->epoch && !updates.most)
+    if (ok && run->step < 0 && run->epoch && !updates->most)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has no optimizer state, and nothing else tells its step. " USE_INIT,
                        t->file->path);
-    if (ok && updates.fewest < updates.most)
-        vf_say(log,
-               "warning: the parameters in %s have had from %" PRId64 " to %" PRId64
-               " updates. Adam will count the most for all.",
-               t->file->path, updates.fewest, updates.most);
-    origin->step = origin->step < 0 ? updates.most : origin->step;
-    origin->adam_lag = origin->step - updates.most;
-    run->epoch = origin->epoch;
+    run->step = run->step < 0 ? updates->most : run->step;
     run->adam = read_group(t, optimizer_of(t, vf_saved_item_of(x, VF_SAVED_OPTIMIZER)), error);
     return error->status == VF_OK;
 }
@@ -109,17 +101,27 @@ static bool open_state(vf_tensor_file *weights, const vf_exchange *x, vf_error *
                   : VF_FAIL(error, VF_BAD_INPUT,
                             "%s has only weights, and the rest of its run should be in %s. Put "
                             "that file there; " USE_INIT,
-                            main, path ? path : "a file beside it");
+                            main, path ? path : "a file of its own");
     vf_free(path);
     return ok;
 }
 
-bool vf_read_saved_run(vf_tensor_file *weights, const vf_exchange *x, vf_saved_run *run,
-                       vf_takeover *origin, const vf_log *log, vf_error *error) {
+bool vf_read_saved_run(vf_voice *voice, const vf_config *config, const vf_exchange *x,
+                       vf_saved_run *run, const vf_log *log) {
+    vf_tensor_file *weights = &voice->weights;
+    vf_error *error = config->error;
     vf_torch t = {0};
-    *run = (vf_saved_run){weights, .rate = NAN};
-    bool ok = open_state(weights, x, error) && vf_torch_open(&t, &weights->state, error) &&
-              read_items(&t, x, run, origin, log, error);
+    *run = (vf_saved_run){weights, .step = -1, .rate = NAN};
+    update_counts updates = {INT64_MAX, 0};
+    bool ok = (weights->state.path || open_state(weights, x, error)) &&
+              vf_torch_open(&t, &weights->state, error) &&
+              read_items(&t, x, vf_first_count(x, config), run, &updates, error);
+    if (ok && updates.fewest < updates.most)
+        vf_say(log,
+               "warning: the parameters in %s have had from %" PRId64 " to %" PRId64
+               " updates. Adam will count the most for all.",
+               weights->state.path, updates.fewest, updates.most);
+    voice->origin = (vf_takeover){run->step, run->epoch, run->step - updates.most};
     vf_torch_close(&t);
     return ok;
 }

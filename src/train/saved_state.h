@@ -4,9 +4,10 @@
 
 #include "train/voice.h"
 
-// Opens the file that has them as `weights->state`.
-bool vf_read_saved_run(vf_tensor_file *weights, const vf_exchange *x, vf_saved_run *run,
-                       vf_takeover *origin, const vf_log *log, vf_error *error);
+// Opens the file that has them as the weights' `state`, unless that is open, and sets the voice's
+// origin. It fails with the config's error.
+bool vf_read_saved_run(vf_voice *voice, const vf_config *config, const vf_exchange *x,
+                       vf_saved_run *run, const vf_log *log);
 
 // Then adds the moments to `weights`, under voicefit's names. An optimizer knows its parameters
 // only by their order.

@@ -5,18 +5,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool vf_sequel_open(vf_session *s) {
-    const vf_options *o = &s->job->options;
-    if (o->init)
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "--init and --continue exclude each other. The first takes only weights, "
-                       "and the second goes on with a run.");
-    const vf_exchange *x = vf_exchange_of(s->kind, s->error);
-    bool is_file = vf_path_kind_of(o->continued) == VF_PATH_FILE;
-    char *path = x && is_file ? vf_exchange_path(x, VF_MAIN_FILE, o->continued, s->error) : NULL;
-    bool ok = s->error->status == VF_OK &&
-              vf_voice_open(&s->voice, path ? path : o->continued, s->log, s->error);
-    vf_free(path);
+bool vf_sequel_open(vf_session *s, const char *given) {
+    bool is_file = vf_path_kind_of(given) == VF_PATH_FILE;
+    char *main = is_file ? vf_exchange_path(vf_exchange_of(s->kind), VF_MAIN_FILE, given, s->error)
+                         : vf_format(s->error, "%s", given);
+    bool is_state = main && strcmp(main, given) != 0;
+    if (is_state && vf_path_kind_of(main) == VF_PATH_ABSENT)
+        vf_error_set(s->error, VF_BAD_INPUT,
+                     "%s is only a part of a checkpoint, whose weights should be in %s. Put that "
+                     "file there.",
+                     given, main);
+    bool ok = s->error->status == VF_OK && vf_voice_open(&s->voice, main, s->log, s->error) &&
+              (!is_state || vf_file_open(&s->voice.weights.state, given, s->error));
+    vf_free(main);
     s->fine_tunes = false;
     return s->voice.is_continued = ok;
 }
@@ -60,9 +61,9 @@ static json_t *settle_ours(vf_session *s) {
 }
 
 static json_t *settle_foreign(vf_session *s) {
-    const vf_exchange *x = vf_exchange_of(s->kind, s->error);
+    const vf_exchange *x = vf_exchange_of(s->kind);
     vf_saved_run run;
-    if (!x || !vf_read_saved_run(&s->voice.weights, x, &run, &s->voice.origin, s->log, s->error))
+    if (!vf_read_saved_run(&s->voice, &s->config, x, &run, s->log))
         return NULL;
     json_t *kept = x->kept_settings(&s->config, &run);
     if (!kept)
@@ -86,13 +87,13 @@ bool vf_sequel_settle(vf_session *s) {
 }
 
 bool vf_sequel_add_moments(vf_session *s) {
-    const vf_exchange *x = vf_exchange_of(s->kind, s->error);
-    return x && (vf_voice_is_ours(&s->voice) ||
-                 vf_list_saved_moments(&s->voice.weights, x, s->model, &s->store, s->error));
+    return vf_voice_is_ours(&s->voice) ||
+           vf_list_saved_moments(&s->voice.weights, vf_exchange_of(s->kind), s->model, &s->store,
+                                 s->error);
 }
 
 static vf_adam_group adam_at(const vf_session *s, int64_t update, int64_t epoch) {
-    return vf_exchange_of(s->kind, s->error)->adam(s->model, 0, update, epoch);
+    return vf_exchange_of(s->kind)->adam(s->model, 0, update, epoch);
 }
 
 static void compare_settings(const vf_session *s, vf_adam_group used) {

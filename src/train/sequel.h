@@ -4,8 +4,8 @@
 
 #include "train/session.h"
 
-// Opens the file of --continue as the session's voice. Either of a pair of files will do.
-bool vf_sequel_open(vf_session *s);
+// Opens a checkpoint as the session's voice. The file of its weights or of its optimizer will do.
+bool vf_sequel_open(vf_session *s, const char *given);
 
 // For a voice that is continued or resumed, once the config has the user's settings: sets the
 // voice's origin, and the settings that a checkpoint decides unless --set does.

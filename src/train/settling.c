@@ -7,13 +7,18 @@
 
 #include <string.h>
 
-static bool settle_kind(vf_session *s, const char *model, const char *voice) {
-    s->kind = model ? vf_model_kind_named(model, s->error) : NULL;
-    if (model && !s->kind)
-        return false;
-    if (model && s->job->options.continued && !s->resumes
-            ? !vf_sequel_open(s)
-            : voice && !vf_voice_open(&s->voice, voice, s->log, s->error))
+// The files that a run starts from. Either may be null.
+typedef struct {
+    const char *voice, *continued;
+} start;
+
+static bool open_voice(vf_session *s, start from) {
+    if (from.voice && from.continued)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--init and --continue exclude each other. The first takes only weights, "
+                       "and the second goes on with a run.");
+    if (from.continued ? !vf_sequel_open(s, from.continued)
+                       : from.voice && !vf_voice_open(&s->voice, from.voice, s->log, s->error))
         return false;
     if (s->kind && s->voice.kind && s->kind != s->voice.kind)
         return VF_FAIL(
@@ -27,6 +32,58 @@ static bool settle_kind(vf_session *s, const char *model, const char *voice) {
                               "names such as generator.conv_pre.bias or encoder.proj_m.weight. Of "
                               "HiFi-GAN's two files, give the generator's.",
                               vf_voice_path(&s->voice));
+}
+
+static bool overlay_assignments(vf_config *config, const vf_options *o) {
+    bool ok = true;
+    for (int i = 0; ok && i < o->assignments.count; i++)
+        ok = vf_config_assign(config, o->assignments.items[i], VF_SET_FLAG);
+    return ok;
+}
+
+// A plan can do without the file, but training must not start from random weights in its place.
+static const char *named_start(const vf_session *s, vf_config *config, const char *key,
+                               const char *flag) {
+    const char *path = vf_config_path(config, key), *origin = vf_config_origin(config, key);
+    if (path && vf_path_kind_of(path) != VF_PATH_ABSENT) {
+        vf_say(s->log, "taking %s of %s as %s.", key, origin, flag);
+        return path;
+    }
+    vf_error fault = {0};
+    if (path)
+        vf_error_set(s->device_use == VF_USE_DEVICE ? s->error : &fault, VF_BAD_INPUT,
+                     "%s: %s is %s, but there is no such file. Give %s FILE, or --set %s=null to "
+                     "do without.",
+                     origin, key, path, flag, key);
+    if (fault.status != VF_OK)
+        vf_say(s->log, "training would be refused: %s", fault.message);
+    return NULL;
+}
+
+// Some originals' configs name what the flags would.
+static bool open_configured_voice(vf_session *s) {
+    const vf_config_schema *schema = &s->kind->schema;
+    const vf_options *o = &s->job->options;
+    vf_config config;
+    start from = {0};
+    if (vf_config_begin(&config, schema, &(vf_log){0}, s->error) &&
+        (!o->config || vf_config_overlay_named(&config, o->config)) &&
+        overlay_assignments(&config, o) &&
+        !(from.continued = named_start(s, &config, schema->continue_key, VF_CONTINUE_FLAG)))
+        from.voice = named_start(s, &config, schema->init_key, "--init");
+    bool ok = s->error->status == VF_OK && open_voice(s, from);
+    vf_config_free(&config);
+    return ok;
+}
+
+static bool settle_kind(vf_session *s, const char *model, const char *voice) {
+    start from = {voice, model && !s->resumes ? s->job->options.continued : NULL};
+    s->kind = model ? vf_model_kind_named(model, s->error) : NULL;
+    if (model && !s->kind)
+        return false;
+    return s->kind && s->kind->schema.init_key && s->fine_tunes && !voice && !from.continued
+               ? open_configured_voice(s)
+               : open_voice(s, from);
 }
 
 // A list that only came along in the voice's own config was for that voice's start.
@@ -141,9 +198,7 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
              (!s->fine_tunes || !config->schema->own_key ||
               vf_config_rewrite(config, config->schema->own_key, json_null())) &&
              (s->resumes || vf_config_reset_numerics(config));
-    for (int i = 0; ok && i < o->assignments.count; i++)
-        ok = vf_config_assign(config, o->assignments.items[i], VF_SET_FLAG);
-    ok = ok && vf_sequel_settle(s);
+    ok = ok && overlay_assignments(config, o) && vf_sequel_settle(s);
     if (ok && s->kind->text && voice)
         ok = !vf_keeps_symbols(s) ? forget_symbols(s)
                                   : !o->config || !s->voice.has_own_config || inherit_text(s);

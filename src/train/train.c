@@ -185,7 +185,7 @@ static bool save_before(training *t, int skips) {
         return true;
     t->saved_step = t->step - skips;
     vf_position position = {t->saved_step, s->skipped_steps - skips, epoch_at(t, t->saved_step + 1),
-                            s->voice.origin};
+                            s->voice.origin, s->voice.position.had_extras};
     return vf_file_sync(&t->run.metrics, s->error) &&
            vf_checkpoint_save(s, t->run.path, position) &&
            vf_shelf_thin(t->run.path, kept(t), t->run.best_step, s->error);

@@ -17,7 +17,7 @@ typedef struct {
     int64_t *value;
 } counter;
 
-enum { COUNTERS = 6 };
+enum { COUNTERS = 7 };
 
 static void list_counters(vf_position *p, counter list[COUNTERS]) {
     const counter all[COUNTERS] = {{"step", &p->step},
@@ -25,7 +25,8 @@ static void list_counters(vf_position *p, counter list[COUNTERS]) {
                                    {"epoch", &p->epoch},
                                    {"continued_step", &p->origin.step},
                                    {"continued_epoch", &p->origin.epoch},
-                                   {"adam_lag", &p->origin.adam_lag}};
+                                   {"adam_lag", &p->origin.adam_lag},
+                                   {"had_masks", &p->had_extras}};
     memcpy(list, all, sizeof all);
 }
 
@@ -50,6 +51,14 @@ static char *path_beside(const vf_voice *voice, const char *ending, vf_error *er
     return NULL;
 }
 
+static bool has_optional_extras(const vf_voice *voice) {
+    const vf_exchange *x = vf_exchange_of(voice->kind);
+    for (int i = 0; x->may_lack_extras && i < voice->weights.tensors.count; i++)
+        if (vf_extra_named(x, voice->weights.tensors.items[i].name))
+            return true;
+    return false;
+}
+
 static bool read_notes(vf_voice *voice, vf_error *error) {
     const vf_tensor_file *file = &voice->weights;
     const char *version = vf_tensor_file_note(file, "voicefit_format");
@@ -58,6 +67,7 @@ static bool read_notes(vf_voice *voice, vf_error *error) {
     vf_free(own);
     if (!version) {
         voice->kind = vf_foreign_kind(file);
+        voice->position.had_extras = voice->kind && has_optional_extras(voice);
         return error->status == VF_OK;
     }
     int64_t number = 0;

@@ -23,6 +23,7 @@ typedef struct {
     int64_t skipped_steps; // of those, how many were not applied
     int64_t epoch;         // of the next step
     vf_takeover origin;
+    int64_t had_extras; // 1 if its first weights had the extra tensors of models/exchange.h
 } vf_position;
 
 // Beside an export in an original's format: the whole config, with the keys that are voicefit's

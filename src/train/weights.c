@@ -48,7 +48,7 @@ bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, 
     for (int i = slots.first; ok && i < slots.end; i++) {
         const vf_slot *slot = &s->store.slots.items[i];
         const vf_file_tensor *tensor = NULL;
-        if (is_in_files(slot, resuming || voice->is_continued) &&
+        if (is_in_files(slot, resuming || voice->is_continued || vf_has_average(voice, slot)) &&
             vf_fate_of(s, voice, slot, &tensor) == VF_GROWN && vf_is_embedding(s, slot))
             ok = load_embedding(s, voice, i, tensor);
         else

@@ -8,6 +8,11 @@ static const vf_saved_item items[] = {{VF_SAVED_INDEX, "iteration"},
                                       {VF_SAVED_RATE, "learning_rate"},
                                       {0}};
 
+static float batches_seen(const vf_file_tensor *tensor, int64_t index, int64_t updates) {
+    (void)tensor, (void)index;
+    return (float)updates;
+}
+
 static vf_adam_group adam(const vf_model *model, int group, int64_t update, int64_t epoch) {
     (void)group, (void)update, (void)epoch;
     const tacotron_config *c = &((const tacotron *)model)->config;
@@ -23,6 +28,7 @@ static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
 const vf_exchange vf_tacotron2_exchange = {
     .kind = &vf_tacotron2_kind,
     .items = items,
+    .extras = {{".num_batches_tracked", ".running_var", VF_FILE_I64, .value = batches_seen}},
     .stem = "checkpoint_",
     .ending = "",
     .numbered_by = VF_SAVED_INDEX,
