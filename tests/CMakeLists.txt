@@ -25,14 +25,18 @@ foreach(source ${test_sources})
     endif()
 endforeach()
 
-foreach(name list subtitles weights)
+add_custom_target(fuzzers)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+foreach(source ${fuzz_sources})
+    get_filename_component(name ${source} NAME_WE)
     if(VOICEFIT_FUZZ)
-        add_executable(fuzz_${name} fuzz/fuzz_${name}.c)
-        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+        add_executable(${name} ${source})
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     else()
-        add_library(fuzz_${name} OBJECT fuzz/fuzz_${name}.c) # so that it is compiled and linted
+        add_library(${name} OBJECT ${source}) # so that it is compiled and linted
     endif()
-    target_link_libraries(fuzz_${name} PRIVATE voicefit)
+    target_link_libraries(${name} PRIVATE voicefit)
+    add_dependencies(fuzzers ${name})
 endforeach()
 
 # The same cases on other kernels. Finite differences test only the reference code.
@@ -49,6 +53,7 @@ if(TARGET voicefit-opencl)
     add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)
     add_test(NAME test_reference_opencl COMMAND test_reference large_*)
     add_test(NAME test_skips_opencl COMMAND test_skips)
+    add_test(NAME test_spill_opencl COMMAND test_spill *_vocoder)
     # PoCL alone, whatever else the machine has, and caches that stay under build/. All builds share
     # PoCL's, since compiling takes it minutes under the sanitizers.
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
@@ -57,11 +62,11 @@ if(TARGET voicefit-opencl)
     # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
     list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
     set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
-    set_tests_properties(test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES ENVIRONMENT
+    set_tests_properties(test_ops_opencl test_reference_opencl test_skips_opencl test_spill_opencl PROPERTIES ENVIRONMENT
                          "${on_pocl};VOICEFIT_DEVICE=opencl")
     # One after another, so that the kernels are compiled once.
-    set_tests_properties(test_devices test_ops_opencl test_reference_opencl test_skips_opencl PROPERTIES
-                         RESOURCE_LOCK pocl COST 90)
+    set_tests_properties(test_devices test_ops_opencl test_reference_opencl test_skips_opencl test_spill_opencl
+                         PROPERTIES RESOURCE_LOCK pocl COST 90)
 endif()
 
 # Tests share the machine, so OpenMP's threads must not spin while they wait.

@@ -53,7 +53,7 @@ static void strip_notes(const char *from, const char *to) {
     CHECK_OK(vf_safetensors_create(&bare, to, &error), error);
     for (const vf_file_tensor *t = bare.tensors.items; t < bare.tensors.items + bare.tensors.count;
          t++)
-        CHECK(vf_safetensors_write(&bare, t, 0, t->elements, read_tensor(from, t->name).values,
+        CHECK(vf_tensor_file_write(&bare, t, 0, t->elements, read_tensor(from, t->name).values,
                                    &error));
     CHECK_OK(vf_file_commit(&bare.file, &error), error);
     vf_tensor_file_close(&bare);

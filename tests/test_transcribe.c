@@ -300,7 +300,7 @@ static void write_weights(const float *values) {
                  vf_file_truncate(&s.file, s.data_start + s.data_bytes, &error),
              error);
     for (int i = 0; i < s.tensors.count; i++)
-        CHECK_OK(vf_safetensors_write(&s, &s.tensors.items[i], 0, 4, values, &error), error);
+        CHECK_OK(vf_tensor_file_write(&s, &s.tensors.items[i], 0, 4, values, &error), error);
     CHECK_OK(vf_file_commit(&s.file, &error), error);
     vf_tensor_file_close(&s);
 }

@@ -9,13 +9,12 @@ bool vf_safetensors_open(vf_tensor_file *s, const char *path, vf_error *error);
 bool vf_safetensors_index(vf_tensor_file *s, vf_error *error);
 
 // To write float32 and int64 tensors: declare them and the notes, create the file, write the values
-// in any order, and commit `s->file`.
+// with vf_tensor_file_write, and commit `s->file`.
 bool vf_safetensors_declare(vf_tensor_file *s, const char *prefix, const char *name, int rank,
                             const int64_t *sizes, vf_error *error);
 bool vf_safetensors_declare_integers(vf_tensor_file *s, const char *prefix, const char *name,
                                      int rank, const int64_t *sizes, vf_error *error);
 bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *text, vf_error *error);
 bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error);
-#define vf_safetensors_write vf_tensor_file_write
 
 #endif

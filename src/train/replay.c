@@ -3,6 +3,7 @@
 #include "train/batch_file.h"
 #include "train/course.h"
 #include "train/sequel.h"
+#include "train/spill.h"
 #include "train/step.h"
 #include "train/weights.h"
 
@@ -34,8 +35,11 @@ static bool adopt_batch(replay *r, const char *path) {
            vf_config_put(&s->config, s->kind->schema.batch_size_key, json_integer(clips), path);
 }
 
-static bool fit(replay *r) {
+static bool attempt_fit(void *context, int64_t request) {
+    replay *r = context;
     vf_session *s = &r->session;
+    vf_routine_close(&r->start);
+    vf_transfer_close(&s->transfer);
     vf_extent total = {0}, largest = {0};
     for (int clip = 0; clip < r->batch.count; clip++) {
         total = vf_extent_sum(total, r->batch.extents[clip]);
@@ -44,13 +48,19 @@ static bool fit(replay *r) {
     if (!vf_voice_path(&s->voice) && !vf_open_start(&r->start, s, r->batch.count, largest))
         return false;
     s->arena.space.least_bytes = r->start.least.bytes;
-    s->needs.runtime_bytes = r->start.host_bytes + r->start.shaping_bytes;
-    s->needs.loader_bytes = vf_batch_host_bytes(&s->model->examples.fields, r->batch.count, total);
+    s->needs.annex_bytes = r->start.least.annex_bytes;
+    s->needs.runtime_bytes += r->start.host_bytes + r->start.shaping_bytes;
+    s->needs.loader_bytes += vf_batch_host_bytes(&s->model->examples.fields, r->batch.count, total);
     vf_size_inboxes(s, r->batch.count, total);
     r->sketch = vf_step_sketch(s, r->batch.count);
     r->sketch.traced = true;
-    return vf_session_build_step(s, r->sketch, r->batch.extents) &&
-           vf_session_fit(s, s->job->options.memory) &&
+    return vf_session_build_step(s, r->sketch, r->batch.extents) && vf_session_fit(s, request);
+}
+
+static bool fit(replay *r) {
+    vf_session *s = &r->session;
+    s->steps_ahead = r->steps;
+    return vf_fit_or_spill(s, attempt_fit, r, s->job->options.memory) &&
            vf_report(s, r->batch.count, (vf_advice){0});
 }
 

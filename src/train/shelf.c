@@ -83,15 +83,17 @@ bool vf_shelf_thin(const char *run, int64_t count, int64_t best, vf_error *error
 
 // At the fullest there are those that are kept, the best, and one being written.
 bool vf_shelf_has_room(const char *run, int64_t saves, int64_t kept, int64_t checkpoint_bytes,
-                       vf_error *error) {
+                       int64_t spilled_bytes, vf_error *error) {
     int64_t more = vf_min(saves, vf_max(kept + 2 - survey_of(run, INT64_MAX, error).count, 1));
     int64_t free_bytes = vf_disk_free_bytes(run, error);
-    return error->status == VF_OK && (more <= free_bytes / checkpoint_bytes ||
-                                      VF_FAIL(error, VF_FAILED,
-                                              "the disk of %s has %s free, but this run needs room "
-                                              "for %s of %s. Make room, choose "
-                                              "another --out, or keep fewer with --keep.",
-                                              run, vf_size_text(free_bytes).text,
-                                              vf_counted(more, 0, "more checkpoint~").text,
-                                              vf_size_text(checkpoint_bytes).text));
+    if (error->status != VF_OK || more <= (free_bytes - spilled_bytes) / checkpoint_bytes)
+        return error->status == VF_OK;
+    return VF_FAIL(
+        error, VF_FAILED,
+        "the disk of %s has %s free, but this run needs room for %s of %s%s%s. Make room, "
+        "choose another --out, or keep fewer with --keep.",
+        run, vf_size_text(free_bytes).text, vf_counted(more, 0, "more checkpoint~").text,
+        vf_size_text(checkpoint_bytes).text,
+        spilled_bytes ? ", and for a spill file (see --spill-dir) of " : "",
+        spilled_bytes ? vf_size_text(spilled_bytes).text : "");
 }

@@ -17,8 +17,9 @@ bool vf_shelf_set_aside(const char *run, int64_t step, vf_error *error);
 // be replayed.
 bool vf_shelf_thin(const char *run, int64_t count, int64_t best, vf_error *error);
 
-// Fails unless the disk holds what so many more saves need. The run need not exist yet.
+// Fails unless the disk holds what so many more saves need, and a file of spilled tensors. The run
+// need not exist yet.
 bool vf_shelf_has_room(const char *run, int64_t saves, int64_t kept, int64_t checkpoint_bytes,
-                       vf_error *error);
+                       int64_t spilled_bytes, vf_error *error);
 
 #endif

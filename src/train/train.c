@@ -5,6 +5,7 @@
 #include "train/resume.h"
 #include "train/run_folder.h"
 #include "train/sequel.h"
+#include "train/spill.h"
 #include "train/step.h"
 #include "train/tuning.h"
 #include "train/weights.h"
@@ -46,7 +47,7 @@ static bool fit_budget(training *t) {
     } else if (remembered) {
         vf_say(s->log, "the run's earlier budget of %s no longer works here; choosing a new one.",
                vf_size_text(remembered).text);
-        if (!vf_session_refit(s, VF_DEFAULT_BUDGET))
+        if (!vf_course_fit(&t->course, &t->corpus, VF_DEFAULT_BUDGET))
             return false;
     }
     t->run.default_budget = s->budget.bytes;
@@ -130,7 +131,8 @@ static bool has_room_on_disk(const training *t) {
     int64_t every = interval(t, s->job->options.save_every, SAVE_EVERY);
     int64_t saves =
         kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->first_step / every;
-    return vf_shelf_has_room(t->run.path, saves, kept(t), vf_checkpoint_bytes(s), s->error);
+    return vf_shelf_has_room(t->run.path, saves, kept(t), vf_checkpoint_bytes(s),
+                             vf_spill_bytes_beside(s, t->run.path), s->error);
 }
 
 static bool start(training *t) {
@@ -146,6 +148,10 @@ static bool start(training *t) {
         return false;
     if (t->run.step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
+    if (t->course.appraiser.reciter.model && vf_is_too_slow_to_speak(s))
+        vf_say(s->log,
+               "writing no previews, since each frame would read the spilled weights again. "
+               "`voicefit speak` makes one from a checkpoint.");
     bool is_new = !vf_voice_path(&s->voice);
     vf_tensor_file_close(&s->voice.weights);
     return (!is_new || !t->course.start.arena || start_from_data(t)) &&
@@ -283,7 +289,8 @@ static bool validate(training *t, int64_t step) {
     vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
     vf_loader_pause(t->loader);
     if (appraiser->model ? !vf_appraise(appraiser, &v, s->error) ||
-                               (v.clips_used && appraiser->reciter.model && !preview(t, &v))
+                               (v.clips_used && appraiser->reciter.model &&
+                                !vf_is_too_slow_to_speak(s) && !preview(t, &v))
                          : !vf_validate(&t->course.validator, &v, s->error))
         return false;
     if (!v.clips_used)

@@ -75,7 +75,7 @@ void write_tensors(const char *path, const given_tensor *tensors) {
         CHECK(vf_safetensors_declare(&file, "", t->name, t->rank, t->sizes, &error));
     CHECK_OK(vf_safetensors_create(&file, path, &error), error);
     for (int i = 0; i < file.tensors.count; i++)
-        CHECK(vf_safetensors_write(&file, &file.tensors.items[i], 0, file.tensors.items[i].elements,
+        CHECK(vf_tensor_file_write(&file, &file.tensors.items[i], 0, file.tensors.items[i].elements,
                                    tensors[i].values, &error));
     CHECK_OK(vf_file_commit(&file.file, &error), error);
     vf_tensor_file_close(&file);
