@@ -14,7 +14,11 @@ WINDOW_STEPS = 50
 MOST_GAP = 0.03
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.7, 2.0
 
+SEEDS = (1234, 1, 2)
+
+# Training is chaotic. The control, which only adds in another order, shows how much.
 OPTIONS = {
+    "control": ["--threads", "2"],
     "bf16": ["--precision", "bf16"],
     "8-bit": ["--optimizer-bits", "8"],
     "both": ["--precision", "bf16", "--optimizer-bits", "8"],
@@ -40,18 +44,32 @@ MODELS = {
 }
 
 
-def train(voicefit: str, model: str, listed: str, out: Path, flags: list[str]) -> list[float]:
+def train(voicefit: str, model: str, out: Path, flags: list[str]) -> list[float]:
     """The mean loss of each window of steps."""
     loss, settings = MODELS[model]
-    command = [voicefit, "train", model, listed, "--config", "tiny", "--out", str(out)]
-    command += ["--steps", str(STEPS), "--batch-size", "4", "--validation", "none"]
-    command += ["--device", "cpu", "--threads", "1", "--memory", "512M"]
+    command = [voicefit, "train", model, str(out.parent / "prompts.txt"), "--config", "tiny"]
+    command += ["--out", str(out), "--steps", str(STEPS), "--batch-size", "4"]
+    command += ["--validation", "none", "--device", "cpu", "--threads", "1", "--memory", "512M"]
     for setting in settings.split():
         command += ["--set", setting]
     run([*command, *flags], quiet=True)
     lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
     losses = [line["losses"][loss] for line in lines if "losses" in line]
     return [statistics.mean(losses[at : at + WINDOW_STEPS]) for at in range(0, STEPS, WINDOW_STEPS)]
+
+
+def curves_of(voicefit: str, model: str, folder: Path, name: str) -> list[list[float]]:
+    """One for each seed, and then their mean."""
+    flags = OPTIONS.get(name, [])
+    curves = [
+        train(voicefit, model, folder / f"{model}-{name}-{seed}", [*flags, "--seed", str(seed)])
+        for seed in SEEDS
+    ]
+    return [*curves, [statistics.mean(window) for window in zip(*curves, strict=True)]]
+
+
+def widest_gap(curve: list[float], exact: list[float]) -> float:
+    return max(abs(mean / wanted - 1) for mean, wanted in zip(curve, exact, strict=True))
 
 
 def main() -> None:
@@ -63,18 +81,20 @@ def main() -> None:
 
     options.folder.mkdir(parents=True, exist_ok=True)
     prompts = [p for p in prompts_of("en") if SHORTEST_SECONDS <= p.seconds <= LONGEST_SECONDS]
-    listed = write_list(prompts, options.folder / "prompts.txt")
+    write_list(prompts, options.folder / "prompts.txt")
     print(f"{len(prompts)} prompts at {RATE} Hz, on {processor()}.")
-    print(f"Means of {WINDOW_STEPS} steps: the first, the last, and the widest gap to float32's.")
+    print(f"Losses are means of {WINDOW_STEPS} steps, and gaps the widest to float32's.")
+    print(f"{'':20}{'first':>9}{'last':>9}{'gap':>8}{'in one seed':>13}")
     widest = 0.0
     for model in options.models:
-        exact = train(options.voicefit, model, listed, options.folder / f"{model}-float32", [])
-        print(f"{model:12}{'float32':8}{exact[0]:9.4f}{exact[-1]:9.4f}", flush=True)
-        for name, flags in OPTIONS.items():
-            means = train(options.voicefit, model, listed, options.folder / f"{model}-{name}", flags)
-            gap = max(abs(mean / wanted - 1) for mean, wanted in zip(means, exact, strict=True))
-            print(f"{model:12}{name:8}{means[0]:9.4f}{means[-1]:9.4f}{gap:8.2%}", flush=True)
-            widest = max(widest, gap)
+        exact = curves_of(options.voicefit, model, options.folder, "float32")
+        print(f"{model:12}{'float32':8}{exact[-1][0]:9.4f}{exact[-1][-1]:9.4f}", flush=True)
+        for name in OPTIONS:
+            curves = curves_of(options.voicefit, model, options.folder, name)
+            *single, gap = map(widest_gap, curves, exact)
+            losses = f"{curves[-1][0]:9.4f}{curves[-1][-1]:9.4f}"
+            print(f"{model:12}{name:8}{losses}{gap:8.1%}{max(single):13.1%}", flush=True)
+            widest = max(widest, gap if name != "control" else 0)
     if widest > MOST_GAP:
         sys.exit(f"A gap is over {MOST_GAP:.0%}.")
 
