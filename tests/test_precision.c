@@ -2,6 +2,7 @@
 #include "backend/cpu/tile.h"
 #include "base/words.h"
 #include "support/runs.h"
+#include "support/tortoise_files.h"
 #include "support/trials.h"
 #include "trial/cases.h"
 
@@ -274,6 +275,14 @@ TEST(deepvoice3_takes_both_options_with_amsgrad) {
     check_synthesis("speak exact Cat");
 }
 
+TEST(tortoise_takes_both_options) {
+    write_tortoise_files();
+    write_spoken_clips(3, 0.6, 0);
+    check_options("tortoise list.txt " NARROW_TORTOISE "--set networks.gpt.kwargs.model_dim=32",
+                  "gpt.h.0.mlp.c_fc.weight");
+    voicefit_ok("speak whole0 Cat --precision bf16 --threads 1 --out rounded.wav");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(bf16_rounds_to_even_and_keeps_what_is_not_finite),
@@ -287,6 +296,7 @@ int main(void) {
         LIST(glowtts_takes_both_options),
         LIST(tacotron2_takes_both_options),
         LIST(deepvoice3_takes_both_options_with_amsgrad),
+        LIST(tortoise_takes_both_options),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -178,7 +178,6 @@ static vf_tensor new_version(vf_graph *graph, int slot) {
     if (version) {
         vf_tensor_info *info = &graph->tensors.items[version];
         info->kind = VF_STORED;
-        info->place = stored->place;
         info->slot = slot;
     }
     return version;

@@ -14,7 +14,6 @@ typedef enum { VF_VALUE, VF_SUM, VF_STORED } vf_tensor_kind;
 typedef struct {
     vf_shape shape;
     vf_tensor_kind kind;
-    vf_place place;
     int producer; // a node; -1 for what a slot holds when the step begins
     int slot;     // when VF_STORED
     bool read;

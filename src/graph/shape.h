@@ -13,8 +13,6 @@ typedef enum { VF_F32, VF_BF16, VF_I32, VF_SIGNED_CODES, VF_UNSIGNED_CODES } vf_
 
 enum { VF_BLOCK_CODES = 256 };
 
-typedef enum { VF_ON_DEVICE, VF_ON_HOST, VF_IN_FILE } vf_place;
-
 typedef struct {
     vf_type type;
     int channels;

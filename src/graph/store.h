@@ -39,7 +39,6 @@ struct vf_slot {
     char name[VF_NAME_BYTES];
     vf_role role;
     vf_shape shape;
-    vf_place place;
     vf_axes axes;
     vf_filler *fill; // null: zeros
     vf_start start;
