@@ -93,6 +93,11 @@ typedef struct {
     double spill_cost;                 // like `recompute_cost`, were none of it overlapped
     const voicefit_item *escapes; // flags that avoid spilling, each with its `unspilled_minimum`
     int escape_count;             // 0 except from voicefit_plan
+
+    double flops; // of a step with unlimited memory
+    // Of a usual step on the CPU, from a short timing, and so not the same on every call. 0 except
+    // from voicefit_plan.
+    double step_seconds;
 } voicefit_report;
 
 typedef struct {
@@ -153,6 +158,14 @@ typedef struct {
     int id_count;
 } voicefit_spelling;
 
+// A kind of op, over a whole call of the library.
+typedef struct {
+    const char *name;
+    int64_t calls;
+    double seconds;
+    double flops, bytes; // of its multiply-adds, and of its operands
+} voicefit_timing;
+
 // Writes up to `capacity` more bytes of UTF-8, and returns how many: 0 at the end, -1 on failure.
 typedef int64_t voicefit_text_source(void *context, char *bytes, int64_t capacity);
 
@@ -165,7 +178,10 @@ typedef void voicefit_device_callback(void *context, const voicefit_device *devi
 typedef void voicefit_clip_callback(void *context, const voicefit_clip *clip);
 typedef void voicefit_audit_callback(void *context, const voicefit_audit *audit);
 typedef void voicefit_text_callback(void *context, const voicefit_spelling *spelling);
+// With the option "profile", after a call that has computed. The longest comes first.
+typedef void voicefit_profile_callback(void *context, const voicefit_timing *timings, int count);
 
+void voicefit_job_on_profile(voicefit_job *job, voicefit_profile_callback *callback, void *context);
 void voicefit_job_on_text(voicefit_job *job, voicefit_text_callback *callback, void *context);
 void voicefit_job_on_audit(voicefit_job *job, voicefit_audit_callback *callback, void *context);
 void voicefit_job_on_clip(voicefit_job *job, voicefit_clip_callback *callback, void *context);

@@ -15,6 +15,7 @@
 
 #define REDRAW_SECONDS 0.1
 #define PLAIN_LINE_SECONDS 10.0
+#define LEAST_SHARE_SHOWN 0.002 // of a profile
 
 enum { LOSSES_SHOWN = 3, LINE_BYTES = 256, WIDEST_BAR = 30, NARROWEST_BAR = 5 };
 
@@ -125,6 +126,9 @@ void display_plan(const voicefit_report *r) {
     if (strcmp(r->device, "cpu") != 0)
         printf("  %-12s %8.1f MiB  resident, for --host-memory\n", "on the host",
                (double)r->host_peak / VF_MIB);
+    if (r->step_seconds > 0)
+        printf("\nA step should take about %.*f s%s.\n", r->step_seconds < 1 ? 3 : 1,
+               r->step_seconds, r->disk_bytes ? ", on a disk that reads 1 GB/s" : "");
     print_means(r);
     if (r->spill_folder)
         print_spilling(r);
@@ -159,6 +163,34 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
                "that.",
                vf_size_text(r->disk_bytes).text, r->spill_folder, vf_size_text(r->read_bytes).text,
                vf_size_text(r->written_bytes).text, vf_size_flag(r->unspilled_minimum).text);
+}
+
+static void print_timing(FILE *stream, voicefit_timing t, double all_seconds) {
+    fprintf(stream, "%-46s %8" PRId64 " %9.3f %5.1f%% %8.1f %6.1f\n", t.name, t.calls, t.seconds,
+            100 * t.seconds / all_seconds, t.flops / t.seconds / 1e9, t.bytes / t.seconds / 1e9);
+}
+
+static void add_timing(voicefit_timing *sum, const voicefit_timing *t) {
+    sum->calls += t->calls;
+    sum->seconds += t->seconds;
+    sum->flops += t->flops;
+    sum->bytes += t->bytes;
+}
+
+void display_profile(FILE *stream, const voicefit_timing *timings, int count) {
+    voicefit_timing all = {"all"}, rest = {"the rest"};
+    for (int i = 0; i < count; i++)
+        add_timing(&all, &timings[i]);
+    fprintf(stream, "%-46s %8s %9s %6s %8s %6s\n", "op", "calls", "seconds", "share", "GFLOP/s",
+            "GB/s");
+    for (int i = 0; i < count; i++)
+        if (timings[i].seconds > LEAST_SHARE_SHOWN * all.seconds)
+            print_timing(stream, timings[i], all.seconds);
+        else
+            add_timing(&rest, &timings[i]);
+    if (rest.seconds > 0)
+        print_timing(stream, rest, all.seconds);
+    print_timing(stream, all, all.seconds);
 }
 
 void display_peak(display *d) {

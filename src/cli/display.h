@@ -4,6 +4,8 @@
 
 #include "voicefit.h"
 
+#include <stdio.h>
+
 typedef struct {
     bool on_terminal; // standard error is one, so progress redraws one line
     bool bar_showing;
@@ -20,6 +22,7 @@ void display_plan(const voicefit_report *report);
 // In a line, to standard error, before a run.
 void display_plan_briefly(void *display, const voicefit_report *report);
 
+void display_profile(FILE *stream, const voicefit_timing *timings, int count);
 void display_spelling(void *unused, const voicefit_spelling *spelling);
 void display_clip(void *display, const voicefit_clip *clip);
 void display_device(void *unused, const voicefit_device *device);

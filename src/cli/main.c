@@ -67,6 +67,13 @@ static void on_plan(void *context, const voicefit_report *report) {
     fflush(stdout);
 }
 
+// Standard output has replay's metrics, which scripts read.
+static void on_profile(void *context, const voicefit_timing *timings, int count) {
+    invocation *call = context;
+    display_close(&call->display);
+    display_profile(call->command == REPLAY ? stderr : stdout, timings, count);
+}
+
 static void on_audit(void *context, const voicefit_audit *audit) {
     invocation *call = context;
     display_close(&call->display);
@@ -209,6 +216,7 @@ static voicefit_status perform(invocation *call) {
         return voicefit_plan(job, first, second);
     }
     voicefit_job_on_report(job, display_plan_briefly, &call->display);
+    voicefit_job_on_profile(job, on_profile, call);
     catch_signals();
     switch (call->command) {
     case TRAIN:

@@ -164,6 +164,8 @@ const flag flags[] = {
     {"optimizer-bits", "32|8", STEPS,
      "8 keeps Adam's moments in a quarter of the memory; it changes the numbers"},
     {"lora", "RANK", STEPS, "freeze tortoise, and train low-rank corrections to its matrices"},
+    {"profile", NULL, COMPUTES & ~(1 << PLAN),
+     "at the end, print the time and the GFLOP/s of each kind of op"},
     {"no-dropout", NULL, 1 << REPLAY, "turn dropout off, in a model that has any"},
     {"json", NULL, 1 << PLAN | 1 << CHECK, "print JSON instead, with sizes in bytes"},
     {"list", NULL, 1 << CHECK, "print each usable clip instead: path, speaker, seconds, text"},

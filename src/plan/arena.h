@@ -7,6 +7,7 @@
 
 #include "plan/annex.h"
 #include "plan/plan.h"
+#include "plan/profile.h"
 
 // Offsets from here on are the annex's.
 #define VF_ANNEX_OFFSET (INT64_C(1) << 62)
@@ -20,6 +21,7 @@ typedef struct {
     vf_space space;
     int64_t space_bytes; // for plans, once the arena is taken
     int64_t inbox_bytes; // of each; set before the arena is taken, to use vf_post
+    vf_profile *profile; // may be set; a remote device then finishes each call before the next
 
     vf_annex *annex; // null if it has none
     bool *is_away;

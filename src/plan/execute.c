@@ -1,4 +1,5 @@
 // The executor, and the posting of its inputs.
+#include "base/system.h"
 #include "plan/arena.h"
 #include "plan/mover.h"
 
@@ -57,6 +58,16 @@ static bool fetch_input(const execution *e, vf_call call, int64_t offset, vf_err
     return e->arena->backend->run(e->arena->backend, &call, error);
 }
 
+static bool run_timed(const execution *e, const vf_call *call, double flops, vf_error *error) {
+    vf_backend *backend = e->arena->backend;
+    double began = vf_seconds_now();
+    char byte = 0;
+    bool ok = backend->run(backend, call, error) &&
+              backend->read(backend, call->out[0].address, &byte, 1, error); // which waits
+    vf_profile_call(e->arena->profile, call, flops, vf_seconds_now() - began);
+    return ok;
+}
+
 static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     const vf_node *node = &e->graph->nodes.items[step->node];
     int first_clip = step->part * e->plan->micro_batch;
@@ -77,7 +88,9 @@ static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     for (int i = 0; i < VF_MAX_OUTPUTS; i++)
         call.out[i].address = vf_address_of(e->arena, offset_of(e, node->out[i], step->out[i]));
     call.workspace = vf_address_of(e->arena, e->plan->workspace_offset);
-    return e->arena->backend->run(e->arena->backend, &call, error);
+    return e->arena->profile
+               ? run_timed(e, &call, vf_node_flops(e->graph, node, first_clip, clips), error)
+               : e->arena->backend->run(e->arena->backend, &call, error);
 }
 
 static const vf_node *node_of(const execution *e, const vf_step *step) {
@@ -97,7 +110,7 @@ static bool run_body(execution *e, const vf_step *first, vf_error *error) {
         e->body_end++;
     vf_backend *backend = e->arena->backend;
     int turns = node_of(e, first)->turns;
-    if (backend->repeat)
+    if (backend->repeat && !e->arena->profile)
         return backend->repeat(backend, turns, run_turn, e, error);
     bool ok = true;
     while (ok && turns--)

@@ -1,5 +1,6 @@
 #include "plan/mover.h"
 
+#include "base/system.h"
 #include "base/worker.h"
 
 #include <stdatomic.h>
@@ -87,8 +88,11 @@ bool vf_moves_reach(const vf_arena *arena, const vf_plan *plan, int step, vf_err
     int awaited = m->awaited;
     while (m->awaited < m->started && moves[m->awaited].due <= step)
         m->awaited++;
-    if (m->awaited > awaited)
+    if (m->awaited > awaited) {
+        double began = vf_seconds_now();
         vf_worker_wait_for_all_but(m->worker, m->started - m->awaited);
+        vf_profile_other(arena->profile, "waiting for spilled tensors", vf_seconds_now() - began);
+    }
     return !m->has_failed || vf_pass_on(error, &m->fault);
 }
 

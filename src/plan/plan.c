@@ -43,13 +43,6 @@ vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, 
     return call;
 }
 
-static double ideal_cost(const vf_graph *graph) {
-    double cost = 0;
-    for (int n = 0; n < graph->nodes.count; n++)
-        cost += vf_node_cost(graph, &graph->nodes.items[n], 0, graph->clips);
-    return cost;
-}
-
 static int64_t workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
     int64_t bytes = 0;
     for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
@@ -76,7 +69,7 @@ static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_err
     int64_t chunk_bytes = space.backend->chunk_bytes;
     plan->tables_apart = space.backend->is_remote || space.most_length;
     plan->clips = graph->clips;
-    plan->ideal_cost = ideal_cost(graph);
+    plan->ideal_cost = vf_graph_cost(graph);
     plan->workspace_bytes = workspace_bytes(graph, plan->micro_batch, space.backend);
     if (largest_block(plan) > chunk_bytes)
         return false;

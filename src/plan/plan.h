@@ -8,6 +8,7 @@
 #include "backend/backend.h"
 #include "base/numbers.h"
 #include "graph/graph.h"
+#include "plan/cost.h"
 
 enum { VF_ALIGNMENT_BYTES = 64, VF_NO_BLOCK = -1, VF_NO_SLOT = -1 };
 
@@ -104,8 +105,6 @@ static inline int64_t vf_fit_in_chunk(int64_t offset, int64_t bytes, int64_t chu
     offset = vf_round_up(offset, VF_ALIGNMENT_BYTES);
     return offset % chunk_bytes <= chunk_bytes - bytes ? offset : vf_round_up(offset, chunk_bytes);
 }
-
-double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves);
 
 // The shapes of a node's operands for some clips. The addresses are left zero.
 vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, int clips);

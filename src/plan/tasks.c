@@ -6,48 +6,6 @@
 #include <limits.h>
 #include <string.h>
 
-// The nominal machine.
-#define FLOPS_A_SECOND 100e9
-#define BYTES_A_SECOND 12e9
-#define SECONDS_A_CALL 10e-6
-#define SECONDS_A_MOVE 100e-6
-#define FETCHED_BYTES_A_SECOND 1e9
-#define SAVED_BYTES_A_SECOND 0.7e9
-// Beside a GPU's arithmetic, its bus is slower than a disk is beside the CPU's.
-#define REMOTE_MOVE_FACTOR 8
-
-static double bytes_moved(const vf_graph *graph, const vf_tensor *tensors, int count,
-                          double share) {
-    double bytes = 0;
-    for (int i = 0; i < count; i++) {
-        vf_shape shape = vf_shape_of(graph, tensors[i]);
-        bytes += (double)vf_shape_bytes(shape) * (shape.clips ? share : 1);
-    }
-    return bytes;
-}
-
-double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips) {
-    const vf_op_info *op = vf_op_info_of(node->op);
-    vf_shape batch = vf_batch_of(graph, node);
-    double share = batch.clips
-                       ? (double)vf_shape_slice(batch, first_clip, clips).rows / (double)batch.rows
-                       : 1;
-    double read = bytes_moved(graph, node->in, VF_MAX_INPUTS, share);
-    double written = bytes_moved(graph, node->out, VF_MAX_OUTPUTS, share);
-    double bytes = node->op == VF_OP_TAKE  ? 2 * written
-                   : node->op == VF_OP_PUT ? 3 * read
-                                           : read + written * (op->sums ? 2 : 1);
-    double flops = op->flops ? op->flops(graph, node) * share : 0;
-    return (SECONDS_A_CALL + flops / FLOPS_A_SECOND + bytes / BYTES_A_SECOND) *
-           (double)vf_max(node->turns, 1);
-}
-
-double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves) {
-    return (SECONDS_A_MOVE +
-            (double)bytes / (saves ? SAVED_BYTES_A_SECOND : FETCHED_BYTES_A_SECOND)) *
-           (backend->is_remote ? REMOTE_MOVE_FACTOR : 1);
-}
-
 static int clips_in(const vf_tasks *t, int part) {
     return (int)vf_min(t->micro_batch, t->graph->clips - part * t->micro_batch);
 }

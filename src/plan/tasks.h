@@ -43,9 +43,6 @@ void vf_tasks_free(vf_tasks *tasks);
 enum { VF_MAX_USES = VF_MAX_INPUTS + VF_MAX_OUTPUTS };
 int vf_task_uses(const vf_tasks *tasks, int task, int values[VF_MAX_USES]);
 
-// Of running a node on some clips, on all its turns, from formulas, so that plans repeat.
-double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
-
 static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
     return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? part : 0);
 }

@@ -197,6 +197,15 @@ static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     return ok;
 }
 
+// A budget that suffices is fitted without a look at spilling, which only a report needs.
+static void find_minimum(vf_session *s, vf_corpus *corpus) {
+    if (s->device_use == VF_USE_DEVICE || s->arena.annex || s->budget.bytes < s->budget.minimum)
+        return;
+    int64_t minimum = vf_minimum_with(s, corpus, (vf_change){0});
+    s->unspilled_minimum = s->budget.minimum;
+    s->budget.minimum = minimum ? minimum : s->budget.minimum;
+}
+
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
     s->steps_ahead =
@@ -204,7 +213,10 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
             ? s->job->options.steps
             : s->model->epochs * (int64_t)(corpus->training_clips / corpus->batch_size);
     s->steps_ahead -= s->resumes ? s->voice.shelved_step : 0;
-    return fit(course, corpus, request) && tune_segments(course, corpus);
+    if (!fit(course, corpus, request) || !tune_segments(course, corpus))
+        return false;
+    find_minimum(s, corpus);
+    return true;
 }
 
 int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change) {

@@ -1,6 +1,7 @@
 // `plan`: the report that `train` would give, and what would lower the least budget or avoid
 // spilling.
 #include "train/course.h"
+#include "train/pace.h"
 #include "train/resume.h"
 #include "train/weights.h"
 
@@ -81,15 +82,6 @@ static int find_escapes(voicefit_item *escapes, const vf_session *s, vf_corpus *
     return count;
 }
 
-// A budget that suffices is fitted without a look at spilling.
-static void find_minimum(vf_session *s, vf_corpus *corpus) {
-    if (s->arena.annex || s->budget.bytes < s->budget.minimum)
-        return;
-    int64_t minimum = vf_minimum_with(s, corpus, (vf_change){0});
-    s->unspilled_minimum = s->budget.minimum;
-    s->budget.minimum = minimum ? minimum : s->budget.minimum;
-}
-
 void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     vf_course course = {.session = vf_session_for(job, VF_PLAN_FOR_DEVICE)};
     vf_session *s = &course.session;
@@ -106,11 +98,11 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
         vf_course_fit(&course, &corpus, job->options.memory)) {
         saving_list savings = {0};
         voicefit_item escapes[MOST_ESCAPES];
-        find_minimum(s, &corpus);
         find_savings(&savings, s, &corpus);
         vf_report(s, vf_corpus_clips(&corpus),
                   (vf_advice){course.costliest, savings.items, savings.count, escapes,
-                              s->arena.annex ? find_escapes(escapes, s, &corpus) : 0});
+                              s->arena.annex ? find_escapes(escapes, s, &corpus) : 0,
+                              vf_foresee_step_seconds(&course)});
     }
     vf_course_close(&course);
     vf_corpus_close(&corpus);

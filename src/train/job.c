@@ -73,6 +73,14 @@ void voicefit_job_on_text(voicefit_job *job, voicefit_text_callback *callback, v
     }
 }
 
+void voicefit_job_on_profile(voicefit_job *job, voicefit_profile_callback *callback,
+                             void *context) {
+    if (job) {
+        job->on_profile = callback;
+        job->profile_context = context;
+    }
+}
+
 bool vf_announce(const voicefit_job *job, vf_stopwatch *began, voicefit_event event, int64_t done,
                  int64_t total) {
     double now = vf_seconds_now();
@@ -92,57 +100,76 @@ static bool begin(voicefit_job *job, bool complete) {
     if (!job)
         return false;
     job->error = (vf_error){0};
-    return complete || VF_FAIL(&job->error, VF_BAD_INPUT,
-                               "a name or a path is empty. Check the arguments of the command.");
+    if (!complete)
+        return VF_FAIL(&job->error, VF_BAD_INPUT,
+                       "a name or a path is empty. Check the arguments of the command.");
+    return !job->options.profiles ||
+           (job->profile = vf_alloc(1, sizeof *job->profile, &job->error));
 }
 
-static voicefit_status status_of(const voicefit_job *job) {
-    return job ? (voicefit_status)job->error.status : VOICEFIT_NO_FIT;
+static void give_profile(voicefit_job *job) {
+    voicefit_timing timings[VF_PROFILE_ENTRIES];
+    vf_profile_sort(job->profile);
+    for (int i = 0; i < job->profile->count; i++) {
+        const vf_profile_entry *e = &job->profile->entries[i];
+        timings[i] = (voicefit_timing){e->name, e->calls, e->seconds, e->flops, e->bytes};
+    }
+    job->on_profile(job->profile_context, timings, job->profile->count);
+}
+
+static voicefit_status finish(voicefit_job *job) {
+    if (!job)
+        return VOICEFIT_NO_FIT;
+    if (job->profile && job->profile->count && job->on_profile)
+        give_profile(job);
+    vf_free(job->profile);
+    job->profile = NULL;
+    return (voicefit_status)job->error.status;
 }
 
 voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const char *value) {
     if (begin(job, is_given(option)))
         vf_options_set(&job->options, option, value, &job->error);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_check(voicefit_job *job, const char *data) {
     if (begin(job, is_given(data)))
         vf_check(job, data);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_prepare(voicefit_job *job, const char *data, const char *out) {
     if (begin(job, is_given(data) && is_given(out)))
         vf_prepare(job, data, out);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_plan(voicefit_job *job, const char *model, const char *data) {
     if (begin(job, is_given(model) && is_given(data)))
         vf_forecast(job, model, data);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_train(voicefit_job *job, const char *model, const char *data,
                                const char *run) {
     if (begin(job, is_given(model) && is_given(data) && is_given(run)))
         vf_train(job, model, data, run);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char *batch,
                                 const char *out) {
     if (begin(job, is_given(model) && is_given(batch) && (!out || *out)))
         vf_replay(job, model, batch, out);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char *input,
                                 const char *out) {
     if (begin(job, is_given(voice) && is_given(input) && is_given(out)))
         vf_vocode(job, voice, input, out);
-    return status_of(job);
+    return finish(job);
 }
 
 static int64_t read_string(void *context, char *bytes, int64_t capacity) {
@@ -162,30 +189,30 @@ voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
                                     voicefit_text_source *read, void *context, const char *out) {
     if (begin(job, is_given(voice) && read && is_given(out)))
         vf_speak(job, voice, read, context, out);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text) {
     if (begin(job, is_given(model) && text))
         vf_show_text(job, model, text);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *data,
                               const char *out) {
     if (begin(job, is_given(voice) && is_given(data) && is_given(out)))
         vf_write_mels(job, voice, data, out);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out) {
     if (begin(job, is_given(voice) && is_given(out)))
         vf_export(job, voice, out);
-    return status_of(job);
+    return finish(job);
 }
 
 voicefit_status voicefit_devices(voicefit_job *job, bool test) {
     if (begin(job, true))
         vf_list_devices(job, test);
-    return status_of(job);
+    return finish(job);
 }

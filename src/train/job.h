@@ -3,6 +3,7 @@
 #define VF_TRAIN_JOB_H
 
 #include "data/prepare/prepare.h"
+#include "plan/profile.h"
 #include "voicefit.h"
 
 enum { VF_DEFAULT_BUDGET = 0, VF_LEAST_BUDGET = -1 };
@@ -24,7 +25,7 @@ typedef struct {
     VF_LIST(char *) assignments;
     bool no_spill;
     char *spill_dir;
-    bool no_dropout;
+    bool no_dropout, profiles;
     bool no_length_groups;
     char *model; // that a check is for
     char *lexicon, *reading;
@@ -47,8 +48,10 @@ struct voicefit_job {
     voicefit_clip_callback *on_clip;
     voicefit_audit_callback *on_audit;
     voicefit_text_callback *on_text;
+    voicefit_profile_callback *on_profile;
     void *report_context, *progress_context, *device_context, *clip_context, *audit_context,
-        *text_context;
+        *text_context, *profile_context;
+    vf_profile *profile; // of the call in progress, if it is asked for
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);

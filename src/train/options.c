@@ -167,6 +167,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         bool *is_on;
     } switches[] = {{"no-spill", &o->no_spill},
                     {"no-dropout", &o->no_dropout},
+                    {"profile", &o->profiles},
                     {"no-length-groups", &o->no_length_groups},
                     {"no-trim", &o->recipe.keeps_silence},
                     {"keep-textless", &o->recipe.keeps_textless}};

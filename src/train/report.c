@@ -64,6 +64,9 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
         (json_int_t)r->host_peak, "costliest", vf_costly_clips_json(costliest, error));
     vf_json_put(object, "unspilled_minimum", json_integer(r->unspilled_minimum), error);
     vf_json_put(object, "spill", spill_json(r, error), error);
+    vf_json_put(object, "flops", json_real(r->flops), error);
+    if (r->step_seconds > 0)
+        vf_json_put(object, "step_seconds", json_real(round(1e4 * r->step_seconds) / 1e4), error);
     if (r->segment_frames)
         vf_json_put(object, "segment_frames", json_integer(r->segment_frames), error);
     char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(9), error);
@@ -108,6 +111,8 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .ledger_count = VF_LEDGER_ITEMS,
         .savings = advice.savings,
         .saving_count = advice.saving_count,
+        .flops = vf_graph_flops(&s->graph),
+        .step_seconds = advice.step_seconds,
         .escapes = advice.escapes,
         .escape_count = advice.escape_count,
         .costliest = advice.costliest.items,

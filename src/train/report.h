@@ -22,6 +22,7 @@ typedef struct {
     int saving_count;
     const voicefit_item *escapes;
     int escape_count;
+    double step_seconds;
 } vf_advice;
 
 // As vf_budget_fits, and names the clips where they are the cause.

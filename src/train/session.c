@@ -70,8 +70,10 @@ bool vf_session_reopen_model(vf_session *s, vf_purpose purpose) {
 
 bool vf_session_lay_out(vf_session *s) {
     vf_arena_close(&s->arena);
-    return vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error), &s->store,
-                         s->error);
+    bool ok = vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error),
+                            &s->store, s->error);
+    s->arena.profile = s->job->profile;
+    return ok;
 }
 
 vf_sketch vf_step_sketch(const vf_session *s, int clips) {

@@ -117,6 +117,7 @@ static bool pass_time(void *context, vf_error *error) {
 bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result) {
     *result = (vf_step_result){.alignment = -1};
     double longest = request.batch->longest_seconds; // `meanwhile` may give the batch back
+    vf_profile_other(s->arena.profile, "loading and planning", vf_seconds_now() - request.began);
     float rates[VF_RATE_COUNT];
     vf_parcel parcel = inputs_of(s, &request, rates);
     collector c = {&request, result};

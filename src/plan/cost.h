@@ -1,0 +1,18 @@
+// What work costs, in seconds of a nominal machine. All comes from formulas, so that plans repeat.
+#ifndef VF_PLAN_COST_H
+#define VF_PLAN_COST_H
+
+#include "backend/backend.h"
+#include "graph/graph.h"
+
+// Of a node on some clips: the first for one call, and the second for all its turns.
+double vf_node_flops(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
+double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
+
+// With memory unlimited.
+double vf_graph_flops(const vf_graph *graph);
+double vf_graph_cost(const vf_graph *graph);
+
+double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves);
+
+#endif

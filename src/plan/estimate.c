@@ -1,0 +1,115 @@
+// The planner's costs are of a nominal machine. Calls are drawn in proportion to them and timed, so
+// the mean of time over cost is the whole plan's.
+#include "plan/estimate.h"
+
+#include "base/system.h"
+#include "plan/tasks.h"
+
+enum { SAMPLES = 48 };
+
+// A call with larger operands takes fewer clips, or is passed over.
+#define OPERAND_BYTES (48 * VF_MIB)
+// Below this, the first call's warming up would show.
+#define LONG_SECONDS 0.004
+
+typedef struct {
+    const vf_plan *plan;
+    const vf_graph *graph;
+    vf_backend *cpu;
+    int64_t next; // offset; operands go round the arena, so that weights come from memory
+    vf_error *error;
+} sampler;
+
+static vf_view *operand_of(vf_call *call, int i) {
+    return i < VF_MAX_INPUTS ? &call->in[i] : &call->out[i - VF_MAX_INPUTS];
+}
+
+static int64_t room_for(const vf_view *view) {
+    return vf_round_up(vf_shape_bytes(view->shape), VF_ALIGNMENT_BYTES);
+}
+
+static int64_t bytes_of(vf_call *call) {
+    int64_t bytes = 0;
+    for (int i = 0; i < VF_MAX_USES; i++)
+        bytes += room_for(operand_of(call, i));
+    return bytes;
+}
+
+static bool write_zeros(const sampler *s, vf_view view) {
+    static const char zeros[1 << 14];
+    for (int64_t left = vf_shape_bytes(view.shape); left > 0; left -= (int64_t)sizeof zeros) {
+        if (!s->cpu->write(s->cpu, view.address, zeros, vf_min(left, sizeof zeros), s->error))
+            return false;
+        view.address.offset += (int64_t)sizeof zeros;
+    }
+    return true;
+}
+
+// What an earlier call left might be no valid index. A kernel is never one.
+static bool place_operands(sampler *s, vf_call *call) {
+    s->next = s->next + bytes_of(call) > OPERAND_BYTES ? 0 : s->next;
+    for (int i = 0; i < VF_MAX_USES; i++) {
+        vf_view *view = operand_of(call, i);
+        view->address.offset = s->next;
+        s->next += room_for(view);
+        bool is_kernel =
+            (call->node->op == VF_OP_CONV || call->node->op == VF_OP_DECONV) && i == VF_CONV_KERNEL;
+        if (i < VF_MAX_INPUTS && !is_kernel && !write_zeros(s, *view))
+            return false;
+    }
+    call->workspace.offset = OPERAND_BYTES;
+    return true;
+}
+
+// Seconds for each unit of cost; 0 if the step cannot be timed.
+static double pace_of(sampler *s, const vf_step *step) {
+    const vf_node *node = &s->graph->nodes.items[step->node];
+    int first = step->part * s->plan->micro_batch;
+    int clips = (int)vf_min(s->plan->micro_batch, s->graph->clips - first);
+    vf_call call = vf_call_for(s->graph, node, first, clips);
+    while (bytes_of(&call) > OPERAND_BYTES && clips > 1)
+        call = vf_call_for(s->graph, node, first, clips /= 2);
+    if (bytes_of(&call) > OPERAND_BYTES || node->op == VF_OP_INPUT || node->op == VF_OP_OUTPUT)
+        return 0;
+    double seconds = 0;
+    for (int run = 0; run < 2 && seconds < LONG_SECONDS; run++) {
+        if (!place_operands(s, &call))
+            return 0;
+        double began = vf_seconds_now();
+        s->cpu->run(s->cpu, &call, s->error);
+        seconds = vf_seconds_now() - began;
+    }
+    return seconds * (double)vf_max(node->turns, 1) / vf_node_cost(s->graph, node, first, clips);
+}
+
+static double cost_of(const sampler *s, const vf_step *step) {
+    int first = step->part * s->plan->micro_batch;
+    return vf_node_cost(s->graph, &s->graph->nodes.items[step->node], first,
+                        (int)vf_min(s->plan->micro_batch, s->graph->clips - first));
+}
+
+static double sample(sampler *s) {
+    double total = s->plan->cost - s->plan->move_cost, cost = 0, paces = 0;
+    int drawn = 0, timed = 0;
+    for (int i = 0; i < s->plan->steps.count; i++) {
+        const vf_step *step = &s->plan->steps.items[i];
+        cost += cost_of(s, step);
+        int draws = (int)(SAMPLES * cost / total + 0.5) - drawn;
+        double pace = draws ? pace_of(s, step) : 0;
+        drawn += draws;
+        timed += pace > 0 ? draws : 0;
+        paces += pace * draws;
+    }
+    return timed ? total * paces / timed : total;
+}
+
+double vf_estimate_seconds(const vf_plan *plan, const vf_graph *graph, int threads,
+                           vf_error *error) {
+    sampler s = {plan, graph, vf_cpu_open((vf_cpu_options){threads}, error), .error = error};
+    if (!s.cpu)
+        return 0;
+    double seconds =
+        s.cpu->take(s.cpu, OPERAND_BYTES + plan->workspace_bytes, 0, error) ? sample(&s) : 0;
+    s.cpu->close(s.cpu);
+    return error->status == VF_OK ? seconds : 0;
+}
