@@ -212,7 +212,7 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
         s->job->options.steps
             ? s->job->options.steps
             : s->model->epochs * (int64_t)(corpus->training_clips / corpus->batch_size);
-    s->steps_ahead -= s->resumes ? s->voice.shelved_step : 0;
+    s->steps_ahead -= s->resumes ? s->voice.shelved_step : s->voice.origin.step;
     if (!fit(course, corpus, request) || !tune_segments(course, corpus))
         return false;
     find_minimum(s, corpus);

@@ -190,11 +190,6 @@ bool vf_session_fit(vf_session *s, int64_t request) {
     return s->fallback ? fit_heaviest(s, request) : fit_only_step(s, request);
 }
 
-bool vf_session_refit(vf_session *s, int64_t request) {
-    vf_plan_free(&s->plan);
-    return s->fallback ? fit_heaviest(s, request) : fit_only_step(s, request);
-}
-
 bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {
     const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path,
                             s->voice.weights.state.path, s->job->options.config};

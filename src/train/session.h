@@ -82,7 +82,6 @@ static inline int64_t vf_unspilled_minimum(const vf_session *s) {
 // Plans the step for a budget, adding the session's own needs to `s->needs`. It succeeds, with the
 // least plan, also when the budget is too small: vf_budget_fits tells.
 bool vf_session_fit(vf_session *s, int64_t request);
-bool vf_session_refit(vf_session *s, int64_t request);
 
 // What the session holds on the host besides its graph, its plan and its data.
 int64_t vf_session_runtime_bytes(const vf_session *s);
