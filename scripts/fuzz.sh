@@ -16,8 +16,8 @@ fuzz() {
 }
 
 running=()
-for name in list subtitles weights; do
-    fuzz "$name" &
+for seeds in tests/fuzz/seeds/*; do
+    fuzz "$(basename "$seeds")" &
     running+=($!)
 done
 status=0

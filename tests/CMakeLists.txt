@@ -25,6 +25,13 @@ foreach(source ${test_sources})
     endif()
 endforeach()
 
+# The two files that allocate and write, again, with their calls to the system sent to the test.
+add_library(failing OBJECT ../src/base/memory.c ../src/base/file.c)
+foreach(call calloc free mmap munmap pwrite fsync ftruncate rename)
+    target_compile_definitions(failing PRIVATE ${call}=failing_${call})
+endforeach()
+target_link_libraries(test_failures PRIVATE failing)
+
 add_custom_target(fuzzers)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 foreach(source ${fuzz_sources})
@@ -38,6 +45,14 @@ foreach(source ${fuzz_sources})
     target_link_libraries(${name} PRIVATE voicefit)
     add_dependencies(fuzzers ${name})
 endforeach()
+
+# With Debian's PyTorch unless this names another's Python. The sanitizers see that code in test_exchange.
+set(VOICEFIT_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has PyTorch, for one test")
+if(NOT VOICEFIT_SANITIZE AND EXISTS ${VOICEFIT_PYTHON})
+    add_test(NAME test_pytorch COMMAND ${VOICEFIT_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pytorch/test_exchange.py
+                                       $<TARGET_FILE:program>)
+    set_tests_properties(test_pytorch PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 # The same cases on other kernels. Finite differences test only the reference code.
 foreach(isa avx2 baseline)

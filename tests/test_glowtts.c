@@ -388,7 +388,8 @@ TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
                                   "once, and in a great rush.\n",
                                   read_file("list.txt", NULL)));
     // Wide enough that the step, and not the reading of the data, sets the least budget.
-    const char *flags = NARROW_GLOWTTS "--validation none --set model.hidden_channels_dec=512";
+    const char *flags =
+        NARROW_GLOWTTS "--no-spill --validation none --set model.hidden_channels_dec=512";
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
     CHECK(json_array_size(costliest) == 2 &&

@@ -215,8 +215,12 @@ TEST(a_warm_start_leaves_fresh_only_what_the_user_names) {
     check_same_tensors("new/checkpoints/step-1.safetensors", "new/checkpoints/step-2.safetensors",
                        "embedding.", 0);
     check_refusal("plan glowtts list.txt --init voice", "is a tacotron2 voice", "its own model");
-    check_refusal("plan tacotron2 list.txt --init voice --set text_cleaners=basic_cleaners",
-                  "would lose letters", "--set ignore_layers=[embedding.weight]");
+    voicefit_ok("train tacotron2 list.txt --init voice --out grown --steps 1 "
+                "--set learning_rate=0,text_cleaners=basic_cleaners");
+    numbers old = read_tensor(checkpoint("voice", 1), "embedding.weight");
+    numbers grown = read_tensor(checkpoint("grown", 1), "embedding.weight");
+    CHECK(grown.count == old.count + 5L * 8 &&
+          memcmp(grown.values, old.values, (size_t)old.count * sizeof(float)) == 0);
     check_refusal("plan tacotron2 list.txt --init voice --set ignore_layers=embedding",
                   "names \"embedding\"", "embedding.weight");
 }

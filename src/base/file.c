@@ -110,6 +110,8 @@ bool vf_file_create(vf_file *file, const char *path, vf_error *error) {
                        "cannot write %s: it is not a regular file. Give a file's name.", path);
     char *draft = vf_format(error, "%s.%d" VF_DRAFT_SUFFIX, path, (int)getpid());
     if (!draft || !open_as(file, path, draft, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, error)) {
+        if (draft)
+            vf_remove_file(draft);
         vf_free(draft);
         return false;
     }
@@ -169,8 +171,10 @@ bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error) {
 
 bool vf_file_append(vf_file *file, const char *text, vf_error *error) {
     int64_t bytes = (int64_t)strlen(text);
-    if (!vf_file_write(file, file->bytes, text, bytes, error))
+    if (!vf_file_write(file, file->bytes, text, bytes, error)) {
+        vf_file_truncate(file, file->bytes, error); // a full disk may have taken a part
         return false;
+    }
     file->bytes += bytes;
     return true;
 }

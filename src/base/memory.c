@@ -24,7 +24,7 @@ static void *refused(double bytes, vf_error *error) {
     vf_error_set(error, VF_NO_FIT,
                  "the system refused %s of memory. Close other programs, raise `ulimit -v`, or "
                  "give a smaller --memory.",
-                 vf_size_text((int64_t)(bytes < 9e18 ? bytes : 9e18)).text);
+                 vf_size_text(vf_max((int64_t)(bytes < 9e18 ? bytes : 9e18), VF_KIB)).text);
     return NULL;
 }
 

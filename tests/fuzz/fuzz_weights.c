@@ -1,7 +1,25 @@
 // Any bytes as a file of weights: PyTorch's in either form, safetensors or npy.
 #include "formats/npy.h"
 #include "fuzzing.h"
-#include "train/voice.h"
+#include "train/saved_state.h"
+
+// As each trainer's checkpoint, for a model whose parameters are the file's own tensors.
+static void read_saved_state(vf_voice *voice, const vf_exchange *x) {
+    vf_error error = {0};
+    vf_store store = {.error = &error};
+    vf_exchange plain = *x;
+    plain.group_of = NULL; // which would need a model
+    for (int i = 0; i < voice->weights.tensors.count; i++)
+        vf_store_add(&store, (vf_slot){.role = VF_WEIGHT}, "%.80s",
+                     voice->weights.tensors.items[i].name);
+    vf_saved_run run;
+    vf_file_close(&voice->weights.state);
+    bool ok = vf_file_open(&voice->weights.state, "weights", &error) &&
+              vf_read_saved_run(voice, &(vf_config){.error = &error}, x, &run, &(vf_log){0}) &&
+              vf_list_saved_moments(&voice->weights, &plain, NULL, &store, &error);
+    MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
+    vf_store_free(&store);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     vf_error error = {0};
@@ -10,6 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     put_file("weights", data, size);
     bool ok = vf_voice_open(&voice, "weights", &(vf_log){0}, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
+    for (const vf_exchange *const *x = vf_exchanges; ok && *x; x++)
+        read_saved_state(&voice, *x);
     for (int i = 0; ok && i < voice.weights.tensors.count; i++) {
         const vf_file_tensor *tensor = &voice.weights.tensors.items[i];
         int64_t count = vf_min(tensor->elements, VF_COUNT(values));
