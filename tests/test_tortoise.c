@@ -5,6 +5,7 @@
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "support/tortoise_files.h"
+#include "train/batch_file.h"
 #include "train/reciter.h"
 
 static void check_ids(const char *text, const char *ids) {
@@ -122,6 +123,24 @@ TEST(windows_are_stretches_of_the_clip_drawn_anew_at_each_visit) {
         CHECK(length < 4000 || (starts[0] != starts[1] && starts[0] != starts[2]));
         vf_recording_close(source.recording);
     }
+    close_session(&s);
+}
+
+TEST(a_batch_is_saved_as_the_original_has_it) {
+    const char *original = test_file("reference/tortoise-small/batch.safetensors");
+    vf_session s;
+    open_session(&s, "tortoise", test_file("reference/tortoise-small/config.json"));
+    vf_tensor_file file;
+    vf_batch batch = {0};
+    CHECK_OK(vf_safetensors_open(&file, original, s.error) &&
+                 vf_batch_read(&batch, s.model, &file, s.error) &&
+                 vf_batch_write(&batch, s.model, 1, "saved.safetensors", s.error),
+             *s.error);
+    const char *const names[] = {"paired_", "wav_lengths", "text_lengths"};
+    for (int i = 0; i < VF_COUNT(names); i++)
+        check_same_tensors(original, "saved.safetensors", names[i], 0);
+    vf_batch_free(&batch);
+    vf_tensor_file_close(&file);
     close_session(&s);
 }
 
@@ -270,6 +289,7 @@ int main(void) {
         LIST(a_tokenizer_of_another_kind_is_refused),
         LIST(a_tone_has_the_originals_mel_and_comes_back_at_its_level),
         LIST(windows_are_stretches_of_the_clip_drawn_anew_at_each_visit),
+        LIST(a_batch_is_saved_as_the_original_has_it),
         LIST(the_rate_is_the_originals_running_value),
         LIST(sampling_penalises_repeats_and_keeps_the_nucleus_of_the_best),
         LIST(decoding_with_the_cache_gives_the_logits_of_a_whole_pass),

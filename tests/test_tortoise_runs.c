@@ -173,6 +173,16 @@ TEST(a_dvae_far_larger_than_the_model_keeps_to_the_least_budget) {
           (run.peak_bytes <= least * VF_MIB && stepping < (double)(run.peak_bytes - 25 * VF_MIB)));
 }
 
+TEST(with_dropout_and_uneven_chunks_the_least_budget_gives_the_same_losses) {
+    set_up(7);
+    const char *train =
+        TRAIN GPT "tortoise_compat=false " GPT "model_dim=64 --set "
+                  "datasets.train.conditioning_length=30000 --validation none --steps 3";
+    CHECK_HAS(voicefit_ok("%s --out ample", train).err, "at no cost");
+    CHECK_HAS(voicefit_ok("%s --out least --memory min", train).err, "at a time");
+    check_same_losses("ample", "least", 1e-4);
+}
+
 static double distance(const char *file, const char *name, const char *other_file,
                        const char *other_name) {
     numbers a = read_tensor(file, name), b = read_tensor(other_file, other_name);
@@ -313,6 +323,7 @@ int main(void) {
         LIST(codes_are_computed_once_and_again_only_after_a_change),
         LIST(a_silent_clip_is_left_out_with_a_word),
         LIST(a_dvae_far_larger_than_the_model_keeps_to_the_least_budget),
+        LIST(with_dropout_and_uneven_chunks_the_least_budget_gives_the_same_losses),
         LIST(lora_starts_as_the_voice_is_and_trains_only_its_adapters),
         LIST(the_moving_average_follows_the_weights_from_where_they_began),
         LIST(the_inference_skip_passes_a_blocks_input_by_its_norm),
