@@ -1,344 +1,279 @@
-// CONV and DECONV as sums of matrix products over shifted rows.
+// CONV and DECONV, by their scheme.
 //
-// A strided DECONV is `stride` interleaved convolutions, its phases, each with some of the taps. A
-// strided CONV reads its input as `stride` planes, in each of which a tap is again a plain shift.
-//
-// The output is cut into strips of rows. An item takes a few strips, one phase and one range of a
-// group's output channels. For each slice of input channels it packs its strips' input once, packs
-// a panel of the kernel for each block of columns, and runs every strip over that panel. An item's
-// sums stay in its thread's cache until the epilogue writes them out.
-#include "backend/cpu/kernels.h"
-#include "backend/cpu/tile.h"
+// A chunk of the input is packed first. An item then takes some of its bundles and a panel's width
+// of a group's output columns. For each slice of the input's columns it packs that panel of the
+// kernel, and runs its bundles over it. Its sums stay in the cache until the epilogue.
+#include "backend/cpu/packing.h"
 
 #include <string.h>
 
 enum {
-    STRIP_ROWS = 6 * VF_TALL_TILE_ROWS,
-    ITEM_ROWS = 5 * STRIP_ROWS,
-    ITEM_STRIPS = 16,
     PANEL_COLUMNS = VF_WIDEST_TILE,
-    ITEM_COLUMNS = 2 * PANEL_COLUMNS,
-    DEEPEST_SLICE = VF_DEEPEST_TILE,
-    PANEL_ROWS = 384, // taps times the depth of a slice
-    ITEMS_A_THREAD = 4,
+    PANEL_ROWS = 1280, // over all points and segments
+    SUM_ROWS = 2048,   // over all points
+    ITEM_BUNDLES = 768,
+    FINISHED_BUNDLES = 16,
+    CHUNK_FLOATS = 2 << 20,
+    ITEMS_A_THREAD = 2,
 };
 
 typedef struct {
-    const vf_cpu_call *call;
-    vf_geometry geometry;
-    bool forward;
-    int ins, outs;      // channels of a group
-    int phases, planes; // one is the stride, the other 1
-    int depth;          // input channels in a slice
-    int64_t halo_rows;  // how many more rows a strip reads than it writes
-    int64_t sums_floats, panel_floats, input_floats, offsets_floats;
-    int64_t spare_floats, halves_floats; // for a convolution that rounds
+    const vf_scheme *scheme;
+    vf_packing input;
+    int64_t column_ranges, item_bundles;
+    int64_t sums_floats, panel_floats; // at one point
+    int64_t spare_floats, offsets_floats, scratch_floats;
+    float *scratch;
 
-    int64_t strips, strip_rows, strip_sets, column_ranges;
+    int64_t first, end, bundle_ranges; // of the chunk in hand
 } blocking;
 
 typedef struct {
-    int clip;
-    int64_t first_row, rows; // counted within one phase of the clip
-} strip;
-
-typedef struct {
     const blocking *b;
-    int phase, group, first_column, columns;
-    int first_tap, tap_step, taps;
-    int64_t least_shift;
-    int strip_count;
-    strip strips[ITEM_STRIPS];
-    float *sums, *panel, *input;
-    float *spare;    // the kernel before it is transposed, and then the panel as bf16
-    vf_bf16 *halves; // the input as bf16
+    const vf_scheme *s;
+    int group, first_column, columns, width;
+    int64_t first, end;
+    float *sums, *panel, *spare;
     vf_byte_offset *input_offsets, *panel_offsets;
 } item;
 
-static int64_t scratch_floats(const blocking *b) {
-    return b->sums_floats + b->panel_floats + b->input_floats + 2 * b->offsets_floats +
-           b->spare_floats + b->halves_floats;
-}
+static blocking blocking_for(const vf_scheme *s) {
+    blocking b = {s, {s, &s->in, &s->winograd.of_inputs, .slice = VF_DEEPEST_TILE}};
+    while (b.input.slice > VF_LINE_FLOATS && b.input.slice * s->points * s->segments > PANEL_ROWS)
+        b.input.slice /= 2;
+    int64_t depth = vf_slice_columns(&b.input, 0), outs = vf_fold_width(&s->out);
+    int64_t width = vf_padded(vf_min(outs, PANEL_COLUMNS)), groups = s->geometry.groups;
+    b.column_ranges = vf_ceil_div(outs, PANEL_COLUMNS);
+    b.item_bundles = vf_min(ITEM_BUNDLES, SUM_ROWS / s->points) / s->block * s->block;
+    int64_t to_share =
+        vf_ceil_div((int64_t)ITEMS_A_THREAD * s->call->threads, groups * b.column_ranges);
+    b.input.chunk = vf_longest_chunk(s, b.item_bundles * to_share, CHUNK_FLOATS,
+                                     groups * vf_fold_width(&s->in) * s->points);
 
-// All but the division into items, which alone depends on the clips.
-static blocking blocking_for(const vf_cpu_call *call) {
-    const vf_operands *o = &call->operands;
-    vf_geometry g = o->node->conv.geometry;
-    bool forward = o->node->op == VF_OP_CONV;
-    blocking b = {.call = call,
-                  .geometry = g,
-                  .forward = forward,
-                  .ins = o->in[VF_CONV_X].shape.channels / g.groups,
-                  .outs = o->out[0].shape.channels / g.groups,
-                  .phases = forward ? 1 : g.stride,
-                  .planes = forward ? g.stride : 1};
-    b.depth = DEEPEST_SLICE;
-    while (b.depth > VF_LINE_FLOATS && b.depth * vf_ceil_div(g.taps, b.phases) > PANEL_ROWS)
-        b.depth /= 2;
-    b.depth = (int)vf_min(b.depth, b.ins);
-    b.halo_rows = vf_ceil_div((int64_t)g.dilation * (g.taps - 1), g.stride) * g.lanes;
-    b.sums_floats = ITEM_ROWS * vf_padded(vf_min(b.outs, ITEM_COLUMNS));
-    b.panel_floats = (int64_t)g.taps * b.depth * vf_padded(vf_min(b.outs, PANEL_COLUMNS));
-    b.input_floats = vf_padded((ITEM_ROWS + ITEM_STRIPS * b.halo_rows) * b.planes * b.depth);
-    b.offsets_floats = vf_padded(g.taps * (int64_t)(sizeof(vf_byte_offset) / sizeof(float)));
-    b.spare_floats = o->node->conv.rounds ? b.panel_floats : 0;
-    b.halves_floats = o->node->conv.rounds ? vf_padded(b.input_floats / 2) : 0;
+    b.sums_floats =
+        vf_in_odd_lines((vf_min(b.item_bundles, b.input.chunk) + VF_TALL_TILE_ROWS) * width);
+    b.panel_floats = vf_in_odd_lines(s->segments * depth * width);
+    b.spare_floats = vf_max((s->segment_taps + 1) * vf_in_odd_lines(depth * width),
+                            vf_round_up(FINISHED_BUNDLES, s->block) * s->outputs * width);
+    b.offsets_floats = vf_padded(s->segments * (int64_t)(sizeof(vf_byte_offset) / sizeof(float)));
+    b.scratch_floats =
+        vf_max(vf_packing_scratch_floats(&b.input), s->points * (b.sums_floats + b.panel_floats) +
+                                                        b.spare_floats + 2 * b.offsets_floats);
     return b;
 }
 
-static int64_t phase_rows(const blocking *b, int clip, int phase) {
-    int64_t positions = vf_clip_rows(b->call->operands.out[0].shape, clip) / b->geometry.lanes;
-    return vf_ceil_div(positions - phase, b->phases) * b->geometry.lanes;
+static bool is_native(const blocking *b) {
+    return b->input.form != VF_AS_FLOATS;
 }
 
-static void find_strips(item *it, int64_t first, int64_t end) {
-    int64_t index = 0;
-    for (int clip = 0; index < end; clip++) {
-        int64_t rows = phase_rows(it->b, clip, it->phase);
-        int64_t count = vf_ceil_div(phase_rows(it->b, clip, 0), STRIP_ROWS);
-        for (int64_t i = vf_max(first - index, 0); i < vf_min(end - index, count); i++)
-            if (i * STRIP_ROWS < rows)
-                it->strips[it->strip_count++] =
-                    (strip){clip, i * STRIP_ROWS, vf_min(STRIP_ROWS, rows - i * STRIP_ROWS)};
-        index += count;
-    }
-}
-
-// Through `tap`, the item's output position t reads input position t planes + shift.
-static int64_t shift_of(const item *it, int tap) {
-    const vf_geometry *g = &it->b->geometry;
-    int64_t reach = (int64_t)tap * g->dilation - g->padding;
-    return it->b->forward ? reach : (it->phase - reach) / g->stride;
-}
-
-// The taps that reach a phase are evenly spaced.
-static void find_taps(item *it) {
-    const vf_geometry *g = &it->b->geometry;
-    for (int tap = 0; tap < g->taps; tap++) {
-        if ((it->phase + g->padding - (int64_t)tap * g->dilation) % it->b->phases != 0)
-            continue;
-        if (it->taps == 0)
-            it->first_tap = tap;
-        if (it->taps == 1)
-            it->tap_step = tap - it->first_tap;
-        it->least_shift =
-            it->taps++ ? vf_min(it->least_shift, shift_of(it, tap)) : shift_of(it, tap);
-    }
-}
-
-static int64_t plane_rows(const blocking *b) {
-    return b->strip_rows + b->halo_rows;
-}
-
-// Whether slices of this depth go to the processor's bf16 tiles, of which there are then all sizes.
-static bool is_native(const item *it, int depth) {
-    return vf_bf16_tile(it->b->call->bf16_tiles, VF_TALL_TILE_ROWS, VF_LINE_FLOATS, depth) != NULL;
-}
-
-static vf_byte_offset tile_offset(const item *it, int depth, int64_t elements) {
-    return (vf_byte_offset)elements * (is_native(it, depth) ? sizeof(vf_bf16) : sizeof(float));
-}
-
-static void pack_input(item *it, int first_in, int depth) {
-    const blocking *b = it->b;
-    const vf_operands *o = &b->call->operands;
-    vf_tap_view view = {o->in[VF_CONV_X],           .first_channel = it->group * b->ins + first_in,
-                        .channels = depth,          .stride = b->planes,
-                        .lanes = b->geometry.lanes, .slope = o->node->conv.slope};
-    float *to = it->input;
-    for (int s = 0; s < it->strip_count; s++)
-        for (int plane = 0; plane < b->planes; plane++, to += plane_rows(b) * depth) {
-            view.clip = it->strips[s].clip;
-            view.shift = it->least_shift + plane;
-            vf_cpu_gather(b->call, to, depth, view, it->strips[s].first_row,
-                          it->strips[s].rows + b->halo_rows);
-        }
-    for (int i = 0; i < it->taps; i++) {
-        int64_t shift = shift_of(it, it->first_tap + i * it->tap_step) - it->least_shift;
-        int64_t row = shift % b->planes * plane_rows(b) + shift / b->planes * b->geometry.lanes;
-        it->input_offsets[i] = tile_offset(it, depth, row * depth);
-    }
-    if (is_native(it, depth))
-        b->call->simd->narrow(it->halves, it->input, to - it->input);
-}
-
-static void transpose_kernel(const item *it, float *to, int64_t at, vf_block block) {
-    const vf_cpu_call *call = it->b->call;
+// `spare` holds what is rounded before it is transposed.
+static void transpose_kernel(const vf_cpu_call *call, float *to, int64_t at, vf_block block,
+                             float *spare) {
     vf_array kernel = call->operands.in[VF_CONV_KERNEL];
     if (!call->operands.node->conv.rounds) {
         call->simd->transpose(to, kernel.data + at, block);
         return;
     }
-    vf_cpu_pack(call, it->spare, kernel, at,
+    vf_cpu_pack(call, spare, kernel, at,
                 (vf_block){block.rows, block.width, block.width, block.from_stride}, 1);
     block.from_stride = block.width;
-    call->simd->transpose(to, it->spare, block);
+    call->simd->transpose(to, spare, block);
 }
 
-// The panel is [tap][depth][padded columns].
-static void pack_panel(item *it, int first_in, int depth, int first_out, int columns) {
-    const blocking *b = it->b;
-    vf_array kernel = b->call->operands.in[VF_CONV_KERNEL];
-    int64_t width = vf_padded(columns), stride = kernel.shape.channels;
-    int64_t row = b->forward ? it->group * b->outs + first_out : it->group * b->ins + first_in;
-    int64_t from = row * stride;
-    bool at_once = b->forward && depth == b->ins; // the taps then follow each other without gaps
-    if (at_once)
-        transpose_kernel(it, it->panel, from, (vf_block){columns, stride, width, stride});
-    for (int64_t i = 0; i < it->taps; i++) {
-        int64_t tap = it->first_tap + i * it->tap_step;
-        float *to = it->panel + i * depth * width;
-        it->panel_offsets[i] = tile_offset(it, depth, to - it->panel);
-        if (!b->forward)
-            vf_cpu_pack(b->call, to, kernel, from + tap * b->outs + first_out,
-                        (vf_block){depth, columns, width, stride}, 1);
-        else if (!at_once)
-            transpose_kernel(it, to, from + tap * b->ins + first_in,
-                             (vf_block){columns, depth, width, stride});
-    }
-    if (is_native(it, depth))
-        b->call->simd->narrow_in_pairs((vf_bf16 *)it->spare, it->panel, (int64_t)it->taps * depth,
-                                       width);
-}
-
-// The sums are [panel][strip][row][the panel's padded columns].
-static float *sums_of(const item *it, int column, int strip_index, int64_t width) {
-    return it->sums + ((int64_t)column * it->strip_count + strip_index * width) * it->b->strip_rows;
-}
-
-static vf_tile tile_for(const item *it, int rows, int width, int depth) {
-    const vf_tile *native = vf_bf16_tile(it->b->call->bf16_tiles, rows, width, depth);
-    return native ? *native : vf_tile_prepare(rows, width, depth, false);
-}
-
-// Tiles run past the last row and column into scratch, whose results are never written out.
-static void multiply(const item *it, int depth, int column, int width) {
-    const vf_tile tall = tile_for(it, VF_TALL_TILE_ROWS, width, depth);
-    const vf_tile low = tile_for(it, VF_SHORT_TILE_ROWS, width, depth);
-    const vf_bf16_unit *unit = is_native(it, depth) ? it->b->call->bf16_tiles->unit : NULL;
-    for (int s = 0; s < it->strip_count; s++) {
-        int64_t input = s * plane_rows(it->b) * it->b->planes * depth;
-        float *sums = sums_of(it, column, s, width);
-        int64_t rows = vf_round_up(it->strips[s].rows, VF_SHORT_TILE_ROWS);
-        for (int64_t row = 0; row < rows;) {
-            const vf_tile *tile = rows - row >= tall.rows ? &tall : &low;
-            if (unit)
-                unit->run(tile, it->halves + input + row * depth, it->input_offsets,
-                          (vf_bf16 *)it->spare, it->panel_offsets, it->taps, sums + row * width);
-            else
-                vf_tile_run(tile, it->input + input + row * depth, it->input_offsets, it->panel,
-                            it->panel_offsets, it->taps, sums + row * width);
-            row += tile->rows;
-        }
+// One tap of a segment, as [input column of the slice][output column]. The kernel's rows are the
+// narrow operand's columns, which are the output's for CONV.
+static void pack_tap(const item *it, int slice, int segment, int tap, float *to, float *spare) {
+    const vf_scheme *s = it->s;
+    vf_array kernel = s->call->operands.in[VF_CONV_KERNEL];
+    bool forward = s->call->operands.node->op == VF_OP_CONV;
+    int first_in = slice * it->b->input.slice, depth = vf_slice_columns(&it->b->input, slice);
+    const vf_fold *wide = forward ? &s->in : &s->out, *narrow = forward ? &s->out : &s->in;
+    int64_t stride = kernel.shape.channels;
+    int64_t row = (int64_t)it->group * narrow->channels + (forward ? it->first_column : first_in);
+    for (vf_fold_piece piece = {0}; vf_next_piece(wide, forward ? first_in : it->first_column,
+                                                  forward ? depth : it->columns, &piece);) {
+        int real_tap = vf_scheme_tap(s, segment, tap, piece.plane);
+        int64_t at = row * stride + (int64_t)real_tap * wide->channels + piece.channel;
+        float *part = to + (int64_t)piece.at * (forward ? it->width : 1);
+        if (real_tap < 0)
+            for (int64_t i = 0; i < (forward ? piece.count : depth); i++)
+                memset(part + i * it->width, 0,
+                       (size_t)(forward ? it->width : piece.count) * sizeof *to);
+        else if (forward)
+            transpose_kernel(s->call, part, at,
+                             (vf_block){it->columns, piece.count, it->width, stride}, spare);
+        else
+            vf_cpu_pack(s->call, part, kernel, at,
+                        (vf_block){depth, piece.count, it->width, stride}, 1);
     }
 }
 
-static void write_strip(const item *it, int strip_index, int column, int columns) {
-    const blocking *b = it->b;
-    const vf_operands *o = &b->call->operands;
-    strip s = it->strips[strip_index];
-    int64_t lanes = b->phases > 1 ? b->geometry.lanes : 1, width = vf_padded(columns);
-    int64_t channels = o->out[0].shape.channels;
-    int channel = it->group * b->outs + it->first_column + column;
-    for (int64_t i = 0; i < vf_min(lanes, s.rows); i++) {
-        int64_t position = (s.first_row + i) / lanes * b->phases + it->phase;
-        int64_t row =
-            vf_clip_start(o->out[0].shape, s.clip) + position * lanes + (s.first_row + i) % lanes;
-        vf_block block = {vf_ceil_div(s.rows - i, lanes), columns, b->phases * lanes * channels,
-                          lanes * width};
-        vf_cpu_finish(b->call, row, channel, sums_of(it, column, strip_index, width) + i * width,
-                      block);
+// The panel is [point][segment][input column][output column].
+static void pack_panel(const item *it, int slice) {
+    const vf_scheme *s = it->s;
+    const vf_packing *input = &it->b->input;
+    int64_t depth = vf_slice_columns(input, slice), floats = depth * it->width;
+    int64_t tap_floats = vf_in_odd_lines(floats);
+    for (int segment = 0; segment < s->segments; segment++) {
+        it->input_offsets[segment] = vf_packed_bytes(input, segment * s->step * depth);
+        it->panel_offsets[segment] = vf_packed_bytes(input, segment * floats);
+        float *to = it->panel + segment * floats;
+        bool is_staged = s->points > 1 || is_native(it->b);
+        for (int tap = 0; tap < s->segment_taps; tap++)
+            pack_tap(it, slice, segment, tap, is_staged ? it->spare + tap * tap_floats : to,
+                     it->spare + s->segment_taps * tap_floats);
+        if (s->points > 1)
+            s->call->simd->mix_runs(to, it->spare, &s->winograd.of_taps,
+                                    (vf_mixed_runs){floats, it->b->panel_floats, tap_floats, 1});
+        else if (is_staged)
+            s->call->simd->narrow_in_pairs((vf_bf16 *)it->panel + segment * floats, it->spare,
+                                           depth, it->width);
+    }
+}
+
+static vf_tile tile_for(const item *it, int rows, int depth) {
+    return is_native(it->b) ? *vf_bf16_tile(it->s->call->bf16_tiles, rows, it->width, depth)
+                            : vf_tile_prepare(rows, it->width, depth, false);
+}
+
+static void run_tile(const item *it, const vf_tile *tile, const void *input, int point,
+                     int64_t row) {
+    const float *panel = it->panel + point * it->b->panel_floats;
+    float *sums = it->sums + point * it->b->sums_floats + row * it->width;
+    const void *rows = (const char *)input + vf_packed_bytes(&it->b->input, row * tile->depth);
+    if (is_native(it->b))
+        it->s->call->bf16_tiles->unit->run(tile, rows, it->input_offsets, (const vf_bf16 *)panel,
+                                           it->panel_offsets, it->s->segments, sums);
+    else
+        vf_tile_run(tile, rows, it->input_offsets, panel, it->panel_offsets, it->s->segments, sums);
+}
+
+// Tiles skip halos where they can. What they compute there, or past the end, is never written out.
+static void multiply(const item *it, int slice) {
+    const vf_scheme *s = it->s;
+    int depth = vf_slice_columns(&it->b->input, slice);
+    const vf_tile tall = tile_for(it, VF_TALL_TILE_ROWS, depth),
+                  low = tile_for(it, VF_SHORT_TILE_ROWS, depth);
+    for (int point = 0; point < s->points; point++) {
+        const void *input =
+            vf_packed_at(&it->b->input, it->group, slice, point, it->first - it->b->first);
+        int64_t at = it->first;
+        for (vf_stretch_of_clip c = {0}; vf_next_stretch(s, it->first, it->end, &c);)
+            for (at = vf_max(at, c.first); at < c.end;) {
+                int64_t wanted = (s->halo ? c.end : it->end) - at;
+                const vf_tile *tile = wanted > tall.rows - low.rows ? &tall : &low;
+                run_tile(it, tile, input, point, at - it->first);
+                at += tile->rows;
+            }
+    }
+}
+
+static void write_stretch(const item *it, vf_stretch_of_clip c) {
+    const vf_scheme *s = it->s;
+    int64_t most = s->points > 1 ? vf_round_up(FINISHED_BUNDLES, s->block) : it->end - it->first;
+    int64_t run = s->block * it->width;
+    for (int64_t at = c.first; at < c.end; at += most) {
+        int64_t bundles = vf_min(most, c.end - at);
+        const float *sums = it->sums + (at - it->first) * it->width;
+        if (s->points > 1)
+            s->call->simd->mix_runs(it->spare, sums, &s->winograd.to_outputs,
+                                    (vf_mixed_runs){run, run, it->b->sums_floats,
+                                                    bundles / s->block, s->outputs * run, run});
+        vf_fold_patch patch = {c.clip,
+                               it->group,
+                               it->first_column,
+                               it->columns,
+                               (at - c.clip_first) * s->outputs,
+                               bundles * s->outputs,
+                               it->width};
+        vf_fold_write(s->call, &s->out, patch, s->points > 1 ? it->spare : sums);
     }
 }
 
 static item item_at(const blocking *b, int64_t index, int thread) {
-    item it = {.b = b, .sums = b->call->workspace + thread * scratch_floats(b)};
-    it.panel = it.sums + b->sums_floats;
-    it.input = it.panel + b->panel_floats;
-    it.input_offsets = (vf_byte_offset *)(it.input + b->input_floats);
-    it.panel_offsets = (vf_byte_offset *)(it.input + b->input_floats + b->offsets_floats);
-    it.spare = it.input + b->input_floats + 2 * b->offsets_floats;
-    it.halves = (vf_bf16 *)(it.spare + b->spare_floats);
+    const vf_scheme *s = b->scheme;
+    item it = {b, s, .sums = b->scratch + thread * b->scratch_floats};
+    it.panel = it.sums + s->points * b->sums_floats;
+    it.spare = it.panel + s->points * b->panel_floats;
+    it.input_offsets = (vf_byte_offset *)(it.spare + b->spare_floats);
+    it.panel_offsets = (vf_byte_offset *)(it.spare + b->spare_floats + b->offsets_floats);
 
-    it.first_column = (int)(index % b->column_ranges) * ITEM_COLUMNS;
-    it.columns = (int)vf_min(ITEM_COLUMNS, b->outs - it.first_column);
+    it.first_column = (int)(index % b->column_ranges) * PANEL_COLUMNS;
+    it.columns = (int)vf_min(PANEL_COLUMNS, vf_fold_width(&s->out) - it.first_column);
+    it.width = (int)vf_padded(it.columns);
     index /= b->column_ranges;
-    it.phase = (int)(index % b->phases);
-    index /= b->phases;
-    it.group = (int)(index % b->geometry.groups);
-    index /= b->geometry.groups;
-    find_strips(&it, b->strips * index / b->strip_sets, b->strips * (index + 1) / b->strip_sets);
-    find_taps(&it);
+    it.group = (int)(index % s->geometry.groups);
+    index /= s->geometry.groups;
+    int64_t blocks = (b->end - b->first) / s->block;
+    it.first = b->first + blocks * index / b->bundle_ranges * s->block;
+    it.end = b->first + blocks * (index + 1) / b->bundle_ranges * s->block;
     return it;
 }
 
 static void run_item(const void *context, int64_t index, int thread) {
     const blocking *b = context;
     item it = item_at(b, index, thread);
-    memset(it.sums, 0,
-           (size_t)(it.strip_count * b->strip_rows * vf_padded(it.columns)) * sizeof(float));
-    for (int first_in = 0; first_in < b->ins && it.taps; first_in += b->depth) {
-        int depth = (int)vf_min(b->depth, b->ins - first_in);
-        pack_input(&it, first_in, depth);
-        for (int column = 0; column < it.columns; column += PANEL_COLUMNS) {
-            int columns = (int)vf_min(PANEL_COLUMNS, it.columns - column);
-            pack_panel(&it, first_in, depth, it.first_column + column, columns);
-            multiply(&it, depth, column, (int)vf_padded(columns));
-        }
+    for (int point = 0; point < it.s->points; point++)
+        memset(it.sums + point * b->sums_floats, 0,
+               (size_t)((it.end - it.first + VF_TALL_TILE_ROWS) * it.width) * sizeof(float));
+    for (int slice = 0; slice < vf_slices(&b->input); slice++) {
+        pack_panel(&it, slice);
+        multiply(&it, slice);
     }
-    for (int s = 0; s < it.strip_count; s++)
-        for (int column = 0; column < it.columns; column += PANEL_COLUMNS)
-            write_strip(&it, s, column, (int)vf_min(PANEL_COLUMNS, it.columns - column));
+    for (vf_stretch_of_clip c = {0}; vf_next_stretch(it.s, it.first, it.end, &c);)
+        write_stretch(&it, c);
+}
+
+// As few ranges of bundles as keep the threads evenly busy, since each packs the whole kernel.
+static int64_t count_ranges(const blocking *b, int64_t items_a_range) {
+    int64_t bundles = b->end - b->first, threads = b->scheme->call->threads;
+    int64_t most = bundles / vf_round_up(VF_TALL_TILE_ROWS, b->scheme->block);
+    int64_t ranges = vf_ceil_div(bundles, b->item_bundles);
+    while (ranges < most && ranges * items_a_range % threads &&
+           ranges * items_a_range < 4 * threads)
+        ranges++;
+    return ranges;
 }
 
 static void run_tiled(const vf_cpu_call *call) {
-    blocking b = blocking_for(call);
-    for (int clip = 0; clip < call->operands.out[0].shape.clips; clip++) {
-        int64_t rows = phase_rows(&b, clip, 0);
-        b.strips += vf_ceil_div(rows, STRIP_ROWS);
-        b.strip_rows = vf_max(b.strip_rows, vf_min(rows, STRIP_ROWS));
+    vf_scheme s;
+    vf_scheme_choose(&s, call);
+    blocking b = blocking_for(&s);
+    if (call->bf16_tiles && vf_fold_width(&s.in) % VF_BF16_TILE_STEP == 0)
+        b.input.form = VF_AS_HALVES;
+    b.input.data = call->workspace;
+    b.scratch = call->workspace + vf_packed_floats(&b.input);
+    int64_t chunk = vf_even_chunk(&s, b.input.chunk),
+            items_a_range = b.column_ranges * s.geometry.groups;
+    for (; b.first < s.bundles; b.first = b.end) {
+        b.end = vf_min(b.first + chunk, s.bundles);
+        vf_pack_chunk(&b.input, b.first, b.end + s.halo, b.scratch, b.scratch_floats);
+        b.bundle_ranges = count_ranges(&b, items_a_range);
+        vf_cpu_for_items(call, b.bundle_ranges * items_a_range, run_item, &b);
     }
-    b.strip_rows = vf_round_up(vf_max(b.strip_rows, 1), VF_SHORT_TILE_ROWS);
-    b.column_ranges = vf_ceil_div(b.outs, ITEM_COLUMNS);
-
-    // As few sets of strips as keep the threads busy, since each set packs the whole kernel.
-    int64_t items_a_set = b.column_ranges * b.phases * b.geometry.groups;
-    int64_t to_fit = vf_ceil_div(b.strips, vf_min(ITEM_STRIPS, ITEM_ROWS / b.strip_rows));
-    int64_t to_share = vf_ceil_div((int64_t)ITEMS_A_THREAD * call->threads, items_a_set);
-    b.strip_sets = vf_max(to_fit, vf_min(to_share, b.strips));
-    vf_cpu_for_items(call, b.strip_sets * items_a_set, run_item, &b);
-}
-
-static bool keeps_rows_apart(vf_geometry g) {
-    return g.taps == 1 && g.stride == 1 && g.padding == 0;
 }
 
 static bool is_linear_layer(vf_geometry g) {
-    return keeps_rows_apart(g) && g.groups == 1;
-}
-
-static void run_as_one_clip(vf_cpu_call call) {
-    vf_shape *x = &call.operands.in[VF_CONV_X].shape, *y = &call.operands.out[0].shape;
-    const int64_t starts[] = {0, y->rows};
-    x->clips = y->clips = 1;
-    x->starts = y->starts = starts;
-    run_tiled(&call);
+    return g.taps == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
 }
 
 static void run(const vf_cpu_call *call) {
-    vf_geometry g = call->operands.node->conv.geometry;
-    if (is_linear_layer(g) && call->operands.out[0].shape.rows <= VF_MOST_THIN_ROWS)
+    if (is_linear_layer(call->operands.node->conv.geometry) &&
+        call->operands.out[0].shape.rows <= VF_MOST_THIN_ROWS)
         vf_cpu_thin.run(call);
-    else if (keeps_rows_apart(g))
-        run_as_one_clip(*call);
     else
         run_tiled(call);
 }
 
+static int64_t scheme_floats(const vf_scheme *s) {
+    blocking b = blocking_for(s);
+    return vf_packed_floats(&b.input) + s->call->threads * b.scratch_floats;
+}
+
 static int64_t workspace_floats(const vf_cpu_call *call) {
-    blocking b = blocking_for(call);
-    return vf_max(call->threads * scratch_floats(&b),
-                  is_linear_layer(b.geometry) ? vf_cpu_thin.workspace_floats(call) : 0);
+    bool may_be_thin = is_linear_layer(call->operands.node->conv.geometry);
+    return vf_max(vf_scheme_bound(call, scheme_floats),
+                  may_be_thin ? vf_cpu_thin.workspace_floats(call) : 0);
 }
 
 const vf_cpu_kernel vf_cpu_conv = {run, workspace_floats};

@@ -44,6 +44,11 @@ static inline int64_t vf_padded(int64_t floats) {
     return vf_round_up(floats, VF_LINE_FLOATS);
 }
 
+// Arrays that are used in step should not compete for one set of the cache.
+static inline int64_t vf_in_odd_lines(int64_t floats) {
+    return (vf_ceil_div(floats, VF_LINE_FLOATS) | 1) * VF_LINE_FLOATS;
+}
+
 static inline float *vf_offset_or_null(float *data, int64_t offset) {
     return data ? data + offset : NULL;
 }
@@ -77,18 +82,5 @@ double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats,
 // start, and a shared shape is one clip.
 typedef void vf_rows_job(const vf_cpu_call *call, int clip, int64_t first, int64_t end);
 void vf_cpu_for_rows(const vf_cpu_call *call, vf_shape shape, vf_rows_job *job);
-
-// Some channels of one clip, seen through a tap: row (t, lane) of the view is row
-// (t stride + shift, lane) of the clip after a leaky ReLU, or zeros outside the clip.
-typedef struct {
-    vf_array array;
-    int clip, first_channel, channels;
-    int stride, lanes;
-    int64_t shift;
-    float slope;
-} vf_tap_view;
-
-void vf_cpu_gather(const vf_cpu_call *call, float *to, int64_t to_stride, vf_tap_view view,
-                   int64_t first_row, int64_t rows);
 
 #endif

@@ -592,10 +592,10 @@ static void add_gaps(float *sums, const float *point, const float *centres, cons
 #define TABLE_AS(isa) const vf_simd vf_simd_##isa = {#isa, FUNCTIONS}
 #define TABLE(isa) TABLE_AS(isa)
 #define FUNCTIONS                                                                                  \
-    copy_leaky, accumulate, transpose, finish, FOR_ISA(vf_add_product), FOR_ISA(vf_add_dots), dot, \
-        scale, mix, map, map_grad, magnitude, magnitude_grad, distance, distance_grad, adamw,      \
-        follow, largest, sum_of_exps, all_within, affine, dropout, gate, standardise, cell,        \
-        softmax, softmax_grad, add_gaps, FOR_ISA(vf_copy_rounded), FOR_ISA(vf_narrow),             \
-        FOR_ISA(vf_narrow_in_pairs), FOR_ISA(vf_decode), FOR_ISA(vf_encode)
+    copy_leaky, accumulate, transpose, finish, FOR_ISA(vf_mix_runs), FOR_ISA(vf_add_product),      \
+        FOR_ISA(vf_add_dots), dot, scale, mix, map, map_grad, magnitude, magnitude_grad, distance, \
+        distance_grad, adamw, follow, largest, sum_of_exps, all_within, affine, dropout, gate,     \
+        standardise, cell, softmax, softmax_grad, add_gaps, FOR_ISA(vf_copy_rounded),              \
+        FOR_ISA(vf_narrow), FOR_ISA(vf_narrow_in_pairs), FOR_ISA(vf_decode), FOR_ISA(vf_encode)
 
 TABLE(VF_ISA);

@@ -32,6 +32,19 @@ typedef struct {
     float *out, *dlast;
 } vf_cell_rows;
 
+enum { VF_MOST_MIXED = 8 };
+
+typedef struct {
+    int outs, ins; // the second is at least 2
+    float factors[VF_MOST_MIXED][VF_MOST_MIXED];
+} vf_mixing;
+
+// The runs that a mixing takes and makes lie a step apart, and each repeat begins at the next.
+typedef struct {
+    int64_t floats, to_step, from_step;
+    int64_t repeats, to_next, from_next;
+} vf_mixed_runs;
+
 enum { VF_SOFTMAX_COLUMNS = 32 };
 
 typedef struct {
@@ -42,6 +55,7 @@ typedef struct {
     void (*transpose)(float *to, const float *from, vf_block block); // `block` is the source's
     void (*finish)(float *to, const float *from, vf_block block, vf_epilogue epilogue);
 
+    void (*mix_runs)(float *to, const float *from, const vf_mixing *mixing, vf_mixed_runs runs);
     void (*add_product)(vf_matrices p); // b is [depth][columns]
     void (*add_dots)(vf_matrices p);    // b is [columns][depth], and a's step is 1
 

@@ -17,6 +17,10 @@
 
 #define VECTORISED _Pragma("omp simd")
 
+// simd_mixing.c
+void FOR_ISA(vf_mix_runs)(float *to, const float *from, const vf_mixing *mixing,
+                          vf_mixed_runs runs);
+
 // simd_products.c
 void FOR_ISA(vf_add_product)(vf_matrices p);
 void FOR_ISA(vf_add_dots)(vf_matrices p);

@@ -1,0 +1,65 @@
+#include "backend/cpu/fold.h"
+
+#include <string.h>
+
+// The rows of a patch that are in one lane, for one plane. Those from `begin` to `end` are within
+// the clip.
+typedef struct {
+    int64_t count, begin, end;
+    int64_t row, row_step; // of the array, for the one at `begin`
+    int64_t copy_step;
+} lane_run;
+
+// With a stride of 1 the lanes shift together, as one signal.
+static int lanes_of(const vf_fold *f) {
+    return f->stride == 1 ? 1 : f->lanes;
+}
+
+static lane_run run_of(const vf_fold *f, vf_fold_patch p, int plane, int64_t index) {
+    int64_t lanes = lanes_of(f), first = p.first_row + index;
+    int64_t length = vf_clip_rows(f->array.shape, p.clip) / lanes;
+    int64_t position = first / lanes * f->stride +
+                       (plane * (int64_t)f->plane_step + f->shift) * (f->lanes / lanes);
+    lane_run r = {vf_ceil_div(p.rows - index, lanes), .row_step = f->stride * lanes,
+                  .copy_step = p.stride * lanes};
+    r.begin = vf_clamp(vf_ceil_div(-position, f->stride), 0, r.count);
+    r.end = vf_clamp(vf_ceil_div(length - position, f->stride), r.begin, r.count);
+    r.row = vf_clip_start(f->array.shape, p.clip) + position * lanes + first % lanes +
+            r.begin * r.row_step;
+    return r;
+}
+
+static void zero_rows(float *to, int64_t step, int64_t first, int64_t end, int columns) {
+    for (int64_t row = first; row < end; row++)
+        memset(to + row * step, 0, (size_t)columns * sizeof *to);
+}
+
+void vf_fold_read(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch p, float *to) {
+    int64_t channels = f->array.shape.channels;
+    for (vf_fold_piece piece = {0}; vf_next_piece(f, p.first_column, p.columns, &piece);)
+        for (int64_t i = 0; i < vf_min(lanes_of(f), p.rows); i++) {
+            lane_run r = run_of(f, p, piece.plane, i);
+            float *copy = to + i * p.stride + piece.at;
+            zero_rows(copy, r.copy_step, 0, r.begin, piece.count);
+            if (r.begin < r.end)
+                vf_cpu_pack(
+                    call, copy + r.begin * r.copy_step, f->array,
+                    r.row * channels + (int64_t)p.group * f->channels + piece.channel,
+                    (vf_block){r.end - r.begin, piece.count, r.copy_step, r.row_step * channels},
+                    f->slope);
+            zero_rows(copy, r.copy_step, r.end, r.count, piece.count);
+        }
+}
+
+void vf_fold_write(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch p, const float *sums) {
+    int64_t channels = f->array.shape.channels;
+    for (vf_fold_piece piece = {0}; vf_next_piece(f, p.first_column, p.columns, &piece);)
+        for (int64_t i = 0; i < vf_min(lanes_of(f), p.rows); i++) {
+            lane_run r = run_of(f, p, piece.plane, i);
+            if (r.begin < r.end)
+                vf_cpu_finish(
+                    call, r.row, (int64_t)p.group * f->channels + piece.channel,
+                    sums + i * p.stride + piece.at + r.begin * r.copy_step,
+                    (vf_block){r.end - r.begin, piece.count, r.row_step * channels, r.copy_step});
+        }
+}
