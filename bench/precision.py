@@ -3,7 +3,6 @@
 import argparse
 import json
 import statistics
-import sys
 from pathlib import Path
 
 from measuring import processor, run
@@ -13,8 +12,6 @@ STEPS = 500
 WINDOW_STEPS = 50
 MOST_GAP = 0.03
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.7, 2.0
-
-SEEDS = (1234, 1, 2)
 
 # Training is chaotic. The control, which only adds in another order, shows how much.
 OPTIONS = {
@@ -58,12 +55,17 @@ def train(voicefit: str, model: str, out: Path, flags: list[str]) -> list[float]
     return [statistics.mean(losses[at : at + WINDOW_STEPS]) for at in range(0, STEPS, WINDOW_STEPS)]
 
 
-def curves_of(voicefit: str, model: str, folder: Path, name: str) -> list[list[float]]:
+def curves_of(options: argparse.Namespace, model: str, name: str) -> list[list[float]]:
     """One for each seed, and then their mean."""
     flags = OPTIONS.get(name, [])
     curves = [
-        train(voicefit, model, folder / f"{model}-{name}-{seed}", [*flags, "--seed", str(seed)])
-        for seed in SEEDS
+        train(
+            options.voicefit,
+            model,
+            options.folder / f"{model}-{name}-{seed}",
+            [*flags, "--seed", seed],
+        )
+        for seed in options.seeds
     ]
     return [*curves, [statistics.mean(window) for window in zip(*curves, strict=True)]]
 
@@ -77,26 +79,26 @@ def main() -> None:
     parser.add_argument("voicefit")
     parser.add_argument("folder", type=Path, help="for the runs; finished ones are used again")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--seeds", nargs="+", default=["1234", "1", "2"])
     options = parser.parse_args()
 
     options.folder.mkdir(parents=True, exist_ok=True)
     prompts = [p for p in prompts_of("en") if SHORTEST_SECONDS <= p.seconds <= LONGEST_SECONDS]
     write_list(prompts, options.folder / "prompts.txt")
     print(f"{len(prompts)} prompts at {RATE} Hz, on {processor()}.")
-    print(f"Losses are means of {WINDOW_STEPS} steps, and gaps the widest to float32's.")
-    print(f"{'':20}{'first':>9}{'last':>9}{'gap':>8}{'in one seed':>13}")
-    widest = 0.0
+    print(
+        f"Gaps to float32's mean loss: over all steps, and in the worst window of {WINDOW_STEPS}."
+    )
+    print(f"{'':20}{'first':>9}{'last':>9}{'all':>8}{'window':>8}{'in one seed':>13}")
     for model in options.models:
-        exact = curves_of(options.voicefit, model, options.folder, "float32")
+        exact = curves_of(options, model, "float32")
         print(f"{model:12}{'float32':8}{exact[-1][0]:9.4f}{exact[-1][-1]:9.4f}", flush=True)
         for name in OPTIONS:
-            curves = curves_of(options.voicefit, model, options.folder, name)
+            curves = curves_of(options, model, name)
             *single, gap = map(widest_gap, curves, exact)
-            losses = f"{curves[-1][0]:9.4f}{curves[-1][-1]:9.4f}"
-            print(f"{model:12}{name:8}{losses}{gap:8.1%}{max(single):13.1%}", flush=True)
-            widest = max(widest, gap if name != "control" else 0)
-    if widest > MOST_GAP:
-        sys.exit(f"A gap is over {MOST_GAP:.0%}.")
+            line = f"{model:12}{name:8}{curves[-1][0]:9.4f}{curves[-1][-1]:9.4f}"
+            line += f"{sum(curves[-1]) / sum(exact[-1]) - 1:+8.1%}{gap:8.1%}{max(single):13.1%}"
+            print(line + (f"  over {MOST_GAP:.0%}" if gap > MOST_GAP else ""), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // Each op case serves two checks: its gradients against finite differences, and the fast kernels
 // against the reference code. VOICEFIT_DEVICE chooses whose kernels.
 #include "backend/device.h"
+#include "nn/adamw.h"
 #include "support/trials.h"
 #include "trial/cases.h"
 
@@ -146,6 +147,39 @@ TEST(tanh_log_exp_sigmoid_and_softplus_are_right_to_a_few_bits_over_their_whole_
     vf_trial_free(r);
 }
 
+// So that a spilled gradient or weight need not come back in between.
+TEST(a_gradient_is_vetted_as_soon_as_it_is_whole_and_updates_follow_the_forward_pass) {
+    vf_error error = {0};
+    vf_store store = {.error = &error};
+    for (int slot = 0; slot < 3; slot++)
+        vf_store_add(&store, (vf_slot){.role = VF_WEIGHT, .shape = vf_shared_shape(2, 2)}, "%d",
+                     slot);
+    vf_adamw_declare(&store);
+    vf_graph g;
+    CHECK_OK(vf_graph_begin(&g, &store, 1, &error), error);
+    vf_optimizer adam = vf_optimizer_begin(&g, (vf_adam_settings){0.9, 0.99, 1e-8});
+    vf_tensor x = vf_input(&g, "x", vf_even_shape(&g, 3, 2), (vf_axes){0});
+    for (const char *slot = "1020"; *slot; slot++)
+        x = vf_linear(&g, x, vf_read(&g, *slot - '0'), VF_NONE);
+    vf_tensor loss = vf_batch_sum(&g, vf_shared_shape(1, 1));
+    vf_add_mean_squared_error(&g, loss, 1, x, 0);
+    vf_tape tape = vf_tape_for(&g, (vf_slot_range){0, 3});
+    vf_minimise(&adam, &tape, loss);
+    vf_optimizer_end(&adam);
+    CHECK_OK(vf_graph_end(&g), error);
+    const char *order = "";
+    for (const vf_node *node = g.nodes.items; node < g.nodes.items + g.nodes.count; node++)
+        if (node->op == VF_OP_KERNEL_GRAD)
+            order = format("%sterm ", order);
+        else if (node->op == VF_OP_VETO)
+            order = format("%svet%g ", order, node->veto.mark - 1);
+        else if (node->op == VF_OP_ADAMW)
+            order = format("%supdate%d ", order, vf_info_of(&g, node->out[0])->slot);
+    assert_string_equal(order, "term term vet2 term vet0 term vet1 update1 update0 update2 ");
+    vf_graph_free(&g);
+    vf_store_free(&store);
+}
+
 TEST(the_first_shape_error_sticks_and_names_its_op) {
     vf_trial *r = vf_trial_begin(0, 2);
     vf_tensor x = vf_trial_input(r, vf_even_shape(&r->graph, 5, 3));
@@ -175,6 +209,7 @@ int main(int count, char **arguments) {
         LIST(every_fast_kernel_matches_its_reference_on_awkward_sizes),
         LIST(the_cases_use_every_function_form_and_kind_of_clipping),
         LIST(tanh_log_exp_sigmoid_and_softplus_are_right_to_a_few_bits_over_their_whole_range),
+        LIST(a_gradient_is_vetted_as_soon_as_it_is_whole_and_updates_follow_the_forward_pass),
         LIST(the_first_shape_error_sticks_and_names_its_op),
         LIST(an_op_refuses_a_type_that_it_cannot_compute),
     };
