@@ -181,6 +181,8 @@ TEST(new_symbols_get_fresh_rows_and_the_blank_stays_last) {
         "encoder.emb.weight gets fresh rows");
     numbers plain = tensor_of("plain", name), blank = tensor_of("blank", name);
     CHECK(blank.count == 149L * 16 && same_row(plain, 147, blank, 147));
+    check_refusal(GLOWTTS "--out x --continue plain --set data.add_blank=true", "[148, 16] there",
+                  "--config");
     check_refusal(GLOWTTS "--out x --init blank", "is [149, 16] there, but [148, 16]", "--config");
     check_refusal("speak plain a --out x.wav --set data.add_blank=true", "[148, 16] there",
                   "--config");

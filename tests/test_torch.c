@@ -1,4 +1,5 @@
 // Files that real PyTorch wrote (fixtures/pytorch/write.py), and ones that it never would.
+#include "formats/checksum.h"
 #include "support/datasets.h"
 #include "support/runs.h"
 #include "train/voice.h"
@@ -123,6 +124,25 @@ TEST(deep_nesting_is_refused_in_little_memory) {
     }
 }
 
+TEST(a_checksum_holds_in_whatever_order_the_data_is_written) {
+    const int orders[][4] = {{0, 1, 2, 2}, {2, 0, 1, 1}, {0, 2, 1, 0}};
+    for (int o = 0; o < VF_COUNT(orders); o++) {
+        vf_error error = {0};
+        vf_tensor_file file = {0};
+        CHECK(vf_checksum_reserve(&file, &error) &&
+              vf_safetensors_declare(&file, "", "w", 1, (int64_t[]){3}, &error) &&
+              vf_safetensors_create(&file, "file", &error));
+        for (int i = 0; i < VF_COUNT(orders[o]); i++)
+            CHECK(vf_tensor_file_write(&file, file.tensors.items, orders[o][i], 1,
+                                       &(float){(float)i + 1}, &error));
+        CHECK(vf_checksum_commit(&file, &error));
+        vf_tensor_file_close(&file);
+        CHECK_OK(vf_safetensors_open(&file, "file", &error) && vf_checksum_verify(&file, &error),
+                 error);
+        vf_tensor_file_close(&file);
+    }
+}
+
 TEST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised) {
     copy_fixture("voice.safetensors", "ours.safetensors");
     copy_fixture("mel.npy", "mel.npy");
@@ -167,6 +187,7 @@ int main(void) {
         LIST(a_file_that_is_cut_anywhere_is_refused),
         LIST(nothing_is_called_and_no_size_is_trusted),
         LIST(deep_nesting_is_refused_in_little_memory),
+        LIST(a_checksum_holds_in_whatever_order_the_data_is_written),
         LIST(a_generator_sounds_the_same_with_its_weight_norm_folded_or_parametrised),
         LIST(a_checkpoint_of_pytorch_1_1_speaks_and_starts_a_run),
     };

@@ -58,11 +58,10 @@ vf_py_kind vf_py_kind_of(const vf_pickle *p, vf_py value);
 int vf_py_count(const vf_pickle *p, vf_py value);
 vf_py vf_py_item(const vf_pickle *p, vf_py value, int index);
 vf_py vf_py_member(const vf_pickle *p, vf_py dict, const char *key);
-const char *vf_py_text(const vf_pickle *p, vf_py value); // or name
+vf_py vf_py_numbered(const vf_pickle *p, vf_py dict, int64_t key); // which is not negative
+const char *vf_py_text(const vf_pickle *p, vf_py value);           // or name
 int64_t vf_py_integer(const vf_pickle *p, vf_py value);
 double vf_py_number(const vf_pickle *p, vf_py value); // real or whole; otherwise NaN
-// The value of a dict under a key like `key`, which is a text or a whole number.
-vf_py vf_py_lookup(const vf_pickle *p, vf_py dict, vf_py key);
 
 // Goes through a value's items. `*link` starts at 0. False at the end.
 bool vf_py_next(const vf_pickle *p, vf_py value, int *link, vf_py *item);

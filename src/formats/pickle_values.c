@@ -65,11 +65,9 @@ double vf_py_number(const vf_pickle *p, vf_py value) {
                                    : NAN;
 }
 
-vf_py vf_py_lookup(const vf_pickle *p, vf_py dict, vf_py key) {
-    if (vf_py_kind_of(p, key) != VF_PY_INTEGER)
-        return vf_py_member(p, dict, vf_py_text(p, key));
+vf_py vf_py_numbered(const vf_pickle *p, vf_py dict, int64_t key) {
     vf_py other = 0, value = 0, found = 0;
-    for (int link = 0; vf_py_next_pair(p, dict, &link, &other, &value);)
-        found = vf_py_integer(p, other) == vf_py_integer(p, key) ? value : found;
+    for (int link = 0; key >= 0 && vf_py_next_pair(p, dict, &link, &other, &value);)
+        found = vf_py_integer(p, other) == key ? value : found;
     return found;
 }

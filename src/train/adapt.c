@@ -161,9 +161,11 @@ static bool is_new_adapter(const adaptation *a, const vf_slot *slot) {
 
 static bool is_allowed(const adaptation *a, const vf_slot *slot, vf_fate fate) {
     const vf_session *s = a->session;
+    bool may_grow =
+        a->trains && !s->resumes && !(s->voice.is_continued && vf_is_embedding(s, slot));
     // As in the original, a list also excuses what the voice lacks.
     return fate == VF_TAKEN || fate == VF_LISTED || takes_what_fits(s) ||
-           (fate == VF_GROWN && a->trains && !s->resumes) ||
+           (fate == VF_GROWN && may_grow) ||
            (fate == VF_ABSENT && (json_array_size(vf_fresh_tensors(s)) || is_new_adapter(a, slot)));
 }
 

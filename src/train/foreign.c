@@ -31,7 +31,7 @@ static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dic
         if (vf_py_kind_of(p, value) != VF_PY_TENSOR)
             continue;
         char name[2 * VF_NAME_BYTES];
-        snprintf(name, sizeof name, "%s", vf_py_text(p, key));
+        snprintf(name, sizeof name, "%.*s", (int)sizeof name - 1, vf_py_text(p, key));
         vf_file_tensor tensor;
         if (weights->tensors.count == MOST_TENSORS)
             return VF_FAIL(error, VF_BAD_INPUT,

@@ -6,6 +6,9 @@
 
 #define USE_INIT "--init takes the weights alone."
 
+// Keys and values of one parameter. All could share one vast dict, to be searched for each.
+enum { MOST_STATE_ITEMS = 64 };
+
 static vf_py member(const vf_torch *t, vf_py dict, const char *key) {
     return vf_py_member(&t->pickle, dict, key);
 }
@@ -58,6 +61,9 @@ static bool count_updates(const vf_torch *t, vf_py optimizer, update_counts *cou
         int64_t updates = 0;
         if (!vf_py_count(&t->pickle, state))
             continue;
+        if (vf_py_integer(&t->pickle, id) < 0 || vf_py_count(&t->pickle, state) > MOST_STATE_ITEMS)
+            return VF_FAIL(error, VF_BAD_INPUT, "%s has an optimizer that is not Adam. " USE_INIT,
+                           t->file->path);
         if (!read_count(t, state, "step", 0, &updates, error))
             return false;
         *counts = (update_counts){vf_min(counts->fewest, updates), vf_max(counts->most, updates)};
@@ -178,7 +184,7 @@ static bool add_group(moment_reader *r, const vf_saved_item *item, int group, vf
             "it was trained with (--config); " USE_INIT,
             t->file->path, item->key, vf_py_count(&t->pickle, ids), slots.count);
     for (int link = 0, i = 0; i < slots.count && vf_py_next(&t->pickle, ids, &link, &id); i++)
-        if (!add_moments(r, vf_py_lookup(&t->pickle, states, id),
+        if (!add_moments(r, vf_py_numbered(&t->pickle, states, vf_py_integer(&t->pickle, id)),
                          r->store->slots.items[slots.items[i]].name))
             return false;
     return true;

@@ -7,7 +7,6 @@
 
 #define MODELS "models/"
 #define MODEL_ENDING "_gpt.pth"
-#define STATE_ENDING ".state"
 #define ADAM TORTOISE_STEP "optimizer_params."
 
 static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, NULL, VF_MAIN_FILE, {""}},
@@ -21,27 +20,37 @@ static const tortoise_config *config_of(const vf_model *model) {
     return &((const tortoise *)model)->config;
 }
 
-// The file of the same number and another ending: beside `given` if it is there, and otherwise in
-// a neighbouring folder.
-static char *sibling(const char *given, const char *own_ending, const char *ending,
-                     const char *folder, vf_error *error) {
+typedef struct {
+    const char *folder, *ending;
+} place;
+
+static const place model_place = {MODELS, MODEL_ENDING},
+                   state_place = {"training_state/", ".state"};
+
+// The file of the same number: beside `given` if it is there, and otherwise in its own folder. Null
+// if `given` has another ending.
+static char *sibling(const char *given, place from, place to, vf_error *error) {
+    if (!vf_ends_with(given, from.ending))
+        return NULL;
     const char *name = vf_path_name(given);
-    int place = (int)(name - given), number = (int)(strlen(name) - strlen(own_ending));
-    char *beside = vf_format(error, "%.*s%s", place + number, given, ending);
+    int folder = (int)(name - given), number = (int)(strlen(name) - strlen(from.ending));
+    char *beside = vf_format(error, "%.*s%s", folder + number, given, to.ending);
     if (!beside || vf_path_kind_of(beside) == VF_PATH_FILE)
         return beside;
     vf_free(beside);
-    return vf_format(error, "%.*s../%s%.*s%s", place, given, folder, number, name, ending);
+    int above = folder - (int)strlen(from.folder);
+    bool is_in_place = above >= 0 && vf_starts_with(given + above, from.folder) &&
+                       (!above || given[above - 1] == '/');
+    return vf_format(error, "%.*s%s%s%.*s%s", is_in_place ? above : folder, given,
+                     is_in_place ? "" : "../", to.folder, number, name, to.ending);
 }
 
 static char *path_of(vf_file_role file, const char *given, vf_error *error) {
     if (file == VF_STATE_FILE)
-        return vf_ends_with(given, MODEL_ENDING)
-                   ? sibling(given, MODEL_ENDING, STATE_ENDING, "training_state/", error)
-                   : NULL;
+        return sibling(given, model_place, state_place, error);
     if (file == VF_MAIN_FILE)
-        return vf_ends_with(given, STATE_ENDING)
-                   ? sibling(given, STATE_ENDING, MODEL_ENDING, MODELS, error)
+        return vf_ends_with(given, state_place.ending)
+                   ? sibling(given, state_place, model_place, error)
                    : vf_format(error, "%s", given);
     const char *ending = vf_path_ending(given);
     return vf_format(error, "%.*s_ema%s", (int)(ending - given), given, ending);
