@@ -1,6 +1,7 @@
 // The planner on random graphs and budgets, and the checker on plans that are wrong.
 #include "graph/scan.h"
 #include "plan/check.h"
+#include "plan/cost.h"
 #include "support/trials.h"
 
 enum { MOST_TENSORS = 128 };
@@ -268,9 +269,11 @@ static vf_tensor recurrent_layer(network *n, vf_tensor x, vf_tensor memory) {
     vf_tensor outputs = VF_NONE, h = vf_channels_of(g, lstm.value, 0, units);
     for (int frame = 0; frame < scan.frames; frame++) {
         vf_tensor weights = vf_softmax(g, vf_clip_product(g, VF_A_B_TRANSPOSED, memory, h));
+        vf_scan_keep(g, weights);
         h = vf_add(g, h, vf_clip_product(g, VF_A_TRANSPOSED_B, weights, memory));
         vf_tensor input = vf_scan_frame(&scan, inputs, frame);
         vf_tensor gates = vf_add(g, input, vf_recurrent_product(scan.graph, h, loop));
+        vf_scan_keep(g, gates);
         lstm.value = vf_cell(g, gates, lstm.value, dropout, frame);
         h = vf_channels_of(g, lstm.value, 0, units);
         vf_scan_set_frame(&scan, &outputs, frame, h);
@@ -300,12 +303,14 @@ static vf_tensor plain_layers(network *n, vf_tensor x) {
 // The bits of a seed that choose a graph's form.
 enum { SUMS_BEFORE = 4, SUMS_AFTER = 8, SCANS_TWICE = 16, SCAN_FORMS = 32 };
 
-static vf_trial *scanning_graph(uint64_t seed, int segment_frames, int more_frames) {
+static vf_trial *scanning_graph_that(bool keeps, uint64_t seed, int segment_frames,
+                                     int more_frames) {
     vf_trial *r = vf_trial_begin(seed, 1 + (int)(seed % 5));
     vf_graph *g = &r->graph;
     g->drops = true;
     g->dropout_key = r->key;
     g->segment_frames = segment_frames;
+    g->scans_keep = keeps;
     network n = {r, .channels = vf_trial_between(r, 4, 12)};
     int64_t frames[8], symbols[8];
     for (int clip = 0; clip < g->clips; clip++) {
@@ -339,6 +344,10 @@ static vf_trial *scanning_graph(uint64_t seed, int segment_frames, int more_fram
     vf_tape_free(&tape);
     end_graph(r);
     return r;
+}
+
+static vf_trial *scanning_graph(uint64_t seed, int segment_frames, int more_frames) {
+    return scanning_graph_that(seed % 11 < 5, seed, segment_frames, more_frames);
 }
 
 TEST(plans_with_scans_give_the_unplanned_result) {
@@ -376,6 +385,18 @@ TEST(a_scan_with_dropout_gives_the_same_result_in_segments_of_any_length) {
             vf_trial_free(r);
         }
         vf_trial_free(by_frames);
+    }
+}
+
+TEST(a_scan_that_keeps_its_gates_does_less_work_for_the_same_bits) {
+    for (uint64_t seed = 0; seed < SCAN_FORMS; seed += 7) {
+        vf_trial *repeating = scanning_graph_that(false, seed, 3, 0);
+        vf_trial *keeping = scanning_graph_that(true, seed, 3, 0);
+        CHECK(vf_graph_flops(&keeping->graph) < 0.95 * vf_graph_flops(&repeating->graph));
+        vf_trial_results want = run_unplanned(repeating), got = run_unplanned(keeping);
+        check_results(keeping, &got, &want, 0);
+        vf_trial_free(repeating);
+        vf_trial_free(keeping);
     }
 }
 
@@ -571,6 +592,7 @@ int main(void) {
         LIST(plans_that_spill_around_scans_give_the_unplanned_result),
         LIST(a_scan_has_the_same_nodes_and_plan_at_any_length),
         LIST(a_scan_with_dropout_gives_the_same_result_in_segments_of_any_length),
+        LIST(a_scan_that_keeps_its_gates_does_less_work_for_the_same_bits),
         LIST(the_checker_finds_each_kind_of_fault),
         LIST(the_checker_finds_each_kind_of_fault_in_moves),
         LIST(the_checker_refuses_a_body_that_overwrites_what_its_next_turn_needs),

@@ -14,8 +14,9 @@ typedef enum { VF_VALUE, VF_SUM, VF_STORED } vf_tensor_kind;
 typedef struct {
     vf_shape shape;
     vf_tensor_kind kind;
-    int producer; // a node; -1 for what a slot holds when the step begins
-    int slot;     // when VF_STORED
+    int producer;   // a node; -1 for what a slot holds when the step begins
+    int slot;       // when VF_STORED
+    vf_tensor kept; // the sheet that has its value of every turn; see vf_scan_keep
     bool read;
     bool overwritten; // or left behind in the body of a scan
     bool gradient;    // made by a backward pass
@@ -48,6 +49,7 @@ typedef struct vf_graph {
     bool bf16;   // whether products and activations are; at first, as the store says
     uint64_t dropout_key;
     int segment_frames; // that a turn of a scan takes
+    bool scans_keep;    // whether vf_scan_keep has any effect
 } vf_graph;
 
 enum { VF_USUAL_SEGMENT_FRAMES = 16 };

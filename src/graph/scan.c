@@ -95,6 +95,19 @@ void vf_scan_set_frame(vf_scan *scan, vf_tensor *segment, int frame, vf_tensor v
     vf_put(scan->graph, *segment, (vf_piece){.number = frame}, value);
 }
 
+void vf_scan_keep(vf_graph *graph, vf_tensor x) {
+    if (!graph->scans_keep || !graph->turn || !vf_graph_ok(graph))
+        return;
+    const vf_node *producer = vf_producer_of(graph, x);
+    vf_require(graph, VF_OP_SCAN,
+               vf_info_of(graph, x)->kind == VF_VALUE && producer->turns && !producer->out[1],
+               "it keeps the only result of a node of its body");
+    vf_shape shape = vf_shape_of(graph, x);
+    vf_tensor sheet = new_sheet(graph, shape, graph->turns, shape.channels, true);
+    vf_put(graph, sheet, this_turn, x);
+    graph->tensors.items[x].kept = sheet;
+}
+
 vf_tensor vf_recurrent_product(vf_graph *graph, vf_tensor x, vf_tensor kernel) {
     vf_tensor y = vf_linear(graph, x, kernel, VF_NONE);
     if (vf_require(graph, VF_OP_CONV, vf_shape_of(graph, x).rows == graph->clips,

@@ -50,6 +50,10 @@ vf_tensor vf_scan_write(vf_scan *scan, vf_tensor segment);
 vf_tensor vf_scan_frame(vf_scan *scan, vf_tensor segment, int frame);
 void vf_scan_set_frame(vf_scan *scan, vf_tensor *segment, int frame, vf_tensor value);
 
+// Says that `x` is small for what it costs to compute. If the graph's scans keep such tensors, the
+// gradient looks it up, and skips what led only to it. Outside a scan this does nothing.
+void vf_scan_keep(vf_graph *graph, vf_tensor x);
+
 // A linear layer without a bias, for one frame. Its kernel's gradient is formed once a segment.
 vf_tensor vf_recurrent_product(vf_graph *graph, vf_tensor x, vf_tensor kernel);
 

@@ -127,6 +127,18 @@ static void keep_gradients(reversal *r) {
                    r->inner.adjoints.items[x].value);
 }
 
+// Once gradients have passed through the nodes that made the kept tensors again, those give way to
+// look-ups. Whatever only they needed is pruned.
+static void look_up_kept(reversal *r) {
+    vf_graph *graph = r->graph;
+    for (vf_tensor x = 0; x < r->known && vf_graph_ok(graph); x++) {
+        vf_tensor sheet = vf_info_of(graph, x)->kept, twin = r->twins[x];
+        if (sheet && twin)
+            graph->nodes.items[vf_info_of(graph, twin)->producer] = (vf_node){
+                VF_OP_TAKE, {sheet, graph->turn}, {twin}, graph->turns, .piece = {.per_turn = 1}};
+    }
+}
+
 static void reverse(reversal *r) {
     vf_graph *graph = r->graph;
     int turns = graph->nodes.items[r->end].turns;
@@ -147,6 +159,7 @@ static void reverse(reversal *r) {
                 sow(r, graph->nodes.items[n]);
         pull_body(r, first, end);
         keep_gradients(r);
+        look_up_kept(r);
     }
     vf_close_scan(graph, -1);
     for (vf_tensor x = 0; x < r->known && vf_graph_ok(graph); x++)

@@ -43,6 +43,7 @@ vf_tensor vf_lstm_step(vf_graph *graph, const vf_lstm_layer *layer, vf_tensor *s
     vf_tensor h = vf_channels_of(graph, *state, 0, layer->units);
     gates =
         vf_add(graph, gates, vf_recurrent_product(graph, h, vf_read(graph, layer->state_kernel)));
+    vf_scan_keep(graph, gates);
     *state = vf_cell(graph, gates, *state, dropout, frame);
     return vf_channels_of(graph, *state, 0, layer->units);
 }
