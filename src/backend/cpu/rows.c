@@ -55,21 +55,33 @@ static void gather(const vf_cpu_call *call) {
     vf_cpu_for_rows(call, call->operands.out[0].shape, gather_rows);
 }
 
-// Rows meet in their targets, so one thread takes them all, in order.
+static void scatter_clip(const vf_cpu_call *call, int clip) {
+    const vf_operands *o = &call->operands;
+    vf_array y = vf_clip_of(o->in[0], clip), x = vf_clip_of(o->out[0], clip);
+    const float *index = vf_clip_of(o->in[1], clip).data;
+    if (o->node->op == VF_OP_SCATTER)
+        memset(x.data, 0, (size_t)vf_shape_bytes(x.shape));
+    for (int64_t row = 0; row < y.shape.rows; row++) {
+        int64_t linked = vf_linked_row(index, row, x.shape.rows);
+        if (linked >= 0)
+            call->simd->accumulate(vf_row_of(x, linked), vf_row_of(y, row),
+                                   (vf_block){1, y.shape.channels});
+    }
+}
+
+static void scatter_item(const void *context, int64_t item, int thread) {
+    (void)thread;
+    scatter_clip(context, (int)item);
+}
+
+// Rows meet in their targets, so one thread takes all that may share one, in order.
 static void scatter(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
-    if (o->node->op == VF_OP_SCATTER)
-        memset(o->out[0].data, 0, (size_t)vf_shape_bytes(o->out[0].shape));
-    for (int clip = 0; clip < vf_max(o->in[0].shape.clips, 1); clip++) {
-        vf_array y = vf_clip_of(o->in[0], clip), x = vf_clip_of(o->out[0], clip);
-        const float *index = vf_clip_of(o->in[1], clip).data;
-        for (int64_t row = 0; row < y.shape.rows; row++) {
-            int64_t linked = vf_linked_row(index, row, x.shape.rows);
-            if (linked >= 0)
-                call->simd->accumulate(vf_row_of(x, linked), vf_row_of(y, row),
-                                       (vf_block){1, y.shape.channels});
-        }
-    }
+    if (o->out[0].shape.clips)
+        vf_cpu_for_items(call, o->out[0].shape.clips, scatter_item, call);
+    else
+        for (int clip = 0; clip < vf_max(o->in[0].shape.clips, 1); clip++)
+            scatter_clip(call, clip);
 }
 
 static void affine_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {

@@ -2,6 +2,7 @@
 // that meet too few rows to repay packing. A patch of the result stays in registers.
 #include "backend/cpu/simd_isa.h"
 
+#include "backend/cpu/panel.h"
 #include "base/numbers.h"
 
 #include <string.h>
@@ -20,11 +21,16 @@ typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
 
 #define UNROLLED _Pragma("GCC unroll 24")
+#define ROLLED _Pragma("GCC unroll 1")
 
 INLINED vector load(const float *from) {
     vector v;
     memcpy(&v, from, sizeof v);
     return v;
+}
+
+INLINED void store(float *to, vector v) {
+    memcpy(to, &v, sizeof v);
 }
 
 INLINED float total_of(vector v) {
@@ -106,12 +112,120 @@ static void narrow_product(const vf_matrices *p) {
         }
 }
 
-// A few rows of b at a time, so that each is read from end to end.
-void FOR_ISA(vf_add_product)(vf_matrices p) {
-    if (p.columns < LANES) {
-        narrow_product(&p);
-        return;
+// Where b and c are panels, a is the large operand. It is read once and in order, TALL of its runs
+// side by side, and each line that is used asks for one of the next runs. Memory and arithmetic
+// then keep pace with each other.
+enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, SPAN = LANES == PANEL ? 1 : 2 };
+
+INLINED void fetch_runs(const float *a, int64_t runs, int64_t stride) {
+    UNROLLED
+    for (int64_t i = 0; i < runs; i++)
+        __builtin_prefetch(a + (TALL + i) * stride);
+}
+
+// Each run of a is a row. If one vector spans the panel, two steps go at once, to have as many sums
+// under way.
+INLINED void panel_by_rows(const float *a, int64_t runs, int64_t stride, int64_t length,
+                           const float *b, float *c) {
+    enum { STEPS = 2 / SPAN };
+    vector sums[TALL][2];
+    UNROLLED
+    for (int64_t i = 0; i < 2 * runs; i++)
+        sums[i / 2][i % 2] = (vector){0};
+    int64_t k = 0;
+    while (k + STEPS <= length) {
+        fetch_runs(a + k, runs, stride);
+        ROLLED
+        for (int64_t end = vf_min(k + LINE, length); k + STEPS <= end; k += STEPS) {
+            UNROLLED
+            for (int64_t i = 0; i < 2 * runs; i++)
+                sums[i / 2][i % 2] +=
+                    a[i / 2 * stride + k + i % STEPS] * load(b + k * PANEL + i % 2 * LANES);
+        }
     }
+    UNROLLED
+    for (int64_t i = 0; i < 2 * runs; i++) {
+        if (k < length && i % 2 == 0)
+            sums[i / 2][0] += a[i / 2 * stride + k] * load(b + k * PANEL);
+        float *to = c + i / 2 * PANEL + i % SPAN * LANES;
+        store(to, load(to) + sums[i / 2][i % 2]);
+    }
+}
+
+// Each run of a is a step of the depth, whose row of b stays in registers.
+INLINED void panel_by_steps(const float *a, int64_t runs, int64_t stride, int64_t length,
+                            const float *b, float *c) {
+    vector factors[TALL][SPAN];
+    UNROLLED
+    for (int64_t i = 0; i < SPAN * runs; i++)
+        factors[i / SPAN][i % SPAN] = load(b + i / SPAN * PANEL + i % SPAN * LANES);
+    for (int64_t row = 0; row < length;) {
+        fetch_runs(a + row, runs, stride);
+        ROLLED
+        for (int64_t end = vf_min(row + LINE, length); row < end; row++) {
+            vector sums[SPAN];
+            UNROLLED
+            for (int64_t j = 0; j < SPAN; j++)
+                sums[j] = load(c + row * PANEL + j * LANES);
+            UNROLLED
+            for (int64_t i = 0; i < SPAN * runs; i++)
+                sums[i % SPAN] += a[i / SPAN * stride + row] * factors[i / SPAN][i % SPAN];
+            UNROLLED
+            for (int64_t j = 0; j < SPAN; j++)
+                store(c + row * PANEL + j * LANES, sums[j]);
+        }
+    }
+}
+
+INLINED void panel_runs(const vf_matrices *p, int64_t run, int64_t runs) {
+    for (int64_t column = 0; column < PANEL; column += (int64_t)SPAN * LANES)
+        if (p->a_step == 1)
+            panel_by_rows(p->a + run * p->a_stride, runs, p->a_stride, p->depth, p->b + column,
+                          p->c + run * PANEL + column);
+        else
+            panel_by_steps(p->a + run * p->a_step, runs, p->a_step, p->rows,
+                           p->b + run * PANEL + column, p->c + column);
+}
+
+static void panel_product(const vf_matrices *p) {
+    int64_t runs = p->a_step == 1 ? p->rows : p->depth, run = 0;
+    for (; run + TALL <= runs; run += TALL)
+        panel_runs(p, run, TALL);
+    for (; run < runs; run++)
+        panel_runs(p, run, 1);
+}
+
+// c += the sum of some rows of b, each times its number of a. All are read from end to end.
+INLINED void add_rows(const vf_matrices *p, int64_t row, int64_t k, int64_t count) {
+    const float *b = p->b + k * p->b_stride;
+    float *c = p->c + row * p->c_stride, factors[TALL];
+    int64_t stride = p->b_stride;
+    UNROLLED
+    for (int64_t i = 0; i < count; i++)
+        factors[i] = p->a[row * p->a_stride + (k + i) * p->a_step];
+    VECTORISED
+    for (int64_t column = 0; column < p->columns; column++) {
+        float sum = c[column];
+        UNROLLED
+        for (int64_t i = 0; i < count; i++)
+            sum += factors[i] * b[i * stride + column];
+        c[column] = sum;
+    }
+}
+
+// With one row or one step, nothing large is used twice.
+static void streaming_product(const vf_matrices *p) {
+    for (int64_t row = 0; row < p->rows; row++) {
+        int64_t k = 0;
+        for (; k + TALL <= p->depth; k += TALL)
+            add_rows(p, row, k, TALL);
+        for (; k < p->depth; k++)
+            add_rows(p, row, k, 1);
+    }
+}
+
+// A few rows of b at a time, so that each is read from end to end.
+static void sliced_product(vf_matrices p) {
     product_slice(&p);
     while (p.depth > SLICE_DEPTH) {
         p.a += SLICE_DEPTH * p.a_step;
@@ -119,6 +233,17 @@ void FOR_ISA(vf_add_product)(vf_matrices p) {
         p.depth -= SLICE_DEPTH;
         product_slice(&p);
     }
+}
+
+void FOR_ISA(vf_add_product)(vf_matrices p) {
+    if (p.columns < LANES)
+        narrow_product(&p);
+    else if (vf_has_panels(&p))
+        panel_product(&p);
+    else if (p.rows == 1 || p.depth == 1)
+        streaming_product(&p);
+    else
+        sliced_product(p);
 }
 
 INLINED void dots_patch(const vf_matrices *p, int64_t row, int64_t column, int64_t rows,

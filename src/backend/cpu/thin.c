@@ -1,18 +1,32 @@
 // A linear layer on a few rows, as each frame of a recurrence has. The kernel is read once, where
 // it lies. An item is a range of the output's channels.
+//
+// Unless the rows are very few, they are transposed into panels, so that a vector holds a channel
+// of many rows and each number of the kernel is loaded once for all of them.
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/panel.h"
 
 #include <string.h>
 
 // A range is whole patches of either product. Longer runs of a DECONV's kernel stream better.
 enum { CONV_COLUMNS = 96, DECONV_STEP = 64, MOST_COLUMNS = 1024, SLAB_FLOATS = 32768 };
+enum { PANEL = VF_PANEL_COLUMNS, FEWEST_PANEL_ROWS = 5 };
+// So many of the kernel's rows stay in the second cache from one panel to the next.
+enum { BLOCK_RUNS = 48 };
 
 typedef struct {
     const vf_cpu_call *call;
-    const float *x; // after its leaky ReLU
-    int64_t columns;
-    float *slabs; // one for each thread, if the layer rounds
+    bool forward;
+    int64_t rows, ins, columns;
+    int64_t panels; // may be 0
+    const float *x; // after its leaky ReLU; in panels, if there are any
 } layer;
+
+// Part of the kernel, which links some inputs to some of an item's columns.
+typedef struct {
+    const float *data;
+    int64_t stride, in, ins, column, columns;
+} block;
 
 static int64_t item_columns(const vf_cpu_call *call) {
     if (call->operands.node->op == VF_OP_CONV)
@@ -22,74 +36,116 @@ static int64_t item_columns(const vf_cpu_call *call) {
     return vf_round_up(vf_ceil_div(outs, items), DECONV_STEP);
 }
 
-// A kernel that is rounded passes through the thread's slab, a slice of its depth at a time.
-static void add_rounded(const layer *l, vf_matrices p, int64_t first, float *slab) {
+static layer layer_of(const vf_cpu_call *call) {
+    vf_array x = call->operands.in[VF_CONV_X];
+    int64_t rows = vf_min(x.shape.rows, VF_MOST_THIN_ROWS);
+    return (layer){call,
+                   call->operands.node->op == VF_OP_CONV,
+                   rows,
+                   x.shape.channels,
+                   item_columns(call),
+                   rows < FEWEST_PANEL_ROWS ? 0 : vf_ceil_div(rows, PANEL),
+                   x.data};
+}
+
+static int64_t sums_floats(const layer *l) {
+    return (l->panels ? l->panels * PANEL : l->rows) * l->columns;
+}
+
+// After its sums, a thread has room for a rounded block, and then for a panel's rows.
+static int64_t thread_floats(const layer *l) {
+    return sums_floats(l) + (l->call->operands.node->conv.rounds ? SLAB_FLOATS
+                             : l->panels                         ? PANEL * l->columns
+                                                                 : 0);
+}
+
+static void add_block(const layer *l, block b, float *sums) {
+    const vf_simd *simd = l->call->simd;
+    if (!l->panels)
+        (l->forward ? simd->add_dots : simd->add_product)(
+            (vf_matrices){l->x + b.in, b.data, sums + b.column, l->rows, b.columns, b.ins, l->ins,
+                          1, b.stride, l->columns});
+    for (int64_t panel = 0; panel < l->panels; panel++)
+        simd->add_product((vf_matrices){b.data, l->x + (panel * l->ins + b.in) * PANEL,
+                                        sums + (panel * l->columns + b.column) * PANEL, b.columns,
+                                        PANEL, b.ins, l->forward ? b.stride : 1,
+                                        l->forward ? 1 : b.stride, PANEL, PANEL});
+}
+
+// A kernel that is rounded passes through the thread's slab.
+static void add_blocks(const layer *l, int64_t first, int64_t columns, float *sums, float *slab) {
     vf_array kernel = l->call->operands.in[VF_CONV_KERNEL];
-    bool forward = l->call->operands.node->op == VF_OP_CONV;
-    int64_t ins = p.depth, stride = kernel.shape.channels;
-    int64_t slice = SLAB_FLOATS / l->columns / VF_LINE_FLOATS * VF_LINE_FLOATS;
-    p.b = slab;
-    for (int64_t in = 0; in < ins; in += slice) {
-        p.a = l->x + in;
-        p.depth = vf_min(slice, ins - in);
-        p.b_stride = forward ? p.depth : p.columns;
-        vf_cpu_pack(l->call, slab, kernel, forward ? first * stride + in : in * stride + first,
-                    (vf_block){forward ? p.columns : p.depth, p.b_stride, p.b_stride, stride}, 1);
-        (forward ? l->call->simd->add_dots : l->call->simd->add_product)(p);
-    }
+    bool rounds = l->call->operands.node->conv.rounds;
+    int64_t stride = kernel.shape.channels, depth = l->ins, width = columns;
+    if (rounds)
+        depth = SLAB_FLOATS / l->columns / VF_LINE_FLOATS * VF_LINE_FLOATS;
+    else if (l->panels)
+        *(l->forward ? &width : &depth) = BLOCK_RUNS;
+    for (int64_t column = 0; column < columns; column += width)
+        for (int64_t in = 0; in < l->ins; in += depth) {
+            int64_t at = l->forward ? (first + column) * stride + in : in * stride + first + column;
+            block b = {vf_element_at(kernel, at),  stride, in,
+                       vf_min(depth, l->ins - in), column, vf_min(width, columns - column)};
+            if (rounds) {
+                b.data = slab;
+                b.stride = l->forward ? b.ins : b.columns;
+                vf_cpu_pack(l->call, slab, kernel, at,
+                            (vf_block){l->forward ? b.columns : b.ins, b.stride, b.stride, stride},
+                            1);
+            }
+            add_block(l, b, sums);
+        }
 }
 
 static void run_item(const void *context, int64_t item, int thread) {
     const layer *l = context;
-    const vf_operands *o = &l->call->operands;
-    vf_array kernel = o->in[VF_CONV_KERNEL], y = o->out[0];
-    int64_t first = item * l->columns, ins = o->in[VF_CONV_X].shape.channels;
-    bool forward = o->node->op == VF_OP_CONV;
-    vf_matrices p = {.a = l->x,
-                     .b = vf_element_at(kernel, forward ? first * kernel.shape.channels : first),
-                     .c = l->call->workspace + thread * y.shape.rows * l->columns,
-                     .rows = y.shape.rows,
-                     .columns = vf_min(l->columns, y.shape.channels - first),
-                     .depth = ins,
-                     .a_stride = ins,
-                     .a_step = 1,
-                     .b_stride = kernel.shape.channels,
-                     .c_stride = l->columns};
-    memset(p.c, 0, (size_t)(p.rows * p.c_stride) * sizeof *p.c);
-    if (o->node->conv.rounds)
-        add_rounded(l, p, first, l->slabs + (int64_t)thread * SLAB_FLOATS);
-    else
-        (forward ? l->call->simd->add_dots : l->call->simd->add_product)(p);
-    vf_cpu_finish(l->call, 0, first, p.c,
-                  (vf_block){p.rows, p.columns, y.shape.channels, p.c_stride});
+    int64_t outs = l->call->operands.out[0].shape.channels;
+    int64_t first = item * l->columns, columns = vf_min(l->columns, outs - first);
+    float *sums = l->call->workspace + thread * thread_floats(l), *spare = sums + sums_floats(l);
+    memset(sums, 0, (size_t)sums_floats(l) * sizeof *sums);
+    add_blocks(l, first, columns, sums, spare);
+    if (!l->panels)
+        vf_cpu_finish(l->call, 0, first, sums, (vf_block){l->rows, columns, outs, l->columns});
+    for (int64_t row = 0; row < l->panels * PANEL; row += PANEL) {
+        int64_t rows = vf_min(PANEL, l->rows - row);
+        l->call->simd->transpose(spare, sums + row * l->columns,
+                                 (vf_block){columns, rows, l->columns, PANEL});
+        vf_cpu_finish(l->call, row, first, spare, (vf_block){rows, columns, outs, l->columns});
+    }
 }
 
-static bool changes_input(const vf_cpu_call *call) {
-    return call->operands.node->conv.slope != 1 || call->operands.node->conv.rounds;
+static int64_t bent_floats(const layer *l) {
+    const vf_conv_settings *conv = &l->call->operands.node->conv;
+    return conv->slope != 1 || conv->rounds ? vf_padded(l->rows * l->ins) : 0;
 }
 
-static int64_t slabs_floats(const vf_cpu_call *call) {
-    return call->operands.node->conv.rounds ? (int64_t)call->threads * SLAB_FLOATS : 0;
+static void make_panels(layer *l, float *panels) {
+    if (l->rows % PANEL)
+        memset(panels + (l->panels - 1) * PANEL * l->ins, 0,
+               (size_t)(PANEL * l->ins) * sizeof *panels);
+    for (int64_t row = 0; row < l->rows; row += PANEL)
+        l->call->simd->transpose(panels + row * l->ins, l->x + row * l->ins,
+                                 (vf_block){vf_min(PANEL, l->rows - row), l->ins, PANEL, l->ins});
+    l->x = panels;
 }
 
 static void run(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
-    vf_array x = o->in[VF_CONV_X];
-    layer l = {call, x.data, item_columns(call)};
-    l.slabs = call->workspace + call->threads * x.shape.rows * l.columns;
-    if (changes_input(call)) {
-        float *bent = l.slabs + slabs_floats(call);
-        vf_cpu_pack(call, bent, x, 0, (vf_block){1, vf_elements(x.shape)}, o->node->conv.slope);
+    layer l = layer_of(call);
+    float *bent = call->workspace + call->threads * thread_floats(&l);
+    if (bent_floats(&l)) {
+        vf_cpu_pack(call, bent, o->in[VF_CONV_X], 0, (vf_block){1, l.rows * l.ins},
+                    o->node->conv.slope);
         l.x = bent;
     }
+    if (l.panels)
+        make_panels(&l, bent + bent_floats(&l));
     vf_cpu_for_items(call, vf_ceil_div(o->out[0].shape.channels, l.columns), run_item, &l);
 }
 
 static int64_t workspace_floats(const vf_cpu_call *call) {
-    vf_shape x = call->operands.in[VF_CONV_X].shape;
-    int64_t bent = changes_input(call) ? x.channels : 0;
-    return vf_min(x.rows, VF_MOST_THIN_ROWS) * (call->threads * item_columns(call) + bent) +
-           slabs_floats(call);
+    layer l = layer_of(call);
+    return call->threads * thread_floats(&l) + bent_floats(&l) + l.panels * PANEL * l.ins;
 }
 
 const vf_cpu_kernel vf_cpu_thin = {run, workspace_floats};
