@@ -8,8 +8,10 @@ speech = /usr/share/asterisk/sounds/en_US_f_Allison
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
 ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
+speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py build/voicefit $(1) $(BENCH_FLAGS)
 
-.PHONY: all demo test test-sanitized test-cblas fuzz lint bench bench-step bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 whisper gpu-check gpu-bundle deps clean
+.PHONY: all demo test test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
+.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision
 .NOTPARALLEL:
 
 all:
@@ -49,11 +51,19 @@ lint:
 	@$(call build,build/strict,-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
 	@scripts/lint.sh
 
-bench: bench-step bench-data bench-glowtts bench-tacotron2 bench-deepvoice3
+# BENCH_FLAGS takes names of rows and flags; `make bench BENCH_FLAGS=--help` lists them.
+bench: all
+	@$(call speed,table)
 
-bench-step: all
-	@scripts/install.sh speech bench
-	@build/python-bench/bin/python bench/hifigan_step.py build/voicefit $(speech) $(BENCH_FLAGS)
+bench-threads: all
+	@$(call speed,threads)
+
+bench-plots: all
+	@$(call speed,plots)
+
+bench-peers:
+	@scripts/install.sh bench
+	@build/python-bench/bin/python bench/peer_check.py
 
 bench-data: all
 	@scripts/install.sh bench-data
@@ -68,11 +78,14 @@ bench-glowtts: all
 	@build/python-bench/bin/python bench/glowtts_speech.py build/voicefit build/speech
 
 bench-tacotron2: all
-	@scripts/install.sh bench
-	@build/python-bench/bin/python bench/tacotron2_step.py build/voicefit $(BENCH_FLAGS)
+	@$(call speed,table tacotron2-wide tacotron2-long --peers original)
 
 bench-deepvoice3: all
 	@python3 bench/deepvoice3_memory.py build/voicefit
+
+bench-precision: all
+	@scripts/install.sh speech
+	@python3 bench/precision.py build/voicefit build/precision $(BENCH_FLAGS)
 
 whisper:
 	@scripts/install.sh whisper

@@ -1,30 +1,35 @@
-"""HiFi-GAN V1 training steps in PyTorch, in the original trainer's order.
+"""HiFi-GAN V1's step, in the original trainer's order.
 
 The networks are Coqui's where that is installed, and otherwise those of hifigan_networks.py.
-Prints a JSON line for each step. The batch is made beforehand, so loading costs the peer nothing.
 """
 
-import argparse
-import json
 import math
-import time
 from collections.abc import Callable
 
 import hifigan_networks
 import torch
+from peer_base import Batch, Losses, Peer, parts_of
+from rows import BANDS, HOP, RATE, Shape
 from torch import Tensor, nn
 
-RATE, FFT_SIZE, HOP, BANDS, SEGMENT = 22050, 1024, 256, 80, 8192
+FFT_SIZE = 1024
 
 
-def networks() -> tuple[nn.Module, nn.Module]:
+def make_generator() -> nn.Module:
     try:
-        from TTS.vocoder.models.hifigan_discriminator import HifiganDiscriminator
         from TTS.vocoder.models.hifigan_generator import HifiganGenerator
     except ImportError:
-        return hifigan_networks.Generator(), hifigan_networks.Discriminators()
+        return hifigan_networks.Generator()
     shape = ("1", [[1, 3, 5]] * 3, [3, 7, 11], [16, 16, 4, 4], 512, [8, 8, 2, 2])
-    return HifiganGenerator(BANDS, 1, *shape), HifiganDiscriminator()
+    return HifiganGenerator(BANDS, 1, *shape)
+
+
+def make_judges() -> nn.Module:
+    try:
+        from TTS.vocoder.models.hifigan_discriminator import HifiganDiscriminator
+    except ImportError:
+        return hifigan_networks.Discriminators()
+    return HifiganDiscriminator()
 
 
 def mel_filters(top_hz: float) -> Tensor:
@@ -55,32 +60,29 @@ def total(terms: list[Tensor]) -> Tensor:
     return torch.stack([term.mean() for term in terms]).sum()
 
 
-def update(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
-    optimizer.zero_grad()
-    torch.autograd.backward(loss)
-    optimizer.step()
-    return float(loss.detach())  # which also waits for a GPU
+class Hifigan(Peer):
+    careful_clips = 2
 
-
-class Trainer:
-    def __init__(self, clips: int) -> None:
-        self.generator, self.judges = networks()
+    def __init__(self, generator: nn.Module, judges: nn.Module) -> None:
+        self.generator, self.judges = generator, judges
+        self.model = nn.ModuleDict({"generator": generator, "judges": judges})
         self.generator_optimizer, self.judge_optimizer = (
             torch.optim.AdamW(network.parameters(), 2e-4, betas=(0.8, 0.99))
-            for network in (self.generator, self.judges)
+            for network in (generator, judges)
         )
         self.loss_mel = log_mel(RATE / 2)
-        self.audio = 0.1 * torch.randn(clips, 1, SEGMENT)
-        self.mel, self.target = log_mel(8000)(self.audio), self.loss_mel(self.audio)
 
-    def step(self) -> dict[str, float]:
-        fake = self.generator(self.mel)
-        real_scores, _ = self.judges(self.audio)
+    def batch(self, shape: Shape) -> Batch:
+        audio = 0.1 * torch.randn(shape.clips, 1, shape.frames * HOP)
+        return {"audio": audio, "mel": log_mel(8000)(audio), "mel_loss": self.loss_mel(audio)}
+
+    def judge_loss(self, audio: Tensor, fake: Tensor) -> Tensor:
+        real_scores, _ = self.judges(audio)
         fake_scores, _ = self.judges(fake.detach())
-        errors = [(1 - s).square() for s in real_scores] + [s.square() for s in fake_scores]
-        disc_total = update(self.judge_optimizer, total(errors))
+        return total([(1 - s).square() for s in real_scores] + [s.square() for s in fake_scores])
 
-        _, real_features = self.judges(self.audio)
+    def generator_loss(self, part: Batch, fake: Tensor) -> Tensor:
+        _, real_features = self.judges(part["audio"])
         fake_scores, fake_features = self.judges(fake)
         gaps = [
             (a - b).abs()
@@ -88,31 +90,36 @@ class Trainer:
             for a, b in zip(reals, fakes, strict=True)
         ]
         loss = total([(1 - s).square() for s in fake_scores]) + 2 * total(gaps)
-        loss = loss + 45 * (self.target - self.loss_mel(fake)).abs().mean()
-        return {"disc_total": disc_total, "gen_total": update(self.generator_optimizer, loss)}
+        with torch.autocast(fake.device.type, enabled=False):  # the DFT takes no bf16
+            return loss + 45 * (part["mel_loss"] - self.loss_mel(fake.float())).abs().mean()
+
+    def step(self, batch: Batch) -> Losses:
+        parts = parts_of(batch, self.clips_at_once)
+        # The original keeps the generator's activations through the judges' update. In parts,
+        # that would keep them all, so the generator runs twice instead.
+        is_whole = len(parts) == 1
+        disc_total = gen_total = 0.0
+
+        self.judge_optimizer.zero_grad()
+        for share, part in parts:
+            with self.precision():
+                with torch.set_grad_enabled(is_whole):
+                    fake = self.generator(part["mel"])
+                loss = share * self.judge_loss(part["audio"], fake)
+            loss.backward()
+            disc_total += loss.item()
+        self.judge_optimizer.step()
+
+        self.generator_optimizer.zero_grad()
+        for share, part in parts:
+            with self.precision():
+                fake = fake if is_whole else self.generator(part["mel"])
+                loss = share * self.generator_loss(part, fake)
+            loss.backward()
+            gen_total += loss.item()
+        self.generator_optimizer.step()
+        return {"disc_total": disc_total, "gen_total": gen_total}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for flag in ("--threads", "--steps", "--batch-size"):
-        parser.add_argument(flag, type=int, required=True)
-    parser.add_argument("--gpu", action="store_true")
-    options = parser.parse_args()
-    if options.gpu:
-        torch.set_default_device("cuda")
-        torch.backends.cudnn.benchmark = True  # as the original sets it
-        torch.backends.cudnn.allow_tf32 = False  # float32 against float32
-    torch.set_num_threads(options.threads)
-    torch.manual_seed(1234)
-    trainer = Trainer(options.batch_size)
-    for step in range(1, options.steps + 1):
-        began = time.perf_counter()
-        losses = trainer.step()
-        line = {"step": step, "seconds": time.perf_counter() - began, "losses": losses}
-        if options.gpu:
-            line["device_bytes"] = torch.cuda.max_memory_reserved()
-        print(json.dumps(line), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def make(_: Shape) -> Peer:
+    return Hifigan(make_generator(), make_judges())

@@ -1,14 +1,20 @@
 """Runs a command, and measures it as the kernel does."""
 
 import os
+import signal
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 MIB = 1 << 20
+POLL_SECONDS = 0.1
+
+
+class Failure(SystemExit):
+    """Ends the benchmark with its message, unless the caller has more to do."""
 
 
 @dataclass(frozen=True)
@@ -19,18 +25,31 @@ class Outcome:
     processor_seconds: float
 
 
-def run(command: list[str], quiet: bool = False) -> Outcome:
-    """Ends the benchmark if the command fails."""
+def is_running(pid: int) -> bool:
+    """Leaves an ended process to be waited for, since that gives its peak."""
+    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+
+
+def run(
+    command: list[str], quiet: bool = False, until: Callable[[], bool] | None = None
+) -> Outcome:
+    """Raises Failure if the command fails. Kills it, which is no failure, once `until` holds."""
     with tempfile.TemporaryFile("w+") as printed:
         began = time.perf_counter()
         process = subprocess.Popen(command, stdout=printed, stderr=printed if quiet else None)
+        has_done_enough = False
+        while until and not has_done_enough and is_running(process.pid):
+            time.sleep(POLL_SECONDS)
+            has_done_enough = until()
+        if has_done_enough:
+            os.kill(process.pid, signal.SIGKILL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         printed.seek(0)
         text = printed.read()
-    if process.returncode != 0:
-        sys.exit(f"{text}{' '.join(command[:2])} ended with status {process.returncode}")
+    if process.returncode != 0 and not has_done_enough:
+        raise Failure(f"{text}{' '.join(command[:2])} ended with status {process.returncode}")
     return Outcome(seconds, usage.ru_maxrss * 1024, text, usage.ru_utime + usage.ru_stime)
 
 

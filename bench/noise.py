@@ -9,8 +9,13 @@ LETTERS_A_SECOND = 15
 SPEAKERS = 16
 
 
-def write_noise(folder: Path, lengths: list[float], rate: int = 22050) -> str:
-    """Returns the path of the list."""
+def text_of(letters: int) -> str:
+    """Ends in a full stop, so that no cleaner changes its length."""
+    return (WORDS * (1 + letters // len(WORDS)))[: letters - 1] + "."
+
+
+def write_noise(folder: Path, lengths: list[float], rate: int = 22050, letters: int = 0) -> str:
+    """Returns the path of the list. Without `letters`, a clip's text goes by its length."""
     folder.mkdir()
     noise = random.Random(1)
     lines = []
@@ -18,8 +23,7 @@ def write_noise(folder: Path, lengths: list[float], rate: int = 22050) -> str:
         with wave.open(str(folder / f"{number}.wav"), "wb") as sound:
             sound.setparams((1, 2, rate, 0, "NONE", ""))
             sound.writeframes(noise.randbytes(2 * int(seconds * rate)))
-        letters = int(LETTERS_A_SECOND * seconds) + number % 5
-        text = (WORDS * (1 + letters // len(WORDS)))[:letters]
+        text = text_of(letters or int(LETTERS_A_SECOND * seconds) + number % 5)
         lines.append(f"{number}.wav|p{225 + number % SPEAKERS}|{text}\n")
     (folder / "list.txt").write_text("".join(lines))
     return str(folder / "list.txt")

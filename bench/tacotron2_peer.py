@@ -1,40 +1,52 @@
-"""One step of torchaudio's Tacotron 2, a port of NVIDIA's, on a random batch of given sizes."""
+"""Tacotron 2's step, on torchaudio's port of NVIDIA's model."""
 
-import argparse
-import json
-import time
+from functools import partial
 
 import torch
+from peer_base import Batch, OneLossPeer, Peer
+from rows import BANDS, Shape
+from torch import Tensor
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 from torchaudio.models import Tacotron2
 
-BANDS, SYMBOLS = 80, 148
+SYMBOLS = 148
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for flag in ("--threads", "--clips", "--frames", "--symbols"):
-        parser.add_argument(flag, type=int, required=True)
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    torch.manual_seed(1234)
-    model = Tacotron2()
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, weight_decay=1e-6)
-    text = torch.randint(SYMBOLS, (options.clips, options.symbols))
-    target = torch.randn(options.clips, BANDS, options.frames)
-    stops = torch.zeros(options.clips, options.frames)
-    stops[:, -1] = 1
-    symbols, frames = (torch.full((options.clips,), n) for n in (options.symbols, options.frames))
+class Tacotron(OneLossPeer):
+    def __init__(self) -> None:
+        self.model = Tacotron2(mask_padding=True)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=1e-3, weight_decay=1e-6)
 
-    began = time.perf_counter()
-    mel, refined, gate, _ = model(text, symbols, target, frames)
-    loss = functional.mse_loss(mel, target) + functional.mse_loss(refined, target)
-    loss = loss + functional.binary_cross_entropy_with_logits(gate, stops)
-    loss.backward()
-    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-    optimizer.step()
-    print(json.dumps({"seconds": time.perf_counter() - began, "losses": {"total": loss.item()}}))
+    def save_memory(self) -> None:
+        """Each frame is computed again. Dividing the batch would change batch norm's statistics."""
+        decoder = self.model.decoder
+        decoder.decode = partial(checkpoint, decoder.decode, use_reentrant=False)
+
+    def batch(self, shape: Shape) -> Batch:
+        stops = torch.zeros(shape.clips, shape.frames)
+        stops[:, -1] = 1
+        return {
+            "text_padded": torch.randint(SYMBOLS, (shape.clips, shape.symbols)),
+            "input_lengths": torch.full((shape.clips,), shape.symbols),
+            "mel_padded": torch.randn(shape.clips, BANDS, shape.frames),
+            "gate_padded": stops,
+            "output_lengths": torch.full((shape.clips,), shape.frames),
+        }
+
+    def losses(self, part: Batch) -> dict[str, Tensor]:
+        target = part["mel_padded"]
+        mel, refined, gate, _ = self.model(
+            part["text_padded"], part["input_lengths"], target, part["output_lengths"]
+        )
+        loss = functional.mse_loss(mel, target) + functional.mse_loss(refined, target)
+        return {
+            "total": loss + functional.binary_cross_entropy_with_logits(gate, part["gate_padded"])
+        }
+
+    def clip_gradients(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
 
 
-if __name__ == "__main__":
-    main()
+def make(_: Shape) -> Peer:
+    return Tacotron()

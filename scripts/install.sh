@@ -56,13 +56,15 @@ install_packages() {
         -o 'Dpkg::Options::=--path-include=/usr/share/doc/asterisk-core-sounds-*' "${missing[@]}"
 }
 
+# install_python NAME REQUIREMENTS [PIP FLAGS]
 install_python() {
-    local environment=build/python-$1 requirements=$2
-    cmp -s "$requirements" "$environment/requirements.txt" && return
+    local environment=build/python-$1 requirements=$2 installed
+    installed=$environment/$(basename "$requirements")
+    cmp -s "$requirements" "$installed" && return
     echo "Installing $requirements into $environment" >&2
-    python3 -m venv "$environment"
-    "$environment/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"
-    cp "$requirements" "$environment/requirements.txt"
+    [ -x "$environment/bin/pip" ] || python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" "${@:3}"
+    cp "$requirements" "$installed"
 }
 
 names=$(for group in "$@"; do packages_of "$group" || exit; done | xargs)
@@ -71,7 +73,11 @@ install_packages "${packages[@]}"
 for group in "$@"; do
     case $group in
     lint) install_python lint scripts/lint-requirements.txt ;;
-    bench) install_python bench bench/requirements.txt ;;
+    bench)
+        install_python bench bench/requirements.txt
+        # What these depend on serves only their text and audio, which the peers do not use.
+        install_python bench bench/bare-requirements.txt --no-deps
+        ;;
     bench-data) install_python bench-data bench/data-requirements.txt ;;
     esac
 done

@@ -1,0 +1,48 @@
+"""Glow-TTS's step, on Coqui's port of the model, set to the original's base_blank.json."""
+
+import torch
+from peer_base import Batch, OneLossPeer, Peer
+from rows import BANDS, Shape
+from torch import Tensor
+from TTS.tts.configs.glow_tts_config import GlowTTSConfig
+from TTS.tts.layers.losses import GlowTTSLoss
+from TTS.tts.models.glow_tts import GlowTTS
+
+SYMBOLS = 149
+
+
+class Glow(OneLossPeer):
+    careful_clips = 4
+
+    def __init__(self) -> None:
+        config = GlowTTSConfig(num_chars=SYMBOLS, data_dep_init_steps=0)
+        config.encoder_params["rel_attn_window_size"] = 4  # Coqui's default has none
+        self.model = GlowTTS(config)
+        self.criterion = GlowTTSLoss()
+        # The rate is about that of the warm-up's first steps.
+        self.optimizer = torch.optim.Adam(self.model.parameters(), 1e-6, (0.9, 0.98), 1e-9)
+
+    def batch(self, shape: Shape) -> Batch:
+        return {
+            "x": torch.randint(SYMBOLS, (shape.clips, shape.symbols)),
+            "x_lengths": torch.full((shape.clips,), shape.symbols),
+            "y": torch.randn(shape.clips, BANDS, shape.frames),
+            "y_lengths": torch.full((shape.clips,), shape.frames),
+        }
+
+    def losses(self, part: Batch) -> dict[str, Tensor]:
+        symbols, frames = part["x_lengths"], part["y_lengths"] // 2 * 2
+        out = self.model(part["x"], symbols, part["y"].transpose(1, 2), frames)
+        flow = [out[name] for name in ("z", "y_mean", "y_log_scale", "logdet")]
+        durations = out["durations_log"], out["total_durations_log"]
+        found = self.criterion(*flow, frames, *durations, symbols)
+        return {"total": found["loss"], "mle": found["log_mle"], "duration": found["loss_dur"]}
+
+    def clip_gradients(self) -> None:
+        gradients = [p.grad for p in self.model.parameters() if p.grad is not None]
+        torch.nn.utils.get_total_norm(gradients)  # the original logs it
+        torch.nn.utils.clip_grad_value_(self.model.parameters(), 5)
+
+
+def make(_: Shape) -> Peer:
+    return Glow()

@@ -1,0 +1,73 @@
+"""The table of voicefit beside its peers, and that of one thread beside several."""
+
+from dataclasses import asdict, replace
+
+from measuring import MIB
+from results import Record, budget_text, print_cells, print_heading, record_rows
+from rows import Row
+from setting import GIB, Setting, machine_bytes, peak_gflops
+from sides import Measurement, flops_of, measure_ours, measure_peer
+
+PEERS = ("original", "careful")
+
+
+def cost_text(side: Measurement | None) -> str:
+    return f"{side.seconds:.2f} s, {side.peak_bytes / MIB:,.0f} MiB" if side else ""
+
+
+def gain_text(peer: Measurement | None, ours: Measurement) -> str:
+    if not peer:
+        return ""
+    return f"{peer.seconds / ours.seconds:.2f}, {peer.peak_bytes / ours.peak_bytes:.1f}"
+
+
+def verdict(row: Row, original: Measurement | None, ours: Measurement) -> str:
+    if ours.peak_bytes > row.budget_mib * MIB:
+        return "over budget"
+    if not row.target or not original:
+        return f"{row.target or ''}"
+    return f"{row.target}, {'met' if original.seconds >= row.target * ours.seconds else 'missed'}"
+
+
+def compare_with_peers(setting: Setting, rows: list[Row], peers: list[str]) -> None:
+    def measure(row: Row) -> Record:
+        flops, peak = flops_of(setting, row), peak_gflops(setting)
+        ours = measure_ours(setting, row)
+        peers_fit = machine_bytes() >= row.work.peer_gib * GIB
+        found = {p: measure_peer(setting, row.work, p == "careful") for p in peers if peers_fit}
+        original, careful = map(found.get, PEERS)
+        print_cells(
+            row.title,
+            budget_text(row),
+            cost_text(ours),
+            cost_text(original) if peers_fit else f"needs {row.work.peer_gib} GiB",
+            gain_text(original, ours),
+            verdict(row, original, ours),
+            cost_text(careful),
+            gain_text(careful, ours),
+            f"{flops / 1e9 / ours.seconds / peak:.0%} of {peak:.0f}" if peak else "",
+        )
+        sides = {name: asdict(side) for name, side in (found | {"voicefit": ours}).items()}
+        return asdict(row) | sides | {"flops": flops, "peak_gflops": peak}
+
+    gains = "Ratios of time, memory"
+    ours, peak = ("Work", "Budget", "voicefit"), "Share of peak GFLOP/s"
+    print_heading(*ours, "PyTorch", gains, "Target", "PyTorch, careful", gains, peak)
+    record_rows(setting, "table" if peers else "alone", rows, measure)
+
+
+def compare_threads(setting: Setting, rows: list[Row]) -> None:
+    def measure(row: Row) -> Record:
+        both = replace(setting, threads=1), setting
+        peak_of_one, peak = map(peak_gflops, both)
+        one, several = (measure_ours(each, row) for each in both)
+        seconds = f"{one.seconds:.2f}", f"{several.seconds:.2f}"
+        ratio = f"{one.seconds / several.seconds:.2f}"
+        best_ratio = f"{peak / peak_of_one:.2f}" if peak and peak_of_one else ""
+        print_cells(row.title, budget_text(row), *seconds, ratio, best_ratio)
+        sides = {"one": asdict(one), "several": asdict(several)}
+        return asdict(row) | sides | {"peak_gflops": [peak_of_one, peak]}
+
+    several = f"On {setting.threads}"
+    print_heading("Work", "Budget", "Seconds on 1 thread", several, "Ratio", "Ratio of the peaks")
+    record_rows(setting, "threads", rows, measure)

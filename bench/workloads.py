@@ -1,0 +1,107 @@
+"""The files and arguments that make voicefit do a piece of work at exactly its shapes."""
+
+import json
+import shutil
+import string
+import struct
+import sys
+from functools import cache
+from pathlib import Path
+
+from measuring import run
+from noise import write_noise
+from rows import BANDS, HOP, Shape, Work
+
+# Short of a whole frame, so that rounding cannot add one.
+SPARE_SAMPLES = 5
+
+
+def clips(folder: Path, work: Work, samples: int, letters: int = 0) -> str:
+    lengths = [(samples + 0.5) / work.rate] * work.shape.clips
+    return write_noise(folder / "clips", lengths, work.rate, letters)
+
+
+def settings(*pairs: str) -> list[str]:
+    return [word for pair in pairs for word in ("--set", pair)]
+
+
+def write_tokenizer(path: Path) -> None:
+    """With no merges, each character is a token."""
+    tokens = ["[STOP]", "[UNK]", "[SPACE]", *"!'(),-./:;?", *string.ascii_lowercase]
+    model = {"vocab": {token: number for number, token in enumerate(tokens)}, "merges": []}
+    path.write_text(json.dumps({"pre_tokenizer": {"type": "Whitespace"}, "model": model}))
+
+
+def write_mel_norms(path: Path) -> None:
+    values = struct.pack(f"<{BANDS}f", *[-5] * BANDS)
+    entry = {"dtype": "F32", "shape": [BANDS], "data_offsets": [0, len(values)]}
+    header = json.dumps({"norms": entry}).encode()
+    path.write_bytes(struct.pack("<Q", len(header)) + header + values)
+
+
+def tortoise_settings(folder: Path, shape: Shape, samples: int) -> list[str]:
+    tokenizer, norms = folder / "tokenizer.json", folder / "norms.safetensors"
+    dvae = folder / "dvae.safetensors"
+    write_tokenizer(tokenizer)
+    write_mel_norms(norms)
+    run([sys.executable, str(Path(__file__).with_name("random_dvae.py")), str(dvae)])
+    return settings(
+        f"tokenizer={tokenizer}",
+        f"mel_norms={norms}",
+        f"dvae={dvae}",
+        f"networks.gpt.kwargs.layers={shape.layers}",
+        f"datasets.train.max_wav_length={samples}",
+        "train.mega_batch_factor=1",
+    )
+
+
+def make_vocoder(voicefit: Path, folder: Path, data: str) -> str:
+    """V1's generator, after the cheapest step that gives it a checkpoint."""
+    out, voice = folder / "vocoder", str(folder / "vocoder.safetensors")
+    command = [str(voicefit), "train", "hifigan", data, "--out", str(out), "--device", "cpu"]
+    command += ["--steps", "1", "--batch-size", "1", "--validation", "none", "--threads", "1"]
+    run([*command, *settings("discriminator_width=0.125", "segment_size=2048")], quiet=True)
+    run([str(voicefit), "export", str(out), "--out", voice], quiet=True)
+    shutil.rmtree(out)
+    return voice
+
+
+@cache
+def arguments_for(voicefit: Path, work: Work, folder: Path) -> tuple[str, ...]:
+    """Writes the files into `folder`, anew. The arguments are `vocode`'s, or else `train`'s."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    shape = work.shape
+    samples = shape.frames * HOP - SPARE_SAMPLES
+    match work.model:
+        case "synthesis":
+            data = clips(folder, work, shape.frames * HOP)
+            return make_vocoder(voicefit, folder, data), str(Path(data).with_name("0.wav"))
+        case "hifigan":
+            data = clips(folder, work, work.rate)
+            flags = ["--config", "v1", *settings(f"segment_size={shape.frames * HOP}")]
+        case "glowtts":
+            data = clips(folder, work, samples, shape.symbols // 2)
+            flags = ["--config", "base_blank", *settings("train.ddi=false")]
+        case "tacotron2":
+            data = clips(folder, work, samples, shape.symbols)
+            flags = settings(f"sampling_rate={work.rate}")
+        case "deepvoice3":  # which adds three frames and an end symbol
+            data = clips(folder, work, samples - 3 * HOP, shape.symbols - 1)
+            flags = ["--config", "vctk"]
+        case "tortoise":
+            data = clips(folder, work, samples, shape.symbols)
+            flags = tortoise_settings(folder, shape, samples)
+    flags += ["--precision", "bf16"] if work.is_bf16 else []
+    return work.model, data, *flags, "--batch-size", str(shape.clips), "--validation", "none"
+
+
+def synthesis_flops(frames: int) -> int:
+    """Of V1's convolutions. `plan` counts only those of training."""
+    channels, length = 512, frames
+    products = length * BANDS * channels * 7
+    for rate in (8, 8, 2, 2):
+        channels, length = channels // 2, length * rate
+        upsampling_taps, block_taps = 2, 6 * (3 + 7 + 11)
+        products += length * channels * channels * (2 * upsampling_taps + block_taps)
+    return 2 * (products + length * channels * 7)
