@@ -4,6 +4,7 @@ That leaves out the training script, so the losses are written here, in the pass
 """
 
 import torch
+from deepvoice3_pytorch import deepvoice3
 from deepvoice3_pytorch.builder import deepvoice3_multispeaker
 from peer_base import Batch, OneLossPeer, Peer
 from rows import BANDS, Shape
@@ -12,6 +13,14 @@ from torch.nn import functional
 
 SYMBOLS, SPEAKERS, BINS, FRAMES_A_STEP = 149, 108, 513, 4
 MASKED_WEIGHT, DIVERGENCE_WEIGHT, GUIDE_SIGMA = 0.5, 0.1, 0.4
+
+
+def padding_of(keys: Tensor, lengths: Tensor) -> Tensor:
+    return torch.arange(keys.shape[1]) >= lengths[:, None]
+
+
+# The package's own gives bytes, which PyTorch no longer takes for a mask.
+deepvoice3.get_mask_from_lengths = padding_of
 
 
 def spectrogram_loss(output: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
@@ -79,7 +88,7 @@ class DeepVoice(OneLossPeer):
         steps = frames // FRAMES_A_STEP
         positions = part["text_positions"], part["frame_positions"]
         mel, linear, attention, done = self.model(
-            part["text"], coarse, part["speaker_ids"], *positions, symbols.cpu().numpy()
+            part["text"], coarse, part["speaker_ids"], *positions, symbols
         )
         loss = spectrogram_loss(mel, coarse, steps)
         loss = loss + spectrogram_loss(linear, part["linear"], frames)

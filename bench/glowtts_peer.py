@@ -15,9 +15,12 @@ class Glow(OneLossPeer):
     careful_clips = 4
 
     def __init__(self) -> None:
-        config = GlowTTSConfig(num_chars=SYMBOLS, data_dep_init_steps=0)
+        config = GlowTTSConfig(data_dep_init_steps=0)
         config.encoder_params["rel_attn_window_size"] = 4  # Coqui's default has none
         self.model = GlowTTS(config)
+        width = config.hidden_channels_enc
+        self.model.encoder.emb = torch.nn.Embedding(SYMBOLS, width)  # in place of its alphabet's
+        torch.nn.init.normal_(self.model.encoder.emb.weight, std=width**-0.5)
         self.criterion = GlowTTSLoss()
         # The rate is about that of the warm-up's first steps.
         self.optimizer = torch.optim.Adam(self.model.parameters(), 1e-6, (0.9, 0.98), 1e-9)
@@ -34,8 +37,9 @@ class Glow(OneLossPeer):
         symbols, frames = part["x_lengths"], part["y_lengths"] // 2 * 2
         out = self.model(part["x"], symbols, part["y"].transpose(1, 2), frames)
         flow = [out[name] for name in ("z", "y_mean", "y_log_scale", "logdet")]
-        durations = out["durations_log"], out["total_durations_log"]
-        found = self.criterion(*flow, frames, *durations, symbols)
+        durations = out["total_durations_log"].expm1()  # Coqui adds 1 where the original adds 1e-8
+        wanted = (1e-8 + durations).log() * (durations > 0)
+        found = self.criterion(*flow, frames, out["durations_log"], wanted, symbols)
         return {"total": found["loss"], "mle": found["log_mle"], "duration": found["loss_dur"]}
 
     def clip_gradients(self) -> None:

@@ -36,7 +36,8 @@ class Row:
 
 def tiny(shape: Shape) -> Shape:
     """Enough to run every line of both sides, and too little to time."""
-    return Shape(min(shape.clips, 2), min(shape.symbols, 21), 32, min(shape.layers, 1))
+    frames = 32 if shape.symbols else 4
+    return Shape(min(shape.clips, 2), min(shape.symbols, 21), frames, min(shape.layers, 1))
 
 
 def shrunk(row: Row) -> Row:

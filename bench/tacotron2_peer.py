@@ -15,7 +15,7 @@ SYMBOLS = 148
 
 class Tacotron(OneLossPeer):
     def __init__(self) -> None:
-        self.model = Tacotron2(mask_padding=True)
+        self.model = Tacotron2()
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=1e-3, weight_decay=1e-6)
 
     def save_memory(self) -> None:
@@ -39,6 +39,11 @@ class Tacotron(OneLossPeer):
         mel, refined, gate, _ = self.model(
             part["text_padded"], part["input_lengths"], target, part["output_lengths"]
         )
+        # The original masks behind autograd's back, which torchaudio's own masking cannot.
+        padding = torch.arange(target.shape[-1]) >= part["output_lengths"][:, None]
+        mel.data.masked_fill_(padding[:, None], 0)
+        refined.data.masked_fill_(padding[:, None], 0)
+        gate.data.masked_fill_(padding, 1e3)
         loss = functional.mse_loss(mel, target) + functional.mse_loss(refined, target)
         return {
             "total": loss + functional.binary_cross_entropy_with_logits(gate, part["gate_padded"])

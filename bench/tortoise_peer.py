@@ -64,9 +64,8 @@ class Voice(nn.Module):
             attn_implementation="eager",  # the only kind in the version that the original pins
         )
         self.gpt = GPT2Model(config)
-        self.gpt.wpe, self.gpt.wte = NoPositions(), None
         self.gpt.gradient_checkpointing_enable()
-        self.gpt.disable_input_require_grads()
+        self.gpt.wpe, self.gpt.wte = NoPositions(), None
         self.final_norm = nn.LayerNorm(width)
         self.text_head = nn.Linear(width, sizes.tokens)
         self.mel_head = nn.Linear(width, sizes.codes)
