@@ -1,5 +1,6 @@
 """Tacotron 2's step, on torchaudio's port of NVIDIA's model."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -11,6 +12,12 @@ from torch.utils.checkpoint import checkpoint
 from torchaudio.models import Tacotron2
 
 SYMBOLS = 148
+CUMULATIVE_WEIGHTS = 6  # among the arguments of the decoder's step
+
+
+def leaving_arguments(decode: Callable[..., object], *arguments: Tensor) -> object:
+    """The step adds to one of them in place, and a checkpoint needs them as they were."""
+    return decode(*(t.clone() if i == CUMULATIVE_WEIGHTS else t for i, t in enumerate(arguments)))
 
 
 class Tacotron(OneLossPeer):
@@ -21,7 +28,7 @@ class Tacotron(OneLossPeer):
     def save_memory(self) -> None:
         """Each frame is computed again. Dividing the batch would change batch norm's statistics."""
         decoder = self.model.decoder
-        decoder.decode = partial(checkpoint, decoder.decode, use_reentrant=False)
+        decoder.decode = partial(checkpoint, leaving_arguments, decoder.decode, use_reentrant=False)
 
     def batch(self, shape: Shape) -> Batch:
         stops = torch.zeros(shape.clips, shape.frames)
@@ -39,11 +46,10 @@ class Tacotron(OneLossPeer):
         mel, refined, gate, _ = self.model(
             part["text_padded"], part["input_lengths"], target, part["output_lengths"]
         )
-        # The original masks behind autograd's back, which torchaudio's own masking cannot.
+        # torchaudio's own masking is in place, which autograd refuses.
         padding = torch.arange(target.shape[-1]) >= part["output_lengths"][:, None]
-        mel.data.masked_fill_(padding[:, None], 0)
-        refined.data.masked_fill_(padding[:, None], 0)
-        gate.data.masked_fill_(padding, 1e3)
+        mel, refined = (frames.masked_fill(padding[:, None], 0) for frames in (mel, refined))
+        gate = gate.masked_fill(padding, 1e3)
         loss = functional.mse_loss(mel, target) + functional.mse_loss(refined, target)
         return {
             "total": loss + functional.binary_cross_entropy_with_logits(gate, part["gate_padded"])
