@@ -3,12 +3,15 @@
 // 2016).
 #include "graph/rules.h"
 
-// The operands of a vf_recurrent_product, gathered over the segment, so that the kernel's gradient
-// is read and written once.
+enum { SMALL, LARGE }; // the factors of a CONV or a PRODUCT
+
+// A frame has a tiny share in the gradient of what every frame multiplies by: the kernel of a
+// vf_recurrent_product, or the values that attention weighs. The operands are gathered over the
+// segment instead, so that the large gradient is read and written once.
 typedef struct {
     vf_node layer;
     int frames, gathered;
-    vf_tensor inputs, slopes; // sheets
+    vf_tensor inputs, slopes;
 } stack;
 
 typedef struct {
@@ -64,14 +67,22 @@ static void sow(reversal *r, vf_node put) {
     vf_put_op.gradient(&r->inner, &put, is_state ? vf_tape_sum(&r->inner, sheet) : r->twins[sheet]);
 }
 
+static bool is_stackable(const vf_graph *graph, const vf_node *node) {
+    if (node->op == VF_OP_CONV)
+        return node->conv.recurs;
+    return node->op == VF_OP_PRODUCT && node->form == VF_A_TRANSPOSED_B &&
+           vf_shape_of(graph, node->in[SMALL]).channels == 1 &&
+           vf_is_outside_scan(graph, node->in[LARGE]) && node->in[SMALL] != node->in[LARGE];
+}
+
 static stack *stack_of(reversal *r, const vf_node *node) {
-    if (node->op != VF_OP_CONV || !node->conv.recurs || !vf_info_of(r->graph, node->out[0])->read ||
-        !vf_tape_wants(&r->inner, node->in[VF_CONV_KERNEL]))
+    if (!is_stackable(r->graph, node) || !vf_info_of(r->graph, node->out[0])->read ||
+        !vf_tape_wants(&r->inner, node->in[LARGE]))
         return NULL;
     for (int i = 0; i < r->stacks.count; i++) {
         stack *s = &r->stacks.items[i];
-        if (s->layer.in[VF_CONV_KERNEL] == node->in[VF_CONV_KERNEL] &&
-            s->layer.conv.slope == node->conv.slope)
+        if (s->layer.in[LARGE] == node->in[LARGE] &&
+            (node->op == VF_OP_PRODUCT || s->layer.conv.slope == node->conv.slope))
             return s;
     }
     return VF_PUSH(r->stacks, r->graph->error, (stack){*node})
@@ -79,28 +90,39 @@ static stack *stack_of(reversal *r, const vf_node *node) {
                : NULL;
 }
 
-static void gather(vf_graph *graph, vf_tensor *sheet, const stack *s, vf_tensor row) {
+static void gather_row(vf_graph *graph, vf_tensor *sheet, const stack *s, vf_tensor row) {
     if (!*sheet)
         *sheet = vf_new_sum(
             graph, vf_even_shape(graph, s->frames, vf_shape_of(graph, row).channels), false);
     vf_put(graph, *sheet, (vf_piece){.number = s->gathered}, row);
 }
 
+static void gather_column(vf_graph *graph, vf_tensor *columns, const stack *s, vf_tensor column) {
+    *columns =
+        vf_emit(graph, (vf_node){VF_OP_WINDOW, {column, *columns}, .window = {0, -s->gathered}},
+                vf_with_channels(vf_shape_of(graph, column), s->frames));
+}
+
 static void pull_stacked(reversal *r, stack *s, vf_node node) {
     vf_graph *graph = r->graph;
-    vf_tensor kernel = node.in[VF_CONV_KERNEL], dy = vf_tape_take(&r->inner, node.out[0]);
+    vf_tensor large = node.in[LARGE], dy = vf_tape_take(&r->inner, node.out[0]);
+    bool is_layer = node.op == VF_OP_CONV;
     if (dy) {
-        gather(graph, &s->inputs, s, node.in[VF_CONV_X]);
-        gather(graph, &s->slopes, s, dy);
-        r->inner.adjoints.items[kernel].wanted = false;
-        vf_conv_op.gradient(&r->inner, &node, dy);
-        r->inner.adjoints.items[kernel].wanted = true;
+        (is_layer ? gather_row : gather_column)(graph, &s->inputs, s, node.in[SMALL]);
+        gather_row(graph, &s->slopes, s, dy);
+        r->inner.adjoints.items[large].wanted = false;
+        vf_op_info_of(node.op)->gradient(&r->inner, &node, dy);
+        r->inner.adjoints.items[large].wanted = true;
     }
-    if (++s->gathered == s->frames && s->inputs)
+    if (++s->gathered < s->frames || !s->inputs)
+        return;
+    if (is_layer)
         vf_append(graph, (vf_node){VF_OP_KERNEL_GRAD,
                                    {s->inputs, s->slopes},
-                                   {vf_tape_sum(&r->inner, kernel)},
+                                   {vf_tape_sum(&r->inner, large)},
                                    .conv = node.conv});
+    else
+        vf_tape_add(&r->inner, large, vf_clip_product(graph, VF_A_B, s->inputs, s->slopes));
 }
 
 static void pull_body(reversal *r, int first, int end) {

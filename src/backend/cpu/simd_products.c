@@ -113,14 +113,16 @@ static void narrow_product(const vf_matrices *p) {
 }
 
 // Where b and c are panels, a is the large operand. It is read once and in order, TALL of its runs
-// side by side, and each line that is used asks for one of the next runs. Memory and arithmetic
+// side by side, and each line that is used asks for one a little further on. Memory and arithmetic
 // then keep pace with each other.
-enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, SPAN = LANES == PANEL ? 1 : 2 };
+enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, AHEAD = 128, SPAN = LANES == PANEL ? 1 : 2 };
 
-INLINED void fetch_runs(const float *a, int64_t runs, int64_t stride) {
+INLINED void fetch_runs(const float *a, int64_t runs, int64_t stride, int64_t length, int64_t at) {
+    at += AHEAD;
+    a += at < length ? at : at - length + TALL * stride;
     UNROLLED
     for (int64_t i = 0; i < runs; i++)
-        __builtin_prefetch(a + (TALL + i) * stride);
+        __builtin_prefetch(a + i * stride);
 }
 
 // Each run of a is a row. If one vector spans the panel, two steps go at once, to have as many sums
@@ -134,7 +136,7 @@ INLINED void panel_by_rows(const float *a, int64_t runs, int64_t stride, int64_t
         sums[i / 2][i % 2] = (vector){0};
     int64_t k = 0;
     while (k + STEPS <= length) {
-        fetch_runs(a + k, runs, stride);
+        fetch_runs(a, runs, stride, length, k);
         ROLLED
         for (int64_t end = vf_min(k + LINE, length); k + STEPS <= end; k += STEPS) {
             UNROLLED
@@ -160,7 +162,7 @@ INLINED void panel_by_steps(const float *a, int64_t runs, int64_t stride, int64_
     for (int64_t i = 0; i < SPAN * runs; i++)
         factors[i / SPAN][i % SPAN] = load(b + i / SPAN * PANEL + i % SPAN * LANES);
     for (int64_t row = 0; row < length;) {
-        fetch_runs(a + row, runs, stride);
+        fetch_runs(a, runs, stride, length, row);
         ROLLED
         for (int64_t end = vf_min(row + LINE, length); row < end; row++) {
             vector sums[SPAN];
@@ -286,6 +288,8 @@ INLINED void dots_columns(const vf_matrices *p, int64_t column, int64_t columns)
 }
 
 void FOR_ISA(vf_add_dots)(vf_matrices p) {
+    if (p.c_stride == 1) // a column lies as a row does, whose patches are fuller
+        p = (vf_matrices){p.b, p.a, p.c, 1, p.rows, p.depth, p.b_stride, 1, p.a_stride, p.rows};
     int64_t column = 0;
     for (; column + TALL <= p.columns; column += TALL)
         dots_columns(&p, column, TALL);

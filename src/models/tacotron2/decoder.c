@@ -35,6 +35,8 @@ static vf_tensor attend(tacotron_pass p, tacotron_memory memory, tacotron_state 
     vf_tensor total = vf_add(graph, weights, vf_channels_of(graph, state->attended, 1, 1));
     state->attended = vf_beside(graph, weights, total);
     state->context = vf_clip_product(graph, VF_A_TRANSPOSED_B, weights, memory.values);
+    vf_scan_keep(graph, weights);
+    vf_scan_keep(graph, state->context);
     return weights;
 }
 
