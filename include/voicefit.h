@@ -98,6 +98,7 @@ typedef struct {
     // Of a usual step on the CPU, from a short timing, and so not the same on every call. 0 except
     // from voicefit_plan.
     double step_seconds;
+    int64_t arena_bytes, idle_bytes; // the second: gaps, when the step has the most in use
 } voicefit_report;
 
 typedef struct {

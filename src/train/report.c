@@ -64,6 +64,8 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
         (json_int_t)r->host_peak, "costliest", vf_costly_clips_json(costliest, error));
     vf_json_put(object, "unspilled_minimum", json_integer(r->unspilled_minimum), error);
     vf_json_put(object, "spill", spill_json(r, error), error);
+    vf_json_put(object, "arena", json_integer(r->arena_bytes), error);
+    vf_json_put(object, "idle", json_integer(r->idle_bytes), error);
     vf_json_put(object, "flops", json_real(r->flops), error);
     if (r->step_seconds > 0)
         vf_json_put(object, "step_seconds", json_real(round(1e4 * r->step_seconds) / 1e4), error);
@@ -113,6 +115,8 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .saving_count = advice.saving_count,
         .flops = vf_graph_flops(&s->graph),
         .step_seconds = advice.step_seconds,
+        .arena_bytes = s->arena.space.base + plan->bytes + s->arena.kept_bytes,
+        .idle_bytes = plan->bytes - plan->workspace_bytes - plan->live_bytes,
         .escapes = advice.escapes,
         .escape_count = advice.escape_count,
         .costliest = advice.costliest.items,
