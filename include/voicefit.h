@@ -232,7 +232,8 @@ voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *
 // Gives the text as a model would read it. `model` may also be a voice.
 voicefit_status voicefit_text(voicefit_job *job, const char *model, const char *text);
 
-// Writes a voice's weights and config, without optimizer state, as safetensors.
+// Writes a voice's weights and config as safetensors, if `out` ends so. Any other name gets the
+// original trainer's checkpoint, with the files that go beside it.
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);
 
 // Reports each device, or only the one that the job names. With `test`, checks every op on each

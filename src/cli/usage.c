@@ -6,7 +6,7 @@
     "DATA is a folder, a list of clips or one recording, laid out as LJSpeech, VCTK, LibriTTS, " \
     "Common Voice, Kaldi, NeMo and others are; or just audio, with or without transcripts or "   \
     "subtitles. "
-#define MODEL_HELP "MODEL is hifigan, glowtts, tacotron2 or deepvoice3. "
+#define MODEL_HELP "MODEL is hifigan, glowtts, tacotron2, deepvoice3 or tortoise. "
 #define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
 
 const command commands[COMMAND_COUNT] = {
@@ -24,7 +24,7 @@ const command commands[COMMAND_COUNT] = {
                  "voicefit prepare audiobook --out clips --max-seconds 10 --language de"},
     [PLAN] = {"plan", "MODEL DATA", 2, NULL, "show where the memory would go",
               MODEL_HELP DATA_HELP
-              "Takes the flags of `train`, holds none of the memory and writes nothing. "
+              "Takes the flags of `train`, times a few of its ops and writes nothing. "
               "Exits with status 3 if the run would not fit.",
               "voicefit plan hifigan LJSpeech-1.1 --memory 2G"},
     [TRAIN] = {"train", "MODEL DATA", 2, "RUN",
@@ -38,7 +38,8 @@ const command commands[COMMAND_COUNT] = {
                           "sentence at a time.",
                "voicefit speak runs/voice \"Hello, world.\" --out hello.wav"},
     [TEXT] = {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
-              "MODEL is glowtts, tacotron2, deepvoice3 or a voice. Prints the text as it is read, "
+              "MODEL is glowtts, tacotron2, deepvoice3, tortoise or a voice. Prints the text as it "
+              "is read, "
               "with phonemes in braces, "
               "and then its symbols' ids.",
               "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
@@ -52,10 +53,11 @@ const command commands[COMMAND_COUNT] = {
               "DIR gets NAME.npy for each clip: what the voice predicts in "
               "step with the recording. `train hifigan --mels DIR` takes them.",
               "voicefit mels runs/voice LJSpeech-1.1 --out mels"},
-    [EXPORT] = {"export", "VOICE", 1, "X.safetensors",
-                "write a voice's weights, without optimizer state",
-                VOICE_HELP "The tensors keep the original trainer's names and shapes, and the file "
-                           "carries its config.",
+    [EXPORT] = {"export", "VOICE", 1, "PATH", "write a voice for other programs",
+                VOICE_HELP
+                "A PATH that ends in .safetensors gets the weights, under the original trainer's "
+                "names, and the config. Any other gets the checkpoint that the original loads, "
+                "with its optimizer's state and its config beside it.",
                 "voicefit export runs/first --out first.safetensors"},
     [REPLAY] =
         {"replay", "MODEL BATCH.safetensors", 2, NULL, "take steps on one stored batch",
@@ -87,7 +89,8 @@ const flag flags[] = {
     {"rate", "HZ", 1 << PREPARE, "the sample rate of the copy (default: 22050)"},
     {"max-seconds", "S", 1 << PREPARE, "split clips that are longer than this (default: 11)"},
     {"vocoder", "VOICE", 1 << SPEAK,
-     "a hifigan voice with the same mel settings (default: Griffin-Lim); deepvoice3 takes none"},
+     "a hifigan voice with the same mel settings (default: Griffin-Lim); deepvoice3 and tortoise "
+     "take none"},
     {"speaker", "NAME", 1 << SPEAK, "of a voice that has several (default: its first)"},
     {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
@@ -116,7 +119,7 @@ const flag flags[] = {
     {"config", "FILE|PRESET", CONFIGURES | SPELLS,
      "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
      "tiny for glowtts; default, tiny or NAME=VALUE,... for tacotron2; ljspeech, vctk or tiny for "
-     "deepvoice3 (default: the voice's own, else the "
+     "deepvoice3; default or tiny for tortoise (default: the voice's own, else the "
      "first)"},
     {"set", "KEY=VALUE", CONFIGURES | SPELLS,
      "override a config key, with a dot for one in a section; may be repeated"},
