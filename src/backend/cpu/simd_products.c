@@ -15,7 +15,7 @@ enum { LANES = 8, WIDE = 2 };
 #else
 enum { LANES = 4, WIDE = 2 };
 #endif
-enum { TALL = 6, SLICE_DEPTH = 32 };
+enum { TALL = 6, SLICE_DEPTH = 32, FEW_ROWS = 4 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
@@ -215,15 +215,15 @@ INLINED void add_rows(const vf_matrices *p, int64_t row, int64_t k, int64_t coun
     }
 }
 
-// With one row or one step, nothing large is used twice.
+// With so few rows or steps, memory sets the pace.
 static void streaming_product(const vf_matrices *p) {
-    for (int64_t row = 0; row < p->rows; row++) {
-        int64_t k = 0;
-        for (; k + TALL <= p->depth; k += TALL)
+    int64_t k = 0;
+    for (; k + TALL <= p->depth; k += TALL)
+        for (int64_t row = 0; row < p->rows; row++)
             add_rows(p, row, k, TALL);
-        for (; k < p->depth; k++)
+    for (; k < p->depth; k++)
+        for (int64_t row = 0; row < p->rows; row++)
             add_rows(p, row, k, 1);
-    }
 }
 
 // A few rows of b at a time, so that each is read from end to end.
@@ -242,7 +242,7 @@ void FOR_ISA(vf_add_product)(vf_matrices p) {
         narrow_product(&p);
     else if (vf_has_panels(&p))
         panel_product(&p);
-    else if (p.rows == 1 || p.depth == 1)
+    else if (p.rows <= FEW_ROWS || p.depth == 1)
         streaming_product(&p);
     else
         sliced_product(p);
@@ -252,7 +252,8 @@ INLINED void dots_patch(const vf_matrices *p, int64_t row, int64_t column, int64
                         int64_t columns) {
     const float *a = p->a + row * p->a_stride, *b = p->b + column * p->b_stride;
     int64_t whole = p->depth / LANES * LANES;
-    int64_t ahead = row == 0 && column + 2 * columns <= p->columns ? columns * p->b_stride : 0;
+    bool has_more = column + 2 * columns <= p->columns && p->b_stride >= p->depth;
+    int64_t ahead = row == 0 && has_more ? columns * p->b_stride : 0;
     vector sums[WIDE][TALL];
     UNROLLED
     for (int64_t i = 0; i < rows * columns; i++)

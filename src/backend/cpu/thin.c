@@ -1,5 +1,5 @@
 // A linear layer on a few rows, as each frame of a recurrence has. The kernel is read once, where
-// it lies. An item is a range of the output's channels.
+// it lies. An item is a range of the output's channels, or a part of that range's inputs.
 //
 // Unless the rows are very few, they are transposed into panels, so that a vector holds a channel
 // of many rows and each number of the kernel is loaded once for all of them.
@@ -17,9 +17,11 @@ enum { BLOCK_RUNS = 48 };
 typedef struct {
     const vf_cpu_call *call;
     bool forward;
-    int64_t rows, ins, columns;
-    int64_t panels; // may be 0
-    const float *x; // after its leaky ReLU; in panels, if there are any
+    int64_t rows, ins, outs;
+    int64_t columns;       // of a range
+    int64_t ranges, parts; // if there are several parts, each item has a thread's room
+    int64_t panels;        // may be 0
+    const float *x;        // after its leaky ReLU; in panels, if there are any
 } layer;
 
 // Part of the kernel, which links some inputs to some of an item's columns.
@@ -28,24 +30,25 @@ typedef struct {
     int64_t stride, in, ins, column, columns;
 } block;
 
-static int64_t item_columns(const vf_cpu_call *call) {
-    if (call->operands.node->op == VF_OP_CONV)
-        return CONV_COLUMNS;
-    int64_t outs = call->operands.out[0].shape.channels;
-    int64_t items = vf_round_up(vf_ceil_div(outs, MOST_COLUMNS), call->threads);
-    return vf_round_up(vf_ceil_div(outs, items), DECONV_STEP);
-}
-
 static layer layer_of(const vf_cpu_call *call) {
     vf_array x = call->operands.in[VF_CONV_X];
-    int64_t rows = vf_min(x.shape.rows, VF_MOST_THIN_ROWS);
-    return (layer){call,
-                   call->operands.node->op == VF_OP_CONV,
-                   rows,
-                   x.shape.channels,
-                   item_columns(call),
-                   rows < FEWEST_PANEL_ROWS ? 0 : vf_ceil_div(rows, PANEL),
-                   x.data};
+    layer l = {call,
+               call->operands.node->op == VF_OP_CONV,
+               vf_min(x.shape.rows, VF_MOST_THIN_ROWS),
+               x.shape.channels,
+               call->operands.out[0].shape.channels,
+               CONV_COLUMNS,
+               .parts = 1,
+               .x = x.data};
+    if (!l.forward) { // threads share out the kernel's rows if they can, which keeps those whole
+        int64_t ranges = vf_ceil_div(l.outs, MOST_COLUMNS);
+        l.parts = call->threads % ranges ? 1 : call->threads / ranges;
+        ranges = vf_round_up(ranges, call->threads / l.parts);
+        l.columns = vf_round_up(vf_ceil_div(l.outs, ranges), DECONV_STEP);
+    }
+    l.ranges = vf_ceil_div(l.outs, l.columns);
+    l.panels = l.rows < FEWEST_PANEL_ROWS ? 0 : vf_ceil_div(l.rows, PANEL);
+    return l;
 }
 
 static int64_t sums_floats(const layer *l) {
@@ -73,19 +76,22 @@ static void add_block(const layer *l, block b, float *sums) {
 }
 
 // A kernel that is rounded passes through the thread's slab.
-static void add_blocks(const layer *l, int64_t first, int64_t columns, float *sums, float *slab) {
+static void add_blocks(const layer *l, int64_t item, float *sums, float *slab) {
     vf_array kernel = l->call->operands.in[VF_CONV_KERNEL];
     bool rounds = l->call->operands.node->conv.rounds;
-    int64_t stride = kernel.shape.channels, depth = l->ins, width = columns;
+    int64_t first = item % l->ranges * l->columns, columns = vf_min(l->columns, l->outs - first);
+    int64_t share = vf_ceil_div(l->ins, l->parts), begin = item / l->ranges * share,
+            end = vf_min(begin + share, l->ins);
+    int64_t stride = kernel.shape.channels, depth = share, width = columns;
     if (rounds)
         depth = SLAB_FLOATS / l->columns / VF_LINE_FLOATS * VF_LINE_FLOATS;
     else if (l->panels)
         *(l->forward ? &width : &depth) = BLOCK_RUNS;
     for (int64_t column = 0; column < columns; column += width)
-        for (int64_t in = 0; in < l->ins; in += depth) {
+        for (int64_t in = begin; in < end; in += depth) {
             int64_t at = l->forward ? (first + column) * stride + in : in * stride + first + column;
-            block b = {vf_element_at(kernel, at),  stride, in,
-                       vf_min(depth, l->ins - in), column, vf_min(width, columns - column)};
+            block b = {vf_element_at(kernel, at), stride, in,
+                       vf_min(depth, end - in),   column, vf_min(width, columns - column)};
             if (rounds) {
                 b.data = slab;
                 b.stride = l->forward ? b.ins : b.columns;
@@ -97,21 +103,43 @@ static void add_blocks(const layer *l, int64_t first, int64_t columns, float *su
         }
 }
 
-static void run_item(const void *context, int64_t item, int thread) {
-    const layer *l = context;
-    int64_t outs = l->call->operands.out[0].shape.channels;
-    int64_t first = item * l->columns, columns = vf_min(l->columns, outs - first);
-    float *sums = l->call->workspace + thread * thread_floats(l), *spare = sums + sums_floats(l);
-    memset(sums, 0, (size_t)sums_floats(l) * sizeof *sums);
-    add_blocks(l, first, columns, sums, spare);
+static float *room_of(const layer *l, int64_t thread) {
+    return l->call->workspace + thread * thread_floats(l);
+}
+
+// Adds up the parts of some columns, which lie in one range.
+static void finish(const layer *l, float *sums, int64_t first, int64_t columns, int thread) {
+    const vf_simd *simd = l->call->simd;
+    int64_t height = l->panels ? PANEL : 1, stride = height * l->columns;
+    float *spare = room_of(l, thread) + sums_floats(l);
+    columns = vf_min(columns, l->outs - first);
+    sums += first % l->columns * height;
+    for (int64_t part = 1; part < l->parts; part++)
+        simd->accumulate(
+            sums, sums + part * l->ranges * thread_floats(l),
+            (vf_block){vf_ceil_div(l->rows, height), columns * height, stride, stride});
     if (!l->panels)
-        vf_cpu_finish(l->call, 0, first, sums, (vf_block){l->rows, columns, outs, l->columns});
+        vf_cpu_finish(l->call, 0, first, sums, (vf_block){l->rows, columns, l->outs, l->columns});
     for (int64_t row = 0; row < l->panels * PANEL; row += PANEL) {
         int64_t rows = vf_min(PANEL, l->rows - row);
-        l->call->simd->transpose(spare, sums + row * l->columns,
-                                 (vf_block){columns, rows, l->columns, PANEL});
-        vf_cpu_finish(l->call, row, first, spare, (vf_block){rows, columns, outs, l->columns});
+        simd->transpose(spare, sums + row * l->columns, (vf_block){columns, rows, columns, PANEL});
+        vf_cpu_finish(l->call, row, first, spare, (vf_block){rows, columns, l->outs, columns});
     }
+}
+
+static void run_item(const void *context, int64_t item, int thread) {
+    const layer *l = context;
+    float *sums = room_of(l, l->parts > 1 ? item : thread);
+    memset(sums, 0, (size_t)sums_floats(l) * sizeof *sums);
+    add_blocks(l, item, sums, sums + sums_floats(l));
+    if (l->parts == 1)
+        finish(l, sums, item * l->columns, l->columns, thread);
+}
+
+static void join_parts(const void *context, int64_t item, int thread) {
+    const layer *l = context;
+    int64_t first = item * DECONV_STEP;
+    finish(l, room_of(l, first / l->columns), first, DECONV_STEP, thread);
 }
 
 static int64_t bent_floats(const layer *l) {
@@ -140,7 +168,9 @@ static void run(const vf_cpu_call *call) {
     }
     if (l.panels)
         make_panels(&l, bent + bent_floats(&l));
-    vf_cpu_for_items(call, vf_ceil_div(o->out[0].shape.channels, l.columns), run_item, &l);
+    vf_cpu_for_items(call, l.ranges * l.parts, run_item, &l);
+    if (l.parts > 1)
+        vf_cpu_for_items(call, vf_ceil_div(l.outs, DECONV_STEP), join_parts, &l);
 }
 
 static int64_t workspace_floats(const vf_cpu_call *call) {
