@@ -82,6 +82,7 @@ typedef struct {
     const voicefit_costly_clip *costliest;
     int costliest_count;
     int segment_frames; // between the checkpoints of a recurrent model's state; otherwise 0
+    bool keeps_gates;   // whether it also keeps the gates of every frame
 
     // A budget below `unspilled_minimum` spills. Where it does not, only voicefit_plan looks for a
     // lower `minimum` than that, and the fields after it are zero.

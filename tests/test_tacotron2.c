@@ -181,6 +181,8 @@ TEST(the_budget_chooses_how_often_the_state_is_kept_and_that_changes_only_roundi
     json_t *ample = parse_json(voicefit_ok("plan %s --json --memory 1G", flags).out);
     json_t *least = parse_json(voicefit_ok("plan %s --json --memory min", flags).out);
     CHECK(number_at(ample, "segment_frames") == 32 && number_at(least, "segment_frames") == 16);
+    CHECK(json_is_true(json_object_get(ample, "keeps_gates")) &&
+          json_is_false(json_object_get(least, "keeps_gates")));
     CHECK(number_at(ample, "minimum") == number_at(least, "budget"));
     voicefit_ok("train %s --out ample --steps 2 --memory 1G", flags);
     voicefit_ok("train %s --out least --steps 2 --memory min", flags);

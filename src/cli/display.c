@@ -86,8 +86,8 @@ static void print_means(const voicefit_report *r) {
         printf("  %-44s up to +%.1f%%\n", "some tensors spilled and fetched again",
                100 * r->spill_cost);
     if (r->segment_frames)
-        printf("  recurrent state kept every %d frames, and the rest computed again\n",
-               r->segment_frames);
+        printf("  recurrent state kept every %d frames%s, and the rest computed again\n",
+               r->segment_frames, r->keeps_gates ? ", the gates of all" : "");
 }
 
 static void print_flags(const voicefit_item *items, int count) {

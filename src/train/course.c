@@ -137,7 +137,8 @@ static const vf_log silence;
 
 typedef struct {
     vf_budget budget;
-    double cost; // of the heaviest step
+    double cost;   // of the heaviest step
+    bool is_whole; // whether that takes all its clips at once
 } prospect;
 
 static double heaviest_cost(const vf_session *s) {
@@ -156,6 +157,7 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
                                    .threads = c.threads ? c.threads : s->threads,
                                    .never_spills = c.never_spills,
                                    .segment_frames = c.segment_frames,
+                                   .scans_keep = c.scans_keep,
                                    .kind = s->kind}};
     other.session.device.gpu = NULL; // the connection stays with `s`
     vf_config *config = &other.session.config;
@@ -165,32 +167,59 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
         ok = vf_config_assign(config, c.assignments[i], "--set");
     ok = ok && vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
          fit(&other, corpus, request);
-    *p = (prospect){other.session.budget, heaviest_cost(&other.session)};
+    *p = (prospect){other.session.budget, heaviest_cost(&other.session),
+                    other.session.plan.micro_batch == other.session.graph.clips};
     p->budget.device = p->budget.device ? s->device.id : NULL;
     vf_course_close(&other);
     return ok;
 }
 
-// Longer segments form the weights' gradients less often, but hold more at once, and so may make a
-// budget divide the batch. The least budget stays that of the usual length.
+// Longer segments form the weights' gradients less often, and scans that keep their gates compute
+// less again. Both hold more at once, and so may make a budget divide the batch. Zeroed if nothing
+// beats the usual.
+static vf_change best_scans(const vf_session *s, vf_corpus *corpus) {
+    enum { USUAL = VF_USUAL_SEGMENT_FRAMES };
+    // By rising cost, if the batch stays whole.
+    static const vf_change choices[] = {{.segment_frames = 2 * USUAL, .scans_keep = true},
+                                        {.segment_frames = USUAL, .scans_keep = true},
+                                        {.segment_frames = 2 * USUAL},
+                                        {.segment_frames = USUAL / 2}};
+    bool is_whole = s->plan.micro_batch == s->graph.clips;
+    double least_cost = WORTHWHILE_COST * heaviest_cost(s);
+    vf_change best = {0};
+    for (int i = 0; i < VF_COUNT(choices); i++) {
+        vf_change c = choices[i];
+        c.never_spills = !s->arena.annex;
+        prospect p;
+        if (is_whole != (c.segment_frames >= USUAL) ||
+            !foresee(s, corpus, c, s->budget.bytes, &p) ||
+            !vf_budget_fits(p.budget, &(vf_error){0}) || !(p.cost < least_cost))
+            continue;
+        best = c;
+        least_cost = p.cost;
+        if (p.is_whole)
+            break;
+    }
+    return best;
+}
+
+// The least budget stays that of the usual scans.
 static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     vf_session *s = &course->session;
     vf_budget budget = s->budget;
     int64_t spare = s->device.family ? (budget.host_limit ? budget.host_limit : budget.host_room) -
                                            budget.host_minimum
                                      : budget.bytes - budget.minimum;
-    bool lengthens = s->plan.micro_batch == s->graph.clips;
-    vf_change c = {.segment_frames =
-                       lengthens ? 2 * VF_USUAL_SEGMENT_FRAMES : VF_USUAL_SEGMENT_FRAMES / 2,
-                   .never_spills = !s->arena.annex};
-    prospect p;
     // Foreseeing must keep to the budget too.
     if (!vf_has_scans(&s->graph) || budget.bytes < budget.minimum ||
-        spare < 2 * course->step.shaping_bytes || !foresee(s, corpus, c, budget.bytes, &p) ||
-        !vf_budget_fits(p.budget, &(vf_error){0}) || !(p.cost < WORTHWHILE_COST * heaviest_cost(s)))
+        spare < 2 * course->step.shaping_bytes)
+        return true;
+    vf_change c = best_scans(s, corpus);
+    if (!c.segment_frames)
         return true;
     int64_t unspilled_minimum = s->unspilled_minimum;
     s->segment_frames = c.segment_frames;
+    s->scans_keep = c.scans_keep;
     bool ok = fit(course, corpus, budget.bytes);
     s->budget.minimum = budget.minimum;
     s->unspilled_minimum = unspilled_minimum;

@@ -32,7 +32,7 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
 typedef struct {
     const char *assignments[2]; // to the config
     int threads, segment_frames;
-    bool never_spills;
+    bool never_spills, scans_keep;
 } vf_change;
 
 // The least budget of the same run with a change; 0 if that cannot be planned.

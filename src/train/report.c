@@ -69,8 +69,10 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
     vf_json_put(object, "flops", json_real(r->flops), error);
     if (r->step_seconds > 0)
         vf_json_put(object, "step_seconds", json_real(round(1e4 * r->step_seconds) / 1e4), error);
-    if (r->segment_frames)
+    if (r->segment_frames) {
         vf_json_put(object, "segment_frames", json_integer(r->segment_frames), error);
+        vf_json_put(object, "keeps_gates", json_boolean(r->keeps_gates), error);
+    }
     char *text = vf_json_text(object, JSON_INDENT(2) | JSON_REAL_PRECISION(9), error);
     json_decref(object);
     return text;
@@ -123,6 +125,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .costliest_count = advice.costliest.count,
         .device = s->device.id,
         .segment_frames = vf_has_scans(&s->graph) ? s->graph.segment_frames : 0,
+        .keeps_gates = s->graph.scans_keep,
     };
     bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;
     report.host_peak = s->budget.host_bytes + (peak_is_resident ? report.peak : 0);

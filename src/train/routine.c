@@ -9,6 +9,7 @@ bool vf_sketch_build(vf_sketch sketch, vf_graph *graph, const vf_store *store,
         return false;
     graph->traced = sketch.traced;
     graph->drops = sketch.drops;
+    graph->scans_keep = sketch.scans_keep;
     graph->segment_frames = sketch.segment_frames ? sketch.segment_frames : VF_USUAL_SEGMENT_FRAMES;
     graph->dropout_key = vf_random(vf_random_key(sketch.model->seed, "dropout"), (uint64_t)step);
     sketch.build(sketch.model, graph, extents);

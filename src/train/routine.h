@@ -13,7 +13,7 @@ typedef struct {
     const vf_model *model;
     vf_graph_builder *build;
     int clips;
-    bool drops, traced;
+    bool drops, traced, scans_keep;
     int segment_frames; // of its scans; 0 for the usual
 } vf_sketch;
 

@@ -77,7 +77,11 @@ bool vf_session_lay_out(vf_session *s) {
 }
 
 vf_sketch vf_step_sketch(const vf_session *s, int clips) {
-    return (vf_sketch){s->model, s->kind->build_step, clips, .drops = !s->job->options.no_dropout,
+    return (vf_sketch){s->model,
+                       s->kind->build_step,
+                       clips,
+                       .drops = !s->job->options.no_dropout,
+                       .scans_keep = s->scans_keep,
                        .segment_frames = s->segment_frames};
 }
 

@@ -35,6 +35,7 @@ typedef struct {
 
     vf_graph graph;     // a training step; where steps differ, the heaviest
     int segment_frames; // of its scans; 0 for the usual
+    bool scans_keep;
     vf_transfer transfer;
     vf_needs needs;
     const vf_plan *fallback; // where steps differ, a plan that runs them all
