@@ -54,7 +54,8 @@ typedef vf_tensor vf_case(builder b);
 
 // conv_cases.c
 vf_case vf_conv_case, vf_deconv_case, vf_residual_conv_case, vf_grouped_conv_case, vf_product_case,
-    vf_thin_layer_case, vf_rounded_conv_case, vf_rounded_product_case;
+    vf_thin_layer_case, vf_rounded_conv_case, vf_rounded_product_case, vf_slender_conv_case,
+    vf_rounded_slender_case;
 
 // row_cases.c
 vf_case vf_pointwise_case, vf_windows_case, vf_gathering_case, vf_sums_case, vf_layer_norm_case,

@@ -43,6 +43,8 @@ static const struct {
     {"8-bit update", vf_coded_update_case, 6},
     {"bf16 convolution", vf_rounded_conv_case, 12, CROWDED},
     {"bf16 product", vf_rounded_product_case, 8, CROWDED},
+    {"slender convolution", vf_slender_conv_case, 10, CROWDED},
+    {"slender bf16 convolution", vf_rounded_slender_case, 4},
 };
 
 const char *vf_case_name(int index) {

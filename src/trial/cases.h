@@ -4,7 +4,7 @@
 
 #include "trial/trial.h"
 
-enum { VF_CASE_COUNT = 33 };
+enum { VF_CASE_COUNT = 35 };
 
 // How close a back end must come to the reference code, for vf_trial_compare.
 #define VF_CASE_TOLERANCE 5e-5

@@ -142,3 +142,25 @@ vf_tensor vf_rounded_product_case(builder b) {
         is_thin ? vf_even_shape(b.g, size_of(b, 2, 3), wides) : clips_of(b, 1, 1, wides);
     return rounded_ops(b, wide, narrows, (vf_geometry){1, 1, 1, 0, 1, 1});
 }
+
+static vf_geometry slender_geometry(builder b) {
+    int taps = size_of(b, 3, 31);
+    return (vf_geometry){taps, 1, 1, vf_trial_between(b.t, taps / 2, taps), 1, 1};
+}
+
+// From a channel or two to many, and back.
+vf_tensor vf_slender_conv_case(builder b) {
+    vf_geometry g = slender_geometry(b);
+    int few = size_of(b, 2, 2), many = b.small ? 3 : 15 + size_of(b, 1, 120);
+    vf_tensor x = vf_leaky(b.g, signal_of(b, clips_of(b, 1, 1, few)), 0.1F);
+    x = vf_conv(b.g, x, vf_trial_weight(b.t, many, g.taps * few, 0.3F),
+                vf_trial_weight(b.t, 1, many, 1), g);
+    return vf_conv(b.g, x, vf_trial_weight(b.t, few, g.taps * many, 0.1F),
+                   vf_trial_weight(b.t, 1, few, 1), g);
+}
+
+vf_tensor vf_rounded_slender_case(builder b) {
+    vf_geometry g = slender_geometry(b);
+    int many = 15 + size_of(b, 1, 60), wides = vf_trial_between(b.t, 0, 1) ? 2 : many;
+    return rounded_ops(b, clips_of(b, 1, 1, wides), 2 + many - wides, g);
+}

@@ -1,6 +1,7 @@
 // The CPU back end: its arena, and the choice of kernel and instruction set.
 #include "backend/backend.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/slender.h"
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
 
@@ -99,12 +100,16 @@ static vf_cpu_call resolve(const cpu_backend *cpu, const vf_call *call) {
     return resolved;
 }
 
+static const vf_cpu_kernel *kernel_for(const vf_operands *o) {
+    return vf_is_slender(o) ? &vf_cpu_slender : kernels[o->node->op];
+}
+
 static int64_t cpu_workspace_bytes(const vf_backend *backend, const vf_call *call) {
     const cpu_backend *cpu = (const cpu_backend *)backend;
-    const vf_cpu_kernel *kernel = kernels[call->node->op];
+    vf_cpu_call resolved = resolve(cpu, call);
+    const vf_cpu_kernel *kernel = kernel_for(&resolved.operands);
     if (cpu->options.reference || !kernel || !kernel->workspace_floats)
         return 0;
-    vf_cpu_call resolved = resolve(cpu, call);
     return kernel->workspace_floats(&resolved) * (int64_t)sizeof(float);
 }
 
@@ -151,7 +156,7 @@ static bool cpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     if (cpu->options.reference)
         vf_op_info_of(call->node->op)->reference(&resolved.operands);
     else
-        kernels[call->node->op]->run(&resolved);
+        kernel_for(&resolved.operands)->run(&resolved);
     return true;
 }
 
