@@ -3,7 +3,7 @@
 // The calls between vf_scan_begin and vf_scan_end make a body, which runs once for each segment of
 // a few frames. What does not depend on the last frame can be done for a whole segment at once.
 // Only the states between segments are kept, and the gradient is a second scan, which goes back
-// through the segments and computes each again.
+// through the segments and computes each again, but for what vf_scan_keep has saved.
 //
 //     vf_scan scan = vf_scan_begin(graph, vf_shape_of(graph, x));
 //     vf_state total = vf_scan_state(&scan, one_row);

@@ -46,8 +46,9 @@ static double cell_clips(const vf_cpu_call *call, const void *context, int64_t f
 }
 
 static void cell(const vf_cpu_call *call) {
+    enum { GATE_COST = 4 }; // in floats copied
     vf_shape gates = call->operands.in[0].shape;
-    vf_cpu_for_ranges(call, gates.clips, gates.channels, cell_clips, NULL);
+    vf_cpu_for_ranges(call, gates.clips, (int64_t)GATE_COST * gates.channels, cell_clips, NULL);
 }
 
 const vf_cpu_kernel vf_cpu_piece = {.run = move_pieces};
