@@ -43,7 +43,7 @@ check_speed() {
     sed -n 's/.*"seconds": \([0-9.]*\).*/\1/p' "$scratch/run/metrics.jsonl" | sort -g |
         sed -n '1s/.*/The best step took & s./p' | grep . || return
     if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-        python3 bench/hifigan_step.py build/voicefit "$scratch/clips" --device "$device" --memory 3G --steps 20
+        python3 bench/speed.py build/voicefit table hifigan --peers original --device "$device" --budget-mib 3072 --steps 20
     else
         echo "There is no PyTorch for a GPU here to compare with."
     fi

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=build/python-lint/bin
 
-find include src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
+find bench include src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
     xargs -0 "$tools/clang-format" --dry-run --Werror
 if nvcc --version 2>/dev/null | grep -qE 'release 1[23]\.' && [ ! -e build/strict/libvoicefit-cuda.so ]; then
     echo "nvcc is here, but the CUDA module was not built" >&2
@@ -18,6 +18,7 @@ grep -q cuda/convolutions.c build/strict/compile_commands.json || [ "$unbuilt" !
 # One file a process: clang-tidy 14 misjudges va_list in every file after its first.
 find src tests -name '*.c' ! -path "$unbuilt" -print0 |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/strict --quiet 2> >(grep -v 'warnings\? generated' >&2)
+clang-tidy --quiet bench/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 shellcheck .ci/run scripts/*.sh
 "$tools/ruff" check --quiet bench tests
 "$tools/ruff" format --quiet --check bench tests

@@ -5,12 +5,12 @@
 #include "base/system.h"
 #include "plan/tasks.h"
 
-enum { SAMPLES = 48 };
+enum { SAMPLES = 48, MOST_RUNS = 4 };
 
 // A call with larger operands takes fewer clips, or is passed over.
 #define OPERAND_BYTES (48 * VF_MIB)
-// Below this, the first call's warming up would show.
-#define LONG_SECONDS 0.004
+// A call is repeated for about this long, so that neither warming up nor another process shows.
+#define TIMED_SECONDS 0.012
 
 typedef struct {
     const vf_plan *plan;
@@ -71,15 +71,16 @@ static double pace_of(sampler *s, const vf_step *step) {
         call = vf_call_for(s->graph, node, first, clips /= 2);
     if (bytes_of(&call) > OPERAND_BYTES || node->op == VF_OP_INPUT || node->op == VF_OP_OUTPUT)
         return 0;
-    double seconds = 0;
-    for (int run = 0; run < 2 && seconds < LONG_SECONDS; run++) {
+    double seconds = INFINITY,
+           cost = vf_node_cost(s->graph, node, first, clips) / (double)vf_max(node->turns, 1);
+    for (int run = 0; run < MOST_RUNS && run * cost < TIMED_SECONDS; run++) {
         if (!place_operands(s, &call))
             return 0;
         double began = vf_seconds_now();
         s->cpu->run(s->cpu, &call, s->error);
-        seconds = vf_seconds_now() - began;
+        seconds = fmin(seconds, vf_seconds_now() - began);
     }
-    return seconds * (double)vf_max(node->turns, 1) / vf_node_cost(s->graph, node, first, clips);
+    return seconds / cost;
 }
 
 static double cost_of(const sampler *s, const vf_step *step) {

@@ -141,10 +141,11 @@ static int64_t window_within(const vf_tasks *tasks, int64_t bytes) {
 }
 
 // Offsets leave gaps, so a schedule may need a few tries at holding less before it fits.
-static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, vf_error *error) {
+static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, double recomputed_share,
+                      vf_error *error) {
     vf_limits limits = {
         bytes - workspace_bytes(tasks->graph, tasks->micro_batch, tasks->space.backend),
-        best->clips ? best->cost : INFINITY, DEAREST_RECOMPUTATION * vf_tasks_cost(tasks)};
+        best->clips ? best->cost : INFINITY, recomputed_share * vf_tasks_cost(tasks)};
     limits.window_bytes = window_within(tasks, limits.bytes);
     for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {
         vf_plan trial;
@@ -165,19 +166,35 @@ static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, vf_er
     }
 }
 
+static bool is_best_of_size(const vf_plan *plan, int micro_batch) {
+    return plan->micro_batch == micro_batch && plan->recompute_cost == 0 && plan->move_cost == 0;
+}
+
+// Smaller micro-batches only cost more, so the search ends at one that cannot win.
+static void try_sizes(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
+                      double recomputed_share, vf_error *error) {
+    for (int size = graph->clips;
+         !space.most_length || vf_task_count(graph, size) <= space.most_length;
+         size = (size + 1) / 2) {
+        if (is_best_of_size(plan, size))
+            return;
+        vf_tasks tasks;
+        bool hopeful = vf_tasks_unroll(&tasks, graph, size, space, error) &&
+                       (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
+        if (hopeful)
+            try_tasks(plan, &tasks, bytes, recomputed_share, error);
+        vf_tasks_free(&tasks);
+        if (!hopeful || size == 1 || error->status != VF_OK || is_best_of_size(plan, size))
+            return;
+    }
+}
+
+// A plan that drops nothing is found quickly, and its cost cuts the other tries short.
 bool vf_plan_improve(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
                      vf_error *error) {
-    // Smaller micro-batches only cost more, so the search ends at one that cannot win.
-    bool hopeful = true;
-    for (int size = graph->clips; hopeful; size = (size + 1) / 2) {
-        vf_tasks tasks;
-        hopeful = vf_tasks_unroll(&tasks, graph, size, space, error) &&
-                  (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
-        if (hopeful)
-            try_tasks(plan, &tasks, bytes, error);
-        vf_tasks_free(&tasks);
-        hopeful = hopeful && size > 1 && error->status == VF_OK &&
-                  (plan->micro_batch != size || plan->recompute_cost > 0 || plan->move_cost > 0);
-    }
+    if (!space.is_away)
+        try_sizes(plan, graph, space, bytes, 0, error);
+    if (error->status == VF_OK)
+        try_sizes(plan, graph, space, bytes, DEAREST_RECOMPUTATION, error);
     return error->status == VF_OK;
 }

@@ -43,6 +43,7 @@ typedef struct {
     vf_error *error;
     vf_limits limits;
     int64_t held_bytes;
+    double owed_cost; // a lower bound on all recomputation, from what has been dropped
     int now, round;
     value_state *states;
     VF_LIST(int) droppable;        // in memory, and recomputable or movable
@@ -105,8 +106,9 @@ static bool hold(walk *w, int v, int block) {
 static bool is_within_limits(const walk *w) {
     const vf_plan *plan = w->plan;
     int most_length = w->tasks->space.most_length;
-    return plan->recompute_cost <= w->limits.recompute_cost &&
-           vf_tasks_cost(w->tasks) + plan->recompute_cost + plan->move_cost <= w->limits.cost &&
+    double recompute_cost = fmax(plan->recompute_cost, w->owed_cost);
+    return recompute_cost <= w->limits.recompute_cost &&
+           vf_tasks_cost(w->tasks) + recompute_cost + plan->move_cost <= w->limits.cost &&
            (!most_length || vf_plan_length(plan) <= most_length);
 }
 
@@ -215,11 +217,19 @@ static bool is_better_saved(walk *w, int v) {
     return (w->states[v].wanted || next_use(w, v) != NEVER) && price_of(w, v, moved, 0) > moved;
 }
 
+// Lets a hopeless walk end long before it pays. A node's other outputs would be counted twice.
+static void owe(walk *w, int v) {
+    int task = w->tasks->values[v].task;
+    if (!w->states[v].is_saved && next_use(w, v) != NEVER && !vf_task_node(w->tasks, task)->out[1])
+        w->owed_cost += vf_task_cost(w->tasks, task);
+}
+
 static bool make_room(walk *w, int64_t bytes) {
     while (w->held_bytes + bytes > w->limits.bytes - w->limits.window_bytes) {
         int victim = choose_victim(w);
         if (victim == NOT_LISTED || (is_better_saved(w, victim) && !save(w, victim)))
             return false;
+        owe(w, victim);
         drop(w, victim);
     }
     return true;

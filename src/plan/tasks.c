@@ -32,11 +32,16 @@ static int find_sweep(const vf_graph *graph, int first, timing *timings, bool *w
     return graph->nodes.count;
 }
 
+int64_t vf_task_count(const vf_graph *graph, int micro_batch) {
+    int64_t count = 0, parts = vf_ceil_div(graph->clips, micro_batch);
+    for (int n = 0; n < graph->nodes.count; n++)
+        count += vf_batch_of(graph, &graph->nodes.items[n]).clips ? parts : 1;
+    return count;
+}
+
 static bool order_tasks(vf_tasks *t, vf_error *error) {
     const vf_graph *graph = t->graph;
-    int64_t count = 0;
-    for (int n = 0; n < graph->nodes.count; n++)
-        count += vf_batch_of(graph, &graph->nodes.items[n]).clips ? t->parts : 1;
+    int64_t count = vf_task_count(graph, t->micro_batch);
     timing *timings = vf_alloc(graph->nodes.count, sizeof *timings, error);
     bool *waits = vf_alloc(graph->tensors.count, sizeof *waits, error);
     t->clock = vf_alloc(count + 1, sizeof *t->clock, error);

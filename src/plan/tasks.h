@@ -34,6 +34,7 @@ typedef struct {
     int *uses;        // tasks, in order, that read a value or add to it
 } vf_tasks;
 
+int64_t vf_task_count(const vf_graph *graph, int micro_batch);
 // vf_tasks_free is due even after a failure.
 bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_space space,
                      vf_error *error);

@@ -1,5 +1,6 @@
 // `plan`: the report that `train` would give, and what would lower the least budget or avoid
 // spilling.
+#include "base/crew.h"
 #include "train/course.h"
 #include "train/pace.h"
 #include "train/resume.h"
@@ -11,46 +12,79 @@
 
 enum { MOST_SAVINGS = VF_MAX_ECONOMIES + 3, MOST_ESCAPES = 3, FLAG_BYTES = 80, USUAL_SECONDS = 10 };
 
+// A change that might lower the least budget.
 typedef struct {
+    char flag[FLAG_BYTES];
+    const char *effect;
+    vf_corpus corpus;
+    vf_change change;
+    int64_t minimum;
+} candidate;
+
+typedef struct {
+    const vf_session *session;
+    const vf_corpus *corpus;
+    vf_economy economies[VF_MAX_ECONOMIES];
+    candidate candidates[MOST_SAVINGS];
+    int candidate_count;
     voicefit_item items[MOST_SAVINGS];
-    char flags[MOST_SAVINGS][FLAG_BYTES];
     int count;
 } saving_list;
 
-// Lists a change if it lowers the least budget by enough to matter.
-static void consider(saving_list *list, const vf_session *s, int64_t minimum, const char *flag,
-                     const char *effect) {
-    if (!minimum || minimum > s->budget.minimum - s->budget.minimum / 100)
-        return;
-    snprintf(list->flags[list->count], sizeof *list->flags, "%s", flag);
-    list->items[list->count] = (voicefit_item){list->flags[list->count], minimum, effect};
-    list->count++;
+static candidate *add_candidate(saving_list *list, const char *effect) {
+    candidate *c = &list->candidates[list->candidate_count++];
+    *c = (candidate){.effect = effect, .corpus = *list->corpus};
+    return c;
 }
 
-static void find_savings(saving_list *list, const vf_session *s, vf_corpus *corpus) {
-    vf_economy economies[VF_MAX_ECONOMIES];
-    char flag[FLAG_BYTES];
-    vf_corpus split = *corpus;
-    split.cut_frames = vf_round_up(vf_mel_frames_in(&s->model->features, USUAL_SECONDS),
-                                   vf_max(s->model->frame_multiple, 1));
-    snprintf(flag, sizeof flag, "prepare --max-seconds %d", USUAL_SECONDS);
+static void list_candidates(saving_list *list) {
+    const vf_session *s = list->session;
+    const vf_corpus *corpus = list->corpus;
+    int64_t cut_frames = vf_round_up(vf_mel_frames_in(&s->model->features, USUAL_SECONDS),
+                                     vf_max(s->model->frame_multiple, 1));
     if (vf_extent_hull(corpus->training_load.largest, corpus->validation_load.largest).frames >
-        split.cut_frames)
-        consider(list, s, vf_minimum_with(s, &split, (vf_change){0}), flag,
-                 "long clips split; an estimate");
-    for (int i = 0, count = s->kind->economies(s->model, economies); i < count; i++) {
-        snprintf(flag, sizeof flag, "--set %.63s", economies[i].assignment);
-        consider(list, s, vf_minimum_with(s, corpus, (vf_change){{economies[i].assignment}}), flag,
-                 economies[i].effect);
+        cut_frames) {
+        candidate *c = add_candidate(list, "long clips split; an estimate");
+        c->corpus.cut_frames = cut_frames;
+        snprintf(c->flag, sizeof c->flag, "prepare --max-seconds %d", USUAL_SECONDS);
     }
-    vf_corpus halved = *corpus;
-    halved.batch_size /= 2;
-    snprintf(flag, sizeof flag, "--batch-size %d", halved.batch_size);
-    if (halved.batch_size)
-        consider(list, s, vf_minimum_with(s, &halved, (vf_change){0}), flag, "a smaller batch");
-    if (s->threads > 1 && !s->device.family)
-        consider(list, s, vf_minimum_with(s, corpus, (vf_change){.threads = 1}), "--threads 1",
-                 "the same model, slower");
+    for (int i = 0, count = s->kind->economies(s->model, list->economies); i < count; i++) {
+        candidate *c = add_candidate(list, list->economies[i].effect);
+        c->change.assignments[0] = list->economies[i].assignment;
+        snprintf(c->flag, sizeof c->flag, "--set %.63s", list->economies[i].assignment);
+    }
+    if (corpus->batch_size > 1) {
+        candidate *c = add_candidate(list, "a smaller batch");
+        c->corpus.batch_size /= 2;
+        snprintf(c->flag, sizeof c->flag, "--batch-size %d", c->corpus.batch_size);
+    }
+    if (s->threads > 1 && !s->device.family) {
+        candidate *c = add_candidate(list, "the same model, slower");
+        c->change.threads = 1;
+        snprintf(c->flag, sizeof c->flag, "--threads 1");
+    }
+}
+
+static bool try_candidate(void *context, int64_t item, vf_error *error) {
+    (void)error; // a change that cannot be planned is left out
+    saving_list *list = context;
+    candidate *c = &list->candidates[item];
+    c->minimum = vf_minimum_with(list->session, &c->corpus, c->change);
+    return true;
+}
+
+// Those that lower the least budget by enough to matter.
+static bool find_savings(saving_list *list) {
+    const vf_session *s = list->session;
+    list_candidates(list);
+    if (!vf_work_through(
+            (vf_chore){list->candidate_count, s->threads, try_candidate, .context = list},
+            s->error))
+        return false;
+    for (const candidate *c = list->candidates; c < list->candidates + list->candidate_count; c++)
+        if (c->minimum && c->minimum <= s->budget.minimum - s->budget.minimum / 100)
+            list->items[list->count++] = (voicefit_item){c->flag, c->minimum, c->effect};
+    return true;
 }
 
 // The options that change numbers, each alone and then with bf16, until one fits.
@@ -96,13 +130,13 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
         (!step || vf_may_resume(s, s->voice.shelved_step)) && vf_weights_match(s, step > 0) &&
         vf_corpus_open(&corpus, s, data, run, false) &&
         vf_course_fit(&course, &corpus, job->options.memory)) {
-        saving_list savings = {0};
+        saving_list savings = {s, &corpus};
         voicefit_item escapes[MOST_ESCAPES];
-        find_savings(&savings, s, &corpus);
-        vf_report(s, vf_corpus_clips(&corpus),
-                  (vf_advice){course.costliest, savings.items, savings.count, escapes,
-                              s->arena.annex ? find_escapes(escapes, s, &corpus) : 0,
-                              vf_foresee_step_seconds(&course)});
+        if (find_savings(&savings))
+            vf_report(s, vf_corpus_clips(&corpus),
+                      (vf_advice){course.costliest, savings.items, savings.count, escapes,
+                                  s->arena.annex ? find_escapes(escapes, s, &corpus) : 0,
+                                  vf_foresee_step_seconds(&course)});
     }
     vf_course_close(&course);
     vf_corpus_close(&corpus);
