@@ -91,12 +91,13 @@ const flag flags[] = {
     {"vocoder", "VOICE", 1 << SPEAK,
      "a hifigan voice with the same mel settings (default: Griffin-Lim); deepvoice3 and tortoise "
      "take none"},
-    {"speaker", "NAME", 1 << SPEAK, "of a voice that has several (default: its first)"},
+    {"speaker", "NAME", 1 << SPEAK,
+     "of a voice that has several (default: its first); for tortoise, a recording or a folder of "
+     "them (default: the run's)"},
     {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
     {"variation", "X", 1 << SPEAK,
-     "the share of the model's randomness, from 0 to 2 (default: 0.333 for glowtts, 1 for "
-     "tacotron2)"},
+     "the share of the model's randomness, from 0 to 2 (default: 0.333 for glowtts, otherwise 1)"},
     {"seed", "N", 1 << SPEAK, "for that randomness (default: the voice's)"},
     {"language", "L", SPELLS,
      "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
