@@ -30,6 +30,7 @@ add_library(failing OBJECT ../src/base/memory.c ../src/base/file.c)
 foreach(call calloc free mmap munmap pwrite fsync ftruncate rename)
     target_compile_definitions(failing PRIVATE ${call}=failing_${call})
 endforeach()
+set_target_properties(failing PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # so that they are linted once
 target_link_libraries(test_failures PRIVATE failing)
 
 add_custom_target(fuzzers)

@@ -19,19 +19,23 @@
 #define TORTOISE "train tortoise list.txt " NARROW_TORTOISE "--batch-size 2 " QUIETLY
 #define OLD_CASE "reference/tacotron2-small/"
 
-// Null values if the voice lacks it.
+// Empty if the voice lacks it.
 static numbers tensor_of(const char *path, const char *name) {
     vf_error error = {0};
     vf_voice voice;
     CHECK_OK(vf_voice_open(&voice, path, &(vf_log){0}, &error), error);
     const vf_file_tensor *tensor = vf_tensor_file_find(&voice.weights, name);
-    numbers read = {0};
-    if (tensor) {
-        read = (numbers){scratch_alloc(tensor->elements, sizeof(float)), tensor->elements};
-        CHECK(vf_tensor_file_read(&voice.weights, tensor, 0, read.count, read.values, &error));
-    }
+    int64_t count = tensor ? tensor->elements : 0;
+    numbers read = {scratch_alloc(count + 1, sizeof(float)), count};
+    CHECK(!tensor || vf_tensor_file_read(&voice.weights, tensor, 0, count, read.values, &error));
     vf_voice_close(&voice);
     return read;
+}
+
+static bool same_numbers(const float *a, const float *b, int64_t count) {
+    while (count && a[count - 1] == b[count - 1])
+        count--;
+    return !count;
 }
 
 // Two steps, an export, and two more, of which the second is resumed.
@@ -109,7 +113,7 @@ TEST(tortoise_goes_on_from_its_state_with_its_average_and_its_milestones) {
                                      read_file("narrow.yaml", NULL)));
     check_refusal(TORTOISE "--out new", "autoregressive.pth, but there is no such file", "--init");
     voicefit_ok("export straight --out autoregressive.pth");
-    CHECK(!tensor_of("autoregressive.pth", "gpt.h.0.attn.bias").values);
+    CHECK(!tensor_of("autoregressive.pth", "gpt.h.0.attn.bias").count);
     CHECK_HAS(voicefit_ok(TORTOISE "--out new --steps 1").err, "starting from");
 }
 
@@ -124,7 +128,8 @@ TEST(an_export_has_its_adapters_merged) {
     voicefit_ok("export run --out merged.safetensors");
     numbers merged = tensor_of("theirs/models/3_gpt.pth", name);
     CHECK(merged.count == 16L * 64 && merged.values[5] != base.values[5]);
-    CHECK(memcmp(merged.values, read_tensor("merged.safetensors", name).values, 4096) == 0);
+    CHECK(
+        same_numbers(merged.values, read_tensor("merged.safetensors", name).values, merged.count));
     for (int64_t i = 0; i < merged.count; i++) {
         double want = base.values[i];
         for (int64_t r = 0; r < 3; r++)
@@ -169,7 +174,7 @@ TEST(an_export_replaces_only_what_was_named_and_keeps_how_the_voice_reads) {
 
 // Each embedding has 16 channels.
 static bool same_row(numbers a, int64_t row, numbers b, int64_t other) {
-    return memcmp(a.values + 16 * row, b.values + 16 * other, 16 * sizeof(float)) == 0;
+    return same_numbers(a.values + 16 * row, b.values + 16 * other, 16);
 }
 
 TEST(new_symbols_get_fresh_rows_and_the_blank_stays_last) {

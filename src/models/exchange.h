@@ -21,8 +21,8 @@ typedef enum {
 // A member of the dict that a file holds.
 typedef struct {
     vf_saved_kind kind;
-    const char *key; // null if it is all that the file holds
     vf_file_role file;
+    const char *key; // null if it is all that the file holds
     // How the names of its tensors start here. A state dict has one such prefix, which its keys
     // lack. An optimizer's parameters come in the order of these.
     const char *networks[2];

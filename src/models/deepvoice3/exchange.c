@@ -1,13 +1,13 @@
 // The original's checkpoint_stepN.pth, and the files of a model that was trained by halves.
-#include "models/deepvoice3/deepvoice3.h"
 #include "models/exchange.h"
+#include "models/deepvoice3/deepvoice3.h"
 
 #include <string.h>
 
-static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, "state_dict", .networks = {""}},
-                                      {VF_SAVED_OPTIMIZER, "optimizer", .networks = {""}},
-                                      {VF_SAVED_STEPS, "global_step"},
-                                      {VF_SAVED_EPOCH, "global_epoch"},
+static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, VF_MAIN_FILE, "state_dict", {""}},
+                                      {VF_SAVED_OPTIMIZER, VF_MAIN_FILE, "optimizer", {""}},
+                                      {VF_SAVED_STEPS, VF_MAIN_FILE, "global_step"},
+                                      {VF_SAVED_EPOCH, VF_MAIN_FILE, "global_epoch"},
                                       {0}};
 
 // The partner of one half is the other.
@@ -47,13 +47,12 @@ static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
     const char *half = !vf_tensor_file_has_prefix(run->weights, "postnet.")   ? "seq2seq"
                        : !vf_tensor_file_has_prefix(run->weights, "seq2seq.") ? "postnet"
                                                                               : NULL;
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:s?}", "adam_beta1",
-                     vf_saved_number(a->beta1), "adam_beta2", vf_saved_number(a->beta2), "adam_eps",
-                     vf_saved_number(a->epsilon), "weight_decay", vf_saved_number(a->weight_decay),
-                     "initial_learning_rate",
-                     vf_saved_number(vf_config_is_null(config, "lr_schedule") ? a->rate : NAN),
-                     "amsgrad", isnan(a->rate) ? json_null() : json_boolean(a->amsgrad),
-                     "train_only", half);
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:s?}", "adam_beta1", vf_saved_number(a->beta1),
+        "adam_beta2", vf_saved_number(a->beta2), "adam_eps", vf_saved_number(a->epsilon),
+        "weight_decay", vf_saved_number(a->weight_decay), "initial_learning_rate",
+        vf_saved_number(vf_config_is_null(config, "lr_schedule") ? a->rate : NAN), "amsgrad",
+        isnan(a->rate) ? json_null() : json_boolean(a->amsgrad), "train_only", half);
 }
 
 // A schedule is called with all of its section, and a preset can hold no null.
@@ -92,8 +91,8 @@ const vf_exchange vf_deepvoice3_exchange = {
     .adam = adam,
     .group_of = group_of,
     .kept_settings = kept_settings,
-    .own_keys = (const char *const[]){"seed", "trim_vctk", "train_only", "text_cleaners",
-                                      "cmudict_path", "lexicon_path", "language", "reading",
-                                      "speakers", "symbols", NULL},
+    .own_keys =
+        (const char *const[]){"seed", "trim_vctk", "train_only", "text_cleaners", "cmudict_path",
+                              "lexicon_path", "language", "reading", "speakers", "symbols", NULL},
     .adjust_config = adjust_config,
 };

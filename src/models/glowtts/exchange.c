@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, "model", .networks = {""}},
-                                      {VF_SAVED_EPOCH, "iteration"},
-                                      {VF_SAVED_OPTIMIZER, "optimizer", .networks = {""}},
-                                      {VF_SAVED_RATE, "learning_rate"},
+static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, VF_MAIN_FILE, "model", {""}},
+                                      {VF_SAVED_EPOCH, VF_MAIN_FILE, "iteration"},
+                                      {VF_SAVED_OPTIMIZER, VF_MAIN_FILE, "optimizer", {""}},
+                                      {VF_SAVED_RATE, VF_MAIN_FILE, "learning_rate"},
                                       {0}};
 
 static vf_adam_group adam(const vf_model *model, int group, int64_t update, int64_t epoch) {

@@ -9,13 +9,13 @@
 #define PARTNER_STEM "do_"
 
 static const vf_saved_item items[] = {
-    {VF_SAVED_WEIGHTS, "generator", VF_MAIN_FILE, {GENERATOR}},
-    {VF_SAVED_WEIGHTS, "mpd", VF_PARTNER_FILE, {"mpd."}},
-    {VF_SAVED_WEIGHTS, "msd", VF_PARTNER_FILE, {"msd."}},
-    {VF_SAVED_OPTIMIZER, "optim_g", VF_PARTNER_FILE, {GENERATOR}},
-    {VF_SAVED_OPTIMIZER, "optim_d", VF_PARTNER_FILE, {"msd.", "mpd."}},
-    {VF_SAVED_INDEX, "steps", VF_PARTNER_FILE},
-    {VF_SAVED_EPOCH, "epoch", VF_PARTNER_FILE},
+    {VF_SAVED_WEIGHTS, VF_MAIN_FILE, "generator", {GENERATOR}},
+    {VF_SAVED_WEIGHTS, VF_PARTNER_FILE, "mpd", {"mpd."}},
+    {VF_SAVED_WEIGHTS, VF_PARTNER_FILE, "msd", {"msd."}},
+    {VF_SAVED_OPTIMIZER, VF_PARTNER_FILE, "optim_g", {GENERATOR}},
+    {VF_SAVED_OPTIMIZER, VF_PARTNER_FILE, "optim_d", {"msd.", "mpd."}},
+    {VF_SAVED_INDEX, VF_PARTNER_FILE, "steps"},
+    {VF_SAVED_EPOCH, VF_PARTNER_FILE, "epoch"},
     {0}};
 
 // A generator of another name, NAME, goes with do_NAME.

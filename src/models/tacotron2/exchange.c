@@ -2,10 +2,10 @@
 #include "models/exchange.h"
 #include "models/tacotron2/tacotron2.h"
 
-static const vf_saved_item items[] = {{VF_SAVED_INDEX, "iteration"},
-                                      {VF_SAVED_WEIGHTS, "state_dict", .networks = {""}},
-                                      {VF_SAVED_OPTIMIZER, "optimizer", .networks = {""}},
-                                      {VF_SAVED_RATE, "learning_rate"},
+static const vf_saved_item items[] = {{VF_SAVED_INDEX, VF_MAIN_FILE, "iteration"},
+                                      {VF_SAVED_WEIGHTS, VF_MAIN_FILE, "state_dict", {""}},
+                                      {VF_SAVED_OPTIMIZER, VF_MAIN_FILE, "optimizer", {""}},
+                                      {VF_SAVED_RATE, VF_MAIN_FILE, "learning_rate"},
                                       {0}};
 
 static float batches_seen(const vf_file_tensor *tensor, int64_t index, int64_t updates) {

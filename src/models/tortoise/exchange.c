@@ -9,11 +9,11 @@
 #define MODEL_ENDING "_gpt.pth"
 #define ADAM TORTOISE_STEP "optimizer_params."
 
-static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, NULL, VF_MAIN_FILE, {""}},
-                                      {VF_SAVED_AVERAGES, NULL, VF_PARTNER_FILE, {""}},
-                                      {VF_SAVED_EPOCH, "epoch", VF_STATE_FILE},
-                                      {VF_SAVED_STEPS, "iter", VF_STATE_FILE},
-                                      {VF_SAVED_OPTIMIZER, "optimizers", VF_STATE_FILE, {""}},
+static const vf_saved_item items[] = {{VF_SAVED_WEIGHTS, VF_MAIN_FILE, NULL, {""}},
+                                      {VF_SAVED_AVERAGES, VF_PARTNER_FILE, NULL, {""}},
+                                      {VF_SAVED_EPOCH, VF_STATE_FILE, "epoch"},
+                                      {VF_SAVED_STEPS, VF_STATE_FILE, "iter"},
+                                      {VF_SAVED_OPTIMIZER, VF_STATE_FILE, "optimizers", {""}},
                                       {0}};
 
 static const tortoise_config *config_of(const vf_model *model) {
