@@ -77,6 +77,7 @@ TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
           spilled(ample, "moved") == 0);
     CHECK(number_at(ample, "unspilled_minimum") == number_at(kept, "minimum"));
     CHECK(voicefit("train hifigan d --out run --device cpu --memory 1G --no-spill").status == 3);
+    CHECK(spilled(plan_for("hifigan d --device cpu --host-memory 1G"), "disk") > 0);
 }
 
 TEST(plan_warns_of_wear_and_names_what_avoids_spilling) {
@@ -111,7 +112,9 @@ TEST(a_gpu_spills_to_the_host_and_only_then_to_a_file) {
           number_at(tight, "host_peak") <= limit + 1024);
     CHECK(spilled(tight, "host") + spilled(tight, "disk") == spilled(ample, "host"));
     CHECK(spilled(plan_for(format("%s --no-spill", flags)), "host") == spilled(ample, "host"));
-    CHECK(voicefit("plan %s --no-spill --host-memory %.0fK", flags, limit / 1024).status == 3);
+    outcome refusal = voicefit("plan %s --no-spill --host-memory %.0fK", flags, limit / 1024);
+    CHECK(refusal.status == 3);
+    CHECK_HAS(refusal.err, "leave --no-spill out");
 }
 
 TEST(a_ram_disk_is_noticed_and_no_file_outlives_a_run) {
@@ -124,9 +127,9 @@ TEST(a_ram_disk_is_noticed_and_no_file_outlives_a_run) {
     CHECK_HAS(run.err, "in far/away");
     CHECK(!strstr(run.err, "RAM disk") == !vf_disk_of(".").is_memory && rmdir("far/away") == 0);
     write_text("file", "");
-    run = voicefit("train " VOCODER "--out other --steps 1 --memory min --spill-dir file");
-    CHECK(run.status && run.status < 3);
-    CHECK_HAS(run.err, "file");
+    run = voicefit("plan " VOCODER "--memory min --spill-dir file");
+    CHECK(run.status == 2);
+    CHECK_HAS(run.err, "file is not a folder");
 }
 
 static int cached_pages(const vf_direct_file *file, int64_t bytes) {

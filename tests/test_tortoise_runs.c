@@ -212,6 +212,31 @@ TEST(lora_starts_as_the_voice_is_and_trains_only_its_adapters) {
     CHECK(number_at(ledger, "optimizer") == 2 * 4 * 3 * 16 * 16 * 1024);
 }
 
+TEST(adapters_keep_their_scale_under_another_config) {
+    set_up(3);
+    voicefit_ok(TRAIN "--out first --steps 1 --lora 4 --set lora.alpha=64");
+    voicefit_ok(TRAIN "--out second --steps 1 --init first");
+    CHECK(json_number_value(setting("second", "lora.alpha")) == 64);
+    CHECK(json_number_value(setting("second", "lora.rank")) == 4);
+}
+
+TEST(an_export_leaves_no_average_of_another_voice_beside_it) {
+    set_up(3);
+    voicefit_ok(TRAIN "--out averaged --steps 1 --set train.ema_enabled=true");
+    voicefit_ok(TRAIN "--out plain --steps 1 --set train.ema_enabled=false");
+    voicefit_ok("export averaged --out voice.pth");
+    outcome refusal = voicefit("export plain --out voice.pth");
+    CHECK(refusal.status == 2);
+    CHECK_HAS(refusal.err, "voice_ema.pth");
+}
+
+TEST(plan_counts_the_wear_over_the_configs_steps) {
+    set_up(3);
+    const char *plan =
+        "plan tortoise list.txt " NARROW_TORTOISE GPT "model_dim=256 --memory min --device cpu";
+    CHECK_HAS(voicefit_ok("%s --set train.niter=5000000", plan).err, "5000000 steps would write");
+}
+
 TEST(the_moving_average_follows_the_weights_from_where_they_began) {
     set_up(3);
     voicefit_ok(TRAIN "--out base --steps 1");
@@ -325,6 +350,9 @@ int main(void) {
         LIST(a_dvae_far_larger_than_the_model_keeps_to_the_least_budget),
         LIST(with_dropout_and_uneven_chunks_the_least_budget_gives_the_same_losses),
         LIST(lora_starts_as_the_voice_is_and_trains_only_its_adapters),
+        LIST(adapters_keep_their_scale_under_another_config),
+        LIST(an_export_leaves_no_average_of_another_voice_beside_it),
+        LIST(plan_counts_the_wear_over_the_configs_steps),
         LIST(the_moving_average_follows_the_weights_from_where_they_began),
         LIST(the_inference_skip_passes_a_blocks_input_by_its_norm),
         LIST(a_preview_takes_its_voice_from_recordings),

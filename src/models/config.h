@@ -38,8 +38,8 @@ typedef struct {
     // The key that lists the tensors for --init to leave fresh, and the one with a row for each
     // symbol.
     const char *fresh_key, *embedding;
-    const char *own_key; // which is about one run, so that --init makes it null
-    const char *lora_key;
+    const char *own_key;                 // which is about one run, so that --init makes it null
+    const char *lora_key;                // the rank, in a section with all else about the adapters
     const char *init_key, *continue_key; // which name a file, as --init and --continue do
     const char *included_key;            // a section that may be given as the path of a file
     const vf_alias *aliases;             // up to one without a name

@@ -94,6 +94,13 @@ vf_budget vf_budget_for(int64_t request, int64_t least_peak, vf_room room) {
 }
 
 static bool host_fits(vf_budget b, vf_error *error) {
+    if (b.host_annex_bytes &&
+        b.host_minimum > vf_min(b.host_room, b.host_limit ? b.host_limit : INT64_MAX))
+        return VF_FAIL(
+            error, VF_NO_FIT,
+            "%s does not fit on %s, and --no-spill keeps that in the host's memory, which then "
+            "needs --host-memory %s. Allow that, give a larger --memory, or leave --no-spill out.",
+            vf_size_text(b.host_annex_bytes).text, b.device, vf_size_flag(b.host_minimum).text);
     if (b.host_minimum > b.host_room || b.host_limit > b.host_room)
         return VF_FAIL(
             error, VF_NO_FIT,

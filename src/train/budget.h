@@ -43,6 +43,7 @@ typedef struct {
     const char *device;
     int64_t host_bytes;                          // as vf_host_bytes gives it
     int64_t host_minimum, host_limit, host_room; // a limit of 0 is none
+    int64_t host_annex_bytes; // of that minimum, what --no-spill keeps from the disk
 } vf_budget;
 
 // `request` is a size, VF_LEAST_BUDGET or VF_DEFAULT_BUDGET.

@@ -226,22 +226,30 @@ static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     return ok;
 }
 
-// A budget that suffices is fitted without a look at spilling, which only a report needs.
+// A budget that suffices is fitted without a look at spilling, which only a report or a
+// refusal needs.
 static void find_minimum(vf_session *s, vf_corpus *corpus) {
-    if (s->device_use == VF_USE_DEVICE || s->arena.annex || s->budget.bytes < s->budget.minimum)
+    bool starts = s->device_use == VF_USE_DEVICE && vf_budget_fits(s->budget, &(vf_error){0});
+    if (starts || s->arena.annex || s->budget.bytes < s->budget.minimum)
         return;
     int64_t minimum = vf_minimum_with(s, corpus, (vf_change){0});
     s->unspilled_minimum = s->budget.minimum;
     s->budget.minimum = minimum ? minimum : s->budget.minimum;
 }
 
+int64_t vf_last_step(const vf_session *s, const vf_corpus *corpus) {
+    int64_t flag = s->job->options.steps,
+            epochs = vf_max(s->model->epochs - s->voice.origin.epoch, 0);
+    return flag ? flag
+           : s->model->steps
+               ? s->model->steps
+               : s->voice.origin.step + epochs * (corpus->training_clips / corpus->batch_size);
+}
+
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
     s->steps_ahead =
-        s->job->options.steps
-            ? s->job->options.steps
-            : s->model->epochs * (int64_t)(corpus->training_clips / corpus->batch_size);
-    s->steps_ahead -= s->resumes ? s->voice.shelved_step : s->voice.origin.step;
+        vf_last_step(s, corpus) - (s->resumes ? s->voice.shelved_step : s->voice.origin.step);
     if (!fit(course, corpus, request) || !tune_segments(course, corpus))
         return false;
     find_minimum(s, corpus);
@@ -263,7 +271,12 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     guess.batch_size = (int)vf_min(s->model->batch_size, guess.training_clips);
     guess.validation.end = !s->job->options.validation || listed->other.path;
     prospect p;
-    return !foresee(s, &guess, (vf_change){0}, request, &p) || vf_budget_fits(p.budget, s->error);
+    if (!foresee(s, &guess, (vf_change){0}, request, &p) ||
+        vf_budget_fits(p.budget, &(vf_error){0}))
+        return true;
+    if (p.budget.bytes >= p.budget.minimum)
+        p.budget.minimum = vf_minimum_with(s, &guess, (vf_change){0});
+    return vf_budget_fits(p.budget, s->error);
 }
 
 bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,

@@ -28,6 +28,9 @@ typedef struct {
 // Builds the step of the session's open model, counts what the data needs, and fits both. It may
 // be called again, for another budget.
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
+// The step that the run would stop after.
+int64_t vf_last_step(const vf_session *s, const vf_corpus *corpus);
+
 // Zero or null for what stays as it is.
 typedef struct {
     const char *assignments[2]; // to the config

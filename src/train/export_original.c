@@ -222,14 +222,32 @@ static bool make_place_for(const char *path, vf_error *error) {
     return ok;
 }
 
+// Whatever loads the export would take a file beside it for its own.
+static bool leaves_no_stranger(const exporter *e, vf_file_role role, bool is_folder,
+                               const char *out) {
+    vf_error *error = e->session->error;
+    if (!first_item(e, role)->kind || (role == VF_STATE_FILE && !is_folder))
+        return true;
+    char *path = vf_exchange_path(e->exchange, role, e->paths[VF_MAIN_FILE], error);
+    bool ok = path && (vf_path_kind_of(path) != VF_PATH_FILE ||
+                       VF_FAIL(error, VF_BAD_INPUT,
+                               "--out %s would leave %s beside it, which is of another voice. Move "
+                               "that away, or give another name.",
+                               out, path));
+    vf_free(path);
+    return ok;
+}
+
 // Only a checkpoint that the user has named is replaced.
 static bool choose_paths(exporter *e, const char *out) {
     const vf_session *s = e->session;
     bool is_folder = vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
     bool replaces = vf_path_kind_of(out) == VF_PATH_FILE, ok = true;
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++) {
-        if (role && !is_written(e, role, is_folder))
+        if (role && !is_written(e, role, is_folder)) {
+            ok = leaves_no_stranger(e, role, is_folder, out);
             continue;
+        }
         char *path = role ? vf_exchange_path(e->exchange, role, e->paths[VF_MAIN_FILE], s->error)
                      : is_folder ? path_in_folder(e, out)
                                  : vf_format(s->error, "%s", out);

@@ -5,6 +5,7 @@
 #include "models/text_config.h"
 #include "train/sequel.h"
 
+#include <stdio.h>
 #include <string.h>
 
 // The files that a run starts from. Either may be null.
@@ -185,6 +186,26 @@ static bool overlay_numerics(vf_session *s) {
             vf_config_put(config, config->schema->lora_key, json_integer(o->lora_rank), "--lora"));
 }
 
+// Adapters mean something only with their own rank and scale, whatever config is given for the
+// rest.
+static bool inherit_adapters(vf_session *s) {
+    const char *rank_key = s->kind->schema.lora_key, *name = NULL;
+    int length = (int)strcspn(rank_key, ".");
+    vf_config own;
+    bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
+              vf_voice_overlay_config(&s->voice, &own);
+    bool has_adapters = ok && json_number_value(vf_config_value(&own, rank_key)) > 0;
+    json_t *section = has_adapters ? json_object_getn(own.values, rank_key, (size_t)length) : NULL,
+           *value = NULL;
+    json_object_foreach(section, name, value) {
+        char key[64];
+        snprintf(key, sizeof key, "%.*s.%s", length, rank_key, name);
+        ok = ok && vf_config_put(&s->config, key, json_deep_copy(value), vf_voice_path(&s->voice));
+    }
+    vf_config_free(&own);
+    return ok;
+}
+
 bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     const vf_options *o = &s->job->options;
     vf_config *config = &s->config;
@@ -192,7 +213,9 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
         settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
     voice = vf_voice_path(&s->voice);
     if (ok && o->config)
-        ok = vf_config_overlay_named(config, o->config);
+        ok = vf_config_overlay_named(config, o->config) &&
+             (!voice || !config->schema->lora_key || !s->voice.has_own_config ||
+              inherit_adapters(s));
     else if (ok && voice)
         ok = vf_voice_overlay_config(&s->voice, config) &&
              (!s->fine_tunes || !config->schema->own_key ||

@@ -56,13 +56,21 @@ static bool may_gain(const vf_session *s) {
     return s->arena.space.base + least->bytes - rival_bytes >= LEAST_GAIN_BYTES;
 }
 
+// Where the arena is the host's memory, --host-memory bounds it too.
+static bool suffices(const vf_session *s, int64_t request) {
+    const vf_budget *b = &s->budget;
+    bool is_host_short = s->job->options.host_memory == VF_LEAST_BUDGET ||
+                         (b->host_limit && b->host_limit < b->host_minimum);
+    return request != VF_LEAST_BUDGET && b->bytes >= b->minimum &&
+           (has_host_annex(s) || !is_host_short);
+}
+
 bool vf_fit_or_spill(vf_session *s, vf_fit_attempt *attempt, void *context, int64_t request) {
     s->unspilled_minimum = 0;
     if (!attempt_with(s, false, (vf_needs){0}, attempt, context, request))
         return false;
-    bool suffices = request != VF_LEAST_BUDGET && s->budget.bytes >= s->budget.minimum;
-    if (suffices || s->never_spills || (s->job->options.no_spill && !has_host_annex(s)) ||
-        !may_gain(s))
+    if (suffices(s, request) || s->never_spills ||
+        (s->job->options.no_spill && !has_host_annex(s)) || !may_gain(s))
         return true;
     int64_t minimum = s->budget.minimum;
     vf_needs earlier = {.earlier_bytes = s->needs.planning_bytes + s->needs.shaping_bytes};
@@ -97,7 +105,7 @@ static void divide_annex(vf_session *s) {
     if (!has_host_annex(s))
         return;
     if (s->job->options.no_spill)
-        b->host_minimum = vf_round_up(own_bytes + annex->bytes, VF_MIB);
+        b->host_minimum = vf_round_up(own_bytes + (b->host_annex_bytes = annex->bytes), VF_MIB);
     if (s->job->options.host_memory == VF_LEAST_BUDGET)
         b->host_limit = b->host_minimum;
     int64_t limit =
@@ -146,11 +154,17 @@ int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder) {
                : 0;
 }
 
-static void warn_of_disk(const vf_session *s, const voicefit_report *r) {
+static void judge_disk(const vf_session *s, const voicefit_report *r) {
     const char *folder = r->spill_folder;
     int64_t free_bytes = vf_disk_free_bytes(folder, s->error);
     double written = (double)r->written_bytes * (double)s->steps_ahead;
-    if (vf_disk_of(folder).is_memory)
+    vf_path_kind kind = vf_path_kind_of(folder);
+    if (kind != VF_PATH_ABSENT && kind != VF_PATH_FOLDER)
+        vf_error_set(
+            s->error, VF_BAD_INPUT,
+            "%s is not a folder, so nothing can be spilled there. Give another --spill-dir.",
+            folder);
+    else if (vf_disk_of(folder).is_memory)
         vf_say(s->log,
                "warning: %s is a RAM disk, so the %s spilled there take memory all the same. Give "
                "a --spill-dir on a real disk.",
@@ -178,5 +192,5 @@ void vf_report_spilling(const vf_session *s, voicefit_report *r) {
     r->written_bytes = s->traffic.written_bytes;
     r->spill_cost = s->traffic.cost / vf_session_plan(s)->ideal_cost;
     if (r->fits && r->disk_bytes)
-        warn_of_disk(s, r);
+        judge_disk(s, r);
 }

@@ -24,7 +24,8 @@ bool vf_is_too_slow_to_speak(const vf_session *s);
 // What its spill file takes of the disk that `folder` is on.
 int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder);
 
-// Fills in the report's figures, and warns of what the user might not expect.
+// Fills in the report's figures, and warns of what the user might not expect. Sets the session's
+// error if the folder cannot serve.
 void vf_report_spilling(const vf_session *s, voicefit_report *report);
 
 #endif

@@ -64,12 +64,8 @@ static int64_t epoch_at(const training *t, int64_t step) {
 
 static bool settle_steps(training *t) {
     const vf_session *s = &t->course.session;
-    int64_t flag = s->job->options.steps,
-            epochs = vf_max(s->model->epochs - s->voice.origin.epoch, 0);
     t->first_step = vf_max(t->run.step, s->voice.origin.step);
-    t->last_step = flag              ? flag
-                   : s->model->steps ? s->model->steps
-                                     : s->voice.origin.step + epochs * steps_an_epoch(t);
+    t->last_step = vf_last_step(s, &t->corpus);
     return s->resumes || vf_sequel_has_steps_left(s, t->last_step);
 }
 
