@@ -191,7 +191,7 @@ static int restore_cache(void **state) {
 
 TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
     const record *want = train("on-cpu", "device", "cpu", NULL),
-                 *r = train("run", "memory", "min", NULL);
+                 *r = train("run", "memory", "min", "no-spill", NULL, NULL);
     for (int step = 1; step <= STEPS; step++)
         check_step(r, want, step);
     CHECK(r->buffers[1] == 4 && spy.buffers == 4 &&
@@ -201,7 +201,7 @@ TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
     // Step 3's four inputs went in during step 2, so it reads only nine losses and the verdict.
     CHECK(r->side_writes[2] - r->side_writes[1] == 4 && r->side_writes[3] == r->side_writes[2]);
     CHECK(r->waits[3] - r->waits[2] == 10);
-    train("again", "memory", "min", "steps", "1", NULL);
+    train("again", "memory", "min", "steps", "1", NULL); // these two spill
     train("again", "memory", "min", NULL);
     CHECK(same_bytes("run/checkpoints/step-3.safetensors", "again/checkpoints/step-3.safetensors"));
 }

@@ -96,7 +96,8 @@ static bool keep_audio(void *context, vf_excerpt audio, int64_t first, int64_t c
 static synthesis synthesise(vf_pieces *pieces, int64_t frames, int64_t marked_frame) {
     int hop = pieces->model->features.hop;
     float *mel = voiced_sound(frames * 80, 8000, 0);
-    mel[marked_frame * 80] = NAN;
+    if (marked_frame >= 0)
+        mel[marked_frame * 80] = NAN;
     synthesis s = {mel, scratch_alloc(frames * hop, sizeof(float)), hop};
     vf_error error = {0};
     CHECK_OK(vf_pieces_run(pieces, frames, (vf_piece_stream){give_mel, keep_audio, &s}, &error),
@@ -110,6 +111,13 @@ static void start(vf_session *s) {
              *s->error);
 }
 
+// The fast kernels' rounding depends on where a piece begins, and they spread a NaN over a bundle.
+static void use_reference_kernels(vf_session *s) {
+    vf_arena_close(&s->arena);
+    vf_backend *backend = vf_cpu_open((vf_cpu_options){1, .reference = true}, s->error);
+    CHECK_OK(vf_arena_open(&s->arena, backend, &s->store, s->error), *s->error);
+}
+
 TEST(pieces_give_the_audio_of_a_single_pass) {
     write_text("odd.json",
                "{\"upsample_rates\": [5, 3], \"upsample_kernel_sizes\": [21, 3], \"hop_size\": 15, "
@@ -120,6 +128,7 @@ TEST(pieces_give_the_audio_of_a_single_pass) {
     for (int i = 0; i < VF_COUNT(configs); i++) {
         vf_session s;
         open_session(&s, job, configs[i], VF_FOR_SYNTHESIS);
+        use_reference_kernels(&s);
         vf_pieces pieces;
         CHECK_OK(vf_pieces_open(&pieces, s.model, &s.arena, 0, s.error), job->error);
         start(&s);
@@ -139,6 +148,24 @@ TEST(pieces_give_the_audio_of_a_single_pass) {
         vf_pieces_close(&pieces);
         vf_session_close(&s);
     }
+    voicefit_job_free(job);
+}
+
+TEST(the_fast_kernels_pieces_differ_from_a_single_pass_only_by_rounding) {
+    voicefit_job *job = voicefit_job_new();
+    vf_session s;
+    open_session(&s, job, "v2", VF_FOR_SYNTHESIS);
+    vf_pieces pieces;
+    CHECK_OK(vf_pieces_open(&pieces, s.model, &s.arena, 0, s.error), job->error);
+    start(&s);
+    synthesis cut = synthesise(&pieces, 101, -1);
+    CHECK_OK(vf_pieces_widen(&pieces, 64 * VF_MIB, s.error), job->error);
+    synthesis whole = synthesise(&pieces, 101, -1);
+    CHECK(cut.pieces > 2 && whole.pieces == 1 && whole.audio[100] != whole.audio[101]);
+    for (int64_t at = 0; at < 101 * (int64_t)cut.hop; at++)
+        CHECK_NEAR(cut.audio[at], whole.audio[at], 1e-6);
+    vf_pieces_close(&pieces);
+    vf_session_close(&s);
     voicefit_job_free(job);
 }
 
@@ -168,7 +195,9 @@ TEST(validation_in_pieces_is_the_mean_error_of_whole_clips) {
     write_clips("d", 2, 1.5);
     voicefit_job *job = voicefit_job_new();
     vf_session s;
+    CHECK(voicefit_job_set(job, "set", "upsample_initial_channel=32") == VOICEFIT_OK);
     open_session(&s, job, "tiny", VF_FOR_SYNTHESIS);
+    use_reference_kernels(&s);
     vf_dataset dataset = {{.rate = 22050}};
     vf_validator v;
     CHECK_OK(vf_dataset_list(&dataset, "d", (vf_hints){0}, s.error) &&
@@ -194,6 +223,7 @@ int main(void) {
         LIST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need),
         LIST(the_learning_rate_decays_once_an_epoch),
         LIST(pieces_give_the_audio_of_a_single_pass),
+        LIST(the_fast_kernels_pieces_differ_from_a_single_pass_only_by_rounding),
         LIST(validation_in_pieces_is_the_mean_error_of_whole_clips),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,7 +72,7 @@ static void add_point(const blocking *b, patch p, int point, int64_t first, int6
     const vf_scheme *s = b->scheme;
     const vf_bf16_tiles *native = b->wide.form == VF_AS_FLOATS ? NULL : s->call->bf16_tiles;
     vf_tile tile = native ? *vf_bf16_tile(native, p.rows, p.width, DEPTH)
-                          : vf_tile_prepare(p.rows, p.width, DEPTH, true);
+                          : vf_tile_prepare(p.rows, p.width, DEPTH, false);
     const void *narrow = vf_packed_at(&b->narrow, p.group, p.narrow_slice, point, 0);
     const void *wide = vf_packed_at(&b->wide, p.group, p.wide_slice, point, p.segment * s->step);
     vf_byte_offset narrow_offsets[RUN_PAIRS], wide_offsets[RUN_PAIRS];
@@ -151,6 +151,8 @@ static void kernel_grad(const vf_cpu_call *call) {
         b.end = vf_min(b.first + chunk, s.bundles);
         vf_pack_chunk(&b.wide, b.first, b.end + s.halo, b.scratch, b.scratch_floats);
         vf_pack_chunk(&b.narrow, b.first, b.end, b.scratch, b.scratch_floats);
+        if (b.narrow.form == VF_AS_FLOATS)
+            vf_turn_chunk(&b.narrow, b.end - b.first);
         vf_cpu_for_items(call, b.patches * b.parts, run_item, &b);
         if (b.parts > 1)
             vf_cpu_for_items(call, b.patches, add_parts, &b);

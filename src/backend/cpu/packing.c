@@ -112,3 +112,31 @@ void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scrat
     vf_cpu_for_items(s->call, packed_bundles(s, end - first) / item_bundles(s) * j.slice_sets,
                      pack_item, &j);
 }
+
+typedef struct {
+    const vf_packing *packing;
+    int64_t runs; // at each point of each slice
+} turning;
+
+static double turn_runs(const vf_cpu_call *call, const void *context, int64_t first, int64_t end) {
+    const turning *t = context;
+    const vf_packing *p = t->packing;
+    float turned[VF_GRADIENT_TILE_DEPTH * VF_WIDEST_TILE];
+    for (int64_t run = first; run < end; run++) {
+        int point = (int)(run / t->runs % p->scheme->points),
+            index = (int)(run / t->runs / p->scheme->points);
+        int64_t width = vf_slice_width(p, index % vf_slices(p)), depth = VF_GRADIENT_TILE_DEPTH;
+        void *place =
+            place_of(p, index / vf_slices(p), index % vf_slices(p), point, run % t->runs * depth);
+        call->simd->transpose(turned, place, (vf_block){depth, width, depth, width});
+        memcpy(place, turned, (size_t)(depth * width) * sizeof *turned);
+    }
+    return 0;
+}
+
+void vf_turn_chunk(const vf_packing *p, int64_t bundles) {
+    const vf_scheme *s = p->scheme;
+    turning t = {p, vf_ceil_div(bundles, VF_GRADIENT_TILE_DEPTH)};
+    vf_cpu_for_ranges(s->call, t.runs * s->points * vf_slices(p) * s->geometry.groups,
+                      (int64_t)VF_GRADIENT_TILE_DEPTH * vf_slice_width(p, 0), turn_runs, &t);
+}

@@ -43,4 +43,8 @@ const void *vf_packed_at(const vf_packing *p, int group, int slice, int point, i
 void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scratch,
                    int64_t scratch_stride);
 
+// Transposes packed floats within each depth of a gradient's tile, as VF_AS_TURNED has them. A tile
+// that takes them as they were is a seventh slower.
+void vf_turn_chunk(const vf_packing *p, int64_t bundles);
+
 #endif
