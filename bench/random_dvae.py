@@ -6,6 +6,7 @@ usage: random_dvae.py OUT.safetensors
 import json
 import struct
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def main() -> None:
         header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()
     random = np.random.default_rng(0)
-    with open(sys.argv[1], "xb") as out:
+    with Path(sys.argv[1]).open("xb") as out:
         out.write(struct.pack("<Q", len(text)) + text)
         for shape in shapes().values():
             deviation = float(np.prod(shape[1:])) ** -0.5 if len(shape) > 1 else 0.01

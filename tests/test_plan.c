@@ -470,6 +470,17 @@ static const char *spoil(vf_trial *r, vf_plan *plan, int fault) {
     }
 }
 
+// The plan must be sound if there is no complaint. Frees all, and returns whether there was one.
+static bool check_complaint(vf_trial *r, vf_arena *arena, vf_plan *plan, const char *complaint) {
+    CHECK(vf_plan_check(plan, &r->graph, arena->space, &r->error) == !complaint);
+    if (complaint)
+        CHECK_HAS(r->error.message, complaint);
+    vf_plan_free(plan);
+    vf_arena_close(arena);
+    vf_trial_free(r);
+    return complaint != NULL;
+}
+
 TEST(the_checker_finds_each_kind_of_fault) {
     for (int fault = 0, more = true; more; fault++) {
         vf_trial *r = small_step();
@@ -477,14 +488,7 @@ TEST(the_checker_finds_each_kind_of_fault) {
         vf_plan plan;
         open_arena(r, &arena, (vf_cpu_options){.threads = 1});
         CHECK(vf_plan_least(&plan, &r->graph, arena.space, &r->error));
-        const char *complaint = spoil(r, &plan, fault);
-        more = complaint != NULL;
-        CHECK(vf_plan_check(&plan, &r->graph, arena.space, &r->error) == !more);
-        if (more)
-            CHECK_HAS(r->error.message, complaint);
-        vf_plan_free(&plan);
-        vf_arena_close(&arena);
-        vf_trial_free(r);
+        more = check_complaint(r, &arena, &plan, spoil(r, &plan, fault));
     }
 }
 
@@ -525,14 +529,7 @@ TEST(the_checker_finds_each_kind_of_fault_in_moves) {
         vf_trial *r = small_step();
         vf_arena arena;
         vf_plan plan = least_with_annex(r, &arena, (vf_cpu_options){.threads = 1});
-        const char *complaint = spoil_moves(&plan, fault);
-        more = complaint != NULL;
-        CHECK(vf_plan_check(&plan, &r->graph, arena.space, &r->error) == !more);
-        if (more)
-            CHECK_HAS(r->error.message, complaint);
-        vf_plan_free(&plan);
-        vf_arena_close(&arena);
-        vf_trial_free(r);
+        more = check_complaint(r, &arena, &plan, spoil_moves(&plan, fault));
     }
 }
 

@@ -16,6 +16,17 @@
 #define INLINED __attribute__((always_inline)) static inline
 
 #define VECTORISED _Pragma("omp simd")
+#define UNROLLED _Pragma("GCC unroll 24")
+
+#if defined __AVX512F__
+enum { LANES = 16 };
+#elif defined __AVX2__
+enum { LANES = 8 };
+#else
+enum { LANES = 4 };
+#endif
+
+typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 
 // simd_mixing.c
 void FOR_ISA(vf_mix_runs)(float *to, const float *from, const vf_mixing *mixing,

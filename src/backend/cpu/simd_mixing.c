@@ -3,18 +3,6 @@
 
 #include <string.h>
 
-#if defined __AVX512F__
-enum { LANES = 16 };
-#elif defined __AVX2__
-enum { LANES = 8 };
-#else
-enum { LANES = 4 };
-#endif
-
-typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
-
-#define UNROLLED _Pragma("GCC unroll 8")
-
 // `count` floats of each run: a vector's, or fewer.
 INLINED void mix_once(float *to, const float *from, const vf_mixing *m, vf_mixed_runs r, int ins,
                       size_t count) {

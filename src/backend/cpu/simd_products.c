@@ -8,16 +8,9 @@
 #include <string.h>
 
 // With the operands of one step, a patch of TALL by WIDE vectors fills the registers.
-#if defined __AVX512F__
-enum { LANES = 16, WIDE = 4 };
-#elif defined __AVX2__
-enum { LANES = 8, WIDE = 2 };
-#else
-enum { LANES = 4, WIDE = 2 };
-#endif
+enum { WIDE = LANES == 16 ? 4 : 2 };
 enum { TALL = 6, SLICE_DEPTH = 32, FEW_ROWS = 4 };
 
-typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
 
 #define UNROLLED _Pragma("GCC unroll 24")
