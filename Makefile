@@ -1,6 +1,7 @@
 # The short way in; CMake does the work. Each target installs the packages that it lacks.
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
+LINT_BUILD ?= build/strict
 MAKEFLAGS += --no-print-directory
 
 speech = /usr/share/asterisk/sounds/en_US_f_Allison
@@ -10,7 +11,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(J
 ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
 speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py build/voicefit $(1) $(BENCH_FLAGS)
 
-.PHONY: all demo test test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
+.PHONY: all demo test test-slow test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
 .PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision
 .NOTPARALLEL:
 
@@ -25,13 +26,20 @@ demo:
 
 test:
 	@scripts/install.sh build test opencl pocl
-	@$(call build,build,-DVOICEFIT_TESTS=ON,all)
+	@$(call build,build,-DVOICEFIT_TESTS=ON $(CMAKE_FLAGS),all)
 	@$(call ctest,build)
 
+# The budgets, with the full-size runs that `make test` has no time for.
+test-slow:
+	@scripts/install.sh build test
+	@$(call build,build,-DVOICEFIT_TESTS=ON,test_budget)
+	@build/tests/test_budget
+
+# Of the tests on PoCL only that of the ops, which makes every kind of launch.
 test-sanitized:
 	@scripts/install.sh build test opencl pocl
 	@$(call build,build/sanitized,-DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON -DVOICEFIT_CUDA=OFF,all)
-	@$(call ctest,build/sanitized)
+	@$(call ctest,build/sanitized,-E '^test_(devices|(reference|skips|spill)_opencl|ops_avx2)$$')
 
 # The tiles that processors other than x86-64 use.
 test-cblas:
@@ -48,8 +56,8 @@ fuzz:
 
 lint:
 	@scripts/install.sh build test opencl cblas lint
-	@$(call build,build/strict,-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
-	@scripts/lint.sh
+	@$(call build,$(LINT_BUILD),-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
+	@scripts/lint.sh $(LINT_BUILD)
 
 # BENCH_FLAGS takes names of rows and flags; `make bench BENCH_FLAGS=--help` lists them.
 bench: all

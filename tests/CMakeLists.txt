@@ -20,6 +20,8 @@ foreach(source ${test_sources})
     # The usual build runs those long cases, and they reach no code that the small ones do not.
     if(name MATCHES "_(budget|reference)$" AND (VOICEFIT_SANITIZE OR (x86_64 AND VOICEFIT_TILES STREQUAL "cblas")))
         add_test(NAME ${name} COMMAND ${name} large_*)
+    elseif(name STREQUAL "test_budget") # `make test-slow` runs them all
+        add_test(NAME ${name} COMMAND ${name} large_and_slow_*)
     else()
         add_test(NAME ${name} COMMAND ${name})
     endif()

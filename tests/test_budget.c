@@ -33,7 +33,7 @@ TEST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib) {
     check_run("--memory 2G --no-spill --steps 1 --threads 2");
 }
 
-TEST(large_hifigan_at_batch_16_trains_within_512_mib_by_spilling) {
+TEST(large_and_slow_hifigan_at_batch_16_trains_within_512_mib_by_spilling) {
     write_clips("d", 17, 0.5);
     check_run("--memory 512M --steps 1 --threads 2");
 }
@@ -54,7 +54,7 @@ static const char *repeated(const char *words, int characters) {
     return text;
 }
 
-TEST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute) {
+TEST(large_and_slow_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute) {
     write_clips("d", 31, 1);
     write_clips("long", 1, 60);
     const char *list = format("long/0.wav|%s\n", repeated("the cat sat on a mat.", 900));
@@ -87,7 +87,7 @@ static void check_tacotron(const char *flags, const char *narrower) {
     check_training(format("tacotron2 list.txt %s %s --steps 1", flags, narrower));
 }
 
-TEST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
+TEST(large_and_slow_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
     write_long_recording("long.wav", 47);
     write_long_recording("short.wav", 3);
     write_text("list.txt", format("long.wav|%s\nshort.wav|A dog ran off.\n",
@@ -97,7 +97,7 @@ TEST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
         "--config tiny --memory min");
 }
 
-TEST(large_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
+TEST(large_and_slow_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
     write_clips("d", 1, 10);
     FILE *list = fopen("list.txt", "w");
     for (int i = 0; i < 65; i++) {
@@ -240,11 +240,11 @@ int main(int count, char **words) {
         cmocka_set_skip_filter(words[1]);
     const struct CMUnitTest tests[] = {
         LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
-        LIST(large_hifigan_at_batch_16_trains_within_512_mib_by_spilling),
+        LIST(large_and_slow_hifigan_at_batch_16_trains_within_512_mib_by_spilling),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
-        LIST(large_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
-        LIST(large_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds),
-        LIST(large_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds),
+        LIST(large_and_slow_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
+        LIST(large_and_slow_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds),
+        LIST(large_and_slow_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds),
         LIST(three_languages_train_under_one_budget_with_flat_memory),
         LIST(glowtts_stays_within_its_least_budget_whatever_batch_comes),
         LIST(speech_of_any_length_stays_within_one_budget),
