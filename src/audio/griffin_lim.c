@@ -95,7 +95,8 @@ const float *vf_griffin_lim_run(vf_griffin_lim *g, const float *frames, int64_t 
     }
     for (int64_t t = 0; t < count; t++) {
         for (int band = 0; band < s->bands; band++)
-            g->frame[band] = fminf(frames[t * s->bands + band], (s->is_power ? 2 : 1) * LOUDEST_LOG_MEL);
+            g->frame[band] =
+                fminf(frames[t * s->bands + band], (s->is_power ? 2 : 1) * LOUDEST_LOG_MEL);
         vf_mel_invert(g->mel, g->frame, g->magnitudes + t * vf_mel_bins(s));
         for (int j = 0; j < s->fft_size; j++)
             g->coverage[t * s->hop + j] += g->window[j] * g->window[j];

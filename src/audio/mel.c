@@ -31,7 +31,9 @@ static double mel_of(double hz) {
 
 static double edge_hz(const vf_mel_settings *s, int edge) {
     if (s->is_htk) // logarithmic in the frequency plus 700 Hz
-        return (700 + s->low_hz) * pow((700 + s->high_hz) / (700 + s->low_hz), edge / (s->bands + 1.0)) - 700;
+        return (700 + s->low_hz) *
+                   pow((700 + s->high_hz) / (700 + s->low_hz), edge / (s->bands + 1.0)) -
+               700;
     double low = mel_of(s->low_hz), mel = low + (mel_of(s->high_hz) - low) * edge / (s->bands + 1);
     return mel < 15 ? 200 * mel / 3 : 1000 * pow(6.4, (mel - 15) / 27);
 }

@@ -50,7 +50,8 @@ static bool analyse(vf_analyser *analyser, stretch signal, int64_t first, int64_
         int64_t start = vf_max(0, (first + done) * s->hop - s->reflected - 1);
         int64_t samples = block * s->hop + s->fft_size;
         vf_excerpt excerpt = {analyser->samples, start, signal.length};
-        if (!vf_recording_read(signal.recording, signal.first + start, samples, analyser->samples, error))
+        if (!vf_recording_read(signal.recording, signal.first + start, samples, analyser->samples,
+                               error))
             return false;
         for (int64_t i = 0; analyser->dither > 0 && i < samples; i++)
             analyser->samples[i] +=

@@ -89,11 +89,12 @@ bool vf_dataset_set_codes(vf_dataset *d, int clip, const float *codes, int count
     vf_buffer room = {0};
     vf_row row;
     vf_script script;
-    bool ok = vf_dataset_row(d, clip, &row, &room, error) &&
-              vf_dataset_script(d, clip, &script, error);
+    bool ok =
+        vf_dataset_row(d, clip, &row, &room, error) && vf_dataset_script(d, clip, &script, error);
     script.code_count = count;
     ok = ok &&
-         (script.codes = vf_spool_put(&d->rows, codes, count * (int)sizeof *codes, NULL, 0, error)) &&
+         (script.codes =
+              vf_spool_put(&d->rows, codes, count * (int)sizeof *codes, NULL, 0, error)) &&
          (d->clips.items[clip].row = put_row(d, &row, script, error));
     vf_free(room.items);
     return ok;

@@ -67,18 +67,19 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
     vf_paired_mel mel = {0};
     int *ids = NULL;
     float *codes = NULL;
-    bool ok = vf_dataset_row(dataset, clip, &row, &room, error) &&
-              vf_dataset_script(dataset, clip, &source.script, error) &&
-              (ids = vf_dataset_ids(dataset, &source.script, error)) &&
-              (!source.script.codes || (codes = vf_dataset_codes(dataset, &source.script, error))) &&
- (!source.script.pair || vf_paired_mel_open(&mel, dataset, clip, error)) &&
-              (dataset->demands.stored_mels.bands ||
-               (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
+    bool ok =
+        vf_dataset_row(dataset, clip, &row, &room, error) &&
+        vf_dataset_script(dataset, clip, &source.script, error) &&
+        (ids = vf_dataset_ids(dataset, &source.script, error)) &&
+        (!source.script.codes || (codes = vf_dataset_codes(dataset, &source.script, error))) &&
+        (!source.script.pair || vf_paired_mel_open(&mel, dataset, clip, error)) &&
+        (dataset->demands.stored_mels.bands ||
+         (source.recording = vf_dataset_open_clip(dataset, clip, recipe->level, error)));
     if (ok) {
         choose_reading(&source.script, ids, recipe->choice_chance, key);
         source.path = row.path;
         source.ids = ids;
- source.codes = codes;
+        source.codes = codes;
         source.mel = source.script.pair ? &mel : NULL;
         ok = make(batch, recipe, &source, error);
     }

@@ -31,10 +31,12 @@ typedef struct {
 } checker;
 
 static bool expect(checker *c, bool holds, const char *fault) {
-    return holds || VF_FAIL(c->error, VF_FAILED,
-                            "step %d of the memory plan %s. This is a bug in voicefit; another "
-                            "--memory may avoid it.",
-                            c->step, fault);
+    if (!holds)
+        vf_error_set(c->error, VF_FAILED,
+                     "step %d of the memory plan %s. This is a bug in voicefit; another "
+                     "--memory may avoid it.",
+                     c->step, fault);
+    return holds;
 }
 
 static bool lies_in_slot(const checker *c, vf_tensor tensor) {
@@ -69,7 +71,8 @@ static int first_ending_after(const checker *c, int64_t offset) {
 
 static content *content_at(const checker *c, int64_t begin) {
     int at = first_ending_after(c, begin);
-    return at < c->arena.count && c->arena.items[at].begin == begin ? &c->arena.items[at] : NULL;
+    content *found = at < c->arena.count ? &c->arena.items[at] : NULL;
+    return found && found->begin == begin ? found : NULL;
 }
 
 static content *find(checker *c, content wanted) {
@@ -220,8 +223,8 @@ static bool start_save(checker *c, const vf_move *move, const vf_block_use *bloc
 
 static bool start_fetch(checker *c, const vf_move *move, const vf_block_use *block) {
     const content *saved = content_at(c, VF_ANNEX_OFFSET + move->offset);
-    if (move->slot == VF_NO_SLOT && !expect(c, saved, "fetches what was never saved"))
-        return false;
+    if (move->slot == VF_NO_SLOT && !saved)
+        return expect(c, false, "fetches what was never saved");
     content coming = moved_to(move->slot == VF_NO_SLOT
                                   ? *saved
                                   : copy_of_slot(c, move->slot, move->block, c->homes[move->slot]),
@@ -233,15 +236,13 @@ static bool start_fetch(checker *c, const vf_move *move, const vf_block_use *blo
 static bool end_move(checker *c, const vf_move *move) {
     content *found = content_at(c, c->plan->blocks.items[move->block].offset);
     const content *was = &c->carried_off[c->moves_ended];
-    if (!expect(c,
-                found &&
-                    (move->saves ? found->tensor == was->tensor && found->terms == was->terms &&
-                                       found->first_clip == was->first_clip
-                                 : found->arrival == 1 + c->moves_ended),
-                "changes memory that is being moved"))
-        return false;
-    found->arrival = 0;
-    return true;
+    bool intact =
+        found && (move->saves ? found->tensor == was->tensor && found->terms == was->terms &&
+                                    found->first_clip == was->first_clip
+                              : found->arrival == 1 + c->moves_ended);
+    if (intact)
+        found->arrival = 0;
+    return expect(c, intact, "changes memory that is being moved");
 }
 
 // Moves run in order, so each that is due has ended before a later one starts.

@@ -21,7 +21,7 @@ struct vf_front_end {
     vf_symbols symbols;
     vf_lexicon lexicon, cmudict;
     vf_tokenizer tokenizer;
- bool has_tokenizer;
+    bool has_tokenizer;
     char *language;
     vf_cleaning cleaning;
     vf_speller speller;
@@ -72,7 +72,8 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
                               .hides_braces = s.language || s.lexicon || s.cmudict};
     f->has_tokenizer = s.tokenizer != NULL;
     if ((s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
-                     : vf_symbols_take(&f->symbols, &s, error)) && (!s.language || take_language(f, &s, error)) &&
+                     : vf_symbols_take(&f->symbols, &s, error)) &&
+        (!s.language || take_language(f, &s, error)) &&
         (!s.cmudict || vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error)) &&
         (!s.lexicon || vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error)))
         return f;
@@ -345,7 +346,8 @@ static bool spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_e
     f->speller.spelling = spelling;
     f->speller.error = error;
     const char *start = text, *open = NULL, *close = NULL;
-    while (!f->has_tokenizer && (open = strchr(text, '{')) && open[1] && (close = strchr(open + 2, '}'))) {
+    while (!f->has_tokenizer && (open = strchr(text, '{')) && open[1] &&
+           (close = strchr(open + 2, '}'))) {
         read_stretch(f, text, open, text == start);
         vf_write_composed(vf_pen_afresh(&f->phonemes, error), open + 1, close);
         vf_spell_phonemes(&f->speller, vf_buffer_text(&f->phonemes));

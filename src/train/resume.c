@@ -40,8 +40,7 @@ static bool same_values(const vf_session *s, const char *section, json_t *saved)
     json_object_foreach(saved, name, value) {
         char key[256];
         snprintf(key, sizeof key, "%s%s%s", section, *section ? "." : "", name);
-        if (!(json_is_object(value) ? same_values(s, key, value)
-                                                 : same_value(s, key, value)))
+        if (!(json_is_object(value) ? same_values(s, key, value) : same_value(s, key, value)))
             return false;
     }
     return true;

@@ -2,8 +2,6 @@
 #include "models/text_config.h"
 #include "models/tortoise/tortoise.h"
 
-
-
 // clang-format off
 const vf_preset vf_tortoise_presets[] = {
     {"default", VF_JSON({
@@ -244,8 +242,8 @@ static void read_sampling(vf_config *config, tortoise_config *c) {
     s->top_k = count(config, "preview.top_k", 1, MOST_IDS);
     s->top_p = vf_config_number(config, "preview.top_p", 0, 1);
     s->repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
-    s->most_codes = (int)vf_min(count(config, "preview.max_codes", 1, MOST_POSITIONS),
-                                c->audio.positions - 1);
+    s->most_codes =
+        (int)vf_min(count(config, "preview.max_codes", 1, MOST_POSITIONS), c->audio.positions - 1);
     s->silence_code = vf_config_is_null(config, "preview.silence_code")
                           ? -1
                           : count(config, "preview.silence_code", 0, MOST_IDS);

@@ -46,8 +46,9 @@ vf_tensor vf_tortoise_embed_before(vf_graph *graph, const tortoise_stream *strea
     return vf_tortoise_embed(graph, stream, ids, vf_ramp(graph, rows));
 }
 
-vf_tensor vf_tortoise_attend_causally(vf_graph *graph, const tortoise *t, vf_tensor qkv, const void *context) {
-(void)context;
+vf_tensor vf_tortoise_attend_causally(vf_graph *graph, const tortoise *t, vf_tensor qkv,
+                                      const void *context) {
+    (void)context;
     return vf_causal_attention(graph, qkv, t->config.heads, DROPOUT);
 }
 

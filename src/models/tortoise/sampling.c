@@ -33,7 +33,8 @@ void vf_tortoise_weigh_codes(const tortoise_sampling *s, const float *seen, int 
     }
     float lowest = last < 0 ? INFINITY : logits[last];
     for (int i = 0; i < count; i++) {
-        bool stays = isfinite(logits[i]) && (logits[i] > lowest || (logits[i] == lowest && i <= last));
+        bool stays =
+            isfinite(logits[i]) && (logits[i] > lowest || (logits[i] == lowest && i <= last));
         logits[i] = stays ? (float)(exp((logits[i] - highest) / temperature) / kept) : 0;
     }
 }

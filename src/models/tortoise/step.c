@@ -34,13 +34,13 @@ static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_extent
         for (int other = first; other < end; other++)
             most = vf_extent_hull(most, extents[other]);
         int64_t codes = vf_min(whole_codes(c, most), vf_tortoise_codes(c));
-        const int64_t own[LENGTH_COUNT] = {
-            [PADDED_TEXT] = most.symbols,
-            [TEXT_ROWS] = most.symbols + 2,
-            [OWN_CODES] = vf_min(whole_codes(c, extents[clip]) + 1, codes),
-            [CODE_ROWS] = codes + 2,
-            [ALL_ROWS] = l.prefix_rows + most.symbols + codes + 4,
-            [CHUNK_CLIPS] = end - first};
+        const int64_t own[LENGTH_COUNT] = {[PADDED_TEXT] = most.symbols,
+                                           [TEXT_ROWS] = most.symbols + 2,
+                                           [OWN_CODES] =
+                                               vf_min(whole_codes(c, extents[clip]) + 1, codes),
+                                           [CODE_ROWS] = codes + 2,
+                                           [ALL_ROWS] = l.prefix_rows + most.symbols + codes + 4,
+                                           [CHUNK_CLIPS] = end - first};
         for (int64_t i = 0; i < LENGTH_COUNT; i++)
             lengths[i * clips + clip] = own[i];
     }
@@ -63,7 +63,8 @@ static vf_tensor rows_from(vf_graph *graph, vf_tensor offset, vf_shape like) {
 
 static vf_tensor prefix_of(vf_graph *graph, const tortoise *t, vf_tensor windows) {
     const tortoise_config *c = &t->config;
-    vf_tensor vectors = vf_tortoise_condition(graph, t, windows, c->has_inference_skip), sum = VF_NONE;
+    vf_tensor vectors = vf_tortoise_condition(graph, t, windows, c->has_inference_skip),
+              sum = VF_NONE;
     vf_trace(graph, vectors, (vf_axes){3, {graph->clips, c->windows, c->width}},
              "out/conditioning");
     if (!c->averages_windows)

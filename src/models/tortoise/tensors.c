@@ -69,8 +69,8 @@ static void declare_adapter(declarer d, tortoise_projection *p, int in, int out,
 
 static tortoise_projection declare_projection(declarer d, int in, int out, int fan,
                                               const char *name) {
-    tortoise_projection p = {
-        add(d, matrix(in, out, vf_fill_normal, fan, DEVIATION), TORTOISE_MATRICES, name, ".weight")};
+    tortoise_projection p = {add(d, matrix(in, out, vf_fill_normal, fan, DEVIATION),
+                                 TORTOISE_MATRICES, name, ".weight")};
     p.bias = declare_vector(d, out, NULL, 1, name, ".bias");
     if (d.config->lora_rank)
         declare_adapter(d, &p, in, out, name);

@@ -191,7 +191,8 @@ vf_tensor vf_tortoise_embed(vf_graph *graph, const tortoise_stream *stream, vf_t
                             vf_tensor positions);
 
 // What a block makes of its queries, keys and values.
-typedef vf_tensor tortoise_attender(vf_graph *graph, const tortoise *t, vf_tensor qkv, const void *context);
+typedef vf_tensor tortoise_attender(vf_graph *graph, const tortoise *t, vf_tensor qkv,
+                                    const void *context);
 tortoise_attender vf_tortoise_attend_causally;
 // The GPT, up to its heads.
 vf_tensor vf_tortoise_transform(vf_graph *graph, const tortoise *t, vf_tensor x,
