@@ -207,12 +207,9 @@ static content moved_to(content moved, int64_t begin, int64_t bytes) {
 // A save might read its block at any time until it is due.
 static bool start_save(checker *c, const vf_move *move, const vf_block_use *block) {
     const content *found = content_at(c, block->offset);
-    if (!expect(
-            c,
-            found && found->end <= block->offset + block->bytes &&
-                (move->slot == VF_NO_SLOT ? found->tensor > 0 : found->tensor == -1 - move->slot),
-            "saves memory that holds something else"))
-        return false;
+    if (!found || found->end > block->offset + block->bytes ||
+        (move->slot == VF_NO_SLOT ? found->tensor < 0 : found->tensor != -1 - move->slot))
+        return expect(c, false, "saves memory that holds something else");
     c->carried_off[c->moves_started] = *found;
     if (move->slot == VF_NO_SLOT)
         return overwrite(c, moved_to(*found, VF_ANNEX_OFFSET + move->offset,
