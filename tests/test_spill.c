@@ -53,6 +53,8 @@ TEST(spilling_alone_changes_no_bit_of_a_model_with_text) {
 }
 
 TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
+    if (SANITIZED) // which makes so many full-size plans slow
+        skip();
     write_clips("d", 17, 0.3);
     double written = INFINITY;
     const char *const budgets[] = {"min", "512M", "1G", "1400M"};
@@ -81,6 +83,8 @@ TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
 }
 
 TEST(plan_warns_of_wear_and_names_what_avoids_spilling) {
+    if (SANITIZED) // which makes so many full-size plans slow
+        skip();
     write_clips("d", 17, 0.3);
     const char *flags = "hifigan d --device cpu --memory 1100M";
     outcome long_run = voicefit_ok("plan %s --steps 100000", flags);

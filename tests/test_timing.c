@@ -38,6 +38,8 @@ TEST(a_profile_counts_the_work_that_plan_foresees_and_changes_no_bit) {
 }
 
 TEST(an_arena_is_at_most_a_twentieth_larger_than_what_is_in_use_at_once) {
+    if (SANITIZED) // which makes so many full-size plans slow
+        skip();
     write_spoken_clips(32, 6, 2);
     const char *const runs[] = {"hifigan d --memory 2G",
                                 "glowtts list.txt --config base_blank --memory 1G",
