@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing from the named groups: build, test, opencl, pocl, cblas, speech,
+# Installs what is missing from the named groups: build, test, opencl, pocl, mpi, cblas, speech,
 # prompts, fuzz, lint, bench, bench-data, whisper.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
@@ -9,13 +9,14 @@ packages_of() {
     case $1 in
     build)
         echo gcc libc6-dev make cmake pkg-config libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev
-        echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev
+        echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
     test) echo libcmocka-dev ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
+    mpi) echo libopenmpi-dev openmpi-bin ;;
     cblas) echo libopenblas-dev ;;
     speech) echo asterisk-core-sounds-en{,-wav} ;;
     fuzz) echo clang libclang-rt-dev libomp-dev ;;
