@@ -4,11 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static bool fail(const vf_direct_file *file, const char *verb, vf_error *error) {
@@ -84,16 +81,4 @@ void vf_direct_file_close(vf_direct_file *file) {
         close(file->descriptor);
     vf_free(file->folder);
     *file = (vf_direct_file){0};
-}
-
-vf_disk vf_disk_of(const char *folder) {
-    struct stat entry;
-    struct statfs system;
-    if (stat(folder, &entry) == 0 && statfs(folder, &system) == 0)
-        return (vf_disk){entry.st_dev,
-                         system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC};
-    char *parent = vf_path_parent(folder, &(vf_error){0});
-    vf_disk disk = parent && strcmp(parent, folder) != 0 ? vf_disk_of(parent) : (vf_disk){0};
-    vf_free(parent);
-    return disk;
 }

@@ -3,7 +3,7 @@
 #ifndef VF_BASE_DIRECT_FILE_H
 #define VF_BASE_DIRECT_FILE_H
 
-#include "base/error.h"
+#include "base/path.h"
 
 #include <stdint.h>
 
@@ -24,13 +24,5 @@ bool vf_direct_file_read(const vf_direct_file *file, int64_t offset, void *data,
 bool vf_direct_file_write(const vf_direct_file *file, int64_t offset, const void *data,
                           int64_t bytes, vf_error *error);
 void vf_direct_file_close(vf_direct_file *file);
-
-typedef struct {
-    uint64_t identity;
-    bool is_memory; // such as tmpfs
-} vf_disk;
-
-// Where a folder is, or would be made.
-vf_disk vf_disk_of(const char *folder);
 
 #endif

@@ -1,17 +1,14 @@
 #include "base/file.h"
 
-#include "base/random.h"
+#include "base/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 static const char *remedy_for(int cause) {
@@ -169,14 +166,17 @@ bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error) {
                    "another process is writing %s. Stop it, or choose another folder.", path);
 }
 
-bool vf_file_append(vf_file *file, const char *text, vf_error *error) {
-    int64_t bytes = (int64_t)strlen(text);
-    if (!vf_file_write(file, file->bytes, text, bytes, error)) {
+bool vf_file_append_bytes(vf_file *file, const void *data, int64_t bytes, vf_error *error) {
+    if (!vf_file_write(file, file->bytes, data, bytes, error)) {
         vf_file_truncate(file, file->bytes, error); // a full disk may have taken a part
         return false;
     }
     file->bytes += bytes;
     return true;
+}
+
+bool vf_file_append(vf_file *file, const char *text, vf_error *error) {
+    return vf_file_append_bytes(file, text, (int64_t)strlen(text), error);
 }
 
 bool vf_file_truncate(vf_file *file, int64_t bytes, vf_error *error) {
@@ -195,62 +195,6 @@ void vf_file_close(vf_file *file) {
     *file = (vf_file){0};
 }
 
-vf_path_kind vf_path_kind_of(const char *path) {
-    struct stat facts;
-    if (stat(path, &facts) != 0)
-        return VF_PATH_ABSENT;
-    if (S_ISREG(facts.st_mode))
-        return VF_PATH_FILE;
-    return S_ISDIR(facts.st_mode) ? VF_PATH_FOLDER : VF_PATH_OTHER;
-}
-
-vf_file_stamp vf_stamp_of(const char *path) {
-    struct stat facts;
-    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
-        return (vf_file_stamp){0};
-    uint64_t changed = vf_random((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
-    return (vf_file_stamp){vf_random(changed, (uint64_t)facts.st_size) | 1, facts.st_size};
-}
-
-char *vf_path_resolved(const char *path, vf_error *error) {
-    char resolved[PATH_MAX];
-    return vf_format(error, "%s", realpath(path, resolved) ? resolved : path);
-}
-
-const char *vf_path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-const char *vf_path_ending(const char *path) {
-    const char *dot = strrchr(vf_path_name(path), '.');
-    return dot ? dot : strchr(path, 0);
-}
-
-bool vf_any_path_matches(const char *pattern) {
-    glob_t found = {0};
-    bool any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
-    globfree(&found);
-    return any;
-}
-
-uint64_t vf_path_identity(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) == 0 ? vf_random(vf_random(0, facts.st_dev), facts.st_ino) : 0;
-}
-
-bool vf_same_file(const char *a, const char *b) {
-    uint64_t identity = vf_path_identity(a);
-    return identity && identity == vf_path_identity(b);
-}
-
-char *vf_path_parent(const char *path, vf_error *error) {
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return vf_format(error, ".");
-    return vf_format(error, "%.*s", slash == path ? 1 : (int)(slash - path), path);
-}
-
 bool vf_make_folders(const char *path, vf_error *error) {
     if (vf_path_kind_of(path) == VF_PATH_FOLDER)
         return true;
@@ -264,17 +208,6 @@ bool vf_make_folders(const char *path, vf_error *error) {
 
 bool vf_rename_file(const char *from, const char *to, vf_error *error) {
     return rename(from, to) == 0 || vf_fail_with_errno(error, VF_FAILED, "write", to);
-}
-
-int64_t vf_disk_free_bytes(const char *folder, vf_error *error) {
-    struct statvfs disk;
-    if (statvfs(folder, &disk) == 0)
-        return disk.f_blocks ? (int64_t)(disk.f_bavail * disk.f_frsize) : INT64_MAX;
-    char *parent = vf_path_parent(folder, error);
-    int64_t bytes =
-        parent && strcmp(parent, folder) != 0 ? vf_disk_free_bytes(parent, error) : INT64_MAX;
-    vf_free(parent);
-    return bytes;
 }
 
 void vf_remove_file(const char *path) {

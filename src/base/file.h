@@ -2,7 +2,7 @@
 #ifndef VF_BASE_FILE_H
 #define VF_BASE_FILE_H
 
-#include "base/memory.h"
+#include "base/path.h"
 
 // A zeroed vf_file is closed, and closing it again is harmless.
 typedef struct {
@@ -30,6 +30,8 @@ bool vf_file_commit_unsynced(vf_file *file, vf_error *error);
 
 // Opens or makes a file to append to, and holds it against other processes until it is closed.
 bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error);
+// After a failure, the file is as long as it was.
+bool vf_file_append_bytes(vf_file *file, const void *data, int64_t bytes, vf_error *error);
 bool vf_file_append(vf_file *file, const char *text, vf_error *error);
 bool vf_file_truncate(vf_file *file, int64_t bytes, vf_error *error);
 bool vf_file_sync(vf_file *file, vf_error *error);
@@ -39,28 +41,9 @@ void vf_file_close(vf_file *file);
 // The ending of a created file's name until it is committed.
 #define VF_DRAFT_SUFFIX ".partial"
 
-typedef enum { VF_PATH_ABSENT, VF_PATH_FILE, VF_PATH_FOLDER, VF_PATH_OTHER } vf_path_kind;
-
-// Zeroed unless the path leads to a regular file.
-typedef struct {
-    uint64_t version; // changes with the file's size and time
-    int64_t bytes;
-} vf_file_stamp;
-
-vf_path_kind vf_path_kind_of(const char *path);
-vf_file_stamp vf_stamp_of(const char *path);
-char *vf_path_resolved(const char *path, vf_error *error); // absolute, if it exists
-const char *vf_path_name(const char *path);
-const char *vf_path_ending(const char *path);  // from the name's last dot; "" if it has none
-bool vf_any_path_matches(const char *pattern); // as in a shell, braces included
-uint64_t vf_path_identity(const char *path);   // the same by any path; 0 if there is nothing
-bool vf_same_file(const char *a, const char *b);
-char *vf_path_parent(const char *path, vf_error *error);
 bool vf_make_folders(const char *path, vf_error *error);
 bool vf_rename_file(const char *from, const char *to, vf_error *error);
 void vf_remove_file(const char *path);
-// Where a folder is, or would be made. INT64_MAX if its file system does not tell.
-int64_t vf_disk_free_bytes(const char *folder, vf_error *error);
 
 // Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it.
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);

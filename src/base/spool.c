@@ -6,9 +6,8 @@ enum { SIZE_BITS = 25, NEWEST_BYTES = 1 << 17 };
 
 static bool flush(vf_spool *s, vf_error *error) {
     if ((!s->file.path && !vf_file_open_scratch(&s->file, error)) ||
-        !vf_file_write(&s->file, s->file.bytes, s->newest.items, s->newest.count, error))
+        !vf_file_append_bytes(&s->file, s->newest.items, s->newest.count, error))
         return false;
-    s->file.bytes += s->newest.count;
     s->newest.count = 0;
     return true;
 }

@@ -153,8 +153,7 @@ bool vf_headers_save(const vf_headers *h, const char *index, vf_error *error) {
                           error);
         while (ok && count < VF_HEADERS_AT_ONCE && entries[count].facts.samples)
             count++;
-        ok = ok && vf_file_write(&file, file.bytes, entries, count * ENTRY_BYTES, error);
-        file.bytes += count * ENTRY_BYTES;
+        ok = ok && vf_file_append_bytes(&file, entries, count * ENTRY_BYTES, error);
     }
     ok = ok && vf_file_commit_unsynced(&file, error);
     vf_file_close(&file);

@@ -75,8 +75,6 @@ bool vf_code_cache_find(vf_code_cache *c, uint64_t key, float *codes, vf_error *
 
 bool vf_code_cache_add(vf_code_cache *c, uint64_t key, const float *codes, vf_error *error) {
     record_head head = {key, vf_hash_floats(key, codes, c->codes)};
-    int64_t at = c->file.bytes;
-    c->file.bytes += (int64_t)sizeof head + code_bytes(c);
-    return vf_file_write(&c->file, at, &head, sizeof head, error) &&
-           vf_file_write(&c->file, at + (int64_t)sizeof head, codes, code_bytes(c), error);
+    return vf_file_append_bytes(&c->file, &head, sizeof head, error) &&
+           vf_file_append_bytes(&c->file, codes, code_bytes(c), error);
 }

@@ -124,12 +124,12 @@ static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_
     if (step)
         return open_checkpoint(voice, run, step, log, error);
     char *path = vf_foreign_newest(run, error);
-    bool ok = path ? open_file(voice, path, error)
-                   : VF_FAIL(error, VF_BAD_INPUT,
-                             "%s has no checkpoints/step-N.safetensors. Give a folder that "
-                             "`voicefit train` or the "
-                             "original trainer has saved to, or a checkpoint itself.",
-                             run);
+    bool ok =
+        path ? open_file(voice, path, error)
+             : VF_FAIL(error, VF_BAD_INPUT,
+                       "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit "
+                       "train` or the original trainer has saved to, or a checkpoint itself.",
+                       run);
     vf_free(path);
     return ok;
 }

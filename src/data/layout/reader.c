@@ -139,12 +139,6 @@ bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *secon
     return *seconds <= 2.0 * VF_LONGEST_SECONDS;
 }
 
-bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind) {
-    char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
-           vf_path_kind_of(path) == kind;
-}
-
 typedef struct walk {
     vf_reader *reader;
     bool in_order;

@@ -56,8 +56,6 @@ bool vf_names_split(const char *name, vf_clip_role *role, char *rest);
 // Whether its folders are splits. With none for training, Val and Dev may as well be speakers.
 bool vf_holds_splits(const char *folder);
 
-bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind);
-
 // The readers. Each sets the reading's layout and description.
 bool vf_read_list(vf_reader *r, const char *path);
 bool vf_read_kaldi(vf_reader *r, const char *folder);

@@ -58,12 +58,6 @@ bool vf_ggml_read_header(const char *path, vf_ggml_header *header, vf_error *err
            refuse(path, "ends before its weights", error);
 }
 
-static bool append(vf_file *file, const void *data, size_t bytes, vf_error *error) {
-    int64_t offset = file->bytes;
-    file->bytes += (int64_t)bytes;
-    return vf_file_write(file, offset, data, (int64_t)bytes, error);
-}
-
 static bool append_filters(vf_file *file, int bands, vf_error *error) {
     vf_mel_settings mel = {.rate = WHISPER_RATE,
                            .fft_size = WHISPER_FFT_SIZE,
@@ -71,10 +65,10 @@ static bool append_filters(vf_file *file, int bands, vf_error *error) {
                            .high_hz = WHISPER_RATE / 2.0};
     float weights[WHISPER_FFT_SIZE / 2 + 1];
     int32_t sizes[] = {bands, VF_COUNT(weights)};
-    bool ok = append(file, sizes, sizeof sizes, error);
+    bool ok = vf_file_append_bytes(file, sizes, sizeof sizes, error);
     for (int band = 0; ok && band < bands; band++) {
         vf_mel_filter(&mel, band, weights);
-        ok = append(file, weights, sizeof weights, error);
+        ok = vf_file_append_bytes(file, weights, sizeof weights, error);
     }
     return ok;
 }
@@ -107,20 +101,21 @@ static q8_group to_q8(const float *values) {
     return group;
 }
 
-static bool append_block(vf_file *file, const float *values, size_t count, vf_ggml_type type,
+static bool append_block(vf_file *file, const float *values, int64_t count, vf_ggml_type type,
                          vf_error *error) {
     if (type == VF_GGML_F32)
-        return append(file, values, count * sizeof *values, error);
+        return vf_file_append_bytes(file, values, count * (int64_t)sizeof *values, error);
     if (type == VF_GGML_F16) {
         uint16_t halves[BLOCK_VALUES];
-        for (size_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++)
             halves[i] = to_half(values[i]);
-        return append(file, halves, count * sizeof *halves, error);
+        return vf_file_append_bytes(file, halves, count * (int64_t)sizeof *halves, error);
     }
     q8_group groups[BLOCK_VALUES / VF_GGML_Q8_GROUP];
-    for (size_t i = 0; i < count / VF_GGML_Q8_GROUP; i++)
+    int64_t group_count = count / VF_GGML_Q8_GROUP;
+    for (int64_t i = 0; i < group_count; i++)
         groups[i] = to_q8(values + i * VF_GGML_Q8_GROUP);
-    return append(file, groups, count / VF_GGML_Q8_GROUP * sizeof *groups, error);
+    return vf_file_append_bytes(file, groups, group_count * (int64_t)sizeof *groups, error);
 }
 
 static bool append_values(vf_file *file, const vf_ggml_tensor *tensor,
@@ -136,7 +131,7 @@ static bool append_values(vf_file *file, const vf_ggml_tensor *tensor,
                 error, VF_BAD_INPUT,
                 "%s: %s holds NaN, or a number too large for float16. Download the file again.",
                 weights->file.path, source->name);
-        if (!append_block(file, values, (size_t)count, tensor->type, error))
+        if (!append_block(file, values, count, tensor->type, error))
             return false;
     }
     return true;
@@ -146,10 +141,10 @@ static bool append_tensor(vf_file *file, const vf_ggml_tensor *tensor,
                           const vf_tensor_file *weights, vf_error *error) {
     int32_t facts[] = {tensor->shape.rank, (int32_t)strlen(tensor->name.text),
                        (int32_t)tensor->type};
-    bool ok = append(file, facts, sizeof facts, error);
+    bool ok = vf_file_append_bytes(file, facts, sizeof facts, error);
     for (int axis = tensor->shape.rank - 1; ok && axis >= 0; axis--) {
         int32_t size = (int32_t)tensor->shape.sizes[axis];
-        ok = append(file, &size, sizeof size, error);
+        ok = vf_file_append_bytes(file, &size, sizeof size, error);
     }
     return ok && vf_file_append(file, tensor->name.text, error) &&
            append_values(file, tensor, weights, error);
@@ -158,9 +153,9 @@ static bool append_tensor(vf_file *file, const vf_ggml_tensor *tensor,
 bool vf_ggml_write(const vf_ggml_model *model, const char *path, vf_error *error) {
     vf_file file;
     bool ok = vf_file_create(&file, path, error) &&
-              append(&file, &model->header, sizeof model->header, error) &&
+              vf_file_append_bytes(&file, &model->header, sizeof model->header, error) &&
               append_filters(&file, model->header.bands, error) &&
-              append(&file, model->vocabulary.items, (size_t)model->vocabulary.count, error);
+              vf_file_append_bytes(&file, model->vocabulary.items, model->vocabulary.count, error);
     for (int i = 0; ok && i < model->tensors.count; i++)
         ok = append_tensor(&file, &model->tensors.items[i], &model->weights, error);
     ok = ok && vf_file_commit(&file, error);

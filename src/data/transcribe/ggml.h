@@ -42,9 +42,6 @@ bool vf_refuse_lookalikes(const char *path, vf_error *error);
 // Fails unless the file holds a Whisper model.
 bool vf_ggml_read_header(const char *path, vf_ggml_header *header, vf_error *error);
 
-// The count, then each token's length and bytes.
-typedef VF_LIST(uint8_t) vf_vocabulary;
-
 typedef struct {
     char text[64];
 } vf_ggml_name;
@@ -64,7 +61,7 @@ typedef struct {
 // A file yet to be written, whose tensors' values are still in `weights`. A zeroed one is empty.
 typedef struct {
     vf_ggml_header header;
-    vf_vocabulary vocabulary;
+    vf_buffer vocabulary; // as the file has it
     VF_LIST(vf_ggml_tensor) tensors;
     vf_tensor_file weights;
 } vf_ggml_model;

@@ -1,8 +1,7 @@
 #include "data/transcribe/vocabulary.h"
 
 #include "base/numbers.h"
-
-#include <utf8proc.h>
+#include "base/unicode.h"
 
 // Whisper's own tokenizer.json has under 4 MiB.
 #define LARGEST_FILE_BYTES (16 * VF_MIB)
@@ -46,32 +45,26 @@ static int byte_of(int character) {
     return -1;
 }
 
-static bool append_integer(vf_vocabulary *vocabulary, int32_t value, vf_error *error) {
-    bool ok = true;
-    for (int shift = 0; ok && shift < 32; shift += 8)
-        ok = VF_PUSH(*vocabulary, error, (uint8_t)(value >> shift));
-    return ok;
+static bool append_integer(vf_buffer *vocabulary, int32_t value, vf_error *error) {
+    return vf_buffer_add(vocabulary, &value, sizeof value, error);
 }
 
 // Jansson has checked that `spelling` is UTF-8.
-static bool append_token(vf_vocabulary *vocabulary, const char *spelling, const char *path,
+static bool append_token(vf_buffer *vocabulary, const char *spelling, const char *path,
                          vf_error *error) {
-    const uint8_t *next = (const uint8_t *)spelling;
-    int32_t characters = 0;
-    for (int i = 0; next[i]; i++)
-        characters += (next[i] & 0xC0) != 0x80;
-    bool ok = append_integer(vocabulary, characters, error);
-    while (ok && *next) {
-        int32_t character = 0;
-        next += utf8proc_iterate(next, -1, &character);
-        int byte = byte_of(character);
+    int32_t letters = 0;
+    for (const char *next = spelling; vf_next_letter(&next);)
+        letters++;
+    bool ok = append_integer(vocabulary, letters, error);
+    while (ok && *spelling) {
+        int byte = byte_of(vf_next_letter(&spelling));
         ok = byte < 0 ? unfit(path, "its tokens do not spell bytes", error)
-                      : VF_PUSH(*vocabulary, error, (uint8_t)byte);
+                      : vf_buffer_add(vocabulary, &(uint8_t){(uint8_t)byte}, 1, error);
     }
     return ok;
 }
 
-static bool append_tokens(vf_vocabulary *vocabulary, json_t *numbers, int count, const char *path,
+static bool append_tokens(vf_buffer *vocabulary, json_t *numbers, int count, const char *path,
                           vf_error *error) {
     const char **spellings = vf_alloc(count, sizeof *spellings, error);
     if (!spellings)
@@ -105,8 +98,7 @@ static char *find_file(const char *folder, vf_error *error) {
     return NULL;
 }
 
-bool vf_vocabulary_read(vf_vocabulary *vocabulary, const char *folder, int tokens,
-                        vf_error *error) {
+bool vf_vocabulary_read(vf_buffer *vocabulary, const char *folder, int tokens, vf_error *error) {
     char *path = find_file(folder, error);
     json_t *document = path ? parse(path, error) : NULL;
     json_t *nested = json_object_get(json_object_get(document, "model"), "vocab");

@@ -4,7 +4,8 @@
 
 #include "data/transcribe/ggml.h"
 
-// `tokens` is the model's count, special ones included. The caller frees the list, even on failure.
-bool vf_vocabulary_read(vf_vocabulary *vocabulary, const char *folder, int tokens, vf_error *error);
+// `tokens` is the model's count, special ones included. The caller frees the bytes, even on
+// failure.
+bool vf_vocabulary_read(vf_buffer *vocabulary, const char *folder, int tokens, vf_error *error);
 
 #endif

@@ -24,11 +24,11 @@ bool vf_opencl_check(cl_int status, const char *action, vf_error *error) {
             "OpenCL ran out of memory while %s. Close other programs that use the device, or "
             "give a smaller --memory.",
             action);
-    return status == CL_SUCCESS || VF_FAIL(error, VF_FAILED,
-                                           "OpenCL failed with error %d while %s. Check the device "
-                                           "with `voicefit devices --test`, "
-                                           "update its driver, or choose --device cpu.",
-                                           (int)status, action);
+    return status == CL_SUCCESS ||
+           VF_FAIL(error, VF_FAILED,
+                   "OpenCL failed with error %d while %s. Check the device with `voicefit devices "
+                   "--test`, update its driver, or choose --device cpu.",
+                   (int)status, action);
 }
 
 static int list_devices(cl_device_id devices[MOST_DEVICES]) {

@@ -52,8 +52,8 @@ static void store_cached(const vf_gpu *gpu, const char *path) {
                                    NULL) == CL_SUCCESS) {
         uint64_t sum = checksum(binary, bytes);
         if (vf_file_create(&file, path, &ignored) &&
-            vf_file_write(&file, 0, &sum, sizeof sum, &ignored) &&
-            vf_file_write(&file, sizeof sum, binary, (int64_t)bytes, &ignored))
+            vf_file_append_bytes(&file, &sum, sizeof sum, &ignored) &&
+            vf_file_append_bytes(&file, binary, (int64_t)bytes, &ignored))
             vf_file_commit(&file, &ignored);
     }
     vf_file_close(&file);
@@ -68,8 +68,7 @@ static bool report_failure(const vf_gpu *gpu, cl_int status, vf_error *error) {
         clGetProgramBuildInfo(gpu->program, gpu->device, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
         vf_error_set(error, VF_FAILED,
                      "the device's OpenCL compiler rejects voicefit's kernels (error %d). Update "
-                     "its driver, "
-                     "or choose --device cpu. It says: %.1200s",
+                     "its driver, or choose --device cpu. It says: %.1200s",
                      (int)status, log);
     }
     vf_free(log);

@@ -1,0 +1,98 @@
+#include "base/path.h"
+
+#include "base/random.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+
+vf_path_kind vf_path_kind_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return VF_PATH_ABSENT;
+    if (S_ISREG(facts.st_mode))
+        return VF_PATH_FILE;
+    return S_ISDIR(facts.st_mode) ? VF_PATH_FOLDER : VF_PATH_OTHER;
+}
+
+bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind) {
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+           vf_path_kind_of(path) == kind;
+}
+
+vf_file_stamp vf_stamp_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
+        return (vf_file_stamp){0};
+    uint64_t changed = vf_random((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
+    return (vf_file_stamp){vf_random(changed, (uint64_t)facts.st_size) | 1, facts.st_size};
+}
+
+char *vf_path_resolved(const char *path, vf_error *error) {
+    char resolved[PATH_MAX];
+    return vf_format(error, "%s", realpath(path, resolved) ? resolved : path);
+}
+
+const char *vf_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *vf_path_ending(const char *path) {
+    const char *dot = strrchr(vf_path_name(path), '.');
+    return dot ? dot : strchr(path, 0);
+}
+
+char *vf_path_parent(const char *path, vf_error *error) {
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return vf_format(error, ".");
+    return vf_format(error, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+bool vf_any_path_matches(const char *pattern) {
+    glob_t found = {0};
+    bool any = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return any;
+}
+
+uint64_t vf_path_identity(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 ? vf_random(vf_random(0, facts.st_dev), facts.st_ino) : 0;
+}
+
+bool vf_same_file(const char *a, const char *b) {
+    uint64_t identity = vf_path_identity(a);
+    return identity && identity == vf_path_identity(b);
+}
+
+vf_disk vf_disk_of(const char *folder) {
+    struct stat entry;
+    struct statfs system;
+    if (stat(folder, &entry) == 0 && statfs(folder, &system) == 0)
+        return (vf_disk){entry.st_dev,
+                         system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC};
+    char *parent = vf_path_parent(folder, &(vf_error){0});
+    vf_disk disk = parent && strcmp(parent, folder) != 0 ? vf_disk_of(parent) : (vf_disk){0};
+    vf_free(parent);
+    return disk;
+}
+
+int64_t vf_disk_free_bytes(const char *folder, vf_error *error) {
+    struct statvfs disk;
+    if (statvfs(folder, &disk) == 0)
+        return disk.f_blocks ? (int64_t)(disk.f_bavail * disk.f_frsize) : INT64_MAX;
+    char *parent = vf_path_parent(folder, error);
+    int64_t bytes =
+        parent && strcmp(parent, folder) != 0 ? vf_disk_free_bytes(parent, error) : INT64_MAX;
+    vf_free(parent);
+    return bytes;
+}
