@@ -1,4 +1,5 @@
 // From files to batches: decoding, resampling and the loader.
+#include "audio/mel_file.h"
 #include "audio/spectrogram.h"
 #include "audio/wav.h"
 #include "data/loader.h"

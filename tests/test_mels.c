@@ -1,4 +1,5 @@
 // `mels`, and fine-tuning a vocoder on its files or on other programs'.
+#include "audio/mel_file.h"
 #include "audio/spectrogram.h"
 #include "base/random.h"
 #include "support/datasets.h"

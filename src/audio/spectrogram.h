@@ -1,10 +1,9 @@
-// The mel frames of a recording or of a .npy file, a stretch at a time.
+// The mel frames of a recording, a stretch at a time.
 #ifndef VF_AUDIO_SPECTROGRAM_H
 #define VF_AUDIO_SPECTROGRAM_H
 
 #include "audio/mel.h"
 #include "audio/recording.h"
-#include "formats/npy.h"
 
 // Analyses recordings. A zeroed one is closed; vf_analyser_close is due even after a failure.
 typedef struct {
@@ -29,20 +28,5 @@ bool vf_analyser_read(vf_analyser *analyser, vf_recording *recording, int64_t fi
 // All frames of a stretch, as if it were a recording by itself. Past the end comes silence.
 bool vf_analyser_read_stretch(vf_analyser *analyser, vf_recording *recording, int64_t first_sample,
                               int64_t samples, float *frames, vf_error *error);
-
-typedef struct {
-    vf_npy npy;
-    int bands;
-    int64_t frames;
-    bool frames_adjacent; // whether a band's frames lie side by side in the file
-} vf_mel_file;
-
-// Takes [bands, frames] or its transpose, and reads it through once to check its values. Closing
-// `file->npy.file` is due even after a failure.
-bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings settings,
-                      const vf_log *log, vf_error *error);
-// Like vf_analyser_read, writes [count][bands].
-bool vf_mel_file_read(const vf_mel_file *file, int64_t first, int64_t count, float *frames,
-                      vf_error *error);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+enum { BLOCK = 8192 }; // samples
+
 static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {
     return VF_FAIL(error, VF_FAILED, "cannot write %s (%s). Check that its disk has room.",
                    wav->file.path, cause);
@@ -20,7 +22,6 @@ bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_
 }
 
 bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *error) {
-    enum { BLOCK = 8192 };
     short block[BLOCK];
     const float half = wav->rounds ? 0.5F : 0;
     for (int64_t done = 0; done < count; done += BLOCK) {
@@ -36,6 +37,18 @@ bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *e
         wav->saturated += saturated;
         if (sf_write_short(wav->encoder, block, size) != size)
             return failed(wav, sf_strerror(wav->encoder), error);
+    }
+    return true;
+}
+
+bool vf_wav_append_recording(vf_wav *wav, vf_recording *recording, int64_t first, int64_t count,
+                             vf_error *error) {
+    float samples[BLOCK];
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        int64_t size = vf_min(BLOCK, count - done);
+        if (!vf_recording_read(recording, first + done, size, samples, error) ||
+            !vf_wav_append(wav, samples, size, error))
+            return false;
     }
     return true;
 }

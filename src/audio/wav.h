@@ -2,6 +2,7 @@
 #ifndef VF_AUDIO_WAV_H
 #define VF_AUDIO_WAV_H
 
+#include "audio/recording.h"
 #include "base/file.h"
 
 #include <sndfile.h>
@@ -20,6 +21,9 @@ typedef struct {
 bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_error *error);
 // Scales by 32768, saturating instead of wrapping round.
 bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *error);
+// The same for a stretch of a recording. VF_BAD_INPUT means that the recording is at fault.
+bool vf_wav_append_recording(vf_wav *wav, vf_recording *recording, int64_t first, int64_t count,
+                             vf_error *error);
 bool vf_wav_commit(vf_wav *wav, vf_error *error);
 void vf_wav_close(vf_wav *wav);
 

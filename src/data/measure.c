@@ -1,7 +1,7 @@
 // The second half of making an index: each clip's length from its file's header, and the faults
 // that show without decoding.
 #include "audio/container.h"
-#include "audio/spectrogram.h"
+#include "audio/mel_file.h"
 #include "data/pace.h"
 #include "data/trim.h"
 #include "formats/subtitles.h"
@@ -74,7 +74,7 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
 }
 
 // As if each were the shortest recording that gives so many frames.
-static bool measure_mels(vf_dataset *d, vf_header *headers, int count) {
+static void measure_mels(vf_dataset *d, vf_header *headers, int count) {
     const vf_mel_settings *s = &d->demands.stored_mels;
     for (vf_header *h = headers; h < headers + count; h++) {
         vf_mel_file file = {0};
@@ -89,9 +89,8 @@ static bool measure_mels(vf_dataset *d, vf_header *headers, int count) {
             d->findings.repairs[VF_MEL_TRANSPOSED] += file.npy.rows != s->bands;
             d->lead_of_frames_first += (file.npy.rows != s->bands) - (file.npy.columns != s->bands);
         }
-        vf_file_close(&file.npy.file);
+        vf_mel_file_close(&file);
     }
-    return true;
 }
 
 static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers, vf_error *error) {
@@ -103,10 +102,11 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
         headers[count].version = row.version ^ (rate ? vf_trim_version(row.path, rate, error) : 0);
         headers[count++].path = vf_format(error, "%s", row.path);
     }
-    bool ok = error->status == VF_OK &&
-              (d->demands.stored_mels.bands
-                   ? measure_mels(d, headers, count)
-                   : vf_headers_get(&d->headers, headers, count, d->demands.threads, error));
+    bool ok = error->status == VF_OK;
+    if (ok && d->demands.stored_mels.bands)
+        measure_mels(d, headers, count);
+    else if (ok)
+        ok = vf_headers_get(&d->headers, headers, count, d->demands.threads, error);
     for (int i = 0; i < count; i++) {
         ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error);
         if (d->demands.trims)

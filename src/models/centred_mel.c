@@ -1,5 +1,7 @@
 #include "models/centred_mel.h"
 
+#include "audio/mel_file.h"
+
 #include "base/words.h"
 
 #include <stdio.h>
@@ -47,6 +49,6 @@ bool vf_centred_mel_read(vf_analyser *analyser, const vf_source *source, float *
         file.frames_adjacent = !file.frames_adjacent;
     ok = ok && has_frames(source, file.frames, error) &&
          vf_mel_file_read(&file, 0, frames, mel, error);
-    vf_file_close(&file.npy.file);
+    vf_mel_file_close(&file);
     return ok;
 }

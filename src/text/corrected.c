@@ -4,39 +4,39 @@
 #include "base/numbers.h"
 #include "base/words.h"
 #include "text/english.h"
-#include "text/reciter.h"
+#include "text/narrator.h"
 
 #define DROPPED_SIGN "a sign left unspoken"
 
 // Whether the last word said is the number one, by itself.
-static bool follows_one(const vf_reciter *r, const char *at) {
+static bool follows_one(const vf_narrator *r, const char *at) {
     at = vf_before_space(r, at);
     return vf_byte_before(r, at, 1) == '1' &&
            !vf_is_among(vf_byte_before(r, at, 2), VF_DIGITS ".,/");
 }
 
-static bool follows_number(const vf_reciter *r, const char *at) {
+static bool follows_number(const vf_narrator *r, const char *at) {
     return vf_is_digit(vf_byte_before(r, vf_before_space(r, at), 1));
 }
 
-static const char *read_degrees(vf_reciter *r, const char *at) {
+static const char *read_degrees(vf_narrator *r, const char *at) {
     const char *end = at;
     int sign = vf_next_letter(&end);
     if (!vf_is_among(sign, "°℃℉"))
         return NULL;
     vf_correct(r, "a degree sign read as deg");
-    vf_recite(r, follows_one(r, at) ? "degree" : "degrees");
+    vf_narrate(r, follows_one(r, at) ? "degree" : "degrees");
     const char *scale = end + (*end == ' ');
     if (vf_is_among(sign, "℃℉")) {
-        vf_recite(r, vf_is_among(sign, "℃") ? "celsius" : "fahrenheit");
+        vf_narrate(r, vf_is_among(sign, "℃") ? "celsius" : "fahrenheit");
     } else if (vf_past_word(scale, "c f")) {
-        vf_recite(r, vf_is_among(*scale, "cC") ? "celsius" : "fahrenheit");
+        vf_narrate(r, vf_is_among(*scale, "cC") ? "celsius" : "fahrenheit");
         end = scale + 1;
     }
     return end;
 }
 
-static bool is_minus(const vf_reciter *r, const char *at) {
+static bool is_minus(const vf_narrator *r, const char *at) {
     char before = vf_byte_before(r, at, 1);
     if (follows_number(r, at)) { // a range, unless it is in an equation
         const char *after = at + 1 + (at[1] == ' ');
@@ -50,7 +50,7 @@ static bool is_minus(const vf_reciter *r, const char *at) {
 }
 
 // The words for a sign whose meaning depends on its neighbours, or null.
-static const char *words_in_place(const vf_reciter *r, const char *at) {
+static const char *words_in_place(const vf_narrator *r, const char *at) {
     char before = vf_byte_before(r, at, 1);
     bool precedes_number = vf_is_digit(at[1 + (at[1] == ' ')]);
     switch (*at) {
@@ -73,7 +73,7 @@ static const char *words_in_place(const vf_reciter *r, const char *at) {
     }
 }
 
-static const char *read_sign(vf_reciter *r, const char *at) {
+static const char *read_sign(vf_narrator *r, const char *at) {
     static const char *const signs[][2] = {
         {"%", "percent"},    {"&", "and"},           {"+", "plus"},          {"=", "equals"},
         {"@", "at"},         {"−", "minus"},         {"±", "plus or minus"}, {"×", "times"},
@@ -87,13 +87,13 @@ static const char *read_sign(vf_reciter *r, const char *at) {
     if (!words)
         return NULL;
     vf_correct(r, DROPPED_SIGN);
-    vf_recite(r, words);
+    vf_narrate(r, words);
     vf_next_letter(&at);
     return at;
 }
 
 // Marks that would join what should be apart, or be heard where they should not.
-static const char *read_joint(vf_reciter *r, const char *at) {
+static const char *read_joint(vf_narrator *r, const char *at) {
     char before = vf_byte_before(r, at, 1);
     if (*at == ',' && vf_is_digit(before) && vf_is_digit(at[1])) {
         vf_correct(r, "a list read as one number");
@@ -109,7 +109,7 @@ static const char *read_joint(vf_reciter *r, const char *at) {
 }
 
 // What St., Dr. or ft. means here, if not what the originals take it for.
-static const char *other_meaning(const vf_reciter *r, vf_setting s) {
+static const char *other_meaning(const vf_narrator *r, vf_setting s) {
     if (vf_past_word(s.from, "st") && vf_means_street(s))
         return "street";
     if (vf_past_word(s.from, "dr") && vf_means_drive(s))
@@ -119,7 +119,7 @@ static const char *other_meaning(const vf_reciter *r, vf_setting s) {
     return NULL;
 }
 
-static const char *read_abbreviation(vf_reciter *r, const char *at, const char *end) {
+static const char *read_abbreviation(vf_narrator *r, const char *at, const char *end) {
     bool has_point = *end == '.', is_measure = follows_number(r, at) && vf_past_word(at, "ft");
     const char *usual = has_point || is_measure ? vf_abbreviated_word(at, end) : NULL;
     if (!usual || (!is_measure && vf_is_among(vf_byte_before(r, at, 1), VF_DIGITS "_'")))
@@ -130,7 +130,7 @@ static const char *read_abbreviation(vf_reciter *r, const char *at, const char *
         return NULL;
     if (other && has_point)
         vf_correct(r, "an abbreviation taken for another");
-    vf_recite(r, other ? other : usual);
+    vf_narrate(r, other ? other : usual);
     // A title is followed by its name, whatever that looks like.
     bool is_title = !other && !vf_past_word(at, "co jr esq ltd");
     bool has_name = is_title && vf_is_ascii_letter(s.to[*s.to == ' ']);
@@ -141,7 +141,7 @@ static const char *read_abbreviation(vf_reciter *r, const char *at, const char *
     return s.to;
 }
 
-static const char *read_word(vf_reciter *r, const char *at) {
+static const char *read_word(vf_narrator *r, const char *at) {
     const char *end = vf_past_letters(at);
     if (vf_is_digit(vf_byte_before(r, at, 1)) || vf_is_digit(*end))
         vf_correct(r, "digits run into letters");
@@ -153,9 +153,9 @@ static const char *read_word(vf_reciter *r, const char *at) {
 }
 
 const char *vf_write_corrected(vf_pen pen, const char *text, bool is_continued) {
-    static const char *(*const rules[])(vf_reciter *, const char *) = {
-        vf_recite_figures, read_degrees, read_sign, read_joint};
-    vf_reciter r = {pen, text, is_continued};
+    static const char *(*const rules[])(vf_narrator *, const char *) = {
+        vf_narrate_figures, read_degrees, read_sign, read_joint};
+    vf_narrator r = {pen, text, is_continued};
     for (const char *at = text, *end = NULL; *at; at = end) {
         end = vf_is_ascii_letter(*at) ? read_word(&r, at) : NULL;
         for (int i = 0; !end && *at != ' ' && i < VF_COUNT(rules); i++)

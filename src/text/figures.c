@@ -1,8 +1,8 @@
 // The corrected reading of what is written in digits: amounts, money, times, fractions and years.
 #include "base/numbers.h"
 #include "base/words.h"
+#include "text/narrator.h"
 #include "text/numerals.h"
-#include "text/reciter.h"
 
 #define COUNT_AS_YEAR "a count read as a year"
 #define MISREAD_MONEY "a sum of money misread"
@@ -31,7 +31,7 @@ static bool is_then_digit(const char *at, char mark) {
     return at[0] == mark && vf_is_digit(at[1]);
 }
 
-static bool follows_digit_and(const vf_reciter *r, const char *at, char mark) {
+static bool follows_digit_and(const vf_narrator *r, const char *at, char mark) {
     return vf_byte_before(r, at, 1) == mark && vf_is_digit(vf_byte_before(r, at, 2));
 }
 
@@ -40,7 +40,7 @@ static bool starts_amount(const char *at) {
 }
 
 // Commas belong to a number only if they all part thousands. Otherwise it heads a list.
-static amount amount_at(const vf_reciter *r, const char *at) {
+static amount amount_at(const vf_narrator *r, const char *at) {
     amount a = {vf_numeral_at(at)};
     if (length_of(a.whole) <= 3 && *at != '0' && !follows_digit_and(r, at, ',')) {
         const char *end = a.whole.to;
@@ -62,7 +62,7 @@ static bool is_one(amount a) {
 }
 
 // Round hundreds are right in the manner of years too, as in fifteen hundred.
-static void say_count(vf_reciter *r, vf_numeral n) {
+static void say_count(vf_narrator *r, vf_numeral n) {
     int value = vf_numeral_value(n);
     if (value % 100 == 0) {
         vf_write_year(vf_new_word(r), n);
@@ -73,7 +73,7 @@ static void say_count(vf_reciter *r, vf_numeral n) {
     vf_write_cardinal(vf_new_word(r), n);
 }
 
-static void say_whole(vf_reciter *r, vf_numeral n) {
+static void say_whole(vf_narrator *r, vf_numeral n) {
     if (length_of(n) > 1 && *n.from == '0') {
         vf_correct(r, "leading zeros lost");
         vf_write_digits(vf_new_word(r), n);
@@ -82,13 +82,13 @@ static void say_whole(vf_reciter *r, vf_numeral n) {
     }
 }
 
-static void say_amount(vf_reciter *r, amount a) {
+static void say_amount(vf_narrator *r, amount a) {
     say_whole(r, a.whole);
     if (!length_of(a.decimals))
         return;
     if (length_of(a.decimals) > 1 || !length_of(a.whole))
         vf_correct(r, "decimals read as a whole number");
-    vf_recite(r, "point");
+    vf_narrate(r, "point");
     vf_write_digits(vf_new_word(r), a.decimals);
 }
 
@@ -99,11 +99,11 @@ static const currency *currency_at(const char *at) {
     return NULL;
 }
 
-static void say_sum(vf_reciter *r, amount a, const currency *c) {
+static void say_sum(vf_narrator *r, amount a, const currency *c) {
     int places = length_of(a.decimals), units = vf_numeral_value(a.whole);
     if (places > 2 || !c->hundredths[0]) {
         say_amount(r, a);
-        vf_recite(r, c->units[!is_one(a)]);
+        vf_narrate(r, c->units[!is_one(a)]);
         return;
     }
     char digits[2] = {places > 0 ? a.decimals.from[0] : '0', places > 1 ? a.decimals.from[1] : '0'};
@@ -113,12 +113,12 @@ static void say_sum(vf_reciter *r, amount a, const currency *c) {
         vf_correct(r, MISREAD_MONEY);
     if (units || !hundredths) {
         say_count(r, a.whole);
-        vf_recite(r, c->units[units != 1]);
+        vf_narrate(r, c->units[units != 1]);
     }
     if (hundredths) {
         vf_pen_write(r->pen, units ? ", " : "");
         say_count(r, small);
-        vf_recite(r, c->hundredths[hundredths != 1]);
+        vf_narrate(r, c->hundredths[hundredths != 1]);
     }
 }
 
@@ -139,7 +139,7 @@ static const char *take_scale(const char **at) {
     return NULL;
 }
 
-static const char *read_money(vf_reciter *r, const char *at) {
+static const char *read_money(vf_narrator *r, const char *at) {
     const currency *c = currency_at(at);
     if (!c)
         return NULL;
@@ -147,14 +147,14 @@ static const char *read_money(vf_reciter *r, const char *at) {
     if (*at != '$' || !starts_amount(after_sign))
         vf_correct(r, "a currency's sign misread");
     if (!starts_amount(figures)) {
-        vf_recite(r, c->units[1]);
+        vf_narrate(r, c->units[1]);
         return after_sign;
     }
     amount a = amount_at(r, figures);
     bool is_range = is_then_digit(a.end, '-');
     if (is_range) {
         say_amount(r, a);
-        vf_recite(r, "to");
+        vf_narrate(r, "to");
         a = amount_at(r, a.end + 1);
     }
     const char *end = a.end, *scale = take_scale(&end);
@@ -165,21 +165,21 @@ static const char *read_money(vf_reciter *r, const char *at) {
     vf_correct(r, MISREAD_MONEY);
     say_amount(r, a);
     if (scale)
-        vf_recite(r, scale);
+        vf_narrate(r, scale);
     if (!vf_comes_before(vf_setting_of(r, at, end), c->units[1]))
-        vf_recite(r, c->units[1]);
+        vf_narrate(r, c->units[1]);
     return end;
 }
 
 // Says the am or pm at `at`, and returns its end; or null.
-static const char *read_half_day(vf_reciter *r, const char *at) {
+static const char *read_half_day(vf_narrator *r, const char *at) {
     at += *at == ' ';
     const char *end = vf_past_word(at, "am pm");
     if (!end && vf_past_word(at, "a p") && at[1] == '.')
         end = vf_past_word(at + 2, "m");
     if (!end)
         return NULL;
-    vf_recite(r, vf_is_among(*at, "aA") ? "a.m." : "p.m.");
+    vf_narrate(r, vf_is_among(*at, "aA") ? "a.m." : "p.m.");
     return end + (*end == '.');
 }
 
@@ -187,7 +187,7 @@ static bool is_sixtieths(const char *colon) {
     return *colon == ':' && length_of(vf_numeral_at(colon + 1)) == 2 && colon[1] < '6';
 }
 
-static const char *read_time(vf_reciter *r, const char *at) {
+static const char *read_time(vf_narrator *r, const char *at) {
     vf_numeral hours = vf_numeral_at(at);
     int hour = vf_numeral_value(hours);
     if (length_of(hours) > 2 || hour > 24 || !is_sixtieths(hours.to))
@@ -197,25 +197,25 @@ static const char *read_time(vf_reciter *r, const char *at) {
     int minute = vf_numeral_value(minutes);
     say_count(r, hours);
     if (minute > 0 && minute < 10)
-        vf_recite(r, "oh");
+        vf_narrate(r, "oh");
     if (minute)
         say_count(r, minutes);
     bool has_seconds = is_sixtieths(minutes.to);
     amount seconds = has_seconds ? amount_at(r, minutes.to + 1) : no_amount_at(minutes.to);
     const char *end = read_half_day(r, seconds.end);
     if (!minute && !end && !vf_comes_before(vf_setting_of(r, at, seconds.end), "o"))
-        vf_recite(r, hour >= 1 && hour <= 12 ? "o'clock" : "hundred");
+        vf_narrate(r, hour >= 1 && hour <= 12 ? "o'clock" : "hundred");
     if (vf_numeral_value(seconds.whole) || length_of(seconds.decimals)) {
         seconds.whole.from += *seconds.whole.from == '0';
         vf_pen_write(r->pen, " and");
         say_amount(r, seconds);
-        vf_recite(r, is_one(seconds) ? "second" : "seconds");
+        vf_narrate(r, is_one(seconds) ? "second" : "seconds");
     }
     return end ? end : seconds.end;
 }
 
 // Dates, and pairs such as 24/7, are not fractions.
-static bool is_fraction(const vf_reciter *r, const char *at) {
+static bool is_fraction(const vf_narrator *r, const char *at) {
     vf_numeral top = vf_numeral_at(at);
     if (!length_of(top) || !is_then_digit(top.to, '/') || follows_digit_and(r, at, '/'))
         return false;
@@ -230,20 +230,20 @@ static bool is_fraction(const vf_reciter *r, const char *at) {
            (vf_numeral_value(top) < parts || length_of(top) == 1);
 }
 
-static const char *say_fraction(vf_reciter *r, const char *at, bool follows_whole) {
+static const char *say_fraction(vf_narrator *r, const char *at, bool follows_whole) {
     vf_numeral top = vf_numeral_at(at), bottom = amount_at(r, top.to + 1).whole;
     int parts = vf_numeral_value(bottom);
     bool is_single = vf_numeral_value(top) == 1;
     vf_correct(r, "a fraction run together");
     if (follows_whole && is_single && parts <= 10)
-        vf_recite(r, parts == 8 ? "an" : "a");
+        vf_narrate(r, parts == 8 ? "an" : "a");
     else
         say_count(r, top);
     if (parts == 2) {
-        vf_recite(r, is_single ? "half" : "halves");
+        vf_narrate(r, is_single ? "half" : "halves");
     } else {
         if (parts == 4 || parts == 100 || parts == 1000)
-            vf_recite(r, parts == 4 ? "quarter" : parts == 100 ? "hundredth" : "thousandth");
+            vf_narrate(r, parts == 4 ? "quarter" : parts == 100 ? "hundredth" : "thousandth");
         else
             vf_write_ordinal(vf_new_word(r), bottom);
         vf_pen_write(r->pen, is_single ? "" : "s");
@@ -252,18 +252,18 @@ static const char *say_fraction(vf_reciter *r, const char *at, bool follows_whol
     return end ? end : bottom.to;
 }
 
-static const char *read_fraction(vf_reciter *r, const char *at) {
+static const char *read_fraction(vf_narrator *r, const char *at) {
     if (is_fraction(r, at))
         return say_fraction(r, at, false);
     vf_numeral whole = vf_numeral_at(at);
     if (length_of(whole) > 3 || !vf_is_among(*whole.to, " -") || !is_fraction(r, whole.to + 1))
         return NULL;
     say_whole(r, whole);
-    vf_recite(r, "and");
+    vf_narrate(r, "and");
     return say_fraction(r, whole.to + 1, true);
 }
 
-static const char *read_version(vf_reciter *r, const char *at) {
+static const char *read_version(vf_narrator *r, const char *at) {
     vf_numeral part = vf_numeral_at(at);
     if (!is_then_digit(part.to, '.'))
         return NULL;
@@ -272,14 +272,14 @@ static const char *read_version(vf_reciter *r, const char *at) {
     else if (!vf_comes_after(vf_setting_of(r, at, at), "v version section chapter figure"))
         return NULL;
     for (say_whole(r, part); is_then_digit(part.to, '.'); say_whole(r, part)) {
-        vf_recite(r, "point");
+        vf_narrate(r, "point");
         part = vf_numeral_at(part.to + 1);
     }
     return part.to;
 }
 
 // Three digits and four, perhaps after three more. A range such as 500-1000 ends in a round number.
-static const char *read_telephone(vf_reciter *r, const char *at) {
+static const char *read_telephone(vf_narrator *r, const char *at) {
     vf_numeral parts[3] = {vf_numeral_at(at)};
     int count = 1;
     for (; count < 3 && length_of(parts[count - 1]) == 3 && *parts[count - 1].to == '-'; count++)
@@ -296,7 +296,7 @@ static const char *read_telephone(vf_reciter *r, const char *at) {
     return last.to;
 }
 
-static const char *read_ordinal(vf_reciter *r, const char *at) {
+static const char *read_ordinal(vf_narrator *r, const char *at) {
     vf_numeral n = amount_at(r, at).whole;
     const char *end = vf_past_word(n.to, "st nd rd th nds rds ths");
     if (end) {
@@ -306,7 +306,7 @@ static const char *read_ordinal(vf_reciter *r, const char *at) {
     return end;
 }
 
-static const char *read_plural(vf_reciter *r, const char *at) {
+static const char *read_plural(vf_narrator *r, const char *at) {
     vf_numeral n = amount_at(r, at).whole;
     bool is_round = vf_numeral_value(n) % 10 == 0;
     const char *end = vf_past_word(n.to + (is_round && *n.to == '\''), "s");
@@ -319,7 +319,7 @@ static const char *read_plural(vf_reciter *r, const char *at) {
     return end;
 }
 
-static bool is_year(const vf_reciter *r, amount a) {
+static bool is_year(const vf_narrator *r, amount a) {
     int value = vf_numeral_value(a.whole), next = vf_letter_at(a.end + (*a.end == ' '));
     char last = vf_byte_before(r, vf_before_space(r, a.whole.from), 1);
     bool is_in_a_sum = vf_is_among(next, "%°+=×") || vf_is_among(last, "+=");
@@ -327,7 +327,7 @@ static bool is_year(const vf_reciter *r, amount a) {
            !vf_means_count(vf_setting_of(r, a.whole.from, a.end), value);
 }
 
-static const char *read_amount(vf_reciter *r, const char *at) {
+static const char *read_amount(vf_narrator *r, const char *at) {
     amount a = amount_at(r, at);
     const char *sign = a.end + (*a.end == ' ');
     const currency *c = currency_at(sign);
@@ -345,8 +345,8 @@ static const char *read_amount(vf_reciter *r, const char *at) {
     return end ? end : a.end;
 }
 
-const char *vf_recite_figures(vf_reciter *r, const char *at) {
-    static const char *(*const rules[])(vf_reciter *, const char *) = {
+const char *vf_narrate_figures(vf_narrator *r, const char *at) {
+    static const char *(*const rules[])(vf_narrator *, const char *) = {
         read_time, read_fraction, read_version, read_telephone, read_ordinal, read_plural};
     if (!starts_amount(at))
         return read_money(r, at);

@@ -10,20 +10,15 @@
 
 #define FOLDER "voice"
 
-enum { RECORDINGS_KEPT = 3, MOST_HEARD = 32, BLOCK = 4096 };
+enum { RECORDINGS_KEPT = 3, MOST_HEARD = 32 };
 
 static bool write_copy(vf_recording *recording, const char *path, vf_error *error) {
     int64_t length = vf_recording_length(recording);
-    float samples[BLOCK];
     vf_wav wav;
     bool ok = vf_wav_create(&wav, path, vf_recording_rate(recording), length, error);
     wav.rounds = true;
-    for (int64_t done = 0; ok && done < length; done += BLOCK) {
-        int64_t count = vf_min(BLOCK, length - done);
-        ok = vf_recording_read(recording, done, count, samples, error) &&
-             vf_wav_append(&wav, samples, count, error);
-    }
-    ok = ok && vf_wav_commit(&wav, error);
+    ok = ok && vf_wav_append_recording(&wav, recording, 0, length, error) &&
+         vf_wav_commit(&wav, error);
     vf_wav_close(&wav);
     return ok;
 }

@@ -1,4 +1,5 @@
 // `vocode`: a mel file, or the mel of a recording, to a WAV file.
+#include "audio/mel_file.h"
 #include "audio/spectrogram.h"
 #include "audio/wav.h"
 #include "base/words.h"
@@ -104,7 +105,7 @@ void vf_vocode(voicefit_job *job, const char *voice, const char *input, const ch
     vf_wav_close(&v.wav);
     vf_analyser_close(&v.analyser);
     vf_recording_close(v.recording);
-    vf_file_close(&v.mel_file.npy.file);
+    vf_mel_file_close(&v.mel_file);
     vf_pieces_close(&v.pieces);
     vf_session_close(s);
 }

@@ -54,8 +54,7 @@ void vf_locator_close(vf_locator *l) {
 
 // An id has no ending, so it may have any. A file may also have none, or an odd one.
 static bool is_found_in(vf_locator *l, const char *place, const char *written) {
-    static const char *const for_ids[] = {".wav",  ".flac", ".mp3", ".ogg",
-                                          ".opus", ".m4a",  "",     NULL};
+    static const char *const for_ids[] = {VF_USUAL_ENDINGS, "", NULL};
     static const char *const for_names[] = {"", ".wav", NULL};
     for (const char *const *ending = vf_is_audio_name(written) ? for_names : for_ids; *ending;
          ending++) {

@@ -35,6 +35,9 @@ bool vf_reader_take(vf_reader *r, vf_row row);
 // all of it, what lies beside listed clips is taken instead, as clips without text.
 bool vf_reader_find_unlisted(vf_reader *r, const char *list);
 
+// The endings under which a clip is sought when only its stem is known, the likeliest first.
+#define VF_USUAL_ENDINGS ".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a"
+
 #define VF_SKIP(r, origin, ...) vf_skip((r)->listing->findings, origin, (r)->error, __VA_ARGS__)
 
 static inline void vf_count_repair(const vf_reader *r, vf_repair repair, int64_t count) {

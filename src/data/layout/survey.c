@@ -62,7 +62,7 @@ static bool may_be_a_list(const char *name) {
 }
 
 static bool is_transcript(const char *path) {
-    static const char *const endings[] = {".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".WAV"};
+    static const char *const endings[] = {VF_USUAL_ENDINGS, ".WAV"};
     char audio[PATH_MAX];
     for (int i = 0; i < VF_COUNT(endings); i++) {
         snprintf(audio, sizeof audio, "%.*s%s", (int)(vf_path_ending(path) - path), path,

@@ -3,6 +3,7 @@
 #ifndef VF_DATA_MELS_COMPARER_H
 #define VF_DATA_MELS_COMPARER_H
 
+#include "audio/spectrogram.h"
 #include "data/mels/paired.h"
 
 enum { VF_PROBE_FRAMES = 224, VF_MOST_HEARD_FRAMES = 2304, VF_MOST_COMPARED_BANDS = 128 };

@@ -42,7 +42,7 @@ bool vf_paired_mel_open(vf_paired_mel *mel, const vf_dataset *d, int clip, vf_er
 }
 
 void vf_paired_mel_close(vf_paired_mel *mel) {
-    vf_file_close(&mel->file.npy.file);
+    vf_mel_file_close(&mel->file);
 }
 
 bool vf_paired_mel_read(const vf_paired_mel *mel, int64_t first, int64_t count, float *frames,

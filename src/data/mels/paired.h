@@ -2,7 +2,7 @@
 #ifndef VF_DATA_MELS_PAIRED_H
 #define VF_DATA_MELS_PAIRED_H
 
-#include "audio/spectrogram.h"
+#include "audio/mel_file.h"
 #include "data/dataset.h"
 
 typedef struct {

@@ -18,8 +18,6 @@
 #define PEAK_LEVEL 0.95F
 #define LOUDNESS_POWER 0.005 // -23 dB of full scale
 
-enum { BLOCK_SAMPLES = 8192 };
-
 typedef struct {
     vf_conversion c;
     vf_error *error;
@@ -196,17 +194,12 @@ static bool set_level(converter *v, vf_span span, int64_t first, int64_t count) 
 }
 
 static bool write_audio(converter *v, const char *path, int64_t first, int64_t count) {
-    float samples[BLOCK_SAMPLES];
     vf_error fault = {0}; // which is never the source's
     vf_wav wav;
     bool ok = vf_wav_create(&wav, path, vf_recording_rate(v->recording), count, &fault);
     wav.rounds = wav.is_unsynced = true;
-    for (int64_t done = 0, block = 0; ok && done < count; done += block) {
-        block = vf_min(BLOCK_SAMPLES, count - done);
-        ok = vf_recording_read(v->recording, first + done, block, samples, v->error) &&
-             vf_wav_append(&wav, samples, block, &fault);
-    }
-    ok = ok && vf_wav_commit(&wav, &fault);
+    ok = ok && vf_wav_append_recording(&wav, v->recording, first, count, v->error) &&
+         vf_wav_commit(&wav, &fault);
     v->yield->saturated += wav.saturated;
     vf_wav_close(&wav);
     return ok || VF_FAIL(v->error, VF_FAILED, "%s", fault.message);
@@ -232,13 +225,13 @@ static bool write_piece(converter *v, int index, int *anchor) {
     bool ok = path && text && set_level(v, piece->span, first, count) &&
               write_audio(v, path, first, count) &&
               vf_yield_add(v->yield, v->c.key,
-                           (vf_piece){id,
-                                      speaker_at(v, piece->words.first, anchor),
-                                      text,
-                                      piece->doubt ? piece->doubt : "",
-                                      {origin + (double)first / rate,
-                                       origin + (double)(first + count) / rate},
-                                      vf_stamp_of(path).version},
+                           (vf_prepared_piece){id,
+                                               speaker_at(v, piece->words.first, anchor),
+                                               text,
+                                               piece->doubt ? piece->doubt : "",
+                                               {origin + (double)first / rate,
+                                                origin + (double)(first + count) / rate},
+                                               vf_stamp_of(path).version},
                            v->error);
     vf_free(path);
     vf_free(text);

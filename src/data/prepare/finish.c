@@ -13,7 +13,7 @@ typedef struct {
 } totals;
 
 static bool note_piece(vf_preparer *w, void *context, const vf_named_row *n,
-                       const vf_piece *piece) {
+                       const vf_prepared_piece *piece) {
     totals *t = context;
     if (!t->first_speaker.items && !vf_buffer_set(&t->first_speaker, piece->speaker, w->error))
         return false;
@@ -30,9 +30,9 @@ static bool note_piece(vf_preparer *w, void *context, const vf_named_row *n,
 }
 
 static bool list_piece(vf_preparer *w, void *context, const vf_named_row *n,
-                       const vf_piece *piece) {
+                       const vf_prepared_piece *piece) {
     totals *t = context;
-    vf_piece listed = *piece;
+    vf_prepared_piece listed = *piece;
     const char *words = vf_transcription_of(w, n, piece, &t->transcription);
     if (words) {
         listed.text = words;

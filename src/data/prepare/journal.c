@@ -9,7 +9,7 @@
 enum { KEY, ID, START, END, VERSION, SPEAKER, DOUBT, TEXT, PIECE_FIELDS };
 enum { SOLE_CHANNEL = 1, UNSCALED, MOVED, SATURATED, UNCAPTIONED, CLOSING_FIELDS };
 
-bool vf_yield_add(vf_yield *yield, const char *key, vf_piece p, vf_error *error) {
+bool vf_yield_add(vf_yield *yield, const char *key, vf_prepared_piece p, vf_error *error) {
     return vf_buffer_format(&yield->lines, error, "%s\t%s\t%lld\t%lld\t%" PRId64 "\t%s\t%s\t%s\n",
                             key, p.id, llround(1e6 * p.span.start), llround(1e6 * p.span.end),
                             (int64_t)p.version, p.speaker, p.doubt, p.text);
@@ -97,9 +97,10 @@ bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *erro
             return true;
         }
         vf_span span = {1e-6 * (double)number(f[START]), 1e-6 * (double)number(f[END])};
-        if (count != PIECE_FIELDS || !VF_PUSH(y->pieces, error,
-                                              (vf_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span,
-                                                         (uint64_t)number(f[VERSION])}))
+        if (count != PIECE_FIELDS ||
+            !VF_PUSH(y->pieces, error,
+                     (vf_prepared_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span,
+                                         (uint64_t)number(f[VERSION])}))
             return false;
     }
     return false;

@@ -13,19 +13,19 @@ typedef struct {
     const char *doubt; // about the cut before it; "" if there is none
     vf_span span;      // in the source's file
     uint64_t version;  // of its own file
-} vf_piece;
+} vf_prepared_piece;
 
 // What became of a source clip. A zeroed one is empty.
 typedef struct {
     vf_buffer lines; // as the journal has them
     vf_mixing mixing;
-    bool is_moved;               // its end was, to a pause
-    int64_t uncaptioned_seconds; // of sound that was left out
-    int64_t saturated;           // samples
-    VF_LIST(vf_piece) pieces;    // only from vf_journal_find
+    bool is_moved;                     // its end was, to a pause
+    int64_t uncaptioned_seconds;       // of sound that was left out
+    int64_t saturated;                 // samples
+    VF_LIST(vf_prepared_piece) pieces; // only from vf_journal_find
 } vf_yield;
 
-bool vf_yield_add(vf_yield *yield, const char *key, vf_piece piece, vf_error *error);
+bool vf_yield_add(vf_yield *yield, const char *key, vf_prepared_piece piece, vf_error *error);
 void vf_yield_free(vf_yield *yield);
 
 // A zeroed one is closed. For one thread at a time.

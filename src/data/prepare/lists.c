@@ -45,7 +45,8 @@ static const char *letter_at(const char *text, size_t offset) {
     return text + offset;
 }
 
-static bool add_doubt(vf_lists *l, const char *source, const vf_piece *p, vf_error *error) {
+static bool add_doubt(vf_lists *l, const char *source, const vf_prepared_piece *p,
+                      vf_error *error) {
     vf_buffer *line = &l->pending[VF_DOUBTS];
     const char *end = letter_at(p->text, strnlen(p->text, WORDS_AROUND_BYTES));
     l->doubts++;
@@ -55,7 +56,7 @@ static bool add_doubt(vf_lists *l, const char *source, const vf_piece *p, vf_err
                             vf_buffer_text(&l->last_words), (int)(end - p->text), p->text);
 }
 
-static bool add_row(vf_lists *l, const vf_piece *p, vf_error *error) {
+static bool add_row(vf_lists *l, const vf_prepared_piece *p, vf_error *error) {
     vf_buffer *line = &l->pending[VF_METADATA];
     bool ok = vf_buffer_format(line, error, "%s|", p->id);
     for (const char *c = p->speaker; ok && l->has_speakers && *c; c++)
@@ -63,7 +64,8 @@ static bool add_row(vf_lists *l, const vf_piece *p, vf_error *error) {
     return ok && vf_buffer_format(line, error, "%s%s\n", l->has_speakers ? "|" : "", p->text);
 }
 
-bool vf_lists_add_piece(vf_lists *l, const char *source, const vf_piece *p, vf_error *error) {
+bool vf_lists_add_piece(vf_lists *l, const char *source, const vf_prepared_piece *p,
+                        vf_error *error) {
     vf_buffer *line = &l->pending[VF_SOURCES];
     size_t length = strlen(p->text);
     l->pieces++;

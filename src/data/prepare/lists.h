@@ -20,7 +20,7 @@ typedef struct {
 
 // vf_lists_close is due even after a failure.
 bool vf_lists_open(vf_lists *lists, vf_copy *copy, vf_error *error);
-bool vf_lists_add_piece(vf_lists *lists, const char *source, const vf_piece *piece,
+bool vf_lists_add_piece(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
                         vf_error *error);
 bool vf_lists_add_skip(vf_lists *lists, vf_origin origin, const char *reason, vf_error *error);
 // Then removes the audio of pieces that are no longer listed.

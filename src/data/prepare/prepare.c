@@ -118,7 +118,7 @@ static bool find_what_is_done(vf_preparer *w) {
 }
 
 static void convert_source(vf_preparer *w, int index, const vf_named_row *n, vf_error *error) {
-    vf_source *s = &w->sources[index];
+    vf_source_state *s = &w->sources[index];
     vf_yield yield = {0};
     vf_error fault = {0};
     const vf_conversion conversion = {

@@ -12,7 +12,7 @@ typedef struct {
     vf_ticket name; // its key and its id
     char *fault;    // why it could not be converted
     bool is_done;
-} vf_source;
+} vf_source_state;
 
 typedef struct {
     vf_preparation p;
@@ -22,7 +22,7 @@ typedef struct {
     vf_skip_teller teller;
     vf_spool names, skip_texts;
     VF_LIST(vf_ticket) skips;
-    vf_source *sources; // one for each clip, until the broken ones are dropped
+    vf_source_state *sources; // one for each clip, until the broken ones are dropped
     int source_count;
     vf_transcriber *transcriber;
     vf_copy copy;
@@ -38,7 +38,7 @@ typedef struct {
 } vf_named_row;
 
 typedef bool vf_piece_visitor(vf_preparer *w, void *context, const vf_named_row *n,
-                              const vf_piece *piece);
+                              const vf_prepared_piece *piece);
 
 // Calls `visit` with each piece of the copy, in order. `w->yield` is then that of its source.
 bool vf_visit_pieces(vf_preparer *w, vf_piece_visitor *visit, void *context);
@@ -46,8 +46,8 @@ bool vf_visit_pieces(vf_preparer *w, vf_piece_visitor *visit, void *context);
 // Of the pieces whose source has no text, those that the journal has no words for.
 bool vf_transcribe_pieces(vf_preparer *w);
 // Null if the journal has none. The words lie in `room`.
-const char *vf_transcription_of(vf_preparer *w, const vf_named_row *n, const vf_piece *piece,
-                                vf_yield *room);
+const char *vf_transcription_of(vf_preparer *w, const vf_named_row *n,
+                                const vf_prepared_piece *piece, vf_yield *room);
 
 // Then says what was done.
 bool vf_write_lists(vf_preparer *w);

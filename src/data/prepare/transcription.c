@@ -11,7 +11,7 @@ enum { TRANSCRIBED_AT_ONCE = 4 };
 
 // A piece's transcription is in the journal too, as the one piece under a key of its own.
 static vf_phrase transcription_key(const vf_preparer *w, const vf_named_row *n,
-                                   const vf_piece *piece) {
+                                   const vf_prepared_piece *piece) {
     uint64_t model = vf_random(vf_hash(vf_path_name(w->p.recipe.whisper_model)),
                                w->has_language ? vf_hash(w->p.recipe.language) : 0);
     vf_phrase key;
@@ -20,8 +20,8 @@ static vf_phrase transcription_key(const vf_preparer *w, const vf_named_row *n,
     return key;
 }
 
-const char *vf_transcription_of(vf_preparer *w, const vf_named_row *n, const vf_piece *piece,
-                                vf_yield *room) {
+const char *vf_transcription_of(vf_preparer *w, const vf_named_row *n,
+                                const vf_prepared_piece *piece, vf_yield *room) {
     bool is_there =
         w->transcriber && !*n->row.text &&
         vf_journal_find(&w->copy.journal, transcription_key(w, n, piece).text, room, w->error);
@@ -45,7 +45,8 @@ static bool transcribe_queued(vf_preparer *w, queue *q) {
     for (int i = 0; i < q->count; i++) {
         vf_yield yield = {0};
         ok = ok &&
-             vf_yield_add(&yield, q->keys[i].text, (vf_piece){"", "", texts[i], ""}, w->error) &&
+             vf_yield_add(&yield, q->keys[i].text, (vf_prepared_piece){"", "", texts[i], ""},
+                          w->error) &&
              vf_journal_add(&w->copy.journal, q->keys[i].text, &yield, w->error);
         vf_yield_free(&yield);
         vf_free(texts[i]);
@@ -56,7 +57,8 @@ static bool transcribe_queued(vf_preparer *w, queue *q) {
     return ok;
 }
 
-static bool enqueue(vf_preparer *w, void *context, const vf_named_row *n, const vf_piece *piece) {
+static bool enqueue(vf_preparer *w, void *context, const vf_named_row *n,
+                    const vf_prepared_piece *piece) {
     queue *q = context;
     if (*n->row.text || vf_transcription_of(w, n, piece, &q->found))
         return true;

@@ -1,6 +1,7 @@
 #include "data/split/tokens.h"
 
 #include "base/unicode.h"
+#include "text/characters.h"
 
 #include <utf8proc.h>
 #include <wchar.h>
@@ -8,13 +9,6 @@
 #define SENTENCE_ENDS L".!?…。！？｡؟۔।॥։።။។།"
 #define CLAUSE_ENDS L",;:-–—)、，；：،؛፣၊"
 #define OPENERS L"¿¡"
-
-int32_t vf_next_character(const char *text, int *at, int end) {
-    int32_t character = 0;
-    int64_t size = utf8proc_iterate((const uint8_t *)text + *at, end - *at, &character);
-    *at += (int)vf_max(size, 1);
-    return size > 0 ? character : 0xFFFD;
-}
 
 vf_words vf_words_trimmed(const char *text, int first, int end) {
     while (first < end && text[first] == ' ')
@@ -58,16 +52,15 @@ typedef struct {
 } run;
 
 static int32_t peek(const reader *r) {
-    int at = r->at;
-    return at < r->end ? vf_next_character(r->text, &at, r->end) : 0;
+    return r->at < r->end ? vf_letter_at(r->text + r->at) : 0;
 }
 
 static run read_run(reader *r) {
     run found = {.token = {{r->at, r->at}, VF_BREAK_WEAK}, .initial = peek(r)};
     int32_t previous = 0;
     while (r->at < r->end && r->text[r->at] != ' ') {
-        int next = r->at;
-        int32_t character = vf_next_character(r->text, &next, r->end);
+        const char *next = r->text + r->at;
+        int32_t character = vf_next_letter(&next);
         bool in_word = vf_is_letter_or_digit(character);
         if (found.has_word && (in_word || opens(character)) &&
             (is_written_without_spaces(character) || is_written_without_spaces(previous)) &&
@@ -81,7 +74,7 @@ static run read_run(reader *r) {
             found.token.after = vf_max(found.token.after, VF_BREAK_CLAUSE);
         r->quoting ^= character == '"';
         found.has_word |= in_word;
-        found.token.words.end = r->at = next;
+        found.token.words.end = r->at = (int)(next - r->text);
         previous = character;
     }
     while (r->at < r->end && r->text[r->at] == ' ') {

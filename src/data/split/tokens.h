@@ -27,7 +27,4 @@ bool vf_tokens_find(const char *text, vf_words words, vf_tokens *tokens, vf_erro
 
 vf_words vf_words_trimmed(const char *text, int first, int end); // of spaces
 
-// The character at `*at`, which moves past it. A byte that is not UTF-8 counts as U+FFFD.
-int32_t vf_next_character(const char *text, int *at, int end);
-
 #endif

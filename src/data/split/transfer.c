@@ -2,9 +2,8 @@
 // agree again. A phrase that each text has exactly once overrules that, however far away it is.
 #include "data/split/split.h"
 
-#include "base/unicode.h"
-
 #include "base/random.h"
+#include "base/unicode.h"
 #include "data/split/tokens.h"
 
 #include <stdlib.h>
@@ -30,8 +29,8 @@ typedef VF_LIST(word) word_list;
 
 static uint64_t hash_of(const char *text, vf_words bytes) {
     uint64_t hash = 0;
-    for (int at = bytes.first; at < bytes.end;) {
-        int32_t character = vf_next_character(text, &at, bytes.end);
+    for (const char *at = text + bytes.first; at < text + bytes.end;) {
+        int character = vf_next_letter(&at);
         if (vf_is_letter_or_digit(character))
             hash = vf_random(hash, (uint64_t)utf8proc_tolower(utf8proc_toupper(character)));
     }

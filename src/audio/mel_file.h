@@ -1,0 +1,25 @@
+// The mel frames in a .npy file, a stretch at a time.
+#ifndef VF_AUDIO_MEL_FILE_H
+#define VF_AUDIO_MEL_FILE_H
+
+#include "audio/mel.h"
+#include "formats/npy.h"
+
+// A zeroed one is closed. vf_mel_file_close is due even after a failure.
+typedef struct {
+    vf_npy npy;
+    int bands;
+    int64_t frames;
+    bool frames_adjacent; // whether a band's frames lie side by side in the file
+} vf_mel_file;
+
+// Takes [bands, frames] or its transpose, and reads it through once to check its values.
+bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings settings,
+                      const vf_log *log, vf_error *error);
+void vf_mel_file_close(vf_mel_file *file);
+
+// Writes [count][bands].
+bool vf_mel_file_read(const vf_mel_file *file, int64_t first, int64_t count, float *frames,
+                      vf_error *error);
+
+#endif
