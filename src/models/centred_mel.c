@@ -13,7 +13,7 @@ static vf_phrase key(const vf_config *config, const char *name) {
 }
 
 static int count(vf_config *config, const char *name, int low, int high) {
-    return (int)vf_config_integer(config, key(config, name).text, low, high);
+    return vf_config_int(config, key(config, name).text, low, high);
 }
 
 vf_mel_settings vf_centred_mel_settings(vf_config *config) {

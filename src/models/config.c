@@ -1,3 +1,4 @@
+// Lays presets, files and single keys over the defaults. config_values.c reads the result.
 #include "models/config.h"
 
 #include "base/file.h"
@@ -7,17 +8,10 @@
 #include "formats/pairs.h"
 #include "formats/yaml.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { KEY_BYTES = 256 };
-
-static bool is_sound(const vf_config *config) {
-    return config->error->status == VF_OK;
-}
 
 static json_t *parse_preset(const vf_preset *preset, vf_error *error) {
     json_t *values = json_loads(preset->json, 0, NULL);
@@ -30,7 +24,7 @@ bool vf_config_begin(vf_config *config, const vf_config_schema *schema, const vf
                      vf_error *error) {
     *config =
         (vf_config){schema, parse_preset(&schema->presets[0], error), json_object(), log, error};
-    return is_sound(config) && vf_config_reset_numerics(config);
+    return vf_config_is_sound(config) && vf_config_reset_numerics(config);
 }
 
 void vf_config_free(vf_config *config) {
@@ -204,14 +198,15 @@ static bool merge(vf_config *config, scope into, json_t *values, const char *ori
             merge_section(config, old, path, value, origin, is_file);
         else if (vf_json_put(into.values, key, json_deep_copy(value), config->error))
             vf_json_put(config->origins, path, json_string_nocheck(origin), config->error);
-        if (!is_sound(config))
+        if (!vf_config_is_sound(config))
             return false;
     }
-    return is_sound(config);
+    return vf_config_is_sound(config);
 }
 
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin) {
-    return is_sound(config) && merge(config, (scope){config->values, ""}, values, origin, false);
+    return vf_config_is_sound(config) &&
+           merge(config, (scope){config->values, ""}, values, origin, false);
 }
 
 static bool overlay_preset(vf_config *config, const vf_preset *preset) {
@@ -242,7 +237,8 @@ static bool overlay_text(vf_config *config, const vf_buffer *text, const char *p
     if (schema->absent_values &&
         (!schema->whole_key || vf_config_lookup(values, schema->whole_key)))
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
-    bool ok = is_sound(config) && merge(config, (scope){config->values, ""}, values, path, true);
+    bool ok = vf_config_is_sound(config) &&
+              merge(config, (scope){config->values, ""}, values, path, true);
     json_decref(values);
     return ok;
 }
@@ -275,7 +271,8 @@ bool vf_config_overlay_named(vf_config *config, const char *name) {
     if (!preset->name)
         return overlay_file(config, name);
     // The first is where every config begins, and must not undo what a voice has set since.
-    return preset == config->schema->presets ? is_sound(config) : overlay_preset(config, preset);
+    return preset == config->schema->presets ? vf_config_is_sound(config)
+                                             : overlay_preset(config, preset);
 }
 
 // Takes over `value`.
@@ -316,66 +313,6 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
     return ok;
 }
 
-bool vf_config_require(vf_config *config, const char *key, bool holds, const char *rule, ...) {
-    if (holds || !is_sound(config))
-        return is_sound(config);
-    char words[VF_MESSAGE_BYTES / 2];
-    va_list arguments;
-    va_start(arguments, rule);
-    vsnprintf(words, sizeof words, rule, arguments);
-    va_end(arguments);
-    char *value = vf_json_text(vf_config_value(config, key), 0, config->error);
-    if (value)
-        vf_error_set(config->error, VF_BAD_INPUT,
-                     "%s: %s is %.200s, but must %s. Change it there, or with --set %s=VALUE.",
-                     vf_config_origin(config, key), key, value, words, key);
-    vf_free(value);
-    return false;
-}
-
-static bool read_integer(const json_t *value, int64_t low, int64_t high, int64_t *result) {
-    double number = json_number_value(value);
-    bool whole = json_is_integer(value) ||
-                 (json_is_real(value) && number == floor(number) && fabs(number) < 0x1p53);
-    if (!whole)
-        return false;
-    *result = json_is_integer(value) ? json_integer_value(value) : (int64_t)number;
-    return *result >= low && *result <= high;
-}
-
-int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64_t high) {
-    int64_t result = 0;
-    bool valid = read_integer(vf_config_value(config, key), low, high, &result);
-    bool ok = vf_config_require(config, key, valid,
-                                "be a whole number from %" PRId64 " to %" PRId64, low, high) &&
-              vf_config_rewrite(config, key, json_integer(result));
-    return ok ? result : low;
-}
-
-double vf_config_number(vf_config *config, const char *key, double low, double high) {
-    const json_t *value = vf_config_value(config, key);
-    double result = json_number_value(value);
-    bool ok =
-        vf_config_require(config, key, json_is_number(value) && result >= low && result <= high,
-                          "be a number from %g to %g", low, high) &&
-        vf_config_rewrite(config, key,
-                          result == floor(result) ? json_integer((json_int_t)result)
-                                                  : json_real(result));
-    return ok ? result : low;
-}
-
-bool vf_config_flag(vf_config *config, const char *key) {
-    const json_t *value = vf_config_value(config, key);
-    return vf_config_require(config, key, json_is_boolean(value), "be true or false") &&
-           json_is_true(value);
-}
-
-const char *vf_config_text(vf_config *config, const char *key) {
-    const json_t *value = vf_config_value(config, key);
-    vf_config_require(config, key, json_is_string(value) || json_is_null(value), "be text or null");
-    return json_string_length(value) ? json_string_value(value) : NULL;
-}
-
 const char *vf_config_path(vf_config *config, const char *key) {
     const char *path = vf_config_text(config, key);
     char *whole = path ? find_file(path, vf_config_origin(config, key), config->error) : NULL;
@@ -385,39 +322,8 @@ const char *vf_config_path(vf_config *config, const char *key) {
     return vf_config_text(config, key);
 }
 
-int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
-                       int capacity) {
-    json_t *list = vf_config_value(config, key);
-    if (row >= 0)
-        list = json_array_get(list, (size_t)row);
-    size_t count = json_array_size(list);
-    bool valid = count >= 1 && count <= (size_t)capacity;
-    for (size_t i = 0; valid && i < count; i++) {
-        int64_t value = 0;
-        valid = read_integer(json_array_get(list, i), 1, high, &value) &&
-                json_array_set_new(list, i, json_integer(value)) == 0;
-        values[i] = (int)value;
-    }
-    return vf_config_require(config, key, valid, "%s of 1 to %d whole numbers, each from 1 to %d",
-                             row < 0 ? "be a list" : "hold, for each kernel size, a list", capacity,
-                             high)
-               ? (int)count
-               : 0;
-}
-
 bool vf_config_reset_numerics(vf_config *config) {
     return vf_json_put(config->values, VF_NUMERICS_SECTION,
                        json_pack("{s:s, s:i}", "precision", "fp32", "optimizer_bits", 32),
                        config->error);
-}
-
-vf_numerics vf_config_numerics(vf_config *config) {
-    const char *precision = json_string_value(vf_config_value(config, VF_PRECISION_KEY));
-    int64_t bits = vf_config_integer(config, VF_OPTIMIZER_BITS_KEY, 8, 32);
-    vf_numerics numerics = {precision && strcmp(precision, "bf16") == 0, bits == 8};
-    vf_config_require(config, VF_PRECISION_KEY,
-                      numerics.bf16 || (precision && strcmp(precision, "fp32") == 0),
-                      "be fp32 or bf16");
-    vf_config_require(config, VF_OPTIMIZER_BITS_KEY, bits == 8 || bits == 32, "be 32 or 8");
-    return numerics;
 }

@@ -65,6 +65,10 @@ bool vf_config_begin(vf_config *config, const vf_config_schema *schema, const vf
                      vf_error *error);
 void vf_config_free(vf_config *config);
 
+static inline bool vf_config_is_sound(const vf_config *config) {
+    return config->error->status == VF_OK;
+}
+
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin);
 bool vf_config_overlay_named(vf_config *config, const char *preset_or_path);
 // Takes over `value`, which may be null after an allocation that failed.
@@ -87,6 +91,7 @@ static inline bool vf_config_is_null(const vf_config *config, const char *key) {
 
 // Getters rewrite what they read in a standard form, so that equal configs print alike.
 int64_t vf_config_integer(vf_config *config, const char *key, int64_t low, int64_t high);
+int vf_config_int(vf_config *config, const char *key, int low, int high);
 double vf_config_number(vf_config *config, const char *key, double low, double high);
 bool vf_config_flag(vf_config *config, const char *key);
 const char *vf_config_text(vf_config *config, const char *key); // null for null or ""

@@ -20,6 +20,11 @@ vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key) {
     return name;
 }
 
+const char *vf_text_setting(const vf_config *config, vf_text_key key) {
+    const json_t *value = vf_text_value(config, key);
+    return json_string_length(value) ? json_string_value(value) : NULL;
+}
+
 bool vf_text_put(vf_config *config, vf_text_key key, json_t *value, const char *origin) {
     return vf_config_put(config, vf_text_key_name(config, key).text, value, origin);
 }
@@ -106,11 +111,6 @@ bool vf_text_is_romanised(const vf_config *config) {
     return vf_strongest_cleaner(config) >= VF_TRANSLITERATION_CLEANER;
 }
 
-static const char *text_of(const vf_config *config, vf_text_key key) {
-    const json_t *value = vf_text_value(config, key);
-    return json_string_length(value) ? json_string_value(value) : NULL;
-}
-
 static json_t *original_table(const vf_config *config) {
     vf_symbols symbols = {0};
     vf_text_settings settings = {.is_deep_voice = config->schema->reads_as_deep_voice};
@@ -137,17 +137,17 @@ static vf_front_end *open_front_end(const vf_config *config, bool learns) {
         return NULL;
     for (int i = 0; i < count; i++)
         symbols[i] = json_string_value(json_array_get(table, (size_t)i));
-    const char *language = text_of(config, VF_LANGUAGE_KEY);
-    const char *cmudict = text_of(config, VF_CMUDICT_KEY);
+    const char *language = vf_text_setting(config, VF_LANGUAGE_KEY);
+    const char *cmudict = vf_text_setting(config, VF_CMUDICT_KEY);
     if (language && cmudict)
         vf_say(config->log, "not using %s, since eSpeak NG reads the words.", cmudict);
-    bool keeps_mistakes = strcmp(text_of(config, VF_READING_KEY), "original") == 0;
+    bool keeps_mistakes = strcmp(vf_text_setting(config, VF_READING_KEY), "original") == 0;
     const char *choice_key = config->schema->choice_key;
     vf_text_settings settings = {
         .cleaner = vf_strongest_cleaner(config),
         .keeps_mistakes = keeps_mistakes,
         .cmudict = language ? NULL : cmudict,
-        .lexicon = text_of(config, VF_LEXICON_KEY),
+        .lexicon = vf_text_setting(config, VF_LEXICON_KEY),
         .language = language,
         .symbols = count ? symbols : NULL,
         .symbol_count = count,

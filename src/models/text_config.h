@@ -24,6 +24,8 @@ static inline json_t *vf_text_value(const vf_config *config, vf_text_key key) {
     return vf_config_value(config, vf_text_key_name(config, key).text);
 }
 
+const char *vf_text_setting(const vf_config *config, vf_text_key key); // null unless it has text
+
 // Takes over `value`.
 bool vf_text_put(vf_config *config, vf_text_key key, json_t *value, const char *origin);
 
@@ -40,7 +42,7 @@ void vf_read_names(vf_config *config, const char *key); // a list of texts, or o
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
 
-vf_cleaner vf_strongest_cleaner(const vf_config *config); // the strongest, once it has been read
+vf_cleaner vf_strongest_cleaner(const vf_config *config); // once the config has been read
 bool vf_text_is_romanised(const vf_config *config);       // by its cleaners
 
 // For a config that has been read. With `learns`, a config without a table of symbols starts one.

@@ -56,11 +56,10 @@ static bool export_safetensors(vf_session *s, const char *out) {
 static void name_dictionaries(const vf_session *s) {
     const vf_text_key keys[] = {VF_CMUDICT_KEY, VF_LEXICON_KEY};
     for (int i = 0; s->kind->text && i < VF_COUNT(keys); i++)
-        if (json_string_length(vf_text_value(&s->config, keys[i])))
-            vf_say(s->log,
-                   "the voice also needs %s. Where that lies elsewhere, give --set %s=FILE.",
-                   json_string_value(vf_text_value(&s->config, keys[i])),
-                   vf_text_key_name(&s->config, keys[i]).text);
+        if (vf_text_setting(&s->config, keys[i]))
+            vf_say(
+                s->log, "the voice also needs %s. Where that lies elsewhere, give --set %s=FILE.",
+                vf_text_setting(&s->config, keys[i]), vf_text_key_name(&s->config, keys[i]).text);
 }
 
 void vf_export(voicefit_job *job, const char *voice, const char *out) {

@@ -52,8 +52,7 @@ static bool warn_of_reading(const vf_session *s, const char *own) {
     const vf_config *config = &s->config;
     if (!vf_has_symbol_table(s->kind))
         return true;
-    if (json_string_length(vf_text_value(config, VF_LANGUAGE_KEY)) ||
-        json_string_length(vf_text_value(config, VF_LEXICON_KEY)))
+    if (vf_text_setting(config, VF_LANGUAGE_KEY) || vf_text_setting(config, VF_LEXICON_KEY))
         vf_say(s->log, "warning: the original cannot read text as this voice does. Give it the ids "
                        "that `voicefit text` prints.");
     if (!vf_has_original_symbols(config) && s->error->status == VF_OK)

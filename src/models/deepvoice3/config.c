@@ -67,10 +67,6 @@ const char *const vf_dv3_ignored_keys[] = {
 
 enum { MOST_CHANNELS = 16384, MOST_SPEAKERS = 1 << 20, MOST_POSITIONS = 1 << 16 };
 
-static int count(vf_config *config, const char *key, int low, int high) {
-    return (int)vf_config_integer(config, key, low, high);
-}
-
 static float share(vf_config *config, const char *key) {
     return (float)vf_config_number(config, key, 0, 1);
 }
@@ -89,17 +85,18 @@ static int choice(vf_config *config, const char *key, const char *const *names, 
 static void read_features(vf_config *config, dv3_config *c) {
     vf_linear_settings *s = &c->features;
     vf_mel_settings *mel = &s->mel;
-    mel->rate = count(config, "sample_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
-    mel->fft_size = mel->window_size = count(config, "fft_size", VF_SHORTEST_LINEAR_WINDOW, 16384);
+    mel->rate = vf_config_int(config, "sample_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel->fft_size = mel->window_size =
+        vf_config_int(config, "fft_size", VF_SHORTEST_LINEAR_WINDOW, 16384);
     vf_config_require(config, "fft_size", mel->fft_size % 2 == 0, "be even");
-    mel->hop = count(config, "hop_size", 1, 16384);
+    mel->hop = vf_config_int(config, "hop_size", 1, 16384);
     int overlaps = mel->fft_size / mel->hop;
     vf_config_require(config, "hop_size",
                       mel->fft_size % mel->hop == 0 && overlaps >= 2 &&
                           overlaps <= VF_MOST_LINEAR_OVERLAPS,
                       "go 2 to %d whole times into fft_size, which is %d", VF_MOST_LINEAR_OVERLAPS,
                       mel->fft_size);
-    mel->bands = count(config, "num_mels", 1, 512);
+    mel->bands = vf_config_int(config, "num_mels", 1, 512);
     vf_config_read_band(config, "fmin", "fmax", mel);
     s->preemphasis = (float)vf_config_number(config, "preemphasis", 0, 0.999);
     s->least_db = (float)vf_config_number(config, "min_level_db", -200, -1);
@@ -116,40 +113,40 @@ static void read_text(vf_config *config, dv3_config *c) {
     c->symbols = tables.symbols;
     c->padding_row = vf_config_is_null(config, "padding_idx")
                          ? DV3_NO_PADDING_ROW
-                         : count(config, "padding_idx", 0, c->symbols - 1);
-    c->shortest_text = count(config, "min_text", 0, INT32_MAX);
+                         : vf_config_int(config, "padding_idx", 0, c->symbols - 1);
+    c->shortest_text = vf_config_int(config, "min_text", 0, INT32_MAX);
     c->pronunciation_chance = share(config, "replace_pronunciation_prob");
-    c->speakers = count(config, "n_speakers", 1, MOST_SPEAKERS);
+    c->speakers = vf_config_int(config, "n_speakers", 1, MOST_SPEAKERS);
     if (c->speakers > 1 && tables.named_speakers > c->speakers)
         vf_config_rewrite(config, "n_speakers", json_integer(c->speakers = tables.named_speakers));
     c->speakers = c->speakers > 1 ? c->speakers : 0;
-    c->speaker_channels = count(config, "speaker_embed_dim", 1, MOST_CHANNELS);
+    c->speaker_channels = vf_config_int(config, "speaker_embed_dim", 1, MOST_CHANNELS);
     c->speaker_deviation = (float)vf_config_number(config, "speaker_embedding_weight_std", 0, 100);
 }
 
 static void read_time(vf_config *config, dv3_config *c) {
-    c->mels_a_step = count(config, "outputs_per_step", 1, 64);
-    c->frames_a_mel = count(config, "downsample_step", 1, 4);
+    c->mels_a_step = vf_config_int(config, "outputs_per_step", 1, 64);
+    c->frames_a_mel = vf_config_int(config, "downsample_step", 1, 4);
     vf_config_require(config, "downsample_step", c->frames_a_mel != 3, "be 1, 2 or 4");
     vf_config_require(config, "downsample_step", c->frames_a_mel == 1 || c->mels_a_step == 1,
                       "be 1, since outputs_per_step is %d", c->mels_a_step);
     vf_config_require(
         config, "hop_size", vf_mel_seconds(&c->features.mel, vf_dv3_frames_a_step(c)) <= 1,
         "keep the %d frames of a decoder's step within a second", vf_dv3_frames_a_step(c));
-    c->positions = count(config, "max_positions", 16, MOST_POSITIONS);
+    c->positions = vf_config_int(config, "max_positions", 16, MOST_POSITIONS);
     c->is_monotonic = vf_config_flag(config, "force_monotonic_attention");
-    c->window_ahead = count(config, "window_ahead", 1, MOST_POSITIONS);
-    c->window_backward = count(config, "window_backward", 0, MOST_POSITIONS);
+    c->window_ahead = vf_config_int(config, "window_ahead", 1, MOST_POSITIONS);
+    c->window_backward = vf_config_int(config, "window_backward", 0, MOST_POSITIONS);
 }
 
 static void read_networks(vf_config *config, dv3_config *c) {
     static const char *const builders[] = {"deepvoice3_multispeaker", "deepvoice3"};
     c->attentions = 1 + choice(config, "builder", builders, VF_COUNT(builders),
                                "deepvoice3 or deepvoice3_multispeaker");
-    c->text_channels = count(config, "text_embed_dim", 1, MOST_CHANNELS);
-    c->encoder_channels = count(config, "encoder_channels", 1, MOST_CHANNELS);
-    c->decoder_channels = count(config, "decoder_channels", 1, MOST_CHANNELS);
-    c->converter_channels = count(config, "converter_channels", 1, MOST_CHANNELS);
+    c->text_channels = vf_config_int(config, "text_embed_dim", 1, MOST_CHANNELS);
+    c->encoder_channels = vf_config_int(config, "encoder_channels", 1, MOST_CHANNELS);
+    c->decoder_channels = vf_config_int(config, "decoder_channels", 1, MOST_CHANNELS);
+    c->converter_channels = vf_config_int(config, "converter_channels", 1, MOST_CHANNELS);
     c->taps = vf_config_odd_taps(config, "kernel_size");
     c->projects_keys = vf_config_flag(config, "key_projection");
     c->projects_values = vf_config_flag(config, "value_projection");
@@ -197,20 +194,20 @@ static void read_schedule(vf_config *config, dv3_config *c) {
     c->schedule = choice(
         config, "lr_schedule", names, VF_COUNT(names),
         "noam_learning_rate_decay, step_learning_rate_decay, cyclic_cosine_annealing or null");
-    int warmup = count(config, "lr_schedule_kwargs.warmup_steps", 1, INT32_MAX);
-    int interval = count(config, "lr_schedule_kwargs.anneal_interval", 1, INT32_MAX);
+    int warmup = vf_config_int(config, "lr_schedule_kwargs.warmup_steps", 1, INT32_MAX);
+    int interval = vf_config_int(config, "lr_schedule_kwargs.anneal_interval", 1, INT32_MAX);
     c->anneal_rate = vf_config_number(config, "lr_schedule_kwargs.anneal_rate", 0, 1);
     c->period = c->schedule == DV3_NOAM ? warmup : interval;
     if (c->schedule == DV3_COSINE_CYCLES) {
-        int steps = count(config, "lr_schedule_kwargs.T", 1, INT32_MAX);
-        c->period = steps / count(config, "lr_schedule_kwargs.M", 1, steps);
+        int steps = vf_config_int(config, "lr_schedule_kwargs.T", 1, INT32_MAX);
+        c->period = steps / vf_config_int(config, "lr_schedule_kwargs.M", 1, steps);
     }
 }
 
 static void read_training(vf_config *config, dv3_config *c) {
-    c->batch_size = count(config, "batch_size", 1, 1024);
-    c->epochs = count(config, "nepochs", 1, INT32_MAX);
-    c->checkpoint_steps = count(config, "checkpoint_interval", 1, INT32_MAX);
+    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
+    c->epochs = vf_config_int(config, "nepochs", 1, INT32_MAX);
+    c->checkpoint_steps = vf_config_int(config, "checkpoint_interval", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     c->adam.beta1 = vf_config_number(config, "adam_beta1", 0, 0.999999);
     c->adam.beta2 = vf_config_number(config, "adam_beta2", 0, 0.999999);
@@ -230,5 +227,5 @@ bool vf_dv3_read_config(vf_config *config, dv3_config *c) {
     read_what_is_trained(config, c);
     read_schedule(config, c);
     read_training(config, c);
-    return config->error->status == VF_OK;
+    return vf_config_is_sound(config);
 }

@@ -2,6 +2,8 @@
 // converter once over all steps. A row of the prior holds each attention layer's key and value.
 #include "models/deepvoice3/deepvoice3.h"
 
+#include "models/inference.h"
+
 #include <string.h>
 
 // The original's, which it must exceed.
@@ -9,12 +11,8 @@ enum { FEWEST_STEPS = 10, MOST_STEPS = 500 };
 
 #define OUT_OF_SIGHT (-1e30F)
 
-static vf_tensor input(vf_graph *graph, const char *name, int64_t rows, int channels) {
-    return vf_input(graph, name, vf_even_shape(graph, rows, channels), (vf_axes){0});
-}
-
 static vf_tensor speaker_input(vf_graph *graph, const deepvoice3 *m) {
-    return vf_dv3_speaker(graph, m, input(graph, "speaker", 1, 1));
+    return vf_dv3_speaker(graph, m, vf_even_input(graph, "speaker", 1, 1));
 }
 
 vf_extent vf_dv3_longest_speech(const dv3_config *c) {
@@ -24,7 +22,7 @@ vf_extent vf_dv3_longest_speech(const dv3_config *c) {
 
 void vf_dv3_build_encoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const deepvoice3 *m = (const deepvoice3 *)model;
-    vf_tensor symbols = input(graph, "symbols", extent->symbols, 1);
+    vf_tensor symbols = vf_even_input(graph, "symbols", extent->symbols, 1);
     vf_tensor speaker = speaker_input(graph, m), prior = VF_NONE;
     dv3_memory memories[DV3_MAX_ATTENTIONS];
     dv3_memory encoded = vf_dv3_encode(graph, &m->encoder, symbols, speaker);
@@ -59,11 +57,11 @@ void vf_dv3_build_stepper(const vf_model *model, vf_graph *graph, const vf_exten
     const deepvoice3 *m = (const deepvoice3 *)model;
     const dv3_config *c = &m->config;
     int width = c->text_channels;
-    vf_tensor prior = input(graph, "prior", extent->symbols, model->prior_channels);
-    vf_tensor penalties = input(graph, "penalties", extent->symbols, c->attentions);
-    dv3_past past = {input(graph, "past", past_rows(m), c->decoder_channels)};
-    vf_tensor mel = input(graph, "mel", 1, c->mels_a_step * c->features.mel.bands);
-    vf_tensor step = input(graph, "step", 1, 1), speaker = speaker_input(graph, m);
+    vf_tensor prior = vf_even_input(graph, "prior", extent->symbols, model->prior_channels);
+    vf_tensor penalties = vf_even_input(graph, "penalties", extent->symbols, c->attentions);
+    dv3_past past = {vf_even_input(graph, "past", past_rows(m), c->decoder_channels)};
+    vf_tensor mel = vf_even_input(graph, "mel", 1, c->mels_a_step * c->features.mel.bands);
+    vf_tensor step = vf_even_input(graph, "step", 1, 1), speaker = speaker_input(graph, m);
     dv3_memory memories[DV3_MAX_ATTENTIONS];
     for (int i = 0; i < c->attentions; i++) {
         memories[i].keys = vf_channels_of(graph, prior, 2 * i * width, width);
@@ -129,8 +127,8 @@ bool vf_dv3_draw(const vf_model *model, vf_drawing *d) {
 void vf_dv3_build_converter(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const deepvoice3 *m = (const deepvoice3 *)model;
     const dv3_config *c = &m->config;
-    vf_tensor x =
-        input(graph, "converted", extent->frames / c->frames_a_mel, vf_dv3_converter_inputs(c));
+    vf_tensor x = vf_even_input(graph, "converted", extent->frames / c->frames_a_mel,
+                                vf_dv3_converter_inputs(c));
     x = vf_dv3_convert(graph, &m->converter, x, speaker_input(graph, m));
     vf_output(graph, vf_sigmoid(graph, x), (vf_axes){0}, "linear");
 }

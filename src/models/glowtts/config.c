@@ -57,12 +57,8 @@ const char *const vf_glowtts_ignored_keys[] = {
 
 enum { MOST_CHANNELS = 16384, MOST_DILATION = 1 << 16, MOST_SPEAKERS = 1 << 20 };
 
-static int count(vf_config *config, const char *key, int low, int high) {
-    return (int)vf_config_integer(config, key, low, high);
-}
-
 static int count_or(vf_config *config, const char *key, int low, int high, int if_null) {
-    return vf_config_is_null(config, key) ? if_null : count(config, key, low, high);
+    return vf_config_is_null(config, key) ? if_null : vf_config_int(config, key, low, high);
 }
 
 static void read_features(vf_config *config, glowtts_config *c) {
@@ -77,8 +73,8 @@ static void read_text(vf_config *config, glowtts_config *c) {
     c->blanks = vf_config_flag(config, "data.add_blank");
     c->shortest_text = count_or(config, "data.min_text_len", 0, INT32_MAX, 0);
     c->longest_text = count_or(config, "data.max_text_len", 1, INT32_MAX, INT32_MAX);
-    c->speakers = count(config, "model.n_speakers", 0, MOST_SPEAKERS);
-    c->speaker_channels = count(config, "model.gin_channels", 0, MOST_CHANNELS);
+    c->speakers = vf_config_int(config, "model.n_speakers", 0, MOST_SPEAKERS);
+    c->speaker_channels = vf_config_int(config, "model.gin_channels", 0, MOST_CHANNELS);
     vf_config_require(config, "model.gin_channels", c->speakers <= 1 || c->speaker_channels,
                       "be above 0, such as 256, since model.n_speakers is %d", c->speakers);
     vf_config_require(config, "model.n_speakers", c->speakers > 1 || !c->speaker_channels,
@@ -90,14 +86,15 @@ static void read_text(vf_config *config, glowtts_config *c) {
 }
 
 static void read_encoder(vf_config *config, glowtts_config *c) {
-    c->schedule_channels = count(config, "model.hidden_channels", 1, MOST_CHANNELS);
+    c->schedule_channels = vf_config_int(config, "model.hidden_channels", 1, MOST_CHANNELS);
     c->encoder.channels =
         count_or(config, "model.hidden_channels_enc", 1, MOST_CHANNELS, c->schedule_channels);
-    c->encoder.filter_channels = count(config, "model.filter_channels", 1, MOST_CHANNELS);
-    c->encoder.duration_channels = count(config, "model.filter_channels_dp", 1, MOST_CHANNELS);
+    c->encoder.filter_channels = vf_config_int(config, "model.filter_channels", 1, MOST_CHANNELS);
+    c->encoder.duration_channels =
+        vf_config_int(config, "model.filter_channels_dp", 1, MOST_CHANNELS);
     c->encoder.taps = vf_config_odd_taps(config, "model.kernel_size");
-    c->encoder.layers = count(config, "model.n_layers_enc", 0, GLOWTTS_MAX_LAYERS);
-    c->encoder.heads = count(config, "model.n_heads", 1, MOST_CHANNELS);
+    c->encoder.layers = vf_config_int(config, "model.n_layers_enc", 0, GLOWTTS_MAX_LAYERS);
+    c->encoder.heads = vf_config_int(config, "model.n_heads", 1, MOST_CHANNELS);
     vf_config_require(config, "model.n_heads", c->encoder.channels % c->encoder.heads == 0,
                       "divide the encoder's %d channels", c->encoder.channels);
     c->encoder.window = count_or(config, "model.window_size", 0, 1024, GLOWTTS_NO_WINDOW);
@@ -112,17 +109,17 @@ static void read_decoder(vf_config *config, glowtts_config *c) {
         count_or(config, "model.hidden_channels_dec", 2, MOST_CHANNELS, c->schedule_channels);
     vf_config_require(config, "model.hidden_channels_dec", c->decoder.channels % 2 == 0,
                       "give the decoder an even number of channels");
-    c->decoder.blocks = count(config, "model.n_blocks_dec", 1, GLOWTTS_MAX_BLOCKS);
-    c->decoder.layers = count(config, "model.n_block_layers", 1, GLOWTTS_MAX_BLOCK_LAYERS);
+    c->decoder.blocks = vf_config_int(config, "model.n_blocks_dec", 1, GLOWTTS_MAX_BLOCKS);
+    c->decoder.layers = vf_config_int(config, "model.n_block_layers", 1, GLOWTTS_MAX_BLOCK_LAYERS);
     c->decoder.taps = vf_config_odd_taps(config, "model.kernel_size_dec");
-    c->decoder.dilation_rate = count(config, "model.dilation_rate", 1, MOST_DILATION);
+    c->decoder.dilation_rate = vf_config_int(config, "model.dilation_rate", 1, MOST_DILATION);
     vf_config_require(config, "model.dilation_rate",
                       pow(c->decoder.dilation_rate, c->decoder.layers - 1) <= MOST_DILATION,
                       "keep the dilation of the last of %d layers within %d", c->decoder.layers,
                       MOST_DILATION);
-    c->decoder.squeeze = count(config, "model.n_sqz", 1, 8);
+    c->decoder.squeeze = vf_config_int(config, "model.n_sqz", 1, 8);
     c->decoder.width = c->mel.bands * c->decoder.squeeze;
-    c->decoder.split = count(config, "model.n_split", 2, VF_LARGEST_INVERSE);
+    c->decoder.split = vf_config_int(config, "model.n_split", 2, VF_LARGEST_INVERSE);
     vf_config_require(config, "model.n_split",
                       c->decoder.split % 2 == 0 && c->decoder.width % c->decoder.split == 0,
                       "be even and divide n_mel_channels times n_sqz, which is %d",
@@ -142,13 +139,13 @@ static double beta(vf_config *config, size_t index) {
 }
 
 static void read_training(vf_config *config, glowtts_config *c) {
-    c->batch_size = count(config, "train.batch_size", 1, 1024);
-    c->epochs = count(config, "train.epochs", 1, INT32_MAX);
+    c->batch_size = vf_config_int(config, "train.batch_size", 1, 1024);
+    c->epochs = vf_config_int(config, "train.epochs", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "train.seed", 0, INT64_MAX);
     c->starts_from_data = vf_config_flag(config, "train.ddi");
     c->learning_rate = vf_config_number(config, "train.learning_rate", 0, 1e12);
     const char *scheduler = vf_config_text(config, "train.scheduler");
-    int warmup_steps = count(config, "train.warmup_steps", 1, INT32_MAX);
+    int warmup_steps = vf_config_int(config, "train.warmup_steps", 1, INT32_MAX);
     c->warmup_steps = scheduler && strcmp(scheduler, "noam") == 0 ? warmup_steps : 0;
     c->adam.beta1 = beta(config, 0);
     c->adam.beta2 = beta(config, 1);
@@ -162,5 +159,5 @@ bool vf_glowtts_read_config(vf_config *config, glowtts_config *c) {
     read_encoder(config, c);
     read_decoder(config, c);
     read_training(config, c);
-    return config->error->status == VF_OK;
+    return vf_config_is_sound(config);
 }

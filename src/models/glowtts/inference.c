@@ -3,19 +3,19 @@
 #include "base/random.h"
 #include "models/glowtts/glowtts.h"
 
+#include "models/inference.h"
+
 // Half of what the original's notebook takes, which small voices are far less clear with.
 #define USUAL_VARIATION 0.333
 #define LONGEST_DURATION 1e9
 
 static vf_tensor speaker_input(vf_graph *graph, const glowtts *g) {
-    return vf_glowtts_speaker(graph, g,
-                              vf_input(graph, "speaker", vf_even_shape(graph, 1, 1), (vf_axes){0}));
+    return vf_glowtts_speaker(graph, g, vf_even_input(graph, "speaker", 1, 1));
 }
 
 void vf_glowtts_build_encoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const glowtts *g = (const glowtts *)model;
-    vf_tensor symbols =
-        vf_input(graph, "symbols", vf_even_shape(graph, extent->symbols, 1), (vf_axes){0});
+    vf_tensor symbols = vf_even_input(graph, "symbols", extent->symbols, 1);
     glowtts_prior prior = vf_glowtts_encode(graph, &g->encoder, symbols, speaker_input(graph, g));
     if (!prior.log_deviations)
         prior.log_deviations = vf_fill(graph, vf_shape_of(graph, prior.means), 0);
@@ -25,8 +25,7 @@ void vf_glowtts_build_encoder(const vf_model *model, vf_graph *graph, const vf_e
 
 void vf_glowtts_build_decoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const glowtts *g = (const glowtts *)model;
-    vf_tensor z = vf_input(graph, "z", vf_even_shape(graph, extent->frames, g->config.mel.bands),
-                           (vf_axes){0});
+    vf_tensor z = vf_even_input(graph, "z", extent->frames, g->config.mel.bands);
     vf_output(graph, vf_glowtts_unflow(graph, &g->decoder, z, speaker_input(graph, g)),
               (vf_axes){0}, "mel");
 }

@@ -40,7 +40,7 @@ const char *const vf_hifigan_ignored_keys[] = {"num_freq", "num_gpus", "num_work
 enum { MOST_TAPS = 1024, MOST_DILATION = 1024, LONGEST_PERIOD = 11 };
 
 static void read_block_type(vf_config *config, hifigan_config *c) {
-    const json_t *value = json_object_get(config->values, "resblock");
+    const json_t *value = vf_config_value(config, "resblock");
     double number = json_number_value(value);
     const char *type = number == 1 ? "1" : number == 2 ? "2" : json_string_value(value);
     c->paired = type && strcmp(type, "1") == 0;
@@ -51,7 +51,7 @@ static void read_block_type(vf_config *config, hifigan_config *c) {
                "the bare number, so write \"2\" for weights that it trained that way.");
     if (vf_config_require(config, "resblock", c->paired || (type && strcmp(type, "2") == 0),
                           "be \"1\" or \"2\""))
-        vf_json_put(config->values, "resblock", json_string(c->paired ? "1" : "2"), config->error);
+        vf_config_rewrite(config, "resblock", json_string(c->paired ? "1" : "2"));
 }
 
 static void read_blocks(vf_config *config, hifigan_config *c) {
@@ -59,8 +59,7 @@ static void read_blocks(vf_config *config, hifigan_config *c) {
     c->blocks = vf_config_integers(config, "resblock_kernel_sizes", -1, MOST_TAPS, c->block_taps,
                                    HIFIGAN_MAX_BLOCKS);
     const char *key = "resblock_dilation_sizes";
-    vf_config_require(config, key,
-                      (int)json_array_size(json_object_get(config->values, key)) == c->blocks,
+    vf_config_require(config, key, (int)json_array_size(vf_config_value(config, key)) == c->blocks,
                       "hold a list for each of the %d resblock_kernel_sizes", c->blocks);
     for (int j = 0; j < c->blocks; j++) {
         int dilations[8] = {0};
@@ -90,7 +89,7 @@ static void read_stages(vf_config *config, hifigan_config *c) {
     }
     vf_config_require(config, "hop_size", product == c->mel.hop,
                       "be the product of upsample_rates, which is %.0f", product);
-    c->channels = (int)vf_config_integer(config, "upsample_initial_channel", 1 << c->stages, 65536);
+    c->channels = vf_config_int(config, "upsample_initial_channel", 1 << c->stages, 65536);
 }
 
 static void read_features(vf_config *config, hifigan_config *c) {
@@ -99,10 +98,10 @@ static void read_features(vf_config *config, hifigan_config *c) {
     vf_config_require(config, "num_mels",
                       vf_config_integer(config, "num_mels", 1, 4096) == HIFIGAN_BANDS,
                       "be 80, since the original's first layer always has 80 inputs");
-    mel->rate = (int)vf_config_integer(config, "sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
-    mel->fft_size = (int)vf_config_integer(config, "n_fft", 2, 16384);
-    mel->hop = (int)vf_config_integer(config, "hop_size", 1, 16384);
-    mel->window_size = (int)vf_config_integer(config, "win_size", 2, 16384);
+    mel->rate = vf_config_int(config, "sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel->fft_size = vf_config_int(config, "n_fft", 2, 16384);
+    mel->hop = vf_config_int(config, "hop_size", 1, 16384);
+    mel->window_size = vf_config_int(config, "win_size", 2, 16384);
     vf_config_require(config, "win_size", mel->window_size <= mel->fft_size,
                       "be at most n_fft, which is %d", mel->fft_size);
     vf_config_require(config, "n_fft",
@@ -115,9 +114,9 @@ static void read_features(vf_config *config, hifigan_config *c) {
 }
 
 static void read_training(vf_config *config, hifigan_config *c) {
-    c->batch_size = (int)vf_config_integer(config, "batch_size", 1, 1024);
+    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
-    c->segment = (int)vf_config_integer(config, "segment_size", LONGEST_PERIOD, 1 << 24);
+    c->segment = vf_config_int(config, "segment_size", LONGEST_PERIOD, 1 << 24);
     vf_config_require(config, "segment_size", c->segment % c->mel.hop == 0,
                       "be a multiple of hop_size, which is %d", c->mel.hop);
     vf_config_require(config, "segment_size", c->segment > c->mel.reflected,
@@ -138,5 +137,5 @@ bool vf_hifigan_read_config(vf_config *config, hifigan_config *c) {
     read_stages(config, c);
     read_blocks(config, c);
     read_training(config, c);
-    return config->error->status == VF_OK;
+    return vf_config_is_sound(config);
 }

@@ -52,12 +52,8 @@ const char *const vf_tacotron_ignored_keys[] = {"fp16_run",
 
 enum { MOST_CHANNELS = 16384, MOST_STEPS = 1 << 20 };
 
-static int count(vf_config *config, const char *key, int low, int high) {
-    return (int)vf_config_integer(config, key, low, high);
-}
-
 static int channels(vf_config *config, const char *key) {
-    return count(config, key, 1, MOST_CHANNELS);
+    return vf_config_int(config, key, 1, MOST_CHANNELS);
 }
 
 static bool has_own_symbols(const vf_config *config) {
@@ -66,7 +62,7 @@ static bool has_own_symbols(const vf_config *config) {
 
 static void read_text(vf_config *config, tacotron_config *c) {
     c->symbols = vf_text_config_read(config).symbols;
-    int stated = count(config, "n_symbols", 2, VF_MOST_SYMBOLS);
+    int stated = vf_config_int(config, "n_symbols", 2, VF_MOST_SYMBOLS);
     bool is_new = strcmp(vf_config_origin(config, "symbols"), config->schema->fresh_key) == 0;
     if (vf_config_require(config, "n_symbols",
                           stated == c->symbols || has_own_symbols(config) || is_new,
@@ -76,9 +72,9 @@ static void read_text(vf_config *config, tacotron_config *c) {
 
 // A stored batch holds ids, so it needs only the size of the table.
 bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch) {
-    int stated = count(config, "n_symbols", 2, VF_MOST_SYMBOLS);
+    int stated = vf_config_int(config, "n_symbols", 2, VF_MOST_SYMBOLS);
     if (stated == VF_ORIGINAL_SYMBOLS || has_own_symbols(config))
-        return config->error->status == VF_OK;
+        return vf_config_is_sound(config);
     json_t *numbers = json_array();
     for (int id = 0; id < stated; id++)
         json_array_append_new(numbers, json_sprintf("%d", id));
@@ -92,16 +88,16 @@ static void read_stacks(vf_config *config, tacotron_config *c) {
                       channels(config, "symbols_embedding_dim") == c->encoder.channels,
                       "equal encoder_embedding_dim, which is %d", c->encoder.channels);
     c->encoder.taps = vf_config_odd_taps(config, "encoder_kernel_size");
-    c->encoder.blocks = count(config, "encoder_n_convolutions", 0, TACOTRON_MAX_BLOCKS);
+    c->encoder.blocks = vf_config_int(config, "encoder_n_convolutions", 0, TACOTRON_MAX_BLOCKS);
     c->postnet.channels = channels(config, "postnet_embedding_dim");
     c->postnet.taps = vf_config_odd_taps(config, "postnet_kernel_size");
     c->postnet.blocks =
-        (int)vf_max(count(config, "postnet_n_convolutions", 0, TACOTRON_MAX_BLOCKS), 2);
+        (int)vf_max(vf_config_int(config, "postnet_n_convolutions", 0, TACOTRON_MAX_BLOCKS), 2);
 }
 
 static void read_decoder(vf_config *config, tacotron_config *c) {
     vf_config_require(config, "n_frames_per_step",
-                      count(config, "n_frames_per_step", 1, INT32_MAX) == 1,
+                      vf_config_int(config, "n_frames_per_step", 1, INT32_MAX) == 1,
                       "be 1, the only value that the original can train");
     c->prenet_channels = channels(config, "prenet_dim");
     c->attention_units = channels(config, "attention_rnn_dim");
@@ -111,14 +107,14 @@ static void read_decoder(vf_config *config, tacotron_config *c) {
     c->location_taps = vf_config_odd_taps(config, "attention_location_kernel_size");
     c->attention_dropout = (float)vf_config_number(config, "p_attention_dropout", 0, 0.99);
     c->decoder_dropout = (float)vf_config_number(config, "p_decoder_dropout", 0, 0.99);
-    c->most_steps = count(config, "max_decoder_steps", 1, MOST_STEPS);
+    c->most_steps = vf_config_int(config, "max_decoder_steps", 1, MOST_STEPS);
     c->gate_threshold = vf_config_number(config, "gate_threshold", 0, 1);
 }
 
 static void read_training(vf_config *config, tacotron_config *c) {
-    c->batch_size = count(config, "batch_size", 1, 1024);
-    c->epochs = count(config, "epochs", 1, INT32_MAX);
-    c->checkpoint_steps = count(config, "iters_per_checkpoint", 1, INT32_MAX);
+    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
+    c->epochs = vf_config_int(config, "epochs", 1, INT32_MAX);
+    c->checkpoint_steps = vf_config_int(config, "iters_per_checkpoint", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     vf_read_names(config, "ignore_layers");
     vf_config_flag(config, "use_saved_learning_rate");
@@ -138,5 +134,5 @@ bool vf_tacotron_read_config(vf_config *config, tacotron_config *c) {
     read_stacks(config, c);
     read_decoder(config, c);
     read_training(config, c);
-    return config->error->status == VF_OK;
+    return vf_config_is_sound(config);
 }

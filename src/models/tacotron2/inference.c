@@ -4,6 +4,8 @@
 // parts: a row that begins with the frame, and the attention's two numbers for each symbol.
 #include "models/tacotron2/tacotron2.h"
 
+#include "models/inference.h"
+
 #include <string.h>
 
 static int row_channels(const tacotron_config *c) {
@@ -23,25 +25,22 @@ int64_t vf_tacotron_scratch_floats(const vf_model *model, int64_t symbols) {
     return 2 * state_floats(c, symbols) + mask_floats(c);
 }
 
-static vf_tensor input(vf_graph *graph, const char *name, int64_t rows, int channels) {
-    return vf_input(graph, name, vf_even_shape(graph, rows, channels), (vf_axes){0});
-}
-
 void vf_tacotron_build_encoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     tacotron_pass p = {graph, (const tacotron *)model};
-    tacotron_memory memory = vf_tacotron_encode(p, input(graph, "symbols", extent->symbols, 1));
+    tacotron_memory memory =
+        vf_tacotron_encode(p, vf_even_input(graph, "symbols", extent->symbols, 1));
     vf_output(graph, vf_beside(graph, memory.values, memory.keys), (vf_axes){0}, "prior");
 }
 
 void vf_tacotron_build_stepper(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     tacotron_pass p = {graph, (const tacotron *)model};
     const tacotron_config *c = &p.t->config;
-    vf_tensor prior = input(graph, "prior", extent->symbols, model->prior_channels);
+    vf_tensor prior = vf_even_input(graph, "prior", extent->symbols, model->prior_channels);
     tacotron_memory memory = {vf_channels_of(graph, prior, 0, c->encoder.channels)};
     memory.keys = vf_channels_of(graph, prior, c->encoder.channels, c->attention_channels);
-    vf_tensor row = input(graph, "row", 1, row_channels(c));
-    tacotron_state s = {.attended = input(graph, "attended", extent->symbols, 2)};
-    vf_tensor masks = input(graph, "masks", 1, mask_floats(c));
+    vf_tensor row = vf_even_input(graph, "row", 1, row_channels(c));
+    tacotron_state s = {.attended = vf_even_input(graph, "attended", extent->symbols, 2)};
+    vf_tensor masks = vf_even_input(graph, "masks", 1, mask_floats(c));
 
     vf_tensor *parts[] = {&s.attention_lstm, &s.lstm, &s.context};
     const int widths[] = {2 * c->attention_units, 2 * c->decoder_units, c->encoder.channels};
@@ -57,7 +56,7 @@ void vf_tacotron_build_stepper(const vf_model *model, vf_graph *graph, const vf_
 
 void vf_tacotron_build_postnet(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     tacotron_pass p = {graph, (const tacotron *)model};
-    vf_tensor mel = input(graph, "mel", extent->frames, model->features.bands);
+    vf_tensor mel = vf_even_input(graph, "mel", extent->frames, model->features.bands);
     vf_output(graph, vf_tacotron_refine(p, mel), (vf_axes){0}, "refined");
 }
 

@@ -98,10 +98,6 @@ enum { MOST_CHANNELS = 16384, MOST_IDS = 1 << 17, MOST_POSITIONS = 1 << 14, MOST
 // Lengths and indices travel as floats.
 enum { MOST_EXACT = 1 << 24 };
 
-static int count(vf_config *config, const char *key, int low, int high) {
-    return (int)vf_config_integer(config, key, low, high);
-}
-
 static void refuse_other_recipes(vf_config *config) {
     static const struct {
         const char *key, *json;
@@ -143,22 +139,25 @@ static void read_text(vf_config *config) {
 }
 
 static void read_gpt(vf_config *config, tortoise_config *c) {
-    c->layers = count(config, TORTOISE_GPT "layers", 1, TORTOISE_MAX_LAYERS);
-    c->width = count(config, TORTOISE_GPT "model_dim", 4, MOST_CHANNELS);
-    c->heads = count(config, TORTOISE_GPT "heads", 1, c->width);
+    c->layers = vf_config_int(config, TORTOISE_GPT "layers", 1, TORTOISE_MAX_LAYERS);
+    c->width = vf_config_int(config, TORTOISE_GPT "model_dim", 4, MOST_CHANNELS);
+    c->heads = vf_config_int(config, TORTOISE_GPT "heads", 1, c->width);
     vf_config_require(config, TORTOISE_GPT "model_dim",
                       c->width % 4 == 0 && c->width % c->heads == 0,
                       "be a multiple of 4 and of the %d heads", c->heads);
-    c->text.size = count(config, TORTOISE_GPT "number_text_tokens", 2, MOST_IDS);
-    c->text.start = count(config, TORTOISE_GPT "start_text_token", 0, c->text.size - 1);
-    c->text.stop = count(config, TORTOISE_GPT "stop_text_token", 0, c->text.size - 1);
-    c->text.positions = count(config, TORTOISE_GPT "max_text_tokens", 2, MOST_POSITIONS) + 2;
-    c->audio.size = count(config, TORTOISE_GPT "number_mel_codes", 3, MOST_IDS);
-    c->audio.start = count(config, TORTOISE_GPT "start_mel_token", 0, c->audio.size - 1);
-    c->audio.stop = count(config, TORTOISE_GPT "stop_mel_token", 0, c->audio.size - 1);
-    c->audio.positions = count(config, TORTOISE_GPT "max_mel_tokens", 1, MOST_POSITIONS) + 2;
-    c->audio.positions += count(config, TORTOISE_GPT "max_conditioning_inputs", 0, MOST_POSITIONS);
-    c->samples_a_code = count(config, TORTOISE_GPT "mel_length_compression", 1, MOST_EXACT);
+    c->text.size = vf_config_int(config, TORTOISE_GPT "number_text_tokens", 2, MOST_IDS);
+    c->text.start = vf_config_int(config, TORTOISE_GPT "start_text_token", 0, c->text.size - 1);
+    c->text.stop = vf_config_int(config, TORTOISE_GPT "stop_text_token", 0, c->text.size - 1);
+    c->text.positions =
+        vf_config_int(config, TORTOISE_GPT "max_text_tokens", 2, MOST_POSITIONS) + 2;
+    c->audio.size = vf_config_int(config, TORTOISE_GPT "number_mel_codes", 3, MOST_IDS);
+    c->audio.start = vf_config_int(config, TORTOISE_GPT "start_mel_token", 0, c->audio.size - 1);
+    c->audio.stop = vf_config_int(config, TORTOISE_GPT "stop_mel_token", 0, c->audio.size - 1);
+    c->audio.positions =
+        vf_config_int(config, TORTOISE_GPT "max_mel_tokens", 1, MOST_POSITIONS) + 2;
+    c->audio.positions +=
+        vf_config_int(config, TORTOISE_GPT "max_conditioning_inputs", 0, MOST_POSITIONS);
+    c->samples_a_code = vf_config_int(config, TORTOISE_GPT "mel_length_compression", 1, MOST_EXACT);
     vf_config_require(config, TORTOISE_GPT "mel_length_compression",
                       c->samples_a_code % TORTOISE_HOP == 0, "be a multiple of the mel's hop, %d",
                       TORTOISE_HOP);
@@ -166,7 +165,7 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
     c->averages_windows = vf_config_flag(config, TORTOISE_GPT "average_conditioning_embeddings");
     c->has_inference_skip = vf_config_flag(config, TORTOISE_GPT "inference_skip");
 
-    c->lora_rank = count(config, TORTOISE_LORA_KEY, 0, c->width);
+    c->lora_rank = vf_config_int(config, TORTOISE_LORA_KEY, 0, c->width);
     c->lora_scale = vf_config_is_null(config, "lora.alpha")
                         ? 1
                         : (float)(vf_config_number(config, "lora.alpha", 1e-6, 1e6) /
@@ -174,13 +173,14 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
 }
 
 static void read_dvae(vf_config *config, tortoise_dvae_config *d) {
-    d->layers = count(config, DVAE "num_layers", 1, TORTOISE_MAX_DVAE_LAYERS);
-    d->hidden_channels = count(config, DVAE "hidden_dim", 1, MOST_CHANNELS >> (d->layers - 1));
-    d->blocks = count(config, DVAE "num_resnet_blocks", 1, TORTOISE_MAX_DVAE_LAYERS);
+    d->layers = vf_config_int(config, DVAE "num_layers", 1, TORTOISE_MAX_DVAE_LAYERS);
+    d->hidden_channels =
+        vf_config_int(config, DVAE "hidden_dim", 1, MOST_CHANNELS >> (d->layers - 1));
+    d->blocks = vf_config_int(config, DVAE "num_resnet_blocks", 1, TORTOISE_MAX_DVAE_LAYERS);
     d->taps = vf_config_odd_taps(config, DVAE "kernel_size");
-    d->codes = count(config, DVAE "num_tokens", 1, MOST_IDS);
-    d->code_channels =
-        count(config, DVAE "codebook_dim", 1, (int)vf_min(MOST_CHANNELS, MOST_EXACT / d->codes));
+    d->codes = vf_config_int(config, DVAE "num_tokens", 1, MOST_IDS);
+    d->code_channels = vf_config_int(config, DVAE "codebook_dim", 1,
+                                     (int)vf_min(MOST_CHANNELS, MOST_EXACT / d->codes));
 }
 
 static void read_data(vf_config *config, tortoise_config *c) {
@@ -189,25 +189,28 @@ static void read_data(vf_config *config, tortoise_config *c) {
                                         (TORTOISE_NORMS_KEY), (TORTOISE_WINDOW_NORMS_KEY)};
     for (int i = 0; i < VF_COUNT(files); i++)
         vf_config_path(config, files[i]);
-    c->batch_size = count(config, TORTOISE_DATA "batch_size", 1, 4096);
-    c->most_samples = count(config, TORTOISE_DATA "max_wav_length", FEWEST_SAMPLES, MOST_EXACT - 1);
+    c->batch_size = vf_config_int(config, TORTOISE_DATA "batch_size", 1, 4096);
+    c->most_samples =
+        vf_config_int(config, TORTOISE_DATA "max_wav_length", FEWEST_SAMPLES, MOST_EXACT - 1);
     vf_config_require(config, TORTOISE_DATA "max_wav_length",
                       vf_tortoise_codes(c) > 1 && vf_tortoise_codes(c) + 2 <= c->audio.positions,
                       "make from 2 codes to the %d that max_mel_tokens has positions for",
                       c->audio.positions - 2);
-    c->most_tokens = (int)vf_min(count(config, TORTOISE_DATA "max_text_length", 1, INT32_MAX),
-                                 c->text.positions - 2);
-    c->windows = count(config, TORTOISE_DATA "num_conditioning_candidates", 1, MOST_WINDOWS);
+    c->most_tokens =
+        (int)vf_min(vf_config_int(config, TORTOISE_DATA "max_text_length", 1, INT32_MAX),
+                    c->text.positions - 2);
+    c->windows =
+        vf_config_int(config, TORTOISE_DATA "num_conditioning_candidates", 1, MOST_WINDOWS);
     c->window_samples =
-        count(config, TORTOISE_DATA "conditioning_length", FEWEST_SAMPLES, MOST_EXACT);
+        vf_config_int(config, TORTOISE_DATA "conditioning_length", FEWEST_SAMPLES, MOST_EXACT);
 }
 
 static void read_schedule(vf_config *config, tortoise_schedule *s) {
     s->rate = vf_config_number(config, ADAM "lr", 0, 1e12);
     s->gamma = vf_config_number(config, "train.lr_gamma", 0, 1e6);
-    s->start_step = count(config, "start_step", -1, INT32_MAX);
-    s->warmup_iter = count(config, "train.warmup_iter", -1, INT32_MAX);
-    s->warmup_steps = count(config, "train.warmup_steps", -1, INT32_MAX);
+    s->start_step = vf_config_int(config, "start_step", -1, INT32_MAX);
+    s->warmup_iter = vf_config_int(config, "train.warmup_iter", -1, INT32_MAX);
+    s->warmup_steps = vf_config_int(config, "train.warmup_steps", -1, INT32_MAX);
     const json_t *milestones = vf_config_value(config, "train.gen_lr_steps");
     if (!json_is_array(milestones) || json_array_size(milestones))
         s->milestone_count = vf_config_integers(config, "train.gen_lr_steps", -1, INT32_MAX,
@@ -215,9 +218,9 @@ static void read_schedule(vf_config *config, tortoise_schedule *s) {
 }
 
 static void read_training(vf_config *config, tortoise_config *c) {
-    c->steps = count(config, "train.niter", 1, INT32_MAX);
-    c->chunks = count(config, "train.mega_batch_factor", 1, INT32_MAX);
-    c->checkpoint_steps = count(config, "logger.save_checkpoint_freq", 1, INT32_MAX);
+    c->steps = vf_config_int(config, "train.niter", 1, INT32_MAX);
+    c->chunks = vf_config_int(config, "train.mega_batch_factor", 1, INT32_MAX);
+    c->checkpoint_steps = vf_config_int(config, "logger.save_checkpoint_freq", 1, INT32_MAX);
     if (!vf_config_is_null(config, "train.manual_seed"))
         c->seed = (uint64_t)vf_config_integer(config, "train.manual_seed", 0, INT64_MAX);
     c->text.loss_weight =
@@ -239,14 +242,14 @@ static void read_training(vf_config *config, tortoise_config *c) {
 static void read_sampling(vf_config *config, tortoise_config *c) {
     tortoise_sampling *s = &c->sampling;
     s->temperature = vf_config_number(config, "preview.temperature", 0, 100);
-    s->top_k = count(config, "preview.top_k", 1, MOST_IDS);
+    s->top_k = vf_config_int(config, "preview.top_k", 1, MOST_IDS);
     s->top_p = vf_config_number(config, "preview.top_p", 0, 1);
     s->repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
-    s->most_codes =
-        (int)vf_min(count(config, "preview.max_codes", 1, MOST_POSITIONS), c->audio.positions - 1);
+    s->most_codes = (int)vf_min(vf_config_int(config, "preview.max_codes", 1, MOST_POSITIONS),
+                                c->audio.positions - 1);
     s->silence_code = vf_config_is_null(config, "preview.silence_code")
                           ? -1
-                          : count(config, "preview.silence_code", 0, MOST_IDS);
+                          : vf_config_int(config, "preview.silence_code", 0, MOST_IDS);
 }
 
 // The wish moves to the key that every model has, so that a run's config says it only once.
@@ -274,5 +277,5 @@ bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_numerics 
     read_training(config, c);
     read_sampling(config, c);
     read_8bit(config, numerics);
-    return config->error->status == VF_OK;
+    return vf_config_is_sound(config);
 }

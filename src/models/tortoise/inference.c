@@ -5,6 +5,8 @@
 // a mask hides the rows still to come, and its first row, all zeros, stands for the one in hand.
 #include "models/tortoise/tortoise.h"
 
+#include "models/inference.h"
+
 #include <string.h>
 
 // Tortoise cuts its speech at the ninth silence in a row.
@@ -14,12 +16,8 @@ enum { MOST_SILENCES = 8 };
 // The stepper's inputs. Each block's keys and values follow.
 enum { CODE, POSITION, MASK, HEAD_CHANNELS, FIRST_CACHE };
 
-static vf_tensor input(vf_graph *graph, const char *name, int64_t rows, int channels) {
-    return vf_input(graph, name, vf_even_shape(graph, rows, channels), (vf_axes){0});
-}
-
 void vf_tortoise_build_voice(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
-    vf_tensor mel = input(graph, "mel", extent->frames, TORTOISE_BANDS);
+    vf_tensor mel = vf_even_input(graph, "mel", extent->frames, TORTOISE_BANDS);
     vf_output(graph, vf_tortoise_condition(graph, (const tortoise *)model, mel, true), (vf_axes){0},
               "voice");
 }
@@ -43,8 +41,8 @@ void vf_tortoise_build_prompt(const vf_model *model, vf_graph *graph, const vf_e
     const tortoise *t = (const tortoise *)model;
     const tortoise_vocabulary *text = &t->config.text;
     vf_shape all = vf_even_shape(graph, extent->symbols + TORTOISE_ADDED_ROWS, 1);
-    vf_tensor tokens = input(graph, "tokens", extent->symbols, 1);
-    vf_tensor x = vf_stretch(graph, input(graph, "voice", 1, t->config.width), 0, all);
+    vf_tensor tokens = vf_even_input(graph, "tokens", extent->symbols, 1);
+    vf_tensor x = vf_stretch(graph, vf_even_input(graph, "voice", 1, t->config.width), 0, all);
     tokens = vf_tortoise_pad(graph, tokens, text->stop,
                              vf_even_shape(graph, extent->symbols + TORTOISE_ADDED_ROWS - 1, 1));
     vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, text->start, tokens);
@@ -75,12 +73,12 @@ static vf_tensor attend_to_cache(vf_graph *graph, const tortoise *t, vf_tensor q
 
     vf_tensor own = vf_clip_product(graph, VF_A_B_TRANSPOSED, third_of(graph, t, qkv, 1), queries);
     vf_tensor scores = vf_add(graph, view->mask, vf_stretch(graph, own, 0, cached));
-    vf_tensor keys = input(graph, "keys", cached.rows, c->width);
+    vf_tensor keys = vf_even_input(graph, "keys", cached.rows, c->width);
     scores = vf_add(graph, scores, vf_clip_product(graph, VF_A_B_TRANSPOSED, keys, queries));
     vf_tensor weights = vf_softmax(graph, scores), own_weights = vf_stretch(graph, weights, 0, one);
 
     own = vf_clip_product(graph, VF_A_TRANSPOSED_B, own_weights, third_of(graph, t, qkv, 2));
-    vf_tensor values = input(graph, "values", cached.rows, c->width);
+    vf_tensor values = vf_even_input(graph, "values", cached.rows, c->width);
     vf_tensor taken =
         vf_add(graph, own, vf_clip_product(graph, VF_A_TRANSPOSED_B, weights, values));
     taken = vf_multiply(graph, taken, view->head_channels);
@@ -92,9 +90,10 @@ static vf_tensor attend_to_cache(vf_graph *graph, const tortoise *t, vf_tensor q
 void vf_tortoise_build_stepper(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const tortoise *t = (const tortoise *)model;
     const tortoise_config *c = &t->config;
-    vf_tensor code = input(graph, "code", 1, 1), position = input(graph, "position", 1, 1);
-    cache_view view = {input(graph, "mask", cache_rows(c, extent->symbols), c->heads)};
-    view.head_channels = input(graph, "head_channels", c->heads, c->width);
+    vf_tensor code = vf_even_input(graph, "code", 1, 1),
+              position = vf_even_input(graph, "position", 1, 1);
+    cache_view view = {vf_even_input(graph, "mask", cache_rows(c, extent->symbols), c->heads)};
+    view.head_channels = vf_even_input(graph, "head_channels", c->heads, c->width);
     vf_tensor x = vf_tortoise_embed(graph, &t->audio, code, position);
     x = vf_tortoise_transform(graph, t, x, attend_to_cache, &view);
     vf_output(graph, vf_tortoise_linear(graph, t->audio.head, x), (vf_axes){0}, "logits");
@@ -103,7 +102,7 @@ void vf_tortoise_build_stepper(const vf_model *model, vf_graph *graph, const vf_
 void vf_tortoise_build_decoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
     const tortoise *t = (const tortoise *)model;
     int64_t codes = extent->frames / vf_tortoise_frames_a_code(&t->config);
-    vf_tensor mel = vf_tortoise_reconstruct(graph, t, input(graph, "codes", codes, 1));
+    vf_tensor mel = vf_tortoise_reconstruct(graph, t, vf_even_input(graph, "codes", codes, 1));
     vf_output(graph, vf_multiply(graph, mel, vf_read(graph, t->stored_norms)), (vf_axes){0}, "mel");
 }
 
