@@ -6,6 +6,7 @@
 #include "data/mels/paired.h"
 #include "train/corpus.h"
 #include "train/report.h"
+#include "train/session_text.h"
 #include "train/weights.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "train/scribe.h"
 
 #include "base/unicode.h"
-#include "models/text_config.h"
 #include "text/choices.h"
 #include "train/adapt.h"
+#include "train/session_text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,41 +11,13 @@
 // A name in a config, its copies in the tables here, and its text in a checkpoint's header.
 enum { TABLE_ENTRY_BYTES = 768 };
 
-#define USUAL_WINDOW_MS 46.0
-#define SHORTEST_WINDOW_MS 25
-#define LONGEST_WINDOW_MS 100
-
-static json_t *speaker_names(const vf_session *s) {
-    return vf_text_value(&s->config, VF_SPEAKERS_KEY);
-}
-
-static bool is_named(const vf_session *s, int64_t row) {
-    return json_is_string(json_array_get(speaker_names(s), (size_t)row));
-}
-
-// A list's speaker 5 is row 5, as the original has it, unless that row has another's name.
-static int row_by_number(const vf_session *s, const char *name) {
-    int64_t row = -1;
-    bool is_free =
-        vf_parse_integer(name, &row) && row >= 0 && row < s->model->speakers && !is_named(s, row);
-    return is_free ? (int)row : -1;
-}
-
-int vf_speaker_number(const vf_session *s, const char *name) {
-    for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
-        if (is_named(s, (int64_t)row) &&
-            strcmp(name, json_string_value(json_array_get(speaker_names(s), row))) == 0)
-            return (int)row;
-    return row_by_number(s, name);
-}
-
 static int name_speaker(vf_scribe *scribe, const char *name, vf_error *error) {
     const vf_session *s = scribe->session;
-    json_t *names = speaker_names(s);
-    int row = row_by_number(s, name);
+    json_t *names = vf_speaker_names(s);
+    int row = vf_speaker_by_number(s, name);
     if (row < 0) { // the first without a name
         bool has_gaps = json_object_size(scribe->speaker_numbers) < json_array_size(names);
-        for (row = has_gaps ? 0 : (int)json_array_size(names); is_named(s, row);)
+        for (row = has_gaps ? 0 : (int)json_array_size(names); vf_speaker_name(s, row);)
             row++;
     }
     while (json_array_size(names) <= (size_t)row && json_array_append_new(names, json_null()) == 0)
@@ -67,7 +39,7 @@ static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *scri
     const json_t *known = name ? json_object_get(scribe->speaker_numbers, name) : NULL;
     const vf_session *s = scribe->session;
     if (name && !known && scribe->dataset != scribe->trained &&
-        !(vf_voice_path(&s->voice) && row_by_number(s, name) >= 0))
+        !(vf_voice_path(&s->voice) && vf_speaker_by_number(s, name) >= 0))
         vf_error_set(error, VF_BAD_INPUT,
                      "its speaker, \"%s\", is neither the voice's nor in the training data. "
                      "Validate on their speakers.",
@@ -186,12 +158,9 @@ static const int *write_script(void *context, const vf_row *row, int64_t samples
     return ids;
 }
 
-static bool has_key(const vf_session *s, vf_text_key key) {
-    return json_string_length(vf_text_value(&s->config, key)) > 0;
-}
-
 static bool has_dictionary(const vf_session *s) {
-    return has_key(s, VF_LANGUAGE_KEY) || has_key(s, VF_LEXICON_KEY);
+    return vf_text_setting(&s->config, VF_LANGUAGE_KEY) ||
+           vf_text_setting(&s->config, VF_LEXICON_KEY);
 }
 
 // A cleaner would make Latin letters of a list's phonemes.
@@ -200,12 +169,6 @@ static bool heed_phonemes(vf_session *s, const vf_dataset *listed) {
            listed->path);
     return vf_text_put(&s->config, VF_CLEANERS_KEY, json_array(), listed->path) &&
            vf_text_put(&s->config, VF_CMUDICT_KEY, json_null(), listed->path);
-}
-
-vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
-    const vf_text_model *text = s->kind->text;
-    return text->open_front_end ? text->open_front_end(s->model, &s->config)
-                                : vf_front_end_for(&s->config, learns);
 }
 
 bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) {
@@ -219,15 +182,14 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
                        listed->path, s->kind->name);
     *scribe = (vf_scribe){s, .trained = listed,
                           .has_nameless_rows = vf_voice_path(&s->voice) && s->model->speakers &&
-                                               !json_array_size(speaker_names(s)),
+                                               !json_array_size(vf_speaker_names(s)),
                           .speaker_numbers = json_object()};
     scribe->learns = !s->kind->text->open_front_end && !vf_keeps_symbols(s) &&
                      json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
-    for (size_t row = 0; row < json_array_size(speaker_names(s)); row++)
-        if (is_named(s, (int64_t)row))
-            vf_json_put(scribe->speaker_numbers,
-                        json_string_value(json_array_get(speaker_names(s), row)),
-                        json_integer((json_int_t)row), s->error);
+    for (int row = 0; row < (int)json_array_size(vf_speaker_names(s)); row++)
+        if (vf_speaker_name(s, row))
+            vf_json_put(scribe->speaker_numbers, vf_speaker_name(s, row), json_integer(row),
+                        s->error);
     return s->error->status == VF_OK &&
            (!listed->reading.text_is_phonemes || !scribe->learns || has_dictionary(s) ||
             heed_phonemes(s, listed)) &&
@@ -252,134 +214,15 @@ bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {
                    dataset->path);
 }
 
-static void say_way_of_reading(const vf_scribe *scribe) {
-    const vf_session *s = scribe->session;
-    int symbols = vf_symbol_count(scribe->front_end);
-    const char *table =
-        scribe->learns && symbols != vf_original_symbols(&s->config) ? ", from the data" : "";
-    if (s->kind->text->open_front_end)
-        vf_say(s->log, "reading the texts through the tokenizer: %d tokens.", symbols);
-    else if (has_key(s, VF_LANGUAGE_KEY))
-        vf_say(s->log, "reading the texts as eSpeak NG's phonemes of %s: %d symbols%s.",
-               json_string_value(vf_text_value(&s->config, VF_LANGUAGE_KEY)), symbols, table);
-    else if (has_key(s, VF_LEXICON_KEY) || has_key(s, VF_CMUDICT_KEY))
-        vf_say(s->log,
-               "reading the texts through a dictionary: %d symbols%s. %s that it lacks, which are "
-               "spelt.",
-               symbols, table,
-               vf_counted(scribe->counts.with_unlisted_words, 0, "text~ with words").text);
-    else
-        vf_say(s->log,
-               "reading the texts as letters, since no dictionary is given: %d symbols%s. "
-               "--language L or %s gives phonemes.",
-               symbols, table, vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
-}
-
-// A window should hold a few periods of a low voice, but no more than one sound of speech. The
-// usual mistake is to change the sampling rate alone.
-static void judge_window(const vf_session *s) {
-    const vf_mel_settings *mel = &s->model->features;
-    double milliseconds = 1000.0 * mel->window_size / mel->rate;
-    int suited = 1 << (int)lround(log2(USUAL_WINDOW_MS * mel->rate / 1000));
-    if (milliseconds < SHORTEST_WINDOW_MS || milliseconds > LONGEST_WINDOW_MS)
-        vf_say(s->log,
-               "warning: at %d Hz the analysis window of %d samples lasts %.0f ms, and the "
-               "published models' lasts %.0f. A "
-               "window and DFT of %d, with a hop of %d, would suit this rate.",
-               mel->rate, mel->window_size, milliseconds, USUAL_WINDOW_MS, suited, suited / 4);
-}
-
-static void say_chance_of_phonemes(const vf_session *s) {
-    float chance = s->model->examples.choice_chance;
-    if (s->kind->schema.choice_key && chance < 1 && has_key(s, VF_CMUDICT_KEY) &&
-        !has_key(s, VF_LANGUAGE_KEY))
-        vf_say(s->log,
-               "a word in CMUdict is given as phonemes %.0f%% of the time (%s), and else spelt.",
-               100 * chance, s->kind->schema.choice_key);
-}
-
-static vf_sentence other_ways(const vf_session *s) {
-    const vf_config_schema *schema = &s->kind->schema;
-    vf_sentence who = {"A new voice, without --init,"}, ways;
-    if (vf_grows_symbols(s))
-        who = (vf_sentence){"The voice"};
-    else if (schema->fresh_key && vf_keeps_symbols(s))
-        snprintf(who.text, sizeof who.text, "With --set %s=[%s], the voice", schema->fresh_key,
-                 schema->embedding);
-    snprintf(ways.text, sizeof ways.text,
-             "%.80s can read them with --language L, with --lexicon FILE, or as characters with "
-             "--set %.40s=basic_cleaners.",
-             who.text, vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
-    if (s->kind->text->open_front_end)
-        snprintf(ways.text, sizeof ways.text,
-                 "A tokenizer that has those letters reads them, with --set %.40s=basic_cleaners.",
-                 vf_text_key_name(&s->config, VF_CLEANERS_KEY).text);
-    return ways;
-}
-
-static void say_findings(const vf_scribe *scribe) {
-    const vf_session *s = scribe->session;
-    int named = (int)json_array_size(speaker_names(s));
-    say_way_of_reading(scribe);
-    say_chance_of_phonemes(s);
-    judge_window(s);
-    if (scribe->counts.over_limits)
-        vf_say(s->log,
-               "warning: leaving out %s (%s) over the model's limits. `voicefit prepare %s --out "
-               "DIR --max-seconds %d` writes a copy with them split; train on that.",
-               vf_counted(scribe->counts.over_limits, 0, "clip~").text,
-               vf_length_text(scribe->seconds_over_limits).text, scribe->trained->path,
-               scribe->splitting_seconds);
-    if (scribe->counts.romanised)
-        vf_say(s->log, "warning: %s rewritten in Latin letters. %s",
-               vf_counted(scribe->counts.romanised, 0, "text~").text, other_ways(s).text);
-    if (scribe->counts.mistaken)
-        vf_say(s->log,
-               "warning: %s misread as the original does (the first: %s). --reading corrected "
-               "mends that.",
-               vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
-    if (scribe->has_speakers && !s->model->speakers && !s->kind->text->codec)
-        vf_say(s->log,
-               "warning: the data has several speakers, and this config learns them as one. %s "
-               "tells them all apart.",
-               s->model->speakers_remedy ? s->model->speakers_remedy
-                                         : "A glowtts or deepvoice3 voice");
-    const char *first = json_string_value(json_array_get(speaker_names(s), 0));
-    if (scribe->has_nameless_rows && first && strcmp(first, "0") != 0)
-        vf_say(s->log,
-               "warning: the voice's speakers have no names, so the data's take their rows in "
-               "order, \"%s\" the "
-               "first. If those are other people's, name the rows with --set %s=[...].",
-               first, vf_text_key_name(&s->config, VF_SPEAKERS_KEY).text);
-    if (s->model->speakers && named > s->model->speakers)
-        vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
-    int known = (int)json_array_size(vf_text_value(&s->config, VF_SYMBOLS_KEY)),
-        symbols = vf_symbol_count(scribe->front_end);
-    if (vf_grows_symbols(s) && symbols > known)
-        vf_say(s->log,
-               "growing the table of symbols from %d to %d, with %s and others that start fresh.",
-               known, symbols, vf_symbol_name(scribe->front_end, known));
-}
-
 bool vf_scribe_finish(vf_scribe *scribe, bool insists) {
     vf_session *s = scribe->session;
     if (!s)
         return true;
-    vf_error fault = {0};
-    if (2 * scribe->counts.losing > scribe->counts.texts)
-        vf_error_set(insists ? s->error : &fault, VF_BAD_INPUT,
-                     "%d of %d texts would lose letters that the voice has no symbol for, such as "
-                     "%s. %s",
-                     scribe->counts.losing, scribe->counts.texts,
-                     vf_buffer_text(&scribe->first_loss), other_ways(s).text);
-    if (s->error->status != VF_OK)
+    if (!vf_scribe_report(scribe, insists))
         return false;
-    if (fault.status != VF_OK)
-        vf_say(s->log, "training would be refused: %s", fault.message);
-    say_findings(scribe);
     scribe->lasting_bytes = vf_front_end_library_bytes(scribe->front_end) +
                             TABLE_ENTRY_BYTES * (vf_symbol_count(scribe->front_end) +
-                                                 (int64_t)json_array_size(speaker_names(s)));
+                                                 (int64_t)json_array_size(vf_speaker_names(s)));
     scribe->passing_bytes = vf_front_end_host_bytes(scribe->front_end);
     return vf_store_symbols(&s->config, scribe->front_end) &&
            vf_session_reopen_model(s, VF_FOR_TRAINING);
@@ -392,31 +235,4 @@ void vf_scribe_close(vf_scribe *scribe) {
     vf_free(scribe->first_loss.items);
     vf_free(scribe->first_speaker.items);
     *scribe = (vf_scribe){0};
-}
-
-bool vf_require_text(const vf_session *s) {
-    const char *voice = vf_voice_path(&s->voice);
-    return s->kind->text || VF_FAIL(s->error, VF_BAD_INPUT,
-                                    "%s is a vocoder, which reads no text. Give a voice that does, "
-                                    "such as a glowtts one; `speak` takes a "
-                                    "vocoder after --vocoder.",
-                                    voice ? voice : s->kind->name);
-}
-
-bool vf_fail_as_unspeakable(vf_error *error) {
-    return VF_FAIL(error, VF_BAD_INPUT,
-                   "the text has nothing that this voice can read. Give words in its language.");
-}
-
-void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log) {
-    if (spelling->lost_letters || spelling->lost_marks)
-        vf_say(log, "%sleaving out %s, for which the voice has no symbol.",
-               spelling->lost_letters ? "warning: " : "", vf_buffer_text(&spelling->lost));
-    if (spelling->is_romanised)
-        vf_say(log, "warning: letters of another script are read as Latin ones.");
-    if (spelling->mistake)
-        vf_say(
-            log,
-            "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
-            spelling->mistake);
 }

@@ -38,16 +38,7 @@ bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset);
 bool vf_scribe_finish(vf_scribe *scribe, bool insists);
 void vf_scribe_close(vf_scribe *scribe);
 
-// The one that the session's model reads with. See vf_front_end_for.
-vf_front_end *vf_open_front_end(vf_session *s, bool learns);
-
-bool vf_require_text(const vf_session *s);
-bool vf_fail_as_unspeakable(vf_error *error);
-
-// Says what a text loses or has misread, if anything.
-void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log);
-
-// A speaker's row in the table of a config, by name or by number; -1 if there is none.
-int vf_speaker_number(const vf_session *s, const char *name);
+// The first half of vf_scribe_finish.
+bool vf_scribe_report(const vf_scribe *scribe, bool insists);
 
 #endif

@@ -4,7 +4,7 @@
 #include "train/codec_file.h"
 #include "train/listener.h"
 #include "train/reciter.h"
-#include "train/scribe.h"
+#include "train/session_text.h"
 #include "train/sounder.h"
 #include "train/weights.h"
 
@@ -42,7 +42,7 @@ typedef struct {
 } speech;
 
 static bool fail_with_speakers(const vf_session *s, const char *name) {
-    const json_t *names = vf_text_value(&s->config, VF_SPEAKERS_KEY);
+    const json_t *names = vf_speaker_names(s);
     char *list = vf_json_text(names, 0, s->error);
     if (!s->model->speakers)
         vf_error_set(s->error, VF_BAD_INPUT, "%s has only one speaker. Leave --speaker out.",
@@ -64,12 +64,12 @@ static bool choose_speaker(speech *sp) {
     if (name)
         return (s->model->speakers && (sp->speaker = vf_speaker_number(s, name)) >= 0) ||
                fail_with_speakers(s, name);
-    const json_t *names = vf_text_value(&s->config, VF_SPEAKERS_KEY);
+    const json_t *names = vf_speaker_names(s);
     sp->speaker = (int)vf_max(vf_speaker_number(s, ""), 0); // that of a dataset without names
     while (s->model->speakers && sp->speaker + 1 < (int)json_array_size(names) &&
            json_is_null(json_array_get(names, (size_t)sp->speaker)))
         sp->speaker++;
-    name = json_string_value(json_array_get(names, (size_t)sp->speaker));
+    name = vf_speaker_name(s, sp->speaker);
     if (s->model->speakers)
         vf_say(s->log, "speaking as \"%s\"; --speaker chooses another.", name ? name : "0");
     return true;

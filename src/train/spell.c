@@ -1,6 +1,6 @@
 // `text`: what a model would read.
 #include "models/text_config.h"
-#include "train/scribe.h"
+#include "train/session_text.h"
 
 static bool give(const vf_session *s, const vf_spelling *spelling) {
     const vf_text_model *text = s->kind->text;
