@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
-project(voicefit LANGUAGES C)
+file(STRINGS include/voicefit.h version REGEX "^#define VOICEFIT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(voicefit VERSION ${version} LANGUAGES C
+        DESCRIPTION "Trains text-to-speech voices in the memory you have")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/voicefit.h)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -9,6 +13,15 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# One compilation serves the program, the shared library and the modules.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+include(GNUInstallDirs)
+set(module_folder ${CMAKE_INSTALL_LIBDIR}/voicefit)
+file(RELATIVE_PATH modules_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/voicefit)
+set_source_files_properties(src/base/module.c PROPERTIES
+                            COMPILE_DEFINITIONS VF_MODULES_FROM_PROGRAM="${modules_from_program}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     set(x86_64 ON)
@@ -36,7 +49,7 @@ include_directories(SYSTEM ${espeak_headers})
 if(VOICEFIT_TILES STREQUAL "xsmm")
     find_library(xsmm xsmm REQUIRED)
     find_library(xsmm_without_blas xsmmnoblas REQUIRED)
-    set(tile_libraries ${xsmm} ${xsmm_without_blas} ${CMAKE_DL_LIBS})
+    set(tile_libraries ${xsmm} ${xsmm_without_blas} ${CMAKE_DL_LIBS} -Wl,--wrap=putenv)
 else()
     pkg_check_modules(blas REQUIRED IMPORTED_TARGET openblas)
     set(tile_libraries PkgConfig::blas)
@@ -62,7 +75,8 @@ voicefit_c_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wformat=2 -Wstrict-p
 # Neither changes a result; both let loops with sqrtf or a comparison be vectorised.
 voicefit_c_options(-fno-math-errno -fno-trapping-math)
 if(VOICEFIT_SANITIZE)
-    voicefit_c_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    # -g1 has all that their reports use, and compiles faster.
+    voicefit_c_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
     add_link_options(-fsanitize=address,undefined,float-cast-overflow)
 endif()
 if(VOICEFIT_FUZZ)
@@ -79,12 +93,11 @@ endfunction()
 # The modules use it too.
 file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
 add_library(base STATIC ${base_sources})
-set_target_properties(base PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${CMAKE_DL_LIBS} m)
 voicefit_strict(base)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda|mpi)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
 target_link_libraries(voicefit PUBLIC base PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
 voicefit_strict(voicefit)
@@ -112,6 +125,28 @@ set_target_properties(program PROPERTIES OUTPUT_NAME voicefit)
 # Whole, so that two functions of one name are an error, and not a silent choice of either.
 target_link_libraries(program PRIVATE -Wl,--whole-archive voicefit -Wl,--no-whole-archive)
 voicefit_strict(program)
+
+add_library(library SHARED $<TARGET_OBJECTS:voicefit>)
+set_target_properties(library PROPERTIES OUTPUT_NAME voicefit EXPORT_NAME voicefit
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(library PRIVATE voicefit)
+# It stays loaded, since OpenMP's threads and eSpeak NG's outlive a command.
+target_link_options(library PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+
+# What is loaded on demand: libvoicefit-NAME.so, built if its libraries are there. It exports only
+# its table of functions.
+add_custom_target(modules)
+function(voicefit_module name)
+    add_library(voicefit-${name} MODULE ${ARGN})
+    set_target_properties(voicefit-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                          CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+    target_link_libraries(voicefit-${name} PRIVATE base)
+    target_link_options(voicefit-${name} PRIVATE LINKER:--exclude-libs,ALL)
+    voicefit_strict(voicefit-${name})
+    add_dependencies(modules voicefit-${name})
+    install(TARGETS voicefit-${name} DESTINATION ${module_folder})
+endfunction()
 
 add_subdirectory(src/backend/gpu)
 

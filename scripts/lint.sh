@@ -20,6 +20,7 @@ grep -q cuda/convolutions.c "$build/compile_commands.json" || [ "$unbuilt" != no
 find src tests -name '*.c' ! -path "$unbuilt" -print0 |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
 clang-tidy --quiet bench/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
+scripts/check-layers.sh
 shellcheck .ci/run scripts/*.sh
 "$tools/ruff" check --quiet bench tests
 "$tools/ruff" format --quiet --check bench tests

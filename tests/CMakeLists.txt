@@ -65,7 +65,7 @@ endforeach()
 
 if(TARGET voicefit-opencl)
     # Its stand-ins for OpenCL's functions must be visible to the module.
-    set_target_properties(test_devices PROPERTIES ENABLE_EXPORTS ON)
+    set_target_properties(test_devices PROPERTIES ENABLE_EXPORTS ON C_VISIBILITY_PRESET default)
     target_link_libraries(test_devices PRIVATE OpenCL::OpenCL)
 
     add_test(NAME test_ops_opencl COMMAND test_ops *_finite_differences)

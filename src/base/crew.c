@@ -1,5 +1,6 @@
 #include "base/crew.h"
 
+#include "base/caller.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -25,6 +26,7 @@ static void pass_on(crew *c, const vf_error *fault) {
 
 static void *serve(void *argument) {
     crew *c = argument;
+    vf_use_c_locale();
     vf_error fault = {0};
     pthread_mutex_lock(&c->lock);
     while (c->begun < c->chore.items && c->error->status == VF_OK) {

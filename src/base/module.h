@@ -1,12 +1,27 @@
-// Shared libraries that are loaded on demand, and then stay loaded.
+// Voicefit's own code: where it lies, what it is linked with, and what it loads on demand. What is
+// loaded stays loaded.
 #ifndef VF_BASE_MODULE_H
 #define VF_BASE_MODULE_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/error.h"
 
-// A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES or else beside the program.
-// Null, with the reason in `cause`, if it cannot be had.
+#include <stddef.h>
+#include <stdint.h>
+
+// Whether this is the shared library, inside a program that is not ours.
+bool vf_is_guest(void);
+
+// The size of the loaded libraries whose paths contain `name`; "" takes all, and the program. It is
+// a bound on their resident part that, unlike a measurement, is the same in every run. A guest
+// counts only itself, what it has loaded, and what those need.
+int64_t vf_code_bytes(const char *name);
+
+// The folder of the program, or for a guest that of the library, for vf_free. If that cannot be
+// told it is the root, and never the working directory, since code is loaded from it.
+char *vf_own_folder(vf_error *error);
+
+// A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES, or else where it was built or
+// installed with this code. Null, with the reason in `cause`, if it cannot be had.
 const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity);
 
 // Sets a function pointer from a library that the system's loader finds. False if it cannot.

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,12 +23,6 @@ char *vf_program_find(const char *name, vf_error *error) {
         folders += length;
     }
     return NULL;
-}
-
-char *vf_program_folder(vf_error *error) {
-    char program[PATH_MAX] = "";
-    return vf_path_parent(
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "/", error);
 }
 
 static void keep_last_line(int descriptor, vf_ending *ending) {

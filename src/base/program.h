@@ -7,10 +7,6 @@
 // The path of a program on $PATH, for vf_free. Null if there is none.
 char *vf_program_find(const char *name, vf_error *error);
 
-// The folder that holds this program, for vf_free. If that cannot be told it is the root, and never
-// the working directory, since code is loaded from it.
-char *vf_program_folder(vf_error *error);
-
 typedef struct {
     bool succeeded, was_killed;
     char last_words[256]; // its last line on standard error, or else how it ended

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 #include <limits.h>
-#include <link.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,33 +49,31 @@ int64_t vf_machine_bytes(void) {
     return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
+static int64_t status_bytes(const char *root, const char *key) {
+    return vf_max(0, read_number(root, "proc/self/status", key, 0)) * VF_KIB;
+}
+
+vf_holdings vf_holdings_now(void) {
+    return (vf_holdings){status_bytes("", "VmRSS:"), status_bytes("", "VmHWM:"),
+                         status_bytes("", "RssAnon:")};
+}
+
+static _Thread_local vf_holdings left_out;
+
+vf_holdings vf_leave_out(vf_holdings holdings) {
+    vf_holdings before = left_out;
+    left_out = holdings;
+    return before;
+}
+
 int64_t vf_resident_bytes(void) {
-    return vf_max(0, read_number("/proc/self", "status", "VmRSS:", 0)) * VF_KIB;
+    return vf_max(0, status_bytes("", "VmRSS:") - left_out.resident);
 }
 
+// An earlier peak of the caller's hides ours, and then the present size is all that is known.
 int64_t vf_peak_resident_bytes(void) {
-    return vf_max(0, read_number("/proc/self", "status", "VmHWM:", 0)) * VF_KIB;
-}
-
-typedef struct {
-    const char *name;
-    int64_t bytes;
-} code_tally;
-
-static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
-    (void)size;
-    code_tally *tally = context;
-    int64_t page = sysconf(_SC_PAGESIZE);
-    for (int i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, tally->name); i++)
-        if (object->dlpi_phdr[i].p_type == PT_LOAD)
-            tally->bytes += vf_round_up((int64_t)object->dlpi_phdr[i].p_filesz, page) + page;
-    return 0;
-}
-
-int64_t vf_code_bytes(const char *name) {
-    code_tally tally = {name, 0};
-    dl_iterate_phdr(add_segments, &tally);
-    return tally.bytes;
+    int64_t peak = status_bytes("", "VmHWM:");
+    return peak > left_out.peak ? peak - left_out.resident : vf_resident_bytes();
 }
 
 // The files in which each version of control groups keeps the same facts.
@@ -132,7 +129,7 @@ static void apply_membership(vf_room *room, const char *root, char *line, int64_
 }
 
 vf_room vf_system_room(const char *root) {
-    int64_t own = vf_max(0, read_number(root, "proc/self/status", "RssAnon:", 0)) * VF_KIB;
+    int64_t own = vf_max(0, status_bytes(root, "RssAnon:") - left_out.anonymous);
     int64_t available = read_number(root, "proc/meminfo", "MemAvailable:", 0) * VF_KIB;
     if (available < 0)
         available = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);

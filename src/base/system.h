@@ -11,9 +11,14 @@ int64_t vf_machine_bytes(void);
 int64_t vf_resident_bytes(void);
 int64_t vf_peak_resident_bytes(void);
 
-// The size of the loaded libraries whose paths contain `name`; "" takes all, and the program. It is
-// a bound on their resident part that, unlike a measurement, is the same in every run.
-int64_t vf_code_bytes(const char *name);
+typedef struct {
+    int64_t resident, peak, anonymous;
+} vf_holdings;
+
+vf_holdings vf_holdings_now(void);
+// Makes this thread's resident sizes and room ignore what another's program holds. Returns what
+// they ignored before.
+vf_holdings vf_leave_out(vf_holdings holdings);
 
 typedef struct {
     int64_t bytes;     // how large this process could grow, what it holds now included

@@ -1,5 +1,6 @@
 #include "base/worker.h"
 
+#include "base/caller.h"
 #include "base/memory.h"
 
 #include <pthread.h>
@@ -25,6 +26,7 @@ static void announce(vf_worker *worker, int more_jobs, bool stops) {
 
 static void *serve(void *argument) {
     vf_worker *worker = argument;
+    vf_use_c_locale();
     for (;;) {
         pthread_mutex_lock(&worker->lock);
         while (!worker->waiting_jobs && !worker->stopping)

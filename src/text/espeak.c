@@ -8,7 +8,9 @@
 
 #include <espeak-ng/espeak_ng.h>
 #include <limits.h>
+#include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <utf8proc.h>
@@ -91,6 +93,15 @@ static int receive(short *samples, int count, espeak_EVENT *events) {
     return u && !(keep_marks(u, events) && (count == 0 || keep_sound(u, samples, count)));
 }
 
+// It changes the whole process's locale, and has no use for that.
+static bool initialize(void) {
+    char before[NAME_MAX + 1];
+    snprintf(before, sizeof before, "%s", setlocale(LC_CTYPE, NULL));
+    bool ok = library.espeak_ng_Initialize(NULL) == ENS_OK;
+    setlocale(LC_CTYPE, before);
+    return ok;
+}
+
 static bool start(vf_error *error) {
 #define FIND(name) &&vf_library_function(LIBRARY, #name, &library.name)
     if (!(true FUNCTIONS(FIND)))
@@ -98,7 +109,7 @@ static bool start(vf_error *error) {
     // Unlike espeak_Initialize, these neither print nor exit.
     library.espeak_ng_InitializePath(NULL);
     library.espeak_Info(&library.data_folder);
-    if (library.espeak_ng_Initialize(NULL) != ENS_OK ||
+    if (!initialize() ||
         library.espeak_ng_InitializeOutput(ENOUTPUT_MODE_SYNCHRONOUS, 0, NO_DEVICE) != ENS_OK ||
         library.espeak_ng_GetSampleRate() != VF_ESPEAK_RATE ||
         !(library.voices = library.espeak_ListVoices(NULL)))

@@ -1,5 +1,6 @@
 #include "train/budget.h"
 
+#include "base/module.h"
 #include "base/words.h"
 #include "train/job.h"
 

@@ -9,6 +9,14 @@ _Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == V
                    (int)VOICEFIT_NO_FIT == VF_NO_FIT,
                "statuses pass through unchanged");
 
+const char *voicefit_version(void) {
+    return VOICEFIT_VERSION;
+}
+
+int voicefit_version_number(void) {
+    return VOICEFIT_VERSION_NUMBER;
+}
+
 voicefit_job *voicefit_job_new(void) {
     vf_error ignored = {0};
     return vf_alloc(1, sizeof(voicefit_job), &ignored);
@@ -96,9 +104,11 @@ static bool is_given(const char *text) {
     return text && *text;
 }
 
+// Each is followed by `finish`, whatever it returns.
 static bool begin(voicefit_job *job, bool complete) {
-    if (!job)
+    if (!job || ++job->calls > 1)
         return false;
+    vf_caller_set_aside(&job->caller);
     job->error = (vf_error){0};
     if (!complete)
         return VF_FAIL(&job->error, VF_BAD_INPUT,
@@ -120,10 +130,16 @@ static void give_profile(voicefit_job *job) {
 static voicefit_status finish(voicefit_job *job) {
     if (!job)
         return VOICEFIT_NO_FIT;
+    if (job->calls > 1) {
+        job->calls--;
+        return VOICEFIT_BAD_INPUT;
+    }
     if (job->profile && job->profile->count && job->on_profile)
         give_profile(job);
     vf_free(job->profile);
     job->profile = NULL;
+    vf_caller_restore(&job->caller);
+    job->calls = 0;
     return (voicefit_status)job->error.status;
 }
 
@@ -186,9 +202,9 @@ voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char 
 }
 
 voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
-                                    voicefit_text_source *read, void *context, const char *out) {
-    if (begin(job, is_given(voice) && read && is_given(out)))
-        vf_speak(job, voice, read, context, out);
+                                    voicefit_text_source *source, void *context, const char *out) {
+    if (begin(job, is_given(voice) && source && is_given(out)))
+        vf_speak(job, voice, source, context, out);
     return finish(job);
 }
 

@@ -2,6 +2,7 @@
 #ifndef VF_TRAIN_JOB_H
 #define VF_TRAIN_JOB_H
 
+#include "base/caller.h"
 #include "data/prepare/prepare.h"
 #include "plan/profile.h"
 #include "voicefit.h"
@@ -52,6 +53,8 @@ struct voicefit_job {
     void *report_context, *progress_context, *device_context, *clip_context, *audit_context,
         *text_context, *profile_context;
     vf_profile *profile; // of the call in progress, if it is asked for
+    int calls;           // in progress; more than one only if a callback has made one
+    vf_caller caller;
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);

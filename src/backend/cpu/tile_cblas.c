@@ -1,8 +1,8 @@
 // Tiles through CBLAS, where LIBXSMM is not available.
 #include "backend/cpu/tile.h"
 
+#include "base/module.h"
 #include "base/numbers.h"
-#include "base/system.h"
 
 #include <cblas.h>
 #include <stddef.h>

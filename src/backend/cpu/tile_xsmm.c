@@ -12,6 +12,14 @@
 
 static bool generates_code;
 
+// LIBXSMM puts OMP_PROC_BIND=TRUE in the environment, which would pin the threads of every program
+// that is started afterwards. The linker sends that call here.
+int vf_ignore_putenv(char *setting) __asm__("__wrap_putenv");
+int vf_ignore_putenv(char *setting) {
+    (void)setting;
+    return 0;
+}
+
 void vf_tiles_start(const char *isa) {
     libxsmm_init();
     generates_code = strcmp(isa, "baseline") != 0;

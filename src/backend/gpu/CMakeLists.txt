@@ -1,17 +1,6 @@
-# The GPU drivers: each a module beside the program, built if its libraries are there.
+# The GPU drivers, each a module.
 
-add_custom_target(modules)
-
-function(voicefit_module name)
-    add_library(voicefit-${name} MODULE ${ARGN} nvidia_memory.c)
-    set_target_properties(voicefit-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                          C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
-    target_link_libraries(voicefit-${name} PRIVATE base)
-    target_link_options(voicefit-${name} PRIVATE LINKER:--exclude-libs,ALL)
-    set_source_files_properties(${name}/driver.c PROPERTIES COMPILE_DEFINITIONS VF_GPU_BUILD="${gpu_build}")
-    voicefit_strict(voicefit-${name})
-    add_dependencies(modules voicefit-${name})
-endfunction()
+set_source_files_properties(opencl/driver.c cuda/driver.c PROPERTIES COMPILE_DEFINITIONS VF_GPU_BUILD="${gpu_build}")
 
 if(VOICEFIT_OPENCL AND OpenCL_FOUND)
     set(bytes "")
@@ -24,7 +13,7 @@ if(VOICEFIT_OPENCL AND OpenCL_FOUND)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/opencl_source.c)
     file(GENERATE OUTPUT ${source} CONTENT "const unsigned char vf_opencl_source[] = {${bytes}0};\n")
 
-    voicefit_module(opencl opencl/driver.c opencl/platforms.c opencl/program.c ${source})
+    voicefit_module(opencl opencl/driver.c opencl/platforms.c opencl/program.c nvidia_memory.c ${source})
     target_link_libraries(voicefit-opencl PRIVATE OpenCL::OpenCL)
     pkg_check_modules(clblast QUIET IMPORTED_TARGET clblast)
     if(clblast_FOUND)
@@ -55,7 +44,7 @@ if(VOICEFIT_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGE
     endif()
     if(CMAKE_CUDA_COMPILER)
         enable_language(CUDA)
-        voicefit_module(cuda cuda/driver.c cuda/kernels.cu)
+        voicefit_module(cuda cuda/driver.c cuda/kernels.cu nvidia_memory.c)
         target_link_libraries(voicefit-cuda PRIVATE CUDA::cudart_static CUDA::cublas)
         set_target_properties(voicefit-cuda PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
         # A kernel that spills registers, or keeps an array in local memory, is a warning.

@@ -4,6 +4,7 @@
 
 #include "audio/decoder.h"
 #include "base/file.h"
+#include "base/module.h"
 #include "base/numbers.h"
 #include "base/program.h"
 #include "base/words.h"
@@ -50,7 +51,7 @@ static char *find_program(vf_error *error) {
                      chosen);
         return NULL;
     }
-    char *folder = vf_program_folder(error);
+    char *folder = vf_own_folder(error);
     char *path = folder ? vf_format(error, "%s/whisper/bin/" PROGRAM, folder) : NULL;
     vf_free(folder);
     if (!path || vf_path_kind_of(path) == VF_PATH_FILE)
