@@ -32,6 +32,7 @@ endif()
 set(VOICEFIT_TILES ${usual_tiles} CACHE STRING "Where matrix tiles come from: xsmm or cblas")
 option(VOICEFIT_OPENCL "Build the OpenCL module, if its libraries are found" ON)
 option(VOICEFIT_CUDA "Build the CUDA module, if the toolkit is found" ON)
+option(VOICEFIT_MPI "Build the MPI module, if MPI is found" ON)
 option(VOICEFIT_TESTS "Build the tests" OFF)
 option(VOICEFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(VOICEFIT_FUZZ "Link the fuzzers with libFuzzer, which needs Clang" OFF)
@@ -149,6 +150,14 @@ function(voicefit_module name)
 endfunction()
 
 add_subdirectory(src/backend/gpu)
+
+if(VOICEFIT_MPI AND EXISTS ${PROJECT_SOURCE_DIR}/src/ranks/mpi/link.c)
+    find_package(MPI QUIET COMPONENTS C) # by its mpicc, so that a cluster's own is taken
+endif()
+if(MPI_C_FOUND)
+    voicefit_module(mpi src/ranks/mpi/link.c)
+    target_link_libraries(voicefit-mpi PRIVATE MPI::MPI_C)
+endif()
 
 if(VOICEFIT_TESTS)
     enable_testing()

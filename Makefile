@@ -11,13 +11,17 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(J
 ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
 speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py build/voicefit $(1) $(BENCH_FLAGS)
 
-.PHONY: all demo test test-slow test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
-.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision
+.PHONY: all mpi demo test test-slow test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
+.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision bench-ranks
 .NOTPARALLEL:
 
 all:
 	@scripts/install.sh build
 	@$(call build,build,,program modules)
+
+mpi:
+	@scripts/install.sh mpi
+	@$(MAKE) all
 
 demo:
 	@scripts/install.sh build speech
@@ -25,7 +29,7 @@ demo:
 	@scripts/demo.sh
 
 test:
-	@scripts/install.sh build test opencl pocl
+	@scripts/install.sh build test opencl pocl mpi watch
 	@$(call build,build,-DVOICEFIT_TESTS=ON $(CMAKE_FLAGS),all)
 	@$(call ctest,build)
 
@@ -37,7 +41,7 @@ test-slow:
 
 # Of the tests on PoCL only that of the ops, which makes every kind of launch.
 test-sanitized:
-	@scripts/install.sh build test opencl pocl
+	@scripts/install.sh build test opencl pocl mpi
 	@$(call build,build/sanitized,-DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON -DVOICEFIT_CUDA=OFF,all)
 	@$(call ctest,build/sanitized,-E '^test_(devices|(reference|skips|spill)_opencl|ops_avx2)$$')
 
@@ -55,7 +59,7 @@ fuzz:
 	@scripts/fuzz.sh $(FUZZ_SECONDS)
 
 lint:
-	@scripts/install.sh build test opencl cblas lint
+	@scripts/install.sh build test opencl mpi cblas lint
 	@$(call build,$(LINT_BUILD),-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
 	@scripts/lint.sh $(LINT_BUILD)
 
@@ -95,6 +99,9 @@ bench-precision: all
 	@scripts/install.sh speech
 	@python3 bench/precision.py build/voicefit build/precision $(BENCH_FLAGS)
 
+bench-ranks: mpi
+	@python3 bench/ranks_speed.py build/voicefit $(BENCH_FLAGS)
+
 whisper:
 	@scripts/install.sh whisper
 	@scripts/install-whisper.sh $(SIZE)
@@ -110,7 +117,7 @@ gpu-bundle:
 	@scripts/gpu-bundle.sh
 
 deps:
-	@scripts/install.sh build test opencl pocl cblas speech fuzz lint
+	@scripts/install.sh build test opencl pocl mpi watch cblas speech fuzz lint
 
 clean:
 	rm -rf build

@@ -66,6 +66,12 @@ voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const ch
 // the job's next command or option.
 const char *voicefit_job_error(const voicefit_job *job);
 
+// Under mpirun or srun, voicefit_train and voicefit_plan work with the other processes, unless the
+// option "alone" is set. This is the process's number among them, in the command in progress or the
+// last one; otherwise 0. Only rank 0 is given reports. Every rank is given progress and may ask to
+// stop, and all end with the same status and error.
+int voicefit_job_rank(const voicefit_job *job);
+
 // ---- Commands
 //
 // These are the program's. Each returns when it is done, and gives its results to callbacks. A file
@@ -75,7 +81,8 @@ const char *voicefit_job_error(const voicefit_job *job);
 // a list of clips. A `voice` is a run folder, a safetensors file or an original's checkpoint.
 
 // Decodes a whole dataset, and gives each usable clip and then an audit, also when it fails because
-// no clip is usable. The option "model" names what the clips are for.
+// no clip is usable. The option "model" names what the clips are for. Writes nothing, but for the
+// page that the option "html" names.
 voicefit_status voicefit_check(voicefit_job *job, const char *data);
 
 // Writes a clean copy of a dataset in the folder `out`, or finishes one.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing from the named groups: build, test, opencl, pocl, mpi, cblas, speech,
-# prompts, fuzz, lint, bench, bench-data, whisper.
+# prompts, watch, fuzz, lint, bench, bench-data, whisper.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,6 +14,7 @@ packages_of() {
         ;;
     test) echo libcmocka-dev ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
+    watch) echo chromium fonts-dejavu-core python3-venv ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
@@ -73,6 +74,7 @@ read -ra packages <<<"$names"
 install_packages "${packages[@]}"
 for group in "$@"; do
     case $group in
+    watch) install_python watch tests/watch/requirements.txt ;;
     lint) install_python lint scripts/lint-requirements.txt ;;
     bench)
         install_python bench bench/requirements.txt

@@ -12,11 +12,17 @@ file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 if(NOT TARGET voicefit-opencl)
     list(FILTER test_sources EXCLUDE REGEX test_devices)
 endif()
+if(NOT TARGET voicefit-mpi)
+    list(FILTER test_sources EXCLUDE REGEX test_ranks)
+endif()
 foreach(source ${test_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE support)
     add_dependencies(${name} program)
+    if(name MATCHES "^test_ranks")
+        add_dependencies(${name} voicefit-mpi)
+    endif()
     # The usual build runs those long cases, and they reach no code that the small ones do not.
     if(name MATCHES "_(budget|reference)$" AND (VOICEFIT_SANITIZE OR (x86_64 AND VOICEFIT_TILES STREQUAL "cblas")))
         add_test(NAME ${name} COMMAND ${name} large_*)
@@ -55,6 +61,13 @@ if(NOT VOICEFIT_SANITIZE AND EXISTS ${VOICEFIT_PYTHON})
     add_test(NAME test_pytorch COMMAND ${VOICEFIT_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/pytorch/test_exchange.py
                                        $<TARGET_FILE:program>)
     set_tests_properties(test_pytorch PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+# Reads a run with TensorBoard, and its page with Chromium.
+set(watch_python ${PROJECT_SOURCE_DIR}/build/python-watch/bin/python)
+if(NOT VOICEFIT_SANITIZE AND EXISTS ${watch_python})
+    add_test(NAME test_viewers COMMAND ${watch_python} -B ${CMAKE_CURRENT_SOURCE_DIR}/watch/test_viewers.py
+                                       $<TARGET_FILE:program>)
 endif()
 
 # The same cases on other kernels. Finite differences test only the reference code.

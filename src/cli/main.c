@@ -43,8 +43,14 @@ static void catch_signals(void) {
     struct sigaction hang_up;
     sigaction(SIGINT, &stop, NULL);
     sigaction(SIGTERM, &stop, NULL);
+    sigaction(SIGUSR1, &stop, NULL); // which mpirun and Slurm pass on without killing
     if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
         sigaction(SIGHUP, &stop, NULL);
+}
+
+// Of several ranks, only the first shows what all of them know.
+static bool speaks_for_all(const invocation *call) {
+    return voicefit_job_rank(call->job) == 0;
 }
 
 static bool on_progress(void *context, const voicefit_progress *progress) {
@@ -52,7 +58,7 @@ static bool on_progress(void *context, const voicefit_progress *progress) {
     if (call->command == REPLAY) {
         puts(progress->json);
         fflush(stdout);
-    } else {
+    } else if (speaks_for_all(call)) {
         display_progress(&call->display, progress);
     }
     return !stop_signal;
@@ -71,7 +77,8 @@ static void on_plan(void *context, const voicefit_report *report) {
 static void on_profile(void *context, const voicefit_timing *timings, int count) {
     invocation *call = context;
     display_close(&call->display);
-    display_profile(call->command == REPLAY ? stderr : stdout, timings, count);
+    if (speaks_for_all(call))
+        display_profile(call->command == REPLAY ? stderr : stdout, timings, count);
 }
 
 static void on_audit(void *context, const voicefit_audit *audit) {
@@ -246,7 +253,7 @@ static int run(invocation *call, char **words) {
         return asks_help ? VOICEFIT_OK : VOICEFIT_BAD_INPUT;
     }
     if (strcmp(words[0], "--version") == 0) {
-        puts("voicefit " VOICEFIT_VERSION);
+        printf("voicefit %s\n", voicefit_version());
         return VOICEFIT_OK;
     }
     if (!find_command(call, words[asks_help]))
@@ -260,6 +267,8 @@ static int run(invocation *call, char **words) {
     if (!parse(call, words + 1))
         return VOICEFIT_BAD_INPUT;
     voicefit_status status = perform(call);
+    if (!speaks_for_all(call))
+        return status;
     if (status == VOICEFIT_OK)
         display_peak(&call->display);
     else

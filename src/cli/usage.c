@@ -14,7 +14,8 @@ const command commands[COMMAND_COUNT] = {
         {"check", "DATA", 1, NULL, "audit a dataset",
          DATA_HELP
          "Decodes every clip, and reports what there is, what is repaired while reading, what is "
-         "suspect and what is skipped. Writes nothing. Exits with status 2 if no clip is usable.",
+         "suspect and what is skipped. Writes nothing but the page of --html. Exits with status 2 "
+         "if no clip is usable.",
          "voicefit check LJSpeech-1.1 --model hifigan"},
     [PREPARE] = {"prepare", "DATA", 1, "DIR",
                  "write a clean copy of a dataset; the same command resumes",
@@ -27,21 +28,19 @@ const command commands[COMMAND_COUNT] = {
               "Takes the flags of `train`, times a few of its ops and writes nothing. "
               "Exits with status 3 if the run would not fit.",
               "voicefit plan hifigan LJSpeech-1.1 --memory 2G"},
-    [TRAIN] = {"train", "MODEL DATA", 2, "RUN",
-               "train within a memory budget; the same command resumes",
-               MODEL_HELP DATA_HELP
-               "The folder RUN gets config.json, metrics.jsonl and checkpoints/. Ctrl-C "
-               "saves after the current step and stops.",
-               "voicefit train hifigan LJSpeech-1.1 --out runs/first --memory 2G"},
+    [TRAIN] =
+        {"train", "MODEL DATA", 2, "RUN", "train within a memory budget; the same command resumes",
+         MODEL_HELP DATA_HELP
+         "The folder RUN gets config.json, metrics.jsonl and checkpoints/, and RUN/report.html "
+         "shows how it is going. Ctrl-C saves after the current step and stops.",
+         "voicefit train hifigan LJSpeech-1.1 --out runs/first --memory 2G"},
     [SPEAK] = {"speak", "VOICE TEXT", 2, "X.wav", "turn text into speech",
                VOICE_HELP "A TEXT of - reads standard input. Any length fits, since it is spoken a "
                           "sentence at a time.",
                "voicefit speak runs/voice \"Hello, world.\" --out hello.wav"},
     [TEXT] = {"text", "MODEL TEXT", 2, NULL, "show what a model would read",
               "MODEL is glowtts, tacotron2, deepvoice3, tortoise or a voice. Prints the text as it "
-              "is read, "
-              "with phonemes in braces, "
-              "and then its symbols' ids.",
+              "is read, with phonemes in braces, and then its symbols' ids.",
               "voicefit text glowtts \"It costs $2.50.\" --language en-us"},
     [VOCODE] = {"vocode", "VOICE INPUT", 2, "X.wav",
                 "turn a mel spectrogram, or a recording's, into audio",
@@ -84,8 +83,7 @@ const flag flags[] = {
      "where to write; for plan, a run that would be resumed"},
     {"memory", "SIZE", COMPUTES,
      "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
-     "1024), or min for the least "
-     "that works (default: most of what is free)"},
+     "1024), or min for the least that works (default: most of what is free)"},
     {"rate", "HZ", 1 << PREPARE, "the sample rate of the copy (default: 22050)"},
     {"max-seconds", "S", 1 << PREPARE, "split clips that are longer than this (default: 11)"},
     {"vocoder", "VOICE", 1 << SPEAK,
@@ -108,8 +106,8 @@ const flag flags[] = {
     {"language", "L", 1 << PREPARE,
      "of the speech, as eSpeak NG names it: en, de, pt-br, ... (default: en for splitting, and "
      "detected for transcribing)"},
-    {"transcribe", "MODEL", 1 << PREPARE,
-     "write the missing text with whisper.cpp; MODEL is a ggml file or a Hugging Face Whisper "
+    {"transcribe", "WHISPER", 1 << PREPARE,
+     "write the missing text with whisper.cpp; WHISPER is a ggml file or a Hugging Face Whisper "
      "folder"},
     {"normalize", "peak|loudness", 1 << PREPARE,
      "bring each clip to a peak of 0.95, or its sound to -23 dB (default: levels are kept)"},
@@ -120,8 +118,7 @@ const flag flags[] = {
     {"config", "FILE|PRESET", CONFIGURES | SPELLS,
      "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
      "tiny for glowtts; default, tiny or NAME=VALUE,... for tacotron2; ljspeech, vctk or tiny for "
-     "deepvoice3; default or tiny for tortoise (default: the voice's own, else the "
-     "first)"},
+     "deepvoice3; default or tiny for tortoise (default: the voice's own, else the first)"},
     {"set", "KEY=VALUE", CONFIGURES | SPELLS,
      "override a config key, with a dot for one in a section; may be repeated"},
     {"batch-size", "N", STEPS | 1 << CHECK,
@@ -133,8 +130,7 @@ const flag flags[] = {
      "go on from an original's checkpoint, with its optimizer's state and its step"},
     {"mels", "DIR", RUNS | 1 << CHECK,
      "fine-tune hifigan on these mels: a .npy file for each clip, from `voicefit mels`, Tacotron "
-     "2, "
-     "FastSpeech 2 or the like. Each is compared with its audio, and repaired or refused"},
+     "2, FastSpeech 2 or the like. Each is compared with its audio, and repaired or refused"},
     {"mel-scale", "X", RUNS | 1 << CHECK,
      "multiply their values by this, to make natural logarithms of them (default: 1)"},
     {"mel-offset", "Y", RUNS | 1 << CHECK, "and then add this (default: 0)"},
@@ -159,6 +155,8 @@ const flag flags[] = {
      "cpu, cuda[:N] or opencl[:N] (default: $VOICEFIT_DEVICE, else a working GPU, else cpu). `plan "
      "--device cuda` needs no card"},
     {"host-memory", "SIZE", COMPUTES, "with a GPU, the most that the process may hold on the host"},
+    {"alone", NULL, RUNS,
+     "under mpirun or srun, make a run of its own and do not join the other processes"},
     {"test", NULL, 1 << DEVICES, "check every op on each device"},
     {"no-spill", NULL, COMPUTES, "never use the disk as memory"},
     {"spill-dir", "DIR", STEPS,
@@ -173,6 +171,8 @@ const flag flags[] = {
     {"no-dropout", NULL, 1 << REPLAY, "turn dropout off, in a model that has any"},
     {"json", NULL, 1 << PLAN | 1 << CHECK, "print JSON instead, with sizes in bytes"},
     {"list", NULL, 1 << CHECK, "print each usable clip instead: path, speaker, seconds, text"},
+    {"html", "FILE", 1 << CHECK,
+     "also write a page with the histogram, and the suspect clips to listen to"},
     {0},
 };
 

@@ -32,6 +32,10 @@ const char *voicefit_job_error(const voicefit_job *job) {
     return job ? job->error.message : "there was no memory for the job";
 }
 
+int voicefit_job_rank(const voicefit_job *job) {
+    return job ? job->rank : 0;
+}
+
 void voicefit_job_on_message(voicefit_job *job, voicefit_message_callback *callback,
                              void *context) {
     if (job)
@@ -110,6 +114,7 @@ static bool begin(voicefit_job *job, bool complete) {
         return false;
     vf_caller_set_aside(&job->caller);
     job->error = (vf_error){0};
+    job->rank = 0;
     if (!complete)
         return VF_FAIL(&job->error, VF_BAD_INPUT,
                        "a name or a path is empty. Check the arguments of the command.");

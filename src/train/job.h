@@ -55,6 +55,7 @@ struct voicefit_job {
     vf_profile *profile; // of the call in progress, if it is asked for
     int calls;           // in progress; more than one only if a callback has made one
     vf_caller caller;
+    int rank;
 };
 
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);
