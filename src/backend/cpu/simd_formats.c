@@ -15,8 +15,7 @@ INLINED void copy_rounded_as(float *to, const void *from, vf_block block, float 
     }
 }
 
-void FOR_ISA(vf_copy_rounded)(float *to, const void *from, vf_type type, vf_block block,
-                              float slope) {
+void OWN(copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope) {
     if (block.to_stride == block.width && block.from_stride == block.width)
         block = (vf_block){.rows = 1, .width = block.rows * block.width};
     if (type != VF_BF16)
@@ -27,13 +26,13 @@ void FOR_ISA(vf_copy_rounded)(float *to, const void *from, vf_type type, vf_bloc
         copy_rounded_as(to, from, block, slope, true);
 }
 
-void FOR_ISA(vf_narrow)(vf_bf16 *to, const float *from, int64_t count) {
+void OWN(narrow)(vf_bf16 *to, const float *from, int64_t count) {
     VECTORISED
     for (int64_t i = 0; i < count; i++)
         to[i] = vf_narrowed(from[i]);
 }
 
-void FOR_ISA(vf_narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width) {
+void OWN(narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width) {
     for (int64_t at = 0; at < rows * width; at += 2 * width) {
         VECTORISED
         for (int64_t i = 0; i < width; i++) {
@@ -50,7 +49,7 @@ INLINED void decode_as(float *values, vf_coded_block block, bool is_signed) {
         values[i] = vf_decoded(block.codes[i], largest, is_signed);
 }
 
-void FOR_ISA(vf_decode)(float *values, vf_coded_block block) {
+void OWN(decode)(float *values, vf_coded_block block) {
     if (block.is_signed)
         decode_as(values, block, true);
     else
@@ -68,7 +67,7 @@ INLINED void encode_as(vf_coded_block block, const float *values, uint32_t updat
                               vf_dither(first + (uint32_t)i, update, is_signed));
 }
 
-void FOR_ISA(vf_encode)(vf_coded_block block, const float *values, uint32_t update) {
+void OWN(encode)(vf_coded_block block, const float *values, uint32_t update) {
     float largest = 0;
 #pragma omp simd reduction(max : largest)
     for (int i = 0; i < block.count; i++)

@@ -10,7 +10,8 @@
 
 #define JOINED(name, isa) name##_##isa
 #define SUFFIXED(name, isa) JOINED(name, isa)
-#define FOR_ISA(name) SUFFIXED(name, VF_ISA)
+// The function behind a member of this instruction set's vf_simd.
+#define OWN(member) SUFFIXED(vf_##member, VF_ISA)
 
 // For a loop that is called with constants, and should be compiled anew for each.
 #define INLINED __attribute__((always_inline)) static inline
@@ -28,20 +29,20 @@ enum { LANES = 4 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 
-// simd_mixing.c
-void FOR_ISA(vf_mix_runs)(float *to, const float *from, const vf_mixing *mixing,
-                          vf_mixed_runs runs);
+// clang-format off
+#define FOR_EACH_LOOP(X)                                                                           \
+    /* simd_blocks.c */   X(copy_leaky) X(accumulate) X(transpose) X(finish)                       \
+    /* simd_mixing.c */   X(mix_runs)                                                              \
+    /* simd_products.c */ X(add_product) X(add_dots)                                               \
+    /* simd_runs.c */     X(dot) X(scale) X(mix) X(affine) X(magnitude) X(magnitude_grad)          \
+                          X(distance) X(distance_grad) X(all_within) X(standardise) X(add_gaps)    \
+    /* simd_maps.c */     X(map) X(map_grad) X(dropout) X(gate) X(cell)                            \
+    /* simd_softmax.c */  X(largest) X(sum_of_exps) X(softmax) X(softmax_grad)                     \
+    /* simd_updates.c */  X(adamw) X(follow)                                                       \
+    /* simd_formats.c */  X(copy_rounded) X(narrow) X(narrow_in_pairs) X(decode) X(encode)
+// clang-format on
 
-// simd_products.c
-void FOR_ISA(vf_add_product)(vf_matrices p);
-void FOR_ISA(vf_add_dots)(vf_matrices p);
-
-// simd_formats.c
-void FOR_ISA(vf_copy_rounded)(float *to, const void *from, vf_type type, vf_block block,
-                              float slope);
-void FOR_ISA(vf_narrow)(vf_bf16 *to, const float *from, int64_t count);
-void FOR_ISA(vf_narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width);
-void FOR_ISA(vf_decode)(float *values, vf_coded_block block);
-void FOR_ISA(vf_encode)(vf_coded_block block, const float *values, uint32_t update);
+#define DECLARE(member) __typeof__(*vf_simd_baseline.member) OWN(member);
+FOR_EACH_LOOP(DECLARE)
 
 #endif

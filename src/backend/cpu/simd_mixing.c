@@ -29,7 +29,7 @@ INLINED void mix_as(float *to, const float *from, const vf_mixing *m, vf_mixed_r
     }
 }
 
-void FOR_ISA(vf_mix_runs)(float *to, const float *from, const vf_mixing *m, vf_mixed_runs r) {
+void OWN(mix_runs)(float *to, const float *from, const vf_mixing *m, vf_mixed_runs r) {
     switch (m->ins) {
     case 2:
         mix_as(to, from, m, r, 2);

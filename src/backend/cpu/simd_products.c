@@ -13,7 +13,6 @@ enum { TALL = 6, SLICE_DEPTH = 32, FEW_ROWS = 4 };
 
 typedef float quartet __attribute__((vector_size(4 * sizeof(float))));
 
-#define UNROLLED _Pragma("GCC unroll 24")
 #define ROLLED _Pragma("GCC unroll 1")
 
 INLINED vector load(const float *from) {
@@ -230,7 +229,7 @@ static void sliced_product(vf_matrices p) {
     }
 }
 
-void FOR_ISA(vf_add_product)(vf_matrices p) {
+void OWN(add_product)(vf_matrices p) {
     if (p.columns < LANES)
         narrow_product(&p);
     else if (vf_has_panels(&p))
@@ -281,7 +280,7 @@ INLINED void dots_columns(const vf_matrices *p, int64_t column, int64_t columns)
         dots_patch(p, row, column, 1, columns);
 }
 
-void FOR_ISA(vf_add_dots)(vf_matrices p) {
+void OWN(add_dots)(vf_matrices p) {
     if (p.c_stride == 1) // a column lies as a row does, whose patches are fuller
         p = (vf_matrices){p.b, p.a, p.c, 1, p.rows, p.depth, p.b_stride, 1, p.a_stride, p.rows};
     int64_t column = 0;

@@ -1,0 +1,66 @@
+// Elementary functions without branches or calls, so that a loop over them is vectorised.
+#ifndef VF_BACKEND_CPU_SIMD_FUNCTIONS_H
+#define VF_BACKEND_CPU_SIMD_FUNCTIONS_H
+
+#include "backend/cpu/simd_isa.h"
+
+#include <math.h>
+
+// e^x = power (1 + rest), with x = n ln 2 + r and a Taylor series in r.
+typedef struct {
+    float power, rest;
+} exponential;
+
+INLINED exponential exponential_of(float x) {
+    const float rounder = 0x1.8p23F; // adding it leaves n in the lowest bits
+    x = x < -87 ? -87 : x > 89 ? 89 : x;
+    union {
+        float value;
+        uint32_t bits;
+    } power = {x * 1.44269504F + rounder};
+    float n = power.value - rounder, r = x - n * 0.693359375F + n * 2.12194440e-4F;
+    float series = 1.0F / 120 + r * (1.0F / 720 + r * (1.0F / 5040));
+    power.bits = (power.bits + 127) << 23;
+    return (exponential){power.value,
+                         r + r * r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * series)))};
+}
+
+INLINED float exp_of(float x) {
+    exponential e = exponential_of(x);
+    return e.power * (1 + e.rest);
+}
+
+INLINED float sigmoid_of(float x) {
+    return 1 / (1 + exp_of(-x));
+}
+
+INLINED float tanh_of(float x) {
+    exponential e = exponential_of(fabsf(x) > 20 ? 40 : 2 * fabsf(x));
+    float less_one = e.power * e.rest + (e.power - 1); // exact to rounding near 0
+    return copysignf(less_one / (less_one + 2), x);
+}
+
+INLINED float gelu_argument(float x) {
+    return x * ((float)VF_GELU_LINEAR + (float)VF_GELU_CUBIC * x * x);
+}
+
+INLINED float gelu_slope(float x) {
+    float lesser = sigmoid_of(-fabsf(gelu_argument(x))); // the side on which 1 - y does not cancel
+    float steepness = (float)VF_GELU_LINEAR + 3 * (float)VF_GELU_CUBIC * x * x;
+    return (x < 0 ? lesser : 1 - lesser) + lesser * (1 - lesser) * x * steepness;
+}
+
+// For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
+static inline float log_of(float x) {
+    union {
+        float value;
+        uint32_t bits;
+    } m = {x};
+    int32_t n = (int32_t)(m.bits - 0x3F3504F3U) >> 23;
+    m.bits -= (uint32_t)n << 23;
+    float s = (m.value - 1) / (m.value + 1), z = s * s;
+    float series = 2 * s * (1 + z * (1.0F / 3 + z * (1.0F / 5 + z * (1.0F / 7 + z * (1.0F / 9)))));
+    return x < INFINITY ? (float)n * 0.693147181F + series : x;
+}
+
+#endif

@@ -1,0 +1,44 @@
+// The optimizer's arithmetic.
+#include "backend/cpu/simd_isa.h"
+
+#include <math.h>
+
+INLINED void adamw_as(float *updated, const float *weight, float *mean, float *variance,
+                      const float *gradient, int64_t count, const vf_adam_settings *settings,
+                      const float *rates, bool commits) {
+    float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
+    float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
+    float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY + settings->group];
+    float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
+    float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
+    float clipping = vf_clipping_of(settings, rates), coupled_decay = settings->coupled_decay;
+    VECTORISED
+    for (int64_t i = 0; i < count; i++) {
+        float g = fabsf(gradient[i]) > clamp ? copysignf(clamp, gradient[i]) : gradient[i];
+        g = g * clipping + coupled_decay * weight[i];
+        float m = beta1 * mean[i] + rest1 * g, v = beta2 * variance[i] + rest2 * g * g;
+        updated[i] = weight[i] * decay - step * m / (sqrtf(v * correction) + epsilon);
+        if (commits) {
+            mean[i] = m;
+            variance[i] = v;
+        }
+    }
+}
+
+void OWN(adamw)(float *updated, const float *weight, float *mean, float *variance,
+                const float *gradient, int64_t count, const vf_adam_settings *settings,
+                const float *rates, bool commits) {
+    if (commits)
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, true);
+    else
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, false);
+}
+
+void OWN(follow)(float *y, const float *x, int64_t count, vf_follow_settings f) {
+    VECTORISED
+    for (int64_t i = 0; i < (f.peaks ? count : 0); i++)
+        y[i] = x[i] > y[i] ? x[i] : y[i];
+    VECTORISED
+    for (int64_t i = 0; i < (f.peaks ? 0 : count); i++)
+        y[i] += f.share * (x[i] - y[i]);
+}
