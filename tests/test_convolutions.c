@@ -1,6 +1,12 @@
-// The CPU's convolutions where they bundle their outputs, which the table of cases reaches little.
+// The CPU's convolutions where they bundle their outputs or run on bf16 tiles, which the table of
+// cases reaches little.
+#include "backend/cpu/amx.h"
 #include "backend/cpu/scheme.h"
+#include "base/words.h"
 #include "support/trials.h"
+#include "trial/cases.h"
+
+#include <signal.h>
 
 static bool is_bundled(const vf_graph *graph, const vf_node *node) {
     vf_cpu_call call = {{node}, .threads = 1};
@@ -82,8 +88,136 @@ TEST(a_tap_that_meets_only_padding_gets_a_gradient_of_exactly_zero) {
     vf_trial_free(t);
 }
 
+// What a processor's bf16 tiles do, in plain C.
+static struct { int calls, entered, faulty_depth; } stand_in;
+
+static void enter_plainly(void) {
+    stand_in.entered++;
+}
+
+static void leave_plainly(void) {
+    stand_in.entered--;
+}
+
+static void run_plainly(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
+                        const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
+    const int64_t depth = tile->depth, width = tile->columns;
+    CHECK(stand_in.entered == 1);
+    stand_in.calls++;
+    for (int pair = 0; pair < pairs - (depth == stand_in.faulty_depth); pair++) {
+        const vf_bf16 *left = a + a_offsets[pair] / sizeof *a,
+                      *right = b + b_offsets[pair] / sizeof *b;
+        for (int64_t row = 0; row < tile->rows; row++)
+            for (int64_t k = 0; k < depth; k++)
+                for (int64_t i = 0; i < width; i++)
+                    c[row * width + i] += vf_widened(left[row * depth + k]) *
+                                          vf_widened(right[(k / 2 * width + i) * 2 + k % 2]);
+    }
+}
+
+static const vf_bf16_unit plain_unit = {NULL, run_plainly, enter_plainly, leave_plainly};
+static const vf_cpu_options on_stand_in = {.threads = 1, .bf16_unit = &plain_unit};
+
+// Returns whether it ran on bf16 tiles. The stand-in counts its calls from after their check.
+static bool agrees_on(vf_trial *t, const vf_trial_results *want, vf_cpu_options options,
+                      double tolerance) {
+    vf_backend *cpu = vf_cpu_open(options, &t->error);
+    bool is_native = cpu->has_native_bf16(cpu);
+    stand_in.calls = 0;
+    vf_trial_results got;
+    CHECK_OK(vf_trial_run_on(t, cpu, &got), t->error);
+    check_results(t, &got, want, tolerance);
+    return is_native;
+}
+
+// The first are long enough for several chunks, and the others fill their tiles in every way.
+static vf_trial *rounded_convolution(uint64_t seed) {
+    vf_trial *t = vf_trial_begin(seed, 1 + (int)(seed % 3));
+    vf_geometry g = {1 + (int)((seed + 2) % 7), 1 + (int)(seed % 4), vf_trial_between(t, 1, 3)};
+    g.padding = vf_trial_between(t, 0, g.dilation * g.taps);
+    g.groups = seed % 5 == 4 ? 3 : 1;
+    g.lanes = vf_trial_between(t, 1, 3);
+    bool is_long = seed < 3;
+    int64_t lengths[3];
+    for (int clip = 0; clip < t->graph.clips; clip++)
+        lengths[clip] = g.lanes * (g.dilation * (int64_t)g.taps +
+                                   (is_long ? 5000 / g.lanes : vf_trial_between(t, 0, 70)));
+    int most = is_long ? 12 : 150 / g.groups, ins = g.groups * vf_trial_between(t, 3, most);
+    convolve_and_go_back(t, vf_ragged_shape(&t->graph, lengths, ins),
+                         g.groups * vf_trial_between(t, 3, most), g);
+    for (int n = 0; n < t->graph.nodes.count; n++)
+        if (vf_is_convolution(&t->graph.nodes.items[n]))
+            t->graph.nodes.items[n].conv.rounds = true;
+    return t;
+}
+
+TEST(bf16_products_of_any_geometry_agree_with_the_reference_on_every_unit) {
+    bool has_amx = vf_amx_unit(), has_avx512 = vf_tiles_bf16_unit("avx512");
+    if (!has_amx || !has_avx512)
+        print_message("Not run here:%s%s.\n", has_amx ? "" : " AMX",
+                      has_avx512 ? "" : " AVX512-BF16");
+    const struct {
+        const char *isa;
+        bool is_native;
+    } units[] = {{"amx", has_amx || has_avx512}, {"avx512", has_avx512}, {"avx2"}};
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        vf_trial *t = rounded_convolution(seed);
+        vf_trial_results want = run_unplanned(t);
+        CHECK(agrees_on(t, &want, on_stand_in, 2e-5) && stand_in.calls > 0);
+        for (int i = 0; i < VF_COUNT(units); i++) {
+            setenv("VOICEFIT_ISA", units[i].isa, 1);
+            vf_cpu_options options = {seed % 7 == 0 ? 32 : 1 + (int)(seed % 3)};
+            CHECK(agrees_on(t, &want, options, 2e-5) == units[i].is_native);
+        }
+        unsetenv("VOICEFIT_ISA");
+        vf_trial_free(t);
+    }
+}
+
+TEST(the_cases_in_bf16_are_packed_as_tiles_take_them) {
+    for (int index = 0; index < VF_CASE_COUNT; index++) {
+        if (!vf_starts_with(vf_case_name(index), "bf16"))
+            continue;
+        int calls = 0;
+        for (int variant = 0; variant < vf_case_variants(index); variant++) {
+            vf_trial *t = vf_case_build(index, variant, false);
+            vf_trial_results want = run_unplanned(t);
+            CHECK(agrees_on(t, &want, on_stand_in, VF_CASE_TOLERANCE));
+            calls += stand_in.calls;
+            vf_trial_free(t);
+        }
+        CHECK(calls > 0);
+    }
+}
+
+TEST(one_faulty_bf16_tile_turns_them_all_off) {
+    vf_trial *t = rounded_convolution(3);
+    vf_trial_results want = run_unplanned(t);
+    stand_in.faulty_depth = 96;
+    CHECK(!agrees_on(t, &want, on_stand_in, 2e-5) && stand_in.calls == 0);
+    stand_in.faulty_depth = 0;
+    vf_trial_free(t);
+}
+
+TEST(amx_is_left_alone_when_the_kernel_refuses_it) {
+    static char too_small_for_amx[8192];
+    stack_t usual;
+    CHECK(sigaltstack(&(stack_t){too_small_for_amx, .ss_size = sizeof too_small_for_amx}, &usual) ==
+          0);
+    vf_trial *t = rounded_convolution(3);
+    vf_trial_results want = run_unplanned(t);
+    CHECK(!vf_amx_unit());
+    agrees_on(t, &want, (vf_cpu_options){2}, 2e-5);
+    CHECK(sigaltstack(&usual, NULL) == 0);
+    vf_trial_free(t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        LIST(amx_is_left_alone_when_the_kernel_refuses_it), // first, since a permission lasts
+        LIST(bf16_products_of_any_geometry_agree_with_the_reference_on_every_unit),
+        LIST(the_cases_in_bf16_are_packed_as_tiles_take_them),
+        LIST(one_faulty_bf16_tile_turns_them_all_off),
         LIST(bundles_of_any_geometry_agree_with_the_reference),
         LIST(a_tap_that_meets_only_padding_gets_a_gradient_of_exactly_zero),
     };

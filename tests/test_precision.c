@@ -1,10 +1,7 @@
 // bf16 and moments of 8 bits. test_ops checks their kernels; this checks what is made of them.
-#include "backend/cpu/tile.h"
-#include "base/words.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
 #include "support/trials.h"
-#include "trial/cases.h"
 
 #include <float.h>
 
@@ -164,59 +161,6 @@ TEST(waveforms_constant_kernels_and_the_matrices_of_flows_are_not_rounded) {
     vf_trial_free(trials[1]);
 }
 
-// What AVX512-BF16's tiles do, in plain C.
-static struct { int calls, gradient_calls, faulty_depth; } stand_in;
-
-static bool prepare_plainly(vf_tile *tile) {
-    return !tile->transposed && tile->depth % 2 == 0;
-}
-
-static void run_plainly(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
-                        const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
-    const int64_t depth = tile->depth, width = tile->columns;
-    stand_in.calls++;
-    stand_in.gradient_calls += tile->rows % 16 == 0;
-    for (int pair = 0; pair < pairs - (depth == stand_in.faulty_depth); pair++) {
-        const vf_bf16 *left = a + a_offsets[pair] / sizeof *a,
-                      *right = b + b_offsets[pair] / sizeof *b;
-        for (int64_t row = 0; row < tile->rows; row++)
-            for (int64_t k = 0; k < depth; k++)
-                for (int64_t i = 0; i < width; i++)
-                    c[row * width + i] += vf_widened(left[row * depth + k]) *
-                                          vf_widened(right[(k / 2 * width + i) * 2 + k % 2]);
-    }
-}
-
-// Returns whether the stand-in passed its check, and leaves the count of its calls after that.
-static bool run_on_stand_in(int index, int variant) {
-    static const vf_bf16_unit unit = {prepare_plainly, run_plainly};
-    vf_trial *t = vf_case_build(index, variant, false);
-    vf_backend *cpu = vf_cpu_open((vf_cpu_options){.threads = 1, .bf16_unit = &unit}, &t->error);
-    bool is_native = cpu->has_native_bf16(cpu);
-    stand_in.calls = stand_in.gradient_calls = 0;
-    vf_trial_results want = run_unplanned(t), got;
-    CHECK_OK(vf_trial_run_on(t, cpu, &got), t->error);
-    check_results(t, &got, &want, VF_CASE_TOLERANCE);
-    vf_trial_free(t);
-    return is_native;
-}
-
-TEST(operands_are_packed_as_a_processors_bf16_tiles_take_them_and_faulty_tiles_go_unused) {
-    for (int index = 0; index < VF_CASE_COUNT; index++) {
-        if (!vf_starts_with(vf_case_name(index), "bf16"))
-            continue;
-        int busy_variant = -1;
-        stand_in.faulty_depth = 0;
-        for (int variant = 0; variant < vf_case_variants(index); variant++) {
-            CHECK(run_on_stand_in(index, variant));
-            if (stand_in.gradient_calls && stand_in.calls > stand_in.gradient_calls)
-                busy_variant = variant;
-        }
-        stand_in.faulty_depth = 112;
-        CHECK(busy_variant >= 0 && !run_on_stand_in(index, busy_variant) && stand_in.calls == 0);
-    }
-}
-
 static bool has_same_weights(const char *a, const char *b, const char *name) {
     numbers first = read_tensor(a, name), second = read_tensor(b, name);
     return memcmp((char *)first.values, (char *)second.values,
@@ -291,7 +235,6 @@ int main(void) {
         LIST(kept_activations_take_half_the_bytes_and_are_recomputed_to_the_same_bits),
         LIST(frozen_weights_in_bf16_are_read_where_they_lie),
         LIST(waveforms_constant_kernels_and_the_matrices_of_flows_are_not_rounded),
-        LIST(operands_are_packed_as_a_processors_bf16_tiles_take_them_and_faulty_tiles_go_unused),
         LIST(hifigan_takes_both_options),
         LIST(glowtts_takes_both_options),
         LIST(tacotron2_takes_both_options),

@@ -3,24 +3,28 @@
 #ifndef VF_BACKEND_CPU_BF16_TILES_H
 #define VF_BACKEND_CPU_BF16_TILES_H
 
-#include "backend/cpu/simd.h"
 #include "backend/cpu/tile.h"
 
-// Columns, a convolution's depths and a gradient's rows come in multiples of this.
-enum { VF_BF16_TILE_STEP = 16 };
 enum {
-    VF_BF16_TILE_COUNT = VF_WIDEST_TILE / VF_BF16_TILE_STEP *
-                         (2 * VF_DEEPEST_TILE + VF_WIDEST_TILE) / VF_BF16_TILE_STEP
+    VF_BF16_SIDES = VF_WIDEST_TILE / VF_BF16_SIDE_STEP,
+    VF_BF16_DEPTHS = VF_DEEPEST_TILE / VF_BF16_DEPTH_STEP
 };
 
 typedef struct {
     const vf_bf16_unit *unit;
-    vf_tile tiles[VF_BF16_TILE_COUNT];
+    vf_tile tiles[VF_BF16_SIDES * VF_BF16_SIDES * VF_BF16_DEPTHS];
 } vf_bf16_tiles;
 
 // False unless `unit` has every tile, and computes each rightly.
-bool vf_bf16_tiles_make(vf_bf16_tiles *tiles, const vf_bf16_unit *unit, const vf_simd *simd);
-// Null if `tiles` is, or has none of this size.
-const vf_tile *vf_bf16_tile(const vf_bf16_tiles *tiles, int rows, int columns, int depth);
+bool vf_bf16_tiles_make(vf_bf16_tiles *tiles, const vf_bf16_unit *unit);
+
+// The next four take float32 tiles and operands if `tiles` is null. A thread runs tiles only
+// between entering and leaving.
+vf_tile vf_tiles_choose(const vf_bf16_tiles *tiles, int rows, int columns, int depth);
+void vf_tiles_enter(const vf_bf16_tiles *tiles);
+void vf_tiles_run(const vf_bf16_tiles *tiles, const vf_tile *tile, const void *a,
+                  const vf_byte_offset *a_offsets, const void *b, const vf_byte_offset *b_offsets,
+                  int pairs, float *c);
+void vf_tiles_leave(const vf_bf16_tiles *tiles);
 
 #endif

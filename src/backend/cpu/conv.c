@@ -20,6 +20,7 @@ enum {
 typedef struct {
     const vf_scheme *scheme;
     vf_packing input;
+    int tall, low; // the rows of its two tiles
     int64_t column_ranges, item_bundles;
     int64_t sums_floats, panel_floats; // at one point
     int64_t spare_floats, offsets_floats, scratch_floats;
@@ -38,10 +39,15 @@ typedef struct {
 } item;
 
 static blocking blocking_for(const vf_scheme *s) {
-    blocking b = {s, {s, &s->in, &s->winograd.of_inputs, .slice = VF_DEEPEST_TILE}};
-    while (b.input.slice > VF_LINE_FLOATS && b.input.slice * s->points * s->segments > PANEL_ROWS)
+    bool is_bf16 = s->call->bf16_tiles != NULL;
+    blocking b = {s,
+                  {s, &s->in, &s->winograd.of_inputs, VF_CONVOLVED_A, VF_DEEPEST_TILE},
+                  is_bf16 ? VF_TALL_BF16_ROWS : VF_TALL_TILE_ROWS,
+                  is_bf16 ? VF_BF16_SIDE_STEP : VF_SHORT_TILE_ROWS};
+    while (vf_factor_floats(s->call, b.input.slice) > VF_LINE_FLOATS &&
+           vf_factor_floats(s->call, b.input.slice) * s->points * s->segments > PANEL_ROWS)
         b.input.slice /= 2;
-    int64_t depth = vf_slice_columns(&b.input, 0), outs = vf_fold_width(&s->out);
+    int64_t depth = vf_slice_width(&b.input, 0), outs = vf_fold_width(&s->out);
     int64_t width = vf_padded(vf_min(outs, PANEL_COLUMNS)), groups = s->geometry.groups;
     b.column_ranges = vf_ceil_div(outs, PANEL_COLUMNS);
     b.item_bundles = vf_min(ITEM_BUNDLES, SUM_ROWS / s->points) / s->block * s->block;
@@ -50,9 +56,8 @@ static blocking blocking_for(const vf_scheme *s) {
     b.input.chunk = vf_longest_chunk(s, b.item_bundles * to_share, CHUNK_FLOATS,
                                      groups * vf_fold_width(&s->in) * s->points);
 
-    b.sums_floats =
-        vf_in_odd_lines((vf_min(b.item_bundles, b.input.chunk) + VF_TALL_TILE_ROWS) * width);
-    b.panel_floats = vf_in_odd_lines(s->segments * depth * width);
+    b.sums_floats = vf_in_odd_lines((vf_min(b.item_bundles, b.input.chunk) + b.tall) * width);
+    b.panel_floats = vf_in_odd_lines(vf_factor_floats(s->call, s->segments * depth * width));
     b.spare_floats = vf_max((s->segment_taps + 1) * vf_in_odd_lines(depth * width),
                             vf_round_up(FINISHED_BUNDLES, s->block) * s->outputs * width);
     b.offsets_floats = vf_padded(s->segments * (int64_t)(sizeof(vf_byte_offset) / sizeof(float)));
@@ -62,98 +67,89 @@ static blocking blocking_for(const vf_scheme *s) {
     return b;
 }
 
-static bool is_native(const blocking *b) {
-    return b->input.form != VF_AS_FLOATS;
-}
+// A tap of a segment meets a rectangle of the kernel, whose rows are the narrow operand's columns.
+// Those are the output's for CONV, and the input's for DECONV.
+typedef struct {
+    int first_row, rows, first_column, columns;
+    int64_t stride; // of its copy
+} rectangle;
 
-// `spare` holds what is rounded before it is transposed.
-static void transpose_kernel(const vf_cpu_call *call, float *to, int64_t at, vf_block block,
-                             float *spare) {
-    vf_array kernel = call->operands.in[VF_CONV_KERNEL];
-    if (!call->operands.node->conv.rounds) {
-        call->simd->transpose(to, kernel.data + at, block);
-        return;
-    }
-    vf_cpu_pack(call, spare, kernel, at,
-                (vf_block){block.rows, block.width, block.width, block.from_stride}, 1);
-    block.from_stride = block.width;
-    call->simd->transpose(to, spare, block);
-}
-
-// One tap of a segment, as [input column of the slice][output column]. The kernel's rows are the
-// narrow operand's columns, which are the output's for CONV.
-static void pack_tap(const item *it, int slice, int segment, int tap, float *to, float *spare) {
+static void read_tap(const item *it, rectangle r, int segment, int tap, void *to) {
     const vf_scheme *s = it->s;
     vf_array kernel = s->call->operands.in[VF_CONV_KERNEL];
     bool forward = s->call->operands.node->op == VF_OP_CONV;
-    int first_in = slice * it->b->input.slice, depth = vf_slice_columns(&it->b->input, slice);
     const vf_fold *wide = forward ? &s->in : &s->out, *narrow = forward ? &s->out : &s->in;
-    int64_t stride = kernel.shape.channels;
-    int64_t row = (int64_t)it->group * narrow->channels + (forward ? it->first_column : first_in);
-    for (vf_fold_piece piece = {0}; vf_next_piece(wide, forward ? first_in : it->first_column,
-                                                  forward ? depth : it->columns, &piece);) {
+    int64_t stride = kernel.shape.channels,
+            row = (int64_t)it->group * narrow->channels + r.first_row;
+    for (vf_fold_piece piece = {0}; vf_next_piece(wide, r.first_column, r.columns, &piece);) {
         int real_tap = vf_scheme_tap(s, segment, tap, piece.plane);
-        int64_t at = row * stride + (int64_t)real_tap * wide->channels + piece.channel;
-        float *part = to + (int64_t)piece.at * (forward ? it->width : 1);
-        if (real_tap < 0)
-            for (int64_t i = 0; i < (forward ? piece.count : depth); i++)
-                memset(part + i * it->width, 0,
-                       (size_t)(forward ? it->width : piece.count) * sizeof *to);
-        else if (forward)
-            transpose_kernel(s->call, part, at,
-                             (vf_block){it->columns, piece.count, it->width, stride}, spare);
-        else
-            vf_cpu_pack(s->call, part, kernel, at,
-                        (vf_block){depth, piece.count, it->width, stride}, 1);
+        char *part = (char *)to + vf_factor_bytes(s->call, piece.at);
+        if (real_tap >= 0)
+            vf_cpu_pack_for_tiles(s->call, part, kernel,
+                                  row * stride + (int64_t)real_tap * wide->channels + piece.channel,
+                                  (vf_block){r.rows, piece.count, r.stride, stride}, 1);
+        for (int64_t i = 0; real_tap < 0 && i < r.rows; i++)
+            memset(part + vf_factor_bytes(s->call, i * r.stride), 0,
+                   vf_factor_bytes(s->call, piece.count));
     }
+}
+
+// One tap of a segment, as a tile's b.
+static void pack_tap(const item *it, int slice, int segment, int tap, float *to, float *spare) {
+    const vf_cpu_call *call = it->s->call;
+    const vf_packing *input = &it->b->input;
+    int first_in = slice * input->slice, ins = vf_slice_columns(input, slice);
+    int64_t depth = vf_slice_width(input, slice);
+    if (ins < depth)
+        memset(spare, 0, vf_factor_bytes(call, depth * it->width));
+    if (call->operands.node->op == VF_OP_CONV) {
+        int64_t floats = vf_factor_floats(call, depth);
+        read_tap(it, (rectangle){it->first_column, it->columns, first_in, ins, depth}, segment, tap,
+                 spare);
+        call->simd->transpose(to, spare, (vf_block){it->columns, floats, it->width, floats});
+        return;
+    }
+    read_tap(it, (rectangle){first_in, ins, it->first_column, it->columns, it->width}, segment, tap,
+             call->bf16_tiles ? spare : to);
+    if (call->bf16_tiles)
+        call->simd->pair_rows((vf_bf16 *)to, (const vf_bf16 *)spare, depth, it->width);
 }
 
 // The panel is [point][segment][input column][output column].
 static void pack_panel(const item *it, int slice) {
     const vf_scheme *s = it->s;
-    const vf_packing *input = &it->b->input;
-    int64_t depth = vf_slice_columns(input, slice), floats = depth * it->width;
-    int64_t tap_floats = vf_in_odd_lines(floats);
+    int64_t depth = vf_slice_width(&it->b->input, slice);
+    int64_t floats = vf_factor_floats(s->call, depth * it->width),
+            tap_floats = vf_in_odd_lines(floats);
     for (int segment = 0; segment < s->segments; segment++) {
-        it->input_offsets[segment] = vf_packed_bytes(input, segment * s->step * depth);
-        it->panel_offsets[segment] = vf_packed_bytes(input, segment * floats);
+        it->input_offsets[segment] = vf_factor_bytes(s->call, segment * s->step * depth);
+        it->panel_offsets[segment] = vf_factor_bytes(s->call, segment * depth * it->width);
         float *to = it->panel + segment * floats;
-        bool is_staged = s->points > 1 || is_native(it->b);
         for (int tap = 0; tap < s->segment_taps; tap++)
-            pack_tap(it, slice, segment, tap, is_staged ? it->spare + tap * tap_floats : to,
+            pack_tap(it, slice, segment, tap, s->points > 1 ? it->spare + tap * tap_floats : to,
                      it->spare + s->segment_taps * tap_floats);
         if (s->points > 1)
             s->call->simd->mix_runs(to, it->spare, &s->winograd.of_taps,
                                     (vf_mixed_runs){floats, it->b->panel_floats, tap_floats, 1});
-        else if (is_staged)
-            s->call->simd->narrow_in_pairs((vf_bf16 *)it->panel + segment * floats, it->spare,
-                                           depth, it->width);
     }
 }
 
-static vf_tile tile_for(const item *it, int rows, int depth) {
-    return is_native(it->b) ? *vf_bf16_tile(it->s->call->bf16_tiles, rows, it->width, depth)
-                            : vf_tile_prepare(rows, it->width, depth, false);
-}
-
-static void run_tile(const item *it, const vf_tile *tile, const void *input, int point,
+static void run_tile(const item *it, const vf_tile *tile, const char *input, int point,
                      int64_t row) {
-    const float *panel = it->panel + point * it->b->panel_floats;
-    float *sums = it->sums + point * it->b->sums_floats + row * it->width;
-    const void *rows = (const char *)input + vf_packed_bytes(&it->b->input, row * tile->depth);
-    if (is_native(it->b))
-        it->s->call->bf16_tiles->unit->run(tile, rows, it->input_offsets, (const vf_bf16 *)panel,
-                                           it->panel_offsets, it->s->segments, sums);
-    else
-        vf_tile_run(tile, rows, it->input_offsets, panel, it->panel_offsets, it->s->segments, sums);
+    const vf_cpu_call *call = it->s->call;
+    vf_tiles_run(call->bf16_tiles, tile, input + vf_factor_bytes(call, row * tile->depth),
+                 it->input_offsets, it->panel + point * it->b->panel_floats, it->panel_offsets,
+                 it->s->segments, it->sums + point * it->b->sums_floats + row * it->width);
 }
 
 // Tiles skip halos where they can. What they compute there, or past the end, is never written out.
 static void multiply(const item *it, int slice) {
     const vf_scheme *s = it->s;
-    int depth = vf_slice_columns(&it->b->input, slice);
-    const vf_tile tall = tile_for(it, VF_TALL_TILE_ROWS, depth),
-                  low = tile_for(it, VF_SHORT_TILE_ROWS, depth);
+    const vf_bf16_tiles *tiles = s->call->bf16_tiles;
+    int depth = vf_slice_width(&it->b->input, slice);
+    const vf_tile tall = vf_tiles_choose(tiles, it->b->tall, it->width, depth);
+    const vf_tile low = vf_tiles_choose(tiles, it->b->low, it->width, depth);
+    vf_tiles_enter(tiles);
     for (int point = 0; point < s->points; point++) {
         const void *input =
             vf_packed_at(&it->b->input, it->group, slice, point, it->first - it->b->first);
@@ -166,6 +162,7 @@ static void multiply(const item *it, int slice) {
                 at += tile->rows;
             }
     }
+    vf_tiles_leave(tiles);
 }
 
 static void write_stretch(const item *it, vf_stretch_of_clip c) {
@@ -215,7 +212,7 @@ static void run_item(const void *context, int64_t index, int thread) {
     item it = item_at(b, index, thread);
     for (int point = 0; point < it.s->points; point++)
         memset(it.sums + point * b->sums_floats, 0,
-               (size_t)((it.end - it.first + VF_TALL_TILE_ROWS) * it.width) * sizeof(float));
+               (size_t)((it.end - it.first + b->tall) * it.width) * sizeof(float));
     for (int slice = 0; slice < vf_slices(&b->input); slice++) {
         pack_panel(&it, slice);
         multiply(&it, slice);
@@ -227,7 +224,7 @@ static void run_item(const void *context, int64_t index, int thread) {
 // As few ranges of bundles as keep the threads evenly busy, since each packs the whole kernel.
 static int64_t count_ranges(const blocking *b, int64_t items_a_range) {
     int64_t bundles = b->end - b->first, threads = b->scheme->call->threads;
-    int64_t most = bundles / vf_round_up(VF_TALL_TILE_ROWS, b->scheme->block);
+    int64_t most = bundles / vf_round_up(b->tall, b->scheme->block);
     int64_t ranges = vf_ceil_div(bundles, b->item_bundles);
     while (ranges < most && ranges * items_a_range % threads &&
            ranges * items_a_range < 4 * threads)
@@ -239,8 +236,6 @@ static void run_tiled(const vf_cpu_call *call) {
     vf_scheme s;
     vf_scheme_choose(&s, call);
     blocking b = blocking_for(&s);
-    if (call->bf16_tiles && vf_fold_width(&s.in) % VF_BF16_TILE_STEP == 0)
-        b.input.form = VF_AS_HALVES;
     b.input.data = call->workspace;
     b.scratch = call->workspace + vf_packed_floats(&b.input);
     int64_t chunk = vf_even_chunk(&s, b.input.chunk),

@@ -1,5 +1,6 @@
 // The CPU back end: its arena, and the choice of kernel and instruction set.
 #include "backend/backend.h"
+#include "backend/cpu/amx.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/slender.h"
 #include "backend/cpu/tile.h"
@@ -74,6 +75,7 @@ typedef struct {
     vf_backend backend;
     vf_cpu_options options;
     const vf_simd *simd;
+    bool may_use_amx;
     char *arena; // all chunks, end to end
     int64_t arena_bytes;
     enum { UNCHECKED, NATIVE, EMULATED } bf16;
@@ -140,9 +142,9 @@ static bool cpu_has_native_bf16(vf_backend *backend) {
     cpu_backend *cpu = (cpu_backend *)backend;
     if (cpu->bf16 == UNCHECKED) {
         const vf_bf16_unit *unit = cpu->options.bf16_unit;
+        unit = !unit && cpu->may_use_amx ? vf_amx_unit() : unit;
         unit = unit ? unit : vf_tiles_bf16_unit(cpu->simd->name);
-        cpu->bf16 =
-            unit && vf_bf16_tiles_make(&cpu->bf16_tiles, unit, cpu->simd) ? NATIVE : EMULATED;
+        cpu->bf16 = unit && vf_bf16_tiles_make(&cpu->bf16_tiles, unit) ? NATIVE : EMULATED;
     }
     return cpu->bf16 == NATIVE;
 }
@@ -166,34 +168,43 @@ static void cpu_close(vf_backend *backend) {
     vf_free(cpu);
 }
 
-// The widest instructions that the processor has and VOICEFIT_ISA, if set, allows.
-static const vf_simd *choose_simd(vf_error *error) {
+typedef enum { BASELINE, AVX2, AVX512, AMX } isa;
+
+// Leaves `widest` alone unless VOICEFIT_ISA is set.
+static bool read_widest(isa *widest, vf_error *error) {
+    static const char *const names[] = {"baseline", "avx2", "avx512", "amx"};
     const char *cap = getenv("VOICEFIT_ISA");
-    cap = cap && *cap ? cap : "avx512";
-    bool avx512 = strcmp(cap, "avx512") == 0, avx2 = avx512 || strcmp(cap, "avx2") == 0;
-    if (!avx2 && strcmp(cap, "baseline") != 0) {
-        vf_error_set(error, VF_BAD_INPUT,
-                     "VOICEFIT_ISA is \"%s\". Set it to avx512, avx2 or baseline, or unset it.",
-                     cap);
-        return NULL;
-    }
+    if (!cap || !*cap)
+        return true;
+    for (*widest = BASELINE; *widest <= AMX; ++*widest)
+        if (strcmp(cap, names[*widest]) == 0)
+            return true;
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "VOICEFIT_ISA is \"%s\". Set it to amx, avx512, avx2 or baseline, or unset it.",
+                   cap);
+}
+
+static const vf_simd *choose_simd(isa widest) {
 #ifdef __x86_64__
-    if (avx512 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512bw"))
+    if (widest >= AVX512 && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"))
         return &vf_simd_avx512;
-    if (avx2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    if (widest >= AVX2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         return &vf_simd_avx2;
+#else
+    (void)widest;
 #endif
     return &vf_simd_baseline;
 }
 
 vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error) {
-    const vf_simd *simd = choose_simd(error);
-    cpu_backend *cpu = simd ? vf_alloc(1, sizeof *cpu, error) : NULL;
+    isa widest = AMX;
+    cpu_backend *cpu = read_widest(&widest, error) ? vf_alloc(1, sizeof *cpu, error) : NULL;
     if (!cpu)
         return NULL;
     cpu->options = options;
-    cpu->simd = simd;
+    cpu->simd = choose_simd(widest);
+    cpu->may_use_amx = widest == AMX;
     cpu->backend = (vf_backend){
         .name = "cpu",
         .chunk_bytes = options.chunk_bytes ? options.chunk_bytes : INT64_MAX,

@@ -29,25 +29,27 @@ static lane_run run_of(const vf_fold *f, vf_fold_patch p, int plane, int64_t ind
     return r;
 }
 
-static void zero_rows(float *to, int64_t step, int64_t first, int64_t end, int columns) {
+static void zero_rows(char *to, vf_byte_offset step, int64_t first, int64_t end, size_t bytes) {
     for (int64_t row = first; row < end; row++)
-        memset(to + row * step, 0, (size_t)columns * sizeof *to);
+        memset(to + row * step, 0, bytes);
 }
 
-void vf_fold_read(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch p, float *to) {
+void vf_fold_read(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch p, void *to) {
     int64_t channels = f->array.shape.channels;
     for (vf_fold_piece piece = {0}; vf_next_piece(f, p.first_column, p.columns, &piece);)
         for (int64_t i = 0; i < vf_min(lanes_of(f), p.rows); i++) {
             lane_run r = run_of(f, p, piece.plane, i);
-            float *copy = to + i * p.stride + piece.at;
-            zero_rows(copy, r.copy_step, 0, r.begin, piece.count);
+            char *copy = (char *)to + vf_factor_bytes(call, i * p.stride + piece.at);
+            vf_byte_offset step = vf_factor_bytes(call, r.copy_step),
+                           bytes = vf_factor_bytes(call, piece.count);
+            zero_rows(copy, step, 0, r.begin, bytes);
             if (r.begin < r.end)
-                vf_cpu_pack(
-                    call, copy + r.begin * r.copy_step, f->array,
+                vf_cpu_pack_for_tiles(
+                    call, copy + r.begin * step, f->array,
                     r.row * channels + (int64_t)p.group * f->channels + piece.channel,
                     (vf_block){r.end - r.begin, piece.count, r.copy_step, r.row_step * channels},
                     f->slope);
-            zero_rows(copy, r.copy_step, r.end, r.count, piece.count);
+            zero_rows(copy, step, r.end, r.count, bytes);
         }
 }
 

@@ -46,8 +46,8 @@ typedef struct {
     int64_t first_row, rows, stride;
 } vf_fold_patch;
 
-// With zeros outside the clip, and rounded if the call rounds.
-void vf_fold_read(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch patch, float *to);
+// As the call's tiles take it, with zeros outside the clip.
+void vf_fold_read(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch patch, void *to);
 // Through the call's epilogue, and only within the clip. The fold is of its output.
 void vf_fold_write(const vf_cpu_call *call, const vf_fold *f, vf_fold_patch patch,
                    const float *sums);

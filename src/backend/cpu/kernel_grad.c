@@ -11,6 +11,7 @@ enum {
     SIDE = VF_WIDEST_TILE,
     DEPTH = VF_GRADIENT_TILE_DEPTH,
     RUN_PAIRS = 4,
+    BF16_RUN_PAIRS = 16,
     CHUNK_BUNDLES = 1024,
     CHUNK_FLOATS = 4 << 20,
     ITEMS_A_THREAD = 4,
@@ -33,8 +34,8 @@ typedef struct {
 
 static blocking blocking_for(const vf_scheme *s) {
     blocking b = {s,
-                  {s, &s->in, &s->winograd.of_inputs, SIDE, .pads = true},
-                  {s, &s->out, &s->winograd.of_outputs, SIDE}};
+                  {s, &s->in, &s->winograd.of_inputs, VF_GRADIENT_B, SIDE},
+                  {s, &s->out, &s->winograd.of_outputs, VF_GRADIENT_A, SIDE}};
     int64_t groups = s->geometry.groups, threads = s->call->threads;
     b.patches = groups * vf_slices(&b.narrow) * vf_slices(&b.wide) * s->segments;
     b.parts = b.patches < ITEMS_A_THREAD * threads && b.patches % threads ? threads : 1;
@@ -70,23 +71,22 @@ static patch patch_at(const blocking *b, int64_t index) {
 static void add_point(const blocking *b, patch p, int point, int64_t first, int64_t end,
                       float *sums) {
     const vf_scheme *s = b->scheme;
-    const vf_bf16_tiles *native = b->wide.form == VF_AS_FLOATS ? NULL : s->call->bf16_tiles;
-    vf_tile tile = native ? *vf_bf16_tile(native, p.rows, p.width, DEPTH)
-                          : vf_tile_prepare(p.rows, p.width, DEPTH, false);
+    const vf_bf16_tiles *tiles = s->call->bf16_tiles;
+    vf_tile tile = vf_tiles_choose(tiles, p.rows, p.width, DEPTH);
     const void *narrow = vf_packed_at(&b->narrow, p.group, p.narrow_slice, point, 0);
     const void *wide = vf_packed_at(&b->wide, p.group, p.wide_slice, point, p.segment * s->step);
-    vf_byte_offset narrow_offsets[RUN_PAIRS], wide_offsets[RUN_PAIRS];
+    vf_byte_offset narrow_offsets[BF16_RUN_PAIRS], wide_offsets[BF16_RUN_PAIRS];
+    vf_tiles_enter(tiles);
     while (first < end) {
         int pairs = 0;
-        for (; pairs < RUN_PAIRS && first < end; pairs++, first += DEPTH) {
-            narrow_offsets[pairs] = vf_packed_bytes(&b->narrow, first * p.rows);
-            wide_offsets[pairs] = vf_packed_bytes(&b->wide, first * p.width);
+        for (; pairs < (tiles ? BF16_RUN_PAIRS : RUN_PAIRS) && first < end;
+             pairs++, first += DEPTH) {
+            narrow_offsets[pairs] = vf_factor_bytes(s->call, first * p.rows);
+            wide_offsets[pairs] = vf_factor_bytes(s->call, first * p.width);
         }
-        if (native)
-            native->unit->run(&tile, narrow, narrow_offsets, wide, wide_offsets, pairs, sums);
-        else
-            vf_tile_run(&tile, narrow, narrow_offsets, wide, wide_offsets, pairs, sums);
+        vf_tiles_run(tiles, &tile, narrow, narrow_offsets, wide, wide_offsets, pairs, sums);
     }
+    vf_tiles_leave(tiles);
 }
 
 // `taps` is [tap of the segment][narrow column][wide column].
@@ -99,10 +99,10 @@ static void write_patch(const blocking *b, patch p, const float *taps) {
                  &s->in, p.wide_slice * SIDE, vf_slice_columns(&b->wide, p.wide_slice), &piece);) {
             int64_t real_tap = vf_scheme_tap(s, p.segment, tap, piece.plane);
             if (real_tap >= 0)
-                s->call->simd->accumulate(
-                    to + real_tap * s->in.channels + piece.channel,
-                    taps + tap * b->patch_floats + piece.at,
-                    (vf_block){p.rows, piece.count, out.shape.channels, p.width});
+                s->call->simd->accumulate(to + real_tap * s->in.channels + piece.channel,
+                                          taps + tap * b->patch_floats + piece.at,
+                                          (vf_block){vf_slice_columns(&b->narrow, p.narrow_slice),
+                                                     piece.count, out.shape.channels, p.width});
         }
 }
 
@@ -139,10 +139,6 @@ static void kernel_grad(const vf_cpu_call *call) {
     vf_scheme s;
     vf_scheme_choose(&s, call);
     blocking b = blocking_for(&s);
-    if (call->bf16_tiles && s.out.channels % VF_BF16_TILE_STEP == 0) {
-        b.wide.form = VF_AS_PAIRS;
-        b.narrow.form = VF_AS_TURNED;
-    }
     b.wide.data = call->workspace;
     b.narrow.data = b.wide.data + vf_packed_floats(&b.wide);
     b.scratch = b.narrow.data + vf_packed_floats(&b.narrow);
@@ -151,8 +147,6 @@ static void kernel_grad(const vf_cpu_call *call) {
         b.end = vf_min(b.first + chunk, s.bundles);
         vf_pack_chunk(&b.wide, b.first, b.end + s.halo, b.scratch, b.scratch_floats);
         vf_pack_chunk(&b.narrow, b.first, b.end, b.scratch, b.scratch_floats);
-        if (b.narrow.form == VF_AS_FLOATS)
-            vf_turn_chunk(&b.narrow, b.end - b.first);
         vf_cpu_for_items(call, b.patches * b.parts, run_item, &b);
         if (b.parts > 1)
             vf_cpu_for_items(call, b.patches, add_parts, &b);

@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+enum { DEPTH = VF_GRADIENT_TILE_DEPTH, OVERRUN = DEPTH };
 // An item takes a few slices of so many bundles.
-enum { ITEM_BUNDLES = VF_GRADIENT_TILE_DEPTH, ITEM_COLUMNS = 512 };
-enum { OVERRUN = VF_GRADIENT_TILE_DEPTH };
-_Static_assert((int)VF_TALL_TILE_ROWS <= OVERRUN, "every tile ends within the zeros");
+enum { ITEM_BUNDLES = DEPTH, BF16_ITEM_BUNDLES = 4 * DEPTH, ITEM_COLUMNS = 512 };
+_Static_assert((int)VF_TALL_TILE_ROWS <= OVERRUN && (int)VF_TALL_BF16_ROWS <= OVERRUN,
+               "every tile ends within the zeros");
 
 static int64_t item_bundles(const vf_scheme *s) {
+    if (s->call->bf16_tiles)
+        return BF16_ITEM_BUNDLES;
     return vf_round_up(s->points > 1 ? ITEM_BUNDLES / 2 : ITEM_BUNDLES, s->block);
 }
 
@@ -15,13 +18,19 @@ static int64_t packed_bundles(const vf_scheme *s, int64_t bundles) {
     return vf_round_up(bundles + OVERRUN, item_bundles(s));
 }
 
+static int copies_of(const vf_packing *p) {
+    return p->scheme->call->bf16_tiles && p->role == VF_GRADIENT_B ? 2 : 1;
+}
+
+// Of one copy at one point.
 static int64_t point_floats(const vf_packing *p) {
-    return vf_in_odd_lines(packed_bundles(p->scheme, p->chunk + p->scheme->halo) *
-                           vf_slice_width(p, 0));
+    int64_t factors = packed_bundles(p->scheme, p->chunk + p->scheme->halo) * vf_slice_width(p, 0);
+    return vf_in_odd_lines(vf_factor_floats(p->scheme->call, factors));
 }
 
 int64_t vf_packed_floats(const vf_packing *p) {
-    return (int64_t)p->scheme->geometry.groups * vf_slices(p) * p->scheme->points * point_floats(p);
+    return (int64_t)p->scheme->geometry.groups * vf_slices(p) * p->scheme->points * copies_of(p) *
+           point_floats(p);
 }
 
 static int64_t rows_read(const vf_scheme *s, int64_t bundles, int inputs) {
@@ -30,13 +39,16 @@ static int64_t rows_read(const vf_scheme *s, int64_t bundles, int inputs) {
 
 int64_t vf_packing_scratch_floats(const vf_packing *p) {
     const vf_scheme *s = p->scheme;
-    return vf_padded(2 * rows_read(s, item_bundles(s), s->points) * vf_slice_width(p, 0));
+    int64_t rows =
+        s->call->bf16_tiles ? BF16_ITEM_BUNDLES + DEPTH : rows_read(s, item_bundles(s), s->points);
+    return vf_padded(vf_factor_floats(s->call, rows * vf_slice_width(p, 0)));
 }
 
 static char *place_of(const vf_packing *p, int group, int slice, int point, int64_t bundle) {
     int64_t index = ((int64_t)group * vf_slices(p) + slice) * p->scheme->points + point;
-    return (char *)(p->data + index * point_floats(p)) +
-           vf_packed_bytes(p, bundle * vf_slice_width(p, slice));
+    int64_t copy = bundle % copies_of(p);
+    return (char *)(p->data + (index * copies_of(p) + copy) * point_floats(p)) +
+           vf_factor_bytes(p->scheme->call, (bundle - copy) * vf_slice_width(p, slice));
 }
 
 const void *vf_packed_at(const vf_packing *p, int group, int slice, int point, int64_t bundle) {
@@ -51,7 +63,7 @@ typedef struct {
     int64_t scratch_stride;
 } job;
 
-static void pack_stretch(const vf_packing *p, vf_stretch_of_clip c, vf_fold_patch patch, float *to,
+static void pack_stretch(const vf_packing *p, vf_stretch_of_clip c, vf_fold_patch patch, void *to,
                          float *scratch) {
     const vf_scheme *s = p->scheme;
     int64_t bundles = c.halo_end - c.first, run = s->block * patch.stride;
@@ -65,32 +77,48 @@ static void pack_stretch(const vf_packing *p, vf_stretch_of_clip c, vf_fold_patc
             (vf_mixed_runs){run, point_floats(p), run, bundles / s->block, run, s->outputs * run});
 }
 
-static void narrow(const vf_packing *p, vf_bf16 *to, float *from, int64_t width) {
-    const vf_simd *simd = p->scheme->call->simd;
-    int64_t floats = ITEM_BUNDLES * width;
-    if (p->form == VF_AS_TURNED)
-        simd->transpose(from + floats, from, (vf_block){ITEM_BUNDLES, width, ITEM_BUNDLES, width});
-    if (p->form == VF_AS_PAIRS)
-        simd->narrow_in_pairs(to, from, ITEM_BUNDLES, width);
-    else
-        simd->narrow(to, p->form == VF_AS_TURNED ? from + floats : from, floats);
+// Reads the bundles from `first` to `end`, as they lie before any pairing or transposing.
+static void read_bundles(const job *j, int group, int slice, int64_t first, int64_t end, char *to,
+                         float *scratch) {
+    const vf_packing *p = j->packing;
+    const vf_scheme *s = p->scheme;
+    int64_t width = vf_slice_width(p, slice), done = first;
+    vf_byte_offset row_bytes = vf_factor_bytes(s->call, width);
+    vf_fold_patch patch = {0, group, slice * p->slice, vf_slice_columns(p, slice), .stride = width};
+    if (p->role == VF_CONVOLVED_A && patch.columns < width) // its spare columns enter the sums
+        memset(to, 0, (end - first) * row_bytes);
+    for (vf_stretch_of_clip c = {0};
+         first < j->end && vf_next_stretch(s, first, vf_min(end, j->end), &c); done = c.halo_end)
+        pack_stretch(p, c, patch, to + (c.first - first) * row_bytes, scratch);
+    for (int point = 0; point < s->points && done < end; point++)
+        memset(to + point * point_floats(p) * sizeof(float) + (done - first) * row_bytes, 0,
+               (end - done) * row_bytes);
 }
 
 static void pack_slice(const job *j, int group, int slice, int64_t first, float *scratch) {
     const vf_packing *p = j->packing;
-    const vf_scheme *s = p->scheme;
-    int64_t width = vf_slice_width(p, slice), end = first + item_bundles(s), done = first;
-    void *place = place_of(p, group, slice, 0, first - j->first);
-    float *to = p->form == VF_AS_FLOATS ? place : scratch;
-    vf_fold_patch patch = {0, group, slice * p->slice, vf_slice_columns(p, slice), .stride = width};
-    for (vf_stretch_of_clip c = {0};
-         first < j->end && vf_next_stretch(s, first, vf_min(end, j->end), &c); done = c.halo_end)
-        pack_stretch(p, c, patch, to + (c.first - first) * width, scratch);
-    for (int point = 0; point < s->points && done < end; point++)
-        memset(to + point * point_floats(p) + (done - first) * width, 0,
-               (size_t)((end - done) * width) * sizeof *to);
-    if (p->form != VF_AS_FLOATS)
-        narrow(p, place, scratch, width);
+    const vf_cpu_call *call = p->scheme->call;
+    int64_t width = vf_slice_width(p, slice), bundles = item_bundles(p->scheme),
+            at = first - j->first;
+    char *place = place_of(p, group, slice, 0, at);
+    if (!call->bf16_tiles || p->role == VF_CONVOLVED_A) {
+        read_bundles(j, group, slice, first, first + bundles, place, scratch);
+        return;
+    }
+    vf_bf16 *rows = (vf_bf16 *)scratch, *pairs = rows + bundles * width;
+    read_bundles(j, group, slice, first, first + bundles + copies_of(p) - 1, (char *)rows, NULL);
+    if (p->role == VF_GRADIENT_B) {
+        call->simd->pair_rows((vf_bf16 *)place, rows, bundles, width);
+        if (p->scheme->step % 2 && p->scheme->segments > 1)
+            call->simd->pair_rows((vf_bf16 *)place_of(p, group, slice, 0, at + 1), rows + width,
+                                  bundles, width);
+        return;
+    }
+    for (int64_t run = 0; run < bundles * width; run += DEPTH * width) {
+        call->simd->pair_rows(pairs, rows + run, DEPTH, width);
+        call->simd->transpose((vf_bf16 *)place + run, pairs,
+                              (vf_block){DEPTH / 2, width, DEPTH / 2, width});
+    }
 }
 
 static void pack_item(const void *context, int64_t item, int thread) {
@@ -101,16 +129,6 @@ static void pack_item(const void *context, int64_t item, int thread) {
          i++)
         pack_slice(j, i / slices, i % slices, j->first + item / j->slice_sets * item_bundles(s),
                    j->scratch + thread * j->scratch_stride);
-}
-
-void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scratch,
-                   int64_t scratch_stride) {
-    const vf_scheme *s = p->scheme;
-    job j = {p,       first,         end, .set_slices = ITEM_COLUMNS / vf_slice_width(p, 0),
-             scratch, scratch_stride};
-    j.slice_sets = vf_ceil_div((int64_t)s->geometry.groups * vf_slices(p), j.set_slices);
-    vf_cpu_for_items(s->call, packed_bundles(s, end - first) / item_bundles(s) * j.slice_sets,
-                     pack_item, &j);
 }
 
 typedef struct {
@@ -134,9 +152,23 @@ static double turn_runs(const vf_cpu_call *call, const void *context, int64_t fi
     return 0;
 }
 
-void vf_turn_chunk(const vf_packing *p, int64_t bundles) {
+// bf16 is transposed as it is packed, but an item of floats may be shorter than a tile is deep. A
+// tile that takes them as they were is a seventh slower.
+static void turn_floats(const vf_packing *p, int64_t bundles) {
     const vf_scheme *s = p->scheme;
     turning t = {p, vf_ceil_div(bundles, VF_GRADIENT_TILE_DEPTH)};
     vf_cpu_for_ranges(s->call, t.runs * s->points * vf_slices(p) * s->geometry.groups,
                       (int64_t)VF_GRADIENT_TILE_DEPTH * vf_slice_width(p, 0), turn_runs, &t);
+}
+
+void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scratch,
+                   int64_t scratch_stride) {
+    const vf_scheme *s = p->scheme;
+    job j = {p,       first,         end, .set_slices = ITEM_COLUMNS / vf_slice_width(p, 0),
+             scratch, scratch_stride};
+    j.slice_sets = vf_ceil_div((int64_t)s->geometry.groups * vf_slices(p), j.set_slices);
+    vf_cpu_for_items(s->call, packed_bundles(s, end - first) / item_bundles(s) * j.slice_sets,
+                     pack_item, &j);
+    if (p->role == VF_GRADIENT_A && !s->call->bf16_tiles)
+        turn_floats(p, end - first);
 }

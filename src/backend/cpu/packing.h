@@ -5,16 +5,17 @@
 
 #include "backend/cpu/scheme.h"
 
-// The last three are bf16: plainly, as a tile's b, and transposed within each tile's depth.
-typedef enum { VF_AS_FLOATS, VF_AS_HALVES, VF_AS_PAIRS, VF_AS_TURNED } vf_packed_form;
+// What an operand is to the tiles. A gradient's a is transposed within each tile's depth. In bf16,
+// its b lies in pairs of bundles, once from the even ones and once from the odd, so that a tap may
+// begin at any.
+typedef enum { VF_CONVOLVED_A, VF_GRADIENT_A, VF_GRADIENT_B } vf_packed_role;
 
 typedef struct {
     const vf_scheme *scheme;
     const vf_fold *fold;
     const vf_mixing *mixing; // if the scheme has several points
-    int slice;               // its most columns
-    bool pads;               // to whole lines
-    vf_packed_form form;
+    vf_packed_role role;
+    int slice;     // its most columns
     int64_t chunk; // the longest, in bundles
     float *data;
 } vf_packing;
@@ -27,12 +28,12 @@ static inline int vf_slice_columns(const vf_packing *p, int slice) {
     return (int)vf_min(p->slice, vf_fold_width(p->fold) - slice * p->slice);
 }
 
+// With what fills its tiles.
 static inline int vf_slice_width(const vf_packing *p, int slice) {
-    return p->pads ? (int)vf_padded(vf_slice_columns(p, slice)) : vf_slice_columns(p, slice);
-}
-
-static inline vf_byte_offset vf_packed_bytes(const vf_packing *p, int64_t elements) {
-    return (vf_byte_offset)elements * (p->form == VF_AS_FLOATS ? sizeof(float) : sizeof(vf_bf16));
+    int step = p->role == VF_GRADIENT_B ? VF_LINE_FLOATS : 1;
+    if (p->scheme->call->bf16_tiles)
+        step = p->role == VF_CONVOLVED_A ? VF_BF16_DEPTH_STEP : VF_BF16_SIDE_STEP;
+    return (int)vf_round_up(vf_slice_columns(p, slice), step);
 }
 
 int64_t vf_packed_floats(const vf_packing *p);
@@ -42,9 +43,5 @@ const void *vf_packed_at(const vf_packing *p, int group, int slice, int point, i
 // Packs the bundles from `first` to `end`, and zeros for a tile to run on into.
 void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scratch,
                    int64_t scratch_stride);
-
-// Transposes packed floats within each depth of a gradient's tile, as VF_AS_TURNED has them. A tile
-// that takes them as they were is a seventh slower.
-void vf_turn_chunk(const vf_packing *p, int64_t bundles);
 
 #endif

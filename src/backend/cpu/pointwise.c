@@ -47,7 +47,8 @@ static double cast_range(const vf_cpu_call *call, const void *context, int64_t f
     (void)context;
     vf_array x = call->operands.in[0], y = call->operands.out[0];
     if (y.shape.type == VF_BF16)
-        call->simd->narrow(vf_element_at(y, first), x.data + first, end - first);
+        call->simd->copy_narrowed(vf_element_at(y, first), x.data + first, VF_F32,
+                                  (vf_block){1, end - first}, 1);
     else
         call->simd->copy_rounded(y.data + first, vf_element_at(x, first), VF_BF16,
                                  (vf_block){1, end - first}, 1);

@@ -10,15 +10,13 @@ static vf_fold fold_of(vf_array array, vf_geometry g, float slope) {
     return (vf_fold){array, array.shape.channels / g.groups, 1, 1, 1, g.lanes, 0, slope};
 }
 
-// A few channels fill a tile better with all their taps. A bf16 tile pairs up the rows of a
-// kernel's gradient, which no tap may then shift.
-static bool is_better_unrolled(const vf_scheme *s, const vf_fold *wide, bool native) {
-    vf_op op = s->call->operands.node->op;
-    return op != VF_OP_DECONV && (wide->channels * s->geometry.stride < VF_LINE_FLOATS / 2 ||
-                                  (native && op == VF_OP_KERNEL_GRAD));
+// A few channels fill a tile better with all their taps.
+static bool is_better_unrolled(const vf_scheme *s, const vf_fold *wide) {
+    return s->call->operands.node->op != VF_OP_DECONV &&
+           wide->channels * s->geometry.stride < VF_LINE_FLOATS / 2;
 }
 
-static void fold(vf_scheme *s, const vf_cpu_call *call, bool native) {
+static void fold(vf_scheme *s, const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
     const vf_conv_settings *c = &o->node->conv;
     vf_geometry g = c->geometry;
@@ -27,7 +25,7 @@ static void fold(vf_scheme *s, const vf_cpu_call *call, bool native) {
                      fold_of(op == VF_OP_KERNEL_GRAD ? o->in[1] : o->out[0], g, c->gate_slope)};
     vf_fold *wide = op == VF_OP_DECONV ? &s->out : &s->in;
     int dilation = g.stride == 1 ? g.dilation : 1; // with a stride, its gaps count as taps of 0
-    s->unrolled = is_better_unrolled(s, wide, native);
+    s->unrolled = is_better_unrolled(s, wide);
     s->taps =
         s->unrolled ? 1 : (int)vf_ceil_div((g.taps - 1) * (g.dilation / dilation) + 1, g.stride);
     s->step = (int64_t)dilation * g.lanes;
@@ -81,7 +79,7 @@ static double cost_of(const vf_scheme *s) {
 }
 
 void vf_scheme_choose(vf_scheme *s, const vf_cpu_call *call) {
-    fold(s, call, call->bf16_tiles != NULL);
+    fold(s, call);
     bundle(s, 1);
     if (call->bf16_tiles || !may_bundle(s) || !keeps_zeros(s))
         return;
@@ -95,18 +93,19 @@ void vf_scheme_choose(vf_scheme *s, const vf_cpu_call *call) {
 
 // Whether there are bf16 tiles is not known before the arena is taken.
 int64_t vf_scheme_bound(const vf_cpu_call *call, int64_t (*floats)(const vf_scheme *s)) {
+    static const vf_bf16_tiles any_tiles;
+    vf_cpu_call supposed = *call;
     vf_scheme s;
-    int64_t most = 0;
-    for (int native = 0; native <= call->operands.node->conv.rounds; native++) {
-        fold(&s, call, native);
-        bundle(&s, 1);
-        most = vf_max(most, floats(&s));
-        if (may_bundle(&s)) {
-            bundle(&s, BUNDLE_OUTPUTS);
-            most = vf_max(most, floats(&s));
-        }
-    }
-    return most;
+    fold(&s, &supposed);
+    bundle(&s, 1);
+    supposed.bf16_tiles = call->operands.node->conv.rounds ? &any_tiles : NULL;
+    int64_t most = floats(&s);
+    supposed.bf16_tiles = NULL;
+    most = vf_max(most, floats(&s));
+    if (!may_bundle(&s))
+        return most;
+    bundle(&s, BUNDLE_OUTPUTS);
+    return vf_max(most, floats(&s));
 }
 
 int vf_scheme_tap(const vf_scheme *s, int segment, int tap, int plane) {

@@ -13,8 +13,10 @@ typedef struct {
 
 // What a convolution does to its sums. `gate` and `addend` are laid out like the destination.
 typedef struct {
-    const float *bias, *gate, *addend; // each may be null
+    const float *bias;         // may be null,
+    const void *gate, *addend; // as may these
     float gate_slope;
+    bool gate_is_bf16, is_bf16; // the second: the destination and the addend
 } vf_epilogue;
 
 // c [rows][columns] += a [rows][depth] x b. A stride leads to the next row as it lies in memory,
@@ -52,8 +54,9 @@ typedef struct {
 
     void (*copy_leaky)(float *to, const float *from, vf_block block, float slope);
     void (*accumulate)(float *to, const float *from, vf_block block);
-    void (*transpose)(float *to, const float *from, vf_block block); // `block` is the source's
-    void (*finish)(float *to, const float *from, vf_block block, vf_epilogue epilogue);
+    // Of floats, or of pairs of bf16. `block` is the source's.
+    void (*transpose)(void *to, const void *from, vf_block block);
+    void (*finish)(void *to, const float *from, vf_block block, vf_epilogue epilogue);
 
     void (*mix_runs)(float *to, const float *from, const vf_mixing *mixing, vf_mixed_runs runs);
     void (*add_product)(vf_matrices p); // b is [depth][columns]
@@ -94,11 +97,11 @@ typedef struct {
     void (*add_gaps)(float *sums, const float *point, const float *centres, const float *weights,
                      vf_block block);
 
-    // `from` is float32 or bf16, and its strides count its own elements.
+    // In both, `from` is float32 or bf16, and its strides count its own elements.
     void (*copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope);
-    void (*narrow)(vf_bf16 *to, const float *from, int64_t count);
+    void (*copy_narrowed)(vf_bf16 *to, const void *from, vf_type type, vf_block block, float slope);
     // From [rows][width] to [rows / 2][width][2].
-    void (*narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width);
+    void (*pair_rows)(vf_bf16 *to, const vf_bf16 *from, int64_t rows, int64_t width);
     void (*decode)(float *values, vf_coded_block block);
     void (*encode)(vf_coded_block block, const float *values, uint32_t update);
 } vf_simd;

@@ -82,7 +82,9 @@ static void transpose_square(float *to, int64_t to_stride, const float *from, in
         memcpy(to + i * to_stride, &b[i], sizeof(octet));
 }
 
-void OWN(transpose)(float *to, const float *from, vf_block block) {
+void OWN(transpose)(void *destination, const void *source, vf_block block) {
+    float *to = destination;
+    const float *from = source;
     int64_t rows = block.rows / SIDE * SIDE, width = block.width / SIDE * SIDE;
     for (int64_t row = 0; row < rows; row += SIDE)
         for (int64_t i = 0; i < width; i += SIDE)
@@ -90,10 +92,10 @@ void OWN(transpose)(float *to, const float *from, vf_block block) {
                              from + row * block.from_stride + i, block.from_stride);
     for (int64_t row = 0; row < block.rows; row++)
         for (int64_t i = row < rows ? width : 0; i < block.width; i++)
-            to[i * block.to_stride + row] = from[row * block.from_stride + i];
+            memcpy(to + i * block.to_stride + row, from + row * block.from_stride + i, sizeof *to);
 }
 
-INLINED void finish_as(float *to, const float *from, vf_block block, vf_epilogue e, bool biased,
+INLINED void finish_as(void *to, const float *from, vf_block block, vf_epilogue e, bool biased,
                        bool gated, bool added) {
     for (int64_t row = 0; row < block.rows; row++) {
         int64_t at = row * block.to_stride;
@@ -102,13 +104,17 @@ INLINED void finish_as(float *to, const float *from, vf_block block, vf_epilogue
         for (int64_t i = 0; i < block.width; i++) {
             float y = biased ? sums[i] + e.bias[i] : sums[i];
             if (gated)
-                y *= e.gate[at + i] > 0 ? 1 : e.gate_slope;
-            to[at + i] = added ? y + e.addend[at + i] : y;
+                y *= number_at(e.gate, at + i, e.gate_is_bf16) > 0 ? 1 : e.gate_slope;
+            set_number(to, at + i, e.is_bf16,
+                       added ? y + number_at(e.addend, at + i, e.is_bf16) : y);
         }
     }
 }
 
-void OWN(finish)(float *to, const float *from, vf_block block, vf_epilogue e) {
+INLINED void finish_typed(void *to, const float *from, vf_block block, vf_epilogue e,
+                          bool gate_is_bf16, bool is_bf16) {
+    e.gate_is_bf16 = gate_is_bf16;
+    e.is_bf16 = is_bf16;
     if (e.bias && !e.gate && e.addend)
         finish_as(to, from, block, e, true, false, true);
     else if (e.bias && !e.gate)
@@ -119,4 +125,13 @@ void OWN(finish)(float *to, const float *from, vf_block block, vf_epilogue e) {
         finish_as(to, from, block, e, false, true, false);
     else
         finish_as(to, from, block, e, e.bias, e.gate, e.addend);
+}
+
+void OWN(finish)(void *to, const float *from, vf_block block, vf_epilogue e) {
+    if (e.is_bf16)
+        finish_typed(to, from, block, e, e.gate_is_bf16, true);
+    else if (e.gate_is_bf16)
+        finish_typed(to, from, block, e, true, false);
+    else
+        finish_typed(to, from, block, e, false, false);
 }

@@ -1,43 +1,51 @@
 // Conversions between float32 and the formats of graph/formats.h.
 #include "backend/cpu/simd_isa.h"
 
-INLINED void copy_rounded_as(float *to, const void *from, vf_block block, float slope,
-                             bool is_bf16) {
+INLINED void round_rows(void *to, bool to_bf16, const void *from, bool is_bf16, vf_block block,
+                        float slope, bool bends) {
     for (int64_t row = 0; row < block.rows; row++) {
-        float *y = to + row * block.to_stride;
-        int64_t first = row * block.from_stride;
+        int64_t at = row * block.to_stride, first = row * block.from_stride;
         VECTORISED
         for (int64_t i = 0; i < block.width; i++) {
-            float x = is_bf16 ? vf_widened(((const vf_bf16 *)from)[first + i])
-                              : ((const float *)from)[first + i];
-            y[i] = is_bf16 && slope == 1 ? x : vf_rounded(x * (x > 0 ? 1 : slope));
+            float x = number_at(from, first + i, is_bf16);
+            x = bends ? x * (x > 0 ? 1 : slope) : x;
+            if (to_bf16)
+                ((vf_bf16 *)to)[at + i] =
+                    is_bf16 && !bends ? ((const vf_bf16 *)from)[first + i] : vf_narrowed(x);
+            else
+                ((float *)to)[at + i] = is_bf16 && !bends ? x : vf_rounded(x);
         }
     }
 }
 
-void OWN(copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope) {
+INLINED void round_block(void *to, bool to_bf16, const void *from, vf_type type, vf_block block,
+                         float slope) {
     if (block.to_stride == block.width && block.from_stride == block.width)
         block = (vf_block){.rows = 1, .width = block.rows * block.width};
-    if (type != VF_BF16)
-        copy_rounded_as(to, from, block, slope, false);
+    if (type == VF_BF16 && slope == 1)
+        round_rows(to, to_bf16, from, true, block, slope, false);
+    else if (type == VF_BF16)
+        round_rows(to, to_bf16, from, true, block, slope, true);
     else if (slope == 1)
-        copy_rounded_as(to, from, block, 1, true);
+        round_rows(to, to_bf16, from, false, block, slope, false);
     else
-        copy_rounded_as(to, from, block, slope, true);
+        round_rows(to, to_bf16, from, false, block, slope, true);
 }
 
-void OWN(narrow)(vf_bf16 *to, const float *from, int64_t count) {
-    VECTORISED
-    for (int64_t i = 0; i < count; i++)
-        to[i] = vf_narrowed(from[i]);
+void OWN(copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope) {
+    round_block(to, false, from, type, block, slope);
 }
 
-void OWN(narrow_in_pairs)(vf_bf16 *to, const float *from, int64_t rows, int64_t width) {
+void OWN(copy_narrowed)(vf_bf16 *to, const void *from, vf_type type, vf_block block, float slope) {
+    round_block(to, true, from, type, block, slope);
+}
+
+void OWN(pair_rows)(vf_bf16 *to, const vf_bf16 *from, int64_t rows, int64_t width) {
     for (int64_t at = 0; at < rows * width; at += 2 * width) {
         VECTORISED
         for (int64_t i = 0; i < width; i++) {
-            to[at + 2 * i] = vf_narrowed(from[at + i]);
-            to[at + 2 * i + 1] = vf_narrowed(from[at + width + i]);
+            to[at + 2 * i] = from[at + i];
+            to[at + 2 * i + 1] = from[at + width + i];
         }
     }
 }

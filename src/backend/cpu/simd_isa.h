@@ -29,6 +29,17 @@ enum { LANES = 4 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 
+INLINED float number_at(const void *numbers, int64_t at, bool is_bf16) {
+    return is_bf16 ? vf_widened(((const vf_bf16 *)numbers)[at]) : ((const float *)numbers)[at];
+}
+
+INLINED void set_number(void *numbers, int64_t at, bool is_bf16, float value) {
+    if (is_bf16)
+        ((vf_bf16 *)numbers)[at] = vf_narrowed(value);
+    else
+        ((float *)numbers)[at] = value;
+}
+
 // clang-format off
 #define FOR_EACH_LOOP(X)                                                                           \
     /* simd_blocks.c */   X(copy_leaky) X(accumulate) X(transpose) X(finish)                       \
@@ -39,7 +50,7 @@ typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
     /* simd_maps.c */     X(map) X(map_grad) X(dropout) X(gate) X(cell)                            \
     /* simd_softmax.c */  X(largest) X(sum_of_exps) X(softmax) X(softmax_grad)                     \
     /* simd_updates.c */  X(adamw) X(follow)                                                       \
-    /* simd_formats.c */  X(copy_rounded) X(narrow) X(narrow_in_pairs) X(decode) X(encode)
+    /* simd_formats.c */  X(copy_rounded) X(copy_narrowed) X(pair_rows) X(decode) X(encode)
 // clang-format on
 
 #define DECLARE(member) __typeof__(*vf_simd_baseline.member) OWN(member);

@@ -35,12 +35,16 @@ void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_of
 // A processor's own bf16 products, with float32 sums. Their a is never transposed, and their b is
 // [depth / 2][columns][2].
 typedef struct vf_bf16_unit {
-    bool (*prepare)(vf_tile *tile); // sets its code
+    bool (*prepare)(vf_tile *tile); // sets its code; may be null
     void (*run)(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
                 const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c);
+    void (*enter)(void), (*leave)(void); // around a thread's runs; may be null
 } vf_bf16_unit;
 
-// Null if there is none. May come before vf_tiles_start.
+// Their tiles' sizes are multiples of the two steps.
+enum { VF_BF16_SIDE_STEP = 16, VF_BF16_DEPTH_STEP = 32, VF_TALL_BF16_ROWS = 2 * VF_BF16_SIDE_STEP };
+
+// The library's, or null if it has none for this processor. May come before vf_tiles_start.
 const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa);
 
 #endif
