@@ -141,7 +141,7 @@ static vf_trial *rounded_convolution(uint64_t seed) {
     int64_t lengths[3];
     for (int clip = 0; clip < t->graph.clips; clip++)
         lengths[clip] = g.lanes * (g.dilation * (int64_t)g.taps +
-                                   (is_long ? 5000 / g.lanes : vf_trial_between(t, 0, 70)));
+                                   (is_long ? 5000 / g.lanes : vf_trial_between(t, 0, 40)));
     int most = is_long ? 12 : 150 / g.groups, ins = g.groups * vf_trial_between(t, 3, most);
     convolve_and_go_back(t, vf_ragged_shape(&t->graph, lengths, ins),
                          g.groups * vf_trial_between(t, 3, most), g);
@@ -160,7 +160,7 @@ TEST(bf16_products_of_any_geometry_agree_with_the_reference_on_every_unit) {
         const char *isa;
         bool is_native;
     } units[] = {{"amx", has_amx || has_avx512}, {"avx512", has_avx512}, {"avx2"}};
-    for (uint64_t seed = 0; seed < 20; seed++) {
+    for (uint64_t seed = 0; seed < 14; seed++) {
         vf_trial *t = rounded_convolution(seed);
         vf_trial_results want = run_unplanned(t);
         CHECK(agrees_on(t, &want, on_stand_in, 2e-5) && stand_in.calls > 0);

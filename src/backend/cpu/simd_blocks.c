@@ -17,8 +17,7 @@ INLINED void copy_leaky_as(float *to, const float *from, vf_block block, float s
 // The runs of a grouped convolution are so short that setting up a loop would cost more than they
 // do.
 void OWN(copy_leaky)(float *to, const float *from, vf_block block, float slope) {
-    if (block.to_stride == block.width && block.from_stride == block.width)
-        block = (vf_block){.rows = 1, .width = block.rows * block.width};
+    block = joined(block);
     switch (block.width) {
     case 1:
         copy_leaky_as(to, from, block, slope, 1);

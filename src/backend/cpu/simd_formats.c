@@ -1,10 +1,20 @@
 // Conversions between float32 and the formats of graph/formats.h.
 #include "backend/cpu/simd_isa.h"
 
+// A kernel's rows lie so far apart that the processor does not see the next one coming.
+enum { ROWS_AHEAD = 4, LINE_BYTES = 64 };
+
+INLINED void fetch_row(const char *from, bool is_bf16, vf_block block, int64_t row) {
+    int64_t size = is_bf16 ? sizeof(vf_bf16) : sizeof(float);
+    for (int64_t at = 0; row < block.rows && at < block.width * size; at += LINE_BYTES)
+        __builtin_prefetch(from + row * block.from_stride * size + at);
+}
+
 INLINED void round_rows(void *to, bool to_bf16, const void *from, bool is_bf16, vf_block block,
                         float slope, bool bends) {
     for (int64_t row = 0; row < block.rows; row++) {
         int64_t at = row * block.to_stride, first = row * block.from_stride;
+        fetch_row(from, is_bf16, block, row + ROWS_AHEAD);
         VECTORISED
         for (int64_t i = 0; i < block.width; i++) {
             float x = number_at(from, first + i, is_bf16);
@@ -20,8 +30,6 @@ INLINED void round_rows(void *to, bool to_bf16, const void *from, bool is_bf16, 
 
 INLINED void round_block(void *to, bool to_bf16, const void *from, vf_type type, vf_block block,
                          float slope) {
-    if (block.to_stride == block.width && block.from_stride == block.width)
-        block = (vf_block){.rows = 1, .width = block.rows * block.width};
     if (type == VF_BF16 && slope == 1)
         round_rows(to, to_bf16, from, true, block, slope, false);
     else if (type == VF_BF16)
@@ -33,11 +41,17 @@ INLINED void round_block(void *to, bool to_bf16, const void *from, vf_type type,
 }
 
 void OWN(copy_rounded)(float *to, const void *from, vf_type type, vf_block block, float slope) {
-    round_block(to, false, from, type, block, slope);
+    round_block(to, false, from, type, joined(block), slope);
 }
 
+// A grouped convolution's shortest runs would fall wholly to a loop's scalar remainder.
 void OWN(copy_narrowed)(vf_bf16 *to, const void *from, vf_type type, vf_block block, float slope) {
-    round_block(to, true, from, type, block, slope);
+    enum { SHORT_RUN = 8 };
+    if (block.width == SHORT_RUN)
+        round_block(to, true, from, type,
+                    (vf_block){block.rows, SHORT_RUN, block.to_stride, block.from_stride}, slope);
+    else
+        round_block(to, true, from, type, joined(block), slope);
 }
 
 void OWN(pair_rows)(vf_bf16 *to, const vf_bf16 *from, int64_t rows, int64_t width) {

@@ -29,6 +29,12 @@ enum { LANES = 4 };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float))));
 
+// As one run, if it has no gaps.
+INLINED vf_block joined(vf_block block) {
+    bool has_gaps = block.to_stride != block.width || block.from_stride != block.width;
+    return has_gaps ? block : (vf_block){.rows = 1, .width = block.rows * block.width};
+}
+
 INLINED float number_at(const void *numbers, int64_t at, bool is_bf16) {
     return is_bf16 ? vf_widened(((const vf_bf16 *)numbers)[at]) : ((const float *)numbers)[at];
 }

@@ -50,12 +50,13 @@ void OWN(magnitude_grad)(float *dx, const float *x, const float *dy, int64_t bin
 // Without a second operand, callers pass `a` again and `paired` false: a load costs less than a
 // branch.
 static inline float difference(float a, float b, bool paired, float slope, float target) {
-    return vf_leaky_of(a, slope) - (paired ? vf_leaky_of(b, slope) : target);
+    float other = b * (b > 0 ? 1 : slope);
+    return a * (a > 0 ? 1 : slope) - (paired ? other : target);
 }
 
-float OWN(distance)(const float *a, const float *b, int64_t count, vf_distance_settings d) {
+INLINED float distance_as(const float *a, const float *b, int64_t count, vf_distance_settings d,
+                          bool squared) {
     const float *other = b ? b : a;
-    bool squared = d.squared;
     float sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < count; i++) {
@@ -63,6 +64,10 @@ float OWN(distance)(const float *a, const float *b, int64_t count, vf_distance_s
         sum += squared ? gap * gap : fabsf(gap);
     }
     return sum;
+}
+
+float OWN(distance)(const float *a, const float *b, int64_t count, vf_distance_settings d) {
+    return d.squared ? distance_as(a, b, count, d, true) : distance_as(a, b, count, d, false);
 }
 
 void OWN(distance_grad)(float *da, const float *a, const float *b, int64_t count,
