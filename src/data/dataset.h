@@ -16,7 +16,8 @@ typedef struct {
     float seconds, symbols;
     float peak;       // once VF_CLIP_SOUND
     vf_mixing mixing; // likewise
-    uint8_t state, role;
+    uint8_t state;    // a vf_clip_state
+    uint8_t role;     // a vf_clip_role
 } vf_clip;
 
 // The clips first to end - 1.

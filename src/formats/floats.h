@@ -26,10 +26,6 @@ static inline int64_t vf_file_type_bytes(vf_file_type type) {
                                                         : 2;
 }
 
-static inline bool vf_is_integer_type(vf_file_type type) {
-    return type == VF_FILE_I64 || type == VF_FILE_I32 || type == VF_FILE_U8;
-}
-
 // Reads `count` numbers from the byte `offset`, as float32.
 bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int64_t count,
                     float *values, vf_error *error);

@@ -46,11 +46,11 @@ void vf_put_end(vf_torch_writer *w, vf_put_kind kind) {
     }
 }
 
-void vf_put_none(vf_torch_writer *w) {
+static void put_none(vf_torch_writer *w) {
     put_code(w, NONE);
 }
 
-void vf_put_flag(vf_torch_writer *w, bool flag) {
+static void put_flag(vf_torch_writer *w, bool flag) {
     put_code(w, flag ? NEWTRUE : NEWFALSE);
 }
 
@@ -100,9 +100,9 @@ static void put_json(vf_torch_writer *w, json_t *value) {
     } else if (json_is_real(value)) {
         vf_put_real(w, json_real_value(value));
     } else if (json_is_boolean(value)) {
-        vf_put_flag(w, json_is_true(value));
+        put_flag(w, json_is_true(value));
     } else {
-        vf_put_none(w);
+        put_none(w);
     }
 }
 
@@ -135,7 +135,7 @@ static void put_storage(vf_torch_writer *w, int number) {
     put_storage_key(w, number);
     vf_put_text(w, "cpu");
     vf_put_integer(w, tensor->elements);
-    vf_put_none(w); // it is no view
+    put_none(w); // it is no view
     vf_put_end(w, VF_PUT_TUPLE);
     put_code(w, BINPERSID);
 }
@@ -161,7 +161,7 @@ void vf_put_tensor(vf_torch_writer *w, const char *name, vf_file_type type, int 
     vf_put_integer(w, 0); // the offset
     put_axes(w, rank, sizes);
     put_axes(w, rank, strides);
-    vf_put_flag(w, false);                // requires_grad
+    put_flag(w, false);                   // requires_grad
     vf_put_begin(w, VF_PUT_ORDERED_DICT); // of hooks
     vf_put_end(w, VF_PUT_ORDERED_DICT);
     vf_put_end(w, VF_PUT_TUPLE);

@@ -27,8 +27,6 @@ typedef enum {
 void vf_put_begin(vf_torch_writer *w, vf_put_kind kind);
 void vf_put_end(vf_torch_writer *w, vf_put_kind kind);
 
-void vf_put_none(vf_torch_writer *w);
-void vf_put_flag(vf_torch_writer *w, bool flag);
 void vf_put_integer(vf_torch_writer *w, int64_t integer);
 void vf_put_real(vf_torch_writer *w, double real);
 void vf_put_text(vf_torch_writer *w, const char *text);

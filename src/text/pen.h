@@ -35,8 +35,8 @@ static inline void vf_pen_put(vf_pen pen, int letter) {
 // Removes `ending` if the text has it, and says whether it had.
 static inline bool vf_pen_take_back(vf_pen pen, const char *ending) {
     int kept = pen.text->count - (int)strlen(ending);
-    return kept >= 0 && strcmp(vf_buffer_text(pen.text) + kept, ending) == 0 &&
-           vf_buffer_resize(pen.text, kept, pen.error);
+    bool has = !*ending || (kept >= 0 && strcmp(pen.text->items + kept, ending) == 0);
+    return has && vf_buffer_resize(pen.text, kept, pen.error);
 }
 
 static inline char vf_pen_last(vf_pen pen) {
