@@ -80,6 +80,32 @@ TEST(a_file_that_is_cut_anywhere_is_refused) {
     }
 }
 
+TEST(a_changed_bit_in_an_archive_is_refused_unless_it_was_saved_without_checksums) {
+    enum { SUM_AT = 16 }; // in an entry of the directory
+    int64_t bytes = 0;
+    char *data = read_file(test_file("fixtures/pytorch/views.zip.pt"), &bytes), *end = data + bytes;
+    char *places[] = {memmem(data, (size_t)bytes, (float[]){118, 119}, 2 * sizeof(float)),
+                      memmem(data, (size_t)bytes, "turned", strlen("turned"))};
+    for (int i = 0; i < VF_COUNT(places); i++) {
+        CHECK(places[i]);
+        *places[i] ^= 1;
+        vf_error error = refusal_of(data, bytes);
+        CHECK_HAS(error.message, "is damaged: the checksum of its member");
+        CHECK_HAS(error.message, i ? "/data.pkl " : "/data/");
+        *places[i] ^= 1;
+    }
+
+    for (char *entry = data; (entry = memmem(entry, (size_t)(end - entry), "PK\1\2", 4)); entry++)
+        memset(entry + SUM_AT, 0, sizeof(uint32_t));
+    write_bytes("unsummed.pt", data, (size_t)bytes);
+    CHECK(!same_bytes("unsummed.pt", test_file("fixtures/pytorch/views.zip.pt")));
+    vf_error error = {0};
+    vf_voice voice;
+    CHECK_OK(vf_voice_open(&voice, "unsummed.pt", &(vf_log){0}, &error), error);
+    check_tensor(&voice, "whole", "[4, 5, 6]", whole);
+    vf_voice_close(&voice);
+}
+
 #define STREAM_START \
     "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.\x80\x02M\xe9\x03.\x80\x02}."
 #define CHECK_REFUSED(pickle, cause)                                                       \
@@ -185,6 +211,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(strides_offsets_shared_storage_and_every_type_are_read_in_every_form),
         LIST(a_file_that_is_cut_anywhere_is_refused),
+        LIST(a_changed_bit_in_an_archive_is_refused_unless_it_was_saved_without_checksums),
         LIST(nothing_is_called_and_no_size_is_trusted),
         LIST(deep_nesting_is_refused_in_little_memory),
         LIST(a_checksum_holds_in_whatever_order_the_data_is_written),

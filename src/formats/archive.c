@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <zip.h>
+#include <zlib.h>
 
 // libzip holds the whole directory, at several times its size in the file.
 #define LARGEST_DIRECTORY_BYTES (2 * VF_MIB)
@@ -14,6 +15,7 @@ struct vf_archive {
     zip_error_t fault;
     int64_t position, last_read; // the second: where that began
     int64_t allowance;           // of bytes that it may still read
+    int64_t summed_bytes;        // of the members that have been located
 };
 
 static int64_t read_some(vf_archive *a, void *data, zip_uint64_t wanted) {
@@ -99,6 +101,28 @@ bool vf_archive_has(const vf_archive *a, const char *name) {
     return zip_name_locate(a->zip, name, 0) >= 0;
 }
 
+// PyTorch can be told to save no sums, and then writes 0 for each.
+static bool check_sum(vf_archive *a, const char *name, vf_file_part part, uint32_t stated,
+                      vf_error *error) {
+    if (!stated)
+        return true;
+    a->summed_bytes += part.bytes;
+    if (a->summed_bytes > a->file->bytes) // or a small file could take hours
+        return damaged(a, "its members overlap at ", name, error);
+    unsigned char block[1 << 16];
+    unsigned long sum = 0;
+    for (int64_t done = 0; done < part.bytes; done += VF_COUNT(block)) {
+        int64_t bytes = vf_min(VF_COUNT(block), part.bytes - done);
+        if (!vf_file_read(a->file, part.offset + done, block, bytes, error))
+            return false;
+        sum = crc32(sum, block, (unsigned)bytes);
+    }
+    return sum == stated || VF_FAIL(error, VF_BAD_INPUT,
+                                    "%s is damaged: the checksum of its member %s does not match. "
+                                    "Copy or download the file again.",
+                                    a->file->path, name);
+}
+
 bool vf_archive_locate(vf_archive *a, const char *name, vf_file_part *part, vf_error *error) {
     zip_stat_t facts;
     if (zip_stat(a->zip, name, 0, &facts) != 0)
@@ -115,6 +139,7 @@ bool vf_archive_locate(vf_archive *a, const char *name, vf_file_part *part, vf_e
     if (member)
         zip_fclose(member);
     *part = (vf_file_part){a->last_read, (int64_t)facts.size};
-    return (found && facts.size <= (zip_uint64_t)(a->file->bytes - part->offset)) ||
-           damaged(a, "it ends before the data of ", name, error);
+    if (!found || facts.size > (zip_uint64_t)(a->file->bytes - part->offset))
+        return damaged(a, "it ends before the data of ", name, error);
+    return check_sum(a, name, *part, facts.crc, error);
 }

@@ -18,7 +18,8 @@ typedef struct {
     int64_t offset, bytes;
 } vf_file_part;
 
-// Fails if the member is absent, compressed, or not all within the file.
+// Reads the member through, so each is located only once. Fails if it is absent, compressed,
+// not all within the file, or does not match its checksum.
 bool vf_archive_locate(vf_archive *archive, const char *name, vf_file_part *part, vf_error *error);
 
 #endif
