@@ -51,6 +51,13 @@ TEST(settings_come_as_json_or_as_pairs_in_a_flag_or_a_file) {
     }
 }
 
+TEST(a_number_beyond_any_integer_keeps_its_value) {
+    vf_session s;
+    open_session(&s, "tacotron2", "grad_clip_thresh=1e20");
+    CHECK(number_at(s.config.values, "grad_clip_thresh") == 1e20);
+    close_session(&s);
+}
+
 TEST(a_config_that_cannot_work_is_refused_by_its_key) {
     const char *const wrong[][3] = {
         {"n_frames_per_step=2", "n_frames_per_step is 2", "be 1"},
@@ -305,6 +312,7 @@ int main(void) {
         LIST(the_default_has_the_originals_number_of_parameters),
         LIST(pairs_are_read_as_the_original_reads_them),
         LIST(settings_come_as_json_or_as_pairs_in_a_flag_or_a_file),
+        LIST(a_number_beyond_any_integer_keeps_its_value),
         LIST(a_config_that_cannot_work_is_refused_by_its_key),
         LIST(frame_by_frame_it_says_what_the_teacher_forced_pass_does_when_given_those_frames),
         LIST(the_alignment_score_is_1_on_the_diagonal_and_0_without_any_focus),

@@ -24,11 +24,13 @@ bool vf_config_require(vf_config *config, const char *key, bool holds, const cha
     return false;
 }
 
+static bool is_whole(double number) {
+    return number == floor(number) && fabs(number) < 0x1p53;
+}
+
 static bool read_integer(const json_t *value, int64_t low, int64_t high, int64_t *result) {
     double number = json_number_value(value);
-    bool whole = json_is_integer(value) ||
-                 (json_is_real(value) && number == floor(number) && fabs(number) < 0x1p53);
-    if (!whole)
+    if (!json_is_integer(value) && !(json_is_real(value) && is_whole(number)))
         return false;
     *result = json_is_integer(value) ? json_integer_value(value) : (int64_t)number;
     return *result >= low && *result <= high;
@@ -54,8 +56,7 @@ double vf_config_number(vf_config *config, const char *key, double low, double h
         vf_config_require(config, key, json_is_number(value) && result >= low && result <= high,
                           "be a number from %g to %g", low, high) &&
         vf_config_rewrite(config, key,
-                          result == floor(result) ? json_integer((json_int_t)result)
-                                                  : json_real(result));
+                          is_whole(result) ? json_integer((json_int_t)result) : json_real(result));
     return ok ? result : low;
 }
 
