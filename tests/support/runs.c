@@ -12,6 +12,10 @@ json_t *metrics_with(const char *run, const char *key) {
     return chosen;
 }
 
+const json_t *metrics_of_step(const char *run, size_t index) {
+    return json_array_get(metrics_with(run, "losses"), index);
+}
+
 const char *steps_of(const json_t *lines) {
     const char *steps = "";
     for (size_t i = 0; i < json_array_size(lines); i++)

@@ -14,9 +14,16 @@
     "symbols_embedding_dim=8,encoder_embedding_dim=8,attention_dim=8 " \
     "--set attention_rnn_dim=16,decoder_rnn_dim=16,postnet_embedding_dim=8,max_decoder_steps=40 "
 
+#define NARROW_DEEP_VOICE                                                             \
+    "--config tiny --batch-size 2 --set text_embed_dim=8 --set encoder_channels=12 "  \
+    "--set decoder_channels=12 --set converter_channels=8 --set max_positions=64 "    \
+    "--set sample_rate=8000 --set fft_size=256 --set hop_size=128 --set num_mels=10 " \
+    "--set fmax=3800 "
+
 // The lines of a run's metrics that have `key`.
 json_t *metrics_with(const char *run, const char *key);
-const char *steps_of(const json_t *lines); // "1 2 3 "
+const json_t *metrics_of_step(const char *run, size_t index); // from 0, among those with losses
+const char *steps_of(const json_t *lines);                    // "1 2 3 "
 void check_same_losses(const char *a, const char *b, double share);
 
 typedef struct {

@@ -6,8 +6,14 @@
 static voicefit_job *job;
 
 void open_session(vf_session *s, const char *model, const char *config) {
+    open_session_with(s, model, config, "");
+}
+
+void open_session_with(vf_session *s, const char *model, const char *config, const char *settings) {
     job = voicefit_job_new();
     CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);
+    for (char *word = strtok(format("%s", settings), " "); word; word = strtok(NULL, " "))
+        CHECK(voicefit_job_set(job, "set", word) == VOICEFIT_OK);
     *s = vf_session_for(job, VF_NO_DEVICE);
     CHECK_OK(vf_session_configure(s, model, NULL) && vf_session_open_model(s, VF_FOR_SYNTHESIS),
              job->error);

@@ -6,6 +6,8 @@
 #include "train/session.h"
 
 void open_session(vf_session *s, const char *model, const char *config);
+// `settings` are assignments, parted by spaces.
+void open_session_with(vf_session *s, const char *model, const char *config, const char *settings);
 void close_session(vf_session *s);
 
 // Takes the arena, and gives the model weights away from its start, where much is zero.
