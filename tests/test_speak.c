@@ -174,6 +174,8 @@ TEST(a_vocoder_is_used_if_its_mel_is_the_voices_and_else_refused_with_the_differ
     check_refusal("vocode voice d/0.wav --out x.wav", "takes text", "voicefit speak");
     check_refusal("speak voice a --vocoder same --out same/checkpoints/step-1.safetensors",
                   "would replace", "another name");
+    write_text("words.txt", "a AH0\n");
+    check_refusal("speak voice a --lexicon words.txt --out words.txt", "would replace", "name");
 }
 
 TEST(griffin_lim_gives_audio_whose_mel_is_near_the_one_it_was_given) {

@@ -286,6 +286,8 @@ TEST(a_preview_takes_its_voice_from_recordings) {
     CHECK_HAS(voicefit_ok("speak voice.safetensors Red. --out d.wav").err, "--speaker PATH");
     CHECK_HAS(voicefit_ok("speak voice.safetensors Red. --out d.wav --speaker d/0.wav").err,
               "1 recording in d/0.wav");
+    check_refusal("speak run Red. --out d/0.wav --speaker d/0.wav", "would replace", "name");
+    check_refusal("speak run Red. --out dvae.safetensors", "would replace", "name");
     check_refusal("speak run Red. --out e.wav --speaker tom", "--speaker tom", "an audio file");
     check_refusal("speak run Red. --out e.wav --vocoder run", "another kind", "in Tortoise");
     CHECK(remove("dvae.safetensors") == 0);

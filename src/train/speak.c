@@ -112,6 +112,17 @@ static bool prepare(speech *sp, const char *voice, const char *out) {
            vf_transfer_open(&s->transfer, &s->store, NULL, s->error);
 }
 
+// What is read besides the voices, once all of it has been found.
+static bool spares_inputs(const speech *sp, const char *out) {
+    const vf_session *s = &sp->session;
+    bool ok = vf_session_may_write(s, out, vf_text_setting(&s->config, VF_LEXICON_KEY)) &&
+              vf_session_may_write(s, out, vf_text_setting(&s->config, VF_CMUDICT_KEY)) &&
+              vf_session_may_write(s, out, vf_voice_path(&sp->codec_file));
+    for (int i = 0; ok && i < sp->listener.paths.count; i++)
+        ok = vf_session_may_write(s, out, sp->listener.paths.items[i]);
+    return ok;
+}
+
 static bool start(speech *sp) {
     vf_session *s = &sp->session;
     vf_pieces *pieces = &sp->sounder.pieces;
@@ -281,7 +292,7 @@ static bool speak_all(speech *sp, const char *out) {
 void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context,
               const char *out) {
     speech sp = {vf_session_for(job, VF_USE_DEVICE), .read = read, .context = context};
-    if (prepare(&sp, voice, out) && start(&sp))
+    if (prepare(&sp, voice, out) && spares_inputs(&sp, out) && start(&sp))
         speak_all(&sp, out);
     vf_wav_close(&sp.wav);
     vf_reciter_close(&sp.reciter);
