@@ -97,7 +97,15 @@ typedef struct {
     float *drawn;       // no more than the most
     int64_t frames;     // that the text asks for; any number above the most if it needs more
     bool never_stopped; // the model's own limit ended it
+    float *attention;   // null, or zeros to add to: [most frames][symbols]
 } vf_drawing;
+
+// Records that the frames `first` to `end` - 1 attend so much to a symbol.
+static inline void vf_note_attention(const vf_drawing *d, int64_t first, int64_t end,
+                                     int64_t symbol, float weight) {
+    for (int64_t frame = first; d->attention && frame < vf_min(end, d->most_frames); frame++)
+        d->attention[frame * d->symbols + symbol] += weight;
+}
 
 // A frozen network, in a file of its own, between mels and the codes that a model predicts.
 typedef struct {
@@ -112,6 +120,9 @@ typedef struct {
     vf_graph_builder *build_encoder;
     // From a recording's mel to a row that stands for its speaker.
     vf_graph_builder *build_voice;
+    // Gives a model that trains what its build_decoder reads, in another store. Returns the slots
+    // that come from the codec's file.
+    vf_slot_range (*declare_decoder)(vf_model *model, vf_store *store);
 } vf_codec;
 
 // What only a model with text has.

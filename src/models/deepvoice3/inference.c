@@ -115,6 +115,9 @@ bool vf_dv3_draw(const vf_model *model, vf_drawing *d) {
                                 last + at.mel, &step,     &speaker};
         if (!d->step(d->context, inputs, next))
             return false;
+        int64_t first = steps * vf_dv3_frames_a_step(c), end = first + vf_dv3_frames_a_step(c);
+        for (int64_t i = 0; i < c->attentions * d->symbols; i++)
+            vf_note_attention(d, first, end, i % d->symbols, next[at.weights + i] / c->attentions);
         memcpy(d->drawn + steps++ * converted, next + at.converted,
                (size_t)converted * sizeof(float));
         is_done = next[at.done] > 0.5F && steps > FEWEST_STEPS;

@@ -59,6 +59,7 @@ bool vf_glowtts_draw(const vf_model *model, vf_drawing *d) {
             d->drawn[at] = (float)(prior[at % bands] +
                                    deviation * vf_random_normal(delivery.key, (uint64_t)at));
         }
+        vf_note_attention(d, frames, end, i, 1);
         frames = end;
     }
     d->frames = frames / multiple * multiple;

@@ -90,7 +90,10 @@ bool vf_tacotron_draw(const vf_model *model, vf_drawing *d) {
         const void *inputs[] = {d->prior, last, last + row_channels(c), masks};
         if (!d->step(d->context, inputs, next))
             return false;
+        int64_t first = d->frames;
         draw_between(d, last, next, step, c->mel.bands);
+        for (int64_t i = 0; i < d->symbols; i++)
+            vf_note_attention(d, first, d->frames, i, next[row_channels(c) + 2 * i]);
         stopped = 1 / (1 + exp(-(double)next[c->mel.bands])) > c->gate_threshold;
         memcpy(last, next, (size_t)floats * sizeof *last);
     }

@@ -133,6 +133,15 @@ static void fill_norms(const vf_slot *slot, uint64_t seed, int64_t row, float *v
     memcpy(values, slot->start.context, sizeof(float[TORTOISE_BANDS]));
 }
 
+static vf_slot_range declare_decoder(vf_model *model, vf_store *store) {
+    tortoise *t = (tortoise *)model;
+    vf_slot norms = vf_vector_slot(VF_CONSTANT, TORTOISE_BANDS, fill_norms);
+    norms.start.context = t->norms;
+    t->stored_norms = vf_store_add(store, norms, "mel_norms");
+    vf_tortoise_declare_decoder(t, store, VF_CONSTANT);
+    return (vf_slot_range){t->stored_norms + 1, store->slots.count};
+}
+
 // Returns the slots that are to be read from the DVAE's own file.
 static vf_slot_range declare(tortoise *t, vf_purpose purpose, vf_store *store) {
     vf_tortoise_declare(t, store);
@@ -146,11 +155,7 @@ static vf_slot_range declare(tortoise *t, vf_purpose purpose, vf_store *store) {
             vf_average_declare(store);
         return (vf_slot_range){0};
     }
-    vf_slot norms = vf_vector_slot(VF_CONSTANT, TORTOISE_BANDS, fill_norms);
-    norms.start.context = t->norms;
-    t->stored_norms = vf_store_add(store, norms, "mel_norms");
-    vf_tortoise_declare_decoder(t, store, VF_CONSTANT);
-    return (vf_slot_range){t->stored_norms + 1, store->slots.count};
+    return declare_decoder(&t->model, store);
 }
 
 static void close_model(vf_model *model) {
@@ -221,8 +226,9 @@ static void build_encoder(const vf_model *model, vf_graph *graph, const vf_exten
               "codes");
 }
 
-static const vf_codec codec = {vf_tortoise_find_dvae, listen, declare_encoder, build_encoder,
-                               vf_tortoise_build_voice};
+static const vf_codec codec = {vf_tortoise_find_dvae,   listen,
+                               declare_encoder,         build_encoder,
+                               vf_tortoise_build_voice, declare_decoder};
 
 static const vf_text_model text = {
     .symbols_for = symbols_for,
