@@ -59,7 +59,7 @@ TEST(a_run_learns_validates_previews_and_speaks) {
           number_at(json_array_get(lines, 0), "validation") / 2);
     CHECK(number_at(metrics_of_step("run", 99), "alignment") >
           number_at(metrics_of_step("run", 0), "alignment"));
-    CHECK(read_sound("run/previews/step-100.wav").count >= 11L * 4 * 128);
+    CHECK(read_sound("run/samples/step-100/1-speech.wav").count >= 11L * 4 * 128);
 
     voicefit_ok("export run --out voice.safetensors");
     outcome run = voicefit_ok("speak voice.safetensors %s --out a.wav", quoted("A red, red."));

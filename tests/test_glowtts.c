@@ -242,7 +242,7 @@ TEST(a_run_validates_writes_bounded_previews_and_learns) {
         json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses");
     CHECK_NEAR(number_at(losses, "total"), number_at(losses, "mle") + number_at(losses, "duration"),
                1e-5);
-    waveform preview = read_sound("run/previews/step-60.wav");
+    waveform preview = read_sound("run/samples/step-60/1-speech.wav");
     CHECK(preview.rate == 22050 && preview.count > 5000 && preview.count <= 6L * 22050);
 }
 

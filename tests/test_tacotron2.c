@@ -154,7 +154,8 @@ TEST(a_run_learns_and_reports_its_alignment_as_often_as_its_config_says) {
     voicefit_ok(TRAIN "--out run --steps 40 --set iters_per_checkpoint=15,learning_rate=0.02");
     json_t *lines = metrics_with("run", "validation");
     assert_string_equal(steps_of(lines), "1 15 30 40 ");
-    CHECK(exists("run/checkpoints/step-30.safetensors") && exists("run/previews/step-40.wav"));
+    CHECK(exists("run/checkpoints/step-30.safetensors") &&
+          exists("run/samples/step-40/1-speech.wav"));
     CHECK(number_at(json_array_get(lines, 3), "validation") <
           number_at(json_array_get(lines, 0), "validation") / 2);
     const json_t *first = json_array_get(metrics_with("run", "alignment"), 0);

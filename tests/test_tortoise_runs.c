@@ -55,7 +55,7 @@ TEST(an_originals_config_is_read_with_its_second_file_and_its_own_defaults) {
     voicefit_ok("%s --out ../b --optimizer-bits 32 --set train.ema_enabled=False", train);
     CHECK(chdir("..") == 0);
     assert_string_equal(steps_of(metrics_with("a", "losses")), "1 2 3 ");
-    CHECK(exists(checkpoint("a", 1)) && !exists("a/previews"));
+    CHECK(exists(checkpoint("a", 1)));
     const struct {
         const char *run, *key, *json;
     } wanted[] = {{"a", "numerics.optimizer_bits", "8"},

@@ -213,3 +213,7 @@ bool vf_rename_file(const char *from, const char *to, vf_error *error) {
 void vf_remove_file(const char *path) {
     unlink(path);
 }
+
+void vf_remove_folder(const char *path) {
+    rmdir(path);
+}

@@ -44,6 +44,7 @@ void vf_file_close(vf_file *file);
 bool vf_make_folders(const char *path, vf_error *error);
 bool vf_rename_file(const char *from, const char *to, vf_error *error);
 void vf_remove_file(const char *path);
+void vf_remove_folder(const char *path); // if it is empty
 
 // Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it.
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);

@@ -1,10 +1,9 @@
-// Validation of a model with text: its loss without dropout, with all clips counted as one batch,
-// and a preview of its speech. Neither changes any state.
+// Validation of a model with text: its loss without dropout, with all clips counted as one batch.
+// It changes no state.
 #ifndef VF_TRAIN_APPRAISE_H
 #define VF_TRAIN_APPRAISE_H
 
-#include "train/inverter.h"
-#include "train/reciter.h"
+#include "train/routine.h"
 #include "train/validate.h"
 
 // A zeroed one is closed. vf_appraiser_close is due even after a failure.
@@ -13,8 +12,6 @@ typedef struct {
     vf_routine routine;
     vf_batch example;
     int64_t example_bytes;
-    vf_reciter reciter; // closed for a model with a codec, which a run does not hold
-    vf_inverter inverter;
 } vf_appraiser;
 
 bool vf_appraiser_open(vf_appraiser *a, const vf_model *model, const vf_arena *arena,
@@ -24,9 +21,5 @@ void vf_tally_appraiser(vf_tally *tally, const vf_appraiser *a);
 
 // It makes examples, so the loader must be paused.
 bool vf_appraise(vf_appraiser *a, vf_validation *validation, vf_error *error);
-
-// Writes a WAV of the start of a clip's text, unless the model's numbers are not finite.
-bool vf_write_preview(vf_appraiser *a, const vf_dataset *dataset, int clip, const char *path,
-                      vf_error *error);
 
 #endif

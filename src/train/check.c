@@ -1,5 +1,5 @@
 // `check`: reads a dataset as a run would, decodes all of it, and reports.
-#include "train/check_report.h"
+#include "train/check_page.h"
 #include "train/course.h"
 
 #include <limits.h>
@@ -10,6 +10,7 @@ typedef struct {
     vf_course course;
     vf_corpus corpus;
     vf_check_report report;
+    vf_suspects suspects; // for a page
     vf_stopwatch stopwatch;
 } checking;
 
@@ -28,7 +29,8 @@ static bool note_warning(void *context, vf_warning kind, const vf_row *row, cons
                            by_line ? row->origin : (vf_origin){row->path},
                            by_line && row->origin.line ? named : reason, WARNINGS_SHOWN, error);
     vf_free(named);
-    return ok;
+    return ok && (!c->course.session.job->options.html ||
+                  vf_suspects_add(&c->suspects, kind, row, reason, error));
 }
 
 static bool watch(void *context, int64_t done, int64_t total, vf_error *error) {
@@ -116,9 +118,12 @@ void vf_check(voicefit_job *job, const char *data) {
     checking c = {{.session = vf_session_for(job, VF_PLAN_FOR_DEVICE)}};
     vf_session *s = &c.course.session;
     const vf_dataset *d = &c.corpus.dataset;
-    if (open_model(s) && audit(&c, data) && give_clips(s, d) &&
-        (!s->model || !d->clips.count || find_costs(&c)) && give_report(&c))
+    const char *page = job->options.html;
+    if ((!page || vf_check_page_may_write(page, s->error)) && open_model(s) && audit(&c, data) &&
+        give_clips(s, d) && (!s->model || !d->clips.count || find_costs(&c)) && give_report(&c) &&
+        (!page || vf_check_page_write(page, &c.report, &c.suspects, s->error)))
         vf_dataset_has_clips(d, s->error);
+    vf_suspects_free(&c.suspects);
     vf_check_report_free(&c.report);
     vf_course_close(&c.course);
     vf_corpus_close(&c.corpus);

@@ -12,13 +12,12 @@
 
 enum { WIDEST_BAR = 40, MOST_RATES_SHOWN = 8 };
 
-// Where each bin of the histogram begins, in seconds.
-static const int bin_starts[VF_LENGTH_BINS] = {0, 1, 2, 4, 6, 8, 10, 12, 15, 20, 30, 60};
+const int vf_bin_starts[VF_LENGTH_BINS] = {0, 1, 2, 4, 6, 8, 10, 12, 15, 20, 30, 60};
 
 const char *const vf_warning_keys[VF_WARNING_COUNT] = {"misfit", "clipped", "silent_ends",
                                                        "cut_off"};
 
-static const char *const warning_titles[VF_WARNING_COUNT] = {
+const char *const vf_warning_titles[VF_WARNING_COUNT] = {
     "whose text does not fit the audio", "clipped",
     "with long silence at an end, which `prepare` trims", "whose last word may be cut off"};
 
@@ -61,7 +60,7 @@ bool vf_check_report_survey(vf_check_report *r, vf_error *error) {
     int longest[VF_LONGEST_SHOWN + 1], count = 0;
     for (int i = 0; i < r->dataset->clips.count; i++) {
         int bin = VF_LENGTH_BINS - 1, place = count;
-        while (clips[i].seconds < (float)bin_starts[bin])
+        while (clips[i].seconds < (float)vf_bin_starts[bin])
             bin--;
         r->bins[bin]++;
         for (; place > 0 && clips[longest[place - 1]].seconds < clips[i].seconds; place--)
@@ -80,13 +79,20 @@ bool vf_check_report_survey(vf_check_report *r, vf_error *error) {
     return error->status == VF_OK;
 }
 
+vf_sentence vf_rates_text(const vf_audit *a) {
+    vf_sentence rates = {""};
+    char *text = rates.text;
+    for (int i = 0; i < vf_min(a->rates.count, MOST_RATES_SHOWN); i++)
+        snprintf(strchr(text, 0), sizeof rates.text - strlen(text), "%s%d Hz (%d)", i ? ", " : "",
+                 a->rates.items[i].rate, a->rates.items[i].clips);
+    if (a->rates.count > MOST_RATES_SHOWN)
+        snprintf(strchr(text, 0), sizeof rates.text - strlen(text), ", and others");
+    return rates;
+}
+
 static void write_summary(const vf_check_report *r, const vf_log *out) {
     const vf_dataset *d = r->dataset;
     const vf_audit *a = &r->audit;
-    char rates[256] = "";
-    for (int i = 0; i < vf_min(a->rates.count, MOST_RATES_SHOWN); i++)
-        snprintf(strchr(rates, 0), sizeof rates - strlen(rates), "%s%d Hz (%d)", i ? ", " : "",
-                 a->rates.items[i].rate, a->rates.items[i].clips);
     vf_say(out, "%s, read as %s", d->path, vf_layout_name(d->reading.layout));
     vf_say(out, "  clips     %d usable, %d skipped", d->clips.count, r->skips.count);
     if (!d->clips.count)
@@ -96,7 +102,7 @@ static void write_summary(const vf_check_report *r, const vf_log *out) {
            a->seconds < 3600 ? vf_length_text(a->seconds).text : "", a->seconds < 3600 ? ")" : "",
            vf_length_text(a->untrimmed_seconds).text);
     vf_say(out, "  speakers  %d", a->speakers);
-    vf_say(out, "  rates     %s%s", rates, a->rates.count > MOST_RATES_SHOWN ? ", and others" : "");
+    vf_say(out, "  rates     %s", vf_rates_text(a).text);
     bool is_odd = d->usual_pace > 1.7 * VF_COMMON_PACE || d->usual_pace < VF_COMMON_PACE / 2.5;
     if (!d->has_text)
         vf_say(out,
@@ -120,9 +126,9 @@ static void write_lengths(const vf_check_report *r, const vf_log *out) {
         char label[32], bar[WIDEST_BAR + 1] = "";
         memset(bar, '#', (size_t)vf_ceil_div((int64_t)WIDEST_BAR * r->bins[bin], most));
         if (bin + 1 < VF_LENGTH_BINS)
-            snprintf(label, sizeof label, "%d-%d s", bin_starts[bin], bin_starts[bin + 1]);
+            snprintf(label, sizeof label, "%d-%d s", vf_bin_starts[bin], vf_bin_starts[bin + 1]);
         else
-            snprintf(label, sizeof label, "%d s up", bin_starts[bin]);
+            snprintf(label, sizeof label, "%d s up", vf_bin_starts[bin]);
         vf_say(out, "  %8s %7d%s%s", label, r->bins[bin], *bar ? " " : "", bar);
     }
 }
@@ -188,7 +194,7 @@ bool vf_check_report_text(const vf_check_report *r, vf_buffer *text, vf_error *e
         if (w->count)
             vf_buffer_format(text, error, "%s  %s %s\n%s",
                              shown++ ? "" : "\nWorth listening to; --json lists them all\n",
-                             vf_counted(w->count, 0, "clip~").text, warning_titles[kind],
+                             vf_counted(w->count, 0, "clip~").text, vf_warning_titles[kind],
                              vf_buffer_text(&w->text));
     }
     if (r->skips.count)
@@ -215,7 +221,7 @@ static json_t *summary_json(const vf_check_report *r, vf_error *error) {
                         error);
     for (int bin = 0; bin < VF_LENGTH_BINS; bin++)
         json_array_append_new(
-            bins, json_pack("{s:i, s:i}", "from", bin_starts[bin], "clips", r->bins[bin]));
+            bins, json_pack("{s:i, s:i}", "from", vf_bin_starts[bin], "clips", r->bins[bin]));
     for (const vf_long_clip *c = r->longest; c < r->longest + r->longest_count; c++)
         json_array_append_new(longest,
                               json_pack("{s:o, s:o, s:o, s:o*}", "path",

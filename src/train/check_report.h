@@ -2,6 +2,7 @@
 #ifndef VF_TRAIN_CHECK_REPORT_H
 #define VF_TRAIN_CHECK_REPORT_H
 
+#include "base/words.h"
 #include "data/audit.h"
 #include "train/report.h"
 
@@ -38,7 +39,11 @@ typedef struct {
     const vf_costly_clips *costliest; // none for a vocoder
 } vf_check_report;
 
-extern const char *const vf_warning_keys[VF_WARNING_COUNT];
+extern const int vf_bin_starts[VF_LENGTH_BINS]; // in seconds
+extern const char *const vf_warning_keys[VF_WARNING_COUNT],
+    *const vf_warning_titles[VF_WARNING_COUNT];
+
+vf_sentence vf_rates_text(const vf_audit *audit);
 
 // Fills in the histogram and the longest clips.
 bool vf_check_report_survey(vf_check_report *report, vf_error *error);

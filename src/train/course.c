@@ -1,5 +1,6 @@
 #include "train/course.h"
 
+#include "train/codec_file.h"
 #include "train/spill.h"
 #include "train/step.h"
 
@@ -28,10 +29,13 @@ static bool plan_vocoder(vf_course *course, const vf_corpus *corpus) {
     vf_session *s = &course->session;
     if (!vf_session_build_step(s, vf_step_sketch(s, corpus->batch_size), NULL) ||
         (corpus->validation.end &&
-         !vf_validator_open(&course->validator, s->model, &s->arena, s->error)))
+         (!vf_validator_open(&course->validator, s->model, &s->arena, s->error) ||
+          !vf_audition_open_vocoder(&course->audition, s, &course->validator))))
         return false;
-    s->needs.loader_bytes +=
-        corpus->validation.end ? vf_validator_host_bytes(&course->validator) : 0;
+    vf_tally tally = {.host_bytes =
+                          corpus->validation.end ? vf_validator_host_bytes(&course->validator) : 0};
+    vf_tally_audition(&tally, &course->audition, s);
+    s->needs.loader_bytes += tally.host_bytes;
     s->arena.space.least_bytes = course->validator.pieces.plan.bytes;
     return true;
 }
@@ -69,11 +73,14 @@ static bool plan_text_model(vf_course *course, vf_corpus *corpus) {
         (corpus->validation.end &&
          !vf_appraiser_open(&course->appraiser, s->model, &s->arena,
                             vf_extent_as_cut(corpus, corpus->validation_load.largest), s->error)) ||
+        (corpus->validation.end && (course->affords_codec || !vf_codec_of(s->kind)) &&
+         !vf_audition_open_text(&course->audition, s, &course->appraiser)) ||
         !build_heaviest(course, corpus, largest) || !name_costliest(course, corpus))
         return false;
     vf_tally tally = {0};
     if (course->appraiser.model)
         vf_tally_appraiser(&tally, &course->appraiser);
+    vf_tally_audition(&tally, &course->audition, s);
     s->needs.loader_bytes += tally.host_bytes;
     tally.host_bytes = 0;
     vf_tally_routine(&tally, &course->step);
@@ -88,6 +95,7 @@ static bool plan_text_model(vf_course *course, vf_corpus *corpus) {
 
 static void undo_fit(vf_course *course) {
     vf_transfer_close(&course->session.transfer);
+    vf_audition_close(&course->audition);
     vf_validator_close(&course->validator);
     vf_routine_close(&course->step);
     vf_routine_close(&course->start);
@@ -115,7 +123,7 @@ static bool attempt(void *context, int64_t request) {
     vf_size_inboxes(s, corpus->batch_size, course->loading.room);
     s->needs.loader_bytes += vf_dataset_host_bytes(&corpus->dataset) +
                              vf_dataset_host_bytes(&corpus->other) +
-                             vf_loader_host_bytes(&course->loading);
+                             vf_loader_host_bytes(&course->loading) + VF_WATCHER_BYTES;
     // The heap keeps what the loader's thread and this one free apart, so each counts a decoder.
     if (corpus->validation.end)
         s->needs.loader_bytes += VF_RECORDING_BYTES + vf_validation_data(corpus)->extra_bytes;
@@ -203,16 +211,18 @@ static vf_change best_scans(const vf_session *s, vf_corpus *corpus) {
     return best;
 }
 
+static int64_t spare_host_bytes(vf_budget b) {
+    return b.device ? (b.host_limit ? b.host_limit : b.host_room) - b.host_minimum
+                    : b.bytes - b.minimum;
+}
+
 // The least budget stays that of the usual scans.
 static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     vf_session *s = &course->session;
     vf_budget budget = s->budget;
-    int64_t spare = s->device.family ? (budget.host_limit ? budget.host_limit : budget.host_room) -
-                                           budget.host_minimum
-                                     : budget.bytes - budget.minimum;
     // Foreseeing must keep to the budget too.
     if (!vf_has_scans(&s->graph) || budget.bytes < budget.minimum ||
-        spare < 2 * course->step.shaping_bytes)
+        spare_host_bytes(budget) < 2 * course->step.shaping_bytes)
         return true;
     vf_change c = best_scans(s, corpus);
     if (!c.segment_frames)
@@ -224,6 +234,22 @@ static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     s->budget.minimum = budget.minimum;
     s->unspilled_minimum = unspilled_minimum;
     return ok;
+}
+
+// Samples are never worth spilling for, nor a refusal.
+static bool afford_codec(vf_course *course, vf_corpus *corpus) {
+    vf_session *s = &course->session;
+    vf_budget budget = s->budget;
+    if (!vf_codec_of(s->kind) || !corpus->validation.end || s->arena.annex ||
+        !vf_budget_fits(budget, &(vf_error){0}) ||
+        spare_host_bytes(budget) < VF_SPARE_FOR_CODEC_AUDITION * vf_codec_audition_bytes(s))
+        return s->error->status == VF_OK;
+    course->affords_codec = true;
+    if (!fit(course, corpus, budget.bytes))
+        return false;
+    course->affords_codec = !s->arena.annex && vf_budget_fits(s->budget, &(vf_error){0});
+    s->budget.minimum = budget.minimum;
+    return course->affords_codec || fit(course, corpus, budget.bytes);
 }
 
 // A budget that suffices is fitted without a look at spilling, which only a report or a
@@ -250,7 +276,9 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     vf_session *s = &course->session;
     s->steps_ahead =
         vf_last_step(s, corpus) - (s->resumes ? s->voice.shelved_step : s->voice.origin.step);
-    if (!fit(course, corpus, request) || !tune_segments(course, corpus))
+    course->affords_codec = false;
+    if (!fit(course, corpus, request) || !tune_segments(course, corpus) ||
+        !afford_codec(course, corpus))
         return false;
     find_minimum(s, corpus);
     return true;

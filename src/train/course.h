@@ -3,7 +3,7 @@
 #define VF_TRAIN_COURSE_H
 
 #include "data/loader.h"
-#include "train/appraise.h"
+#include "train/audition.h"
 #include "train/corpus.h"
 #include "train/report.h"
 
@@ -18,6 +18,8 @@ typedef struct {
     vf_session session;
     vf_loader_settings loading;
     vf_validator validator; // a vocoder's; closed if there is no validation
+    vf_audition audition;   // any model's; likewise
+    bool affords_codec;     // a model with one has no audition otherwise
 
     // For a model with text, whose steps differ.
     vf_routine step, start;

@@ -28,7 +28,9 @@ typedef struct {
     char *spill_dir;
     bool no_dropout, profiles;
     bool no_length_groups;
+    bool alone;  // though started as one of several ranks
     char *model; // that a check is for
+    char *html;  // and the page that it writes
     char *lexicon, *reading;
     char *vocoder, *speaker;
     double speed, variation;

@@ -109,6 +109,8 @@ static bool read_levelling(setting s, vf_levelling *result) {
 static bool set_data_option(vf_options *o, setting s) {
     if (is(s, "model"))
         return read_text(s, &o->model);
+    if (is(s, "html"))
+        return read_text(s, &o->html);
     if (is(s, "mels"))
         return read_text(s, &o->mels);
     if (is(s, "mel-scale"))
@@ -167,6 +169,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         bool *is_on;
     } switches[] = {{"no-spill", &o->no_spill},
                     {"no-dropout", &o->no_dropout},
+                    {"alone", &o->alone},
                     {"profile", &o->profiles},
                     {"no-length-groups", &o->no_length_groups},
                     {"no-trim", &o->recipe.keeps_silence},
@@ -239,6 +242,7 @@ void vf_options_free(vf_options *o) {
                      o->validation,
                      o->mels,
                      o->model,
+                     o->html,
                      o->lexicon,
                      o->reading,
                      o->vocoder,

@@ -11,6 +11,11 @@ vf_extent vf_reciter_bound(const vf_model *model, vf_extent wanted) {
 
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
                      vf_error *error) {
+    return vf_reciter_open_apart(r, model, arena, arena, most, error);
+}
+
+bool vf_reciter_open_apart(vf_reciter *r, const vf_model *model, const vf_arena *arena,
+                           const vf_arena *decoding, vf_extent most, vf_error *error) {
     const vf_text_model *text = model->kind->text;
     int64_t channels = vf_spoken_channels(model);
     most = vf_reciter_bound(model, most);
@@ -30,7 +35,7 @@ bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena
                             error)) &&
            vf_routine_open(&r->encoder, (vf_sketch){model, text->build_encoder, 1}, arena, most,
                            error) &&
-           vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, arena, most,
+           vf_routine_open(&r->decoder, (vf_sketch){model, text->build_decoder, 1}, decoding, most,
                            error);
 }
 
@@ -38,7 +43,7 @@ void vf_reciter_close(vf_reciter *r) {
     vf_routine_close(&r->encoder);
     vf_routine_close(&r->stepper);
     vf_routine_close(&r->decoder);
-    float *arrays[] = {r->symbols, r->prior, r->scratch, r->drawn, r->spectrogram};
+    float *arrays[] = {r->symbols, r->prior, r->scratch, r->drawn, r->spectrogram, r->attention};
     for (int i = 0; i < VF_COUNT(arrays); i++)
         vf_free(arrays[i]);
     *r = (vf_reciter){0};
@@ -49,7 +54,8 @@ void vf_tally_reciter(vf_tally *tally, const vf_reciter *r) {
     vf_tally_routine(tally, &r->stepper);
     vf_tally_routine(tally, &r->decoder);
     tally->host_bytes += vf_bytes_of(r->symbols) + vf_bytes_of(r->prior) + vf_bytes_of(r->scratch) +
-                         vf_bytes_of(r->drawn) + vf_bytes_of(r->spectrogram);
+                         vf_bytes_of(r->drawn) + vf_bytes_of(r->spectrogram) +
+                         vf_bytes_of(r->attention);
 }
 
 int vf_reciter_room(const vf_reciter *r, const int *ids, int count) {
@@ -72,8 +78,12 @@ bool vf_reciter_read(vf_reciter *r, const int *ids, int count, int speaker, vf_d
                             r->heard_speaker ? r->heard_speaker : &(float){(float)speaker}};
     if (!vf_routine_run(&r->encoder, &extent, inputs, r->prior, error))
         return false;
-    vf_drawing drawing = {r->prior,    extent.symbols, speaker,    delivery, r->most.frames,
-                          run_stepper, &r->stepper,    r->scratch, r->drawn};
+    vf_drawing drawing = {
+        r->prior,    extent.symbols, speaker,    delivery, r->most.frames,
+        run_stepper, &r->stepper,    r->scratch, r->drawn, .attention = r->attention};
+    r->symbols_read = extent.symbols;
+    if (r->attention)
+        memset(r->attention, 0, (size_t)(r->most.frames * extent.symbols) * sizeof(float));
     if (text->build_stepper)
         memset(r->scratch, 0,
                (size_t)text->scratch_floats(r->model, extent.symbols) * sizeof(float));

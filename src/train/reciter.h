@@ -12,6 +12,9 @@ typedef struct {
     float *symbols, *prior, *scratch, *drawn;
     const float *heard_speaker; // to be set for a model with a codec: see train/listener.h
 
+    float *attention; // may be set, and is then freed with it: [frames][symbols_read]
+    int64_t symbols_read;
+
     float *spectrogram; // the last text's: [frames][vf_spoken_channels]
     int64_t frames;     // of that
     bool is_cut_off;    // by the most frames, or by the model's own limit
@@ -23,6 +26,9 @@ vf_extent vf_reciter_bound(const vf_model *model, vf_extent wanted);
 
 bool vf_reciter_open(vf_reciter *r, const vf_model *model, const vf_arena *arena, vf_extent most,
                      vf_error *error);
+// With the decoder's weights in an arena of their own.
+bool vf_reciter_open_apart(vf_reciter *r, const vf_model *model, const vf_arena *arena,
+                           const vf_arena *decoding, vf_extent most, vf_error *error);
 void vf_reciter_close(vf_reciter *r);
 void vf_tally_reciter(vf_tally *tally, const vf_reciter *r);
 

@@ -94,6 +94,11 @@ bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest) {
                    wordiest == longest ? "" : wordiest->path);
 }
 
+static int64_t host_peak(const vf_session *s, int64_t peak) {
+    bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;
+    return s->budget.host_bytes + (peak_is_resident ? peak : 0);
+}
+
 bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     const vf_plan *plan = vf_session_plan(s);
     voicefit_item ledger[VF_LEDGER_ITEMS];
@@ -127,8 +132,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .segment_frames = vf_has_scans(&s->graph) ? s->graph.segment_frames : 0,
         .keeps_gates = s->graph.scans_keep,
     };
-    bool peak_is_resident = !s->device.family || s->device.facts.uses_host_memory;
-    report.host_peak = s->budget.host_bytes + (peak_is_resident ? report.peak : 0);
+    report.host_peak = host_peak(s, report.peak);
     // With no card and no budget there is nothing to fill, so the answer is what the plan can use.
     if (s->device.family && !s->device.driver && s->job->options.memory == VF_DEFAULT_BUDGET)
         report.budget = vf_max(vf_round_up(report.peak, VF_MIB), report.minimum);
@@ -139,4 +143,27 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         s->job->on_report(s->job->report_context, &report);
     vf_free(json);
     return s->error->status == VF_OK && vf_fits_or_blame(s, &advice.costliest);
+}
+
+_Static_assert((int)VF_LEDGER_ITEMS <= VF_MOST_LEDGER_ITEMS, "the page holds the ledger");
+
+vf_run_facts vf_facts_of_run(const vf_session *s, const vf_corpus *corpus, int64_t last_step) {
+    const vf_plan *plan = vf_session_plan(s);
+    vf_run_facts facts = {
+        .folder = s->run_folder,
+        .model = s->kind->name,
+        .data = corpus->dataset.path,
+        .device = s->device.id,
+        .last_step = last_step,
+        .clips = vf_corpus_clips(corpus),
+        .skipped_clips = corpus->dataset.findings.skipped + corpus->other.findings.skipped,
+        .batch_size = corpus->batch_size,
+        .budget = s->budget.bytes,
+        .peak = vf_peak_bytes(&s->arena, s->needs, plan),
+        .host_budget = s->budget.host_limit,
+        .ledger_count = VF_LEDGER_ITEMS,
+    };
+    facts.host_peak = s->device.family ? host_peak(s, facts.peak) : 0;
+    vf_fill_ledger(facts.ledger, &s->arena, s->needs, plan);
+    return facts;
 }

@@ -2,7 +2,8 @@
 #ifndef VF_TRAIN_REPORT_H
 #define VF_TRAIN_REPORT_H
 
-#include "train/session.h"
+#include "train/corpus.h"
+#include "watch/run_page.h"
 
 // The clips that set the least budget: the one with the most frames, then that with the most
 // symbols if it is another. A zeroed one is empty, and vf_costly_clips_free is due.
@@ -30,5 +31,8 @@ bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest);
 
 // Gives the job's callback a report on the session's plan, then fails if that does not fit.
 bool vf_report(const vf_session *s, int clips, vf_advice advice);
+
+// The same, for the page of a run.
+vf_run_facts vf_facts_of_run(const vf_session *s, const vf_corpus *corpus, int64_t last_step);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/words.h"
 #include "train/shelf.h"
+#include "watch/run_page.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -46,12 +47,13 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
     run->step = run->newest;
     if (has_entry(run, "run.json", error))
         return read_record(run, error);
-    if (has_entry(run, "config.json", error) || has_entry(run, "metrics.jsonl", error))
-        return VF_FAIL(
-            error, VF_BAD_INPUT,
-            "%s has a config.json or metrics.jsonl that voicefit did not write, and would "
-            "replace. Give --out a new folder.",
-            path);
+    static const char *const replaced[] = {"config.json", "metrics.jsonl", VF_RUN_PAGE_NAME};
+    for (int i = 0; i < VF_COUNT(replaced); i++)
+        if (has_entry(run, replaced[i], error))
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "%s has a %s that this run did not write, and would replace. "
+                           "Give --out a new folder.",
+                           path, replaced[i]);
     return error->status == VF_OK;
 }
 
@@ -101,8 +103,8 @@ static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) 
 
 static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
     (void)context, (void)error;
-    static const char *const starts[] = {"step-", "run.json.", "config.json.", "clips.index.",
-                                         "validation.index."};
+    static const char *const starts[] = {"step-",        "run.json.",         "config.json.",
+                                         "clips.index.", "validation.index.", VF_RUN_PAGE_NAME "."};
     for (int i = 0; i < VF_COUNT(starts); i++)
         if (vf_starts_with(entry.name, starts[i]) && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
             vf_remove_file(entry.path);

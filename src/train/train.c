@@ -22,6 +22,7 @@ typedef struct {
     vf_course course;
     vf_corpus corpus;
     vf_run_folder run;
+    vf_watcher watcher;
     vf_loader *loader;
     vf_step_request next;          // if `posted`, its batch is on the device already
     int64_t first_step, last_step; // it goes on after the first
@@ -131,23 +132,30 @@ static bool has_room_on_disk(const training *t) {
                              vf_spill_bytes_beside(s, t->run.path), s->error);
 }
 
+// A validation that was cut off is held again, samples and all.
+static void start_watching(training *t) {
+    vf_session *s = &t->course.session;
+    vf_watcher_open(&t->watcher, vf_facts_of_run(s, &t->corpus, t->last_step),
+                    t->run.validated ? t->run.step : t->run.step - 1, kept(t) == VF_KEEP_ALL);
+}
+
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
     if (!fit_budget(t) ||
         !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
-        !has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error) ||
-        !vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
+        !has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error))
+        return false;
+    start_watching(t);
+    if (!vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
         !vf_encode_corpus(&t->corpus, s, t->run.path) ||
         !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0))
         return false;
     if (t->run.step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
-    if (t->course.appraiser.reciter.model && vf_is_too_slow_to_speak(s))
-        vf_say(s->log,
-               "writing no previews, since each frame would read the spilled weights again. "
-               "`voicefit speak` makes one from a checkpoint.");
+    if (t->corpus.validation.end && vf_watcher_is_open(&t->watcher))
+        vf_audition_start(&t->course.audition, s);
     bool is_new = !vf_voice_path(&s->voice);
     vf_tensor_file_close(&s->voice.weights);
     return (!is_new || !t->course.start.arena || start_from_data(t)) &&
@@ -161,6 +169,7 @@ static bool announce(training *t, voicefit_progress progress) {
                                  fmax(0, t->deadline - vf_seconds_now()));
     if (progress.json && !vf_run_record(&t->run, progress.json, s->error))
         return false;
+    vf_watcher_note(&t->watcher, &progress);
     t->stopping |= !vf_session_progress(s, progress);
     return true;
 }
@@ -270,28 +279,18 @@ static bool may_go_on(void *context) {
     return announce(t, (voicefit_progress){VOICEFIT_VALIDATING, t->step}) && !t->stopping;
 }
 
-static bool preview(training *t, const vf_validation *v) {
-    vf_error *error = t->course.session.error;
-    char *path = vf_run_file(&t->run, "previews", t->step, ".wav", error);
-    bool ok =
-        path && vf_write_preview(&t->course.appraiser, v->dataset, v->clips.first, path, error);
-    vf_free(path);
-    return ok;
-}
-
 static bool validate(training *t, int64_t step) {
     vf_session *s = &t->course.session;
     vf_appraiser *appraiser = &t->course.appraiser;
     vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
     vf_loader_pause(t->loader);
-    if (appraiser->model ? !vf_appraise(appraiser, &v, s->error) ||
-                               (v.clips_used && appraiser->reciter.model &&
-                                !vf_is_too_slow_to_speak(s) && !preview(t, &v))
+    if (appraiser->model ? !vf_appraise(appraiser, &v, s->error)
                          : !vf_validate(&t->course.validator, &v, s->error))
         return false;
     if (!v.clips_used)
         return true;
-    if (t->saved_step == step && !vf_run_note_error(&t->run, step, v.result, s->error))
+    if (!vf_audition_hold(&t->course.audition, &v, step, &t->watcher, s->error) ||
+        (t->saved_step == step && !vf_run_note_error(&t->run, step, v.result, s->error)))
         return false;
     voicefit_loss loss = {"validation", v.result};
     char *line = vf_metrics_line(
@@ -354,6 +353,7 @@ static bool run_steps(training *t) {
 
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder) {
     training t = {.course = {.session = vf_session_for(job, VF_USE_DEVICE)}};
+    t.course.session.log = vf_watcher_overhear(&t.watcher, &job->log);
     if (prepare(&t, model, data, folder)) {
         if (t.run.step >= t.last_step)
             vf_say(&job->log, "%s is already at step %" PRId64 ". Give a higher --steps to go on.",
@@ -362,6 +362,7 @@ void vf_train(voicefit_job *job, const char *model, const char *data, const char
             run_steps(&t);
     }
     vf_loader_stop(t.loader);
+    vf_watcher_close(&t.watcher, &job->error);
     vf_run_close(&t.run);
     vf_course_close(&t.course);
     vf_corpus_close(&t.corpus);

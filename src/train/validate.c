@@ -39,11 +39,16 @@ typedef struct {
     vf_paired_mel stored; // zeroed unless the dataset is paired
 } comparison;
 
+bool vf_validator_read(vf_validator *v, vf_recording *recording, const vf_paired_mel *stored,
+                       int64_t first, int64_t count, float *mel, vf_error *error) {
+    if (stored->pair.frames)
+        return vf_paired_mel_read(stored, first, count, mel, error);
+    return vf_analyser_read(&v->input, recording, first, count, mel, error);
+}
+
 static bool read_input(void *context, int64_t first, int64_t count, float *mel, vf_error *error) {
     comparison *c = context;
-    if (c->stored.pair.frames)
-        return vf_paired_mel_read(&c->stored, first, count, mel, error);
-    return vf_analyser_read(&c->validator->input, c->recording, first, count, mel, error);
+    return vf_validator_read(c->validator, c->recording, &c->stored, first, count, mel, error);
 }
 
 static bool compare(void *context, vf_excerpt audio, int64_t first, int64_t count,

@@ -40,6 +40,9 @@ bool vf_validator_open(vf_validator *v, const vf_model *model, const vf_arena *a
 void vf_validator_close(vf_validator *v);
 int64_t vf_validator_host_bytes(const vf_validator *v);
 
+// The vocoder's input: frames of `stored`, or of the recording if that is zeroed.
+bool vf_validator_read(vf_validator *v, vf_recording *recording, const vf_paired_mel *stored,
+                       int64_t first, int64_t count, float *mel, vf_error *error);
 bool vf_validate(vf_validator *v, vf_validation *validation, vf_error *error);
 
 #endif

@@ -1,0 +1,30 @@
+// Writes TensorBoard's event files: TFRecords, each of which holds one Event of its event.proto.
+#ifndef VF_FORMATS_EVENTS_H
+#define VF_FORMATS_EVENTS_H
+
+#include "formats/writer.h"
+
+// TensorBoard reads a folder's files that begin so, in the order of their names.
+#define VF_EVENTS_PREFIX "events.out.tfevents."
+
+// Closing `writer.file` ends it, and is due even after a failure.
+typedef struct {
+    vf_writer writer;
+    double time; // since 1970, and the step: both of the events that follow
+    int64_t step;
+    uint32_t sum, table[256];
+} vf_events;
+
+// The file grows under its own name, so that it can be followed. A TensorBoard that does so forgets
+// what earlier files told it of `step` and those after.
+bool vf_events_create(vf_events *events, const char *path, double time, int64_t step,
+                      vf_error *error);
+
+// Failures show in vf_writer_flush. Tags have up to 100 bytes. A scalar is never split between two
+// writes.
+void vf_events_add_scalar(vf_events *events, const char *tag, float value);
+void vf_events_add_png(vf_events *events, const char *tag, const char *path, int width, int height);
+void vf_events_add_wav(vf_events *events, const char *tag, const char *path, int rate,
+                       int64_t samples);
+
+#endif

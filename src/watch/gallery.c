@@ -1,0 +1,290 @@
+#include "watch/gallery.h"
+
+#include "audio/wav.h"
+#include "base/folder.h"
+#include "base/numbers.h"
+#include "base/words.h"
+#include "formats/events.h"
+#include "formats/floats.h"
+#include "formats/json.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define FILES "samples"
+#define EVENTS "tensorboard/samples"
+#define STEP "step-"
+
+enum { NEWEST_KEPT = 3, EARLIER_SHOWN = 6, LONGEST_TEXT = 1000 };
+
+// A clip's files. Its caption is written last, and so stands for them all.
+typedef enum { SPEECH, RECORDING, PREDICTED, RECORDED, ALIGNMENT, CAPTION, PART_COUNT } part;
+
+static const char *const part_names[PART_COUNT] = {"speech.wav",   "recording.wav", "predicted.png",
+                                                   "recorded.png", "alignment.png", "clip.json"};
+
+// One that is too long is cut short, and then fails when it is opened.
+typedef struct {
+    char text[PATH_MAX + 1];
+} path_text;
+
+static path_text path_in(const vf_gallery *g, const char *folder) {
+    path_text path;
+    snprintf(path.text, sizeof path.text, "%s/%s", g->run, folder);
+    return path;
+}
+
+static path_text folder_of(const vf_gallery *g, int64_t step) {
+    char folder[48];
+    snprintf(folder, sizeof folder, FILES "/" STEP "%" PRId64, step);
+    return path_in(g, folder);
+}
+
+typedef struct {
+    const vf_gallery *gallery;
+    int64_t step;
+    int number;
+} clip;
+
+static path_text path_of(clip c, part p) {
+    char file[80];
+    snprintf(file, sizeof file, FILES "/" STEP "%" PRId64 "/%d-%s", c.step, c.number,
+             part_names[p]);
+    return path_in(c.gallery, file);
+}
+
+static bool has(clip c, part p) {
+    return vf_stamp_of(path_of(c, p).text).bytes > 0;
+}
+
+// Drafts too, but nothing that the user has put there.
+static bool remove_part(void *context, vf_entry entry, vf_error *error) {
+    (void)context, (void)error;
+    size_t digits = strspn(entry.name, "0123456789");
+    for (part p = 0; digits && entry.name[digits] == '-' && p < PART_COUNT; p++) {
+        const char *name = entry.name + digits + 1;
+        if (strcmp(name, part_names[p]) == 0 ||
+            (vf_starts_with(name, part_names[p]) && vf_ends_with(name, VF_DRAFT_SUFFIX)))
+            vf_remove_file(entry.path);
+    }
+    return true;
+}
+
+static bool remove_events(void *step, vf_entry entry, vf_error *error) {
+    (void)error;
+    const char *mark = strstr(entry.name, VF_EVENTS_MARK "." STEP);
+    if (mark && strtoll(mark + strlen(VF_EVENTS_MARK "." STEP), NULL, 10) == *(int64_t *)step)
+        vf_remove_file(entry.path);
+    return true;
+}
+
+static bool visit_if_there(path_text folder, vf_entry_visitor *visit, void *context,
+                           vf_error *error) {
+    return vf_path_kind_of(folder.text) != VF_PATH_FOLDER ||
+           vf_folder_visit(folder.text, visit, context, error);
+}
+
+static bool remove_step(const vf_gallery *g, int64_t step, vf_error *error) {
+    bool ok = visit_if_there(path_in(g, EVENTS), remove_events, &step, error) &&
+              visit_if_there(folder_of(g, step), remove_part, NULL, error);
+    vf_remove_folder(folder_of(g, step).text);
+    return ok;
+}
+
+// When there is one too many, that goes which leaves the smallest gap.
+static bool take_up(vf_gallery *g, int64_t step, vf_error *error) {
+    int64_t *steps = g->steps;
+    int place = g->count++, spare = 1;
+    for (; place > 0 && steps[place - 1] > step; place--)
+        steps[place] = steps[place - 1];
+    steps[place] = step;
+    if (g->count <= VF_VALIDATIONS_KEPT)
+        return true;
+    for (int i = 2; i < g->count - NEWEST_KEPT; i++)
+        spare = steps[i + 1] - steps[i - 1] < steps[spare + 1] - steps[spare - 1] ? i : spare;
+    int64_t dropped = steps[spare];
+    memmove(steps + spare, steps + spare + 1, (size_t)(--g->count - spare) * sizeof *steps);
+    return g->keeps_all || remove_step(g, dropped, error);
+}
+
+typedef struct {
+    vf_gallery *gallery;
+    int64_t last_step;
+} survey;
+
+static bool meet_folder(void *context, vf_entry entry, vf_error *error) {
+    const survey *s = context;
+    int64_t step = 0;
+    if (!entry.is_folder || !vf_starts_with(entry.name, STEP) ||
+        !vf_parse_integer(entry.name + strlen(STEP), &step) || step < 1)
+        return true;
+    return step > s->last_step ? remove_step(s->gallery, step, error)
+                               : take_up(s->gallery, step, error);
+}
+
+bool vf_gallery_open(vf_gallery *g, int64_t last_step, vf_error *error) {
+    return visit_if_there(path_in(g, FILES), meet_folder, &(survey){g, last_step}, error);
+}
+
+typedef struct {
+    clip clip;
+    int rate;
+    vf_events events;
+    vf_error *error;
+} hanging;
+
+static vf_phrase tag_of(clip c, part p) {
+    vf_phrase tag;
+    snprintf(tag.text, sizeof tag.text, "clip_%d/%.*s", c.number, (int)strcspn(part_names[p], "."),
+             part_names[p]);
+    return tag;
+}
+
+static bool add_sound(hanging *h, part p, vf_waveform sound) {
+    if (!sound.count || !vf_all_finite(sound.samples, sound.count))
+        return true;
+    path_text path = path_of(h->clip, p);
+    vf_wav wav;
+    bool ok = vf_wav_create(&wav, path.text, h->rate, sound.count, h->error);
+    wav.is_unsynced = true;
+    ok = ok && vf_wav_append(&wav, sound.samples, sound.count, h->error) &&
+         vf_wav_commit(&wav, h->error);
+    vf_wav_close(&wav);
+    if (ok)
+        vf_events_add_wav(&h->events, tag_of(h->clip, p).text, path.text, h->rate, sound.count);
+    return ok;
+}
+
+static bool add_picture(hanging *h, part p, vf_plane plane, vf_picture_scale scale) {
+    if (!plane.frames)
+        return true;
+    path_text path = path_of(h->clip, p);
+    if (!vf_picture_write(path.text, plane, scale, h->error))
+        return false;
+    vf_events_add_png(&h->events, tag_of(h->clip, p).text, path.text, VF_PICTURE_WIDTH,
+                      VF_PICTURE_HEIGHT);
+    return true;
+}
+
+static bool add_caption(const hanging *h, const vf_exhibit *e) {
+    int bytes = (int)strnlen(e->text, LONGEST_TEXT);
+    while ((e->text[bytes] & 0xC0) == 0x80)
+        bytes--;
+    json_t *caption = json_pack("{s:o, s:s%, s:b}", "path", vf_json_string(e->path, h->error),
+                                "text", e->text, (size_t)bytes, "cut_off", e->is_cut_off);
+    bool ok = vf_json_write(path_of(h->clip, CAPTION).text, caption, h->error);
+    json_decref(caption);
+    return ok;
+}
+
+// Each clip's are a file of their own, so that one that is torn or removed leaves the others whole.
+static bool create_events(hanging *h) {
+    const vf_gallery *g = h->clip.gallery;
+    char name[128];
+    snprintf(name, sizeof name,
+             EVENTS "/" VF_EVENTS_PREFIX "%" PRId64 VF_EVENTS_MARK "." STEP "%013" PRId64 "-%d",
+             g->start, h->clip.step, h->clip.number);
+    // Those of the step's earlier clips are not to be forgotten.
+    int64_t stale = h->clip.step + (h->clip.number > 1);
+    bool ok =
+        vf_make_folders(path_in(g, EVENTS).text, h->error) &&
+        vf_events_create(&h->events, path_in(g, name).text, (double)time(NULL), stale, h->error);
+    h->events.step = h->clip.step;
+    return ok;
+}
+
+bool vf_gallery_add(vf_gallery *g, const vf_exhibit *e, vf_error *error) {
+    hanging h = {{g, e->step, e->number}, e->rate, .error = error};
+    vf_picture_scale shared = vf_scale_of(e->recorded.frames ? e->recorded : e->predicted);
+    shared.frames = vf_max(e->recorded.frames, e->predicted.frames);
+    vf_picture_scale attention = vf_scale_of(e->alignment);
+    attention.low = 0;
+    bool is_new = !g->count || g->steps[g->count - 1] != e->step;
+    bool ok = vf_make_folders(folder_of(g, e->step).text, error) &&
+              (!is_new || take_up(g, e->step, error)) && create_events(&h) &&
+              add_sound(&h, SPEECH, e->speech) && add_sound(&h, RECORDING, e->recording) &&
+              add_picture(&h, PREDICTED, e->predicted, shared) &&
+              add_picture(&h, RECORDED, e->recorded, shared) &&
+              add_picture(&h, ALIGNMENT, e->alignment, attention) &&
+              vf_writer_flush(&h.events.writer) && add_caption(&h, e);
+    vf_file_close(&h.events.writer.file);
+    return ok;
+}
+
+// The user may have removed a file, which is then left out.
+static void show_part(vf_writer *page, clip c, part p) {
+    vf_file file;
+    if (!has(c, p) || !vf_file_open(&file, path_of(c, p).text, &(vf_error){0}))
+        return;
+    if (p == SPEECH || p == RECORDING)
+        vf_html(page, "<audio controls preload=metadata aria-label=\"%s\" src='",
+                tag_of(c, p).text);
+    else
+        vf_html(page, "<img width=%d height=%d alt=\"%s\" src='", VF_PICTURE_WIDTH,
+                VF_PICTURE_HEIGHT, tag_of(c, p).text);
+    vf_html_file(page, p == SPEECH || p == RECORDING ? "audio/wav" : "image/png", &file);
+    vf_html(page, p == SPEECH || p == RECORDING ? "'></audio>" : "'>");
+    vf_file_close(&file);
+}
+
+static void show_clip(vf_writer *page, clip c) {
+    json_t *caption = vf_json_read(path_of(c, CAPTION).text, &(vf_error){0});
+    const char *path = json_string_value(json_object_get(caption, "path"));
+    const char *text = json_string_value(json_object_get(caption, "text"));
+    vf_html(page, "<article class=card>");
+    if (text && *text)
+        vf_html(page, "<q dir=auto>%s</q>", text);
+    vf_html(page, "<small>%s</small><div class=pair><figure><figcaption>Model <small>%s</small>",
+            path ? path : "",
+            !has(c, SPEECH)                                     ? "its numbers were not finite"
+            : json_is_true(json_object_get(caption, "cut_off")) ? "cut off"
+                                                                : "");
+    vf_html(page, "</figcaption>");
+    show_part(page, c, PREDICTED);
+    show_part(page, c, SPEECH);
+    vf_html(page, "</figure><figure><figcaption>Recording</figcaption>");
+    show_part(page, c, RECORDED);
+    show_part(page, c, RECORDING);
+    if (has(c, ALIGNMENT)) {
+        vf_html(page, "</figure><figure><figcaption>Alignment</figcaption>");
+        show_part(page, c, ALIGNMENT);
+        vf_html(page, "<small>Symbols rise from the bottom. A voice that reads its text draws one "
+                      "line from corner to corner.</small>");
+    }
+    vf_html(page, "</figure></div></article>\n");
+    json_decref(caption);
+}
+
+static void show_earlier(const vf_gallery *g, vf_writer *page, int count) {
+    int shown = (int)vf_min(count, EARLIER_SHOWN);
+    vf_html(page, "<h3>The first clip, earlier in the run</h3><div class=cards>");
+    for (int i = 0; i < shown; i++) {
+        clip c = {g, g->steps[i * count / shown], 1};
+        if (!has(c, CAPTION))
+            continue;
+        vf_html(page, "<figure class=card><figcaption>Step %" PRId64 "</figcaption>", c.step);
+        show_part(page, c, has(c, ALIGNMENT) ? ALIGNMENT : PREDICTED);
+        show_part(page, c, SPEECH);
+        vf_html(page, "</figure>\n");
+    }
+    vf_html(page, "</div>\n");
+}
+
+void vf_gallery_show(const vf_gallery *g, vf_writer *page) {
+    int newest = g->count - 1;
+    while (newest >= 0 && !has((clip){g, g->steps[newest], 1}, CAPTION))
+        newest--;
+    if (newest < 0)
+        return;
+    vf_html(page, "<h2>Samples at step %" PRId64 "</h2><div class=stack>", g->steps[newest]);
+    for (clip c = {g, g->steps[newest], 1}; c.number <= VF_CLIPS_SHOWN; c.number++)
+        if (has(c, CAPTION))
+            show_clip(page, c);
+    vf_html(page, "</div>\n");
+    if (newest)
+        show_earlier(g, page, newest);
+}

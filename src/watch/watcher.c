@@ -1,0 +1,194 @@
+#include "watch/watcher.h"
+
+#include "base/folder.h"
+#include "base/lines.h"
+#include "base/system.h"
+#include "base/words.h"
+#include "formats/events.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+// A young run changes quickly, and an old one should not wear its disk.
+#define SHORTEST_WAIT_SECONDS 2
+#define LONGEST_WAIT_SECONDS 60
+#define SHARE_OF_AGE 0.1
+#define MOST_SHARE_OF_TIME 0.002
+
+// The metrics, in both of their other forms.
+struct vf_scalars {
+    vf_history history;
+    vf_events events; // closed if they could not be begun
+    vf_error fault;   // of writing those
+    bool is_replaying;
+    double began; // since 1970: about when the run did
+};
+
+static bool keep(vf_notes *notes, const char *message, const char *prefix) {
+    if (!vf_starts_with(message, prefix))
+        return false;
+    size_t bytes = strlen(message += strlen(prefix)) + 1;
+    if (notes->bytes + bytes <= sizeof notes->text) {
+        memcpy(notes->text + notes->bytes, message, bytes);
+        notes->bytes += (int)bytes;
+        notes->kept++;
+    }
+    return true;
+}
+
+static void overhear(void *watcher, const char *message) {
+    vf_watcher *w = watcher;
+    vf_run_view *v = &w->view;
+    keep(&v->warnings, message, "warning: ");
+    keep(&v->skipped_clips, message, "skipping a clip: "); // which the facts will count
+    v->facts.skipped_clips += keep(&v->skipped_clips, message, "leaving out a clip: ") ||
+                              keep(&v->skipped_clips, message, "leaving out a validation clip: ");
+    vf_say(w->log, "%s", message);
+}
+
+const vf_log *vf_watcher_overhear(vf_watcher *w, const vf_log *log) {
+    w->log = log;
+    w->tap = (vf_log){overhear, w};
+    return &w->tap;
+}
+
+// Clears the fault, having warned of it unless the trouble is known.
+static bool absorb(vf_watcher *w, vf_error *fault) {
+    bool failed = fault->status != VF_OK;
+    if (failed && !w->has_warned)
+        vf_say(&w->tap,
+               "warning: %s Training goes on, but its page, samples or events may fall behind.",
+               fault->message);
+    w->has_warned |= failed;
+    fault->status = VF_OK;
+    return !failed;
+}
+
+static void refresh(vf_watcher *w) {
+    vf_scalars *s = w->scalars;
+    double began = vf_seconds_now();
+    if (s->events.writer.file.path)
+        vf_writer_flush(&s->events.writer);
+    absorb(w, &s->fault);
+    vf_run_page_write(&w->view, &s->fault);
+    absorb(w, &s->fault);
+    double now = vf_seconds_now();
+    double wait = fmin(SHARE_OF_AGE * (now - w->opened), LONGEST_WAIT_SECONDS);
+    w->next_refresh =
+        now + fmax(fmax(wait, SHORTEST_WAIT_SECONDS), (now - began) / MOST_SHARE_OF_TIME);
+}
+
+static double time_of_day(void) {
+    struct timespec now = {0};
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// The metrics hold no times of day, so those of past steps are reckoned from their lengths.
+static void add_event(void *scalars, const char *tag, int64_t step, float value) {
+    vf_scalars *s = scalars;
+    if (!s->events.writer.file.path)
+        return;
+    s->events.step = step;
+    s->events.time =
+        fmin(time_of_day(), s->is_replaying ? s->began + s->history.seconds : INFINITY);
+    vf_events_add_scalar(&s->events, tag, value);
+}
+
+// Sets `start` above the number of each that it removes.
+static bool remove_events(void *start, vf_entry entry, vf_error *error) {
+    (void)error;
+    if (!vf_starts_with(entry.name, VF_EVENTS_PREFIX) || !vf_ends_with(entry.name, VF_EVENTS_MARK))
+        return true;
+    int64_t number = strtoll(entry.name + strlen(VF_EVENTS_PREFIX), NULL, 10);
+    *(int64_t *)start = vf_max(*(int64_t *)start, vf_min(number, INT64_MAX - 1) + 1);
+    vf_remove_file(entry.path);
+    return true;
+}
+
+// Each start writes the scalars anew, from the metrics. So they have each step once, and whatever
+// a kill or a full disk has torn or lost is mended. The first start's number is its time, and each
+// later one's is one more.
+static void begin_events(vf_watcher *w) {
+    vf_scalars *s = w->scalars;
+    int64_t *start = &w->view.gallery.start;
+    char *folder = vf_format(&s->fault, "%s/tensorboard/metrics", w->view.facts.folder);
+    bool ok = folder && vf_make_folders(folder, &s->fault) &&
+              vf_folder_visit(folder, remove_events, start, &s->fault);
+    *start = *start ? *start : (int64_t)time_of_day();
+    s->began = (double)*start;
+    char *path =
+        ok ? vf_format(&s->fault, "%s/" VF_EVENTS_PREFIX "%" PRId64 VF_EVENTS_MARK, folder, *start)
+           : NULL;
+    if (path && !(vf_events_create(&s->events, path, s->began, 0, &s->fault) &&
+                  vf_writer_flush(&s->events.writer)))
+        vf_file_close(&s->events.writer.file);
+    absorb(w, &s->fault);
+    vf_free(path);
+    vf_free(folder);
+}
+
+static void replay(vf_watcher *w) {
+    vf_scalars *s = w->scalars;
+    vf_error fault = {0};
+    vf_lines lines = {0};
+    char *path = vf_format(&fault, "%s/metrics.jsonl", w->view.facts.folder);
+    s->is_replaying = true;
+    if (path && vf_lines_open(&lines, path, NULL, &fault))
+        for (const char *line = NULL; (line = vf_lines_next(&lines, &fault));)
+            vf_history_add(&s->history, line, add_event, s);
+    s->is_replaying = false;
+    absorb(w, &fault);
+    vf_lines_close(&lines);
+    vf_free(path);
+}
+
+void vf_watcher_open(vf_watcher *w, vf_run_facts facts, int64_t sampled_step, bool keeps_all) {
+    vf_error fault = {0};
+    facts.skipped_clips += w->view.facts.skipped_clips;
+    w->view.facts = facts;
+    w->view.gallery = (vf_gallery){facts.folder, .keeps_all = keeps_all};
+    w->opened = vf_seconds_now();
+    w->scalars = vf_alloc_resident(1, sizeof *w->scalars, &fault);
+    if (w->scalars) {
+        w->view.history = &w->scalars->history;
+        begin_events(w);
+        replay(w);
+        vf_gallery_open(&w->view.gallery, sampled_step, &fault);
+    }
+    absorb(w, &fault);
+    if (w->scalars)
+        refresh(w);
+}
+
+void vf_watcher_close(vf_watcher *w, const vf_error *outcome) {
+    if (!w->scalars)
+        return;
+    w->view.has_ended = true;
+    w->view.failure = outcome->status == VF_OK ? NULL : outcome->message;
+    refresh(w);
+    vf_file_close(&w->scalars->events.writer.file);
+    vf_free(w->scalars);
+    w->scalars = NULL;
+}
+
+void vf_watcher_note(vf_watcher *w, const voicefit_progress *progress) {
+    if (!w->scalars)
+        return;
+    if (progress->json)
+        vf_history_add(&w->scalars->history, progress->json, add_event, w->scalars);
+    w->view.seconds_left = progress->seconds_left;
+    if (progress->event == VOICEFIT_VALIDATION ||
+        (progress->json && vf_seconds_now() >= w->next_refresh))
+        refresh(w);
+}
+
+void vf_watcher_show(vf_watcher *w, const vf_exhibit *exhibit) {
+    vf_error fault = {0};
+    if (w->scalars)
+        vf_gallery_add(&w->view.gallery, exhibit, &fault);
+    absorb(w, &fault);
+}
