@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#define TRAIN "train deepvoice3 list.txt " NARROW_DEEP_VOICE
+#define TRAIN "train deepvoice3 list.txt " NARROW_DEEPVOICE3
 #define EMBEDDING "seq2seq.encoder.embed_tokens.weight"
 #define ANGLES "seq2seq.decoder.embed_query_positions.weight"
 
@@ -167,7 +167,7 @@ TEST(clips_beyond_a_limit_are_named_before_the_first_step) {
         format("%slong/0.wav|A long, long, long, long, long, long clip.\nshort/0.wav|A tiny one.\n"
                "d/0.wav|No.\n",
                read_file("list.txt", NULL)));
-    json_t *report = parse_json(voicefit_ok("check list.txt --model deepvoice3 " NARROW_DEEP_VOICE
+    json_t *report = parse_json(voicefit_ok("check list.txt --model deepvoice3 " NARROW_DEEPVOICE3
                                             "--set min_text=5 --json")
                                     .out);
     CHECK_SKIPS(report, "list.txt:4", "takes 64 steps of the decoder", "list.txt:5",

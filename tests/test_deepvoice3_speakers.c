@@ -2,7 +2,7 @@
 #include "support/datasets.h"
 #include "support/runs.h"
 
-#define TRAIN "train deepvoice3 list.txt " NARROW_DEEP_VOICE
+#define TRAIN "train deepvoice3 list.txt " NARROW_DEEPVOICE3
 #define EMBEDDING "seq2seq.encoder.embed_tokens.weight"
 #define ANGLES "seq2seq.decoder.embed_query_positions.weight"
 
@@ -64,7 +64,7 @@ static const json_t *speakers_of(const char *run) {
 TEST(vctk_trains_with_speakers_in_order_and_remembers_its_trimming) {
     write_vctk("vctk", true);
     const char *train =
-        "train deepvoice3 vctk " NARROW_DEEP_VOICE "--set n_speakers=2 --batch-size 6 "
+        "train deepvoice3 vctk " NARROW_DEEPVOICE3 "--set n_speakers=2 --batch-size 6 "
         "--validation none --memory 1G";
     voicefit_ok("%s --out whole --steps 2", train);
     CHECK(json_equal(speakers_of("whole"), parse_json("[\"p225\", \"p376\", \"s5\"]")));

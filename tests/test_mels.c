@@ -9,7 +9,7 @@
 
 #include <glob.h>
 
-#define VOCODER "--config tiny --set upsample_initial_channel=16 --batch-size 1 --threads 1 "
+#define VOCODER NARROW_HIFIGAN "--batch-size 1 --threads 1 "
 #define TUNE "train hifigan d " VOCODER
 #define CHECK_MELS "check d --model hifigan " VOCODER "--json --mels "
 

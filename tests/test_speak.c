@@ -5,8 +5,7 @@
 #include "support/runs.h"
 #include "voicefit.h"
 
-#define VOCODER \
-    "train hifigan d --config tiny --set upsample_initial_channel=16 --batch-size 1 --steps 1 "
+#define VOCODER "train hifigan d " NARROW_HIFIGAN "--batch-size 1 --steps 1 "
 
 static void train_voice(int speakers) {
     write_spoken_clips(4, 0.5, speakers);

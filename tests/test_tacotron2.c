@@ -290,8 +290,7 @@ TEST(its_mels_fine_tune_a_vocoder_that_then_speaks_for_it) {
     write_spoken_clips(4, 0.5, 0);
     voicefit_ok(TRAIN "--out voice --steps 30 --set learning_rate=0.02");
     voicefit_ok("mels voice list.txt --out mels");
-    const char *vocoder =
-        "train hifigan list.txt --config tiny --set upsample_initial_channel=16 --steps 1";
+    const char *vocoder = "train hifigan list.txt " NARROW_HIFIGAN "--steps 1";
     voicefit_ok("%s --out plain", vocoder);
     voicefit_ok("%s --out tuned --init plain --mels mels", vocoder);
     voicefit_ok("speak voice red --vocoder plain --out plain.wav --set gate_threshold=1");

@@ -9,12 +9,14 @@
     "--config tiny --batch-size 2 --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
     "--set model.hidden_channels_dec=16 --set model.n_blocks_dec=2 "
 
+#define NARROW_HIFIGAN "--config tiny --set upsample_initial_channel=16 "
+
 #define NARROW_TACOTRON                                                \
     "--config tiny --batch-size 2 --set "                              \
     "symbols_embedding_dim=8,encoder_embedding_dim=8,attention_dim=8 " \
     "--set attention_rnn_dim=16,decoder_rnn_dim=16,postnet_embedding_dim=8,max_decoder_steps=40 "
 
-#define NARROW_DEEP_VOICE                                                             \
+#define NARROW_DEEPVOICE3                                                             \
     "--config tiny --batch-size 2 --set text_embed_dim=8 --set encoder_channels=12 "  \
     "--set decoder_channels=12 --set converter_channels=8 --set max_positions=64 "    \
     "--set sample_rate=8000 --set fft_size=256 --set hop_size=128 --set num_mels=10 " \

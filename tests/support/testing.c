@@ -214,14 +214,18 @@ char *quoted(const char *text) {
     return replace_all(format("%s", text), ' ', QUOTED_SPACE);
 }
 
-pid_t voicefit_start(const char *arguments) {
-    char *words[64] = {format("%s", setting("VOICEFIT_PROGRAM", BUILD_FOLDER "/voicefit"))},
-         *rest = format("%s", arguments);
-    int count = 1;
+const char *program_path(void) {
+    return setting("VOICEFIT_PROGRAM", BUILD_FOLDER "/voicefit");
+}
+
+pid_t program_start(const char *command) {
+    char *words[64], *rest = format("%s", command);
+    int count = 0;
     for (; (words[count] = strtok_r(rest, " ", &rest)); count++) {
         CHECK(count + 1 < VF_COUNT(words));
         replace_all(words[count], QUOTED_SPACE, ' ');
     }
+    CHECK(count > 0);
     const char *input = *words[count - 1] == '<' ? words[count - 1] + 1 : NULL;
     words[count - (input != NULL)] = NULL;
     pid_t process = fork();
@@ -229,10 +233,14 @@ pid_t voicefit_start(const char *arguments) {
     if (process == 0) {
         if (words[0] && (!input || freopen(input, "r", stdin)) && redirect(STDOUT_FILENO, "out") &&
             redirect(STDERR_FILENO, "err"))
-            execv(words[0], words);
+            execvp(words[0], words);
         _exit(127);
     }
     return process;
+}
+
+pid_t voicefit_start(const char *arguments) {
+    return program_start(format("%s %s", quoted(program_path()), arguments));
 }
 
 // One that is killed at once has not yet made its files.

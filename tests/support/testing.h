@@ -100,5 +100,7 @@ outcome voicefit(const char *pattern, ...) VF_PRINTF(1, 2);
 outcome voicefit_ok(const char *pattern, ...) VF_PRINTF(1, 2);
 pid_t voicefit_start(const char *arguments);
 outcome voicefit_wait(pid_t process);
+const char *program_path(void);
+pid_t program_start(const char *command); // like voicefit_start, but its first word is the program
 
 #endif
