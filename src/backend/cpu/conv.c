@@ -50,11 +50,14 @@ static blocking blocking_for(const vf_scheme *s) {
     int64_t depth = vf_slice_width(&b.input, 0), outs = vf_fold_width(&s->out);
     int64_t width = vf_padded(vf_min(outs, PANEL_COLUMNS)), groups = s->geometry.groups;
     b.column_ranges = vf_ceil_div(outs, PANEL_COLUMNS);
-    b.item_bundles = vf_min(ITEM_BUNDLES, SUM_ROWS / s->points) / s->block * s->block;
+    // bf16 tiles are so fast that a panel must meet more bundles to repay its packing.
+    b.item_bundles =
+        is_bf16 ? SUM_ROWS : vf_min(ITEM_BUNDLES, SUM_ROWS / s->points) / s->block * s->block;
     int64_t to_share =
         vf_ceil_div((int64_t)ITEMS_A_THREAD * s->call->threads, groups * b.column_ranges);
-    b.input.chunk = vf_longest_chunk(s, b.item_bundles * to_share, CHUNK_FLOATS,
-                                     groups * vf_fold_width(&s->in) * s->points);
+    b.input.chunk =
+        vf_longest_chunk(s, b.item_bundles * to_share, CHUNK_FLOATS,
+                         vf_factor_floats(s->call, groups * vf_fold_width(&s->in) * s->points));
 
     b.sums_floats = vf_in_odd_lines((vf_min(b.item_bundles, b.input.chunk) + b.tall) * width);
     b.panel_floats = vf_in_odd_lines(vf_factor_floats(s->call, s->segments * depth * width));

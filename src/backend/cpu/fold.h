@@ -3,7 +3,7 @@
 #ifndef VF_BACKEND_CPU_FOLD_H
 #define VF_BACKEND_CPU_FOLD_H
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/conv_operands.h"
 
 // Plane p of row (t, lane) is row (t stride + p plane_step + shift, lane) of the clip.
 typedef struct {

@@ -3,6 +3,8 @@
 // overlap, and each op is one product with it.
 #include "backend/cpu/slender.h"
 
+#include "backend/cpu/conv_operands.h"
+
 #include <string.h>
 
 enum { MOST_FEW_CHANNELS = 2, STRETCH_FLOATS = 8192, FEWEST_ROWS = 12, MOST_ROWS = 240 };

@@ -3,7 +3,7 @@
 //
 // Unless the rows are very few, they are transposed into panels, so that a vector holds a channel
 // of many rows and each number of the kernel is loaded once for all of them.
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/conv_operands.h"
 #include "backend/cpu/panel.h"
 
 #include <string.h>
