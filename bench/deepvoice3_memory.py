@@ -1,13 +1,13 @@
 """Deep Voice 3's resident size: over a long run, and for a full-size batch under a small budget."""
 
 import argparse
-import json
 import sys
 import tempfile
 from pathlib import Path
 
 from measuring import MIB, processor, run
 from noise import write_noise
+from reports import plan_for, steps_of
 
 MOST_GROWTH_BYTES = 2 * MIB
 
@@ -19,8 +19,7 @@ def long_run(voicefit: str, folder: Path, steps: int) -> bool:
     command += ["--batch-size", str(batch), "--steps", str(steps), "--threads", "1"]
     command += ["--validate-every", "250", "--save-every", "250", "--out", str(folder / "run")]
     outcome = run(command, quiet=True)
-    lines = map(json.loads, (folder / "run" / "metrics.jsonl").read_text().splitlines())
-    sizes = [line["rss"] for line in lines if "losses" in line][clips // batch - 1 :]
+    sizes = [step["rss"] for step in steps_of(folder / "run")][clips // batch - 1 :]
     growth = max(sizes) - sizes[0]
     print(
         f"tiny, {steps} steps in {outcome.processor_seconds:.0f} s of CPU time: "
@@ -34,12 +33,7 @@ def large_batch(voicefit: str, folder: Path) -> None:
     data = write_noise(folder, [14] * 17)
     flags = ["deepvoice3", data, "--config", "vctk", "--device", "cpu", "--threads", "1"]
     flags += ["--no-spill", "--steps", "2"]
-
-    def plan(memory: str) -> dict[str, float]:
-        printed = run([voicefit, "plan", *flags, "--memory", memory, "--json"], quiet=True).printed
-        return dict(json.loads(printed[printed.index("\n{") :]))
-
-    tight, ample = plan("1G"), plan("8G")
+    tight, ample = (plan_for(voicefit, [*flags, "--memory", size]) for size in ("1G", "8G"))
     command = [voicefit, "train", *flags, "--memory", "1G", "--out", str(folder / "run")]
     peak = run(command, quiet=True).peak_bytes
     extra = tight["micro_batch_cost"] + tight["recompute_cost"]

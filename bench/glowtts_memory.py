@@ -1,23 +1,21 @@
 """Glow-TTS under a fixed budget: whatever the language, and however long a clip is."""
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
 from measuring import MIB, processor, run
 from prompts import prompts_of, write_list
+from reports import plan_for, steps_of
 
 LANGUAGES = ("en", "es", "ru")
 
 
 def train(voicefit: str, name: str, data: str, out: Path, flags: list[str]) -> None:
-    plan = [voicefit, "plan", "glowtts", data, "--device", "cpu", *flags]
-    printed = run([*plan, "--json"], quiet=True).printed
-    least = json.loads(printed[printed.index("\n{") :])["minimum"]
-    peak = run([voicefit, "train", *plan[2:], "--out", str(out)], quiet=True).peak_bytes
-    lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
-    steps = [line for line in lines if "losses" in line]
+    arguments = ["glowtts", data, "--device", "cpu", *flags]
+    least = plan_for(voicefit, arguments)["minimum"]
+    peak = run([voicefit, "train", *arguments, "--out", str(out)], quiet=True).peak_bytes
+    steps = steps_of(out)
     later = [step["rss"] / MIB for step in steps[len(steps) // 4 :]]
     print(
         f"{name:28}{max(step['longest'] for step in steps):9.1f}{least / MIB:8.0f}"

@@ -1,12 +1,12 @@
 """Do bf16 and 8-bit moments learn as float32 does? Trains small models on the English prompts."""
 
 import argparse
-import json
 import statistics
 from pathlib import Path
 
 from measuring import processor, run
 from prompts import RATE, prompts_of, write_list
+from reports import steps_of
 
 STEPS = 500
 WINDOW_STEPS = 50
@@ -50,8 +50,7 @@ def train(voicefit: str, model: str, out: Path, flags: list[str]) -> list[float]
     for setting in settings.split():
         command += ["--set", setting]
     run([*command, *flags], quiet=True)
-    lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
-    losses = [line["losses"][loss] for line in lines if "losses" in line]
+    losses = [step["losses"][loss] for step in steps_of(out)]
     return [statistics.mean(losses[at : at + WINDOW_STEPS]) for at in range(0, STEPS, WINDOW_STEPS)]
 
 

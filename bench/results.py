@@ -5,13 +5,11 @@ import sys
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from measuring import Failure
+from reports import Record
 from rows import Row
 from setting import Setting
-
-Record = dict[str, Any]
 
 
 def print_cells(*cells: str) -> None:

@@ -37,6 +37,7 @@ class Setting:
         if self.device != "cpu":
             return self.device
         widest = "AVX-512" if self.isa == "native" and has_flag("avx512f") else "AVX2"
+        widest += ", AMX" * (self.isa == "native" and has_flag("amx_bf16"))
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         return f"{processor()}, {f'{widest}, ' * has_flag('avx2')}{threads}"
 

@@ -1,15 +1,14 @@
 """Measures one side of a row, voicefit or a peer, in a process of its own."""
 
-import json
 import shlex
 import shutil
 import sys
 from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from measuring import Failure, Outcome, run
+from reports import Record, plan_for, steps_in, steps_of
 from rows import Row, Work
 from setting import Setting
 from workloads import arguments_for, synthesis_flops
@@ -22,13 +21,7 @@ class Measurement:
     command: str
 
 
-def steps_in(text: str) -> list[dict[str, Any]]:
-    whole_lines = text.split("\n")[:-1]
-    lines = [json.loads(line) for line in whole_lines if line.startswith("{")]
-    return [line for line in lines if "losses" in line]
-
-
-def best_of(steps: list[dict[str, Any]], outcome: Outcome, command: list[str]) -> Measurement:
+def best_of(steps: list[Record], outcome: Outcome, command: list[str]) -> Measurement:
     if any(step.get("skipped") for step in steps):
         raise Failure(f"A step was not finite, so it left out its update: {shlex.join(command)}")
     device_bytes = max(step.get("device_bytes", 0) for step in steps)
@@ -54,10 +47,8 @@ def arguments_of(setting: Setting, row: Row) -> list[str]:
     return [*arguments, *flags, *([] if row.may_spill else ["--no-spill"])]
 
 
-def plan_of(setting: Setting, row: Row) -> dict[str, Any]:
-    command = [str(setting.voicefit), "plan", *arguments_of(setting, row), "--json"]
-    printed = "\n" + run(command, quiet=True).printed
-    return dict(json.JSONDecoder().raw_decode(printed, printed.index("\n{") + 1)[0])
+def plan_of(setting: Setting, row: Row) -> Record:
+    return plan_for(setting.voicefit, arguments_of(setting, row))
 
 
 def flops_of(setting: Setting, row: Row) -> float:
@@ -81,15 +72,10 @@ def measure_ours(setting: Setting, row: Row) -> Measurement:
         return measure_synthesis(setting, row)
     out = setting.folder / row.name / "run"
     command = [str(setting.voicefit), "train", *arguments_of(setting, row), "--out", str(out)]
-    metrics = out / "metrics.jsonl"
-
-    def steps() -> list[dict[str, Any]]:
-        return steps_in(metrics.read_text())[: setting.steps] if metrics.exists() else []
-
     # Its last step would write a checkpoint, so it is asked for more and stopped before then.
     command += ["--steps", str(setting.steps + 1)]
     try:
-        outcome = run(command, quiet=True, until=lambda: len(steps()) == setting.steps)
-        return best_of(steps(), outcome, command)
+        outcome = run(command, quiet=True, until=lambda: len(steps_of(out)) >= setting.steps)
+        return best_of(steps_of(out)[: setting.steps], outcome, command)
     finally:
         shutil.rmtree(out, ignore_errors=True)

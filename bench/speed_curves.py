@@ -6,7 +6,8 @@ from pathlib import Path
 
 from measuring import MIB
 from plot import Point, svg_of
-from results import Record, print_cells, print_heading, read_records, record_rows, size_text
+from reports import Record
+from results import print_cells, print_heading, read_records, record_rows, size_text
 from rows import TABLE, Row
 from setting import Setting
 from sides import measure_ours, plan_of

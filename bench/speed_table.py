@@ -3,7 +3,8 @@
 from dataclasses import asdict, replace
 
 from measuring import MIB
-from results import Record, budget_text, print_cells, print_heading, record_rows
+from reports import Record
+from results import budget_text, print_cells, print_heading, record_rows
 from rows import Row
 from setting import GIB, Setting, machine_bytes, peak_gflops
 from sides import Measurement, flops_of, measure_ours, measure_peer
