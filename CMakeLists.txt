@@ -73,6 +73,9 @@ endfunction()
 add_compile_definitions(_GNU_SOURCE)
 voicefit_c_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
                    -Wno-missing-field-initializers)
+if(NOT x86_64)
+    voicefit_c_options(-fsigned-char) # as on x86-64, where the text code is tested
+endif()
 # Neither changes a result; both let loops with sqrtf or a comparison be vectorised.
 voicefit_c_options(-fno-math-errno -fno-trapping-math)
 if(VOICEFIT_SANITIZE)
@@ -120,11 +123,16 @@ if(x86_64)
     voicefit_simd(avx512 -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma -mprefer-vector-width=512)
 endif()
 
+# The manual page and the completions are made from it too.
+add_library(usage OBJECT src/cli/usage.c)
+voicefit_strict(usage)
+
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(FILTER program_sources EXCLUDE REGEX "/usage\\.c$")
 add_executable(program ${program_sources})
 set_target_properties(program PROPERTIES OUTPUT_NAME voicefit)
 # Whole, so that two functions of one name are an error, and not a silent choice of either.
-target_link_libraries(program PRIVATE -Wl,--whole-archive voicefit -Wl,--no-whole-archive)
+target_link_libraries(program PRIVATE usage -Wl,--whole-archive voicefit -Wl,--no-whole-archive)
 voicefit_strict(program)
 
 add_library(library SHARED $<TARGET_OBJECTS:voicefit>)
@@ -158,6 +166,8 @@ if(MPI_C_FOUND)
     voicefit_module(mpi src/ranks/mpi/link.c)
     target_link_libraries(voicefit-mpi PRIVATE MPI::MPI_C)
 endif()
+
+add_subdirectory(packaging)
 
 if(VOICEFIT_TESTS)
     enable_testing()

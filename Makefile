@@ -1,23 +1,37 @@
 # The short way in; CMake does the work. Each target installs the packages that it lacks.
+export PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 LINT_BUILD ?= build/strict
 MAKEFLAGS += --no-print-directory
 
 speech = /usr/share/asterisk/sounds/en_US_f_Allison
+no_modules = -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF -DVOICEFIT_MPI=OFF
 
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
 ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
 speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py build/voicefit $(1) $(BENCH_FLAGS)
 
-.PHONY: all mpi demo test test-slow test-sanitized test-cblas fuzz lint whisper gpu-check gpu-bundle deps clean
+.PHONY: all install uninstall package mpi demo whisper gpu-check gpu-bundle deps clean
+.PHONY: test test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
 .PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision bench-ranks
 .NOTPARALLEL:
 
 all:
 	@scripts/install.sh build
-	@$(call build,build,,program modules)
+	@$(call build,build,$(CMAKE_FLAGS),product)
+
+install: all
+	@scripts/deploy.sh install
+
+uninstall:
+	@scripts/deploy.sh uninstall
+
+package:
+	@scripts/install.sh package
+	@$(MAKE) all
+	@scripts/package.sh
 
 mpi:
 	@scripts/install.sh mpi
@@ -48,19 +62,30 @@ test-sanitized:
 # The tiles that processors other than x86-64 use.
 test-cblas:
 	@scripts/install.sh build test cblas
-	@$(call build,build/cblas,-DVOICEFIT_TESTS=ON -DVOICEFIT_TILES=cblas -DVOICEFIT_WERROR=ON \
-		-DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,test_ops test_reference test_budget)
-	@$(call ctest,build/cblas,-R '^test_(ops|reference|budget)$$')
+	@$(call build,build,-DVOICEFIT_TESTS=ON,cblas_tests)
+	@$(call ctest,build,-C cblas -R '_cblas$$')
+
+# Cross-compiles the program and the library, and runs the op tests under QEMU.
+test-aarch64:
+	@scripts/install.sh aarch64
+	@$(call build,build/aarch64,-DCMAKE_TOOLCHAIN_FILE=packaging/aarch64.cmake -DCMAKE_C_FLAGS_RELEASE=-O2 \
+		-DCMAKE_BUILD_TYPE=Release -DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON $(no_modules),product test_ops)
+	@$(call ctest,build/aarch64,-R '^test_ops$$')
+
+# Installs the .deb and removes it again, so it needs root or sudo.
+test-install: package
+	@scripts/install.sh pocl install-test
+	@CMAKE_FLAGS='$(CMAKE_FLAGS)' tests/install/test_install.sh
 
 fuzz:
 	@scripts/install.sh build test fuzz
 	@$(call build,build/fuzz,-DCMAKE_C_COMPILER=clang -DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON \
-		-DVOICEFIT_FUZZ=ON -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF,fuzzers)
+		-DVOICEFIT_FUZZ=ON $(no_modules),fuzzers)
 	@scripts/fuzz.sh $(FUZZ_SECONDS)
 
 lint:
 	@scripts/install.sh build test opencl mpi cblas lint
-	@$(call build,$(LINT_BUILD),-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,program modules)
+	@$(call build,$(LINT_BUILD),-DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON,product)
 	@scripts/lint.sh $(LINT_BUILD)
 
 # BENCH_FLAGS takes names of rows and flags; `make bench BENCH_FLAGS=--help` lists them.
@@ -117,7 +142,7 @@ gpu-bundle:
 	@scripts/gpu-bundle.sh
 
 deps:
-	@scripts/install.sh build test opencl pocl mpi watch cblas speech fuzz lint
+	@scripts/install.sh build test opencl pocl mpi watch cblas speech fuzz lint package install-test
 
 clean:
 	rm -rf build

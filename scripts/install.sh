@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing from the named groups: build, test, opencl, pocl, mpi, cblas, speech,
-# prompts, watch, fuzz, lint, bench, bench-data, whisper.
+# Installs what is missing from the named groups, which `packages_of` lists.
 # System packages come from apt; Python ones go into a virtual environment under build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,11 +7,18 @@ cd "$(dirname "$0")/.."
 packages_of() {
     case $1 in
     build)
-        echo gcc libc6-dev make cmake pkg-config libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev
-        echo libmpg123-dev libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev
+        echo gcc make cmake pkg-config && packages_of libraries
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
-    test) echo libcmocka-dev ffmpeg python3-torch && packages_of prompts ;;
+    libraries)
+        echo libc6-dev libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev libmpg123-dev
+        echo libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev
+        ;;
+    package) echo dpkg-dev && packages_of opencl && packages_of mpi ;;
+    install-test) echo git g++ python3 man-db zsh fish && packages_of speech ;;
+    aarch64) echo make cmake pkg-config gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    ccache) echo ccache ;;
+    test) echo libcmocka-dev locales ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     watch) echo chromium fonts-dejavu-core python3-venv ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
@@ -54,7 +60,7 @@ install_packages() {
     # One unreachable source fails the update, and need not stop the install.
     "${as_root[@]}" apt-get update -qq || true
     # Slim systems leave documents out, and the prompts' transcripts are among those.
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --no-remove \
         -o 'Dpkg::Options::=--path-include=/usr/share/doc/asterisk-core-sounds-*' "${missing[@]}"
 }
 
@@ -75,6 +81,10 @@ install_packages "${packages[@]}"
 for group in "$@"; do
     case $group in
     watch) install_python watch tests/watch/requirements.txt ;;
+    aarch64)
+        (packages_of libraries && packages_of cblas && echo libcmocka-dev libgomp1) |
+            xargs scripts/aarch64-sysroot.sh
+        ;;
     lint) install_python lint scripts/lint-requirements.txt ;;
     bench)
         install_python bench bench/requirements.txt

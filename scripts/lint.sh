@@ -5,23 +5,29 @@ cd "$(dirname "$0")/.."
 tools=build/python-lint/bin
 build=$1
 
-find bench include src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
+find bench examples include packaging src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
     xargs -0 "$tools/clang-format" --dry-run --Werror
 if nvcc --version 2>/dev/null | grep -qE 'release 1[23]\.' && [ ! -e "$build/libvoicefit-cuda.so" ]; then
     echo "nvcc is here, but the CUDA module was not built" >&2
     exit 1
 fi
-# The CUDA driver can be read only where its headers were found, and so where it was built.
-unbuilt=none
-[ -e "$build/libvoicefit-cuda.so" ] || unbuilt='*/cuda/*'
-grep -q cuda/convolutions.c "$build/compile_commands.json" || [ "$unbuilt" != none ] ||
-    unbuilt='*/cuda/convolutions.c'
+# A file can be read only with the flags that it is built with. `make lint` installs what all need,
+# but for NVIDIA's toolkit, and LIBXSMM where Debian has none.
+sources=()
+while read -r source; do
+    if grep -qF "/$source\"" "$build/compile_commands.json"; then
+        sources+=("$source")
+    elif [[ $source != */cuda/* && $source != */tile_xsmm.c ]]; then
+        echo "$source is no part of the build in $build" >&2
+        exit 1
+    fi
+done < <(find examples packaging src tests -name '*.c' -printf '%s %p\n' | sort -rn | cut -d ' ' -f 2)
 # One file a process: clang-tidy 14 misjudges va_list in every file after its first.
-find src tests -name '*.c' ! -path "$unbuilt" -print0 |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
+printf '%s\n' "${sources[@]}" |
+    xargs -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
 clang-tidy --quiet bench/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 scripts/check-layers.sh
-shellcheck .ci/run scripts/*.sh
-"$tools/ruff" check --quiet bench tests
-"$tools/ruff" format --quiet --check bench tests
-"$tools/mypy" bench
+shellcheck .ci/run scripts/*.sh packaging/*.bash tests/install/*.sh
+"$tools/ruff" check --quiet bench examples tests
+"$tools/ruff" format --quiet --check bench examples tests
+"$tools/mypy" bench examples

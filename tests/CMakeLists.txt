@@ -18,13 +18,16 @@ endif()
 foreach(source ${test_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
+    if(name STREQUAL "test_library") # a guest, as in a user's program
+        target_link_libraries(${name} PRIVATE library)
+    endif()
     target_link_libraries(${name} PRIVATE support)
     add_dependencies(${name} program)
     if(name MATCHES "^test_ranks")
         add_dependencies(${name} voicefit-mpi)
     endif()
     # The usual build runs those long cases, and they reach no code that the small ones do not.
-    if(name MATCHES "_(budget|reference)$" AND (VOICEFIT_SANITIZE OR (x86_64 AND VOICEFIT_TILES STREQUAL "cblas")))
+    if(name MATCHES "_(budget|reference)$" AND VOICEFIT_SANITIZE)
         add_test(NAME ${name} COMMAND ${name} large_*)
     elseif(name STREQUAL "test_budget") # `make test-slow` runs them all
         add_test(NAME ${name} COMMAND ${name} large_and_slow_*)
@@ -40,6 +43,26 @@ foreach(call calloc free mmap munmap pwrite fsync ftruncate rename)
 endforeach()
 set_target_properties(failing PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # so that they are linted once
 target_link_libraries(test_failures PRIVATE failing)
+
+# The same objects, linked with the tiles of other processors, for `ctest -C cblas`.
+pkg_check_modules(blas QUIET IMPORTED_TARGET openblas)
+if(blas_FOUND)
+    add_library(cblas_tiles OBJECT EXCLUDE_FROM_ALL ../src/backend/cpu/tile_cblas.c)
+    target_link_libraries(cblas_tiles PUBLIC PkgConfig::blas)
+    voicefit_strict(cblas_tiles)
+    add_executable(program_cblas EXCLUDE_FROM_ALL $<TARGET_OBJECTS:program>)
+    target_link_libraries(program_cblas PRIVATE cblas_tiles usage voicefit)
+    add_custom_target(cblas_tests)
+    foreach(name test_ops test_reference test_budget)
+        add_executable(${name}_cblas EXCLUDE_FROM_ALL $<TARGET_OBJECTS:${name}>)
+        target_link_libraries(${name}_cblas PRIVATE cblas_tiles support)
+        add_dependencies(cblas_tests ${name}_cblas program_cblas)
+        add_test(NAME ${name}_cblas COMMAND ${name}_cblas large_* CONFIGURATIONS cblas)
+        set_tests_properties(${name}_cblas PROPERTIES ENVIRONMENT VOICEFIT_PROGRAM=$<TARGET_FILE:program_cblas>)
+    endforeach()
+endif()
+
+add_library(example OBJECT ../examples/train.c) # so that it is compiled and linted
 
 add_custom_target(fuzzers)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/fuzz_*.c)

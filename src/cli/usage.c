@@ -60,6 +60,7 @@ const command commands[COMMAND_COUNT] = {
                 "voicefit export runs/first --out first.safetensors"},
     [REPLAY] =
         {"replay", "MODEL BATCH.safetensors", 2, NULL, "take steps on one stored batch",
+         MODEL_HELP
          "Starts from fresh weights unless --init is given, and prints each step's metrics. "
          "--out gets the losses, the first step's outputs and gradients, and the last weights.",
          "voicefit replay hifigan batch.safetensors --config v3 --steps 3"},
@@ -143,7 +144,7 @@ const flag flags[] = {
      "how many of the newest checkpoints to keep, besides the best (default: 3)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},
     {"no-length-groups", NULL, RUNS, "do not put clips of similar length in one batch"},
-    {"layout", "NAME", READS,
+    {"layout", "LAYOUT", READS,
      "ljspeech, filelist, vits, mellotron, hifigan, piper, ai-voice-cloning, commonvoice, coqui, "
      "audiofolder, nemo, table, kaldi, vctk-0.80, vctk-0.92, libritts, subtitles or folder "
      "(default: detected)"},
@@ -151,7 +152,7 @@ const flag flags[] = {
     {"audio-dir", "DIR", READS, "where a list's audio is (default: found near the list)"},
     {"text-column", "NAME|N", READS, "a list's column of text, by name or counted from 1"},
     {"threads", "N", COMPUTES | READS, "threads that compute (default: one for each core)"},
-    {"device", "D", COMPUTES | 1 << CHECK | 1 << DEVICES,
+    {"device", "DEVICE", COMPUTES | 1 << CHECK | 1 << DEVICES,
      "cpu, cuda[:N] or opencl[:N] (default: $VOICEFIT_DEVICE, else a working GPU, else cpu). `plan "
      "--device cuda` needs no card"},
     {"host-memory", "SIZE", COMPUTES, "with a GPU, the most that the process may hold on the host"},

@@ -198,7 +198,7 @@ static void decode(utterance *u, const char *text, int bytes) {
     for (int at = 0; at < bytes; u->length++) {
         int32_t character = 0;
         int64_t size = utf8proc_iterate((const uint8_t *)text + at, bytes - at, &character);
-        u->characters[u->length] = size > 0 && is_plain(character) ? character : L' ';
+        u->characters[u->length] = size > 0 && is_plain(character) ? (wchar_t)character : L' ';
         u->bytes[u->length] = at;
         at += (int)vf_max(size, 1);
     }
