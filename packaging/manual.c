@@ -21,7 +21,7 @@ static const entry statuses[] = {
 static const entry variables[] = {
     {"VOICEFIT_DEVICE", "the device, where --device is not given"},
     {"VOICEFIT_ISA",
-     "avx512, avx2 or baseline keeps the CPU's kernels from using later instructions"},
+     "amx, avx512, avx2 or baseline keeps the CPU's kernels from using later instructions"},
     {"VOICEFIT_MODULES",
      "the folder of the modules, in place of the one that they were installed in"},
     {"VOICEFIT_WHISPER", "the path of whisper-cli for --transcribe, if it is not on $PATH"},
