@@ -13,7 +13,7 @@ enum { AUDIO_RATE = 1, AUDIO_CHANNELS, AUDIO_SAMPLES, AUDIO_FILE, AUDIO_TYPE };
 
 typedef enum { VARINT, EIGHT_BYTES, DELIMITED, FOUR_BYTES = 5 } wire_type;
 
-enum { LONGEST_TAG = 100, HEAD_BYTES = 256, FRAMING_BYTES = 16 };
+enum { HEAD_BYTES = (VF_MOST_SCALARS + 1) * (VF_TAG_BYTES + 16), FRAMING_BYTES = 16 };
 
 #define CASTAGNOLI 0x82F63B78U
 #define MASK_OFFSET 0xA282EAD8U
@@ -55,7 +55,7 @@ static void put_float(message *m, int field, float value) {
 }
 
 static void put_text(message *m, int field, const char *text) {
-    size_t bytes = strnlen(text, LONGEST_TAG);
+    size_t bytes = strnlen(text, VF_TAG_BYTES);
     put_key(m, field, DELIMITED);
     put_varint(m, bytes);
     put_bytes(m, text, bytes);
@@ -123,18 +123,21 @@ bool vf_events_create(vf_events *e, const char *path, double time, int64_t step,
     return true;
 }
 
-static void add_value(vf_events *e, const message *value) {
-    message event = new_event(e), summary = {0};
-    put_message(&summary, SUMMARY_VALUE, value);
-    put_message(&event, EVENT_SUMMARY, &summary);
+static void add_summary(vf_events *e, const message *summary) {
+    message event = new_event(e);
+    put_message(&event, EVENT_SUMMARY, summary);
     write_record(e, &event);
 }
 
-void vf_events_add_scalar(vf_events *e, const char *tag, float value) {
-    message m = {0};
-    put_text(&m, VALUE_TAG, tag);
-    put_float(&m, VALUE_SCALAR, value);
-    add_value(e, &m);
+void vf_events_add_scalars(vf_events *e, const vf_scalar *scalars, int count) {
+    message summary = {0};
+    for (int i = 0; i < count; i++) {
+        message value = {0};
+        put_text(&value, VALUE_TAG, scalars[i].tag);
+        put_float(&value, VALUE_SCALAR, scalars[i].value);
+        put_message(&summary, SUMMARY_VALUE, &value);
+    }
+    add_summary(e, &summary);
 }
 
 // Ends the message of an image or a sound with its file.
@@ -143,11 +146,12 @@ static void add_medium(vf_events *e, const char *tag, int field, message medium,
     vf_file file;
     if (!vf_file_open(&file, path, e->writer.error))
         return;
-    message value = {0};
+    message value = {0}, summary = {0};
     put_message(&medium, file_field, &(message){.tail = &file});
     put_text(&value, VALUE_TAG, tag);
     put_message(&value, field, &medium);
-    add_value(e, &value);
+    put_message(&summary, SUMMARY_VALUE, &value);
+    add_summary(e, &summary);
     vf_file_close(&file);
 }
 

@@ -20,9 +20,16 @@ typedef struct {
 bool vf_events_create(vf_events *events, const char *path, double time, int64_t step,
                       vf_error *error);
 
-// Failures show in vf_writer_flush. Tags have up to 100 bytes. A scalar is never split between two
-// writes.
-void vf_events_add_scalar(vf_events *events, const char *tag, float value);
+enum { VF_TAG_BYTES = 48, VF_MOST_SCALARS = 20 };
+
+typedef struct {
+    const char *tag;
+    float value;
+} vf_scalar;
+
+// Failures show in vf_writer_flush. Scalars are never split between two writes, so a failed one
+// tears no record.
+void vf_events_add_scalars(vf_events *events, const vf_scalar *scalars, int count);
 void vf_events_add_png(vf_events *events, const char *tag, const char *path, int width, int height);
 void vf_events_add_wav(vf_events *events, const char *tag, const char *path, int rate,
                        int64_t samples);

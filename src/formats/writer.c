@@ -5,11 +5,9 @@
 #include <string.h>
 
 bool vf_writer_flush(vf_writer *w) {
-    bool ok = w->error->status == VF_OK &&
-              vf_file_write(&w->file, w->file.bytes, w->buffer, w->held, w->error);
-    w->file.bytes += ok ? w->held : 0;
+    int bytes = w->held;
     w->held = 0;
-    return ok;
+    return w->error->status == VF_OK && vf_file_append_bytes(&w->file, w->buffer, bytes, w->error);
 }
 
 void vf_write(vf_writer *w, const void *data, int64_t bytes) {

@@ -252,8 +252,8 @@ static void show_clip(vf_writer *page, clip c) {
     if (has(c, ALIGNMENT)) {
         vf_html(page, "</figure><figure><figcaption>Alignment</figcaption>");
         show_part(page, c, ALIGNMENT);
-        vf_html(page, "<small>Symbols rise from the bottom. A voice that reads its text draws one "
-                      "line from corner to corner.</small>");
+        vf_html(page, "<small>Symbols upward, time to the right. A break or a blur in the line is "
+                      "a word skipped or mumbled.</small>");
     }
     vf_html(page, "</figure></div></article>\n");
     json_decref(caption);

@@ -1,6 +1,7 @@
 #include "watch/history.h"
 
 #include "base/numbers.h"
+#include "formats/json.h"
 
 #include <float.h>
 #include <math.h>
@@ -50,15 +51,8 @@ const vf_curve *vf_history_curve(const vf_history *h, const char *tag) {
     return i < h->curve_count ? &h->curves[i] : NULL;
 }
 
-typedef struct {
-    vf_history *history;
-    vf_value_taker *take;
-    void *context;
-} reading;
-
-static void add_value(reading r, const char *group, const char *name, const json_t *number,
-                      double unit) {
-    vf_history *h = r.history;
+static void add_value(vf_history *h, vf_readings *r, const char *group, const char *name,
+                      const json_t *number, double unit) {
     if (!number)
         return;
     char tag[sizeof h->curves->tag];
@@ -66,15 +60,15 @@ static void add_value(reading r, const char *group, const char *name, const json
     double exact = json_is_number(number) ? json_number_value(number) / unit : NAN;
     float value = fabs(exact) <= FLT_MAX ? (float)exact : NAN;
     int i = index_of(h, tag);
-    if (i == VF_MOST_CURVES)
+    if (i == VF_MOST_CURVES || r->count == VF_MOST_CURVES)
         return;
     if (i == h->curve_count)
         memcpy(h->curves[h->curve_count++].tag, tag, sizeof tag);
     vf_curve_add(&h->curves[i], h->step, value);
-    r.take(r.context, tag, h->step, value);
+    r->items[r->count++] = (vf_scalar){h->curves[i].tag, value};
 }
 
-void vf_history_add(vf_history *h, const char *line, vf_value_taker *take, void *context) {
+vf_readings vf_history_add(vf_history *h, const char *line) {
     static const struct {
         const char *key, *tag;
         double unit;
@@ -83,7 +77,7 @@ void vf_history_add(vf_history *h, const char *line, vf_value_taker *take, void 
                   {"rss", VF_RESIDENT_TAG, VF_MIB},
                   {"device_bytes", VF_DEVICE_TAG, VF_MIB},
                   {"seconds", VF_SECONDS_TAG, 1}};
-    const reading r = {h, take, context};
+    vf_readings r = {0};
     json_t *metrics = json_loads(line, 0, NULL), *loss = NULL;
     int64_t step = json_integer_value(json_object_get(metrics, "step"));
     if (step > 0 && step >= h->step && step < LAST_STEP) {
@@ -92,13 +86,14 @@ void vf_history_add(vf_history *h, const char *line, vf_value_taker *take, void 
         h->step = step;
         h->seconds += json_number_value(json_object_get(metrics, "seconds"));
         json_object_foreach(json_object_get(metrics, "losses"), name, loss) {
-            add_value(r, VF_LOSS_TAGS, name, loss, 1);
+            add_value(h, &r, VF_LOSS_TAGS, name, loss, 1);
         }
         for (int i = 0; i < VF_COUNT(others); i++)
-            add_value(r, "", others[i].tag, json_object_get(metrics, others[i].key),
+            add_value(h, &r, "", others[i].tag, json_object_get(metrics, others[i].key),
                       others[i].unit);
         if (json_is_true(json_object_get(metrics, "skipped")))
             h->skipped[h->skipped_count++ % VF_SKIPPED_STEPS_KEPT] = step;
     }
     json_decref(metrics);
+    return r;
 }

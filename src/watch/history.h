@@ -2,9 +2,9 @@
 #ifndef VF_WATCH_HISTORY_H
 #define VF_WATCH_HISTORY_H
 
-#include "formats/json.h"
+#include "formats/events.h"
 
-enum { VF_CURVE_SPANS = 256, VF_MOST_CURVES = 20, VF_SKIPPED_STEPS_KEPT = 40 };
+enum { VF_CURVE_SPANS = 256, VF_MOST_CURVES = VF_MOST_SCALARS, VF_SKIPPED_STEPS_KEPT = 40 };
 
 // The values of some adjacent steps.
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 // When the steps outgrow the spans, neighbours merge. A span keeps its extremes, so no spike is
 // lost. A zeroed one is empty.
 typedef struct {
-    char tag[48];
+    char tag[VF_TAG_BYTES];
     int64_t first_step, span_steps;
     float latest;
     vf_curve_span spans[VF_CURVE_SPANS];
@@ -42,10 +42,13 @@ typedef struct {
     int64_t skipped_count, skipped[VF_SKIPPED_STEPS_KEPT]; // a ring of the newest
 } vf_history;
 
-typedef void vf_value_taker(void *context, const char *tag, int64_t step, float value);
+typedef struct {
+    vf_scalar items[VF_MOST_CURVES];
+    int count;
+} vf_readings;
 
-// Takes a line of metrics.jsonl, and passes each of its values on, as NaN if it is not finite.
-void vf_history_add(vf_history *history, const char *line, vf_value_taker *take, void *context);
+// Takes a line of metrics.jsonl, and returns its values, with NaN for one that is not finite.
+vf_readings vf_history_add(vf_history *history, const char *line);
 const vf_curve *vf_history_curve(const vf_history *history, const char *tag); // null if it has none
 
 #endif

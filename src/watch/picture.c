@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <png.h>
+#include <string.h>
 
 // The last colour is for where the plane has ended.
 enum { SHADES = 128, BLANK = SHADES, COLOURS };
@@ -49,9 +50,7 @@ static cells cells_under(int64_t pixel, int pixels, int64_t count) {
     return (cells){first, vf_max((pixel + 1) * count / pixels, first + 1)};
 }
 
-static int shade_at(vf_plane plane, vf_picture_scale scale, int x, int y) {
-    cells frames = cells_under(x, VF_PICTURE_WIDTH, scale.frames);
-    cells channels = cells_under(VF_PICTURE_HEIGHT - 1 - y, VF_PICTURE_HEIGHT, plane.channels);
+static int shade_of(vf_plane plane, vf_picture_scale scale, cells frames, cells channels) {
     if (frames.first >= plane.frames)
         return BLANK;
     float highest = scale.low;
@@ -60,6 +59,26 @@ static int shade_at(vf_plane plane, vf_picture_scale scale, int x, int y) {
             highest = fmaxf(highest, plane.values[frame * plane.channels + channel]);
     float share = (highest - scale.low) / (scale.high - scale.low);
     return share > 0 ? (int)fminf(share * SHADES, SHADES - 1) : 0;
+}
+
+// Most cells cover several pixels, and are shaded once.
+static void paint(canvas *c, vf_plane plane, vf_picture_scale scale) {
+    int64_t last_channel = -1;
+    for (int y = 0; y < VF_PICTURE_HEIGHT; y++) {
+        cells channels = cells_under(VF_PICTURE_HEIGHT - 1 - y, VF_PICTURE_HEIGHT, plane.channels);
+        if (channels.first == last_channel) {
+            memcpy(c->pixels[y], c->pixels[y - 1], sizeof *c->pixels);
+            continue;
+        }
+        last_channel = channels.first;
+        for (int64_t x = 0, last_frame = -1; x < VF_PICTURE_WIDTH; x++) {
+            cells frames = cells_under(x, VF_PICTURE_WIDTH, scale.frames);
+            c->pixels[y][x] = frames.first == last_frame
+                                  ? c->pixels[y][x - 1]
+                                  : (unsigned char)shade_of(plane, scale, frames, channels);
+            last_frame = frames.first;
+        }
+    }
 }
 
 static bool save(const canvas *c, const char *path, vf_error *error) {
@@ -89,9 +108,7 @@ bool vf_picture_write(const char *path, vf_plane plane, vf_picture_scale scale, 
     if (!c)
         return false;
     mix_palette(c);
-    for (int x = 0; x < VF_PICTURE_WIDTH; x++)
-        for (int y = 0; y < VF_PICTURE_HEIGHT; y++)
-            c->pixels[y][x] = (unsigned char)shade_at(plane, scale, x, y);
+    paint(c, plane, scale);
     bool ok = save(c, path, error);
     vf_free(c);
     return ok;

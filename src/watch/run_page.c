@@ -1,7 +1,6 @@
 #include "watch/run_page.h"
 
 #include "base/numbers.h"
-#include "base/system.h"
 #include "base/words.h"
 #include "watch/chart.h"
 #include "watch/page.h"
@@ -28,7 +27,7 @@ static void write_tiles(vf_writer *page, const vf_run_view *v) {
                  v->has_ended || !v->seconds_left ? "" : remark);
     snprintf(remark, sizeof remark, "%s planned",
              vf_size_text(f->host_peak ? f->host_peak : f->peak).text);
-    vf_page_tile(page, "Peak resident", vf_size_text(vf_peak_resident_bytes()).text, remark);
+    vf_page_tile(page, "Peak resident", vf_size_text(v->peak_resident).text, remark);
     vf_html(page, "<div><dt>Clips<dd><b>%d</b><small>%s</small></div></dl>\n", f->clips, f->data);
     if (v->failure)
         vf_html(page, "<p class='card alert'>%s</p>\n", v->failure);
@@ -93,10 +92,10 @@ static void write_skipped_clips(vf_writer *page, const vf_run_view *v) {
     int count = v->facts.skipped_clips, untold = count - v->skipped_clips.kept;
     vf_html(page, "<h2>Skipped clips: %d</h2>\n", count);
     if (untold > 0)
-        vf_html(page,
-                "<p class=aside>All but %d are below; <code>voicefit check</code> lists every "
-                "one.</p>",
-                untold);
+        vf_html(
+            page,
+            "<p class=aside>%d of them are not shown; <code>voicefit check</code> lists all.</p>",
+            untold);
     write_notes(page, &v->skipped_clips, "skipped-clips");
 }
 

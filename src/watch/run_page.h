@@ -21,7 +21,7 @@ typedef struct {
     int ledger_count;
 } vf_run_facts;
 
-// The first of some messages, each with a zero after it.
+// The newest of some messages, each with a zero after it.
 typedef struct {
     char text[VF_NOTES_BYTES];
     int bytes, kept;
@@ -33,6 +33,7 @@ typedef struct {
     vf_gallery gallery;
     vf_notes skipped_clips, warnings;
     double seconds_left;
+    int64_t peak_resident; // since the last start
     bool has_ended;
     const char *failure; // null unless that ended it
 } vf_run_view;

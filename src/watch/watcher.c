@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -23,29 +24,32 @@ struct vf_scalars {
     vf_history history;
     vf_events events; // closed if they could not be begun
     vf_error fault;   // of writing those
-    bool is_replaying;
-    double began; // since 1970: about when the run did
+    double began;     // since 1970: about when the run did
 };
 
-static bool keep(vf_notes *notes, const char *message, const char *prefix) {
-    if (!vf_starts_with(message, prefix))
-        return false;
-    size_t bytes = strlen(message += strlen(prefix)) + 1;
-    if (notes->bytes + bytes <= sizeof notes->text) {
-        memcpy(notes->text + notes->bytes, message, bytes);
-        notes->bytes += (int)bytes;
-        notes->kept++;
+// The oldest make room.
+static void keep(vf_notes *notes, const char *note) {
+    int bytes = (int)strnlen(note, VF_MESSAGE_BYTES) + 1;
+    for (; notes->bytes + bytes > VF_NOTES_BYTES; notes->kept--) {
+        int oldest = (int)strlen(notes->text) + 1;
+        memmove(notes->text, notes->text + oldest, (size_t)(notes->bytes -= oldest));
     }
-    return true;
+    snprintf(notes->text + notes->bytes, (size_t)bytes, "%s", note);
+    notes->bytes += bytes;
+    notes->kept++;
 }
 
 static void overhear(void *watcher, const char *message) {
     vf_watcher *w = watcher;
     vf_run_view *v = &w->view;
-    keep(&v->warnings, message, "warning: ");
-    keep(&v->skipped_clips, message, "skipping a clip: "); // which the facts will count
-    v->facts.skipped_clips += keep(&v->skipped_clips, message, "leaving out a clip: ") ||
-                              keep(&v->skipped_clips, message, "leaving out a validation clip: ");
+    // The facts count the clips that are skipped before the run, and not those left out during it.
+    bool is_left_out = vf_starts_with(message, "leaving out a clip: ") ||
+                       vf_starts_with(message, "leaving out a validation clip: ");
+    v->facts.skipped_clips += is_left_out;
+    if (is_left_out || vf_starts_with(message, "skipping a clip: "))
+        keep(&v->skipped_clips, strchr(message, ':') + 2);
+    else if (vf_starts_with(message, "warning: ") || vf_starts_with(message, "  clip "))
+        keep(&v->warnings, strchr(message, ' ') + 1);
     vf_say(w->log, "%s", message);
 }
 
@@ -70,11 +74,14 @@ static bool absorb(vf_watcher *w, vf_error *fault) {
 static void refresh(vf_watcher *w) {
     vf_scalars *s = w->scalars;
     double began = vf_seconds_now();
+    w->view.peak_resident =
+        vf_max(w->view.peak_resident, vf_max(vf_peak_resident_bytes(), vf_resident_bytes()));
     if (s->events.writer.file.path)
         vf_writer_flush(&s->events.writer);
-    absorb(w, &s->fault);
+    bool has_events = absorb(w, &s->fault);
     vf_run_page_write(&w->view, &s->fault);
-    absorb(w, &s->fault);
+    if (absorb(w, &s->fault) && has_events)
+        w->has_warned = false;
     double now = vf_seconds_now();
     double wait = fmin(SHARE_OF_AGE * (now - w->opened), LONGEST_WAIT_SECONDS);
     w->next_refresh =
@@ -88,14 +95,13 @@ static double time_of_day(void) {
 }
 
 // The metrics hold no times of day, so those of past steps are reckoned from their lengths.
-static void add_event(void *scalars, const char *tag, int64_t step, float value) {
-    vf_scalars *s = scalars;
-    if (!s->events.writer.file.path)
+static void add_line(vf_scalars *s, const char *line, bool is_past) {
+    vf_readings readings = vf_history_add(&s->history, line);
+    if (!readings.count || !s->events.writer.file.path)
         return;
-    s->events.step = step;
-    s->events.time =
-        fmin(time_of_day(), s->is_replaying ? s->began + s->history.seconds : INFINITY);
-    vf_events_add_scalar(&s->events, tag, value);
+    s->events.step = s->history.step;
+    s->events.time = fmin(time_of_day(), is_past ? s->began + s->history.seconds : INFINITY);
+    vf_events_add_scalars(&s->events, readings.items, readings.count);
 }
 
 // Sets `start` above the number of each that it removes.
@@ -132,15 +138,12 @@ static void begin_events(vf_watcher *w) {
 }
 
 static void replay(vf_watcher *w) {
-    vf_scalars *s = w->scalars;
     vf_error fault = {0};
     vf_lines lines = {0};
     char *path = vf_format(&fault, "%s/metrics.jsonl", w->view.facts.folder);
-    s->is_replaying = true;
     if (path && vf_lines_open(&lines, path, NULL, &fault))
         for (const char *line = NULL; (line = vf_lines_next(&lines, &fault));)
-            vf_history_add(&s->history, line, add_event, s);
-    s->is_replaying = false;
+            add_line(w->scalars, line, true);
     absorb(w, &fault);
     vf_lines_close(&lines);
     vf_free(path);
@@ -179,7 +182,7 @@ void vf_watcher_note(vf_watcher *w, const voicefit_progress *progress) {
     if (!w->scalars)
         return;
     if (progress->json)
-        vf_history_add(&w->scalars->history, progress->json, add_event, w->scalars);
+        add_line(w->scalars, progress->json, false);
     w->view.seconds_left = progress->seconds_left;
     if (progress->event == VOICEFIT_VALIDATION ||
         (progress->json && vf_seconds_now() >= w->next_refresh))

@@ -20,7 +20,7 @@ typedef struct {
     vf_run_view view;
     vf_scalars *scalars;
     double opened, next_refresh; // by vf_seconds_now
-    bool has_warned;
+    bool has_warned;             // since the last refresh that went well
 } vf_watcher;
 
 // Before it is opened. Returns a log that passes all on to `log`, and keeps skipped clips and
