@@ -58,6 +58,17 @@ FUNCTION tap_run taps_of_phase(const vf_arguments a, int phase) {
     return taps;
 }
 
+// What a convolution does to its sum: `at` is the element, `channel` its column.
+FUNCTION float epilogue(const vf_arguments a, float sum, GLOBAL const float *bias,
+                        GLOBAL const float *gate, GLOBAL const float *addend, vf_index at,
+                        int channel) {
+    if (HAS(2))
+        sum += bias[channel];
+    if (HAS(3) && !(gate[at] > 0))
+        sum *= a.gate_slope;
+    return HAS(4) ? sum + addend[at] : sum;
+}
+
 // Groups of threads are tiles of rows, by tiles of every group's channels, by phases.
 FUNCTION void convolve(const vf_arguments a, const vf_clips *clips, const bool forward,
                        const int columns, GLOBAL const float *x, GLOBAL const float *weights,

@@ -128,14 +128,3 @@ FUNCTION float sigmoid(float x) {
 FUNCTION float leaky(float x, float slope) {
     return x > 0 ? x : slope * x;
 }
-
-// What a convolution does to its sum: `at` is the element, `channel` its column.
-FUNCTION float epilogue(const vf_arguments a, float sum, GLOBAL const float *bias,
-                        GLOBAL const float *gate, GLOBAL const float *addend, vf_index at,
-                        int channel) {
-    if (HAS(2))
-        sum += bias[channel];
-    if (HAS(3) && !(gate[at] > 0))
-        sum *= a.gate_slope;
-    return HAS(4) ? sum + addend[at] : sum;
-}

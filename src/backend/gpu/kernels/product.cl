@@ -74,19 +74,6 @@ KERNEL(product_thin) {
         OUT0[f.result + i] = sum + (HAS(2) ? IN(2)[f.result + i] : 0);
 }
 
-// As group_sum.
-FUNCTION float group_most(LOCAL float *values, float value, int apart) {
-    BARRIER();
-    values[THREAD] = value;
-    for (int step = VF_GROUP_THREADS / 2; step >= apart; step /= 2) {
-        BARRIER();
-        if (THREAD < step)
-            values[THREAD] = fmaxf(values[THREAD], values[THREAD + step]);
-    }
-    BARRIER();
-    return values[THREAD % apart];
-}
-
 // A group takes `lanes` columns, and each thread some elements of one. It writes only what it alone
 // reads, so the output may be an input.
 typedef struct {
@@ -108,7 +95,7 @@ KERNEL(softmax) {
     float most = -INFINITY, sum = 0;
     for (vf_index i = s.first; i < s.end; i += s.step)
         most = fmaxf(most, IN(0)[i]);
-    most = group_most(sums, most, a.lanes);
+    most = group_largest(sums, most, a.lanes);
     for (vf_index i = s.first; i < s.end; i += s.step)
         sum += expf(IN(0)[i] - most);
     sum = group_sum(sums, sum, a.lanes);

@@ -14,17 +14,17 @@ FUNCTION float group_sum(LOCAL float *sums, float value, int apart) {
     return sums[THREAD % apart];
 }
 
-// Gives every thread the largest of their values.
-FUNCTION float group_largest(LOCAL float *values, float value) {
+// The same for the largest.
+FUNCTION float group_largest(LOCAL float *values, float value, int apart) {
     BARRIER();
     values[THREAD] = value;
-    for (int step = VF_GROUP_THREADS / 2; step >= 1; step /= 2) {
+    for (int step = VF_GROUP_THREADS / 2; step >= apart; step /= 2) {
         BARRIER();
         if (THREAD < step)
             values[THREAD] = fmaxf(values[THREAD], values[THREAD + step]);
     }
     BARRIER();
-    return values[0];
+    return values[THREAD % apart];
 }
 
 FUNCTION float group_dot(LOCAL float *sums, GLOBAL const float *x, GLOBAL const float *y,

@@ -143,11 +143,11 @@ KERNEL(classify) {
     for (int i = THREAD; i < a.width; i += VF_GROUP_THREADS)
         if (x[i] > own_most)
             own_most = x[own_best = i];
-    const float most = group_largest(parts, own_most);
+    const float most = group_largest(parts, own_most, 1);
     for (int i = THREAD; HAS(1) && i < a.width; i += VF_GROUP_THREADS)
         sum += expf(x[i] - most);
     sum = group_sum(parts, sum, 1);
-    const float best = 0 - group_largest(parts, own_most == most ? -(float)own_best : -INFINITY);
+    const float best = 0 - group_largest(parts, own_most == most ? -(float)own_best : -INFINITY, 1);
     if (THREAD == 0 && !HAS(2))
         OUT0[GROUP_X] = !HAS(1) ? best : target < 0 ? 0 : logf(sum) + (most - x[target]);
     for (int i = THREAD; HAS(2) && i < a.width; i += VF_GROUP_THREADS)

@@ -104,8 +104,8 @@ KERNEL(coded_update) {
         s = adam_step(&a, rates, last, IN(3)[p.element]);
         OUT0[p.element] = s.weight;
     }
-    const float largest_mean = group_largest(sizes, fabsf(s.mean));
-    const float largest_variance = group_largest(sizes, s.variance);
+    const float largest_mean = group_largest(sizes, fabsf(s.mean), 1);
+    const float largest_variance = group_largest(sizes, s.variance, 1);
     const unsigned update = (unsigned)rates[VF_UPDATE_AT];
     const bool commits = HAS(VF_FIRST_OUTPUT + 1);
     if (acts && commits)
