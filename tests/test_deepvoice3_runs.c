@@ -8,10 +8,6 @@
 #define EMBEDDING "seq2seq.encoder.embed_tokens.weight"
 #define ANGLES "seq2seq.decoder.embed_query_positions.weight"
 
-static double loss_of(const char *run, size_t index, const char *name) {
-    return number_at(json_object_get(metrics_of_step(run, index), "losses"), name);
-}
-
 static double deviation_of(numbers n) {
     double square = 0;
     for (int64_t i = 0; i < n.count; i++)
@@ -97,7 +93,7 @@ TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
     voicefit_ok("%s --out least --steps 5 --memory min", train);
     check_same_losses("whole", "least", 1e-3);
     voicefit_ok("%s --out spelt --steps 1 --set replace_pronunciation_prob=0", train);
-    CHECK(loss_of("spelt", 0, "total") != loss_of("whole", 0, "total"));
+    CHECK(loss_of_step("spelt", 0, "total") != loss_of_step("whole", 0, "total"));
 }
 
 TEST(amsgrad_divides_by_the_largest_variance_so_far) {

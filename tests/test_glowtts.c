@@ -160,10 +160,7 @@ TEST(each_symbol_is_drawn_for_its_duration_rounded_up) {
 TEST(the_start_gives_each_actnorm_an_output_of_mean_0_and_variance_1) {
     // At the start, z is the last ActNorm's output, rotated.
     for (int blocks = 1; blocks <= 3; blocks += 2) {
-        int64_t bytes = 0;
-        const char *batch =
-            read_file(test_file("reference/glowtts-base/batch.safetensors"), &bytes);
-        write_bytes("batch.safetensors", batch, (size_t)bytes);
+        copy_test_file("reference/glowtts-base/batch.safetensors", "batch.safetensors");
         voicefit_ok(
             "replay glowtts batch.safetensors --config tiny --set data.add_blank=true --set "
             "model.n_blocks_dec=%d --out result.safetensors --memory min",
@@ -238,8 +235,7 @@ TEST(a_run_validates_writes_bounded_previews_and_learns) {
     json_t *lines = metrics_with("run", "validation");
     CHECK(number_at(json_array_get(lines, 1), "validation") <
           number_at(json_array_get(lines, 0), "validation") - 1);
-    const json_t *losses =
-        json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses");
+    const json_t *losses = json_object_get(metrics_of_step("run", 0), "losses");
     CHECK_NEAR(number_at(losses, "total"), number_at(losses, "mle") + number_at(losses, "duration"),
                1e-5);
     waveform preview = read_sound("run/samples/step-60/1-speech.wav");
@@ -252,11 +248,8 @@ TEST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout) {
         TRAIN
         "--out run --steps 1 --batch-size 3 --validation list.txt --set train.learning_rate=0 "
         "--set data.add_noise=false --set model.p_dropout=0 --set model.prenet=false");
-    CHECK_NEAR(
-        number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
-        number_at(json_object_get(json_array_get(metrics_with("run", "losses"), 0), "losses"),
-                  "total"),
-        1e-5);
+    CHECK_NEAR(number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
+               loss_of_step("run", 0, "total"), 1e-5);
 }
 
 TEST(a_resumed_run_has_the_same_bits_and_a_budget_changes_only_rounding) {
@@ -412,7 +405,7 @@ TEST(a_broken_clip_is_replaced_even_when_every_clip_is_in_the_batch) {
     outcome run =
         voicefit_ok(TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min");
     CHECK_HAS(run.err, "leaving out a clip: ./d/0.wav is silent");
-    CHECK(number_at(json_array_get(metrics_with("run", "losses"), 2), "clips") == 3);
+    CHECK(number_at(metrics_of_step("run", 2), "clips") == 3);
 }
 
 TEST(stored_mels_train_as_their_recordings_do) {

@@ -3,7 +3,7 @@
 #include "train/validate.h"
 #include "train/weights.h"
 
-static void open_session(vf_session *s, voicefit_job *job, const char *config, vf_purpose purpose) {
+static void open_hifigan(vf_session *s, voicefit_job *job, const char *config, vf_purpose purpose) {
     CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);
     *s = vf_session_for(job, VF_NO_DEVICE);
     CHECK_OK(vf_session_configure(s, "hifigan", NULL) && vf_session_open_model(s, purpose),
@@ -28,7 +28,7 @@ TEST(the_presets_have_the_published_sizes) {
     voicefit_job *job = voicefit_job_new();
     for (int i = 0; i < VF_COUNT(presets); i++) {
         vf_session s;
-        open_session(&s, job, presets[i].name, VF_FOR_TRAINING);
+        open_hifigan(&s, job, presets[i].name, VF_FOR_TRAINING);
         assert_int_equal(parameters(&s.store, "generator."), presets[i].generator);
         assert_int_equal(parameters(&s.store, "mpd."), 41105770);
         assert_int_equal(parameters(&s.store, "msd."), 29618821);
@@ -41,7 +41,7 @@ TEST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need) {
     enum { GENERATOR = 78, DISCRIMINATORS = 54, SPECTRAL = 8 }; // layers
     voicefit_job *job = voicefit_job_new();
     vf_session s;
-    open_session(&s, job, "v1", VF_FOR_TRAINING);
+    open_hifigan(&s, job, "v1", VF_FOR_TRAINING);
     CHECK_OK(vf_session_build_step(&s, vf_step_sketch(&s, 16), NULL), job->error);
     int count[VF_OP_COUNT] = {0};
     double flops = 0;
@@ -62,7 +62,7 @@ TEST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need) {
 TEST(the_learning_rate_decays_once_an_epoch) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
-    open_session(&s, job, "v1", VF_FOR_SYNTHESIS);
+    open_hifigan(&s, job, "v1", VF_FOR_SYNTHESIS);
     float rates[VF_RATE_COUNT];
     s.kind->rates(s.model, 5000, 100, rates);
     CHECK_NEAR(rates[VF_RATE_STEP], 2e-4 * pow(0.999, 100), 1e-10);
@@ -127,7 +127,7 @@ TEST(pieces_give_the_audio_of_a_single_pass) {
     CHECK(voicefit_job_set(job, "set", "upsample_initial_channel=32") == VOICEFIT_OK);
     for (int i = 0; i < VF_COUNT(configs); i++) {
         vf_session s;
-        open_session(&s, job, configs[i], VF_FOR_SYNTHESIS);
+        open_hifigan(&s, job, configs[i], VF_FOR_SYNTHESIS);
         use_reference_kernels(&s);
         vf_pieces pieces;
         CHECK_OK(vf_pieces_open(&pieces, s.model, &s.arena, 0, s.error), job->error);
@@ -154,7 +154,7 @@ TEST(pieces_give_the_audio_of_a_single_pass) {
 TEST(the_fast_kernels_pieces_differ_from_a_single_pass_only_by_rounding) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
-    open_session(&s, job, "v2", VF_FOR_SYNTHESIS);
+    open_hifigan(&s, job, "v2", VF_FOR_SYNTHESIS);
     vf_pieces pieces;
     CHECK_OK(vf_pieces_open(&pieces, s.model, &s.arena, 0, s.error), job->error);
     start(&s);
@@ -196,7 +196,7 @@ TEST(validation_in_pieces_is_the_mean_error_of_whole_clips) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
     CHECK(voicefit_job_set(job, "set", "upsample_initial_channel=32") == VOICEFIT_OK);
-    open_session(&s, job, "tiny", VF_FOR_SYNTHESIS);
+    open_hifigan(&s, job, "tiny", VF_FOR_SYNTHESIS);
     use_reference_kernels(&s);
     vf_dataset dataset = {{.rate = 22050}};
     vf_validator v;

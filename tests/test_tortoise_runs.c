@@ -17,8 +17,7 @@ static void set_up(int clips) {
 }
 
 static double loss_at(const char *run, size_t index) {
-    return number_at(json_object_get(json_array_get(metrics_with(run, "losses"), index), "losses"),
-                     "mel_ce");
+    return loss_of_step(run, index, "mel_ce");
 }
 
 static json_t *setting(const char *run, const char *key) {
@@ -168,7 +167,7 @@ TEST(a_dvae_far_larger_than_the_model_keeps_to_the_least_budget) {
     write_dvae("dvae.safetensors", "narrow.yaml", 1);
     long least = least_named_by(voicefit(TRAIN "--out run --memory 1M --device cpu"));
     outcome run = voicefit_ok(TRAIN "--out run --steps 1 --memory %ldM --device cpu", least);
-    double stepping = number_at(json_array_get(metrics_with("run", "losses"), 0), "rss");
+    double stepping = number_at(metrics_of_step("run", 0), "rss");
     CHECK(SANITIZED ||
           (run.peak_bytes <= least * VF_MIB && stepping < (double)(run.peak_bytes - 25 * VF_MIB)));
 }

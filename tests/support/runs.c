@@ -16,6 +16,10 @@ const json_t *metrics_of_step(const char *run, size_t index) {
     return json_array_get(metrics_with(run, "losses"), index);
 }
 
+double loss_of_step(const char *run, size_t index, const char *name) {
+    return number_at(json_object_get(metrics_of_step(run, index), "losses"), name);
+}
+
 const char *steps_of(const json_t *lines) {
     const char *steps = "";
     for (size_t i = 0; i < json_array_size(lines); i++)
