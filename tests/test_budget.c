@@ -45,6 +45,7 @@ TEST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count) {
     check_run("--config tiny --memory 120M --steps 2 --batch-size 16 --set segment_size=8192 "
               "--threads 2");
     check_run("--config tiny --memory 1G --steps 2 --threads 7");
+    check_run("--config tiny --memory min --steps 2 --threads 2 --precision bf16");
 }
 
 static const char *repeated(const char *words, int characters) {

@@ -46,10 +46,21 @@ static void check_same_sound(const char *a, const char *b) {
     if (first.count != second.count || first.rate != second.rate)
         FAIL("%s has another length or rate than %s", b, a);
     for (int64_t i = 0; i < first.count; i++) {
-        CHECK_NEAR(first.samples[i], second.samples[i], 1 / 32768.0);
+        if (fabsf(first.samples[i] - second.samples[i]) > 1 / 32768.0)
+            FAIL("sample %ld of %s is %g, not %g", (long)i, b, second.samples[i], first.samples[i]);
         loudest = fmax(loudest, fabsf(first.samples[i]));
     }
     CHECK(loudest > 10 / 32768.0);
+}
+
+// As HiFi-GAN's training hears it, and `vocode` does not.
+static void write_levelled(const char *path, waveform sound) {
+    float peak = 0;
+    for (int64_t i = 0; i < sound.count; i++)
+        peak = fmaxf(peak, fabsf(sound.samples[i]));
+    for (int64_t i = 0; i < sound.count; i++)
+        sound.samples[i] *= 0.95F / peak;
+    write_audio(path, sound.samples, sound.count, sound.rate, 1, FLOAT);
 }
 
 static bool count_entry(void *count, vf_entry entry, vf_error *error) {
@@ -70,7 +81,7 @@ TEST(every_model_shows_its_samples_and_trains_as_it_would_without) {
     } models[] = {{"hifigan", HIFIGAN},
                   {"glowtts", GLOWTTS, true},
                   {"tacotron2", "tacotron2 list.txt " NARROW_TACOTRON, true},
-                  {"deepvoice3", "deepvoice3 list.txt " NARROW_DEEP_VOICE, true},
+                  {"deepvoice3", "deepvoice3 list.txt " NARROW_DEEPVOICE3, true},
                   {"tortoise", TORTOISE}};
     write_tortoise_files();
     write_clips("d", 2, 0.4);
@@ -107,7 +118,8 @@ TEST(every_model_shows_its_samples_and_trains_as_it_would_without) {
     voicefit_ok("speak tortoise %s --speaker %s --out b.wav --threads 1",
                 quoted(caption("tortoise", 2, "text")), caption("tortoise", 2, "path"));
     check_same_sound("b.wav", "tortoise/samples/step-2/1-speech.wav");
-    voicefit_ok("vocode hifigan %s --out c.wav --threads 1", caption("hifigan", 2, "path"));
+    write_levelled("levelled.wav", read_sound(caption("hifigan", 2, "path")));
+    voicefit_ok("vocode hifigan levelled.wav --out c.wav --threads 1");
     check_same_sound("c.wav", "hifigan/samples/step-2/1-speech.wav");
 }
 

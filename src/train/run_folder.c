@@ -103,8 +103,9 @@ static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) 
 
 static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
     (void)context, (void)error;
-    static const char *const starts[] = {"step-",        "run.json.",         "config.json.",
-                                         "clips.index.", "validation.index.", VF_RUN_PAGE_NAME "."};
+    static const char *const starts[] = {
+        "step-",        "run.json.",         "config.json.",
+        "clips.index.", "validation.index.", (VF_RUN_PAGE_NAME ".")};
     for (int i = 0; i < VF_COUNT(starts); i++)
         if (vf_starts_with(entry.name, starts[i]) && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
             vf_remove_file(entry.path);

@@ -1,7 +1,5 @@
 #include "watch/page.h"
 
-#include "base/numbers.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,52 +7,51 @@
 
 #define PROLOGUE "<!doctype html>\n<!-- voicefit %s -->\n"
 
-static const char *const style[] = {
+static const char style[] =
     ":root{color-scheme:light dark;--page:#f5f4f1;--card:#fff;--ink:#1e1c24;--soft:#66626f;"
-    "--rule:#e3e1e6;--accent:#5b43c9;--good:#17794f;--bad:#c2362b}",
+    "--rule:#e3e1e6;--accent:#5b43c9;--good:#17794f;--bad:#c2362b}"
     "@media(prefers-color-scheme:dark){:root{--page:#131218;--card:#1e1d26;--ink:#ebe9f1;"
-    "--soft:#a19dae;--rule:#33313f;--accent:#a996ff;--good:#55c996;--bad:#ff8577}}",
-    "*{box-sizing:border-box;min-width:0}",
+    "--soft:#a19dae;--rule:#33313f;--accent:#a996ff;--good:#55c996;--bad:#ff8577}}"
+    "*{box-sizing:border-box;min-width:0}"
     "body{max-width:1180px;margin:0 auto;padding:28px 16px 48px;background:var(--page);"
     "color:var(--ink);font:15px/1.45 system-ui,sans-serif;overflow-wrap:anywhere;"
-    "font-variant-numeric:tabular-nums}",
-    "h1{margin:2px 0 18px;font-size:26px;line-height:1.2}h2{margin:36px 0 10px;font-size:19px}",
-    "h3{margin:22px 0 8px;font-size:15px}p{margin:0 0 10px}figure,dl,dd{margin:0}",
+    "font-variant-numeric:tabular-nums}"
+    "h1{margin:2px 0 18px;font-size:26px;line-height:1.2}h2{margin:36px 0 10px;font-size:19px}"
+    "h3{margin:22px 0 8px;font-size:15px}p{margin:0 0 10px}figure,dl,dd{margin:0}"
     "header{color:var(--soft);display:flex;flex-wrap:wrap;gap:0 "
-    "16px;justify-content:space-between}",
-    "header b{color:var(--accent)}small,dt,th,.aside{color:var(--soft);font-weight:400}",
-    "small{display:block;font-size:12.5px}code{font:.9em ui-monospace,monospace}",
+    "16px;justify-content:space-between}"
+    "header b{color:var(--accent)}small,dt,th,.aside{color:var(--soft);font-weight:400}"
+    "small{display:block;font-size:12.5px}code{font:.9em ui-monospace,monospace}"
     ".card,.tiles>div{background:var(--card);border:1px solid var(--rule);border-radius:10px;"
-    "padding:12px 14px}",
-    "img+small{margin-top:6px}.alert{border-left:4px solid var(--bad);margin-top:12px}",
-    ".tiles,.cards,.pair,.stack{display:grid;gap:12px}",
-    ".tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr))}",
-    ".tiles b{font-size:22px;font-weight:600}",
-    ".cards{grid-template-columns:repeat(auto-fill,minmax(min(270px,100%),1fr))}",
-    ".pair{grid-template-columns:repeat(auto-fit,minmax(min(280px,100%),1fr))}",
-    ".card>.pair{margin-top:10px}.cards+.card{margin-top:12px}",
-    "figcaption{display:flex;justify-content:space-between;gap:8px;margin-bottom:4px}",
-    "img,audio,svg{display:block;width:100%}img{height:auto;border-radius:6px}",
-    "audio{height:36px;margin-top:8px}q{display:block;font-size:16px}",
-    "svg text{font-size:125px;fill:var(--soft)}.end{text-anchor:end}.middle{text-anchor:middle}",
-    ".grid{stroke:var(--rule);stroke-width:10}circle{fill:var(--accent)}.spike{fill:var(--bad)}",
-    ".band{fill:var(--accent);stroke:var(--accent);stroke-width:10;opacity:.25}",
-    ".line{fill:none;stroke:var(--accent);stroke-width:16;stroke-linejoin:round}",
-    ".plan,.budget{stroke:currentColor;stroke-width:16}.budget{color:var(--bad)}",
-    ".plan{color:var(--good);stroke-dasharray:60 50}",
-    "small i{display:inline-block;width:14px;margin:0 4px 3px 8px;border-top:2px solid}",
-    "table{width:100%;border-collapse:collapse}th{text-align:left;white-space:nowrap}",
-    "td,th{padding:5px 12px 5px 0;vertical-align:top}tr+tr{border-top:1px solid var(--rule)}",
-    "td:last-child{padding-right:0}.number{text-align:right;white-space:nowrap;width:1%}",
-    "th{width:1%}.bar{height:8px;margin:7px 0 3px;border-radius:4px;background:var(--rule)}",
-    ".bar div{height:100%;border-radius:4px;background:var(--accent)}",
-    ".histogram{display:flex;gap:4px;text-align:center;font-size:12.5px;overflow-wrap:normal}",
-    ".histogram>div{flex:1;display:flex;flex-direction:column;justify-content:end}",
-    ".histogram i{border-radius:4px 4px 0 0;background:var(--accent)}",
-    ".histogram small{border-top:1px solid var(--soft);font-size:11px;text-align:left}",
-    "ul.card{margin:0;list-style:none;padding-block:6px}li{padding:6px 0}",
-    "li+li{border-top:1px solid var(--rule)}summary{margin:10px 0;cursor:pointer}",
-};
+    "padding:12px 14px}"
+    "img+small{margin-top:6px}.alert{border-left:4px solid var(--bad);margin-top:12px}"
+    ".tiles,.cards,.pair,.stack{display:grid;gap:12px}"
+    ".tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr))}"
+    ".tiles b{font-size:22px;font-weight:600}"
+    ".cards{grid-template-columns:repeat(auto-fill,minmax(min(270px,100%),1fr))}"
+    ".pair{grid-template-columns:repeat(auto-fit,minmax(min(280px,100%),1fr))}"
+    ".card>.pair{margin-top:10px}.cards+.card{margin-top:12px}"
+    "figcaption{display:flex;justify-content:space-between;gap:8px;margin-bottom:4px}"
+    "img,audio,svg{display:block;width:100%}img{height:auto;border-radius:6px}"
+    "audio{height:36px;margin-top:8px}q{display:block;font-size:16px}"
+    "svg text{font-size:125px;fill:var(--soft)}.end{text-anchor:end}.middle{text-anchor:middle}"
+    ".grid{stroke:var(--rule);stroke-width:10}circle{fill:var(--accent)}.spike{fill:var(--bad)}"
+    ".band{fill:var(--accent);stroke:var(--accent);stroke-width:10;opacity:.25}"
+    ".line{fill:none;stroke:var(--accent);stroke-width:16;stroke-linejoin:round}"
+    ".plan,.budget{stroke:currentColor;stroke-width:16}.budget{color:var(--bad)}"
+    ".plan{color:var(--good);stroke-dasharray:60 50}"
+    "small i{display:inline-block;width:14px;margin:0 4px 3px 8px;border-top:2px solid}"
+    "table{width:100%;border-collapse:collapse}th{text-align:left;white-space:nowrap}"
+    "td,th{padding:5px 12px 5px 0;vertical-align:top}tr+tr{border-top:1px solid var(--rule)}"
+    "td:last-child{padding-right:0}.number{text-align:right;white-space:nowrap;width:1%}"
+    "th{width:1%}.bar{height:8px;margin:7px 0 3px;border-radius:4px;background:var(--rule)}"
+    ".bar div{height:100%;border-radius:4px;background:var(--accent)}"
+    ".histogram{display:flex;gap:4px;text-align:center;font-size:12.5px;overflow-wrap:normal}"
+    ".histogram>div{flex:1;display:flex;flex-direction:column;justify-content:end}"
+    ".histogram i{border-radius:4px 4px 0 0;background:var(--accent)}"
+    ".histogram small{border-top:1px solid var(--soft);font-size:11px;text-align:left}"
+    "ul.card{margin:0;list-style:none;padding-block:6px}li{padding:6px 0}"
+    "li+li{border-top:1px solid var(--rule)}summary{margin:10px 0;cursor:pointer}";
 
 static void write_head(vf_writer *page, vf_page_heading heading) {
     vf_html(page,
@@ -64,8 +61,7 @@ static void write_head(vf_writer *page, vf_page_heading heading) {
                      "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
                      "<link rel=icon href='data:,'><title>%s &ndash; voicefit</title>\n<style>\n",
             heading.kind, heading.title);
-    for (int i = 0; i < VF_COUNT(style); i++)
-        vf_write(page, style[i], (int64_t)strlen(style[i]));
+    vf_write(page, style, sizeof style - 1);
     char now[64] = "";
     struct tm parts;
     if (localtime_r(&(time_t){time(NULL)}, &parts))
