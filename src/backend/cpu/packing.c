@@ -139,15 +139,15 @@ typedef struct {
 static double turn_runs(const vf_cpu_call *call, const void *context, int64_t first, int64_t end) {
     const turning *t = context;
     const vf_packing *p = t->packing;
-    float turned[VF_GRADIENT_TILE_DEPTH * VF_WIDEST_TILE];
+    float turned[DEPTH * VF_WIDEST_TILE];
     for (int64_t run = first; run < end; run++) {
         int point = (int)(run / t->runs % p->scheme->points),
             index = (int)(run / t->runs / p->scheme->points);
-        int64_t width = vf_slice_width(p, index % vf_slices(p)), depth = VF_GRADIENT_TILE_DEPTH;
+        int64_t width = vf_slice_width(p, index % vf_slices(p));
         void *place =
-            place_of(p, index / vf_slices(p), index % vf_slices(p), point, run % t->runs * depth);
-        call->simd->transpose(turned, place, (vf_block){depth, width, depth, width});
-        memcpy(place, turned, (size_t)(depth * width) * sizeof *turned);
+            place_of(p, index / vf_slices(p), index % vf_slices(p), point, run % t->runs * DEPTH);
+        call->simd->transpose(turned, place, (vf_block){DEPTH, width, DEPTH, width});
+        memcpy(place, turned, (size_t)(DEPTH * width) * sizeof *turned);
     }
     return 0;
 }
@@ -156,9 +156,9 @@ static double turn_runs(const vf_cpu_call *call, const void *context, int64_t fi
 // tile that takes them as they were is a seventh slower.
 static void turn_floats(const vf_packing *p, int64_t bundles) {
     const vf_scheme *s = p->scheme;
-    turning t = {p, vf_ceil_div(bundles, VF_GRADIENT_TILE_DEPTH)};
+    turning t = {p, vf_ceil_div(bundles, DEPTH)};
     vf_cpu_for_ranges(s->call, t.runs * s->points * vf_slices(p) * s->geometry.groups,
-                      (int64_t)VF_GRADIENT_TILE_DEPTH * vf_slice_width(p, 0), turn_runs, &t);
+                      (int64_t)DEPTH * vf_slice_width(p, 0), turn_runs, &t);
 }
 
 void vf_pack_chunk(const vf_packing *p, int64_t first, int64_t end, float *scratch,

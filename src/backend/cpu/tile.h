@@ -14,8 +14,8 @@ typedef struct {
     void (*code)(void); // set by vf_tile_prepare
 } vf_tile;
 
-// Rows in one call of a convolution's tile. Only these two counts occur, so the generated code is
-// bounded however the clips' lengths vary.
+// Rows in one call of a convolution's float32 tile. Only these two counts occur, so the generated
+// code is bounded however the clips' lengths vary.
 enum { VF_TALL_TILE_ROWS = 24, VF_SHORT_TILE_ROWS = 6 };
 
 // A kernel's gradient has tiles of one depth, and of as many rows as columns at most.
