@@ -237,6 +237,9 @@ typedef struct {
     const voicefit_item *escapes; // flags that avoid spilling, each with its `unspilled_minimum`
     int escape_count;
     double step_seconds; // of a usual step on the CPU, from a short timing, so it varies
+
+    int ranks;     // that share each batch; the figures above are rank 0's
+    int own_clips; // its share, of which `micro_batch` are taken at a time
 } voicefit_report;
 
 typedef void voicefit_report_callback(void *context, const voicefit_report *report);

@@ -80,7 +80,7 @@ TEST(every_fast_kernel_matches_its_reference_on_awkward_sizes) {
             vf_trial_free(r);
         }
     for (vf_op op = 0; op < VF_OP_COUNT; op++)
-        if (!seen[op])
+        if (!seen[op] && !vf_is_executors(op))
             FAIL("no case runs %s", vf_op_info_of(op)->name);
 }
 

@@ -36,6 +36,19 @@ typedef struct vf_backend vf_backend;
 // Makes the same calls of `run` every time, and no others.
 typedef bool vf_turn(void *context, vf_error *error);
 
+enum { VF_TICKET_BYTES = 128 };
+
+// A vendor's own way of adding up a tensor over the devices of all ranks, without the host.
+typedef struct {
+    // One rank makes the ticket, and all join with it at once.
+    bool (*invite)(vf_backend *backend, char ticket[VF_TICKET_BYTES], vf_error *error);
+    bool (*join)(vf_backend *backend, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+                 vf_error *error);
+    // In place, on a second thread, as `carry` works.
+    bool (*add_up)(vf_backend *backend, int mark, vf_address place, int64_t floats,
+                   vf_error *error);
+} vf_bridge;
+
 struct vf_backend {
     const char *name;
     bool is_remote;        // its memory is not the process's own, and `run` only queues the work
@@ -63,6 +76,7 @@ struct vf_backend {
     // numbers. The first call may check those instructions.
     bool (*has_native_bf16)(vf_backend *backend);
     void (*close)(vf_backend *backend);
+    const vf_bridge *bridge; // may be null
 };
 
 typedef struct {

@@ -12,7 +12,8 @@
 
 const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
     {"cuda",
-     "Install NVIDIA's driver and the CUDA toolkit (12 or 13), then run `make` again",
+     "Install NVIDIA's driver and the CUDA toolkit (12 or 13); then build voicefit again, if it "
+     "lacks the module",
      {"{/dev/nvidiactl,/dev/dxg,/proc/driver/nvidia}", "/"}, // dxg is WSL's
      VF_VENDOR_PRODUCTS | VF_VENDOR_CONVOLUTIONS,
      "cuBLAS",
@@ -20,9 +21,10 @@ const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
      .scratch_bytes = 64 * VF_MIB,
      .context_allowance_bytes = 640 * VF_MIB,
      .host_allowance_bytes = 1536 * VF_MIB,
-     .replay_bytes = VF_REPLAY_BYTES},
+     .replay_bytes = VF_REPLAY_BYTES,
+     .bridge_bytes = 384 * VF_MIB},
     {"opencl",
-     "Install your card's OpenCL driver, then run `make deps` and `make`",
+     "Install your card's OpenCL driver; then `make deps` and `make`, if voicefit lacks the module",
      // A GPU, and a driver other than PoCL.
      {"/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*}", "/etc/OpenCL/vendors/{[!p],p[!o]}*.icd"},
      VF_VENDOR_PRODUCTS,
@@ -144,6 +146,20 @@ bool vf_device_preferred(vf_device *device, int rank) {
     }
     *device = vf_cpu_device();
     return false;
+}
+
+const char *vf_device_of_rank(const char *name, int rank, char room[VF_DEVICE_ID_BYTES]) {
+    vf_device device;
+    int64_t index = -1;
+    const vf_device_family *family = name                              ? parse_name(name, &index)
+                                     : vf_device_preferred(&device, 0) ? device.family
+                                                                       : NULL;
+    int gpus = 0;
+    while (family && index < 0 && find_gpu(&device, family, &(int){gpus}))
+        gpus++;
+    if (gpus < 2 || !find_gpu(&device, family, &(int){rank % gpus}))
+        return name;
+    return memcpy(room, device.id, sizeof device.id);
 }
 
 char *vf_device_cache_path(const vf_device *device, bool make_folder) {

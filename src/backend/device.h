@@ -17,13 +17,14 @@ typedef struct {
     int64_t scratch_bytes;                                 // for those libraries
     int64_t context_allowance_bytes, host_allowance_bytes; // until they have been measured
     int64_t replay_bytes;                                  // for a scan's turn, beside the context
+    int64_t bridge_bytes; // for the library that joins ranks' devices; as much again on the host
 } vf_device_family;
 
-enum { VF_FAMILY_COUNT = 2 };
+enum { VF_FAMILY_COUNT = 2, VF_DEVICE_ID_BYTES = 24 };
 extern const vf_device_family vf_device_families[VF_FAMILY_COUNT];
 
 typedef struct {
-    char id[24];
+    char id[VF_DEVICE_ID_BYTES];
     const vf_device_family *family; // null for the CPU
     const vf_driver *driver;        // null for the CPU, and for a card that is only imagined
     int index;
@@ -49,6 +50,10 @@ bool vf_is_device_name(const char *name);
 // Real GPU number `rank` in order of preference. False when there are no more. Loads a driver only
 // where there are signs of its GPUs, so that a CPU run elsewhere carries none of its memory.
 bool vf_device_preferred(vf_device *device, int rank);
+
+// The name of the device that a machine's rank number `rank` takes, if `name` leaves that open: the
+// GPUs of its family, or of the preferred one if it is null, go round. Otherwise `name` itself.
+const char *vf_device_of_rank(const char *name, int rank, char room[VF_DEVICE_ID_BYTES]);
 
 // A path, without an ending, for what is remembered about this device with this software. Null if
 // the user has no cache folder. For vf_free.

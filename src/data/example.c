@@ -45,11 +45,16 @@ static bool make(vf_batch *batch, const vf_example_recipe *recipe, const vf_sour
     float *fields[VF_MAX_FIELDS];
     for (int f = 0; f < recipe->fields.count; f++)
         fields[f] = batch->fields[f] + batch->floats[f];
-    if (!recipe->make(recipe->context, source, fields, error))
-        return false;
-    for (int f = 0; f < recipe->fields.count; f++)
-        batch->floats[f] += vf_field_floats(&recipe->fields.items[f], 1, source->script.extent);
-    return true;
+    return recipe->make(recipe->context, source, fields, error);
+}
+
+static void count_in(vf_batch *batch, const vf_fields *fields, const vf_dataset *dataset, int clip,
+                     vf_extent extent) {
+    for (int f = 0; f < fields->count; f++)
+        batch->floats[f] += vf_field_floats(&fields->items[f], 1, extent);
+    batch->extents[batch->count] = extent;
+    batch->clips[batch->count++] = clip;
+    batch->longest_seconds = fmax(batch->longest_seconds, dataset->clips.items[clip].seconds);
 }
 
 // A script's extent is that of its longest reading.
@@ -83,15 +88,26 @@ bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *
         source.mel = source.script.pair ? &mel : NULL;
         ok = make(batch, recipe, &source, error);
     }
-    if (ok) {
-        batch->extents[batch->count] = source.script.extent;
-        batch->clips[batch->count++] = clip;
-        batch->longest_seconds = fmax(batch->longest_seconds, dataset->clips.items[clip].seconds);
-    }
+    if (ok)
+        count_in(batch, &recipe->fields, dataset, clip, source.script.extent);
     vf_recording_close(source.recording);
     vf_paired_mel_close(&mel);
     vf_free(ids);
     vf_free(codes);
     vf_free(room.items);
     return ok;
+}
+
+bool vf_batch_add_blank(vf_batch *batch, const vf_example_recipe *recipe, const vf_dataset *dataset,
+                        int clip, uint64_t key, vf_error *error) {
+    vf_script script;
+    int *ids = vf_dataset_script(dataset, clip, &script, error)
+                   ? vf_dataset_ids(dataset, &script, error)
+                   : NULL;
+    if (!ids)
+        return false;
+    choose_reading(&script, ids, recipe->choice_chance, key);
+    count_in(batch, &recipe->fields, dataset, clip, script.extent);
+    vf_free(ids);
+    return true;
 }

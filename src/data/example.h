@@ -79,5 +79,8 @@ void vf_batch_clear(vf_batch *batch);
 // There must be room for it. After a failure the batch holds what it did before.
 bool vf_batch_add(vf_batch *batch, const vf_example_recipe *recipe, vf_dataset *dataset, int clip,
                   uint64_t key, vf_error *error);
+// Gives it the same place and extent, but leaves its numbers unmade and its files unopened.
+bool vf_batch_add_blank(vf_batch *batch, const vf_example_recipe *recipe, const vf_dataset *dataset,
+                        int clip, uint64_t key, vf_error *error);
 
 #endif

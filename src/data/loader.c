@@ -13,6 +13,7 @@ struct vf_loader {
 
     // The worker's, while it is busy.
     int64_t step;
+    vf_share share; // of that step's batch
     vf_sampler sampler;
     vf_extent spare; // of the batch in hand
     VF_LIST(char *) complaints;
@@ -51,6 +52,9 @@ static bool load_example(vf_loader *loader, int clip) {
     if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
         return false;
     uint64_t key = vf_random(key_for(loader, "example"), (uint64_t)batch->count);
+    vf_share own = loader->share;
+    if (own.clips && (batch->count < own.first || batch->count >= own.first + own.clips))
+        return vf_batch_add_blank(batch, &s->recipe, s->dataset, clip, key, &loader->error);
     if (vf_batch_add(batch, &s->recipe, s->dataset, clip, key, &fault))
         return true;
     char *complaint = vf_dataset_blame(s->dataset, clip, &fault, &loader->error)
@@ -94,7 +98,10 @@ vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_e
     vf_loader *loader = vf_alloc(1, sizeof *loader, error);
     if (!loader)
         return NULL;
-    *loader = (vf_loader){.settings = settings, .step = first_step, .sampler = {settings.sampling}};
+    *loader = (vf_loader){.settings = settings,
+                          .step = first_step,
+                          .share = settings.share,
+                          .sampler = {settings.sampling}};
     for (int b = 0; b < VF_COUNT(loader->batches); b++)
         vf_batch_reserve(&loader->batches[b], &settings.recipe.fields, settings.sampling.batch_size,
                          settings.room, error);
@@ -120,9 +127,10 @@ void vf_loader_stop(vf_loader *loader) {
     vf_free(loader);
 }
 
-void vf_loader_seek(vf_loader *loader, int64_t step) {
+void vf_loader_seek(vf_loader *loader, int64_t step, bool whole) {
     vf_worker_wait(loader->worker);
     loader->step = step;
+    loader->share = whole ? (vf_share){0} : loader->settings.share;
     vf_worker_begin(loader->worker);
 }
 
@@ -142,6 +150,7 @@ const vf_batch *vf_loader_next(vf_loader *loader, const vf_log *log, vf_error *e
         return NULL;
     }
     const vf_batch *batch = &loader->batches[loader->step++ % 2];
+    loader->share = loader->settings.share;
     vf_worker_begin(loader->worker);
     return batch;
 }

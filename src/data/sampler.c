@@ -3,13 +3,15 @@
 #include "base/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { BATCHES_SORTED_TOGETHER = 32 };
 
 #define LENGTH_NOISE 0.1F
 
 int64_t vf_sampler_host_bytes(int clip_count, int batch_size) {
-    return (clip_count + (int64_t)BATCHES_SORTED_TOGETHER * batch_size) * (int64_t)sizeof(int);
+    return (clip_count + (BATCHES_SORTED_TOGETHER + 1) * (int64_t)batch_size) *
+           (int64_t)sizeof(int);
 }
 
 typedef struct {
@@ -39,6 +41,28 @@ static void shuffle(int *numbers, int64_t count, int64_t size, uint64_t key) {
     }
 }
 
+static int reversed_bits(int number, int span) {
+    int reversed = 0;
+    for (int bit = 1; bit < span; bit *= 2)
+        reversed = 2 * reversed + ((number & bit) != 0);
+    return reversed;
+}
+
+// Pairs the shortest with the longest, and so on inwards, and scatters those pairs evenly.
+static void balance(int *sorted, int count, int *spare) {
+    int span = 1, dealt = 0;
+    while (2 * span < count)
+        span *= 2;
+    memcpy(spare, sorted, (size_t)count * sizeof *spare);
+    for (int i = 0; i < span; i++) {
+        int shorter = reversed_bits(i, span), longer = count - 1 - shorter;
+        if (shorter < longer)
+            sorted[dealt++] = spare[shorter];
+        if (shorter <= longer)
+            sorted[dealt++] = spare[longer];
+    }
+}
+
 static uint64_t key_for(const vf_sampler *sampler, const char *site) {
     return vf_random(vf_random_key(sampler->sampling.seed, site), (uint64_t)sampler->epoch);
 }
@@ -56,14 +80,17 @@ static void order_epoch(vf_sampler *sampler) {
         qsort_r(sampler->order + b * s->batch_size,
                 (size_t)(vf_min(BATCHES_SORTED_TOGETHER, batches - b) * s->batch_size), sizeof(int),
                 by_length, &lengths);
+    for (int64_t b = 0; b < batches; b++)
+        balance(sampler->order + b * s->batch_size, s->batch_size, sampler->order + s->clip_count);
     shuffle(sampler->order, batches, s->batch_size, key_for(sampler, "batch order"));
 }
 
 const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error) {
     const vf_sampling *s = &sampler->sampling;
     if (!sampler->order || sampler->epoch != vf_epoch_of(s, step)) {
-        sampler->order =
-            sampler->order ? sampler->order : vf_alloc(s->clip_count, sizeof(int), error);
+        sampler->order = sampler->order
+                             ? sampler->order
+                             : vf_alloc((int64_t)s->clip_count + s->batch_size, sizeof(int), error);
         if (!sampler->order)
             return NULL;
         sampler->epoch = vf_epoch_of(s, step);

@@ -2,7 +2,8 @@
 //
 // Each epoch is a new shuffle. The few clips that do not fill a last batch wait for another epoch.
 // To group similar lengths, stretches of the shuffle are sorted by length, with some noise so that
-// batches differ from epoch to epoch, and then the batches are shuffled.
+// batches differ from epoch to epoch, and then the batches are shuffled. Within each, long clips
+// alternate with short ones, so that its parts, and its ranks' shares, are about as much work.
 #ifndef VF_DATA_SAMPLER_H
 #define VF_DATA_SAMPLER_H
 

@@ -11,6 +11,7 @@ bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error 
     *graph = (vf_graph){.store = store,
                         .error = error,
                         .clips = clips,
+                        .share = {0, clips},
                         .bf16 = store->numerics.bf16,
                         .segment_frames = VF_USUAL_SEGMENT_FRAMES};
     graph->current = vf_alloc(store->slots.count, sizeof(vf_tensor), error);
@@ -248,6 +249,19 @@ static void prune(vf_graph *graph, bool *needed) {
     graph->nodes.count = kept;
 }
 
+vf_node *vf_unlist_nodes(vf_graph *graph, int *count) {
+    vf_node *nodes = graph->nodes.items;
+    *count = graph->nodes.count;
+    memset(&graph->nodes, 0, sizeof graph->nodes);
+    return nodes;
+}
+
+void vf_relist(vf_graph *graph, vf_node node) {
+    for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i] && !vf_op_info_of(node.op)->sums; i++)
+        graph->tensors.items[node.out[i]].producer = graph->nodes.count;
+    VF_PUSH(graph->nodes, graph->error, node);
+}
+
 bool vf_graph_end(vf_graph *graph) {
     for (int slot = 0; vf_graph_ok(graph) && slot < graph->store->slots.count; slot++) {
         vf_tensor value = graph->current[slot];
@@ -263,5 +277,7 @@ bool vf_graph_end(vf_graph *graph) {
     vf_free(needed);
     if (vf_graph_ok(graph))
         vf_settle_types(graph);
+    if (vf_graph_ok(graph) && graph->share.clips < graph->clips)
+        vf_insert_pooling(graph);
     return vf_graph_ok(graph);
 }

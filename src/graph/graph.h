@@ -44,20 +44,22 @@ typedef struct vf_graph {
     int turns;      // of that
 
     // These may be set once it has begun.
-    bool traced; // whether vf_trace makes outputs
-    bool drops;  // whether dropout is on
-    bool bf16;   // whether products and activations are; at first, as the store says
+    vf_share share; // the clips that this rank computes; at first, all
+    bool traced;    // whether vf_trace makes outputs
+    bool drops;     // whether dropout is on
+    bool bf16;      // whether products and activations are; at first, as the store says
     uint64_t dropout_key;
     int segment_frames; // that a turn of a scan takes
     bool scans_keep;    // whether vf_scan_keep has any effect
 } vf_graph;
 
 enum { VF_USUAL_SEGMENT_FRAMES = 16 };
+enum { VF_MOST_POOLING = 256 }; // sums between their POOL and their POOLED at one time
 
 // The store must be complete, and outlive the graph. vf_graph_free is due even after a failure.
 bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error);
 // Stores what was assigned, removes every node that no output or stored tensor depends on, and
-// brings in bf16.
+// brings in bf16 and pooling.
 bool vf_graph_end(vf_graph *graph);
 void vf_graph_free(vf_graph *graph);
 int64_t vf_graph_host_bytes(const vf_graph *graph);

@@ -7,6 +7,8 @@ const vf_op_info *vf_op_info_of(vf_op op) {
         [VF_OP_FILL] = &vf_fill_op,
         [VF_OP_RAMP] = &vf_ramp_op,
         [VF_OP_SUM] = &vf_sum_op,
+        [VF_OP_POOL] = &vf_pool_op,
+        [VF_OP_POOLED] = &vf_pooled_op,
         [VF_OP_COPY] = &vf_copy_op,
         [VF_OP_CAST] = &vf_cast_op,
         [VF_OP_RESHAPE] = &vf_reshape_op,

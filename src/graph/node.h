@@ -21,6 +21,8 @@ typedef enum {
     VF_OP_FILL,   // -> y, all `value`
     VF_OP_RAMP,   // -> each row's number within its clip
     VF_OP_SUM,    // -> zeros, for other nodes to add their clips' terms to
+    VF_OP_POOL,   // +> begins to add the other ranks' terms to a sum over the batch
+    VF_OP_POOLED, // +> waits for the end of that
     VF_OP_COPY,   // x -> y, through which no gradient passes
     VF_OP_CAST,   // x -> y, from float32 to bf16 or back
 
@@ -308,6 +310,15 @@ const vf_op_info *vf_op_info_of(vf_op op);
 
 static inline bool vf_is_convolution(const vf_node *node) {
     return node->op == VF_OP_CONV || node->op == VF_OP_DECONV || node->op == VF_OP_KERNEL_GRAD;
+}
+
+// The executor carries these out itself, and no back end sees them.
+static inline bool vf_is_executors(vf_op op) {
+    return op == VF_OP_INPUT || op == VF_OP_OUTPUT || op == VF_OP_POOL || op == VF_OP_POOLED;
+}
+
+static inline bool vf_is_pooling(const vf_node *node) {
+    return node->op == VF_OP_POOL || node->op == VF_OP_POOLED;
 }
 
 static inline bool vf_rounds(const vf_node *node) {

@@ -9,8 +9,6 @@
 // and all that a scan's body touches.
 #include "graph/rules.h"
 
-#include <string.h>
-
 typedef struct {
     bool is_learned;    // shared, and made from weights
     bool is_activation; // see above
@@ -98,12 +96,6 @@ static vf_tensor float_like(vf_graph *graph, vf_tensor x) {
     return vf_new_tensor(graph, vf_with_type(vf_shape_of(graph, x), VF_F32));
 }
 
-static void push(vf_graph *graph, vf_node node) {
-    for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i] && !vf_op_info_of(node.op)->sums; i++)
-        graph->tensors.items[node.out[i]].producer = graph->nodes.count;
-    VF_PUSH(graph->nodes, graph->error, node);
-}
-
 // Each reader widens for itself, so that no float32 copy lasts.
 static void push_with_casts(vf_graph *graph, vf_node node) {
     vf_tensor result = node.out[0], addend = node.in[VF_CONV_ADDEND];
@@ -115,13 +107,13 @@ static void push_with_casts(vf_graph *graph, vf_node node) {
             continue;
         vf_require(graph, node.op, !node.turns, "in a scan, only a kernel can be bf16");
         node.in[i] = float_like(graph, x);
-        push(graph, (vf_node){VF_OP_CAST, {x}, {node.in[i]}});
+        vf_relist(graph, (vf_node){VF_OP_CAST, {x}, {node.in[i]}});
     }
     if (is_bf16(graph, result) && !writes_bf16)
         node.out[0] = float_like(graph, result);
-    push(graph, node);
+    vf_relist(graph, node);
     if (node.out[0] != result)
-        push(graph, (vf_node){VF_OP_CAST, {node.out[0]}, {result}});
+        vf_relist(graph, (vf_node){VF_OP_CAST, {node.out[0]}, {result}});
 }
 
 void vf_settle_types(vf_graph *graph) {
@@ -129,9 +121,8 @@ void vf_settle_types(vf_graph *graph) {
         choose_activations(graph);
     if (!restore_frozen_weights(graph) && !graph->bf16)
         return;
-    vf_node *nodes = graph->nodes.items;
-    int count = graph->nodes.count;
-    memset(&graph->nodes, 0, sizeof graph->nodes);
+    int count = 0;
+    vf_node *nodes = vf_unlist_nodes(graph, &count);
     for (int n = 0; n < count && vf_graph_ok(graph); n++)
         push_with_casts(graph, nodes[n]);
     vf_free(nodes);

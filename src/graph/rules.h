@@ -8,6 +8,7 @@
 #include "graph/tape.h"
 
 extern const vf_op_info vf_input_op, vf_output_op, vf_fill_op, vf_sum_op, vf_copy_op, vf_cast_op;
+extern const vf_op_info vf_pool_op, vf_pooled_op;
 extern const vf_op_info vf_reshape_op, vf_window_op, vf_gather_op, vf_scatter_op, vf_scatter_sum_op;
 extern const vf_op_info vf_ramp_op, vf_take_op, vf_put_op, vf_scan_op, vf_scan_end_op;
 extern const vf_op_info vf_cell_op, vf_cell_grad_op;
@@ -53,5 +54,12 @@ int vf_pull_scan(vf_tape *tape, int end);
 // Makes the products and activations of an ended graph bf16, if it asks for that, and gives frozen
 // weights their true type.
 void vf_settle_types(vf_graph *graph);
+// Has every sum over the batch pooled with the other ranks before it is read.
+void vf_insert_pooling(vf_graph *graph);
+
+// For those two passes, which list an ended graph's nodes anew. The first empties the list, and
+// returns what it held, for vf_free.
+vf_node *vf_unlist_nodes(vf_graph *graph, int *count);
+void vf_relist(vf_graph *graph, vf_node node);
 
 #endif

@@ -22,6 +22,11 @@ typedef struct {
     int first_clip;        // its place in the whole batch
 } vf_shape;
 
+// Some consecutive clips of a batch.
+typedef struct {
+    int first, clips;
+} vf_share;
+
 static inline vf_shape vf_shared_shape(int64_t rows, int channels) {
     return (vf_shape){.rows = rows, .channels = channels};
 }

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "plan/mover.h"
+#include "plan/pooler.h"
 
 // The annex's buffer is this share of the slots that may go there, within bounds.
 enum { BUFFER_SHARE = 64 };
@@ -115,12 +116,15 @@ bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
     if (arena->annex &&
         !(vf_annex_open(arena->annex, error) && (arena->mover = vf_mover_start(error))))
         return false;
+    if (arena->team && !(arena->pooler = vf_pooler_start(arena, error)))
+        return false;
     return arena->backend->take(arena->backend, arena->space.base + plan_bytes + arena->kept_bytes,
                                 arena->inbox_bytes, error);
 }
 
 void vf_arena_close(vf_arena *arena) {
     vf_mover_stop(arena->mover);
+    vf_pooler_stop(arena->pooler);
     if (arena->annex)
         vf_annex_close(arena->annex);
     if (arena->backend)
@@ -148,4 +152,14 @@ bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t byte
     if (offset >= VF_ANNEX_OFFSET)
         return vf_annex_read(arena->annex, offset - VF_ANNEX_OFFSET, to, bytes, error);
     return arena->backend->read(arena->backend, vf_address_of(arena, offset), to, bytes, error);
+}
+
+bool vf_arena_carry(const vf_arena *arena, int mark, int64_t offset, void *host, int64_t bytes,
+                    bool to_host, vf_error *error) {
+    vf_backend *backend = arena->backend;
+    vf_address place = vf_address_of(arena, offset);
+    if (backend->carry)
+        return backend->carry(backend, mark, place, host, bytes, to_host, error);
+    return to_host ? backend->read(backend, place, host, bytes, error)
+                   : backend->write(backend, place, host, bytes, error);
 }

@@ -8,11 +8,13 @@
 #include "plan/annex.h"
 #include "plan/plan.h"
 #include "plan/profile.h"
+#include "ranks/team.h"
 
 // Offsets from here on are the annex's.
 #define VF_ANNEX_OFFSET (INT64_C(1) << 62)
 
 typedef struct vf_mover vf_mover;
+typedef struct vf_pooler vf_pooler;
 
 typedef struct {
     vf_backend *backend;
@@ -28,6 +30,9 @@ typedef struct {
     int64_t least_away_bytes; // of a slot that may go there
     int64_t kept_bytes;       // after the space
     vf_mover *mover;
+
+    vf_team *team; // set before the arena is taken, to run graphs that are spread over ranks
+    vf_pooler *pooler;
 } vf_arena;
 
 // Lays the store out, taking no device memory yet. Owns `backend` from here on, which may be null
@@ -63,6 +68,10 @@ vf_address vf_address_of(const vf_arena *arena, int64_t offset);
 bool vf_arena_write(const vf_arena *arena, int64_t offset, const void *from, int64_t bytes,
                     vf_error *error);
 bool vf_arena_read(const vf_arena *arena, int64_t offset, void *to, int64_t bytes, vf_error *error);
+
+// Either of those, from a second thread, once the work that was queued at `mark` is done.
+bool vf_arena_carry(const vf_arena *arena, int mark, int64_t offset, void *host, int64_t bytes,
+                    bool to_host, vf_error *error);
 
 // Some rows of an output, which stay at `offset` until the sink returns.
 typedef struct {

@@ -10,8 +10,11 @@ typedef struct {
     vf_tensor tensor;
     int first_clip;
     int64_t terms; // of a sum: how many (node, clip) pairs have been added
-    int arrival;   // 1 + the move that is still bringing it; otherwise 0
+    int arrival;   // 1 + the move that is still bringing it, or POOLING; otherwise 0
+    bool is_pooled;
 } content;
+
+enum { POOLING = -1 };
 
 typedef struct {
     const vf_plan *plan;
@@ -27,6 +30,7 @@ typedef struct {
     int *clips_done;        // by node, for those that must run exactly once for each clip
     vf_tensor *homes;       // by slot: the version in the annex, as `versions` counts them
     int moves_started, moves_ended;
+    int last_pooling;     // node
     content *carried_off; // by move: what a save found when it started
 } checker;
 
@@ -118,8 +122,12 @@ static bool check_read(checker *c, vf_tensor tensor, int block) {
                (lies_in_slot(c, tensor) ||
                 (has_block(c, block) && find(c, content_of(c, tensor, block))));
     const content *found = has_block(c, block) ? find(c, content_of(c, tensor, block)) : NULL;
-    int64_t due = (int64_t)c->adders[tensor] * (info->shape.clips ? c->clips : c->graph->clips);
-    return found && expect(c, found->terms == due || c->carried[tensor], "reads an unfinished sum");
+    int64_t due =
+        (int64_t)c->adders[tensor] * (info->shape.clips ? c->clips : c->graph->share.clips);
+    bool lacks_others = due && !info->shape.clips && c->graph->share.clips < c->graph->clips;
+    return found &&
+           expect(c, found->terms == due || c->carried[tensor], "reads an unfinished sum") &&
+           expect(c, !lacks_others || found->is_pooled, "reads a sum that has not been pooled");
 }
 
 static bool overlaps_rightly(checker *c, const vf_step *step, const vf_node *node, int output) {
@@ -170,6 +178,23 @@ static bool check_write(checker *c, const vf_step *step, const vf_node *node, in
     return sum != NULL;
 }
 
+// Between the two steps the sum is another thread's. Ranks meet only if all keep the graph's order.
+static bool check_pooling(checker *c, const vf_step *step, const vf_node *node) {
+    vf_tensor tensor = node->out[0];
+    if (!has_block(c, step->out[0]) ||
+        !expect(c, step->node > c->last_pooling, "pools out of order"))
+        return false;
+    c->last_pooling = step->node;
+    content *sum = content_at(c, content_of(c, tensor, step->out[0]).begin);
+    bool begins = node->op == VF_OP_POOL;
+    if (!sum || sum->tensor != tensor || sum->arrival != (begins ? 0 : POOLING))
+        return expect(c, false, "pools memory that holds something else");
+    sum->arrival = begins ? POOLING : 0;
+    sum->is_pooled = !begins;
+    return expect(c, sum->terms == (int64_t)c->adders[tensor] * c->graph->share.clips,
+                  "pools an unfinished sum");
+}
+
 static bool runs_exactly_once(const vf_graph *graph, const vf_node *node) {
     const vf_op_info *op = vf_op_info_of(node->op);
     return op->once || op->sums || vf_writes_store(graph, node);
@@ -177,25 +202,29 @@ static bool runs_exactly_once(const vf_graph *graph, const vf_node *node) {
 
 static bool check_step(checker *c, const vf_step *step) {
     const vf_graph *graph = c->graph;
-    c->first_clip = step->part * c->plan->micro_batch;
-    c->clips = (int)vf_min(c->plan->micro_batch, graph->clips - c->first_clip);
+    int before = step->part * c->plan->micro_batch;
+    c->first_clip = graph->share.first + before;
+    c->clips = (int)vf_min(c->plan->micro_batch, graph->share.clips - before);
     if (!expect(c, step->node < graph->nodes.count && c->clips > 0, "is for another graph"))
         return false;
     const vf_node *node = &graph->nodes.items[step->node];
-    vf_call call = vf_call_for(graph, node, c->first_clip, c->clips);
-    bool ok = expect(
-        c, c->space.backend->workspace_bytes(c->space.backend, &call) <= c->plan->workspace_bytes,
-        "has too little workspace");
+    vf_call call = vf_call_for(graph, node, (vf_share){c->first_clip, c->clips});
+    bool ok = vf_is_executors(node->op) ||
+              expect(c,
+                     c->space.backend->workspace_bytes(c->space.backend, &call) <=
+                         c->plan->workspace_bytes,
+                     "has too little workspace");
     for (int i = 0; ok && i < VF_MAX_INPUTS; i++)
         ok = !node->in[i] || check_read(c, node->in[i], step->in[i]);
     for (int i = 0; ok && i < VF_MAX_OUTPUTS; i++)
-        ok = !node->out[i] || check_write(c, step, node, i);
+        ok = !node->out[i] ||
+             (vf_is_pooling(node) ? check_pooling(c, step, node) : check_write(c, step, node, i));
     if (!ok || c->again || !runs_exactly_once(graph, node))
         return ok;
     bool batched = vf_batch_of(graph, node).clips > 0;
     int done = c->clips_done[step->node];
-    c->clips_done[step->node] += batched ? c->clips : graph->clips;
-    return expect(c, done == (batched ? c->first_clip : 0), "repeats or skips what must run once");
+    c->clips_done[step->node] += batched ? c->clips : graph->share.clips;
+    return expect(c, done == (batched ? before : 0), "repeats or skips what must run once");
 }
 
 static content moved_to(content moved, int64_t begin, int64_t bytes) {
@@ -276,7 +305,7 @@ static bool is_all_home(checker *c) {
 static void count_adders(checker *c) {
     for (int n = c->graph->nodes.count - 1; n >= 0; n--) {
         const vf_node *node = &c->graph->nodes.items[n];
-        c->adders[node->out[0]] += vf_op_info_of(node->op)->sums;
+        c->adders[node->out[0]] += vf_op_info_of(node->op)->sums && !vf_is_pooling(node);
         for (int i = 0; i < VF_MAX_INPUTS; i++)
             c->carried[node->in[i]] |= c->adders[node->in[i]] > 0;
     }
@@ -312,7 +341,7 @@ static bool check_steps(checker *c) {
     }
     for (int n = 0; ok && n < graph->nodes.count; n++)
         ok = !runs_exactly_once(graph, &graph->nodes.items[n]) ||
-             expect(c, c->clips_done[n] == graph->clips, "ends with work undone");
+             expect(c, c->clips_done[n] == graph->share.clips, "ends with work undone");
     return ok && is_all_home(c);
 }
 

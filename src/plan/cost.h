@@ -6,10 +6,10 @@
 #include "graph/graph.h"
 
 // Of a node on some clips: the first for one call, and the second for all its turns.
-double vf_node_flops(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
-double vf_node_cost(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
+double vf_node_flops(const vf_graph *graph, const vf_node *node, vf_share part);
+double vf_node_cost(const vf_graph *graph, const vf_node *node, vf_share part);
 
-// With memory unlimited.
+// Of the graph's share, with memory unlimited.
 double vf_graph_flops(const vf_graph *graph);
 double vf_graph_cost(const vf_graph *graph);
 

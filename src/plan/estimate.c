@@ -64,15 +64,16 @@ static bool place_operands(sampler *s, vf_call *call) {
 // Seconds for each unit of cost; 0 if the step cannot be timed.
 static double pace_of(sampler *s, const vf_step *step) {
     const vf_node *node = &s->graph->nodes.items[step->node];
-    int first = step->part * s->plan->micro_batch;
-    int clips = (int)vf_min(s->plan->micro_batch, s->graph->clips - first);
-    vf_call call = vf_call_for(s->graph, node, first, clips);
-    while (bytes_of(&call) > OPERAND_BYTES && clips > 1)
-        call = vf_call_for(s->graph, node, first, clips /= 2);
-    if (bytes_of(&call) > OPERAND_BYTES || node->op == VF_OP_INPUT || node->op == VF_OP_OUTPUT)
+    vf_share part = vf_part_of(s->graph, s->plan->micro_batch, step->part);
+    vf_call call = vf_call_for(s->graph, node, part);
+    while (bytes_of(&call) > OPERAND_BYTES && part.clips > 1) {
+        part.clips /= 2;
+        call = vf_call_for(s->graph, node, part);
+    }
+    if (bytes_of(&call) > OPERAND_BYTES || vf_is_executors(node->op))
         return 0;
     double seconds = INFINITY,
-           cost = vf_node_cost(s->graph, node, first, clips) / (double)vf_max(node->turns, 1);
+           cost = vf_node_cost(s->graph, node, part) / (double)vf_max(node->turns, 1);
     for (int run = 0; run < MOST_RUNS && run * cost < TIMED_SECONDS; run++) {
         if (!place_operands(s, &call))
             return 0;
@@ -84,9 +85,8 @@ static double pace_of(sampler *s, const vf_step *step) {
 }
 
 static double cost_of(const sampler *s, const vf_step *step) {
-    int first = step->part * s->plan->micro_batch;
-    return vf_node_cost(s->graph, &s->graph->nodes.items[step->node], first,
-                        (int)vf_min(s->plan->micro_batch, s->graph->clips - first));
+    return vf_node_cost(s->graph, &s->graph->nodes.items[step->node],
+                        vf_part_of(s->graph, s->plan->micro_batch, step->part));
 }
 
 static double sample(sampler *s) {

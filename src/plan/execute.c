@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "plan/arena.h"
 #include "plan/mover.h"
+#include "plan/pooler.h"
 
 static int64_t inbox_offset(const vf_graph *graph, int port) {
     int64_t offset = 0;
@@ -70,10 +71,14 @@ static bool run_timed(const execution *e, const vf_call *call, double flops, vf_
 
 static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     const vf_node *node = &e->graph->nodes.items[step->node];
-    int first_clip = step->part * e->plan->micro_batch;
-    int clips = (int)vf_min(e->plan->micro_batch, e->graph->clips - first_clip);
-    vf_call call = vf_call_for(e->graph, node, first_clip, clips);
+    vf_share part = vf_part_of(e->graph, e->plan->micro_batch, step->part);
+    vf_call call = vf_call_for(e->graph, node, part);
 
+    if (node->op == VF_OP_POOL)
+        return vf_pool_begin(e->arena, offset_of(e, node->out[0], step->out[0]),
+                             vf_elements(call.out[0].shape), error);
+    if (node->op == VF_OP_POOLED)
+        return vf_pool_await(e->arena, error);
     if (node->op == VF_OP_INPUT)
         return fetch_input(e, call, offset_of(e, node->out[0], step->out[0]), error);
     if (node->op == VF_OP_OUTPUT) {
@@ -88,9 +93,8 @@ static bool run_step(execution *e, const vf_step *step, vf_error *error) {
     for (int i = 0; i < VF_MAX_OUTPUTS; i++)
         call.out[i].address = vf_address_of(e->arena, offset_of(e, node->out[i], step->out[i]));
     call.workspace = vf_address_of(e->arena, e->plan->workspace_offset);
-    return e->arena->profile
-               ? run_timed(e, &call, vf_node_flops(e->graph, node, first_clip, clips), error)
-               : e->arena->backend->run(e->arena->backend, &call, error);
+    return e->arena->profile ? run_timed(e, &call, vf_node_flops(e->graph, node, part), error)
+                             : e->arena->backend->run(e->arena->backend, &call, error);
 }
 
 static const vf_node *node_of(const execution *e, const vf_step *step) {
@@ -131,5 +135,6 @@ bool vf_execute(const vf_arena *arena, const vf_plan *plan, const vf_graph *grap
         ok = ok && vf_moves_reach(arena, plan, i, error);
     }
     vf_moves_end(arena, plan);
+    vf_pools_end(arena);
     return ok;
 }

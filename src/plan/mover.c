@@ -29,12 +29,8 @@ static const vf_move *move_in_hand(const vf_mover *m) {
 static bool copy_part(void *context, void *part, int64_t done, int64_t bytes, vf_error *error) {
     const vf_mover *m = context;
     const vf_move *move = move_in_hand(m);
-    vf_backend *backend = m->arena->backend;
-    vf_address place = vf_address_of(m->arena, m->plan->blocks.items[move->block].offset + done);
-    if (backend->carry)
-        return backend->carry(backend, mark_of(move), place, part, bytes, move->saves, error);
-    return move->saves ? backend->read(backend, place, part, bytes, error)
-                       : backend->write(backend, place, part, bytes, error);
+    return vf_arena_carry(m->arena, mark_of(move), m->plan->blocks.items[move->block].offset + done,
+                          part, bytes, move->saves, error);
 }
 
 static void make_move(void *context) {

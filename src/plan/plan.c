@@ -34,12 +34,13 @@ void vf_plan_free(vf_plan *plan) {
     *plan = (vf_plan){0};
 }
 
-vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, int clips) {
+vf_call vf_call_for(const vf_graph *graph, const vf_node *node, vf_share part) {
     vf_call call = {.node = node};
     for (int i = 0; i < VF_MAX_INPUTS; i++)
-        call.in[i].shape = vf_shape_slice(vf_shape_of(graph, node->in[i]), first_clip, clips);
+        call.in[i].shape = vf_shape_slice(vf_shape_of(graph, node->in[i]), part.first, part.clips);
     for (int i = 0; i < VF_MAX_OUTPUTS; i++)
-        call.out[i].shape = vf_shape_slice(vf_shape_of(graph, node->out[i]), first_clip, clips);
+        call.out[i].shape =
+            vf_shape_slice(vf_shape_of(graph, node->out[i]), part.first, part.clips);
     return call;
 }
 
@@ -47,10 +48,9 @@ static int64_t workspace_bytes(const vf_graph *graph, int micro_batch, const vf_
     int64_t bytes = 0;
     for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
          node++) {
-        int end = vf_batch_of(graph, node).clips ? graph->clips : 1;
-        for (int first = 0; first < end; first += micro_batch) {
-            vf_call call =
-                vf_call_for(graph, node, first, (int)vf_min(micro_batch, graph->clips - first));
+        int parts = vf_batch_of(graph, node).clips ? vf_part_count(graph, micro_batch) : 1;
+        for (int part = 0; part < parts && !vf_is_executors(node->op); part++) {
+            vf_call call = vf_call_for(graph, node, vf_part_of(graph, micro_batch, part));
             bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
         }
     }
@@ -68,7 +68,7 @@ static int64_t largest_block(const vf_plan *plan) {
 static bool lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
     int64_t chunk_bytes = space.backend->chunk_bytes;
     plan->tables_apart = space.backend->is_remote || space.most_length;
-    plan->clips = graph->clips;
+    plan->clips = graph->share.clips;
     plan->ideal_cost = vf_graph_cost(graph);
     plan->workspace_bytes = workspace_bytes(graph, plan->micro_batch, space.backend);
     if (largest_block(plan) > chunk_bytes)
@@ -173,7 +173,7 @@ static bool is_best_of_size(const vf_plan *plan, int micro_batch) {
 // Smaller micro-batches only cost more, so the search ends at one that cannot win.
 static void try_sizes(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
                       double recomputed_share, vf_error *error) {
-    for (int size = graph->clips;
+    for (int size = graph->share.clips;
          !space.most_length || vf_task_count(graph, size) <= space.most_length;
          size = (size + 1) / 2) {
         if (is_best_of_size(plan, size))

@@ -46,7 +46,7 @@ typedef struct {
 } vf_move;
 
 typedef struct {
-    int micro_batch;   // part p is the clips from p micro_batch on
+    int micro_batch;   // see vf_part_of
     bool tables_apart; // they do not share the arena's budget
     VF_LIST(vf_step) steps;
     VF_LIST(vf_block_use) blocks;
@@ -60,7 +60,7 @@ typedef struct {
     double recompute_cost;  // the part of that spent on computing tensors again
     double move_cost;       // and on moves, as if they overlapped nothing, and with their wear
     double ideal_cost;      // of its graph, with memory unlimited
-    int clips;
+    int clips;              // of the graph's share
 } vf_plan;
 
 // The plan that needs the least memory without being absurdly slow. The same on every call.
@@ -106,7 +106,18 @@ static inline int64_t vf_fit_in_chunk(int64_t offset, int64_t bytes, int64_t chu
     return offset % chunk_bytes <= chunk_bytes - bytes ? offset : vf_round_up(offset, chunk_bytes);
 }
 
+// The graph's share of the batch goes in parts of a micro-batch, of which the last may be smaller.
+static inline int vf_part_count(const vf_graph *graph, int micro_batch) {
+    return (int)vf_ceil_div(graph->share.clips, micro_batch);
+}
+
+static inline vf_share vf_part_of(const vf_graph *graph, int micro_batch, int part) {
+    int before = part * micro_batch;
+    return (vf_share){graph->share.first + before,
+                      (int)vf_min(micro_batch, graph->share.clips - before)};
+}
+
 // The shapes of a node's operands for some clips. The addresses are left zero.
-vf_call vf_call_for(const vf_graph *graph, const vf_node *node, int first_clip, int clips);
+vf_call vf_call_for(const vf_graph *graph, const vf_node *node, vf_share part);
 
 #endif

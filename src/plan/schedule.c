@@ -336,6 +336,9 @@ static bool perform(walk *w, int task, int depth) {
         w->states[used[i]].wanted--;
         w->states[used[i]].locked--;
     }
+    vf_op op = vf_task_node(w->tasks, task)->op;
+    if (op == VF_OP_POOL || op == VF_OP_POOLED) // between the two, another thread has the sum
+        w->states[used[0]].locked += op == VF_OP_POOL ? 1 : -1;
     return true;
 }
 

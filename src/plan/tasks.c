@@ -6,10 +6,6 @@
 #include <limits.h>
 #include <string.h>
 
-static int clips_in(const vf_tasks *t, int part) {
-    return (int)vf_min(t->micro_batch, t->graph->clips - part * t->micro_batch);
-}
-
 typedef enum { EVERY_PART, FIRST_PART, LAST_PART } timing;
 
 // Gives each node of the sweep that starts at `first` its timing, and returns the sweep's end.
@@ -17,8 +13,9 @@ static int find_sweep(const vf_graph *graph, int first, timing *timings, bool *w
     memset(waits, 0, (size_t)graph->tensors.count * sizeof *waits);
     for (int n = first, last_cut = first; n < graph->nodes.count; n++) {
         const vf_node *node = &graph->nodes.items[n];
-        last_cut = node->turns ? last_cut : n;    // a scan is never cut
-        bool late = vf_writes_store(graph, node); // every part must have read the old value
+        last_cut = node->turns ? last_cut : n; // a scan is never cut
+        // Every part must have read the old value. Pooling keeps the graph's order in any plan.
+        bool late = vf_writes_store(graph, node) || vf_is_pooling(node);
         for (int i = 0; i < VF_MAX_INPUTS; i++)
             late = late || waits[node->in[i]];
         bool batched = vf_batch_of(graph, node).clips > 0;
@@ -33,7 +30,7 @@ static int find_sweep(const vf_graph *graph, int first, timing *timings, bool *w
 }
 
 int64_t vf_task_count(const vf_graph *graph, int micro_batch) {
-    int64_t count = 0, parts = vf_ceil_div(graph->clips, micro_batch);
+    int64_t count = 0, parts = vf_part_count(graph, micro_batch);
     for (int n = 0; n < graph->nodes.count; n++)
         count += vf_batch_of(graph, &graph->nodes.items[n]).clips ? parts : 1;
     return count;
@@ -57,7 +54,7 @@ static bool order_tasks(vf_tasks *t, vf_error *error) {
                 t->tasks.items[task] = (vf_task){n, part};
                 t->clock[task + 1] =
                     t->clock[task] + vf_node_cost(graph, &graph->nodes.items[n],
-                                                  part * t->micro_batch, clips_in(t, part));
+                                                  vf_part_of(graph, t->micro_batch, part));
             }
     }
     vf_free(timings);
@@ -89,7 +86,8 @@ static bool list_values(vf_tasks *t, vf_error *error) {
         if (stored && !first_versions[info->slot])
             first_versions[info->slot] = tensor;
         for (int part = 0; part < parts_of(t, tensor); part++) {
-            vf_shape shape = vf_shape_slice(info->shape, part * t->micro_batch, clips_in(t, part));
+            vf_share own = vf_part_of(graph, t->micro_batch, part);
+            vf_shape shape = vf_shape_slice(info->shape, own.first, own.clips);
             t->values[t->first_value[tensor] + part] = (vf_value){
                 .bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
                 .task = -1,
@@ -212,7 +210,7 @@ bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf
     *tasks = (vf_tasks){.graph = graph,
                         .space = space,
                         .micro_batch = micro_batch,
-                        .parts = (int)vf_ceil_div(graph->clips, micro_batch)};
+                        .parts = vf_part_count(graph, micro_batch)};
     return order_tasks(tasks, error) && list_values(tasks, error) && list_uses(tasks, error) &&
            settle_values(tasks, error);
 }

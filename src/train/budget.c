@@ -5,6 +5,7 @@
 #include "train/job.h"
 
 #include <stdio.h>
+#include <string.h>
 
 // The main stack, libraries' own data, JSON trees, and what the C library's heap wastes.
 #define HEAP_ALLOWANCE_BYTES (3 * VF_MIB)
@@ -118,11 +119,14 @@ static bool host_fits(vf_budget b, vf_error *error) {
 }
 
 bool vf_budget_fits(vf_budget b, vf_error *error) {
-    char where[64];
+    char where[96];
     snprintf(where, sizeof where, "%s%s", b.room.in_container ? "within " : "on ",
              b.device              ? b.device
              : b.room.in_container ? "this container's limit"
                                    : "this machine");
+    if (b.sharers > 1)
+        snprintf(where + strlen(where), sizeof where - strlen(where), " for each of its %d ranks",
+                 b.sharers);
     if (b.minimum > b.room.bytes)
         return VF_FAIL(error, VF_NO_FIT,
                        "this needs at least %s (--memory %s), but only %s is free %s. Free some "

@@ -38,6 +38,7 @@ void vf_fill_ledger(voicefit_item ledger[VF_LEDGER_ITEMS], const vf_arena *arena
 typedef struct {
     int64_t bytes, minimum;
     vf_room room;
+    int sharers; // above 1: so many ranks have each such a room on the machine
 
     // Only for a remote device.
     const char *device;

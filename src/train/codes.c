@@ -104,12 +104,14 @@ static uint64_t fingerprint(const encoder *e) {
     return hash;
 }
 
-// The folder is left out, so that a dataset may be moved or named by another path.
+// The folder is left out, so that a dataset may be moved or named by another path. The speaker and
+// the text tell apart files that only their folders would.
 static uint64_t key_of(const vf_row *row) {
     uint64_t span[2];
     memcpy(span, (const double[]){row->span.start, row->span.end}, sizeof span);
-    return vf_random(vf_random(vf_random_key(row->version, vf_path_name(row->path)), span[0]),
-                     span[1]);
+    uint64_t key = vf_random_key(row->version, vf_path_name(row->path));
+    key = vf_random_key(vf_random_key(key, row->speaker), row->text);
+    return vf_random(vf_random(key, span[0]), span[1]);
 }
 
 static bool load(encoder *e) {
@@ -186,20 +188,29 @@ static bool open_cache(encoder *e, const char *run) {
     return ok;
 }
 
-bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
-    if (!vf_codec_of(s->kind))
-        return true;
+static bool encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
     vf_clip_range own = {0, (int)vf_max(c->training_clips, c->other.path ? 0 : c->validation.end)};
     vf_clip_range other = c->other.path ? c->validation : (vf_clip_range){0};
-    warn_of_similarities(s, &c->dataset);
+    if (vf_leads(&s->team))
+        warn_of_similarities(s, &c->dataset);
     encoder e;
     bool ok = lay_out(&e, s) && vf_codec_file_open(&e.file, s, &e.store, all_slots(&e), s->error) &&
               open_cache(&e, run);
     e.total = own.end + other.end;
     ok = ok && encode(&e, &c->dataset, own) && encode(&e, &c->other, other);
-    if (ok)
+    if (ok && (vf_leads(&s->team) || e.computed))
         vf_say(s->log, "codes of %s: %d computed now.", vf_counted(e.total, 0, "clip~").text,
                e.computed);
     close_encoder(&e);
-    return ok && vf_keep_recordings(&c->dataset, c->training_clips, run, s->error);
+    return ok && (!vf_leads(&s->team) ||
+                  vf_keep_recordings(&c->dataset, c->training_clips, run, s->error));
+}
+
+// The cache is one process's at a time, so the leader fills it and the others take turns.
+bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
+    const vf_seat *seat = &s->team.seat;
+    bool ok = true;
+    for (int turn = 0; ok && vf_codec_of(s->kind) && turn < seat->ranks; turn++)
+        ok = (turn != seat->rank || encode_corpus(c, s, run)) && vf_team_meet(&s->team, s->error);
+    return ok;
 }

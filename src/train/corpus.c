@@ -120,6 +120,13 @@ bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
     if (c->batch_size < s->model->batch_size)
         vf_say(log, "shrinking the batch from %d to %d, since there are no more clips to train on.",
                s->model->batch_size, c->batch_size);
+    if (c->batch_size < s->team.seat.ranks)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "a batch of %d cannot be shared by %d ranks, since each needs a clip. Start "
+                       "fewer, or give a larger --batch-size.",
+                       c->batch_size, s->team.seat.ranks);
+    if (!vf_leads(&s->team))
+        c->validation = (vf_clip_range){0};
     c->heaviest = vf_alloc(c->batch_size, sizeof *c->heaviest, s->error);
     return c->heaviest &&
            (!s->kind->text ||

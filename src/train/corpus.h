@@ -18,7 +18,7 @@ typedef struct {
     vf_skip_teller teller;
 
     int training_clips;       // the first so many of `dataset`
-    vf_clip_range validation; // of vf_validation_data
+    vf_clip_range validation; // of vf_validation_data; empty on all ranks but the leader
     int batch_size;
 
     // For a model with text.

@@ -11,7 +11,9 @@ enum { FEW_CLIPS = 600 };
 
 bool vf_open_start(vf_routine *start, const vf_session *s, int clips, vf_extent largest) {
     return !s->model->start_passes ||
-           vf_routine_open(start, (vf_sketch){s->model, s->kind->text->build_start, clips},
+           vf_routine_open(start,
+                           (vf_sketch){s->model, s->kind->text->build_start, clips,
+                                       .share = vf_share_of(s, clips)},
                            &s->arena, largest, s->error);
 }
 
@@ -117,7 +119,8 @@ static bool attempt(void *context, int64_t request) {
         .dataset = &corpus->dataset,
         .sampling = {corpus->dataset.clips.items, corpus->training_clips, corpus->batch_size,
                      s->model->seed, !s->job->options.no_length_groups},
-        .recipe = s->model->examples};
+        .recipe = s->model->examples,
+        .share = vf_share_of(s, corpus->batch_size)};
     if (!(s->kind->text ? plan_text_model(course, corpus) : plan_vocoder(course, corpus)))
         return false;
     vf_size_inboxes(s, corpus->batch_size, course->loading.room);
@@ -162,6 +165,7 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
                                    .log = &silence,
                                    .device = s->device,
                                    .room = s->room,
+                                   .team = s->team,
                                    .threads = c.threads ? c.threads : s->threads,
                                    .never_spills = c.never_spills,
                                    .segment_frames = c.segment_frames,
@@ -176,7 +180,7 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
     ok = ok && vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
          fit(&other, corpus, request);
     *p = (prospect){other.session.budget, heaviest_cost(&other.session),
-                    other.session.plan.micro_batch == other.session.graph.clips};
+                    other.session.plan.micro_batch == other.session.graph.share.clips};
     p->budget.device = p->budget.device ? s->device.id : NULL;
     vf_course_close(&other);
     return ok;
@@ -192,7 +196,7 @@ static vf_change best_scans(const vf_session *s, vf_corpus *corpus) {
                                         {.segment_frames = USUAL, .scans_keep = true},
                                         {.segment_frames = 2 * USUAL},
                                         {.segment_frames = USUAL / 2}};
-    bool is_whole = s->plan.micro_batch == s->graph.clips;
+    bool is_whole = s->plan.micro_batch == s->graph.share.clips;
     double least_cost = WORTHWHILE_COST * heaviest_cost(s);
     vf_change best = {0};
     for (int i = 0; i < VF_COUNT(choices); i++) {
@@ -221,7 +225,7 @@ static bool tune_segments(vf_course *course, vf_corpus *corpus) {
     vf_session *s = &course->session;
     vf_budget budget = s->budget;
     // Foreseeing must keep to the budget too.
-    if (!vf_has_scans(&s->graph) || budget.bytes < budget.minimum ||
+    if (!vf_has_scans(&s->graph) || course->keeps_usual_scans || budget.bytes < budget.minimum ||
         spare_host_bytes(budget) < 2 * course->step.shaping_bytes)
         return true;
     vf_change c = best_scans(s, corpus);
@@ -284,6 +288,16 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     return true;
 }
 
+bool vf_course_keep_usual_scans(vf_course *course, vf_corpus *corpus) {
+    vf_session *s = &course->session;
+    course->keeps_usual_scans = true;
+    if (!s->segment_frames)
+        return true;
+    s->segment_frames = 0;
+    s->scans_keep = false;
+    return vf_course_fit(course, corpus, s->budget.bytes);
+}
+
 int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change) {
     prospect p;
     return foresee(s, corpus, change, 1, &p) ? p.budget.minimum : 0;
@@ -297,7 +311,8 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
     vf_corpus guess = *listed;
     guess.training_clips = listed->dataset.clips.count;
     guess.batch_size = (int)vf_min(s->model->batch_size, guess.training_clips);
-    guess.validation.end = !s->job->options.validation || listed->other.path;
+    guess.validation.end =
+        vf_leads(&s->team) && (!s->job->options.validation || listed->other.path);
     prospect p;
     if (!foresee(s, &guess, (vf_change){0}, request, &p) ||
         vf_budget_fits(p.budget, &(vf_error){0}))

@@ -25,11 +25,14 @@ typedef struct {
     vf_routine step, start;
     vf_appraiser appraiser; // closed if there is no validation
     vf_costly_clips costliest;
+    bool keeps_usual_scans;
 } vf_course;
 
 // Builds the step of the session's open model, counts what the data needs, and fits both. It may
 // be called again, for another budget.
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request);
+// Fits the same budget again, if that chose other scans than the usual.
+bool vf_course_keep_usual_scans(vf_course *course, vf_corpus *corpus);
 // The step that the run would stop after.
 int64_t vf_last_step(const vf_session *s, const vf_corpus *corpus);
 

@@ -4,6 +4,7 @@
 #include "train/course.h"
 #include "train/pace.h"
 #include "train/resume.h"
+#include "train/teamwork.h"
 #include "train/weights.h"
 
 #include <stdio.h>
@@ -53,7 +54,7 @@ static void list_candidates(saving_list *list) {
         c->change.assignments[0] = list->economies[i].assignment;
         snprintf(c->flag, sizeof c->flag, "--set %.63s", list->economies[i].assignment);
     }
-    if (corpus->batch_size > 1) {
+    if (corpus->batch_size / 2 >= s->team.seat.ranks) {
         candidate *c = add_candidate(list, "a smaller batch");
         c->corpus.batch_size /= 2;
         snprintf(c->flag, sizeof c->flag, "--batch-size %d", c->corpus.batch_size);
@@ -122,22 +123,26 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     vf_corpus corpus = {0};
     const char *run = job->options.out;
     int64_t step = 0;
-    bool ok = !run || vf_newest_checkpoint(run, &step, s->error);
+    bool ok = vf_session_join(s, job) && (!run || vf_newest_checkpoint(run, &step, s->error));
     s->resumes = step > 0;
     s->fine_tunes = !step;
     if (ok && vf_session_configure(s, model, step ? run : job->options.init) &&
         vf_session_open_model(s, VF_FOR_TRAINING) &&
         (!step || vf_may_resume(s, s->voice.shelved_step)) && vf_weights_match(s, step > 0) &&
         vf_corpus_open(&corpus, s, data, run, false) &&
-        vf_course_fit(&course, &corpus, job->options.memory)) {
+        vf_course_fit(&course, &corpus, job->options.memory) &&
+        vf_agree_on_plans(&course, &corpus)) {
         saving_list savings = {s, &corpus};
         voicefit_item escapes[MOST_ESCAPES];
-        if (find_savings(&savings))
+        if (!vf_leads(&s->team))
+            vf_fits_or_blame(s, &course.costliest);
+        else if (find_savings(&savings))
             vf_report(s, vf_corpus_clips(&corpus),
                       (vf_advice){course.costliest, savings.items, savings.count, escapes,
                                   s->arena.annex ? find_escapes(escapes, s, &corpus) : 0,
                                   vf_foresee_step_seconds(&course)});
     }
+    vf_team_leave(&s->team, s->error);
     vf_course_close(&course);
     vf_corpus_close(&corpus);
 }

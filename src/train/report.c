@@ -1,5 +1,6 @@
 #include "train/report.h"
 
+#include "base/words.h"
 #include "train/spill.h"
 
 #include <inttypes.h>
@@ -66,6 +67,8 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
     vf_json_put(object, "spill", spill_json(r, error), error);
     vf_json_put(object, "arena", json_integer(r->arena_bytes), error);
     vf_json_put(object, "idle", json_integer(r->idle_bytes), error);
+    vf_json_put(object, "ranks", json_integer(r->ranks), error);
+    vf_json_put(object, "own_clips", json_integer(r->own_clips), error);
     vf_json_put(object, "flops", json_real(r->flops), error);
     if (r->step_seconds > 0)
         vf_json_put(object, "step_seconds", json_real(round(1e4 * r->step_seconds) / 1e4), error);
@@ -112,7 +115,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .clips = clips,
         .batch_size = s->graph.clips,
         .micro_batch = plan->micro_batch,
-        .micro_batch_cost = plan->micro_batch < s->graph.clips
+        .micro_batch_cost = plan->micro_batch < s->graph.share.clips
                                 ? (plan->cost - plan->recompute_cost - plan->move_cost) / ideal - 1
                                 : 0,
         .recompute_cost = plan->recompute_cost / ideal,
@@ -131,6 +134,8 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
         .device = s->device.id,
         .segment_frames = vf_has_scans(&s->graph) ? s->graph.segment_frames : 0,
         .keeps_gates = s->graph.scans_keep,
+        .ranks = s->team.seat.ranks,
+        .own_clips = s->graph.share.clips,
     };
     report.host_peak = host_peak(s, report.peak);
     // With no card and no budget there is nothing to fill, so the answer is what the plan can use.
@@ -139,8 +144,12 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     vf_report_spilling(s, &report);
     char *json = report_json(&report, &advice.costliest, s->error);
     report.json = json;
-    if (s->error->status == VF_OK && s->job->on_report)
+    if (s->error->status == VF_OK && s->job->on_report && vf_leads(&s->team))
         s->job->on_report(s->job->report_context, &report);
+    if (report.fits && !vf_leads(&s->team))
+        vf_say(s->log, "%s of each batch on %s of %s, planned at %s of %s.",
+               vf_counted(report.own_clips, 0, "clip~").text, report.device, s->team.seat.machine,
+               vf_size_text(report.peak).text, vf_size_text(report.budget).text);
     vf_free(json);
     return s->error->status == VF_OK && vf_fits_or_blame(s, &advice.costliest);
 }

@@ -7,6 +7,7 @@ bool vf_sketch_build(vf_sketch sketch, vf_graph *graph, const vf_store *store,
     vf_graph_free(graph);
     if (!vf_graph_begin(graph, store, sketch.clips, error))
         return false;
+    graph->share = sketch.share.clips ? sketch.share : graph->share;
     graph->traced = sketch.traced;
     graph->drops = sketch.drops;
     graph->scans_keep = sketch.scans_keep;
@@ -58,7 +59,7 @@ static int64_t try_parts(vf_routine *r, int micro_batch, int64_t building_bytes,
 // remote device's budget does not count them.
 static void find_least(vf_routine *r, int64_t building_bytes, vf_error *error) {
     bool is_remote = r->arena->backend->is_remote;
-    for (int size = is_remote ? 1 : r->sketch.clips;; size = (size + 1) / 2) {
+    for (int size = is_remote ? 1 : r->graph.share.clips;; size = (size + 1) / 2) {
         int64_t host_bytes = try_parts(r, size, building_bytes, error);
         if (size == 1 || (host_bytes && 2 * host_bytes >= least_bytes(r)))
             return;

@@ -15,6 +15,7 @@ typedef struct {
     int clips;
     bool drops, traced, scans_keep;
     int segment_frames; // of its scans; 0 for the usual
+    vf_share share;     // this rank's; zeroed for all
 } vf_sketch;
 
 // Replaces `graph`, which may be zeroed. Dropout depends on the model's seed and on `step`.

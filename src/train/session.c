@@ -2,10 +2,13 @@
 
 #include "base/words.h"
 #include "plan/check.h"
+#include "plan/pooler.h"
 #include "train/admission.h"
 #include "train/foreign.h"
 #include "train/run_folder.h"
 #include "train/spill.h"
+
+#include <stdlib.h>
 
 vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
     vf_room room = vf_system_room("");
@@ -15,6 +18,8 @@ vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
                         .device_use = device_use,
                         .device = vf_cpu_device(),
                         .room = room,
+                        .team = vf_team_of_one(),
+                        .own_log = job->log,
                         .threads = job->options.threads ? (int)job->options.threads : room.cores};
 }
 
@@ -47,15 +52,27 @@ static bool mention_slow_bf16(const vf_session *s) {
     return true;
 }
 
+static bool choose_device(vf_session *s) {
+    char own[VF_DEVICE_ID_BYTES];
+    const char *name = s->job->options.device ? s->job->options.device : getenv("VOICEFIT_DEVICE");
+    name = name && *name ? name : NULL;
+    if (s->team.link)
+        name = vf_device_of_rank(name, s->team.seat.machine_rank, own);
+    if (!vf_choose_device(&s->device, name, s->device_use == VF_USE_DEVICE, &s->own_log, s->error))
+        return false;
+    int64_t bridge_bytes = s->team.link && s->device.family ? s->device.family->bridge_bytes : 0;
+    s->device.context_bytes += bridge_bytes;
+    s->device.host_bytes += bridge_bytes;
+    return true;
+}
+
 bool vf_session_open_model(vf_session *s, vf_purpose purpose) {
     declare_model(s, purpose);
     bool is_foreign = vf_voice_path(&s->voice) && !vf_voice_is_ours(&s->voice);
     return s->model &&
            (!is_foreign || vf_foreign_complete(&s->voice.weights, &s->store, s->log, s->error)) &&
-           (s->device_use == VF_NO_DEVICE ||
-            vf_choose_device(&s->device, s->job->options.device, s->device_use == VF_USE_DEVICE,
-                             s->log, s->error)) &&
-           vf_session_lay_out(s) && mention_slow_bf16(s);
+           (s->device_use == VF_NO_DEVICE || choose_device(s)) && vf_session_lay_out(s) &&
+           mention_slow_bf16(s);
 }
 
 bool vf_session_reopen_model(vf_session *s, vf_purpose purpose) {
@@ -73,7 +90,14 @@ bool vf_session_lay_out(vf_session *s) {
     bool ok = vf_arena_open(&s->arena, vf_device_backend(&s->device, s->threads, s->error),
                             &s->store, s->error);
     s->arena.profile = s->job->profile;
+    s->arena.team = s->team.link ? &s->team : NULL;
     return ok;
+}
+
+vf_share vf_share_of(const vf_session *s, int clips) {
+    int64_t rank = s->team.seat.rank, ranks = s->team.seat.ranks;
+    int64_t first = clips * rank / ranks, end = clips * (rank + 1) / ranks;
+    return (vf_share){(int)first, (int)(end - first)};
 }
 
 vf_sketch vf_step_sketch(const vf_session *s, int clips) {
@@ -82,7 +106,8 @@ vf_sketch vf_step_sketch(const vf_session *s, int clips) {
                        clips,
                        .drops = !s->job->options.no_dropout,
                        .scans_keep = s->scans_keep,
-                       .segment_frames = s->segment_frames};
+                       .segment_frames = s->segment_frames,
+                       .share = vf_share_of(s, clips)};
 }
 
 bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents) {
@@ -96,6 +121,7 @@ void vf_session_settle_budget(vf_session *s, int64_t request, const vf_plan *lea
     const vf_device_facts *facts = &s->device.facts;
     if (!s->device.family) {
         s->budget = vf_budget_for(request, least_peak, s->room);
+        s->budget.sharers = s->team.seat.machine_ranks;
         // The two budgets are then for the same memory.
         if (limit)
             s->budget.bytes =
@@ -185,7 +211,8 @@ static bool fit_only_step(vf_session *s, int64_t request) {
 
 int64_t vf_session_runtime_bytes(const vf_session *s) {
     return vf_runtime_bytes(&s->arena, &s->device) + vf_transfer_host_bytes(&s->transfer) +
-           vf_voice_host_bytes(&s->voice);
+           vf_voice_host_bytes(&s->voice) +
+           (s->team.link ? vf_team_host_bytes(&s->team) + VF_POOLER_BYTES : 0);
 }
 
 bool vf_session_fit(vf_session *s, int64_t request) {

@@ -21,8 +21,10 @@ typedef struct {
     const vf_log *log;
     vf_device_use device_use;
     vf_device device;
-    vf_room room; // the host's
+    vf_room room; // the host's, or this rank's part of that
     int threads;
+    vf_team team;
+    vf_log own_log; // for what concerns this rank alone
 
     const vf_model_kind *kind;
     vf_voice voice;  // the weights to start from, if open
@@ -68,6 +70,8 @@ bool vf_session_reopen_model(vf_session *s, vf_purpose purpose);
 // Lays the arena out anew, after a change to the store.
 bool vf_session_lay_out(vf_session *s);
 
+// This rank's clips of a batch. The leader, which also validates, never has more than another.
+vf_share vf_share_of(const vf_session *s, int clips);
 vf_sketch vf_step_sketch(const vf_session *s, int clips);
 bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents);
 

@@ -1,4 +1,5 @@
-// `train`: the step loop, with validation, checkpoints and resuming.
+// `train`: the step loop, with validation, checkpoints and resuming. Every rank runs it, and only
+// the leader has the run's folder open.
 #include "train/batch_file.h"
 #include "train/codes.h"
 #include "train/course.h"
@@ -7,6 +8,7 @@
 #include "train/sequel.h"
 #include "train/spill.h"
 #include "train/step.h"
+#include "train/teamwork.h"
 #include "train/tuning.h"
 #include "train/weights.h"
 
@@ -32,6 +34,10 @@ typedef struct {
     int skips_in_a_row, batches_saved;
     bool stopping; // the caller has asked to
 } training;
+
+static bool leads(const training *t) {
+    return vf_leads(&t->course.session.team);
+}
 
 // A default budget is remembered, because another would give another plan, and so other rounding.
 static bool fit_budget(training *t) {
@@ -95,7 +101,7 @@ static bool prepare(training *t, const char *model, const char *data, const char
     if (resuming)
         vf_warn_of_other_mels(s->log, folder, t->run.mels, t->corpus.dataset.mels_fingerprint);
     t->run.mels = t->corpus.dataset.mels_fingerprint;
-    return settle_steps(t);
+    return settle_steps(t) && vf_agree_on_run(s, &t->corpus, t->first_step, t->last_step);
 }
 
 // Its batch is not grouped by length, since it stands for all the data.
@@ -103,6 +109,7 @@ static bool start_from_data(training *t) {
     vf_session *s = &t->course.session;
     vf_loader_settings ungrouped = t->course.loading;
     ungrouped.sampling.groups_lengths = false;
+    ungrouped.share = (vf_share){0}; // so that all ranks find the same clips broken
     vf_loader *loader = vf_loader_start(ungrouped, 1, s->error);
     const vf_batch *batch = loader ? vf_loader_next(loader, s->log, s->error) : NULL;
     bool ok = batch && vf_run_start(&t->course.start, batch, s->error);
@@ -132,27 +139,27 @@ static bool has_room_on_disk(const training *t) {
                              vf_spill_bytes_beside(s, t->run.path), s->error);
 }
 
-// A validation that was cut off is held again, samples and all.
-static void start_watching(training *t) {
+static bool open_folder(training *t) {
     vf_session *s = &t->course.session;
+    if (!has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error))
+        return false;
+    // A validation that was cut off is held again, samples and all.
     vf_watcher_open(&t->watcher, vf_facts_of_run(s, &t->corpus, t->last_step),
                     t->run.validated ? t->run.step : t->run.step - 1, kept(t) == VF_KEEP_ALL);
+    return vf_corpus_save_index(&t->corpus, t->run.path, s->error);
 }
 
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
-    if (!fit_budget(t) ||
+    if (!fit_budget(t) || !vf_agree_on_plans(&t->course, &t->corpus) ||
         !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
-        !has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error))
+        !vf_team_meet(&s->team, s->error) || // so that a refusal on any rank writes nothing
+        (leads(t) && !open_folder(t)) || !vf_encode_corpus(&t->corpus, s, t->run.path) ||
+        !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0) || !vf_start_together(s))
         return false;
-    start_watching(t);
-    if (!vf_corpus_save_index(&t->corpus, t->run.path, s->error) ||
-        !vf_encode_corpus(&t->corpus, s, t->run.path) ||
-        !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0))
-        return false;
-    if (t->run.step)
+    if (t->run.step && leads(t))
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
     if (t->corpus.validation.end && vf_watcher_is_open(&t->watcher))
         vf_audition_start(&t->course.audition, s);
@@ -167,7 +174,7 @@ static bool announce(training *t, voicefit_progress progress) {
     progress.total = t->last_step;
     progress.seconds_left = fmin(t->step_seconds * (double)(t->last_step - progress.done),
                                  fmax(0, t->deadline - vf_seconds_now()));
-    if (progress.json && !vf_run_record(&t->run, progress.json, s->error))
+    if (progress.json && leads(t) && !vf_run_record(&t->run, progress.json, s->error))
         return false;
     vf_watcher_note(&t->watcher, &progress);
     t->stopping |= !vf_session_progress(s, progress);
@@ -192,7 +199,7 @@ static bool post_next(void *context, vf_error *error) {
 // disk first, so that a checkpoint is never ahead of them.
 static bool save_before(training *t, int skips) {
     vf_session *s = &t->course.session;
-    if (t->step - skips <= t->saved_step)
+    if (t->step - skips <= t->saved_step || !leads(t))
         return true;
     t->saved_step = t->step - skips;
     vf_position position = {t->saved_step, s->skipped_steps - skips, epoch_at(t, t->saved_step + 1),
@@ -222,7 +229,12 @@ static void name_clips(const training *t, const vf_batch *batch) {
 // then posted again too, with the rates that it now has.
 static bool report_flaw(training *t, int64_t step, const char *flaw) {
     vf_session *s = &t->course.session;
-    vf_loader_seek(t->loader, step);
+    if (!leads(t)) {
+        t->next.posted = false;
+        vf_loader_seek(t->loader, step + 1, false);
+        return true;
+    }
+    vf_loader_seek(t->loader, step, true);
     if (!load_next(t, step))
         return false;
     vf_say(s->log, "warning: step %" PRId64 " was not applied: %s is not finite. Its clips:", step,
@@ -236,6 +248,18 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
         vf_say(s->log, "saved its batch as %s, for `voicefit replay %s`.", path, s->kind->name);
     ok = ok && (t->batches_saved > 1 || save_before(t, 1)); // so that one can be replayed exactly
     vf_free(path);
+    return ok;
+}
+
+static bool settle_batch(training *t, int64_t step) {
+    vf_session *s = &t->course.session;
+    bool ok = t->next.posted || load_next(t, step);
+    for (int broken = -1; ok && !vf_has_same_batch(s, t->next.batch);) {
+        vf_loader_pause(t->loader);
+        ok = s->error->status == VF_OK && vf_share_broken_clips(s, &t->corpus.dataset, &broken);
+        vf_loader_seek(t->loader, step, false);
+        ok = ok && load_next(t, step);
+    }
     return ok;
 }
 
@@ -253,7 +277,7 @@ static bool shape_step(training *t, vf_step_request *request) {
 static bool learn(training *t, int64_t step) {
     vf_session *s = &t->course.session;
     double began = vf_seconds_now();
-    if (!t->next.posted && !load_next(t, step))
+    if (!settle_batch(t, step))
         return false;
     vf_step_request request = t->next;
     request.began = began;
@@ -329,38 +353,41 @@ static bool is_validated(const training *t) {
 
 // Saving comes before validation, which can be long; resuming makes up for one that was cut off.
 static bool run_steps(training *t) {
-    const vf_options *o = &t->course.session.job->options;
-    t->deadline = o->minutes ? vf_seconds_now() + 60 * o->minutes : INFINITY;
+    vf_session *s = &t->course.session;
+    const vf_options *o = &s->job->options;
+    t->deadline = o->minutes && leads(t) ? vf_seconds_now() + 60 * o->minutes : INFINITY;
     t->step = t->saved_step = t->first_step;
     bool ok = !t->run.step || t->run.validated || !is_validated(t) || validate(t, t->step),
          last = false;
-    while (ok && !last && !t->stopping) {
+    while (ok && vf_team_all(&s->team, !last && !t->stopping, s->error)) {
         ok = learn(t, ++t->step);
         last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
-        if (ok && (t->skips_in_a_row == SKIPS_THAT_STOP ||
-                   (last && t->skips_in_a_row == t->step - t->first_step)))
+        if (ok && leads(t) &&
+            (t->skips_in_a_row == SKIPS_THAT_STOP ||
+             (last && t->skips_in_a_row == t->step - t->first_step)))
             return give_up(t);
         if (ok && (last || is_due(t, o->save_every, SAVE_EVERY)))
             ok = save(t);
         if (ok && !t->stopping && (last || is_validated(t)))
             ok = validate(t, t->step);
         if (t->step == t->first_step + 1 && !last)
-            vf_session_measure_device(&t->course.session);
+            vf_session_measure_device(s);
     }
-    vf_session_measure_device(&t->course.session);
-    return ok && save(t);
+    vf_session_measure_device(s);
+    return s->error->status == VF_OK && save(t);
 }
 
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder) {
     training t = {.course = {.session = vf_session_for(job, VF_USE_DEVICE)}};
     t.course.session.log = vf_watcher_overhear(&t.watcher, &job->log);
-    if (prepare(&t, model, data, folder)) {
-        if (t.run.step >= t.last_step)
+    if (vf_session_join(&t.course.session, job) && prepare(&t, model, data, folder)) {
+        if (t.run.step < t.last_step && start(&t))
+            run_steps(&t);
+        else if (t.run.step >= t.last_step && leads(&t))
             vf_say(&job->log, "%s is already at step %" PRId64 ". Give a higher --steps to go on.",
                    folder, t.run.step);
-        else if (start(&t))
-            run_steps(&t);
     }
+    vf_team_leave(&t.course.session.team, &job->error);
     vf_loader_stop(t.loader);
     vf_watcher_close(&t.watcher, &job->error);
     vf_run_close(&t.run);

@@ -219,7 +219,7 @@ const char *program_path(void) {
 }
 
 pid_t program_start(const char *command) {
-    char *words[64], *rest = format("%s", command);
+    char *words[128], *rest = format("%s", command);
     int count = 0;
     for (; (words[count] = strtok_r(rest, " ", &rest)); count++) {
         CHECK(count + 1 < VF_COUNT(words));

@@ -1,13 +1,13 @@
 // What a GPU's own interface must provide: memory, copies, launches and its vendor's routines. Each
 // driver is a module, loaded only when asked for, that exports one vf_driver.
 //
-// Work is queued and runs in order. Only `write`, `read`, `carry` and `stop_recording` wait.
+// Work is queued and runs in order. Only `write`, `read`, `carry`, `stop_recording`, `join` and
+// `add_up` wait.
 #ifndef VF_BACKEND_GPU_DRIVER_H
 #define VF_BACKEND_GPU_DRIVER_H
 
+#include "backend/backend.h"
 #include "backend/gpu/kernels/arguments.h"
-#include "base/error.h"
-#include "graph/node.h"
 
 #define VF_KERNEL_ID(name) VF_KERNEL_##name,
 typedef enum { VF_KERNELS(VF_KERNEL_ID) VF_KERNEL_COUNT } vf_kernel_id;
@@ -100,6 +100,12 @@ typedef struct {
     bool (*start_recording)(vf_gpu *gpu);
     bool (*stop_recording)(vf_gpu *gpu);
     bool (*replay)(vf_gpu *gpu, vf_error *error);
+
+    // As in vf_bridge. All three may be null.
+    bool (*invite)(vf_gpu *gpu, char ticket[VF_TICKET_BYTES], vf_error *error);
+    bool (*join)(vf_gpu *gpu, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+                 vf_error *error);
+    bool (*add_up)(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error);
 } vf_driver;
 
 __attribute__((visibility("default"))) extern const vf_driver vf_module_driver;

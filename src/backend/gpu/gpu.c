@@ -61,6 +61,25 @@ static bool gpu_carry(vf_backend *backend, int mark, vf_address place, void *hos
                                  error);
 }
 
+static bool gpu_invite(vf_backend *backend, char ticket[VF_TICKET_BYTES], vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->invite(device->gpu, ticket, error);
+}
+
+static bool gpu_join(vf_backend *backend, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+                     vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->join(device->gpu, ticket, rank, ranks, error);
+}
+
+static bool gpu_add_up(vf_backend *backend, int mark, vf_address place, int64_t floats,
+                       vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->add_up(device->gpu, mark, vf_pointer_to(place), floats, error);
+}
+
+static const vf_bridge bridge = {gpu_invite, gpu_join, gpu_add_up};
+
 static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     return vf_gpu_run(device_of(backend), call, error);
 }
@@ -122,6 +141,7 @@ vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
         .carry = device->driver && device->driver->carry ? gpu_carry : NULL,
         .has_native_bf16 = gpu_has_native_bf16,
         .close = gpu_close,
+        .bridge = device->driver && device->driver->invite ? &bridge : NULL,
     };
     return &gpu->backend;
 }

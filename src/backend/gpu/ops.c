@@ -86,10 +86,12 @@ bool vf_gpu_run(vf_device *device, const vf_call *call, vf_error *error) {
         return vf_gpu_align(device, call, error);
     case VF_OP_INPUT:
     case VF_OP_OUTPUT:
+    case VF_OP_POOL:
+    case VF_OP_POOLED:
     case VF_OP_COUNT:
         break;
     }
-    return VF_FAIL(error, VF_FAILED, "a port is the executor's to carry out, not a kernel's");
+    return VF_FAIL(error, VF_FAILED, "this op is the executor's to carry out, not a kernel's");
 }
 
 int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call) {

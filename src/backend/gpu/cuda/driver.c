@@ -1,6 +1,7 @@
 // The CUDA driver, with matrix products from cuBLAS and convolutions from cuDNN. All buffers are
 // parts of one plain allocation.
 #include "backend/gpu/driver.h"
+#include "backend/gpu/cuda/bridge.h"
 #include "backend/gpu/cuda/convolutions.h"
 #include "backend/gpu/cuda/kernels.h"
 #include "backend/gpu/nvidia_memory.h"
@@ -19,10 +20,12 @@ struct vf_gpu {
     int index;
     cudaStream_t stream, side_stream; // the second copies alongside the first
     cudaStream_t carrying_stream;     // of the thread that spills
+    cudaStream_t pooling_stream;      // of the thread that adds up over ranks
     cudaEvent_t marks[MARKS];
     cublasHandle_t cublas;     // null if it did not start
     vf_cudnn *cudnn;           // likewise
     cudaGraphExec_t recording; // may be null
+    vf_nccl *nccl;             // likewise
     char *memory;
     VF_LIST(int64_t) starts; // of each buffer
     size_t scratch_bytes;
@@ -106,6 +109,8 @@ static void close_gpu(vf_gpu *gpu) {
         cudaStreamDestroy(gpu->side_stream);
     if (gpu->carrying_stream)
         cudaStreamDestroy(gpu->carrying_stream);
+    if (gpu->pooling_stream)
+        cudaStreamDestroy(gpu->pooling_stream);
     for (int i = 0; i < MARKS && gpu->marks[i]; i++)
         cudaEventDestroy(gpu->marks[i]);
     vf_free(gpu->starts.items);
@@ -113,7 +118,8 @@ static void close_gpu(vf_gpu *gpu) {
 }
 
 static bool connect(vf_gpu *gpu, vf_error *error) {
-    cudaStream_t *streams[] = {&gpu->stream, &gpu->side_stream, &gpu->carrying_stream};
+    cudaStream_t *streams[] = {&gpu->stream, &gpu->side_stream, &gpu->carrying_stream,
+                               &gpu->pooling_stream};
     cudaError_t status = cudaSetDevice(gpu->index);
     for (int i = 0; i < VF_COUNT(streams) && status == cudaSuccess; i++)
         status = cudaStreamCreateWithFlags(streams[i], cudaStreamNonBlocking);
@@ -181,6 +187,10 @@ static void drop_recording(vf_gpu *gpu) {
 }
 
 static void release(vf_gpu *gpu) {
+#ifdef VF_HAS_NCCL
+    vf_nccl_close(gpu->nccl);
+    gpu->nccl = NULL;
+#endif
     drop_recording(gpu);
     cudaStreamSynchronize(gpu->stream);
     cudaFree(gpu->memory);
@@ -278,6 +288,27 @@ static vf_vendor_outcome convolve(vf_gpu *gpu, const vf_convolution *convolution
 }
 #endif
 
+#ifdef VF_HAS_NCCL
+static bool invite(vf_gpu *gpu, char ticket[VF_TICKET_BYTES], vf_error *error) {
+    (void)gpu;
+    return vf_nccl_invite(ticket, error);
+}
+
+static bool join(vf_gpu *gpu, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+                 vf_error *error) {
+    gpu->nccl = vf_nccl_join(ticket, rank, ranks, error);
+    return gpu->nccl != NULL;
+}
+
+static bool add_up(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error) {
+    cudaStream_t stream = gpu->pooling_stream;
+    return check(cudaSetDevice(gpu->index), "adding up gradients", error) &&
+           check(cudaStreamWaitEvent(stream, gpu->marks[(unsigned)mark % MARKS], 0),
+                 "adding up gradients", error) &&
+           vf_nccl_add_up(gpu->nccl, address_of(gpu, place), floats, stream, error);
+}
+#endif
+
 static bool succeeded(cudaError_t status) {
     return check(status, "recording", &(vf_error){0});
 }
@@ -331,4 +362,9 @@ const vf_driver vf_module_driver = {
     .start_recording = start_recording,
     .stop_recording = stop_recording,
     .replay = replay,
+#ifdef VF_HAS_NCCL
+    .invite = invite,
+    .join = join,
+    .add_up = add_up,
+#endif
 };

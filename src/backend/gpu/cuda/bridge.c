@@ -1,0 +1,65 @@
+#include "backend/gpu/cuda/bridge.h"
+
+#include "base/module.h"
+
+#include <nccl.h>
+#include <sched.h>
+#include <string.h>
+
+_Static_assert(sizeof(ncclUniqueId) == VF_TICKET_BYTES, "a ticket is NCCL's id");
+
+#define FUNCTIONS(X)    \
+    X(ncclGetUniqueId)  \
+    X(ncclCommInitRank) \
+    X(ncclCommAbort) X(ncclAllReduce) X(ncclCommGetAsyncError) X(ncclGetErrorString)
+
+#define DECLARE(name) __typeof__(name) *(name);
+#define LOAD(name) &&vf_library_function("libnccl.so.2", #name, &library.name)
+
+static struct { FUNCTIONS(DECLARE) } library;
+
+static bool check(ncclResult_t result, const char *action, vf_error *error) {
+    return result == ncclSuccess ||
+           VF_FAIL(error, VF_FAILED, "NCCL failed while %s: %s. NCCL_DEBUG=WARN shows more.",
+                   action, library.ncclGetErrorString(result));
+}
+
+bool vf_nccl_invite(char ticket[VF_TICKET_BYTES], vf_error *error) {
+    if (!(true FUNCTIONS(LOAD)))
+        return VF_FAIL(error, VF_BAD_INPUT, "libnccl.so.2 does not load. Install NCCL.");
+    ncclUniqueId id;
+    if (!check(library.ncclGetUniqueId(&id), "starting", error))
+        return false;
+    memcpy(ticket, &id, sizeof id);
+    return true;
+}
+
+vf_nccl *vf_nccl_join(const char ticket[VF_TICKET_BYTES], int rank, int ranks, vf_error *error) {
+    ncclUniqueId id;
+    memcpy(&id, ticket, sizeof id);
+    vf_nccl *nccl = NULL;
+    return check(library.ncclCommInitRank(&nccl, ranks, id, rank), "joining the cards", error)
+               ? nccl
+               : NULL;
+}
+
+// Nothing is in flight unless a rank has gone, and then an orderly end would wait for it.
+void vf_nccl_close(vf_nccl *nccl) {
+    if (nccl)
+        library.ncclCommAbort(nccl);
+}
+
+// It polls, since a lost connection shows only as NCCL's own error, and never ends the stream.
+bool vf_nccl_add_up(vf_nccl *nccl, float *values, int64_t count, cudaStream_t stream,
+                    vf_error *error) {
+    ncclResult_t result =
+        library.ncclAllReduce(values, values, (size_t)count, ncclFloat, ncclSum, nccl, stream);
+    cudaError_t status = cudaErrorNotReady;
+    while (result == ncclSuccess && (status = cudaStreamQuery(stream)) == cudaErrorNotReady) {
+        sched_yield();
+        if (library.ncclCommGetAsyncError(nccl, &result) != ncclSuccess)
+            result = ncclInternalError;
+    }
+    return check(result == ncclSuccess && status != cudaSuccess ? ncclUnhandledCudaError : result,
+                 "adding up gradients", error);
+}
