@@ -68,8 +68,9 @@ test-cblas:
 # Cross-compiles the program and the library, and runs the op tests under QEMU.
 test-aarch64:
 	@scripts/install.sh aarch64
-	@$(call build,build/aarch64,-DCMAKE_TOOLCHAIN_FILE=packaging/aarch64.cmake -DCMAKE_C_FLAGS_RELEASE=-O2 \
-		-DCMAKE_BUILD_TYPE=Release -DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON $(no_modules),product test_ops)
+	@$(call build,build/aarch64,-DCMAKE_TOOLCHAIN_FILE=packaging/aarch64.cmake --no-warn-unused-cli \
+		-DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=-O2 -DVOICEFIT_TESTS=ON -DVOICEFIT_WERROR=ON \
+		$(no_modules),product test_ops)
 	@$(call ctest,build/aarch64,-R '^test_ops$$')
 
 # Installs the .deb and removes it again, so it needs root or sudo.
