@@ -225,8 +225,9 @@ TEST(a_run_outlives_what_it_cannot_write_and_spares_the_users_files) {
     write_text("run/report.html.99.partial", "of a process that was killed");
     CHECK(unlink(checkpoint("run", 3)) == 0 && unlink(checkpoint("run", 2)) == 0);
     voicefit_ok("%s --steps 2", train);
-    CHECK(entries_of("run/samples/step-3") == 1 && entries_of("run/tensorboard/samples") == 1);
-    CHECK(!exists("run/report.html.99.partial"));
+    CHECK(entries_of("run/samples/step-3") == 1 && !exists("run/report.html.99.partial"));
+    voicefit_ok("%s --steps 3", train); // which leaves no empty events of the start before
+    CHECK(entries_of("run/tensorboard/samples") == 2 && entries_of("run/tensorboard/metrics") == 2);
 }
 
 TEST(check_replaces_no_file_but_its_own_page) {

@@ -123,6 +123,15 @@ bool vf_events_create(vf_events *e, const char *path, double time, int64_t step,
     return true;
 }
 
+void vf_events_retire(const char *path) {
+    vf_error ignored = {0};
+    vf_file file = {0};
+    if (!vf_stamp_of(path).bytes || !vf_file_open_journal(&file, path, &ignored) ||
+        !vf_file_truncate(&file, 0, &ignored))
+        vf_remove_file(path);
+    vf_file_close(&file);
+}
+
 static void add_summary(vf_events *e, const message *summary) {
     message event = new_event(e);
     put_message(&event, EVENT_SUMMARY, summary);

@@ -20,6 +20,10 @@ typedef struct {
 bool vf_events_create(vf_events *events, const char *path, double time, int64_t step,
                       vf_error *error);
 
+// Empties a file, or removes it if it is empty. TensorBoard's Python reader never gets past one
+// that vanishes while it is the newest.
+void vf_events_retire(const char *path);
+
 enum { VF_TAG_BYTES = 48, VF_MOST_SCALARS = 20 };
 
 typedef struct {

@@ -76,8 +76,10 @@ static void write_tiles(vf_writer *page, const vf_check_report *r) {
 }
 
 static void write_place(vf_writer *page, const char *path, double start) {
-    vf_html(page, "<bdi>%s</bdi>%s%s", path, start > 0 ? ", from " : "",
-            start > 0 ? vf_length_text(start).text : "");
+    char from[48] = "";
+    if (start > 0)
+        snprintf(from, sizeof from, ", from %.2f s", start);
+    vf_html(page, "<bdi>%s</bdi>%s", path, from);
 }
 
 static void write_lengths(vf_writer *page, const vf_check_report *r) {

@@ -19,7 +19,7 @@
 #define EVENTS "tensorboard/samples"
 #define STEP "step-"
 
-enum { NEWEST_KEPT = 3, EARLIER_SHOWN = 6, LONGEST_TEXT = 1000 };
+enum { NEWEST_KEPT = 3, EARLIER_SHOWN = 4, LONGEST_TEXT = 1000 };
 
 // A clip's files. Its caption is written last, and so stands for them all.
 typedef enum { SPEECH, RECORDING, PREDICTED, RECORDED, ALIGNMENT, CAPTION, PART_COUNT } part;
@@ -74,10 +74,15 @@ static bool remove_part(void *context, vf_entry entry, vf_error *error) {
     return true;
 }
 
+// 0 if the file is not ours.
+static int64_t step_of_events(vf_entry entry) {
+    const char *mark = strstr(entry.name, VF_EVENTS_MARK "." STEP);
+    return mark ? strtoll(mark + strlen(VF_EVENTS_MARK "." STEP), NULL, 10) : 0;
+}
+
 static bool remove_events(void *step, vf_entry entry, vf_error *error) {
     (void)error;
-    const char *mark = strstr(entry.name, VF_EVENTS_MARK "." STEP);
-    if (mark && strtoll(mark + strlen(VF_EVENTS_MARK "." STEP), NULL, 10) == *(int64_t *)step)
+    if (step_of_events(entry) == *(int64_t *)step)
         vf_remove_file(entry.path);
     return true;
 }
@@ -88,9 +93,8 @@ static bool visit_if_there(path_text folder, vf_entry_visitor *visit, void *cont
            vf_folder_visit(folder.text, visit, context, error);
 }
 
-static bool remove_step(const vf_gallery *g, int64_t step, vf_error *error) {
-    bool ok = visit_if_there(path_in(g, EVENTS), remove_events, &step, error) &&
-              visit_if_there(folder_of(g, step), remove_part, NULL, error);
+static bool remove_files(const vf_gallery *g, int64_t step, vf_error *error) {
+    bool ok = visit_if_there(folder_of(g, step), remove_part, NULL, error);
     vf_remove_folder(folder_of(g, step).text);
     return ok;
 }
@@ -108,7 +112,8 @@ static bool take_up(vf_gallery *g, int64_t step, vf_error *error) {
         spare = steps[i + 1] - steps[i - 1] < steps[spare + 1] - steps[spare - 1] ? i : spare;
     int64_t dropped = steps[spare];
     memmove(steps + spare, steps + spare + 1, (size_t)(--g->count - spare) * sizeof *steps);
-    return g->keeps_all || remove_step(g, dropped, error);
+    return g->keeps_all || (visit_if_there(path_in(g, EVENTS), remove_events, &dropped, error) &&
+                            remove_files(g, dropped, error));
 }
 
 typedef struct {
@@ -122,12 +127,22 @@ static bool meet_folder(void *context, vf_entry entry, vf_error *error) {
     if (!entry.is_folder || !vf_starts_with(entry.name, STEP) ||
         !vf_parse_integer(entry.name + strlen(STEP), &step) || step < 1)
         return true;
-    return step > s->last_step ? remove_step(s->gallery, step, error)
+    return step > s->last_step ? remove_files(s->gallery, step, error)
                                : take_up(s->gallery, step, error);
 }
 
+static bool meet_events(void *context, vf_entry entry, vf_error *error) {
+    (void)error;
+    int64_t step = step_of_events(entry);
+    if (step && (step > ((const survey *)context)->last_step || !vf_stamp_of(entry.path).bytes))
+        vf_events_retire(entry.path);
+    return true;
+}
+
 bool vf_gallery_open(vf_gallery *g, int64_t last_step, vf_error *error) {
-    return visit_if_there(path_in(g, FILES), meet_folder, &(survey){g, last_step}, error);
+    survey s = {g, last_step};
+    return visit_if_there(path_in(g, EVENTS), meet_events, &s, error) &&
+           visit_if_there(path_in(g, FILES), meet_folder, &s, error);
 }
 
 typedef struct {
@@ -188,8 +203,10 @@ static bool create_events(hanging *h) {
     snprintf(name, sizeof name,
              EVENTS "/" VF_EVENTS_PREFIX "%" PRId64 VF_EVENTS_MARK "." STEP "%013" PRId64 "-%d",
              g->start, h->clip.step, h->clip.number);
-    // Those of the step's earlier clips are not to be forgotten.
-    int64_t stale = h->clip.step + (h->clip.number > 1);
+    // Whatever a TensorBoard has after the clip before is of steps that have been taken again.
+    int64_t stale = 1 + (h->clip.number > 1 ? h->clip.step
+                         : g->count > 1     ? g->steps[g->count - 2]
+                                            : 0);
     bool ok =
         vf_make_folders(path_in(g, EVENTS).text, h->error) &&
         vf_events_create(&h->events, path_in(g, name).text, (double)time(NULL), stale, h->error);

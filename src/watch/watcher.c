@@ -104,14 +104,14 @@ static void add_line(vf_scalars *s, const char *line, bool is_past) {
     vf_events_add_scalars(&s->events, readings.items, readings.count);
 }
 
-// Sets `start` above the number of each that it removes.
-static bool remove_events(void *start, vf_entry entry, vf_error *error) {
+// Sets `start` above the number of each.
+static bool retire_events(void *start, vf_entry entry, vf_error *error) {
     (void)error;
     if (!vf_starts_with(entry.name, VF_EVENTS_PREFIX) || !vf_ends_with(entry.name, VF_EVENTS_MARK))
         return true;
     int64_t number = strtoll(entry.name + strlen(VF_EVENTS_PREFIX), NULL, 10);
     *(int64_t *)start = vf_max(*(int64_t *)start, vf_min(number, INT64_MAX - 1) + 1);
-    vf_remove_file(entry.path);
+    vf_events_retire(entry.path);
     return true;
 }
 
@@ -123,7 +123,7 @@ static void begin_events(vf_watcher *w) {
     int64_t *start = &w->view.gallery.start;
     char *folder = vf_format(&s->fault, "%s/tensorboard/metrics", w->view.facts.folder);
     bool ok = folder && vf_make_folders(folder, &s->fault) &&
-              vf_folder_visit(folder, remove_events, start, &s->fault);
+              vf_folder_visit(folder, retire_events, start, &s->fault);
     *start = *start ? *start : (int64_t)time_of_day();
     s->began = (double)*start;
     char *path =

@@ -5,6 +5,7 @@ The run is killed after its checkpoint, with its newest records torn, and is the
 
 import io
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -19,6 +20,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+logging.disable(logging.WARNING)  # TensorBoard remarks on each restart
 
 PROGRAM = Path(sys.argv.pop(1)).resolve()
 MARKUP = "</script></title></q><img src=x onerror=alert(1)> \"a\" 'b' &amp; <!--"
@@ -97,6 +100,7 @@ class Viewers(unittest.TestCase):
 
         voicefit(*TRAIN, "--steps", "3")
         kill_after_step(8)
+        cls.followers = [reader_of(kind).Reload() for kind in ("metrics", "samples")]
         cls.killed_page = Path(shutil.copy(Path(RUN, "report.html"), "killed.html"))
         for kind in ("metrics", "samples"):
             newest = max(Path(RUN, "tensorboard", kind).iterdir())
@@ -173,6 +177,11 @@ class Viewers(unittest.TestCase):
                             (sound.content_type, sound.sample_rate, sound.length_frames),
                             ("audio/wav", decoded.getframerate(), decoded.getnframes()),
                         )
+
+    def test_a_tensorboard_that_follows_the_run_forgets_the_steps_that_are_taken_again(self):
+        metrics, samples = (follower.Reload() for follower in self.followers)
+        self.assertEqual([e.step for e in metrics.Scalars("loss/total")], list(range(1, 8)))
+        self.assertEqual([e.step for e in samples.Audio("clip_1/speech")], [1, 3, 5, 7])
 
     def test_the_page_shows_the_whole_run(self):
         page, sounds, widths = self.open(Path(RUN, "report.html"))
