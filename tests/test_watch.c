@@ -13,7 +13,7 @@
     "hifigan list.txt --config tiny --set segment_size=1024 --set upsample_initial_channel=32 "
 #define GLOWTTS "glowtts list.txt " NARROW_GLOWTTS
 #define TORTOISE "tortoise list.txt " NARROW_TORTOISE "--set preview.temperature=0 "
-#define USUAL "--threads 1 --batch-size 2 --memory 512M "
+#define USUAL "--device cpu --threads 1 --batch-size 2 --memory 512M "
 
 typedef unsigned char picture[VF_PICTURE_HEIGHT][VF_PICTURE_WIDTH];
 
@@ -127,17 +127,20 @@ TEST(tortoise_speaks_only_with_memory_to_spare_and_keeps_to_its_plan_then) {
     write_tortoise_files();
     write_spoken_clips(3, 0.4, 0);
     outcome tight = voicefit_ok("train " TORTOISE USUAL "--steps 1 --out tight --memory min");
-    CHECK_HAS(tight.err, "writing no samples: speaking takes about");
+    const char *advice = "writing no samples: they need --memory ";
+    CHECK_HAS(tight.err, advice);
+    long enough = strtol(strstr(tight.err, advice) + strlen(advice), NULL, 10);
     CHECK_HAS(read_file("tight/report.html", NULL), "writing no samples");
     CHECK(!exists("tight/samples"));
 
     json_t *least = parse_json(voicefit_ok("plan " TORTOISE USUAL "--json --memory min").out);
-    json_t *ample = parse_json(voicefit_ok("plan " TORTOISE USUAL "--json").out);
+    json_t *ample =
+        parse_json(voicefit_ok("plan " TORTOISE USUAL "--json --memory %ldM", enough).out);
     CHECK(number_at(least, "minimum") == number_at(ample, "minimum"));
-    outcome run = voicefit_ok("train " TORTOISE USUAL "--steps 1 --out ample");
+    outcome run =
+        voicefit_ok("train " TORTOISE USUAL "--steps 1 --out ample --memory %ldM", enough);
     CHECK(exists("ample/samples/step-1/1-speech.wav"));
-    CHECK(SANITIZED || strcmp(device_under_test(), "cpu") != 0 ||
-          run.peak_bytes <= number_at(ample, "peak"));
+    CHECK(SANITIZED || run.peak_bytes <= number_at(ample, "peak"));
 }
 
 TEST(a_curve_of_any_length_keeps_its_spikes_and_its_mean) {

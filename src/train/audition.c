@@ -103,12 +103,21 @@ int64_t vf_codec_audition_bytes(const vf_session *s) {
     return bytes + floats * (int64_t)sizeof(float) + SMALLER_PARTS_MIB * VF_MIB;
 }
 
+static void blame_budget(const vf_session *s, vf_error *fault) {
+    int64_t spare = VF_SPARE_FOR_CODEC_AUDITION * vf_codec_audition_bytes(s);
+    if (s->device.family)
+        vf_error_set(fault, VF_NO_FIT,
+                     "they need a run that spills nothing, with %s of the host's memory to spare.",
+                     vf_size_text(spare).text);
+    else
+        vf_error_set(fault, VF_NO_FIT, "they need --memory %s.",
+                     vf_size_flag(vf_unspilled_minimum(s) + spare).text);
+}
+
 void vf_audition_start(vf_audition *a, vf_session *s) {
     vf_error fault = {0};
     if (!a->model)
-        vf_error_set(&fault, VF_NO_FIT,
-                     "speaking takes about %s, so it needs a budget with %d times that to spare.",
-                     vf_size_text(vf_codec_audition_bytes(s)).text, VF_SPARE_FOR_CODEC_AUDITION);
+        blame_budget(s, &fault);
     else if (vf_is_too_slow_to_speak(s))
         vf_error_set(&fault, VF_NO_FIT, "each frame would read the spilled weights again.");
     else if (a->voice)
