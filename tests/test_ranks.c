@@ -16,10 +16,7 @@
     "self,vader --mca oob_tcp_if_include lo "
 // Three clips do not divide between two ranks.
 #define FLAGS "--batch-size 3 --threads 1 "
-// Just after the data-dependent start, the flows' biases have a gradient that is only rounding.
-// With the usual epsilon, Adam would take a full step along it.
-#define STEADY_GLOWTTS NARROW_GLOWTTS "--set train.eps=1e-5 "
-#define GLOW "train glowtts list.txt " STEADY_GLOWTTS FLAGS
+#define GLOW "train glowtts list.txt " NARROW_GLOWTTS FLAGS
 
 // What a change of micro-batch is allowed elsewhere.
 #define ROUNDING 1e-4
