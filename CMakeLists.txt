@@ -159,7 +159,7 @@ endfunction()
 
 add_subdirectory(src/backend/gpu)
 
-if(VOICEFIT_MPI AND EXISTS ${PROJECT_SOURCE_DIR}/src/ranks/mpi/link.c)
+if(VOICEFIT_MPI)
     find_package(MPI QUIET COMPONENTS C) # by its mpicc, so that a cluster's own is taken
 endif()
 if(MPI_C_FOUND)

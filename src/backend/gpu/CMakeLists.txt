@@ -57,7 +57,7 @@ if(VOICEFIT_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGE
             target_compile_definitions(voicefit-cuda PRIVATE VF_HAS_CUDNN)
         endif()
         find_path(nccl_headers nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-        if(nccl_headers AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/bridge.c)
+        if(nccl_headers)
             target_sources(voicefit-cuda PRIVATE cuda/bridge.c)
             target_include_directories(voicefit-cuda SYSTEM PRIVATE ${nccl_headers})
             target_compile_definitions(voicefit-cuda PRIVATE VF_HAS_NCCL)
