@@ -5,6 +5,7 @@
 #include "support/runs.h"
 #include "support/tortoise_files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -151,6 +152,26 @@ TEST(codes_are_computed_once_and_again_only_after_a_change) {
     check_computed(6, 4);
     voicefit_ok(TRAIN "--out other --steps 1");
     CHECK(loss_at("other", 0) != loss_at("whole", 0));
+}
+
+// As after unpacking an archive.
+TEST(files_alike_in_name_size_and_time_keep_their_own_codes_when_the_dataset_moves) {
+    write_tortoise_files();
+    const struct timespec times[] = {{1000}, {1000}};
+    for (int take = 1; take <= 2; take++) {
+        const char *path = format("data/take%d/clip.wav", take);
+        write_bytes(path, "", 0);
+        write_audio(path, voiced_sound(15000, 22050, take), 15000, 22050, 1, PCM);
+        CHECK(utimensat(AT_FDCWD, path, times, 0) == 0);
+    }
+    write_text("data/list.txt", "take1/clip.wav|A red one.\ntake2/clip.wav|A red one.\n");
+    const char *flags = NARROW_TORTOISE "--batch-size 2 --validation none";
+    voicefit_ok("train tortoise data/list.txt %s --out whole --steps 2", flags);
+    voicefit_ok("train tortoise data/list.txt %s --out run --steps 1", flags);
+    CHECK(rename("data", "moved") == 0);
+    CHECK_HAS(voicefit_ok("train tortoise ./moved/list.txt %s --out run --steps 2", flags).err,
+              "0 computed now");
+    check_same_losses("whole", "run", 0);
 }
 
 TEST(a_silent_clip_is_left_out_with_a_word) {
@@ -347,6 +368,7 @@ int main(void) {
         LIST(a_missing_or_wrong_file_is_explained_before_anything_is_written),
         LIST(clips_over_the_limits_come_with_the_command_that_splits_them),
         LIST(codes_are_computed_once_and_again_only_after_a_change),
+        LIST(files_alike_in_name_size_and_time_keep_their_own_codes_when_the_dataset_moves),
         LIST(a_silent_clip_is_left_out_with_a_word),
         LIST(a_dvae_far_larger_than_the_model_keeps_to_the_least_budget),
         LIST(with_dropout_and_uneven_chunks_the_least_budget_gives_the_same_losses),

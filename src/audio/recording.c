@@ -20,7 +20,7 @@ enum {
 struct vf_recording {
     vf_decoder *decoder;
     vf_audio_facts facts;
-    vf_mixing mixing;
+    vf_downmix mixing;
     float *held;      // if not null, all of it, mono, at its own rate
     soxr_t resampler; // made on the first read, and anew at each jump
     int rate;
@@ -88,12 +88,12 @@ void vf_recording_set_gain(vf_recording *r, float gain) {
     r->gain = gain;
 }
 
-vf_mixing vf_recording_mixing(const vf_recording *r) {
+vf_downmix vf_recording_mixing(const vf_recording *r) {
     return r->mixing;
 }
 
-void vf_recording_set_mixing(vf_recording *r, vf_mixing mixing) {
-    r->mixing = mixing.sole_channel <= r->facts.channels ? mixing : (vf_mixing){0};
+void vf_recording_set_mixing(vf_recording *r, vf_downmix mixing) {
+    r->mixing = mixing.sole_channel <= r->facts.channels ? mixing : (vf_downmix){0};
 }
 
 // What listening to the channels has shown.
@@ -160,13 +160,13 @@ static bool decode(vf_recording *r, int64_t first, int64_t count, float *mono, h
     return true;
 }
 
-static vf_mixing mixing_for(const hearing *h, vf_audio_facts facts) {
+static vf_downmix mixing_for(const hearing *h, vf_audio_facts facts) {
     int loudest = 0;
     for (int channel = 0; channel < facts.channels; channel++)
         loudest = h->energies[channel] > h->energies[loudest] ? channel : loudest;
     double energy_of_sum = h->energy_of_mean * facts.channels * facts.channels;
-    return (vf_mixing){energy_of_sum < CANCELLED_SHARE * h->energies[loudest] ? loudest + 1 : 0,
-                       facts.is_float && h->peak > UNSCALED_PEAK};
+    return (vf_downmix){energy_of_sum < CANCELLED_SHARE * h->energies[loudest] ? loudest + 1 : 0,
+                        facts.is_float && h->peak > UNSCALED_PEAK};
 }
 
 static bool needs_hearing(const vf_recording *r) {
@@ -177,7 +177,7 @@ bool vf_recording_settle(vf_recording *r, vf_error *error) {
     if (!needs_hearing(r))
         return true;
     hearing heard = {0};
-    r->mixing = (vf_mixing){0};
+    r->mixing = (vf_downmix){0};
     for (int64_t first = 0; first < vf_min(r->facts.samples, HEARD_SAMPLES); first += BLOCK_SAMPLES)
         if (!decode(r, first, BLOCK_SAMPLES, r->mono, &heard, error))
             return false;

@@ -35,14 +35,14 @@ void vf_recording_set_gain(vf_recording *recording, float gain);
 typedef struct {
     uint8_t sole_channel; // from 1, if the channels cancel each other
     bool is_unscaled;     // floats with a full scale of 32768
-} vf_mixing;
+} vf_downmix;
 
 // Chooses the mixing by listening to the first minute or two, where the header leaves any doubt.
 bool vf_recording_settle(vf_recording *recording, vf_error *error);
 // The same, and keeps all of a short recording, in up to 16 MiB more, so as to decode it only once.
 bool vf_recording_hold(vf_recording *recording, vf_error *error);
-vf_mixing vf_recording_mixing(const vf_recording *recording);
-void vf_recording_set_mixing(vf_recording *recording, vf_mixing mixing);
+vf_downmix vf_recording_mixing(const vf_recording *recording);
+void vf_recording_set_mixing(vf_recording *recording, vf_downmix mixing);
 
 // Past the end come zeros. A stretch has the same samples however it was reached, to rounding.
 bool vf_recording_read(vf_recording *recording, int64_t first, int64_t count, float *samples,

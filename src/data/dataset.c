@@ -193,7 +193,7 @@ bool vf_fail_as_silent(const char *path, vf_error *error) {
                    path);
 }
 
-void vf_note_mixing(vf_findings *findings, vf_mixing mixing) {
+void vf_note_mixing(vf_findings *findings, vf_downmix mixing) {
     findings->repairs[VF_MIXED_DOWN] -= mixing.sole_channel > 0;
     findings->repairs[VF_ONE_CHANNEL] += mixing.sole_channel > 0;
     findings->repairs[VF_UNSCALED] += mixing.is_unscaled;

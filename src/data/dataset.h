@@ -14,10 +14,10 @@ typedef enum { VF_CLIP_UNREAD, VF_CLIP_SOUND, VF_CLIP_BROKEN } vf_clip_state;
 typedef struct {
     vf_ticket row;
     float seconds, symbols;
-    float peak;       // once VF_CLIP_SOUND
-    vf_mixing mixing; // likewise
-    uint8_t state;    // a vf_clip_state
-    uint8_t role;     // a vf_clip_role
+    float peak;        // once VF_CLIP_SOUND
+    vf_downmix mixing; // likewise
+    uint8_t state;     // a vf_clip_state
+    uint8_t role;      // a vf_clip_role
 } vf_clip;
 
 // The clips first to end - 1.
@@ -137,7 +137,7 @@ bool vf_dataset_blame(vf_dataset *dataset, int clip, const vf_error *fault, vf_e
 bool vf_fail_as_silent(const char *path, vf_error *error);
 
 // Counts the repairs that only listening to a clip shows.
-void vf_note_mixing(vf_findings *findings, vf_mixing mixing);
+void vf_note_mixing(vf_findings *findings, vf_downmix mixing);
 
 // A `on_skip` for findings, which says the first few. Its context is a vf_skip_teller.
 typedef struct {

@@ -13,6 +13,17 @@ void vf_add_rows(vf_graph *graph, vf_tensor sum, vf_tensor x, vf_tensor factor) 
         vf_append(graph, (vf_node){VF_OP_COLUMN_SUM, {x, factor}, {sum}});
 }
 
+vf_tensor vf_mean_row(vf_graph *graph, vf_tensor x, vf_tensor factor) {
+    vf_shape shape = vf_shape_of(graph, x);
+    vf_tensor sum = vf_batch_sum(graph, vf_shared_shape(1, shape.channels));
+    vf_add_rows(graph, sum, x, factor);
+    return vf_scale(graph, sum, 1 / (float)shape.rows);
+}
+
+vf_tensor vf_new_loss(vf_graph *graph) {
+    return vf_batch_sum(graph, vf_shared_shape(1, 1));
+}
+
 static void column_sum(const vf_operands *o) {
     vf_array x = o->in[0], factor = o->in[1];
     for (int channel = 0; channel < x.shape.channels; channel++) {

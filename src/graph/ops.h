@@ -114,6 +114,10 @@ vf_tensor vf_magnitude(vf_graph *graph, vf_tensor complex, float epsilon);
 
 // Adds all rows of the batch, times `factor` unless that is VF_NONE, to the one row of `sum`.
 void vf_add_rows(vf_graph *graph, vf_tensor sum, vf_tensor x, vf_tensor factor);
+// The mean of those rows.
+vf_tensor vf_mean_row(vf_graph *graph, vf_tensor x, vf_tensor factor);
+// A sum over the batch that is one number.
+vf_tensor vf_new_loss(vf_graph *graph);
 // These add a weighted mean over all elements of the whole batch to the scalar sum `loss`.
 void vf_add_mean_absolute_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
                                 vf_tensor b);

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 // formats.h says what the narrow ones hold.
-typedef enum { VF_F32, VF_BF16, VF_I32, VF_SIGNED_CODES, VF_UNSIGNED_CODES } vf_type;
+typedef enum { VF_F32, VF_BF16, VF_SIGNED_CODES, VF_UNSIGNED_CODES } vf_type;
 
 enum { VF_BLOCK_CODES = 256 };
 

@@ -76,7 +76,7 @@ static bool holds_names(const json_t *list, bool may_have_gaps) {
     return holds;
 }
 
-void vf_read_names(vf_config *config, const char *key) {
+void vf_config_names(vf_config *config, const char *key) {
     vf_config_require(config, key, holds_names(as_list(config, key), false), "be a list of names");
 }
 

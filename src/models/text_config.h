@@ -37,7 +37,7 @@ typedef struct {
 int vf_original_symbols(const vf_config *config); // in the original's table
 
 bool vf_has_original_symbols(const vf_config *config);
-void vf_read_names(vf_config *config, const char *key); // a list of texts, or one alone
+void vf_config_names(vf_config *config, const char *key); // a list of texts, or one alone
 
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);

@@ -18,14 +18,6 @@ vf_batch_norm_layer vf_batch_norm_declare(vf_store *store, int channels, const c
     return layer;
 }
 
-// Of x times `factor`, if there is one.
-static vf_tensor mean_of(vf_graph *graph, vf_tensor x, vf_tensor factor) {
-    vf_shape shape = vf_shape_of(graph, x);
-    vf_tensor sum = vf_batch_sum(graph, vf_shared_shape(1, shape.channels));
-    vf_add_rows(graph, sum, x, factor);
-    return vf_scale(graph, sum, 1 / (float)shape.rows);
-}
-
 static vf_tensor scale_for(vf_graph *graph, const vf_batch_norm_layer *layer, vf_tensor variance) {
     vf_tensor logarithm = vf_log_above(graph, vf_plus(graph, variance, EPSILON), EPSILON / 2);
     vf_tensor precision = vf_exp(graph, vf_scale(graph, logarithm, -0.5F));
@@ -40,9 +32,10 @@ static void move_towards(vf_graph *graph, int slot, vf_tensor value) {
 // The variance is taken in a second pass, since a mean of squares would lose its digits.
 vf_tensor vf_batch_norm_learn(vf_graph *graph, const vf_batch_norm_layer *layer, vf_tensor x,
                               vf_tensor bias) {
-    vf_tensor mean = mean_of(graph, x, VF_NONE), ones = vf_fill(graph, vf_shape_of(graph, mean), 1);
+    vf_tensor mean = vf_mean_row(graph, x, VF_NONE),
+              ones = vf_fill(graph, vf_shape_of(graph, mean), 1);
     vf_tensor centred = vf_affine(graph, x, ones, vf_scale(graph, mean, -1));
-    vf_tensor variance = mean_of(graph, centred, centred);
+    vf_tensor variance = vf_mean_row(graph, centred, centred);
 
     int64_t count = vf_shape_of(graph, x).rows;
     move_towards(graph, layer->running_mean, vf_add(graph, mean, bias));

@@ -20,7 +20,7 @@ vf_tensor vf_diagonal_distance(vf_graph *graph, vf_tensor attended) {
               square = vf_channels_of(graph, attended, 1, 1);
     vf_tensor gaps =
         vf_affine(graph, time, vf_add(graph, time, vf_scale(graph, place, -2)), square);
-    vf_tensor distance = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_tensor distance = vf_new_loss(graph);
     vf_add_rows(graph, distance, vf_scale(graph, gaps, 1 / (float)frames.rows), VF_NONE);
     return distance;
 }

@@ -104,13 +104,20 @@ static uint64_t fingerprint(const encoder *e) {
     return hash;
 }
 
-// The folder is left out, so that a dataset may be moved or named by another path. The speaker and
-// the text tell apart files that only their folders would.
-static uint64_t key_of(const vf_row *row) {
+// The folders that lead to the dataset are left out, so that it may be moved or named by another
+// path.
+static const char *path_within(const vf_dataset *d, const char *path) {
+    const char *rest = path;
+    for (size_t i = 0; path[i] && (!i || d->path[i - 1] == path[i - 1]); i++)
+        if (path[i] == '/' && (d->path[i] == '/' || !d->path[i]))
+            rest = path + i + 1;
+    return rest;
+}
+
+static uint64_t key_of(const vf_dataset *d, const vf_row *row) {
     uint64_t span[2];
     memcpy(span, (const double[]){row->span.start, row->span.end}, sizeof span);
-    uint64_t key = vf_random_key(row->version, vf_path_name(row->path));
-    key = vf_random_key(vf_random_key(key, row->speaker), row->text);
+    uint64_t key = vf_random_key(row->version, path_within(d, row->path));
     return vf_random(vf_random(key, span[0]), span[1]);
 }
 
@@ -148,7 +155,7 @@ static bool encode(encoder *e, vf_dataset *d, vf_clip_range clips) {
     for (int clip = clips.first; clip < clips.end && s->error->status == VF_OK; clip++) {
         if (!vf_dataset_row(d, clip, &row, &room, s->error))
             break;
-        uint64_t key = key_of(&row);
+        uint64_t key = key_of(d, &row);
         if (vf_code_cache_find(&e->cache, key, e->codes, s->error) || compute(e, d, clip, key))
             vf_dataset_set_codes(d, clip, e->codes, s->model->codec.codes, s->error);
         e->done++;

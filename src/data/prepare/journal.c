@@ -90,7 +90,7 @@ bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *erro
     y->pieces.count = 0;
     for (int count = 0; text && (count = divide(&text, f)) >= CLOSING_FIELDS;) {
         if (count == CLOSING_FIELDS) {
-            y->mixing = (vf_mixing){(uint8_t)number(f[SOLE_CHANNEL]), number(f[UNSCALED])};
+            y->mixing = (vf_downmix){(uint8_t)number(f[SOLE_CHANNEL]), number(f[UNSCALED])};
             y->is_moved = number(f[MOVED]);
             y->saturated = number(f[SATURATED]);
             y->uncaptioned_seconds = number(f[UNCAPTIONED]);

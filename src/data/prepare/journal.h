@@ -18,7 +18,7 @@ typedef struct {
 // What became of a source clip. A zeroed one is empty.
 typedef struct {
     vf_buffer lines; // as the journal has them
-    vf_mixing mixing;
+    vf_downmix mixing;
     bool is_moved;                     // its end was, to a pause
     int64_t uncaptioned_seconds;       // of sound that was left out
     int64_t saturated;                 // samples

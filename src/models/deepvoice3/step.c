@@ -74,12 +74,8 @@ static vf_tensor bin_weights(vf_graph *graph, int bins, int lowest, float priori
     return vf_beside(graph, low, vf_fill(graph, vf_shared_shape(1, bins - lowest), each));
 }
 
-static vf_tensor new_loss(vf_graph *graph) {
-    return vf_batch_sum(graph, vf_shared_shape(1, 1));
-}
-
 static vf_tensor weigh(vf_graph *graph, vf_tensor errors, vf_tensor by_frame, vf_tensor by_bin) {
-    vf_tensor loss = new_loss(graph);
+    vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, vf_linear(graph, errors, by_bin, VF_NONE), by_frame);
     return loss;
 }
@@ -123,7 +119,7 @@ static vf_tensor done_loss(vf_graph *graph, const layout *l, vf_tensor logits) {
     trace(graph, "done", vf_sigmoid(graph, logits));
     vf_tensor negated = vf_plus(graph, mask(graph, l->own_steps, 1, l->steps, 1), -1);
     vf_tensor errors = vf_affine(graph, logits, negated, vf_softplus(graph, logits));
-    vf_tensor loss = new_loss(graph);
+    vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, errors, vf_fill(graph, l->steps, 1 / (float)l->steps.rows));
     return loss;
 }
@@ -147,7 +143,7 @@ static vf_tensor guided_loss(vf_graph *graph, const dv3_config *c, const layout 
                                      vf_stretch(graph, steps, 0, l->steps)); // [symbols, D]
     float sharpness = 0.5F / (c->loss.guide_width * c->loss.guide_width);
     vf_tensor bell = vf_exp(graph, vf_scale(graph, vf_multiply(graph, gaps, gaps), -sharpness));
-    vf_tensor costs = vf_plus(graph, vf_scale(graph, bell, -1), 1), loss = new_loss(graph);
+    vf_tensor costs = vf_plus(graph, vf_scale(graph, bell, -1), 1), loss = vf_new_loss(graph);
     vf_tensor totals = vf_total(graph, vf_multiply(graph, weights, costs));
     float share = 1 / ((float)l->steps.rows * (float)vf_longest_clip(l->symbols));
     vf_add_rows(graph, loss, totals, vf_fill(graph, vf_shape_of(graph, totals), share));

@@ -186,12 +186,6 @@ vf_tensor vf_glowtts_unflow(vf_graph *graph, const glowtts_decoder *d, vf_tensor
 }
 
 // Over all positions of the batch: of x, times `factor` unless that is VF_NONE.
-static vf_tensor mean_of(vf_graph *graph, vf_tensor x, vf_tensor factor) {
-    vf_shape shape = vf_shape_of(graph, x);
-    vf_tensor sum = vf_batch_sum(graph, vf_shared_shape(1, shape.channels));
-    vf_add_rows(graph, sum, x, factor);
-    return vf_scale(graph, sum, 1 / (float)shape.rows);
-}
 
 // A band above the recordings' own frequencies is flat. The original stretches it a thousandfold in
 // every block, and soon overflows. This gives it a variance of 1, and leaves any other band's
@@ -204,7 +198,7 @@ void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor 
     const glowtts_config *c = d->config;
     vf_tensor x = vf_reshape(graph, mel, c->decoder.width);
     for (const glowtts_block *b = d->blocks; b < d->blocks + c->decoder.blocks; b++) {
-        vf_tensor mean = mean_of(graph, x, VF_NONE), square = mean_of(graph, x, x);
+        vf_tensor mean = vf_mean_row(graph, x, VF_NONE), square = vf_mean_row(graph, x, x);
         x = normalise_and_mix(graph, d, b, x);
         vf_tensor first_half = half_of(graph, x, 0);
         x = couple(graph, first_half, x,

@@ -15,7 +15,7 @@ static void trace(vf_graph *graph, const char *name, vf_tensor x) {
 // The mel's negative log-likelihood, for each of its numbers.
 static vf_tensor likelihood_loss(vf_graph *graph, glowtts_latent latent, glowtts_prior prior,
                                  vf_tensor path) {
-    vf_tensor loss = vf_batch_sum(graph, vf_shared_shape(1, 1)), gains = latent.log_determinant;
+    vf_tensor loss = vf_new_loss(graph), gains = latent.log_determinant;
     vf_tensor means = vf_gather(graph, prior.means, path); // [frames, bands]
     trace(graph, "z_m", means);
     if (prior.log_deviations) {
@@ -49,7 +49,7 @@ static losses forward(vf_graph *graph, const glowtts *g, const vf_tensor *in) {
     vf_trace(graph, found.durations, (vf_axes){2, {clips, symbols}}, "out/durations");
 
     losses l = {likelihood_loss(graph, latent, prior, found.path)};
-    l.duration = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    l.duration = vf_new_loss(graph);
     vf_add_mean_squared_difference(graph, l.duration, 1, prior.log_durations,
                                    vf_log_above(graph, found.durations, LEAST_DURATION));
     return l;

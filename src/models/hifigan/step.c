@@ -10,14 +10,10 @@ typedef struct {
     vf_tensor discriminator, adversarial, feature;
 } family_losses;
 
-static vf_tensor new_loss(vf_graph *graph) {
-    return vf_batch_sum(graph, vf_shared_shape(1, 1));
-}
-
 // Least squares: real audio should score 1, and generated audio 0.
 static vf_tensor discriminator_loss(vf_graph *graph, const hifigan_discriminator *d, vf_tensor real,
                                     vf_tensor fake) {
-    vf_tensor loss = new_loss(graph);
+    vf_tensor loss = vf_new_loss(graph);
     for (int is_real = 1; is_real >= 0; is_real--) {
         vf_tensor score = vf_hifigan_judge(graph, d, is_real ? real : fake).score;
         vf_axes axes = {2, {graph->clips, vf_shape_of(graph, score).rows / graph->clips}, 1};
@@ -33,7 +29,7 @@ static vf_tensor generator_loss(vf_graph *graph, const hifigan_discriminator *d,
                                 vf_tensor fake, family_losses *totals) {
     hifigan_verdict on_real = vf_hifigan_judge(graph, d, real);
     hifigan_verdict on_fake = vf_hifigan_judge(graph, d, fake);
-    vf_tensor adversarial = new_loss(graph), feature = new_loss(graph);
+    vf_tensor adversarial = vf_new_loss(graph), feature = vf_new_loss(graph);
     vf_add_mean_squared_error(graph, adversarial, 1, on_fake.score, 1);
     for (int m = 0; m < on_fake.count; m++)
         vf_add_mean_absolute_error(graph, feature, FEATURE_WEIGHT, on_real.features[m],
@@ -86,7 +82,7 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph, const vf_exte
 
     vf_tensor generated_mel = vf_log_mel_apply(graph, &h->loss_mel, generated);
     vf_trace(graph, generated_mel, vf_padded_axes(graph, generated_mel), "out/mel");
-    vf_tensor mel_loss = new_loss(graph);
+    vf_tensor mel_loss = vf_new_loss(graph);
     vf_add_mean_absolute_error(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
     vf_minimise(&adamw, &generator_tape, mel_loss);
     report_all(&adamw, mpd, msd, mel_loss);

@@ -116,7 +116,7 @@ static void read_training(vf_config *config, tacotron_config *c) {
     c->epochs = vf_config_int(config, "epochs", 1, INT32_MAX);
     c->checkpoint_steps = vf_config_int(config, "iters_per_checkpoint", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
-    vf_read_names(config, "ignore_layers");
+    vf_config_names(config, "ignore_layers");
     vf_config_flag(config, "use_saved_learning_rate");
     c->masks_padding = vf_config_flag(config, "mask_padding");
     c->guidance = (float)vf_config_number(config, "guided_attention_weight", 0, 1e6);

@@ -36,7 +36,7 @@ static forced_pass force(const vf_model *model, vf_graph *graph, const vf_extent
 static vf_tensor mel_loss(vf_graph *graph, vf_tensor mel, vf_tensor target, float weight,
                           const char *name) {
     vf_trace(graph, mel, vf_padded_axes(graph, mel), "out/%s", name);
-    vf_tensor loss = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_tensor loss = vf_new_loss(graph);
     vf_add_mean_squared_difference(graph, loss, weight, mel, target);
     return loss;
 }
@@ -49,7 +49,7 @@ static vf_tensor gate_loss(vf_graph *graph, vf_tensor gate, vf_shape own, int64_
     vf_tensor twos = vf_fill(graph, vf_with_channels(own, 1), 2);
     vf_tensor signs = vf_plus(graph, vf_stretch(graph, twos, 1, judged), -1);
     vf_tensor entropy = vf_softplus(graph, vf_multiply(graph, gate, signs));
-    vf_tensor loss = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, vf_scale(graph, entropy, 1 / (float)padded_rows), VF_NONE);
     return loss;
 }

@@ -94,7 +94,7 @@ static vf_tensor mean_entropy(vf_graph *graph, const layout *l, vf_tensor logits
     vf_tensor share = vf_exp(graph, vf_scale(graph, vf_log_above(graph, count, 1), -1));
     share = vf_scale(graph, share, 1 / (float)l->chunks);
     vf_tensor entropy = vf_total(graph, vf_cross_entropy(graph, logits, targets));
-    vf_tensor loss = vf_batch_sum(graph, vf_shared_shape(1, 1));
+    vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, entropy, share);
     return loss;
 }
