@@ -147,7 +147,7 @@ TEST(a_curve_of_any_length_keeps_its_spikes_and_its_mean) {
     enum { FIRST = 777, STEPS = 3000000, SPIKE = 1234567 };
     vf_curve *curve = scratch_alloc(1, sizeof *curve);
     for (int64_t step = FIRST; step < FIRST + STEPS; step++)
-        vf_curve_add(curve, step, step == SPIKE ? 1e4F : step == 2 * SPIKE ? NAN : 2);
+        vf_curve_add(curve, step, step == SPIKE ? 1e4F : step == SPIKE + 1 ? NAN : 2);
     int64_t count = 0, used = 0;
     double sum = 0;
     for (int i = 0; i < VF_CURVE_SPANS; i++) {
@@ -224,6 +224,9 @@ TEST(a_run_outlives_what_it_cannot_write_and_spares_the_users_files) {
 
     CHECK(unlink("run/samples") == 0 && unlink("run/tensorboard") == 0);
     CHECK(!strstr(voicefit_ok("%s --steps 3", train).err, "warning"));
+    check_refusal("export run --out run/report.html", "a file of a run", "another name");
+    check_refusal("speak run a --out run/samples/step-3/1-speech.wav", "a file of a run",
+                  "another name");
     write_text("run/samples/step-3/1-notes.txt", "mine");
     write_text("run/report.html.99.partial", "of a process that was killed");
     CHECK(unlink(checkpoint("run", 3)) == 0 && unlink(checkpoint("run", 2)) == 0);

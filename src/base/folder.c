@@ -1,6 +1,7 @@
 #include "base/folder.h"
 
 #include "base/buffer.h"
+#include "base/words.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -106,4 +107,21 @@ bool vf_folder_visit_in_order(const char *folder, vf_entry_visitor *visit, void 
     vf_free(s.text.items);
     vf_free(s.starts.items);
     return ok;
+}
+
+typedef struct {
+    bool (*is_ours)(const char *name);
+} draft_filter;
+
+static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
+    (void)error;
+    const draft_filter *filter = context;
+    if (vf_ends_with(entry.name, VF_DRAFT_SUFFIX) &&
+        (!filter->is_ours || filter->is_ours(entry.name)))
+        vf_remove_file(entry.path);
+    return true;
+}
+
+bool vf_remove_drafts(const char *folder, bool (*is_ours)(const char *name), vf_error *error) {
+    return vf_folder_visit(folder, remove_draft, &(draft_filter){is_ours}, error);
 }

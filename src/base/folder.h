@@ -18,4 +18,7 @@ bool vf_folder_visit(const char *folder, vf_entry_visitor *visit, void *context,
 bool vf_folder_visit_in_order(const char *folder, vf_entry_visitor *visit, void *context,
                               vf_error *error);
 
+// Removes the files that were created and never committed: all, or those whose names `is_ours`.
+bool vf_remove_drafts(const char *folder, bool (*is_ours)(const char *name), vf_error *error);
+
 #endif

@@ -70,14 +70,23 @@ static void print_costliest(const voicefit_report *r) {
     }
 }
 
+static vf_phrase batch_text(const voicefit_report *r) {
+    vf_phrase text;
+    if (r->ranks > 1)
+        snprintf(text.text, sizeof text.text, "%d over %d ranks", r->batch_size, r->ranks);
+    else
+        snprintf(text.text, sizeof text.text, "%d", r->batch_size);
+    return text;
+}
+
 static void print_means(const voicefit_report *r) {
     printf("\nMeans, and their estimated cost in time%s:\n",
            r->costliest_count ? " for the heaviest batch" : "");
     printf("  %-44s free\n", "memory reused as soon as a tensor is dead");
     char words[LINE_BYTES];
-    snprintf(words, sizeof words, "the batch of %d taken %d at a time", r->batch_size,
-             r->micro_batch);
-    if (r->micro_batch < r->batch_size)
+    snprintf(words, sizeof words, "%s of %d taken %d at a time",
+             r->ranks > 1 ? "rank 0's share" : "the batch", r->own_clips, r->micro_batch);
+    if (r->micro_batch < r->own_clips)
         printf("  %-44s +%.1f%%\n", words, 100 * r->micro_batch_cost);
     if (r->recompute_cost > 0)
         printf("  %-44s +%.1f%%\n", "some tensors dropped and computed again",
@@ -114,7 +123,7 @@ static void print_spilling(const voicefit_report *r) {
 }
 
 void display_plan(const voicefit_report *r) {
-    printf("%d clips, batch %d, on %s, budget %s: %s\n\n", r->clips, r->batch_size, r->device,
+    printf("%d clips, batch %s, on %s, budget %s: %s\n\n", r->clips, batch_text(r).text, r->device,
            vf_size_text(r->budget).text,
            r->fits                  ? "fits"
            : r->budget < r->minimum ? "too small. The least plan holds:"
@@ -154,8 +163,8 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
     if (cost > 0)
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
     vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s on %s: batch %d, %s%d at a time, %s.",
-           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, r->batch_size,
+           "planned a peak of %s in a budget of %s on %s: batch %s, %s%d at a time, %s.",
+           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, batch_text(r).text,
            r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
     if (r->disk_bytes)
         vf_say(&(vf_log){display_message, d},

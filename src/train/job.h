@@ -9,9 +9,9 @@
 
 enum { VF_DEFAULT_BUDGET = 0, VF_LEAST_BUDGET = -1 };
 
-// Zero or null means not given.
 enum { VF_KEEP_ALL = INT32_MAX };
 
+// Zero or null means not given.
 typedef struct {
     int64_t memory, host_memory;
     int64_t threads, steps, batch_size, validate_every, save_every, keep;

@@ -41,13 +41,6 @@ static bool check_entry(void *folder, vf_entry entry, vf_error *error) {
                    (char *)folder, entry.name);
 }
 
-static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
-    (void)context, (void)error;
-    if (is_draft(entry.name))
-        vf_remove_file(entry.path);
-    return true;
-}
-
 // `path` need not exist.
 static bool lies_in(const char *path, const char *folder, vf_error *error) {
     char *place = vf_path_resolved(path, error);
@@ -146,8 +139,7 @@ static bool start(forcing *f) {
            vf_batch_reserve(&f->example, fields, 1, f->largest, s->error) &&
            (f->mel = vf_alloc(mel_floats, sizeof(float), s->error)) &&
            vf_weights_start(s, f->routine.least.bytes, false) &&
-           vf_make_folders(f->out, s->error) &&
-           vf_folder_visit(f->out, remove_draft, NULL, s->error);
+           vf_make_folders(f->out, s->error) && vf_remove_drafts(f->out, is_draft, s->error);
 }
 
 // As many as HiFi-GAN makes of the clip: one for each whole hop.

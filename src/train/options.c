@@ -190,7 +190,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
     if (is(s, "minutes"))
         return read_number(s, DBL_MIN, INFINITY, "above 0, such as 90 or 2.5", &o->minutes);
     if (is(s, "batch-size"))
-        return read_integer(s, 1, 1024, &o->batch_size);
+        return read_integer(s, 1, 4096, &o->batch_size); // a model's config may allow fewer
     if (is(s, "validate-every"))
         return read_integer(s, 1, MOST_STEPS, &o->validate_every);
     if (is(s, "save-every"))

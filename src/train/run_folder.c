@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 static bool has_entry(const vf_run_folder *run, const char *name, vf_error *error) {
     char *path = vf_format(error, "%s/%s", run->path, name);
@@ -101,15 +102,14 @@ static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) 
     return vf_file_truncate(&run->metrics, end, error);
 }
 
-static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
-    (void)context, (void)error;
+static bool is_ours(const char *name) {
     static const char *const starts[] = {
         "step-",        "run.json.",         "config.json.",
         "clips.index.", "validation.index.", (VF_RUN_PAGE_NAME ".")};
     for (int i = 0; i < VF_COUNT(starts); i++)
-        if (vf_starts_with(entry.name, starts[i]) && vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
-            vf_remove_file(entry.path);
-    return true;
+        if (vf_starts_with(name, starts[i]))
+            return true;
+    return false;
 }
 
 static bool lock(vf_run_folder *run, vf_error *error) {
@@ -132,8 +132,8 @@ bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, v
               (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
               write_record(run, error) && write_json(run, "config.json", config, error) &&
               vf_shelf_set_aside(run->path, run->step, error) && cut_metrics(run, log, error) &&
-              vf_folder_visit(checkpoints, remove_draft, NULL, error) &&
-              vf_folder_visit(run->path, remove_draft, NULL, error);
+              vf_remove_drafts(checkpoints, is_ours, error) &&
+              vf_remove_drafts(run->path, is_ours, error);
     vf_free(checkpoints);
     return ok;
 }
@@ -168,17 +168,28 @@ void vf_run_close(vf_run_folder *run) {
     vf_file_close(&run->metrics);
 }
 
+// Whether `folder`/`way` is a run's folder of that name.
+static bool is_folder_of_run(const char *folder, const char *way, const char *name) {
+    vf_error ignored = {0};
+    char *own = vf_format(&ignored, "%s/%s", folder, way);
+    char *named = own ? vf_format(&ignored, "%s/../%s", own, name) : NULL;
+    bool is = named && vf_same_file(own, named) &&
+              has_entry(&(vf_run_folder){own}, "../run.json", &ignored);
+    vf_free(own);
+    vf_free(named);
+    return is;
+}
+
 bool vf_is_file_of_run(const char *path) {
     vf_error ignored = {0};
-    char *folder = vf_path_parent(path, &ignored);
-    char *checkpoints = folder ? vf_format(&ignored, "%s/../checkpoints", folder) : NULL;
-    const vf_run_folder run = {folder};
-    bool is = false;
-    if (checkpoints && vf_same_file(checkpoints, folder))
-        is = has_entry(&run, "../run.json", &ignored);
-    else if (checkpoints && (vf_ends_with(path, ".json") || vf_ends_with(path, ".jsonl")))
-        is = has_entry(&run, "run.json", &ignored);
+    char *folder = vf_path_kind_of(path) != VF_PATH_ABSENT ? vf_path_parent(path, &ignored) : NULL;
+    bool is_named_so = vf_ends_with(path, ".json") || vf_ends_with(path, ".jsonl") ||
+                       strcmp(vf_path_name(path), VF_RUN_PAGE_NAME) == 0;
+    bool is =
+        folder && ((is_named_so && has_entry(&(vf_run_folder){folder}, "run.json", &ignored)) ||
+                   is_folder_of_run(folder, ".", "checkpoints") ||
+                   is_folder_of_run(folder, "..", "samples") ||
+                   is_folder_of_run(folder, "..", "tensorboard"));
     vf_free(folder);
-    vf_free(checkpoints);
-    return is && vf_path_kind_of(path) != VF_PATH_ABSENT;
+    return is;
 }

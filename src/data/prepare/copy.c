@@ -121,13 +121,6 @@ static bool write_record(const vf_copy *copy, vf_error *error) {
     return ok;
 }
 
-static bool remove_draft(void *context, vf_entry entry, vf_error *error) {
-    (void)context, (void)error;
-    if (vf_ends_with(entry.name, VF_DRAFT_SUFFIX))
-        vf_remove_file(entry.path);
-    return true;
-}
-
 static bool remove_leftover(void *context, vf_entry entry, vf_error *error) {
     (void)context, (void)error;
     if (strcmp(entry.name, "journal") != 0 && strcmp(entry.name, "record.json") != 0)
@@ -142,8 +135,8 @@ bool vf_copy_begin(vf_copy *copy, vf_error *error) {
               vf_journal_open(&copy->journal, journal, error) && write_record(copy, error) &&
               vf_make_folders(copy->audio, error) &&
               vf_folder_visit(copy->own, remove_leftover, NULL, error) &&
-              vf_folder_visit(copy->path, remove_draft, NULL, error) &&
-              vf_folder_visit(copy->audio, remove_draft, NULL, error);
+              vf_remove_drafts(copy->path, NULL, error) &&
+              vf_remove_drafts(copy->audio, NULL, error);
     vf_free(journal);
     return ok;
 }
