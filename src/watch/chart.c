@@ -135,7 +135,7 @@ static void draw_limit(vf_writer *page, const drawing *d, const char *name, doub
 
 static void name_limit(vf_writer *page, const char *name, double value) {
     if (value)
-        vf_html(page, " <i class=%s></i>%s&nbsp;%s", name, name, figure(value).text);
+        vf_html(page, " <span><i class=%s></i>%s %s</span>", name, name, figure(value).text);
 }
 
 void vf_chart_write(vf_writer *page, vf_chart chart) {
@@ -156,7 +156,7 @@ void vf_chart_write(vf_writer *page, vf_chart chart) {
     draw_limit(page, &d, "budget", chart.budget);
     draw_limit(page, &d, "plan", chart.plan);
     vf_html(page, "</svg><small>from %s to %s%s", figure(d.lowest).text, figure(d.highest).text,
-            d.is_logarithmic ? ", on a logarithmic scale" : "");
+            d.is_logarithmic ? ", logarithmic" : "");
     name_limit(page, "plan", chart.plan);
     name_limit(page, "budget", chart.budget);
     vf_html(page, "</small></figure>\n");

@@ -34,6 +34,7 @@ static const char style[] =
     "figcaption{display:flex;justify-content:space-between;gap:8px;margin-bottom:4px}"
     "img,audio,svg{display:block;width:100%}img{height:auto;border-radius:6px}"
     "audio{height:36px;margin-top:8px}q{display:block;font-size:16px}"
+    "figcaption b,small span{flex:none;white-space:nowrap}"
     "svg{overflow:visible}svg "
     "text{font-size:125px;fill:var(--soft)}.end{text-anchor:end}.middle{text-anchor:middle}"
     ".grid{stroke:var(--rule);stroke-width:10}circle{fill:var(--accent)}.spike{fill:var(--bad)}"

@@ -46,7 +46,7 @@ static void write_curves(vf_writer *page, const vf_history *h) {
     for (const vf_curve *c = h->curves; c < h->curves + h->curve_count; c++)
         if (vf_starts_with(c->tag, VF_LOSS_TAGS))
             vf_chart_write(page, chart_of(h, c->tag, c->tag + strlen(VF_LOSS_TAGS)));
-    vf_chart_write(page, chart_of(h, VF_ALIGNMENT_TAG, "Alignment score, up to 1"));
+    vf_chart_write(page, chart_of(h, VF_ALIGNMENT_TAG, "Alignment score"));
     vf_html(page, "</div>\n");
 }
 

@@ -74,8 +74,7 @@ static bool absorb(vf_watcher *w, vf_error *fault) {
 static void refresh(vf_watcher *w) {
     vf_scalars *s = w->scalars;
     double began = vf_seconds_now();
-    w->view.peak_resident =
-        vf_max(w->view.peak_resident, vf_max(vf_peak_resident_bytes(), vf_resident_bytes()));
+    w->view.peak_resident = vf_max(w->view.peak_resident, vf_peak_resident_bytes());
     if (s->events.writer.file.path)
         vf_writer_flush(&s->events.writer);
     bool has_events = absorb(w, &s->fault);
@@ -183,6 +182,11 @@ void vf_watcher_note(vf_watcher *w, const voicefit_progress *progress) {
         return;
     if (progress->json)
         add_line(w->scalars, progress->json, false);
+    // The kernel's own peak may lag behind what a step has measured.
+    const vf_curve *resident = vf_history_curve(w->view.history, VF_RESIDENT_TAG);
+    if (resident && progress->event == VOICEFIT_STEP)
+        w->view.peak_resident =
+            vf_max(w->view.peak_resident, llround((double)resident->latest * VF_MIB));
     w->view.seconds_left = progress->seconds_left;
     if (progress->event == VOICEFIT_VALIDATION ||
         (progress->json && vf_seconds_now() >= w->next_refresh))
