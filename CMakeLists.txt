@@ -94,6 +94,12 @@ function(voicefit_strict target)
     target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C>:${flags}>")
 endfunction()
 
+# It finds libraries where the build did, as a cluster's MPI or CUDA needs. CMake would otherwise pad
+# that path with an empty entry in build/, which makes the loader search the working directory.
+function(voicefit_installable target)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 # The modules use it too.
 file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
 add_library(base STATIC ${base_sources})
@@ -134,6 +140,7 @@ set_target_properties(program PROPERTIES OUTPUT_NAME voicefit)
 # Whole, so that two functions of one name are an error, and not a silent choice of either.
 target_link_libraries(program PRIVATE usage -Wl,--whole-archive voicefit -Wl,--no-whole-archive)
 voicefit_strict(program)
+voicefit_installable(program)
 
 add_library(library SHARED $<TARGET_OBJECTS:voicefit>)
 set_target_properties(library PROPERTIES OUTPUT_NAME voicefit EXPORT_NAME voicefit
@@ -142,6 +149,7 @@ target_include_directories(library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL
 target_link_libraries(library PRIVATE voicefit)
 # It stays loaded, since OpenMP's threads and eSpeak NG's outlive a command.
 target_link_options(library PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+voicefit_installable(library)
 
 # What is loaded on demand: libvoicefit-NAME.so, built if its libraries are there. It exports only
 # its table of functions.
@@ -149,7 +157,8 @@ add_custom_target(modules)
 function(voicefit_module name)
     add_library(voicefit-${name} MODULE ${ARGN})
     set_target_properties(voicefit-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                          CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+                          CUDA_VISIBILITY_PRESET hidden)
+    voicefit_installable(voicefit-${name})
     target_link_libraries(voicefit-${name} PRIVATE base)
     target_link_options(voicefit-${name} PRIVATE LINKER:--exclude-libs,ALL)
     voicefit_strict(voicefit-${name})

@@ -87,6 +87,20 @@ check_exports() {
     done
 }
 
+# check_search_paths FILE...: none may load code from the checkout or the working directory.
+check_search_paths() {
+    objdump -p "$@" | sed -nE 's/^ *R(UN)?PATH +//p' | tr : '\n' | while read -r folder; do
+        [[ $folder == /* && $folder != "$checkout"/* ]] || fail "libraries are sought in \"$folder\""
+    done
+}
+
+# Only with its module do the two make one run.
+trains_on_two_ranks() {
+    quietly mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
+        --mca oob_tcp_if_include lo -n 2 "$1" train glowtts clips.txt --out run-ranks --steps 1 \ --config tiny --memory 256M --threads 1
+    grep -q '2 ranks' "$scratch/log" || fail "mpirun made no run of 2 ranks: $(cat "$scratch/log")"
+}
+
 check_header() {
     local strictly=(-fsyntax-only -Wall -Wextra -Wpedantic -Werror "$1/include/voicefit.h")
     quietly cc -x c -std=c99 "${strictly[@]}"
@@ -140,6 +154,7 @@ END
 
 test_build_folder() {
     finds_modules "$checkout/build/voicefit" "$checkout/build/libvoicefit.so"
+    check_search_paths "$checkout"/build/{voicefit,*.so}
 }
 
 test_tarball() {
@@ -149,6 +164,9 @@ test_tarball() {
     ln -s "$place/bin/voicefit" linked
     trains tarball with_program ./linked
     finds_modules ./linked "$place"/lib*/libvoicefit.so.1
+    trains_on_two_ranks ./linked
+    same "a module is not packed" "$(cd "$place"/lib*/voicefit && echo *)" "$(cd "$checkout/build" && echo libvoicefit-*.so)"
+    check_search_paths "$place"/{bin/voicefit,lib*/*.so,lib*/voicefit/*.so}
     check_exports "$place"
     check_header "$place"
     check_manual "$place"

@@ -46,7 +46,7 @@ if(VOICEFIT_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGE
         enable_language(CUDA)
         voicefit_module(cuda cuda/driver.c cuda/kernels.cu nvidia_memory.c)
         target_link_libraries(voicefit-cuda PRIVATE CUDA::cudart_static CUDA::cublas)
-        set_target_properties(voicefit-cuda PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+        set_target_properties(voicefit-cuda PROPERTIES INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
         # A kernel that spills registers, or keeps an array in local memory, is a warning.
         set(flags --threads=0 -Xptxas=-warn-spills,-warn-lmem-usage $<$<BOOL:${VOICEFIT_WERROR}>:-Werror=all-warnings>)
         target_compile_options(voicefit-cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
