@@ -97,7 +97,8 @@ check_search_paths() {
 # Only with its module do the two make one run.
 trains_on_two_ranks() {
     quietly mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
-        --mca oob_tcp_if_include lo -n 2 "$1" train glowtts clips.txt --out run-ranks --steps 1 \ --config tiny --memory 256M --threads 1
+        --mca oob_tcp_if_include lo -n 2 "$1" train glowtts clips.txt --out run-ranks --steps 1 \
+        --config tiny --memory 256M --threads 1
     grep -q '2 ranks' "$scratch/log" || fail "mpirun made no run of 2 ranks: $(cat "$scratch/log")"
 }
 
