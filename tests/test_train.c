@@ -39,7 +39,7 @@ TEST(the_least_budget_gives_the_losses_of_an_ample_one) {
     const char *command =
         "train hifigan d --config tiny --set segment_size=8192 --steps 3 --validation none";
     CHECK_HAS(voicefit_ok("%s --out least --memory min", command).err, "batch 4, 1 at a time");
-    CHECK_HAS(voicefit_ok("%s --out ample --memory 1G", command).err, "batch 4, 4 at a time");
+    CHECK_HAS(voicefit_ok("%s --out ample --memory 1G", command).err, "batch 4, all at once");
     check_same_losses("least", "ample", 1e-4);
     voicefit_ok("%s --out other --seed 7", command);
     CHECK(

@@ -1,5 +1,6 @@
 #include "audio/wav.h"
 
+#include "audio/container.h"
 #include "base/numbers.h"
 
 #include <math.h>
@@ -13,6 +14,10 @@ static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {
 
 bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_error *error) {
     *wav = (vf_wav){0};
+    if (vf_is_audio_name(path) && !vf_container_suits_name(VF_WAV, path))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "cannot write %s: voicefit writes audio only as WAV. End the name in .wav.",
+                       path);
     if (!vf_file_create(&wav->file, path, error))
         return false;
     int container = samples < INT32_MAX - VF_KIB ? SF_FORMAT_WAV : SF_FORMAT_RF64;

@@ -123,8 +123,8 @@ static void print_spilling(const voicefit_report *r) {
 }
 
 void display_plan(const voicefit_report *r) {
-    printf("%d clips, batch %s, on %s, budget %s: %s\n\n", r->clips, batch_text(r).text, r->device,
-           vf_size_text(r->budget).text,
+    printf("%s, batch %s, on %s, budget %s: %s\n\n", vf_counted(r->clips, 0, "clip~").text,
+           batch_text(r).text, r->device, vf_size_text(r->budget).text,
            r->fits                  ? "fits"
            : r->budget < r->minimum ? "too small. The least plan holds:"
                                     : "the device or the host has too little");
@@ -162,10 +162,14 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
     char price[LINE_BYTES] = "at no cost in time";
     if (cost > 0)
         snprintf(price, sizeof price, "for about %.1f%% more time", 100 * cost);
+    char parts[LINE_BYTES] = "all at once";
+    if (r->micro_batch < r->own_clips)
+        snprintf(parts, sizeof parts, "%s%d at a time",
+                 r->costliest_count ? "the heaviest taken " : "", r->micro_batch);
     vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s on %s: batch %s, %s%d at a time, %s.",
+           "planned a peak of %s in a budget of %s on %s: batch %s, %s, %s.",
            vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, batch_text(r).text,
-           r->costliest_count ? "the heaviest " : "", r->micro_batch, price);
+           parts, price);
     if (r->disk_bytes)
         vf_say(&(vf_log){display_message, d},
                "spilling %s to a file in %s; each step reads %s and writes %s. --memory %s avoids "

@@ -1,5 +1,6 @@
 // The voicefit program: turns a command line into calls of the public interface.
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/words.h"
 #include "cli/display.h"
 #include "cli/usage.h"
@@ -114,19 +115,44 @@ static bool find_command(invocation *call, const char *name) {
     if (near)
         vf_say(&call->log, "there is no command \"%s\". Did you mean \"%s\"?", name, near);
     else
-        vf_say(&call->log, "there is no command \"%s\". See `voicefit --help`.", name);
+        vf_say(&call->log,
+               "there is no command \"%s\". The command comes first; `voicefit --help` lists them.",
+               name);
     return false;
+}
+
+// What other trainers' habits lead to.
+static const char *advice_instead_of(const char *name) {
+    static const struct {
+        const char *name, *advice;
+    } habits[] = {
+        {"epochs", "Give --steps N or --minutes M, or change the config's epochs with --set."},
+        {"resume",
+         "The same command again resumes, and --continue takes an original's checkpoint."},
+        {"checkpoint", "--init takes a checkpoint's weights, and --continue goes on with its run."},
+        {"lr", "The learning rate is a key of the config, for --set."},
+    };
+    for (int i = 0; i < VF_COUNT(habits); i++)
+        if (vf_starts_with(name, habits[i].name))
+            return habits[i].advice;
+    return NULL;
 }
 
 static const flag *find_flag(const invocation *call, const char *name) {
     const flag *near = NULL;
     for (const flag *f = flags; f->name; f++) {
-        if (takes(call->command, f) && strcmp(name, f->name) == 0)
+        if (!takes(call->command, f))
+            continue;
+        if (strcmp(name, f->name) == 0)
             return f;
-        near = takes(call->command, f) && vf_is_typo_of(name, f->name) ? f : near;
+        near = vf_is_typo_of(name, f->name) || vf_starts_with(name, f->name) ? f : near;
     }
     const char *command_name = commands[call->command].name;
-    if (near)
+    const char *advice =
+        call->command == TRAIN || call->command == PLAN ? advice_instead_of(name) : NULL;
+    if (advice)
+        vf_say(&call->log, "%s has no flag --%s. %s", command_name, name, advice);
+    else if (near)
         vf_say(&call->log, "%s has no flag --%s. Did you mean --%s?", command_name, name,
                near->name);
     else
@@ -147,8 +173,8 @@ static bool take_flag(invocation *call, char ***words) {
     if (f->value && !value && (*words)[1] && !vf_starts_with((*words)[1], "--"))
         value = *++*words;
     if (f->value ? !value || !*value : value != NULL) {
-        vf_say(&call->log, "write --%s%s%s.", name, f->value ? " " : " alone",
-               f->value ? f->value : "");
+        vf_say(&call->log, "write --%s %s. See `voicefit %s --help`.", name,
+               f->value ? f->value : "alone", commands[call->command].name);
         return false;
     }
     if (strcmp(name, "out") == 0 && call->command != PLAN) {
@@ -182,10 +208,10 @@ static bool parse(invocation *call, char **words) {
         } else if (call->operand_count < c->operand_count) {
             call->operands[call->operand_count++] = *words;
         } else {
-            vf_say(
-                &call->log,
-                "%s takes only %s, so \"%s\" is one word too many. Quote anything that has spaces.",
-                c->name, c->operand_count ? c->operands : "flags", *words);
+            vf_say(&call->log,
+                   "%s takes only %s, so \"%s\" is one word too many. Quote anything that has "
+                   "spaces. For example: %s",
+                   c->name, c->operand_count ? c->operands : "flags", *words, c->example);
             return false;
         }
     }
@@ -195,9 +221,20 @@ static bool parse(invocation *call, char **words) {
     }
     if (call->operand_count == c->operand_count && (call->out || !c->out))
         return true;
-    vf_say(&call->log, "%s needs %s%s%s. For example: %s", c->name, c->operands,
+    vf_say(&call->log, "%s needs %s%s%s. For example: %s", c->name,
+           call->operand_count < c->operand_count ? c->operands : "a place to write:",
            c->out ? " --out " : "", c->out ? c->out : "", c->example);
     return false;
+}
+
+static voicefit_status speak(const invocation *call, const char *voice, const char *text) {
+    if (text && strcmp(text, "-") == 0)
+        return voicefit_speak_from(call->job, voice, read_input, NULL, call->out);
+    if (text && vf_ends_with(text, ".txt"))
+        vf_say(&call->log,
+               "warning: speaking the name \"%s\" itself. For a file's text, write - < FILE.",
+               text);
+    return voicefit_speak(call->job, voice, text, call->out);
 }
 
 static voicefit_status perform(invocation *call) {
@@ -234,9 +271,7 @@ static voicefit_status perform(invocation *call) {
     case REPLAY:
         return voicefit_replay(job, first, second, call->out);
     case SPEAK:
-        return second && strcmp(second, "-") == 0
-                   ? voicefit_speak_from(job, first, read_input, NULL, call->out)
-                   : voicefit_speak(job, first, second, call->out);
+        return speak(call, first, second);
     case MELS:
         return voicefit_mels(job, first, second, call->out);
     case VOCODE:
@@ -252,7 +287,7 @@ static int run(invocation *call, char **words) {
         print_overview(asks_help ? stdout : stderr);
         return asks_help ? VOICEFIT_OK : VOICEFIT_BAD_INPUT;
     }
-    if (strcmp(words[0], "--version") == 0) {
+    if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "version") == 0) {
         printf("voicefit %s\n", voicefit_version());
         return VOICEFIT_OK;
     }

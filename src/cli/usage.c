@@ -6,7 +6,9 @@
     "DATA is a folder, a list of clips or one recording, laid out as LJSpeech, VCTK, LibriTTS, " \
     "Common Voice, Kaldi, NeMo and others are; or just audio, with or without transcripts or "   \
     "subtitles. "
-#define MODEL_HELP "MODEL is hifigan, glowtts, tacotron2, deepvoice3 or tortoise. "
+#define MODEL_HELP                                                                         \
+    "MODEL is glowtts, tacotron2, deepvoice3 or tortoise, which read text, or hifigan, a " \
+    "vocoder. "
 #define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
 
 const command commands[COMMAND_COUNT] = {
@@ -27,13 +29,13 @@ const command commands[COMMAND_COUNT] = {
               MODEL_HELP DATA_HELP
               "Takes the flags of `train`, times a few of its ops and writes nothing. "
               "Exits with status 3 if the run would not fit.",
-              "voicefit plan hifigan LJSpeech-1.1 --memory 2G"},
+              "voicefit plan glowtts LJSpeech-1.1 --memory 2G"},
     [TRAIN] =
         {"train", "MODEL DATA", 2, "RUN", "train within a memory budget; the same command resumes",
          MODEL_HELP DATA_HELP
          "The folder RUN gets config.json, metrics.jsonl and checkpoints/, and RUN/report.html "
          "shows how it is going. Ctrl-C saves after the current step and stops.",
-         "voicefit train hifigan LJSpeech-1.1 --out runs/first --memory 2G"},
+         "voicefit train glowtts LJSpeech-1.1 --out runs/voice --memory 2G"},
     [SPEAK] = {"speak", "VOICE TEXT", 2, "X.wav", "turn text into speech",
                VOICE_HELP "A TEXT of - reads standard input. Any length fits, since it is spoken a "
                           "sentence at a time.",
@@ -46,7 +48,7 @@ const command commands[COMMAND_COUNT] = {
                 "turn a mel spectrogram, or a recording's, into audio",
                 VOICE_HELP "INPUT is a .npy file of shape [80, frames], or a recording. Any length "
                            "fits, since the work is done in overlapping pieces.",
-                "voicefit vocode runs/first speech.wav --out again.wav"},
+                "voicefit vocode runs/vocoder speech.wav --out again.wav"},
     [MELS] = {"mels", "VOICE DATA", 2, "DIR", "write teacher-forced mels for fine-tuning a vocoder",
               VOICE_HELP DATA_HELP
               "DIR gets NAME.npy for each clip: what the voice predicts in "
@@ -57,7 +59,7 @@ const command commands[COMMAND_COUNT] = {
                 "A PATH that ends in .safetensors gets the weights, under the original trainer's "
                 "names, and the config. Any other gets the checkpoint that the original loads, "
                 "with its optimizer's state and its config beside it.",
-                "voicefit export runs/first --out first.safetensors"},
+                "voicefit export runs/voice --out voice.safetensors"},
     [REPLAY] =
         {"replay", "MODEL BATCH.safetensors", 2, NULL, "take steps on one stored batch",
          MODEL_HELP
@@ -80,8 +82,8 @@ enum {
 };
 
 const flag flags[] = {
-    {"out", "PATH", CONFIGURES | 1 << PREPARE,
-     "where to write; for plan, a run that would be resumed"},
+    {"out", "PATH", (CONFIGURES & ~(1 << PLAN)) | 1 << PREPARE, "where to write"},
+    {"out", "DIR", 1 << PLAN, "a run that would be resumed"},
     {"memory", "SIZE", COMPUTES,
      "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
      "1024), or min for the least that works (default: most of what is free)"},
@@ -93,11 +95,25 @@ const flag flags[] = {
     {"speaker", "NAME", 1 << SPEAK,
      "of a voice that has several (default: its first); for tortoise, a recording or a folder of "
      "them (default: the run's)"},
-    {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"speed", "X", 1 << SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)"},
     {"variation", "X", 1 << SPEAK,
      "the share of the model's randomness, from 0 to 2 (default: 0.333 for glowtts, otherwise 1)"},
     {"seed", "N", 1 << SPEAK, "for that randomness (default: the voice's)"},
+    {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
+    {"config", "FILE|PRESET", CONFIGURES | SPELLS,
+     "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
+     "tiny for glowtts; default, tiny or NAME=VALUE,... for tacotron2; ljspeech, vctk or tiny for "
+     "deepvoice3; default or tiny for tortoise (default: the voice's own, else the first)"},
+    {"set", "KEY=VALUE", CONFIGURES | SPELLS,
+     "override a config key, with a dot for one in a section; may be repeated"},
+    {"batch-size", "N", STEPS | 1 << CHECK,
+     "clips in a step, whatever the budget (default: the config's)"},
+    {"steps", "N", STEPS, "the step to stop after (default: the model's epochs; for replay, 1)"},
+    {"minutes", "M", RUNS, "stop earlier, once the steps have taken this long"},
+    {"init", "VOICE", STEPS, "fine-tune: take this voice's weights and start at step 0"},
+    {"continue", "FILE", STEPS,
+     "go on from an original's checkpoint, with its optimizer's state and its step"},
+    {"speaker", "NAME", RUNS, "train on this speaker's clips alone"},
     {"language", "L", SPELLS,
      "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
     {"lexicon", "FILE", SPELLS, "words with their phonemes, of any set, one to a line"},
@@ -115,20 +131,6 @@ const flag flags[] = {
     {"no-trim", NULL, 1 << PREPARE, "keep the silence at the ends of clips that are not split"},
     {"keep-textless", NULL, 1 << PREPARE,
      "keep the clips that lack text where others have it, for a vocoder"},
-    {"model", "MODEL", 1 << CHECK, "judge the clips for this model, and show what they cost it"},
-    {"config", "FILE|PRESET", CONFIGURES | SPELLS,
-     "the original's config file, or a preset: v1, v2, v3 or tiny for hifigan; base, base_blank or "
-     "tiny for glowtts; default, tiny or NAME=VALUE,... for tacotron2; ljspeech, vctk or tiny for "
-     "deepvoice3; default or tiny for tortoise (default: the voice's own, else the first)"},
-    {"set", "KEY=VALUE", CONFIGURES | SPELLS,
-     "override a config key, with a dot for one in a section; may be repeated"},
-    {"batch-size", "N", STEPS | 1 << CHECK,
-     "clips in a step, whatever the budget (default: the config's)"},
-    {"steps", "N", STEPS, "the step to stop after (default: the model's epochs; for replay, 1)"},
-    {"minutes", "M", RUNS, "stop earlier, once the steps have taken this long"},
-    {"init", "VOICE", STEPS, "fine-tune: take this voice's weights and start at step 0"},
-    {"continue", "FILE", STEPS,
-     "go on from an original's checkpoint, with its optimizer's state and its step"},
     {"mels", "DIR", RUNS | 1 << CHECK,
      "fine-tune hifigan on these mels: a .npy file for each clip, from `voicefit mels`, Tacotron "
      "2, FastSpeech 2 or the like. Each is compared with its audio, and repaired or refused"},
@@ -138,8 +140,9 @@ const flag flags[] = {
     {"validation", "DATA|none", RUNS,
      "clips to validate on (default: DATA's own validation split, else 2% of it)"},
     {"validate-every", "N", RUNS,
-     "steps between validations, besides the first and last (default: 1000)"},
-    {"save-every", "N", RUNS, "steps between checkpoints, besides the last (default: 5000)"},
+     "steps between validations, besides the first and last (default: the config's, else 1000)"},
+    {"save-every", "N", RUNS,
+     "steps between checkpoints, besides the last (default: the config's, else 5000)"},
     {"keep", "N|all", RUNS,
      "how many of the newest checkpoints to keep, besides the best (default: 3)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDEST_BAR = 40, MOST_RATES_SHOWN = 8 };
+enum { WIDEST_BAR = 40, MOST_RATES_SHOWN = 8, LONG_CLIP_SECONDS = 20 };
 
 const int vf_bin_starts[VF_LENGTH_BINS] = {0, 1, 2, 4, 6, 8, 10, 12, 15, 20, 30, 60};
 
@@ -165,6 +165,9 @@ static void write_longest(const vf_check_report *r, const vf_log *out) {
                r->model, r->example_seconds);
         vf_say(out, "  memory or time. The least budget on %s is --memory %s.", r->device,
                vf_size_flag(r->minimum).text);
+    } else if (r->longest[0].seconds > LONG_CLIP_SECONDS) {
+        vf_say(out, "  Except in a vocoder, long clips cost memory and are hard to align.");
+        vf_say(out, "  `voicefit prepare` splits them at pauses, and keeps every word.");
     }
 }
 
