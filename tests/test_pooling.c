@@ -10,7 +10,6 @@ enum { MOST_RANKS = 3 };
 typedef struct {
     pthread_barrier_t barrier;
     void *items[MOST_RANKS];
-
 } table;
 
 static void fold(vf_merger merger, void *into, const void *from, int count) {
@@ -237,8 +236,14 @@ static bool add_up(vf_backend *backend, int mark, vf_address place, int64_t floa
     return ok;
 }
 
+static bool has_mostly_added_up(vf_backend *backend, vf_error *error) {
+    (void)backend, (void)error;
+    static _Atomic int looks;
+    return ++looks % 7 != 0;
+}
+
 static void *run_bridged(void *context) {
-    static const vf_bridge bridge = {invite, join, add_up};
+    static const vf_bridge bridge = {invite, join, add_up, has_mostly_added_up};
     joining = context;
     joining->arena.backend->bridge = &bridge;
     return run_member(context);
@@ -248,6 +253,36 @@ TEST(devices_with_a_bridge_add_up_over_it) {
     for (uint64_t seed = 1; seed < 7; seed++)
         CHECK(check_spread(layered_graph, seed, run_bridged));
     CHECK(sums_bridged > 100);
+}
+
+static bool queue_but_on_rank_1(vf_backend *backend, int mark, vf_address place, int64_t floats,
+                                vf_error *error) {
+    (void)mark, (void)place, (void)floats;
+    return backend != bridged[1]->arena.backend || VF_FAIL(error, VF_FAILED, "the card is gone");
+}
+
+static bool has_never_added_up(vf_backend *backend, vf_error *error) {
+    (void)backend, (void)error;
+    return false;
+}
+
+static void *run_over_broken_bridge(void *context) {
+    static const vf_bridge bridge = {invite, join, queue_but_on_rank_1, has_never_added_up};
+    joining = context;
+    joining->arena.backend->bridge = &bridge;
+    return run_member(context);
+}
+
+TEST(a_card_that_fails_on_the_bridge_does_not_hold_the_others) {
+    member members[MOST_RANKS] = {0};
+    for (int rank = 0; rank < MOST_RANKS; rank++)
+        prepare_member(&members[rank], layered_graph(5), rank, MOST_RANKS, AMPLE);
+    run_together(members, MOST_RANKS, run_over_broken_bridge);
+    for (int rank = 0; rank < MOST_RANKS; rank++) {
+        assert_string_equal(members[rank].trial->error.message,
+                            "rank 1, on here: the card is gone");
+        dismiss(&members[rank]);
+    }
 }
 
 TEST(a_rank_that_fails_ends_the_others_steps_with_its_error) {
@@ -288,6 +323,7 @@ int main(void) {
         LIST(ranks_with_any_plans_get_the_whole_batchs_result_and_the_same_bits),
         LIST(gradients_travel_while_the_backward_pass_goes_on),
         LIST(devices_with_a_bridge_add_up_over_it),
+        LIST(a_card_that_fails_on_the_bridge_does_not_hold_the_others),
         LIST(a_rank_that_fails_ends_the_others_steps_with_its_error),
         LIST(the_checker_finds_a_sum_that_is_read_while_it_travels_or_never_sent),
     };

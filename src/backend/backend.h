@@ -44,9 +44,12 @@ typedef struct {
     bool (*invite)(vf_backend *backend, char ticket[VF_TICKET_BYTES], vf_error *error);
     bool (*join)(vf_backend *backend, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
                  vf_error *error);
-    // In place, on a second thread, as `carry` works.
+    // Queues a sum in place, from a second thread, to follow the work that was queued at `mark`.
     bool (*add_up)(vf_backend *backend, int mark, vf_address place, int64_t floats,
                    vf_error *error);
+    // Whether all those are done. It waits only a moment, since they never are if a rank has
+    // failed.
+    bool (*has_added_up)(vf_backend *backend, vf_error *error);
 } vf_bridge;
 
 struct vf_backend {

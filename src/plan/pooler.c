@@ -68,13 +68,19 @@ static void pool_on_host(vf_pooler *p, int64_t end) {
     }
 }
 
-// A bridge would wait for ever for a rank that has left.
+// A bridge would wait for ever for a rank that has failed, so roll calls go on until all are done.
 static void pool_over_bridge(vf_pooler *p, int64_t end) {
+    const vf_bridge *bridge = p->backend->bridge;
     bool ok = vf_team_meet(p->arena->team, &p->fault);
     for (int64_t sum = p->done; ok && sum < end; sum++) {
         const entry *e = entry_of(p, sum);
-        ok = p->backend->bridge->add_up(p->backend, mark_of(e), vf_address_of(p->arena, e->offset),
-                                        e->floats, &p->fault);
+        ok = bridge->add_up(p->backend, mark_of(e), vf_address_of(p->arena, e->offset), e->floats,
+                            &p->fault);
+    }
+    while (p->fault.status == VF_OK) {
+        bool is_done = bridge->has_added_up(p->backend, &p->fault);
+        if (p->fault.status == VF_OK && vf_team_all(p->arena->team, is_done, &p->fault))
+            return;
     }
 }
 

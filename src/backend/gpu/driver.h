@@ -2,7 +2,7 @@
 // driver is a module, loaded only when asked for, that exports one vf_driver.
 //
 // Work is queued and runs in order. Only `write`, `read`, `carry`, `stop_recording`, `join` and
-// `add_up` wait.
+// `has_added_up` wait.
 #ifndef VF_BACKEND_GPU_DRIVER_H
 #define VF_BACKEND_GPU_DRIVER_H
 
@@ -101,11 +101,12 @@ typedef struct {
     bool (*stop_recording)(vf_gpu *gpu);
     bool (*replay)(vf_gpu *gpu, vf_error *error);
 
-    // As in vf_bridge. All three may be null.
+    // As in vf_bridge. All four may be null.
     bool (*invite)(vf_gpu *gpu, char ticket[VF_TICKET_BYTES], vf_error *error);
     bool (*join)(vf_gpu *gpu, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
                  vf_error *error);
     bool (*add_up)(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error);
+    bool (*has_added_up)(vf_gpu *gpu, vf_error *error);
 } vf_driver;
 
 __attribute__((visibility("default"))) extern const vf_driver vf_module_driver;

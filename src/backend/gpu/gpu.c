@@ -78,7 +78,12 @@ static bool gpu_add_up(vf_backend *backend, int mark, vf_address place, int64_t 
     return device->driver->add_up(device->gpu, mark, vf_pointer_to(place), floats, error);
 }
 
-static const vf_bridge bridge = {gpu_invite, gpu_join, gpu_add_up};
+static bool gpu_has_added_up(vf_backend *backend, vf_error *error) {
+    vf_device *device = device_of(backend);
+    return device->driver->has_added_up(device->gpu, error);
+}
+
+static const vf_bridge bridge = {gpu_invite, gpu_join, gpu_add_up, gpu_has_added_up};
 
 static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
     return vf_gpu_run(device_of(backend), call, error);

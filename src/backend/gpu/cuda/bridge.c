@@ -3,7 +3,6 @@
 #include "base/module.h"
 
 #include <nccl.h>
-#include <sched.h>
 #include <string.h>
 
 _Static_assert(sizeof(ncclUniqueId) == VF_TICKET_BYTES, "a ticket is NCCL's id");
@@ -49,17 +48,15 @@ void vf_nccl_close(vf_nccl *nccl) {
         library.ncclCommAbort(nccl);
 }
 
-// It polls, since a lost connection shows only as NCCL's own error, and never ends the stream.
 bool vf_nccl_add_up(vf_nccl *nccl, float *values, int64_t count, cudaStream_t stream,
                     vf_error *error) {
-    ncclResult_t result =
-        library.ncclAllReduce(values, values, (size_t)count, ncclFloat, ncclSum, nccl, stream);
-    cudaError_t status = cudaErrorNotReady;
-    while (result == ncclSuccess && (status = cudaStreamQuery(stream)) == cudaErrorNotReady) {
-        sched_yield();
-        if (library.ncclCommGetAsyncError(nccl, &result) != ncclSuccess)
-            result = ncclInternalError;
-    }
-    return check(result == ncclSuccess && status != cudaSuccess ? ncclUnhandledCudaError : result,
-                 "adding up gradients", error);
+    return check(
+        library.ncclAllReduce(values, values, (size_t)count, ncclFloat, ncclSum, nccl, stream),
+        "adding up gradients", error);
+}
+
+bool vf_nccl_is_sound(vf_nccl *nccl, vf_error *error) {
+    ncclResult_t state = ncclSuccess;
+    return check(library.ncclCommGetAsyncError(nccl, &state), "adding up gradients", error) &&
+           check(state, "adding up gradients", error);
 }

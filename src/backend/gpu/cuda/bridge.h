@@ -13,8 +13,10 @@ bool vf_nccl_invite(char ticket[VF_TICKET_BYTES], vf_error *error);
 vf_nccl *vf_nccl_join(const char ticket[VF_TICKET_BYTES], int rank, int ranks, vf_error *error);
 void vf_nccl_close(vf_nccl *nccl); // accepts null
 
-// Returns with the sum in place.
+// Queues a sum in place.
 bool vf_nccl_add_up(vf_nccl *nccl, float *values, int64_t count, cudaStream_t stream,
                     vf_error *error);
+// A lost connection shows only here, and never ends the stream.
+bool vf_nccl_is_sound(vf_nccl *nccl, vf_error *error);
 
 #endif

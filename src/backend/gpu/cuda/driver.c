@@ -7,14 +7,18 @@
 #include "backend/gpu/nvidia_memory.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/system.h"
 
 #include <cublas_v2.h>
+#include <sched.h>
 #include <stdio.h>
 
 enum { BUFFER_ALIGNMENT_BYTES = 256 }; // what cuBLAS asks of its workspace
 enum { GRAPH_NODE_BYTES = 8 << 10 };   // an estimate of what the driver keeps for a launch
 
 enum { MARKS = 64 }; // a ring; a mark that has been reused only waits longer
+
+#define POOLING_PATIENCE_SECONDS 0.1
 
 struct vf_gpu {
     int index;
@@ -307,6 +311,15 @@ static bool add_up(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_e
                  "adding up gradients", error) &&
            vf_nccl_add_up(gpu->nccl, address_of(gpu, place), floats, stream, error);
 }
+
+static bool has_added_up(vf_gpu *gpu, vf_error *error) {
+    cudaError_t status = cudaErrorNotReady;
+    for (double end = vf_seconds_now() + POOLING_PATIENCE_SECONDS;
+         status == cudaErrorNotReady && vf_seconds_now() < end; sched_yield())
+        status = cudaStreamQuery(gpu->pooling_stream);
+    return vf_nccl_is_sound(gpu->nccl, error) && status != cudaErrorNotReady &&
+           check(status, "adding up gradients", error);
+}
 #endif
 
 static bool succeeded(cudaError_t status) {
@@ -366,5 +379,6 @@ const vf_driver vf_module_driver = {
     .invite = invite,
     .join = join,
     .add_up = add_up,
+    .has_added_up = has_added_up,
 #endif
 };
