@@ -94,11 +94,11 @@ static void check_same_runs(const char *a, const char *b, long step) {
     check_same_losses(a, b, ROUNDING);
 }
 
-// The second rank has the least memory, and so another plan.
+// The first rank has two clips and the least memory, and so another kind of plan.
 static void check_two_ranks(const char *model_and_flags) {
     const char *train = format("train %s" FLAGS "--steps 3 ", model_and_flags);
     voicefit_ok("%s --out one", train);
-    succeeded(on_pair(format("%s --out two", train), "", "--memory min"));
+    succeeded(on_pair(format("%s --out two", train), "--memory min", ""));
     check_same_runs("one", "two", 3);
     json_t *one = metrics_with("one", "validation"), *two = metrics_with("two", "validation");
     assert_string_equal(steps_of(two), "1 3 ");
@@ -133,6 +133,25 @@ TEST(two_ranks_train_tortoise_as_one_does) {
     check_two_ranks("tortoise list.txt " NARROW_TORTOISE);
 }
 
+TEST(ranks_share_one_dvae_and_its_verdict_on_a_clip) {
+    write_spoken_clips(7, 0.7, 0);
+    write_tortoise_files();
+    const char *train =
+        "train tortoise list.txt " NARROW_TORTOISE FLAGS "--validation none --steps 1 --out run";
+    // One name for two files, as on two machines.
+    write_dvae("dvae-0", "narrow.yaml", 1);
+    write_dvae("dvae-1", "narrow.yaml", 2);
+    write_text("rank.sh", "own=dvae-$OMPI_COMM_WORLD_RANK; exec 9< $own; rm $own\n"
+                          "exec \"$@\" --set dvae=/dev/fd/9\n");
+    outcome refusal =
+        voicefit_wait(program_start(format(MPIRUN "-n 2 sh rank.sh %s %s", program_path(), train)));
+    CHECK(refusal.status == 2);
+    CHECK_HAS(refusal.err, "different DVAEs");
+
+    write_audio("d/2.wav", scratch_alloc(16000, sizeof(float)), 16000, 22050, 1, PCM);
+    CHECK(count_of(succeeded(on_ranks(2, train)).err, "is silent") == 1);
+}
+
 TEST(a_run_resumes_with_another_number_of_ranks) {
     write_spoken_clips(7, 0.6, 0);
     voicefit_ok(GLOW "--out one --steps 6");
@@ -140,6 +159,20 @@ TEST(a_run_resumes_with_another_number_of_ranks) {
     CHECK(count_of(succeeded(on_ranks(3, GLOW "--out many --steps 4")).err, "resuming from") == 1);
     voicefit_ok(GLOW "--out many --steps 6");
     check_same_runs("one", "many", 6);
+}
+
+TEST(each_rank_remembers_its_default_budget_while_their_number_stays) {
+    write_spoken_clips(7, 0.6, 0);
+    succeeded(on_ranks(2, GLOW "--out run --steps 1"));
+    json_t *record = parse_json(read_file("run/run.json", NULL));
+    CHECK(json_integer_value(json_array_get(json_object_get(record, "other_budgets"), 0)) > 0);
+    write_text(
+        "run/run.json",
+        "{\"voicefit_format\": 1, \"default_budget\": 314572800, \"other_budgets\": [209715200]}");
+    outcome resumed = succeeded(on_ranks(2, GLOW "--out run --steps 2"));
+    CHECK_HAS(resumed.err, "budget of 300.0 MiB");
+    CHECK_HAS(resumed.err, " of 200.0 MiB.");
+    CHECK(!strstr(voicefit_ok(GLOW "--out run --steps 3").err, "budget of 300.0 MiB"));
 }
 
 static void wait_for_file(const char *path) {
@@ -250,6 +283,27 @@ TEST(ranks_skip_a_step_together_and_save_its_whole_batch) {
     CHECK(same_bytes("one/skipped/step-2.safetensors", "two/skipped/step-2.safetensors"));
 }
 
+TEST(a_plan_is_of_the_largest_share_and_holds_each_rank_to_its_own_flag) {
+    write_spoken_clips(7, 0.6, 0);
+    outcome mixed = succeeded(on_pair("plan glowtts list.txt " NARROW_GLOWTTS FLAGS "--json",
+                                      "--memory 300M", "--device cuda --memory 4G"));
+    CHECK(number_at(parse_json(mixed.out), "own_clips") == 2);
+}
+
+static double planned_mib(const char *text, const char *lead_in) {
+    CHECK_HAS(text, lead_in);
+    return strtod(strstr(text, lead_in) + strlen(lead_in), NULL);
+}
+
+TEST(every_rank_plans_for_the_longest_clip) {
+    write_spoken_clips(3, 0.6, 0);
+    write_clips("long", 1, 20);
+    CHECK(rename("long/0.wav", "d/0.wav") == 0);
+    outcome run = succeeded(on_ranks(2, GLOW "--set model.hidden_channels_dec=256 --batch-size 2 "
+                                             "--validation none --steps 1 --out run"));
+    CHECK_NEAR(planned_mib(run.err, "planned at "), planned_mib(run.err, "planned a peak of "), 1);
+}
+
 // The launcher's peak is that of its largest rank.
 TEST(each_rank_keeps_to_the_least_budget_that_plan_names) {
     if (SANITIZED)
@@ -276,13 +330,17 @@ int main(int count, char **arguments) {
         LIST(two_ranks_train_tacotron2_as_one_does),
         LIST(two_ranks_train_deepvoice3_as_one_does),
         LIST(two_ranks_train_tortoise_as_one_does),
+        LIST(ranks_share_one_dvae_and_its_verdict_on_a_clip),
         LIST(a_run_resumes_with_another_number_of_ranks),
+        LIST(each_rank_remembers_its_default_budget_while_their_number_stays),
         LIST(a_rank_that_dies_stops_the_rest_and_the_run_resumes_exactly),
         LIST(a_signal_to_any_rank_saves_and_stops_them_all),
         LIST(one_ranks_failure_is_that_of_all_and_is_told_once),
         LIST(ranks_that_cannot_make_one_run_are_refused),
         LIST(a_clip_that_one_rank_finds_broken_is_left_out_by_all),
         LIST(ranks_skip_a_step_together_and_save_its_whole_batch),
+        LIST(a_plan_is_of_the_largest_share_and_holds_each_rank_to_its_own_flag),
+        LIST(every_rank_plans_for_the_longest_clip),
         LIST(each_rank_keeps_to_the_least_budget_that_plan_names),
     };
     if (count > 1)

@@ -4,6 +4,7 @@
 #include "train/code_cache.h"
 #include "train/codec_file.h"
 #include "train/listener.h"
+#include "train/teamwork.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ typedef struct {
     vf_extent padded;
     float *mel, *codes;
 
+    uint64_t identity;
     vf_code_cache cache;
     bool is_loaded;
     int done, total, computed;
@@ -156,7 +158,8 @@ static bool encode(encoder *e, vf_dataset *d, vf_clip_range clips) {
         if (!vf_dataset_row(d, clip, &row, &room, s->error))
             break;
         uint64_t key = key_of(d, &row);
-        if (vf_code_cache_find(&e->cache, key, e->codes, s->error) || compute(e, d, clip, key))
+        if (d->clips.items[clip].state != VF_CLIP_BROKEN &&
+            (vf_code_cache_find(&e->cache, key, e->codes, s->error) || compute(e, d, clip, key)))
             vf_dataset_set_codes(d, clip, e->codes, s->model->codec.codes, s->error);
         e->done++;
         if (e->is_loaded && !vf_announce(s->job, &e->stopwatch, VOICEFIT_CLIP, e->done, e->total))
@@ -184,10 +187,9 @@ static void warn_of_similarities(const vf_session *s, const vf_dataset *d) {
 
 static bool open_cache(encoder *e, const char *run) {
     vf_session *s = e->session;
-    uint64_t identity = fingerprint(e);
     char *path = vf_format(s->error, "%s/" CACHE_NAME, run);
-    bool ok = s->error->status == VF_OK &&
-              vf_code_cache_open(&e->cache, path, identity, s->model->codec.codes, s->error);
+    bool ok =
+        path && vf_code_cache_open(&e->cache, path, e->identity, s->model->codec.codes, s->error);
     if (ok && e->cache.was_emptied)
         vf_say(s->log, "%s%s is of another DVAE, other mel norms or another length of clip.",
                s->resumes ? "warning: " : "", path);
@@ -195,29 +197,43 @@ static bool open_cache(encoder *e, const char *run) {
     return ok;
 }
 
-static bool encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
+static bool encode_corpus(encoder *e, vf_corpus *c, const char *run) {
+    vf_session *s = e->session;
     vf_clip_range own = {0, (int)vf_max(c->training_clips, c->other.path ? 0 : c->validation.end)};
     vf_clip_range other = c->other.path ? c->validation : (vf_clip_range){0};
     if (vf_leads(&s->team))
         warn_of_similarities(s, &c->dataset);
+    e->total = own.end + other.end;
+    bool ok = open_cache(e, run) && encode(e, &c->dataset, own) && encode(e, &c->other, other);
+    if (ok && (vf_leads(&s->team) || e->computed))
+        vf_say(s->log, "codes of %s: %d computed now.", vf_counted(e->total, 0, "clip~").text,
+               e->computed);
+    vf_code_cache_close(&e->cache);
+    return ok;
+}
+
+static bool identify(encoder *e) {
+    vf_session *s = e->session;
+    e->identity = fingerprint(e);
+    return s->error->status == VF_OK && (vf_team_agrees(&s->team, e->identity, s->error) ||
+                                         VF_FAIL(s->error, VF_BAD_INPUT,
+                                                 "the %d ranks have different DVAEs or mel norms. "
+                                                 "Give every machine the same files.",
+                                                 s->team.seat.ranks));
+}
+
+// The cache is one process's at a time, so the leader fills it and the others take turns. Each turn
+// ends with telling the others of the clips found broken.
+bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
+    if (!vf_codec_of(s->kind))
+        return true;
     encoder e;
     bool ok = lay_out(&e, s) && vf_codec_file_open(&e.file, s, &e.store, all_slots(&e), s->error) &&
-              open_cache(&e, run);
-    e.total = own.end + other.end;
-    ok = ok && encode(&e, &c->dataset, own) && encode(&e, &c->other, other);
-    if (ok && (vf_leads(&s->team) || e.computed))
-        vf_say(s->log, "codes of %s: %d computed now.", vf_counted(e.total, 0, "clip~").text,
-               e.computed);
+              identify(&e);
+    for (int turn = 0; ok && turn < s->team.seat.ranks; turn++)
+        ok = (turn != s->team.seat.rank || encode_corpus(&e, c, run)) &&
+             vf_share_broken_clips(s, &c->dataset, &(int){-1});
     close_encoder(&e);
     return ok && (!vf_leads(&s->team) ||
                   vf_keep_recordings(&c->dataset, c->training_clips, run, s->error));
-}
-
-// The cache is one process's at a time, so the leader fills it and the others take turns.
-bool vf_encode_corpus(vf_corpus *c, vf_session *s, const char *run) {
-    const vf_seat *seat = &s->team.seat;
-    bool ok = true;
-    for (int turn = 0; ok && vf_codec_of(s->kind) && turn < seat->ranks; turn++)
-        ok = (turn != seat->rank || encode_corpus(c, s, run)) && vf_team_meet(&s->team, s->error);
-    return ok;
 }

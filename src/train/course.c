@@ -47,8 +47,10 @@ static bool build_heaviest(vf_course *course, const vf_corpus *corpus, vf_extent
     vf_extent *extents = vf_alloc(corpus->batch_size, sizeof *extents, s->error);
     course->loading.room = largest; // a broken clip's stand-in may be in the batch already
     for (int i = 0; extents && i < corpus->batch_size; i++) {
-        extents[i] = vf_extent_as_cut(corpus, corpus->heaviest[i]);
-        course->loading.room = vf_extent_sum(course->loading.room, extents[i]);
+        // The longest clips may fall to any rank.
+        vf_extent *extent = &extents[(course->loading.share.first + i) % corpus->batch_size];
+        *extent = vf_extent_as_cut(corpus, corpus->heaviest[i]);
+        course->loading.room = vf_extent_sum(course->loading.room, *extent);
     }
     bool ok = extents && vf_session_build_step(s, course->step.sketch, extents);
     vf_free(extents);

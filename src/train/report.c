@@ -147,9 +147,10 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     if (s->error->status == VF_OK && s->job->on_report && vf_leads(&s->team))
         s->job->on_report(s->job->report_context, &report);
     if (report.fits && !vf_leads(&s->team))
-        vf_say(s->log, "%s of each batch on %s of %s, planned at %s of %s.",
+        vf_say(s->log, "%s of each batch on %s of %s, planned at %s of %s%s.",
                vf_counted(report.own_clips, 0, "clip~").text, report.device, s->team.seat.machine,
-               vf_size_text(report.peak).text, vf_size_text(report.budget).text);
+               vf_size_text(report.peak).text, vf_size_text(report.budget).text,
+               report.moved_bytes ? ", with spilling" : "");
     vf_free(json);
     return s->error->status == VF_OK && vf_fits_or_blame(s, &advice.costliest);
 }

@@ -26,7 +26,12 @@ static bool read_record(vf_run_folder *run, vf_error *error) {
             error, VF_BAD_INPUT,
             "%s is from another program or a newer voicefit. Choose another --out, or upgrade.",
             path);
-    run->default_budget = vf_max(0, json_integer_value(json_object_get(record, "default_budget")));
+    const json_t *others = json_object_get(record, "other_budgets");
+    for (size_t rank = 0; rank <= json_array_size(others); rank++) {
+        const json_t *budget =
+            rank ? json_array_get(others, rank - 1) : json_object_get(record, "default_budget");
+        VF_PUSH(run->default_budgets, error, vf_max(0, json_integer_value(budget)));
+    }
     run->data = json_integer_value(json_object_get(record, "data"));
     run->mels = json_integer_value(json_object_get(record, "mels"));
     run->best_step = json_integer_value(json_object_get(record, "best_step"));
@@ -66,10 +71,17 @@ static bool write_json(const vf_run_folder *run, const char *name, const json_t 
     return ok;
 }
 
+static json_t *other_budgets(const vf_run_folder *run) {
+    json_t *list = run->default_budgets.count > 1 ? json_array() : NULL;
+    for (int rank = 1; rank < run->default_budgets.count; rank++)
+        json_array_append_new(list, json_integer(run->default_budgets.items[rank]));
+    return list;
+}
+
 static bool write_record(const vf_run_folder *run, vf_error *error) {
-    json_t *record =
-        json_pack("{s:i, s:I, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION, "default_budget",
-                  (json_int_t)run->default_budget, "data", (json_int_t)run->data);
+    json_t *record = json_pack("{s:i, s:I, s:o*, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION,
+                               "default_budget", (json_int_t)run->default_budgets.items[0],
+                               "other_budgets", other_budgets(run), "data", (json_int_t)run->data);
     bool ok = (!run->mels || vf_json_put(record, "mels", json_integer(run->mels), error)) &&
               (!run->best_step ||
                (vf_json_put(record, "best_step", json_integer(run->best_step), error) &&
@@ -166,6 +178,7 @@ char *vf_run_file(const vf_run_folder *run, const char *folder, int64_t step, co
 
 void vf_run_close(vf_run_folder *run) {
     vf_file_close(&run->metrics);
+    vf_free(run->default_budgets.items);
 }
 
 // Whether `folder`/`way` is a run's folder of that name.

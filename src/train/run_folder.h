@@ -4,6 +4,7 @@
 #define VF_TRAIN_RUN_FOLDER_H
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "formats/json.h"
 
 enum { VF_RUN_FORMAT_VERSION = 1 };
@@ -15,10 +16,10 @@ typedef struct {
     int64_t step;      // that it goes on from: the same, unless that checkpoint is damaged
     int64_t best_step; // of the checkpoint with the least validation error; 0 if none
     double best_error;
-    int64_t default_budget; // as an earlier start chose it; 0 if none did
-    int64_t data;           // the dataset's fingerprint; 0 if none was kept
-    int64_t mels;           // that of its mels; 0 if it had none
-    bool validated;         // after vf_run_begin: whether the metrics end with a validation
+    VF_LIST(int64_t) default_budgets; // by rank, as an earlier start chose them; 0 if none did
+    int64_t data;                     // the dataset's fingerprint; 0 if none was kept
+    int64_t mels;                     // that of its mels; 0 if it had none
+    bool validated; // after vf_run_begin: whether the metrics end with a validation
     vf_file metrics;
 } vf_run_folder;
 
@@ -27,7 +28,7 @@ typedef struct {
 bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error);
 
 // Makes the folder ready for the step after `run->step`: metrics of later steps, and checkpoints
-// that were never finished, are removed, and damaged ones set aside.
+// that were never finished, are removed, and damaged ones set aside. The budgets must be set.
 bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error);
 // Of the checkpoint that has just been saved.
 bool vf_run_note_error(vf_run_folder *run, int64_t step, double validation, vf_error *error);

@@ -96,7 +96,7 @@ bool vf_session_lay_out(vf_session *s) {
 
 vf_share vf_share_of(const vf_session *s, int clips) {
     int64_t rank = s->team.seat.rank, ranks = s->team.seat.ranks;
-    int64_t first = clips * rank / ranks, end = clips * (rank + 1) / ranks;
+    int64_t first = vf_ceil_div(clips * rank, ranks), end = vf_ceil_div(clips * (rank + 1), ranks);
     return (vf_share){(int)first, (int)(end - first)};
 }
 

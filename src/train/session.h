@@ -70,7 +70,7 @@ bool vf_session_reopen_model(vf_session *s, vf_purpose purpose);
 // Lays the arena out anew, after a change to the store.
 bool vf_session_lay_out(vf_session *s);
 
-// This rank's clips of a batch. The leader, which also validates, never has more than another.
+// This rank's clips of a batch. None has more than the leader, whose plan is the one shown.
 vf_share vf_share_of(const vf_session *s, int clips);
 vf_sketch vf_step_sketch(const vf_session *s, int clips);
 bool vf_session_build_step(vf_session *s, vf_sketch sketch, const vf_extent *extents);

@@ -52,7 +52,8 @@ bool vf_agree_on_run(vf_session *s, const vf_corpus *corpus, int64_t first_step,
         {vf_hash(VOICEFIT_VERSION), "versions of voicefit", "Install the same one everywhere"},
         {vf_random((uint64_t)first_step, s->resumes), "checkpoints to start from",
          "Put --out where every machine sees the same folder"},
-        {digest_of_config(s), "models or configs", "Give them all the same flags and files"},
+        {digest_of_config(s), "models or configs",
+         "Give them all the same flags, and the same files at the same real paths"},
         {digest_of_clips(corpus), "clips",
          "Compare what `voicefit check --list` prints on each machine"},
         {(uint64_t)last_step, "steps to stop after", "Give them all the same --steps"},
@@ -72,7 +73,10 @@ bool vf_agree_on_plans(vf_course *course, vf_corpus *corpus) {
     if (!vf_team_agrees(&s->team, 2U * (unsigned)s->segment_frames + s->scans_keep, s->error) &&
         (s->error->status != VF_OK || !vf_course_keep_usual_scans(course, corpus)))
         return false;
-    // One flag usually serves all ranks, so a plan or a refusal names what would do for each.
+    // Where one flag serves all ranks, a plan or a refusal names what would do for each.
+    uint64_t flag = vf_random((uint64_t)s->job->options.memory, s->device.family != NULL);
+    if (!vf_team_agrees(&s->team, flag, s->error))
+        return s->error->status == VF_OK;
     bool names_minimum =
         s->budget.bytes < s->budget.minimum ||
         (s->device_use != VF_USE_DEVICE && s->job->options.memory != VF_LEAST_BUDGET);

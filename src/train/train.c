@@ -39,12 +39,30 @@ static bool leads(const training *t) {
     return vf_leads(&t->course.session.team);
 }
 
+// With another number of ranks the rounding changes anyway, and so does each one's part of a
+// machine.
+static int64_t remembered_budget(const training *t) {
+    const vf_seat *seat = &t->course.session.team.seat;
+    return t->run.step && t->run.default_budgets.count == seat->ranks
+               ? t->run.default_budgets.items[seat->rank]
+               : 0;
+}
+
+static bool remember_budgets(training *t, int64_t own) {
+    vf_session *s = &t->course.session;
+    t->run.default_budgets.count = 0;
+    for (int rank = 0; rank < s->team.seat.ranks; rank++)
+        if (!VF_PUSH(t->run.default_budgets, s->error, rank == s->team.seat.rank ? own : 0))
+            return false;
+    return vf_team_greatest(&s->team, t->run.default_budgets.items, s->team.seat.ranks, s->error);
+}
+
 // A default budget is remembered, because another would give another plan, and so other rounding.
 static bool fit_budget(training *t) {
     vf_session *s = &t->course.session;
-    int64_t request = s->job->options.memory, remembered = t->run.step ? t->run.default_budget : 0;
+    int64_t request = s->job->options.memory, remembered = remembered_budget(t);
     if (request != VF_DEFAULT_BUDGET)
-        return vf_course_fit(&t->course, &t->corpus, request);
+        return vf_course_fit(&t->course, &t->corpus, request) && remember_budgets(t, remembered);
     if (!vf_course_fit(&t->course, &t->corpus, remembered))
         return false;
     if (remembered && s->budget.bytes >= s->budget.minimum &&
@@ -57,8 +75,7 @@ static bool fit_budget(training *t) {
         if (!vf_course_fit(&t->course, &t->corpus, VF_DEFAULT_BUDGET))
             return false;
     }
-    t->run.default_budget = s->budget.bytes;
-    return true;
+    return remember_budgets(t, s->budget.bytes);
 }
 
 static int64_t steps_an_epoch(const training *t) {
