@@ -1,5 +1,5 @@
 // Fits one file to its clip. What differs from the vocoder's own mel only in storage or in timing
-// is repaired, and the rest is refused. docs/fine-tuning.md has the rules.
+// is repaired, and the rest is refused. docs/mels.md has the rules.
 #ifndef VF_DATA_MELS_FITTING_H
 #define VF_DATA_MELS_FITTING_H
 
