@@ -1,5 +1,5 @@
 # The short way in; CMake does the work. Each target installs the packages that it lacks.
-export PREFIX ?= /usr/local
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 LINT_BUILD ?= build/strict
@@ -21,6 +21,8 @@ speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py
 all:
 	@scripts/install.sh build
 	@$(call build,build,$(CMAKE_FLAGS),product)
+
+install uninstall: export PREFIX := $(PREFIX)
 
 install: all
 	@scripts/deploy.sh install

@@ -14,7 +14,8 @@ cp scripts/gpu-check.sh "$bundle/scripts"
 cp LICENSE "$bundle"
 
 programs=(build/voicefit build/tests/test_reference)
-modules=(build/libvoicefit-*.so)
+shopt -s nullglob extglob
+modules=(build/libvoicefit-!(mpi).so)
 for module in "${modules[@]}"; do strip -o "$bundle/$module" "$module"; done
 for program in "${programs[@]}"; do
     strip -o "$bundle/$program.bin" "$program"

@@ -178,7 +178,9 @@ test_tarball() {
 }
 
 test_deb() {
-    ! dpkg -s voicefit >/dev/null 2>&1 || fail "this would replace the voicefit package that is installed"
+    if [ -z "${CI:-}" ] && dpkg -s voicefit >/dev/null 2>&1; then
+        fail "this would remove the voicefit package that is installed. Remove it yourself first."
+    fi
     has_installed_deb=true
     quietly "${as_root[@]}" dpkg --install "$checkout"/build/packages/voicefit_*.deb
     trains deb with_program /usr/bin/voicefit
