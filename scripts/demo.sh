@@ -29,3 +29,4 @@ show build/voicefit train glowtts "$demo/clips" "${flags[@]}" --out "$demo/voice
 show build/voicefit speak "$demo/voice" "$sentence" --device cpu --out "$demo/speech.wav"
 echo
 echo "Listen to $demo/speech.wav. It says: $sentence"
+echo "Open $demo/voice/report.html to see how it learnt."
