@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -311,7 +312,17 @@ static int run(invocation *call, char **words) {
     return status;
 }
 
+// So that a shell or a scheduler sees that the work was cut short. It comes after the end of MPI,
+// which waits for all ranks, since a launcher kills the rest once one has died.
+static void end_by_signal(void) {
+    if (!stop_signal)
+        return;
+    signal(stop_signal, SIG_DFL);
+    raise(stop_signal);
+}
+
 int main(int count, char **words) {
+    atexit(end_by_signal);
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     signal(SIGXFSZ, SIG_IGN); // so that a file over its size limit is an error like any other
     invocation call = {.job = voicefit_job_new(), .display = display_open()};
@@ -324,9 +335,5 @@ int main(int count, char **words) {
     display_close(&call.display);
     voicefit_job_free(call.job);
     fflush(stderr);
-    if (stop_signal) { // so that a shell or a scheduler sees that the work was cut short
-        signal(stop_signal, SIG_DFL);
-        raise(stop_signal);
-    }
     return status;
 }
