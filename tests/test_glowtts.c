@@ -205,6 +205,7 @@ TEST(bands_above_the_recordings_frequencies_are_not_stretched_until_they_overflo
     outcome run = voicefit_ok(
         TRAIN "--out run --steps 4 --set model.n_blocks_dec=12 --set data.add_noise=false");
     CHECK_HAS(run.err, "no recording reaches above 4000 Hz");
+    CHECK_HAS(run.err, "--set data.mel_fmax=4000");
     CHECK(number_at(json_array_get(metrics_with("run", "validation"), 1), "validation") < 20);
     CHECK(!json_array_size(metrics_with("run", "skipped")));
 }

@@ -56,9 +56,31 @@ TEST(bad_data_is_explained) {
         {"train hifigan binary --out run", "line 1: a zero byte", "UTF-8"},
         {"train hifigan d --out run --validation missing", "dataset missing", "Give a folder"},
         {"train hifigan d --out d/0.wav", "is a file", "Give a folder"},
+        {"train d hifigan --out run", "no model \"d\"", "comes before the data"},
+        {"train hifigan d --out ./d/", "is the dataset", "new folder"},
+        {"train glowtts d --out run", "has no transcripts", "the folder above"},
         {"train hifigan d --out theirs", "did not write", "new folder"});
     CHECK(!exists("run"));
     assert_string_equal(read_file("theirs/config.json", NULL), "{}");
+}
+
+TEST(another_language_is_not_read_as_english_without_a_word) {
+    write_clips("d", 2, 1);
+    write_text("de.txt", "d/0.wav|Der König.\nd/1.wav|Ein Wald.\n");
+    write_text("en.txt", "d/0.wav|The king’s.\nd/1.wav|A wood.\n");
+    const char *check = "check --model glowtts --config tiny";
+    CHECK_HAS(voicefit_ok("%s de.txt", check).err, "1 text with accents");
+    CHECK(!strstr(voicefit_ok("%s de.txt --language de", check).err, "accents"));
+    CHECK(!strstr(voicefit_ok("%s en.txt", check).err, "accents"));
+}
+
+TEST(a_run_says_where_to_watch_it_and_how_to_go_on) {
+    write_clips("d", 2, 0.1);
+    const char *train = "train hifigan d --config tiny --validation none --out run --steps 2";
+    outcome run = voicefit_ok("%s --minutes 0.000001", train);
+    CHECK_HAS(run.err, "run/report.html");
+    CHECK_HAS(run.err, "stopped after step 1 of 2; the same command");
+    CHECK(!strstr(voicefit_ok("%s", train).err, "stopped after"));
 }
 
 TEST(a_files_name_cannot_control_the_terminal) {
@@ -109,6 +131,8 @@ TEST(a_bad_voice_or_input_is_explained) {
     CHECK(symlink(test_file("reference/hifigan-small/batch.safetensors"), "batch") == 0);
     write_clips("d", 1, 0.1);
     write_bytes("cut", read_file("voice", NULL), 9000);
+    write_text("begun/run.json", "{}");
+    write_text("begun/checkpoints/draft", "");
     write_text("g_00005000", "PK\3\4 and so on");
     write_tensor_file(
         "lying",
@@ -127,6 +151,7 @@ TEST(a_bad_voice_or_input_is_explained) {
     CHECK_REFUSALS(
         {"vocode missing d/0.wav --out x.wav", "cannot open missing", "Check the path"},
         {"vocode d d/0.wav --out x.wav", "d has no checkpoints", "Give a folder"},
+        {"vocode begun d/0.wav --out x.wav", "no checkpoint yet", "Ctrl-C"},
         {"vocode voice d/0.wav --out x.MP3", "only as WAV", "in .wav"},
         {"vocode cut d/0.wav --out x.wav", "cut is not a whole safetensors", "copy the file"},
         {"vocode lying d/0.wav --out x.wav", "shape does not match", "copy the file"},
@@ -155,9 +180,14 @@ TEST(a_bad_voice_or_input_is_explained) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        LIST(a_bad_command_line_is_explained), LIST(help_lists_each_commands_own_flags),
-        LIST(bad_data_is_explained),           LIST(a_files_name_cannot_control_the_terminal),
-        LIST(a_bad_config_is_explained),       LIST(a_bad_voice_or_input_is_explained),
+        LIST(a_bad_command_line_is_explained),
+        LIST(help_lists_each_commands_own_flags),
+        LIST(bad_data_is_explained),
+        LIST(a_files_name_cannot_control_the_terminal),
+        LIST(a_bad_config_is_explained),
+        LIST(another_language_is_not_read_as_english_without_a_word),
+        LIST(a_run_says_where_to_watch_it_and_how_to_go_on),
+        LIST(a_bad_voice_or_input_is_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -240,8 +240,8 @@ TEST(a_text_may_have_more_symbols_than_frames_and_an_unsuited_window_is_warned_o
     write_text("list.txt", "d/0.wav|Far more letters than there are frames.\n");
     CHECK(!strstr(voicefit_ok(TRAIN "--out run --steps 1").err, "analysis window"));
     CHECK_HAS(voicefit_ok("check list.txt --model tacotron2 --set sampling_rate=48000").err,
-              "window of 1024 samples lasts 21 ms, and the published models' lasts 46. A window "
-              "and DFT of 2048");
+              "window of 1024 samples lasts 21 ms, and the published models' lasts 46. "
+              "--set win_length=2048 --set filter_length=2048 --set hop_length=512 would");
 }
 
 TEST(a_square_stored_mel_is_read_as_the_others_are) {

@@ -38,6 +38,9 @@ typedef struct {
     // The key that lists the tensors for --init to leave fresh, and the one with a row for each
     // symbol.
     const char *fresh_key, *embedding;
+    // For advice: the keys of the mel's highest frequency, its hop, and its window's and DFT's
+    // sizes.
+    const char *mel_top_key, *hop_key, *window_keys[2];
     const char *own_key;                 // which is about one run, so that --init makes it null
     const char *lora_key;                // the rank, in a section with all else about the adapters
     const char *init_key, *continue_key; // which name a file, as --init and --continue do

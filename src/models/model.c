@@ -1,5 +1,7 @@
 #include "models/model.h"
 
+#include "base/path.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -20,10 +22,11 @@ const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
     for (int i = 0; i < VF_COUNT(models); i++)
         if (strcmp(name, models[i].kind->name) == 0)
             return models[i].kind;
-    vf_error_set(error, VF_BAD_INPUT,
-                 "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2, "
-                 "deepvoice3 or tortoise.",
-                 name);
+    vf_error_set(
+        error, VF_BAD_INPUT,
+        "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2, "
+        "deepvoice3 or tortoise.%s",
+        name, vf_path_kind_of(name) == VF_PATH_ABSENT ? "" : " The model comes before the data.");
     return NULL;
 }
 

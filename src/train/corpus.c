@@ -189,13 +189,13 @@ bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
         if (ok)
             vf_dataset_sum_up(datasets[i], s->log);
     }
-    if (ok && s->kind->text && s->model->features.high_hz > c->dataset.highest_rate / 2.0 &&
+    const char *top_key = s->kind->schema.mel_top_key;
+    if (ok && top_key && s->model->features.high_hz > c->dataset.highest_rate / 2.0 &&
         c->dataset.highest_rate < s->model->features.rate)
         vf_say(s->log,
                "warning: no recording reaches above %d Hz, so the mel's highest bands are flat, "
-               "which makes training unsteady. Set the mel's highest frequency to that, or the "
-               "sampling rate to %d.",
-               c->dataset.highest_rate / 2, c->dataset.highest_rate);
+               "which makes training unsteady. --set %s=%d leaves them out.",
+               c->dataset.highest_rate / 2, top_key, c->dataset.highest_rate / 2);
     return ok && vf_corpus_divide(c, s, s->log);
 }
 

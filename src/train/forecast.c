@@ -97,8 +97,8 @@ static int find_escapes(voicefit_item *escapes, const vf_session *s, vf_corpus *
     const struct {
         const char *assignment, *flags[2], *effect;
     } options[] = {
-        {bf16, {"--precision bf16"}, "rounder products and activations"},
-        {bits, {"--optimizer-bits 8", "--optimizer-bits 8 --precision bf16"}, "rounder moments"},
+        {bf16, {"--precision bf16"}, "coarser products and activations"},
+        {bits, {"--optimizer-bits 8", "--optimizer-bits 8 --precision bf16"}, "coarser moments"},
         {lora,
          {"--lora " USUAL_RANK, "--lora " USUAL_RANK " --precision bf16"},
          "most weights frozen"},

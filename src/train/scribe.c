@@ -122,6 +122,13 @@ static bool check_limits(vf_scribe *scribe, const vf_row *row, int64_t samples, 
                    model->most_symbols, scribe->dataset->path, most_seconds);
 }
 
+static bool has_letters_beyond_ascii(const char *text) {
+    for (int letter = 0; (letter = vf_next_letter(&text));)
+        if (letter > 0x7F && vf_is_alphanumeric(letter))
+            return true;
+    return false;
+}
+
 static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t samples,
                              vf_script *script, vf_error *fault) {
     const vf_model *model = scribe->session->model;
@@ -141,6 +148,7 @@ static const int *try_script(vf_scribe *scribe, const vf_row *row, int64_t sampl
         return NULL;
     scribe->dataset->findings.repairs[VF_MARKS_DROPPED] += spelling->lost_marks > 0;
     scribe->counts.romanised += spelling->is_romanised;
+    scribe->counts.accented += has_letters_beyond_ascii(row->text);
     scribe->counts.with_unlisted_words += spelling->unlisted_words > 0;
     if (spelling->mistake && !scribe->counts.mistaken++)
         scribe->first_mistake = spelling->mistake;
@@ -176,10 +184,11 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
     if (!s->model || !s->kind->text)
         return true;
     if (listed->clips.count && !listed->has_text)
-        return VF_FAIL(s->error, VF_BAD_INPUT,
-                       "%s has no transcripts, which %s needs. `voicefit prepare --transcribe` "
-                       "writes them.",
-                       listed->path, s->kind->name);
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "%s has no transcripts, which %s needs. If they are in a list, or in the folder above, "
+            "give that as the dataset. Otherwise `voicefit prepare --transcribe` writes them.",
+            listed->path, s->kind->name);
     *scribe = (vf_scribe){s, .trained = listed,
                           .has_nameless_rows = vf_voice_path(&s->voice) && s->model->speakers &&
                                                !json_array_size(vf_speaker_names(s)),

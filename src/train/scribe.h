@@ -18,7 +18,7 @@ typedef struct {
     json_t *speaker_numbers; // by name
 
     struct {
-        int texts, losing, romanised, mistaken, with_unlisted_words, over_limits;
+        int texts, losing, romanised, accented, mistaken, with_unlisted_words, over_limits;
     } counts;
     vf_buffer first_loss, first_speaker;
     const char *first_mistake;

@@ -10,6 +10,14 @@
 #define SHORTEST_WINDOW_MS 25
 #define LONGEST_WINDOW_MS 100
 
+// English has the odd café, but not in one text of five.
+#define FOREIGN_SHARE_OF_ACCENTS 0.2
+
+static bool reads_english(const vf_session *s) {
+    return !vf_text_setting(&s->config, VF_LANGUAGE_KEY) &&
+           vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
+}
+
 static void say_way_of_reading(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
     int symbols = vf_symbol_count(scribe->front_end);
@@ -29,23 +37,31 @@ static void say_way_of_reading(const vf_scribe *scribe) {
                vf_counted(scribe->counts.with_unlisted_words, 0, "text~ with words").text);
     else
         vf_say(s->log,
-               "reading the texts as letters, since no dictionary is given: %d symbols%s. "
+               "reading the texts as %sletters, since no dictionary is given: %d symbols%s. "
                "--language L or %s gives phonemes.",
-               symbols, table, vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
+               reads_english(s) ? "English " : "", symbols, table,
+               vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
 }
 
 // A window should hold a few periods of a low voice, but no more than one sound of speech. The
 // usual mistake is to change the sampling rate alone.
 static void judge_window(const vf_session *s) {
     const vf_mel_settings *mel = &s->model->features;
+    const vf_config_schema *schema = &s->kind->schema;
     double milliseconds = 1000.0 * mel->window_size / mel->rate;
+    if (!schema->hop_key ||
+        (milliseconds >= SHORTEST_WINDOW_MS && milliseconds <= LONGEST_WINDOW_MS))
+        return;
     int suited = 1 << (int)lround(log2(USUAL_WINDOW_MS * mel->rate / 1000));
-    if (milliseconds < SHORTEST_WINDOW_MS || milliseconds > LONGEST_WINDOW_MS)
-        vf_say(
-            s->log,
-            "warning: at %d Hz the analysis window of %d samples lasts %.0f ms, and the published "
-            "models' lasts %.0f. A window and DFT of %d, with a hop of %d, would suit this rate.",
-            mel->rate, mel->window_size, milliseconds, USUAL_WINDOW_MS, suited, suited / 4);
+    vf_buffer flags = {0};
+    for (int i = 0; i < VF_COUNT(schema->window_keys) && schema->window_keys[i]; i++)
+        vf_buffer_format(&flags, s->error, "--set %s=%d ", schema->window_keys[i], suited);
+    vf_say(s->log,
+           "warning: at %d Hz the analysis window of %d samples lasts %.0f ms, and the published "
+           "models' lasts %.0f. %s--set %s=%d would suit this rate.",
+           mel->rate, mel->window_size, milliseconds, USUAL_WINDOW_MS, vf_buffer_text(&flags),
+           schema->hop_key, suited / 4);
+    vf_free(flags.items);
 }
 
 static void say_chance_of_phonemes(const vf_session *s) {
@@ -92,6 +108,12 @@ static void say_findings(const vf_scribe *scribe) {
     if (scribe->counts.romanised)
         vf_say(s->log, "warning: %s rewritten in Latin letters. %s",
                vf_counted(scribe->counts.romanised, 0, "text~").text, other_ways(s).text);
+    else if (reads_english(s) &&
+             scribe->counts.accented > FOREIGN_SHARE_OF_ACCENTS * scribe->counts.texts)
+        vf_say(s->log,
+               "warning: %s with accents, which English reading drops; it also reads numbers in "
+               "English. %s",
+               vf_counted(scribe->counts.accented, 0, "text~").text, other_ways(s).text);
     if (scribe->counts.mistaken)
         vf_say(s->log,
                "warning: %s misread as the original does (the first: %s). --reading corrected "

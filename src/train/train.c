@@ -1,6 +1,7 @@
 // `train`: the step loop, with validation, checkpoints and resuming. Every rank runs it, and only
 // the leader has the run's folder open.
 #include "train/batch_file.h"
+#include "train/codec_file.h"
 #include "train/codes.h"
 #include "train/course.h"
 #include "train/resume.h"
@@ -11,6 +12,7 @@
 #include "train/teamwork.h"
 #include "train/tuning.h"
 #include "train/weights.h"
+#include "watch/run_page.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -96,6 +98,11 @@ static bool settle_steps(training *t) {
 static bool prepare(training *t, const char *model, const char *data, const char *folder) {
     vf_session *s = &t->course.session;
     const vf_options *o = &s->job->options;
+    if (vf_same_file(folder, data))
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--out %s is the dataset, and the run's samples would be taken for clips. "
+                       "Give --out a new folder.",
+                       folder);
     if (!vf_run_inspect(&t->run, folder, s->error))
         return false;
     bool resuming = t->run.step > 0;
@@ -166,6 +173,16 @@ static bool open_folder(training *t) {
     return vf_corpus_save_index(&t->corpus, t->run.path, s->error);
 }
 
+static void say_how_it_starts(const training *t) {
+    const vf_session *s = &t->course.session;
+    if (t->run.step)
+        vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
+    else if (vf_codec_of(s->kind) && !vf_voice_path(&s->voice))
+        vf_say(s->log,
+               "starting from random weights. To fine-tune, give the published ones with --init.");
+    vf_say(s->log, "%s/" VF_RUN_PAGE_NAME " shows how it is going.", t->run.path);
+}
+
 static bool start(training *t) {
     vf_session *s = &t->course.session;
     vf_pieces *pieces = &t->course.validator.pieces;
@@ -176,8 +193,8 @@ static bool start(training *t) {
         (leads(t) && !open_folder(t)) || !vf_encode_corpus(&t->corpus, s, t->run.path) ||
         !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0) || !vf_start_together(s))
         return false;
-    if (t->run.step && leads(t))
-        vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
+    if (leads(t))
+        say_how_it_starts(t);
     if (t->corpus.validation.end && vf_watcher_is_open(&t->watcher))
         vf_audition_start(&t->course.audition, s);
     bool is_new = !vf_voice_path(&s->voice);
@@ -391,7 +408,14 @@ static bool run_steps(training *t) {
             vf_session_measure_device(s);
     }
     vf_session_measure_device(s);
-    return s->error->status == VF_OK && save(t);
+    if (s->error->status != VF_OK || !save(t))
+        return false;
+    if (t->step < t->last_step && leads(t))
+        vf_say(s->log,
+               "stopped after step %" PRId64 " of %" PRId64
+               "; the same command goes on from there.",
+               t->step, t->last_step);
+    return true;
 }
 
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder) {

@@ -1,6 +1,7 @@
 #include "train/voice.h"
 
 #include "base/words.h"
+#include "data/layout/layout.h"
 #include "formats/checksum.h"
 #include "formats/torch.h"
 #include "train/foreign.h"
@@ -123,6 +124,11 @@ static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_
         return false;
     if (step)
         return open_checkpoint(voice, run, step, log, error);
+    if (vf_is_run_folder(run))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "the run %s has no checkpoint yet. `train` saves one every --save-every "
+                       "steps, at its end, and on Ctrl-C.",
+                       run);
     char *path = vf_foreign_newest(run, error);
     bool ok =
         path ? open_file(voice, path, error)
@@ -136,8 +142,14 @@ static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_
 
 bool vf_voice_open(vf_voice *voice, const char *path, const vf_log *log, vf_error *error) {
     *voice = (vf_voice){0};
-    bool opened = vf_path_kind_of(path) == VF_PATH_FOLDER ? open_newest(voice, path, log, error)
-                                                          : open_file(voice, path, error);
+    vf_path_kind kind = vf_path_kind_of(path);
+    if (kind == VF_PATH_ABSENT)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "cannot open %s: there is no such voice. Check the path, which must be of a "
+                       "run's folder or a checkpoint.",
+                       path);
+    bool opened = kind == VF_PATH_FOLDER ? open_newest(voice, path, log, error)
+                                         : open_file(voice, path, error);
     return opened && read_notes(voice, error);
 }
 

@@ -38,6 +38,8 @@ bool vf_layout_named(const char *name, vf_layout *layout, vf_error *error);
 // Marks a folder that `prepare` has written, and holds its own files.
 #define VF_PREPARED_MARK ".prepare"
 
+bool vf_is_run_folder(const char *folder); // whose samples are no clips
+
 // What the user may say to settle a reading. Zero or null means not given.
 typedef struct {
     vf_layout layout;

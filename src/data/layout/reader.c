@@ -153,6 +153,11 @@ static bool is_inside(const walk *w, uint64_t identity) {
     return w && (w->identity == identity || is_inside(w->parent, identity));
 }
 
+bool vf_is_run_folder(const char *folder) {
+    return vf_has_entry(folder, "run.json", VF_PATH_FILE) &&
+           vf_has_entry(folder, "checkpoints", VF_PATH_FOLDER);
+}
+
 static bool walk_entry(void *context, vf_entry entry, vf_error *error);
 
 static bool walk_folder(walk *w, const char *folder, vf_error *error) {
@@ -168,9 +173,7 @@ static bool walk_entry(void *context, vf_entry entry, vf_error *error) {
     walk inner = {r,           w->in_order, w->visit, w->context, w, vf_path_identity(entry.path),
                   w->depth + 1};
     if (is_inside(w, inner.identity) ||
-        vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER) ||
-        (vf_has_entry(entry.path, "run.json", VF_PATH_FILE) &&
-         vf_has_entry(entry.path, "checkpoints", VF_PATH_FOLDER)))
+        vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER) || vf_is_run_folder(entry.path))
         return true;
     vf_error fault = {0};
     if (inner.depth > DEEPEST_FOLDER)
