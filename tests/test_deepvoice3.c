@@ -6,9 +6,9 @@
 #include "support/sessions.h"
 #include "text/choices.h"
 #include "text/front_end.h"
-#include "train/batch_file.h"
-#include "train/reciter.h"
-#include "train/weights.h"
+#include "train/run/batch_file.h"
+#include "train/session/weights.h"
+#include "train/speech/reciter.h"
 
 static const vf_linear_settings published = {
     {22050, 1024, 256, 1024, 80, 0, 125, 7600}, 0.97F, -100, 20, 1};

@@ -3,7 +3,7 @@
 #include "support/datasets.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
-#include "train/voice.h"
+#include "train/session/voice.h"
 
 #include <unistd.h>
 

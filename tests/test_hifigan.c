@@ -1,7 +1,7 @@
 // HiFi-GAN's presets, the work its step does, and synthesis in pieces.
 #include "support/testing.h"
-#include "train/validate.h"
-#include "train/weights.h"
+#include "train/run/validate.h"
+#include "train/session/weights.h"
 
 static void open_hifigan(vf_session *s, voicefit_job *job, const char *config, vf_purpose purpose) {
     CHECK(voicefit_job_set(job, "config", config) == VOICEFIT_OK);

@@ -5,7 +5,7 @@
 #include "support/datasets.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
-#include "train/shelf.h"
+#include "train/session/shelf.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "base/words.h"
 #include "formats/safetensors.h"
 #include "support/runs.h"
-#include "train/voice.h"
+#include "train/session/voice.h"
 
 enum { BLOCK = 4096, BUCKETS = 8 };
 

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "base/words.h"
 #include "support/testing.h"
-#include "train/budget.h"
 #include "train/job.h"
+#include "train/session/budget.h"
 
 TEST(sizes_are_powers_of_1024_and_need_a_unit) {
     const char *const four[] = {"4G", "4GB", "4 GiB", "4g", "4096M", "4.0gib"};

@@ -7,7 +7,7 @@
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "support/trials.h"
-#include "train/reciter.h"
+#include "train/speech/reciter.h"
 
 #define TRAIN "train tacotron2 list.txt " NARROW_TACOTRON
 

@@ -2,7 +2,7 @@
 #include "formats/checksum.h"
 #include "support/datasets.h"
 #include "support/runs.h"
-#include "train/voice.h"
+#include "train/session/voice.h"
 
 static const char *const forms[] = {"zip", "stream", "protocol5"};
 

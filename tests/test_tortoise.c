@@ -5,8 +5,8 @@
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "support/tortoise_files.h"
-#include "train/batch_file.h"
-#include "train/reciter.h"
+#include "train/run/batch_file.h"
+#include "train/speech/reciter.h"
 
 static void check_ids(const char *text, const char *ids) {
     const char *out = voicefit_ok("text tortoise %s " NARROW_TORTOISE, quoted(text)).out;

@@ -5,7 +5,7 @@
 #include "formats/safetensors.h"
 #include "support/datasets.h"
 #include "support/runs.h"
-#include "train/shelf.h"
+#include "train/session/shelf.h"
 #include "voicefit.h"
 
 #include <signal.h>

@@ -167,7 +167,7 @@ enum { VF_MAX_ECONOMIES = 4 };
 struct vf_model_kind {
     const char *name;
     vf_config_schema schema;
-    bool adapts_by_shape; // see train/adapt.h
+    bool adapts_by_shape; // see train/session/adapt.h
 
     // Sets the config keys, besides the batch's size, that a stored batch decides. May be null.
     bool (*adopt_batch)(vf_config *config, const vf_tensor_file *batch);

@@ -1,6 +1,6 @@
 // `check`: reads a dataset as a run would, decodes all of it, and reports.
 #include "train/check_page.h"
-#include "train/course.h"
+#include "train/run/course.h"
 
 #include <limits.h>
 

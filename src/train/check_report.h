@@ -4,7 +4,7 @@
 
 #include "base/words.h"
 #include "data/audit.h"
-#include "train/report.h"
+#include "train/run/report.h"
 
 enum { VF_LONGEST_SHOWN = 5, VF_LENGTH_BINS = 12 };
 

@@ -1,7 +1,7 @@
 // `devices`: lists them, and checks them on request.
 #include "base/system.h"
-#include "train/admission.h"
 #include "train/job.h"
+#include "train/session/admission.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Any bytes as a file of weights: PyTorch's in either form, safetensors or npy.
 #include "formats/npy.h"
 #include "fuzzing.h"
-#include "train/saved_state.h"
+#include "train/exchange/saved_state.h"
 
 // As each trainer's checkpoint, for a model whose parameters are the file's own tensors.
 static void read_saved_state(vf_voice *voice, const vf_exchange *x) {

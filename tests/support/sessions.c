@@ -1,7 +1,7 @@
 #include "support/sessions.h"
 
 #include "base/random.h"
-#include "train/weights.h"
+#include "train/session/weights.h"
 
 static voicefit_job *job;
 

@@ -3,7 +3,7 @@
 #define TESTS_SESSIONS_H
 
 #include "support/testing.h"
-#include "train/session.h"
+#include "train/session/session.h"
 
 void open_session(vf_session *s, const char *model, const char *config);
 // `settings` are assignments, parted by spaces.

@@ -1,0 +1,57 @@
+// The clips that a run trains and validates on.
+#ifndef VF_TRAIN_RUN_CORPUS_H
+#define VF_TRAIN_RUN_CORPUS_H
+
+#include "train/run/scribe.h"
+
+// The sizes of some clips with text.
+typedef struct {
+    vf_extent largest;
+    int most_frames_clip, most_symbols_clip; // which have them
+} vf_load;
+
+// A zeroed one is closed. It must not move once listed, and vf_corpus_close is due even after a
+// failure.
+typedef struct {
+    vf_dataset dataset;
+    vf_dataset other; // of --validation; without a path if there is none
+    vf_skip_teller teller;
+
+    int training_clips;       // the first so many of `dataset`
+    vf_clip_range validation; // of vf_validation_data; empty on all ranks but the leader
+    int batch_size;
+
+    // For a model with text.
+    int64_t lasting_text_bytes, passing_text_bytes; // as a vf_scribe, or encoding, has them
+    vf_load training_load, validation_load;
+    vf_extent *heaviest; // a batch of the most frames and the most symbols, each in falling order
+    int64_t cut_frames;  // unless 0, plans are for the clips as if split to this length
+} vf_corpus;
+
+static inline vf_dataset *vf_validation_data(vf_corpus *c) {
+    return c->other.path ? &c->other : &c->dataset;
+}
+
+static inline int vf_corpus_clips(const vf_corpus *c) {
+    return c->dataset.clips.count + c->other.clips.count;
+}
+
+vf_demands vf_demands_of(const vf_model *model);
+
+// In this order. The second also divides the corpus.
+bool vf_corpus_list(vf_corpus *corpus, const vf_session *s, const char *data);
+bool vf_corpus_measure(vf_corpus *corpus, vf_session *s, const char *run); // which may be null
+
+// The first half of that. It opens a model with text again, for the tables that the data gives it.
+// Unless it `insists`, data that training would refuse passes.
+bool vf_corpus_read_headers(vf_corpus *corpus, vf_session *s, const char *run, bool insists);
+// Sets aside the clips that are not for training, and settles the size of the batch.
+bool vf_corpus_divide(vf_corpus *corpus, const vf_session *s, const vf_log *log);
+
+// An extent of the corpus, under its `cut_frames`.
+vf_extent vf_extent_as_cut(const vf_corpus *corpus, vf_extent extent);
+
+bool vf_corpus_save_index(const vf_corpus *corpus, const char *run, vf_error *error);
+void vf_corpus_close(vf_corpus *corpus);
+
+#endif

@@ -1,0 +1,15 @@
+// --mels, for the commands that take it.
+#ifndef VF_TRAIN_RUN_TUNING_H
+#define VF_TRAIN_RUN_TUNING_H
+
+#include "train/session/session.h"
+
+// As vf_dataset_measure, and then pairs the clips with the job's mels, if it names any. Unless it
+// `insists`, mels that training would refuse are skipped.
+bool vf_measure_with_mels(vf_dataset *dataset, const char *index, const vf_session *s,
+                          bool insists);
+
+// Says so if a run goes on with other mels than it had. The two are fingerprints, or 0 for none.
+void vf_warn_of_other_mels(const vf_log *log, const char *run, int64_t before, int64_t now);
+
+#endif

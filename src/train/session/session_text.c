@@ -1,0 +1,54 @@
+#include "train/session/session_text.h"
+
+#include <string.h>
+
+bool vf_require_text(const vf_session *s) {
+    const char *voice = vf_voice_path(&s->voice);
+    return s->kind->text ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s is a vocoder, which reads no text. Give a voice that does, such as a "
+                   "glowtts one; `speak` takes a vocoder after --vocoder.",
+                   voice ? voice : s->kind->name);
+}
+
+vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
+    const vf_text_model *text = s->kind->text;
+    return text->open_front_end ? text->open_front_end(s->model, &s->config)
+                                : vf_front_end_for(&s->config, learns);
+}
+
+bool vf_fail_as_unspeakable(vf_error *error) {
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "the text has nothing that this voice can read. Give words in its language.");
+}
+
+void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log) {
+    if (spelling->lost_letters || spelling->lost_marks)
+        vf_say(log, "%sleaving out %s, for which the voice has no symbol.",
+               spelling->lost_letters ? "warning: " : "", vf_buffer_text(&spelling->lost));
+    if (spelling->is_romanised)
+        vf_say(log, "warning: letters of another script are read as Latin ones.");
+    if (spelling->mistake)
+        vf_say(
+            log,
+            "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
+            spelling->mistake);
+}
+
+const char *vf_speaker_name(const vf_session *s, int64_t row) {
+    return json_string_value(json_array_get(vf_speaker_names(s), (size_t)row));
+}
+
+int vf_speaker_by_number(const vf_session *s, const char *name) {
+    int64_t row = -1;
+    bool is_free = vf_parse_integer(name, &row) && row >= 0 && row < s->model->speakers &&
+                   !vf_speaker_name(s, row);
+    return is_free ? (int)row : -1;
+}
+
+int vf_speaker_number(const vf_session *s, const char *name) {
+    for (int row = 0; row < (int)json_array_size(vf_speaker_names(s)); row++)
+        if (vf_speaker_name(s, row) && strcmp(name, vf_speaker_name(s, row)) == 0)
+            return row;
+    return vf_speaker_by_number(s, name);
+}

@@ -1,0 +1,165 @@
+// A tensor moves in units, within each of which its axes change places: a row of a shared tensor,
+// or a padded clip of a batched one.
+#include "train/session/transfer.h"
+
+#include <string.h>
+
+enum { USUAL_FLOATS = 32768 };
+
+bool vf_transfer_open(vf_transfer *t, const vf_store *store, const vf_graph *graph,
+                      vf_error *error) {
+    *t = (vf_transfer){.floats = USUAL_FLOATS};
+    for (int i = 0; i < store->slots.count; i++)
+        t->floats = vf_max(t->floats, store->slots.items[i].shape.channels);
+    for (int i = 0; graph && i < graph->outputs.count; i++) {
+        vf_shape shape = graph->outputs.items[i].shape;
+        t->floats = vf_max(t->floats, vf_longest_clip(shape) * shape.channels);
+    }
+    t->in_memory = vf_alloc(t->floats, sizeof(float), error);
+    t->in_file = vf_alloc(t->floats, sizeof(float), error);
+    return t->in_memory && t->in_file;
+}
+
+void vf_transfer_close(vf_transfer *t) {
+    vf_free(t->in_memory);
+    vf_free(t->in_file);
+    *t = (vf_transfer){0};
+}
+
+int64_t vf_transfer_host_bytes(const vf_transfer *t) {
+    return vf_bytes_of(t->in_memory) + vf_bytes_of(t->in_file);
+}
+
+// Transposes each [rows][columns] matrix in `floats` numbers.
+static void swap_axes(float *to, const float *from, int64_t floats, int64_t rows, int64_t columns) {
+    for (int64_t at = 0; at < floats; at += rows * columns)
+        for (int64_t row = 0; row < rows; row++)
+            for (int64_t column = 0; column < columns; column++)
+                to[at + column * rows + row] = from[at + row * columns + column];
+}
+
+// How many floats of a shared tensor to move next, in whole rows.
+static int64_t next_floats(const vf_transfer *t, vf_shape shape, int64_t done) {
+    return vf_min(t->floats / shape.channels * shape.channels, vf_elements(shape) - done);
+}
+
+static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file *file,
+                      const vf_file_tensor *tensor, int64_t done, int64_t floats, vf_error *error) {
+    int64_t taps = vf_max(slot->axes.taps, 1);
+    if (!vf_tensor_file_read(file, tensor, done, floats, t->in_file, error))
+        return false;
+    swap_axes(t->in_memory, t->in_file, floats, slot->shape.channels / taps, taps);
+    return vf_all_finite(t->in_memory, floats) ||
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "%s: %s holds NaN or infinity. Use an earlier or intact copy.", file->file.path,
+                   tensor->name);
+}
+
+static int64_t bytes_before(vf_shape shape, int64_t element) {
+    return element / shape.channels * vf_row_bytes(shape);
+}
+
+// Both move whole rows between float32 and their own type, by way of `in_file`.
+static bool fetch(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                  int64_t floats, float *values, vf_error *error) {
+    shape.rows = floats / shape.channels;
+    if (!vf_arena_read(arena, offset, t->in_file, vf_shape_bytes(shape), error))
+        return false;
+    vf_unpack(values, t->in_file, shape);
+    return true;
+}
+
+static bool send(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                 int64_t floats, const float *values, vf_error *error) {
+    shape.rows = floats / shape.channels;
+    vf_pack(t->in_file, values, shape);
+    return vf_arena_write(arena, offset, t->in_file, vf_shape_bytes(shape), error);
+}
+
+// The weight whose moving average a slot is, or -1.
+static int weight_behind(const vf_store *store, int index) {
+    for (int i = 0; i < index; i++)
+        if (store->slots.items[i].average == index)
+            return i;
+    return -1;
+}
+
+bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint64_t seed,
+                         const vf_tensor_file *file, const vf_file_tensor *tensor,
+                         vf_error *error) {
+    const vf_slot *slot = &arena->store->slots.items[index];
+    int64_t width = slot->shape.channels;
+    int weight = weight_behind(arena->store, index);
+    for (int64_t done = 0, floats = 0; done < vf_elements(slot->shape); done += floats) {
+        floats = next_floats(t, slot->shape, done);
+        int64_t given = tensor ? vf_clamp(tensor->elements - done, 0, floats) : 0;
+        if (given && !read_rows(t, slot, file, tensor, done, given, error))
+            return false;
+        memset(t->in_memory + given, 0, (size_t)(floats - given) * sizeof(float));
+        if (weight >= 0 && given < floats &&
+            !fetch(t, arena, arena->slot_offsets[weight] + bytes_before(slot->shape, done + given),
+                   slot->shape, floats - given, t->in_memory + given, error))
+            return false;
+        for (int64_t at = given; slot->fill && at < floats; at += width)
+            slot->fill(slot, seed, (done + at) / width, t->in_memory + at);
+        if (!send(t, arena, arena->slot_offsets[index] + bytes_before(slot->shape, done),
+                  slot->shape, floats, t->in_memory, error))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    vf_tensor_file *file;
+    const vf_file_tensor *tensor;
+    int64_t unit_floats, taps;
+    bool must_be_finite;
+} destination;
+
+// Writes whole units, of which the first `floats` numbers come from the arena.
+static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                        int64_t floats, destination to, int64_t first, vf_error *error) {
+    int64_t padded = vf_round_up(floats, to.unit_floats), taps = vf_max(to.taps, 1);
+    if (!fetch(t, arena, offset, shape, floats, t->in_memory, error))
+        return false;
+    if (to.must_be_finite && !vf_all_finite(t->in_memory, floats))
+        return VF_FAIL(error, VF_FAILED,
+                       "%s is no longer finite, so %s was not written. Training has diverged: "
+                       "lower learning_rate.",
+                       to.tensor->name, to.file->file.path);
+    memset(t->in_memory + floats, 0, (size_t)(padded - floats) * sizeof(float));
+    swap_axes(t->in_file, t->in_memory, padded, taps, to.unit_floats / taps);
+    return vf_tensor_file_write(to.file, to.tensor, first, padded, t->in_file, error);
+}
+
+static bool write_shared(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
+                         destination to, vf_error *error) {
+    for (int64_t done = 0; done < vf_elements(shape); done += next_floats(t, shape, done))
+        if (!write_units(t, arena, offset + bytes_before(shape, done), shape,
+                         next_floats(t, shape, done), to, done, error))
+            return false;
+    return true;
+}
+
+bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int index, vf_tensor_file *file,
+                           const vf_file_tensor *tensor, vf_error *error) {
+    const vf_slot *slot = &arena->store->slots.items[index];
+    destination to = {file, tensor, slot->shape.channels, slot->axes.taps, .must_be_finite = true};
+    return write_shared(t, arena, arena->slot_offsets[index], slot->shape, to, error);
+}
+
+bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission *output, int taps,
+                        vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error) {
+    vf_shape shape = output->shape;
+    if (!shape.clips)
+        return write_shared(t, arena, output->offset, shape,
+                            (destination){file, tensor, shape.channels, taps}, error);
+    destination to = {file, tensor, tensor->elements / tensor->sizes[0], taps};
+    for (int clip = 0; clip < shape.clips; clip++)
+        if (!write_units(t, arena,
+                         output->offset + vf_clip_start(shape, clip) * vf_row_bytes(shape), shape,
+                         vf_clip_rows(shape, clip) * shape.channels, to,
+                         (shape.first_clip + clip) * to.unit_floats, error))
+            return false;
+    return true;
+}

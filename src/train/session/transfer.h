@@ -1,0 +1,34 @@
+// Moves tensors between the arena and files through one small buffer, changing the order of their
+// axes on the way (see vf_axes). Files hold float32, whatever type a slot has.
+#ifndef VF_TRAIN_SESSION_TRANSFER_H
+#define VF_TRAIN_SESSION_TRANSFER_H
+
+#include "formats/safetensors.h"
+#include "plan/arena.h"
+
+typedef struct {
+    int64_t floats;
+    float *in_memory, *in_file; // the same numbers, in each side's order
+} vf_transfer;
+
+// Large enough for all of the store's tensors, and the graph's outputs if it is not null.
+// vf_transfer_close is due even after a failure.
+bool vf_transfer_open(vf_transfer *t, const vf_store *store, const vf_graph *graph,
+                      vf_error *error);
+void vf_transfer_close(vf_transfer *t);
+int64_t vf_transfer_host_bytes(const vf_transfer *t);
+
+// Gives a slot the value of `tensor` in `file`, and its starting value wherever there is none.
+// A moving average starts as its weight, which must therefore have been given a value.
+bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int slot, uint64_t seed,
+                         const vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
+
+// Refuses numbers that are not finite, so that they never replace a good checkpoint.
+bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int slot, vf_tensor_file *file,
+                           const vf_file_tensor *tensor, vf_error *error);
+
+// Writes an output to its place in `tensor`, where zeros pad each clip.
+bool vf_transfer_output(vf_transfer *t, const vf_arena *arena, const vf_emission *output, int taps,
+                        vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
+
+#endif

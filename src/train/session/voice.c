@@ -1,0 +1,243 @@
+#include "train/session/voice.h"
+
+#include "base/words.h"
+#include "data/layout/layout.h"
+#include "formats/checksum.h"
+#include "formats/torch.h"
+#include "train/exchange/foreign.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define KEPT_SETTINGS "continued_settings"
+
+// A position's numbers, as notes. Only the first is written when it is 0.
+typedef struct {
+    const char *key;
+    int64_t *value;
+} counter;
+
+enum { COUNTERS = 7 };
+
+static void list_counters(vf_position *p, counter list[COUNTERS]) {
+    const counter all[COUNTERS] = {{"step", &p->step},
+                                   {"skipped_steps", &p->skipped_steps},
+                                   {"epoch", &p->epoch},
+                                   {"continued_step", &p->origin.step},
+                                   {"continued_epoch", &p->origin.epoch},
+                                   {"adam_lag", &p->origin.adam_lag},
+                                   {"had_masks", &p->had_extras}};
+    memcpy(list, all, sizeof all);
+}
+
+static bool read_position(const vf_tensor_file *file, vf_position *p) {
+    counter counters[COUNTERS];
+    list_counters(p, counters);
+    for (int i = 0; i < COUNTERS; i++) {
+        const char *text = vf_tensor_file_note(file, counters[i].key);
+        int64_t *value = counters[i].value,
+                least = value == &p->origin.adam_lag ? -VF_MOST_STEPS : 0;
+        if (text ? !vf_parse_integer(text, value) || *value < least || *value > VF_MOST_STEPS : !i)
+            return false;
+    }
+    return p->skipped_steps + vf_max(p->origin.adam_lag, 0) <= p->step && p->origin.step <= p->step;
+}
+
+static char *path_beside(const vf_voice *voice, const char *ending, vf_error *error) {
+    char *path = vf_format(error, "%s%s", vf_voice_path(voice), ending);
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE)
+        return path;
+    vf_free(path);
+    return NULL;
+}
+
+static bool has_optional_extras(const vf_voice *voice) {
+    const vf_exchange *x = vf_exchange_of(voice->kind);
+    for (int i = 0; x->may_lack_extras && i < voice->weights.tensors.count; i++)
+        if (vf_extra_named(x, voice->weights.tensors.items[i].name))
+            return true;
+    return false;
+}
+
+static bool read_notes(vf_voice *voice, vf_error *error) {
+    const vf_tensor_file *file = &voice->weights;
+    const char *version = vf_tensor_file_note(file, "voicefit_format");
+    char *own = version ? NULL : path_beside(voice, VF_OWN_CONFIG_ENDING, error);
+    voice->has_own_config = version || own;
+    vf_free(own);
+    if (!version) {
+        voice->kind = vf_foreign_kind(file);
+        voice->position.had_extras = voice->kind && has_optional_extras(voice);
+        return error->status == VF_OK;
+    }
+    int64_t number = 0;
+    if (!vf_parse_integer(version, &number) || number != VF_VOICE_FORMAT_VERSION)
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "%s has format version %s, and this voicefit reads version %d. Upgrade voicefit.",
+            vf_voice_path(voice), version, VF_VOICE_FORMAT_VERSION);
+    const char *model = vf_tensor_file_note(file, "model");
+    if (!model || !vf_tensor_file_note(file, "config") || !read_position(file, &voice->position))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s has lost its model, config or step. Use an earlier checkpoint.",
+                       vf_voice_path(voice));
+    voice->kind = vf_model_kind_named(model, error);
+    return voice->kind != NULL;
+}
+
+static bool index_file(vf_voice *voice, vf_error *error) {
+    vf_tensor_file *weights = &voice->weights;
+    return (vf_is_torch_file(&weights->file) ? vf_foreign_index : vf_safetensors_index)(weights,
+                                                                                        error) &&
+           vf_checksum_verify(weights, error) &&
+           (vf_voice_is_ours(voice) || vf_foreign_rename(weights, error));
+}
+
+static bool open_file(vf_voice *voice, const char *path, vf_error *error) {
+    return vf_file_open(&voice->weights.file, path, error) && index_file(voice, error);
+}
+
+// Passes over a file that is damaged, but not one that cannot be opened or read.
+static bool open_checkpoint(vf_voice *voice, const char *run, int64_t step, const vf_log *log,
+                            vf_error *error) {
+    for (int64_t earlier = 0; vf_checkpoint_before(run, step, &earlier, error); step = earlier) {
+        vf_error fault = {0};
+        char *path = vf_checkpoint_path(run, step, error);
+        bool is_open = path && vf_file_open(&voice->weights.file, path, error);
+        vf_free(path);
+        voice->shelved_step = step;
+        if (!is_open || index_file(voice, &fault))
+            return is_open;
+        if (fault.status != VF_BAD_INPUT || !earlier)
+            return vf_pass_on(error, &fault);
+        vf_say(log, "warning: %s is damaged; taking the checkpoint of step %" PRId64 ".",
+               vf_voice_path(voice), earlier);
+        vf_voice_close(voice);
+    }
+    return false;
+}
+
+static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_error *error) {
+    int64_t step = 0;
+    if (!vf_newest_checkpoint(run, &step, error))
+        return false;
+    if (step)
+        return open_checkpoint(voice, run, step, log, error);
+    if (vf_is_run_folder(run))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "the run %s has no checkpoint yet. `train` saves one every --save-every "
+                       "steps, at its end, and on Ctrl-C.",
+                       run);
+    char *path = vf_foreign_newest(run, error);
+    bool ok =
+        path ? open_file(voice, path, error)
+             : VF_FAIL(error, VF_BAD_INPUT,
+                       "%s has no checkpoints/step-N.safetensors. Give a folder that `voicefit "
+                       "train` or the original trainer has saved to, or a checkpoint itself.",
+                       run);
+    vf_free(path);
+    return ok;
+}
+
+bool vf_voice_open(vf_voice *voice, const char *path, const vf_log *log, vf_error *error) {
+    *voice = (vf_voice){0};
+    vf_path_kind kind = vf_path_kind_of(path);
+    if (kind == VF_PATH_ABSENT)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "cannot open %s: there is no such voice. Check the path, which must be of a "
+                       "run's folder or a checkpoint.",
+                       path);
+    bool opened = kind == VF_PATH_FOLDER ? open_newest(voice, path, log, error)
+                                         : open_file(voice, path, error);
+    return opened && read_notes(voice, error);
+}
+
+void vf_voice_close(vf_voice *voice) {
+    vf_tensor_file_close(&voice->weights);
+    *voice = (vf_voice){0};
+}
+
+int64_t vf_voice_host_bytes(const vf_voice *voice) {
+    // The allowances cover a header of any model's own tensors; a larger one is counted as parsed.
+    const int64_t usual_header_bytes = 256 * VF_KIB, growth_when_parsed = 24;
+    return growth_when_parsed * vf_max(0, voice->weights.data_start - usual_header_bytes);
+}
+
+bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
+    vf_error *error = config->error;
+    if (vf_voice_is_ours(voice)) {
+        json_t *values = json_loads(vf_tensor_file_note(&voice->weights, "config"), 0, NULL);
+        bool ok = json_is_object(values)
+                      ? vf_config_overlay(config, values, vf_voice_path(voice))
+                      : VF_FAIL(error, VF_BAD_INPUT,
+                                "the config stored in %s is damaged. Give one with --config.",
+                                vf_voice_path(voice));
+        json_decref(values);
+        return ok;
+    }
+    char *folder = vf_path_parent(vf_voice_path(voice), error);
+    char *beside = voice->has_own_config ? path_beside(voice, VF_OWN_CONFIG_ENDING, error)
+                   : folder              ? vf_format(error, "%s/config.json", folder)
+                                         : NULL;
+    if (beside && vf_path_kind_of(beside) == VF_PATH_ABSENT)
+        vf_say(config->log,
+               "%s has no config in it or beside it; assuming %s. --config gives another.",
+               vf_voice_path(voice), config->schema->presets[0].name);
+    else if (beside)
+        vf_config_overlay_named(config, beside);
+    vf_free(folder);
+    vf_free(beside);
+    return error->status == VF_OK;
+}
+
+static bool add_number(vf_tensor_file *file, const char *key, int64_t number, vf_error *error) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    return vf_safetensors_add_note(file, key, text, error);
+}
+
+static bool add_json(vf_tensor_file *file, const char *key, const json_t *value, size_t flags,
+                     vf_error *error) {
+    char *text = vf_json_text(value, JSON_COMPACT | flags, error);
+    bool ok = text && vf_safetensors_add_note(file, key, text, error);
+    vf_free(text);
+    return ok;
+}
+
+static bool add_kept_settings(vf_tensor_file *file, const vf_config *config, vf_error *error) {
+    json_t *kept = json_object(), *origin = NULL;
+    const char *key = NULL;
+    json_object_foreach(config->origins, key, origin) {
+        if (strcmp(json_string_value(origin), VF_CONTINUE_FLAG) == 0)
+            vf_json_put(kept, key, json_incref(vf_config_value(config, key)), error);
+    }
+    if (json_object_size(kept))
+        add_json(file, KEPT_SETTINGS, kept, JSON_SORT_KEYS, error);
+    json_decref(kept);
+    return error->status == VF_OK;
+}
+
+json_t *vf_voice_kept_settings(const vf_voice *voice, vf_error *error) {
+    const char *text = vf_tensor_file_note(&voice->weights, KEPT_SETTINGS);
+    json_t *kept = json_loads(text ? text : "{}", 0, NULL);
+    if (!kept)
+        vf_error_set(error, VF_BAD_INPUT,
+                     "the settings stored in %s are damaged. Use an earlier checkpoint.",
+                     vf_voice_path(voice));
+    return kept;
+}
+
+bool vf_voice_label(vf_tensor_file *file, const vf_model_kind *kind, const vf_config *config,
+                    vf_position position, vf_error *error) {
+    counter counters[COUNTERS];
+    list_counters(&position, counters);
+    bool ok = vf_checksum_reserve(file, error) &&
+              add_number(file, "voicefit_format", VF_VOICE_FORMAT_VERSION, error) &&
+              vf_safetensors_add_note(file, "model", kind->name, error);
+    for (int i = 0; ok && i < COUNTERS; i++)
+        ok = (i && !*counters[i].value) ||
+             add_number(file, counters[i].key, *counters[i].value, error);
+    return ok && add_kept_settings(file, config, error) &&
+           add_json(file, "config", config->values, 0, error);
+}
