@@ -38,7 +38,9 @@ TEST(the_least_budget_gives_the_losses_of_an_ample_one) {
     write_clips("d", 6, 0.3);
     const char *command =
         "train hifigan d --config tiny --set segment_size=8192 --steps 3 --validation none";
-    CHECK_HAS(voicefit_ok("%s --out least --memory min", command).err, "batch 4, 1 at a time");
+    outcome least = voicefit_ok("%s --out least --memory min", command);
+    CHECK_HAS(least.err, "batch 4, 1 at a time");
+    CHECK_HAS(least.err, "step 1/3  gen_total "); // in the model's order, not the plan's
     CHECK_HAS(voicefit_ok("%s --out ample --memory 1G", command).err, "batch 4, all at once");
     check_same_losses("least", "ample", 1e-4);
     voicefit_ok("%s --out other --seed 7", command);

@@ -14,6 +14,14 @@ typedef struct {
     float verdict[VF_RATE_COUNT];
 } collector;
 
+// Outputs come in the plan's order, which follows the budget. Losses keep the model's.
+static int losses_before(const vf_graph *graph, int port) {
+    int count = 0;
+    for (int i = 0; i < port; i++)
+        count += vf_starts_with(graph->outputs.items[i].name, VF_LOSS_PREFIX);
+    return count;
+}
+
 static bool collect(void *context, const vf_arena *arena, const vf_emission *output,
                     vf_error *error) {
     collector *c = context;
@@ -23,12 +31,13 @@ static bool collect(void *context, const vf_arena *arena, const vf_emission *out
     if (strcmp(name, VF_ALIGNMENT_NAME) == 0 &&
         !vf_arena_read(arena, output->offset, &c->result->alignment, sizeof(float), error))
         return false;
-    if (vf_starts_with(name, VF_LOSS_PREFIX) && c->result->loss_count < VF_MAX_LOSSES) {
+    int place = losses_before(c->request->graph, output->port);
+    if (vf_starts_with(name, VF_LOSS_PREFIX) && place < VF_MAX_LOSSES) {
         float value = 0;
         if (!vf_arena_read(arena, output->offset, &value, sizeof value, error))
             return false;
-        c->result->losses[c->result->loss_count++] =
-            (voicefit_loss){name + strlen(VF_LOSS_PREFIX), value};
+        c->result->loss_count++;
+        c->result->losses[place] = (voicefit_loss){name + strlen(VF_LOSS_PREFIX), value};
     }
     return !c->request->sink || c->request->sink(c->request->context, arena, output, error);
 }
