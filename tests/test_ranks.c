@@ -13,7 +13,7 @@
 // On this machine alone, whatever its cores and its network.
 #define MPIRUN                                                                           \
     "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl " \
-    "self,vader --mca oob_tcp_if_include lo "
+    "self,vader --mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0 "
 // Three clips do not divide between two ranks.
 #define FLAGS "--batch-size 3 --threads 1 "
 #define GLOW "train glowtts list.txt " NARROW_GLOWTTS FLAGS

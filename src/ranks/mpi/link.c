@@ -113,7 +113,7 @@ static bool join(vf_seat *seat, vf_error *error) {
 }
 
 // MPI's own wait spins, on a core that this rank's kernels or a neighbour's are using.
-static int nap_until_done(MPI_Request request) {
+static void nap_until_done(MPI_Request request) {
     int code = MPI_SUCCESS, is_done = 0;
     for (double began = vf_seconds_now(); code == MPI_SUCCESS && !is_done;) {
         double waited = vf_seconds_now() - began;
@@ -122,7 +122,6 @@ static int nap_until_done(MPI_Request request) {
             nanosleep(&nap, NULL);
         code = MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE);
     }
-    return code;
 }
 
 static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count, bool patient,
@@ -134,11 +133,10 @@ static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count,
         return check(MPI_Allreduce(MPI_IN_PLACE, items, count, types[merger], ops[merger], all),
                      error);
     MPI_Request request = MPI_REQUEST_NULL;
-    bool ok =
-        check(MPI_Iallreduce(MPI_IN_PLACE, items, count, types[merger], ops[merger], all, &request),
-              error) &&
-        check(nap_until_done(request), error);
-    return ok && check(MPI_Wait(&request, MPI_STATUS_IGNORE), error);
+    int code =
+        MPI_Iallreduce(MPI_IN_PLACE, items, count, types[merger], ops[merger], all, &request);
+    nap_until_done(request);
+    return check(MPI_Wait(&request, MPI_STATUS_IGNORE), error) && check(code, error);
 }
 
 const vf_link vf_module_link = {VF_LINK_VERSION, join, merge, leave};
