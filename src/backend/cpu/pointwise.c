@@ -89,12 +89,17 @@ static void veto(const vf_cpu_call *call) {
             (float)vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, sum_squares, NULL);
 }
 
+// In short runs, whose float32 sums lose nothing that splitting a batch would show.
 static double distance_range(const vf_cpu_call *call, const void *context, int64_t first,
                              int64_t end) {
     (void)context;
+    enum { RUN = 512 };
     const vf_operands *o = &call->operands;
-    return call->simd->distance(o->in[0].data + first, vf_offset_or_null(o->in[1].data, first),
-                                end - first, o->node->distance);
+    double sum = 0;
+    for (int64_t at = first; at < end; at += RUN)
+        sum += call->simd->distance(o->in[0].data + at, vf_offset_or_null(o->in[1].data, at),
+                                    vf_min(RUN, end - at), o->node->distance);
+    return sum;
 }
 
 static void distance(const vf_cpu_call *call) {
