@@ -107,7 +107,7 @@ static void narrow_product(const vf_matrices *p) {
 // Where b and c are panels, a is the large operand. It is read once and in order, TALL of its runs
 // side by side, and each line that is used asks for one a little further on. Memory and arithmetic
 // then keep pace with each other.
-enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, AHEAD = 128, SPAN = LANES == PANEL ? 1 : 2 };
+enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, AHEAD = 128, DEEP = 16, SPAN = LANES == PANEL ? 1 : 2 };
 
 INLINED void fetch_runs(const float *a, int64_t runs, int64_t stride, int64_t length, int64_t at) {
     at += AHEAD;
@@ -171,6 +171,31 @@ INLINED void panel_by_steps(const float *a, int64_t runs, int64_t stride, int64_
     }
 }
 
+// The same where one vector spans the panel. There are then registers for the sums of a whole line
+// of a, which spares most loads and every wait for an earlier sum.
+static void panel_by_lines(const float *a, int64_t runs, int64_t stride, int64_t length,
+                           const float *b, float *c) {
+    for (int64_t row = 0; row < length; row += LINE) {
+        int64_t ahead = row + AHEAD < length ? AHEAD : AHEAD - length + runs * stride;
+        const float *line = a + row;
+        vector sums[LINE];
+        UNROLLED
+        for (int64_t i = 0; i < LINE; i++)
+            sums[i] = load(c + (row + i) * PANEL);
+        ROLLED
+        for (int64_t k = 0; k < runs; k++, line += stride) {
+            vector factor = load(b + k * PANEL);
+            fetch(line, ahead);
+            UNROLLED
+            for (int64_t i = 0; i < LINE; i++)
+                sums[i] += line[i] * factor;
+        }
+        UNROLLED
+        for (int64_t i = 0; i < LINE; i++)
+            store(c + (row + i) * PANEL, sums[i]);
+    }
+}
+
 INLINED void panel_runs(const vf_matrices *p, int64_t run, int64_t runs) {
     for (int64_t column = 0; column < PANEL; column += (int64_t)SPAN * LANES)
         if (p->a_step == 1)
@@ -183,6 +208,10 @@ INLINED void panel_runs(const vf_matrices *p, int64_t run, int64_t runs) {
 
 static void panel_product(const vf_matrices *p) {
     int64_t runs = p->a_step == 1 ? p->rows : p->depth, run = 0;
+    if (SPAN == 1 && p->a_step != 1 && p->rows % LINE == 0)
+        for (; run + DEEP <= runs; run += DEEP)
+            panel_by_lines(p->a + run * p->a_step, DEEP, p->a_step, p->rows, p->b + run * PANEL,
+                           p->c);
     for (; run + TALL <= runs; run += TALL)
         panel_runs(p, run, TALL);
     for (; run < runs; run++)
