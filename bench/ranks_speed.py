@@ -1,23 +1,33 @@
-"""Glow-TTS on two ranks of one thread each, against one such process."""
+"""Glow-TTS on two ranks of one thread each, against one such process.
+
+Two separate processes, side by side on half a batch each, show how far the machine itself scales.
+"""
 
 import argparse
 import random
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measuring import MIB, processor, run
+from measuring import processor, run
 from noise import write_noise
 from reports import steps_of
 
 CLIPS = 32
-LAUNCHERS = {1: [], 2: ["mpirun", "--allow-run-as-root", "-n", "2"]}
+MPIRUN = ["mpirun", "--allow-run-as-root", "-n", "2"]
 
 
-def step_seconds(command: list[str], out: Path) -> tuple[float, int]:
-    """The median of all steps but the first, and the largest process's peak."""
-    peak = run([*command, "--out", str(out)], quiet=True).peak_bytes
-    return statistics.median(step["seconds"] for step in steps_of(out)[1:]), peak
+def step_seconds(command: list[str], out: Path) -> float:
+    """The mean of all steps but the first."""
+    run([*command, "--out", str(out)], quiet=True)
+    return statistics.mean(step["seconds"] for step in steps_of(out)[1:])
+
+
+def side_by_side(train: list[str], folder: Path) -> float:
+    half = [*train, "--batch-size", str(CLIPS // 2), "--no-length-groups"]
+    with ThreadPoolExecutor() as pool:
+        return statistics.mean(pool.map(lambda name: step_seconds(half, folder / name), "ab"))
 
 
 def main() -> None:
@@ -30,20 +40,18 @@ def main() -> None:
         f"{CLIPS} clips of 10 s": [10.0] * CLIPS,
         f"{CLIPS} clips of 1 to 10 s": [draw.uniform(1, 10) for _ in range(CLIPS)],
     }
-    print(f"{processor()}\n{'':24}{'one rank':>22}{'two ranks':>22}{'ratio':>7}")
+    print(f"{processor()}\n{'':24}{'one rank':>12}{'two ranks':>19}{'two halves apart':>19}")
     with tempfile.TemporaryDirectory() as scratch:
         for number, (name, lengths) in enumerate(workloads.items()):
             folder = Path(scratch) / str(number)
             train = [options.voicefit, "train", "glowtts", write_noise(folder, lengths)]
             train += ["--config", "base_blank", "--set", "train.ddi=false"]
-            train += ["--device", "cpu", "--threads", "1"]
-            train += ["--memory", "1G", "--no-spill", "--validation", "none"]
-            results = [
-                step_seconds([*launcher, *train, "--steps", options.steps], folder / f"run{ranks}")
-                for ranks, launcher in LAUNCHERS.items()
-            ]
-            figures = "".join(f"{s:10.2f} s{peak / MIB:6.0f} MiB" for s, peak in results)
-            print(f"{name:24}{figures}{results[0][0] / results[1][0]:7.2f}", flush=True)
+            train += ["--device", "cpu", "--threads", "1", "--memory", "1G", "--no-spill"]
+            train += ["--validation", "none", "--steps", options.steps]
+            one = step_seconds(train, folder / "one")
+            others = step_seconds([*MPIRUN, *train], folder / "two"), side_by_side(train, folder)
+            figures = "".join(f"{seconds:10.2f} s {one / seconds:5.2f}x" for seconds in others)
+            print(f"{name:24}{one:10.2f} s{figures}", flush=True)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,8 @@ static void fold(vf_merger merger, void *into, const void *from, int count) {
             ((uint8_t *)into)[i] |= ((const uint8_t *)from)[i];
 }
 
-static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count, bool patient,
-                  vf_error *error) {
-    (void)patient, (void)error;
+static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count, vf_error *error) {
+    (void)error;
     static const size_t sizes[] = {sizeof(float), sizeof(int64_t), 1};
     table *t = seat->connection;
     t->items[seat->rank] = items;

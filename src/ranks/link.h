@@ -24,10 +24,9 @@ typedef enum { VF_SUM_OF_FLOATS, VF_GREATEST_OF_INTEGERS, VF_UNION_OF_BYTES } vf
 typedef struct {
     int version;
     bool (*join)(vf_seat *seat, vf_error *error);
-    // In place, with the same bits for all. Integers have 64 bits. A `patient` call may wait long,
-    // and so leaves the processor to others.
-    bool (*merge)(const vf_seat *seat, vf_merger merger, void *items, int count, bool patient,
-                  vf_error *error);
+    // In place, with the same bits for all. Integers have 64 bits. It may wait long, and so
+    // leaves the processor to others.
+    bool (*merge)(const vf_seat *seat, vf_merger merger, void *items, int count, vf_error *error);
     void (*leave)(vf_seat *seat);
 } vf_link;
 

@@ -66,8 +66,8 @@ int64_t vf_team_host_bytes(const vf_team *team) {
                              (seat->ranks - seat->machine_ranks) * STRANGER_BYTES;
 }
 
-static bool merge(vf_team *team, vf_merger merger, void *items, int64_t count, bool patient) {
-    return team->link->merge(&team->seat, merger, items, (int)count, patient, &team->parting);
+static bool merge(vf_team *team, vf_merger merger, void *items, int64_t count) {
+    return team->link->merge(&team->seat, merger, items, (int)count, &team->parting);
 }
 
 static void hear_failure(vf_team *team, int failed_rank, const vf_error *own) {
@@ -77,7 +77,7 @@ static void hear_failure(vf_team *team, int failed_rank, const vf_error *own) {
     else if (own && failed_rank == team->seat.rank)
         vf_error_set(&told, own->status, "rank %d, on %s: %s", failed_rank, team->seat.machine,
                      own->message);
-    if (merge(team, VF_UNION_OF_BYTES, &told, sizeof told, false))
+    if (merge(team, VF_UNION_OF_BYTES, &told, sizeof told))
         team->parting = told;
 }
 
@@ -87,7 +87,7 @@ static bool call_roll(vf_team *team, int64_t errand, const vf_error *own) {
     const vf_seat *seat = &team->seat;
     int64_t answers[] = {own ? seat->ranks - seat->rank : 0, errand, -errand};
     if (team->parting.status != VF_OK ||
-        !merge(team, VF_GREATEST_OF_INTEGERS, answers, VF_COUNT(answers), true))
+        !merge(team, VF_GREATEST_OF_INTEGERS, answers, VF_COUNT(answers)))
         return false;
     if (answers[0])
         hear_failure(team, seat->ranks - (int)answers[0], own);
@@ -114,8 +114,7 @@ bool vf_team_meet(vf_team *team, vf_error *error) {
 
 static bool exchange(vf_team *team, vf_merger merger, void *items, int64_t count, vf_error *error) {
     return !team->link ||
-           (call_roll(team, count << 2 | merger, NULL) &&
-            merge(team, merger, items, count, false)) ||
+           (call_roll(team, count << 2 | merger, NULL) && merge(team, merger, items, count)) ||
            vf_pass_on(error, &team->parting);
 }
 

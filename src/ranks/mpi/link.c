@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-// A patient wait polls at first, and then naps for a share of the time that it has taken so far.
+// A wait polls at first, and then naps for a share of the time that it has taken so far.
 #define POLLING_SECONDS 50e-6
 #define NAP_SHARE 0.05
 #define LONGEST_NAP_SECONDS 2e-3
@@ -124,14 +124,11 @@ static void nap_until_done(MPI_Request request) {
     }
 }
 
-static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count, bool patient,
-                  vf_error *error) {
+static bool merge(const vf_seat *seat, vf_merger merger, void *items, int count, vf_error *error) {
     const MPI_Datatype types[] = {MPI_FLOAT, MPI_INT64_T, MPI_BYTE};
     const MPI_Op ops[] = {MPI_SUM, MPI_MAX, MPI_BOR};
     MPI_Comm all = *(MPI_Comm *)seat->connection;
-    if (!patient)
-        return check(MPI_Allreduce(MPI_IN_PLACE, items, count, types[merger], ops[merger], all),
-                     error);
+
     MPI_Request request = MPI_REQUEST_NULL;
     int code =
         MPI_Iallreduce(MPI_IN_PLACE, items, count, types[merger], ops[merger], all, &request);
