@@ -113,6 +113,8 @@ if(TARGET voicefit-opencl)
     set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
                 POCL_CACHE_DIR=${PROJECT_SOURCE_DIR}/build/cache/pocl
                 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
+    # One compilation of each kernel, and not one for each size of launch.
+    list(APPEND on_pocl POCL_WORK_GROUP_SPECIALIZATION=0)
     # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
     list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
     set_tests_properties(test_devices PROPERTIES ENVIRONMENT "${on_pocl}")
