@@ -21,13 +21,13 @@ MPIRUN = ["mpirun", "--allow-run-as-root", "-n", "2"]
 def step_seconds(command: list[str], out: Path) -> float:
     """The mean of all steps but the first."""
     run([*command, "--out", str(out)], quiet=True)
-    return statistics.mean(step["seconds"] for step in steps_of(out)[1:])
+    return statistics.fmean(step["seconds"] for step in steps_of(out)[1:])
 
 
 def side_by_side(train: list[str], folder: Path) -> float:
     half = [*train, "--batch-size", str(CLIPS // 2), "--no-length-groups"]
     with ThreadPoolExecutor() as pool:
-        return statistics.mean(pool.map(lambda name: step_seconds(half, folder / name), "ab"))
+        return statistics.fmean(pool.map(lambda name: step_seconds(half, folder / name), "ab"))
 
 
 def main() -> None:
