@@ -47,6 +47,19 @@ vf_sentence vf_counted(int64_t count, int width, const char *noun) {
     return s;
 }
 
+vf_argument vf_shell_word(const char *text) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
+    static const char apostrophe[] = "'\\''";
+    vf_argument word = {""};
+    const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
+    char *end = stpcpy(word.text, quote);
+    for (; *text && end + sizeof apostrophe < word.text + sizeof word.text; text++)
+        end = *text == '\'' ? stpcpy(end, apostrophe) : mempcpy(end, text, 1);
+    stpcpy(end, quote);
+    return word;
+}
+
 const char *vf_parse_decimal(const char *text, double *value) {
     double digits = 0, divisor = 1;
     bool any = false, fraction = false;

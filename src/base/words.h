@@ -22,6 +22,14 @@ typedef struct {
 // The count, right-aligned in `width`, and then `noun` with its ~ as an s unless the count is 1.
 vf_sentence vf_counted(int64_t count, int width, const char *noun);
 
+typedef struct {
+    char text[1024];
+} vf_argument;
+
+// A path or a value as one word of a shell's command, for advice that can be pasted. It is quoted
+// only where it must be.
+vf_argument vf_shell_word(const char *text);
+
 // "4G", "4GB", "4 GiB", "1.5g": all powers of 1024. A bare number is no size.
 bool vf_parse_size(const char *text, int64_t *bytes);
 bool vf_parse_integer(const char *text, int64_t *value);

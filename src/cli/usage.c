@@ -84,6 +84,11 @@ enum {
 const flag flags[] = {
     {"out", "PATH", (CONFIGURES & ~(1 << PLAN)) | 1 << PREPARE, "where to write"},
     {"out", "DIR", 1 << PLAN, "a run that would be resumed"},
+    {"force", NULL, CONFIGURES | 1 << PREPARE | 1 << CHECK,
+     "replace files that voicefit did not write, or that were changed since"},
+    {"allow", "WHAT", STEPS | 1 << CHECK | 1 << MELS,
+     "accept one risk that a refusal names: new-data, skips, misfits, mixed-speakers, "
+     "random-weights or wear; may be repeated"},
     {"memory", "SIZE", COMPUTES,
      "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
      "1024), or min for the least that works (default: most of what is free)"},

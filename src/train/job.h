@@ -5,6 +5,7 @@
 #include "base/caller.h"
 #include "data/prepare/prepare.h"
 #include "plan/profile.h"
+#include "train/risks.h"
 #include "voicefit.h"
 
 enum { VF_DEFAULT_BUDGET = 0, VF_LEAST_BUDGET = -1 };
@@ -24,6 +25,8 @@ typedef struct {
     int64_t optimizer_bits, lora_rank;
     char *out; // the run folder that a plan is for
     VF_LIST(char *) assignments;
+    vf_risks allowed;
+    bool force; // replaces files that voicefit did not write
     bool no_spill;
     char *spill_dir;
     bool no_dropout, profiles;

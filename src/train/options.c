@@ -168,6 +168,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         const char *name;
         bool *is_on;
     } switches[] = {{"no-spill", &o->no_spill},
+                    {"force", &o->force},
                     {"no-dropout", &o->no_dropout},
                     {"alone", &o->alone},
                     {"profile", &o->profiles},
@@ -210,6 +211,8 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return read_text(s, &o->validation);
     if (is(s, "set"))
         return add_assignment(s, o);
+    if (is(s, "allow"))
+        return vf_risks_add(&o->allowed, value, error);
     if (is(s, "device"))
         return vf_is_device_name(value)
                    ? read_text(s, &o->device)
