@@ -77,6 +77,9 @@ int voicefit_job_rank(const voicefit_job *job);
 // These are the program's. Each returns when it is done, and gives its results to callbacks. A file
 // appears whole or not at all. A null argument, or an empty name or path, is VOICEFIT_BAD_INPUT.
 //
+// An output replaces only what the same command wrote and nobody has changed, unless the option
+// "force" is set. An `out` of "-" stands for the stream callback, and only audio can go there.
+//
 // A `model` is "hifigan", "glowtts", "tacotron2", "deepvoice3" or "tortoise". `data` is a folder or
 // a list of clips. A `voice` is a run folder, a safetensors file or an original's checkpoint.
 
@@ -119,8 +122,8 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
 voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *data,
                               const char *out);
 
-// Writes a voice's weights and config as safetensors, if `out` ends so. Any other name gets the
-// original trainer's checkpoint, with the files that go beside it.
+// Writes a voice's weights and config as safetensors, if `out` ends so. A name that is of no other
+// format gets the original trainer's checkpoint, with the files that go beside it.
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);
 
 // Steps on one stored batch. Writes losses, outputs, gradients and weights to `out`, which may be
@@ -244,6 +247,13 @@ typedef struct {
 
 typedef void voicefit_report_callback(void *context, const voicefit_report *report);
 void voicefit_job_on_report(voicefit_job *job, voicefit_report_callback *callback, void *context);
+
+// -- From voicefit_speak and voicefit_vocode with an `out` of "-": a WAV file, as it is made.
+
+// Takes its next bytes, and returns whether it could. Where the length is not known beforehand, the
+// header gives the largest there is.
+typedef bool voicefit_stream_callback(void *context, const void *bytes, int64_t count);
+void voicefit_job_on_stream(voicefit_job *job, voicefit_stream_callback *callback, void *context);
 
 // -- From voicefit_check: each usable clip, and then the whole.
 

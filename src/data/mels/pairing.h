@@ -9,6 +9,7 @@ typedef struct {
     const char *folder;
     vf_mel_rules rules;
     bool is_audit; // which says what would be refused, and goes on
+    bool allows_misfits;
     const vf_log *log;
     bool (*watch)(void *context, int64_t done, int64_t total, vf_error *error);
     void *context;
