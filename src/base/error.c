@@ -7,6 +7,7 @@ void vf_error_set(vf_error *error, vf_status status, const char *format, ...) {
     if (error->status != VF_OK)
         return;
     error->status = status;
+    error->system_cause = 0;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);

@@ -14,6 +14,7 @@ enum { VF_MESSAGE_BYTES = 2048 };
 typedef struct {
     vf_status status;
     char message[VF_MESSAGE_BYTES];
+    int system_cause; // errno, if a call to the system failed, rather than a file's contents
 } vf_error;
 
 // The first error sticks, so clean-up after a failure cannot hide its cause.
@@ -24,7 +25,9 @@ void vf_error_set(vf_error *error, vf_status status, const char *format, ...) VF
 
 // Fails as `fault` did. Always false, as VF_FAIL is.
 static inline bool vf_pass_on(vf_error *error, const vf_error *fault) {
-    return VF_FAIL(error, fault->status, "%s", fault->message);
+    if (error->status == VF_OK)
+        *error = *fault;
+    return false;
 }
 
 typedef struct {

@@ -1,13 +1,17 @@
 #include "base/file.h"
 
+#include "base/folder_handle.h"
 #include "base/numbers.h"
+#include "base/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,17 +27,29 @@ static const char *remedy_for(int cause) {
         return "Check its permissions, or choose another place.";
     case ENOSPC:
     case EDQUOT:
-    case EFBIG:
         return "Make room on that disk and run the same command again.";
+    case EFBIG:
+        return "Make room for a file of that size: raise `ulimit -f`, or choose a disk that is not "
+               "FAT32.";
     default:
         return "Check the path and its disk, then try again.";
     }
 }
 
+// No path or file is to blame for these.
+static bool is_breakdown(int cause) {
+    return cause == EIO || cause == ESTALE || cause == ETIMEDOUT || cause == ENOTCONN ||
+           cause == EHOSTDOWN || cause == EAGAIN || cause == EMFILE || cause == ENFILE ||
+           cause == ENOMEM;
+}
+
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path) {
     int cause = errno;
-    return VF_FAIL(error, status, "cannot %s %s: %s. %s", verb, path, strerror(cause),
-                   remedy_for(cause));
+    vf_error fault = {0};
+    vf_error_set(&fault, is_breakdown(cause) ? VF_FAILED : status, "cannot %s %s: %s. %s", verb,
+                 vf_path_shown(path).text, strerror(cause), remedy_for(cause));
+    fault.system_cause = cause;
+    return vf_pass_on(error, &fault);
 }
 
 static bool open_as(vf_file *file, const char *path, const char *actual, int flags,
@@ -44,7 +60,8 @@ static bool open_as(vf_file *file, const char *path, const char *actual, int fla
         return vf_fail_with_errno(error, VF_BAD_INPUT, flags & O_CREAT ? "write" : "open", path);
     struct stat facts;
     if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode))
-        vf_error_set(error, VF_BAD_INPUT, "%s is not a regular file. Give the path of one.", path);
+        vf_error_set(error, VF_BAD_INPUT, "%s is not a regular file. Give the path of one.",
+                     vf_path_shown(path).text);
     else
         file->path = vf_format(error, "%s", path);
     if (!file->path) {
@@ -75,6 +92,22 @@ bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes
     return true;
 }
 
+uint64_t vf_file_digest(const char *path) {
+    enum { BLOCKS = 8, BLOCK_WORDS = 512 };
+    vf_error fault = {0};
+    vf_file file;
+    uint64_t digest = vf_file_open(&file, path, &fault) ? (uint64_t)file.bytes : 0;
+    for (int b = 0; b < BLOCKS && fault.status == VF_OK; b++) {
+        uint64_t words[BLOCK_WORDS] = {0};
+        int64_t bytes = vf_min(sizeof words, file.bytes);
+        vf_file_read(&file, (file.bytes - bytes) * b / (BLOCKS - 1), words, bytes, &fault);
+        for (int i = 0; i < BLOCK_WORDS; i++)
+            digest = vf_random(digest, words[i]);
+    }
+    vf_file_close(&file);
+    return fault.status == VF_OK ? digest | 1 : 0;
+}
+
 bool vf_file_open_scratch(vf_file *file, vf_error *error) {
     *file = (vf_file){0};
     // /tmp is often held in memory, so it comes last.
@@ -99,13 +132,28 @@ void vf_file_measure(vf_file *file) {
     file->bytes = lseek(file->descriptor, 0, SEEK_END);
 }
 
+// A long name would pass the file system's limit with more after it, so its hash stands for its
+// beginning.
+static char *draft_path(const char *path, vf_error *error) {
+    enum { LONGEST_NAME = 100 };
+    const char *name = vf_path_name(path);
+    if (strlen(name) <= LONGEST_NAME)
+        return vf_format(error, "%s.%d" VF_DRAFT_SUFFIX, path, (int)getpid());
+    const char *end = strchr(name, 0) - LONGEST_NAME;
+    while ((*end & 0xC0) == 0x80)
+        end++;
+    return vf_format(error, "%.*s%016" PRIx64 "%s.%d" VF_DRAFT_SUFFIX, (int)(name - path), path,
+                     vf_hash(name), end, (int)getpid());
+}
+
 bool vf_file_create(vf_file *file, const char *path, vf_error *error) {
     *file = (vf_file){0};
     // Renaming over a folder fails only at the end, and renaming over a device destroys it.
     if (vf_path_kind_of(path) > VF_PATH_FILE)
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "cannot write %s: it is not a regular file. Give a file's name.", path);
-    char *draft = vf_format(error, "%s.%d" VF_DRAFT_SUFFIX, path, (int)getpid());
+                       "cannot write %s: it is not a regular file. Give a file's name.",
+                       vf_path_shown(path).text);
+    char *draft = draft_path(path, error);
     if (!draft || !open_as(file, path, draft, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, error)) {
         if (draft)
             vf_remove_file(draft);
@@ -126,6 +174,17 @@ bool vf_file_write(vf_file *file, int64_t offset, const void *data, int64_t byte
         done += put > 0 ? put : 0;
     }
     return true;
+}
+
+bool vf_file_reserve(vf_file *file, int64_t bytes, vf_error *error) {
+    // Passing this limit would also send the caller's process SIGXFSZ.
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)bytes > limit.rlim_cur)
+        errno = EFBIG;
+    else if (fallocate(file->descriptor, 0, 0, bytes) == 0 ||
+             (errno == EOPNOTSUPP && ftruncate(file->descriptor, bytes) == 0))
+        return true;
+    return vf_fail_with_errno(error, VF_FAILED, "write", file->path);
 }
 
 bool vf_file_sync(vf_file *file, vf_error *error) {
@@ -155,15 +214,37 @@ bool vf_file_commit(vf_file *file, vf_error *error) {
     return ok;
 }
 
+// Some network file systems have only one of the two kinds of lock.
+static bool lock(int descriptor) {
+    return flock(descriptor, LOCK_EX | LOCK_NB) == 0 ||
+           (errno != EWOULDBLOCK &&
+            fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
+}
+
 bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error) {
     *file = (vf_file){0};
     if (!open_as(file, path, path, O_RDWR | O_CREAT, error))
         return false;
-    if (flock(file->descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+    if (lock(file->descriptor)) {
+        vf_file_measure(file); // whoever held it may have written since it was opened
         return true;
+    }
+    int cause = errno;
     vf_file_close(file);
+    if (cause == EWOULDBLOCK || cause == EACCES)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "another process is writing %s. Stop it, or choose another folder.",
+                       vf_path_shown(path).text);
     return VF_FAIL(error, VF_BAD_INPUT,
-                   "another process is writing %s. Stop it, or choose another folder.", path);
+                   "cannot lock %s: %s. Two processes could then overwrite each other's work, so "
+                   "choose a folder on a disk that has locks.",
+                   vf_path_shown(path).text, strerror(cause));
+}
+
+bool vf_file_is_in_place(const vf_file *file) {
+    struct stat held, named;
+    return fstat(file->descriptor, &held) == 0 && stat(file->path, &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
 bool vf_file_append_bytes(vf_file *file, const void *data, int64_t bytes, vf_error *error) {

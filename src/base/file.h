@@ -14,6 +14,9 @@ typedef struct {
 
 bool vf_file_open(vf_file *file, const char *path, vf_error *error);
 bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes, vf_error *error);
+// Of its size and of some blocks from all over it, so that any file is quick. 0 if it cannot be
+// read.
+uint64_t vf_file_digest(const char *path);
 
 // An empty file without a name, in $TMPDIR or else /var/tmp. It goes when it is closed.
 bool vf_file_open_scratch(vf_file *file, vf_error *error);
@@ -24,12 +27,15 @@ void vf_file_measure(vf_file *file);
 // leaves whatever had the name untouched.
 bool vf_file_create(vf_file *file, const char *path, vf_error *error);
 bool vf_file_write(vf_file *file, int64_t offset, const void *data, int64_t bytes, vf_error *error);
+// Fails as writing so many bytes would: for a limit on a file's size, a quota or a full disk.
+bool vf_file_reserve(vf_file *file, int64_t bytes, vf_error *error);
 bool vf_file_commit(vf_file *file, vf_error *error);
 // Much faster, and whole unless the power fails.
 bool vf_file_commit_unsynced(vf_file *file, vf_error *error);
 
 // Opens or makes a file to append to, and holds it against other processes until it is closed.
 bool vf_file_open_journal(vf_file *file, const char *path, vf_error *error);
+bool vf_file_is_in_place(const vf_file *file); // whether its path still leads to it
 // After a failure, the file is as long as it was.
 bool vf_file_append_bytes(vf_file *file, const void *data, int64_t bytes, vf_error *error);
 bool vf_file_append(vf_file *file, const char *text, vf_error *error);
@@ -46,7 +52,8 @@ bool vf_rename_file(const char *from, const char *to, vf_error *error);
 void vf_remove_file(const char *path);
 void vf_remove_folder(const char *path); // if it is empty
 
-// Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it.
+// Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it. A disk or a
+// system that breaks down is VF_FAILED, whatever `status` is.
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);
 
 #endif

@@ -93,6 +93,13 @@ void voicefit_job_on_profile(voicefit_job *job, voicefit_profile_callback *callb
     }
 }
 
+void voicefit_job_on_stream(voicefit_job *job, voicefit_stream_callback *callback, void *context) {
+    if (job) {
+        job->on_stream = callback;
+        job->stream_context = context;
+    }
+}
+
 bool vf_announce(const voicefit_job *job, vf_stopwatch *began, voicefit_event event, int64_t done,
                  int64_t total) {
     double now = vf_seconds_now();

@@ -4,6 +4,7 @@
 
 #include "base/caller.h"
 #include "data/prepare/prepare.h"
+#include "formats/json.h"
 #include "plan/profile.h"
 #include "train/risks.h"
 #include "voicefit.h"
@@ -14,6 +15,8 @@ enum { VF_KEEP_ALL = INT32_MAX };
 
 // Zero or null means not given.
 typedef struct {
+    json_t *flags;          // as they were given, in the form of train/run/run_flags.h
+    json_t *config_changes; // borrowed: by key, what a resumed run has changed since its checkpoint
     int64_t memory, host_memory;
     int64_t threads, steps, batch_size, validate_every, save_every, keep;
     int64_t seed;
@@ -55,8 +58,9 @@ struct voicefit_job {
     voicefit_audit_callback *on_audit;
     voicefit_text_callback *on_text;
     voicefit_profile_callback *on_profile;
+    voicefit_stream_callback *on_stream;
     void *report_context, *progress_context, *device_context, *clip_context, *audit_context,
-        *text_context, *profile_context;
+        *text_context, *profile_context, *stream_context;
     vf_profile *profile; // of the call in progress, if it is asked for
     int calls;           // in progress; more than one only if a callback has made one
     vf_caller caller;

@@ -2,7 +2,7 @@
 #include "backend/device.h"
 #include "base/numbers.h"
 #include "base/words.h"
-#include "train/job.h"
+#include "train/run/run_flags.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -162,7 +162,7 @@ static bool set_text_option(vf_options *o, setting s) {
     return set_data_option(o, s);
 }
 
-bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error *error) {
+static bool set_option(vf_options *o, const char *name, const char *value, vf_error *error) {
     setting s = {name, value, error};
     const struct {
         const char *name;
@@ -213,6 +213,12 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
         return add_assignment(s, o);
     if (is(s, "allow"))
         return vf_risks_add(&o->allowed, value, error);
+    if (is(s, "forget"))
+        return vf_is_remembered_flag(value) ||
+               VF_FAIL(error, VF_BAD_INPUT,
+                       "--forget %s: a run remembers no such flag. Give a flag's name without its "
+                       "dashes, such as minutes.",
+                       value);
     if (is(s, "device"))
         return vf_is_device_name(value)
                    ? read_text(s, &o->device)
@@ -231,7 +237,25 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
     return set_text_option(o, s);
 }
 
+static bool is_repeatable(const char *name) {
+    return strcmp(name, "set") == 0 || strcmp(name, "allow") == 0 || strcmp(name, "forget") == 0;
+}
+
+bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error *error) {
+    if (!set_option(o, name, value, error))
+        return false;
+    o->flags = o->flags ? o->flags : json_object();
+    json_t *given = value ? json_string_nocheck(value) : json_true();
+    if (!is_repeatable(name))
+        return vf_json_put(o->flags, name, given, error);
+    if (!json_object_get(o->flags, name))
+        json_object_set_new(o->flags, name, json_array());
+    return json_array_append_new(json_object_get(o->flags, name), given) == 0 ||
+           vf_json_out_of_memory(error);
+}
+
 void vf_options_free(vf_options *o) {
+    json_decref(o->flags);
     for (int i = 0; i < o->assignments.count; i++)
         vf_free(o->assignments.items[i]);
     vf_free(o->assignments.items);

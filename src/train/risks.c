@@ -6,9 +6,11 @@
 
 static const char *const names[VF_RISK_COUNT] = {
     [VF_RISK_NEW_DATA] = "new-data",
+    [VF_RISK_NEW_CONFIG] = "new-config",
     [VF_RISK_SKIPS] = "skips",
     [VF_RISK_MISFITS] = "misfits",
     [VF_RISK_MIXED_SPEAKERS] = "mixed-speakers",
+    [VF_RISK_AS_ENGLISH] = "as-english",
     [VF_RISK_RANDOM_WEIGHTS] = "random-weights",
     [VF_RISK_WEAR] = "wear",
 };
