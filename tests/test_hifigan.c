@@ -62,7 +62,7 @@ TEST(a_step_computes_no_gradient_or_kernel_that_it_does_not_need) {
 TEST(the_learning_rate_decays_once_an_epoch) {
     voicefit_job *job = voicefit_job_new();
     vf_session s;
-    open_hifigan(&s, job, "v1", VF_FOR_SYNTHESIS);
+    open_hifigan(&s, job, test_file("reference/hifigan-v1/config.json"), VF_FOR_SYNTHESIS);
     float rates[VF_RATE_COUNT];
     s.kind->rates(s.model, 5000, 100, rates);
     CHECK_NEAR(rates[VF_RATE_STEP], 2e-4 * pow(0.999, 100), 1e-10);

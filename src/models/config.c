@@ -44,6 +44,18 @@ const char *vf_config_origin(const vf_config *config, const char *key) {
     return origin ? origin : "the default config";
 }
 
+static const vf_preset *preset_named(const vf_config *config, const char *name) {
+    for (const vf_preset *preset = config->schema->presets; preset->name; preset++)
+        if (strcmp(preset->name, name) == 0)
+            return preset;
+    return NULL;
+}
+
+bool vf_config_is_from_preset(const vf_config *config, const char *key) {
+    const char *origin = json_string_value(json_object_get(config->origins, key));
+    return !origin || preset_named(config, origin);
+}
+
 bool vf_config_rewrite(vf_config *config, const char *key, json_t *value) {
     json_t *section = config->values;
     for (const char *dot = NULL; (dot = strchr(key, '.')); key = dot + 1)
@@ -102,10 +114,32 @@ static bool matches(const char *key, const char *pattern) {
                                     : strcmp(key, pattern) == 0;
 }
 
-static bool is_ignored(const vf_config *config, const char *key) {
-    for (const char *const *ignored = config->schema->ignored_keys; *ignored; ignored++)
-        if (matches(key, *ignored))
+static void check_unread(vf_config *config, const vf_unread_key *unread, const json_t *value,
+                         const char *origin) {
+    const char *text = json_string_value(value);
+    if (unread->only && !(text && strcmp(text, unread->only) == 0))
+        vf_error_set(
+            config->error, VF_BAD_INPUT,
+            "%s: %s must be %s, the only value that voicefit trains with. Change it there.", origin,
+            unread->key, unread->only);
+    else if (unread->instead && strcmp(origin, VF_SET_FLAG) == 0 && !json_is_false(value))
+        vf_error_set(config->error, VF_BAD_INPUT, "%s: %s would have no effect. Leave it out: %s.",
+                     origin, unread->key, unread->instead);
+}
+
+// False if the key is none of the original's that voicefit does without.
+static bool ignore(vf_config *config, const char *key, const json_t *value, const char *origin) {
+    for (const vf_unread_key *unread = config->schema->unread_keys; unread && unread->key; unread++)
+        if (strcmp(key, unread->key) == 0) {
+            check_unread(config, unread, value, origin);
             return true;
+        }
+    for (const char *const *ignored = config->schema->ignored_keys; *ignored; ignored++)
+        if (matches(key, *ignored)) {
+            if (strcmp(origin, VF_SET_FLAG) == 0)
+                vf_say(config->log, "%s: ignoring %s, which means nothing here.", origin, key);
+            return true;
+        }
     return false;
 }
 
@@ -187,7 +221,8 @@ static bool merge(vf_config *config, scope into, json_t *values, const char *ori
         char path[KEY_BYTES];
         json_t *old = json_object_get(into.values, key);
         snprintf(path, sizeof path, "%s%s", into.prefix, key);
-        if (!old && (is_ignored(config, path) || put_by_alias(config, path, value, origin)))
+        if (!old &&
+            (ignore(config, path, value, origin) || put_by_alias(config, path, value, origin)))
             continue;
         if (!old && is_file && lenient && strcmp(into.prefix, lenient) == 0)
             vf_say(config->log, "%s: ignoring the unknown key \"%s\", as the original does.",
@@ -216,6 +251,21 @@ static bool overlay_preset(vf_config *config, const vf_preset *preset) {
     return ok;
 }
 
+json_t *vf_config_original_values(const vf_config *config) {
+    const char *values = config->schema->original_values;
+    return parse_preset(&(vf_preset){"of the original", values ? values : "{}"}, config->error);
+}
+
+bool vf_config_overlay_original(vf_config *config, const char *origin) {
+    json_t *values = vf_config_original_values(config), *value = NULL;
+    const char *key = NULL;
+    json_object_foreach(values, key, value) {
+        vf_config_put(config, key, json_incref(value), origin);
+    }
+    json_decref(values);
+    return vf_config_is_sound(config);
+}
+
 // In this form, 0 and 1 may stand for false and true.
 static bool overlay_pairs(vf_config *config, const char *text, const char *origin) {
     json_t *values = vf_pairs_parse(text, origin, config->error), *value = NULL;
@@ -234,8 +284,10 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
 static bool overlay_text(vf_config *config, const vf_buffer *text, const char *path) {
     const vf_config_schema *schema = config->schema;
     json_t *values = parse_file(config, text, path);
-    if (schema->absent_values &&
-        (!schema->whole_key || vf_config_lookup(values, schema->whole_key)))
+    bool is_originals = !schema->whole_key || vf_config_lookup(values, schema->whole_key);
+    if (is_originals)
+        vf_config_overlay_original(config, path);
+    if (is_originals && schema->absent_values)
         overlay_preset(config, &(vf_preset){path, schema->absent_values});
     bool ok = vf_config_is_sound(config) &&
               merge(config, (scope){config->values, ""}, values, path, true);
@@ -248,7 +300,7 @@ static bool overlay_file(vf_config *config, const char *path) {
     bool ok = vf_settings_text(path, &text, config->error);
     const char *start = vf_buffer_text(&text) + strspn(vf_buffer_text(&text), " \t\n");
     if (ok && config->schema->takes_pairs && !strchr("{[", *start))
-        ok = overlay_pairs(config, start, path);
+        ok = vf_config_overlay_original(config, path) && overlay_pairs(config, start, path);
     else if (ok)
         ok = overlay_text(config, &text, path);
     vf_free(text.items);
@@ -256,23 +308,22 @@ static bool overlay_file(vf_config *config, const char *path) {
 }
 
 bool vf_config_overlay_named(vf_config *config, const char *name) {
-    char presets[256] = "";
-    const vf_preset *preset = config->schema->presets;
-    for (; preset->name && strcmp(preset->name, name) != 0; preset++)
-        append_word(presets, sizeof presets, preset->name);
-    bool is_absent = !preset->name && vf_path_kind_of(name) == VF_PATH_ABSENT;
-    if (is_absent && config->schema->takes_pairs && strchr(name, '='))
-        return overlay_pairs(config, name, name);
-    if (is_absent)
-        return VF_FAIL(
-            config->error, VF_BAD_INPUT,
-            "--config %s: there is no such file or preset. Give a %s file, or one of: %s.", name,
-            config->schema->takes_yaml ? "YAML" : "JSON", presets);
-    if (!preset->name)
-        return overlay_file(config, name);
+    const vf_preset *preset = preset_named(config, name);
     // The first is where every config begins, and must not undo what a voice has set since.
-    return preset == config->schema->presets ? vf_config_is_sound(config)
-                                             : overlay_preset(config, preset);
+    if (preset == config->schema->presets)
+        return vf_config_is_sound(config);
+    if (preset)
+        return overlay_preset(config, preset);
+    if (vf_path_kind_of(name) != VF_PATH_ABSENT)
+        return overlay_file(config, name);
+    if (config->schema->takes_pairs && strchr(name, '='))
+        return overlay_pairs(config, name, name);
+    char presets[256] = "";
+    for (preset = config->schema->presets; preset->name; preset++)
+        append_word(presets, sizeof presets, preset->name);
+    return VF_FAIL(config->error, VF_BAD_INPUT,
+                   "--config %s: there is no such file or preset. Give a %s file, or one of: %s.",
+                   name, config->schema->takes_yaml ? "YAML" : "JSON", presets);
 }
 
 // Takes over `value`.

@@ -11,6 +11,8 @@
 
 #define VF_JSON(...) #__VA_ARGS__
 
+#define VF_SET_FLAG "--set"
+
 typedef struct {
     const char *name, *json;
 } vf_preset;
@@ -19,6 +21,19 @@ typedef struct {
 typedef struct {
     const char *name, *key;
 } vf_alias;
+
+// One of the original's keys that voicefit does not read, though it would change training.
+typedef struct {
+    const char *key;
+    const char *instead; // what to tell whoever gives it to --set. A file may have it.
+    const char *only;    // or else, the one text that it may be
+} vf_unread_key;
+
+#define VF_INSTEAD_OF_FP16 "--precision bf16 takes its place"
+#define VF_INSTEAD_OF_TRAINING_LIST "the command's DATA names the clips"
+#define VF_INSTEAD_OF_VALIDATION_LIST "--validation names those clips"
+#define VF_INSTEAD_OF_VALIDATION_INTERVAL "--validate-every takes its place"
+#define VF_INSTEAD_OF_WAV_SCALE "audio is always read at its true scale"
 
 typedef struct {
     const vf_preset *presets; // up to one without a name; the first has every key
@@ -35,6 +50,10 @@ typedef struct {
     // A file that has `whole_key` is one of the original's, whose missing keys mean these values.
     // Without such a key, every file is.
     const char *whole_key, *absent_values;
+    // The original's values of the keys in which the first preset departs from it, so that a small
+    // dataset is learnt too: a flat object, by whole keys. They hold for the original's files.
+    const char *original_values;
+    const vf_unread_key *unread_keys; // up to one without a key
     // The key that lists the tensors for --init to leave fresh, and the one with a row for each
     // symbol.
     const char *fresh_key, *embedding;
@@ -61,6 +80,9 @@ typedef struct {
     const vf_log *log;
     vf_error *error;
     bool replays_mels; // a stored batch has mels where training has codes
+    // It is that of weights which are only used or resumed. Their training cannot be changed now,
+    // so a setting that had no effect on it is no reason to refuse them.
+    bool is_settled;
 } vf_config;
 
 // vf_config_free is due even after a failure.
@@ -74,6 +96,8 @@ static inline bool vf_config_is_sound(const vf_config *config) {
 
 bool vf_config_overlay(vf_config *config, json_t *values, const char *origin);
 bool vf_config_overlay_named(vf_config *config, const char *preset_or_path);
+json_t *vf_config_original_values(const vf_config *config); // a new reference; null on failure
+bool vf_config_overlay_original(vf_config *config, const char *origin);
 // Takes over `value`, which may be null after an allocation that failed.
 bool vf_config_put(vf_config *config, const char *key, json_t *value, const char *origin);
 // KEY=VALUE, where the value is JSON or bare text.
@@ -81,6 +105,7 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
 
 json_t *vf_config_lookup(const json_t *values, const char *key); // null if there is none
 const char *vf_config_origin(const vf_config *config, const char *key);
+bool vf_config_is_from_preset(const vf_config *config, const char *key);
 // Changes a value but not its origin, taking it over as vf_config_put does.
 bool vf_config_rewrite(vf_config *config, const char *key, json_t *value);
 
@@ -101,6 +126,10 @@ const char *vf_config_text(vf_config *config, const char *key); // null for null
 // The same, for a file that is sought from the working folder, and from that of the config that
 // names it and the two above. One that is found is rewritten as its whole path.
 const char *vf_config_path(vf_config *config, const char *key);
+
+// Refuses a key that --set gave in vain. `condition` is what it would need to have an effect.
+void vf_config_require_effect(vf_config *config, const char *key, bool has_effect,
+                              const char *condition);
 
 // Of a list of 1 to `capacity` integers: the key's value, or row `row` of it if that is not -1.
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,

@@ -24,6 +24,15 @@ bool vf_config_require(vf_config *config, const char *key, bool holds, const cha
     return false;
 }
 
+void vf_config_require_effect(vf_config *config, const char *key, bool has_effect,
+                              const char *condition) {
+    bool is_given = strcmp(vf_config_origin(config, key), VF_SET_FLAG) == 0;
+    if (is_given && !has_effect && !config->is_settled && !vf_config_is_null(config, key))
+        vf_error_set(config->error, VF_BAD_INPUT,
+                     "%s: %s has no effect without %s. Give that too, or leave the key out.",
+                     VF_SET_FLAG, key, condition);
+}
+
 static bool is_whole(double number) {
     return number == floor(number) && fabs(number) < 0x1p53;
 }

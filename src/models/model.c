@@ -53,6 +53,18 @@ void vf_config_read_band(vf_config *config, const char *low_key, const char *hig
                high_key, mel->high_hz, high_key);
 }
 
+// On a few clips an epoch is one step. The floor outlasts every preset's warm-up.
+int vf_config_epochs(vf_config *config, int *min_steps) {
+    enum { MIN_STEPS = 10000 };
+    const char *key = config->schema->epochs_key;
+    json_t *original = vf_config_original_values(config);
+    int epochs = (int)json_integer_value(json_object_get(original, key));
+    json_decref(original);
+    bool is_open = vf_config_is_null(config, key);
+    *min_steps = is_open ? MIN_STEPS : 0;
+    return is_open ? epochs : vf_config_int(config, key, 1, INT32_MAX);
+}
+
 int vf_config_odd_taps(vf_config *config, const char *key) {
     enum { MOST_TAPS = 255 };
     int taps = (int)vf_config_integer(config, key, 1, MOST_TAPS);

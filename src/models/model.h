@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     const vf_model_kind *kind;
     int batch_size, epochs;
+    int min_steps;        // of a run that counts epochs
     int64_t steps;        // of a run, where the config counts those and not epochs
     int checkpoint_steps; // how often its config saves and validates; 0 if it does not say
     uint64_t seed;
@@ -193,6 +194,9 @@ extern const vf_model_kind vf_tacotron2_kind, vf_deepvoice3_kind, vf_tortoise_ki
 // The edges of a mel's filters, given its rate. A top of null means half of that.
 void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,
                          vf_mel_settings *mel);
+
+// From the schema's key of epochs. Null means the original's count, and a floor for small datasets.
+int vf_config_epochs(vf_config *config, int *min_steps);
 
 int vf_config_odd_taps(vf_config *config, const char *key);
 

@@ -23,7 +23,7 @@ const vf_preset vf_dv3_presets[] = {
         "priority_freq": 3000, "priority_freq_weight": 0,
         "use_guided_attention": true, "guided_attention_sigma": 0.2,
 
-        "seed": 1234, "batch_size": 16, "nepochs": 2000, "checkpoint_interval": 10000,
+        "seed": 1234, "batch_size": 16, "nepochs": null, "checkpoint_interval": 10000,
         "trainable_positional_encodings": false, "freeze_embedding": false, "train_only": null,
         "adam_beta1": 0.5, "adam_beta2": 0.9, "adam_eps": 1e-6, "amsgrad": false,
         "clip_thresh": 0.1, "weight_decay": 0,
@@ -58,12 +58,25 @@ const char vf_dv3_absent_values[] = VF_JSON({
     "key_projection": false, "value_projection": false
 });
 
-// The original hands the first three to no model. A checkpoint always has the optimizer's state.
+const char vf_dv3_original_values[] = VF_JSON({"nepochs": 2000});
+
+// A checkpoint always has the optimizer's state.
 const char *const vf_dv3_ignored_keys[] = {
-    "query_position_rate", "key_position_rate", "embedding_weight_std", "save_optimizer_state",
-    "name", "pin_memory", "num_workers", "eval_interval", "allow_clipping_in_normalization",
+    "save_optimizer_state", "name", "pin_memory", "num_workers", "allow_clipping_in_normalization",
     "ignore_recognition_level", "process_only_htk_aligned", NULL};
+
+// The original hands the first three to no model.
+const vf_unread_key vf_dv3_unread_keys[] = {
+    {"query_position_rate", "it is always 1, as in the original"},
+    {"key_position_rate", "it is always 1.29, as in the original"},
+    {"embedding_weight_std", "it is always 0.1, as in the original"},
+    {"eval_interval", VF_INSTEAD_OF_VALIDATION_INTERVAL},
+    {0}};
 // clang-format on
+
+#define NOAM "noam_learning_rate_decay"
+#define STEP_DECAY "step_learning_rate_decay"
+#define COSINE_CYCLES "cyclic_cosine_annealing"
 
 enum { MOST_CHANNELS = 16384, MOST_SPEAKERS = 1 << 20, MOST_POSITIONS = 1 << 16 };
 
@@ -187,13 +200,11 @@ static void read_what_is_trained(vf_config *config, dv3_config *c) {
 }
 
 static void read_schedule(vf_config *config, dv3_config *c) {
-    static const char *const names[] = {[DV3_NOAM] = "noam_learning_rate_decay",
-                                        [DV3_STEP_DECAY] = "step_learning_rate_decay",
-                                        [DV3_COSINE_CYCLES] = "cyclic_cosine_annealing"};
+    static const char *const names[] = {
+        [DV3_NOAM] = NOAM, [DV3_STEP_DECAY] = STEP_DECAY, [DV3_COSINE_CYCLES] = COSINE_CYCLES};
     c->learning_rate = vf_config_number(config, "initial_learning_rate", 0, 1e12);
-    c->schedule = choice(
-        config, "lr_schedule", names, VF_COUNT(names),
-        "noam_learning_rate_decay, step_learning_rate_decay, cyclic_cosine_annealing or null");
+    c->schedule = choice(config, "lr_schedule", names, VF_COUNT(names),
+                         NOAM ", " STEP_DECAY ", " COSINE_CYCLES " or null");
     int warmup = vf_config_int(config, "lr_schedule_kwargs.warmup_steps", 1, INT32_MAX);
     int interval = vf_config_int(config, "lr_schedule_kwargs.anneal_interval", 1, INT32_MAX);
     c->anneal_rate = vf_config_number(config, "lr_schedule_kwargs.anneal_rate", 0, 1);
@@ -206,7 +217,7 @@ static void read_schedule(vf_config *config, dv3_config *c) {
 
 static void read_training(vf_config *config, dv3_config *c) {
     c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
-    c->epochs = vf_config_int(config, "nepochs", 1, INT32_MAX);
+    c->epochs = vf_config_epochs(config, &c->min_steps);
     c->checkpoint_steps = vf_config_int(config, "checkpoint_interval", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     c->adam.beta1 = vf_config_number(config, "adam_beta1", 0, 0.999999);
@@ -218,6 +229,26 @@ static void read_training(vf_config *config, dv3_config *c) {
     c->amsgrad = vf_config_flag(config, "amsgrad");
 }
 
+static void refuse_keys_without_effect(vf_config *config, const dv3_config *c) {
+    const struct {
+        const char *key;
+        bool has_effect;
+        const char *condition;
+    } keys[] = {
+        {"rescaling_max", c->level > 0, "rescaling=true"},
+        {"guided_attention_sigma", c->loss.guide_width > 0, "use_guided_attention=true"},
+        {"priority_freq", c->loss.priority > 0, "a priority_freq_weight above 0"},
+        {"lr_schedule_kwargs.warmup_steps", c->schedule == DV3_NOAM, "lr_schedule=" NOAM},
+        {"lr_schedule_kwargs.anneal_rate", c->schedule == DV3_STEP_DECAY,
+         "lr_schedule=" STEP_DECAY},
+        {"lr_schedule_kwargs.anneal_interval", c->schedule == DV3_STEP_DECAY,
+         "lr_schedule=" STEP_DECAY},
+        {"lr_schedule_kwargs.T", c->schedule == DV3_COSINE_CYCLES, "lr_schedule=" COSINE_CYCLES},
+        {"lr_schedule_kwargs.M", c->schedule == DV3_COSINE_CYCLES, "lr_schedule=" COSINE_CYCLES}};
+    for (int i = 0; i < VF_COUNT(keys); i++)
+        vf_config_require_effect(config, keys[i].key, keys[i].has_effect, keys[i].condition);
+}
+
 bool vf_dv3_read_config(vf_config *config, dv3_config *c) {
     read_features(config, c);
     read_text(config, c);
@@ -227,5 +258,6 @@ bool vf_dv3_read_config(vf_config *config, dv3_config *c) {
     read_what_is_trained(config, c);
     read_schedule(config, c);
     read_training(config, c);
+    refuse_keys_without_effect(config, c);
     return vf_config_is_sound(config);
 }

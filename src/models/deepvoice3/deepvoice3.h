@@ -43,7 +43,7 @@ typedef struct {
     } loss;
 
     bool trains_seq2seq, trains_converter, trains_embedding, trains_positions;
-    int batch_size, epochs, checkpoint_steps;
+    int batch_size, epochs, min_steps, checkpoint_steps;
     uint64_t seed;
     vf_adam_settings adam;
     bool amsgrad;
@@ -71,7 +71,8 @@ static inline int vf_dv3_converter_inputs(const dv3_config *c) {
 
 extern const vf_preset vf_dv3_presets[];
 extern const char *const vf_dv3_ignored_keys[];
-extern const char vf_dv3_absent_values[];
+extern const vf_unread_key vf_dv3_unread_keys[];
+extern const char vf_dv3_absent_values[], vf_dv3_original_values[];
 bool vf_dv3_read_config(vf_config *config, dv3_config *c);
 double vf_dv3_rate(const dv3_config *c, int64_t update);
 

@@ -4,6 +4,7 @@
 #include "models/text_config.h"
 
 #include <string.h>
+#include <strings.h>
 
 // clang-format off
 const vf_preset vf_glowtts_presets[] = {
@@ -50,10 +51,15 @@ const char vf_glowtts_absent_values[] = VF_JSON({"model": {
 }});
 // clang-format on
 
-// Audio is always read at its true scale, whatever max_wav_value says.
-const char *const vf_glowtts_ignored_keys[] = {
-    "train.use_cuda",        "train.fp16_run",     "train.log_interval", "data.training_files",
-    "data.validation_files", "data.max_wav_value", "data.add_space",     NULL};
+const char *const vf_glowtts_ignored_keys[] = {"train.use_cuda", "train.log_interval", NULL};
+
+const vf_unread_key vf_glowtts_unread_keys[] = {
+    {"train.fp16_run", VF_INSTEAD_OF_FP16},
+    {"data.training_files", VF_INSTEAD_OF_TRAINING_LIST},
+    {"data.validation_files", VF_INSTEAD_OF_VALIDATION_LIST},
+    {"data.max_wav_value", VF_INSTEAD_OF_WAV_SCALE},
+    {"data.add_space", "texts are read as they are, and data.add_blank puts blanks around symbols"},
+    {0}};
 
 enum { MOST_CHANNELS = 16384, MOST_DILATION = 1 << 16, MOST_SPEAKERS = 1 << 20 };
 
@@ -138,15 +144,31 @@ static double beta(vf_config *config, size_t index) {
     return value;
 }
 
+// The original takes any other word than "noam" for a constant rate, and so a typo too.
+static void read_schedule(vf_config *config, glowtts_config *c) {
+    const char *scheduler = vf_config_text(config, "train.scheduler");
+    bool is_noam = scheduler && strcmp(scheduler, "noam") == 0;
+    int warmup_steps = vf_config_int(config, "train.warmup_steps", 1, INT32_MAX);
+    c->warmup_steps = is_noam ? warmup_steps : 0;
+    if (is_noam || config->is_settled)
+        return;
+    vf_config_require(config, "train.scheduler",
+                      !scheduler || strcasecmp(scheduler, "none") == 0 ||
+                          strcasecmp(scheduler, "constant") == 0,
+                      "be noam, or none for a constant rate");
+    vf_config_require(config, "train.learning_rate",
+                      !vf_config_is_from_preset(config, "train.learning_rate"),
+                      "be a rate such as 1e-4, not a factor on noam, since train.scheduler is off");
+    vf_config_require_effect(config, "train.warmup_steps", false, "train.scheduler=noam");
+}
+
 static void read_training(vf_config *config, glowtts_config *c) {
     c->batch_size = vf_config_int(config, "train.batch_size", 1, 1024);
     c->epochs = vf_config_int(config, "train.epochs", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "train.seed", 0, INT64_MAX);
     c->starts_from_data = vf_config_flag(config, "train.ddi");
     c->learning_rate = vf_config_number(config, "train.learning_rate", 0, 1e12);
-    const char *scheduler = vf_config_text(config, "train.scheduler");
-    int warmup_steps = vf_config_int(config, "train.warmup_steps", 1, INT32_MAX);
-    c->warmup_steps = scheduler && strcmp(scheduler, "noam") == 0 ? warmup_steps : 0;
+    read_schedule(config, c);
     c->adam.beta1 = beta(config, 0);
     c->adam.beta2 = beta(config, 1);
     c->adam.epsilon = vf_config_number(config, "train.eps", 1e-30, 1);

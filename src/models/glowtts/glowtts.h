@@ -110,6 +110,7 @@ enum { GLOWTTS_SYMBOLS, GLOWTTS_MEL, GLOWTTS_SPEAKER };
 
 extern const vf_preset vf_glowtts_presets[];
 extern const char *const vf_glowtts_ignored_keys[];
+extern const vf_unread_key vf_glowtts_unread_keys[];
 extern const char vf_glowtts_absent_values[];
 bool vf_glowtts_read_config(vf_config *config, glowtts_config *c);
 double vf_glowtts_rate(const glowtts_config *c, int64_t update);

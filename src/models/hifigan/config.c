@@ -12,8 +12,8 @@ const vf_preset vf_hifigan_presets[] = {
         "resblock_kernel_sizes": [3, 7, 11],
         "resblock_dilation_sizes": [[1, 3, 5], [1, 3, 5], [1, 3, 5]],
         "discriminator_width": 1,
-        "batch_size": 16, "segment_size": 8192, "seed": 1234,
-        "learning_rate": 0.0002, "adam_b1": 0.8, "adam_b2": 0.99, "lr_decay": 0.999,
+        "batch_size": 16, "segment_size": 8192, "seed": 1234, "epochs": null,
+        "learning_rate": 0.0002, "adam_b1": 0.8, "adam_b2": 0.99, "lr_decay": null,
         "sampling_rate": 22050, "n_fft": 1024, "hop_size": 256, "win_size": 1024,
         "num_mels": 80, "fmin": 0, "fmax": 8000, "fmax_for_loss": null
     })},
@@ -32,6 +32,8 @@ const vf_preset vf_hifigan_presets[] = {
     })},
     {0},
 };
+
+const char vf_hifigan_original_values[] = VF_JSON({"lr_decay": 0.999, "epochs": 3100});
 // clang-format on
 
 const char *const vf_hifigan_ignored_keys[] = {"num_freq", "num_gpus", "num_workers", "dist_config",
@@ -113,6 +115,13 @@ static void read_features(vf_config *config, hifigan_config *c) {
     vf_config_read_band(config, "fmin", "fmax_for_loss", &c->loss_mel);
 }
 
+// The original's decay is meant for epochs of LJ Speech, which have some 800 steps.
+hifigan_decay vf_hifigan_read_decay(const json_t *values) {
+    const json_t *factor = json_object_get(values, "lr_decay");
+    return json_is_null(factor) ? (hifigan_decay){0.999, .min_interval = 800}
+                                : (hifigan_decay){json_number_value(factor)};
+}
+
 static void read_training(vf_config *config, hifigan_config *c) {
     c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
@@ -126,7 +135,10 @@ static void read_training(vf_config *config, hifigan_config *c) {
                       "be a multiple of 0.125, so that the channels divide into their groups");
     c->discriminator_eighths = (int)eighths;
     c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e9);
-    c->rate_decay = vf_config_number(config, "lr_decay", 0, 1);
+    c->decay = vf_hifigan_read_decay(config->values);
+    if (!vf_config_is_null(config, "lr_decay"))
+        vf_config_number(config, "lr_decay", 0, 1);
+    c->epochs = vf_config_epochs(config, &c->min_steps);
     c->adam.beta1 = vf_config_number(config, "adam_b1", 0, 0.999999);
     c->adam.beta2 = vf_config_number(config, "adam_b2", 0, 0.999999);
     c->adam.epsilon = 1e-8;

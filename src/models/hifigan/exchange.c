@@ -35,18 +35,19 @@ static char *path_of(vf_file_role file, const char *given, vf_error *error) {
 }
 
 static vf_adam_group adam(const vf_model *model, int group, int64_t update, int64_t epoch) {
-    (void)group, (void)update;
+    (void)group;
     const hifigan_config *c = &((const hifigan *)model)->config;
-    return vf_adam_group_of(c->adam, vf_hifigan_rate(c, epoch), c->learning_rate,
-                            HIFIGAN_WEIGHT_DECAY);
+    double rate = c->learning_rate * vf_hifigan_rate_share(c->decay, update, epoch);
+    return vf_adam_group_of(c->adam, rate, c->learning_rate, HIFIGAN_WEIGHT_DECAY);
 }
 
 // The stored rate has decayed already, and the config's is that of the first epoch.
 static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
-    double decay = json_number_value(vf_config_value(config, "lr_decay"));
+    double share =
+        vf_hifigan_rate_share(vf_hifigan_read_decay(config->values), run->step + 1, run->epoch);
     return json_pack("{s:o, s:o, s:o}", "adam_b1", vf_saved_number(run->adam.beta1), "adam_b2",
                      vf_saved_number(run->adam.beta2), "learning_rate",
-                     vf_saved_number(run->adam.rate / pow(decay, (double)run->epoch)));
+                     vf_saved_number(run->adam.rate / share));
 }
 
 static bool adjust_config(const vf_model *model, json_t *values, const vf_log *log,
@@ -76,7 +77,7 @@ const vf_exchange vf_hifigan_exchange = {
     .path_of = path_of,
     .adam = adam,
     .kept_settings = kept_settings,
-    .own_keys = (const char *const[]){"discriminator_width", NULL},
+    .own_keys = (const char *const[]){"discriminator_width", "epochs", NULL},
     .needed_keys = needed_keys,
     .adjust_config = adjust_config,
 };

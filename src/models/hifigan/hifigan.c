@@ -7,7 +7,6 @@
 
 // Fixed in the original's code, not in its config.
 #define CLIP_LEVEL 0.95F
-#define EPOCHS 3100
 
 static void close_model(vf_model *model) {
     hifigan *h = (hifigan *)model;
@@ -79,7 +78,8 @@ static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *sto
              [HIFIGAN_TARGET] = {"mel_loss", VF_PER_CLIP, frames, HIFIGAN_BANDS}}};
         h->model = (vf_model){.kind = &vf_hifigan_kind,
                               .batch_size = c->batch_size,
-                              .epochs = EPOCHS,
+                              .epochs = c->epochs,
+                              .min_steps = c->min_steps,
                               .seed = c->seed,
                               .examples = {fields, CLIP_LEVEL, make_example, h},
                               .example_seconds = (double)c->segment / c->mel.rate,
@@ -107,14 +107,16 @@ static bool adopt_batch(vf_config *config, const vf_tensor_file *batch) {
     return vf_config_put(config, "segment_size", json_integer(audio->sizes[1]), batch->file.path);
 }
 
-double vf_hifigan_rate(const hifigan_config *c, int64_t epoch) {
-    return c->learning_rate * pow(c->rate_decay, (double)epoch);
+double vf_hifigan_rate_share(hifigan_decay decay, int64_t update, int64_t epoch) {
+    int64_t decays = decay.min_interval ? vf_min(epoch, (update - 1) / decay.min_interval) : epoch;
+    return pow(decay.factor, (double)decays);
 }
 
 static void rates(const vf_model *model, int64_t update, int64_t epoch,
                   float values[VF_RATE_COUNT]) {
     const hifigan_config *c = &((const hifigan *)model)->config;
-    vf_adamw_rates(c->adam, vf_hifigan_rate(c, epoch), HIFIGAN_WEIGHT_DECAY, update, values);
+    double rate = c->learning_rate * vf_hifigan_rate_share(c->decay, update, epoch);
+    vf_adamw_rates(c->adam, rate, HIFIGAN_WEIGHT_DECAY, update, values);
 }
 
 static void build_vocoder(const vf_model *model, vf_graph *graph, int64_t frames) {
@@ -140,7 +142,8 @@ static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) 
 
 const vf_model_kind vf_hifigan_kind = {
     .name = "hifigan",
-    .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys, "batch_size", "seed"},
+    .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys, "batch_size", "seed",
+               .epochs_key = "epochs", .original_values = vf_hifigan_original_values},
     .adopt_batch = adopt_batch,
     .open = open_model,
     .close = close_model,

@@ -21,6 +21,13 @@ enum {
 #define HIFIGAN_SLOPE 0.1F
 #define HIFIGAN_WEIGHT_DECAY 0.01
 
+// The learning rate is multiplied by `factor` after each epoch, but at most once in `min_interval`
+// steps.
+typedef struct {
+    double factor;
+    int min_interval;
+} hifigan_decay;
+
 typedef struct {
     int channels;
     int stages, rates[HIFIGAN_MAX_STAGES], upsample_taps[HIFIGAN_MAX_STAGES];
@@ -28,9 +35,10 @@ typedef struct {
     int depth, dilations[HIFIGAN_MAX_BLOCKS][HIFIGAN_MAX_DILATIONS];
     bool paired;               // resblock "1": each dilated convolution is followed by a plain one
     int discriminator_eighths; // of the published width
-    int segment, batch_size;
+    int segment, batch_size, epochs, min_steps;
     uint64_t seed;
-    double learning_rate, rate_decay;
+    double learning_rate;
+    hifigan_decay decay;
     vf_adam_settings adam;
     vf_mel_settings mel, loss_mel;
 } hifigan_config;
@@ -75,9 +83,12 @@ typedef struct {
 enum { HIFIGAN_MEL, HIFIGAN_AUDIO, HIFIGAN_TARGET };
 
 extern const vf_preset vf_hifigan_presets[];
+extern const char vf_hifigan_original_values[];
 extern const char *const vf_hifigan_ignored_keys[];
 bool vf_hifigan_read_config(vf_config *config, hifigan_config *c);
-double vf_hifigan_rate(const hifigan_config *c, int64_t epoch);
+hifigan_decay vf_hifigan_read_decay(const json_t *values);
+// What is left of the learning rate for this update, which counts from 1.
+double vf_hifigan_rate_share(hifigan_decay decay, int64_t update, int64_t epoch);
 
 void vf_hifigan_declare_generator(hifigan_generator *g, const hifigan_config *c, vf_store *store);
 vf_tensor vf_hifigan_generate(vf_graph *graph, const hifigan_generator *g, vf_tensor mel);

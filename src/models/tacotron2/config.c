@@ -8,9 +8,9 @@
 // clang-format off
 const vf_preset vf_tacotron_presets[] = {
     {"default", VF_JSON({
-        "epochs": 500, "iters_per_checkpoint": 1000, "seed": 1234, "batch_size": 64,
+        "epochs": null, "iters_per_checkpoint": 1000, "seed": 1234, "batch_size": 64,
         "learning_rate": 1e-3, "weight_decay": 1e-6, "grad_clip_thresh": 1, "mask_padding": true,
-        "ignore_layers": [], "use_saved_learning_rate": false, "guided_attention_weight": 0,
+        "ignore_layers": [], "use_saved_learning_rate": false, "guided_attention_weight": 2,
 
         "sampling_rate": 22050, "filter_length": 1024, "hop_length": 256, "win_length": 1024,
         "n_mel_channels": 80, "mel_fmin": 0, "mel_fmax": 8000, "load_mel_from_disk": false,
@@ -35,20 +35,20 @@ const vf_preset vf_tacotron_presets[] = {
     })},
     {0},
 };
+
+const char vf_tacotron_original_values[] = VF_JSON({"epochs": 500, "guided_attention_weight": 0});
 // clang-format on
 
-// Audio is always read at its true scale, whatever max_wav_value says.
-const char *const vf_tacotron_ignored_keys[] = {"fp16_run",
-                                                "dynamic_loss_scaling",
-                                                "distributed_run",
-                                                "dist_backend",
-                                                "dist_url",
-                                                "cudnn_enabled",
-                                                "cudnn_benchmark",
-                                                "training_files",
-                                                "validation_files",
-                                                "max_wav_value",
-                                                NULL};
+const char *const vf_tacotron_ignored_keys[] = {
+    "dynamic_loss_scaling", "dist_backend", "dist_url", "cudnn_enabled", "cudnn_benchmark", NULL};
+
+const vf_unread_key vf_tacotron_unread_keys[] = {
+    {"fp16_run", VF_INSTEAD_OF_FP16},
+    {"distributed_run", "the ranks of mpirun share a run"},
+    {"training_files", VF_INSTEAD_OF_TRAINING_LIST},
+    {"validation_files", VF_INSTEAD_OF_VALIDATION_LIST},
+    {"max_wav_value", VF_INSTEAD_OF_WAV_SCALE},
+    {0}};
 
 enum { MOST_CHANNELS = 16384, MOST_STEPS = 1 << 20 };
 
@@ -113,7 +113,7 @@ static void read_decoder(vf_config *config, tacotron_config *c) {
 
 static void read_training(vf_config *config, tacotron_config *c) {
     c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
-    c->epochs = vf_config_int(config, "epochs", 1, INT32_MAX);
+    c->epochs = vf_config_epochs(config, &c->min_steps);
     c->checkpoint_steps = vf_config_int(config, "iters_per_checkpoint", 1, INT32_MAX);
     c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     vf_config_names(config, "ignore_layers");

@@ -36,7 +36,7 @@ typedef struct {
     bool masks_padding;
     float guidance; // the weight of a loss that draws attention to the diagonal; the original has
                     // none
-    int batch_size, epochs, checkpoint_steps;
+    int batch_size, epochs, min_steps, checkpoint_steps;
     uint64_t seed;
     double learning_rate, weight_decay;
     vf_adam_settings adam;
@@ -75,6 +75,8 @@ typedef struct {
 
 extern const vf_preset vf_tacotron_presets[];
 extern const char *const vf_tacotron_ignored_keys[];
+extern const vf_unread_key vf_tacotron_unread_keys[];
+extern const char vf_tacotron_original_values[];
 bool vf_tacotron_read_config(vf_config *config, tacotron_config *c);
 bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch);
 

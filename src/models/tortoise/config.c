@@ -13,7 +13,7 @@ const vf_preset vf_tortoise_presets[] = {
             "use_bpe_tokenizer": true, "load_aligned_codes": false}},
         "steps": {"gpt_train": {
             "optimizer": "adamw", "clip_grad_eps": 4,
-            "optimizer_params": {"lr": 1e-5, "weight_decay": 0.01, "beta1": 0.9, "beta2": 0.96},
+            "optimizer_params": {"lr": null, "weight_decay": 0.01, "beta1": 0.9, "beta2": 0.96},
             "injectors": {
                 "paired_to_mel": {"mel_norm_file": null},
                 "paired_cond_to_mel": {"mel_norm_file": null},
@@ -69,14 +69,27 @@ const char vf_tortoise_absent_values[] = VF_JSON({
     "train": {"ema_enabled": true}
 });
 
-// The command line gives the data, in any layout.
+const char vf_tortoise_original_values[] = VF_JSON({"steps.gpt_train.optimizer_params.lr": 1e-5});
+
 const char *const vf_tortoise_ignored_keys[] = {
     "name", "model", "scale", "gpu_ids", "gpus", "wandb", "use_tb_logger", "checkpointing_enabled",
-    "upgrades", "eval", "logger.*", "datasets.val", "train.val_freq",
-    "datasets.train.path", "datasets.train.fetcher_mode",
+    "upgrades", "eval", "logger.*", "datasets.train.fetcher_mode",
     "*.name", "*.n_workers", "*.phase", "*.loss_log_buffer", "*.triton", "*.strict_load",
     "*.checkpointing", "*.type", "*.subtype", "*.in", "*.out", "*.key", "*.training",
-    "*.which_model_G", "*.paired_fwd_text", NULL};
+    "*.paired_fwd_text", NULL};
+
+const vf_unread_key vf_tortoise_unread_keys[] = {
+    {TORTOISE_DATA "path", VF_INSTEAD_OF_TRAINING_LIST},
+    {"datasets.val", VF_INSTEAD_OF_VALIDATION_LIST},
+    {"train.val_freq", VF_INSTEAD_OF_VALIDATION_INTERVAL},
+    {"networks.gpt.which_model_G", .only = "unified_voice2"},
+    {TORTOISE_DVAE_CONFIG ".networks.dvae.which_model_G", .only = "lucidrains_dvae"},
+    {TORTOISE_STEP "training", .only = "gpt"},
+    {TORTOISE_STEP "losses.text_ce.type", .only = "direct"},
+    {TORTOISE_STEP "losses.text_ce.key", .only = "loss_text_ce"},
+    {TORTOISE_STEP "losses.mel_ce.type", .only = "direct"},
+    {TORTOISE_STEP "losses.mel_ce.key", .only = "loss_mel_ce"},
+    {0}};
 
 const char *const vf_tortoise_changeable_keys[] = {
     "train.niter", "logger.", "preview.", "path.", (TORTOISE_TOKENIZER_KEY), (TORTOISE_DVAE_KEY),
@@ -170,6 +183,7 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
                         ? 1
                         : (float)(vf_config_number(config, "lora.alpha", 1e-6, 1e6) /
                                   (double)vf_max(c->lora_rank, 1));
+    vf_config_require_effect(config, "lora.alpha", c->lora_rank > 0, "--lora RANK");
 }
 
 static void read_dvae(vf_config *config, tortoise_dvae_config *d) {
@@ -205,8 +219,16 @@ static void read_data(vf_config *config, tortoise_config *c) {
         vf_config_int(config, TORTOISE_DATA "conditioning_length", FEWEST_SAMPLES, MOST_EXACT);
 }
 
-static void read_schedule(vf_config *config, tortoise_schedule *s) {
-    s->rate = vf_config_number(config, ADAM "lr", 0, 1e12);
+// Adapters are few and start at zero, so they hardly move at the recipe's rate.
+static double read_rate(vf_config *config, bool has_adapters) {
+    if (!vf_config_is_null(config, ADAM "lr"))
+        return vf_config_number(config, ADAM "lr", 0, 1e12);
+    return has_adapters ? 3e-4 : 1e-5;
+}
+
+static void read_schedule(vf_config *config, tortoise_config *c) {
+    tortoise_schedule *s = &c->schedule;
+    s->rate = read_rate(config, c->lora_rank > 0);
     s->gamma = vf_config_number(config, "train.lr_gamma", 0, 1e6);
     s->start_step = vf_config_int(config, "start_step", -1, INT32_MAX);
     s->warmup_iter = vf_config_int(config, "train.warmup_iter", -1, INT32_MAX);
@@ -235,6 +257,7 @@ static void read_training(vf_config *config, tortoise_config *c) {
     c->weight_decay = vf_config_number(config, ADAM "weight_decay", 0, 1e6);
     c->has_average = vf_config_flag(config, "train.ema_enabled");
     c->average_rate = vf_config_number(config, "train.ema_rate", 0, 1);
+    vf_config_require_effect(config, "train.ema_rate", c->has_average, "train.ema_enabled=true");
     vf_config_path(config, "path.pretrain_model_gpt");
     vf_config_path(config, "path.resume_state");
 }
@@ -273,7 +296,7 @@ bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_numerics 
     read_gpt(config, c);
     read_dvae(config, &c->dvae);
     read_data(config, c);
-    read_schedule(config, &c->schedule);
+    read_schedule(config, c);
     read_training(config, c);
     read_sampling(config, c);
     read_8bit(config, numerics);

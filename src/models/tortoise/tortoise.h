@@ -143,7 +143,8 @@ typedef struct {
 } tortoise;
 
 extern const vf_preset vf_tortoise_presets[];
-extern const char vf_tortoise_absent_values[];
+extern const char vf_tortoise_absent_values[], vf_tortoise_original_values[];
+extern const vf_unread_key vf_tortoise_unread_keys[];
 extern const char *const vf_tortoise_ignored_keys[], *const vf_tortoise_changeable_keys[];
 extern const vf_alias vf_tortoise_aliases[];
 // It may ask for 8-bit moments, unless `numerics` is null.

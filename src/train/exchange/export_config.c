@@ -10,6 +10,19 @@ static void remove_key(json_t *values, const char *key) {
                     dot ? dot + 1 : key);
 }
 
+// The original needs a number where a preset leaves the choice to voicefit.
+static bool fill_in_choices(const vf_config *config, json_t *values) {
+    json_t *original = vf_config_original_values(config), *value = NULL;
+    vf_config filled = {.values = values, .error = config->error};
+    const char *key = NULL;
+    json_object_foreach(original, key, value) {
+        if (vf_config_is_null(&filled, key))
+            vf_config_rewrite(&filled, key, json_incref(value));
+    }
+    json_decref(original);
+    return vf_config_is_sound(config);
+}
+
 static json_t *original_config(const vf_session *s, const vf_exchange *x) {
     json_t *values = json_deep_copy(s->config.values);
     json_t *needed = json_loads(x->needed_keys ? x->needed_keys : "{}", 0, NULL);
@@ -17,6 +30,7 @@ static json_t *original_config(const vf_session *s, const vf_exchange *x) {
     for (const char *const *key = x->own_keys; *key; key++)
         remove_key(values, *key);
     bool ok =
+        fill_in_choices(&s->config, values) &&
         (json_object_update_recursive(values, needed) == 0 || vf_json_out_of_memory(s->error)) &&
         (!x->adjust_config || x->adjust_config(s->model, values, s->log, s->error));
     json_decref(needed);

@@ -193,8 +193,8 @@ bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
     if (ok && top_key && s->model->features.high_hz > c->dataset.highest_rate / 2.0 &&
         c->dataset.highest_rate < s->model->features.rate)
         vf_say(s->log,
-               "warning: no recording reaches above %d Hz, so the mel's highest bands are flat, "
-               "which makes training unsteady. --set %s=%d leaves them out.",
+               "no recording reaches above %d Hz, so the voice will not either. --set %s=%d spends "
+               "all of the mel's bands below that, for a vocoder that does the same.",
                c->dataset.highest_rate / 2, top_key, c->dataset.highest_rate / 2);
     return ok && vf_corpus_divide(c, s, s->log);
 }

@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "models/text_config.h"
 #include "train/exchange/sequel.h"
+#include "train/session/presets.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -221,7 +222,7 @@ bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
              (!s->fine_tunes || !config->schema->own_key ||
               vf_config_rewrite(config, config->schema->own_key, json_null())) &&
              (s->resumes || vf_config_reset_numerics(config));
-    ok = ok && overlay_assignments(config, o) && vf_sequel_settle(s);
+    ok = ok && overlay_assignments(config, o) && vf_reconcile_preset(s) && vf_sequel_settle(s);
     if (ok && s->kind->text && voice)
         ok = !vf_keeps_symbols(s) ? forget_symbols(s)
                                   : !o->config || !s->voice.has_own_config || inherit_text(s);

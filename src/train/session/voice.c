@@ -166,6 +166,8 @@ int64_t vf_voice_host_bytes(const vf_voice *voice) {
 
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
     vf_error *error = config->error;
+    if (!vf_config_overlay_original(config, vf_voice_path(voice))) // for keys that it lacks
+        return false;
     if (vf_voice_is_ours(voice)) {
         json_t *values = json_loads(vf_tensor_file_note(&voice->weights, "config"), 0, NULL);
         bool ok = json_is_object(values)

@@ -30,8 +30,7 @@ typedef struct {
 // own.
 #define VF_OWN_CONFIG_ENDING ".voicefit.json"
 
-// Origins of a config's keys: the user's own settings, and those kept from a continued checkpoint.
-#define VF_SET_FLAG "--set"
+// The origin of a config's keys that were kept from a continued checkpoint.
 #define VF_CONTINUE_FLAG "--continue"
 
 // A zeroed one is closed. vf_voice_close is due even after a failure.
