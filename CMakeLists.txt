@@ -103,7 +103,7 @@ endfunction()
 # The modules use it too.
 file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
 add_library(base STATIC ${base_sources})
-target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${OpenMP_C_LIBRARIES} ${CMAKE_DL_LIBS} m)
 voicefit_strict(base)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)

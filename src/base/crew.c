@@ -3,12 +3,11 @@
 #include "base/caller.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
-#include <pthread.h>
-#include <string.h>
 #include <time.h>
 
-enum { WATCH_NANOSECONDS = 100000000, SECOND = 1000000000, STACK_BYTES = 2 << 20 };
+enum { WATCH_NANOSECONDS = 100000000, SECOND = 1000000000 };
 
 typedef struct {
     vf_chore chore;
@@ -65,7 +64,7 @@ static void watch_until_finished(crew *c) {
 }
 
 bool vf_work_through(vf_chore chore, vf_error *error) {
-    int threads = (int)vf_min(chore.threads, chore.items), started = 0, cause = 0;
+    int threads = (int)vf_min(chore.threads, chore.items), started = 0;
     if (threads <= 1 && !chore.watch) {
         for (int64_t item = 0; item < chore.items && error->status == VF_OK; item++)
             chore.work(chore.context, item, error);
@@ -73,22 +72,16 @@ bool vf_work_through(vf_chore chore, vf_error *error) {
     }
     crew c = {chore, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .error = error};
     pthread_t *hands = vf_alloc(threads, sizeof *hands, error);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    vf_error fault = {0};
     pthread_mutex_lock(&c.lock);
-    while (hands && started < threads &&
-           !(cause = pthread_create(&hands[started], &attributes, serve, &c)))
+    while (hands && started < threads && vf_thread_start(&hands[started], serve, &c, &fault))
         c.working = ++started;
-    if (cause && !started)
-        vf_error_set(error, VF_FAILED,
-                     "cannot start a thread: %s. Check `ulimit -u` and `ulimit -v`.",
-                     strerror(cause));
+    if (!started) // fewer threads only take longer
+        pass_on(&c, &fault);
     watch_until_finished(&c);
     pthread_mutex_unlock(&c.lock);
     for (int i = 0; i < started; i++)
         pthread_join(hands[i], NULL);
-    pthread_attr_destroy(&attributes);
     vf_free(hands);
     return error->status == VF_OK;
 }

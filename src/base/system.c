@@ -1,9 +1,9 @@
 #include "base/system.h"
 
 #include "base/numbers.h"
+#include "base/thread.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,23 +78,35 @@ int64_t vf_peak_resident_bytes(void) {
 
 // The files in which each version of control groups keeps the same facts.
 typedef struct {
-    const char *limit, *usage, *active_cache, *inactive_cache, *quota, *period;
+    struct {
+        const char *file, *key;
+    } limits[2];
+    const char *usage, *active_cache, *inactive_cache, *quota, *period;
     int period_index;
 } group_files;
 
-static const group_files version1 = {"memory.limit_in_bytes",
-                                     "memory.usage_in_bytes",
-                                     "total_active_file ",
-                                     "total_inactive_file ",
-                                     "cpu.cfs_quota_us",
-                                     "cpu.cfs_period_us",
-                                     0};
-static const group_files version2 = {
-    "memory.max", "memory.current", "active_file ", "inactive_file ", "cpu.max", "cpu.max", 1};
+// The hierarchical limit is that of ancestors, which a container cannot see.
+static const group_files version1 = {
+    .limits = {{"memory.limit_in_bytes", ""}, {"memory.stat", "hierarchical_memory_limit "}},
+    .usage = "memory.usage_in_bytes",
+    .active_cache = "total_active_file ",
+    .inactive_cache = "total_inactive_file ",
+    .quota = "cpu.cfs_quota_us",
+    .period = "cpu.cfs_period_us"};
+// Above memory.high a process is not killed, but throttled until it all but stands still.
+static const group_files version2 = {.limits = {{"memory.max", ""}, {"memory.high", ""}},
+                                     .usage = "memory.current",
+                                     .active_cache = "active_file ",
+                                     .inactive_cache = "inactive_file ",
+                                     .quota = "cpu.max",
+                                     .period = "cpu.max",
+                                     .period_index = 1};
 
 static void apply_group(vf_room *room, const char *folder, const group_files *files, int64_t own) {
-    int64_t limit = read_number(folder, files->limit, "", 0);
-    if (limit >= 0) {
+    for (int i = 0; i < VF_COUNT(files->limits); i++) {
+        int64_t limit = read_number(folder, files->limits[i].file, files->limits[i].key, 0);
+        if (limit < 0)
+            continue;
         // The kernel drops cached files before it kills anything.
         int64_t used = vf_max(0, read_number(folder, files->usage, "", 0)) -
                        vf_max(0, read_number(folder, "memory.stat", files->active_cache, 0)) -
@@ -128,15 +140,36 @@ static void apply_membership(vf_room *room, const char *root, char *line, int64_
     }
 }
 
+#define HUGE_PAGE_SETTINGS "sys/kernel/mm/transparent_hugepage/"
+
+// Where huge pages are given unasked, the first touch of a stack may take a whole one.
+static int64_t huge_stack_bytes(const char *root) {
+    const int64_t usual_stack_bytes = 8 * VF_MIB;
+    char choices[64] = "";
+    FILE *file = open_in(root, HUGE_PAGE_SETTINGS "enabled");
+    bool is_always = file && fgets(choices, sizeof choices, file) && strstr(choices, "[always]");
+    if (file)
+        fclose(file);
+    int64_t bytes = read_number(root, HUGE_PAGE_SETTINGS "hpage_pmd_size", "", 0);
+    bytes = bytes == UNKNOWN ? 2 * VF_MIB : bytes;
+    return is_always && bytes <= usual_stack_bytes ? bytes : 0;
+}
+
+static int capped_by_variable(int threads, const char *name) {
+    const char *text = getenv(name);
+    long cap = text ? strtol(text, NULL, 10) : 0;
+    return cap > 0 ? (int)vf_min(threads, cap) : threads;
+}
+
 vf_room vf_system_room(const char *root) {
     int64_t own = vf_max(0, status_bytes(root, "RssAnon:") - left_out.anonymous);
     int64_t available = read_number(root, "proc/meminfo", "MemAvailable:", 0) * VF_KIB;
     if (available < 0)
         available = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    cpu_set_t mask;
-    bool masked = sched_getaffinity(0, sizeof mask, &mask) == 0;
+    cpu_set_t cores = vf_allowed_cores();
     vf_room room = {.bytes = available + own,
-                    .cores = masked ? CPU_COUNT(&mask) : (int)sysconf(_SC_NPROCESSORS_ONLN)};
+                    .cores = CPU_COUNT(&cores),
+                    .huge_stack_bytes = huge_stack_bytes(root)};
     FILE *groups = open_in(root, "proc/self/cgroup");
     if (groups) {
         char line[PATH_MAX / 2];
@@ -144,5 +177,7 @@ vf_room vf_system_room(const char *root) {
             apply_membership(&room, root, line, own);
         fclose(groups);
     }
+    room.threads = capped_by_variable(room.cores, "OMP_NUM_THREADS");
+    room.threads = capped_by_variable(room.threads, "OMP_THREAD_LIMIT");
     return room;
 }

@@ -24,6 +24,8 @@ typedef struct {
     int64_t bytes;     // how large this process could grow, what it holds now included
     bool in_container; // whether a control group's limit, not the machine, sets that
     int cores;         // within the affinity mask and a control group's quota
+    int threads;       // by default: one for each of those, or fewer if OpenMP's variables say so
+    int64_t huge_stack_bytes; // what a huge page may add to each thread's stack
 } vf_room;
 
 // `root` is the folder that holds proc/ and sys/: "" but in tests.

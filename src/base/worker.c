@@ -2,9 +2,7 @@
 
 #include "base/caller.h"
 #include "base/memory.h"
-
-#include <pthread.h>
-#include <string.h>
+#include "base/thread.h"
 
 struct vf_worker {
     void (*job)(void *context);
@@ -48,11 +46,8 @@ vf_worker *vf_worker_start(void (*job)(void *context), void *context, vf_error *
                           .context = context,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER};
-    int cause = pthread_create(&worker->thread, NULL, serve, worker);
-    if (cause == 0)
+    if (vf_thread_start(&worker->thread, serve, worker, error))
         return worker;
-    vf_error_set(error, VF_FAILED, "cannot start a thread: %s. Check `ulimit -u` and `ulimit -v`.",
-                 strerror(cause));
     vf_free(worker);
     return NULL;
 }

@@ -121,7 +121,7 @@ static bool cpu_take(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf
     vf_tiles_start(cpu->simd->name);
     cpu->arena = vf_pages_take(bytes, error);
     cpu->arena_bytes = bytes;
-    return cpu->arena != NULL;
+    return cpu->arena && vf_cpu_start_threads(cpu->options.threads, error);
 }
 
 static bool cpu_write(vf_backend *backend, vf_address to, const void *from, int64_t bytes,

@@ -7,6 +7,7 @@
 
 #include "backend/cpu/bf16_tiles.h"
 #include "backend/cpu/simd.h"
+#include "base/error.h"
 #include "base/numbers.h"
 
 #include <stddef.h>
@@ -53,6 +54,9 @@ static inline int64_t vf_in_odd_lines(int64_t floats) {
 static inline float *vf_offset_or_null(float *data, int64_t offset) {
     return data ? data + offset : NULL;
 }
+
+// Starts the calling thread's OpenMP team now, while a failure can still be reported.
+bool vf_cpu_start_threads(int threads, vf_error *error);
 
 // Runs items 0 to count - 1 on the call's threads.
 typedef void vf_item_job(const void *context, int64_t item, int thread);

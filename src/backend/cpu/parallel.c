@@ -1,5 +1,6 @@
 // Spreads a kernel's work over OpenMP threads.
 #include "backend/cpu/kernels.h"
+#include "base/thread.h"
 
 #include <omp.h>
 
@@ -26,6 +27,20 @@ static void restore_subnormals(unsigned before) {
     (void)before;
 }
 #endif
+
+bool vf_cpu_start_threads(int threads, vf_error *error) {
+    static _Thread_local int team_size = 1; // OpenMP keeps the last team's threads
+    if (threads == 1)
+        return true;
+    // One more than is needed, since a thread still counts for a moment after it is joined.
+    if (threads > team_size && !vf_can_start_openmp_threads(threads - team_size + 1, error))
+        return false;
+    int started = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : started)
+    started++;
+    team_size = started;
+    return true;
+}
 
 // A scan makes thousands of calls that are over before a second thread would have heard of them.
 static bool is_slight(const vf_operands *o) {
