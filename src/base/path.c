@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include "base/numbers.h"
 #include "base/random.h"
 
 #include <glob.h>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 vf_path_kind vf_path_kind_of(const char *path) {
     struct stat facts;
@@ -19,6 +21,11 @@ vf_path_kind vf_path_kind_of(const char *path) {
     if (S_ISREG(facts.st_mode))
         return VF_PATH_FILE;
     return S_ISDIR(facts.st_mode) ? VF_PATH_FOLDER : VF_PATH_OTHER;
+}
+
+bool vf_is_link(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
 }
 
 bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind) {
@@ -74,12 +81,33 @@ bool vf_same_file(const char *a, const char *b) {
     return identity && identity == vf_path_identity(b);
 }
 
+// Older kernels' headers lack some of these numbers, and all lack those of other vendors.
+static bool is_remote(uint32_t type) {
+    static const uint32_t types[] = {
+        NFS_SUPER_MAGIC,  V9FS_MAGIC,      SMB_SUPER_MAGIC,
+        CODA_SUPER_MAGIC, AFS_SUPER_MAGIC, AFS_FS_MAGIC,
+        0x65735546, // FUSE and virtiofs
+        0xFF534D42, // CIFS
+        0xFE534D42, // SMB2
+        0x00C36400, // Ceph
+        0x0BD00BD0, // Lustre
+        0x47504653, // GPFS
+        0x19830326, // BeeGFS
+        0xAAD7AAEA, // PanFS
+        0x786F4256, // VirtualBox's shared folders
+    };
+    for (int i = 0; i < VF_COUNT(types); i++)
+        if (type == types[i])
+            return true;
+    return false;
+}
+
 vf_disk vf_disk_of(const char *folder) {
     struct stat entry;
     struct statfs system;
     if (stat(folder, &entry) == 0 && statfs(folder, &system) == 0)
-        return (vf_disk){entry.st_dev,
-                         system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC};
+        return (vf_disk){entry.st_dev, system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC,
+                         is_remote((uint32_t)system.f_type), access(folder, W_OK) == 0};
     char *parent = vf_path_parent(folder, &(vf_error){0});
     vf_disk disk = parent && strcmp(parent, folder) != 0 ? vf_disk_of(parent) : (vf_disk){0};
     vf_free(parent);

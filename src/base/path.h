@@ -13,6 +13,7 @@ char *vf_path_resolved(const char *path, vf_error *error); // absolute, if it ex
 typedef enum { VF_PATH_ABSENT, VF_PATH_FILE, VF_PATH_FOLDER, VF_PATH_OTHER } vf_path_kind;
 
 vf_path_kind vf_path_kind_of(const char *path);
+bool vf_is_link(const char *path);
 bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind);
 bool vf_any_path_matches(const char *pattern); // as in a shell, braces included
 
@@ -30,6 +31,8 @@ vf_file_stamp vf_stamp_of(const char *path);
 typedef struct {
     uint64_t identity;
     bool is_memory; // such as tmpfs
+    bool is_remote; // a network's, or served through FUSE, as cloud drives are
+    bool is_writable;
 } vf_disk;
 
 // These two are of the disk where a folder is, or would be made.

@@ -21,6 +21,12 @@ void vf_reader_close(vf_reader *r) {
     vf_free(r->key.items);
 }
 
+bool vf_is_first_visit(vf_lookup *visited, const char *folder, vf_error *error) {
+    char identity[24];
+    snprintf(identity, sizeof identity, "%" PRIx64, vf_path_identity(folder));
+    return vf_lookup_add_new(visited, identity, error);
+}
+
 // The same for all spellings of a path, but not for links to one file under other names.
 static const char *key_of(vf_reader *r, const char *path, double start) {
     const char *name = vf_path_name(path);
@@ -31,10 +37,8 @@ static const char *key_of(vf_reader *r, const char *path, double start) {
         if (!vf_buffer_add(&r->folder, path, length, r->error))
             return NULL;
         const char *folder = length ? r->folder.items : ".";
-        char identity[24];
         r->folder_identity = vf_path_identity(folder);
-        snprintf(identity, sizeof identity, "%" PRIx64, r->folder_identity);
-        if (vf_lookup_add_new(&r->audio_folders, identity, r->error) &&
+        if (vf_is_first_visit(&r->audio_folders, folder, r->error) &&
             !vf_buffer_add(&r->folder_names, folder, (int64_t)strlen(folder) + 1, r->error))
             return NULL;
     }
@@ -139,57 +143,106 @@ bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *secon
     return *seconds <= 2.0 * VF_LONGEST_SECONDS;
 }
 
+bool vf_is_run_folder(const char *folder) {
+    return vf_has_entry(folder, "run.json", VF_PATH_FILE) &&
+           vf_has_entry(folder, "checkpoints", VF_PATH_FOLDER);
+}
+
 typedef struct walk {
     vf_reader *reader;
     bool in_order;
     vf_entry_visitor *visit;
     void *context;
+    const char *root;
+    vf_lookup *visited;
+
+    // Of the folder in hand.
     const struct walk *parent;
     uint64_t identity;
     int depth;
+    bool has_folders, has_audio;
 } walk;
 
 static bool is_inside(const walk *w, uint64_t identity) {
     return w && (w->identity == identity || is_inside(w->parent, identity));
 }
 
-bool vf_is_run_folder(const char *folder) {
-    return vf_has_entry(folder, "run.json", VF_PATH_FILE) &&
-           vf_has_entry(folder, "checkpoints", VF_PATH_FOLDER);
+static bool note_entry(void *context, vf_entry entry, vf_error *error) {
+    (void)error;
+    walk *w = context;
+    w->has_audio |= !entry.is_folder && vf_is_audio_name(entry.name);
+    return !w->has_audio;
 }
 
-static bool walk_entry(void *context, vf_entry entry, vf_error *error);
+static bool walk_file(void *context, vf_entry entry, vf_error *error) {
+    (void)error; // it is only for a folder's own faults
+    walk *w = context;
+    w->has_folders |= entry.is_folder;
+    return entry.is_folder || w->visit(w->context, entry, w->reader->error);
+}
 
-static bool walk_folder(walk *w, const char *folder, vf_error *error) {
-    return (w->in_order ? vf_folder_visit_in_order : vf_folder_visit)(folder, walk_entry, w, error);
+// Speakers who read the same texts may share a folder of them, so those count by every path.
+static bool walk_again(walk *w, const char *folder, vf_error *error) {
+    if (!vf_folder_visit(folder, note_entry, w, error))
+        return w->has_audio;
+    return (w->in_order ? vf_folder_visit_in_order : vf_folder_visit)(folder, walk_file, w, error);
+}
+
+static bool is_below_root(const walk *w, const char *folder) {
+    vf_error *error = w->reader->error;
+    char *root = vf_path_resolved(w->root, error), *own = vf_path_resolved(folder, error);
+    bool is_below = root && own && vf_starts_with(own, root) && own[strlen(root)] == '/';
+    vf_free(root);
+    vf_free(own);
+    return is_below;
+}
+
+static bool walk_folder(walk *w, const char *folder, vf_error *error);
+
+static bool walk_subfolder(void *context, vf_entry entry, vf_error *error) {
+    (void)error;
+    const walk *w = context;
+    vf_reader *r = w->reader;
+    if (!entry.is_folder || vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER) ||
+        vf_is_run_folder(entry.path))
+        return true;
+    walk inner = {r,       w->in_order, w->visit, w->context,
+                  w->root, w->visited,  w,        .depth = w->depth + 1};
+    vf_error fault = {0};
+    if (inner.depth <= DEEPEST_FOLDER)
+        walk_folder(&inner, entry.path, &fault);
+    else if (!vf_is_link(entry.path) ||
+             !is_below_root(w, entry.path)) // or its own path leads there
+        vf_error_set(&fault, VF_BAD_INPUT, "it is over %d folders deep. Move its clips up.",
+                     DEEPEST_FOLDER);
+    if (r->error->status != VF_OK)
+        return false;
+    return fault.status == VF_OK || (!w->in_order && fault.status == VF_BAD_INPUT) ||
+           vf_skip_for(r->listing->findings, (vf_origin){entry.path}, &fault, r->error);
 }
 
 static bool walk_entry(void *context, vf_entry entry, vf_error *error) {
-    (void)error; // it is only for a folder's own faults
-    const walk *w = context;
-    vf_reader *r = w->reader;
-    if (!entry.is_folder)
-        return w->visit(w->context, entry, r->error);
-    walk inner = {r,           w->in_order, w->visit, w->context, w, vf_path_identity(entry.path),
-                  w->depth + 1};
-    if (is_inside(w, inner.identity) ||
-        vf_has_entry(entry.path, VF_PREPARED_MARK, VF_PATH_FOLDER) || vf_is_run_folder(entry.path))
-        return true;
-    vf_error fault = {0};
-    if (inner.depth > DEEPEST_FOLDER)
-        vf_error_set(&fault, VF_BAD_INPUT, "it is over %d folders deep. Move its clips up.",
-                     DEEPEST_FOLDER);
-    else if (walk_folder(&inner, entry.path, &fault))
-        return true;
-    return r->error->status == VF_OK &&
-           ((!w->in_order && fault.status == VF_BAD_INPUT) ||
-            vf_skip_for(r->listing->findings, (vf_origin){entry.path}, &fault, r->error));
+    return (entry.is_folder ? walk_subfolder : walk_file)(context, entry, error);
+}
+
+// Folders go in order even where files do not, so that all walks give a folder the same path.
+static bool walk_folder(walk *w, const char *folder, vf_error *error) {
+    w->identity = vf_path_identity(folder);
+    if (!vf_is_first_visit(w->visited, folder, w->reader->error))
+        return w->reader->error->status == VF_OK &&
+               (is_inside(w->parent, w->identity) || walk_again(w, folder, error));
+    if (w->in_order)
+        return vf_folder_visit_in_order(folder, walk_entry, w, error);
+    return vf_folder_visit(folder, walk_file, w, error) &&
+           (!w->has_folders || vf_folder_visit_in_order(folder, walk_subfolder, w, error));
 }
 
 bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_visitor *visit,
                     void *context) {
-    return walk_folder(&(walk){r, in_order, visit, context, NULL, vf_path_identity(folder)}, folder,
-                       r->error);
+    vf_lookup visited = {0};
+    bool ok = walk_folder(&(walk){r, in_order, visit, context, folder, &visited}, folder, r->error);
+    vf_lookup_free(&visited);
+    return ok;
 }
 
 bool vf_names_split(const char *name, vf_clip_role *role, char *rest) {

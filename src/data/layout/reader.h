@@ -47,8 +47,12 @@ static inline void vf_count_repair(const vf_reader *r, vf_repair repair, int64_t
 // Seconds as people and programs write them: 12, 1.5, 1,5 or 1e-05.
 bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *seconds);
 
-// Visits every file below `folder`, but not those of runs or of `prepare`'s copies. In order, it
-// reports folders that cannot be read; otherwise it passes over them.
+// Whether `visited` lacked the folder, by whatever path. It has it afterwards.
+bool vf_is_first_visit(vf_lookup *visited, const char *folder, vf_error *error);
+
+// Visits every file below `folder`, but not those of runs or of `prepare`'s copies. A folder that
+// several links reach is entered by the first path in order. In order, it reports folders that
+// cannot be read; otherwise it passes over them.
 bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_visitor *visit,
                     void *context);
 

@@ -48,7 +48,7 @@ typedef struct {
     vf_reader *reader;
     vf_parts lists;
     int depth, tried[2]; // by whether they are well named
-    bool has_audio, has_transcripts;
+    bool has_folders, has_audio, has_transcripts;
     char *parquet;
 } folder_look;
 
@@ -110,6 +110,7 @@ static vf_layout try_list(const vf_reader *r, const char *path, bool is_well_nam
 
 static bool look_at(void *context, vf_entry entry, vf_error *error) {
     folder_look *look = context;
+    look->has_folders |= entry.is_folder;
     if (entry.is_folder)
         return true;
     look->has_audio = look->has_audio || vf_is_audio_name(entry.name);
@@ -200,6 +201,7 @@ static bool choose_lists(vf_parts *lists, vf_layout given, vf_error *error) {
 typedef struct {
     vf_reader *reader;
     vf_parts *parts;
+    vf_lookup *visited;
     int depth;
     bool takes_prepared;               // a copy inside its source is no part of it
     bool only_filelists, holds_splits; // of the folder being looked at
@@ -252,6 +254,8 @@ static vf_layout marks_of(const char *folder, vf_layout given) {
 
 static bool survey_folder(survey *s, const char *folder) {
     vf_error *error = s->reader->error, fault = {0};
+    if (!vf_is_first_visit(s->visited, folder, error))
+        return error->status == VF_OK;
     vf_layout given = s->reader->listing->hints.layout, marked = marks_of(folder, given);
     if (marked)
         return add_part(s->parts, folder, (vf_part){.layout = marked}, error);
@@ -271,8 +275,8 @@ static bool survey_folder(survey *s, const char *folder) {
     vf_parts_free(&look.lists);
     s->only_filelists = look.has_audio;
     s->holds_splits = !has_lists && !look.has_audio && vf_holds_splits(folder);
-    return ok && (has_lists || !is_read || s->depth == DEEPEST_PART ||
-                  vf_folder_visit(folder, survey_entry, s, error));
+    return ok && (has_lists || !is_read || s->depth == DEEPEST_PART || !look.has_folders ||
+                  vf_folder_visit_in_order(folder, survey_entry, s, error));
 }
 
 // Parts in several folders are the splits or the speakers of one dataset, so they must be alike.
@@ -299,16 +303,19 @@ static bool note_audio(void *found, vf_entry entry, vf_error *error) {
 }
 
 bool vf_survey(vf_reader *r, const char *folder, vf_parts *parts) {
-    survey s = {r, parts};
+    vf_lookup visited = {0};
+    survey s = {r, parts, &visited};
     bool ok = survey_folder(&s, folder), has_audio = s.only_filelists;
     if (ok && !parts->count && !has_audio)
         ok = vf_reader_walk(r, folder, false, note_audio, &has_audio);
     s.takes_prepared = true;
+    vf_lookup_free(&visited);
     if (ok && !parts->count && !has_audio)
         ok = survey_folder(&s, folder);
     if (ok && !parts->count && s.parquet &&
         (!has_audio || is_named_as_main_list(vf_path_name(s.parquet))))
         ok = vf_refuse_parquet(s.parquet, r->error);
     vf_free(s.parquet);
+    vf_lookup_free(&visited);
     return ok && (!parts->count || check_parts(parts, r->error));
 }
