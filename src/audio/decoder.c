@@ -28,6 +28,7 @@ struct vf_decoder {
     SF_INFO info;
     mpg123_handle *mpeg;
     bool only_glances;
+    int64_t header_bytes, max_header_bytes; // that libsndfile has read while opening, and may
     vf_stream stream;
 };
 
@@ -37,27 +38,35 @@ bool vf_decoder_blame(const vf_decoder *d, const char *cause, vf_error *error) {
                    d->path, cause);
 }
 
-static sf_count_t give_size(void *stream) {
-    return ((vf_stream *)stream)->file.bytes;
+static sf_count_t give_size(void *decoder) {
+    return ((vf_decoder *)decoder)->stream.file.bytes;
 }
 
-static sf_count_t give_position(void *stream) {
-    return ((vf_stream *)stream)->position;
+static sf_count_t give_position(void *decoder) {
+    return ((vf_decoder *)decoder)->stream.position;
 }
 
-static sf_count_t sndfile_seek(sf_count_t offset, int whence, void *stream) {
-    return vf_stream_seek(stream, offset, whence);
+static sf_count_t sndfile_seek(sf_count_t offset, int whence, void *decoder) {
+    return vf_stream_seek(&((vf_decoder *)decoder)->stream, offset, whence);
 }
 
-static sf_count_t sndfile_read(void *data, sf_count_t bytes, void *stream) {
-    return vf_stream_read(stream, data, bytes);
+// libsndfile holds the tags that it reads while opening, so those end where the heap's limit does.
+static sf_count_t sndfile_read(void *data, sf_count_t bytes, void *decoder) {
+    vf_decoder *d = decoder;
+    if (!d->sndfile && (d->header_bytes += bytes) > d->max_header_bytes)
+        return 0;
+    return vf_stream_read(&d->stream, data, bytes);
 }
 
-static bool start_sndfile(vf_decoder *d) {
+static bool start_sndfile(vf_decoder *d, vf_error *error) {
     SF_VIRTUAL_IO io = {give_size, sndfile_seek, sndfile_read, NULL, give_position};
     d->info = (SF_INFO){0};
-    d->stream.position = d->next = 0;
-    d->sndfile = sf_open_virtual(&io, SFM_READ, &d->info, &d->stream);
+    d->stream.position = d->next = d->header_bytes = 0;
+    d->max_header_bytes = vf_heap_spare() / COPIES_OF_TAGS + USUAL_HEADER_BYTES;
+    d->sndfile = sf_open_virtual(&io, SFM_READ, &d->info, d);
+    if (d->header_bytes > d->max_header_bytes)
+        return VF_FAIL(error, VF_NO_FIT, "%s The cover art of %s takes it, and can be removed.",
+                       vf_heap_limit_now().refusal, d->path);
     return d->sndfile != NULL;
 }
 
@@ -108,7 +117,7 @@ static bool start_through_ffmpeg(vf_decoder *d, vf_span span, vf_error *error) {
     d->facts.extra_bytes = VF_FFMPEG_BYTES;
     return vf_ffmpeg_decode(d->path, vf_container_of(d->facts.container), span, &d->stream.file,
                             error) &&
-           (start_sndfile(d) || vf_decoder_blame(d, "it holds no samples", error));
+           (start_sndfile(d, error) || vf_decoder_blame(d, "it holds no samples", error));
 }
 
 static void note_encoding(vf_decoder *d) {
@@ -156,10 +165,12 @@ static bool start(vf_decoder *d, vf_span span, vf_error *error) {
     if (container->decoder == VF_BY_MPG123 && start_mpeg(d, &promised))
         return d->info.frames >= promised - MP3_FRAME_SAMPLES ||
                vf_decoder_blame(d, CUT_SHORT, error);
-    if (container->decoder == VF_BY_SNDFILE && start_sndfile(d)) {
+    if (container->decoder == VF_BY_SNDFILE && start_sndfile(d, error)) {
         note_encoding(d);
         return d->info.frames < SF_COUNT_MAX || count_samples(d, error);
     }
+    if (error->status != VF_OK)
+        return false;
     if (container->demuxer)
         return !d->only_glances && start_through_ffmpeg(d, span, error);
     char cause[80];
@@ -236,7 +247,7 @@ const vf_audio_facts *vf_decoder_facts(const vf_decoder *d) {
 static bool restart(vf_decoder *d, vf_error *error) {
     vf_decoder_forget(d);
     bool is_mpeg = vf_container_of(d->facts.container)->decoder == VF_BY_MPG123;
-    if ((is_mpeg ? start_mpeg(d, &(int64_t){0}) : start_sndfile(d)) &&
+    if ((is_mpeg ? start_mpeg(d, &(int64_t){0}) : start_sndfile(d, error)) &&
         d->info.channels == d->facts.channels)
         return true;
     vf_decoder_forget(d);

@@ -38,7 +38,7 @@ vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frame
         vf_plan_transform(settings.fft_size, false, error),
         vf_plan_transform(settings.fft_size, true, error),
         vf_alloc(bins, sizeof *g->spectrum, error),
-        vf_alloc_resident(2 * size + settings.bands + most_frames * bins + 4 * length,
+        vf_alloc_reserved(2 * size + settings.bands + most_frames * bins + 4 * length,
                           sizeof(float), error)};
     if (!g->mel || !g->forward || !g->inverse || !g->spectrum || !g->window) {
         vf_griffin_lim_close(g);

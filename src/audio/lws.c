@@ -81,7 +81,7 @@ vf_lws *vf_lws_open(vf_linear_settings settings, int64_t most_frames, vf_error *
                     vf_plan_transform(settings.mel.fft_size, true, error),
                     vf_alloc(bins, sizeof *lws->spectrum, error),
                     vf_alloc((int64_t)overlaps * (2 * overlaps - 1), sizeof *lws->weights, error),
-                    vf_alloc_resident(2 * size + samples + most_frames * bins + 2 * cells,
+                    vf_alloc_reserved(2 * size + samples + most_frames * bins + 2 * cells,
                                       sizeof(float), error)};
     if (!lws->inverse || !lws->spectrum || !lws->weights || !lws->window) {
         vf_lws_close(lws);

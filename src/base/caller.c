@@ -21,9 +21,12 @@ void vf_caller_set_aside(vf_caller *caller) {
     fegetenv(&caller->arithmetic);
     fesetenv(FE_DFL_ENV);
     caller->left_out = vf_leave_out(vf_is_guest() ? vf_holdings_now() : (vf_holdings){0});
+    caller->heap_limit = vf_heap_limit_now();
+    vf_heap_set_limit((vf_heap_limit){0});
 }
 
 void vf_caller_restore(const vf_caller *caller) {
+    vf_heap_set_limit(caller->heap_limit);
     vf_leave_out(caller->left_out);
     fesetenv(&caller->arithmetic);
     uselocale(caller->locale);

@@ -3,6 +3,7 @@
 #ifndef VF_BASE_CALLER_H
 #define VF_BASE_CALLER_H
 
+#include "base/memory.h"
 #include "base/system.h"
 
 #include <fenv.h>
@@ -12,6 +13,7 @@ typedef struct {
     locale_t locale;
     fenv_t arithmetic;
     vf_holdings left_out;
+    vf_heap_limit heap_limit; // of another job, whose callback has made this call
 } vf_caller;
 
 // Gives this thread the "C" locale, and floats that round to nearest and never trap.

@@ -11,14 +11,20 @@
 #include <string.h>
 #include <sys/mman.h>
 
-typedef union {
-    int64_t bytes;
+typedef union header {
+    struct {
+        int64_t bytes;
+        union header *next_reserved;
+    };
     max_align_t alignment;
 } header;
 
 enum { MALLOC_OVERHEAD_BYTES = 16, SMALLEST_PAGE_BYTES = 4096 };
 
-static _Thread_local int64_t held_bytes, most_bytes;
+static _Thread_local int64_t held_bytes, most_bytes, reserved_bytes;
+static _Thread_local int64_t freed_bytes; // since the last trim, and so perhaps still resident
+static _Thread_local header *reserved;    // a list of the blocks that are not resident yet
+static _Thread_local vf_heap_limit limit;
 
 static void *refused(double bytes, vf_error *error) {
     vf_error_set(error, VF_NO_FIT,
@@ -28,35 +34,108 @@ static void *refused(double bytes, vf_error *error) {
     return NULL;
 }
 
-void *vf_alloc(int64_t count, size_t size, vf_error *error) {
+vf_heap_limit vf_heap_limit_now(void) {
+    return limit;
+}
+
+void vf_heap_set_limit(vf_heap_limit new_limit) {
+    limit = new_limit;
+}
+
+int64_t vf_heap_held(void) {
+    return held_bytes - reserved_bytes;
+}
+
+int64_t vf_heap_spare(void) {
+    return *limit.refusal ? limit.ceiling - vf_heap_held() : INT64_MAX;
+}
+
+bool vf_heap_admit(int64_t bytes, vf_error *error) {
+    if (bytes > vf_heap_spare()) {
+        limit.was_exceeded = true;
+        return VF_FAIL(error, VF_NO_FIT, "%s", limit.refusal);
+    }
+    if (freed_bytes > vf_max(vf_heap_spare() - bytes, VF_MIB))
+        vf_heap_trim();
+    most_bytes = vf_max(most_bytes, held_bytes + bytes);
+    return true;
+}
+
+void vf_heap_lower_limit(int64_t bytes) {
+    limit.ceiling -= bytes;
+}
+
+static void *allocate(int64_t count, size_t size, bool is_reserved, vf_error *error) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return refused((double)count * (double)size, error);
+    if (!is_reserved && !vf_heap_admit((int64_t)bytes, error))
+        return NULL;
     header *block = calloc(1, sizeof(header) + bytes);
     if (!block)
         return refused((double)bytes, error);
     block->bytes = (int64_t)(sizeof(header) + bytes + MALLOC_OVERHEAD_BYTES);
     held_bytes += block->bytes;
     most_bytes = vf_max(most_bytes, held_bytes);
+    if (is_reserved) {
+        block->next_reserved = reserved;
+        reserved = block;
+        reserved_bytes += block->bytes;
+    }
     return block + 1;
+}
+
+void *vf_alloc(int64_t count, size_t size, vf_error *error) {
+    return allocate(count, size, false, error);
 }
 
 int64_t vf_bytes_of(const void *memory) {
     return memory ? ((const header *)memory - 1)->bytes : 0;
 }
 
+// Leaves the contents as they are.
+static void touch(void *memory, int64_t bytes) {
+    volatile char *start = memory;
+    for (int64_t offset = 0; offset < bytes; offset += SMALLEST_PAGE_BYTES)
+        start[offset] = start[offset];
+}
+
+static void touch_block(header *block) {
+    touch(block, block->bytes - MALLOC_OVERHEAD_BYTES);
+}
+
 void *vf_alloc_resident(int64_t count, size_t size, vf_error *error) {
-    void *memory = vf_alloc(count, size, error);
+    header *memory = vf_alloc(count, size, error);
     if (memory)
-        explicit_bzero(memory, (size_t)count * size); // a memset of zeros could be optimised away
+        touch_block(memory - 1);
     return memory;
+}
+
+void *vf_alloc_reserved(int64_t count, size_t size, vf_error *error) {
+    return *limit.refusal ? allocate(count, size, true, error)
+                          : vf_alloc_resident(count, size, error);
+}
+
+void vf_heap_commit(void) {
+    for (; reserved; reserved = reserved->next_reserved)
+        touch_block(reserved);
+    reserved_bytes = 0;
+    limit = (vf_heap_limit){0};
 }
 
 void vf_free(void *memory) {
     if (!memory)
         return;
-    held_bytes -= vf_bytes_of(memory);
-    free((header *)memory - 1);
+    header *block = (header *)memory - 1, **link = &reserved;
+    while (*link && *link != block)
+        link = &(*link)->next_reserved;
+    if (*link) {
+        *link = block->next_reserved;
+        reserved_bytes -= block->bytes;
+    }
+    held_bytes -= block->bytes;
+    freed_bytes += block->bytes;
+    free(block);
 }
 
 char *vf_format(vf_error *error, const char *format, ...) {
@@ -83,6 +162,7 @@ int64_t vf_heap_rise(int64_t mark) {
 }
 
 void vf_heap_trim(void) {
+    freed_bytes = 0;
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif

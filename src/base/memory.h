@@ -11,6 +11,9 @@
 void *vf_alloc(int64_t count, size_t size, vf_error *error);
 // The same, but resident from now on, and not only once some long input reaches its end.
 void *vf_alloc_resident(int64_t count, size_t size, vf_error *error);
+// The same, for a buffer that is made while planning and first used afterwards. Under a limit it
+// takes no memory until vf_heap_commit, so that a budget that it breaks can still be refused.
+void *vf_alloc_reserved(int64_t count, size_t size, vf_error *error);
 void vf_free(void *memory);
 char *vf_format(vf_error *error, const char *format, ...) VF_PRINTF(2, 3);
 
@@ -20,6 +23,25 @@ int64_t vf_bytes_of(const void *memory);
 // The most that this thread has held at once since vf_heap_mark, above what it held then.
 int64_t vf_heap_mark(void);
 int64_t vf_heap_rise(int64_t mark);
+
+// A budget is checked only once all is read and planned. Until then a limit keeps this thread's
+// heap within it: an allocation beyond that fails with VF_NO_FIT. A zeroed one is no limit.
+typedef struct {
+    int64_t ceiling;   // for vf_heap_held
+    char refusal[256]; // the message
+    bool was_exceeded;
+} vf_heap_limit;
+
+vf_heap_limit vf_heap_limit_now(void);
+void vf_heap_set_limit(vf_heap_limit limit);
+int64_t vf_heap_held(void);  // but for what is only reserved
+int64_t vf_heap_spare(void); // under the limit; INT64_MAX without one
+// Before another library allocates so much for a moment: fails or counts as vf_alloc would.
+bool vf_heap_admit(int64_t bytes, vf_error *error);
+// For what another library goes on holding.
+void vf_heap_lower_limit(int64_t bytes);
+// Once the budget is accepted: lifts the limit, and makes resident what was reserved.
+void vf_heap_commit(void);
 
 // Hands freed memory back to the system, so that it stops counting as resident.
 void vf_heap_trim(void);

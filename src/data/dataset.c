@@ -24,8 +24,7 @@ static vf_ticket put_row(vf_dataset *d, const vf_row *row, vf_script script, vf_
     return vf_spool_put(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error);
 }
 
-static bool take_row(void *context, const vf_row *row, vf_error *error) {
-    vf_dataset *d = context;
+static bool take_row(vf_dataset *d, const vf_row *row, vf_error *error) {
     if (d->demands.speaker && *row->speaker) {
         if (strcmp(row->speaker, d->demands.speaker) != 0)
             return true;
@@ -36,6 +35,21 @@ static bool take_row(void *context, const vf_row *row, vf_error *error) {
                     .role = (uint8_t)row->role};
     d->has_text |= *row->text != 0;
     return clip.row && VF_PUSH(d->clips, error, clip);
+}
+
+static bool take_listed_row(void *dataset, const vf_row *row, vf_error *error) {
+    vf_dataset *d = dataset;
+    int kept = VF_MAX_TEXT_BYTES + 1;
+    if (!d->demands.cuts_long_texts || strlen(row->text) <= (size_t)kept)
+        return take_row(d, row, error);
+    while ((row->text[kept] & 0xC0) == 0x80)
+        kept++;
+    char *start = vf_format(error, "%.*s", kept, row->text);
+    vf_row cut = *row;
+    cut.text = start;
+    bool ok = start && take_row(d, &cut, error);
+    vf_free(start);
+    return ok;
 }
 
 bool vf_dataset_row(const vf_dataset *d, int clip, vf_row *row, vf_buffer *room, vf_error *error) {
@@ -105,14 +119,17 @@ float *vf_dataset_codes(const vf_dataset *d, const vf_script *script, vf_error *
 }
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
-    const vf_listing listing = {hints, d->demands.will_be_cut,          &d->findings, take_row,
-                                d,     d->demands.stored_mels.bands > 0};
+    const vf_listing listing = {
+        hints, d->demands.will_be_cut,          &d->findings, take_listed_row,
+        d,     d->demands.stored_mels.bands > 0};
     int64_t mark = vf_heap_mark();
     d->path = path;
     bool ok = vf_layout_read(path, &listing, &d->reading, error);
     d->reading_bytes = vf_max(vf_heap_rise(mark) - vf_bytes_of(d->clips.items), VF_HEADERS_BYTES);
     vf_heap_trim();
-    return ok;
+    // A list that could not be tried for lack of memory must not be passed over.
+    return ok && (!vf_heap_limit_now().was_exceeded ||
+                  VF_FAIL(error, VF_NO_FIT, "%s", vf_heap_limit_now().refusal));
 }
 
 bool vf_dataset_introduce(const vf_dataset *d, const vf_log *log, vf_error *error) {

@@ -53,14 +53,19 @@ typedef struct {
 typedef const int *vf_script_writer(void *context, const vf_row *row, int64_t samples,
                                     vf_script *script, vf_error *fault);
 
+// The longest text that is trained on, which is over an hour of speech, and the longest name of a
+// speaker. A text takes a hundred times its size while it is cleaned.
+enum { VF_MAX_TEXT_BYTES = 64 << 10, VF_MAX_SPEAKER_BYTES = 255 };
+
 // What the clips are wanted for.
 typedef struct {
     int rate;               // that they are read at; VF_OWN_RATE if each at its own
     double segment_seconds; // a shorter clip is padded
     bool needs_no_text;     // as a vocoder does not. If no clip has text, none is ever needed
     bool keeps_textless;
-    bool will_be_cut; // so a recording is listed whole, and may have much that is not speech
-    int threads;      // for headers that take much memory to read
+    bool cuts_long_texts; // keeps only enough to tell that one is over VF_MAX_TEXT_BYTES
+    bool will_be_cut;     // so a recording is listed whole, and may have much that is not speech
+    int threads;          // for headers that take much memory to read
 
     vf_script_writer *write_script; // may be null
     void *context;

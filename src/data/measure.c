@@ -139,6 +139,7 @@ static bool skip_misfits(vf_dataset *d, vf_error *error) {
 }
 
 bool vf_dataset_measure(vf_dataset *d, const char *index, vf_error *error) {
+    int64_t mark = vf_heap_mark();
     vf_header *headers = vf_alloc(VF_HEADERS_AT_ONCE, sizeof *headers, error);
     if (index)
         vf_headers_recall_from(&d->headers, index);
@@ -148,6 +149,7 @@ bool vf_dataset_measure(vf_dataset *d, const char *index, vf_error *error) {
         ok = measure_some(d, range, headers, error);
     }
     vf_free(headers);
+    d->reading_bytes = vf_max(d->reading_bytes, vf_heap_rise(mark));
     vf_heap_trim();
     if (!ok)
         return false;

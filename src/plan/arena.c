@@ -113,6 +113,7 @@ vf_traffic vf_traffic_of(const vf_arena *arena, const vf_plan *plan) {
 bool vf_arena_take(vf_arena *arena, int64_t plan_bytes, vf_error *error) {
     arena->space_bytes = plan_bytes;
     vf_heap_trim(); // what planning used must be gone before the arena arrives
+    vf_heap_commit();
     if (arena->annex &&
         !(vf_annex_open(arena->annex, error) && (arena->mover = vf_mover_start(error))))
         return false;

@@ -8,7 +8,7 @@
 enum { SAMPLES = 48, MOST_RUNS = 4 };
 
 // A call with larger operands takes fewer clips, or is passed over.
-#define OPERAND_BYTES (48 * VF_MIB)
+#define MAX_OPERAND_BYTES (48 * VF_MIB)
 // A call is repeated for about this long, so that neither warming up nor another process shows.
 #define TIMED_SECONDS 0.012
 
@@ -16,6 +16,7 @@ typedef struct {
     const vf_plan *plan;
     const vf_graph *graph;
     vf_backend *cpu;
+    int64_t room; // for operands
     int64_t next; // offset; operands go round the arena, so that weights come from memory
     vf_error *error;
 } sampler;
@@ -47,7 +48,7 @@ static bool write_zeros(const sampler *s, vf_view view) {
 
 // What an earlier call left might be no valid index. A kernel is never one.
 static bool place_operands(sampler *s, vf_call *call) {
-    s->next = s->next + bytes_of(call) > OPERAND_BYTES ? 0 : s->next;
+    s->next = s->next + bytes_of(call) > s->room ? 0 : s->next;
     for (int i = 0; i < VF_MAX_USES; i++) {
         vf_view *view = operand_of(call, i);
         view->address.offset = s->next;
@@ -57,7 +58,7 @@ static bool place_operands(sampler *s, vf_call *call) {
         if (i < VF_MAX_INPUTS && !is_kernel && !write_zeros(s, *view))
             return false;
     }
-    call->workspace.offset = OPERAND_BYTES;
+    call->workspace.offset = s->room;
     return true;
 }
 
@@ -66,11 +67,11 @@ static double pace_of(sampler *s, const vf_step *step) {
     const vf_node *node = &s->graph->nodes.items[step->node];
     vf_share part = vf_part_of(s->graph, s->plan->micro_batch, step->part);
     vf_call call = vf_call_for(s->graph, node, part);
-    while (bytes_of(&call) > OPERAND_BYTES && part.clips > 1) {
+    while (bytes_of(&call) > s->room && part.clips > 1) {
         part.clips /= 2;
         call = vf_call_for(s->graph, node, part);
     }
-    if (bytes_of(&call) > OPERAND_BYTES || vf_is_executors(node->op))
+    if (bytes_of(&call) > s->room || vf_is_executors(node->op))
         return 0;
     double seconds = INFINITY,
            cost = vf_node_cost(s->graph, node, part) / (double)vf_max(node->turns, 1);
@@ -105,12 +106,12 @@ static double sample(sampler *s) {
 }
 
 double vf_estimate_seconds(const vf_plan *plan, const vf_graph *graph, int threads,
-                           vf_error *error) {
-    sampler s = {plan, graph, vf_cpu_open((vf_cpu_options){threads}, error), .error = error};
+                           int64_t arena_bytes, vf_error *error) {
+    sampler s = {plan, graph, vf_cpu_open((vf_cpu_options){threads}, error),
+                 vf_min(MAX_OPERAND_BYTES, arena_bytes - plan->workspace_bytes), .error = error};
     if (!s.cpu)
         return 0;
-    double seconds =
-        s.cpu->take(s.cpu, OPERAND_BYTES + plan->workspace_bytes, 0, error) ? sample(&s) : 0;
+    double seconds = s.cpu->take(s.cpu, s.room + plan->workspace_bytes, 0, error) ? sample(&s) : 0;
     s.cpu->close(s.cpu);
     return error->status == VF_OK ? seconds : 0;
 }

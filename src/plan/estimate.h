@@ -4,9 +4,9 @@
 
 #include "plan/plan.h"
 
-// In seconds, without its moves. Times a few of its calls, in a small arena of its own. Returns 0
-// on failure.
+// In seconds, without its moves. Times a few of its calls, in an arena of its own that is no
+// larger than the plan's. Returns 0 on failure.
 double vf_estimate_seconds(const vf_plan *plan, const vf_graph *graph, int threads,
-                           vf_error *error);
+                           int64_t arena_bytes, vf_error *error);
 
 #endif

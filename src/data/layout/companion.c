@@ -42,7 +42,7 @@ static bool read_transcript(vf_lines *lines, vf_buffer *text, vf_error *error) {
             error, VF_BAD_INPUT,
             "%s is over the limit of 8 MiB for a transcript. Divide it and its recording.", path);
     int64_t labels = 0, others = 0;
-    bool ok = vf_buffer_add(text, "", 0, error);
+    bool ok = VF_RESERVE(*text, lines->file.bytes + 2, error) && vf_buffer_add(text, "", 0, error);
     for (char *line = NULL; ok && (line = vf_lines_next(lines, error));) {
         ++*(is_timed_label(line) ? &labels : &others);
         others -= !*vf_tidy(line);

@@ -18,7 +18,7 @@ static int64_t most_samples(const vf_audition *a) {
 }
 
 static float *take_floats(int64_t count, const vf_session *s) {
-    return vf_alloc_resident(count, sizeof(float), s->error);
+    return vf_alloc_reserved(count, sizeof(float), s->error);
 }
 
 static bool begin(vf_audition *a, const vf_session *s) {

@@ -28,6 +28,7 @@ typedef struct {
     vf_economy economies[VF_MAX_ECONOMIES];
     candidate candidates[MOST_SAVINGS];
     int candidate_count;
+    int64_t heap_bytes; // for each that is being tried
     voicefit_item items[MOST_SAVINGS];
     int count;
 } saving_list;
@@ -70,7 +71,10 @@ static bool try_candidate(void *context, int64_t item, vf_error *error) {
     (void)error; // a change that cannot be planned is left out
     saving_list *list = context;
     candidate *c = &list->candidates[item];
+    vf_heap_limit own = vf_heap_limit_now();
+    vf_heap_set_limit((vf_heap_limit){vf_heap_held() + list->heap_bytes, "too large to plan."});
     c->minimum = vf_minimum_with(list->session, &c->corpus, c->change);
+    vf_heap_set_limit(own);
     return true;
 }
 
@@ -78,9 +82,13 @@ static bool try_candidate(void *context, int64_t item, vf_error *error) {
 static bool find_savings(saving_list *list) {
     const vf_session *s = list->session;
     list_candidates(list);
-    if (!vf_work_through(
-            (vf_chore){list->candidate_count, s->threads, try_candidate, .context = list},
-            s->error))
+    // Each thread plans the run once more, in a heap of its own.
+    int64_t spare = vf_heap_spare(), each = s->needs.runtime_bytes + s->needs.planning_bytes;
+    int threads = (int)vf_clamp(spare / each, 1, s->threads);
+    list->heap_bytes = spare / threads;
+    vf_heap_trim();
+    if (!vf_work_through((vf_chore){list->candidate_count, threads, try_candidate, .context = list},
+                         s->error))
         return false;
     for (const candidate *c = list->candidates; c < list->candidates + list->candidate_count; c++)
         if (c->minimum && c->minimum <= s->budget.minimum - s->budget.minimum / 100)

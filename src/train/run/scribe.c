@@ -34,6 +34,10 @@ static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *scri
     scribe->has_speakers |= strcmp(written, scribe->first_speaker.items) != 0;
     if (!scribe->session->model->speakers)
         return true;
+    if (strlen(written) > VF_MAX_SPEAKER_BYTES)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "its speaker's name is over the limit of %d bytes. Check its row.",
+                       VF_MAX_SPEAKER_BYTES);
     json_t *valid = vf_json_string(written, error);
     const char *name = json_string_value(valid);
     const json_t *known = name ? json_object_get(scribe->speaker_numbers, name) : NULL;
@@ -58,6 +62,10 @@ static bool is_vctk(const vf_dataset *d) {
 static bool check_text(vf_scribe *scribe, const vf_row *row, vf_error *fault) {
     const vf_model *model = scribe->session->model;
     const vf_spelling *spelling = &scribe->spelling;
+    if (strlen(row->text) > VF_MAX_TEXT_BYTES)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "its text is over the limit of 64 KiB for a clip. Check its row; `voicefit "
+                       "prepare` splits a long recording.");
     int characters = 0;
     for (const char *text = row->text; vf_next_letter(&text);)
         characters++;
@@ -199,11 +207,15 @@ bool vf_scribe_open(vf_scribe *scribe, vf_session *s, const vf_dataset *listed) 
         if (vf_speaker_name(s, row))
             vf_json_put(scribe->speaker_numbers, vf_speaker_name(s, row), json_integer(row),
                         s->error);
-    return s->error->status == VF_OK &&
-           (!listed->reading.text_is_phonemes || !scribe->learns || has_dictionary(s) ||
-            heed_phonemes(s, listed)) &&
-           (scribe->front_end = vf_grows_symbols(s) ? vf_growing_front_end_for(&s->config)
-                                                    : vf_open_front_end(s, scribe->learns));
+    bool takes_phonemes = listed->reading.text_is_phonemes && scribe->learns && !has_dictionary(s);
+    if (s->error->status != VF_OK || (takes_phonemes && !heed_phonemes(s, listed)))
+        return false;
+    scribe->front_end = vf_grows_symbols(s) ? vf_growing_front_end_for(&s->config)
+                                            : vf_open_front_end(s, scribe->learns);
+    if (!scribe->front_end)
+        return false;
+    vf_heap_lower_limit(vf_front_end_library_bytes(scribe->front_end));
+    return true;
 }
 
 bool vf_scribe_attend(vf_scribe *scribe, vf_dataset *dataset) {

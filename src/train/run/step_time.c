@@ -8,7 +8,9 @@ enum { BATCHES = 16 };
 #define OVERLAPPED_SHARE 0.3
 
 static double seconds_of(const vf_session *s, const vf_plan *plan, const vf_graph *graph) {
-    double computing = vf_estimate_seconds(plan, graph, s->threads, s->error);
+    int64_t arena_bytes = s->arena.space.base + s->arena.kept_bytes + vf_session_plan(s)->bytes;
+    vf_heap_trim();
+    double computing = vf_estimate_seconds(plan, graph, s->threads, arena_bytes, s->error);
     double moving = vf_traffic_of(&s->arena, plan).cost;
     return computing + moving - OVERLAPPED_SHARE * fmin(computing, moving);
 }

@@ -23,12 +23,12 @@ bool vf_reciter_open_apart(vf_reciter *r, const vf_model *model, const vf_arena 
         model,
         most,
         .symbols = vf_alloc(most.symbols, sizeof(float), error),
-        .prior = vf_alloc_resident((most.symbols + model->added_prior_rows) * model->prior_channels,
+        .prior = vf_alloc_reserved((most.symbols + model->added_prior_rows) * model->prior_channels,
                                    sizeof(float), error),
         .scratch = vf_alloc(text->build_stepper ? text->scratch_floats(model, most.symbols) : 0,
                             sizeof(float), error),
-        .drawn = vf_alloc_resident(most.frames * model->drawn_channels, sizeof(float), error),
-        .spectrogram = vf_alloc_resident(most.frames * channels, sizeof(float), error)};
+        .drawn = vf_alloc_reserved(most.frames * model->drawn_channels, sizeof(float), error),
+        .spectrogram = vf_alloc_reserved(most.frames * channels, sizeof(float), error)};
     return r->symbols && r->prior && r->scratch && r->drawn && r->spectrogram &&
            (!text->build_stepper ||
             vf_routine_open(&r->stepper, (vf_sketch){model, text->build_stepper, 1}, arena, most,
