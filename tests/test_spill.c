@@ -87,7 +87,7 @@ TEST(plan_warns_of_wear_and_names_what_avoids_spilling) {
         skip();
     write_clips("d", 17, 0.3);
     const char *flags = "hifigan d --device cpu --memory 1100M";
-    outcome long_run = voicefit_ok("plan %s --steps 100000", flags);
+    outcome long_run = voicefit_ok("plan %s --steps 20000", flags);
     CHECK_HAS(long_run.err, "an ordinary SSD");
     CHECK_HAS(long_run.out, "each step reads");
     CHECK_HAS(long_run.out, "--optimizer-bits 8");

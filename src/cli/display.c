@@ -127,6 +127,7 @@ void display_plan(const voicefit_report *r) {
            batch_text(r).text, r->device, vf_size_text(r->budget).text,
            r->fits                  ? "fits"
            : r->budget < r->minimum ? "too small. The least plan holds:"
+           : r->written_bytes       ? "does not fit this machine"
                                     : "the device or the host has too little");
     for (int i = 0; i < r->ledger_count; i++)
         printf("  %-12s %8.1f MiB  %s\n", r->ledger[i].name, (double)r->ledger[i].bytes / VF_MIB,

@@ -67,3 +67,8 @@ double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves) {
             (double)bytes / (saves ? SAVED_BYTES_A_SECOND : FETCHED_BYTES_A_SECOND)) *
            (backend->is_remote ? REMOTE_MOVE_FACTOR : 1);
 }
+
+double vf_disk_seconds(int64_t read_bytes, int64_t written_bytes) {
+    return (double)read_bytes / FETCHED_BYTES_A_SECOND +
+           (double)written_bytes / SAVED_BYTES_A_SECOND;
+}

@@ -13,6 +13,8 @@ double vf_node_cost(const vf_graph *graph, const vf_node *node, vf_share part);
 double vf_graph_flops(const vf_graph *graph);
 double vf_graph_cost(const vf_graph *graph);
 
+// On the nominal machine, whatever the device.
+double vf_disk_seconds(int64_t read_bytes, int64_t written_bytes);
 double vf_move_cost(const vf_backend *backend, int64_t bytes, bool saves);
 
 #endif

@@ -1,6 +1,8 @@
 #include "train/run/course.h"
 
+#include "base/words.h"
 #include "train/run/step.h"
+#include "train/session/ram_disk.h"
 #include "train/session/spill.h"
 #include "train/speech/codec_file.h"
 
@@ -132,6 +134,7 @@ static bool attempt(void *context, int64_t request) {
     // The heap keeps what the loader's thread and this one free apart, so each counts a decoder.
     if (corpus->validation.end)
         s->needs.loader_bytes += VF_RECORDING_BYTES + vf_validation_data(corpus)->extra_bytes;
+    s->needs.runtime_bytes += vf_ram_disk_bytes(s);
     s->needs.reading_bytes = vf_max(corpus->dataset.reading_bytes, corpus->other.reading_bytes) +
                              corpus->passing_text_bytes;
     return vf_session_fit(s, request);
@@ -150,12 +153,21 @@ static const vf_log silence;
 
 typedef struct {
     vf_budget budget;
-    double cost;   // of the heaviest step
-    bool is_whole; // whether that takes all its clips at once
+    double cost;         // of the heaviest step
+    bool is_whole;       // whether that takes all its clips at once
+    int64_t batch_bytes; // the part of the least budget that grows with the batch
 } prospect;
 
 static double heaviest_cost(const vf_session *s) {
     return s->plan.clips ? s->plan.cost : INFINITY;
+}
+
+static int64_t batch_bytes(const vf_course *course) {
+    const vf_session *s = &course->session;
+    const vf_loader_settings *l = &course->loading;
+    int64_t plan_bytes = s->fallback ? s->needs.shaping_bytes + vf_plan_host_bytes(s->fallback)
+                                     : s->needs.planning_bytes;
+    return plan_bytes + 2 * vf_batch_host_bytes(&l->recipe.fields, l->sampling.batch_size, l->room);
 }
 
 // Fits a silent copy of the session, with a change. False if that fails.
@@ -172,6 +184,8 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
                                    .never_spills = c.never_spills,
                                    .segment_frames = c.segment_frames,
                                    .scans_keep = c.scans_keep,
+                                   .run_folder = s->run_folder,
+                                   .steps_ahead = s->steps_ahead,
                                    .kind = s->kind}};
     other.session.device.gpu = NULL; // the connection stays with `s`
     vf_config *config = &other.session.config;
@@ -182,7 +196,8 @@ static bool foresee(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
     ok = ok && vf_session_open_model(&other.session, VF_FOR_TRAINING) &&
          fit(&other, corpus, request);
     *p = (prospect){other.session.budget, heaviest_cost(&other.session),
-                    other.session.plan.micro_batch == other.session.graph.share.clips};
+                    other.session.plan.micro_batch == other.session.graph.share.clips,
+                    ok ? batch_bytes(&other) : 0};
     p->budget.device = p->budget.device ? s->device.id : NULL;
     vf_course_close(&other);
     return ok;
@@ -269,13 +284,39 @@ static void find_minimum(vf_session *s, vf_corpus *corpus) {
     s->budget.minimum = minimum ? minimum : s->budget.minimum;
 }
 
+// Where planning itself breaks the budget, the least one is scaled up from a smaller batch's.
+static void add_estimate_to_refusal(vf_course *course, const vf_corpus *corpus) {
+    enum { DIVISOR = 8 };
+    vf_session *s = &course->session;
+    undo_fit(course);
+    vf_graph_free(&s->graph);
+    vf_plan_free(&s->plan);
+    vf_corpus smaller = *corpus;
+    prospect p;
+    do {
+        smaller.batch_size /= DIVISOR;
+        if (smaller.batch_size < s->team.seat.ranks)
+            return;
+    } while (!foresee(s, &smaller, (vf_change){0}, 1, &p));
+    int64_t more = p.batch_bytes * (corpus->batch_size - smaller.batch_size) / smaller.batch_size;
+    if (p.budget.minimum + more <= s->job->options.memory)
+        return;
+    vf_error refusal = *s->error;
+    *s->error = (vf_error){0};
+    vf_error_set(s->error, refusal.status,
+                 "%s By an estimate, give --memory %s; --batch-size %d would need %s.",
+                 refusal.message, vf_size_flag(p.budget.minimum + more).text, smaller.batch_size,
+                 vf_size_flag(p.budget.minimum).text);
+}
+
 int64_t vf_last_step(const vf_session *s, const vf_corpus *corpus) {
-    int64_t flag = s->job->options.steps,
-            epochs = vf_max(s->model->epochs - s->voice.origin.epoch, 0);
-    return flag ? flag
-           : s->model->steps
-               ? s->model->steps
-               : s->voice.origin.step + epochs * (corpus->training_clips / corpus->batch_size);
+    if (s->job->options.steps)
+        return s->job->options.steps;
+    if (s->model->steps)
+        return s->model->steps;
+    int64_t epochs = vf_max(s->model->epochs - s->voice.origin.epoch, 0);
+    int64_t steps = epochs * (corpus->training_clips / corpus->batch_size);
+    return vf_max(s->voice.origin.step + steps, s->model->min_steps);
 }
 
 bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
@@ -283,8 +324,12 @@ bool vf_course_fit(vf_course *course, vf_corpus *corpus, int64_t request) {
     s->steps_ahead =
         vf_last_step(s, corpus) - (s->resumes ? s->voice.shelved_step : s->voice.origin.step);
     course->affords_codec = false;
-    if (!fit(course, corpus, request) || !tune_segments(course, corpus) ||
-        !afford_codec(course, corpus))
+    if (!fit(course, corpus, request)) {
+        if (vf_heap_limit_now().was_exceeded && !s->device.family)
+            add_estimate_to_refusal(course, corpus);
+        return false;
+    }
+    if (!tune_segments(course, corpus) || !afford_codec(course, corpus))
         return false;
     find_minimum(s, corpus);
     return true;
@@ -327,6 +372,7 @@ static bool may_fit(const vf_session *s, const vf_corpus *listed) {
 bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const char *run,
                     bool refuses_early) {
     s->run_folder = run;
+    s->room.bytes += vf_ram_disk_bytes_taken(s); // the budget covers them
     return vf_corpus_list(corpus, s, data) && (!refuses_early || may_fit(s, corpus)) &&
            vf_corpus_measure(corpus, s, run);
 }

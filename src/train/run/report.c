@@ -1,6 +1,7 @@
 #include "train/run/report.h"
 
 #include "base/words.h"
+#include "train/session/ram_disk.h"
 #include "train/session/spill.h"
 
 #include <inttypes.h>
@@ -84,7 +85,7 @@ static char *report_json(const voicefit_report *r, const vf_costly_clips *costli
 bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest) {
     vf_error fault = {0};
     if (vf_budget_fits(s->budget, &fault))
-        return true;
+        return vf_spares_disk(s, s->error);
     if (!costliest->count || s->budget.minimum <= vf_min(s->budget.bytes, s->budget.room.bytes))
         return vf_pass_on(s->error, &fault);
     const voicefit_costly_clip *longest = costliest->items,
@@ -108,7 +109,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     vf_fill_ledger(ledger, &s->arena, s->needs, plan);
     double ideal = plan->ideal_cost;
     voicefit_report report = {
-        .fits = vf_budget_fits(s->budget, &(vf_error){0}),
+        .fits = vf_budget_fits(s->budget, &(vf_error){0}) && vf_spares_disk(s, &(vf_error){0}),
         .budget = s->budget.bytes,
         .peak = vf_peak_bytes(&s->arena, s->needs, plan),
         .minimum = s->budget.minimum,
@@ -141,6 +142,7 @@ bool vf_report(const vf_session *s, int clips, vf_advice advice) {
     // With no card and no budget there is nothing to fill, so the answer is what the plan can use.
     if (s->device.family && !s->device.driver && s->job->options.memory == VF_DEFAULT_BUDGET)
         report.budget = vf_max(vf_round_up(report.peak, VF_MIB), report.minimum);
+    vf_mention_ram_disk(s);
     vf_report_spilling(s, &report);
     char *json = report_json(&report, &advice.costliest, s->error);
     report.json = json;

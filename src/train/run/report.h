@@ -26,7 +26,7 @@ typedef struct {
     double step_seconds;
 } vf_advice;
 
-// As vf_budget_fits, and names the clips where they are the cause.
+// As vf_budget_fits and then vf_spares_disk. It names the clips where they are the cause.
 bool vf_fits_or_blame(const vf_session *s, const vf_costly_clips *costliest);
 
 // Gives the job's callback a report on the session's plan, then fails if that does not fit.

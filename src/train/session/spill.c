@@ -4,6 +4,7 @@
 #include "base/words.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // Smaller slots are not worth a transfer of their own.
@@ -17,18 +18,34 @@
 
 #define MOST_BYTES_A_FRAME (16 * VF_MIB)
 
-// A hundredth of what an ordinary SSD of 500 GB is rated for.
-#define WEARING_BYTES 3e12
+// An ordinary SSD of 500 GB is rated for 300 TB. A hundredth of that gets a warning, and a tenth
+// is refused.
+#define NOTABLE_WRITTEN_BYTES 3e12
+#define MAX_WRITTEN_BYTES 30e12
+// The threads of the machine that a plan's cost is for.
+#define NOMINAL_THREADS 2.0
 
 enum { MOST_DIVISIONS = 12 };
 
-// /tmp is often held in memory.
+// A network is slow and may be metered, and a cloud drive uploads whatever is written.
+static int merit_of(vf_disk disk) {
+    return !disk.is_writable ? 0 : disk.is_memory ? 1 : disk.is_remote ? 2 : 3;
+}
+
 static const char *spill_folder(const vf_session *s) {
-    const char *folders[] = {s->job->options.spill_dir, s->run_folder, getenv("TMPDIR")};
+    if (s->job->options.spill_dir && *s->job->options.spill_dir)
+        return s->job->options.spill_dir;
+    const char *folders[] = {s->run_folder, getenv("TMPDIR"), "/var/tmp", "/tmp"}, *best = NULL;
     for (int i = 0; i < VF_COUNT(folders); i++)
-        if (folders[i] && *folders[i])
-            return folders[i];
-    return "/var/tmp";
+        if (folders[i] && *folders[i] &&
+            (!best || merit_of(vf_disk_of(folders[i])) > merit_of(vf_disk_of(best))))
+            best = folders[i];
+    return best;
+}
+
+// Spilling to a RAM disk would save no memory.
+static bool may_use_file(const vf_session *s) {
+    return !s->job->options.no_spill && !vf_disk_of(spill_folder(s)).is_memory;
 }
 
 static bool has_host_annex(const vf_session *s) {
@@ -69,8 +86,8 @@ bool vf_fit_or_spill(vf_session *s, vf_fit_attempt *attempt, void *context, int6
     s->unspilled_minimum = 0;
     if (!attempt_with(s, false, (vf_needs){0}, attempt, context, request))
         return false;
-    if (suffices(s, request) || s->never_spills ||
-        (s->job->options.no_spill && !has_host_annex(s)) || !may_gain(s))
+    if (suffices(s, request) || s->never_spills || (!may_use_file(s) && !has_host_annex(s)) ||
+        !may_gain(s))
         return true;
     int64_t minimum = s->budget.minimum;
     vf_needs earlier = {.earlier_bytes = s->needs.planning_bytes + s->needs.shaping_bytes};
@@ -104,7 +121,7 @@ static void divide_annex(vf_session *s) {
     int64_t own_bytes = b->host_bytes;
     if (!has_host_annex(s))
         return;
-    if (s->job->options.no_spill)
+    if (!may_use_file(s))
         b->host_minimum = vf_round_up(own_bytes + (b->host_annex_bytes = annex->bytes), VF_MIB);
     if (s->job->options.host_memory == VF_LEAST_BUDGET)
         b->host_limit = b->host_minimum;
@@ -154,26 +171,55 @@ int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder) {
                : 0;
 }
 
+// The disk bounds a step's time from below, and on the CPU so does its arithmetic.
+static int64_t steps_to_come(const vf_session *s) {
+    double minutes = s->job->options.minutes;
+    if (!minutes)
+        return s->steps_ahead;
+    const vf_plan *plan = vf_session_plan(s);
+    double seconds = vf_disk_seconds(s->traffic.read_bytes, s->traffic.written_bytes);
+    if (!s->device.family)
+        seconds = fmax(seconds, (plan->cost - plan->move_cost) * NOMINAL_THREADS / s->threads);
+    return (int64_t)fmin((double)s->steps_ahead, ceil(60 * minutes / seconds));
+}
+
+// The ranks of a machine share its disk.
+static double bytes_to_write(const vf_session *s) {
+    if (!s->arena.annex || !s->traffic.written_bytes)
+        return 0;
+    return (double)s->traffic.written_bytes * (double)steps_to_come(s) * s->team.seat.machine_ranks;
+}
+
+static void describe_wear(const vf_session *s, char *text, size_t capacity) {
+    snprintf(text, capacity,
+             "%" PRId64 " steps would write %.1f TB to the disk of %s, and an ordinary SSD lasts "
+             "for about 300 TB. Give fewer --steps or --minutes, or --memory %s to write nothing.",
+             steps_to_come(s), bytes_to_write(s) / 1e12, s->arena.annex->folder,
+             vf_size_flag(vf_unspilled_minimum(s)).text);
+}
+
+bool vf_spares_disk(const vf_session *s, vf_error *error) {
+    if (bytes_to_write(s) <= MAX_WRITTEN_BYTES)
+        return true;
+    char wear[VF_MESSAGE_BYTES];
+    describe_wear(s, wear, sizeof wear);
+    return vf_refuse_unless_allowed(s->job->options.allowed, VF_RISK_WEAR, error, "%s", wear);
+}
+
 static void judge_disk(const vf_session *s, const voicefit_report *r) {
     const char *folder = r->spill_folder;
     int64_t free_bytes = vf_disk_free_bytes(folder, s->error);
-    double written = (double)r->written_bytes * (double)s->steps_ahead;
     vf_path_kind kind = vf_path_kind_of(folder);
     if (kind != VF_PATH_ABSENT && kind != VF_PATH_FOLDER)
         vf_error_set(
             s->error, VF_BAD_INPUT,
             "%s is not a folder, so nothing can be spilled there. Give another --spill-dir.",
             folder);
-    else if (vf_disk_of(folder).is_memory)
-        vf_say(s->log,
-               "warning: %s is a RAM disk, so the %s spilled there take memory all the same. Give "
-               "a --spill-dir on a real disk.",
-               folder, vf_size_text(r->disk_bytes).text);
-    else if (written > WEARING_BYTES)
-        vf_say(s->log,
-               "warning: %" PRId64 " steps would write %.1f TB to the disk of %s, and an ordinary "
-               "SSD lasts for about 300 TB. Give fewer --steps, or --memory %s to write nothing.",
-               s->steps_ahead, written / 1e12, folder, vf_size_flag(r->unspilled_minimum).text);
+    if (bytes_to_write(s) > NOTABLE_WRITTEN_BYTES) {
+        char wear[VF_MESSAGE_BYTES];
+        describe_wear(s, wear, sizeof wear);
+        vf_say(s->log, "warning: %s", wear);
+    }
     if (free_bytes < r->disk_bytes && s->device_use != VF_USE_DEVICE)
         vf_say(s->log, "warning: spilling needs %s in %s, but only %s is free there.",
                vf_size_text(r->disk_bytes).text, folder, vf_size_text(free_bytes).text);
@@ -182,6 +228,11 @@ static void judge_disk(const vf_session *s, const voicefit_report *r) {
 void vf_report_spilling(const vf_session *s, voicefit_report *r) {
     const vf_annex *annex = s->arena.annex;
     r->unspilled_minimum = vf_unspilled_minimum(s);
+    if (!s->job->options.no_spill && !may_use_file(s))
+        vf_say(s->log,
+               "%s is a RAM disk, which counts as memory, so this is planned as with --no-spill. A "
+               "--spill-dir on a real disk allows a smaller budget.",
+               spill_folder(s));
     if (!annex)
         return;
     r->spill_folder = annex->folder;

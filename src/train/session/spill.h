@@ -1,7 +1,7 @@
 // Whether a run spills, which of its slots stay in memory, and what that asks of the disk.
 //
 // A run spills only if its budget is below the least that works without. A GPU's annex lies in the
-// host's memory as far as that may go, and any other in a file.
+// host's memory as far as that may go, and any other in a file, which is never on a RAM disk.
 #ifndef VF_TRAIN_SESSION_SPILL_H
 #define VF_TRAIN_SESSION_SPILL_H
 
@@ -23,6 +23,9 @@ bool vf_is_too_slow_to_speak(const vf_session *s);
 
 // What its spill file takes of the disk that `folder` is on.
 int64_t vf_spill_bytes_beside(const vf_session *s, const char *folder);
+
+// Fails if the run would write enough to wear its disk, unless that is allowed.
+bool vf_spares_disk(const vf_session *s, vf_error *error);
 
 // Fills in the report's figures, and warns of what the user might not expect. Sets the session's
 // error if the folder cannot serve.
