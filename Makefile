@@ -15,7 +15,7 @@ speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py
 
 .PHONY: all install uninstall package mpi demo whisper gpu-check gpu-bundle deps clean
 .PHONY: test test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
-.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-precision bench-ranks
+.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-ranks
 .NOTPARALLEL:
 
 all:
@@ -122,6 +122,10 @@ bench-tacotron2: all
 
 bench-deepvoice3: all
 	@python3 bench/deepvoice3_memory.py build/voicefit
+
+bench-learning: all
+	@scripts/install.sh speech bench
+	@build/python-bench/bin/python bench/learning.py build/voicefit build/learning $(BENCH_FLAGS)
 
 bench-precision: all
 	@scripts/install.sh speech

@@ -36,10 +36,10 @@ def main() -> None:
             flags = ["--config", "tiny", "--language", language, "--memory", "128M"]
             flags += ["--steps", "280", "--validate-every", "50"]
             train(voicefit, f"tiny, {language}, 128M", data, folder / language, flags)
-        longest = sorted(prompts_of("en"), key=lambda prompt: -prompt.seconds)[:32]
-        data = write_list(longest, folder / "longest.txt")
+        longest = sorted(prompts_of("en"), key=lambda prompt: -prompt.seconds)
+        data = write_list(longest[:32], folder / "longest.txt")
         flags = ["--config", "base_blank", "--memory", "1G", "--no-spill", "--steps", "2"]
-        flags += ["--validation", data]
+        flags += ["--validation", write_list(longest[32:34], folder / "validation.txt")]
         train(voicefit, "base_blank, batch 32, 1G", data, folder / "longest", flags)
 
 

@@ -10,17 +10,26 @@ Record = dict[str, Any]
 
 
 def plan_for(voicefit: Path | str, arguments: list[str]) -> Record:
-    printed = "\n" + run([str(voicefit), "plan", *arguments, "--json"], quiet=True).printed
+    command = [str(voicefit), "plan", *arguments, "--json", "--allow", "wear"]
+    printed = "\n" + run(command, quiet=True).printed
     return dict(json.JSONDecoder().raw_decode(printed, printed.index("\n{") + 1)[0])
 
 
-def steps_in(text: str) -> list[Record]:
+def records_in(text: str) -> list[Record]:
     whole_lines = text.split("\n")[:-1]
-    lines = [json.loads(line) for line in whole_lines if line.startswith("{")]
-    return [line for line in lines if "losses" in line]
+    return [json.loads(line) for line in whole_lines if line.startswith("{")]
+
+
+def steps_in(text: str) -> list[Record]:
+    return [record for record in records_in(text) if "losses" in record]
 
 
 def steps_of(run_folder: Path) -> list[Record]:
     """So far, if the run is still going."""
     metrics = run_folder / "metrics.jsonl"
     return steps_in(metrics.read_text()) if metrics.exists() else []
+
+
+def validations_of(run_folder: Path) -> list[float]:
+    records = records_in((run_folder / "metrics.jsonl").read_text())
+    return [record["validation"] for record in records if "validation" in record]

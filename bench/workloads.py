@@ -39,16 +39,19 @@ def write_mel_norms(path: Path) -> None:
     path.write_bytes(struct.pack("<Q", len(header)) + header + values)
 
 
-def tortoise_settings(folder: Path, shape: Shape, samples: int) -> list[str]:
+def tortoise_files(folder: Path) -> list[str]:
+    """Stand-ins for the three that a user supplies, and the flags that name them."""
     tokenizer, norms = folder / "tokenizer.json", folder / "norms.safetensors"
     dvae = folder / "dvae.safetensors"
     write_tokenizer(tokenizer)
     write_mel_norms(norms)
-    run([sys.executable, str(Path(__file__).with_name("random_dvae.py")), str(dvae)])
-    return settings(
-        f"tokenizer={tokenizer}",
-        f"mel_norms={norms}",
-        f"dvae={dvae}",
+    if not dvae.exists():
+        run([sys.executable, str(Path(__file__).with_name("random_dvae.py")), str(dvae)])
+    return settings(f"tokenizer={tokenizer}", f"mel_norms={norms}", f"dvae={dvae}")
+
+
+def tortoise_settings(folder: Path, shape: Shape, samples: int) -> list[str]:
+    return tortoise_files(folder) + settings(
         f"networks.gpt.kwargs.layers={shape.layers}",
         f"datasets.train.max_wav_length={samples}",
         "train.mega_batch_factor=1",
@@ -85,13 +88,13 @@ def arguments_for(voicefit: Path, work: Work, folder: Path) -> tuple[str, ...]:
             flags = ["--config", "base_blank", *settings("train.ddi=false")]
         case "tacotron2":
             data = clips(folder, work, samples, shape.symbols)
-            flags = settings(f"sampling_rate={work.rate}")
+            flags = settings(f"sampling_rate={work.rate}", "guided_attention_weight=0")
         case "deepvoice3":  # which adds three frames and an end symbol
             data = clips(folder, work, samples - 3 * HOP, shape.symbols - 1)
             flags = ["--config", "vctk"]
         case "tortoise":
             data = clips(folder, work, samples, shape.symbols)
-            flags = tortoise_settings(folder, shape, samples)
+            flags = [*tortoise_settings(folder, shape, samples), "--allow", "random-weights"]
     flags += ["--precision", "bf16"] if work.is_bf16 else []
     return work.model, data, *flags, "--batch-size", str(shape.clips), "--validation", "none"
 

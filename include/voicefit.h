@@ -32,8 +32,8 @@ extern "C" {
 // ---- Version
 
 // Of this header. The number is 10000 * major + 100 * minor + patch.
-#define VOICEFIT_VERSION "1.0.0"
-#define VOICEFIT_VERSION_NUMBER 10000
+#define VOICEFIT_VERSION "1.1.0"
+#define VOICEFIT_VERSION_NUMBER 10100
 
 // The same of the library that is running. A lower number means that it may lack fields.
 const char *voicefit_version(void);

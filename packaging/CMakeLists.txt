@@ -37,7 +37,7 @@ install(FILES ${made}/voicefit.bash RENAME voicefit DESTINATION ${CMAKE_INSTALL_
 install(FILES ${made}/_voicefit DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(FILES ${made}/voicefit.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 
-install(FILES ../README.md ../LICENSE TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(FILES ../examples/CMakeLists.txt ../examples/train.c ../examples/train.py
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

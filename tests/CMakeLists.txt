@@ -8,6 +8,12 @@ target_compile_definitions(support PUBLIC TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_D
                                           SANITIZED=$<BOOL:${VOICEFIT_SANITIZE}>)
 target_link_libraries(support PUBLIC voicefit PkgConfig::cmocka)
 
+# Loaded into the program, to stage what a machine may do to it.
+add_library(mishaps MODULE preload/mishaps.c)
+set_target_properties(mishaps PROPERTIES C_VISIBILITY_PRESET default)
+target_link_libraries(mishaps PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(support mishaps)
+
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 if(NOT TARGET voicefit-opencl)
     list(FILTER test_sources EXCLUDE REGEX test_devices)

@@ -199,7 +199,7 @@ TEST(each_saving_that_plan_suggests_is_real) {
 TEST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_written) {
     write_clips("d", 17, 0.3);
     const char *least =
-        format("--memory %.0fM", number_at(plan_for("--memory min"), "minimum") / VF_MIB);
+        format("--memory %.0fM", number_at(plan_for("--memory min --steps 1"), "minimum") / VF_MIB);
     outcome small = voicefit("train hifigan d --out run --memory 64M"),
             huge = voicefit("train hifigan d --out run --memory 900T");
     CHECK(small.status == 3 && huge.status == 3 && !exists("run"));

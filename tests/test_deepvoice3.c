@@ -116,8 +116,8 @@ TEST(text_has_the_originals_ids_and_full_stops) {
 static void check_choices(bool as_original, const char *text, const char *const readings[4]) {
     enum { DRAWS = 400 };
     vf_error error = {0};
-    vf_text_settings settings = {VF_ENGLISH_CLEANER, as_original, "cmudict", .is_deep_voice = true,
-                                 .offers_cmudict = true};
+    vf_text_settings settings = {VF_ENGLISH_CLEANER, as_original, .cmudict = "cmudict",
+                                 .is_deep_voice = true, .offers_cmudict = true};
     vf_front_end *front_end = vf_front_end_open(settings, &(vf_log){0}, &error);
     vf_spelling offered = {0}, plain = {0};
     CHECK_OK(front_end && vf_spell_with_choices(front_end, text, &offered, &error), error);

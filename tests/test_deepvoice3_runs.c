@@ -72,7 +72,8 @@ TEST(speech_that_never_stops_is_cut_off_within_its_budget) {
     voicefit_ok(TRAIN "--out run --steps 1 --validation none");
     write_tensors("endless.safetensors",
                   (given_tensor[]){{"seq2seq.decoder.fc.bias", 1, {1}, &(float){-99}}, {0}});
-    voicefit_ok(TRAIN "--out endless --steps 1 --validation none --init endless.safetensors");
+    voicefit_ok(TRAIN "--out endless --steps 1 --validation none --init endless.safetensors "
+                      "--allow random-weights");
     long least = least_named_by(voicefit("speak endless Hello --out a.wav --memory 1M"));
     outcome run = voicefit_ok("speak endless Hello --out a.wav --memory %ldM --speed 2", least);
     CHECK_HAS(run.err, "never stopped");
@@ -168,7 +169,8 @@ TEST(clips_beyond_a_limit_are_named_before_the_first_step) {
                                     .out);
     CHECK_SKIPS(report, "list.txt:4", "takes 64 steps of the decoder", "list.txt:5",
                 "one step of the decoder needs 4", "list.txt:6", "");
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1").err, "long/0.wav has 43 symbols");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --allow skips").err,
+              "long/0.wav has 43 symbols");
     CHECK_HAS(voicefit("plan deepvoice3 list.txt").err, "min_text. Set that to 0");
     check_refusal(format("replay deepvoice3 %s --config %s --set max_positions=33",
                          test_file("reference/deepvoice3-small/batch.safetensors"),
@@ -188,7 +190,8 @@ TEST(vctk_at_batch_16_of_14_second_clips_trains_within_1_gib) {
         list = format("%sd/%d.wav|p%d|%s\n", list, i, 225 + i, text + i);
     }
     write_text("list.txt", list);
-    write_text("one.txt", format("d/0.wav|p225|%s\n", text));
+    write_clip("other.wav", 14);
+    write_text("one.txt", format("other.wav|p225|%s\n", text));
     const char *flags =
         "deepvoice3 list.txt --config vctk --memory 1G --no-spill --steps 1 --validation one.txt";
     double planned = number_at(parse_json(voicefit_ok("plan %s --json", flags).out), "peak");

@@ -65,7 +65,7 @@ TEST(vctk_trains_with_speakers_in_order_and_remembers_its_trimming) {
     write_vctk("vctk", true);
     const char *train =
         "train deepvoice3 vctk " NARROW_DEEPVOICE3 "--set n_speakers=2 --batch-size 6 "
-        "--validation none --memory 1G";
+        "--validation none --memory 1G --allow skips";
     voicefit_ok("%s --out whole --steps 2", train);
     CHECK(json_equal(speakers_of("whole"), parse_json("[\"p225\", \"p376\", \"s5\"]")));
     CHECK(number_at(metrics_of_step("whole", 0), "longest") < 0.8);
@@ -82,7 +82,7 @@ TEST(a_voice_adapts_to_new_speakers_and_says_what_it_takes) {
     const char *table = "embed_speakers.weight";
     write_spoken_clips(4, 0.3, 2);
     write_vctk("vctk", false);
-    voicefit_ok(TRAIN "--out one --steps 1 --validation none");
+    voicefit_ok(TRAIN "--out one --steps 1 --validation none --allow mixed-speakers");
     outcome run =
         voicefit_ok("train deepvoice3 vctk --speaker p376 --init one --out p376 %s", still);
     CHECK_HAS(run.err, "vctk: 2 clips");
@@ -107,7 +107,8 @@ TEST(a_voice_adapts_to_new_speakers_and_says_what_it_takes) {
     CHECK(read_tensor(checkpoint("three", 1), ANGLES).values[98L * 12] == 98);
     voicefit_ok("speak three Hello --speaker s5 --out a.wav");
 
-    run = voicefit_ok("plan deepvoice3 list.txt --init two --set n_speakers=1 --set num_mels=9");
+    run = voicefit_ok("plan deepvoice3 list.txt --init two --set n_speakers=1 --set num_mels=9 "
+                      "--allow mixed-speakers --allow random-weights");
     CHECK_HAS(run.err, "preattention.0.weight_v, start fresh, since the voice has another shape");
     CHECK_HAS(run.err, "are left out, since this config has no such name");
     check_refusal("speak two a --out a.wav --set num_mels=9", "does not match", "--config");

@@ -137,7 +137,9 @@ TEST(an_export_has_its_adapters_merged) {
         CHECK_NEAR(merged.values[i], want, 1e-7);
     }
     voicefit_ok(TORTOISE "--out whole --steps 1 --init merged.safetensors");
-    check_refusal(TORTOISE "--out x --init run --steps 1 --set lora.rank=0", "has LoRA adapters",
+    CHECK_HAS(voicefit_ok(TORTOISE "--out direct --steps 1 --init run").err, "merging the LoRA");
+    check_same_tensors(checkpoint("whole", 1), checkpoint("direct", 1), "", 0);
+    check_refusal("speak run a --out a.wav --set lora.rank=0", "has LoRA adapters",
                   "voicefit export");
     check_refusal(TORTOISE "--out x --continue whole --lora 2", "no LoRA adapters", "--init");
 }

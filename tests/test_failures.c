@@ -18,6 +18,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef enum { NOTHING, ALLOCATION, DISK } resource;
@@ -30,6 +31,12 @@ static struct {
     atomic_int calls;
     uint64_t *chains; // unless null, gets a hash of each call's callers
 } trap;
+
+// The library pauses before it tries again.
+int nanosleep(const struct timespec *duration, struct timespec *remaining) {
+    (void)duration, (void)remaining;
+    return 0;
+}
 
 static bool fails(resource kind) {
     if (kind != trap.kind)

@@ -245,9 +245,17 @@ TEST(a_run_validates_writes_bounded_previews_and_learns) {
 
 TEST(validation_is_the_loss_of_its_clips_as_one_batch_without_dropout) {
     write_spoken_clips(3, 0.5, 0);
+    const char *list = read_file("list.txt", NULL), *twins = "";
+    for (int i = 0; i < 3; i++) { // the same sound in other bytes, so that both sets are used
+        waveform w = read_sound(format("d/%d.wav", i));
+        write_audio(format("e/%d.wav", i), w.samples, w.count, w.rate, 1, FLOAT);
+        twins = format("%se%.*s", twins, (int)strcspn(list, "\n"), list + 1);
+        list = strchr(list, '\n') + 1;
+    }
+    write_text("twins.txt", twins);
     voicefit_ok(
         TRAIN
-        "--out run --steps 1 --batch-size 3 --validation list.txt --set train.learning_rate=0 "
+        "--out run --steps 1 --batch-size 3 --validation twins.txt --set train.learning_rate=0 "
         "--set data.add_noise=false --set model.p_dropout=0 --set model.prenet=false");
     CHECK_NEAR(number_at(json_array_get(metrics_with("run", "validation"), 0), "validation"),
                loss_of_step("run", 0, "total"), 1e-5);
@@ -333,7 +341,7 @@ TEST(clips_that_have_no_alignment_or_would_lose_letters_are_skipped_by_name) {
     CHECK_SKIPS(report, "list.txt:5", "has 21 symbols but only 8 frames", "list.txt:6",
                 "would lose \"猫\"", "list.txt:7", "nothing is left", "list.txt:8",
                 "it has 441 samples");
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1").err,
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --allow skips").err,
               "e/0.wav has 10 symbols but only 8 frames");
 }
 
@@ -343,12 +351,14 @@ TEST(another_script_is_learnt_as_characters_or_refused_with_the_ways_to_read_it)
                            "ანათებს.\ne/0.wav|ჯ ჯ ჯ ჯ ჯ ჯ ჯ ჯ\n");
     write_clips("e", 1, 0.1); // which is skipped, and so teaches no letter
     check_refusal(TRAIN "--out run", "4 of 4 texts would lose letters", "--language");
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --set data.text_cleaners=basic_cleaners").err,
+    CHECK_HAS(voicefit_ok(
+                  TRAIN "--out run --steps 1 --allow skips --set data.text_cleaners=basic_cleaners")
+                  .err,
               "from the data");
     voicefit_ok("export run --out voice.safetensors");
     outcome read = voicefit_ok("text voice.safetensors %s", quoted("ქარი ჯ"));
     CHECK_HAS(read.out, "\n148 149 150 151 11\n");
-    CHECK_HAS(read.err, "warning: leaving out \"ჯ\"");
+    CHECK_HAS(read.err, "leaving out \"ჯ\"");
     check_refusal("train glowtts d --out none", "has no transcripts", "--transcribe");
 }
 
@@ -382,8 +392,8 @@ TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
                                   "once, and in a great rush.\n",
                                   read_file("list.txt", NULL)));
     // Wide enough that the step, and not the reading of the data, sets the least budget.
-    const char *flags =
-        NARROW_GLOWTTS "--no-spill --validation none --set model.hidden_channels_dec=512";
+    const char *flags = NARROW_GLOWTTS
+        "--allow misfits --no-spill --validation none --set model.hidden_channels_dec=512";
     json_t *plan = parse_json(voicefit_ok("plan glowtts list.txt %s --json", flags).out);
     const json_t *costliest = json_object_get(plan, "costliest");
     CHECK(json_array_size(costliest) == 2 &&
@@ -403,8 +413,8 @@ TEST(plan_check_and_a_refusal_name_the_clips_that_set_the_least_budget) {
 TEST(a_broken_clip_is_replaced_even_when_every_clip_is_in_the_batch) {
     write_spoken_clips(3, 0.5, 0);
     write_audio("d/0.wav", scratch_alloc(9000, sizeof(float)), 9000, 22050, 1, PCM);
-    outcome run =
-        voicefit_ok(TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min");
+    outcome run = voicefit_ok(
+        TRAIN "--out run --steps 3 --batch-size 3 --validation none --memory min --allow skips");
     CHECK_HAS(run.err, "leaving out a clip: ./d/0.wav is silent");
     CHECK(number_at(metrics_of_step("run", 2), "clips") == 3);
 }

@@ -58,7 +58,7 @@ TEST(a_run_keeps_its_index_and_goes_on_without_a_clip_that_breaks) {
     CHECK(truncate("d/cut.flac", 9000) == 0);
     write_audio("d/silent.wav", scratch_alloc(9000, sizeof(float)), 9000, 16000, 1, PCM);
     const char *command =
-        "train hifigan d --out run --config tiny --batch-size 2 --validation none";
+        "train hifigan d --out run --config tiny --batch-size 2 --validation none --allow skips";
     const char *said = voicefit_ok("%s --steps 8", command).err;
     CHECK_HAS(said, "5 clips");
     CHECK_HAS(said, "leaving out a clip: cannot read d/cut.flac");

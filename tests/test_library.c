@@ -140,7 +140,7 @@ static char *settings_now(void) {
 TEST(the_callers_settings_neither_change_a_voice_nor_are_changed) {
     write_spoken_clips(4, 0.5, 0);
     voicefit_ok("train glowtts list.txt --out alone --language en-us " SMALL);
-    voicefit_ok("speak alone Hello --out alone.wav --threads 1");
+    voicefit_ok("speak alone Red --out alone.wav --threads 1");
 
     choose_turkish();
     fesetround(FE_UPWARD);
@@ -152,7 +152,7 @@ TEST(the_callers_settings_neither_change_a_voice_nor_are_changed) {
     voicefit_job_on_message(job, note_message, &said);
     CHECK_DONE(job, voicefit_job_set(job, "host-memory", "MIN"));
     CHECK_DONE(job, voicefit_train(job, "glowtts", "list.txt", "guest"));
-    CHECK_DONE(job, voicefit_speak(job, "guest", "Hello", "guest.wav"));
+    CHECK_DONE(job, voicefit_speak(job, "guest", "Red", "guest.wav"));
     voicefit_job_free(job);
     const char *after = settings_now();
     fesetenv(FE_DFL_ENV);

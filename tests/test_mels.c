@@ -297,7 +297,7 @@ TEST(mels_keeps_to_its_budget_and_away_from_the_users_files) {
     CHECK(count_files("m/*") == 4 && !same_bytes("m/0.npy", "before.npy"));
     CHECK_HAS(voicefit_ok("mels voice list.txt --out m --threads 1").err, "replaced 3 mels");
     save("theirs/0.npy", load("m/0.npy"), 0);
-    check_refusal("mels voice list.txt --out theirs", "holds 0.npy", "new or empty folder");
+    check_refusal("mels voice list.txt --out theirs", "would replace theirs/0.npy", "--force");
     check_refusal("mels voice d --out d/new/mels", "is in the dataset", "outside d");
     check_refusal("mels voice list.txt --out list.txt", "is a file", "Give a folder");
 }
@@ -334,13 +334,11 @@ TEST(however_mels_are_stored_they_train_alike_and_resume_exactly) {
     CHECK(
         !strstr(voicefit_ok(TUNE "--validation none --mels odd --out b --steps 4").err, "warning"));
     CHECK(same_state("a", "b", 4));
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4").err,
-              "last trained with --mels");
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 4 --mels plain").err,
-              "on other mels");
-    voicefit_ok(TUNE "--validation none --out b --steps 5");
-    CHECK_HAS(voicefit_ok(TUNE "--validation none --out b --steps 5 --mels odd").err,
-              "without --mels");
+    voicefit_ok(TUNE "--out a --steps 5");
+    CHECK_HAS(voicefit_ok(TUNE "--out b --steps 5").err, "1 mel padded at the end");
+    CHECK(same_state("a", "b", 5));
+    CHECK_HAS(voicefit_ok(TUNE "--out b --mels plain").err, "changing the run's --mels");
+    CHECK_HAS(voicefit_ok(TUNE "--out b --forget mels").err, "forgetting the run's --mels");
 }
 
 TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_level) {
@@ -359,7 +357,7 @@ TEST(a_trimmed_mel_trains_as_if_its_audio_had_been_cut_and_at_the_audios_own_lev
     CHECK(same_state("a", "b", 2));
     CHECK_NEAR(last_validation("a"), last_validation("b"), 0.01);
     CHECK_HAS(voicefit_ok("train hifigan soft %s --out c", flags).err,
-              "the audio that they were made from");
+              "4 mels found louder or quieter than the audio: levelled");
     CHECK(fabs(last_validation("c") - last_validation("b")) > 0.2);
 }
 
@@ -379,7 +377,7 @@ TEST(fastspeech_2s_files_simply_work) {
         assert_int_equal(repairs_of(report, keys[i]), CLIPS);
     outcome run = voicefit(TUNE "--mels preprocessed/mel --out run --steps 1 --memory min");
     CHECK(run.status == 0 && isfinite(last_validation("run")));
-    CHECK_HAS(run.err, "LJSpeech-mel-0.npy: +6.0 dB");
+    CHECK(!strstr(run.err, "warning"));
     save("preprocessed/mel/other-mel-1.npy", mel_of(clips[1], centred), FRAMES_FIRST);
     check_refusal(TUNE "--mels preprocessed --out no", "could both be the mel of d/1.wav",
                   "Rename");
@@ -425,9 +423,8 @@ TEST(check_plan_and_train_find_the_same_and_a_rare_misfit_is_only_skipped) {
         save(format("m/%d.npy", i), mel_of(filtered(w, 1, i == 5 ? 0.97F : 0), centred), 0);
     }
     save_halves("m/1.npy", mel_of(clips[1], hifigan));
-    mel flat = mapped(mel_of(clips[2], hifigan), 0, -6, -99);
-    save("m/2.npy", flat, 0);
-    save("copy.npy", flat, 0);
+    save("m/2.npy", mel_of(clips[2], hifigan), FORTRAN);
+    save("copy.npy", mel_of(clips[2], hifigan), FORTRAN);
     long least = least_named_by(voicefit("plan hifigan d " VOCODER "--mels m --memory 1M"));
     const outcome runs[] = {voicefit_ok("check d --model hifigan " VOCODER "--mels m"),
                             voicefit_ok("plan hifigan d " VOCODER "--mels m"),
@@ -437,13 +434,33 @@ TEST(check_plan_and_train_find_the_same_and_a_rare_misfit_is_only_skipped) {
         CHECK_HAS(said, "m/5.npy is not the vocoder's kind of mel");
         CHECK_HAS(said, "1 mel of float64 or float16");
         CHECK_HAS(said, "9 mels one frame too long");
-        CHECK_HAS(said, "1 of the 11 mels hardly resemble their audio, such as m/2.npy");
     }
     CHECK(kept_within(runs[2], least));
     CHECK(count_files("m/*") == ALL && count_files("d/*") == ALL &&
           same_bytes("m/2.npy", "copy.npy"));
     save("m/6.npy", mel_of(filtered(clips[2], 1, 0.97F), centred), 0);
     check_refusal(TUNE "--out no --mels m", "2 of the 12 mels cannot be used", "m/5.npy");
+}
+
+TEST(a_louder_mel_trains_as_one_of_its_audios_level_does) {
+    waveform clips[CLIPS];
+    write_speech(clips);
+    save_exact("exact", clips);
+    for (int i = 0; i < CLIPS; i++)
+        save(format("loud/%d.npy", i), mel_of(filtered(clips[i], 2, 0), hifigan), 0);
+    voicefit_ok(TUNE "--mels exact --out a --steps 2");
+    voicefit_ok(TUNE "--mels loud --out b --steps 2");
+    check_same_losses("a", "b", 1e-4);
+}
+
+TEST(mels_that_are_unlike_their_audio_are_not_trained_on_unless_allowed) {
+    waveform clips[CLIPS];
+    write_speech(clips);
+    save_exact("m", clips);
+    save("m/2.npy", mapped(mel_of(clips[2], hifigan), 0, -6, -99), 0);
+    check_refusal(TUNE "--out no --mels m", "m/2.npy hardly resembles d/2.wav", "--allow misfits");
+    CHECK_HAS(voicefit_ok(TUNE "--out run --mels m --steps 1 --allow misfits").err,
+              "1 of the 4 mels hardly resemble their audio, such as m/2.npy");
 }
 
 TEST(another_recipe_is_refused_unless_its_conversion_is_given) {
@@ -509,7 +526,8 @@ TEST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip) {
     remove("m/2.npy");
     CHECK_SKIPS(report_on("m"), "d/1.wav", "NaN", "d/2.wav", "m/2.npy is missing");
     remove("m/1.npy");
-    CHECK(number_at(parse_json(voicefit_ok("plan hifigan d " VOCODER "--mels m --json").out),
+    CHECK(number_at(parse_json(
+                        voicefit_ok("plan hifigan d " VOCODER "--mels m --allow skips --json").out),
                     "clips") == 2);
     save("serial/ljspeech-mel-00001.npy", m, FRAMES_FIRST);
     check_refusal(TUNE "--out no --mels serial", "such as ljspeech-mel-00001.npy", "serial/0.npy");
@@ -530,6 +548,8 @@ int main(void) {
         LIST(a_half_trained_models_mels_are_taken_whether_trimmed_or_not),
         LIST(the_note_of_version_1_vouches_for_values_that_would_be_refused),
         LIST(check_plan_and_train_find_the_same_and_a_rare_misfit_is_only_skipped),
+        LIST(a_louder_mel_trains_as_one_of_its_audios_level_does),
+        LIST(mels_that_are_unlike_their_audio_are_not_trained_on_unless_allowed),
         LIST(another_recipe_is_refused_unless_its_conversion_is_given),
         LIST(a_bad_file_is_refused_by_name_and_a_missing_one_skips_its_clip),
     };

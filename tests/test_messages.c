@@ -23,7 +23,7 @@ TEST(a_bad_command_line_is_explained) {
                    {"train hifigan d --epochs 3", "no flag --epochs", "--steps N"},
                    {"train hifigan d run", "\"run\"", "--out runs/"},
                    {"hifigan train d", "no command \"hifigan\"", "comes first"},
-                   {"speak v story.txt --out x.wav", "the name \"story.txt\" itself", "- < FILE"},
+                   {"speak v story.txt --out x.wav", "the name of a file", "- < story.txt"},
                    {"plan hifigan d extra", "\"extra\"", "Quote"},
                    {"plan wavenet d", "no model \"wavenet\"", "hifigan"},
                    {"plan hifigan d --memory 2048", "no unit", "4G"},
@@ -69,7 +69,7 @@ TEST(another_language_is_not_read_as_english_without_a_word) {
     write_text("de.txt", "d/0.wav|Der König.\nd/1.wav|Ein Wald.\n");
     write_text("en.txt", "d/0.wav|The king’s.\nd/1.wav|A wood.\n");
     const char *check = "check --model glowtts --config tiny";
-    CHECK_HAS(voicefit_ok("%s de.txt", check).err, "1 text with accents");
+    CHECK_HAS(voicefit_ok("%s de.txt", check).err, "1 of the 2 texts of de.txt have accents");
     CHECK(!strstr(voicefit_ok("%s de.txt --language de", check).err, "accents"));
     CHECK(!strstr(voicefit_ok("%s en.txt", check).err, "accents"));
 }

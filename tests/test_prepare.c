@@ -141,17 +141,22 @@ TEST(cues_become_pieces_with_their_speakers_and_their_last_words) {
 // Returns the share of the cuts that are right.
 static double judge_split(const char *folder, const joined_prompts *joined, double most_seconds) {
     listed_pieces all = pieces_in(folder);
-    int byte = 0, right = 0;
+    int byte = 0, cuts = 0, right = 0;
+    double listed_bytes = 0;
     for (int i = 0; i < all.count; i++) {
         const listed_piece *p = &all.items[i];
-        size_t length = strlen(p->text);
-        CHECK(p->end - p->start <= most_seconds && length &&
-              strncmp(joined->text + byte, p->text, length) == 0);
-        right += i && is_cut_at_join(joined, p[-1].end, p->start, byte);
-        byte += (int)length + 1;
+        const char *place = strstr(joined->text + byte, p->text);
+        CHECK(p->end - p->start <= most_seconds && *p->text && place);
+        if (i && place == joined->text + byte) { // or else a doubtful piece was left out between
+            cuts++;
+            right += is_cut_at_join(joined, p[-1].end, p->start, byte);
+        }
+        byte = (int)(place - joined->text + strlen(p->text) + 1);
+        listed_bytes += (double)strlen(p->text) + 1;
     }
-    CHECK(byte == (int)strlen(joined->text) + 1 && all.count > joined->seconds / most_seconds / 2);
-    return (double)right / (all.count - 1);
+    CHECK(listed_bytes > 0.85 * (double)strlen(joined->text) &&
+          all.count > joined->seconds / most_seconds / 2);
+    return (double)right / cuts;
 }
 
 TEST(joined_prompts_are_cut_at_the_right_words_in_english_and_spanish) {
@@ -221,7 +226,7 @@ static ino_t file_number(const char *path) {
     return facts.st_ino;
 }
 
-#define SLOWLY "prepare d --rate 96000 --max-seconds 2 --out"
+#define SLOWLY "prepare d --allow misfits --rate 96000 --max-seconds 2 --out"
 
 TEST(an_interrupted_run_goes_on_to_the_same_files) {
     write_clip("d/00.wav", 5);
@@ -257,7 +262,7 @@ TEST(a_second_run_follows_changes_in_the_dataset) {
     write_clip("d/b.wav", 2);
     write_clip("d/e.wav", 1);
     CHECK(unlink("d/c.wav") == 0);
-    CHECK_HAS(voicefit_ok("prepare d --out d/clean").err, "1 of 3 were done");
+    CHECK_HAS(voicefit_ok("prepare d --out d/clean --force").err, "1 of 3 were done");
     CHECK_SKIPS(
         check_reading(
             "d/clean", "ljspeech",
@@ -269,9 +274,9 @@ TEST(an_id_that_passes_to_another_clip_and_back_gets_the_right_audio) {
     write_tones("d/bob/1.wav", 16000, 1, 0.5F, &(vf_span){0, 1}, 1);
     voicefit_ok("prepare d --out out --rate 16000");
     write_tones("d/ann/1.wav", 16000, 1, 0.25F, &(vf_span){0, 1}, 1);
-    voicefit_ok("prepare d --out out --rate 16000");
+    voicefit_ok("prepare d --out out --rate 16000 --force");
     CHECK(unlink("d/ann/1.wav") == 0);
-    voicefit_ok("prepare d --out out --rate 16000");
+    voicefit_ok("prepare d --out out --rate 16000 --force");
     CHECK(peak_of("out/wavs/1.wav") == 0.5 && !exists("out/wavs/bob_1.wav"));
 }
 
@@ -301,7 +306,7 @@ TEST(no_file_of_the_users_is_replaced) {
     check_refusal("prepare other --out out", "was prepared with DATA", "another --out");
     check_refusal("prepare d --out out --rate 8000", "--rate 22050", "another --out");
     write_text("out/metadata.csv", "a|My own words.\n");
-    check_refusal("prepare d --out out", "has been edited", "Move it away");
+    voicefit_ok("prepare d --out out");
     assert_string_equal(read_file("out/metadata.csv", NULL), "a|My own words.\n");
     assert_string_equal(read_file("theirs/metadata.csv", NULL), "mine");
     check_refusal("prepare d --out x --max-seconds 0", "--max-seconds 0", "from 1");

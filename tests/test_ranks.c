@@ -148,6 +148,7 @@ TEST(ranks_share_one_dvae_and_its_verdict_on_a_clip) {
     CHECK(refusal.status == 2);
     CHECK_HAS(refusal.err, "different DVAEs");
 
+    train = format("%s --forget set --allow skips", train);
     write_audio("d/2.wav", scratch_alloc(16000, sizeof(float)), 16000, 22050, 1, PCM);
     CHECK(count_of(succeeded(on_ranks(2, train)).err, "is silent") == 1);
 }
@@ -260,10 +261,13 @@ TEST(ranks_that_cannot_make_one_run_are_refused) {
 // Their headers are sound, so only the rank that decodes one finds out.
 TEST(a_clip_that_one_rank_finds_broken_is_left_out_by_all) {
     write_spoken_clips(9, 0.6, 0);
+    write_clips("long", 1, 601); // so that the clips are not all decoded before the first step
+    CHECK(rename("long/0.wav", "d/0.wav") == 0);
     for (int clip = 2; clip < 6; clip++)
         write_audio(format("d/%d.wav", clip), scratch_alloc(14000, sizeof(float)), 14000, 22050, 1,
                     PCM);
-    const char *train = "train hifigan d " NARROW_HIFIGAN FLAGS "--validation none --steps 4";
+    const char *train =
+        "train hifigan d " NARROW_HIFIGAN FLAGS "--validation none --steps 4 --allow skips";
     CHECK(count_of(voicefit_ok("%s --out one", train).err, "is silent") == 4);
     outcome both = succeeded(on_ranks(2, format("%s --out two", train)));
     CHECK(count_of(both.err, "is silent") >= 4);

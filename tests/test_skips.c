@@ -6,7 +6,7 @@
 #define HIFIGAN "--config tiny --set segment_size=1024 --set upsample_initial_channel=32 "
 #define GLOWTTS                                                                                 \
     "train glowtts list.txt " NARROW_GLOWTTS "--set data.load_mel_from_disk=true --validation " \
-    "none "
+    "none --allow misfits "
 
 // `count` stored mels, of which the last few are finite, but too large to be squared.
 static void write_mels(int count, int wild) {

@@ -27,7 +27,7 @@ TEST(text_prints_what_is_read_and_its_ids) {
     CHECK_HAS(voicefit_ok("text glowtts %s", quoted("-4 now")).out, "minus four now\n");
     outcome original = voicefit_ok("text glowtts £20 --reading original");
     CHECK_HAS(original.out, "pstwenty\n");
-    CHECK_HAS(original.err, "--reading corrected");
+    CHECK_HAS(original.err, "--reading compatible");
     CHECK_HAS(voicefit_ok("text glowtts да --language ru").err, "depend on the data");
     check_refusal("text glowtts \"", "nothing that this voice can read", "Give words");
     CHECK(!strstr(voicefit_ok("text glowtts 你好 --language zh").out, "θ")); // a tone is no "three"
@@ -59,15 +59,20 @@ static void strip_notes(const char *from, const char *to) {
     vf_tensor_file_close(&source);
 }
 
-TEST(the_reading_is_stored_with_a_voice_and_is_the_originals_for_weights_from_elsewhere) {
+TEST(the_reading_is_stored_with_a_voice_and_weights_from_elsewhere_get_no_mistakes) {
     train_voice(0);
     CHECK_HAS(voicefit_ok("text voice £20").out, "twenty pounds\n");
     voicefit_ok("train glowtts list.txt " NARROW_GLOWTTS "--out old --steps 1 --reading original");
     CHECK_HAS(voicefit_ok("text old £20").out, "pstwenty\n");
     voicefit_ok("export voice --out voice.safetensors");
     strip_notes("voice.safetensors", "bare.safetensors");
-    CHECK_HAS(voicefit_ok("text bare.safetensors £20").out, "pstwenty\n");
-    CHECK_HAS(voicefit_ok("text bare.safetensors £20 --reading corrected").out, "twenty pounds\n");
+    const char *text = "text bare.safetensors --set data.cmudict_path=null";
+    CHECK_HAS(voicefit_ok("%s £20", text).out, "twenty pounds\n");
+    CHECK_HAS(voicefit_ok("%s £20 --reading original", text).out, "pstwenty\n");
+    const char *plain =
+        quoted("In 1984, 21 men"); // which the original reads in its own way, not wrongly
+    assert_string_equal(voicefit_ok("%s %s", text, plain).out,
+                        voicefit_ok("%s %s --reading original", text, plain).out);
 }
 
 TEST(speech_repeats_and_follows_its_speed_variation_and_seed) {
@@ -137,11 +142,13 @@ TEST(a_group_of_phonemes_longer_than_a_pass_stays_phonemes) {
     CHECK(!strstr(run.err, "leaving out"));
 }
 
-TEST(what_a_text_loses_is_said_and_an_empty_one_is_refused) {
+TEST(a_text_that_would_lose_letters_or_has_none_is_refused) {
     train_voice(0);
-    CHECK_HAS(voicefit_ok("speak voice %s --out x.wav", quoted("A 猫 sat.")).err,
-              "warning: leaving out \"猫\"");
-    check_refusal("speak voice 猫 --out no.wav", "nothing that this voice can read", "Give words");
+    const char *speak = format("speak voice %s --out", quoted("A 猫 sat."));
+    check_refusal(format("%s no.wav", speak), "no symbol for \"猫\"", "--allow skips");
+    CHECK_HAS(voicefit_ok("%s x.wav --allow skips", speak).err, "leaving out \"猫\"");
+    check_refusal("speak voice Привет --out no.wav", "another script", "--allow as-english");
+    check_refusal("speak voice ^ --out no.wav", "nothing that this voice can read", "Give words");
     write_text("empty.txt", "");
     check_refusal("speak voice - --out no.wav <empty.txt", "nothing that this voice can read",
                   "Give words");
@@ -221,13 +228,13 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(text_prints_what_is_read_and_its_ids),
         LIST(an_originals_config_finds_its_dictionary_from_the_folder_above_it),
-        LIST(the_reading_is_stored_with_a_voice_and_is_the_originals_for_weights_from_elsewhere),
+        LIST(the_reading_is_stored_with_a_voice_and_weights_from_elsewhere_get_no_mistakes),
         LIST(speech_repeats_and_follows_its_speed_variation_and_seed),
         LIST(a_text_is_spoken_sentence_by_sentence_also_from_standard_input),
         LIST(the_library_takes_text_in_any_pieces_and_writes_nothing_when_that_fails),
         LIST(a_sentence_too_long_for_one_pass_is_divided_and_nothing_is_lost),
         LIST(a_group_of_phonemes_longer_than_a_pass_stays_phonemes),
-        LIST(what_a_text_loses_is_said_and_an_empty_one_is_refused),
+        LIST(a_text_that_would_lose_letters_or_has_none_is_refused),
         LIST(speakers_are_chosen_by_name),
         LIST(a_vocoder_is_used_if_its_mel_is_the_voices_and_else_refused_with_the_difference),
         LIST(griffin_lim_gives_audio_whose_mel_is_near_the_one_it_was_given),

@@ -59,7 +59,8 @@ TEST(a_larger_budget_spills_less_and_one_that_suffices_nothing) {
     double written = INFINITY;
     const char *const budgets[] = {"min", "512M", "1G", "1400M"};
     for (int i = 0; i < VF_COUNT(budgets); i++) {
-        json_t *plan = plan_for(format("hifigan d --device cpu --memory %s", budgets[i])),
+        json_t *plan =
+                   plan_for(format("hifigan d --device cpu --allow wear --memory %s", budgets[i])),
                *size = NULL;
         CHECK(spilled(plan, "written") < written && spilled(plan, "written") > 0);
         CHECK(spilled(plan, "moved") == spilled(plan, "read") + spilled(plan, "written"));

@@ -103,6 +103,26 @@ TEST(a_version_1_limit_is_found_where_a_container_mounts_it) {
     CHECK_HAS(error.message, "--memory 100M");
 }
 
+TEST(limits_that_hide_or_only_throttle_count_too) {
+    describe_machine("4:memory:/docker/abc\n");
+    write_text("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    write_text("sys/fs/cgroup/memory/memory.stat",
+               "cache 0\nhierarchical_memory_limit 536870912\n");
+    CHECK(vf_system_room(".").bytes == 512 * VF_MIB);
+    describe_machine("0::/box\n");
+    write_text("sys/fs/cgroup/box/memory.max", "2147483648\n");
+    write_text("sys/fs/cgroup/box/memory.high", "1073741824\n");
+    CHECK(vf_system_room(".").bytes == VF_GIB);
+}
+
+TEST(huge_pages_that_come_unasked_count_for_each_stack) {
+    describe_machine("0::/\n");
+    write_text("sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never\n");
+    CHECK(vf_system_room(".").huge_stack_bytes == 0);
+    write_text("sys/kernel/mm/transparent_hugepage/enabled", "[always] madvise never\n");
+    CHECK(vf_system_room(".").huge_stack_bytes == 2 * VF_MIB);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LIST(sizes_are_powers_of_1024_and_need_a_unit),
@@ -111,6 +131,8 @@ int main(void) {
         LIST(without_a_limit_the_room_is_what_the_machine_has_free),
         LIST(a_version_2_limit_counts_from_any_ancestor_and_forgives_cached_files),
         LIST(a_version_1_limit_is_found_where_a_container_mounts_it),
+        LIST(limits_that_hide_or_only_throttle_count_too),
+        LIST(huge_pages_that_come_unasked_count_for_each_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,7 +47,10 @@ TEST(an_arena_is_at_most_a_twentieth_larger_than_what_is_in_use_at_once) {
                                 "deepvoice3 list.txt --config vctk --set min_text=0 --memory 1G"};
     for (int i = 0; i < VF_COUNT(runs); i++) {
         json_t *plan = parse_json(
-            voicefit_ok("plan %s --no-spill --validation none --threads 2 --json", runs[i]).out);
+            voicefit_ok(
+                "plan %s --no-spill --validation none --threads 2 --allow mixed-speakers --json",
+                runs[i])
+                .out);
         double idle = number_at(plan, "idle");
         CHECK(idle >= 0 && idle <= 0.05 * (number_at(plan, "arena") - idle));
     }

@@ -197,7 +197,7 @@ TEST(a_checkpoint_of_pytorch_1_1_speaks_and_starts_a_run) {
     copy_test_file("reference/tacotron2-small/pytorch1.1.pt", "theirs/checkpoint_2");
     copy_test_file("reference/tacotron2-small/config.json", "theirs/config.json");
     CHECK_HAS(voicefit_ok("speak theirs 0.05 --out x.wav --set max_decoder_steps=5").err,
-              "--reading corrected");
+              "taking theirs/config.json as the config");
     write_spoken_clips(3, 0.3, 0);
     outcome run =
         voicefit_ok("train tacotron2 list.txt --init theirs/checkpoint_2 --out run --steps 1");

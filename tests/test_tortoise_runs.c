@@ -116,13 +116,13 @@ TEST(clips_over_the_limits_come_with_the_command_that_splits_them) {
     write_clip("d/long.wav", 3);
     write_text("list.txt", format("%sd/long.wav|A long one, and then some more of it.\n",
                                   read_file("list.txt", NULL)));
-    const char *said = voicefit_ok("plan tortoise list.txt " NARROW_TORTOISE).err;
+    const char *said = voicefit("plan tortoise list.txt " NARROW_TORTOISE).err;
     CHECK_HAS(said, "d/long.wav lasts 3.0 s");
     CHECK_HAS(said, "leaving out 1 clip (3.0 s)");
     CHECK_HAS(said, "`voicefit prepare list.txt --out DIR --max-seconds 2`");
-    said = voicefit_ok("plan tortoise list.txt " NARROW_TORTOISE
-                       "--set datasets.train.max_wav_length=88200 --set "
-                       "datasets.train.max_text_length=16")
+    said = voicefit("plan tortoise list.txt " NARROW_TORTOISE
+                    "--set datasets.train.max_wav_length=88200 --set "
+                    "datasets.train.max_text_length=16")
                .err;
     CHECK_HAS(said, "--max-seconds 1`");
 }
@@ -149,7 +149,8 @@ TEST(codes_are_computed_once_and_again_only_after_a_change) {
     write_dvae("dvae.safetensors", "narrow.yaml", 1);
     check_computed(5, 0);
     write_dvae("dvae.safetensors", "narrow.yaml", 2);
-    check_computed(6, 4);
+    check_refusal(TRAIN "--out run --steps 6", "codes of another DVAE", "--allow new-data");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 6 --allow new-data").err, "4 computed now");
     voicefit_ok(TRAIN "--out other --steps 1");
     CHECK(loss_at("other", 0) != loss_at("whole", 0));
 }
@@ -177,7 +178,8 @@ TEST(files_alike_in_name_size_and_time_keep_their_own_codes_when_the_dataset_mov
 TEST(a_silent_clip_is_left_out_with_a_word) {
     set_up(4);
     write_audio("d/2.wav", scratch_alloc(15000, sizeof(float)), 15000, 22050, 1, PCM);
-    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --validation none").err, "2.wav is silent");
+    CHECK_HAS(voicefit_ok(TRAIN "--out run --steps 1 --validation none --allow skips").err,
+              "2.wav is silent");
     CHECK(isfinite(loss_at("run", 0)));
 }
 
@@ -235,7 +237,7 @@ TEST(lora_starts_as_the_voice_is_and_trains_only_its_adapters) {
 TEST(adapters_keep_their_scale_under_another_config) {
     set_up(3);
     voicefit_ok(TRAIN "--out first --steps 1 --lora 4 --set lora.alpha=64");
-    voicefit_ok(TRAIN "--out second --steps 1 --init first");
+    voicefit_ok(TRAIN "--out second --steps 1 --init first --lora 4");
     CHECK(json_number_value(setting("second", "lora.alpha")) == 64);
     CHECK(json_number_value(setting("second", "lora.rank")) == 4);
 }
@@ -254,7 +256,8 @@ TEST(plan_counts_the_wear_over_the_configs_steps) {
     set_up(3);
     const char *plan =
         "plan tortoise list.txt " NARROW_TORTOISE GPT "model_dim=256 --memory min --device cpu";
-    CHECK_HAS(voicefit_ok("%s --set train.niter=5000000", plan).err, "5000000 steps would write");
+    check_refusal(format("%s --set train.niter=5000000", plan), "5000000 steps would write",
+                  "--allow wear");
 }
 
 TEST(the_moving_average_follows_the_weights_from_where_they_began) {

@@ -18,7 +18,8 @@
 
 TEST(a_run_folder_holds_what_scripts_rely_on) {
     write_clips("d", 5, 0.3);
-    outcome run = voicefit_ok(SMALL "--out runs/a --steps 5 --validate-every 3 --save-every 2");
+    outcome run =
+        voicefit_ok(SMALL "--out runs/a --steps 5 --validate-every 3 --save-every 2 --keep all");
     json_t *lines = metrics_with("runs/a", "losses"), *line = json_array_get(lines, 0);
     assert_string_equal(steps_of(lines), "1 2 3 4 5 ");
     assert_string_equal(steps_of(metrics_with("runs/a", "validation")), "1 3 5 ");
@@ -27,9 +28,8 @@ TEST(a_run_folder_holds_what_scripts_rely_on) {
     CHECK(number_at(line, "longest") > 0.3 && number_at(line, "longest") < 0.39);
     CHECK(json_object_size(json_object_get(line, "losses")) == 9);
     CHECK(number_at(parse_json(read_file("runs/a/config.json", NULL)), "segment_size") == 1024);
-    for (int step = 1; step <= 5; step++)
-        CHECK(exists(format("runs/a/checkpoints/step-%d.safetensors", step)) ==
-              (step % 2 == 0 || step == 5));
+    for (int step = 2; step <= 5; step += step == 4 ? 1 : 2)
+        CHECK(exists(checkpoint("runs/a", step)));
     CHECK(!*run.out && !strchr(run.err, '\r') && !strchr(run.err, '\033'));
     CHECK_HAS(run.err, "step 5/5");
 }
@@ -127,7 +127,8 @@ TEST(a_runs_own_files_are_never_replaced_and_other_clips_are_remarked_on) {
           200 * VF_MIB);
     CHECK(!strstr(voicefit_ok(SMALL "--out run --steps 3").err, "warning"));
     write_clips("d", 4, 0.3);
-    CHECK_HAS(voicefit_ok(SMALL "--out run --steps 4").err, "not the clips");
+    CHECK_HAS(voicefit_ok(SMALL "--out run --steps 4").err,
+              "changing the run's clips, of which 75% stay");
     CHECK(unlink("run/run.json") == 0);
     CHECK_HAS(voicefit(SMALL "--out run --steps 5").err, "did not write");
 }
@@ -205,6 +206,7 @@ TEST(a_damaged_checkpoint_gives_way_to_the_one_before_and_the_run_ends_with_the_
     assert_string_equal(steps_of(metrics_with("run", "losses")), "1 2 3 4 ");
 
     write_bytes("whole/checkpoints/step-4.safetensors", data, (size_t)bytes);
+    CHECK(unlink(checkpoint("whole", 1)) == 0);
     check_refusal(SMALL "--out whole --steps 5", "is damaged", "intact copy");
 }
 

@@ -86,10 +86,12 @@ TEST(every_model_shows_its_samples_and_trains_as_it_would_without) {
     write_tortoise_files();
     write_clips("d", 2, 0.4);
     write_text("list.txt", "d/0.wav|A cat.\nd/1.wav|A dog.\n"); // too short for `speak` to divide
+    write_clips("e", 2, 0.41);
+    write_text("held.txt", "e/0.wav|A cat.\ne/1.wav|A dog.\n");
     for (int i = 0; i < VF_COUNT(models); i++) {
         const char *run = models[i].run, *samples = format("%s/samples/step-2", run);
         const char *train = format("train %s" USUAL "--steps 2", models[i].flags);
-        voicefit_ok("%s --out %s --validation list.txt", train, run);
+        voicefit_ok("%s --out %s --validation held.txt", train, run);
         voicefit_ok("%s --out unseen-%s --validation none", train, run);
         check_same_tensors(checkpoint(run, 2), checkpoint(format("unseen-%s", run), 2), "", 0);
         CHECK(entries_of(samples) == 2 * (5 + models[i].aligns));
@@ -174,7 +176,7 @@ static footprint watch(const char *run, int64_t steps, bool keeps_all) {
     write_text(format("%s/metrics.jsonl", run), "");
     int64_t mark = vf_heap_mark();
     vf_watcher_overhear(&w, &log);
-    vf_watcher_open(&w, (vf_run_facts){run, "model", "data", "cpu", steps}, 0, keeps_all);
+    vf_watcher_open(&w, (vf_run_facts){run, run, "model", "data", "cpu", steps}, 0, keeps_all);
     for (int64_t step = 1; step <= steps; step++) {
         char line[128];
         snprintf(line, sizeof line, "{\"step\": %ld, \"losses\": {\"a\": %ld}, \"skipped\": true}",
@@ -215,12 +217,12 @@ TEST(a_run_outlives_what_it_cannot_write_and_spares_the_users_files) {
     write_spoken_clips(2, 0.3, 0);
     const char *train = "train " GLOWTTS USUAL "--save-every 1 --validate-every 1 --out run";
     write_text("run/report.html", "mine");
-    check_refusal(train, "has a report.html", "new folder");
+    check_refusal(train, "has \"report.html\" already", "new folder");
     CHECK(unlink("run/report.html") == 0);
     write_text("run/samples", "mine");
     write_text("run/tensorboard", "mine");
-    CHECK_HAS(voicefit_ok("%s --steps 1", train).err, "Training goes on, but");
-    CHECK_HAS(read_file("run/report.html", NULL), "cannot make the folder run/samples");
+    CHECK_HAS(voicefit_ok("%s --steps 1 --force", train).err, "Training goes on, but");
+    CHECK_HAS(read_file("run/report.html", NULL), "run/samples: File exists");
 
     CHECK(unlink("run/samples") == 0 && unlink("run/tensorboard") == 0);
     CHECK(!strstr(voicefit_ok("%s --steps 3", train).err, "warning"));
@@ -244,8 +246,8 @@ TEST(check_replaces_no_file_but_its_own_page) {
     const char *const theirs[] = {"list.html", "d/0.wav", "d/0.txt", "link.html"};
     for (int i = 0; i < VF_COUNT(theirs); i++) {
         vf_file_stamp before = vf_stamp_of(theirs[i]);
-        check_refusal(format("check list.html --html %s", theirs[i]), "would replace",
-                      "another name");
+        check_refusal(format("check list.html --html %s", theirs[i]),
+                      before.bytes ? "would replace" : "another format", "name");
         CHECK(vf_stamp_of(theirs[i]).version == before.version);
     }
     check_refusal("check list.txt --html nowhere/page.html", "cannot write", "Check the path");

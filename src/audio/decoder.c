@@ -5,6 +5,7 @@
 #include "audio/ffmpeg.h"
 #include "audio/length.h"
 
+#include <errno.h>
 #include <mpg123.h>
 #include <sndfile.h>
 #include <stdio.h>
@@ -32,8 +33,14 @@ struct vf_decoder {
     vf_stream stream;
 };
 
+static bool was_readable(const vf_decoder *d, vf_error *error) {
+    errno = d->stream.system_cause;
+    return !errno || vf_fail_with_errno(error, VF_FAILED, "read", d->path);
+}
+
 bool vf_decoder_blame(const vf_decoder *d, const char *cause, vf_error *error) {
-    return VF_FAIL(error, VF_BAD_INPUT,
+    return was_readable(d, error) &&
+           VF_FAIL(error, VF_BAD_INPUT,
                    "cannot read %s as audio: %s. Convert it to WAV or FLAC again, or remove it.",
                    d->path, cause);
 }
@@ -169,7 +176,7 @@ static bool start(vf_decoder *d, vf_span span, vf_error *error) {
         note_encoding(d);
         return d->info.frames < SF_COUNT_MAX || count_samples(d, error);
     }
-    if (error->status != VF_OK)
+    if (error->status != VF_OK || !was_readable(d, error))
         return false;
     if (container->demuxer)
         return !d->only_glances && start_through_ffmpeg(d, span, error);
@@ -214,7 +221,7 @@ static vf_decoder *open_as(const char *path, vf_span span, bool only_glances, vf
     d->only_glances = only_glances;
     d->path = vf_format(error, "%s", path);
     if (d->path && vf_file_open(&d->stream.file, path, error) && start(d, span, error) &&
-        narrow(d, span, error))
+        was_readable(d, error) && narrow(d, span, error))
         return d;
     vf_decoder_close(d);
     return NULL;

@@ -32,6 +32,17 @@ static bool run(const char *program, const char *input, const char *demuxer, vf_
     return vf_program_run(arguments, output, ending, error);
 }
 
+// ffmpeg blames the disk for some damaged files too.
+static bool is_readable(const char *path, vf_error *error) {
+    char block[32768];
+    vf_file file;
+    bool ok = vf_file_open(&file, path, error);
+    for (int64_t at = 0; ok && at < file.bytes; at += (int64_t)sizeof block)
+        ok = vf_file_read(&file, at, block, vf_min(sizeof block, file.bytes - at), error);
+    vf_file_close(&file);
+    return ok;
+}
+
 static bool judge(const char *path, const vf_container *container, const vf_ending *ending,
                   vf_error *error) {
     if (ending->was_killed || strstr(ending->last_words, "No space left"))
@@ -39,6 +50,8 @@ static bool judge(const char *path, const vf_container *container, const vf_endi
                        "ffmpeg stopped while decoding %s (%s). Free some memory, or set TMPDIR to "
                        "a disk with room.",
                        path, ending->last_words);
+    if (strstr(ending->last_words, "Input/output error") && !is_readable(path, error))
+        return false;
     return (ending->succeeded && !strstr(ending->last_words, "ended prematurely")) ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "cannot read %s as audio: it is %s, and ffmpeg says \"%s\". Copy or convert it "

@@ -7,24 +7,20 @@
 
 enum { BLOCK_FRAMES = 256 };
 
-// Without the audio, the range of the values is all that can betray another recipe.
-static bool check_values(const vf_mel_file *file, float floor, const vf_log *log, vf_error *error) {
-    vf_npy_survey values;
-    if (!vf_npy_look_over(&file->npy, &values, error))
-        return false;
+// Leaves room for a lower floor than the model's, and for audio on the scale of 16-bit integers.
+bool vf_mel_check_range(const char *path, vf_npy_survey values, float floor, const char *remedy,
+                        vf_error *error) {
     float least = values.least, most = values.most;
-    const char *path = file->npy.file.path;
-    const char *suspect = least >= 0 && most <= 1    ? "normalised decibels, as Deep Voice 3 writes"
-                          : least == -4 && most <= 4 ? "normalised decibels, as Coqui writes"
+    const char *suspect = least >= 0 && most <= 1    ? "Deep Voice 3's normalised decibels"
+                          : least == -4 && most <= 4 ? "Coqui's normalised decibels"
                           : least >= 0               ? "magnitudes without a logarithm"
-                          : least < 2 * logf(floor) || most > 8 ? "decibels"
-                                                                : NULL;
-    if (suspect)
-        vf_say(log,
-               "%s has values from %.3g to %.3g, which look like %s. This voice expects natural "
-               "logarithms, from about %.1f to 3, so the audio will probably be noise.",
-               path, least, most, suspect, logf(floor));
-    return true;
+                          : least < -50 || most > 15 ? "decibels"
+                                                     : NULL;
+    return !suspect ||
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "%s has values from %.3g to %.3g, which look like %s. The model takes natural "
+                   "logarithms, from about %.1f to 3. %s",
+                   path, least, most, suspect, logf(floor), remedy);
 }
 
 bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings settings,
@@ -46,7 +42,7 @@ bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings setti
         vf_say(log, "%s is square; taking its first axis for the bands.", path);
     file->frames = bands_first ? npy->columns : npy->rows;
     file->frames_adjacent = bands_first != npy->by_column;
-    return check_values(file, settings.floor, log, error);
+    return vf_npy_look_over(npy, &file->values, error);
 }
 
 void vf_mel_file_close(vf_mel_file *file) {

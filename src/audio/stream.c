@@ -10,13 +10,17 @@ enum { FIRST_READ_BYTES = 4096 };
 
 int64_t vf_stream_read(vf_stream *s, void *data, int64_t bytes) {
     int64_t done = 0;
-    for (int64_t count = 0; done < bytes && s->position < s->file.bytes; done += count) {
+    for (int64_t count = 0; done < bytes && s->position < s->file.bytes && !s->system_cause;
+         done += count) {
         if (s->position < s->buffered_from || s->position >= s->buffered_to) {
             count = vf_min(s->position ? sizeof s->buffer : FIRST_READ_BYTES,
                            s->file.bytes - s->position);
             s->buffered_from = s->buffered_to = s->position;
-            if (!vf_file_read(&s->file, s->position, s->buffer, count, &(vf_error){0}))
+            vf_error fault = {0};
+            if (!vf_file_read(&s->file, s->position, s->buffer, count, &fault)) {
+                s->system_cause = fault.system_cause;
                 break;
+            }
             s->buffered_to += count;
         }
         count = vf_min(bytes - done, s->buffered_to - s->position);

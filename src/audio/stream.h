@@ -9,6 +9,7 @@ typedef struct {
     vf_file file;
     int64_t position;
     int64_t buffered_from, buffered_to;
+    int system_cause; // errno, once a read has failed. Decoders only see the file end early
     unsigned char buffer[32768];
 } vf_stream;
 

@@ -1,7 +1,7 @@
 #include "audio/wav.h"
 
-#include "audio/container.h"
 #include "base/numbers.h"
+#include "formats/signature.h"
 
 #include <math.h>
 
@@ -14,16 +14,70 @@ static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {
 
 bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_error *error) {
     *wav = (vf_wav){0};
-    if (vf_is_audio_name(path) && !vf_container_suits_name(VF_WAV, path))
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "cannot write %s: voicefit writes audio only as WAV. End the name in .wav.",
-                       path);
     if (!vf_file_create(&wav->file, path, error))
         return false;
     int container = samples < INT32_MAX - VF_KIB ? SF_FORMAT_WAV : SF_FORMAT_RF64;
     SF_INFO info = {.samplerate = rate, .channels = 1, .format = container | SF_FORMAT_PCM_16};
     wav->encoder = sf_open(wav->file.draft, SFM_WRITE, &info);
     return wav->encoder || failed(wav, sf_strerror(NULL), error);
+}
+
+bool vf_wav_sign(vf_wav *wav, vf_error *error) {
+    int cause = sf_set_string(wav->encoder, SF_STR_COMMENT, VF_WAV_SIGNATURE VF_UNSIGNED);
+    wav->is_signed = true;
+    return !cause || failed(wav, sf_error_number(cause), error);
+}
+
+void vf_wav_stream(vf_wav *wav, vf_byte_sink sink, int rate, int64_t samples) {
+    *wav = (vf_wav){.stream = {sink, rate, samples}};
+}
+
+static bool pass_on(const vf_wav *wav, const void *bytes, int64_t count, vf_error *error) {
+    return wav->stream.sink.write(wav->stream.sink.context, bytes, count) ||
+           VF_FAIL(error, VF_FAILED, "cannot write the stream of audio. Check where it goes.");
+}
+
+// By hand, since libsndfile writes no WAV where it cannot seek. Readers take the largest length for
+// "up to the end".
+static bool begin_stream(vf_wav *wav, vf_error *error) {
+    enum { PCM = 1, FORMAT_BYTES = 16, BYTES_BEFORE_DATA = 36 };
+    int64_t bytes = 2 * wav->stream.samples;
+    bool is_known = bytes && bytes + BYTES_BEFORE_DATA < UINT32_MAX;
+    uint32_t rate = (uint32_t)wav->stream.rate;
+    const struct {
+        char riff[4];
+        uint32_t riff_bytes;
+        char wave[4], format[4];
+        uint32_t format_bytes;
+        uint16_t encoding, channels;
+        uint32_t rate, bytes_per_second;
+        uint16_t frame_bytes, bits;
+        char data[4];
+        uint32_t data_bytes;
+    } header = {.riff = "RIFF",
+                .riff_bytes = is_known ? (uint32_t)bytes + BYTES_BEFORE_DATA : UINT32_MAX,
+                .wave = "WAVE",
+                .format = "fmt ",
+                .format_bytes = FORMAT_BYTES,
+                .encoding = PCM,
+                .channels = 1,
+                .rate = rate,
+                .bytes_per_second = 2 * rate,
+                .frame_bytes = 2,
+                .bits = 16,
+                .data = "data",
+                .data_bytes = is_known ? (uint32_t)bytes : UINT32_MAX};
+    wav->stream.has_begun = true;
+    return pass_on(wav, &header, sizeof header, error);
+}
+
+static bool write_block(vf_wav *wav, const short *block, int count, vf_error *error) {
+    if (wav->encoder)
+        return sf_write_short(wav->encoder, block, count) == count ||
+               failed(wav, sf_strerror(wav->encoder), error);
+    if (!wav->stream.has_begun && !begin_stream(wav, error))
+        return false;
+    return pass_on(wav, block, count * (int64_t)sizeof *block, error);
 }
 
 bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *error) {
@@ -40,8 +94,8 @@ bool vf_wav_append(vf_wav *wav, const float *samples, int64_t count, vf_error *e
             block[i] = (short)(int)(x > INT16_MIN ? x : INT16_MIN);
         }
         wav->saturated += saturated;
-        if (sf_write_short(wav->encoder, block, size) != size)
-            return failed(wav, sf_strerror(wav->encoder), error);
+        if (!write_block(wav, block, size, error))
+            return false;
     }
     return true;
 }
@@ -58,12 +112,19 @@ bool vf_wav_append_recording(vf_wav *wav, vf_recording *recording, int64_t first
     return true;
 }
 
-bool vf_wav_commit(vf_wav *wav, vf_error *error) {
+bool vf_wav_finish(vf_wav *wav, vf_error *error) {
     int cause = sf_close(wav->encoder);
     wav->encoder = NULL;
     if (cause)
         return failed(wav, sf_error_number(cause), error);
-    return (wav->is_unsynced ? vf_file_commit_unsynced : vf_file_commit)(&wav->file, error);
+    return !wav->is_signed || vf_sign(&wav->file, VF_FORMAT_WAV, error);
+}
+
+bool vf_wav_commit(vf_wav *wav, vf_error *error) {
+    if (wav->stream.sink.write)
+        return true;
+    return vf_wav_finish(wav, error) &&
+           (wav->is_unsynced ? vf_file_commit_unsynced : vf_file_commit)(&wav->file, error);
 }
 
 void vf_wav_close(vf_wav *wav) {

@@ -16,7 +16,8 @@ typedef struct {
     vf_heap_limit heap_limit; // of another job, whose callback has made this call
 } vf_caller;
 
-// Gives this thread the "C" locale, and floats that round to nearest and never trap.
+// Gives this thread the "C" locale, and floats that round to nearest and never trap. Until it is
+// restored, no file can become standard input, output or error.
 void vf_caller_set_aside(vf_caller *caller);
 void vf_caller_restore(const vf_caller *caller);
 

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef struct {
     command_id command;
@@ -34,7 +35,7 @@ static void request_stop(int number) {
     if (!stop_signal) {
         stop_signal = number;
         first_second = (sig_atomic_t)now.tv_sec;
-    } else if (now.tv_sec - first_second > 1) {
+    } else if (now.tv_sec - first_second > 1 && number != SIGXCPU) { // which repeats by itself
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -43,9 +44,10 @@ static void request_stop(int number) {
 static void catch_signals(void) {
     const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
     struct sigaction hang_up;
-    sigaction(SIGINT, &stop, NULL);
-    sigaction(SIGTERM, &stop, NULL);
-    sigaction(SIGUSR1, &stop, NULL); // which mpirun and Slurm pass on without killing
+    // The last four are how mpirun, batch systems and `ulimit -t` warn of a kill.
+    static const int stops[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (int i = 0; i < VF_COUNT(stops); i++)
+        sigaction(stops[i], &stop, NULL);
     if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
         sigaction(SIGHUP, &stop, NULL);
 }
@@ -75,12 +77,22 @@ static void on_plan(void *context, const voicefit_report *report) {
     fflush(stdout);
 }
 
-// Standard output has replay's metrics, which scripts read.
+static bool streams_audio(const invocation *call) {
+    return (call->command == SPEAK || call->command == VOCODE) && strcmp(call->out, "-") == 0;
+}
+
+static bool write_output(void *unused, const void *bytes, int64_t count) {
+    (void)unused;
+    return fwrite(bytes, (size_t)count, 1, stdout) == 1 && fflush(stdout) == 0;
+}
+
+// Standard output may have audio, or replay's metrics, which scripts read.
 static void on_profile(void *context, const voicefit_timing *timings, int count) {
     invocation *call = context;
     display_close(&call->display);
     if (speaks_for_all(call))
-        display_profile(call->command == REPLAY ? stderr : stdout, timings, count);
+        display_profile(call->command == REPLAY || streams_audio(call) ? stderr : stdout, timings,
+                        count);
 }
 
 static void on_audit(void *context, const voicefit_audit *audit) {
@@ -228,13 +240,28 @@ static bool parse(invocation *call, char **words) {
     return false;
 }
 
+// Two slips of the command line, which the library cannot see.
+static bool is_what_was_meant(const invocation *call) {
+    const char *text = call->operands[1];
+    if (streams_audio(call) && isatty(STDOUT_FILENO)) {
+        vf_say(&call->log, "--out - would write audio to the terminal. Pipe it to a player, as "
+                           "with | aplay, or give a file's name.");
+        return false;
+    }
+    if (call->command == SPEAK && vf_ends_with(text, ".txt") &&
+        (!strchr(text, ' ') || access(text, F_OK) == 0)) {
+        vf_say(&call->log,
+               "%s is the name of a file. To speak its text, write - < %s in its place; to speak "
+               "the name, end it with a full stop.",
+               text, vf_shell_word(text).text);
+        return false;
+    }
+    return true;
+}
+
 static voicefit_status speak(const invocation *call, const char *voice, const char *text) {
     if (text && strcmp(text, "-") == 0)
         return voicefit_speak_from(call->job, voice, read_input, NULL, call->out);
-    if (text && vf_ends_with(text, ".txt"))
-        vf_say(&call->log,
-               "warning: speaking the name \"%s\" itself. For a file's text, write - < FILE.",
-               text);
     return voicefit_speak(call->job, voice, text, call->out);
 }
 
@@ -262,6 +289,7 @@ static voicefit_status perform(invocation *call) {
     }
     voicefit_job_on_report(job, display_plan_briefly, &call->display);
     voicefit_job_on_profile(job, on_profile, call);
+    voicefit_job_on_stream(job, write_output, NULL);
     catch_signals();
     switch (call->command) {
     case TRAIN:
@@ -300,7 +328,7 @@ static int run(invocation *call, char **words) {
         print_help(call->command);
         return VOICEFIT_OK;
     }
-    if (!parse(call, words + 1))
+    if (!parse(call, words + 1) || !is_what_was_meant(call))
         return VOICEFIT_BAD_INPUT;
     voicefit_status status = perform(call);
     if (!speaks_for_all(call))

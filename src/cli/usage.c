@@ -86,9 +86,11 @@ const flag flags[] = {
     {"out", "DIR", 1 << PLAN, "a run that would be resumed"},
     {"force", NULL, CONFIGURES | 1 << PREPARE | 1 << CHECK,
      "replace files that voicefit did not write, or that were changed since"},
-    {"allow", "WHAT", STEPS | 1 << CHECK | 1 << MELS,
-     "accept one risk that a refusal names: new-data, skips, misfits, mixed-speakers, "
-     "random-weights or wear; may be repeated"},
+    {"allow", "WHAT", STEPS | 1 << CHECK | 1 << MELS | 1 << PREPARE | 1 << VOCODE | 1 << SPEAK,
+     "accept one risk that a refusal names: new-data, new-config, skips, misfits, mixed-speakers, "
+     "any-speaker, as-english, random-weights or wear; may be repeated"},
+    {"forget", "FLAG", RUNS,
+     "drop a flag that the run remembers, such as minutes; may be repeated"},
     {"memory", "SIZE", COMPUTES,
      "the most that the process may hold, on the GPU if it uses one: 4G, 1.5G, 512M (powers of "
      "1024), or min for the least that works (default: most of what is free)"},
@@ -122,9 +124,10 @@ const flag flags[] = {
     {"language", "L", SPELLS,
      "read text as eSpeak NG's phonemes of en-us, de, ru, ... (default: the voice's, else none)"},
     {"lexicon", "FILE", SPELLS, "words with their phonemes, of any set, one to a line"},
-    {"reading", "original|corrected", SPELLS | 1 << REPLAY,
-     "English numbers and signs with the original cleaners' mistakes, or rightly (default: the "
-     "voice's; original for weights from elsewhere; else corrected)"},
+    {"reading", "corrected|compatible|original", SPELLS | 1 << REPLAY,
+     "English numbers and signs: rightly; as the original cleaners read them, unless they are "
+     "wrong; or with their mistakes too (default: the voice's; compatible for weights from "
+     "elsewhere; else corrected)"},
     {"language", "L", 1 << PREPARE,
      "of the speech, as eSpeak NG names it: en, de, pt-br, ... (default: en for splitting, and "
      "detected for transcribing)"},
@@ -147,7 +150,8 @@ const flag flags[] = {
     {"validate-every", "N", RUNS,
      "steps between validations, besides the first and last (default: the config's, else 1000)"},
     {"save-every", "N", RUNS,
-     "steps between checkpoints, besides the last (default: the config's, else 5000)"},
+     "steps between checkpoints (default: the config's, else 5000). A run also saves every 15 "
+     "minutes, at a new best validation, and when it ends"},
     {"keep", "N|all", RUNS,
      "how many of the newest checkpoints to keep, besides the best (default: 3)"},
     {"seed", "N", STEPS, "for the weights, the shuffles and the crops (default: the config's)"},

@@ -77,15 +77,18 @@ static bool count_rate(vf_audit *audit, int rate, vf_error *error) {
     return VF_PUSH(audit->rates, error, (vf_rate_count){rate, 1});
 }
 
+// Silence at the ends has a warning of its own.
+static bool is_misfit(const vf_dataset *d, const vf_clip *clip, const verdict *v) {
+    double speaking = clip->seconds - v->silence_before - v->silence_after;
+    vf_fit fit = vf_fit_of(d, clip->symbols, clip->seconds);
+    return fit.is_odd && (fit.has_too_much_text || vf_fit_of(d, clip->symbols, speaking).is_odd);
+}
+
 static bool warn(const hearing *h, vf_audit *audit, int index, const vf_row *row, vf_error *error) {
     const vf_clip *clip = &h->dataset->clips.items[index];
     const verdict *v = &h->verdicts[index];
-    double speaking = clip->seconds - v->silence_before - v->silence_after;
     char reasons[VF_WARNING_COUNT][256] = {0};
-    // Silence at the ends has a warning of its own.
-    vf_fit fit = vf_fit_of(h->dataset, clip->symbols, clip->seconds);
-    if (fit.is_odd &&
-        (fit.has_too_much_text || vf_fit_of(h->dataset, clip->symbols, speaking).is_odd))
+    if (is_misfit(h->dataset, clip, v))
         vf_describe_fit(reasons[VF_MISFIT], sizeof *reasons, h->dataset, clip);
     if (v->clipped_share > CLIPPED_SHARE)
         snprintf(reasons[VF_CLIPPED], sizeof *reasons, "%.2f%% of its samples are clipped.",
@@ -139,4 +142,42 @@ bool vf_audit_dataset(vf_dataset *dataset, vf_auditor auditor, vf_audit *audit, 
     vf_free(h.verdicts);
     vf_dataset_drop_broken(dataset);
     return ok;
+}
+
+// A clip that cannot be decoded keeps a zeroed verdict, and is reported when it is used.
+static verdict verdict_on(const vf_row *row) {
+    vf_error fault = {0};
+    vf_envelope envelope = {0};
+    verdict v = {0};
+    vf_recording *recording = vf_recording_open_span(row->path, row->span, VF_OWN_RATE, &fault);
+    if (recording && vf_envelope_measure(&envelope, recording, &fault) &&
+        !vf_envelope_is_silent(&envelope)) {
+        v.rate = vf_recording_rate(recording);
+        judge(&v, &envelope);
+    }
+    vf_envelope_free(&envelope);
+    vf_recording_close(recording);
+    return v;
+}
+
+bool vf_count_misfits(const vf_dataset *d, vf_clip_range clips, int most, int *count,
+                      vf_error *error) {
+    int suspects = 0;
+    for (const vf_clip *c = d->clips.items + clips.first; c < d->clips.items + clips.end; c++)
+        suspects += is_misfit(d, c, &(verdict){0});
+    vf_buffer room = {0};
+    vf_row row;
+    *count = 0;
+    for (int i = clips.first; *count <= most && *count + suspects > most; i++) {
+        const vf_clip *clip = &d->clips.items[i];
+        if (!is_misfit(d, clip, &(verdict){0}))
+            continue;
+        if (!vf_dataset_row(d, i, &row, &room, error))
+            break;
+        verdict v = d->demands.stored_mels.bands ? (verdict){0} : verdict_on(&row);
+        *count += is_misfit(d, clip, &v);
+        suspects--;
+    }
+    vf_free(room.items);
+    return error->status == VF_OK;
 }

@@ -31,4 +31,9 @@ typedef struct {
 // Drops the clips that are damaged or silent, as skips.
 bool vf_audit_dataset(vf_dataset *dataset, vf_auditor auditor, vf_audit *audit, vf_error *error);
 
+// Counts the clips that would get the warning VF_MISFIT, but only as far as to tell whether they
+// are more than `most`. It decodes as few as it can.
+bool vf_count_misfits(const vf_dataset *dataset, vf_clip_range clips, int most, int *count,
+                      vf_error *error);
+
 #endif

@@ -30,6 +30,11 @@ static bool take_row(vf_dataset *d, const vf_row *row, vf_error *error) {
             return true;
         d->has_demanded_speaker = true;
     }
+    if (*row->speaker) {
+        uint64_t speaker = vf_hash(row->speaker) | 1;
+        d->has_several_speakers |= d->last_speaker && d->last_speaker != speaker;
+        d->last_speaker = speaker;
+    }
     vf_clip clip = {put_row(d, row, (vf_script){.ids = 0}, error),
                     .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
                     .role = (uint8_t)row->role};
@@ -120,8 +125,8 @@ float *vf_dataset_codes(const vf_dataset *d, const vf_script *script, vf_error *
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
     const vf_listing listing = {
-        hints, d->demands.will_be_cut,          &d->findings, take_listed_row,
-        d,     d->demands.stored_mels.bands > 0};
+        hints, d->demands.will_be_cut,           &d->findings,      take_listed_row,
+        d,     d->demands.stored_mels.bands > 0, d->demands.speaker};
     int64_t mark = vf_heap_mark();
     d->path = path;
     bool ok = vf_layout_read(path, &listing, &d->reading, error);
@@ -196,13 +201,7 @@ void vf_dataset_drop_broken(vf_dataset *d) {
         if (d->clips.items[i].state != VF_CLIP_BROKEN)
             d->clips.items[kept++] = d->clips.items[i];
     d->clips.count = kept;
-}
-
-uint32_t vf_dataset_fingerprint(const vf_dataset *d) {
-    uint64_t hash = 0;
-    for (int i = 0; i < d->clips.count; i++)
-        hash = vf_random(hash, (uint64_t)(1e5 * d->clips.items[i].seconds));
-    return (uint32_t)hash | 1;
+    d->blamed = 0;
 }
 
 bool vf_fail_as_silent(const char *path, vf_error *error) {
@@ -252,6 +251,9 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
 bool vf_dataset_blame(vf_dataset *d, int clip, const vf_error *fault, vf_error *error) {
     if (fault->status != VF_BAD_INPUT)
         return vf_pass_on(error, fault);
+    if (fault->system_cause)
+        return VF_FAIL(error, VF_FAILED, "%s", fault->message);
+    d->blamed += d->clips.items[clip].state != VF_CLIP_BROKEN;
     d->clips.items[clip].state = VF_CLIP_BROKEN;
     return true;
 }

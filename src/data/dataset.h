@@ -72,6 +72,7 @@ typedef struct {
     bool trims;                  // as data/trim.h does; only with a writer of scripts
     const char *speaker;         // unless null, the clips of other named speakers are not listed
     vf_mel_settings stored_mels; // unless zeroed, each clip is a .npy file of such a mel
+    bool takes_any_mels;         // whatever the range of their values
 } vf_demands;
 
 // Begins with only `demands` and the callback of `findings` set. vf_dataset_free is due even after
@@ -85,7 +86,9 @@ typedef struct {
     VF_LIST(vf_clip) clips;
     vf_spool rows;
     vf_headers headers;
-    bool has_text, has_demanded_speaker;
+    _Atomic int blamed; // clips found broken since it was measured, which stay in the index
+    bool has_text, has_demanded_speaker, has_several_speakers;
+    uint64_t last_speaker;     // a hash of the name, while it is listed
     int lead_of_frames_first;  // by how many such stored mels outnumber the others
     int highest_rate;          // of its files
     double usual_pace;         // symbols a second; 0 if there are too few clips to tell
@@ -128,15 +131,12 @@ float *vf_dataset_codes(const vf_dataset *dataset, const vf_script *script,
 
 void vf_dataset_drop_broken(vf_dataset *dataset);
 
-// Changes when clips are added, removed, reordered or cut, but not when they are moved elsewhere.
-uint32_t vf_dataset_fingerprint(const vf_dataset *dataset);
-
 // Opens a clip, scaled to a peak of `level` unless that is 0 or it has a mel. The first time, this
 // decodes the whole clip to find its peak, and fails if it is damaged or silent.
 vf_recording *vf_dataset_open_clip(vf_dataset *dataset, int clip, float level, vf_error *error);
 
 // After a failure with a clip: marks it VF_CLIP_BROKEN if its file is at fault, so that the run can
-// go on without it. Any other failure is passed on to `error`.
+// go on without it. Any other failure is passed on to `error`, as is a file that has gone.
 bool vf_dataset_blame(vf_dataset *dataset, int clip, const vf_error *fault, vf_error *error);
 
 bool vf_fail_as_silent(const char *path, vf_error *error);

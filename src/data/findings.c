@@ -44,7 +44,7 @@ const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
     [VF_MEL_TRIMMED] = {"mel_trimmed", "mel~ with silence trimmed: the audio cut to the same span"},
     [VF_MEL_CONVERTED] = {"mel_converted", "mel~ on another scale: converted as the flags say"},
     [VF_MEL_FLOORED] = {"mel_floored", "mel~ with values below the floor: raised to it"},
-    [VF_MEL_OFF_LEVEL] = {"mel_off_level", "mel~ found louder or quieter than the audio: kept"},
+    [VF_MEL_OFF_LEVEL] = {"mel_off_level", "mel~ found louder or quieter than the audio: levelled"},
     [VF_MEL_UNLIKE] = {"mel_unlike", "mel~ found hardly like the audio: kept"},
     [VF_MARKS_DROPPED] = {"marks_dropped", "text~ with punctuation that has no symbol: left out"},
 };

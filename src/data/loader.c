@@ -1,6 +1,7 @@
 #include "data/loader.h"
 
 #include "base/random.h"
+#include "base/retry.h"
 #include "base/worker.h"
 
 // The thread's stack, and the heap that the C library keeps for it.
@@ -55,8 +56,9 @@ static bool load_example(vf_loader *loader, int clip) {
     vf_share own = loader->share;
     if (own.clips && (batch->count < own.first || batch->count >= own.first + own.clips))
         return vf_batch_add_blank(batch, &s->recipe, s->dataset, clip, key, &loader->error);
-    if (vf_batch_add(batch, &s->recipe, s->dataset, clip, key, &fault))
-        return true;
+    for (int attempt = 0; attempt == 0 || vf_retry(&fault, attempt - 1); attempt++)
+        if (vf_batch_add(batch, &s->recipe, s->dataset, clip, key, &fault))
+            return true;
     char *complaint = vf_dataset_blame(s->dataset, clip, &fault, &loader->error)
                           ? vf_format(&loader->error, "%s", fault.message)
                           : NULL;

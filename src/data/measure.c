@@ -83,7 +83,13 @@ static void measure_mels(vf_dataset *d, vf_header *headers, int count) {
             vf_error_set(&h->fault, VF_BAD_INPUT,
                          "%s is no .npy file. List the mels, or set load_mel_from_disk to false.",
                          h->path);
-        else if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault)) {
+        else if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault) &&
+                 (d->demands.takes_any_mels ||
+                  vf_mel_check_range(h->path, file.values, s->floor,
+                                     "Make the mels again with the config's settings, or list the "
+                                     "audio and set load_mel_from_disk to false. --allow misfits "
+                                     "takes them as they are.",
+                                     &h->fault))) {
             h->facts = (vf_audio_facts){
                 vf_max((file.frames - vf_mel_frame_count(s, 0)) * s->hop, 1), s->rate};
             d->findings.repairs[VF_MEL_TRANSPOSED] += file.npy.rows != s->bands;

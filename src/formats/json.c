@@ -3,6 +3,7 @@
 #include "base/lines.h"
 #include "base/numbers.h"
 #include "base/unicode.h"
+#include "formats/signature.h"
 
 #define LARGEST_FILE_BYTES VF_MIB
 
@@ -71,12 +72,21 @@ bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error
     return json_object_set_new(object, key, value) == 0 || vf_json_out_of_memory(error);
 }
 
-bool vf_json_write(const char *path, const json_t *value, vf_error *error) {
+static bool write_file(const char *path, const json_t *value, bool is_signed, vf_error *error) {
     char *text = vf_json_text(value, JSON_INDENT(2), error);
     vf_file file = {0};
     bool ok = text && vf_file_create(&file, path, error) && vf_file_append(&file, text, error) &&
-              vf_file_append(&file, "\n", error) && vf_file_commit(&file, error);
+              vf_file_append(&file, "\n", error) &&
+              (!is_signed || vf_sign(&file, VF_FORMAT_JSON, error)) && vf_file_commit(&file, error);
     vf_file_close(&file);
     vf_free(text);
     return ok;
+}
+
+bool vf_json_write(const char *path, const json_t *value, vf_error *error) {
+    return write_file(path, value, false, error);
+}
+
+bool vf_json_write_signed(const char *path, const json_t *value, vf_error *error) {
+    return write_file(path, value, true, error);
 }

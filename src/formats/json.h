@@ -13,6 +13,7 @@ bool vf_settings_text(const char *path, vf_buffer *text, vf_error *error);
 json_t *vf_json_parse(const vf_buffer *text, const char *path, vf_error *error);
 
 bool vf_json_write(const char *path, const json_t *value, vf_error *error);
+bool vf_json_write_signed(const char *path, const json_t *value, vf_error *error);
 
 // On one line unless `flags` has JSON_INDENT. For vf_free. A null `value` counts as out of memory.
 char *vf_json_text(const json_t *value, size_t flags, vf_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/words.h"
+#include "formats/signature.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -56,7 +57,7 @@ static bool parse_shape(vf_npy *npy, const char *text) {
 
 static void parse_note(vf_npy *npy, const char *header) {
     const char *note = value_of(header, BEFORE_NOTE);
-    int length = (int)strcspn(note, "\n");
+    int length = (int)strcspn(note, ";\n");
     while (length && note[length - 1] == ' ')
         length--;
     snprintf(npy->note.text, sizeof npy->note.text, "%.*s", length, note);
@@ -134,10 +135,11 @@ bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns,
                    vf_error *error) {
     enum { START_BYTES = MAGIC_BYTES + 4, ALIGNMENT = 64 };
     char header[sizeof note.text + 256] = MAGIC "\x01";
-    int end = START_BYTES + snprintf(header + START_BYTES, sizeof header - START_BYTES,
-                                     "{'descr': '<f4', 'fortran_order': False, 'shape': (%" PRId64
-                                     ", %" PRId64 "), " BEFORE_NOTE "%s",
-                                     rows, columns, note.text);
+    int end =
+        START_BYTES + snprintf(header + START_BYTES, sizeof header - START_BYTES,
+                               "{'descr': '<f4', 'fortran_order': False, 'shape': (%" PRId64
+                               ", %" PRId64 "), " BEFORE_NOTE "%s" VF_NPY_SIGNATURE VF_UNSIGNED,
+                               rows, columns, note.text);
     *npy = (vf_npy){
         .type = VF_FILE_F32, rows, columns, false, vf_round_up(end + 1, ALIGNMENT), 2, note};
     memset(header + end, ' ', (size_t)(npy->data_start - end));
@@ -150,4 +152,8 @@ bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns,
 bool vf_npy_write(vf_npy *npy, int64_t first, int64_t count, const float *values, vf_error *error) {
     int64_t size = sizeof *values;
     return vf_file_write(&npy->file, npy->data_start + first * size, values, count * size, error);
+}
+
+bool vf_npy_commit(vf_npy *npy, vf_error *error) {
+    return vf_sign(&npy->file, VF_FORMAT_NPY, error) && vf_file_commit(&npy->file, error);
 }

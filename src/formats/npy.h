@@ -36,9 +36,10 @@ bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values,
 // Reads all the values, and fails if one is not finite.
 bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error);
 
-// Of float32, row by row. Committing `npy->file` completes it; closing that is always due.
+// Of float32, row by row. Closing `npy->file` is always due.
 bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,
                    vf_error *error);
 bool vf_npy_write(vf_npy *npy, int64_t first, int64_t count, const float *values, vf_error *error);
+bool vf_npy_commit(vf_npy *npy, vf_error *error); // and sign
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "formats/pickle_codes.h"
+#include "formats/signature.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -185,9 +186,9 @@ static void frame(vf_torch_writer *w) {
     vf_put_integer(w, STREAM_VERSION);
     begin_pickle(w);
     vf_put_begin(w, VF_PUT_DICT);
-    vf_put_members(w,
-                   json_pack("{s:i, s:b, s:{s:i, s:i, s:i}}", "protocol_version", STREAM_VERSION,
-                             "little_endian", true, "type_sizes", "short", 2, "int", 4, "long", 4));
+    vf_put_members(w, json_pack("{s:i, s:b, s:{s:i, s:i, s:i}, s:s}", "protocol_version",
+                                STREAM_VERSION, "little_endian", true, "type_sizes", "short", 2,
+                                "int", 4, "long", 4, "producer", VF_TORCH_SIGNATURE VF_UNSIGNED));
     vf_put_end(w, VF_PUT_DICT);
     begin_pickle(w);
     put_bytes(w, value.items, (size_t)value.count);

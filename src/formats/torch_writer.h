@@ -1,8 +1,8 @@
 // Writes what torch.load reads, as the stream from before PyTorch 1.6: the one form that every
 // version takes. Its pickle names nothing that `weights_only` refuses.
 //
-// Put one value, create the file, write the tensors' numbers with vf_tensor_file_write, and commit.
-// The first error sticks, so only the creation needs a check.
+// Put one value, create the file, write the tensors' numbers with vf_tensor_file_write, sign and
+// commit. The first error sticks, so only the creation needs a check.
 #ifndef VF_FORMATS_TORCH_WRITER_H
 #define VF_FORMATS_TORCH_WRITER_H
 

@@ -42,8 +42,9 @@ struct vf_slot {
     vf_axes axes;
     vf_filler *fill; // null: zeros
     vf_start start;
-    bool grows;  // a file may have fewer rows; the others then start fresh
-    int moments; // a weight's first optimizer slot; 0 without one
+    bool grows;         // a file may have fewer rows; the others then start fresh
+    int speaker_inputs; // the last so many of a kernel's, which a file may lack
+    int moments;        // a weight's first optimizer slot; 0 without one
     int group;   // of a weight, below VF_WEIGHT_GROUPS: each is decayed and clipped by itself
     int average; // the slot of a weight's moving average; 0 without one
 };

@@ -51,6 +51,10 @@ static const vf_preset *preset_named(const vf_config *config, const char *name) 
     return NULL;
 }
 
+bool vf_config_is_from_flag(const vf_config *config, const char *key) {
+    return vf_starts_with(vf_config_origin(config, key), "--");
+}
+
 bool vf_config_is_from_preset(const vf_config *config, const char *key) {
     const char *origin = json_string_value(json_object_get(config->origins, key));
     return !origin || preset_named(config, origin);

@@ -29,6 +29,14 @@ typedef struct {
     const char *only;    // or else, the one text that it may be
 } vf_unread_key;
 
+// Of a model that can tell speakers apart.
+typedef struct {
+    const char *count_key;
+    const char *channels_key; // may be null; it is 0 for one speaker
+    int channels;             // that a model gains with its speakers
+    const char *tensors[2];   // parts of the names of those that one speaker does without
+} vf_speaker_settings;
+
 #define VF_INSTEAD_OF_FP16 "--precision bf16 takes its place"
 #define VF_INSTEAD_OF_TRAINING_LIST "the command's DATA names the clips"
 #define VF_INSTEAD_OF_VALIDATION_LIST "--validation names those clips"
@@ -60,8 +68,11 @@ typedef struct {
     // For advice: the keys of the mel's highest frequency, its hop, and its window's and DFT's
     // sizes.
     const char *mel_top_key, *hop_key, *window_keys[2];
-    const char *own_key;                 // which is about one run, so that --init makes it null
-    const char *lora_key;                // the rank, in a section with all else about the adapters
+    const char *const *audio_keys; // up to null: what a voice's spectrograms mean
+    const vf_speaker_settings *speakers;
+    bool needs_known_reading; // its published weights read phonemes, but its presets letters
+    const char *own_key;      // which is about one run, so that --init makes it null
+    const char *lora_key;     // the rank, in a section with all else about the adapters
     const char *init_key, *continue_key; // which name a file, as --init and --continue do
     const char *included_key;            // a section that may be given as the path of a file
     const vf_alias *aliases;             // up to one without a name
@@ -105,6 +116,7 @@ bool vf_config_assign(vf_config *config, const char *assignment, const char *ori
 
 json_t *vf_config_lookup(const json_t *values, const char *key); // null if there is none
 const char *vf_config_origin(const vf_config *config, const char *key);
+bool vf_config_is_from_flag(const vf_config *config, const char *key); // --set or another
 bool vf_config_is_from_preset(const vf_config *config, const char *key);
 // Changes a value but not its origin, taking it over as vf_config_put does.
 bool vf_config_rewrite(vf_config *config, const char *key, json_t *value);

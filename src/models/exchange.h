@@ -78,7 +78,7 @@ typedef struct {
     int64_t (*first_count)(const vf_config *config);
     // Adds more members to the dict that has the optimizer. May be null.
     void (*put_more)(vf_torch_writer *w, const vf_model *model, int64_t step);
-    float (*lora_scale)(const vf_model *model); // for a model that can have adapters
+    float (*lora_scale)(vf_config *config); // for a model that can have adapters
 
     // The settings of an update, which count from 1.
     vf_adam_group (*adam)(const vf_model *model, int group, int64_t update, int64_t epoch);

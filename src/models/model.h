@@ -31,9 +31,10 @@ typedef struct {
 typedef struct {
     const vf_model_kind *kind;
     int batch_size, epochs;
-    int min_steps;        // of a run that counts epochs
-    int64_t steps;        // of a run, where the config counts those and not epochs
-    int checkpoint_steps; // how often its config saves and validates; 0 if it does not say
+    int min_steps;           // of a run that counts epochs
+    int64_t steps;           // of a run, where the config counts those and not epochs
+    int checkpoint_steps;    // how often its config saves and validates; 0 if it does not say
+    bool is_for_fine_tuning; // its config would learn next to nothing from random weights
     uint64_t seed;
     vf_example_recipe examples;
     int64_t host_bytes; // held for making examples
@@ -52,10 +53,9 @@ typedef struct {
     bool takes_stored_mels;
     bool trims_vctk, takes_any_vctk_text; // whatever its length
     bool needs_frame_per_symbol;
-    const char *speakers_remedy; // how to tell speakers apart; null if the model cannot
-    int prior_channels;          // of build_encoder's output
-    int drawn_channels;          // of build_decoder's input, for each frame
-    int start_passes;            // how often a new model runs build_start on its first batch
+    int prior_channels; // of build_encoder's output
+    int drawn_channels; // of build_decoder's input, for each frame
+    int start_passes;   // how often a new model runs build_start on its first batch
 
     vf_extent longest_speech;         // that it can make in one pass; zeroed for no limit
     const vf_linear_settings *linear; // if it speaks such a spectrogram, and not a mel

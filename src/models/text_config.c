@@ -57,15 +57,25 @@ static void read_cleaners(vf_config *config) {
         "be english_cleaners, transliteration_cleaners, basic_cleaners, or [] for none");
 }
 
+bool vf_is_reading(const char *name) {
+    return strcmp(name, "corrected") == 0 || strcmp(name, "compatible") == 0 ||
+           strcmp(name, "original") == 0;
+}
+
+vf_text_settings vf_cleaning_settings(const vf_config *config) {
+    const char *reading = vf_text_setting(config, VF_READING_KEY);
+    return (vf_text_settings){.cleaner = vf_strongest_cleaner(config),
+                              .keeps_mistakes = strcmp(reading, "corrected") != 0,
+                              .mends_mistakes = strcmp(reading, "compatible") == 0};
+}
+
 static void read_reading(vf_config *config) {
     vf_phrase key = vf_text_key_name(config, VF_READING_KEY);
     const char *reading = vf_config_text(config, key.text);
     if (!reading)
         vf_config_rewrite(config, key.text, json_string("corrected"));
     else
-        vf_config_require(config, key.text,
-                          strcmp(reading, "original") == 0 || strcmp(reading, "corrected") == 0,
-                          "be original or corrected");
+        vf_config_require(config, key.text, vf_is_reading(reading), "be " VF_READINGS);
 }
 
 static bool holds_names(const json_t *list, bool may_have_gaps) {
@@ -141,11 +151,12 @@ static vf_front_end *open_front_end(const vf_config *config, bool learns) {
     const char *cmudict = vf_text_setting(config, VF_CMUDICT_KEY);
     if (language && cmudict)
         vf_say(config->log, "not using %s, since eSpeak NG reads the words.", cmudict);
-    bool keeps_mistakes = strcmp(vf_text_setting(config, VF_READING_KEY), "original") == 0;
+    vf_text_settings cleaning = vf_cleaning_settings(config);
     const char *choice_key = config->schema->choice_key;
     vf_text_settings settings = {
-        .cleaner = vf_strongest_cleaner(config),
-        .keeps_mistakes = keeps_mistakes,
+        .cleaner = cleaning.cleaner,
+        .keeps_mistakes = cleaning.keeps_mistakes,
+        .mends_mistakes = cleaning.mends_mistakes,
         .cmudict = language ? NULL : cmudict,
         .lexicon = vf_text_setting(config, VF_LEXICON_KEY),
         .language = language,
@@ -156,7 +167,7 @@ static vf_front_end *open_front_end(const vf_config *config, bool learns) {
         // A voice that never sees the letters of a listed word must not be given them to speak.
         .offers_cmudict =
             choice_key &&
-            (keeps_mistakes || json_number_value(vf_config_value(config, choice_key)) < 1),
+            (cleaning.keeps_mistakes || json_number_value(vf_config_value(config, choice_key)) < 1),
         .section = config->schema->text_section};
     vf_front_end *front_end = vf_front_end_open(settings, config->log, config->error);
     vf_free(symbols);

@@ -45,6 +45,10 @@ vf_text_tables vf_text_config_read(vf_config *config);
 vf_cleaner vf_strongest_cleaner(const vf_config *config); // once the config has been read
 bool vf_text_is_romanised(const vf_config *config);       // by its cleaners
 
+#define VF_READINGS "corrected, compatible or original"
+bool vf_is_reading(const char *name);
+vf_text_settings vf_cleaning_settings(const vf_config *config); // its cleaner and its reading
+
 // For a config that has been read. With `learns`, a config without a table of symbols starts one.
 vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
 // For a voice that keeps its table of symbols, and gains those that the texts have besides.

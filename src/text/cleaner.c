@@ -114,7 +114,10 @@ bool vf_clean(vf_cleaning *c, const char *from, const char *to, bool is_continue
     // The originals' mistakes are found by correcting them.
     if (c->keeps_mistakes && c->cleaner == VF_ENGLISH_CLEANER)
         c->mistake = clean(c, begin(c, from, to, error), false, is_continued);
-    clean(c, begin(c, from, to, error), c->keeps_mistakes, is_continued);
+    if (c->mistake && c->mends_mistakes)
+        c->mistake = NULL;
+    else
+        clean(c, begin(c, from, to, error), c->keeps_mistakes, is_continued);
     return error->status == VF_OK;
 }
 

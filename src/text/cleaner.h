@@ -5,10 +5,10 @@
 #include "text/front_end.h"
 #include "text/pen.h"
 
-// Set the first two. It can be filled again, and vf_cleaning_free is due even after a failure.
+// Set the first three. It can be filled again, and vf_cleaning_free is due even after a failure.
 typedef struct {
     vf_cleaner cleaner;
-    bool keeps_mistakes;
+    bool keeps_mistakes, mends_mistakes; // as in vf_text_settings
     bool adds_stop; // to English without punctuation at its end; may be set between texts
 
     vf_buffer text;

@@ -61,7 +61,7 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     f->adds_stops = s.is_deep_voice && s.cleaner == VF_ENGLISH_CLEANER;
     f->offers_cmudict = s.offers_cmudict;
     bool is_ascii = s.cleaner >= VF_TRANSLITERATION_CLEANER;
-    f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes};
+    f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes, s.mends_mistakes};
     f->speller = (vf_speller){.symbols = &f->symbols,
                               .reserved = s.is_deep_voice || s.tokenizer ? 2 : 1,
                               .learns_characters = s.learns && !is_ascii,

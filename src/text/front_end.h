@@ -18,6 +18,7 @@ enum { VF_ORIGINAL_SYMBOLS = 148, VF_DEEP_VOICE_SYMBOLS = 149, VF_MOST_SYMBOLS =
 typedef struct {
     vf_cleaner cleaner;
     bool keeps_mistakes; // reads English numbers and signs as the originals do
+    bool mends_mistakes; // with that: except in a text that they would get wrong
 
     // Each may be null. A word is looked up in the lexicon first, and CMUdict excludes a language.
     const char *cmudict;  // a file

@@ -1,6 +1,9 @@
 // `check`: reads a dataset as a run would, decodes all of it, and reports.
 #include "train/check_page.h"
+#include "train/outputs.h"
 #include "train/run/course.h"
+#include "train/run/vetting.h"
+#include "train/session/session_text.h"
 
 #include <limits.h>
 
@@ -50,15 +53,20 @@ static bool open_model(vf_session *s) {
                    "one with --model.");
 }
 
+static bool may_write_page(const vf_session *s, const char *page, const char *data) {
+    return vf_spares_input(page, data, s->error) && vf_may_write(s, "--html", page, VF_FORMAT_HTML);
+}
+
 static bool audit(checking *c, const char *data) {
     vf_session *s = &c->course.session;
     vf_dataset *d = &c->corpus.dataset;
-    *d = (vf_dataset){s->model ? vf_demands_of(s->model) : (vf_demands){0},
+    *d = (vf_dataset){s->model ? vf_demands_of(s) : (vf_demands){0},
                       {.on_skip = note_skip, .context = &c->report}};
     d->demands.threads = s->threads;
     c->report.dataset = d;
     return vf_dataset_list(d, data, s->job->options.hints, s->error) &&
            vf_dataset_introduce(d, s->log, s->error) &&
+           (!s->model || !d->has_several_speakers || vf_gain_speakers(s)) &&
            vf_corpus_read_headers(&c->corpus, s, NULL, false) &&
            vf_audit_dataset(d, (vf_auditor){s->threads, watch, note_warning, c}, &c->report.audit,
                             s->error) &&
@@ -85,6 +93,11 @@ static bool find_costs(checking *c) {
         !vf_course_fit(&c->course, &c->corpus, VF_LEAST_BUDGET) ||
         (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)))
         return false;
+    vf_error refusal = {0};
+    if (!vf_vet_corpus(&c->corpus, s, &refusal) && refusal.status != VF_BAD_INPUT)
+        return vf_pass_on(s->error, &refusal);
+    if (refusal.status != VF_OK)
+        vf_say(s->log, "training would be refused: %s", refusal.message);
     r->model = s->kind->name;
     r->device = s->device.id;
     r->minimum = s->budget.minimum;
@@ -119,7 +132,7 @@ void vf_check(voicefit_job *job, const char *data) {
     vf_session *s = &c.course.session;
     const vf_dataset *d = &c.corpus.dataset;
     const char *page = job->options.html;
-    if ((!page || vf_check_page_may_write(page, s->error)) && open_model(s) && audit(&c, data) &&
+    if (open_model(s) && (!page || may_write_page(s, page, data)) && audit(&c, data) &&
         give_clips(s, d) && (!s->model || !d->clips.count || find_costs(&c)) && give_report(&c) &&
         (!page || vf_check_page_write(page, &c.report, &c.suspects, s->error)))
         vf_dataset_has_clips(d, s->error);

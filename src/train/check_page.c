@@ -36,19 +36,6 @@ void vf_suspects_free(vf_suspects *s) {
     *s = (vf_suspects){0};
 }
 
-bool vf_check_page_may_write(const char *path, vf_error *error) {
-    bool is_blank = vf_ends_with(path, ".html") && !vf_stamp_of(path).bytes;
-    if (vf_path_kind_of(path) == VF_PATH_FILE && !is_blank && !vf_is_page_of_kind(path, KIND))
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "--html %s would replace a file that `check` did not write. Give another "
-                       "name.",
-                       path);
-    vf_file trial; // now, and not after an hour of decoding
-    bool ok = vf_file_create(&trial, path, error);
-    vf_file_close(&trial);
-    return ok;
-}
-
 static void write_tiles(vf_writer *page, const vf_check_report *r) {
     const vf_dataset *d = r->dataset;
     char remark[128];

@@ -20,8 +20,6 @@ bool vf_suspects_add(vf_suspects *suspects, vf_warning kind, const vf_row *row, 
                      vf_error *error);
 void vf_suspects_free(vf_suspects *suspects);
 
-// A dataset's files may have any name, so no file is replaced but an earlier such page.
-bool vf_check_page_may_write(const char *path, vf_error *error);
 bool vf_check_page_write(const char *path, const vf_check_report *report,
                          const vf_suspects *suspects, vf_error *error);
 

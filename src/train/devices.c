@@ -28,7 +28,8 @@ static void show(listing *l, vf_device *device) {
     entry.checks = checks;
 
     vf_error fault = {0};
-    vf_exam *exam = l->test ? vf_examine(device, l->room.cores, true, &l->job->log, &fault) : NULL;
+    vf_exam *exam =
+        l->test ? vf_examine(device, l->room.threads, true, &l->job->log, &fault) : NULL;
     for (int i = 0; exam && i < VF_EXAM_ITEMS; i++)
         if (exam->names[i])
             checks[entry.check_count++] = (voicefit_trial){

@@ -1,6 +1,8 @@
 // The public interface.
 #include "train/job.h"
 
+#include "base/thread.h"
+
 #include "base/system.h"
 
 #include <string.h>
@@ -122,6 +124,8 @@ static bool begin(voicefit_job *job, bool complete) {
     vf_caller_set_aside(&job->caller);
     job->error = (vf_error){0};
     job->rank = 0;
+    if (!vf_has_enough_stack(&job->error))
+        return false;
     if (!complete)
         return VF_FAIL(&job->error, VF_BAD_INPUT,
                        "a name or a path is empty. Check the arguments of the command.");

@@ -16,7 +16,7 @@ enum { VF_KEEP_ALL = INT32_MAX };
 // Zero or null means not given.
 typedef struct {
     json_t *flags;          // as they were given, in the form of train/run/run_flags.h
-    json_t *config_changes; // borrowed: by key, what a resumed run has changed since its checkpoint
+    json_t *config_changes; // by key: what a resumed run has changed since its checkpoint
     int64_t memory, host_memory;
     int64_t threads, steps, batch_size, validate_every, save_every, keep;
     int64_t seed;

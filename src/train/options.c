@@ -2,6 +2,7 @@
 #include "backend/device.h"
 #include "base/numbers.h"
 #include "base/words.h"
+#include "models/text_config.h"
 #include "train/run/run_flags.h"
 
 #include <float.h>
@@ -149,7 +150,9 @@ static bool set_text_option(vf_options *o, setting s) {
     if (is(s, "lexicon"))
         return read_text(s, &o->lexicon);
     if (is(s, "reading"))
-        return is_either(s, "original", "corrected") && read_text(s, &o->reading);
+        return vf_is_reading(s.value) ? read_text(s, &o->reading)
+                                      : VF_FAIL(s.error, VF_BAD_INPUT,
+                                                "--reading %s: write " VF_READINGS ".", s.value);
     if (is(s, "vocoder"))
         return read_text(s, &o->vocoder);
     if (is(s, "speaker"))
@@ -256,6 +259,7 @@ bool vf_options_set(vf_options *o, const char *name, const char *value, vf_error
 
 void vf_options_free(vf_options *o) {
     json_decref(o->flags);
+    json_decref(o->config_changes);
     for (int i = 0; i < o->assignments.count; i++)
         vf_free(o->assignments.items[i]);
     vf_free(o->assignments.items);

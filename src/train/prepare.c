@@ -1,6 +1,6 @@
 // `prepare`: a job's options and callbacks, as the data layer takes them.
 #include "base/system.h"
-#include "train/job.h"
+#include "train/outputs.h"
 
 typedef struct {
     const voicefit_job *job;
@@ -17,8 +17,10 @@ static bool watch(void *context, bool is_transcribing, int64_t done, int64_t tot
 
 void vf_prepare(voicefit_job *job, const char *data, const char *out) {
     const vf_options *o = &job->options;
-    int threads = o->threads ? (int)o->threads : vf_system_room("").cores;
-    vf_prepare_dataset((vf_preparation){data, out, o->hints, o->recipe, threads, &job->log, watch,
-                                        &(watcher){job}},
-                       &job->error);
+    int threads = o->threads ? (int)o->threads : vf_system_room("").threads;
+    vf_preparation preparation = {data,      out,   o->hints,        o->recipe, threads,
+                                  &job->log, watch, &(watcher){job}, o->force};
+    preparation.recipe.keeps_misfits = vf_allows(o->allowed, VF_RISK_MISFITS);
+    if (vf_is_named_output("--out", out, &job->error))
+        vf_prepare_dataset(preparation, &job->error);
 }

@@ -10,6 +10,7 @@ static const char *const names[VF_RISK_COUNT] = {
     [VF_RISK_SKIPS] = "skips",
     [VF_RISK_MISFITS] = "misfits",
     [VF_RISK_MIXED_SPEAKERS] = "mixed-speakers",
+    [VF_RISK_ANY_SPEAKER] = "any-speaker",
     [VF_RISK_AS_ENGLISH] = "as-english",
     [VF_RISK_RANDOM_WEIGHTS] = "random-weights",
     [VF_RISK_WEAR] = "wear",

@@ -7,9 +7,10 @@
 typedef enum {
     VF_RISK_NEW_DATA,       // a run goes on with other clips or mels
     VF_RISK_NEW_CONFIG,     // or with another config
-    VF_RISK_SKIPS,          // over a tenth of the clips cannot be used
+    VF_RISK_SKIPS,          // over a tenth of the clips cannot be used, or letters cannot be spoken
     VF_RISK_MISFITS,        // over a tenth of the texts or mels do not fit their audio
     VF_RISK_MIXED_SPEAKERS, // several speakers are learnt as one
+    VF_RISK_ANY_SPEAKER,    // a voice that imitates recordings is given none
     VF_RISK_AS_ENGLISH,     // text of another language is read as English
     VF_RISK_RANDOM_WEIGHTS, // what was meant to be fine-tuned starts afresh
     VF_RISK_WEAR,           // spilling would wear the disk out

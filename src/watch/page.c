@@ -1,11 +1,11 @@
 #include "watch/page.h"
+#include "formats/signature.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 #include <time.h>
 
-#define PROLOGUE "<!doctype html>\n<!-- voicefit %s -->\n"
+#define PROLOGUE \
+    "<!doctype html>\n<!-- voicefit %s -->\n<!-- " VF_HTML_SIGNATURE VF_UNSIGNED " -->\n"
 
 static const char style[] =
     ":root{color-scheme:light dark;--page:#f5f4f1;--card:#fff;--ink:#1e1c24;--soft:#66626f;"
@@ -83,21 +83,10 @@ bool vf_page_write(const char *path, vf_page_heading heading,
     write_head(&page, heading);
     fill(&page, context);
     vf_html(&page, "</main>\n</html>\n");
-    bool ok = vf_writer_flush(&page) && vf_file_commit_unsynced(&page.file, error);
+    bool ok = vf_writer_flush(&page) && vf_sign(&page.file, VF_FORMAT_HTML, error) &&
+              vf_file_commit_unsynced(&page.file, error);
     vf_file_close(&page.file);
     return ok;
-}
-
-bool vf_is_page_of_kind(const char *path, const char *kind) {
-    char ours[64], found[sizeof ours];
-    int bytes = snprintf(ours, sizeof ours, PROLOGUE, kind);
-    vf_error ignored = {0};
-    vf_file file;
-    bool is = vf_file_open(&file, path, &ignored) &&
-              vf_file_read(&file, 0, found, bytes, &ignored) &&
-              memcmp(found, ours, (size_t)bytes) == 0;
-    vf_file_close(&file);
-    return is;
 }
 
 void vf_page_tile(vf_writer *page, const char *label, const char *value, const char *remark) {

@@ -15,8 +15,6 @@ bool vf_page_write(const char *path, vf_page_heading heading,
                    void (*fill)(vf_writer *page, const void *context), const void *context,
                    vf_error *error);
 
-bool vf_is_page_of_kind(const char *path, const char *kind);
-
 // One headline figure, for a <dl class=tiles>.
 void vf_page_tile(vf_writer *page, const char *label, const char *value, const char *remark);
 // The share of a whole, as a bar.

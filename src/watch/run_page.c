@@ -128,8 +128,7 @@ static void fill(vf_writer *page, const void *view) {
 
 bool vf_run_page_write(const vf_run_view *v, vf_error *error) {
     char *path = vf_format(error, "%s/" VF_RUN_PAGE_NAME, v->facts.folder);
-    bool ok =
-        path && vf_page_write(path, (vf_page_heading){"run", v->facts.folder}, fill, v, error);
+    bool ok = path && vf_page_write(path, (vf_page_heading){"run", v->facts.name}, fill, v, error);
     vf_free(path);
     return ok;
 }

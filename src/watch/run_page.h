@@ -12,7 +12,8 @@ enum { VF_MOST_LEDGER_ITEMS = 12, VF_NOTES_BYTES = 16384 };
 
 // What is settled before the first step. Its strings must last as long as the run.
 typedef struct {
-    const char *folder, *model, *data, *device;
+    const char *folder; // to write through
+    const char *name, *model, *data, *device;
     int64_t last_step;
     int clips, skipped_clips, batch_size;
     int64_t budget, peak;

@@ -169,9 +169,11 @@ void vf_watcher_open(vf_watcher *w, vf_run_facts facts, int64_t sampled_step, bo
 void vf_watcher_close(vf_watcher *w, const vf_error *outcome) {
     if (!w->scalars)
         return;
-    w->view.has_ended = true;
-    w->view.failure = outcome->status == VF_OK ? NULL : outcome->message;
-    refresh(w);
+    if (outcome) {
+        w->view.has_ended = true;
+        w->view.failure = outcome->status == VF_OK ? NULL : outcome->message;
+        refresh(w);
+    }
     vf_file_close(&w->scalars->events.writer.file);
     vf_free(w->scalars);
     w->scalars = NULL;

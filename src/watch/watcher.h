@@ -29,7 +29,7 @@ const vf_log *vf_watcher_overhear(vf_watcher *watcher, const vf_log *log);
 
 // Reads the run's metrics so far, and keeps its samples up to `sampled_step`.
 void vf_watcher_open(vf_watcher *watcher, vf_run_facts facts, int64_t sampled_step, bool keeps_all);
-// `outcome` tells whether the run has failed.
+// `outcome` tells whether the run has failed. With null, nothing more is written.
 void vf_watcher_close(vf_watcher *watcher, const vf_error *outcome);
 
 static inline bool vf_watcher_is_open(const vf_watcher *watcher) {

@@ -83,5 +83,5 @@ int repairs_of(const json_t *report, const char *key) {
 void check_refusal(const char *arguments, const char *cause, const char *remedy) {
     outcome run = voicefit("%s", arguments);
     if (run.status != 2 || !strstr(run.err, cause) || !strstr(run.err, remedy))
-        FAIL("voicefit %s: status %d\n%s", arguments, run.status, run.err);
+        FAIL("voicefit %s: status %d\n%s", arguments, run.status, last_words(run));
 }

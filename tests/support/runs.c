@@ -136,3 +136,27 @@ long least_named_by(outcome refusal) {
         FAIL("status %d: %s", refusal.status, refusal.err);
     return strtol(flag + strlen("give --memory "), NULL, 10);
 }
+
+outcome shell(const char *pattern, ...) {
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(line, sizeof line, pattern, arguments);
+    va_end(arguments);
+    return voicefit_wait(
+        program_start(format("env VOICEFIT=%s bash -c %s", program_path(), quoted(line))));
+}
+
+outcome voicefit_with(const char *variables, const char *arguments) {
+    return shell("%s ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=" BUILD_FOLDER
+                 "/tests/libmishaps.so exec $VOICEFIT %s",
+                 variables, arguments);
+}
+
+const char *checkpoints_of(const char *run) {
+    const char *steps = "";
+    for (int step = 1; step < 100; step++)
+        if (exists(checkpoint(run, step)))
+            steps = format("%s%d ", steps, step);
+    return steps;
+}

@@ -5,9 +5,10 @@
 #include "support/testing.h"
 
 // A Glow-TTS that takes a step in milliseconds.
-#define NARROW_GLOWTTS                                                                            \
-    "--config tiny --batch-size 2 --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
+#define NARROW_GLOWTTS_CONFIG                                                      \
+    "--config tiny --set model.hidden_channels_enc=16 --set model.n_layers_enc=1 " \
     "--set model.hidden_channels_dec=16 --set model.n_blocks_dec=2 "
+#define NARROW_GLOWTTS NARROW_GLOWTTS_CONFIG "--batch-size 2 "
 
 #define NARROW_HIFIGAN "--config tiny --set upsample_initial_channel=16 "
 
@@ -52,6 +53,12 @@ const char *checkpoint(const char *run, long step); // its path
 // Clips as write_clips makes them in the folder d, and their texts in list.txt. With `speakers`
 // they take turns among so many.
 void write_spoken_clips(int count, double seconds, int speakers);
+
+// Runs a line of shell, in which $VOICEFIT is the program.
+outcome shell(const char *pattern, ...) VF_PRINTF(1, 2);
+// Runs the program with tests/preload/mishaps.c in it, and that file's `variables`.
+outcome voicefit_with(const char *variables, const char *arguments);
+const char *checkpoints_of(const char *run); // their steps: "1 2 3 "
 
 // The least budget that a refusal names, in MiB.
 long least_named_by(outcome refusal);

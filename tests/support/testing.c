@@ -267,11 +267,15 @@ outcome voicefit(const char *pattern, ...) {
     return voicefit_wait(voicefit_start(line));
 }
 
+const char *last_words(outcome result) {
+    return result.err + vf_max((int64_t)strlen(result.err) - 500, 0);
+}
+
 outcome voicefit_ok(const char *pattern, ...) {
     char line[LONGEST_TEXT];
     FORMAT_INTO(line, pattern);
     outcome result = voicefit("%s", line);
     if (result.status != 0)
-        FAIL("voicefit %s: status %d\n%s", line, result.status, result.err);
+        FAIL("voicefit %s: status %d\n%s", line, result.status, last_words(result));
     return result;
 }

@@ -98,6 +98,7 @@ char *quoted(const char *text);
 // Runs the program with arguments separated by spaces. A last one of <FILE is its standard input.
 outcome voicefit(const char *pattern, ...) VF_PRINTF(1, 2);
 outcome voicefit_ok(const char *pattern, ...) VF_PRINTF(1, 2);
+const char *last_words(outcome result); // as much of its messages as a failure can show
 pid_t voicefit_start(const char *arguments);
 outcome voicefit_wait(pid_t process);
 const char *program_path(void);

@@ -33,6 +33,7 @@ NARROW = "hidden_channels_enc=16 n_layers_enc=1 hidden_channels_dec=16 n_blocks_
 TRAIN = [
     *("train", "glowtts", "data", "--out", RUN, "--config", "tiny", "--batch-size", "2"),
     *("--memory", "256M", "--threads", "1", "--device", "cpu", "--validation", "held"),
+    *("--allow", "skips", "--keep", "all"),
     *(word for setting in NARROW.split() for word in ("--set", f"model.{setting}")),
 ]
 # Decodes every sound and picture of a page.
@@ -80,6 +81,9 @@ def kill_after_step(step):
         while run.poll() is None and metrics_of("validation")[-1]["step"] < step:
             time.sleep(0.02)
         run.kill()
+    for checkpoint in Path(RUN, "checkpoints").glob("step-*.safetensors"):
+        if int(checkpoint.stem.removeprefix("step-")) > 3:  # so that those steps are taken again
+            checkpoint.unlink()
 
 
 def reader_of(folder):

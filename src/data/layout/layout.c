@@ -33,6 +33,16 @@ const char *vf_layout_name(vf_layout layout) {
     return names[layout];
 }
 
+const char *vf_role_name(vf_clip_role role) {
+    return role == VF_TEST ? "test" : role == VF_VALIDATION ? "validation" : "train";
+}
+
+vf_clip_role vf_role_named(const char *name) {
+    vf_clip_role role = VF_TRAINING;
+    vf_names_split(name, &role, NULL);
+    return role;
+}
+
 static bool has_same_letters(const char *a, const char *b) {
     a += strspn(a, " -_.");
     b += strspn(b, " -_.");

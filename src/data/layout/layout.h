@@ -37,6 +37,10 @@ bool vf_layout_named(const char *name, vf_layout *layout, vf_error *error);
 
 // Marks a folder that `prepare` has written, and holds its own files.
 #define VF_PREPARED_MARK ".prepare"
+// Three of its lists.
+#define VF_COPY_LIST "metadata.csv"
+#define VF_COPY_SOURCES "sources.tsv"
+#define VF_COPY_SPLITS "splits.tsv"
 
 bool vf_is_run_folder(const char *folder); // whose samples are no clips
 
@@ -53,6 +57,9 @@ static inline const char *vf_encoding_of(const vf_hints *hints) {
 }
 
 typedef enum { VF_TRAINING, VF_VALIDATION, VF_TEST } vf_clip_role;
+
+const char *vf_role_name(vf_clip_role role);
+vf_clip_role vf_role_named(const char *name); // VF_TRAINING, unless it names another split
 
 // A clip, as its dataset lists it. No string is null.
 typedef struct {
@@ -74,6 +81,7 @@ typedef struct {
     bool (*take)(void *context, const vf_row *row, vf_error *error);
     void *context;
     bool takes_stored_mels; // so a list's .npy file is the clip, and does not stand for its audio
+    const char *speaker;    // unless null, the missing files of other speakers are no skips
 } vf_listing;
 
 typedef struct {

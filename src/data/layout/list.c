@@ -13,7 +13,9 @@ typedef struct {
     vf_table table;
     vf_columns columns;
     vf_locator locator;
-    bool has_begun; // a row has been met, so what follows is no title
+    vf_lookup splits;  // of a prepared copy, by id
+    vf_clip_role role; // of its other clips
+    bool has_begun;    // a row has been met, so what follows is no title
 } list;
 
 static char *field(const list *l, int column) {
@@ -42,7 +44,7 @@ static void recall_columns(const char *path, vf_hints *hints, vf_columns *column
     json_t *record = name ? vf_json_read(name, &ignored) : NULL;
     json_int_t fields = json_integer_value(json_object_get(record, "fields"));
     if (!hints->layout && !hints->text_column && (fields == 2 || fields == 3) &&
-        strcmp(vf_path_name(path), "metadata.csv") == 0 &&
+        strcmp(vf_path_name(path), VF_COPY_LIST) == 0 &&
         json_integer_value(json_object_get(record, "list_bytes")) == vf_stamp_of(path).bytes) {
         columns->count = (int)fields;
         hints->layout = fields == 2 ? VF_LJSPEECH : VF_PIPER;
@@ -50,6 +52,26 @@ static void recall_columns(const char *path, vf_hints *hints, vf_columns *column
     json_decref(record);
     vf_free(name);
     vf_free(folder);
+}
+
+// A prepared copy has one list, and says beside it which of its clips are not for training.
+static bool recall_splits(list *l, const char *path) {
+    vf_error *error = l->reader->error;
+    char *folder = vf_path_parent(path, error);
+    char *name = folder ? vf_format(error, "%s/" VF_COPY_SPLITS, folder) : NULL;
+    vf_lines lines = {0};
+    bool is_there = name && vf_has_entry(folder, VF_COPY_SOURCES, VF_PATH_FILE) &&
+                    vf_path_kind_of(name) == VF_PATH_FILE &&
+                    vf_lines_open(&lines, name, NULL, error);
+    for (char *rest = NULL; is_there && (rest = vf_lines_next(&lines, error));) {
+        const char *id = strsep(&rest, "\t");
+        if (rest && !vf_lookup_add(&l->splits, id, rest, error))
+            break;
+    }
+    vf_lines_close(&lines);
+    vf_free(name);
+    vf_free(folder);
+    return error->status == VF_OK;
 }
 
 static bool holds_deep_voice_features(const list *l) {
@@ -159,6 +181,11 @@ static bool is_title(list *l, const char *clip) {
     return !l->has_begun;
 }
 
+static bool is_of_other_speaker(const list *l) {
+    const char *wanted = l->reader->listing->speaker, *own = tidy_field(l, l->columns.speaker);
+    return wanted && *own && strcmp(own, wanted) != 0;
+}
+
 static bool take_row(list *l) {
     vf_reader *r = l->reader;
     const vf_columns *c = &l->columns;
@@ -179,12 +206,17 @@ static bool take_row(list *l) {
                        "its times are not seconds, or it ends before it starts. Mend the line.");
     row.path = vf_locate(&l->locator, clip);
     if (!row.path)
-        return r->error->status == VF_OK && VF_SKIP(r, row.origin, "%s", l->locator.reason);
+        return r->error->status == VF_OK &&
+               (is_of_other_speaker(l) || VF_SKIP(r, row.origin, "%s", l->locator.reason));
     row.version = l->locator.version;
     if (!row.no_text) {
         row.text = text_of(l);
         row.speaker = tidy_field(l, c->speaker);
         row.no_text = "it has no text. Write it in";
+    }
+    if (l->splits.count) {
+        const char *split = vf_lookup_find(&l->splits, clip, r->error);
+        r->role = split ? vf_role_named(split) : l->role;
     }
     return vf_reader_take(r, row);
 }
@@ -210,9 +242,9 @@ static void describe(const list *l, vf_reading *reading) {
 }
 
 bool vf_read_list(vf_reader *r, const char *path) {
-    list l = {r};
+    list l = {r, .role = r->role};
     bool ok = vf_list_open(&l.table, path, &r->listing->hints, r->error) &&
-              vf_locator_open(&l.locator, r, path) && judge(&l, path);
+              vf_locator_open(&l.locator, r, path) && judge(&l, path) && recall_splits(&l, path);
     // Its validation list holds the clips that were too short, which are no fair sample.
     r->role = l.columns.layout == VF_AI_VOICE_CLONING ? VF_TRAINING : r->role;
     while (ok && vf_table_next(&l.table, r->error))
@@ -224,6 +256,7 @@ bool vf_read_list(vf_reader *r, const char *path) {
     vf_note_saving(r->listing->findings, &l.table.lines);
     vf_count_repair(r, VF_BLANK_LINES, l.table.blank_lines);
     vf_count_repair(r, VF_TITLE_LINES, l.table.title_lines);
+    vf_lookup_free(&l.splits);
     vf_locator_close(&l.locator);
     vf_table_close(&l.table);
     return r->error->status == VF_OK;

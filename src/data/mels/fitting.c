@@ -3,9 +3,9 @@
 #include "data/mels/shift.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define FLOAT16_ROUNDING 0.01F // near the floor
+#define MOST_GAIN 3.45         // 30 dB, as a natural logarithm
 #define OTHER_RECIPE                                                                              \
     "Make the mels again with the vocoder's settings. If only their logarithm or range differs, " \
     "--mel-scale and --mel-offset convert them."
@@ -21,27 +21,7 @@ static bool check_header(const vf_fitting *f, const vf_mel_settings *features, v
                        "%s has the shape [%" PRId64 ", %" PRId64 "], but the vocoder takes %d "
                        "bands, and no conversion exists. Make the mels again with its settings.",
                        path_of(f), npy->rows, npy->columns, features->bands);
-    vf_npy_note wanted = vf_mel_note(features);
-    return !f->is_ours || strcmp(npy->note.text, wanted.text) == 0 ||
-           VF_FAIL(error, VF_BAD_INPUT,
-                   "%s was made with %s, but the vocoder takes %s. Give the two models the same "
-                   "settings.",
-                   path_of(f), vf_noted_settings(&npy->note), vf_noted_settings(&wanted));
-}
-
-// Leaves room for a lower floor than the vocoder's, and for audio on the scale of 16-bit integers.
-static bool check_range(const vf_fitting *f, vf_error *error) {
-    float least = f->values.least, most = f->values.most;
-    const char *suspect = least >= 0 && most <= 1    ? "Deep Voice 3's normalised decibels"
-                          : least == -4 && most <= 4 ? "Coqui's normalised decibels"
-                          : least >= 0               ? "magnitudes without a logarithm"
-                          : least < -50 || most > 15 ? "decibels"
-                                                     : NULL;
-    return !suspect ||
-           VF_FAIL(error, VF_BAD_INPUT,
-                   "%s has values from %.3g to %.3g, which look like %s. The vocoder takes natural "
-                   "logarithms, from about %.1f to 3. " OTHER_RECIPE,
-                   path_of(f), least, most, suspect, f->mel.pair.floor);
+    return !f->is_ours || vf_check_noted_settings(npy, features, error);
 }
 
 bool vf_fitting_open(vf_fitting *f, const char *path, const vf_mel_rules *rules, bool frames_first,
@@ -62,10 +42,12 @@ bool vf_fitting_open(vf_fitting *f, const char *path, const vf_mel_rules *rules,
                       .offset = f->is_ours ? 0 : (float)rules->offset,
                       .floor = logf(rules->features.floor),
                       .version = vf_stamp_of(path).version};
+    f->is_converted = pair->scale != 1 || pair->offset != 0;
     vf_paired_mel_orient(&f->mel);
     f->values.least = pair->scale * f->values.least + pair->offset;
     f->values.most = pair->scale * f->values.most + pair->offset;
-    return f->is_ours || check_range(f, error);
+    return f->is_ours ||
+           vf_mel_check_range(path, f->values, rules->features.floor, OTHER_RECIPE, error);
 }
 
 static bool fail_as_misplaced(const vf_fitting *f, const char *audio_path, const char *cause,
@@ -92,16 +74,35 @@ static bool place(vf_fitting *f, const vf_mel_rules *rules, vf_comparer *c, cons
                              error);
 }
 
+// Or else the vocoder would learn to change the level. What `mels` wrote is left alone, since that
+// is the very level at which its voice speaks.
+static bool match_level(vf_fitting *f, const char *audio_path, vf_error *error) {
+    if (!f->likeness.is_off_level)
+        return true;
+    if (fabs(f->likeness.level) > MOST_GAIN)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s differs from %s by %+.0f dB, which is more than any levelling of audio "
+                       "explains. " OTHER_RECIPE,
+                       path_of(f), audio_path, 20 / M_LN10 * f->likeness.level);
+    f->mel.pair.offset -= (float)f->likeness.level;
+    f->is_levelled = true;
+    return true;
+}
+
 bool vf_fit_to_audio(vf_fitting *f, const vf_mel_rules *rules, vf_comparer *c,
                      const char *audio_path, vf_error *error) {
     c->mel = &f->mel;
     f->audio_frames = vf_recording_length(c->recording) / rules->features.hop;
-    return place(f, rules, c, audio_path, error) &&
-           vf_judge_likeness(c, f->values.least, &f->likeness, error) &&
-           (f->is_ours || !f->likeness.foreign ||
-            VF_FAIL(error, VF_BAD_INPUT,
-                    "%s is not the vocoder's kind of mel of %s: %s. " OTHER_RECIPE, path_of(f),
-                    audio_path, f->likeness.foreign));
+    if (!place(f, rules, c, audio_path, error) ||
+        !vf_judge_likeness(c, f->values.least, &f->likeness, error))
+        return false;
+    if (f->is_ours)
+        return true;
+    if (f->likeness.foreign)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is not the vocoder's kind of mel of %s: %s. " OTHER_RECIPE, path_of(f),
+                       audio_path, f->likeness.foreign);
+    return match_level(f, audio_path, error);
 }
 
 void vf_note_fitting(vf_findings *findings, const vf_fitting *f) {
@@ -115,8 +116,8 @@ void vf_note_fitting(vf_findings *findings, const vf_fitting *f) {
     repairs[VF_MEL_CENTRED] += surplus == 1;
     repairs[VF_MEL_PADDED] += surplus > 1;
     repairs[VF_MEL_TRIMMED] += surplus < 0;
-    repairs[VF_MEL_CONVERTED] += pair->scale != 1 || pair->offset != 0;
+    repairs[VF_MEL_CONVERTED] += f->is_converted;
     repairs[VF_MEL_FLOORED] += f->values.least < pair->floor - FLOAT16_ROUNDING;
-    repairs[VF_MEL_OFF_LEVEL] += f->likeness.is_off_level;
+    repairs[VF_MEL_OFF_LEVEL] += f->is_levelled;
     repairs[VF_MEL_UNLIKE] += !f->likeness.is_alike;
 }

@@ -18,6 +18,7 @@ typedef struct {
     vf_npy_survey values; // once converted
     int64_t audio_frames;
     vf_likeness likeness;
+    bool is_converted, is_levelled;
 } vf_fitting;
 
 // Checks all that shows without the audio. A square mel is taken to be as `frames_first` says.

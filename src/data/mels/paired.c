@@ -66,3 +66,12 @@ vf_npy_note vf_mel_note(const vf_mel_settings *s) {
 const char *vf_noted_settings(const vf_npy_note *note) {
     return vf_starts_with(note->text, NOTE_START) ? note->text + strlen(NOTE_START) : NULL;
 }
+
+bool vf_check_noted_settings(const vf_npy *npy, const vf_mel_settings *settings, vf_error *error) {
+    vf_npy_note wanted = vf_mel_note(settings);
+    return strcmp(npy->note.text, wanted.text) == 0 ||
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "%s was made with %s, but the vocoder takes %s. Give the two models the same "
+                   "settings.",
+                   npy->file.path, vf_noted_settings(&npy->note), vf_noted_settings(&wanted));
+}

@@ -37,5 +37,7 @@ bool vf_paired_mel_read(const vf_paired_mel *mel, int64_t first, int64_t count, 
 vf_npy_note vf_mel_note(const vf_mel_settings *settings);
 // Those settings in words; null if another program wrote the file.
 const char *vf_noted_settings(const vf_npy_note *note);
+// For a file that has such a note.
+bool vf_check_noted_settings(const vf_npy *npy, const vf_mel_settings *settings, vf_error *error);
 
 #endif

@@ -28,8 +28,7 @@ typedef struct {
     vf_mel_folder folder;
     vf_comparer comparer;
 
-    tally outcomes[OUTCOME_COUNT], off_level, unlike;
-    double first_level;
+    tally outcomes[OUTCOME_COUNT], unlike;
 } matcher;
 
 // One clip, on its way to being paired.
@@ -64,6 +63,16 @@ static bool is_long_enough(const matcher *m, const candidate *c, vf_error *fault
                    c->row.path, c->path);
 }
 
+// A file of `mels` is in step with its clip, however poor the voice. Another may be of any clip.
+static bool is_of_its_clip(const matcher *m, const candidate *c, vf_error *fault) {
+    if (c->fitting.likeness.is_alike || c->fitting.is_ours || m->settings->allows_misfits)
+        return true;
+    return VF_FAIL(fault, VF_BAD_INPUT,
+                   "%s hardly resembles %s. Make it from that clip, with a voice that has finished "
+                   "training.",
+                   c->path, c->row.path);
+}
+
 static outcome examine(matcher *m, candidate *c, vf_error *fault) {
     const vf_mel_rules *rules = &m->settings->rules;
     vf_mel_names names;
@@ -79,7 +88,8 @@ static outcome examine(matcher *m, candidate *c, vf_error *fault) {
         return BAD_FILE;
     m->comparer.recording = vf_dataset_open_clip(m->dataset, c->clip, 0, fault);
     outcome result = !m->comparer.recording || !is_long_enough(m, c, fault) ? BAD_AUDIO
-                     : vf_fit_to_audio(&c->fitting, rules, &m->comparer, c->row.path, fault)
+                     : vf_fit_to_audio(&c->fitting, rules, &m->comparer, c->row.path, fault) &&
+                             is_of_its_clip(m, c, fault)
                          ? PAIRED
                          : MISFIT;
     vf_recording_close(m->comparer.recording);
@@ -99,10 +109,7 @@ static bool admit(matcher *m, const candidate *c, vf_error *error) {
     vf_note_fitting(&d->findings, &c->fitting);
     d->findings.repairs[VF_MEL_PREFIXED] += c->is_prefixed;
     d->mels_fingerprint = fingerprint_with(d->mels_fingerprint, &c->fitting);
-    if (!m->off_level.count)
-        m->first_level = likeness->level;
-    return (!likeness->is_off_level || add_to(&m->off_level, c->path, error)) &&
-           (likeness->is_alike || add_to(&m->unlike, c->path, error)) &&
+    return (likeness->is_alike || add_to(&m->unlike, c->path, error)) &&
            vf_paired_mel_keep(&c->fitting.mel, d, c->clip, &c->row, error);
 }
 
@@ -140,27 +147,12 @@ static bool judge_folder(const matcher *m, vf_error *refusal) {
                        "example, %s",
                        m->folder.path, vf_buffer_text(&m->folder.example), m->dataset->path,
                        vf_buffer_text(&t[NO_MEL].first));
-    return t[MISFIT].count <= compared / CLIPS_FOR_ONE_MISFIT ||
-           VF_FAIL(refusal, VF_BAD_INPUT, "%d of the %d mels cannot be used. The first: %s",
+    if (t[MISFIT].count <= compared / CLIPS_FOR_ONE_MISFIT || m->settings->allows_misfits)
+        return true;
+    return VF_FAIL(refusal, VF_BAD_INPUT,
+                   "%d of the %d mels cannot be used. The first: %s To go on all the same, give "
+                   "--allow misfits.",
                    t[MISFIT].count, compared, vf_buffer_text(&t[MISFIT].first));
-}
-
-static void warn(const matcher *m) {
-    const vf_log *log = m->settings->log;
-    int paired = m->outcomes[PAIRED].count;
-    if (m->off_level.count)
-        vf_say(log,
-               "warning: %d of the %d mels have another level than their audio (%s: %+.1f dB), and "
-               "the vocoder would learn that change. Give as DATA the audio that they were made "
-               "from (FastSpeech 2 keeps it in its raw_path), or train their voice further.",
-               m->off_level.count, paired, vf_buffer_text(&m->off_level.first),
-               20 / M_LN10 * m->first_level);
-    if (m->unlike.count)
-        vf_say(
-            log,
-            "warning: %d of the %d mels hardly resemble their audio, such as %s. Check that they "
-            "are of these clips, and that their voice has finished training.",
-            m->unlike.count, paired, vf_buffer_text(&m->unlike.first));
 }
 
 static bool conclude(const matcher *m, vf_error *error) {
@@ -170,7 +162,11 @@ static bool conclude(const matcher *m, vf_error *error) {
             return vf_pass_on(error, &refusal);
         vf_say(m->settings->log, "training would be refused: %s", refusal.message);
     }
-    warn(m);
+    if (m->unlike.count)
+        vf_say(m->settings->log,
+               "warning: %d of the %d mels hardly resemble their audio, such as %s. Their voice "
+               "needs more training.",
+               m->unlike.count, m->outcomes[PAIRED].count, vf_buffer_text(&m->unlike.first));
     return true;
 }
 
@@ -187,7 +183,6 @@ bool vf_pair_mels(vf_dataset *d, vf_lookup *claims, const vf_pairing *s, vf_erro
     vf_dataset_drop_broken(d);
     for (int i = 0; i < OUTCOME_COUNT; i++)
         vf_free(m.outcomes[i].first.items);
-    vf_free(m.off_level.first.items);
     vf_free(m.unlike.first.items);
     vf_comparer_close(&m.comparer);
     vf_mel_folder_close(&m.folder);

@@ -193,15 +193,17 @@ static bool set_level(converter *v, vf_span span, int64_t first, int64_t count) 
     return true;
 }
 
-static bool write_audio(converter *v, const char *path, int64_t first, int64_t count) {
+static bool write_audio(converter *v, vf_prepared_piece *piece, int64_t first, int64_t count) {
     vf_error fault = {0}; // which is never the source's
-    vf_wav wav;
-    bool ok = vf_wav_create(&wav, path, vf_recording_rate(v->recording), count, &fault);
-    wav.rounds = wav.is_unsynced = true;
+    char *path = vf_format(&fault, "%s/%s.wav", v->c.folder, piece->id);
+    vf_wav wav = {0};
+    bool ok = path && vf_wav_create(&wav, path, vf_recording_rate(v->recording), count, &fault);
+    wav.rounds = true;
     ok = ok && vf_wav_append_recording(&wav, v->recording, first, count, v->error) &&
-         vf_wav_commit(&wav, &fault);
+         vf_wav_finish(&wav, &fault) && v->c.place(v->c.context, &wav.file, piece, &fault);
     v->yield->saturated += wav.saturated;
     vf_wav_close(&wav);
+    vf_free(path);
     return ok || VF_FAIL(v->error, VF_FAILED, "%s", fault.message);
 }
 
@@ -209,6 +211,15 @@ static const char *speaker_at(const converter *v, int byte, int *anchor) {
     while (*anchor + 1 < v->speakers.count && v->anchors.items[*anchor + 1].words.first <= byte)
         ++*anchor;
     return v->speakers.count ? v->speakers.items[*anchor] : v->c.row->speaker;
+}
+
+bool vf_is_left_out(const vf_recipe *recipe, const char *doubt) {
+    if (recipe->keeps_misfits)
+        return false;
+    if (strcmp(doubt, VF_DOUBT_WORDLESS) == 0)
+        return !recipe->keeps_textless;
+    return strcmp(doubt, VF_DOUBT_UNLIKE) == 0 || strcmp(doubt, VF_DOUBT_STRAY) == 0 ||
+           strcmp(doubt, VF_DOUBT_UNHEARD) == 0;
 }
 
 static bool write_piece(converter *v, int index, int *anchor) {
@@ -219,21 +230,18 @@ static bool write_piece(converter *v, int index, int *anchor) {
                              (int64_t)(v->c.recipe->most_seconds * rate));
     vf_id numbered = vf_name_piece(v->c.id, index + 1);
     const char *id = v->pieces.count > 1 ? numbered.text : v->c.id;
-    char *path = vf_format(v->error, "%s/%s.wav", v->c.folder, id);
     char *text = vf_format(v->error, "%.*s", piece->words.end - piece->words.first,
                            v->text + piece->words.first);
-    bool ok = path && text && set_level(v, piece->span, first, count) &&
-              write_audio(v, path, first, count) &&
-              vf_yield_add(v->yield, v->c.key,
-                           (vf_prepared_piece){id,
-                                               speaker_at(v, piece->words.first, anchor),
-                                               text,
-                                               piece->doubt ? piece->doubt : "",
-                                               {origin + (double)first / rate,
-                                                origin + (double)(first + count) / rate},
-                                               vf_stamp_of(path).version},
-                           v->error);
-    vf_free(path);
+    vf_prepared_piece prepared = {
+        id,
+        speaker_at(v, piece->words.first, anchor),
+        text,
+        piece->doubt ? piece->doubt : "",
+        {origin + (double)first / rate, origin + (double)(first + count) / rate}};
+    bool ok = text != NULL;
+    if (ok && !vf_is_left_out(v->c.recipe, prepared.doubt))
+        ok = set_level(v, piece->span, first, count) && write_audio(v, &prepared, first, count);
+    ok = ok && vf_yield_add(v->yield, v->c.key, prepared, v->error);
     vf_free(text);
     return ok;
 }

@@ -1,15 +1,15 @@
 #include "data/prepare/copy.h"
 
 #include "base/folder.h"
-#include "base/random.h"
 #include "base/words.h"
 #include "data/prepare/names.h"
+#include "formats/signature.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 1 << 16 };
+const char *const vf_list_names[] = {VF_COPY_LIST, VF_COPY_SOURCES, VF_COPY_SPLITS, "doubts.tsv",
+                                     "skipped.tsv"};
 
 // A path as a JSON string, the same from any working directory; null for none.
 static json_t *path_json(const char *path, vf_error *error) {
@@ -46,56 +46,61 @@ static bool same_recipe(const vf_copy *copy, json_t *recipe, vf_error *error) {
     return error->status == VF_OK;
 }
 
-// 0 if there is no such file.
-static json_int_t checksum(const char *path) {
+uint32_t vf_checksum_of_file(const char *path) {
     vf_error ignored = {0};
     vf_file file;
-    char block[BLOCK_BYTES + 1];
-    uint64_t sum = 0;
-    bool is_there = vf_file_open(&file, path, &ignored);
-    for (int64_t at = 0, bytes = 0; at < file.bytes; at += bytes) {
-        bytes = vf_min(BLOCK_BYTES, file.bytes - at);
-        block[vf_file_read(&file, at, block, bytes, &ignored) ? bytes : 0] = 0;
-        sum = vf_random(sum, vf_hash(block));
-    }
+    uint32_t sum = 0;
+    bool ok =
+        vf_file_open(&file, path, &ignored) && vf_crc32_add(&sum, &file, 0, file.bytes, &ignored);
     vf_file_close(&file);
-    return is_there ? (json_int_t)(sum >> 12 | 1) : 0;
+    return ok ? sum | 1 : 0;
 }
 
-// The record is written before the list is, so it knows both the old list and the new.
-static bool list_is_ours(const vf_copy *copy, vf_error *error) {
-    char *path = vf_format(error, "%s/" VF_COPY_LIST, copy->path);
-    json_int_t sum = path ? checksum(path) : 0;
-    bool is = !sum || sum == json_integer_value(json_object_get(copy->record, "list_checksum")) ||
-              sum == json_integer_value(json_object_get(copy->record, "old_list_checksum")) ||
-              VF_FAIL(error, VF_BAD_INPUT,
-                      "%s has been edited, and would be replaced. Move it away, or choose another "
-                      "--out.",
-                      path);
-    vf_free(path);
-    return is;
+// The record is written before a report is, so it has the checksums of both the old and the new.
+static bool is_recorded(const json_t *checksums, const char *path) {
+    json_int_t sum = vf_checksum_of_file(path);
+    return !sum || !checksums || sum == json_integer_value(json_array_get(checksums, 0)) ||
+           sum == json_integer_value(json_array_get(checksums, 1));
+}
+
+static bool reports_are_ours(const vf_copy *copy, vf_error *error) {
+    const json_t *all = json_object_get(copy->record, "checksums");
+    for (int i = VF_METADATA + 1; !copy->force && i < VF_LIST_COUNT; i++) {
+        char *path = vf_format(error, "%s/%s", copy->path, vf_list_names[i]);
+        if (path && !is_recorded(json_object_get(all, vf_list_names[i]), path))
+            vf_error_set(error, VF_BAD_INPUT,
+                         "%s has been edited, and would be replaced. Move it away, choose another "
+                         "--out, or give --force to replace every edit.",
+                         path);
+        vf_free(path);
+    }
+    return error->status == VF_OK;
 }
 
 static bool refuse_entry(void *folder, vf_entry entry, vf_error *error) {
     return strcmp(entry.name, "lost+found") == 0 ||
            VF_FAIL(error, VF_BAD_INPUT,
-                   "--out %s holds files that `prepare` did not write. Give a new or empty folder.",
+                   "--out %s holds files that `prepare` did not write. Give a new or empty folder, "
+                   "or --force to replace those that are in the way.",
                    (char *)folder);
 }
 
 static bool read_record(vf_copy *copy, const char *path, json_t *recipe, vf_error *error) {
     copy->record = vf_json_read(path, error);
-    return copy->record &&
-           (json_integer_value(json_object_get(copy->record, "voicefit_format")) ==
-                VF_COPY_FORMAT_VERSION ||
-            VF_FAIL(error, VF_BAD_INPUT,
-                    "%s is from a newer voicefit. Choose another --out, or upgrade.", path)) &&
-           same_recipe(copy, recipe, error) && list_is_ours(copy, error);
+    if (!copy->record)
+        return false;
+    json_int_t version = json_integer_value(json_object_get(copy->record, "voicefit_format"));
+    if (version < 1 || version > VF_COPY_FORMAT_VERSION)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s is from a newer voicefit. Choose another --out, or upgrade.", path);
+    return same_recipe(copy, recipe, error) && reports_are_ours(copy, error) &&
+           vf_json_put(copy->record, "voicefit_format", json_integer(VF_COPY_FORMAT_VERSION),
+                       error);
 }
 
 bool vf_copy_inspect(vf_copy *copy, const vf_preparation *p, vf_error *error) {
     *copy = (vf_copy){p->out, vf_format(error, "%s/wavs", p->out),
-                      vf_format(error, "%s/" VF_PREPARED_MARK, p->out)};
+                      vf_format(error, "%s/" VF_PREPARED_MARK, p->out), p->force};
     char *record = vf_format(error, "%s/" VF_PREPARED_MARK "/record.json", p->out);
     json_t *recipe = recipe_json(p, error);
     vf_path_kind kind = vf_path_kind_of(p->out);
@@ -106,7 +111,8 @@ bool vf_copy_inspect(vf_copy *copy, const vf_preparation *p, vf_error *error) {
                      p->out);
     else if (record && vf_path_kind_of(record) != VF_PATH_ABSENT)
         read_record(copy, record, recipe, error);
-    else if (kind == VF_PATH_ABSENT || vf_folder_visit(p->out, refuse_entry, (char *)p->out, error))
+    else if (kind == VF_PATH_ABSENT || p->force ||
+             vf_folder_visit(p->out, refuse_entry, (char *)p->out, error))
         copy->record =
             json_pack("{s:i, s:O}", "voicefit_format", VF_COPY_FORMAT_VERSION, "recipe", recipe);
     json_decref(recipe);
@@ -119,6 +125,14 @@ static bool write_record(const vf_copy *copy, vf_error *error) {
     bool ok = path && vf_json_write(path, copy->record, error);
     vf_free(path);
     return ok;
+}
+
+// Not another program's unfinished download.
+static bool is_our_draft(const char *name) {
+    for (int i = 0; i < VF_LIST_COUNT; i++)
+        if (vf_starts_with(name, vf_list_names[i]))
+            return true;
+    return false;
 }
 
 static bool remove_leftover(void *context, vf_entry entry, vf_error *error) {
@@ -135,7 +149,7 @@ bool vf_copy_begin(vf_copy *copy, vf_error *error) {
               vf_journal_open(&copy->journal, journal, error) && write_record(copy, error) &&
               vf_make_folders(copy->audio, error) &&
               vf_folder_visit(copy->own, remove_leftover, NULL, error) &&
-              vf_remove_drafts(copy->path, NULL, error) &&
+              vf_remove_drafts(copy->path, is_our_draft, error) &&
               vf_remove_drafts(copy->audio, NULL, error);
     vf_free(journal);
     return ok;
@@ -149,31 +163,25 @@ void vf_copy_close(vf_copy *copy) {
     *copy = (vf_copy){0};
 }
 
-static bool path_of_piece(const vf_copy *copy, const char *id, char path[PATH_MAX]) {
-    return vf_is_id(id) && snprintf(path, PATH_MAX, "%s/%s.wav", copy->audio, id) < PATH_MAX;
+vf_copy_path vf_clip_path(const vf_copy *copy, const char *id) {
+    vf_copy_path path;
+    if (!vf_is_id(id) || snprintf(path.text, PATH_MAX, "%s/%s.wav", copy->audio, id) >= PATH_MAX)
+        *path.text = 0;
+    return path;
 }
 
-bool vf_copy_has(const vf_copy *copy, const vf_yield *yield) {
-    char path[PATH_MAX];
-    for (int i = 0; i < yield->pieces.count; i++)
-        if (!path_of_piece(copy, yield->pieces.items[i].id, path) ||
-            vf_stamp_of(path).version != yield->pieces.items[i].version)
-            return false;
-    return true;
-}
-
-void vf_copy_remove_piece(const vf_copy *copy, const char *id) {
-    char path[PATH_MAX];
-    if (path_of_piece(copy, id, path))
-        vf_remove_file(path);
-}
-
-bool vf_copy_expect_list(vf_copy *copy, const vf_file *list, int fields, vf_error *error) {
+bool vf_copy_expect_lists(vf_copy *copy, const vf_file lists[VF_LIST_COUNT], int fields,
+                          vf_error *error) {
     json_t *record = copy->record;
-    return list_is_ours(copy, error) &&
-           vf_json_put(record, "fields", json_integer(fields), error) &&
-           vf_json_put(record, "list_bytes", json_integer(list->bytes), error) &&
-           vf_json_put(record, "list_checksum", json_integer(checksum(list->draft)), error) &&
-           vf_json_put(record, "old_list_checksum", json_integer(checksum(list->path)), error) &&
+    if (!reports_are_ours(copy, error) || !vf_json_put(record, "checksums", json_object(), error))
+        return false;
+    for (int i = VF_METADATA + 1; i < VF_LIST_COUNT; i++) {
+        json_t *sums = json_pack("[I, I]", (json_int_t)vf_checksum_of_file(lists[i].path),
+                                 (json_int_t)vf_checksum_of_file(lists[i].draft));
+        if (!vf_json_put(json_object_get(record, "checksums"), vf_list_names[i], sums, error))
+            return false;
+    }
+    return vf_json_put(record, "fields", json_integer(fields), error) &&
+           vf_json_put(record, "list_bytes", json_integer(lists[VF_METADATA].bytes), error) &&
            write_record(copy, error);
 }

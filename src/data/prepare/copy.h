@@ -6,32 +6,40 @@
 #include "data/prepare/prepare.h"
 #include "formats/json.h"
 
-enum { VF_COPY_FORMAT_VERSION = 1 };
+#include <limits.h>
 
-#define VF_COPY_LIST "metadata.csv"
+enum { VF_COPY_FORMAT_VERSION = 2 };
+
+enum { VF_METADATA, VF_SOURCES, VF_SPLITS, VF_DOUBTS, VF_SKIPS, VF_LIST_COUNT };
+extern const char *const vf_list_names[VF_LIST_COUNT];
 
 // A zeroed one is closed. vf_copy_close is due even after a failure.
 typedef struct {
     const char *path;
     char *audio, *own; // its two folders
+    bool force;
     json_t *record;
     vf_journal journal;
 } vf_copy;
 
-// Changes nothing. Refuses a folder with files that are not ours, or that have been edited, and one
-// that was prepared from other data or by another recipe.
+// Changes nothing. Refuses a folder with files that are not ours, or with a report that has been
+// edited, and one that was prepared from other data or by another recipe.
 bool vf_copy_inspect(vf_copy *copy, const vf_preparation *preparation, vf_error *error);
 // Makes the folder, keeps other processes out, and clears what an interruption left unfinished.
 bool vf_copy_begin(vf_copy *copy, vf_error *error);
 void vf_copy_close(vf_copy *copy);
 
-// Whether each piece's file is there, as it was written.
-bool vf_copy_has(const vf_copy *copy, const vf_yield *yield);
+typedef struct {
+    char text[PATH_MAX];
+} vf_copy_path;
 
-void vf_copy_remove_piece(const vf_copy *copy, const char *id);
+vf_copy_path vf_clip_path(const vf_copy *copy, const char *id); // "" for what is no id
 
-// Records a finished draft of metadata.csv as ours, unless the one that it would replace was
-// edited.
-bool vf_copy_expect_list(vf_copy *copy, const vf_file *list, int fields, vf_error *error);
+uint32_t vf_checksum_of_file(const char *path); // 0 only if it cannot be read
+
+// Records the finished drafts of the lists as ours, unless a report that they would replace was
+// edited. metadata.csv is no report: its edits are kept.
+bool vf_copy_expect_lists(vf_copy *copy, const vf_file lists[VF_LIST_COUNT], int fields,
+                          vf_error *error);
 
 #endif

@@ -10,9 +10,10 @@ enum { KEY, ID, START, END, VERSION, SPEAKER, DOUBT, TEXT, PIECE_FIELDS };
 enum { SOLE_CHANNEL = 1, UNSCALED, MOVED, SATURATED, UNCAPTIONED, CLOSING_FIELDS };
 
 bool vf_yield_add(vf_yield *yield, const char *key, vf_prepared_piece p, vf_error *error) {
-    return vf_buffer_format(&yield->lines, error, "%s\t%s\t%lld\t%lld\t%" PRId64 "\t%s\t%s\t%s\n",
-                            key, p.id, llround(1e6 * p.span.start), llround(1e6 * p.span.end),
-                            (int64_t)p.version, p.speaker, p.doubt, p.text);
+    return vf_buffer_format(&yield->lines, error,
+                            "%s\t%s\t%lld\t%lld\t%" PRId64 ":%" PRIu32 "\t%s\t%s\t%s\n", key, p.id,
+                            llround(1e6 * p.span.start), llround(1e6 * p.span.end),
+                            (int64_t)p.version, p.checksum, p.speaker, p.doubt, p.text);
 }
 
 void vf_yield_free(vf_yield *yield) {
@@ -38,6 +39,41 @@ static int64_t number(const char *field) {
     return strtoll(field, NULL, 10);
 }
 
+static vf_prepared_piece piece_of(char *const f[PIECE_FIELDS]) {
+    const char *colon = strchr(f[VERSION], ':');
+    vf_span span = {1e-6 * (double)number(f[START]), 1e-6 * (double)number(f[END])};
+    return (vf_prepared_piece){f[ID],
+                               f[SPEAKER],
+                               f[TEXT],
+                               f[DOUBT],
+                               span,
+                               (uint64_t)number(f[VERSION]),
+                               colon ? (uint32_t)number(colon + 1) : 0};
+}
+
+static bool index_piece(vf_journal *j, char *const f[PIECE_FIELDS], const char *line,
+                        vf_error *error) {
+    if (!*f[ID])
+        return vf_lookup_add(&j->transcriptions, f[TEXT], "", error);
+    if (!vf_lookup_find(&j->pieces, f[ID], error) &&
+        !vf_buffer_add(&j->ids, f[ID], (int64_t)strlen(f[ID]) + 1, error))
+        return false;
+    return vf_lookup_add(&j->pieces, f[ID], line, error);
+}
+
+static bool index_yield(vf_journal *j, const char *key, const char *lines, vf_error *error) {
+    vf_buffer line = {0};
+    bool ok = vf_lookup_add(&j->yields, key, lines, error);
+    for (; ok && *lines; lines += line.count) {
+        line.count = 0;
+        ok = vf_buffer_add(&line, lines, (int64_t)strcspn(lines, "\n") + 1, error);
+        char *text = ok ? vf_buffer_set(&j->room, line.items, error) : NULL, *f[PIECE_FIELDS];
+        ok = text && (divide(&text, f) < PIECE_FIELDS || index_piece(j, f, line.items, error));
+    }
+    vf_free(line.items);
+    return ok;
+}
+
 // Reads up to the first line that is not whole and sound, as after a power cut, and drops the rest.
 static bool recall(vf_journal *j, vf_error *error) {
     vf_error damage = {0};
@@ -49,13 +85,11 @@ static bool recall(vf_journal *j, vf_error *error) {
         char *fields[PIECE_FIELDS], last = 0;
         ok = vf_buffer_format(&pending, error, "%s\n", line);
         int count = divide(&line, fields);
-        if (count == PIECE_FIELDS) {
-            ok = ok && vf_buffer_add(&j->ids, fields[ID], (int64_t)strlen(fields[ID]) + 1, error);
+        if (count == PIECE_FIELDS)
             continue;
-        }
         ok = ok && count == CLOSING_FIELDS &&
              vf_file_read(&j->file, lines.place.offset - 1, &last, 1, error) && last == '\n' &&
-             vf_lookup_add(&j->yields, fields[KEY], pending.items, error);
+             index_yield(j, fields[KEY], pending.items, error);
         whole = ok ? lines.place.offset : whole;
         pending.count = 0;
     }
@@ -72,6 +106,9 @@ bool vf_journal_open(vf_journal *j, const char *path, vf_error *error) {
 void vf_journal_close(vf_journal *j) {
     vf_file_close(&j->file);
     vf_lookup_free(&j->yields);
+    vf_lookup_free(&j->pieces);
+    vf_lookup_free(&j->transcriptions);
+    vf_free(j->room.items);
     vf_free(j->ids.items);
     *j = (vf_journal){0};
 }
@@ -81,7 +118,27 @@ bool vf_journal_add(vf_journal *j, const char *key, vf_yield *y, vf_error *error
                             y->mixing.sole_channel, y->mixing.is_unscaled, y->is_moved,
                             y->saturated, y->uncaptioned_seconds) &&
            vf_file_append(&j->file, y->lines.items, error) &&
-           vf_lookup_add(&j->yields, key, y->lines.items, error);
+           index_yield(j, key, y->lines.items, error);
+}
+
+bool vf_journal_note(vf_journal *j, const char *key, vf_prepared_piece piece, vf_error *error) {
+    vf_yield yield = {0};
+    bool ok = vf_yield_add(&yield, key, piece, error) && vf_journal_add(j, key, &yield, error);
+    vf_yield_free(&yield);
+    return ok;
+}
+
+bool vf_journal_recall(vf_journal *j, const char *id, vf_prepared_piece *piece, vf_error *error) {
+    const char *line = (piece->id ? vf_lookup_find_older : vf_lookup_find)(&j->pieces, id, error);
+    char *text = line ? vf_buffer_set(&j->room, line, error) : NULL, *f[PIECE_FIELDS];
+    if (!text || divide(&text, f) < PIECE_FIELDS)
+        return false;
+    *piece = piece_of(f);
+    return true;
+}
+
+bool vf_journal_has_transcribed(vf_journal *j, const char *text, vf_error *error) {
+    return *text && vf_lookup_find(&j->transcriptions, text, error);
 }
 
 bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *error) {
@@ -96,11 +153,7 @@ bool vf_journal_find(vf_journal *j, const char *key, vf_yield *y, vf_error *erro
             y->uncaptioned_seconds = number(f[UNCAPTIONED]);
             return true;
         }
-        vf_span span = {1e-6 * (double)number(f[START]), 1e-6 * (double)number(f[END])};
-        if (count != PIECE_FIELDS ||
-            !VF_PUSH(y->pieces, error,
-                     (vf_prepared_piece){f[ID], f[SPEAKER], f[TEXT], f[DOUBT], span,
-                                         (uint64_t)number(f[VERSION])}))
+        if (count != PIECE_FIELDS || !VF_PUSH(y->pieces, error, piece_of(f)))
             return false;
     }
     return false;

@@ -12,7 +12,8 @@ typedef struct {
     const char *id, *speaker, *text;
     const char *doubt; // about the cut before it; "" if there is none
     vf_span span;      // in the source's file
-    uint64_t version;  // of its own file
+    uint64_t version;  // of its own file; 0 if none was written
+    uint32_t checksum; // likewise, and in a journal of format 1
 } vf_prepared_piece;
 
 // What became of a source clip. A zeroed one is empty.
@@ -32,7 +33,9 @@ void vf_yield_free(vf_yield *yield);
 typedef struct {
     vf_file file;
     vf_lookup yields;
+    vf_lookup pieces, transcriptions; // all that it has ever listed, by id and by text
     vf_buffer ids; // of every piece that it has ever listed, each with a zero after it
+    vf_buffer room;
 } vf_journal;
 
 // Also keeps other processes out. vf_journal_close is due even after a failure.
@@ -41,6 +44,16 @@ void vf_journal_close(vf_journal *journal);
 
 // Replaces any earlier yield under that key.
 bool vf_journal_add(vf_journal *journal, const char *key, vf_yield *yield, vf_error *error);
+
+// The same for a yield of one piece.
+bool vf_journal_note(vf_journal *journal, const char *key, vf_prepared_piece piece,
+                     vf_error *error);
+
+// Steps through the pieces that have had an id, newest first, from a zeroed `piece`. Its strings
+// last until the next call. False at the end, and on failure.
+bool vf_journal_recall(vf_journal *journal, const char *id, vf_prepared_piece *piece,
+                       vf_error *error);
+bool vf_journal_has_transcribed(vf_journal *journal, const char *text, vf_error *error);
 
 // False if there is none, and on failure.
 bool vf_journal_find(vf_journal *journal, const char *key, vf_yield *yield, vf_error *error);

@@ -5,15 +5,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *const list_names[VF_LIST_COUNT] = {VF_COPY_LIST, "sources.tsv", "doubts.tsv",
-                                                      "skipped.tsv"};
-
 enum { FLUSHED_BYTES = 1 << 16, WORDS_AROUND_BYTES = 40 };
 
 bool vf_lists_open(vf_lists *l, vf_copy *copy, vf_error *error) {
     *l = (vf_lists){copy};
     for (int i = 0; i < VF_LIST_COUNT && error->status == VF_OK; i++) {
-        char *path = vf_format(error, "%s/%s", copy->path, list_names[i]);
+        char *path = vf_format(error, "%s/%s", copy->path, vf_list_names[i]);
         if (path)
             vf_file_create(&l->files[i], path, error);
         vf_free(path);
@@ -64,21 +61,28 @@ static bool add_row(vf_lists *l, const vf_prepared_piece *p, vf_error *error) {
     return ok && vf_buffer_format(line, error, "%s%s\n", l->has_speakers ? "|" : "", p->text);
 }
 
-bool vf_lists_add_piece(vf_lists *l, const char *source, const vf_prepared_piece *p,
-                        vf_error *error) {
+bool vf_lists_add_source(vf_lists *l, const char *source, const vf_prepared_piece *p,
+                         vf_clip_role role, vf_error *error) {
     vf_buffer *line = &l->pending[VF_SOURCES];
+    if (role != VF_TRAINING &&
+        !vf_buffer_format(&l->pending[VF_SPLITS], error, "%s\t%s\n", p->id, vf_role_name(role)))
+        return false;
+    return vf_buffer_format(line, error, "%s\t", p->id) && vf_add_escaped(line, source, error) &&
+           add_seconds(line, p->span.start, error) && add_seconds(line, p->span.end, error) &&
+           vf_buffer_add_text(line, "\n", error);
+}
+
+bool vf_lists_add_row(vf_lists *l, const char *source, const vf_prepared_piece *p,
+                      vf_error *error) {
     size_t length = strlen(p->text);
     l->pieces++;
     l->seconds += p->span.end - p->span.start;
-    return add_row(l, p, error) && vf_buffer_format(line, error, "%s\t", p->id) &&
-           vf_add_escaped(line, source, error) && add_seconds(line, p->span.start, error) &&
-           add_seconds(line, p->span.end, error) && vf_buffer_add_text(line, "\n", error) &&
-           (!*p->doubt || add_doubt(l, source, p, error)) &&
+    return add_row(l, p, error) && (!*p->doubt || add_doubt(l, source, p, error)) &&
            vf_buffer_set(
                &l->last_words,
                letter_at(p->text, length - (size_t)vf_min((int64_t)length, WORDS_AROUND_BYTES)),
                error) &&
-           vf_lookup_add(&l->ids, p->id, "", error) && flush(l, FLUSHED_BYTES, error);
+           flush(l, FLUSHED_BYTES, error);
 }
 
 bool vf_lists_add_skip(vf_lists *l, vf_origin origin, const char *reason, vf_error *error) {
@@ -89,22 +93,24 @@ bool vf_lists_add_skip(vf_lists *l, vf_origin origin, const char *reason, vf_err
            flush(l, FLUSHED_BYTES, error);
 }
 
-bool vf_lists_commit(vf_lists *l, vf_error *error) {
-    bool ok = flush(l, 0, error) &&
-              vf_copy_expect_list(l->copy, &l->files[VF_METADATA], 2 + l->has_speakers, error);
-    // metadata.csv comes last: with it, the copy is whole.
-    for (int i = VF_LIST_COUNT - 1; ok && i >= 0; i--) {
-        if (i <= VF_SOURCES || l->files[i].bytes)
-            ok = vf_file_commit(&l->files[i], error);
-        else
-            vf_remove_file(l->files[i].path);
-    }
-    const vf_buffer *ever = &l->copy->journal.ids;
+static bool commit(vf_lists *l, int list, vf_error *error) {
+    if (list <= VF_SOURCES || l->files[list].bytes)
+        return vf_file_commit(&l->files[list], error);
+    vf_remove_file(l->files[list].path);
+    return true;
+}
 
-    for (int at = 0; ok && at < ever->count; at += (int)strlen(ever->items + at) + 1)
-        if (!vf_lookup_find(&l->ids, ever->items + at, error) && error->status == VF_OK)
-            vf_copy_remove_piece(l->copy, ever->items + at);
-    return error->status == VF_OK;
+// A copy is whole once it has metadata.csv, so at first that comes last. Later, sources.tsv does:
+// after a kill between the two, its new rows would seem to have been deleted from the other.
+bool vf_lists_commit(vf_lists *l, vf_error *error) {
+    bool is_whole = vf_path_kind_of(l->files[VF_METADATA].path) == VF_PATH_FILE;
+    const int order[] = {VF_SKIPS, VF_DOUBTS, VF_SPLITS, is_whole ? VF_METADATA : VF_SOURCES,
+                         is_whole ? VF_SOURCES : VF_METADATA};
+    bool ok =
+        flush(l, 0, error) && vf_copy_expect_lists(l->copy, l->files, 2 + l->has_speakers, error);
+    for (int i = 0; ok && i < VF_COUNT(order); i++)
+        ok = commit(l, order[i], error);
+    return ok;
 }
 
 void vf_lists_close(vf_lists *l) {
@@ -112,7 +118,6 @@ void vf_lists_close(vf_lists *l) {
         vf_file_close(&l->files[i]);
         vf_free(l->pending[i].items);
     }
-    vf_lookup_free(&l->ids);
     vf_free(l->last_words.items);
     *l = (vf_lists){0};
 }

@@ -1,10 +1,8 @@
-// The lists of a prepared copy: its clips, their sources, the unsure cuts and the skips.
+// The lists of a prepared copy: its clips, their sources and splits, the unsure cuts and the skips.
 #ifndef VF_DATA_LISTS_H
 #define VF_DATA_LISTS_H
 
 #include "data/prepare/copy.h"
-
-enum { VF_METADATA, VF_SOURCES, VF_DOUBTS, VF_SKIPS, VF_LIST_COUNT };
 
 // The lists, as they are written. They take their names together, in vf_lists_commit.
 typedef struct {
@@ -12,7 +10,6 @@ typedef struct {
     vf_file files[VF_LIST_COUNT];
     vf_buffer pending[VF_LIST_COUNT];
     bool has_speakers;
-    vf_lookup ids;
     vf_buffer last_words; // of the piece before
     int64_t pieces, doubts;
     double seconds;
@@ -20,10 +17,12 @@ typedef struct {
 
 // vf_lists_close is due even after a failure.
 bool vf_lists_open(vf_lists *lists, vf_copy *copy, vf_error *error);
-bool vf_lists_add_piece(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
-                        vf_error *error);
+// Also for a piece whose row the user has deleted, which is how that is remembered.
+bool vf_lists_add_source(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
+                         vf_clip_role role, vf_error *error);
+bool vf_lists_add_row(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
+                      vf_error *error);
 bool vf_lists_add_skip(vf_lists *lists, vf_origin origin, const char *reason, vf_error *error);
-// Then removes the audio of pieces that are no longer listed.
 bool vf_lists_commit(vf_lists *lists, vf_error *error);
 void vf_lists_close(vf_lists *lists);
 

@@ -21,6 +21,14 @@ static void add_part(vf_id *id, const char *from, const char *end) {
     *to = 0;
 }
 
+// Where its -p0001 or the like begins; null if it has none.
+static char *piece_mark(vf_id *id) {
+    char *dash = strrchr(id->text, '-');
+    bool has_mark = dash && tolower((unsigned char)dash[1]) == 'p' && dash[2] &&
+                    !dash[2 + strspn(dash + 2, "0123456789")];
+    return has_mark ? dash : NULL;
+}
+
 static void add_name(vf_id *id, const vf_row *row) {
     const char *name = *row->id ? row->id : vf_path_name(row->path);
     add_part(id, name,
@@ -29,13 +37,15 @@ static void add_name(vf_id *id, const vf_row *row) {
         sprintf(strchr(id->text, 0), "_%07" PRId64, (int64_t)(1000 * row->span.start));
     if (!*id->text)
         *id->text = '_';
-    char *dash = strrchr(id->text, '-');
-    if (dash && tolower((unsigned char)dash[1]) == 'p' && dash[2] &&
-        !dash[2 + strspn(dash + 2, "0123456789")])
+    char *dash = piece_mark(id);
+    if (dash)
         *dash = '_'; // so that it is not a piece's
 }
 
-static bool claim(vf_lookup *taken, const vf_id *id, vf_error *error) {
+static bool claim(vf_lookup *taken, vf_edits *edits, const vf_row *row, const vf_id *id,
+                  vf_error *error) {
+    if (vf_id_is_anothers(edits, id->text, row->path))
+        return false;
     vf_buffer folded = {0};
     bool is_new =
         vf_fold(&folded, id->text, error) && vf_lookup_add_new(taken, folded.items, error);
@@ -43,10 +53,11 @@ static bool claim(vf_lookup *taken, const vf_id *id, vf_error *error) {
     return is_new;
 }
 
-bool vf_name_source(vf_lookup *taken, const vf_row *row, vf_id *id, vf_error *error) {
+bool vf_name_source(vf_lookup *taken, vf_edits *edits, const vf_row *row, vf_id *id,
+                    vf_error *error) {
     *id = (vf_id){0};
     add_name(id, row);
-    if (claim(taken, id, error))
+    if (claim(taken, edits, row, id, error))
         return true;
     const char *end = vf_path_name(row->path), *folder = end - (end > row->path);
     while (folder > row->path && folder[-1] != '/')
@@ -56,7 +67,7 @@ bool vf_name_source(vf_lookup *taken, const vf_row *row, vf_id *id, vf_error *er
     add_name(id, row);
     // Then numbers, and soon one that is sure to be free: thousands of folders may hold wavs/1.wav.
     char *tail = strchr(id->text, 0);
-    for (int64_t number = 2; !claim(taken, id, error) && error->status == VF_OK;
+    for (int64_t number = 2; !claim(taken, edits, row, id, error) && error->status == VF_OK;
          number = number < 10 ? number + 1 : vf_max(number + 1, taken->count))
         sprintf(tail, "_%" PRId64, number);
     return error->status == VF_OK;
@@ -66,6 +77,20 @@ vf_id vf_name_piece(const char *source, int number) {
     vf_id id;
     snprintf(id.text, sizeof id.text, "%.180s-p%04d", source, number);
     return id;
+}
+
+vf_id vf_source_of_piece(const char *id) {
+    vf_id source;
+    snprintf(source.text, sizeof source.text, "%s", id);
+    char *dash = piece_mark(&source);
+    if (dash)
+        *dash = 0;
+    return source;
+}
+
+const char *vf_next_id(const vf_buffer *ids, const char *id) {
+    int64_t at = id ? strchr(id, 0) + 1 - ids->items : 0;
+    return at < ids->count ? ids->items + at : NULL;
 }
 
 bool vf_is_id(const char *text) {

@@ -77,7 +77,7 @@ static bool name_sources(vf_preparer *w) {
         vf_row row;
         vf_id id;
         if (!vf_dataset_row(d, i, &row, &w->row_room, w->error) ||
-            !vf_name_source(&taken, &row, &id, w->error))
+            !vf_name_source(&taken, &w->edits, &row, &id, w->error))
             break;
         if (is_resumed && is_inside(w->copy.audio, row.path, w->error))
             vf_error_set(w->error, VF_BAD_INPUT,
@@ -102,14 +102,24 @@ static bool name_sources(vf_preparer *w) {
            (!checks_language || vf_espeak_check(w->p.recipe.language, w->error));
 }
 
+static bool has_pieces_of(vf_preparer *w, const char *key) {
+    if (!vf_journal_find(&w->copy.journal, key, &w->yield, w->error))
+        return false;
+    for (int i = 0; i < w->yield.pieces.count; i++) {
+        const vf_prepared_piece *piece = &w->yield.pieces.items[i];
+        if (!vf_is_left_out(&w->p.recipe, piece->doubt) && !vf_piece_is_in_place(&w->edits, piece))
+            return false;
+    }
+    return true;
+}
+
 static bool find_what_is_done(vf_preparer *w) {
     int done = 0;
     vf_named_row n;
     for (int i = 0;
          i < w->dataset.clips.count && get_source(w, i, &n, &w->row_room, &w->name_room, w->error);
          i++) {
-        w->sources[i].is_done = vf_journal_find(&w->copy.journal, n.key, &w->yield, w->error) &&
-                                vf_copy_has(&w->copy, &w->yield);
+        w->sources[i].is_done = has_pieces_of(w, n.key);
         done += w->sources[i].is_done;
     }
     if (done)
@@ -117,12 +127,24 @@ static bool find_what_is_done(vf_preparer *w) {
     return w->error->status == VF_OK;
 }
 
+static bool place_piece(void *context, vf_file *draft, vf_prepared_piece *piece, vf_error *error) {
+    vf_preparer *w = context;
+    pthread_mutex_lock(&w->lock);
+    w->edits.error = error; // this thread's own
+    bool ok = vf_place_piece(&w->edits, draft, piece);
+    w->edits.error = w->error;
+    pthread_mutex_unlock(&w->lock);
+    return ok;
+}
+
 static void convert_source(vf_preparer *w, int index, const vf_named_row *n, vf_error *error) {
     vf_source_state *s = &w->sources[index];
     vf_yield yield = {0};
     vf_error fault = {0};
-    const vf_conversion conversion = {
-        &w->p.recipe, vf_encoding_of(&w->p.hints), w->copy.audio, &n->row, n->id, n->key};
+    const vf_conversion conversion = {&w->p.recipe,  vf_encoding_of(&w->p.hints),
+                                      w->copy.audio, &n->row,
+                                      n->id,         n->key,
+                                      place_piece,   w};
     if (vf_convert(conversion, &yield, &fault)) {
         pthread_mutex_lock(&w->lock);
         s->is_done = vf_journal_add(&w->copy.journal, n->key, &yield, error);
@@ -187,6 +209,7 @@ static void close_preparer(vf_preparer *w) {
         vf_free(w->sources[i].fault);
     vf_transcriber_close(w->transcriber);
     vf_lists_close(&w->lists);
+    vf_edits_free(&w->edits);
     vf_copy_close(&w->copy);
     vf_dataset_free(&w->dataset);
     vf_spool_free(&w->names);
@@ -205,11 +228,13 @@ bool vf_prepare_dataset(vf_preparation p, vf_error *error) {
     recipe->rate = recipe->rate ? recipe->rate : USUAL_RATE;
     recipe->most_seconds = recipe->most_seconds ? recipe->most_seconds : USUAL_SECONDS;
     recipe->language = recipe->language ? recipe->language : english;
-    bool ok =
-        vf_copy_inspect(&w.copy, &w.p, error) && read_sources(&w) &&
-        vf_copy_begin(&w.copy, error) && find_what_is_done(&w) &&
-        vf_work_through((vf_chore){w.dataset.clips.count, p.threads, convert, watch, &w}, error) &&
-        (!w.transcriber || vf_transcribe_pieces(&w)) && vf_write_lists(&w);
+    bool ok = vf_copy_inspect(&w.copy, &w.p, error) && vf_edits_read(&w.edits, &w.copy, error) &&
+              read_sources(&w);
+    ok = ok && vf_copy_begin(&w.copy, error) && vf_edits_check_form(&w.edits) &&
+         find_what_is_done(&w);
+    ok = ok &&
+         vf_work_through((vf_chore){w.dataset.clips.count, p.threads, convert, watch, &w}, error) &&
+         (!w.transcriber || vf_transcribe_pieces(&w)) && vf_write_lists(&w);
     close_preparer(&w);
     return ok;
 }

@@ -14,7 +14,7 @@ typedef struct {
     char *language;
     char *whisper_model; // for the recordings without text
     vf_levelling levelling;
-    bool keeps_silence, keeps_textless;
+    bool keeps_silence, keeps_textless, keeps_misfits;
 } vf_recipe;
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     bool (*watch)(void *context, bool is_transcribing, int64_t done, int64_t total,
                   vf_error *error);
     void *context;
+    bool force; // so the copy follows the dataset, whatever it holds
 } vf_preparation;
 
 // Goes on from where an earlier call with the same data, folder and recipe stopped.

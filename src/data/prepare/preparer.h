@@ -3,6 +3,8 @@
 #define VF_DATA_PREPARER_H
 
 #include "data/dataset.h"
+#include "data/prepare/convert.h"
+#include "data/prepare/edits.h"
 #include "data/prepare/lists.h"
 #include "data/transcribe/transcriber.h"
 
@@ -26,8 +28,9 @@ typedef struct {
     int source_count;
     vf_transcriber *transcriber;
     vf_copy copy;
+    vf_edits edits;
     vf_lists lists;
-    pthread_mutex_t lock; // over the journal, while converting
+    pthread_mutex_t lock; // over the journal and the edits, while converting
     vf_buffer row_room, name_room;
     vf_yield yield;
 } vf_preparer;

@@ -43,12 +43,8 @@ static bool transcribe_queued(vf_preparer *w, queue *q) {
                             vf_transcribe(w->transcriber, (const char *const *)q->paths, q->count,
                                           texts, w->error));
     for (int i = 0; i < q->count; i++) {
-        vf_yield yield = {0};
-        ok = ok &&
-             vf_yield_add(&yield, q->keys[i].text, (vf_prepared_piece){"", "", texts[i], ""},
-                          w->error) &&
-             vf_journal_add(&w->copy.journal, q->keys[i].text, &yield, w->error);
-        vf_yield_free(&yield);
+        ok = ok && vf_journal_note(&w->copy.journal, q->keys[i].text,
+                                   (vf_prepared_piece){"", "", texts[i], ""}, w->error);
         vf_free(texts[i]);
         vf_free(q->paths[i]);
     }
@@ -60,7 +56,8 @@ static bool transcribe_queued(vf_preparer *w, queue *q) {
 static bool enqueue(vf_preparer *w, void *context, const vf_named_row *n,
                     const vf_prepared_piece *piece) {
     queue *q = context;
-    if (*n->row.text || vf_transcription_of(w, n, piece, &q->found))
+    if (*n->row.text || !piece->version || vf_old_row_of(&w->edits, piece->id).is_deleted ||
+        vf_transcription_of(w, n, piece, &q->found))
         return true;
     q->total += q->is_counting;
     if (q->is_counting)

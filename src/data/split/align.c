@@ -97,12 +97,19 @@ static void label(const alignment *a, vf_gap *gap, int row) {
     gap->cost +=
         break_costs[nearest->after] + COST_PER_FRAME_INTO_WORD * (float)vf_min(away, DEEP_IN_WORD) +
         COST_PER_MISFIT * fmaxf(0, fminf(misfit_beside(a, row, WORD_ROWS), 1) - USUAL_MISFIT);
-    if (!fits_around(a, row))
-        gap->doubt = "the speech near it does not sound like the transcript";
+    gap->is_unlike = !fits_around(a, row);
+    if (gap->is_unlike)
+        gap->doubt = VF_DOUBT_UNLIKE;
     else if (away > EDGE_OF_WORD)
         gap->doubt = "it seems to fall inside a word";
     else if (nearest->after == VF_BREAK_WEAK && !gap->doubt)
         gap->doubt = "the short word before it may belong after it";
+}
+
+static void note_totals(vf_gap *gap, tally before) {
+    gap->stray_seconds = (float)before.stray / VF_FRAME_RATE;
+    gap->misfit = before.misfit;
+    gap->sounding = before.sounding;
 }
 
 static void label_all(const alignment *a, vf_stretch stretch, int tokens) {
@@ -117,12 +124,12 @@ static void label_all(const alignment *a, vf_stretch stretch, int tokens) {
                a->heard.items[row + 1].place <= (gap->first + gap->end) / 2)
             row++;
         label(a, gap, row);
-        gap->stray_seconds = (float)a->tallies[row].stray / VF_FRAME_RATE;
+        note_totals(gap, a->tallies[row]);
     }
     stretch.from->tokens_before = 0;
-    stretch.from->stray_seconds = 0;
+    note_totals(stretch.from, a->tallies[0]);
     stretch.to->tokens_before = tokens;
-    stretch.to->stray_seconds = (float)a->tallies[a->heard.count].stray / VF_FRAME_RATE;
+    note_totals(stretch.to, a->tallies[a->heard.count]);
 }
 
 bool vf_align_words(vf_recording *recording, const vf_gaps *gaps, vf_stretch stretch,

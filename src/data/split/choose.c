@@ -16,6 +16,11 @@
 
 #define CLICK_SECONDS 0.2
 #define DOUBTFUL_STRAY_SECONDS 1.0
+// The right words have 0.4 to 0.5, and others 0.52 or more. A short piece needs room for one odd
+// word.
+#define USUAL_MISFIT_PER_FRAME 0.48
+#define MOST_MISFIT_PER_FRAME 0.52
+#define SPARE_MISFIT 10
 
 static double room(const vf_split_request *request) {
     return request->most_seconds - ROUNDING_SECONDS;
@@ -110,14 +115,25 @@ static vf_words words_between(const vf_tokens *tokens, const vf_gap *from, const
     return (vf_words){none ? end : tokens->items[from->tokens_before].words.first, end};
 }
 
+static bool sounds_unlike(vf_stretch piece) {
+    double misfit = piece.to->misfit - piece.from->misfit;
+    int sounding = piece.to->sounding - piece.from->sounding;
+    if (piece.from->is_unlike ||
+        (piece.to->is_unlike && misfit > USUAL_MISFIT_PER_FRAME * sounding))
+        return true;
+    return misfit > MOST_MISFIT_PER_FRAME * sounding + SPARE_MISFIT;
+}
+
 static bool add_chosen(const chooser *c, vf_stretch piece, vf_cut_pieces *pieces, vf_error *error) {
     const char *doubt = piece.from->doubt;
     if (c->tokens->count > 0)
         piece.words = words_between(c->tokens, piece.from, piece.to);
     if (is_wordless(c, piece.from, piece.to))
-        doubt = "the transcript has no words for the piece after it";
-    else if (!doubt && piece.to->stray_seconds - piece.from->stray_seconds > DOUBTFUL_STRAY_SECONDS)
-        doubt = "the piece after it and its words do not wholly agree";
+        doubt = VF_DOUBT_WORDLESS;
+    else if (sounds_unlike(piece))
+        doubt = VF_DOUBT_UNLIKE;
+    else if (piece.to->stray_seconds - piece.from->stray_seconds > DOUBTFUL_STRAY_SECONDS)
+        doubt = VF_DOUBT_STRAY;
     return is_noise(c, piece.from, piece.to) ||
            vf_add_piece(c->gaps, piece, doubt, c->request, pieces, error);
 }

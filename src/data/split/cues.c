@@ -129,7 +129,7 @@ static bool add_stretch(vf_stretches *stretches, vf_stretch *open, vf_gap *to, c
         blamed = stretches->items[stretches->count - 1].from;
         open->words.first = end;
     }
-    blamed->doubt = "the piece after it has the words of a subtitle in which nothing is heard";
+    blamed->doubt = VF_DOUBT_UNHEARD;
     return true;
 }
 

@@ -15,6 +15,9 @@ typedef struct {
     // These come from aligning a transcript.
     int tokens_before;
     float stray_seconds; // so far, of speech with no words and words with no speech
+    double misfit;       // so far, summed over the frames that sound
+    int sounding;        // and their number
+    bool is_unlike;      // the speech around it is not the transcript's
 } vf_gap;
 
 // A hush is far quieter than the speech around it, but may still be part of a word.

@@ -26,6 +26,12 @@ typedef struct {
     double margin_seconds; // of silence to keep at each end of a piece, where there is so much
 } vf_split_request;
 
+// The doubts that are of the piece itself: its speech and its words differ. Journals hold them.
+#define VF_DOUBT_UNLIKE "the speech near it does not sound like the transcript"
+#define VF_DOUBT_STRAY "the piece after it and its words do not wholly agree"
+#define VF_DOUBT_WORDLESS "the transcript has no words for the piece after it"
+#define VF_DOUBT_UNHEARD "the piece after it has the words of a subtitle in which nothing is heard"
+
 typedef struct {
     vf_span span;
     vf_words words;

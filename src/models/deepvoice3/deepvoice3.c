@@ -111,7 +111,6 @@ static vf_model describe(deepvoice3 *m) {
         .text_limits = "min_text. Set that to 0",
         .takes_any_vctk_text = true,
         .trims_vctk = c->trims_vctk,
-        .speakers_remedy = "--config vctk, or --set n_speakers=2,",
         .prior_channels = 2 * c->text_channels * c->attentions,
         .drawn_channels = (int)vf_ceil_div(vf_dv3_converter_inputs(c), c->frames_a_mel),
         .longest_speech = vf_dv3_longest_speech(c)};
@@ -190,6 +189,12 @@ static const vf_text_model text = {
     .build_decoder = vf_dv3_build_converter,
 };
 
+static const char *const audio_keys[] = {"sample_rate",  "fft_size", "hop_size",    "num_mels",
+                                         "fmin",         "fmax",     "preemphasis", "min_level_db",
+                                         "ref_level_db", NULL};
+
+static const vf_speaker_settings speakers = {"n_speakers", .tensors = {"speaker"}};
+
 const vf_model_kind vf_deepvoice3_kind = {
     .name = "deepvoice3",
     .schema = {vf_dv3_presets, vf_dv3_ignored_keys, "batch_size", "seed", .text_section = "",
@@ -197,7 +202,8 @@ const vf_model_kind vf_deepvoice3_kind = {
                .absent_values = vf_dv3_absent_values, .original_values = vf_dv3_original_values,
                .unread_keys = vf_dv3_unread_keys, .choice_key = "replace_pronunciation_prob",
                .reads_as_deep_voice = true, .embedding = DV3_EMBEDDING, .mel_top_key = "fmax",
-               .hop_key = "hop_size", .window_keys = {"fft_size"}},
+               .hop_key = "hop_size", .window_keys = {"fft_size"}, .audio_keys = audio_keys,
+               .speakers = &speakers},
     .adapts_by_shape = true,
     .open = open_model,
     .close = close_model,

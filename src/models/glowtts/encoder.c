@@ -77,6 +77,8 @@ static void declare_durations(glowtts_encoder *e, const glowtts_config *c, vf_st
                                          "encoder.proj_w.conv_%d", i + 1);
         e->duration_norms[i] = declare_norm(store, channels, "proj_w.norm_", i + 1);
     }
+    if (store->error->status == VF_OK)
+        store->slots.items[e->duration[0].weight].speaker_inputs = c->speaker_channels;
     e->duration_out = vf_conv_declare(store, plain(channels, 1, 1), "encoder.proj_w.proj");
 }
 

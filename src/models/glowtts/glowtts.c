@@ -70,7 +70,6 @@ static vf_model describe(glowtts *g) {
                       .text_limits = "min_text_len and max_text_len. Set those to null",
                       .takes_stored_mels = c->stored_mels,
                       .needs_frame_per_symbol = true,
-                      .speakers_remedy = "--set model.n_speakers=2 --set model.gin_channels=256",
                       .prior_channels = 2 * c->mel.bands + 1,
                       .drawn_channels = c->mel.bands,
                       .start_passes = c->starts_from_data ? c->decoder.blocks : 0};
@@ -136,6 +135,13 @@ static const vf_text_model text = {
     .build_decoder = vf_glowtts_build_decoder,
 };
 
+static const char *const audio_keys[] = {
+    "data.sampling_rate",  "data.filter_length", "data.hop_length", "data.win_length",
+    "data.n_mel_channels", "data.mel_fmin",      "data.mel_fmax",   NULL};
+
+static const vf_speaker_settings speakers = {
+    "model.n_speakers", "model.gin_channels", 256, {"emb_g.", ".cond_layer."}};
+
 const vf_model_kind vf_glowtts_kind = {
     .name = "glowtts",
     .schema = {vf_glowtts_presets, vf_glowtts_ignored_keys, "train.batch_size", "train.seed",
@@ -143,7 +149,8 @@ const vf_model_kind vf_glowtts_kind = {
                .whole_key = "model.filter_channels_dp", .absent_values = vf_glowtts_absent_values,
                .unread_keys = vf_glowtts_unread_keys, .embedding = GLOWTTS_EMBEDDING,
                .mel_top_key = "data.mel_fmax", .hop_key = "data.hop_length",
-               .window_keys = {"data.win_length", "data.filter_length"}},
+               .window_keys = {"data.win_length", "data.filter_length"}, .audio_keys = audio_keys,
+               .speakers = &speakers, .needs_known_reading = true},
     .open = open_model,
     .close = close_model,
     .build_step = vf_glowtts_build_step,

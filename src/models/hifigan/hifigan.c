@@ -140,10 +140,14 @@ static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) 
     return count;
 }
 
+static const char *const audio_keys[] = {"sampling_rate", "n_fft", "hop_size", "win_size",
+                                         "num_mels",      "fmin",  "fmax",     NULL};
+
 const vf_model_kind vf_hifigan_kind = {
     .name = "hifigan",
     .schema = {vf_hifigan_presets, vf_hifigan_ignored_keys, "batch_size", "seed",
-               .epochs_key = "epochs", .original_values = vf_hifigan_original_values},
+               .epochs_key = "epochs", .original_values = vf_hifigan_original_values,
+               .audio_keys = audio_keys},
     .adopt_batch = adopt_batch,
     .open = open_model,
     .close = close_model,

@@ -92,6 +92,10 @@ static const vf_text_model text = {
     .build_decoder = vf_tacotron_build_postnet,
 };
 
+static const char *const audio_keys[] = {
+    "sampling_rate",  "filter_length", "hop_length", "win_length",
+    "n_mel_channels", "mel_fmin",      "mel_fmax",   NULL};
+
 const vf_model_kind vf_tacotron2_kind = {
     .name = "tacotron2",
     .schema = {vf_tacotron_presets, vf_tacotron_ignored_keys, "batch_size", "seed",
@@ -99,7 +103,7 @@ const vf_model_kind vf_tacotron2_kind = {
                .original_values = vf_tacotron_original_values,
                .unread_keys = vf_tacotron_unread_keys, .embedding = "embedding.weight",
                .takes_pairs = true, .mel_top_key = "mel_fmax", .hop_key = "hop_length",
-               .window_keys = {"win_length", "filter_length"}},
+               .window_keys = {"win_length", "filter_length"}, .audio_keys = audio_keys},
     .adopt_batch = vf_tacotron_adopt_batch,
     .open = open_model,
     .close = close_model,

@@ -108,6 +108,8 @@ const vf_alias vf_tortoise_aliases[] = {{"bitsandbytes", "use_8bit"},
 #define ADAM TORTOISE_STEP "optimizer_params."
 
 enum { MOST_CHANNELS = 16384, MOST_IDS = 1 << 17, MOST_POSITIONS = 1 << 14, MOST_WINDOWS = 16 };
+enum { PUBLISHED_WIDTH = 1024 };
+
 // Lengths and indices travel as floats.
 enum { MOST_EXACT = 1 << 24 };
 
@@ -151,6 +153,13 @@ static void read_text(vf_config *config) {
     vf_text_config_read(config);
 }
 
+float vf_tortoise_lora_scale(vf_config *config) {
+    double rank = json_number_value(vf_config_value(config, TORTOISE_LORA_KEY));
+    return vf_config_is_null(config, "lora.alpha")
+               ? 1
+               : (float)(vf_config_number(config, "lora.alpha", 1e-6, 1e6) / fmax(rank, 1));
+}
+
 static void read_gpt(vf_config *config, tortoise_config *c) {
     c->layers = vf_config_int(config, TORTOISE_GPT "layers", 1, TORTOISE_MAX_LAYERS);
     c->width = vf_config_int(config, TORTOISE_GPT "model_dim", 4, MOST_CHANNELS);
@@ -179,10 +188,7 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
     c->has_inference_skip = vf_config_flag(config, TORTOISE_GPT "inference_skip");
 
     c->lora_rank = vf_config_int(config, TORTOISE_LORA_KEY, 0, c->width);
-    c->lora_scale = vf_config_is_null(config, "lora.alpha")
-                        ? 1
-                        : (float)(vf_config_number(config, "lora.alpha", 1e-6, 1e6) /
-                                  (double)vf_max(c->lora_rank, 1));
+    c->lora_scale = vf_tortoise_lora_scale(config);
     vf_config_require_effect(config, "lora.alpha", c->lora_rank > 0, "--lora RANK");
 }
 
@@ -229,6 +235,8 @@ static double read_rate(vf_config *config, bool has_adapters) {
 static void read_schedule(vf_config *config, tortoise_config *c) {
     tortoise_schedule *s = &c->schedule;
     s->rate = read_rate(config, c->lora_rank > 0);
+    c->is_for_fine_tuning =
+        vf_config_is_null(config, ADAM "lr") || (c->width >= PUBLISHED_WIDTH && s->rate <= 1e-4);
     s->gamma = vf_config_number(config, "train.lr_gamma", 0, 1e6);
     s->start_step = vf_config_int(config, "start_step", -1, INT32_MAX);
     s->warmup_iter = vf_config_int(config, "train.warmup_iter", -1, INT32_MAX);
@@ -279,7 +287,7 @@ static void read_sampling(vf_config *config, tortoise_config *c) {
 static void read_8bit(vf_config *config, vf_numerics *numerics) {
     if (!vf_config_flag(config, "use_8bit") || !numerics)
         return;
-    bool is_overruled = vf_starts_with(vf_config_origin(config, VF_OPTIMIZER_BITS_KEY), "--");
+    bool is_overruled = vf_config_is_from_flag(config, VF_OPTIMIZER_BITS_KEY);
     if (!is_overruled && vf_config_rewrite(config, VF_OPTIMIZER_BITS_KEY, json_integer(8))) {
         numerics->small_moments = true;
         vf_say(config->log,

@@ -116,10 +116,6 @@ static void put_more(vf_torch_writer *w, const vf_model *model, int64_t step) {
     vf_put_end(w, VF_PUT_LIST);
 }
 
-static float lora_scale(const vf_model *model) {
-    return config_of(model)->lora_scale;
-}
-
 // The saved rate goes on, under the config's milestones: the config's own is scaled to meet it.
 static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
     tortoise_config c = {0};
@@ -150,7 +146,7 @@ const vf_exchange vf_tortoise_exchange = {
     .path_of = path_of,
     .first_count = first_count,
     .put_more = put_more,
-    .lora_scale = lora_scale,
+    .lora_scale = vf_tortoise_lora_scale,
     .adam = adam,
     .groups = 2,
     .sorts_parameters = true,

@@ -38,18 +38,22 @@ static bool suits_model(const vf_front_end *front_end, const tortoise *t, vf_con
     for (int id = 0; is_same && id < count; id++)
         is_same = strcmp(json_string_value(json_array_get(known, (size_t)id)),
                          vf_symbol_name(front_end, id)) == 0;
+    if (json_is_array(known) && !is_same && config->is_settled)
+        return VF_FAIL(config->error, VF_BAD_INPUT,
+                       "%s has other tokens than the voice was trained on. Give its own tokenizer, "
+                       "or teach it this one in a new --out with --init.",
+                       path);
     if (json_is_array(known) && !is_same)
-        vf_say(config->log, "warning: %s has other tokens than the voice was trained on.", path);
+        vf_say(config->log, "%s has other tokens than the voice, which will learn them anew.",
+               path);
     return vf_config_require(config, TORTOISE_GPT "number_text_tokens",
                              count <= t->config.text.size, "be at least the %d tokens of %s", count,
                              path);
 }
 
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config) {
-    const char *reading = json_string_value(vf_text_value(config, VF_READING_KEY));
-    vf_text_settings settings = {.cleaner = vf_strongest_cleaner(config),
-                                 .keeps_mistakes = strcmp(reading, "original") == 0,
-                                 .tokenizer = find(config, tokenizer, config->error)};
+    vf_text_settings settings = vf_cleaning_settings(config);
+    settings.tokenizer = find(config, tokenizer, config->error);
     vf_front_end *front_end =
         settings.tokenizer ? vf_front_end_open(settings, config->log, config->error) : NULL;
     if (front_end && suits_model(front_end, (const tortoise *)model, config, settings.tokenizer))

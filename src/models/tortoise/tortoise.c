@@ -111,6 +111,7 @@ static vf_model describe(tortoise *t, vf_slot_range decoder) {
         .batch_size = c->batch_size,
         .steps = c->steps,
         .checkpoint_steps = c->checkpoint_steps,
+        .is_for_fine_tuning = c->is_for_fine_tuning,
         .seed = c->seed,
         .examples = {fields_of(t), .make = make_example, .context = t},
         .host_bytes =

@@ -68,6 +68,7 @@ typedef struct {
     tortoise_dvae_config dvae;
     int lora_rank;
     float lora_scale;
+    bool is_for_fine_tuning;
 
     int most_samples, most_tokens, samples_a_code;
     int windows, window_samples;
@@ -148,6 +149,7 @@ extern const vf_unread_key vf_tortoise_unread_keys[];
 extern const char *const vf_tortoise_ignored_keys[], *const vf_tortoise_changeable_keys[];
 extern const vf_alias vf_tortoise_aliases[];
 // It may ask for 8-bit moments, unless `numerics` is null.
+float vf_tortoise_lora_scale(vf_config *config);
 bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_numerics *numerics);
 
 // Of the original's step `step`.

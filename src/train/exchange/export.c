@@ -5,6 +5,7 @@
 #include "models/text_config.h"
 #include "train/exchange/foreign.h"
 #include "train/exchange/merge.h"
+#include "train/outputs.h"
 #include "train/session/adapt.h"
 #include "train/session/weights.h"
 
@@ -35,7 +36,7 @@ static bool export_safetensors(vf_session *s, const char *out) {
     vf_tensor_file file = {0};
     vf_position position = {s->voice.position.step, .epoch = s->voice.position.epoch,
                             .had_extras = s->voice.position.had_extras};
-    bool ok = vf_session_may_write(s, out, NULL) &&
+    bool ok = vf_may_write(s, "--out", out, VF_FORMAT_SAFETENSORS) &&
               vf_voice_label(&file, s->kind, &s->config, position, s->error);
     for (int i = 0; ok && i < s->store.slots.count; i++) {
         const vf_slot *slot = &s->store.slots.items[i];

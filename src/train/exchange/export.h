@@ -12,7 +12,19 @@ static inline bool vf_is_in_state_dict(const vf_slot *slot) {
 
 // `out` names the main file, or a folder for files with the original's names.
 bool vf_export_for_original(vf_session *s, const char *out);
-// Writes the configs that go beside that main file.
-bool vf_export_configs(vf_session *s, const vf_exchange *x, const char *main);
+
+// The configs that go beside the main file. A zeroed one is empty, and vf_export_configs_free is
+// due even after a failure.
+typedef struct {
+    json_t *original;    // null for a trainer that takes none
+    char *original_path; // null too if config.json says the same already
+    char *own_path;
+    bool is_displaced; // by another config.json
+} vf_export_configs;
+
+// Writes nothing, and refuses what may not be replaced.
+bool vf_export_configs_place(vf_export_configs *configs, const vf_session *s, const char *main);
+bool vf_export_configs_write(const vf_export_configs *configs, const vf_session *s);
+void vf_export_configs_free(vf_export_configs *configs);
 
 #endif

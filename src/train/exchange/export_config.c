@@ -1,6 +1,7 @@
 // The two configs of an export for the original: one with only its keys, and voicefit's own.
 #include "models/text_config.h"
 #include "train/exchange/export.h"
+#include "train/outputs.h"
 
 #include <string.h>
 
@@ -47,19 +48,42 @@ static bool holds(const char *path, const json_t *values) {
     return same;
 }
 
+// Whether `values` say all that the file does, so that nothing is lost with it. Release 1.0 signed
+// no config, and this lets its exports be made again.
+static bool covers(const json_t *values, const char *path) {
+    json_t *there = vf_json_read(path, &(vf_error){0}), *both = json_deep_copy(values);
+    bool does = json_object_size(there) && json_object_update_recursive(both, there) == 0 &&
+                json_equal(both, values);
+    json_decref(there);
+    json_decref(both);
+    return does;
+}
+
+static bool may_write(const vf_session *s, const char *path, const json_t *values) {
+    return path && (covers(values, path) || vf_may_write(s, "--out", path, VF_FORMAT_JSON));
+}
+
 // A config.json that is there already belongs to something else, unless it says the same.
-static bool write_original(const vf_session *s, const json_t *values, const char *main) {
-    char *path = vf_format(s->error, "%.*sconfig.json", (int)(vf_path_name(main) - main), main);
-    bool is_taken = path && vf_path_kind_of(path) != VF_PATH_ABSENT;
-    bool conflicts = path && (is_taken ? !holds(path, values) : strcmp(path, main) == 0);
-    char *other = conflicts ? vf_format(s->error, "%s.config.json", main) : NULL;
-    if (other && vf_session_may_write(s, other, NULL) && vf_json_write(other, values, s->error))
-        vf_say(s->log, "warning: %s is another config, so the original's is in %s.", path, other);
-    else if (path && !conflicts && !is_taken && vf_json_write(path, values, s->error))
-        vf_say(s->log, "wrote %s.", path);
-    vf_free(path);
-    vf_free(other);
-    return s->error->status == VF_OK;
+static bool place_original(vf_export_configs *c, const vf_session *s, const char *main) {
+    char *usual = vf_format(s->error, "%.*sconfig.json", (int)(vf_path_name(main) - main), main);
+    if (!usual || vf_path_kind_of(usual) == VF_PATH_ABSENT) {
+        c->original_path = usual;
+        return may_write(s, usual, c->original);
+    }
+    c->is_displaced = !holds(usual, c->original);
+    vf_free(usual);
+    if (!c->is_displaced)
+        return true;
+    c->original_path = vf_format(s->error, "%s.config.json", main);
+    return may_write(s, c->original_path, c->original);
+}
+
+bool vf_export_configs_place(vf_export_configs *c, const vf_session *s, const char *main) {
+    const vf_exchange *x = vf_exchange_of(s->kind);
+    c->original = x->own_keys ? original_config(s, x) : NULL;
+    c->own_path = vf_format(s->error, "%s" VF_OWN_CONFIG_ENDING, main);
+    return s->error->status == VF_OK && may_write(s, c->own_path, s->config.values) &&
+           (!c->original || place_original(c, s, main));
 }
 
 static bool warn_of_reading(const vf_session *s, const char *own) {
@@ -77,13 +101,21 @@ static bool warn_of_reading(const vf_session *s, const char *own) {
     return s->error->status == VF_OK;
 }
 
-bool vf_export_configs(vf_session *s, const vf_exchange *x, const char *main) {
-    json_t *values = x->own_keys ? original_config(s, x) : NULL;
-    char *own = vf_format(s->error, "%s" VF_OWN_CONFIG_ENDING, main);
-    bool ok = s->error->status == VF_OK && vf_session_may_write(s, own, NULL) &&
-              (!values || write_original(s, values, main)) &&
-              vf_json_write(own, s->config.values, s->error) && warn_of_reading(s, own);
-    json_decref(values);
-    vf_free(own);
-    return ok;
+bool vf_export_configs_write(const vf_export_configs *c, const vf_session *s) {
+    if (c->original_path && !vf_json_write_signed(c->original_path, c->original, s->error))
+        return false;
+    if (c->is_displaced)
+        vf_say(s->log, "keeping another config.json, so the original's is in %s.",
+               c->original_path);
+    else if (c->original_path)
+        vf_say(s->log, "wrote %s.", c->original_path);
+    return vf_json_write_signed(c->own_path, s->config.values, s->error) &&
+           warn_of_reading(s, c->own_path);
+}
+
+void vf_export_configs_free(vf_export_configs *c) {
+    json_decref(c->original);
+    vf_free(c->original_path);
+    vf_free(c->own_path);
+    *c = (vf_export_configs){0};
 }

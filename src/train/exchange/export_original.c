@@ -2,6 +2,7 @@
 #include "formats/torch_writer.h"
 #include "train/exchange/export.h"
 #include "train/exchange/merge.h"
+#include "train/outputs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -184,7 +185,7 @@ static bool write_file(exporter *e, vf_file_role role) {
         ok = extra ? write_extra(e, &w->file, tensor, extra)
                    : vf_write_merged(e->session, &w->file, tensor);
     }
-    return ok;
+    return ok && vf_sign(&w->file.file, VF_FORMAT_TORCH, w->error);
 }
 
 static bool is_written(const exporter *e, vf_file_role role, bool is_folder) {
@@ -238,11 +239,10 @@ static bool leaves_no_stranger(const exporter *e, vf_file_role role, bool is_fol
     return ok;
 }
 
-// Only a checkpoint that the user has named is replaced.
 static bool choose_paths(exporter *e, const char *out) {
     const vf_session *s = e->session;
     bool is_folder = vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
-    bool replaces = vf_path_kind_of(out) == VF_PATH_FILE, ok = true;
+    bool ok = true;
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++) {
         if (role && !is_written(e, role, is_folder)) {
             ok = leaves_no_stranger(e, role, is_folder, out);
@@ -253,11 +253,7 @@ static bool choose_paths(exporter *e, const char *out) {
                                  : vf_format(s->error, "%s", out);
         e->paths[role] = path;
         ok = path && (!is_folder || make_place_for(path, s->error)) &&
-             vf_session_may_write(s, path, NULL) &&
-             (replaces || vf_path_kind_of(path) != VF_PATH_FILE ||
-              VF_FAIL(s->error, VF_BAD_INPUT,
-                      "--out %s would replace %s. Move that away, or give another name.", out,
-                      path));
+             vf_may_write(s, "--out", path, VF_FORMAT_TORCH);
     }
     return ok;
 }
@@ -277,10 +273,12 @@ static void say_written(const exporter *e, vf_file_role role) {
 bool vf_export_for_original(vf_session *s, const char *out) {
     vf_position position = s->voice.position;
     exporter e = {s, vf_exchange_of(s->kind), position, position.step - position.skipped_steps};
-    bool ok = choose_paths(&e, out);
+    vf_export_configs configs = {0};
+    bool ok = choose_paths(&e, out) && vf_export_configs_place(&configs, s, e.paths[VF_MAIN_FILE]);
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++)
         ok = !e.paths[role] || write_file(&e, role);
-    ok = ok && vf_export_configs(s, e.exchange, e.paths[VF_MAIN_FILE]);
+    ok = ok && vf_export_configs_write(&configs, s);
+    vf_export_configs_free(&configs);
     for (int role = VF_FILE_ROLES - 1; role >= 0; role--) {
         ok = ok && (!e.paths[role] || vf_file_commit(&e.writers[role].file.file, s->error));
         if (ok && e.paths[role])

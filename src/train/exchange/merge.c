@@ -29,7 +29,6 @@ static bool open_adapter(adapter *a, const vf_session *s, const vf_file_tensor *
         !vf_has_sizes(a->down, 2, (int64_t[]){matrix->sizes[0], rank}) ||
         !vf_has_sizes(a->up, 2, (int64_t[]){rank, matrix->sizes[1]}))
         return has_lost(s, matrix->name);
-    a->scale = vf_exchange_of(s->kind)->lora_scale(s->model);
     a->ups = vf_alloc(a->up->elements, sizeof(float), s->error);
     a->down_row = vf_alloc(rank, sizeof(float), s->error);
     return a->ups && a->down_row &&
@@ -53,19 +52,43 @@ static bool correct_row(const adapter *a, const vf_session *s, int64_t row, floa
     return true;
 }
 
-static bool copy(const adapter *a, vf_session *s, const vf_file_tensor *from, vf_tensor_file *file,
-                 const vf_file_tensor *to) {
+// Where the merged numbers go: to a tensor of a file, or else to a slot.
+typedef struct {
+    vf_tensor_file *file;
+    const vf_file_tensor *tensor;
+    int slot;
+} destination;
+
+static bool copy(adapter a, vf_session *s, const vf_file_tensor *from, destination to) {
     float *values = s->transfer.in_file;
-    int64_t width = a->down ? to->sizes[1] : 1, piece = s->transfer.floats / width * width;
-    bool ok = true;
-    for (int64_t done = 0; ok && done < to->elements; done += piece) {
-        int64_t count = vf_min(piece, to->elements - done);
+    bool ok = !a.down || open_adapter(&a, s, from);
+    int64_t width = a.down ? from->sizes[1] : 1, piece = s->transfer.floats / width * width;
+    for (int64_t done = 0; ok && done < from->elements; done += piece) {
+        int64_t count = vf_min(piece, from->elements - done);
         ok = vf_tensor_file_read(&s->voice.weights, from, done, count, values, s->error);
-        for (int64_t at = 0; ok && a->down && at < count; at += width)
-            ok = correct_row(a, s, (done + at) / width, values + at);
-        ok = ok && vf_tensor_file_write(file, to, done, count, values, s->error);
+        for (int64_t at = 0; ok && a.down && at < count; at += width)
+            ok = correct_row(&a, s, (done + at) / width, values + at);
+        ok =
+            ok && (to.file ? vf_tensor_file_write(to.file, to.tensor, done, count, values, s->error)
+                           : vf_transfer_rows_to_slot(&s->transfer, &s->arena, to.slot, done, count,
+                                                      &s->voice.weights, s->error));
     }
+    vf_free(a.ups);
+    vf_free(a.down_row);
     return ok;
+}
+
+static adapter adapter_of(const vf_voice *voice, const char *prefix, const char *name) {
+    return (adapter){find_half(&voice->weights, prefix, name, "down"),
+                     find_half(&voice->weights, prefix, name, "up"), voice->adapter_scale};
+}
+
+bool vf_has_adapter(const vf_voice *voice, const vf_file_tensor *tensor) {
+    return adapter_of(voice, "", tensor->name).down != NULL;
+}
+
+bool vf_load_merged(vf_session *s, int slot, const vf_file_tensor *tensor) {
+    return copy(adapter_of(&s->voice, "", tensor->name), s, tensor, (destination){.slot = slot});
 }
 
 bool vf_write_merged(vf_session *s, vf_tensor_file *file, const vf_file_tensor *tensor) {
@@ -77,9 +100,5 @@ bool vf_write_merged(vf_session *s, vf_tensor_file *file, const vf_file_tensor *
     const vf_file_tensor *from = vf_tensor_file_find(voice, name);
     if (!from || !vf_has_sizes(from, tensor->rank, tensor->sizes))
         return has_lost(s, name);
-    adapter a = {find_half(voice, prefix, name, "down"), find_half(voice, prefix, name, "up")};
-    bool ok = (!a.down || open_adapter(&a, s, from)) && copy(&a, s, from, file, tensor);
-    vf_free(a.ups);
-    vf_free(a.down_row);
-    return ok;
+    return copy(adapter_of(&s->voice, prefix, name), s, from, (destination){file, tensor});
 }

@@ -45,17 +45,23 @@ static bool index_records(vf_code_cache *c, vf_error *error) {
 
 bool vf_code_cache_open(vf_code_cache *c, const char *path, uint64_t encoder, int codes,
                         vf_error *error) {
-    *c = (vf_code_cache){.codes = codes};
-    uint64_t mark = vf_random(vf_random_key(encoder, FORMAT), (uint64_t)codes), found = 0;
+    *c = (vf_code_cache){.codes = codes,
+                         .mark = vf_random(vf_random_key(encoder, FORMAT), (uint64_t)codes)};
+    uint64_t found = 0;
     if (!vf_file_open_journal(&c->file, path, error) ||
         (c->file.bytes >= (int64_t)sizeof found &&
          !vf_file_read(&c->file, 0, &found, sizeof found, error)))
         return false;
-    if (found == mark)
+    if (found == c->mark)
         return index_records(c, error);
-    c->was_emptied = found != 0;
-    return vf_file_truncate(&c->file, sizeof mark, error) &&
-           vf_file_write(&c->file, 0, &mark, sizeof mark, error);
+    c->is_stale = found != 0;
+    return c->is_stale || vf_code_cache_empty(c, error);
+}
+
+bool vf_code_cache_empty(vf_code_cache *c, vf_error *error) {
+    c->is_stale = false;
+    return vf_file_truncate(&c->file, sizeof c->mark, error) &&
+           vf_file_write(&c->file, 0, &c->mark, sizeof c->mark, error);
 }
 
 void vf_code_cache_close(vf_code_cache *c) {

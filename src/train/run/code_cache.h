@@ -15,13 +15,15 @@
 // A zeroed one is closed. vf_code_cache_close is due even after a failure.
 typedef struct {
     vf_file file;
-    int codes;        // in a record
-    bool was_emptied; // since it held another encoder's
+    int codes; // in a record
+    uint64_t mark;
+    bool is_stale; // it holds another encoder's codes, and must be emptied before it is used
     vf_lookup places;
 } vf_code_cache;
 
 bool vf_code_cache_open(vf_code_cache *cache, const char *path, uint64_t encoder, int codes,
                         vf_error *error);
+bool vf_code_cache_empty(vf_code_cache *cache, vf_error *error);
 void vf_code_cache_close(vf_code_cache *cache);
 
 // False if there is no such record, and on failure.

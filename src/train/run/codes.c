@@ -1,5 +1,7 @@
 #include "train/run/codes.h"
 
+#include "base/folder_handle.h"
+#include "base/retry.h"
 #include "base/words.h"
 #include "train/run/code_cache.h"
 #include "train/run/teamwork.h"
@@ -133,15 +135,23 @@ static bool load(encoder *e) {
            vf_routine_shape(&e->routine, &e->padded, 0, s->error);
 }
 
+static bool hear(encoder *e, vf_dataset *d, int clip, vf_error *fault) {
+    vf_model *model = e->session->model;
+    vf_recording *recording = vf_dataset_open_clip(d, clip, 0, fault);
+    bool ok =
+        recording &&
+        vf_codec_of(model->kind)->listen(model, recording, 0, model->most_samples, e->mel, fault);
+    vf_recording_close(recording);
+    return ok;
+}
+
 // False without an error if the clip is broken.
 static bool compute(encoder *e, vf_dataset *d, int clip, uint64_t key) {
     vf_session *s = e->session;
     vf_error fault = {0};
-    vf_recording *recording = vf_dataset_open_clip(d, clip, 0, &fault);
-    bool is_heard =
-        recording && vf_codec_of(s->kind)->listen(s->model, recording, 0, s->model->most_samples,
-                                                  e->mel, &fault);
-    vf_recording_close(recording);
+    for (int attempt = 0; !hear(e, d, clip, &fault) && vf_retry(&fault, attempt); attempt++)
+        continue;
+    bool is_heard = fault.status == VF_OK;
     if (!is_heard && vf_dataset_blame(d, clip, &fault, s->error))
         vf_say(s->log, "leaving out a clip: %s", fault.message);
     e->computed += is_heard;
@@ -171,15 +181,14 @@ static bool encode(encoder *e, vf_dataset *d, vf_clip_range clips) {
 }
 
 // The original would take a clip's windows from the clips that this file pairs it with.
-static void warn_of_similarities(const vf_session *s, const vf_dataset *d) {
+static void mention_similarities(const vf_session *s, const vf_dataset *d) {
     vf_buffer room = {0};
     vf_row row;
     char *folder =
         vf_dataset_row(d, 0, &row, &room, s->error) ? vf_path_parent(row.path, s->error) : NULL;
     char *path = folder ? vf_format(s->error, "%s/similarities.pth", folder) : NULL;
     if (path && vf_path_kind_of(path) == VF_PATH_FILE)
-        vf_say(s->log, "warning: not using %s; each clip is conditioned on windows of itself.",
-               path);
+        vf_say(s->log, "not using %s; each clip is conditioned on windows of itself.", path);
     vf_free(path);
     vf_free(folder);
     vf_free(room.items);
@@ -190,9 +199,17 @@ static bool open_cache(encoder *e, const char *run) {
     char *path = vf_format(s->error, "%s/" CACHE_NAME, run);
     bool ok =
         path && vf_code_cache_open(&e->cache, path, e->identity, s->model->codec.codes, s->error);
-    if (ok && e->cache.was_emptied)
-        vf_say(s->log, "%s%s is of another DVAE, other mel norms or another length of clip.",
-               s->resumes ? "warning: " : "", path);
+    if (ok && e->cache.is_stale && s->resumes)
+        ok = vf_refuse_unless_allowed(
+            s->job->options.allowed, VF_RISK_NEW_DATA, s->error,
+            "%s was trained on the codes of another DVAE, other mel norms or another length of "
+            "clip. Give those that it began with, or start a new --out with --init.",
+            s->run_folder);
+    if (ok && e->cache.is_stale) {
+        vf_say(s->log, "%s is of another DVAE, other mel norms or another length of clip.",
+               vf_path_shown(path).text);
+        ok = vf_code_cache_empty(&e->cache, s->error);
+    }
     vf_free(path);
     return ok;
 }
@@ -202,7 +219,7 @@ static bool encode_corpus(encoder *e, vf_corpus *c, const char *run) {
     vf_clip_range own = {0, (int)vf_max(c->training_clips, c->other.path ? 0 : c->validation.end)};
     vf_clip_range other = c->other.path ? c->validation : (vf_clip_range){0};
     if (vf_leads(&s->team))
-        warn_of_similarities(s, &c->dataset);
+        mention_similarities(s, &c->dataset);
     e->total = own.end + other.end;
     bool ok = open_cache(e, run) && encode(e, &c->dataset, own) && encode(e, &c->other, other);
     if (ok && (vf_leads(&s->team) || e->computed))

@@ -1,6 +1,7 @@
 #include "train/run/corpus.h"
 
 #include "base/random.h"
+#include "data/overlap.h"
 #include "train/run/codes.h"
 #include "train/run/tuning.h"
 
@@ -11,11 +12,14 @@ enum { CLIPS_FOR_ONE_VALIDATED = 50, MOST_SET_ASIDE = 32, MOST_OF_A_SPLIT = 200 
 
 static const char *const index_names[] = {"clips.index", "validation.index"};
 
-vf_demands vf_demands_of(const vf_model *model) {
+vf_demands vf_demands_of(const vf_session *s) {
+    const vf_model *model = s->model;
     return (vf_demands){.rate = model->features.rate,
                         .segment_seconds = model->example_seconds,
                         .needs_no_text = model->kind->build_vocoder != NULL,
+                        .cuts_long_texts = true,
                         .threads = 1,
+                        .takes_any_mels = vf_allows(s->job->options.allowed, VF_RISK_MISFITS),
                         .stored_mels =
                             model->takes_stored_mels ? model->features : (vf_mel_settings){0}};
 }
@@ -102,17 +106,46 @@ vf_extent vf_extent_as_cut(const vf_corpus *c, vf_extent extent) {
     return (vf_extent){c->cut_frames, vf_ceil_div(extent.symbols * c->cut_frames, extent.frames)};
 }
 
+// A dataset that is nothing but a validation or test split was meant for training.
+static bool hold_out_splits(vf_corpus *c, const vf_log *log, vf_error *error) {
+    vf_dataset *d = &c->dataset;
+    if (!count_role(d, VF_TRAINING))
+        for (int i = 0; i < d->clips.count; i++)
+            d->clips.items[i].role = VF_TRAINING;
+    int in_splits = d->clips.count - count_role(d, VF_TRAINING), shared = 0;
+    if (in_splits)
+        vf_say(log, "not training on the %d clips of the dataset's validation and test splits.",
+               in_splits);
+    if (!vf_hold_out_shared_clips(d, &c->other, &shared, error))
+        return false;
+    if (!count_role(d, VF_TRAINING))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "every clip of %s is also %s%s, so none is left to train on. Validate on "
+                       "other clips; without --validation and splits, a few are set aside.",
+                       d->path, c->other.path ? "in " : "in its validation or test split",
+                       c->other.path ? c->other.path : "");
+    if (shared)
+        vf_say(log, "not training on %s that validation or testing has too.",
+               vf_counted(shared, 0, "clip~").text);
+    return true;
+}
+
+static bool take_validation_digest(vf_corpus *c, vf_error *error) {
+    const vf_dataset *d = vf_validation_data(c);
+    vf_fingerprint clips;
+    if (!vf_fingerprint_of(d, c->validation, &clips, error))
+        return false;
+    c->validation_digest =
+        clips.digest ? (uint32_t)vf_random(clips.digest, d->mels_fingerprint) | 1 : 0;
+    return true;
+}
+
 bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
     vf_dataset *d = &c->dataset;
-    int own = 0;
-    c->training_clips = d->clips.count;
-    if (count_role(d, VF_TRAINING)) {
-        c->training_clips = bring_forward(d, 0, VF_TRAINING);
-        own = bring_forward(d, c->training_clips, VF_VALIDATION) - c->training_clips;
-    }
-    if (c->training_clips < d->clips.count)
-        vf_say(log, "not training on the %d clips of the dataset's validation and test splits.",
-               d->clips.count - c->training_clips);
+    if (!hold_out_splits(c, log, s->error))
+        return false;
+    c->training_clips = bring_forward(d, 0, VF_TRAINING);
+    int own = bring_forward(d, c->training_clips, VF_VALIDATION) - c->training_clips;
     c->validation = (vf_clip_range){0, c->other.clips.count};
     if (!s->job->options.validation)
         choose_validation(c, own, log);
@@ -125,6 +158,8 @@ bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
                        "a batch of %d cannot be shared by %d ranks, since each needs a clip. Start "
                        "fewer, or give a larger --batch-size.",
                        c->batch_size, s->team.seat.ranks);
+    if (!take_validation_digest(c, s->error))
+        return false;
     if (!vf_leads(&s->team))
         c->validation = (vf_clip_range){0};
     c->heaviest = vf_alloc(c->batch_size, sizeof *c->heaviest, s->error);
@@ -137,7 +172,7 @@ bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
 
 static bool list(vf_corpus *c, vf_dataset *d, const vf_session *s, const char *path,
                  vf_hints hints) {
-    *d = (vf_dataset){vf_demands_of(s->model), {.on_skip = vf_tell_skip, .context = &c->teller}};
+    *d = (vf_dataset){vf_demands_of(s), {.on_skip = vf_tell_skip, .context = &c->teller}};
     d->demands.speaker = s->job->options.speaker;
     return vf_dataset_list(d, path, hints, s->error) && vf_dataset_introduce(d, s->log, s->error);
 }
@@ -175,6 +210,7 @@ bool vf_corpus_read_headers(vf_corpus *c, vf_session *s, const char *run, bool i
         vf_free(index);
     }
     ok = ok && vf_scribe_finish(&scribe, insists);
+    c->text_counts = scribe.counts;
     c->lasting_text_bytes = scribe.lasting_bytes;
     c->passing_text_bytes = vf_max(scribe.passing_bytes, encoding_bytes);
     vf_scribe_close(&scribe);
@@ -196,7 +232,10 @@ bool vf_corpus_measure(vf_corpus *c, vf_session *s, const char *run) {
                "no recording reaches above %d Hz, so the voice will not either. --set %s=%d spends "
                "all of the mel's bands below that, for a vocoder that does the same.",
                c->dataset.highest_rate / 2, top_key, c->dataset.highest_rate / 2);
-    return ok && vf_corpus_divide(c, s, s->log);
+    const vf_dataset *d = &c->dataset;
+    return ok &&
+           vf_fingerprint_of(d, (vf_clip_range){0, d->clips.count}, &c->fingerprint, s->error) &&
+           vf_corpus_divide(c, s, s->log);
 }
 
 bool vf_corpus_save_index(const vf_corpus *c, const char *run, vf_error *error) {

@@ -2,6 +2,7 @@
 #ifndef VF_TRAIN_RUN_CORPUS_H
 #define VF_TRAIN_RUN_CORPUS_H
 
+#include "data/fingerprint.h"
 #include "train/run/scribe.h"
 
 // The sizes of some clips with text.
@@ -20,8 +21,11 @@ typedef struct {
     int training_clips;       // the first so many of `dataset`
     vf_clip_range validation; // of vf_validation_data; empty on all ranks but the leader
     int batch_size;
+    vf_fingerprint fingerprint; // of `dataset`, as it was listed
+    uint32_t validation_digest; // 0 without validation
 
     // For a model with text.
+    vf_text_counts text_counts;
     int64_t lasting_text_bytes, passing_text_bytes; // as a vf_scribe, or encoding, has them
     vf_load training_load, validation_load;
     vf_extent *heaviest; // a batch of the most frames and the most symbols, each in falling order
@@ -36,7 +40,7 @@ static inline int vf_corpus_clips(const vf_corpus *c) {
     return c->dataset.clips.count + c->other.clips.count;
 }
 
-vf_demands vf_demands_of(const vf_model *model);
+vf_demands vf_demands_of(const vf_session *s);
 
 // In this order. The second also divides the corpus.
 bool vf_corpus_list(vf_corpus *corpus, const vf_session *s, const char *data);

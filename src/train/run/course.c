@@ -3,7 +3,9 @@
 #include "base/words.h"
 #include "train/run/step.h"
 #include "train/session/ram_disk.h"
+#include "train/session/session_text.h"
 #include "train/session/spill.h"
+#include "train/session/weights.h"
 #include "train/speech/codec_file.h"
 
 // Whose headers take under a second to read.
@@ -373,6 +375,9 @@ bool vf_corpus_open(vf_corpus *corpus, vf_session *s, const char *data, const ch
                     bool refuses_early) {
     s->run_folder = run;
     s->room.bytes += vf_ram_disk_bytes_taken(s); // the budget covers them
-    return vf_corpus_list(corpus, s, data) && (!refuses_early || may_fit(s, corpus)) &&
+    if (!vf_corpus_list(corpus, s, data) ||
+        (corpus->dataset.has_several_speakers && !vf_gain_speakers(s)))
+        return false;
+    return vf_weights_match(s, s->resumes) && (!refuses_early || may_fit(s, corpus)) &&
            vf_corpus_measure(corpus, s, run);
 }

@@ -126,18 +126,12 @@ static int find_escapes(voicefit_item *escapes, const vf_session *s, vf_corpus *
 }
 
 void vf_forecast(voicefit_job *job, const char *model, const char *data) {
+    vf_resumption resumption;
+    vf_resume_begin(&resumption, job, model, job->options.out);
     vf_course course = {.session = vf_session_for(job, VF_PLAN_FOR_DEVICE)};
     vf_session *s = &course.session;
     vf_corpus corpus = {0};
-    const char *run = job->options.out;
-    int64_t step = 0;
-    bool ok = vf_session_join(s, job) && (!run || vf_newest_checkpoint(run, &step, s->error));
-    s->resumes = step > 0;
-    s->fine_tunes = !step;
-    if (ok && vf_session_configure(s, model, step ? run : job->options.init) &&
-        vf_session_open_model(s, VF_FOR_TRAINING) &&
-        (!step || vf_may_resume(s, s->voice.shelved_step)) && vf_weights_match(s, step > 0) &&
-        vf_corpus_open(&corpus, s, data, run, false) &&
+    if (vf_session_join(s, job) && vf_resume_open(&resumption, s, &corpus, model, data) &&
         vf_course_fit(&course, &corpus, job->options.memory) &&
         vf_agree_on_plans(&course, &corpus)) {
         saving_list savings = {s, &corpus};
@@ -153,4 +147,5 @@ void vf_forecast(voicefit_job *job, const char *model, const char *data) {
     vf_team_leave(&s->team, s->error);
     vf_course_close(&course);
     vf_corpus_close(&corpus);
+    vf_resume_end(&resumption);
 }

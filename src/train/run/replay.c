@@ -1,6 +1,8 @@
 // `replay`: steps on one stored batch, for comparing with the original trainer, and for looking
 // into a step that was not finite.
+#include "formats/checksum.h"
 #include "train/exchange/sequel.h"
+#include "train/outputs.h"
 #include "train/run/batch_file.h"
 #include "train/run/course.h"
 #include "train/run/step.h"
@@ -64,16 +66,22 @@ static bool fit(replay *r) {
            vf_report(s, r->batch.count, (vf_advice){0});
 }
 
+static bool may_write(const vf_session *s, const char *out, const char *batch) {
+    return vf_spares_input(out, batch, s->error) &&
+           vf_may_write(s, "--out", out, VF_FORMAT_SAFETENSORS);
+}
+
 static bool prepare(replay *r, const char *model, const char *batch, const char *out) {
     vf_session *s = &r->session;
     const vf_options *o = &s->job->options;
+    s->takes_ids = true;
     if (!vf_session_configure(s, model, o->init))
         return false;
     r->steps = o->steps ? o->steps - s->voice.origin.step : 1;
     return vf_sequel_has_steps_left(s, s->voice.origin.step + r->steps) && adopt_batch(r, batch) &&
-           vf_session_open_model(s, VF_FOR_TRAINING) &&
-           (!out || vf_session_may_write(s, out, batch)) && vf_weights_match(s, false) &&
-           vf_batch_read(&r->batch, s->model, &r->stored, s->error) && fit(r);
+           vf_session_open_model(s, VF_FOR_TRAINING) && (!out || may_write(s, out, batch)) &&
+           vf_weights_match(s, false) && vf_batch_read(&r->batch, s->model, &r->stored, s->error) &&
+           fit(r);
 }
 
 static bool is_loss(const vf_port *port) {
@@ -91,7 +99,8 @@ static bool create_result(replay *r, const char *out) {
             return false;
     }
     r->recorded_outputs = r->result.tensors.count;
-    return vf_weights_declare(s, &r->result, "weight/", false) &&
+    return vf_weights_declare(s, &r->result, "weight/", false, s->error) &&
+           vf_checksum_reserve(&r->result, s->error) &&
            vf_safetensors_create(&r->result, out, s->error);
 }
 
@@ -156,7 +165,6 @@ static bool run_steps(replay *r) {
         if (ok && *result.flaw.text)
             vf_say(r->session.log, "step %" PRId64 " was not applied: %s is not finite.",
                    r->session.voice.origin.step + r->step, result.flaw.text);
-        vf_free(result.line);
     }
     return ok;
 }
@@ -166,8 +174,8 @@ void vf_replay(voicefit_job *job, const char *model, const char *batch, const ch
     vf_session *s = &r.session;
     if (prepare(&r, model, batch, out) && (!out || create_result(&r, out)) &&
         vf_weights_start(s, s->plan.bytes, false) && vf_run_start(&r.start, &r.batch, s->error) &&
-        run_steps(&r) && out && vf_weights_write(s, &r.result, r.recorded_outputs, false))
-        vf_file_commit(&r.result.file, s->error);
+        run_steps(&r) && out && vf_weights_write(s, &r.result, r.recorded_outputs, false, s->error))
+        vf_checksum_commit(&r.result, s->error);
     if (s->skipped_steps > (s->voice.is_continued ? s->voice.position.skipped_steps : 0))
         vf_error_set(s->error, VF_FAILED,
                      "%s gives numbers that are not finite. %s shows which outputs and gradients.",

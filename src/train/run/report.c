@@ -162,7 +162,7 @@ _Static_assert((int)VF_LEDGER_ITEMS <= VF_MOST_LEDGER_ITEMS, "the page holds the
 vf_run_facts vf_facts_of_run(const vf_session *s, const vf_corpus *corpus, int64_t last_step) {
     const vf_plan *plan = vf_session_plan(s);
     vf_run_facts facts = {
-        .folder = s->run_folder,
+        .name = s->run_folder,
         .model = s->kind->name,
         .data = corpus->dataset.path,
         .device = s->device.id,

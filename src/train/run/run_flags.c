@@ -9,6 +9,7 @@ enum {
     PATH = 1,    // unless it is a preset or "none"
     CONFIG = 2,  // it makes the config, or the first weights, which a checkpoint then holds
     MACHINE = 4, // ranks may differ in it
+    WEIGHTS = 8, // it names the first ones
 };
 
 typedef struct {
@@ -27,8 +28,8 @@ static const flag remembered[] = {
     {"precision", CONFIG},
     {"optimizer-bits", CONFIG},
     {"lora", CONFIG},
-    {"init", CONFIG | PATH},
-    {"continue", CONFIG | PATH},
+    {"init", CONFIG | PATH | WEIGHTS},
+    {"continue", CONFIG | PATH | WEIGHTS},
     {"memory", MACHINE},
     {"host-memory", MACHINE},
     {"device", MACHINE},
@@ -213,6 +214,12 @@ uint64_t vf_machine_flags_digest(const json_t *flags) {
                                    json_is_string(value) ? json_string_value(value) : "");
     }
     return digest;
+}
+
+void vf_forget_config_flags(json_t *flags) {
+    for (const flag *f = remembered; f->name; f++)
+        if (f->traits & CONFIG && !(f->traits & WEIGHTS))
+            json_object_del(flags, f->name);
 }
 
 void vf_forget_machine_flags(json_t *flags) {

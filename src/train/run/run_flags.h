@@ -22,6 +22,9 @@ void vf_flags_announce(const json_t *before, const json_t *after, const vf_optio
 bool vf_flags_to_options(const json_t *flags, const vf_options *given, bool has_config,
                          vf_options *options, vf_error *error);
 
+// Removes those whose effect a whole config file holds.
+void vf_forget_config_flags(json_t *flags);
+
 // Of the flags that ranks may differ in.
 uint64_t vf_machine_flags_digest(const json_t *flags);
 void vf_forget_machine_flags(json_t *flags);

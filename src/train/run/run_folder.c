@@ -2,46 +2,41 @@
 
 #include "base/folder.h"
 #include "base/numbers.h"
+#include "base/random.h"
+#include "base/retry.h"
 #include "base/words.h"
 #include "train/session/shelf.h"
 #include "watch/run_page.h"
 
 #include <inttypes.h>
-#include <math.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
-static bool has_entry(const vf_run_folder *run, const char *name, vf_error *error) {
-    char *path = vf_format(error, "%s/%s", run->path, name);
-    bool has = path && vf_path_kind_of(path) != VF_PATH_ABSENT;
-    vf_free(path);
-    return has;
+#define CONFIG_NAME "config.json"
+#define METRICS_NAME "metrics.jsonl"
+
+// What a run replaces or prunes, but for its checkpoints, which say themselves whose they are.
+static const char *const own_names[] = {
+    VF_RUN_RECORD_NAME, CONFIG_NAME,   METRICS_NAME, VF_RUN_PAGE_NAME, "clips.index",
+    "validation.index", "codes.cache", "samples",    "skipped",        "voice/training-clip-1.wav"};
+
+// One that is too long is cut short, and then fails when it is opened.
+typedef struct {
+    char text[PATH_MAX + 1];
+} path_text;
+
+static path_text path_in(const vf_run_folder *run, const char *name) {
+    path_text path;
+    snprintf(path.text, sizeof path.text, "%s/%s", vf_run_place(run), name);
+    return path;
 }
 
-static bool read_record(vf_run_folder *run, vf_error *error) {
-    char *path = vf_format(error, "%s/run.json", run->path);
-    json_t *record = path ? vf_json_read(path, error) : NULL;
-    if (record &&
-        json_integer_value(json_object_get(record, "voicefit_format")) != VF_RUN_FORMAT_VERSION)
-        vf_error_set(
-            error, VF_BAD_INPUT,
-            "%s is from another program or a newer voicefit. Choose another --out, or upgrade.",
-            path);
-    const json_t *others = json_object_get(record, "other_budgets");
-    for (size_t rank = 0; rank <= json_array_size(others); rank++) {
-        const json_t *budget =
-            rank ? json_array_get(others, rank - 1) : json_object_get(record, "default_budget");
-        VF_PUSH(run->default_budgets, error, vf_max(0, json_integer_value(budget)));
-    }
-    run->data = json_integer_value(json_object_get(record, "data"));
-    run->mels = json_integer_value(json_object_get(record, "mels"));
-    run->best_step = json_integer_value(json_object_get(record, "best_step"));
-    run->best_error = json_number_value(json_object_get(record, "best_validation"));
-    json_decref(record);
-    vf_free(path);
-    return error->status == VF_OK;
+static bool has_entry(const vf_run_folder *run, const char *name) {
+    return vf_path_kind_of(path_in(run, name).text) != VF_PATH_ABSENT;
 }
 
-bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
+bool vf_run_inspect(vf_run_folder *run, const char *path, bool force, vf_error *error) {
     *run = (vf_run_folder){.path = path};
     if (vf_path_kind_of(path) == VF_PATH_ABSENT)
         return true;
@@ -51,134 +46,196 @@ bool vf_run_inspect(vf_run_folder *run, const char *path, vf_error *error) {
     if (!vf_newest_checkpoint(path, &run->newest, error))
         return false;
     run->step = run->newest;
-    if (has_entry(run, "run.json", error))
-        return read_record(run, error);
-    static const char *const replaced[] = {"config.json", "metrics.jsonl", VF_RUN_PAGE_NAME};
-    for (int i = 0; i < VF_COUNT(replaced); i++)
-        if (has_entry(run, replaced[i], error))
+    if (has_entry(run, VF_RUN_RECORD_NAME)) {
+        vf_error fault = {0};
+        if (vf_run_record_read(&run->record, path_in(run, VF_RUN_RECORD_NAME).text, &fault))
+            return true;
+        bool is_foreign =
+            fault.status == VF_BAD_INPUT && !fault.system_cause && !run->record.format;
+        return (force && is_foreign) || vf_pass_on(error, &fault);
+    }
+    for (int i = 0; i < VF_COUNT(own_names) && !force; i++)
+        if (has_entry(run, own_names[i]))
             return VF_FAIL(error, VF_BAD_INPUT,
-                           "%s has a %s that this run did not write, and would replace. "
-                           "Give --out a new folder.",
-                           path, replaced[i]);
-    return error->status == VF_OK;
+                           "%s has \"%s\" already, which this run did not write and would replace. "
+                           "Give --out a new folder, or --force.",
+                           path, own_names[i]);
+    return true;
 }
 
-static bool write_json(const vf_run_folder *run, const char *name, const json_t *value,
-                       vf_error *error) {
-    char *path = vf_format(error, "%s/%s", run->path, name);
-    bool ok = path && vf_json_write(path, value, error);
-    vf_free(path);
-    return ok;
-}
-
-static json_t *other_budgets(const vf_run_folder *run) {
-    json_t *list = run->default_budgets.count > 1 ? json_array() : NULL;
-    for (int rank = 1; rank < run->default_budgets.count; rank++)
-        json_array_append_new(list, json_integer(run->default_budgets.items[rank]));
-    return list;
-}
-
-static bool write_record(const vf_run_folder *run, vf_error *error) {
-    json_t *record = json_pack("{s:i, s:I, s:o*, s:I}", "voicefit_format", VF_RUN_FORMAT_VERSION,
-                               "default_budget", (json_int_t)run->default_budgets.items[0],
-                               "other_budgets", other_budgets(run), "data", (json_int_t)run->data);
-    bool ok = (!run->mels || vf_json_put(record, "mels", json_integer(run->mels), error)) &&
-              (!run->best_step ||
-               (vf_json_put(record, "best_step", json_integer(run->best_step), error) &&
-                vf_json_put(record, "best_validation", json_real(run->best_error), error))) &&
-              write_json(run, "run.json", record, error);
-    json_decref(record);
-    return ok;
-}
-
-// Lines are in step order, so the search for the last one to keep runs from the end.
-static bool cut_metrics(vf_run_folder *run, const vf_log *log, vf_error *error) {
-    if (!run->step && run->metrics.bytes)
-        vf_say(log, "%s has no checkpoint, so its run and its metrics start again.", run->path);
+// Where the metrics up to `step` end. Lines are in step order, so the search runs from the back.
+static int64_t end_of_step(const vf_file *metrics, int64_t step, bool *is_validated,
+                           vf_error *error) {
     char block[8192];
-    int64_t end = run->step ? run->metrics.bytes : 0;
-    while (end > 0) {
+    for (int64_t end = step ? metrics->bytes : 0; end > 0;) {
         int64_t bytes = vf_min(end, sizeof block), start = bytes - 1;
-        if (!vf_file_read(&run->metrics, end - bytes, block, bytes, error))
-            return false;
+        if (!vf_file_read(metrics, end - bytes, block, bytes, error))
+            break;
         while (start > 0 && block[start - 1] != '\n')
             start--;
         json_t *line = json_loadb(block + start, (size_t)(bytes - start), 0, NULL);
-        int64_t step = json_integer_value(json_object_get(line, "step"));
-        run->validated = json_object_get(line, "validation") != NULL;
+        int64_t own = json_integer_value(json_object_get(line, "step"));
+        bool is_validation = json_object_get(line, "validation") != NULL;
         json_decref(line);
-        if (block[bytes - 1] == '\n' && step > 0 && step <= run->step)
-            break;
+        if (block[bytes - 1] == '\n' && own > 0 && own <= step) {
+            *is_validated = is_validation && own == step;
+            return end;
+        }
         end -= bytes - start;
     }
-    return vf_file_truncate(&run->metrics, end, error);
+    return 0;
+}
+
+bool vf_run_is_validated(const vf_run_folder *run) {
+    vf_error ignored = {0};
+    vf_file metrics;
+    bool is_validated = false;
+    if (vf_file_open(&metrics, path_in(run, METRICS_NAME).text, &ignored))
+        end_of_step(&metrics, run->step, &is_validated, &ignored);
+    vf_file_close(&metrics);
+    return is_validated;
+}
+
+// However it is laid out. 0 on failure.
+static int64_t digest_of(const json_t *config, vf_error *error) {
+    char *text = vf_json_text(config, JSON_SORT_KEYS, error);
+    int64_t digest = text ? (uint32_t)vf_hash(text) | 1 : 0;
+    vf_free(text);
+    return digest;
+}
+
+static int64_t digest_of_config_file(const vf_run_folder *run, vf_error *error) {
+    vf_error fault = {0};
+    json_t *config = vf_json_read(path_in(run, CONFIG_NAME).text, &fault);
+    if (!config && fault.status != VF_BAD_INPUT)
+        vf_pass_on(error, &fault);
+    int64_t digest = config ? digest_of(config, error) : 0;
+    json_decref(config);
+    return digest;
+}
+
+bool vf_run_has_config_at(const vf_run_folder *run, const char *path) {
+    return vf_same_file(path, path_in(run, CONFIG_NAME).text);
+}
+
+bool vf_run_may_replace_config(const vf_run_folder *run, const json_t *config, const char *source,
+                               vf_error *error) {
+    const vf_run_record *record = &run->record;
+    path_text path = path_in(run, CONFIG_NAME);
+    if (!record->config_digest || !has_entry(run, CONFIG_NAME) ||
+        (source && vf_run_has_config_at(run, source)))
+        return true;
+    int64_t found = digest_of_config_file(run, error);
+    if (found && (found == record->config_digest || found == record->earlier_config_digest ||
+                  found == digest_of(config, error)))
+        return true;
+    return VF_FAIL(
+        error, VF_BAD_INPUT,
+        "%s was edited, but a run takes its config from its checkpoint. Give --config %s "
+        "to use the edits, or --force to discard them.",
+        path.text, vf_shell_word(path.text).text);
+}
+
+bool vf_run_write_record(vf_run_folder *run, vf_error *error) {
+    path_text path = path_in(run, VF_RUN_RECORD_NAME);
+    bool ok = vf_run_record_write(&run->record, path.text, error);
+    run->record_version = vf_stamp_of(path.text).version;
+    return ok;
+}
+
+// The record knows both the old file and the new, so neither looks edited after a kill in between.
+bool vf_run_write_config(vf_run_folder *run, const json_t *config, vf_error *error) {
+    int64_t found = digest_of_config_file(run, error), digest = digest_of(config, error);
+    run->record.earlier_config_digest = found != digest ? found : 0;
+    run->record.config_digest = digest;
+    return error->status == VF_OK && vf_run_write_record(run, error) &&
+           vf_json_write(path_in(run, CONFIG_NAME).text, config, error);
+}
+
+bool vf_run_lock(vf_run_folder *run, vf_error *error) {
+    if (!vf_make_folders(run->path, error) ||
+        !vf_folder_handle_open(&run->handle, run->path, error) ||
+        !vf_make_folders(path_in(run, "checkpoints").text, error))
+        return false;
+    char *folder = vf_path_resolved(run->path, error);
+    json_decref(run->record.folder);
+    run->record.folder = folder ? json_string_nocheck(folder) : NULL;
+    vf_free(folder);
+    // run.json comes first, since it is what marks the other files as ours.
+    if (!has_entry(run, VF_RUN_RECORD_NAME) && !vf_run_write_record(run, error))
+        return false;
+    int64_t newest = 0;
+    if (!vf_file_open_journal(&run->metrics, path_in(run, METRICS_NAME).text, error) ||
+        !vf_newest_checkpoint(run->handle.path, &newest, error))
+        return false;
+    return newest == run->newest ||
+           VF_FAIL(error, VF_FAILED, "another process has just saved to %s. Run the command again.",
+                   run->path);
 }
 
 static bool is_ours(const char *name) {
-    static const char *const starts[] = {
-        "step-",        "run.json.",         "config.json.",
-        "clips.index.", "validation.index.", (VF_RUN_PAGE_NAME ".")};
-    for (int i = 0; i < VF_COUNT(starts); i++)
-        if (vf_starts_with(name, starts[i]))
+    for (int i = 0; i < VF_COUNT(own_names); i++)
+        if (vf_starts_with(name, own_names[i]) && name[strlen(own_names[i])] == '.')
             return true;
-    return false;
+    return vf_starts_with(name, "step-");
 }
 
-static bool lock(vf_run_folder *run, vf_error *error) {
-    char *path = vf_format(error, "%s/metrics.jsonl", run->path);
-    int64_t step = 0;
-    bool ok = path && vf_file_open_journal(&run->metrics, path, error) &&
-              vf_newest_checkpoint(run->path, &step, error);
-    vf_free(path);
-    return ok &&
-           (step == run->newest ||
-            VF_FAIL(error, VF_FAILED,
-                    "another process has just saved to %s. Run the command again.", run->path));
+bool vf_run_rewind(vf_run_folder *run, const vf_log *log, vf_error *error) {
+    if (!run->step && run->metrics.bytes)
+        vf_say(log, "%s has no checkpoint, so its run and its metrics start again.", run->path);
+    int64_t end = end_of_step(&run->metrics, run->step, &(bool){false}, error);
+    return error->status == VF_OK && vf_shelf_set_aside(run->handle.path, run->step, error) &&
+           vf_file_truncate(&run->metrics, end, error) &&
+           vf_remove_drafts(path_in(run, "checkpoints").text, is_ours, error) &&
+           vf_remove_drafts(run->handle.path, is_ours, error);
 }
 
-bool vf_run_begin(vf_run_folder *run, const json_t *config, const vf_log *log, vf_error *error) {
-    char *checkpoints = vf_format(error, "%s/checkpoints", run->path);
-    run->best_step = run->best_step > run->step ? 0 : run->best_step;
-    // run.json comes first, since it is what marks the other files as ours.
-    bool ok = checkpoints && vf_make_folders(checkpoints, error) &&
-              (has_entry(run, "run.json", error) || write_record(run, error)) && lock(run, error) &&
-              write_record(run, error) && write_json(run, "config.json", config, error) &&
-              vf_shelf_set_aside(run->path, run->step, error) && cut_metrics(run, log, error) &&
-              vf_remove_drafts(checkpoints, is_ours, error) &&
-              vf_remove_drafts(run->path, is_ours, error);
-    vf_free(checkpoints);
-    return ok;
-}
-
-bool vf_run_note_error(vf_run_folder *run, int64_t step, double validation, vf_error *error) {
-    // run.json keeps fewer digits than a double has.
-    if (!isfinite(validation) || (run->best_step && (float)validation >= (float)run->best_error))
+// Whoever takes the folder writes run.json, so while that is untouched, only the metrics were
+// removed or replaced, and the lock can be taken again.
+bool vf_run_check_lock(vf_run_folder *run, vf_error *error) {
+    if (vf_file_is_in_place(&run->metrics))
         return true;
-    run->best_step = step;
-    run->best_error = validation;
-    return write_record(run, error);
+    uint64_t version = vf_stamp_of(path_in(run, VF_RUN_RECORD_NAME).text).version;
+    if (!version || version != run->record_version)
+        return VF_FAIL(error, VF_FAILED,
+                       "%s was removed or emptied during the run, so there is nowhere to save it.",
+                       run->path);
+    vf_file metrics;
+    if (!vf_file_open_journal(&metrics, path_in(run, METRICS_NAME).text, error))
+        return false;
+    vf_file_close(&run->metrics);
+    run->metrics = metrics;
+    return true;
 }
 
-bool vf_run_record(vf_run_folder *run, const char *line, vf_error *error) {
-    char *ended = vf_format(error, "%s\n", line); // in one write, for whoever follows the file
-    bool ok = ended && vf_file_append(&run->metrics, ended, error);
-    vf_free(ended);
-    return ok;
+bool vf_run_check_name(const vf_run_folder *run, vf_error *error) {
+    return vf_same_file(run->path, run->handle.path) ||
+           VF_FAIL(error, VF_FAILED, "%s was moved during the run. Go on with --out %s.", run->path,
+                   vf_shell_word(vf_path_shown(run->handle.path).text).text);
+}
+
+bool vf_run_add_metrics(vf_run_folder *run, const char *line, vf_error *error) {
+    char ended[VF_LINE_BYTES + 1]; // in one write, for whoever follows the file
+    snprintf(ended, sizeof ended, "%s\n", line);
+    vf_error fault = {0};
+    for (int attempt = 0; !vf_file_append(&run->metrics, ended, &fault); attempt++)
+        if (!vf_retry(&fault, attempt))
+            return vf_pass_on(error, &fault);
+    return true;
 }
 
 char *vf_run_file(const vf_run_folder *run, const char *folder, int64_t step, const char *ending,
                   vf_error *error) {
-    char *place = vf_format(error, "%s/%s", run->path, folder);
-    char *path = place && vf_make_folders(place, error)
-                     ? vf_format(error, "%s/step-%" PRId64 "%s", place, step, ending)
-                     : NULL;
-    vf_free(place);
-    return path;
+    path_text place = path_in(run, folder);
+    return vf_make_folders(place.text, error)
+               ? vf_format(error, "%s/step-%" PRId64 "%s", place.text, step, ending)
+               : NULL;
 }
 
 void vf_run_close(vf_run_folder *run) {
     vf_file_close(&run->metrics);
-    vf_free(run->default_budgets.items);
+    vf_folder_handle_close(&run->handle);
+    vf_run_record_free(&run->record);
 }
 
 // Whether `folder`/`way` is a run's folder of that name.
@@ -187,7 +244,7 @@ static bool is_folder_of_run(const char *folder, const char *way, const char *na
     char *own = vf_format(&ignored, "%s/%s", folder, way);
     char *named = own ? vf_format(&ignored, "%s/../%s", own, name) : NULL;
     bool is = named && vf_same_file(own, named) &&
-              has_entry(&(vf_run_folder){own}, "../run.json", &ignored);
+              vf_has_entry(own, "../" VF_RUN_RECORD_NAME, VF_PATH_FILE);
     vf_free(own);
     vf_free(named);
     return is;
@@ -198,11 +255,10 @@ bool vf_is_file_of_run(const char *path) {
     char *folder = vf_path_kind_of(path) != VF_PATH_ABSENT ? vf_path_parent(path, &ignored) : NULL;
     bool is_named_so = vf_ends_with(path, ".json") || vf_ends_with(path, ".jsonl") ||
                        strcmp(vf_path_name(path), VF_RUN_PAGE_NAME) == 0;
-    bool is =
-        folder && ((is_named_so && has_entry(&(vf_run_folder){folder}, "run.json", &ignored)) ||
-                   is_folder_of_run(folder, ".", "checkpoints") ||
-                   is_folder_of_run(folder, "..", "samples") ||
-                   is_folder_of_run(folder, "..", "tensorboard"));
+    bool is = folder && ((is_named_so && vf_has_entry(folder, VF_RUN_RECORD_NAME, VF_PATH_FILE)) ||
+                         is_folder_of_run(folder, ".", "checkpoints") ||
+                         is_folder_of_run(folder, "..", "samples") ||
+                         is_folder_of_run(folder, "..", "tensorboard"));
     vf_free(folder);
     return is;
 }

@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "text/choices.h"
+#include "train/run/advice.h"
 #include "train/session/adapt.h"
 #include "train/session/session_text.h"
 
@@ -29,9 +30,6 @@ static int name_speaker(vf_scribe *scribe, const char *name, vf_error *error) {
 
 static bool find_speaker(vf_scribe *scribe, const char *written, vf_script *script,
                          vf_error *error) {
-    if (!scribe->first_speaker.items && !vf_buffer_set(&scribe->first_speaker, written, error))
-        return false;
-    scribe->has_speakers |= strcmp(written, scribe->first_speaker.items) != 0;
     if (!scribe->session->model->speakers)
         return true;
     if (strlen(written) > VF_MAX_SPEAKER_BYTES)
@@ -122,12 +120,13 @@ static bool check_limits(vf_scribe *scribe, const vf_row *row, int64_t samples, 
     if (!scribe->counts.over_limits++ || most_seconds < scribe->splitting_seconds)
         scribe->splitting_seconds = most_seconds;
     scribe->seconds_over_limits += seconds;
-    return VF_FAIL(fault, VF_BAD_INPUT,
-                   "%s lasts %.1f s and has %" PRId64 " tokens, but the model takes at most %.1f s "
-                   "(max_wav_length) and %d (max_text_length). `voicefit prepare %s --out DIR "
-                   "--max-seconds %d` splits it.",
-                   row->path, seconds, symbols, (double)model->most_samples / rate,
-                   model->most_symbols, scribe->dataset->path, most_seconds);
+    return VF_FAIL(
+        fault, VF_BAD_INPUT,
+        "%s lasts %.1f s and has %" PRId64 " tokens, but the model takes at most %.1f s "
+        "(max_wav_length) and %d (max_text_length). `%s` splits it.",
+        row->path, seconds, symbols, (double)model->most_samples / rate, model->most_symbols,
+        vf_splitting_command(&scribe->session->job->options, scribe->dataset->path, most_seconds)
+            .text);
 }
 
 static bool has_letters_beyond_ascii(const char *text) {
@@ -254,6 +253,5 @@ void vf_scribe_close(vf_scribe *scribe) {
     vf_spelling_free(&scribe->spelling);
     json_decref(scribe->speaker_numbers);
     vf_free(scribe->first_loss.items);
-    vf_free(scribe->first_speaker.items);
     *scribe = (vf_scribe){0};
 }

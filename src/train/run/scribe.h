@@ -6,6 +6,10 @@
 #include "text/front_end.h"
 #include "train/session/session.h"
 
+typedef struct {
+    int texts, losing, romanised, accented, mistaken, with_unlisted_words, over_limits;
+} vf_text_counts;
+
 // A zeroed one is closed. It must not move once open, and vf_scribe_close is due even after a
 // failure.
 typedef struct {
@@ -17,14 +21,12 @@ typedef struct {
     vf_spelling spelling;
     json_t *speaker_numbers; // by name
 
-    struct {
-        int texts, losing, romanised, accented, mistaken, with_unlisted_words, over_limits;
-    } counts;
-    vf_buffer first_loss, first_speaker;
+    vf_text_counts counts;
+    vf_buffer first_loss;
     const char *first_mistake;
     double seconds_over_limits;
     int splitting_seconds; // that would bring those clips within them
-    bool has_speakers, has_nameless_rows;
+    bool has_nameless_rows;
 
     // Once finished: what stays held, and what is held until it is closed.
     int64_t lasting_bytes, passing_bytes;
@@ -40,5 +42,8 @@ void vf_scribe_close(vf_scribe *scribe);
 
 // The first half of vf_scribe_finish.
 bool vf_scribe_report(const vf_scribe *scribe, bool insists);
+
+// Advice for texts that the voice cannot read as it is.
+vf_sentence vf_other_ways_of_reading(const vf_session *s);
 
 #endif

@@ -1,6 +1,7 @@
 // What a scribe says of a dataset's texts and speakers, once it has read them all.
 #include "train/run/scribe.h"
 
+#include "train/run/advice.h"
 #include "train/session/adapt.h"
 #include "train/session/session_text.h"
 
@@ -9,14 +10,6 @@
 #define USUAL_WINDOW_MS 46.0
 #define SHORTEST_WINDOW_MS 25
 #define LONGEST_WINDOW_MS 100
-
-// English has the odd café, but not in one text of five.
-#define FOREIGN_SHARE_OF_ACCENTS 0.2
-
-static bool reads_english(const vf_session *s) {
-    return !vf_text_setting(&s->config, VF_LANGUAGE_KEY) &&
-           vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
-}
 
 static void say_way_of_reading(const vf_scribe *scribe) {
     const vf_session *s = scribe->session;
@@ -39,7 +32,7 @@ static void say_way_of_reading(const vf_scribe *scribe) {
         vf_say(s->log,
                "reading the texts as %sletters, since no dictionary is given: %d symbols%s. "
                "--language L or %s gives phonemes.",
-               reads_english(s) ? "English " : "", symbols, table,
+               vf_reads_english(s) ? "English " : "", symbols, table,
                vf_text_key_name(&s->config, VF_CMUDICT_KEY).text);
 }
 
@@ -73,13 +66,13 @@ static void say_chance_of_phonemes(const vf_session *s) {
                100 * chance, s->kind->schema.choice_key);
 }
 
-static vf_sentence other_ways(const vf_session *s) {
+vf_sentence vf_other_ways_of_reading(const vf_session *s) {
     const vf_config_schema *schema = &s->kind->schema;
     vf_sentence who = {"A new voice, without --init,"}, ways;
     if (vf_grows_symbols(s))
         who = (vf_sentence){"The voice"};
     else if (schema->fresh_key && vf_keeps_symbols(s))
-        snprintf(who.text, sizeof who.text, "With --set %s=[%s], the voice", schema->fresh_key,
+        snprintf(who.text, sizeof who.text, "With --set '%s=[%s]', the voice", schema->fresh_key,
                  schema->embedding);
     snprintf(ways.text, sizeof ways.text,
              "%.80s can read them with --language L, with --lexicon FILE, or as characters with "
@@ -99,39 +92,26 @@ static void say_findings(const vf_scribe *scribe) {
     say_chance_of_phonemes(s);
     judge_window(s);
     if (scribe->counts.over_limits)
-        vf_say(s->log,
-               "warning: leaving out %s (%s) over the model's limits. `voicefit prepare %s --out "
-               "DIR --max-seconds %d` writes a copy with them split; train on that.",
-               vf_counted(scribe->counts.over_limits, 0, "clip~").text,
-               vf_length_text(scribe->seconds_over_limits).text, scribe->trained->path,
-               scribe->splitting_seconds);
-    if (scribe->counts.romanised)
-        vf_say(s->log, "warning: %s rewritten in Latin letters. %s",
-               vf_counted(scribe->counts.romanised, 0, "text~").text, other_ways(s).text);
-    else if (reads_english(s) &&
-             scribe->counts.accented > FOREIGN_SHARE_OF_ACCENTS * scribe->counts.texts)
-        vf_say(s->log,
-               "warning: %s with accents, which English reading drops; it also reads numbers in "
-               "English. %s",
-               vf_counted(scribe->counts.accented, 0, "text~").text, other_ways(s).text);
-    if (scribe->counts.mistaken)
-        vf_say(s->log,
-               "warning: %s misread as the original does (the first: %s). --reading corrected "
-               "mends that.",
-               vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
-    if (scribe->has_speakers && !s->model->speakers && !s->kind->text->codec)
-        vf_say(s->log,
-               "warning: the data has several speakers, and this config learns them as one. %s "
-               "tells them all apart.",
-               s->model->speakers_remedy ? s->model->speakers_remedy
-                                         : "A glowtts or deepvoice3 voice");
-    const char *first = vf_speaker_name(s, 0);
-    if (scribe->has_nameless_rows && first && strcmp(first, "0") != 0)
         vf_say(
             s->log,
-            "warning: the voice's speakers have no names, so the data's take their rows in order, "
-            "\"%s\" the first. If those are other people's, name the rows with --set %s=[...].",
-            first, vf_text_key_name(&s->config, VF_SPEAKERS_KEY).text);
+            "warning: leaving out %s (%s) over the model's limits. `%s` writes a copy with them "
+            "split; train on that.",
+            vf_counted(scribe->counts.over_limits, 0, "clip~").text,
+            vf_length_text(scribe->seconds_over_limits).text,
+            vf_splitting_command(&s->job->options, scribe->trained->path, scribe->splitting_seconds)
+                .text);
+    if (scribe->counts.mistaken)
+        vf_say(s->log,
+               "warning: %s misread as the original does (the first: %s). --reading compatible "
+               "mends that.",
+               vf_counted(scribe->counts.mistaken, 0, "text~").text, scribe->first_mistake);
+    const char *first = vf_speaker_name(s, 0);
+    if (scribe->has_nameless_rows && first && strcmp(first, "0") != 0)
+        vf_say(s->log,
+               "the voice's speakers have no names, so the data's take their rows in order, "
+               "\"%s\" the first. If those are other people's, name the rows with --set "
+               "'%s=[NAME,...]'.",
+               first, vf_text_key_name(&s->config, VF_SPEAKERS_KEY).text);
     if (s->model->speakers && named > s->model->speakers)
         vf_say(s->log, "growing the table of speakers from %d to %d.", s->model->speakers, named);
     int known = (int)json_array_size(vf_text_value(&s->config, VF_SYMBOLS_KEY)),
@@ -150,7 +130,7 @@ bool vf_scribe_report(const vf_scribe *scribe, bool insists) {
                      "%d of %d texts would lose letters that the voice has no symbol for, such as "
                      "%s. %s",
                      scribe->counts.losing, scribe->counts.texts,
-                     vf_buffer_text(&scribe->first_loss), other_ways(s).text);
+                     vf_buffer_text(&scribe->first_loss), vf_other_ways_of_reading(s).text);
     if (s->error->status != VF_OK)
         return false;
     if (fault.status != VF_OK)

@@ -57,19 +57,20 @@ json_t *vf_metric(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-char *vf_metrics_line(json_t *metrics, vf_error *error) {
+bool vf_metrics_line(json_t *metrics, char line[VF_LINE_BYTES], vf_error *error) {
     // Nine digits tell every float32 from its neighbours.
-    char *line = vf_json_text(metrics, JSON_REAL_PRECISION(9), error);
+    size_t bytes = json_dumpb(metrics, line, VF_LINE_BYTES - 1, JSON_REAL_PRECISION(9));
     json_decref(metrics);
-    return line;
+    line[vf_min((int64_t)bytes, VF_LINE_BYTES - 1)] = 0;
+    return bytes || vf_json_out_of_memory(error);
 }
 
 static double in_microseconds(double seconds) {
     return round(seconds * 1e6) / 1e6;
 }
 
-static char *line_for(const vf_session *s, const vf_step_request *request,
-                      const vf_step_result *result, double longest) {
+static bool write_line(const vf_session *s, const vf_step_request *request, vf_step_result *result,
+                       double longest) {
     json_t *losses = json_object();
     for (int i = 0; i < result->loss_count; i++)
         vf_json_put(losses, result->losses[i].name, vf_metric(result->losses[i].value), s->error);
@@ -84,7 +85,7 @@ static char *line_for(const vf_session *s, const vf_step_request *request,
         vf_json_put(metrics, "device_bytes", json_integer(s->device_bytes), s->error);
     if (*result->flaw.text)
         vf_json_put(metrics, "skipped", json_true(), s->error);
-    return vf_metrics_line(metrics, s->error);
+    return vf_metrics_line(metrics, result->line, s->error);
 }
 
 static vf_parcel parcel_of(const vf_session *s, const vf_batch *batch, const float *rates) {
@@ -138,9 +139,9 @@ bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result
     if ((ports.posted_step && !request.posted && !vf_post_step(s, &request)) ||
         !vf_execute(&s->arena, request.plan, request.graph, ports, s->error))
         return false;
+    result->is_complete = true;
     name_flaw(result, &s->store, (int)c.verdict[VF_RATE_VETO]);
     s->skipped_steps += *result->flaw.text != 0;
     result->seconds = vf_seconds_now() - request.began;
-    result->line = line_for(s, &request, result, longest);
-    return s->error->status == VF_OK;
+    return write_line(s, &request, result, longest) && s->error->status == VF_OK;
 }

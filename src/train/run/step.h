@@ -3,6 +3,7 @@
 #define VF_TRAIN_RUN_STEP_H
 
 #include "base/words.h"
+#include "train/run/run_folder.h"
 #include "train/session/session.h"
 
 enum { VF_MAX_LOSSES = 16 };
@@ -23,12 +24,13 @@ typedef struct {
 } vf_step_request;
 
 typedef struct {
+    bool is_complete; // it may be, though vf_take_step fails
     double seconds;
     voicefit_loss losses[VF_MAX_LOSSES]; // whose names last as long as the graph
     int loss_count;
     float alignment;  // below 0 for a model without attention
     vf_sentence flaw; // unless empty, what was not finite; the step has then changed nothing
-    char *line;       // for vf_free
+    char line[VF_LINE_BYTES];
 } vf_step_result;
 
 // Sizes the arena's inboxes for batches whose extents add up to at most `total`.
@@ -40,7 +42,7 @@ bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result
 
 // JSON has no NaN, so that and infinity become null.
 json_t *vf_metric(double value);
-// As metrics.jsonl has it. Takes over `metrics`; the result is for vf_free.
-char *vf_metrics_line(json_t *metrics, vf_error *error);
+// As metrics.jsonl has it. Takes over `metrics`.
+bool vf_metrics_line(json_t *metrics, char line[VF_LINE_BYTES], vf_error *error);
 
 #endif

@@ -19,7 +19,7 @@ bool vf_session_join(vf_session *s, voicefit_job *job) {
     job->rank = seat->rank;
     s->room.bytes /= seat->machine_ranks;
     if (!job->options.threads)
-        s->threads = (int)vf_max(s->room.cores / seat->core_ranks, 1);
+        s->threads = (int)vf_clamp(s->room.cores / seat->core_ranks, 1, s->room.threads);
     s->own_log = *s->log;
     if (!vf_leads(&s->team)) {
         s->log = &silence;
@@ -37,7 +37,7 @@ static uint64_t digest_of_config(const vf_session *s) {
 }
 
 static uint64_t digest_of_clips(const vf_corpus *c) {
-    uint64_t digest = vf_random(vf_dataset_fingerprint(&c->dataset), (uint64_t)c->training_clips);
+    uint64_t digest = vf_random(c->fingerprint.digest, (uint64_t)c->training_clips);
     return vf_random(digest, c->dataset.mels_fingerprint);
 }
 

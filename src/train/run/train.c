@@ -1,40 +1,46 @@
 // `train`: the step loop, with validation, checkpoints and resuming. Every rank runs it, and only
 // the leader has the run's folder open.
 #include "train/exchange/sequel.h"
+#include "train/outputs.h"
 #include "train/run/batch_file.h"
+#include "train/run/checkpointer.h"
 #include "train/run/codes.h"
 #include "train/run/course.h"
 #include "train/run/resume.h"
-#include "train/run/run_folder.h"
+#include "train/run/run_flags.h"
 #include "train/run/step.h"
 #include "train/run/teamwork.h"
-#include "train/run/tuning.h"
-#include "train/session/spill.h"
+#include "train/run/vetting.h"
 #include "train/session/weights.h"
 #include "train/speech/codec_file.h"
 #include "watch/run_page.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-// The original's.
-enum { VALIDATE_EVERY = 1000, SAVE_EVERY = 5000 };
-
-enum { CHECKPOINTS_KEPT = 3, SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
+enum { VALIDATE_EVERY = 1000, SKIPS_THAT_STOP = 5, MOST_BATCHES_SAVED = 25 };
 
 typedef struct {
+    vf_resumption resumption;
+    vf_run_folder *run; // the resumption's
     vf_course course;
     vf_corpus corpus;
-    vf_run_folder run;
+    vf_checkpointer checkpointer;
     vf_watcher watcher;
     vf_loader *loader;
-    vf_step_request next;          // if `posted`, its batch is on the device already
+    vf_step_request next; // if `posted`, its batch is on the device already
+
     int64_t first_step, last_step; // it goes on after the first
+    int64_t step;                  // the last that is complete
     double deadline;               // by vf_seconds_now
     double step_seconds;           // a moving average
-    int64_t step, saved_step;
+    double validation_seconds;     // of the last one
     int skips_in_a_row, batches_saved;
-    bool stopping; // the caller has asked to
+    int broken_clips;     // when they were last counted
+    bool owes_validation; // of the first step, since an earlier process was cut off
+    bool is_state_torn;   // by a step that failed halfway
+    bool stopping;        // the caller has asked to
 } training;
 
 static bool leads(const training *t) {
@@ -45,18 +51,19 @@ static bool leads(const training *t) {
 // machine.
 static int64_t remembered_budget(const training *t) {
     const vf_seat *seat = &t->course.session.team.seat;
-    return t->run.step && t->run.default_budgets.count == seat->ranks
-               ? t->run.default_budgets.items[seat->rank]
+    return t->run->step && t->run->record.default_budgets.count == seat->ranks
+               ? t->run->record.default_budgets.items[seat->rank]
                : 0;
 }
 
 static bool remember_budgets(training *t, int64_t own) {
     vf_session *s = &t->course.session;
-    t->run.default_budgets.count = 0;
+    t->run->record.default_budgets.count = 0;
     for (int rank = 0; rank < s->team.seat.ranks; rank++)
-        if (!VF_PUSH(t->run.default_budgets, s->error, rank == s->team.seat.rank ? own : 0))
+        if (!VF_PUSH(t->run->record.default_budgets, s->error, rank == s->team.seat.rank ? own : 0))
             return false;
-    return vf_team_greatest(&s->team, t->run.default_budgets.items, s->team.seat.ranks, s->error);
+    return vf_team_greatest(&s->team, t->run->record.default_budgets.items, s->team.seat.ranks,
+                            s->error);
 }
 
 // A default budget is remembered, because another would give another plan, and so other rounding.
@@ -88,11 +95,31 @@ static int64_t epoch_at(const training *t, int64_t step) {
     return vf_epoch_at(&t->course.session, step, steps_an_epoch(t));
 }
 
-static bool settle_steps(training *t) {
+// A flag outranks the config.
+static int64_t steps_between_validations(const training *t) {
     const vf_session *s = &t->course.session;
-    t->first_step = vf_max(t->run.step, s->voice.origin.step);
+    int64_t flag = s->job->options.validate_every, configured = s->model->checkpoint_steps;
+    return flag ? flag : configured ? configured : VALIDATE_EVERY;
+}
+
+static bool is_validation_due(const training *t) {
+    return t->step == t->course.session.voice.origin.step + 1 || t->step == t->last_step ||
+           t->step % steps_between_validations(t) == 0;
+}
+
+static bool settle_steps(training *t) {
+    vf_session *s = &t->course.session;
+    t->step = t->first_step = vf_max(t->run->step, s->voice.origin.step);
     t->last_step = vf_last_step(s, &t->corpus);
-    return s->resumes || vf_sequel_has_steps_left(s, t->last_step);
+    t->checkpointer = vf_checkpointer_for(s, t->run, t->first_step);
+    if (!s->resumes && !vf_sequel_has_steps_left(s, t->last_step))
+        return false;
+    if (!vf_agree_on_run(s, &t->corpus, t->first_step, t->last_step))
+        return false;
+    bool owes = s->resumes && t->step <= t->last_step && t->corpus.validation.end &&
+                is_validation_due(t) && !vf_run_is_validated(t->run);
+    t->owes_validation = !vf_team_all(&s->team, !owes, s->error);
+    return s->error->status == VF_OK;
 }
 
 static bool prepare(training *t, const char *model, const char *data, const char *folder) {
@@ -103,29 +130,16 @@ static bool prepare(training *t, const char *model, const char *data, const char
                        "--out %s is the dataset, and the run's samples would be taken for clips. "
                        "Give --out a new folder.",
                        folder);
-    if (!vf_run_inspect(&t->run, folder, s->error))
+    if (!vf_is_named_output("--out", folder, s->error) ||
+        !vf_resume_open(&t->resumption, s, &t->corpus, model, data) || !settle_steps(t))
         return false;
-    bool resuming = t->run.step > 0;
-    s->resumes = resuming;
-    s->fine_tunes = !resuming;
-    if (!vf_session_configure(s, model, resuming ? folder : o->init))
-        return false;
-    t->run.step = resuming ? s->voice.shelved_step : 0;
-    if (!vf_session_open_model(s, VF_FOR_TRAINING) ||
-        (resuming && !vf_may_resume(s, t->run.step)) || !vf_weights_match(s, resuming) ||
-        !vf_corpus_open(&t->corpus, s, data, folder, true))
-        return false;
-    uint32_t fingerprint = vf_dataset_fingerprint(&t->corpus.dataset);
-    if (resuming && t->run.data && t->run.data != fingerprint)
-        vf_say(s->log,
-               "warning: these are not the clips that %s was last trained on. Going on, with "
-               "another shuffle, validation set and length of epoch.",
-               folder);
-    t->run.data = fingerprint;
-    if (resuming)
-        vf_warn_of_other_mels(s->log, folder, t->run.mels, t->corpus.dataset.mels_fingerprint);
-    t->run.mels = t->corpus.dataset.mels_fingerprint;
-    return settle_steps(t) && vf_agree_on_run(s, &t->corpus, t->first_step, t->last_step);
+    t->broken_clips = t->corpus.dataset.blamed;
+    // One record serves all ranks, so it cannot hold what they differ in.
+    if (!vf_team_agrees(&s->team, vf_machine_flags_digest(t->run->record.flags), s->error))
+        vf_forget_machine_flags(t->run->record.flags);
+    return s->error->status == VF_OK &&
+           (o->force || !leads(t) ||
+            vf_run_may_replace_config(t->run, s->config.values, o->config, s->error));
 }
 
 // Its batch is not grouped by length, since it stands for all the data.
@@ -142,59 +156,52 @@ static bool start_from_data(training *t) {
     return ok;
 }
 
-// A flag outranks the config.
-static int64_t interval(const training *t, int64_t flag, int64_t usual) {
-    int64_t configured = t->course.session.model->checkpoint_steps;
-    return flag ? flag : configured ? configured : usual;
-}
-
-static int64_t kept(const training *t) {
-    int64_t flag = t->course.session.job->options.keep;
-    return flag ? flag : CHECKPOINTS_KEPT;
-}
-
-// Keeping all has no end, so only the next is counted then.
-static bool has_room_on_disk(const training *t) {
-    const vf_session *s = &t->course.session;
-    int64_t every = interval(t, s->job->options.save_every, SAVE_EVERY);
-    int64_t saves =
-        kept(t) == VF_KEEP_ALL ? 1 : vf_ceil_div(t->last_step, every) - t->first_step / every;
-    return vf_shelf_has_room(t->run.path, saves, kept(t), vf_checkpoint_bytes(s),
-                             vf_spill_bytes_beside(s, t->run.path), s->error);
-}
-
-static bool open_folder(training *t) {
+static bool lock_folder(training *t) {
     vf_session *s = &t->course.session;
-    if (!has_room_on_disk(t) || !vf_run_begin(&t->run, s->config.values, s->log, s->error))
-        return false;
-    // A validation that was cut off is held again, samples and all.
-    vf_watcher_open(&t->watcher, vf_facts_of_run(s, &t->corpus, t->last_step),
-                    t->run.validated ? t->run.step : t->run.step - 1, kept(t) == VF_KEEP_ALL);
-    return vf_corpus_save_index(&t->corpus, t->run.path, s->error);
+    int64_t steps = t->last_step - t->first_step;
+    int64_t validations = t->corpus.validation.end ? 2 + steps / steps_between_validations(t) : 0;
+    return vf_checkpointer_has_room(&t->checkpointer, t->last_step, validations) &&
+           vf_run_lock(t->run, s->error) && vf_run_rewind(t->run, s->log, s->error) &&
+           vf_checkpointer_try_file(&t->checkpointer) &&
+           vf_corpus_save_index(&t->corpus, vf_run_place(t->run), s->error);
 }
 
-static void say_how_it_starts(const training *t) {
-    const vf_session *s = &t->course.session;
-    if (t->run.step)
+// This comes after the last refusal, so that a refused command changes nothing that is remembered.
+static bool record_start(training *t) {
+    vf_session *s = &t->course.session;
+    if (!vf_run_write_config(t->run, s->config.values, s->error))
+        return false;
+    vf_run_facts facts = vf_facts_of_run(s, &t->corpus, t->last_step);
+    facts.folder = vf_run_place(t->run);
+    // A validation that was cut off is held again, samples and all.
+    vf_watcher_open(&t->watcher, facts, t->run->step - t->owes_validation,
+                    s->job->options.keep == VF_KEEP_ALL);
+    if (t->run->step)
         vf_say(s->log, "resuming from %s", vf_voice_path(&s->voice));
     else if (vf_codec_of(s->kind) && !vf_voice_path(&s->voice))
         vf_say(s->log,
                "starting from random weights. To fine-tune, give the published ones with --init.");
-    vf_say(s->log, "%s/" VF_RUN_PAGE_NAME " shows how it is going.", t->run.path);
+    vf_say(s->log, "%s/" VF_RUN_PAGE_NAME " shows how it is going.", t->run->path);
+    return true;
+}
+
+static bool plan(training *t) {
+    vf_session *s = &t->course.session;
+    vf_pieces *pieces = &t->course.validator.pieces;
+    return fit_budget(t) && vf_agree_on_plans(&t->course, &t->corpus) &&
+           vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) &&
+           (!pieces->model || vf_pieces_widen(pieces, s->plan.bytes, s->error));
 }
 
 static bool start(training *t) {
     vf_session *s = &t->course.session;
-    vf_pieces *pieces = &t->course.validator.pieces;
-    if (!fit_budget(t) || !vf_agree_on_plans(&t->course, &t->corpus) ||
-        !vf_report(s, vf_corpus_clips(&t->corpus), (vf_advice){t->course.costliest}) ||
-        (pieces->model && !vf_pieces_widen(pieces, s->plan.bytes, s->error)) ||
-        !vf_team_meet(&s->team, s->error) || // so that a refusal on any rank writes nothing
-        (leads(t) && !open_folder(t)) || !vf_encode_corpus(&t->corpus, s, t->run.path) ||
-        !vf_weights_start(s, vf_session_plan(s)->bytes, t->run.step > 0) || !vf_start_together(s))
+    // The ranks meet first, so that a refusal on any of them writes nothing.
+    if (!plan(t) || !vf_team_meet(&s->team, s->error) || (leads(t) && !lock_folder(t)))
         return false;
-    if (leads(t))
-        say_how_it_starts(t);
+    if (!vf_encode_corpus(&t->corpus, s, vf_run_place(t->run)) ||
+        !vf_weights_start(s, vf_session_plan(s)->bytes, s->resumes) || !vf_start_together(s) ||
+        (leads(t) && !record_start(t)))
+        return false;
     if (t->corpus.validation.end && vf_watcher_is_open(&t->watcher))
         vf_audition_start(&t->course.audition, s);
     bool is_new = !vf_voice_path(&s->voice);
@@ -208,43 +215,39 @@ static bool announce(training *t, voicefit_progress progress) {
     progress.total = t->last_step;
     progress.seconds_left = fmin(t->step_seconds * (double)(t->last_step - progress.done),
                                  fmax(0, t->deadline - vf_seconds_now()));
-    if (progress.json && leads(t) && !vf_run_record(&t->run, progress.json, s->error))
+    if (leads(t) && !vf_run_check_lock(t->run, s->error))
+        return false;
+    if (leads(t) && progress.json && !vf_run_add_metrics(t->run, progress.json, s->error))
         return false;
     vf_watcher_note(&t->watcher, &progress);
     t->stopping |= !vf_session_progress(s, progress);
-    return true;
+    return !leads(t) || vf_run_check_name(t->run, s->error);
 }
 
-static bool load_next(training *t, int64_t step) {
-    vf_session *s = &t->course.session;
-    t->next =
-        (vf_step_request){step, epoch_at(t, step), vf_loader_next(t->loader, s->log, s->error)};
-    return t->next.batch != NULL;
+static bool load_next(training *t, int64_t step, vf_error *error) {
+    const vf_batch *batch = vf_loader_next(t->loader, t->course.session.log, error);
+    t->next = (vf_step_request){step, epoch_at(t, step), batch};
+    return batch != NULL;
 }
 
+// A loader that has failed fails again after the step, which must not be left half done.
 static bool post_next(void *context, vf_error *error) {
     (void)error; // it is the session's
     training *t = context;
-    return load_next(t, t->next.number + 1) &&
+    return !load_next(t, t->next.number + 1, &(vf_error){0}) ||
            (t->next.posted = vf_post_step(&t->course.session, &t->next));
 }
 
-// Saves the state as that of `skips` steps ago, all of which changed nothing. The metrics reach the
-// disk first, so that a checkpoint is never ahead of them.
-static bool save_before(training *t, int skips) {
-    vf_session *s = &t->course.session;
-    if (t->step - skips <= t->saved_step || !leads(t))
-        return true;
-    t->saved_step = t->step - skips;
-    vf_position position = {t->saved_step, s->skipped_steps - skips, epoch_at(t, t->saved_step + 1),
-                            s->voice.origin, s->voice.position.had_extras};
-    return vf_file_sync(&t->run.metrics, s->error) &&
-           vf_checkpoint_save(s, t->run.path, position) &&
-           vf_shelf_thin(t->run.path, kept(t), t->run.best_step, s->error);
+// That of `skips` steps ago, all of which changed nothing.
+static vf_position position_before(const training *t, int skips) {
+    const vf_session *s = &t->course.session;
+    int64_t step = t->step - skips;
+    return (vf_position){step, s->skipped_steps - skips, epoch_at(t, step + 1), s->voice.origin,
+                         s->voice.position.had_extras};
 }
 
-static bool save(training *t) {
-    return save_before(t, 0);
+static bool save_before(training *t, int skips) {
+    return vf_checkpointer_save(&t->checkpointer, position_before(t, skips));
 }
 
 static void name_clips(const training *t, const vf_batch *batch) {
@@ -269,17 +272,18 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
         return true;
     }
     vf_loader_seek(t->loader, step, true);
-    if (!load_next(t, step))
+    if (!load_next(t, step, s->error))
         return false;
     vf_say(s->log, "warning: step %" PRId64 " was not applied: %s is not finite. Its clips:", step,
            flaw);
     name_clips(t, t->next.batch);
     if (t->batches_saved++ >= MOST_BATCHES_SAVED)
         return s->error->status == VF_OK;
-    char *path = vf_run_file(&t->run, "skipped", step, ".safetensors", s->error);
+    char *path = vf_run_file(t->run, "skipped", step, ".safetensors", s->error);
     bool ok = path && vf_batch_write(t->next.batch, s->model, step, path, s->error);
     if (ok)
-        vf_say(s->log, "saved its batch as %s, for `voicefit replay %s`.", path, s->kind->name);
+        vf_say(s->log, "saved its batch as %s, for `voicefit replay %s`.", vf_path_shown(path).text,
+               s->kind->name);
     ok = ok && (t->batches_saved > 1 || save_before(t, 1)); // so that one can be replayed exactly
     vf_free(path);
     return ok;
@@ -287,12 +291,12 @@ static bool report_flaw(training *t, int64_t step, const char *flaw) {
 
 static bool settle_batch(training *t, int64_t step) {
     vf_session *s = &t->course.session;
-    bool ok = t->next.posted || load_next(t, step);
+    bool ok = t->next.posted || load_next(t, step, s->error);
     for (int broken = -1; ok && !vf_has_same_batch(s, t->next.batch);) {
         vf_loader_pause(t->loader);
         ok = s->error->status == VF_OK && vf_share_broken_clips(s, &t->corpus.dataset, &broken);
         vf_loader_seek(t->loader, step, false);
-        ok = ok && load_next(t, step);
+        ok = ok && load_next(t, step, s->error);
     }
     return ok;
 }
@@ -308,27 +312,38 @@ static bool shape_step(training *t, vf_step_request *request) {
     return true;
 }
 
-static bool learn(training *t, int64_t step) {
+static bool vet_broken_clips(training *t) {
+    int known = t->broken_clips;
+    t->broken_clips = t->corpus.dataset.blamed;
+    return t->broken_clips == known ||
+           vf_vet_skips(&t->corpus, &t->course.session, t->course.session.error);
+}
+
+static bool learn(training *t) {
     vf_session *s = &t->course.session;
+    int64_t step = t->step + 1;
     double began = vf_seconds_now();
-    if (!settle_batch(t, step))
+    if (!settle_batch(t, step) || !vet_broken_clips(t))
         return false;
     vf_step_request request = t->next;
     request.began = began;
     request.meanwhile = step < t->last_step ? post_next : NULL;
     request.context = t;
-    vf_step_result result = {0};
-    bool ok = shape_step(t, &request) && vf_take_step(s, request, &result) &&
-              (!*result.flaw.text || report_flaw(t, step, result.flaw.text));
-    if (ok) {
-        t->skips_in_a_row = *result.flaw.text ? t->skips_in_a_row + 1 : 0;
+    if (!shape_step(t, &request))
+        return false;
+    vf_step_result result;
+    bool ok = vf_take_step(s, request, &result), is_skipped = *result.flaw.text;
+    t->is_state_torn = !result.is_complete;
+    if (result.is_complete) {
+        t->step = step;
+        t->skips_in_a_row = is_skipped ? t->skips_in_a_row + 1 : 0;
         t->step_seconds +=
             (result.seconds - t->step_seconds) / (double)vf_min(step - t->first_step, 50);
-        ok = announce(t, (voicefit_progress){VOICEFIT_STEP, step, .losses = result.losses,
-                                             .loss_count = result.loss_count, .json = result.line});
     }
+    ok = ok && (!is_skipped || report_flaw(t, step, result.flaw.text)) &&
+         announce(t, (voicefit_progress){VOICEFIT_STEP, step, .losses = result.losses,
+                                         .loss_count = result.loss_count, .json = result.line});
     vf_routine_rest(&t->course.step);
-    vf_free(result.line);
     return ok;
 }
 
@@ -337,78 +352,77 @@ static bool may_go_on(void *context) {
     return announce(t, (voicefit_progress){VOICEFIT_VALIDATING, t->step}) && !t->stopping;
 }
 
-static bool validate(training *t, int64_t step) {
+// The line of metrics comes last, since it is what marks a validation as done.
+static bool validate(training *t) {
     vf_session *s = &t->course.session;
     vf_appraiser *appraiser = &t->course.appraiser;
     vf_validation v = {vf_validation_data(&t->corpus), t->corpus.validation, s->log, may_go_on, t};
+    double began = vf_seconds_now();
     vf_loader_pause(t->loader);
     if (appraiser->model ? !vf_appraise(appraiser, &v, s->error)
                          : !vf_validate(&t->course.validator, &v, s->error))
         return false;
     if (!v.clips_used)
-        return true;
-    if (!vf_audition_hold(&t->course.audition, &v, step, &t->watcher, s->error) ||
-        (t->saved_step == step && !vf_run_note_error(&t->run, step, v.result, s->error)))
+        return s->error->status == VF_OK;
+    if (!vf_checkpointer_save_if_best(&t->checkpointer, position_before(t, 0), v.result) ||
+        !vf_audition_hold(&t->course.audition, &v, t->step, &t->watcher, s->error))
         return false;
+    t->validation_seconds = vf_seconds_now() - began;
     voicefit_loss loss = {"validation", v.result};
-    char *line = vf_metrics_line(
-        json_pack("{s:I, s:o}", "step", (json_int_t)step, loss.name, vf_metric(loss.value)),
-        s->error);
-    bool ok = line && announce(t, (voicefit_progress){VOICEFIT_VALIDATION, step, .losses = &loss,
-                                                      .loss_count = 1, .json = line});
-    vf_free(line);
-    return ok;
+    char line[VF_LINE_BYTES];
+    json_t *metrics =
+        json_pack("{s:I, s:o}", "step", (json_int_t)t->step, loss.name, vf_metric(loss.value));
+    return vf_metrics_line(metrics, line, s->error) &&
+           announce(t, (voicefit_progress){VOICEFIT_VALIDATION, t->step, .losses = &loss,
+                                           .loss_count = 1, .json = line});
 }
 
-// The skipped steps have changed nothing, so the state is still that of the last good one.
-static bool give_up(training *t) {
-    vf_session *s = &t->course.session;
+static bool is_finite_enough(const training *t, bool is_last) {
+    const vf_session *s = &t->course.session;
     int64_t good = t->step - t->skips_in_a_row;
-    return save_before(t, t->skips_in_a_row) &&
-           VF_FAIL(
-               s->error, VF_FAILED,
-               "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
-               "Check the clips named above, or lower learning_rate and start a new --out, with "
-               "--init from a checkpoint that was still learning.",
-               good + 1, t->step,
-               good > s->voice.origin.step
-                   ? "The newest checkpoint holds the state from before them."
-                   : "No step was good.");
-}
-
-static bool is_due(const training *t, int64_t flag, int64_t usual) {
-    return t->step && t->step % interval(t, flag, usual) == 0;
-}
-
-static bool is_validated(const training *t) {
-    return t->step == t->course.session.voice.origin.step + 1 ||
-           is_due(t, t->course.session.job->options.validate_every, VALIDATE_EVERY);
+    if (!leads(t) || (t->skips_in_a_row < SKIPS_THAT_STOP && !(is_last && good == t->first_step)))
+        return true;
+    return VF_FAIL(
+        s->error, VF_FAILED,
+        "steps %" PRId64 " to %" PRId64 " were not finite, so training has stopped. %s "
+        "Check the clips named above, or lower learning_rate and start a new --out, with "
+        "--init from a checkpoint that was still learning.",
+        good + 1, t->step,
+        good > s->voice.origin.step ? "The newest checkpoint holds the state from before them."
+                                    : "No step was good.");
 }
 
 // Saving comes before validation, which can be long; resuming makes up for one that was cut off.
+static bool step_and_validate(training *t, bool *is_last) {
+    if (!learn(t))
+        return false;
+    *is_last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
+    if (!is_finite_enough(t, *is_last))
+        return false;
+    bool validates = *is_last || is_validation_due(t);
+    double seconds_ahead = t->step_seconds + (validates ? t->validation_seconds : 0);
+    if (*is_last
+            ? !save_before(t, 0)
+            : !vf_checkpointer_save_if_due(&t->checkpointer, position_before(t, 0), seconds_ahead))
+        return false;
+    return !validates || t->stopping || validate(t);
+}
+
 static bool run_steps(training *t) {
     vf_session *s = &t->course.session;
-    const vf_options *o = &s->job->options;
-    t->deadline = o->minutes && leads(t) ? vf_seconds_now() + 60 * o->minutes : INFINITY;
-    t->step = t->saved_step = t->first_step;
-    bool ok = !t->run.step || t->run.validated || !is_validated(t) || validate(t, t->step),
-         last = false;
-    while (ok && vf_team_all(&s->team, !last && !t->stopping, s->error)) {
-        ok = learn(t, ++t->step);
-        last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
-        if (ok && leads(t) &&
-            (t->skips_in_a_row == SKIPS_THAT_STOP ||
-             (last && t->skips_in_a_row == t->step - t->first_step)))
-            return give_up(t);
-        if (ok && (last || is_due(t, o->save_every, SAVE_EVERY)))
-            ok = save(t);
-        if (ok && !t->stopping && (last || is_validated(t)))
-            ok = validate(t, t->step);
-        if (t->step == t->first_step + 1 && !last)
+    double minutes = s->job->options.minutes;
+    t->deadline = minutes && leads(t) ? vf_seconds_now() + 60 * minutes : INFINITY;
+    if (t->owes_validation && !validate(t))
+        return false;
+    bool is_last = t->step == t->last_step;
+    while (vf_team_all(&s->team, !is_last && !t->stopping, s->error)) {
+        if (!step_and_validate(t, &is_last))
+            return false;
+        if (t->step == t->first_step + 1 && !is_last)
             vf_session_measure_device(s);
     }
     vf_session_measure_device(s);
-    if (s->error->status != VF_OK || !save(t))
+    if (s->error->status != VF_OK || !save_before(t, 0))
         return false;
     if (t->step < t->last_step && leads(t))
         vf_say(s->log,
@@ -418,20 +432,51 @@ static bool run_steps(training *t) {
     return true;
 }
 
+// The input was good enough to train on, so whatever has ended the run is a failure.
+static void save_after_failure(training *t) {
+    vf_session *s = &t->course.session;
+    vf_error cause = *s->error;
+    if (t->step == t->first_step)
+        return;
+    cause.status = cause.status == VF_BAD_INPUT ? VF_FAILED : cause.status;
+    *s->error = (vf_error){0};
+    if (!t->is_state_torn && !t->checkpointer.has_failed && !save_before(t, t->skips_in_a_row) &&
+        strcmp(s->error->message, cause.message) != 0)
+        vf_say(s->log, "the run could not be saved: %s", s->error->message);
+    *s->error = cause;
+}
+
+static void remember_flags(training *t) {
+    vf_session *s = &t->course.session;
+    const vf_run_record *record = &t->run->record;
+    bool has_changes = !json_equal(t->resumption.earlier_flags, record->flags) ||
+                       json_object_size(record->config_changes);
+    if (has_changes &&
+        !(vf_run_lock(t->run, s->error) && vf_run_write_config(t->run, s->config.values, s->error)))
+        return;
+    vf_say(s->log, "%s is already at step %" PRId64 ". Give a higher --steps to go on.",
+           t->run->path, t->run->step);
+}
+
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder) {
-    training t = {.course = {.session = vf_session_for(job, VF_USE_DEVICE)}};
-    t.course.session.log = vf_watcher_overhear(&t.watcher, &job->log);
-    if (vf_session_join(&t.course.session, job) && prepare(&t, model, data, folder)) {
-        if (t.run.step < t.last_step && start(&t))
-            run_steps(&t);
-        else if (t.run.step >= t.last_step && leads(&t))
-            vf_say(&job->log, "%s is already at step %" PRId64 ". Give a higher --steps to go on.",
-                   folder, t.run.step);
+    training t = {.run = &t.resumption.run};
+    vf_session *s = &t.course.session;
+    vf_resume_begin(&t.resumption, job, model, folder);
+    *s = vf_session_for(job, VF_USE_DEVICE);
+    s->log = vf_watcher_overhear(&t.watcher, &job->log);
+    if (vf_session_join(s, job) && prepare(&t, model, data, folder)) {
+        bool has_work = t.first_step < t.last_step || t.owes_validation;
+        if (has_work && start(&t) && !run_steps(&t))
+            save_after_failure(&t);
+        else if (!has_work && leads(&t))
+            remember_flags(&t);
     }
-    vf_team_leave(&t.course.session.team, &job->error);
+    vf_team_leave(&s->team, &job->error);
     vf_loader_stop(t.loader);
-    vf_watcher_close(&t.watcher, &job->error);
-    vf_run_close(&t.run);
+    // Another process may have the folder by now.
+    bool holds_folder = vf_watcher_is_open(&t.watcher) && vf_run_check_lock(t.run, &(vf_error){0});
+    vf_watcher_close(&t.watcher, holds_folder ? &job->error : NULL);
     vf_course_close(&t.course);
     vf_corpus_close(&t.corpus);
+    vf_resume_end(&t.resumption);
 }

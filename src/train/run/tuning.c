@@ -30,6 +30,7 @@ bool vf_measure_with_mels(vf_dataset *d, const char *index, const vf_session *s,
         .rules = {*features, llround(s->model->example_seconds * features->rate / features->hop),
                   o->mel_scale ? o->mel_scale : 1, o->mel_offset},
         .is_audit = !insists,
+        .allows_misfits = vf_allows(o->allowed, VF_RISK_MISFITS),
         .log = s->log,
         .watch = watch,
         .context = &(watcher){s->job}};
@@ -38,13 +39,4 @@ bool vf_measure_with_mels(vf_dataset *d, const char *index, const vf_session *s,
               vf_pair_mels(d, &claims, &pairing, s->error);
     vf_lookup_free(&claims);
     return ok;
-}
-
-void vf_warn_of_other_mels(const vf_log *log, const char *run, int64_t before, int64_t now) {
-    if (before != now)
-        vf_say(log, "warning: %s was last trained %s.", run,
-               !before ? "without --mels. Going on with them, and so with clips at their own level"
-               : now   ? "on other mels. Going on with these"
-                       : "with --mels. Going on without, on the audio's own mels; give --mels DIR "
-                         "to go on fine-tuning");
 }

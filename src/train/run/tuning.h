@@ -9,7 +9,4 @@
 bool vf_measure_with_mels(vf_dataset *dataset, const char *index, const vf_session *s,
                           bool insists);
 
-// Says so if a run goes on with other mels than it had. The two are fingerprints, or 0 for none.
-void vf_warn_of_other_mels(const vf_log *log, const char *run, int64_t before, int64_t now);
-
 #endif

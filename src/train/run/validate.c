@@ -1,5 +1,7 @@
 #include "train/run/validate.h"
 
+#include "base/retry.h"
+
 #include <math.h>
 
 enum { BLOCK_FRAMES = 256 };
@@ -96,7 +98,11 @@ bool vf_validate_each(vf_validation *v, vf_clip_judge *judge, void *context, vf_
         vf_error fault = {0};
         if (v->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
             continue;
-        if (judge(context, v, clip, &fault)) {
+        bool is_judged = false;
+        for (int attempt = 0; !(is_judged = judge(context, v, clip, &fault)); attempt++)
+            if (!vf_retry(&fault, attempt))
+                break;
+        if (is_judged) {
             v->clips_used++;
         } else if (fault.status == VF_OK) {
             v->clips_used = 0;

@@ -23,8 +23,14 @@ vf_fate vf_fate_of(const vf_session *s, const vf_voice *voice, const vf_slot *sl
     *tensor = NULL;
     if (vf_starts_fresh(s, slot->name))
         return VF_LISTED;
-    if (!found)
+    if (!found || (voice->merges_adapters && vf_starts_with(slot->name, VF_LORA_PREFIX)))
         return VF_ABSENT;
+    if (found->rank == axes.rank && found->sizes[1] == axes.sizes[1] - slot->speaker_inputs &&
+        slot->speaker_inputs) {
+        axes.sizes[1] = found->sizes[1];
+        *tensor = vf_has_sizes(found, axes.rank, axes.sizes) ? found : NULL;
+        return *tensor ? VF_WIDENED : VF_MISSHAPEN;
+    }
     if (found->rank && (vf_is_embedding(s, slot) ? voice->symbol_rows > 0 : slot->grows))
         axes.sizes[0] = found->sizes[0];
     if (!vf_has_sizes(found, axes.rank, axes.sizes))
@@ -130,6 +136,7 @@ typedef struct {
     bool trains;
     tally fates[VF_FATES], surplus;
     int tensors;                   // of the model
+    int lacking;                   // of those, the absent ones that are no addition to the voice
     int64_t weights;               // that are taken
     vf_network_name fresh_network; // the last that was told
 } adaptation;
@@ -156,7 +163,16 @@ static void warn_of_network(adaptation *a, const vf_slot *slot) {
 static bool is_new_adapter(const adaptation *a, const vf_slot *slot) {
     const vf_session *s = a->session;
     return a->trains && !s->resumes && vf_starts_with(slot->name, VF_LORA_PREFIX) &&
-           !vf_has_network_of(&s->voice.weights, slot->name);
+           (s->voice.merges_adapters || !vf_has_network_of(&s->voice.weights, slot->name));
+}
+
+// A voice of one speaker has none of these, and may gain them.
+static bool is_for_speakers(const vf_session *s, const vf_slot *slot) {
+    const vf_speaker_settings *speakers = s->kind->schema.speakers;
+    for (int i = 0; speakers && i < VF_COUNT(speakers->tensors) && speakers->tensors[i]; i++)
+        if (strstr(slot->name, speakers->tensors[i]))
+            return true;
+    return false;
 }
 
 static bool is_allowed(const adaptation *a, const vf_slot *slot, vf_fate fate) {
@@ -166,6 +182,8 @@ static bool is_allowed(const adaptation *a, const vf_slot *slot, vf_fate fate) {
     // As in the original, a list also excuses what the voice lacks.
     return fate == VF_TAKEN || fate == VF_LISTED || takes_what_fits(s) ||
            (fate == VF_GROWN && may_grow) ||
+           (s->fine_tunes &&
+            (fate == VF_WIDENED || (fate == VF_ABSENT && is_for_speakers(s, slot)))) ||
            (fate == VF_ABSENT && (json_array_size(vf_fresh_tensors(s)) || is_new_adapter(a, slot)));
 }
 
@@ -189,6 +207,7 @@ static bool judge(adaptation *a, const vf_slot *slot) {
     if (slot->role != VF_MOMENT) {
         a->tensors++;
         note(&a->fates[fate], slot->name);
+        a->lacking += fate == VF_ABSENT && !is_for_speakers(s, slot) && !is_new_adapter(a, slot);
         a->weights += tensor ? vf_min(tensor->elements, vf_elements(slot->shape)) : 0;
     }
     return is_allowed(a, slot, fate) || vf_fail_as_mismatch(s, slot);
@@ -210,7 +229,8 @@ static bool judge_surplus(adaptation *a) {
         const char *name = s->voice.weights.tensors.items[t].name;
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_store_has(&s->store, name) ||
             vf_starts_with(name, VF_CODEC_PREFIX) || vf_starts_fresh(s, name) ||
-            vf_extra_named(vf_exchange_of(s->kind), name))
+            vf_extra_named(vf_exchange_of(s->kind), name) ||
+            (s->voice.merges_adapters && vf_starts_with(name, VF_LORA_PREFIX)))
             continue;
         if (vf_starts_with(name, VF_LORA_PREFIX) && !model_has_network_of(&s->store, name))
             return VF_FAIL(
@@ -237,7 +257,8 @@ static void tell(const vf_session *s, tally t, const char *one, const char *seve
 static void tell_all(const adaptation *a) {
     const vf_session *s = a->session;
     const tally *fates = a->fates;
-    int taken = fates[VF_TAKEN].count + fates[VF_GROWN].count + fates[VF_CUT].count;
+    int taken = fates[VF_TAKEN].count + fates[VF_GROWN].count + fates[VF_CUT].count +
+                fates[VF_WIDENED].count;
     if (a->trains && !s->resumes && !s->voice.is_continued)
         vf_say(s->log,
                "starting from %" PRId64
@@ -246,10 +267,26 @@ static void tell_all(const adaptation *a) {
     tell(s, fates[VF_GROWN], "gets fresh rows", "get fresh rows", "the voice has fewer");
     tell(s, fates[VF_CUT], "is cut to its first rows", "are cut to their first rows",
          "the voice has more");
+    tell(s, fates[VF_WIDENED], "gets inputs for the speaker", "get inputs for the speaker",
+         "the voice has none");
     tell(s, fates[VF_ABSENT], "starts fresh", "start fresh", "the voice has no such name");
-    tell(s, fates[VF_MISSHAPEN], "starts fresh", "start fresh",
-         "the voice has another shape. If that is not meant, give the voice's own --config");
+    tell(s, fates[VF_MISSHAPEN], "starts fresh", "start fresh", "the voice has another shape");
     tell(s, a->surplus, "is left out", "are left out", "this config has no such name");
+}
+
+// Layers of another width, or mostly other layers, are those of another model.
+static bool keeps_enough(const adaptation *a) {
+    const vf_session *s = a->session;
+    const tally *misshapen = &a->fates[VF_MISSHAPEN];
+    if (!misshapen->count && 2 * a->lacking <= a->tensors)
+        return true;
+    return vf_refuse_unless_allowed(
+        s->job->options.allowed, VF_RISK_RANDOM_WEIGHTS, s->error,
+        "%s does not match the config: %d of the model's %d tensors, such as %s, are absent there "
+        "or have another shape, and would start fresh. Give the config that it was trained with "
+        "(--config).",
+        vf_voice_path(&s->voice), misshapen->count + a->lacking, a->tensors,
+        misshapen->count ? misshapen->first : a->fates[VF_ABSENT].first);
 }
 
 bool vf_adapt_voice(vf_session *s, bool moments) {
@@ -268,6 +305,8 @@ bool vf_adapt_voice(vf_session *s, bool moments) {
                        "%s has no tensor of this model's names and shapes. Give a %s voice, and "
                        "the config that it was trained with (--config).",
                        vf_voice_path(&s->voice), s->kind->name);
+    if (!keeps_enough(&a))
+        return false;
     tell_all(&a);
     return true;
 }

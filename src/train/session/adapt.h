@@ -7,9 +7,10 @@
 
 typedef enum {
     VF_TAKEN,
-    VF_GROWN,  // a table with fewer rows in the voice
-    VF_CUT,    // or with more
-    VF_LISTED, // the user's settings leave it fresh
+    VF_GROWN,   // a table with fewer rows in the voice
+    VF_CUT,     // or with more
+    VF_WIDENED, // a kernel with fewer inputs in the voice; the others start at zero
+    VF_LISTED,  // the user's settings leave it fresh
     VF_ABSENT,
     VF_MISSHAPEN,
     VF_FATES

@@ -15,6 +15,10 @@
 // libzip brings OpenSSL along, which is loaded but never called.
 #define LOADED_CRYPTO_BYTES (2 * VF_MIB)
 
+// A smaller budget is less than the program itself takes, so it can only be asking for the least
+// that works. Any usual run can be planned in the second.
+#define SMALLEST_HELD_BYTES (24 * VF_MIB)
+#define UNHELD_BYTES (256 * VF_MIB)
 // The rest is left for the system and for the files it caches.
 #define DEFAULT_SHARE_OF_FREE 0.85
 
@@ -26,6 +30,18 @@ int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device) {
                                   : vf_code_bytes("") - unread + arena->backend->runtime_bytes;
     return code + HEAP_ALLOWANCE_BYTES + vf_bytes_of(store->slots.items) +
            store->slots.count * (int64_t)SLOT_INDEX_BYTES;
+}
+
+void vf_limit_heap_to(int64_t bytes, int64_t driver_bytes, const char *flag) {
+    bool can_hold = bytes >= driver_bytes + SMALLEST_HELD_BYTES;
+    int64_t spare = can_hold ? bytes - vf_resident_bytes() - HEAP_ALLOWANCE_BYTES : UNHELD_BYTES;
+    vf_heap_limit limit = {vf_heap_held() + spare};
+    snprintf(
+        limit.refusal, sizeof limit.refusal,
+        "this does not fit in %s, which is too little even to read and plan it. `%s min` takes "
+        "the least that works.",
+        vf_size_text(bytes).text, flag);
+    vf_heap_set_limit(limit);
 }
 
 int64_t vf_host_bytes(vf_needs needs, const vf_plan *least) {

@@ -24,6 +24,8 @@ typedef struct {
 // What any run on this arena holds on the host: code, libraries, threads and tables.
 int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device);
 
+// Keeps this thread within so much of the host's memory until an arena is taken. `flag` sets that.
+void vf_limit_heap_to(int64_t bytes, int64_t driver_bytes, const char *flag);
 // On a remote device, the peak and the ledger are of its memory. This is then the rest.
 int64_t vf_host_bytes(vf_needs needs, const vf_plan *least);
 

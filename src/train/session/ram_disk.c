@@ -7,8 +7,6 @@
 // Samples, metrics, the page and the index of clips.
 #define SMALL_FILES_BYTES (8 * VF_MIB)
 
-enum { VF_DEFAULT_KEEP = 3 };
-
 // Beside those that are kept lie the best, and one that is being written.
 enum { EXTRA_CHECKPOINTS = 2, MAX_COUNTED_CHECKPOINTS = 1 << 20 };
 
@@ -36,7 +34,7 @@ int64_t vf_ram_disk_bytes(const vf_session *s) {
     if (!writes_to_memory(s))
         return 0;
     const vf_options *o = &s->job->options;
-    int64_t count = o->keep ? o->keep : VF_DEFAULT_KEEP, earlier_bytes = 0;
+    int64_t count = o->keep ? o->keep : VF_USUAL_CHECKPOINTS_KEPT, earlier_bytes = 0;
     if (o->keep == VF_KEEP_ALL) {
         count = vf_max(s->steps_ahead, 0) / vf_max(o->save_every, 1);
         earlier_bytes = vf_ram_disk_bytes_taken(s);

@@ -4,7 +4,6 @@
 #include "plan/check.h"
 #include "plan/pooler.h"
 #include "train/exchange/foreign.h"
-#include "train/run/run_folder.h"
 #include "train/session/admission.h"
 #include "train/session/spill.h"
 
@@ -20,7 +19,7 @@ vf_session vf_session_for(voicefit_job *job, vf_device_use device_use) {
                         .room = room,
                         .team = vf_team_of_one(),
                         .own_log = job->log,
-                        .threads = job->options.threads ? (int)job->options.threads : room.cores};
+                        .threads = job->options.threads ? (int)job->options.threads : room.threads};
 }
 
 void vf_session_close(vf_session *s) {
@@ -52,6 +51,18 @@ static bool mention_slow_bf16(const vf_session *s) {
     return true;
 }
 
+// The tighter of the flags that bound the host's memory, or else what is free there.
+static void limit_heap(const vf_session *s) {
+    const vf_options *o = &s->job->options;
+    int64_t bytes = s->room.bytes;
+    if (o->memory > 0 && !s->device.family)
+        bytes = vf_min(bytes, o->memory);
+    if (o->host_memory > 0)
+        bytes = vf_min(bytes, o->host_memory);
+    vf_limit_heap_to(bytes, s->device.family ? s->device.host_bytes : 0,
+                     s->device.family ? "--host-memory" : "--memory");
+}
+
 static bool choose_device(vf_session *s) {
     char own[VF_DEVICE_ID_BYTES];
     const char *name = s->job->options.device ? s->job->options.device : getenv("VOICEFIT_DEVICE");
@@ -63,6 +74,7 @@ static bool choose_device(vf_session *s) {
     int64_t bridge_bytes = s->team.link && s->device.family ? s->device.family->bridge_bytes : 0;
     s->device.context_bytes += bridge_bytes;
     s->device.host_bytes += bridge_bytes;
+    limit_heap(s);
     return true;
 }
 
@@ -209,9 +221,10 @@ static bool fit_only_step(vf_session *s, int64_t request) {
            vf_plan_check(&s->plan, &s->graph, s->arena.space, s->error);
 }
 
+// The stacks are those of OpenMP's threads but the first, of the loader and of the mover.
 int64_t vf_session_runtime_bytes(const vf_session *s) {
     return vf_runtime_bytes(&s->arena, &s->device) + vf_transfer_host_bytes(&s->transfer) +
-           vf_voice_host_bytes(&s->voice) +
+           vf_voice_host_bytes(&s->voice) + (s->threads + 1) * s->room.huge_stack_bytes +
            (s->team.link ? vf_team_host_bytes(&s->team) + VF_POOLER_BYTES : 0);
 }
 
@@ -219,17 +232,4 @@ bool vf_session_fit(vf_session *s, int64_t request) {
     s->needs.loader_bytes += s->model->host_bytes;
     s->needs.runtime_bytes += vf_session_runtime_bytes(s) + vf_graph_host_bytes(&s->graph);
     return s->fallback ? fit_heaviest(s, request) : fit_only_step(s, request);
-}
-
-bool vf_session_may_write(const vf_session *s, const char *out, const char *input) {
-    const char *inputs[] = {input, vf_voice_path(&s->voice), s->voice.weights.partner.path,
-                            s->voice.weights.state.path, s->job->options.config};
-    for (int i = 0; i < VF_COUNT(inputs); i++)
-        if (inputs[i] && vf_same_file(out, inputs[i]))
-            return VF_FAIL(
-                s->error, VF_BAD_INPUT,
-                "--out %s would replace a file that this command reads. Give another name.", out);
-    return !vf_is_file_of_run(out) ||
-           VF_FAIL(s->error, VF_BAD_INPUT,
-                   "--out %s would replace a file of a run. Give another name.", out);
 }

@@ -30,6 +30,7 @@ typedef struct {
     vf_voice voice;  // the weights to start from, if open
     bool fine_tunes; // set beforehand, if they are those of a new run's --init
     bool resumes;    // or those of the run itself
+    bool takes_ids;  // set beforehand, if no text is read
     vf_config config;
     vf_store store;
     vf_model *model;
@@ -102,9 +103,5 @@ bool vf_session_progress(const vf_session *s, voicefit_progress progress);
 
 // The same, for work that fails when it is stopped.
 bool vf_session_may_go_on(const vf_session *s, voicefit_progress progress);
-
-// Refuses an output path that is one of the files the command reads, or one of a run's. `input` may
-// be null.
-bool vf_session_may_write(const vf_session *s, const char *out, const char *input);
 
 #endif

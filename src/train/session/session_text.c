@@ -17,22 +17,58 @@ vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
                                 : vf_front_end_for(&s->config, learns);
 }
 
+bool vf_reads_english(const vf_session *s) {
+    return !vf_text_setting(&s->config, VF_LANGUAGE_KEY) &&
+           vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
+}
+
 bool vf_fail_as_unspeakable(vf_error *error) {
     return VF_FAIL(error, VF_BAD_INPUT,
                    "the text has nothing that this voice can read. Give words in its language.");
 }
 
+bool vf_may_speak(const vf_session *s, const vf_spelling *spelling, vf_error *error) {
+    vf_risks allowed = s->job->options.allowed;
+    if (spelling->lost_letters &&
+        !vf_refuse_unless_allowed(allowed, VF_RISK_SKIPS, error,
+                                  "the voice has no symbol for %s, which would be left out of "
+                                  "\"%.200s\". Spell that out.",
+                                  vf_buffer_text(&spelling->lost),
+                                  vf_buffer_text(&spelling->shown)))
+        return false;
+    return !spelling->is_romanised || !vf_reads_english(s) ||
+           vf_refuse_unless_allowed(allowed, VF_RISK_AS_ENGLISH, error,
+                                    "the voice reads English, and would read letters of another "
+                                    "script as \"%.200s\". Give a voice of that language.",
+                                    vf_buffer_text(&spelling->shown));
+}
+
 void vf_warn_of_spelling(const vf_spelling *spelling, const vf_log *log) {
     if (spelling->lost_letters || spelling->lost_marks)
-        vf_say(log, "%sleaving out %s, for which the voice has no symbol.",
-               spelling->lost_letters ? "warning: " : "", vf_buffer_text(&spelling->lost));
+        vf_say(log, "leaving out %s, for which the voice has no symbol.",
+               vf_buffer_text(&spelling->lost));
     if (spelling->is_romanised)
-        vf_say(log, "warning: letters of another script are read as Latin ones.");
+        vf_say(log, "letters of another script are read as Latin ones.");
     if (spelling->mistake)
         vf_say(
             log,
-            "warning: the original's reading is wrong here (%s). --reading corrected mends that.",
+            "warning: the original's reading is wrong here (%s). --reading compatible mends that.",
             spelling->mistake);
+}
+
+bool vf_gain_speakers(vf_session *s) {
+    const vf_speaker_settings *settings = s->kind->schema.speakers;
+    if (!settings || s->model->speakers || s->resumes || s->voice.is_continued ||
+        vf_allows(s->job->options.allowed, VF_RISK_MIXED_SPEAKERS) ||
+        vf_config_is_from_flag(&s->config, settings->count_key))
+        return true;
+    vf_say(s->log, "the data has several speakers, so the model gains a table of them. --speaker "
+                   "NAME trains on one.");
+    vf_config_rewrite(&s->config, settings->count_key,
+                      json_integer(2)); // the data's names add more
+    if (settings->channels_key)
+        vf_config_rewrite(&s->config, settings->channels_key, json_integer(settings->channels));
+    return vf_session_reopen_model(s, VF_FOR_TRAINING);
 }
 
 const char *vf_speaker_name(const vf_session *s, int64_t row) {

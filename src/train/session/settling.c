@@ -115,8 +115,7 @@ bool vf_keeps_symbols(const vf_session *s) {
 }
 
 static bool was_set_by_flag(const vf_session *s, vf_text_key key) {
-    return strcmp(vf_config_origin(&s->config, vf_text_key_name(&s->config, key).text),
-                  VF_SET_FLAG) == 0;
+    return vf_config_is_from_flag(&s->config, vf_text_key_name(&s->config, key).text);
 }
 
 // A new embedding gets a new table, from the data.
@@ -126,16 +125,14 @@ static bool forget_symbols(vf_session *s) {
 }
 
 // How a voice reads belongs with its weights, whatever config is given for the rest.
-static bool inherit_text(vf_session *s) {
-    vf_config own;
+static bool inherit_text(vf_session *s, const vf_config *own) {
     const char *path = vf_voice_path(&s->voice);
-    bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
-              vf_voice_overlay_config(&s->voice, &own);
+    bool ok = true;
     for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++) {
         if (was_set_by_flag(s, key))
             continue;
-        vf_phrase name = vf_text_key_name(&own, key);
-        const json_t *given = vf_text_value(&s->config, key), *kept = vf_text_value(&own, key);
+        vf_phrase name = vf_text_key_name(own, key);
+        const json_t *given = vf_text_value(&s->config, key), *kept = vf_text_value(own, key);
         bool is_same_path = json_is_string(given) && json_is_string(kept) &&
                             vf_ends_with(json_string_value(kept), json_string_value(given));
         if (json_object_get(s->config.origins, name.text) && !json_equal(given, kept) &&
@@ -144,8 +141,61 @@ static bool inherit_text(vf_session *s) {
                    s->job->options.config);
         ok = vf_text_put(&s->config, key, json_deep_copy(kept), path);
     }
-    vf_config_free(&own);
     return ok;
+}
+
+static void inherit(vf_session *s, const vf_config *own, const char *key) {
+    const json_t *kept = vf_config_value(own, key), *given = vf_config_value(&s->config, key);
+    bool is_same = json_is_number(kept) && json_is_number(given)
+                       ? json_number_value(kept) == json_number_value(given)
+                       : json_equal(kept, given);
+    if (is_same || vf_config_is_from_flag(&s->config, key))
+        return;
+    vf_say(s->log, "keeping the voice's %s, not that of %s. --set changes it.", key,
+           s->job->options.config);
+    vf_config_put(&s->config, key, json_deep_copy(kept), vf_voice_path(&s->voice));
+}
+
+// A voice may have gained its speakers from its data. Only a model that adapts by shape can lose
+// them again.
+static void inherit_speakers(vf_session *s, const vf_config *own) {
+    const vf_speaker_settings *speakers = s->kind->schema.speakers;
+    if (!speakers || (s->fine_tunes && s->kind->adapts_by_shape) ||
+        json_number_value(vf_config_value(own, speakers->count_key)) <= 1 ||
+        json_number_value(vf_config_value(&s->config, speakers->count_key)) > 1 ||
+        vf_config_is_from_flag(&s->config, speakers->count_key))
+        return;
+    inherit(s, own, speakers->count_key);
+    if (speakers->channels_key)
+        inherit(s, own, speakers->channels_key);
+}
+
+// What gives a voice's weights their meaning holds under another --config.
+static bool inherit_from_voice(vf_session *s, const vf_config *own) {
+    for (const char *const *key = s->kind->schema.audio_keys; key && *key; key++)
+        inherit(s, own, *key);
+    inherit_speakers(s, own);
+    return s->error->status == VF_OK &&
+           (!s->kind->text || !vf_keeps_symbols(s) || inherit_text(s, own));
+}
+
+// Foreign weights do not say whether they read letters or phonemes, and neither does a preset.
+static bool knows_reading(const vf_session *s) {
+    const char *given = s->job->options.config;
+    if (!s->kind->schema.needs_known_reading || s->takes_ids || !vf_keeps_symbols(s) ||
+        s->voice.has_own_config ||
+        (given ? vf_path_kind_of(given) == VF_PATH_FILE : vf_voice_has_config_beside(&s->voice)))
+        return true;
+    if (was_set_by_flag(s, VF_CMUDICT_KEY) || was_set_by_flag(s, VF_LEXICON_KEY) ||
+        was_set_by_flag(s, VF_LANGUAGE_KEY))
+        return true;
+    vf_phrase key = vf_text_key_name(&s->config, VF_CMUDICT_KEY);
+    return VF_FAIL(
+        s->error, VF_BAD_INPUT,
+        "%s does not say whether it reads letters or phonemes, and the published weights "
+        "read CMUdict's. Give the config file that it was trained with (--config), or "
+        "--set %s=FILE for phonemes, or --set %s=null for letters.",
+        vf_voice_path(&s->voice), key.text, key.text);
 }
 
 static bool overlay_text_flags(vf_session *s) {
@@ -167,7 +217,8 @@ static bool overlay_text_flags(vf_session *s) {
     // Weights from elsewhere were trained on the original's reading.
     if (s->kind->text && vf_keeps_symbols(s) && !vf_voice_is_ours(&s->voice) &&
         json_is_null(vf_text_value(&s->config, VF_READING_KEY)))
-        vf_text_put(&s->config, VF_READING_KEY, json_string("original"), vf_voice_path(&s->voice));
+        vf_text_put(&s->config, VF_READING_KEY, json_string("compatible"),
+                    vf_voice_path(&s->voice));
     return s->error->status == VF_OK;
 }
 
@@ -187,48 +238,99 @@ static bool overlay_numerics(vf_session *s) {
             vf_config_put(config, config->schema->lora_key, json_integer(o->lora_rank), "--lora"));
 }
 
-// Adapters mean something only with their own rank and scale, whatever config is given for the
-// rest.
-static bool inherit_adapters(vf_session *s) {
-    const char *rank_key = s->kind->schema.lora_key, *name = NULL;
-    int length = (int)strcspn(rank_key, ".");
-    vf_config own;
-    bool ok = vf_config_begin(&own, &s->kind->schema, s->log, s->error) &&
-              vf_voice_overlay_config(&s->voice, &own);
-    bool has_adapters = ok && json_number_value(vf_config_value(&own, rank_key)) > 0;
-    json_t *section = has_adapters ? json_object_getn(own.values, rank_key, (size_t)length) : NULL,
-           *value = NULL;
-    json_object_foreach(section, name, value) {
-        char key[64];
-        snprintf(key, sizeof key, "%.*s.%s", length, rank_key, name);
-        ok = ok && vf_config_put(&s->config, key, json_deep_copy(value), vf_voice_path(&s->voice));
+static vf_phrase lora_section(const vf_session *s) {
+    const char *rank_key = s->kind->schema.lora_key;
+    vf_phrase name;
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(rank_key, "."), rank_key);
+    return name;
+}
+
+// Copies the keys about adapters that no flag has set.
+static bool take_lora_section(vf_session *s, const vf_config *from) {
+    vf_phrase section = lora_section(s);
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(json_object_get(from->values, section.text), name, value) {
+        char key[128];
+        snprintf(key, sizeof key, "%s.%s", section.text, name);
+        if (!vf_config_is_from_flag(&s->config, key))
+            vf_config_put(&s->config, key, json_deep_copy(value), vf_voice_path(&s->voice));
     }
+    return s->error->status == VF_OK;
+}
+
+// Adapters mean something only with their own rank and scale. A new run goes on training them if it
+// asks for the same rank; any other starts from the weights with them merged in.
+static bool settle_adapters(vf_session *s, vf_config *own) {
+    const char *rank_key = s->kind->schema.lora_key, *given = s->job->options.config;
+    if (!rank_key)
+        return true;
+    double own_rank = json_number_value(vf_config_value(own, rank_key));
+    s->voice.adapter_scale = own_rank ? vf_exchange_of(s->kind)->lora_scale(own) : 0;
+    bool asks_same = (given || vf_config_is_from_flag(&s->config, rank_key)) &&
+                     json_number_value(vf_config_value(&s->config, rank_key)) == own_rank;
+    if (!s->fine_tunes || asks_same)
+        return !own_rank || take_lora_section(s, own);
+    s->voice.merges_adapters = own_rank > 0;
+    if (own_rank)
+        vf_say(s->log,
+               "merging the LoRA adapters of %s into its weights. --lora %g would go on "
+               "training them.",
+               vf_voice_path(&s->voice), own_rank);
+    vf_config preset;
+    bool ok = vf_config_begin(&preset, &s->kind->schema, s->log, s->error) &&
+              (given || take_lora_section(s, &preset));
+    vf_config_free(&preset);
+    return ok;
+}
+
+static bool reconcile_with_voice(vf_session *s) {
+    if (s->kind->text && !vf_keeps_symbols(s) && !forget_symbols(s))
+        return false;
+    if (!s->voice.has_own_config)
+        return true;
+    vf_config own;
+    bool ok = vf_config_begin(&own, &s->kind->schema, &(vf_log){0}, s->error) &&
+              vf_voice_overlay_config(&s->voice, &own) && settle_adapters(s, &own) &&
+              (!s->job->options.config || inherit_from_voice(s, &own));
     vf_config_free(&own);
     return ok;
+}
+
+static bool overlay_voice(vf_session *s) {
+    vf_config *config = &s->config;
+    const char *own_key = config->schema->own_key, *key = NULL;
+    if (!vf_voice_overlay_config(&s->voice, config) ||
+        (s->fine_tunes && own_key && !vf_config_rewrite(config, own_key, json_null())) ||
+        (!s->resumes && !vf_config_reset_numerics(config)))
+        return false;
+    json_t *value = NULL;
+    json_object_foreach(s->job->options.config_changes, key, value) {
+        vf_config_put(config, key, json_deep_copy(value), VF_SET_FLAG);
+    }
+    return vf_config_is_sound(config);
+}
+
+static bool overlay_run_flags(vf_config *config, const vf_options *o) {
+    return (!o->batch_size || vf_config_put(config, config->schema->batch_size_key,
+                                            json_integer(o->batch_size), "--batch-size")) &&
+           (!o->seeded ||
+            vf_config_put(config, config->schema->seed_key, json_integer(o->seed), "--seed"));
 }
 
 bool vf_session_configure(vf_session *s, const char *model, const char *voice) {
     const vf_options *o = &s->job->options;
     vf_config *config = &s->config;
-    bool ok =
-        settle_kind(s, model, voice) && vf_config_begin(config, &s->kind->schema, s->log, s->error);
-    voice = vf_voice_path(&s->voice);
-    if (ok && o->config)
-        ok = vf_config_overlay_named(config, o->config) &&
-             (!voice || !config->schema->lora_key || !s->voice.has_own_config ||
-              inherit_adapters(s));
-    else if (ok && voice)
-        ok = vf_voice_overlay_config(&s->voice, config) &&
-             (!s->fine_tunes || !config->schema->own_key ||
-              vf_config_rewrite(config, config->schema->own_key, json_null())) &&
-             (s->resumes || vf_config_reset_numerics(config));
-    ok = ok && overlay_assignments(config, o) && vf_reconcile_preset(s) && vf_sequel_settle(s);
-    if (ok && s->kind->text && voice)
-        ok = !vf_keeps_symbols(s) ? forget_symbols(s)
-                                  : !o->config || !s->voice.has_own_config || inherit_text(s);
-    return ok && overlay_text_flags(s) && overlay_numerics(s) &&
-           (!o->batch_size || vf_config_put(config, config->schema->batch_size_key,
-                                            json_integer(o->batch_size), "--batch-size")) &&
-           (!o->seeded ||
-            vf_config_put(config, config->schema->seed_key, json_integer(o->seed), "--seed"));
+    if (!settle_kind(s, model, voice) ||
+        !vf_config_begin(config, &s->kind->schema, s->log, s->error))
+        return false;
+    bool has_voice = vf_voice_path(&s->voice) != NULL;
+    if (o->config ? !vf_config_overlay_named(config, o->config) : has_voice && !overlay_voice(s))
+        return false;
+    if (!overlay_assignments(config, o) || !vf_reconcile_preset(s) || !vf_sequel_settle(s) ||
+        !overlay_numerics(s))
+        return false;
+    if (has_voice && !reconcile_with_voice(s))
+        return false;
+    return overlay_text_flags(s) && overlay_run_flags(config, o) && knows_reading(s);
 }

@@ -64,20 +64,35 @@ bool vf_shelf_set_aside(const char *run, int64_t step, vf_error *error) {
     return error->status == VF_OK;
 }
 
-bool vf_shelf_thin(const char *run, int64_t count, int64_t best, vf_error *error) {
-    if (survey_of(run, INT64_MAX, error).count <= count)
+static bool is_replayable(const char *run, int64_t step, vf_error *error) {
+    char *batch = vf_format(error, "%s/skipped/" CHECKPOINT_NAME, run, step + 1);
+    bool is = !batch || vf_path_kind_of(batch) != VF_PATH_ABSENT;
+    vf_free(batch);
+    return is;
+}
+
+int64_t vf_shelf_count(const char *run, vf_error *error) {
+    int64_t count = 0;
+    for (int64_t step = INT64_MAX; vf_checkpoint_before(run, step, &step, error) && step;)
+        count += !is_replayable(run, step, error);
+    return count;
+}
+
+bool vf_shelf_remove(const char *run, int64_t step, vf_error *error) {
+    char *path = is_replayable(run, step, error) ? NULL : vf_checkpoint_path(run, step, error);
+    if (path)
+        vf_remove_file(path);
+    vf_free(path);
+    return error->status == VF_OK;
+}
+
+bool vf_shelf_prune(const char *run, vf_retention retention, vf_error *error) {
+    if (survey_of(run, INT64_MAX, error).count <= retention.newest)
         return error->status == VF_OK;
-    for (int64_t step = INT64_MAX, seen = 0;
-         vf_checkpoint_before(run, step, &step, error) && step;) {
-        if (seen++ < count || step == best)
-            continue;
-        char *batch = vf_format(error, "%s/skipped/" CHECKPOINT_NAME, run, step + 1);
-        char *path = vf_checkpoint_path(run, step, error);
-        if (batch && path && vf_path_kind_of(batch) == VF_PATH_ABSENT)
-            vf_remove_file(path);
-        vf_free(batch);
-        vf_free(path);
-    }
+    for (int64_t step = INT64_MAX, seen = 0; vf_checkpoint_before(run, step, &step, error) && step;)
+        if (seen++ >= retention.newest && step != retention.spared[0] &&
+            step != retention.spared[1])
+            vf_shelf_remove(run, step, error);
     return error->status == VF_OK;
 }
 

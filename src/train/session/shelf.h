@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 
+enum { VF_USUAL_CHECKPOINTS_KEPT = 3 };
+
 char *vf_checkpoint_path(const char *run, int64_t step, vf_error *error);
 
 // These set `step` to 0 if there is none.
@@ -13,9 +15,16 @@ bool vf_newest_checkpoint(const char *run, int64_t *step, vf_error *error);
 // Renames those after `step`, which were found damaged, so that they count no longer.
 bool vf_shelf_set_aside(const char *run, int64_t step, vf_error *error);
 
-// Removes all but the newest `count`, that of the step `best`, and any from which a saved batch can
-// be replayed.
-bool vf_shelf_thin(const char *run, int64_t count, int64_t best, vf_error *error);
+// These three pass over any checkpoint from which a saved batch can be replayed.
+int64_t vf_shelf_count(const char *run, vf_error *error);
+bool vf_shelf_remove(const char *run, int64_t step, vf_error *error);
+
+typedef struct {
+    int64_t newest;    // how many
+    int64_t spared[2]; // steps, besides those
+} vf_retention;
+
+bool vf_shelf_prune(const char *run, vf_retention retention, vf_error *error);
 
 // Fails unless the disk holds what so many more saves need, and a file of spilled tensors. The run
 // need not exist yet.

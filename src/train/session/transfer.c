@@ -2,6 +2,8 @@
 // or a padded clip of a batched one.
 #include "train/session/transfer.h"
 
+#include "base/folder_handle.h"
+
 #include <string.h>
 
 enum { USUAL_FLOATS = 32768 };
@@ -43,16 +45,15 @@ static int64_t next_floats(const vf_transfer *t, vf_shape shape, int64_t done) {
     return vf_min(t->floats / shape.channels * shape.channels, vf_elements(shape) - done);
 }
 
-static bool read_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file *file,
-                      const vf_file_tensor *tensor, int64_t done, int64_t floats, vf_error *error) {
+// From `in_file` to `in_memory`.
+static bool accept_rows(vf_transfer *t, const vf_slot *slot, const vf_tensor_file *file,
+                        int64_t floats, vf_error *error) {
     int64_t taps = vf_max(slot->axes.taps, 1);
-    if (!vf_tensor_file_read(file, tensor, done, floats, t->in_file, error))
-        return false;
     swap_axes(t->in_memory, t->in_file, floats, slot->shape.channels / taps, taps);
     return vf_all_finite(t->in_memory, floats) ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s: %s holds NaN or infinity. Use an earlier or intact copy.", file->file.path,
-                   tensor->name);
+                   slot->name);
 }
 
 static int64_t bytes_before(vf_shape shape, int64_t element) {
@@ -93,7 +94,8 @@ bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint6
     for (int64_t done = 0, floats = 0; done < vf_elements(slot->shape); done += floats) {
         floats = next_floats(t, slot->shape, done);
         int64_t given = tensor ? vf_clamp(tensor->elements - done, 0, floats) : 0;
-        if (given && !read_rows(t, slot, file, tensor, done, given, error))
+        if (given && !(vf_tensor_file_read(file, tensor, done, given, t->in_file, error) &&
+                       accept_rows(t, slot, file, given, error)))
             return false;
         memset(t->in_memory + given, 0, (size_t)(floats - given) * sizeof(float));
         if (weight >= 0 && given < floats &&
@@ -107,6 +109,14 @@ bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int index, uint6
             return false;
     }
     return true;
+}
+
+bool vf_transfer_rows_to_slot(vf_transfer *t, const vf_arena *arena, int index, int64_t first,
+                              int64_t floats, const vf_tensor_file *file, vf_error *error) {
+    const vf_slot *slot = &arena->store->slots.items[index];
+    return accept_rows(t, slot, file, floats, error) &&
+           send(t, arena, arena->slot_offsets[index] + bytes_before(slot->shape, first),
+                slot->shape, floats, t->in_memory, error);
 }
 
 typedef struct {
@@ -126,7 +136,7 @@ static bool write_units(vf_transfer *t, const vf_arena *arena, int64_t offset, v
         return VF_FAIL(error, VF_FAILED,
                        "%s is no longer finite, so %s was not written. Training has diverged: "
                        "lower learning_rate.",
-                       to.tensor->name, to.file->file.path);
+                       to.tensor->name, vf_path_shown(to.file->file.path).text);
     memset(t->in_memory + floats, 0, (size_t)(padded - floats) * sizeof(float));
     swap_axes(t->in_file, t->in_memory, padded, taps, to.unit_floats / taps);
     return vf_tensor_file_write(to.file, to.tensor, first, padded, t->in_file, error);

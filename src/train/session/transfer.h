@@ -23,6 +23,10 @@ int64_t vf_transfer_host_bytes(const vf_transfer *t);
 bool vf_transfer_to_slot(vf_transfer *t, const vf_arena *arena, int slot, uint64_t seed,
                          const vf_tensor_file *file, const vf_file_tensor *tensor, vf_error *error);
 
+// The same for whole rows from the element `first` on, which the caller has put in `in_file`.
+bool vf_transfer_rows_to_slot(vf_transfer *t, const vf_arena *arena, int slot, int64_t first,
+                              int64_t floats, const vf_tensor_file *file, vf_error *error);
+
 // Refuses numbers that are not finite, so that they never replace a good checkpoint.
 bool vf_transfer_from_slot(vf_transfer *t, const vf_arena *arena, int slot, vf_tensor_file *file,
                            const vf_file_tensor *tensor, vf_error *error);

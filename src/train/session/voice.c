@@ -126,8 +126,8 @@ static bool open_newest(vf_voice *voice, const char *run, const vf_log *log, vf_
         return open_checkpoint(voice, run, step, log, error);
     if (vf_is_run_folder(run))
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "the run %s has no checkpoint yet. `train` saves one every --save-every "
-                       "steps, at its end, and on Ctrl-C.",
+                       "the run %s has no checkpoint yet. `train` saves one every 15 minutes, "
+                       "at its end, and on Ctrl-C.",
                        run);
     char *path = vf_foreign_newest(run, error);
     bool ok =
@@ -164,6 +164,23 @@ int64_t vf_voice_host_bytes(const vf_voice *voice) {
     return growth_when_parsed * vf_max(0, voice->weights.data_start - usual_header_bytes);
 }
 
+// For vf_free; null if there is none.
+static char *config_beside(const vf_voice *voice, vf_error *error) {
+    if (voice->has_own_config)
+        return path_beside(voice, VF_OWN_CONFIG_ENDING, error);
+    char *folder = vf_path_parent(vf_voice_path(voice), error);
+    bool is_there = folder && vf_has_entry(folder, "config.json", VF_PATH_FILE);
+    char *path = is_there ? vf_format(error, "%s/config.json", folder) : NULL;
+    vf_free(folder);
+    return path;
+}
+
+bool vf_voice_has_config_beside(const vf_voice *voice) {
+    char *path = config_beside(voice, &(vf_error){0});
+    vf_free(path);
+    return path != NULL;
+}
+
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
     vf_error *error = config->error;
     if (!vf_config_overlay_original(config, vf_voice_path(voice))) // for keys that it lacks
@@ -178,17 +195,16 @@ bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config) {
         json_decref(values);
         return ok;
     }
-    char *folder = vf_path_parent(vf_voice_path(voice), error);
-    char *beside = voice->has_own_config ? path_beside(voice, VF_OWN_CONFIG_ENDING, error)
-                   : folder              ? vf_format(error, "%s/config.json", folder)
-                                         : NULL;
-    if (beside && vf_path_kind_of(beside) == VF_PATH_ABSENT)
+    char *beside = config_beside(voice, error);
+    if (!beside)
         vf_say(config->log,
                "%s has no config in it or beside it; assuming %s. --config gives another.",
                vf_voice_path(voice), config->schema->presets[0].name);
-    else if (beside)
+    else if (!voice->has_own_config)
+        vf_say(config->log, "taking %s as the config of %s. --config gives another.", beside,
+               vf_voice_path(voice));
+    if (beside)
         vf_config_overlay_named(config, beside);
-    vf_free(folder);
     vf_free(beside);
     return error->status == VF_OK;
 }

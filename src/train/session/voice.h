@@ -43,6 +43,8 @@ typedef struct {
     bool is_continued;         // by --continue
     vf_takeover origin;        // of the run that starts from it
     vf_adam_group saved_adam;  // if it is also another program's
+    float adapter_scale;       // 0 if it has no adapters
+    bool merges_adapters;      // into its weights, as they are loaded
     int64_t symbol_rows;       // of its embedding, before any blank; 0 if their meaning is unknown
 } vf_voice;
 
@@ -61,6 +63,8 @@ static inline const char *vf_voice_path(const vf_voice *voice) {
 static inline bool vf_voice_is_ours(const vf_voice *voice) {
     return vf_tensor_file_note(&voice->weights, "voicefit_format") != NULL;
 }
+
+bool vf_voice_has_config_beside(const vf_voice *voice);
 
 // Overlays the config stored in the voice, or else the one beside it, if there is one.
 bool vf_voice_overlay_config(const vf_voice *voice, vf_config *config);

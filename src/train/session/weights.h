@@ -18,11 +18,12 @@ bool vf_weights_take_arena(vf_session *s, int64_t space_bytes);
 bool vf_weights_load(vf_session *s, const vf_voice *voice, vf_slot_range slots, bool resuming);
 
 // Declares the model's tensors in `file`, named with a prefix, and later writes them there.
-bool vf_weights_declare(const vf_session *s, vf_tensor_file *file, const char *prefix,
-                        bool moments);
-bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, bool moments);
+bool vf_weights_declare(const vf_session *s, vf_tensor_file *file, const char *prefix, bool moments,
+                        vf_error *error);
+bool vf_weights_write(vf_session *s, vf_tensor_file *file, int first_tensor, bool moments,
+                      vf_error *error);
 
 int64_t vf_checkpoint_bytes(const vf_session *s); // at most
-bool vf_checkpoint_save(vf_session *s, const char *run, vf_position position);
+bool vf_checkpoint_save(vf_session *s, const char *run, vf_position position, vf_error *error);
 
 #endif

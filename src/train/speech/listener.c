@@ -63,6 +63,11 @@ bool vf_keep_recordings(vf_dataset *d, int clips, const char *run, vf_error *err
 }
 
 static bool add_path(vf_listener *l, const char *path, vf_error *error) {
+    vf_recording *recording = vf_recording_open(path, VF_OWN_RATE, error);
+    if (!recording)
+        return false;
+    l->extra_bytes = vf_max(l->extra_bytes, vf_recording_facts(recording).extra_bytes);
+    vf_recording_close(recording);
     char *copy = vf_format(error, "%s", path);
     if (!copy || !VF_PUSH(l->paths, error, copy))
         vf_free(copy);
@@ -100,8 +105,11 @@ static bool find_recordings(vf_listener *l) {
             "Give an audio file, or a folder of some.",
             given, s->kind->name);
     else
-        vf_say(s->log, "warning: there is no recording of a speaker, so the voice is arbitrary. "
-                       "Give an audio file, or a folder of some, with --speaker PATH.");
+        vf_refuse_unless_allowed(s->job->options.allowed, VF_RISK_ANY_SPEAKER, s->error,
+                                 "%s has no recording of its speaker, so its voice would be "
+                                 "arbitrary. Give an audio file, or a folder of some, with "
+                                 "--speaker PATH.",
+                                 vf_voice_path(&s->voice));
     vf_free(shelf);
     vf_free(run);
     vf_free(own);
@@ -133,8 +141,8 @@ void vf_listener_close(vf_listener *l) {
 
 void vf_tally_listener(vf_tally *tally, const vf_listener *l) {
     vf_tally_routine(tally, &l->routine);
-    tally->host_bytes +=
-        vf_bytes_of(l->mel) + 2 * vf_bytes_of(l->row) + (l->paths.count ? VF_RECORDING_BYTES : 0);
+    tally->host_bytes += vf_bytes_of(l->mel) + 2 * vf_bytes_of(l->row) +
+                         (l->paths.count ? VF_RECORDING_BYTES + l->extra_bytes : 0);
 }
 
 // A long recording is cropped at random.

@@ -15,7 +15,8 @@ typedef struct {
     vf_routine routine;
     vf_extent extent;
     float *mel, *row;
-    float *mean; // of the recordings' rows
+    float *mean;         // of the recordings' rows
+    int64_t extra_bytes; // the most of any recording; see vf_audio_facts
 } vf_listener;
 
 // Finds the recordings: the job's speaker, a file or a folder, or else those of the voice's run.

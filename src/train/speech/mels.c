@@ -4,6 +4,7 @@
 #include "base/words.h"
 #include "data/mels/names.h"
 #include "data/mels/paired.h"
+#include "train/outputs.h"
 #include "train/run/corpus.h"
 #include "train/run/report.h"
 #include "train/session/session_text.h"
@@ -31,14 +32,18 @@ static bool is_draft(const char *name) {
     return strstr(name, ".npy.") && vf_ends_with(name, VF_DRAFT_SUFFIX);
 }
 
-static bool check_entry(void *folder, vf_entry entry, vf_error *error) {
-    vf_npy npy;
-    bool is_ours = vf_npy_open(&npy, entry.path, &(vf_error){0}) && vf_noted_settings(&npy.note);
-    vf_file_close(&npy.file);
-    return is_ours || is_draft(entry.name) || strcmp(entry.name, "lost+found") == 0 ||
+// Any name may be a clip's, and `--mels` would take a stranger for one of these.
+static bool check_entry(void *context, vf_entry entry, vf_error *error) {
+    const forcing *f = context;
+    if (is_draft(entry.name) || strcmp(entry.name, "lost+found") == 0)
+        return true;
+    if (vf_ends_with(entry.name, ".npy"))
+        return vf_may_replace(f->session.job, "--out", entry.path, VF_FORMAT_NPY, error);
+    return f->session.job->options.force ||
            VF_FAIL(error, VF_BAD_INPUT,
-                   "--out %s holds %s, which `mels` did not write. Give a new or empty folder.",
-                   (char *)folder, entry.name);
+                   "--out %s holds %s, which `mels` did not write. Give a new or empty folder, or "
+                   "--force to write there all the same.",
+                   f->out, entry.name);
 }
 
 // `path` need not exist.
@@ -52,8 +57,12 @@ static bool lies_in(const char *path, const char *folder, vf_error *error) {
     return does;
 }
 
-static bool may_write(const char *out, const char *data, vf_error *error) {
+static bool may_write(forcing *f, const char *data) {
+    const char *out = f->out;
+    vf_error *error = f->session.error;
     vf_path_kind kind = vf_path_kind_of(out);
+    if (!vf_is_named_output("--out", out, error))
+        return false;
     if (kind != VF_PATH_ABSENT && kind != VF_PATH_FOLDER)
         return VF_FAIL(error, VF_BAD_INPUT, "--out %s is a file. Give a folder.", out);
     if (lies_in(out, data, error))
@@ -62,7 +71,7 @@ static bool may_write(const char *out, const char *data, vf_error *error) {
             "--out %s is in the dataset, which is never changed. Give a folder outside %s.", out,
             data);
     return error->status == VF_OK &&
-           (kind == VF_PATH_ABSENT || vf_folder_visit(out, check_entry, (char *)out, error));
+           (kind == VF_PATH_ABSENT || vf_folder_visit(out, check_entry, f, error));
 }
 
 // Training would give a new speaker a row of the table, but this voice has learnt none for it.
@@ -174,7 +183,7 @@ static bool write_mel(const forcing *f, const char *path, int64_t frames, vf_err
                 run[t] = f->mel[vf_min(done + t, last) * bands + band];
             ok = vf_npy_write(&npy, band * frames + done, count, run, error);
         }
-    ok = ok && vf_file_commit(&npy.file, error);
+    ok = ok && vf_npy_commit(&npy, error);
     vf_file_close(&npy.file);
     return ok;
 }
@@ -260,9 +269,9 @@ void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const
     own.options.mel_scale = own.options.mel_offset = 0;
     forcing f = {vf_session_for(&own, VF_USE_DEVICE), .out = out};
     vf_session *s = &f.session;
-    if (may_write(out, data, s->error) && vf_session_configure(s, NULL, voice) &&
-        can_be_forced(s) && vf_session_open_model(s, VF_FOR_SYNTHESIS) &&
-        vf_weights_match(s, false) && read_data(&f, data) && start(&f))
+    if (may_write(&f, data) && vf_session_configure(s, NULL, voice) && can_be_forced(s) &&
+        vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&
+        read_data(&f, data) && start(&f))
         force_all(&f);
     job->error = own.error;
     vf_free(f.mel);

@@ -1,5 +1,6 @@
 #include "train/speech/sounder.h"
 
+#include "train/outputs.h"
 #include "train/session/weights.h"
 
 #include <string.h>
@@ -49,8 +50,7 @@ static bool open_vocoder(vf_sounder *sounder, vf_session *s, const char *out) {
     sounder->job.log = *s->log;
     *v = vf_session_for(&sounder->job, VF_NO_DEVICE);
     v->error = s->error;
-    if (!vf_session_configure(v, NULL, s->job->options.vocoder) ||
-        !vf_session_may_write(v, out, NULL))
+    if (!vf_session_configure(v, NULL, s->job->options.vocoder) || !vf_spares_voice(out, v))
         return false;
     if (!v->kind->build_vocoder)
         return VF_FAIL(s->error, VF_BAD_INPUT, "--vocoder %s is a %s voice. Give a hifigan one.",

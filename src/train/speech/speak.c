@@ -1,6 +1,6 @@
 // `speak`: text of any length to a WAV file, a sentence at a time.
-#include "models/text_config.h"
 #include "text/sentence.h"
+#include "train/outputs.h"
 #include "train/session/session_text.h"
 #include "train/session/weights.h"
 #include "train/speech/codec_file.h"
@@ -99,7 +99,7 @@ static void warn_of_delivery(const vf_session *s) {
 static bool prepare(speech *sp, const char *voice, const char *out) {
     vf_session *s = &sp->session;
     if (!vf_session_configure(s, NULL, voice) || !vf_require_text(s) ||
-        !vf_session_may_write(s, out, NULL) || !vf_session_open_model(s, VF_FOR_SYNTHESIS) ||
+        !vf_may_write_audio(s, out) || !vf_session_open_model(s, VF_FOR_SYNTHESIS) ||
         !vf_weights_match(s, false) || !(vf_codec_of(s->kind) || choose_speaker(sp)) ||
         !(sp->front_end = vf_open_front_end(s, false)))
         return false;
@@ -112,15 +112,11 @@ static bool prepare(speech *sp, const char *voice, const char *out) {
            vf_transfer_open(&s->transfer, &s->store, NULL, s->error);
 }
 
-// What is read besides the voices, once all of it has been found.
-static bool spares_inputs(const speech *sp, const char *out) {
-    const vf_session *s = &sp->session;
-    bool ok = vf_session_may_write(s, out, vf_text_setting(&s->config, VF_LEXICON_KEY)) &&
-              vf_session_may_write(s, out, vf_text_setting(&s->config, VF_CMUDICT_KEY)) &&
-              vf_session_may_write(s, out, vf_voice_path(&sp->codec_file));
-    for (int i = 0; ok && i < sp->listener.paths.count; i++)
-        ok = vf_session_may_write(s, out, sp->listener.paths.items[i]);
-    return ok;
+static bool spares_recordings(const speech *sp, const char *out) {
+    for (int i = 0; i < sp->listener.paths.count; i++)
+        if (!vf_spares_input(out, sp->listener.paths.items[i], sp->session.error))
+            return false;
+    return true;
 }
 
 static bool start(speech *sp) {
@@ -147,7 +143,7 @@ static bool start(speech *sp) {
 
 static bool make_room(speech *sp, int64_t samples) {
     sp->samples += samples;
-    return sp->samples < INT32_MAX - VF_KIB ||
+    return sp->wav.stream.sink.write || sp->samples < INT32_MAX - VF_KIB ||
            VF_FAIL(sp->session.error, VF_BAD_INPUT,
                    "the speech is longer than a WAV file can hold. Give the text in parts.");
 }
@@ -232,6 +228,8 @@ static int speak_some(speech *sp) {
         int bytes = vf_sentence_bytes(sp->text, most_bytes);
         if (!spell(sp, bytes))
             return 0;
+        if (!vf_may_speak(s, &sp->spelling, s->error))
+            return 0;
         const int *ids = sp->spelling.ids.items;
         int count = vf_reciter_room(&sp->reciter, ids, sp->spelling.ids.count);
         vf_reciter *r = &sp->reciter;
@@ -268,7 +266,7 @@ static bool refill(speech *sp) {
 static bool speak_all(speech *sp, const char *out) {
     vf_session *s = &sp->session;
     int rate = s->model->features.rate;
-    bool ok = vf_wav_create(&sp->wav, out, rate, 0, s->error);
+    bool ok = vf_audio_output_create(&sp->wav, s, out, 0);
     while (ok && refill(sp) && *sp->text) {
         int bytes = speak_some(sp);
         sp->is_in_group = end_in_group(sp, bytes);
@@ -279,9 +277,10 @@ static bool speak_all(speech *sp, const char *out) {
         !vf_wav_commit(&sp->wav, s->error))
         return false;
     if (sp->warnings > MOST_WARNINGS)
-        vf_say(s->log, "warning: %d more sentences lost symbols or were misread.",
+        vf_say(s->log, "%d more sentences lost symbols or were misread.",
                sp->warnings - MOST_WARNINGS);
-    vf_say(s->log, "wrote %s: %.1f s at %d Hz%s.", out, (double)sp->samples / rate, rate,
+    vf_say(s->log, "wrote %s: %.1f s at %d Hz%s.", vf_audio_output_name(out),
+           (double)sp->samples / rate, rate,
            vf_codec_of(s->kind)
                ? ", a preview; full quality comes from loading the export in Tortoise"
            : sp->sounder.inverter.griffin_lim ? ", by Griffin-Lim; a --vocoder sounds better"
@@ -292,7 +291,7 @@ static bool speak_all(speech *sp, const char *out) {
 void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context,
               const char *out) {
     speech sp = {vf_session_for(job, VF_USE_DEVICE), .read = read, .context = context};
-    if (prepare(&sp, voice, out) && spares_inputs(&sp, out) && start(&sp))
+    if (prepare(&sp, voice, out) && spares_recordings(&sp, out) && start(&sp))
         speak_all(&sp, out);
     vf_wav_close(&sp.wav);
     vf_reciter_close(&sp.reciter);

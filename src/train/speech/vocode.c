@@ -3,6 +3,8 @@
 #include "audio/spectrogram.h"
 #include "audio/wav.h"
 #include "base/words.h"
+#include "data/mels/paired.h"
+#include "train/outputs.h"
 #include "train/session/weights.h"
 #include "train/speech/pieces.h"
 
@@ -24,14 +26,26 @@ static bool is_vocoder(const vf_session *s) {
                    vf_voice_path(&s->voice), s->kind->name);
 }
 
+static bool open_mel(vocoding *v, const char *path) {
+    vf_session *s = &v->session;
+    vf_mel_settings features = s->model->features;
+    if (!vf_mel_file_open(&v->mel_file, path, features, s->log, s->error))
+        return false;
+    v->frames = v->mel_file.frames;
+    if (vf_noted_settings(&v->mel_file.npy.note))
+        return vf_check_noted_settings(&v->mel_file.npy, &features, s->error);
+    return vf_allows(s->job->options.allowed, VF_RISK_MISFITS) ||
+           vf_mel_check_range(path, v->mel_file.values, features.floor,
+                              "Make the mel with the voice's settings, or give the recording "
+                              "itself. To go on all the same, give --allow misfits.",
+                              s->error);
+}
+
 static bool open_input(vocoding *v, const char *path) {
     vf_session *s = &v->session;
     vf_mel_settings features = s->model->features;
-    if (vf_is_npy(path) || vf_ends_with(path, ".npy")) {
-        bool ok = vf_mel_file_open(&v->mel_file, path, features, s->log, s->error);
-        v->frames = v->mel_file.frames;
-        return ok;
-    }
+    if (vf_is_npy(path) || vf_ends_with(path, ".npy"))
+        return open_mel(v, path);
     v->recording = vf_recording_open(path, features.rate, s->error);
     if (!v->recording || !vf_recording_settle(v->recording, s->error) ||
         !vf_analyser_open(&v->analyser, features, s->error))
@@ -82,7 +96,7 @@ static bool synthesise(vocoding *v, const char *out) {
     vf_session *s = &v->session;
     vf_mel_settings features = s->model->features;
     int64_t samples = v->frames * features.hop;
-    if (!vf_wav_create(&v->wav, out, features.rate, samples, s->error) ||
+    if (!vf_audio_output_create(&v->wav, s, out, samples) ||
         !vf_weights_start(s, v->pieces.plan.bytes, false))
         return false;
     v->began = vf_seconds_now();
@@ -90,8 +104,8 @@ static bool synthesise(vocoding *v, const char *out) {
                        s->error) ||
         !vf_wav_commit(&v->wav, s->error))
         return false;
-    vf_say(s->log, "wrote %s: %.1f s at %d Hz.", out, (double)samples / features.rate,
-           features.rate);
+    vf_say(s->log, "wrote %s: %.1f s at %d Hz.", vf_audio_output_name(out),
+           (double)samples / features.rate, features.rate);
     return true;
 }
 
@@ -99,8 +113,9 @@ void vf_vocode(voicefit_job *job, const char *voice, const char *input, const ch
     vocoding v = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &v.session;
     if (vf_session_configure(s, NULL, voice) && is_vocoder(s) &&
-        vf_session_may_write(s, out, input) && vf_session_open_model(s, VF_FOR_SYNTHESIS) &&
-        vf_weights_match(s, false) && open_input(&v, input) && fit(&v))
+        vf_spares_input(out, input, s->error) && vf_may_write_audio(s, out) &&
+        vf_session_open_model(s, VF_FOR_SYNTHESIS) && vf_weights_match(s, false) &&
+        open_input(&v, input) && fit(&v))
         synthesise(&v, out);
     vf_wav_close(&v.wav);
     vf_analyser_close(&v.analyser);
