@@ -62,7 +62,11 @@ def main() -> None:
                 with tempfile.TemporaryDirectory() as folder:
                     data, out = Path(folder, "data"), Path(folder, "out")
                     places = join(prompts, data, 120, gap, seed)
-                    flags = [f"--language={language}", f"--max-seconds={MAX_SECONDS}", "--allow=misfits"]
+                    flags = [
+                        f"--language={language}",
+                        f"--max-seconds={MAX_SECONDS}",
+                        "--allow=misfits",
+                    ]
                     run([options.voicefit, "prepare", str(data), f"--out={out}", *flags], True)
                     tally += judge(places, data, out)
             cuts = tally["right"] + tally["inside"] + tally["wrong"]

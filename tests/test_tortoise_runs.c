@@ -306,7 +306,7 @@ TEST(a_preview_takes_its_voice_from_recordings) {
     CHECK(same_bytes("a.wav", "b.wav") && !same_bytes("a.wav", "c.wav"));
 
     voicefit_ok("export run --out voice.safetensors");
-    CHECK_HAS(voicefit_ok("speak voice.safetensors Red. --out d.wav").err, "--speaker PATH");
+    check_refusal("speak voice.safetensors Red. --out d.wav", "no recording", "--speaker PATH");
     CHECK_HAS(voicefit_ok("speak voice.safetensors Red. --out d.wav --speaker d/0.wav").err,
               "1 recording in d/0.wav");
     check_refusal("speak run Red. --out d/0.wav --speaker d/0.wav", "would replace", "name");
