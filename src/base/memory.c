@@ -25,6 +25,7 @@ static _Thread_local int64_t held_bytes, most_bytes, reserved_bytes;
 static _Thread_local int64_t freed_bytes; // since the last trim, and so perhaps still resident
 static _Thread_local header *reserved;    // a list of the blocks that are not resident yet
 static _Thread_local vf_heap_limit limit;
+static _Thread_local int64_t *charged;
 
 static void *refused(double bytes, vf_error *error) {
     vf_error_set(error, VF_NO_FIT,
@@ -65,6 +66,17 @@ void vf_heap_lower_limit(int64_t bytes) {
     limit.ceiling -= bytes;
 }
 
+int64_t *vf_charge_to(int64_t *counter) {
+    int64_t *before = charged;
+    charged = counter;
+    return before;
+}
+
+void vf_charge(int64_t bytes) {
+    if (charged)
+        *charged += bytes;
+}
+
 static void *allocate(int64_t count, size_t size, bool is_reserved, vf_error *error) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
@@ -76,6 +88,7 @@ static void *allocate(int64_t count, size_t size, bool is_reserved, vf_error *er
         return refused((double)bytes, error);
     block->bytes = (int64_t)(sizeof(header) + bytes + MALLOC_OVERHEAD_BYTES);
     held_bytes += block->bytes;
+    vf_charge(block->bytes);
     most_bytes = vf_max(most_bytes, held_bytes);
     if (is_reserved) {
         block->next_reserved = reserved;
@@ -134,6 +147,7 @@ void vf_free(void *memory) {
         reserved_bytes -= block->bytes;
     }
     held_bytes -= block->bytes;
+    vf_charge(-block->bytes);
     freed_bytes += block->bytes;
     free(block);
 }

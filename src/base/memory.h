@@ -20,6 +20,14 @@ char *vf_format(vf_error *error, const char *format, ...) VF_PRINTF(2, 3);
 // What a block from vf_alloc costs, overhead included; 0 for null.
 int64_t vf_bytes_of(const void *memory);
 
+// The ledger learns what a part of a run holds by having it opened while a counter is set: what
+// this thread then allocates is added to the counter, and what it frees is taken off. Null sets
+// none. Returns the counter that was set before.
+int64_t *vf_charge_to(int64_t *counter);
+// Adds to the counter what vf_alloc cannot see: a stack, another library's memory, or a bound on
+// what later calls allocate for a moment.
+void vf_charge(int64_t bytes);
+
 // The most that this thread has held at once since vf_heap_mark, above what it held then.
 int64_t vf_heap_mark(void);
 int64_t vf_heap_rise(int64_t mark);

@@ -58,7 +58,7 @@ static void choose_activations(vf_graph *graph) {
     for (vf_tensor x = 0; usages && x < graph->tensors.count; x++) {
         const vf_tensor_info *info = vf_info_of(graph, x);
         usages[x].is_learned =
-            info->kind == VF_STORED && graph->store->slots.items[info->slot].role != VF_CONSTANT;
+            info->kind == VF_STORED && vf_is_saved(graph->store->slots.items[info->slot].role);
     }
     // A flow's loss holds the determinant of its matrix, so the flow must apply that very matrix.
     for (int n = 0; usages && n < graph->nodes.count; n++)

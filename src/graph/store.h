@@ -13,7 +13,18 @@ typedef enum {
     VF_BUFFER,   // part of the model, but frozen, or set by its forward pass
     VF_MOMENT,   // an optimizer's
     VF_CONSTANT, // follows from the config, so never saved
+    // These two are resident only while graphs that use them run; see runtime/runner.h.
+    VF_STATE,    // what one run of a graph leaves for the next, such as a KV cache
+    VF_EXTERNAL, // a frozen weight that comes from a file of its own
 } vf_role;
+
+static inline bool vf_is_saved(vf_role role) {
+    return role < VF_CONSTANT;
+}
+
+static inline bool vf_is_on_demand(vf_role role) {
+    return role > VF_CONSTANT;
+}
 
 // How a tensor appears in files, where it has the original's axes.
 typedef struct {

@@ -30,7 +30,7 @@ static int64_t place_slot(vf_arena *arena, int slot, int64_t end) {
 static void place_fixed_slots(vf_arena *arena) {
     arena->space.base = 0;
     for (int i = 0; i < arena->store->slots.count; i++)
-        if (!may_go_away(arena, i))
+        if (!may_go_away(arena, i) && !vf_is_on_demand(arena->store->slots.items[i].role))
             arena->space.base = place_slot(arena, i, arena->space.base);
 }
 
