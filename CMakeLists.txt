@@ -20,7 +20,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 include(GNUInstallDirs)
 set(module_folder ${CMAKE_INSTALL_LIBDIR}/voicefit)
 file(RELATIVE_PATH modules_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/voicefit)
-set_source_files_properties(src/base/module.c PROPERTIES
+set_source_files_properties(src/os/posix/module.c PROPERTIES
                             COMPILE_DEFINITIONS VF_MODULES_FROM_PROGRAM="${modules_from_program}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
@@ -70,7 +70,6 @@ function(voicefit_c_options)
     add_compile_options("$<$<COMPILE_LANGUAGE:C>:${ARGN}>")
 endfunction()
 
-add_compile_definitions(_GNU_SOURCE)
 voicefit_c_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
                    -Wno-missing-field-initializers)
 if(NOT x86_64)
@@ -100,14 +99,16 @@ function(voicefit_installable target)
     set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
-# The modules use it too.
-file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c)
-add_library(base STATIC ${base_sources})
+# The modules use it too. Only the implementation of os/ sees more of the C library than ISO C has.
+file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c src/os/*.c)
+file(GLOB system_sources CONFIGURE_DEPENDS src/os/posix/*.c)
+set_property(SOURCE ${system_sources} APPEND PROPERTY COMPILE_DEFINITIONS _GNU_SOURCE)
+add_library(base STATIC ${base_sources} ${system_sources})
 target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${OpenMP_C_LIBRARIES} ${CMAKE_DL_LIBS} m)
 voicefit_strict(base)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(base|cli|opencl|cuda|mpi)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|os|posix|cli|opencl|cuda|mpi)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
 target_link_libraries(voicefit PUBLIC base PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
 voicefit_strict(voicefit)
@@ -172,7 +173,7 @@ if(VOICEFIT_MPI)
     find_package(MPI QUIET COMPONENTS C) # by its mpicc, so that a cluster's own is taken
 endif()
 if(MPI_C_FOUND)
-    voicefit_module(mpi src/ranks/mpi/link.c)
+    voicefit_module(mpi src/dist/mpi/transport.c)
     target_link_libraries(voicefit-mpi PRIVATE MPI::MPI_C)
 endif()
 

@@ -10,11 +10,11 @@ no_modules = -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF -DVOICEFIT_MPI=OFF
 
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)
-ctest = cd $(1) && ctest -j 2 --output-on-failure $(2)
-speed = scripts/install.sh bench && build/python-bench/bin/python bench/speed.py build/voicefit $(1) $(BENCH_FLAGS)
+ctest = cd $(1) && ctest -j 2 --output-on-failure --no-tests=error $(2)
+speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed build/voicefit $(1) $(BENCH_FLAGS)
 
 .PHONY: all install uninstall package mpi demo whisper gpu-check gpu-bundle deps clean
-.PHONY: test test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
+.PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
 .PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-ranks
 .NOTPARALLEL:
 
@@ -45,9 +45,15 @@ demo:
 	@scripts/demo.sh
 
 test:
-	@scripts/install.sh build test opencl pocl mpi watch
+	@scripts/install.sh build test opencl pocl mpi viewers
 	@$(call build,build,-DVOICEFIT_TESTS=ON $(CMAKE_FLAGS),all)
 	@$(call ctest,build)
+
+# Under a minute on two cores: no devices, ranks, Python or long runs.
+test-fast:
+	@scripts/install.sh build test
+	@$(call build,build,-DVOICEFIT_TESTS=ON $(CMAKE_FLAGS),fast_tests)
+	@$(call ctest,build,-L fast)
 
 # The budgets, with the full-size runs that `make test` has no time for.
 test-slow:
@@ -78,7 +84,7 @@ test-aarch64:
 # Installs the .deb and removes it again, so it needs root or sudo.
 test-install: package
 	@scripts/install.sh pocl install-test
-	@CMAKE_FLAGS='$(CMAKE_FLAGS)' tests/install/test_install.sh
+	@CMAKE_FLAGS='$(CMAKE_FLAGS)' tests/e2e/install/test_install.sh
 
 fuzz:
 	@scripts/install.sh build test fuzz
@@ -103,36 +109,36 @@ bench-plots: all
 
 bench-peers:
 	@scripts/install.sh bench
-	@build/python-bench/bin/python bench/peer_check.py
+	@build/python-bench/bin/python -m bench.peers.check
 
 bench-data: all
 	@scripts/install.sh bench-data
-	@build/python-bench-data/bin/python bench/prepare_speed.py build/voicefit $(speech)
-	@python3 bench/dataset_scale.py build/voicefit
-	@python3 bench/split_accuracy.py build/voicefit
+	@build/python-bench-data/bin/python -m bench.speed.prepare build/voicefit $(speech)
+	@python3 -m bench.memory.dataset_scale build/voicefit
+	@python3 -m bench.quality.split_accuracy build/voicefit
 
 bench-glowtts: all
 	@scripts/install.sh prompts bench
-	@python3 bench/glowtts_memory.py build/voicefit
+	@python3 -m bench.memory.glowtts build/voicefit
 	@rm -rf build/speech
-	@build/python-bench/bin/python bench/glowtts_speech.py build/voicefit build/speech
+	@build/python-bench/bin/python -m bench.quality.intelligibility build/voicefit build/speech
 
 bench-tacotron2: all
 	@$(call speed,table tacotron2-wide tacotron2-long --peers original)
 
 bench-deepvoice3: all
-	@python3 bench/deepvoice3_memory.py build/voicefit
+	@python3 -m bench.memory.deepvoice3 build/voicefit
 
 bench-learning: all
 	@scripts/install.sh speech bench
-	@build/python-bench/bin/python bench/learning.py build/voicefit build/learning $(BENCH_FLAGS)
+	@build/python-bench/bin/python -m bench.quality.learning build/voicefit build/learning $(BENCH_FLAGS)
 
 bench-precision: all
 	@scripts/install.sh speech
-	@python3 bench/precision.py build/voicefit build/precision $(BENCH_FLAGS)
+	@python3 -m bench.quality.precision build/voicefit build/precision $(BENCH_FLAGS)
 
 bench-ranks: mpi
-	@python3 bench/ranks_speed.py build/voicefit $(BENCH_FLAGS)
+	@python3 -m bench.speed.ranks build/voicefit $(BENCH_FLAGS)
 
 whisper:
 	@scripts/install.sh whisper
@@ -149,7 +155,7 @@ gpu-bundle:
 	@scripts/gpu-bundle.sh
 
 deps:
-	@scripts/install.sh build test opencl pocl mpi watch cblas speech fuzz lint package install-test
+	@scripts/install.sh build test opencl pocl mpi viewers cblas speech fuzz lint package install-test
 
 clean:
 	rm -rf build

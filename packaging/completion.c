@@ -4,7 +4,7 @@
 #include "backend/device.h"
 #include "cli/usage.h"
 #include "data/layout/layout.h"
-#include "models/model.h"
+#include "models/registry.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -38,21 +38,20 @@ static void offer(choices *c, const char *word) {
         snprintf(c->words + used, sizeof c->words - used, "%s%s", used ? " " : "", word);
 }
 
-// Those that a command's help names, or their presets.
-static void offer_models(choices *c, command_id id, bool presets) {
-    const char *help = commands[id].details;
-    for (char word[WORD_BYTES]; next_word(&help, " ,.", word);) {
-        const vf_model_kind *kind = vf_model_kind_named(word, &(vf_error){0});
-        if (kind && !presets)
-            offer(c, kind->name);
-        else if (kind)
-            for (const vf_preset *preset = kind->schema.presets; preset->name; preset++)
-                offer(c, preset->name);
+// Those that a command takes, or their presets.
+static void offer_models(choices *c, vf_command id, bool presets) {
+    for (const vf_model_class *const *type = vf_models; *type; type++) {
+        if (!commands[id].takes_model || !commands[id].takes_model(*type))
+            continue;
+        if (!presets)
+            offer(c, (*type)->name);
+        for (const vf_preset *preset = (*type)->config->presets; presets && preset->name; preset++)
+            offer(c, preset->name);
     }
 }
 
 // `form` is such as FILE|PRESET or N|all, where capitals stand for a kind of value.
-static choices choices_of(const char *form, command_id models_from) {
+static choices choices_of(const char *form, vf_command models_from) {
     choices c = {0};
     for (char word[WORD_BYTES]; next_word(&form, "|", word);) {
         c.paths |= is_among(word, "FILE PATH DIR DATA VOICE INPUT WHISPER BATCH.safetensors");
@@ -72,12 +71,12 @@ static choices choices_of(const char *form, command_id models_from) {
     return c;
 }
 
-static choices flag_choices(const flag *f) {
-    return choices_of(f->value, TRAIN);
+static choices flag_choices(const vf_option *f) {
+    return choices_of(f->value, VF_TRAIN_COMMAND);
 }
 
 // `number` counts from 1.
-static choices operand_choices(command_id id, int number) {
+static choices operand_choices(vf_command id, int number) {
     char form[WORD_BYTES] = "";
     for (const char *rest = commands[id].operands; number > 0; number--)
         next_word(&rest, " ", form);
@@ -99,21 +98,21 @@ static void print_bash_result(choices c) {
 
 void print_bash_choices(void) {
     fputs("\n_voicefit_choices() {\n    case $1 in\n    commands) words='", stdout);
-    for (command_id id = 0; id < COMMAND_COUNT; id++)
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++)
         printf("%s ", commands[id].name);
     puts("--help --version' ;;");
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
         printf("    '%s flags') words='", commands[id].name);
-        for (const flag *f = flags; f->name; f++)
-            if (takes(id, f))
+        for (const vf_option *f = vf_option_table; f->name; f++)
+            if (vf_takes(id, f))
                 printf("--%s ", f->name);
         puts("--help' ;;");
         for (int number = 1; number <= commands[id].operand_count; number++) {
             printf("    '%s %d'", commands[id].name, number);
             print_bash_result(operand_choices(id, number));
         }
-        for (const flag *f = flags; f->name; f++) {
-            if (takes(id, f) && f->value) {
+        for (const vf_option *f = vf_option_table; f->name; f++) {
+            if (vf_takes(id, f) && f->value) {
                 printf("    '%s --%s'", commands[id].name, f->name);
                 print_bash_result(flag_choices(f));
             }
@@ -133,21 +132,21 @@ static void print_zsh_action(choices c) {
 
 void print_zsh_completion(void) {
     puts("#compdef voicefit\n\nif ((CURRENT == 2)); then\n    local -a offered=(");
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
         printf("        '%s:", commands[id].name);
         print_quoted(commands[id].summary, "");
         puts("'");
     }
     puts("    )\n    _describe command offered\n    return\nfi\n\n"
          "shift words\n((CURRENT--))\ncase $words[1] in");
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
         printf("%s) _arguments -S \\\n", commands[id].name);
         for (int number = 1; number <= commands[id].operand_count; number++) {
             printf("    '%d:operand", number);
             print_zsh_action(operand_choices(id, number));
         }
-        for (const flag *f = flags; f->name; f++) {
-            if (!takes(id, f))
+        for (const vf_option *f = vf_option_table; f->name; f++) {
+            if (!vf_takes(id, f))
                 continue;
             printf("    '*--%s%s[", f->name, f->value ? "=" : "");
             print_quoted(f->help, "[]\\");
@@ -175,7 +174,7 @@ static void print_fish_position(void) {
           "    for word in $words[3..]\n"
           "        string match -q -- '--*' $word; or contains -- \"$before\"",
           stdout);
-    for (const flag *f = flags; f->name; f++)
+    for (const vf_option *f = vf_option_table; f->name; f++)
         if (f->value)
             printf(" --%s", f->name);
     puts("\n        or set place (math $place + 1)\n"
@@ -188,7 +187,7 @@ static void print_fish_position(void) {
 void print_fish_completion(void) {
     print_fish_position();
     puts("complete -c voicefit -f\ncomplete -c voicefit -l help");
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
         const char *name = commands[id].name;
         printf("complete -c voicefit -n __fish_use_subcommand -a %s -d '", name);
         print_quoted(commands[id].summary, "\\");
@@ -198,8 +197,8 @@ void print_fish_completion(void) {
             print_fish_choices(operand_choices(id, number));
             putchar('\n');
         }
-        for (const flag *f = flags; f->name; f++) {
-            if (!takes(id, f))
+        for (const vf_option *f = vf_option_table; f->name; f++) {
+            if (!vf_takes(id, f))
                 continue;
             printf("complete -c voicefit -n '__voicefit_at %s' -l %s", name, f->name);
             if (f->value) {

@@ -64,7 +64,7 @@ static void print_entries(const char *title, const entry *entries, int count) {
     }
 }
 
-static void print_command(command_id id) {
+static void print_command(vf_command id) {
     const command *c = &commands[id];
     printf(".SS voicefit %s %s%s%s\nTo ", c->name, c->operands, c->out ? " \\-\\-out " : "",
            c->out ? c->out : "");
@@ -76,14 +76,14 @@ static void print_command(command_id id) {
     puts(".EE\n.RE");
 }
 
-static void print_flag(const flag *f) {
+static void print_flag(const vf_option *f) {
     fputs(".TP\n\\fB\\-\\-", stdout);
     print_text(f->name);
     printf("\\fR \\fI%s\\fR\n", f->value ? f->value : "");
     print_line(f->help);
     const char *before = ".br\nFor:";
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
-        if (takes(id, f)) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
+        if (vf_takes(id, f)) {
             printf("%s %s", before, commands[id].name);
             before = ",";
         }
@@ -105,10 +105,10 @@ void print_manual(void) {
     print_line("`voicefit COMMAND --help` lists one command's flags, and `voicefit --version` "
                "prints the version.");
     puts(".SH COMMANDS");
-    for (command_id id = 0; id < COMMAND_COUNT; id++)
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++)
         print_command(id);
     puts(".SH FLAGS");
-    for (const flag *f = flags; f->name; f++)
+    for (const vf_option *f = vf_option_table; f->name; f++)
         print_flag(f);
     print_entries("EXIT STATUS", statuses, VF_COUNT(statuses));
     print_entries("ENVIRONMENT", variables, VF_COUNT(variables));

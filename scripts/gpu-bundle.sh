@@ -7,9 +7,9 @@ bundle=build/gpu-bundle
 limit_mib=50
 
 rm -rf "$bundle"
-mkdir -p "$bundle"/{build/tests,lib/libc,scripts,tests,bench}
+mkdir -p "$bundle"/{build/tests,lib/libc,scripts,tests}
 cp -r tests/reference tests/fixtures "$bundle/tests"
-cp bench/*.py "$bundle/bench"
+cp --parents bench/__init__.py bench/{common,peers,speed}/*.py "$bundle"
 cp scripts/gpu-check.sh "$bundle/scripts"
 cp LICENSE "$bundle"
 

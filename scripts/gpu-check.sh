@@ -29,7 +29,7 @@ check_ops() {
 }
 
 check_reference_cases() {
-    VOICEFIT_DEVICE=$device build/tests/test_reference "${GPU_CHECK_SKIP:-none}"
+    VOICEFIT_DEVICE=$device build/tests/test_reference --skip "${GPU_CHECK_SKIP:-none}"
 }
 
 check_memory() {
@@ -43,7 +43,7 @@ check_speed() {
     sed -n 's/.*"seconds": \([0-9.]*\).*/\1/p' "$scratch/run/metrics.jsonl" | sort -g |
         sed -n '1s/.*/The best step took & s./p' | grep . || return
     if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-        python3 bench/speed.py build/voicefit table hifigan --peers original --device "$device" --budget-mib 3072 --steps 20
+        python3 -m bench.speed build/voicefit table hifigan --peers original --device "$device" --budget-mib 3072 --steps 20
     else
         echo "There is no PyTorch for a GPU here to compare with."
     fi

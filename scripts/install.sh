@@ -20,7 +20,7 @@ packages_of() {
     ccache) echo ccache ;;
     test) echo libcmocka-dev locales ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
-    watch) echo chromium fonts-dejavu-core python3-venv ;;
+    viewers) echo chromium fonts-dejavu-core python3-venv ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
@@ -80,7 +80,7 @@ read -ra packages <<<"$names"
 install_packages "${packages[@]}"
 for group in "$@"; do
     case $group in
-    watch) install_python watch tests/watch/requirements.txt ;;
+    viewers) install_python viewers tests/e2e/viewers/requirements.txt ;;
     aarch64)
         (packages_of libraries && packages_of cblas && echo libcmocka-dev libgomp1) |
             xargs scripts/aarch64-sysroot.sh

@@ -25,9 +25,9 @@ done < <(find examples packaging src tests -name '*.c' -printf '%s %p\n' | sort 
 # One file a process: clang-tidy 14 misjudges va_list in every file after its first.
 printf '%s\n' "${sources[@]}" |
     xargs -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
-clang-tidy --quiet bench/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
+clang-tidy --quiet bench/speed/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 scripts/check-layers.sh
-shellcheck .ci/run scripts/*.sh packaging/*.bash tests/install/*.sh
+shellcheck .ci/run scripts/*.sh packaging/*.bash tests/support/*.sh tests/e2e/install/*.sh
 "$tools/ruff" check --quiet bench examples tests
 "$tools/ruff" format --quiet --check bench examples tests
 "$tools/mypy" bench examples

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 #include <ctype.h>
-#include <string.h>
 
 static const struct {
     vf_container container;
@@ -42,12 +41,12 @@ const vf_container *vf_container_of(int kind) {
     return &kinds[kind >= 0 && kind < VF_COUNT(kinds) ? kind : VF_NO_CONTAINER].container;
 }
 
-enum { MOST_CHUNKS = 64, MOST_PADDING_BYTES = 1 << 16 };
+enum { MAX_CHUNKS = 64, MAX_PADDING_BYTES = 1 << 16 };
 
 int64_t vf_wav_chunk(vf_stream *s, const char *name) {
     int64_t offset = 12;
-    for (int i = 0; i < MOST_CHUNKS && offset < s->file.bytes; i++) {
-        vf_glimpse g = vf_look(s, offset);
+    for (int i = 0; i < MAX_CHUNKS && offset < s->file.bytes; i++) {
+        vf_peeked g = vf_peek(s, offset);
         if (vf_begins_with(g, name))
             return offset;
         offset += 8 + vf_round_up(vf_little_endian(g.at + 4, 4), 2);
@@ -57,23 +56,23 @@ int64_t vf_wav_chunk(vf_stream *s, const char *name) {
 
 int64_t vf_skip_tags(vf_stream *s) {
     int64_t offset = 0;
-    for (int i = 0; i < MOST_CHUNKS && vf_begins_with(vf_look(s, offset), "ID3"); i++) {
-        vf_glimpse g = vf_look(s, offset);
+    for (int i = 0; i < MAX_CHUNKS && vf_begins_with(vf_peek(s, offset), "ID3"); i++) {
+        vf_peeked g = vf_peek(s, offset);
         offset += (g.at[5] & 0x10 ? 20 : 10) + vf_big_endian(g.at + 6, 4, 7);
     }
     int zeros = 0;
-    while (zeros < MOST_PADDING_BYTES && !vf_look(s, offset + zeros).at[0])
+    while (zeros < MAX_PADDING_BYTES && !vf_peek(s, offset + zeros).at[0])
         zeros++;
-    return vf_look(s, offset + zeros).at[0] == 0xFF && (offset || zeros > 3) ? offset + zeros
+    return vf_peek(s, offset + zeros).at[0] == 0xFF && (offset || zeros > 3) ? offset + zeros
                                                                              : offset;
 }
 
 int vf_container_detect(vf_stream *s) {
     enum { MPEG_TAG = 0x50, LAYER_3_TAG = 0x55 };
     int64_t start = vf_skip_tags(s);
-    vf_glimpse g = vf_look(s, start);
+    vf_peeked g = vf_peek(s, start);
     if (vf_begins_with(g, "RIFF????WAVE")) {
-        int64_t tag = vf_little_endian(vf_look(s, start + vf_wav_chunk(s, "fmt ")).at + 8, 2);
+        int64_t tag = vf_little_endian(vf_peek(s, start + vf_wav_chunk(s, "fmt ")).at + 8, 2);
         return tag == MPEG_TAG || tag == LAYER_3_TAG ? VF_MP3_IN_WAV : VF_WAV;
     }
     for (int kind = 0; kind < VF_COUNT(kinds); kind++)
@@ -87,15 +86,16 @@ int vf_container_detect(vf_stream *s) {
 }
 
 bool vf_container_suits_name(int kind, const char *path) {
-    const char *ending = vf_path_ending(path), *endings = vf_container_of(kind)->endings;
+    const char *extension = vf_path_extension(path),
+               *extensions = vf_container_of(kind)->extensions;
     char word[8] = "";
-    size_t length = strlen(ending);
-    if (!endings || length < 2 || length + 1 >= sizeof word)
+    size_t length = strlen(extension);
+    if (!extensions || length < 2 || length + 1 >= sizeof word)
         return false;
     for (size_t i = 0; i < length; i++)
-        word[i] = (char)tolower((unsigned char)ending[i]);
+        word[i] = (char)tolower((unsigned char)extension[i]);
     word[length] = ' ';
-    return strstr(endings, word) != NULL;
+    return strstr(extensions, word) != NULL;
 }
 
 bool vf_is_audio_name(const char *path) {

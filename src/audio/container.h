@@ -1,6 +1,5 @@
 // What kind of file some audio is in, judged by its bytes.
-#ifndef VF_AUDIO_CONTAINER_H
-#define VF_AUDIO_CONTAINER_H
+#pragma once
 
 #include "audio/stream.h"
 
@@ -9,9 +8,9 @@ typedef enum { VF_BY_SNDFILE, VF_BY_MPG123, VF_BY_FFMPEG, VF_NOT_AUDIO } vf_deco
 typedef struct {
     const char *name;
     vf_decoder_kind decoder;
-    const char *demuxer; // ffmpeg's name for it; null if ffmpeg is not to be tried
-    const char *endings; // that its files have, each followed by a space
-    bool holds_tags;     // its decoder does, in memory
+    const char *demuxer;    // ffmpeg's name for it; null if ffmpeg is not to be tried
+    const char *extensions; // that its files have, each followed by a space
+    bool holds_tags;        // its decoder does, in memory
 } vf_container;
 
 // The first few kinds. The clip index stores these numbers.
@@ -28,5 +27,3 @@ int64_t vf_skip_tags(vf_stream *stream);
 
 bool vf_container_suits_name(int kind, const char *path);
 bool vf_is_audio_name(const char *path);
-
-#endif

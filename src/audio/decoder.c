@@ -8,10 +8,9 @@
 #include <errno.h>
 #include <mpg123.h>
 #include <sndfile.h>
-#include <stdio.h>
 
 enum {
-    USUAL_HEADER_BYTES = 1 << 18,
+    TYPICAL_HEADER_BYTES = 1 << 18,
     COPIES_OF_TAGS = 2,
     MP3_FRAME_SAMPLES = 1152,
     MP3_LEAD_IN_FRAMES = 24,           // a frame borrows bits from those before it
@@ -28,7 +27,7 @@ struct vf_decoder {
     SNDFILE *sndfile;
     SF_INFO info;
     mpg123_handle *mpeg;
-    bool only_glances;
+    bool only_probes;
     int64_t header_bytes, max_header_bytes; // that libsndfile has read while opening, and may
     vf_stream stream;
 };
@@ -69,7 +68,7 @@ static bool start_sndfile(vf_decoder *d, vf_error *error) {
     SF_VIRTUAL_IO io = {give_size, sndfile_seek, sndfile_read, NULL, give_position};
     d->info = (SF_INFO){0};
     d->stream.position = d->next = d->header_bytes = 0;
-    d->max_header_bytes = vf_heap_spare() / COPIES_OF_TAGS + USUAL_HEADER_BYTES;
+    d->max_header_bytes = vf_heap_spare() / COPIES_OF_TAGS + TYPICAL_HEADER_BYTES;
     d->sndfile = sf_open_virtual(&io, SFM_READ, &d->info, d);
     if (d->header_bytes > d->max_header_bytes)
         return VF_FAIL(error, VF_NO_FIT, "%s The cover art of %s takes it, and can be removed.",
@@ -136,7 +135,8 @@ static void note_encoding(vf_decoder *d) {
     d->facts.bits = encoding < VF_COUNT(bits) ? bits[encoding] : 0;
     d->facts.is_float = encoding == SF_FORMAT_FLOAT || encoding == SF_FORMAT_DOUBLE;
     d->facts.extra_bytes =
-        COPIES_OF_TAGS * (int32_t)vf_clamp(d->stream.position - USUAL_HEADER_BYTES, 0, VF_GIB / 2);
+        COPIES_OF_TAGS *
+        (int32_t)vf_clamp(d->stream.position - TYPICAL_HEADER_BYTES, 0, VF_GIB / 2);
 }
 
 // A FLAC file that was written to a pipe does not say its length.
@@ -144,7 +144,7 @@ static bool count_samples(vf_decoder *d, vf_error *error) {
     float block[SKIPPED_FLOATS];
     int64_t wanted = SKIPPED_FLOATS / d->info.channels, got = wanted;
     for (d->info.frames = 0;
-         got == wanted && d->info.frames / VF_LONGEST_SECONDS <= d->info.samplerate;
+         got == wanted && d->info.frames / VF_MAX_AUDIO_SECONDS <= d->info.samplerate;
          d->info.frames += got)
         got = sf_readf_float(d->sndfile, block, wanted);
     bool is_whole = sf_error(d->sndfile) == SF_ERR_NO_ERROR;
@@ -157,15 +157,15 @@ static bool start(vf_decoder *d, vf_span span, vf_error *error) {
     const vf_container *container = vf_container_of(d->facts.container);
     int64_t promised = 0;
     // libsndfile holds a FLAC or Ogg file's cover art, which may be as large as the file.
-    if (d->only_glances && container->holds_tags && d->stream.file.bytes > USUAL_HEADER_BYTES)
+    if (d->only_probes && container->holds_tags && d->stream.file.bytes > TYPICAL_HEADER_BYTES)
         return false;
     if (d->stream.file.bytes == 0)
         return vf_decoder_blame(d, "the file is empty", error);
     if (vf_container_is_cut_short(d->facts.container, &d->stream))
         return vf_decoder_blame(d, CUT_SHORT, error);
     if (vf_container_has_several_streams(d->facts.container, &d->stream))
-        return !d->only_glances && start_through_ffmpeg(d, span, error);
-    if (d->only_glances && vf_container_peek(d->facts.container, &d->stream, &d->facts)) {
+        return !d->only_probes && start_through_ffmpeg(d, span, error);
+    if (d->only_probes && vf_container_peek(d->facts.container, &d->stream, &d->facts)) {
         d->info = (SF_INFO){d->facts.samples, d->facts.rate, d->facts.channels};
         return true;
     }
@@ -179,9 +179,9 @@ static bool start(vf_decoder *d, vf_span span, vf_error *error) {
     if (error->status != VF_OK || !was_readable(d, error))
         return false;
     if (container->demuxer)
-        return !d->only_glances && start_through_ffmpeg(d, span, error);
+        return !d->only_probes && start_through_ffmpeg(d, span, error);
     char cause[80];
-    snprintf(cause, sizeof cause, container->endings ? "it is %s, but damaged" : "it is %s",
+    snprintf(cause, sizeof cause, container->extensions ? "it is %s, but damaged" : "it is %s",
              container->name);
     return vf_decoder_blame(d, cause, error);
 }
@@ -190,11 +190,11 @@ static const char *fault_of(const SF_INFO *info) {
     if (info->frames <= 0)
         return "it holds no samples";
 
-    if (info->samplerate < VF_LOWEST_RATE || info->samplerate > VF_HIGHEST_RATE)
+    if (info->samplerate < VF_MIN_RATE || info->samplerate > VF_MAX_RATE)
         return "its sample rate is outside the limits of 1 and 768 kHz";
-    if (info->frames > (int64_t)VF_LONGEST_SECONDS * info->samplerate)
+    if (info->frames > (int64_t)VF_MAX_AUDIO_SECONDS * info->samplerate)
         return "it is over the limit of 72 hours";
-    return info->channels > VF_MOST_CHANNELS ? "it is over the limit of 128 channels" : NULL;
+    return info->channels > VF_MAX_CHANNELS ? "it is over the limit of 128 channels" : NULL;
 }
 
 static int64_t sample_at(const vf_decoder *d, double seconds) {
@@ -214,11 +214,11 @@ static bool narrow(vf_decoder *d, vf_span span, vf_error *error) {
     return d->facts.samples > 0 || vf_decoder_blame(d, "it has no samples at that time", error);
 }
 
-static vf_decoder *open_as(const char *path, vf_span span, bool only_glances, vf_error *error) {
+static vf_decoder *open_as(const char *path, vf_span span, bool only_probes, vf_error *error) {
     vf_decoder *d = vf_alloc(1, sizeof *d, error);
     if (!d)
         return NULL;
-    d->only_glances = only_glances;
+    d->only_probes = only_probes;
     d->path = vf_format(error, "%s", path);
     if (d->path && vf_file_open(&d->stream.file, path, error) && start(d, span, error) &&
         was_readable(d, error) && narrow(d, span, error))
@@ -231,7 +231,7 @@ vf_decoder *vf_decoder_open(const char *path, vf_span span, vf_error *error) {
     return open_as(path, span, false, error);
 }
 
-void vf_audio_glance(const char *path, vf_audio_facts *facts) {
+void vf_audio_probe(const char *path, vf_audio_facts *facts) {
     vf_decoder *d = open_as(path, VF_WHOLE, true, &(vf_error){0});
     if (d)
         *facts = d->facts;

@@ -2,27 +2,25 @@
 
 #include "base/memory.h"
 
-#include <math.h>
-
 enum { BLOCK_SAMPLES = 16384, DECIBELS = 160, FLAT_RUN = 3 };
 
 // Silence is 40 dB below the loudest frames. In a noisy room it is 6 dB above the noise, but always
 // 25 dB below them.
-enum { USUAL_DEPTH = 40, ABOVE_NOISE = 6, LEAST_DEPTH = 25 };
+enum { TYPICAL_DEPTH = 40, ABOVE_NOISE = 6, MIN_DEPTH = 25 };
 #define LOUDEST_SHARE 0.01
 #define NOISE_SHARE 0.05
 #define FULL_SCALE 0.99F
 
 static float frame_power(const float *samples, int64_t count, float *peak) {
-    float sum = 0, squares = 0, most = *peak, origin = samples[0];
-#pragma omp simd reduction(+ : sum, squares) reduction(max : most)
+    float sum = 0, squares = 0, highest = *peak, origin = samples[0];
+#pragma omp simd reduction(+ : sum, squares) reduction(max : highest)
     for (int64_t i = 0; i < count; i++) {
         float x = samples[i] - origin;
         sum += x;
         squares += x * x;
-        most = fabsf(samples[i]) > most ? fabsf(samples[i]) : most;
+        highest = fabsf(samples[i]) > highest ? fabsf(samples[i]) : highest;
     }
-    *peak = most;
+    *peak = highest;
     return fmaxf(0, (squares - sum * sum / (float)count) / (float)count);
 }
 
@@ -55,7 +53,7 @@ static float quiet_power(const vf_envelope *e) {
     }
     int loud = depth_at(frames_at_depth, counted, LOUDEST_SHARE);
     int noise = depth_at(frames_at_depth, counted, 1 - NOISE_SHARE);
-    int64_t depth = vf_clamp(noise - ABOVE_NOISE, loud + LEAST_DEPTH, loud + USUAL_DEPTH);
+    int64_t depth = vf_clamp(noise - ABOVE_NOISE, loud + MIN_DEPTH, loud + TYPICAL_DEPTH);
     return fmaxf(top * powf(10, (float)-depth / 10), 1e-30F);
 }
 

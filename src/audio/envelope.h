@@ -1,6 +1,5 @@
 // A recording's loudness from moment to moment, which tells sound from silence.
-#ifndef VF_AUDIO_ENVELOPE_H
-#define VF_AUDIO_ENVELOPE_H
+#pragma once
 
 #include "audio/recording.h"
 
@@ -27,5 +26,3 @@ vf_span vf_envelope_sound(const vf_envelope *envelope, vf_span span);
 
 // The mean power of the frames in `span` that are not silence; 0 if all are.
 double vf_envelope_loudness(const vf_envelope *envelope, vf_span span);
-
-#endif

@@ -1,12 +1,7 @@
 #include "audio/ffmpeg.h"
 
-#include "base/program.h"
-#include "base/words.h"
-
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
+#include "base/strings.h"
+#include "os/program.h"
 
 static vf_phrase microseconds(double seconds) {
     vf_phrase phrase;
@@ -16,8 +11,8 @@ static vf_phrase microseconds(double seconds) {
 
 // The format is ours to name and only files may be opened, so a playlist in disguise leads nowhere.
 static bool run(const char *program, const char *input, const char *demuxer, vf_span span,
-                int output, vf_ending *ending, vf_error *error) {
-    const double beyond_limit = VF_LONGEST_SECONDS + 1;
+                const vf_file *output, vf_exit_status *outcome, vf_error *error) {
+    const double beyond_limit = VF_MAX_AUDIO_SECONDS + 1;
     vf_phrase start = microseconds(fmin(span.start, beyond_limit));
     vf_phrase length = microseconds(fmin(span.end - span.start, beyond_limit));
     // Seeking even to 0 would lose the encoder's note of its delay, so then -t is given twice.
@@ -29,7 +24,7 @@ static bool run(const char *program, const char *input, const char *demuxer, vf_
         "-protocol_whitelist", "file", "-f", demuxer, seek, place, "-t", length.text, "-i", input,
         "-map", "0:a:0", "-map_metadata", "-1", "-codec:a", "pcm_f32be", "-f", "au", "pipe:1", NULL};
     // clang-format on
-    return vf_program_run(arguments, output, ending, error);
+    return vf_program_run(arguments, output, outcome, error);
 }
 
 // ffmpeg blames the disk for some damaged files too.
@@ -43,20 +38,20 @@ static bool is_readable(const char *path, vf_error *error) {
     return ok;
 }
 
-static bool judge(const char *path, const vf_container *container, const vf_ending *ending,
+static bool judge(const char *path, const vf_container *container, const vf_exit_status *outcome,
                   vf_error *error) {
-    if (ending->was_killed || strstr(ending->last_words, "No space left"))
+    if (outcome->was_killed || strstr(outcome->last_line, "No space left"))
         return VF_FAIL(error, VF_FAILED,
                        "ffmpeg stopped while decoding %s (%s). Free some memory, or set TMPDIR to "
                        "a disk with room.",
-                       path, ending->last_words);
-    if (strstr(ending->last_words, "Input/output error") && !is_readable(path, error))
+                       path, outcome->last_line);
+    if (strstr(outcome->last_line, "Input/output error") && !is_readable(path, error))
         return false;
-    return (ending->succeeded && !strstr(ending->last_words, "ended prematurely")) ||
+    return (outcome->succeeded && !strstr(outcome->last_line, "ended prematurely")) ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "cannot read %s as audio: it is %s, and ffmpeg says \"%s\". Copy or convert it "
                    "again, or remove it.",
-                   path, container->name, ending->last_words);
+                   path, container->name, outcome->last_line);
 }
 
 bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span span,
@@ -71,10 +66,10 @@ bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span s
                        container->decoder == VF_BY_FFMPEG ? "which"
                                                           : "but damaged, or in a form that");
     char *input = vf_format(error, "file:%s", path);
-    vf_ending ending;
+    vf_exit_status outcome;
     bool ok = input && vf_file_open_scratch(decoded, error) &&
-              run(program, input, container->demuxer, span, decoded->descriptor, &ending, error) &&
-              judge(path, container, &ending, error);
+              run(program, input, container->demuxer, span, decoded, &outcome, error) &&
+              judge(path, container, &outcome, error);
     if (ok)
         vf_file_measure(decoded);
     vf_free(input);

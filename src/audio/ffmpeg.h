@@ -1,9 +1,9 @@
 // Decoding by the program ffmpeg, for what the libraries cannot read.
-#ifndef VF_AUDIO_FFMPEG_H
-#define VF_AUDIO_FFMPEG_H
+#pragma once
 
 #include "audio/container.h"
-#include "audio/decoder.h"
+#include "audio/facts.h"
+#include "base/numbers.h"
 
 // An allowance for its process, which a container's limit counts with ours.
 #define VF_FFMPEG_BYTES (80 * VF_MIB)
@@ -12,5 +12,3 @@
 // Closing it is due even after a failure.
 bool vf_ffmpeg_decode(const char *path, const vf_container *container, vf_span span,
                       vf_file *decoded, vf_error *error);
-
-#endif

@@ -5,8 +5,6 @@
 #include "audio/fourier.h"
 #include "base/random.h"
 
-#include <string.h>
-
 enum { ROUNDS = 48 };
 #define MOMENTUM 0.95F
 // Far above any recording's, and low enough that no sum overflows.
@@ -25,28 +23,27 @@ static int64_t signal_length(const vf_mel_settings *s, int64_t frames) {
     return frames * s->hop + s->fft_size;
 }
 
-vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t most_frames,
-                                    vf_error *error) {
+vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t max_frames, vf_error *error) {
     vf_griffin_lim *g = vf_alloc(1, sizeof *g, error);
     if (!g)
         return NULL;
     int64_t size = settings.fft_size, bins = vf_mel_bins(&settings);
-    int64_t length = signal_length(&settings, most_frames);
+    int64_t length = signal_length(&settings, max_frames);
     *g = (vf_griffin_lim){
         settings,
         vf_mel_open(settings, error),
-        vf_plan_transform(settings.fft_size, false, error),
-        vf_plan_transform(settings.fft_size, true, error),
+        vf_fft_plan(settings.fft_size, false, error),
+        vf_fft_plan(settings.fft_size, true, error),
         vf_alloc(bins, sizeof *g->spectrum, error),
-        vf_alloc_reserved(2 * size + settings.bands + most_frames * bins + 4 * length,
-                          sizeof(float), error)};
+        vf_alloc_reserved(2 * size + settings.bands + max_frames * bins + 4 * length, sizeof(float),
+                          error)};
     if (!g->mel || !g->forward || !g->inverse || !g->spectrum || !g->window) {
         vf_griffin_lim_close(g);
         return NULL;
     }
     g->frame = g->window + size;
     g->magnitudes = g->frame + size + settings.bands;
-    g->guess = g->magnitudes + most_frames * bins;
+    g->guess = g->magnitudes + max_frames * bins;
     g->newest = g->guess + length;
     g->previous = g->newest + length;
     g->coverage = g->previous + length;
@@ -59,18 +56,11 @@ void vf_griffin_lim_close(vf_griffin_lim *g) {
     if (!g)
         return;
     vf_mel_close(g->mel);
-    void *parts[] = {g->forward, g->inverse, g->spectrum, g->window, g};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
-}
-
-int64_t vf_griffin_lim_host_bytes(const vf_griffin_lim *g) {
-    return vf_mel_host_bytes(g->mel) + vf_bytes_of(g->forward) + vf_bytes_of(g->inverse) +
-           vf_bytes_of(g->spectrum) + vf_bytes_of(g->window);
+    VF_FREE_ALL(g->forward, g->inverse, g->spectrum, g->window, g);
 }
 
 // Gives a frame of the guess its wanted magnitudes, and adds it to the newest signal.
-static void mend_frame(vf_griffin_lim *g, int64_t t) {
+static void project_frame(vf_griffin_lim *g, int64_t t) {
     const vf_mel_settings *s = &g->settings;
     const float *magnitudes = g->magnitudes + t * vf_mel_bins(s);
     for (int j = 0; j < s->fft_size; j++)
@@ -104,7 +94,7 @@ const float *vf_griffin_lim_run(vf_griffin_lim *g, const float *frames, int64_t 
     for (int round = 0; round < ROUNDS; round++) {
         memset(g->newest, 0, (size_t)length * sizeof(float));
         for (int64_t t = 0; t < count; t++)
-            mend_frame(g, t);
+            project_frame(g, t);
         for (int64_t i = 0; i < length; i++) {
             float sample = g->newest[i] / g->coverage[i];
             g->guess[i] = sample + (round ? MOMENTUM * (sample - g->previous[i]) : 0);

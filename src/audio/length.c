@@ -1,13 +1,13 @@
 #include "audio/length.h"
 
-#include <string.h>
+#include "base/numbers.h"
 
 enum { PAGE_HEADER_BYTES = 27, PAGE_POSITION_AT = 6, PAGE_STREAM_AT = 14 };
 
 // Of the Ogg page at `start`.
 static int64_t end_of_page(vf_stream *s, int64_t start) {
     unsigned char sizes[255] = {0};
-    int segments = vf_look(s, start).at[PAGE_HEADER_BYTES - 1];
+    int segments = vf_peek(s, start).at[PAGE_HEADER_BYTES - 1];
     int64_t end = s->position = start + PAGE_HEADER_BYTES;
     vf_stream_read(s, sizes, segments);
     s->position = 0;
@@ -35,17 +35,17 @@ static int64_t last_page(vf_stream *s) {
 bool vf_container_has_several_streams(int kind, vf_stream *s) {
     if (kind != VF_OGG)
         return false;
-    vf_glimpse first = vf_look(s, 0), last = vf_look(s, last_page(s));
+    vf_peeked first = vf_peek(s, 0), last = vf_peek(s, last_page(s));
     return memcmp(first.at + PAGE_STREAM_AT, last.at + PAGE_STREAM_AT, 4) != 0;
 }
 
 static bool peek_at_ogg(vf_stream *s, vf_audio_facts *facts) {
     static const int opus_rates[] = {48000, 24000, 16000, 12000, 8000};
-    vf_glimpse head = vf_look(s, PAGE_HEADER_BYTES + 1);
+    vf_peeked head = vf_peek(s, PAGE_HEADER_BYTES + 1);
     bool is_opus = vf_begins_with(head, "OpusHead");
     if (!(is_opus || vf_begins_with(head, "\1vorbis")))
         return false;
-    vf_glimpse last = vf_look(s, last_page(s));
+    vf_peeked last = vf_peek(s, last_page(s));
     int64_t samples = vf_little_endian(last.at + PAGE_POSITION_AT, 7),
             rate = vf_little_endian(head.at + 12, 4);
     if (is_opus) { // whose positions count at 48 kHz, and which is decoded at the next rate up
@@ -56,11 +56,11 @@ static bool peek_at_ogg(vf_stream *s, vf_audio_facts *facts) {
         samples = (samples - vf_little_endian(head.at + 10, 2)) / (opus_rates[0] / rate);
     }
     // A stream that was cut out of a longer one does not count from 0, and then seems too long.
-    const int64_t least_bytes_a_second = 500;
+    const int64_t min_bytes_a_second = 500;
     int channels = head.at[is_opus ? 9 : 11];
-    if (last.at[PAGE_POSITION_AT + 7] || samples <= 0 || rate < VF_LOWEST_RATE ||
-        rate > VF_HIGHEST_RATE || !channels || channels > VF_MOST_CHANNELS ||
-        samples / rate > s->file.bytes / least_bytes_a_second)
+    if (last.at[PAGE_POSITION_AT + 7] || samples <= 0 || rate < VF_MIN_RATE || rate > VF_MAX_RATE ||
+        !channels || channels > VF_MAX_CHANNELS ||
+        samples / rate > s->file.bytes / min_bytes_a_second)
         return false;
     *facts = (vf_audio_facts){samples, (int32_t)rate, .channels = (uint8_t)channels,
                               .container = VF_OGG};
@@ -81,14 +81,14 @@ static bool peek_at_mp3(vf_stream *s, vf_audio_facts *facts) {
     };
     static const int rates[] = {44100, 48000, 32000, 0};
     int64_t start = vf_skip_tags(s);
-    vf_glimpse frame = vf_look(s, start);
+    vf_peeked frame = vf_peek(s, start);
     int version = frame.at[1] >> 3 & 3, channels = frame.at[3] >> 6 == MONO ? 1 : 2;
     int rate = rates[frame.at[2] >> 2 & 3] / (version == MPEG_1 ? 1 : version == MPEG_2 ? 2 : 4);
     int64_t place = start + 4 +
                     (version == MPEG_1 ? (channels == 1 ? 17 : 32)
                      : channels == 1   ? 9
                                        : 17);
-    vf_glimpse notes = vf_look(s, place), encoder = vf_look(s, place + ENCODER_AT);
+    vf_peeked notes = vf_peek(s, place), encoder = vf_peek(s, place + ENCODER_AT);
     int64_t spare_bytes = s->file.bytes - start - vf_big_endian(notes.at + 12, 4, 8);
     int64_t added = vf_big_endian(encoder.at + 21, 3, 8);
     int64_t samples = vf_big_endian(notes.at + 8, 4, 8) * (version == MPEG_1 ? 1152 : 576) -
@@ -108,7 +108,7 @@ bool vf_container_peek(int kind, vf_stream *s, vf_audio_facts *facts) {
 bool vf_container_is_cut_short(int kind, vf_stream *s) {
     // A size near 2^31 or 2^32 only marks a file that was written to a pipe.
     const int64_t streamed = 0x7F000000;
-    vf_glimpse g = vf_look(s, 0);
+    vf_peeked g = vf_peek(s, 0);
     int64_t start = 0, bytes = 0;
     if (kind == VF_OGG)
         return end_of_page(s, last_page(s)) > s->file.bytes;
@@ -121,7 +121,7 @@ bool vf_container_is_cut_short(int kind, vf_stream *s) {
         bytes = vf_big_endian(g.at + 8, 4, 8);
     } else if (vf_begins_with(g, "RIFF????WAVE") && vf_wav_chunk(s, "data") < s->file.bytes) {
         start = vf_wav_chunk(s, "data") + 8;
-        bytes = vf_little_endian(vf_look(s, start - 4).at, 4);
+        bytes = vf_little_endian(vf_peek(s, start - 4).at, 4);
     } else if (vf_begins_with(g, "FORM") || vf_begins_with(g, "RIFX")) {
         bytes = vf_big_endian(g.at + 4, 4, 8);
     }

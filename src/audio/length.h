@@ -1,9 +1,8 @@
 // What a file's structure says of its length, without decoding. `kind` is its container.
-#ifndef VF_AUDIO_LENGTH_H
-#define VF_AUDIO_LENGTH_H
+#pragma once
 
 #include "audio/container.h"
-#include "audio/decoder.h"
+#include "audio/facts.h"
 
 // For the kinds whose decoder would quietly take what there is.
 bool vf_container_is_cut_short(int kind, vf_stream *stream);
@@ -13,5 +12,3 @@ bool vf_container_has_several_streams(int kind, vf_stream *stream);
 
 // For the kinds whose decoder is slow to start: the facts, straight from the header.
 bool vf_container_peek(int kind, vf_stream *stream, vf_audio_facts *facts);
-
-#endif

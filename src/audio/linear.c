@@ -2,11 +2,9 @@
 
 #include "audio/fourier.h"
 
-#include <string.h>
-
 enum { BLOCK_FRAMES = 32 };
 
-struct vf_linear_analyser {
+struct vf_stft_extractor {
     vf_linear_settings settings;
     vf_mel *filters;
     kiss_fftr_cfg transform;
@@ -19,17 +17,17 @@ double vf_linear_window(const vf_linear_settings *s, int sample) {
     return sqrt(2.0 / vf_linear_overlaps(s)) * sin(VF_PI * (sample + 0.5) / s->mel.fft_size);
 }
 
-vf_linear_analyser *vf_linear_analyser_open(vf_linear_settings settings, vf_error *error) {
-    vf_linear_analyser *a = vf_alloc(1, sizeof *a, error);
+vf_stft_extractor *vf_stft_extractor_open(vf_linear_settings settings, vf_error *error) {
+    vf_stft_extractor *a = vf_alloc(1, sizeof *a, error);
     if (!a)
         return NULL;
     int64_t size = settings.mel.fft_size, block = (int64_t)BLOCK_FRAMES * settings.mel.hop;
-    *a = (vf_linear_analyser){settings, vf_mel_open(settings.mel, error),
-                              vf_plan_transform(settings.mel.fft_size, false, error),
-                              vf_alloc(vf_mel_bins(&settings.mel), sizeof *a->spectrum, error),
-                              vf_alloc(3 * size + block, sizeof(float), error)};
+    *a = (vf_stft_extractor){settings, vf_mel_open(settings.mel, error),
+                             vf_fft_plan(settings.mel.fft_size, false, error),
+                             vf_alloc(vf_mel_bins(&settings.mel), sizeof *a->spectrum, error),
+                             vf_alloc(3 * size + block, sizeof(float), error)};
     if (!a->filters || !a->transform || !a->spectrum || !a->window) {
-        vf_linear_analyser_close(a);
+        vf_stft_extractor_close(a);
         return NULL;
     }
     a->frame = a->window + size;
@@ -39,31 +37,23 @@ vf_linear_analyser *vf_linear_analyser_open(vf_linear_settings settings, vf_erro
     return a;
 }
 
-void vf_linear_analyser_close(vf_linear_analyser *a) {
+void vf_stft_extractor_close(vf_stft_extractor *a) {
     if (!a)
         return;
     vf_mel_close(a->filters);
-    void *parts[] = {a->transform, a->spectrum, a->window, a};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
-}
-
-int64_t vf_linear_analyser_host_bytes(const vf_linear_analyser *a) {
-    return a ? vf_mel_host_bytes(a->filters) + vf_bytes_of(a->transform) +
-                   vf_bytes_of(a->spectrum) + vf_bytes_of(a->window)
-             : 0;
+    VF_FREE_ALL(a->transform, a->spectrum, a->window, a);
 }
 
 static void normalise(const vf_linear_settings *s, float *magnitudes, int count) {
-    const float decibels_a_neper = (float)(20 / log(10)), quietest = powf(10, s->least_db / 20);
+    const float decibels_a_neper = (float)(20 / log(10)), quietest = powf(10, s->min_db / 20);
     for (int i = 0; i < count; i++) {
         float level = decibels_a_neper * logf(magnitudes[i] > quietest ? magnitudes[i] : quietest);
-        float share = 1 - (level - s->reference_db) / s->least_db;
+        float share = 1 - (level - s->reference_db) / s->min_db;
         magnitudes[i] = share < 0 ? 0 : share > 1 ? 1 : share;
     }
 }
 
-static void analyse_frame(vf_linear_analyser *a, const float *signal, float *linear, float *mel) {
+static void extract_frame(vf_stft_extractor *a, const float *signal, float *linear, float *mel) {
     const vf_mel_settings *s = &a->settings.mel;
     for (int j = 0; j < s->fft_size; j++)
         a->frame[j] = a->window[j] * signal[j];
@@ -87,8 +77,8 @@ static float emphasise(float *samples, int64_t count, float previous, float fact
     return previous;
 }
 
-bool vf_linear_analyse(vf_linear_analyser *a, vf_recording *recording, int64_t frames,
-                       float *linear, float *mel, vf_error *error) {
+bool vf_extract_stft(vf_stft_extractor *a, vf_recording *recording, int64_t frames, float *linear,
+                     float *mel, vf_error *error) {
     const vf_mel_settings *s = &a->settings.mel;
     int64_t kept = s->fft_size - s->hop, block = (int64_t)BLOCK_FRAMES * s->hop;
     float *fresh = a->signal + kept, previous = 0;
@@ -101,7 +91,7 @@ bool vf_linear_analyse(vf_linear_analyser *a, vf_recording *recording, int64_t f
                 return false;
             previous = emphasise(fresh, present, previous, a->settings.preemphasis);
         }
-        analyse_frame(a, a->signal + t % BLOCK_FRAMES * s->hop, linear + t * vf_mel_bins(s),
+        extract_frame(a, a->signal + t % BLOCK_FRAMES * s->hop, linear + t * vf_mel_bins(s),
                       mel + t * s->bands);
     }
     return true;

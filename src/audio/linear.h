@@ -1,18 +1,17 @@
-// Deep Voice 3's spectrograms, a linear and a mel one, in decibels that are brought into [0, 1].
-// The window's overlapped squares add up to 1, and zeros around the signal let every sample have
-// its full share of frames, so the transform has an exact inverse.
-#ifndef VF_AUDIO_LINEAR_H
-#define VF_AUDIO_LINEAR_H
+// A linear and a mel spectrogram from one STFT, as Deep Voice 3 has them, in decibels that are
+// brought into [0, 1]. The window's overlapped squares add up to 1, and zeros around the signal let
+// every sample have its full share of frames, so the transform has an exact inverse.
+#pragma once
 
 #include "audio/mel.h"
 #include "audio/recording.h"
 
-enum { VF_SHORTEST_LINEAR_WINDOW = 16, VF_MOST_LINEAR_OVERLAPS = 16 };
+enum { VF_MIN_LINEAR_WINDOW = 16, VF_MAX_LINEAR_OVERLAPS = 16 };
 
 typedef struct {
     vf_mel_settings mel; // its DFT is even and its window's size, and two hops or more fill it
     float preemphasis;
-    float least_db;     // which becomes 0, once the reference is taken off
+    float min_db;       // which becomes 0, once the reference is taken off
     float reference_db; // which becomes 1
     float sharpening;   // the power that magnitudes are raised to on their way back to sound
 } vf_linear_settings;
@@ -28,15 +27,11 @@ static inline int64_t vf_linear_frame_count(const vf_linear_settings *s, int64_t
 double vf_linear_window(const vf_linear_settings *s, int sample);
 
 // The tables and scratch for one thread.
-typedef struct vf_linear_analyser vf_linear_analyser;
+typedef struct vf_stft_extractor vf_stft_extractor;
 
-vf_linear_analyser *vf_linear_analyser_open(vf_linear_settings settings, vf_error *error);
-// Both accept null.
-void vf_linear_analyser_close(vf_linear_analyser *a);
-int64_t vf_linear_analyser_host_bytes(const vf_linear_analyser *a);
+vf_stft_extractor *vf_stft_extractor_open(vf_linear_settings settings, vf_error *error);
+void vf_stft_extractor_close(vf_stft_extractor *a); // accepts null
 
 // Writes the recording's first frames, as [frames][bins] and [frames][bands].
-bool vf_linear_analyse(vf_linear_analyser *a, vf_recording *recording, int64_t frames,
-                       float *linear, float *mel, vf_error *error);
-
-#endif
+bool vf_extract_stft(vf_stft_extractor *a, vf_recording *recording, int64_t frames, float *linear,
+                     float *mel, vf_error *error);

@@ -5,12 +5,11 @@
 #include "audio/fourier.h"
 
 #include <complex.h>
-#include <string.h>
 
 enum { PASSES = 100, REACH = 5 }; // the reach is in bins, to either side
 enum { RUN = 2 * REACH + 2 };     // the bins within it, and one more to fill a vector
 
-// A pass mends only the bins above a threshold, which starts at a multiple of their mean and falls.
+// A pass updates only the bins above a threshold that starts at a multiple of their mean and falls.
 #define FIRST_THRESHOLD 100
 #define THRESHOLD_DECAY 0.1
 #define QUIETEST_PEAK 0.01F
@@ -67,21 +66,21 @@ static void fill_weights(vf_lws *lws) {
         }
 }
 
-vf_lws *vf_lws_open(vf_linear_settings settings, int64_t most_frames, vf_error *error) {
+vf_lws *vf_lws_open(vf_linear_settings settings, int64_t max_frames, vf_error *error) {
     vf_lws *lws = vf_alloc(1, sizeof *lws, error);
     if (!lws)
         return NULL;
     int bins = vf_mel_bins(&settings.mel), overlaps = vf_linear_overlaps(&settings);
-    int64_t size = settings.mel.fft_size, samples = most_frames * settings.mel.hop + size;
-    int64_t width = bins + RUN, cells = (most_frames + 2 * (int64_t)overlaps) * width;
+    int64_t size = settings.mel.fft_size, samples = max_frames * settings.mel.hop + size;
+    int64_t width = bins + RUN, cells = (max_frames + 2 * (int64_t)overlaps) * width;
     *lws = (vf_lws){settings,
                     bins,
                     overlaps - 1,
                     width,
-                    vf_plan_transform(settings.mel.fft_size, true, error),
+                    vf_fft_plan(settings.mel.fft_size, true, error),
                     vf_alloc(bins, sizeof *lws->spectrum, error),
                     vf_alloc((int64_t)overlaps * (2 * overlaps - 1), sizeof *lws->weights, error),
-                    vf_alloc_reserved(2 * size + samples + most_frames * bins + 2 * cells,
+                    vf_alloc_reserved(2 * size + samples + max_frames * bins + 2 * cells,
                                       sizeof(float), error)};
     if (!lws->inverse || !lws->spectrum || !lws->weights || !lws->window) {
         vf_lws_close(lws);
@@ -90,7 +89,7 @@ vf_lws *vf_lws_open(vf_linear_settings settings, int64_t most_frames, vf_error *
     lws->frame = lws->window + size;
     lws->signal = lws->frame + size;
     lws->magnitudes = lws->signal + samples;
-    lws->real = lws->magnitudes + most_frames * bins + lws->margin * width + REACH;
+    lws->real = lws->magnitudes + max_frames * bins + lws->margin * width + REACH;
     lws->imaginary = lws->real + cells;
     for (int j = 0; j < size; j++)
         lws->window[j] = (float)vf_linear_window(&settings, j);
@@ -101,14 +100,7 @@ vf_lws *vf_lws_open(vf_linear_settings settings, int64_t most_frames, vf_error *
 void vf_lws_close(vf_lws *lws) {
     if (!lws)
         return;
-    void *parts[] = {lws->inverse, lws->spectrum, lws->weights, lws->window, lws};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
-}
-
-int64_t vf_lws_host_bytes(const vf_lws *lws) {
-    return vf_bytes_of(lws->inverse) + vf_bytes_of(lws->spectrum) + vf_bytes_of(lws->weights) +
-           vf_bytes_of(lws->window);
+    VF_FREE_ALL(lws->inverse, lws->spectrum, lws->weights, lws->window, lws);
 }
 
 static void put(vf_lws *lws, int64_t t, int bin, float real, float imaginary) {
@@ -131,7 +123,7 @@ static double take_magnitudes(vf_lws *lws, const float *frames, int64_t count) {
     const vf_linear_settings *s = &lws->settings;
     double sum = 0;
     for (int64_t i = 0; i < count * lws->bins; i++) {
-        float decibels = (1 - frames[i]) * s->least_db + s->reference_db;
+        float decibels = (1 - frames[i]) * s->min_db + s->reference_db;
         sum += lws->magnitudes[i] = powf(10, s->sharpening * decibels / 20);
     }
     for (int64_t t = -lws->margin; t < count + lws->margin; t++)
@@ -140,7 +132,7 @@ static double take_magnitudes(vf_lws *lws, const float *frames, int64_t count) {
     return sum / (double)(count * lws->bins);
 }
 
-static void mend(vf_lws *lws, int64_t t, int bin, float magnitude) {
+static void repair(vf_lws *lws, int64_t t, int bin, float magnitude) {
     const weight_run *w = weights_of(lws, bin);
     float reals[RUN] = {0}, imaginaries[RUN] = {0};
     for (int64_t row = t - lws->margin; row <= t + lws->margin; row++, w++) {
@@ -195,7 +187,7 @@ const float *vf_lws_run(vf_lws *lws, const float *frames, int64_t count) {
         for (int64_t t = 0; t < count; t++)
             for (int bin = 0; bin < lws->bins; bin++, magnitude++)
                 if (*magnitude > threshold)
-                    mend(lws, t, bin, *magnitude);
+                    repair(lws, t, bin, *magnitude);
     }
     overlap_and_add(lws, count);
     float *samples = lws->signal + s->fft_size - s->hop; // past the zeros before the signal

@@ -4,8 +4,6 @@
 #include "base/numbers.h"
 
 #include <kiss_fft.h>
-#include <math.h>
-#include <string.h>
 
 typedef struct {
     int first, end;
@@ -90,15 +88,7 @@ vf_mel *vf_mel_open(vf_mel_settings settings, vf_error *error) {
 void vf_mel_close(vf_mel *mel) {
     if (!mel)
         return;
-    void *parts[] = {mel->fft,     mel->frame, mel->window, mel->magnitudes,
-                     mel->filters, mel->reach, mel};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
-}
-
-int64_t vf_mel_host_bytes(const vf_mel *mel) {
-    return vf_bytes_of(mel->fft) + vf_bytes_of(mel->frame) + vf_bytes_of(mel->window) +
-           vf_bytes_of(mel->magnitudes) + vf_bytes_of(mel->filters) + vf_bytes_of(mel->reach);
+    VF_FREE_ALL(mel->fft, mel->frame, mel->window, mel->magnitudes, mel->filters, mel->reach, mel);
 }
 
 static const float *filter_of(const vf_mel *mel, int band) {

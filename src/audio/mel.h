@@ -1,11 +1,8 @@
-// Log-mel spectrograms: a periodic Hann window, magnitudes, triangular filters of unit area on
-// Slaney's scale, and a natural logarithm. Frame t starts at sample t hop - reflected.
-#ifndef VF_AUDIO_MEL_H
-#define VF_AUDIO_MEL_H
+// Log-mel spectrograms: an STFT with a periodic Hann window, magnitudes, triangular filters of unit
+// area on Slaney's scale, and a natural logarithm. Frame t starts at sample t hop - reflected.
+#pragma once
 
 #include "base/error.h"
-
-#include <stdint.h>
 
 typedef struct {
     int rate, fft_size, hop, window_size, bands;
@@ -42,7 +39,6 @@ typedef struct vf_mel vf_mel;
 
 vf_mel *vf_mel_open(vf_mel_settings settings, vf_error *error);
 void vf_mel_close(vf_mel *mel); // accepts null
-int64_t vf_mel_host_bytes(const vf_mel *mel);
 
 // Samples `first` onward of a signal that has `length` in all, which is more than are reflected.
 typedef struct {
@@ -59,5 +55,3 @@ void vf_mel_levels(const vf_mel *mel, const float *magnitudes, float *levels);
 
 // Smooth magnitudes, one for each bin, that would give this frame.
 void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes);
-
-#endif

@@ -2,25 +2,22 @@
 
 #include "base/numbers.h"
 
-#include <inttypes.h>
-#include <math.h>
-
 enum { BLOCK_FRAMES = 256 };
 
 // Leaves room for a lower floor than the model's, and for audio on the scale of 16-bit integers.
-bool vf_mel_check_range(const char *path, vf_npy_survey values, float floor, const char *remedy,
+bool vf_mel_check_range(const char *path, vf_npy_stats values, float floor, const char *remedy,
                         vf_error *error) {
-    float least = values.least, most = values.most;
-    const char *suspect = least >= 0 && most <= 1    ? "Deep Voice 3's normalised decibels"
-                          : least == -4 && most <= 4 ? "Coqui's normalised decibels"
-                          : least >= 0               ? "magnitudes without a logarithm"
-                          : least < -50 || most > 15 ? "decibels"
-                                                     : NULL;
+    float min = values.min, max = values.max;
+    const char *suspect = min >= 0 && max <= 1    ? "Deep Voice 3's normalised decibels"
+                          : min == -4 && max <= 4 ? "Coqui's normalised decibels"
+                          : min >= 0              ? "magnitudes without a logarithm"
+                          : min < -50 || max > 15 ? "decibels"
+                                                  : NULL;
     return !suspect ||
            VF_FAIL(error, VF_BAD_INPUT,
                    "%s has values from %.3g to %.3g, which look like %s. The model takes natural "
                    "logarithms, from about %.1f to 3. %s",
-                   path, least, most, suspect, logf(floor), remedy);
+                   path, min, max, suspect, logf(floor), remedy);
 }
 
 bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings settings,
@@ -37,12 +34,12 @@ bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings setti
                        "settings, or give the recording itself.",
                        path, npy->rows, npy->columns, settings.bands);
     if (!bands_first)
-        vf_say(log, "%s is stored frames first; reading it transposed.", path);
+        vf_logf(log, "%s is stored frames first; reading it transposed.", path);
     else if (npy->columns == settings.bands)
-        vf_say(log, "%s is square; taking its first axis for the bands.", path);
+        vf_logf(log, "%s is square; taking its first axis for the bands.", path);
     file->frames = bands_first ? npy->columns : npy->rows;
     file->frames_adjacent = bands_first != npy->by_column;
-    return vf_npy_look_over(npy, &file->values, error);
+    return vf_npy_compute_stats(npy, &file->values, error);
 }
 
 void vf_mel_file_close(vf_mel_file *file) {

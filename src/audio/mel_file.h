@@ -1,6 +1,5 @@
 // The mel frames in a .npy file, a stretch at a time.
-#ifndef VF_AUDIO_MEL_FILE_H
-#define VF_AUDIO_MEL_FILE_H
+#pragma once
 
 #include "audio/mel.h"
 #include "formats/npy.h"
@@ -8,7 +7,7 @@
 // A zeroed one is closed. vf_mel_file_close is due even after a failure.
 typedef struct {
     vf_npy npy;
-    vf_npy_survey values;
+    vf_npy_stats values;
     int bands;
     int64_t frames;
     bool frames_adjacent; // whether a band's frames lie side by side in the file
@@ -19,12 +18,10 @@ bool vf_mel_file_open(vf_mel_file *file, const char *path, vf_mel_settings setti
                       const vf_log *log, vf_error *error);
 void vf_mel_file_close(vf_mel_file *file);
 
-// Refuses values that betray another recipe than natural logarithms.
-bool vf_mel_check_range(const char *path, vf_npy_survey values, float floor, const char *remedy,
+// Refuses values that betray another convention than natural logarithms.
+bool vf_mel_check_range(const char *path, vf_npy_stats values, float floor, const char *remedy,
                         vf_error *error);
 
 // Writes [count][bands].
 bool vf_mel_file_read(const vf_mel_file *file, int64_t first, int64_t count, float *frames,
                       vf_error *error);
-
-#endif

@@ -4,7 +4,6 @@
 
 #include <float.h>
 #include <soxr.h>
-#include <string.h>
 
 enum {
     BLOCK_SAMPLES = 4096,
@@ -98,7 +97,7 @@ void vf_recording_set_mixing(vf_recording *r, vf_downmix mixing) {
 
 // What listening to the channels has shown.
 typedef struct {
-    double energies[VF_MOST_CHANNELS], energy_of_mean;
+    double energies[VF_MAX_CHANNELS], energy_of_mean;
     float peak;
 } hearing;
 
@@ -173,7 +172,7 @@ static bool needs_hearing(const vf_recording *r) {
     return r->facts.channels > 1 || r->facts.is_float;
 }
 
-bool vf_recording_settle(vf_recording *r, vf_error *error) {
+bool vf_recording_find_mixing(vf_recording *r, vf_error *error) {
     if (!needs_hearing(r))
         return true;
     hearing heard = {0};
@@ -188,7 +187,7 @@ bool vf_recording_settle(vf_recording *r, vf_error *error) {
 
 bool vf_recording_hold(vf_recording *r, vf_error *error) {
     if (r->facts.samples > HEARD_SAMPLES)
-        return vf_recording_settle(r, error);
+        return vf_recording_find_mixing(r, error);
     hearing heard = {0};
     float *all = vf_alloc(r->facts.samples, sizeof *all, error);
     bool ok = all && decode(r, 0, r->facts.samples, all, needs_hearing(r) ? &heard : NULL, error);

@@ -1,6 +1,5 @@
 // Reads any stretch of an audio file as mono samples at a chosen rate, in constant memory.
-#ifndef VF_AUDIO_RECORDING_H
-#define VF_AUDIO_RECORDING_H
+#pragma once
 
 #include "audio/decoder.h"
 
@@ -38,7 +37,7 @@ typedef struct {
 } vf_downmix;
 
 // Chooses the mixing by listening to the first minute or two, where the header leaves any doubt.
-bool vf_recording_settle(vf_recording *recording, vf_error *error);
+bool vf_recording_find_mixing(vf_recording *recording, vf_error *error);
 // The same, and keeps all of a short recording, in up to 16 MiB more, so as to decode it only once.
 bool vf_recording_hold(vf_recording *recording, vf_error *error);
 vf_downmix vf_recording_mixing(const vf_recording *recording);
@@ -59,5 +58,3 @@ bool vf_recording_extremes(vf_recording *recording, int64_t first, int64_t count
 static inline float vf_peak_of(vf_extremes extremes) {
     return fmaxf(-extremes.low, extremes.high);
 }
-
-#endif

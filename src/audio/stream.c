@@ -2,9 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <stdio.h>
-#include <string.h>
-
 // Enough for a header; audio comes in larger reads.
 enum { FIRST_READ_BYTES = 4096 };
 
@@ -38,15 +35,15 @@ int64_t vf_stream_seek(vf_stream *s, int64_t offset, int whence) {
     return s->position = position;
 }
 
-vf_glimpse vf_look(vf_stream *s, int64_t offset) {
-    vf_glimpse g = {0};
+vf_peeked vf_peek(vf_stream *s, int64_t offset) {
+    vf_peeked g = {0};
     s->position = offset;
     vf_stream_read(s, g.at, sizeof g.at);
     s->position = 0;
     return g;
 }
 
-bool vf_begins_with(vf_glimpse g, const char *mark) {
+bool vf_begins_with(vf_peeked g, const char *mark) {
     for (int i = 0; mark && mark[i]; i++)
         if (mark[i] != '?' && (unsigned char)mark[i] != g.at[i])
             return false;

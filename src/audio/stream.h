@@ -1,8 +1,7 @@
 // An audio file's bytes, as decoders and readers of headers want them.
-#ifndef VF_AUDIO_STREAM_H
-#define VF_AUDIO_STREAM_H
+#pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 // A file read through a buffer, since decoders ask for a few bytes at a time.
 typedef struct {
@@ -20,14 +19,12 @@ int64_t vf_stream_seek(vf_stream *stream, int64_t offset, int whence);
 
 typedef struct {
     unsigned char at[32];
-} vf_glimpse;
+} vf_peeked;
 
 // Zeros past the end. The stream is left at its start.
-vf_glimpse vf_look(vf_stream *stream, int64_t offset);
-bool vf_begins_with(vf_glimpse glimpse, const char *mark); // in which ? is any byte; may be null
+vf_peeked vf_peek(vf_stream *stream, int64_t offset);
+bool vf_begins_with(vf_peeked peeked, const char *mark); // in which ? is any byte; may be null
 
 // Of under 8 bytes; `bits` of each count.
 int64_t vf_little_endian(const unsigned char *bytes, int count);
 int64_t vf_big_endian(const unsigned char *bytes, int count, int bits);
-
-#endif

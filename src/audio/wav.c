@@ -3,8 +3,6 @@
 #include "base/numbers.h"
 #include "formats/signature.h"
 
-#include <math.h>
-
 enum { BLOCK = 8192 }; // samples
 
 static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {

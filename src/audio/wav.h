@@ -1,10 +1,9 @@
 // Writes a mono 16-bit WAV file piece by piece. It appears under its name only when whole.
 // Or it is a stream, which is passed on as it is made.
-#ifndef VF_AUDIO_WAV_H
-#define VF_AUDIO_WAV_H
+#pragma once
 
 #include "audio/recording.h"
-#include "base/file.h"
+#include "os/file.h"
 
 #include <sndfile.h>
 
@@ -45,5 +44,3 @@ bool vf_wav_append_recording(vf_wav *wav, vf_recording *recording, int64_t first
 bool vf_wav_finish(vf_wav *wav, vf_error *error);
 bool vf_wav_commit(vf_wav *wav, vf_error *error);
 void vf_wav_close(vf_wav *wav);
-
-#endif

@@ -1,14 +1,10 @@
 #include "backend/device.h"
 
-#include "base/file.h"
-#include "base/module.h"
 #include "base/random.h"
-#include "base/words.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "base/strings.h"
+#include "os/file.h"
+#include "os/module.h"
+#include "os/path.h"
 
 const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
     {"cuda",
@@ -22,7 +18,7 @@ const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
      .context_allowance_bytes = 640 * VF_MIB,
      .host_allowance_bytes = 1536 * VF_MIB,
      .replay_bytes = VF_REPLAY_BYTES,
-     .bridge_bytes = 384 * VF_MIB},
+     .nccl_bytes = 384 * VF_MIB},
     {"opencl",
      "Install your card's OpenCL driver; then `make deps` and `make`, if voicefit lacks the module",
      // A GPU, and a driver other than PoCL.
@@ -70,7 +66,7 @@ bool vf_device_at(vf_device *device, const vf_device_family *family, int index, 
     vf_error why = {0};
     const vf_driver *driver = device->driver = load_driver(family, &why);
     if (!driver)
-        return vf_pass_on(error, &why);
+        return vf_propagate(error, &why);
     if (!driver->describe(index, &device->facts, error))
         return false;
     device->routines = (driver->multiply ? VF_VENDOR_PRODUCTS : 0) |
@@ -164,10 +160,7 @@ const char *vf_device_of_rank(const char *name, int rank, char room[VF_DEVICE_ID
 
 char *vf_device_cache_path(const vf_device *device, bool make_folder) {
     vf_error ignored = {0};
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    char *folder = cache && *cache == '/' ? vf_format(&ignored, "%s/voicefit", cache)
-                   : home && *home        ? vf_format(&ignored, "%s/.cache/voicefit", home)
-                                          : NULL;
+    char *folder = vf_cache_folder(&ignored);
     uint64_t key =
         vf_random(vf_random(vf_hash(device->facts.name), vf_hash(device->facts.software)),
                   vf_hash(VF_GPU_BUILD));

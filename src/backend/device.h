@@ -1,6 +1,5 @@
 // Finds the device that a name such as "cuda:1" stands for, loading its driver on demand.
-#ifndef VF_BACKEND_DEVICE_H
-#define VF_BACKEND_DEVICE_H
+#pragma once
 
 #include "backend/backend.h"
 #include "backend/gpu/driver.h"
@@ -16,8 +15,8 @@ typedef struct {
     const char *product_library, *convolution_library;
     int64_t scratch_bytes;                                 // for those libraries
     int64_t context_allowance_bytes, host_allowance_bytes; // until they have been measured
-    int64_t replay_bytes;                                  // for a scan's turn, beside the context
-    int64_t bridge_bytes; // for the library that joins ranks' devices; as much again on the host
+    int64_t replay_bytes; // for a scan's iteration, beside the context
+    int64_t nccl_bytes;   // for the NCCL communicator; as much again on the host
 } vf_device_family;
 
 enum { VF_FAMILY_COUNT = 2, VF_DEVICE_ID_BYTES = 24 };
@@ -65,5 +64,3 @@ void vf_device_close(vf_device *device);
 // The device must outlive it, and be connected before its arena is taken.
 vf_backend *vf_device_backend(vf_device *device, int threads, vf_error *error);
 vf_backend *vf_gpu_open(vf_device *device, vf_error *error);
-
-#endif

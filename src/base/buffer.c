@@ -1,9 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 bool vf_buffer_resize(vf_buffer *buffer, int64_t bytes, vf_error *error) {
     if (!VF_RESERVE(*buffer, bytes + 1, error))
         return false;

@@ -1,6 +1,5 @@
 // Bytes that grow, with a zero after them, so that they are also a string.
-#ifndef VF_BASE_BUFFER_H
-#define VF_BASE_BUFFER_H
+#pragma once
 
 #include "base/memory.h"
 
@@ -18,5 +17,3 @@ char *vf_buffer_set(vf_buffer *buffer, const char *text, vf_error *error);
 static inline const char *vf_buffer_text(const vf_buffer *buffer) {
     return buffer->count ? buffer->items : "";
 }
-
-#endif

@@ -1,8 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void vf_error_set(vf_error *error, vf_status status, const char *format, ...) {
     if (error->status != VF_OK)
         return;
@@ -14,7 +11,7 @@ void vf_error_set(vf_error *error, vf_status status, const char *format, ...) {
     va_end(arguments);
 }
 
-void vf_say(const vf_log *log, const char *format, ...) {
+void vf_logf(const vf_log *log, const char *format, ...) {
     if (!log->write)
         return;
     char message[VF_MESSAGE_BYTES];

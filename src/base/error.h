@@ -1,8 +1,7 @@
 // How the library reports: failures travel up in a vf_error, and remarks go to a vf_log.
-#ifndef VF_BASE_ERROR_H
-#define VF_BASE_ERROR_H
+#pragma once
 
-#include <stdbool.h>
+#include "base/common.h"
 
 #define VF_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
@@ -24,7 +23,7 @@ void vf_error_set(vf_error *error, vf_status status, const char *format, ...) VF
 #define VF_FAIL(...) (vf_error_set(__VA_ARGS__), false)
 
 // Fails as `fault` did. Always false, as VF_FAIL is.
-static inline bool vf_pass_on(vf_error *error, const vf_error *fault) {
+static inline bool vf_propagate(vf_error *error, const vf_error *fault) {
     if (error->status == VF_OK)
         *error = *fault;
     return false;
@@ -35,6 +34,4 @@ typedef struct {
     void *context;
 } vf_log;
 
-void vf_say(const vf_log *log, const char *format, ...) VF_PRINTF(2, 3);
-
-#endif
+void vf_logf(const vf_log *log, const char *format, ...) VF_PRINTF(2, 3);

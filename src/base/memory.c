@@ -1,27 +1,23 @@
 #include "base/memory.h"
 
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
+#include "os/pages.h"
 
 #include <limits.h>
-#include <malloc.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
 typedef union header {
     struct {
         int64_t bytes;
         union header *next_reserved;
+        bool has_own_pages; // and so is not in the C library's heap
     };
     max_align_t alignment;
 } header;
 
 enum { MALLOC_OVERHEAD_BYTES = 16, SMALLEST_PAGE_BYTES = 4096 };
 
-static _Thread_local int64_t held_bytes, most_bytes, reserved_bytes;
+static _Thread_local int64_t held_bytes, peak_bytes, reserved_bytes;
 static _Thread_local int64_t freed_bytes; // since the last trim, and so perhaps still resident
 static _Thread_local header *reserved;    // a list of the blocks that are not resident yet
 static _Thread_local vf_heap_limit limit;
@@ -58,7 +54,7 @@ bool vf_heap_admit(int64_t bytes, vf_error *error) {
     }
     if (freed_bytes > vf_max(vf_heap_spare() - bytes, VF_MIB))
         vf_heap_trim();
-    most_bytes = vf_max(most_bytes, held_bytes + bytes);
+    peak_bytes = vf_max(peak_bytes, held_bytes + bytes);
     return true;
 }
 
@@ -83,14 +79,17 @@ static void *allocate(int64_t count, size_t size, bool is_reserved, vf_error *er
         return refused((double)count * (double)size, error);
     if (!is_reserved && !vf_heap_admit((int64_t)bytes, error))
         return NULL;
-    header *block = calloc(1, sizeof(header) + bytes);
+    // The heap might give a block that is resident already, or clear one and so make it resident.
+    header *block =
+        is_reserved ? vf_pages_map(sizeof(header) + bytes) : calloc(1, sizeof(header) + bytes);
     if (!block)
         return refused((double)bytes, error);
     block->bytes = (int64_t)(sizeof(header) + bytes + MALLOC_OVERHEAD_BYTES);
     held_bytes += block->bytes;
     vf_charge(block->bytes);
-    most_bytes = vf_max(most_bytes, held_bytes);
+    peak_bytes = vf_max(peak_bytes, held_bytes);
     if (is_reserved) {
+        block->has_own_pages = true;
         block->next_reserved = reserved;
         reserved = block;
         reserved_bytes += block->bytes;
@@ -148,8 +147,17 @@ void vf_free(void *memory) {
     }
     held_bytes -= block->bytes;
     vf_charge(-block->bytes);
-    freed_bytes += block->bytes;
-    free(block);
+    if (block->has_own_pages) {
+        vf_pages_unmap(block, (size_t)(block->bytes - MALLOC_OVERHEAD_BYTES));
+    } else {
+        freed_bytes += block->bytes;
+        free(block);
+    }
+}
+
+void vf_free_all(void *const *blocks, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        vf_free(blocks[i]);
 }
 
 char *vf_format(vf_error *error, const char *format, ...) {
@@ -167,27 +175,23 @@ char *vf_format(vf_error *error, const char *format, ...) {
 }
 
 int64_t vf_heap_mark(void) {
-    most_bytes = held_bytes;
+    peak_bytes = held_bytes;
     return held_bytes;
 }
 
 int64_t vf_heap_rise(int64_t mark) {
-    return most_bytes - mark;
+    return peak_bytes - mark;
 }
 
 void vf_heap_trim(void) {
     freed_bytes = 0;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    vf_pages_trim_heap();
 }
 
 void *vf_pages_take(int64_t bytes, vf_error *error) {
-    char *pages =
-        mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
+    void *pages = vf_pages_map_huge((size_t)bytes);
+    if (!pages)
         return refused((double)bytes, error);
-    madvise(pages, (size_t)bytes, MADV_HUGEPAGE); // only a hint
     for (int64_t offset = 0; offset < bytes; offset += SMALLEST_PAGE_BYTES)
         ((volatile char *)pages)[offset] = 0;
     return pages;
@@ -195,7 +199,7 @@ void *vf_pages_take(int64_t bytes, vf_error *error) {
 
 void vf_pages_release(void *pages, int64_t bytes) {
     if (pages)
-        munmap(pages, (size_t)bytes);
+        vf_pages_unmap(pages, (size_t)bytes);
 }
 
 bool vf_grow(void *items_pointer, int *capacity, int64_t wanted, size_t size, vf_error *error) {

@@ -1,11 +1,7 @@
 // All of the library's own allocation, counted so that it can enter the ledger.
-#ifndef VF_BASE_MEMORY_H
-#define VF_BASE_MEMORY_H
+#pragma once
 
 #include "base/error.h"
-
-#include <stddef.h>
-#include <stdint.h>
 
 // Zeroed memory, or null with `error` set.
 void *vf_alloc(int64_t count, size_t size, vf_error *error);
@@ -15,6 +11,9 @@ void *vf_alloc_resident(int64_t count, size_t size, vf_error *error);
 // takes no memory until vf_heap_commit, so that a budget that it breaks can still be refused.
 void *vf_alloc_reserved(int64_t count, size_t size, vf_error *error);
 void vf_free(void *memory);
+void vf_free_all(void *const *blocks, size_t count);
+#define VF_FREE_ALL(...) \
+    vf_free_all((void *[]){__VA_ARGS__}, sizeof(void *[]){__VA_ARGS__} / sizeof(void *))
 char *vf_format(vf_error *error, const char *format, ...) VF_PRINTF(2, 3);
 
 // What a block from vf_alloc costs, overhead included; 0 for null.
@@ -75,5 +74,3 @@ void vf_pages_release(void *pages, int64_t bytes);
      ((list).items[(list).count] = (__VA_ARGS__), (list).count++, true))
 
 bool vf_grow(void *items_pointer, int *capacity, int64_t wanted, size_t size, vf_error *error);
-
-#endif

@@ -1,8 +1,7 @@
 // Integer arithmetic that C leaves out.
-#ifndef VF_BASE_NUMBERS_H
-#define VF_BASE_NUMBERS_H
+#pragma once
 
-#include <stdint.h>
+#include "base/common.h"
 
 #define VF_KIB INT64_C(1024)
 #define VF_MIB (1024 * VF_KIB)
@@ -41,5 +40,3 @@ static inline int64_t vf_reflect(int64_t index, int64_t length) {
         return -index;
     return index < length ? index : 2 * (length - 1) - index;
 }
-
-#endif

@@ -1,11 +1,8 @@
 // Random numbers as pure functions of a key and an index (SplitMix64). Nothing carries state, so
 // the order in which numbers are drawn, and how often, changes none of them.
-#ifndef VF_BASE_RANDOM_H
-#define VF_BASE_RANDOM_H
+#pragma once
 
 #include "base/numbers.h"
-
-#include <math.h>
 
 // Also derives keys: vf_random(vf_random(key, step), clip).
 static inline uint64_t vf_random(uint64_t key, uint64_t index) {
@@ -42,5 +39,3 @@ static inline double vf_random_normal(uint64_t key, uint64_t index) {
     double radius = sqrt(-2 * log((1.0 - vf_random_signed(key, 2 * index)) / 2));
     return radius * cos(VF_PI * vf_random_signed(key, 2 * index + 1));
 }
-
-#endif

@@ -1,22 +1,23 @@
 #include "base/unicode.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "base/strings.h"
+
 #include <utf8proc.h>
 
-int vf_next_letter(const char **text) {
+int vf_utf8_next(const char **text) {
     const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)*text;
     utf8proc_int32_t letter = *bytes;
     if (letter < 0x80) {
         *text += letter != 0;
         return letter;
     }
-    utf8proc_ssize_t length = utf8proc_iterate(bytes, (utf8proc_ssize_t)strnlen(*text, 4), &letter);
+    utf8proc_ssize_t length =
+        utf8proc_iterate(bytes, (utf8proc_ssize_t)vf_strnlen(*text, 4), &letter);
     *text += length > 0 ? length : 1;
-    return length > 0 ? letter : VF_INVALID_LETTER;
+    return length > 0 ? letter : VF_INVALID_UTF8;
 }
 
-int vf_put_letter(char bytes[4], int letter) {
+int vf_utf8_encode(char bytes[4], int letter) {
     return (int)utf8proc_encode_char(letter, (utf8proc_uint8_t *)bytes);
 }
 
@@ -24,7 +25,7 @@ bool vf_is_utf8(const char *text) {
     for (const char *end = strchr(text, 0); text < end;) {
         if (!(*text & 0x80))
             text++;
-        else if (vf_next_letter(&text) == VF_INVALID_LETTER)
+        else if (vf_utf8_next(&text) == VF_INVALID_UTF8)
             return false;
     }
     return true;
@@ -46,18 +47,18 @@ static bool is_control(int letter) {
            letter == LINE_SEPARATOR || letter == PARAGRAPH_SEPARATOR;
 }
 
-char *vf_tidy(char *text) {
+char *vf_collapse_spaces(char *text) {
     enum { NO_BREAK_SPACE = 0xA0, IDEOGRAPHIC_SPACE = 0x3000 };
     char *to = text, *end = text;
     for (const char *from = text; *from;) {
         const char *start = from;
-        int letter = vf_next_letter(&from);
+        int letter = vf_utf8_next(&from);
         bool is_gap = letter == ' ' || is_control(letter);
         // These two are part of a text as it was written, but only inside it.
         bool is_blank = is_gap || letter == NO_BREAK_SPACE || letter == IDEOGRAPHIC_SPACE;
         if (to == text ? is_blank : is_gap && to[-1] == ' ')
             continue;
-        if (is_gap || letter == VF_INVALID_LETTER)
+        if (is_gap || letter == VF_INVALID_UTF8)
             *to++ = is_gap ? ' ' : '?';
         else
             while (start < from)
@@ -68,7 +69,7 @@ char *vf_tidy(char *text) {
     return text;
 }
 
-char *vf_fold(vf_buffer *folded, const char *text, vf_error *error) {
+char *vf_casefold(vf_buffer *folded, const char *text, vf_error *error) {
     char *copy = vf_buffer_set(folded, text, error);
     bool is_ascii = true;
     for (char *c = copy; c && *c; c++) {
@@ -87,8 +88,8 @@ bool vf_add_escaped(vf_buffer *buffer, const char *text, vf_error *error) {
     bool ok = vf_buffer_add(buffer, "", 0, error);
     while (ok && *text) {
         const char *start = text;
-        int letter = vf_next_letter(&text);
-        if (letter != VF_INVALID_LETTER && !is_control(letter))
+        int letter = vf_utf8_next(&text);
+        if (letter != VF_INVALID_UTF8 && !is_control(letter))
             ok = vf_buffer_add(buffer, start, text - start, error);
         else
             for (; ok && start < text; start++)

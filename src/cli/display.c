@@ -1,17 +1,10 @@
 #include "cli/display.h"
 
-#include "base/error.h"
 #include "base/numbers.h"
-#include "base/system.h"
+#include "base/strings.h"
 #include "base/unicode.h"
-#include "base/words.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include "os/system.h"
+#include "os/terminal.h"
 
 #define REDRAW_SECONDS 0.1
 #define PLAIN_LINE_SECONDS 10.0
@@ -20,9 +13,7 @@
 enum { LOSSES_SHOWN = 3, LINE_BYTES = 256, WIDEST_BAR = 30, NARROWEST_BAR = 5 };
 
 display display_open(void) {
-    const char *terminal = getenv("TERM");
-    return (display){.on_terminal =
-                         isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0)};
+    return (display){.on_terminal = vf_terminal_can_redraw(stderr)};
 }
 
 static void clear_bar(display *d) {
@@ -61,7 +52,7 @@ void display_spelling(void *unused, const voicefit_spelling *spelling) {
 }
 
 static void print_costliest(const voicefit_report *r) {
-    printf("\nThe longest clip and the longest text set the least budget:\n");
+    printf("\nThe longest clip and the longest text set the minimum budget:\n");
     for (const voicefit_costly_clip *c = r->costliest; c < r->costliest + r->costliest_count; c++) {
         printf("  %6.1f s  %6" PRId64 " frames  %5" PRId64 " symbols  ", c->seconds, c->frames,
                c->symbols);
@@ -79,8 +70,8 @@ static vf_phrase batch_text(const voicefit_report *r) {
     return text;
 }
 
-static void print_means(const voicefit_report *r) {
-    printf("\nMeans, and their estimated cost in time%s:\n",
+static void print_techniques(const voicefit_report *r) {
+    printf("\nTechniques, and their estimated cost in time%s:\n",
            r->costliest_count ? " for the heaviest batch" : "");
     printf("  %-44s free\n", "memory reused as soon as a tensor is dead");
     char words[LINE_BYTES];
@@ -139,12 +130,12 @@ void display_plan(const voicefit_report *r) {
     if (r->step_seconds > 0)
         printf("\nA step should take about %.*f s%s.\n", r->step_seconds < 1 ? 3 : 1,
                r->step_seconds, r->disk_bytes ? ", on a disk that reads 1 GB/s" : "");
-    print_means(r);
+    print_techniques(r);
     if (r->spill_folder)
         print_spilling(r);
     if (r->costliest_count)
         print_costliest(r);
-    printf("\nThe least budget is --memory %s", vf_size_flag(r->minimum).text);
+    printf("\nThe minimum budget is --memory %s", vf_size_flag(r->minimum).text);
     if (r->minimum < r->unspilled_minimum)
         printf(", or %s without spilling", vf_size_flag(r->unspilled_minimum).text);
     printf(".%s\n", r->saving_count ? " These would lower it:" : "");
@@ -167,16 +158,16 @@ void display_plan_briefly(void *context, const voicefit_report *r) {
     if (r->micro_batch < r->own_clips)
         snprintf(parts, sizeof parts, "%s%d at a time",
                  r->costliest_count ? "the heaviest taken " : "", r->micro_batch);
-    vf_say(&(vf_log){display_message, d},
-           "planned a peak of %s in a budget of %s on %s: batch %s, %s, %s.",
-           vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, batch_text(r).text,
-           parts, price);
+    vf_logf(&(vf_log){display_message, d},
+            "planned a peak of %s in a budget of %s on %s: batch %s, %s, %s.",
+            vf_size_text(r->peak).text, vf_size_text(r->budget).text, r->device, batch_text(r).text,
+            parts, price);
     if (r->disk_bytes)
-        vf_say(&(vf_log){display_message, d},
-               "spilling %s to a file in %s; each step reads %s and writes %s. --memory %s avoids "
-               "that.",
-               vf_size_text(r->disk_bytes).text, r->spill_folder, vf_size_text(r->read_bytes).text,
-               vf_size_text(r->written_bytes).text, vf_size_flag(r->unspilled_minimum).text);
+        vf_logf(&(vf_log){display_message, d},
+                "spilling %s to a file in %s; each step reads %s and writes %s. --memory %s avoids "
+                "that.",
+                vf_size_text(r->disk_bytes).text, r->spill_folder, vf_size_text(r->read_bytes).text,
+                vf_size_text(r->written_bytes).text, vf_size_flag(r->unspilled_minimum).text);
 }
 
 static void print_timing(FILE *stream, voicefit_timing t, double all_seconds) {
@@ -209,12 +200,12 @@ void display_profile(FILE *stream, const voicefit_timing *timings, int count) {
 
 void display_peak(display *d) {
     if (d->planned_peak && !d->on_cpu)
-        vf_say(&(vf_log){display_message, d}, "peak memory on the host: %s measured, %s planned.",
-               vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->host_peak).text);
+        vf_logf(&(vf_log){display_message, d}, "peak memory on the host: %s measured, %s planned.",
+                vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->host_peak).text);
     else if (d->planned_peak)
-        vf_say(&(vf_log){display_message, d}, "peak memory: %s measured, %s planned, %s allowed.",
-               vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->planned_peak).text,
-               vf_size_text(d->budget).text);
+        vf_logf(&(vf_log){display_message, d}, "peak memory: %s measured, %s planned, %s allowed.",
+                vf_size_text(vf_peak_resident_bytes()).text, vf_size_text(d->planned_peak).text,
+                vf_size_text(d->budget).text);
 }
 
 void display_device(void *unused, const voicefit_device *d) {
@@ -270,9 +261,7 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
 }
 
 static void draw_bar(display *d, const voicefit_progress *p, int losses) {
-    struct winsize size = {0};
-    int columns =
-        (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80) - 1;
+    int columns = vf_terminal_columns(stderr) - 1;
     char line[LINE_BYTES];
     int spare = columns - describe(line, p, losses) - 3;
     while (spare < NARROWEST_BAR && losses > 1)

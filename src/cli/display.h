@@ -1,10 +1,9 @@
 // Messages, plans and progress, as a person or a log file sees them.
-#ifndef VF_CLI_DISPLAY_H
-#define VF_CLI_DISPLAY_H
+#pragma once
 
 #include "voicefit.h"
 
-#include <stdio.h>
+#include "base/common.h"
 
 typedef struct {
     bool on_terminal; // standard error is one, so progress redraws one line
@@ -31,5 +30,3 @@ void display_progress(display *d, const voicefit_progress *progress);
 // After a run: what was planned, beside what the system measured.
 void display_peak(display *d);
 void display_close(display *d);
-
-#endif

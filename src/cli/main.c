@@ -1,20 +1,15 @@
 // The voicefit program: turns a command line into calls of the public interface.
-#include "base/error.h"
-#include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
 #include "cli/display.h"
 #include "cli/usage.h"
-#include "voicefit.h"
+#include "job/job.h"
+#include "os/signals.h"
+#include "os/terminal.h"
 
 #include <ctype.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 typedef struct {
-    command_id command;
+    vf_command command;
     const char *operands[2];
     int operand_count;
     const char *out;
@@ -24,34 +19,6 @@ typedef struct {
     vf_log log;
 } invocation;
 
-static volatile sig_atomic_t stop_signal;
-
-// The first signal lets the step finish and be saved; a later one ends the process at once. Repeats
-// within a second are one request, since `timeout` and shells signal a process and its group too.
-static void request_stop(int number) {
-    static volatile sig_atomic_t first_second;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    if (!stop_signal) {
-        stop_signal = number;
-        first_second = (sig_atomic_t)now.tv_sec;
-    } else if (now.tv_sec - first_second > 1 && number != SIGXCPU) { // which repeats by itself
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-}
-
-static void catch_signals(void) {
-    const struct sigaction stop = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
-    struct sigaction hang_up;
-    // The last four are how mpirun, batch systems and `ulimit -t` warn of a kill.
-    static const int stops[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
-    for (int i = 0; i < VF_COUNT(stops); i++)
-        sigaction(stops[i], &stop, NULL);
-    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
-        sigaction(SIGHUP, &stop, NULL);
-}
-
 // Of several ranks, only the first shows what all of them know.
 static bool speaks_for_all(const invocation *call) {
     return voicefit_job_rank(call->job) == 0;
@@ -59,13 +26,13 @@ static bool speaks_for_all(const invocation *call) {
 
 static bool on_progress(void *context, const voicefit_progress *progress) {
     invocation *call = context;
-    if (call->command == REPLAY) {
+    if (call->command == VF_REPLAY_COMMAND) {
         puts(progress->json);
         fflush(stdout);
     } else if (speaks_for_all(call)) {
         display_progress(&call->display, progress);
     }
-    return !stop_signal;
+    return !vf_stop_requested();
 }
 
 static void on_plan(void *context, const voicefit_report *report) {
@@ -78,7 +45,8 @@ static void on_plan(void *context, const voicefit_report *report) {
 }
 
 static bool streams_audio(const invocation *call) {
-    return (call->command == SPEAK || call->command == VOCODE) && strcmp(call->out, "-") == 0;
+    return (call->command == VF_SPEAK_COMMAND || call->command == VF_VOCODE_COMMAND) &&
+           strcmp(call->out, "-") == 0;
 }
 
 static bool write_output(void *unused, const void *bytes, int64_t count) {
@@ -91,8 +59,8 @@ static void on_profile(void *context, const voicefit_timing *timings, int count)
     invocation *call = context;
     display_close(&call->display);
     if (speaks_for_all(call))
-        display_profile(call->command == REPLAY || streams_audio(call) ? stderr : stdout, timings,
-                        count);
+        display_profile(call->command == VF_REPLAY_COMMAND || streams_audio(call) ? stderr : stdout,
+                        timings, count);
 }
 
 static void on_audit(void *context, const voicefit_audit *audit) {
@@ -103,7 +71,7 @@ static void on_audit(void *context, const voicefit_audit *audit) {
     else if (!call->list)
         fputs(audit->text, stdout);
     else if (audit->skipped)
-        vf_say(&call->log, "%d skipped; without --list, the report says why.", audit->skipped);
+        vf_logf(&call->log, "%d skipped; without --list, the report says why.", audit->skipped);
     fflush(stdout);
 }
 
@@ -119,18 +87,19 @@ static bool is_help(const char *word) {
 
 static bool find_command(invocation *call, const char *name) {
     const char *near = NULL;
-    for (command_id id = 0; id < COMMAND_COUNT; id++) {
+    for (vf_command id = 0; id < VF_COMMAND_COUNT; id++) {
         call->command = id;
         if (strcmp(name, commands[id].name) == 0)
             return true;
         near = vf_is_typo_of(name, commands[id].name) ? commands[id].name : near;
     }
     if (near)
-        vf_say(&call->log, "there is no command \"%s\". Did you mean \"%s\"?", name, near);
+        vf_logf(&call->log, "there is no command \"%s\". Did you mean \"%s\"?", name, near);
     else
-        vf_say(&call->log,
-               "there is no command \"%s\". The command comes first; `voicefit --help` lists them.",
-               name);
+        vf_logf(
+            &call->log,
+            "there is no command \"%s\". The command comes first; `voicefit --help` lists them.",
+            name);
     return false;
 }
 
@@ -151,26 +120,27 @@ static const char *advice_instead_of(const char *name) {
     return NULL;
 }
 
-static const flag *find_flag(const invocation *call, const char *name) {
-    const flag *near = NULL;
-    for (const flag *f = flags; f->name; f++) {
-        if (!takes(call->command, f))
+static const vf_option *find_flag(const invocation *call, const char *name) {
+    const vf_option *near = NULL;
+    for (const vf_option *f = vf_option_table; f->name; f++) {
+        if (!vf_takes(call->command, f))
             continue;
         if (strcmp(name, f->name) == 0)
             return f;
         near = vf_is_typo_of(name, f->name) || vf_starts_with(name, f->name) ? f : near;
     }
     const char *command_name = commands[call->command].name;
-    const char *advice =
-        call->command == TRAIN || call->command == PLAN ? advice_instead_of(name) : NULL;
+    const char *advice = call->command == VF_TRAIN_COMMAND || call->command == VF_PLAN_COMMAND
+                             ? advice_instead_of(name)
+                             : NULL;
     if (advice)
-        vf_say(&call->log, "%s has no flag --%s. %s", command_name, name, advice);
+        vf_logf(&call->log, "%s has no flag --%s. %s", command_name, name, advice);
     else if (near)
-        vf_say(&call->log, "%s has no flag --%s. Did you mean --%s?", command_name, name,
-               near->name);
+        vf_logf(&call->log, "%s has no flag --%s. Did you mean --%s?", command_name, name,
+                near->name);
     else
-        vf_say(&call->log, "%s has no flag --%s. See `voicefit %s --help`.", command_name, name,
-               command_name);
+        vf_logf(&call->log, "%s has no flag --%s. See `voicefit %s --help`.", command_name, name,
+                command_name);
     return NULL;
 }
 
@@ -180,17 +150,17 @@ static bool take_flag(invocation *call, char ***words) {
     char *name = **words + strspn(**words, "-"), *value = strchr(name, '=');
     if (value)
         *value++ = 0;
-    const flag *f = find_flag(call, name);
+    const vf_option *f = find_flag(call, name);
     if (!f)
         return false;
     if (f->value && !value && (*words)[1] && !vf_starts_with((*words)[1], "--"))
         value = *++*words;
     if (f->value ? !value || !*value : value != NULL) {
-        vf_say(&call->log, "write --%s %s. See `voicefit %s --help`.", name,
-               f->value ? f->value : "alone", commands[call->command].name);
+        vf_logf(&call->log, "write --%s %s. See `voicefit %s --help`.", name,
+                f->value ? f->value : "alone", commands[call->command].name);
         return false;
     }
-    if (strcmp(name, "out") == 0 && call->command != PLAN) {
+    if (strcmp(name, "out") == 0 && call->command != VF_PLAN_COMMAND) {
         call->out = value;
     } else if (strcmp(name, "json") == 0) {
         call->json = true;
@@ -199,7 +169,7 @@ static bool take_flag(invocation *call, char ***words) {
     } else if (strcmp(name, "test") == 0) {
         call->test = true;
     } else if (voicefit_job_set(call->job, name, value) != VOICEFIT_OK) {
-        vf_say(&call->log, "%s", voicefit_job_error(call->job));
+        vf_logf(&call->log, "%s", voicefit_job_error(call->job));
         return false;
     }
     return true;
@@ -221,39 +191,39 @@ static bool parse(invocation *call, char **words) {
         } else if (call->operand_count < c->operand_count) {
             call->operands[call->operand_count++] = *words;
         } else {
-            vf_say(&call->log,
-                   "%s takes only %s, so \"%s\" is one word too many. Quote anything that has "
-                   "spaces. For example: %s",
-                   c->name, c->operand_count ? c->operands : "flags", *words, c->example);
+            vf_logf(&call->log,
+                    "%s takes only %s, so \"%s\" is one word too many. Quote anything that has "
+                    "spaces. For example: %s",
+                    c->name, c->operand_count ? c->operands : "flags", *words, c->example);
             return false;
         }
     }
     if (call->json && call->list) {
-        vf_say(&call->log, "--json and --list both print to standard output. Give one of them.");
+        vf_logf(&call->log, "--json and --list both print to standard output. Give one of them.");
         return false;
     }
     if (call->operand_count == c->operand_count && (call->out || !c->out))
         return true;
-    vf_say(&call->log, "%s needs %s%s%s. For example: %s", c->name,
-           call->operand_count < c->operand_count ? c->operands : "a place to write:",
-           c->out ? " --out " : "", c->out ? c->out : "", c->example);
+    vf_logf(&call->log, "%s needs %s%s%s. For example: %s", c->name,
+            call->operand_count < c->operand_count ? c->operands : "a place to write:",
+            c->out ? " --out " : "", c->out ? c->out : "", c->example);
     return false;
 }
 
 // Two slips of the command line, which the library cannot see.
 static bool is_what_was_meant(const invocation *call) {
     const char *text = call->operands[1];
-    if (streams_audio(call) && isatty(STDOUT_FILENO)) {
-        vf_say(&call->log, "--out - would write audio to the terminal. Pipe it to a player, as "
-                           "with | aplay, or give a file's name.");
+    if (streams_audio(call) && vf_is_terminal(stdout)) {
+        vf_logf(&call->log, "--out - would write audio to the terminal. Pipe it to a player, as "
+                            "with | aplay, or give a file's name.");
         return false;
     }
-    if (call->command == SPEAK && vf_ends_with(text, ".txt") &&
-        (!strchr(text, ' ') || access(text, F_OK) == 0)) {
-        vf_say(&call->log,
-               "%s is the name of a file. To speak its text, write - < %s in its place; to speak "
-               "the name, end it with a full stop.",
-               text, vf_shell_word(text).text);
+    if (call->command == VF_SPEAK_COMMAND && vf_ends_with(text, ".txt") &&
+        (!strchr(text, ' ') || vf_path_kind_of(text) != VF_PATH_ABSENT)) {
+        vf_logf(&call->log,
+                "%s is the name of a file. To speak its text, write - < %s in its place; to speak "
+                "the name, end it with a full stop.",
+                text, vf_shell_word(text).text);
         return false;
     }
     return true;
@@ -270,40 +240,40 @@ static voicefit_status perform(invocation *call) {
     const char *first = call->operands[0], *second = call->operands[1];
     voicefit_job_on_message(job, display_message, &call->display);
     voicefit_job_on_progress(job, on_progress, call);
-    if (call->command == DEVICES) {
+    if (call->command == VF_DEVICES_COMMAND) {
         voicefit_job_on_device(job, display_device, NULL);
         return voicefit_devices(job, call->test);
     }
-    if (call->command == CHECK) {
+    if (call->command == VF_CHECK_COMMAND) {
         voicefit_job_on_clip(job, call->list ? display_clip : NULL, &call->display);
         voicefit_job_on_audit(job, on_audit, call);
         return voicefit_check(job, first);
     }
-    if (call->command == TEXT) {
+    if (call->command == VF_TEXT_COMMAND) {
         voicefit_job_on_text(job, display_spelling, NULL);
         return voicefit_text(job, first, second);
     }
-    if (call->command == PLAN) {
+    if (call->command == VF_PLAN_COMMAND) {
         voicefit_job_on_report(job, on_plan, call);
         return voicefit_plan(job, first, second);
     }
     voicefit_job_on_report(job, display_plan_briefly, &call->display);
     voicefit_job_on_profile(job, on_profile, call);
     voicefit_job_on_stream(job, write_output, NULL);
-    catch_signals();
+    vf_catch_stop_signals();
     switch (call->command) {
-    case TRAIN:
-        signal(SIGPIPE, SIG_IGN); // a reader of the progress may go; the run must still be saved
+    case VF_TRAIN_COMMAND:
+        vf_ignore_broken_pipes(); // a reader of the progress may go; the run must still be saved
         return voicefit_train(job, first, second, call->out);
-    case PREPARE:
+    case VF_PREPARE_COMMAND:
         return voicefit_prepare(job, first, call->out);
-    case REPLAY:
+    case VF_REPLAY_COMMAND:
         return voicefit_replay(job, first, second, call->out);
-    case SPEAK:
+    case VF_SPEAK_COMMAND:
         return speak(call, first, second);
-    case MELS:
+    case VF_MELS_COMMAND:
         return voicefit_mels(job, first, second, call->out);
-    case VOCODE:
+    case VF_VOCODE_COMMAND:
         return voicefit_vocode(job, first, second, call->out);
     default:
         return voicefit_export(job, first, call->out);
@@ -336,28 +306,18 @@ static int run(invocation *call, char **words) {
     if (status == VOICEFIT_OK)
         display_peak(&call->display);
     else
-        vf_say(&call->log, "%s", voicefit_job_error(call->job));
+        vf_logf(&call->log, "%s", voicefit_job_error(call->job));
     return status;
 }
 
-// So that a shell or a scheduler sees that the work was cut short. It comes after the end of MPI,
-// which waits for all ranks, since a launcher kills the rest once one has died.
-static void end_by_signal(void) {
-    if (!stop_signal)
-        return;
-    signal(stop_signal, SIG_DFL);
-    raise(stop_signal);
-}
-
 int main(int count, char **words) {
-    atexit(end_by_signal);
+    vf_signals_init();
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    signal(SIGXFSZ, SIG_IGN); // so that a file over its size limit is an error like any other
     invocation call = {.job = voicefit_job_new(), .display = display_open()};
     call.log = (vf_log){display_message, &call.display};
     int status = run(&call, words + (count > 0));
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == VOICEFIT_OK) {
-        vf_say(&call.log, "cannot write to standard output. Check where it is redirected.");
+        vf_logf(&call.log, "cannot write to standard output. Check where it is redirected.");
         status = VOICEFIT_FAILED;
     }
     display_close(&call.display);

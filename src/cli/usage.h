@@ -1,47 +1,17 @@
-// The commands and flags, and the help that is made from them.
-#ifndef VF_CLI_USAGE_H
-#define VF_CLI_USAGE_H
+// The commands, and the help that is made from them and from the table of options.
+#pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
-
-typedef enum {
-    CHECK,
-    PREPARE,
-    PLAN,
-    TRAIN,
-    SPEAK,
-    TEXT,
-    VOCODE,
-    MELS,
-    EXPORT,
-    REPLAY,
-    DEVICES,
-    COMMAND_COUNT
-} command_id;
+#include "job/options.h"
+#include "models/model.h"
 
 typedef struct {
     const char *name, *operands;
     int operand_count;
     const char *out; // what --out names where it is required; otherwise null
     const char *summary, *details, *example;
+    bool (*takes_model)(const vf_model_class *type); // null if it takes none
 } command;
 
-typedef struct {
-    const char *name;
-    const char *value; // null for a switch
-    unsigned commands; // a bit for each command_id
-    const char *help;
-} flag;
-
-extern const command commands[COMMAND_COUNT];
-extern const flag flags[]; // up to one without a name
-
-static inline bool takes(command_id id, const flag *f) {
-    return f->commands >> id & 1;
-}
-
+extern const command commands[VF_COMMAND_COUNT];
 void print_overview(FILE *stream);
-void print_help(command_id id);
-
-#endif
+void print_help(vf_command id);

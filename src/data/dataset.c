@@ -1,32 +1,31 @@
 #include "data/dataset.h"
 
 #include "base/random.h"
-#include "base/words.h"
-#include "data/pace.h"
+#include "base/strings.h"
+#include "data/layout/detect.h"
 
-#include <string.h>
+enum { MAX_SKIPS_TOLD = 20, ROW_STRINGS = 7, SAMPLE_BYTES = 120 };
 
-enum { MOST_SKIPS_TOLD = 20, ROW_STRINGS = 7, SAMPLE_BYTES = 120 };
-
-// A row's numbers, as its record in the spool begins.
+// A row's numbers, as its record in the log begins.
 typedef struct {
     int64_t line;
     vf_span span;
     uint64_t version;
-    vf_script script;
+    vf_sample_info info;
 } row_head;
 
-static vf_ticket put_row(vf_dataset *d, const vf_row *row, vf_script script, vf_error *error) {
-    const row_head head = {row->origin.line, row->span, row->version, script};
+static vf_record_id put_row(vf_dataset *d, const vf_row *row, vf_sample_info info,
+                            vf_error *error) {
+    const row_head head = {row->origin.line, row->span, row->version, info};
     const char *const strings[ROW_STRINGS] = {
         row->path, row->speaker,   row->text,       *row->text ? "" : row->no_text,
         row->id,   row->subtitles, row->origin.file};
-    return vf_spool_put(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error);
+    return vf_record_log_add(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error);
 }
 
 static bool take_row(vf_dataset *d, const vf_row *row, vf_error *error) {
-    if (d->demands.speaker && *row->speaker) {
-        if (strcmp(row->speaker, d->demands.speaker) != 0)
+    if (d->options.speaker && *row->speaker) {
+        if (strcmp(row->speaker, d->options.speaker) != 0)
             return true;
         d->has_demanded_speaker = true;
     }
@@ -35,7 +34,7 @@ static bool take_row(vf_dataset *d, const vf_row *row, vf_error *error) {
         d->has_several_speakers |= d->last_speaker && d->last_speaker != speaker;
         d->last_speaker = speaker;
     }
-    vf_clip clip = {put_row(d, row, (vf_script){.ids = 0}, error),
+    vf_clip clip = {put_row(d, row, (vf_sample_info){.ids = 0}, error),
                     .symbols = *row->subtitles ? 0 : vf_count_symbols(row->text),
                     .role = (uint8_t)row->role};
     d->has_text |= *row->text != 0;
@@ -45,7 +44,7 @@ static bool take_row(vf_dataset *d, const vf_row *row, vf_error *error) {
 static bool take_listed_row(void *dataset, const vf_row *row, vf_error *error) {
     vf_dataset *d = dataset;
     int kept = VF_MAX_TEXT_BYTES + 1;
-    if (!d->demands.cuts_long_texts || strlen(row->text) <= (size_t)kept)
+    if (!d->options.cuts_long_texts || strlen(row->text) <= (size_t)kept)
         return take_row(d, row, error);
     while ((row->text[kept] & 0xC0) == 0x80)
         kept++;
@@ -61,36 +60,36 @@ bool vf_dataset_row(const vf_dataset *d, int clip, vf_row *row, vf_buffer *room,
     row_head head;
     const char *s[ROW_STRINGS];
     const vf_clip *c = &d->clips.items[clip];
-    if (!vf_spool_get(&d->rows, c->row, &head, sizeof head, s, ROW_STRINGS, room, error))
+    if (!vf_record_log_get(&d->rows, c->row, &head, sizeof head, s, ROW_STRINGS, room, error))
         return false;
     *row = (vf_row){s[0],      s[1],         s[2],   s[3], s[4], s[5], {s[6], head.line},
                     head.span, head.version, c->role};
     return true;
 }
 
-bool vf_dataset_set_script(vf_dataset *d, vf_clip *clip, const vf_row *row, vf_script script,
-                           const int *ids, vf_error *error) {
-    script.ids = vf_spool_put(&d->rows, ids, script.id_count * (int)sizeof *ids, NULL, 0, error);
-    return script.ids && (clip->row = put_row(d, row, script, error));
+bool vf_dataset_set_info(vf_dataset *d, vf_clip *clip, const vf_row *row, vf_sample_info info,
+                         const int *ids, vf_error *error) {
+    info.ids = vf_record_log_add(&d->rows, ids, info.id_count * (int)sizeof *ids, NULL, 0, error);
+    return info.ids && (clip->row = put_row(d, row, info, error));
 }
 
-static bool get_head(const vf_dataset *d, vf_ticket ticket, void *head, int bytes,
+static bool get_head(const vf_dataset *d, vf_record_id ticket, void *head, int bytes,
                      vf_error *error) {
     vf_buffer room = {0};
-    bool ok = vf_spool_get(&d->rows, ticket, head, bytes, NULL, 0, &room, error);
+    bool ok = vf_record_log_get(&d->rows, ticket, head, bytes, NULL, 0, &room, error);
     vf_free(room.items);
     return ok;
 }
 
-bool vf_dataset_script(const vf_dataset *d, int clip, vf_script *script, vf_error *error) {
+bool vf_dataset_info(const vf_dataset *d, int clip, vf_sample_info *info, vf_error *error) {
     row_head head = {0};
     bool ok = get_head(d, d->clips.items[clip].row, &head, sizeof head, error);
-    *script = head.script;
+    *info = head.info;
     return ok;
 }
 
 // Zeros without a ticket.
-static void *get_array(const vf_dataset *d, vf_ticket ticket, int count, size_t size,
+static void *get_array(const vf_dataset *d, vf_record_id ticket, int count, size_t size,
                        vf_error *error) {
     void *array = vf_alloc(count, size, error);
     if (array && ticket && !get_head(d, ticket, array, count * (int)size, error)) {
@@ -100,33 +99,33 @@ static void *get_array(const vf_dataset *d, vf_ticket ticket, int count, size_t 
     return array;
 }
 
-int *vf_dataset_ids(const vf_dataset *d, const vf_script *script, vf_error *error) {
-    return get_array(d, script->ids, script->id_count, sizeof(int), error);
+int *vf_dataset_ids(const vf_dataset *d, const vf_sample_info *info, vf_error *error) {
+    return get_array(d, info->ids, info->id_count, sizeof(int), error);
 }
 
-bool vf_dataset_set_codes(vf_dataset *d, int clip, const float *codes, int count, vf_error *error) {
+bool vf_dataset_set_features(vf_dataset *d, int clip, const float *features, int count,
+                             vf_error *error) {
     vf_buffer room = {0};
     vf_row row;
-    vf_script script;
-    bool ok =
-        vf_dataset_row(d, clip, &row, &room, error) && vf_dataset_script(d, clip, &script, error);
-    script.code_count = count;
+    vf_sample_info info;
+    bool ok = vf_dataset_row(d, clip, &row, &room, error) && vf_dataset_info(d, clip, &info, error);
+    info.feature_count = count;
     ok = ok &&
-         (script.codes =
-              vf_spool_put(&d->rows, codes, count * (int)sizeof *codes, NULL, 0, error)) &&
-         (d->clips.items[clip].row = put_row(d, &row, script, error));
+         (info.features = vf_record_log_add(&d->rows, features, count * (int)sizeof *features, NULL,
+                                            0, error)) &&
+         (d->clips.items[clip].row = put_row(d, &row, info, error));
     vf_free(room.items);
     return ok;
 }
 
-float *vf_dataset_codes(const vf_dataset *d, const vf_script *script, vf_error *error) {
-    return get_array(d, script->codes, script->code_count, sizeof(float), error);
+float *vf_dataset_features(const vf_dataset *d, const vf_sample_info *info, vf_error *error) {
+    return get_array(d, info->features, info->feature_count, sizeof(float), error);
 }
 
-bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *error) {
+bool vf_dataset_list(vf_dataset *d, const char *path, vf_layout_hints hints, vf_error *error) {
     const vf_listing listing = {
-        hints, d->demands.will_be_cut,           &d->findings,      take_listed_row,
-        d,     d->demands.stored_mels.bands > 0, d->demands.speaker};
+        hints, d->options.will_be_cut,           &d->findings,      take_listed_row,
+        d,     d->options.stored_mels.bands > 0, d->options.speaker};
     int64_t mark = vf_heap_mark();
     d->path = path;
     bool ok = vf_layout_read(path, &listing, &d->reading, error);
@@ -139,28 +138,29 @@ bool vf_dataset_list(vf_dataset *d, const char *path, vf_hints hints, vf_error *
 
 bool vf_dataset_introduce(const vf_dataset *d, const vf_log *log, vf_error *error) {
     const char *description = d->reading.description;
-    vf_say(log, "reading %s as %s%s%s.", d->path, vf_layout_name(d->reading.layout),
-           *description ? ": " : "", description);
+    vf_logf(log, "reading %s as %s%s%s.", d->path, vf_layout_name(d->reading.layout),
+            *description ? ": " : "", description);
     vf_buffer room = {0};
     vf_row row;
     if (d->clips.count && vf_dataset_row(d, 0, &row, &room, error)) {
-        int shown = (int)strnlen(row.text, SAMPLE_BYTES);
+        int shown = (int)vf_strnlen(row.text, SAMPLE_BYTES);
         while ((row.text[shown] & 0xC0) == 0x80)
             shown--;
-        vf_say(log, "for example: %s%s%.40s%s%.*s%s", row.path, *row.speaker ? ", speaker " : "",
-               row.speaker, shown ? ", text: " : "", shown, row.text, row.text[shown] ? "..." : "");
+        vf_logf(log, "for example: %s%s%.40s%s%.*s%s", row.path, *row.speaker ? ", speaker " : "",
+                row.speaker, shown ? ", text: " : "", shown, row.text,
+                row.text[shown] ? "..." : "");
     }
     vf_free(room.items);
     return error->status == VF_OK;
 }
 
-bool vf_tell_skip(void *teller, vf_origin origin, const char *reason, vf_error *error) {
+bool vf_log_skip(void *skip_logger, vf_origin origin, const char *reason, vf_error *error) {
     (void)error;
-    vf_skip_teller *t = teller;
-    if (t->told < MOST_SKIPS_TOLD)
-        vf_say_at(t->log, "skipping a clip: ", origin, reason);
-    if (t->told++ == MOST_SKIPS_TOLD)
-        vf_say(t->log, "skipping more clips; `voicefit check` lists them all.");
+    vf_skip_logger *t = skip_logger;
+    if (t->told < MAX_SKIPS_TOLD)
+        vf_log_at(t->log, "skipping a clip: ", origin, reason);
+    if (t->told++ == MAX_SKIPS_TOLD)
+        vf_logf(t->log, "skipping more clips; `voicefit check` lists them all.");
     return true;
 }
 
@@ -168,11 +168,12 @@ void vf_dataset_sum_up(const vf_dataset *d, const vf_log *log) {
     double seconds = 0;
     for (int i = 0; i < d->clips.count; i++)
         seconds += d->clips.items[i].seconds;
-    vf_say(log, "%s: %s, %s, %d skipped.", d->path, vf_counted(d->clips.count, 0, "clip~").text,
-           vf_length_text(seconds).text, d->findings.skipped);
+    vf_logf(log, "%s: %s, %s, %d skipped.", d->path, vf_counted(d->clips.count, 0, "clip~").text,
+            vf_length_text(seconds).text, d->findings.skipped);
     for (vf_repair i = 0; i < VF_REPAIR_COUNT; i++)
         if (d->findings.repairs[i])
-            vf_say(log, "%s", vf_counted(d->findings.repairs[i], 8, vf_repair_names[i].about).text);
+            vf_logf(log, "%s",
+                    vf_counted(d->findings.repairs[i], 8, vf_repair_names[i].about).text);
 }
 
 bool vf_dataset_has_clips(const vf_dataset *d, vf_error *error) {
@@ -186,12 +187,12 @@ bool vf_dataset_has_clips(const vf_dataset *d, vf_error *error) {
 
 void vf_dataset_free(vf_dataset *d) {
     vf_free(d->clips.items);
-    vf_spool_free(&d->rows);
+    vf_record_log_free(&d->rows);
     vf_headers_free(&d->headers);
     *d = (vf_dataset){0};
 }
 
-int64_t vf_dataset_host_bytes(const vf_dataset *d) {
+int64_t vf_dataset_index_bytes(const vf_dataset *d) {
     return vf_bytes_of(d->clips.items) + 2 * vf_bytes_of(d->rows.newest.items);
 }
 
@@ -217,7 +218,7 @@ void vf_note_mixing(vf_findings *findings, vf_downmix mixing) {
 
 static bool listen_to(vf_clip *clip, const char *path, vf_recording *recording, vf_error *error) {
     vf_extremes extremes;
-    if (!vf_recording_settle(recording, error) ||
+    if (!vf_recording_find_mixing(recording, error) ||
         !vf_recording_extremes(recording, 0, vf_recording_length(recording), &extremes, error))
         return false;
     if (extremes.high - extremes.low < 2 * VF_SILENT_AMPLITUDE)
@@ -234,7 +235,7 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
     vf_row row;
     vf_recording *recording =
         vf_dataset_row(d, index, &row, &room, error)
-            ? vf_recording_open_span(row.path, row.span, d->demands.rate, error)
+            ? vf_recording_open_span(row.path, row.span, d->options.rate, error)
             : NULL;
     bool ok =
         recording && (clip->state == VF_CLIP_SOUND || listen_to(clip, row.path, recording, error));
@@ -250,7 +251,7 @@ vf_recording *vf_dataset_open_clip(vf_dataset *d, int index, float level, vf_err
 
 bool vf_dataset_blame(vf_dataset *d, int clip, const vf_error *fault, vf_error *error) {
     if (fault->status != VF_BAD_INPUT)
-        return vf_pass_on(error, fault);
+        return vf_propagate(error, fault);
     if (fault->system_cause)
         return VF_FAIL(error, VF_FAILED, "%s", fault->message);
     d->blamed += d->clips.items[clip].state != VF_CLIP_BROKEN;

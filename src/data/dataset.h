@@ -1,18 +1,17 @@
 // The index of a dataset's clips, made from its lists and its files' headers alone. A clip takes 24
-// bytes of memory; its path and its text lie in a spool.
-#ifndef VF_DATA_DATASET_H
-#define VF_DATA_DATASET_H
+// bytes of memory; its path and its text lie in a record log on disk.
+#pragma once
 
 #include "audio/mel.h"
 #include "audio/recording.h"
-#include "base/spool.h"
 #include "data/headers.h"
 #include "data/layout/layout.h"
+#include "runtime/lengths.h"
 
 typedef enum { VF_CLIP_UNREAD, VF_CLIP_SOUND, VF_CLIP_BROKEN } vf_clip_state;
 
 typedef struct {
-    vf_ticket row;
+    vf_record_id row;
     float seconds, symbols;
     float peak;        // once VF_CLIP_SOUND
     vf_downmix mixing; // likewise
@@ -25,33 +24,20 @@ typedef struct {
     int first, end;
 } vf_clip_range;
 
-// The size of a clip, as a model with text takes it.
+// What a model with text needs of a clip besides its audio. For any other, it is zeroed.
 typedef struct {
-    int64_t frames, symbols;
-} vf_extent;
-
-static inline vf_extent vf_extent_sum(vf_extent a, vf_extent b) {
-    return (vf_extent){a.frames + b.frames, a.symbols + b.symbols};
-}
-
-static inline vf_extent vf_extent_hull(vf_extent a, vf_extent b) {
-    return (vf_extent){vf_max(a.frames, b.frames), vf_max(a.symbols, b.symbols)};
-}
-
-// What such a model needs of a clip besides its audio. For any other, it is zeroed.
-typedef struct {
-    vf_extent extent;
+    vf_lengths lengths;
     int speaker, id_count;
-    vf_ticket ids;
-    vf_ticket pair;  // a vocoder's, in a dataset that is paired with mels
-    vf_ticket codes; // once a codec has made them
-    int code_count;
-} vf_script;
+    vf_record_id ids;
+    vf_record_id pair;     // a vocoder's, in a dataset that is paired with mels
+    vf_record_id features; // once the clip is preprocessed
+    int feature_count;
+} vf_sample_info;
 
-// Fills in all but `script->ids`, given the clip's length at the demanded rate, and returns the
+// Fills in all but `info->ids`, given the clip's length at the demanded rate, and returns the
 // ids, which last until the next call. Null, with VF_BAD_INPUT and the reason, skips the clip.
-typedef const int *vf_script_writer(void *context, const vf_row *row, int64_t samples,
-                                    vf_script *script, vf_error *fault);
+typedef const int *vf_sample_info_writer(void *context, const vf_row *row, int64_t samples,
+                                         vf_sample_info *info, vf_error *fault);
 
 // The longest text that is trained on, which is over an hour of speech, and the longest name of a
 // speaker. A text takes a hundred times its size while it is cleaned.
@@ -67,38 +53,38 @@ typedef struct {
     bool will_be_cut;     // so a recording is listed whole, and may have much that is not speech
     int threads;          // for headers that take much memory to read
 
-    vf_script_writer *write_script; // may be null
+    vf_sample_info_writer *write_info; // may be null
     void *context;
-    bool trims;                  // as data/trim.h does; only with a writer of scripts
+    const vf_trimmer *trimmer;   // may be null; only with a writer of scripts
     const char *speaker;         // unless null, the clips of other named speakers are not listed
     vf_mel_settings stored_mels; // unless zeroed, each clip is a .npy file of such a mel
     bool takes_any_mels;         // whatever the range of their values
-} vf_demands;
+} vf_dataset_options;
 
 // Begins with only `demands` and the callback of `findings` set. vf_dataset_free is due even after
 // a failure. Any number of threads may read rows, and open different clips.
 typedef struct {
-    vf_demands demands;
+    vf_dataset_options options;
     vf_findings findings;
 
     const char *path;
-    vf_reading reading;
+    vf_layout_info reading;
     VF_LIST(vf_clip) clips;
-    vf_spool rows;
+    vf_record_log rows;
     vf_headers headers;
     _Atomic int blamed; // clips found broken since it was measured, which stay in the index
     bool has_text, has_demanded_speaker, has_several_speakers;
     uint64_t last_speaker;     // a hash of the name, while it is listed
     int lead_of_frames_first;  // by how many such stored mels outnumber the others
     int highest_rate;          // of its files
-    double usual_pace;         // symbols a second; 0 if there are too few clips to tell
+    double median_pace;        // symbols a second; 0 if there are too few clips to tell
     int64_t extra_bytes;       // the most of any clip; see vf_audio_facts
     int64_t reading_bytes;     // the most that was held while it was read, besides the index
     uint32_t mels_fingerprint; // of the mels that it is paired with; 0 if it has none
 } vf_dataset;
 
 // Lists the clips, taking all for usable.
-bool vf_dataset_list(vf_dataset *dataset, const char *path, vf_hints hints, vf_error *error);
+bool vf_dataset_list(vf_dataset *dataset, const char *path, vf_layout_hints hints, vf_error *error);
 // Says how it was read, with a sample row.
 bool vf_dataset_introduce(const vf_dataset *dataset, const vf_log *log, vf_error *error);
 
@@ -112,22 +98,22 @@ void vf_dataset_sum_up(const vf_dataset *dataset, const vf_log *log);
 bool vf_dataset_has_clips(const vf_dataset *dataset, vf_error *error);
 
 void vf_dataset_free(vf_dataset *dataset);
-int64_t vf_dataset_host_bytes(const vf_dataset *dataset);
+int64_t vf_dataset_index_bytes(const vf_dataset *dataset);
 
 // The row's strings point into `room`.
 bool vf_dataset_row(const vf_dataset *dataset, int clip, vf_row *row, vf_buffer *room,
                     vf_error *error);
 
-bool vf_dataset_set_script(vf_dataset *dataset, vf_clip *clip, const vf_row *row, vf_script script,
-                           const int *ids, vf_error *error);
-bool vf_dataset_script(const vf_dataset *dataset, int clip, vf_script *script, vf_error *error);
-int *vf_dataset_ids(const vf_dataset *dataset, const vf_script *script,
+bool vf_dataset_set_info(vf_dataset *dataset, vf_clip *clip, const vf_row *row, vf_sample_info info,
+                         const int *ids, vf_error *error);
+bool vf_dataset_info(const vf_dataset *dataset, int clip, vf_sample_info *info, vf_error *error);
+int *vf_dataset_ids(const vf_dataset *dataset, const vf_sample_info *info,
                     vf_error *error); // for vf_free
 
-bool vf_dataset_set_codes(vf_dataset *dataset, int clip, const float *codes, int count,
-                          vf_error *error);
-float *vf_dataset_codes(const vf_dataset *dataset, const vf_script *script,
-                        vf_error *error); // for vf_free
+bool vf_dataset_set_features(vf_dataset *dataset, int clip, const float *features, int count,
+                             vf_error *error);
+float *vf_dataset_features(const vf_dataset *dataset, const vf_sample_info *info,
+                           vf_error *error); // for vf_free
 
 void vf_dataset_drop_broken(vf_dataset *dataset);
 
@@ -144,11 +130,9 @@ bool vf_fail_as_silent(const char *path, vf_error *error);
 // Counts the repairs that only listening to a clip shows.
 void vf_note_mixing(vf_findings *findings, vf_downmix mixing);
 
-// A `on_skip` for findings, which says the first few. Its context is a vf_skip_teller.
+// A `on_skip` for findings, which says the first few. Its context is a vf_skip_logger.
 typedef struct {
     const vf_log *log;
     int told;
-} vf_skip_teller;
-bool vf_tell_skip(void *teller, vf_origin origin, const char *reason, vf_error *error);
-
-#endif
+} vf_skip_logger;
+bool vf_log_skip(void *skip_logger, vf_origin origin, const char *reason, vf_error *error);

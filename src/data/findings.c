@@ -1,10 +1,5 @@
 #include "data/findings.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 const vf_repair_name vf_repair_names[VF_REPAIR_COUNT] = {
     [VF_BYTE_ORDER_MARK] = {"byte_order_mark", "file~ with a byte-order mark: ignored"},
     [VF_LINE_ENDINGS] = {"line_endings", "file~ with CRLF or CR line endings: read as lines"},
@@ -61,7 +56,7 @@ bool vf_skip(vf_findings *findings, vf_origin origin, vf_error *error, const cha
 
 bool vf_skip_for(vf_findings *findings, vf_origin origin, const vf_error *fault, vf_error *error) {
     return fault->status == VF_BAD_INPUT ? vf_skip(findings, origin, error, "%s", fault->message)
-                                         : vf_pass_on(error, fault);
+                                         : vf_propagate(error, fault);
 }
 
 void vf_note_saving(vf_findings *findings, const vf_lines *lines) {
@@ -71,11 +66,11 @@ void vf_note_saving(vf_findings *findings, const vf_lines *lines) {
     findings->repairs[VF_CODE_PAGE] += lines->is_code_page;
 }
 
-void vf_say_at(const vf_log *log, const char *prefix, vf_origin origin, const char *reason) {
+void vf_log_at(const vf_log *log, const char *prefix, vf_origin origin, const char *reason) {
     if (origin.line)
-        vf_say(log, "%s%s, line %" PRId64 ": %s", prefix, origin.file, origin.line, reason);
+        vf_logf(log, "%s%s, line %" PRId64 ": %s", prefix, origin.file, origin.line, reason);
     else if (strstr(reason, origin.file))
-        vf_say(log, "%s%s", prefix, reason);
+        vf_logf(log, "%s%s", prefix, reason);
     else
-        vf_say(log, "%s%s: %s", prefix, origin.file, reason);
+        vf_logf(log, "%s%s: %s", prefix, origin.file, reason);
 }

@@ -1,8 +1,7 @@
 // What reading a dataset finds wrong: repairs, which are counted, and skips, which are told.
-#ifndef VF_DATA_FINDINGS_H
-#define VF_DATA_FINDINGS_H
+#pragma once
 
-#include "base/lines.h"
+#include "formats/lines.h"
 
 typedef enum {
     VF_BYTE_ORDER_MARK,
@@ -77,6 +76,4 @@ bool vf_skip_for(vf_findings *findings, vf_origin origin, const vf_error *fault,
 void vf_note_saving(vf_findings *findings, const vf_lines *lines);
 
 // "FILE, line N: REASON", naming no file twice.
-void vf_say_at(const vf_log *log, const char *prefix, vf_origin origin, const char *reason);
-
-#endif
+void vf_log_at(const vf_log *log, const char *prefix, vf_origin origin, const char *reason);

@@ -2,15 +2,13 @@
 
 #include "base/random.h"
 
-#include <string.h>
-
 // Coarse enough that a clip keeps its length when it is resampled.
 enum { TICKS_A_SECOND = 20 };
 
 static uint64_t hash_of_row(const vf_row *row, bool is_read) {
     uint64_t hash = (uint64_t)llround(row->span.start * TICKS_A_SECOND);
-    const char *ending = vf_path_ending(row->path);
-    for (const char *name = vf_path_name(row->path); name < ending; name++)
+    const char *extension = vf_path_extension(row->path);
+    for (const char *name = vf_path_name(row->path); name < extension; name++)
         hash = vf_random(hash, (unsigned char)*name);
     return is_read ? vf_random_key(vf_random_key(hash, row->text), row->speaker) : hash;
 }
@@ -27,19 +25,19 @@ static void add_to_sketch(vf_fingerprint *f, uint32_t hash) {
     f->sketch[place] = hash;
 }
 
-static bool add_clip(vf_fingerprint *f, const vf_dataset *d, int clip, vf_buffer *room,
+static bool add_clip(vf_fingerprint *f, const vf_dataset *d, int clip, vf_buffer *scratch,
                      vf_error *error) {
     vf_row row;
-    vf_script script;
-    if (!vf_dataset_row(d, clip, &row, room, error) || !vf_dataset_script(d, clip, &script, error))
+    vf_sample_info info;
+    if (!vf_dataset_row(d, clip, &row, scratch, error) || !vf_dataset_info(d, clip, &info, error))
         return false;
-    int *ids = vf_dataset_ids(d, &script, error);
+    int *ids = vf_dataset_ids(d, &info, error);
     if (!ids)
         return false;
     double seconds = d->clips.items[clip].seconds;
-    uint64_t hash = hash_of_row(&row, script.id_count > 0);
+    uint64_t hash = hash_of_row(&row, info.id_count > 0);
     f->digest = (uint32_t)vf_random(vf_random(hash, f->digest), (uint64_t)(1e5 * seconds)) | 1;
-    for (int i = 0; i < script.id_count; i++)
+    for (int i = 0; i < info.id_count; i++)
         hash = vf_random(hash, (uint64_t)ids[i]);
     add_to_sketch(f, (uint32_t)vf_random(hash, (uint64_t)llround(seconds * TICKS_A_SECOND)));
     vf_free(ids);
@@ -49,11 +47,11 @@ static bool add_clip(vf_fingerprint *f, const vf_dataset *d, int clip, vf_buffer
 bool vf_fingerprint_of(const vf_dataset *d, vf_clip_range clips, vf_fingerprint *f,
                        vf_error *error) {
     *f = (vf_fingerprint){0};
-    vf_buffer room = {0};
+    vf_buffer scratch = {0};
     bool ok = true;
     for (int clip = clips.first; ok && clip < clips.end; clip++)
-        ok = add_clip(f, d, clip, &room, error);
-    vf_free(room.items);
+        ok = add_clip(f, d, clip, &scratch, error);
+    vf_free(scratch.items);
     return ok;
 }
 

@@ -1,8 +1,7 @@
 // What tells one set of clips from another: their files' names, their lengths and, for a model that
 // reads them, their texts and speakers. Where the files lie and how they are encoded does not
 // count.
-#ifndef VF_DATA_FINGERPRINT_H
-#define VF_DATA_FINGERPRINT_H
+#pragma once
 
 #include "data/dataset.h"
 
@@ -22,5 +21,3 @@ bool vf_fingerprint_of(const vf_dataset *dataset, vf_clip_range clips, vf_finger
 
 // The share of the larger set that is in both. It is exact while neither fills its sketch.
 double vf_share_in_common(const vf_fingerprint *a, const vf_fingerprint *b);
-
-#endif

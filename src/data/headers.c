@@ -1,13 +1,10 @@
 #include "data/headers.h"
 
-#include "base/crew.h"
 #include "base/random.h"
-#include "data/trim.h"
-
-#include <string.h>
+#include "os/parallel_for.h"
 
 // Enough to keep a disk busy. They only glance, which takes little memory.
-enum { GLANCING_THREADS = 8, FEWEST_FOR_THREADS = 32 };
+enum { GLANCING_THREADS = 8, MIN_FOR_THREADS = 32 };
 
 // How many entries are passed over in search of a file: that many rows may have been removed.
 enum { REACH = 512, WINDOW = 4 * REACH };
@@ -66,7 +63,7 @@ typedef struct {
 static bool glance(void *context, int64_t item, vf_error *error) {
     (void)error;
     vf_header *header = ((unknowns *)context)->items[item];
-    vf_audio_glance(header->path, &header->facts);
+    vf_audio_probe(header->path, &header->facts);
     return true;
 }
 
@@ -77,19 +74,20 @@ static bool examine(void *context, int64_t item, vf_error *error) {
     header->facts = decoder ? *vf_decoder_facts(decoder) : (vf_audio_facts){0};
     vf_decoder_close(decoder);
     if (decoder && header->trim_rate &&
-        !vf_find_speech(header->path, header->trim_rate, &header->speech, &header->fault))
+        !header->trimmer->find_speech(header->path, header->trim_rate, &header->speech,
+                                      &header->fault))
         header->facts.samples = 0;
     return true;
 }
 
 static bool read_unknowns(unknowns *u, int threads, vf_error *error) {
-    int glancing = u->count < FEWEST_FOR_THREADS ? 1 : GLANCING_THREADS, left = 0;
-    if (!vf_work_through((vf_chore){u->count, glancing, glance, .context = u}, error))
+    int glancing = u->count < MIN_FOR_THREADS ? 1 : GLANCING_THREADS, left = 0;
+    if (!vf_parallel_for((vf_item_loop){u->count, glancing, glance, .context = u}, error))
         return false;
     for (int i = 0; i < u->count; i++)
         if (!u->items[i]->facts.samples || u->items[i]->trim_rate)
             u->items[left++] = u->items[i];
-    return vf_work_through((vf_chore){left, threads, examine, .context = u}, error);
+    return vf_parallel_for((vf_item_loop){left, threads, examine, .context = u}, error);
 }
 
 static uint64_t key_of(const vf_header *header) {
@@ -136,7 +134,7 @@ bool vf_headers_get(vf_headers *h, vf_header *wanted, int count, int threads, vf
         }
     }
     h->read += u.count;
-    vf_ticket ticket = vf_spool_put(&h->entries, entries, sizeof entries, NULL, 0, error);
+    vf_record_id ticket = vf_record_log_add(&h->entries, entries, sizeof entries, NULL, 0, error);
     return ticket && VF_PUSH(h->batches, error, ticket);
 }
 
@@ -149,8 +147,8 @@ bool vf_headers_save(const vf_headers *h, const char *index, vf_error *error) {
     bool ok = vf_file_create(&file, index, error) && vf_file_append(&file, signature, error);
     for (int b = 0; ok && b < h->batches.count; b++) {
         int64_t count = 0;
-        ok = vf_spool_get(&h->entries, h->batches.items[b], entries, sizeof entries, NULL, 0, &room,
-                          error);
+        ok = vf_record_log_get(&h->entries, h->batches.items[b], entries, sizeof entries, NULL, 0,
+                               &room, error);
         while (ok && count < VF_HEADERS_AT_ONCE && entries[count].facts.samples)
             count++;
         ok = ok && vf_file_append_bytes(&file, entries, count * ENTRY_BYTES, error);
@@ -164,7 +162,7 @@ bool vf_headers_save(const vf_headers *h, const char *index, vf_error *error) {
 void vf_headers_free(vf_headers *h) {
     vf_file_close(&h->old);
     vf_free(h->window);
-    vf_spool_free(&h->entries);
+    vf_record_log_free(&h->entries);
     vf_free(h->batches.items);
     *h = (vf_headers){0};
 }

@@ -3,11 +3,10 @@
 // The index file lists them in the order of the rows, each under a hash of its file's path, size
 // and time. So it is read through a small window, and is never stale: what does not match is read
 // anew.
-#ifndef VF_DATA_HEADERS_H
-#define VF_DATA_HEADERS_H
+#pragma once
 
 #include "audio/decoder.h"
-#include "base/spool.h"
+#include "formats/record_log.h"
 
 enum { VF_HEADERS_AT_ONCE = 256 };
 
@@ -25,17 +24,25 @@ typedef struct {
     vf_file old;
     int64_t cursor, window_first, window_end; // in entries of `old`
     vf_index_entry *window;
-    vf_spool entries;
-    VF_LIST(vf_ticket) batches;
+    vf_record_log entries;
+    VF_LIST(vf_record_id) batches;
     int64_t read, recalled;
 } vf_headers;
+
+// A way to find where the speech in a clip begins and ends.
+typedef struct {
+    // Changes with whatever decides the result, besides the audio.
+    uint64_t (*version)(const char *path, int rate, vf_error *error);
+    bool (*find_speech)(const char *path, int rate, vf_span *speech, vf_error *error);
+} vf_trimmer;
 
 typedef struct {
     const char *path;
     uint64_t version;
     vf_audio_facts facts;
-    vf_error fault; // unless there are facts
-    int trim_rate;  // unless 0, the clip is decoded at this to find its `speech`; see data/trim.h
+    vf_error fault;            // unless there are facts
+    const vf_trimmer *trimmer; // unless null, it decodes the clip at `trim_rate` to find `speech`
+    int trim_rate;
     vf_span speech;
 } vf_header;
 
@@ -48,5 +55,3 @@ bool vf_headers_get(vf_headers *headers, vf_header *wanted, int count, int threa
 
 bool vf_headers_save(const vf_headers *headers, const char *index, vf_error *error);
 void vf_headers_free(vf_headers *headers);
-
-#endif

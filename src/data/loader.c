@@ -1,8 +1,8 @@
 #include "data/loader.h"
 
 #include "base/random.h"
-#include "base/retry.h"
-#include "base/worker.h"
+#include "os/file.h"
+#include "os/worker.h"
 
 // The thread's stack, and the heap that the C library keeps for it.
 #define THREAD_BYTES (512 * VF_KIB)
@@ -14,27 +14,21 @@ struct vf_loader {
 
     // The worker's, while it is busy.
     int64_t step;
-    vf_share share; // of that step's batch
+    vf_shard shard; // of that step's batch
     vf_sampler sampler;
-    vf_extent spare; // of the batch in hand
+    vf_lengths spare; // of the batch in hand
     VF_LIST(char *) complaints;
     vf_error error;
 };
 
-int64_t vf_loader_host_bytes(const vf_loader_settings *s) {
-    return 2 * vf_batch_host_bytes(&s->recipe.fields, s->sampling.batch_size, s->room) +
-           vf_sampler_host_bytes(s->dataset->clips.capacity, s->sampling.batch_size) +
-           THREAD_BYTES + VF_RECORDING_BYTES + s->dataset->extra_bytes;
-}
-
-// Takes a clip's extent from the spare room, or with a `sign` of -1 gives it back. False if there
+// Takes a clip's lengths from the spare room, or with a `sign` of -1 gives it back. False if there
 // is too little.
 static bool claim(vf_loader *loader, int clip, int sign) {
-    vf_script script;
-    if (!vf_dataset_script(loader->settings.dataset, clip, &script, &loader->error))
+    vf_sample_info info;
+    if (!vf_dataset_info(loader->settings.dataset, clip, &info, &loader->error))
         return false;
-    vf_extent left = {loader->spare.frames - sign * script.extent.frames,
-                      loader->spare.symbols - sign * script.extent.symbols};
+    vf_lengths left = {loader->spare.frames - sign * info.lengths.frames,
+                       loader->spare.symbols - sign * info.lengths.symbols};
     if (left.frames < 0 || left.symbols < 0)
         return false;
     loader->spare = left;
@@ -53,11 +47,11 @@ static bool load_example(vf_loader *loader, int clip) {
     if (s->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
         return false;
     uint64_t key = vf_random(key_for(loader, "example"), (uint64_t)batch->count);
-    vf_share own = loader->share;
+    vf_shard own = loader->shard;
     if (own.clips && (batch->count < own.first || batch->count >= own.first + own.clips))
-        return vf_batch_add_blank(batch, &s->recipe, s->dataset, clip, key, &loader->error);
+        return vf_batch_add_blank(batch, &s->spec, s->dataset, clip, key, &loader->error);
     for (int attempt = 0; attempt == 0 || vf_retry(&fault, attempt - 1); attempt++)
-        if (vf_batch_add(batch, &s->recipe, s->dataset, clip, key, &fault))
+        if (vf_batch_add(batch, &s->spec, s->dataset, clip, key, &fault))
             return true;
     char *complaint = vf_dataset_blame(s->dataset, clip, &fault, &loader->error)
                           ? vf_format(&loader->error, "%s", fault.message)
@@ -96,27 +90,33 @@ static void load_batch(void *context) {
             load_stand_in(loader, place);
 }
 
-vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_error *error) {
+vf_loader *vf_loader_open(vf_loader_settings s, vf_error *error) {
     vf_loader *loader = vf_alloc(1, sizeof *loader, error);
-    if (!loader)
-        return NULL;
-    *loader = (vf_loader){.settings = settings,
-                          .step = first_step,
-                          .share = settings.share,
-                          .sampler = {settings.sampling}};
-    for (int b = 0; b < VF_COUNT(loader->batches); b++)
-        vf_batch_reserve(&loader->batches[b], &settings.recipe.fields, settings.sampling.batch_size,
-                         settings.room, error);
-    loader->worker = error->status == VF_OK ? vf_worker_start(load_batch, loader, error) : NULL;
-    if (!loader->worker) {
-        vf_loader_stop(loader);
-        return NULL;
-    }
-    vf_worker_begin(loader->worker);
-    return loader;
+    for (int b = 0; loader && b < VF_COUNT(loader->batches); b++)
+        vf_batch_reserve(&loader->batches[b], &s.spec.fields, s.sampling.batch_size, s.room, error);
+    vf_charge(THREAD_BYTES + VF_RECORDING_BYTES + s.dataset->extra_bytes);
+    vf_sampler_charge(s.dataset->clips.capacity, s.sampling.batch_size);
+    if (error->status == VF_OK)
+        return loader;
+    vf_loader_close(loader);
+    return NULL;
 }
 
-void vf_loader_stop(vf_loader *loader) {
+bool vf_loader_start(vf_loader *loader, vf_loader_settings settings, int64_t first_step,
+                     vf_error *error) {
+    vf_worker_stop(loader->worker);
+    vf_free(loader->sampler.order);
+    loader->settings = settings;
+    loader->step = first_step;
+    loader->shard = settings.shard;
+    loader->sampler = (vf_sampler){settings.sampling};
+    loader->worker = vf_worker_start(load_batch, loader, error);
+    if (loader->worker)
+        vf_worker_begin(loader->worker);
+    return loader->worker != NULL;
+}
+
+void vf_loader_close(vf_loader *loader) {
     if (!loader)
         return;
     vf_worker_stop(loader->worker);
@@ -132,7 +132,7 @@ void vf_loader_stop(vf_loader *loader) {
 void vf_loader_seek(vf_loader *loader, int64_t step, bool whole) {
     vf_worker_wait(loader->worker);
     loader->step = step;
-    loader->share = whole ? (vf_share){0} : loader->settings.share;
+    loader->shard = whole ? (vf_shard){0} : loader->settings.shard;
     vf_worker_begin(loader->worker);
 }
 
@@ -143,16 +143,16 @@ void vf_loader_pause(vf_loader *loader) {
 const vf_batch *vf_loader_next(vf_loader *loader, const vf_log *log, vf_error *error) {
     vf_worker_wait(loader->worker);
     for (int i = 0; i < loader->complaints.count; i++) {
-        vf_say(log, "leaving out a clip: %s", loader->complaints.items[i]);
+        vf_logf(log, "leaving out a clip: %s", loader->complaints.items[i]);
         vf_free(loader->complaints.items[i]);
     }
     loader->complaints.count = 0;
     if (loader->error.status != VF_OK) {
-        vf_pass_on(error, &loader->error);
+        vf_propagate(error, &loader->error);
         return NULL;
     }
     const vf_batch *batch = &loader->batches[loader->step++ % 2];
-    loader->share = loader->settings.share;
+    loader->shard = loader->settings.shard;
     vf_worker_begin(loader->worker);
     return batch;
 }

@@ -1,6 +1,5 @@
 // Makes batches on a thread of its own, one step ahead, in two buffers that never grow.
-#ifndef VF_DATA_LOADER_H
-#define VF_DATA_LOADER_H
+#pragma once
 
 #include "data/example.h"
 #include "data/sampler.h"
@@ -9,17 +8,19 @@
 typedef struct {
     vf_dataset *dataset;
     vf_sampling sampling; // of the dataset's first clips
-    vf_example_recipe recipe;
-    vf_extent room; // at least the total of any batch of different clips
-    vf_share share; // unless zeroed, the other examples are left blank
+    vf_example_spec spec;
+    vf_lengths room; // at least the total of any batch of different clips
+    vf_shard shard;  // unless zeroed, the other examples are left blank
 } vf_loader_settings;
 
 typedef struct vf_loader vf_loader;
 
-int64_t vf_loader_host_bytes(const vf_loader_settings *settings);
-
-vf_loader *vf_loader_start(vf_loader_settings settings, int64_t first_step, vf_error *error);
-void vf_loader_stop(vf_loader *loader); // accepts null
+// Reserves all that it will hold. Null on failure.
+vf_loader *vf_loader_open(vf_loader_settings settings, vf_error *error);
+void vf_loader_close(vf_loader *loader); // accepts null
+// Starts it, or starts it anew, with settings of the same sizes.
+bool vf_loader_start(vf_loader *loader, vf_loader_settings settings, int64_t first_step,
+                     vf_error *error);
 
 // The next step's batch, valid until the next call. A clip that turns out broken is reported to
 // `log` and replaced by another, drawn at random.
@@ -30,5 +31,3 @@ void vf_loader_seek(vf_loader *loader, int64_t step, bool whole);
 
 // Waits until the thread is idle. The dataset is then the caller's, up to vf_loader_next.
 void vf_loader_pause(vf_loader *loader);
-
-#endif

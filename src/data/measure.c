@@ -3,15 +3,14 @@
 #include "audio/container.h"
 #include "audio/mel_file.h"
 #include "data/pace.h"
-#include "data/trim.h"
 #include "formats/subtitles.h"
 
 // Lists round their times, so a slice may end a little after its file.
 #define ROUNDING_SECONDS 0.01
-#define MOST_OVERRUN_SECONDS 0.5
+#define MAX_OVERRUN_SECONDS 0.5
 
 static void count_repairs(vf_dataset *d, const char *path, vf_audio_facts facts, double seconds) {
-    int64_t *repairs = d->findings.repairs, rate = d->demands.rate;
+    int64_t *repairs = d->findings.repairs, rate = d->options.rate;
     repairs[VF_MISNAMED] +=
         vf_is_audio_name(path) && !vf_container_suits_name(facts.container, path);
     repairs[VF_THROUGH_FFMPEG] += facts.needs_ffmpeg;
@@ -19,12 +18,12 @@ static void count_repairs(vf_dataset *d, const char *path, vf_audio_facts facts,
     repairs[VF_MIXED_DOWN] += facts.channels > 1;
     repairs[VF_DOWNSAMPLED] += rate && facts.rate > rate;
     repairs[VF_UPSAMPLED] += facts.rate < rate;
-    repairs[VF_TRIMMED] += d->demands.trims;
-    repairs[VF_PADDED] += seconds < d->demands.segment_seconds;
+    repairs[VF_TRIMMED] += d->options.trimmer != NULL;
+    repairs[VF_PADDED] += seconds < d->options.segment_seconds;
 }
 
 static bool lacks_text(const vf_dataset *d, const vf_row *row) {
-    return !*row->text && d->has_text && !d->demands.needs_no_text && !d->demands.keeps_textless &&
+    return !*row->text && d->has_text && !d->options.needs_no_text && !d->options.keeps_textless &&
            !d->reading.text_is_optional;
 }
 
@@ -48,20 +47,20 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
     double seconds = fmin(row->span.end, whole) - row->span.start;
     // The last cue of subtitles often stays on the screen.
     if (seconds * header->facts.rate < 1 - 1e-6 ||
-        (overrun > MOST_OVERRUN_SECONDS && !vf_is_subtitles_name(row->origin.file)))
+        (overrun > MAX_OVERRUN_SECONDS && !vf_is_subtitles_name(row->origin.file)))
         return vf_skip(
             &d->findings, row->origin, error,
             "its times lie past the end of %s, which lasts %.2f s. Mend them, or restore "
             "the whole recording.",
             row->path, whole);
-    if (d->demands.write_script) {
+    if (d->options.write_info) {
         vf_error fault = {0};
-        vf_script script = {0};
-        int64_t samples = samples_at(d->demands.rate, header->facts, row->span, seconds);
-        const int *ids = d->demands.write_script(d->demands.context, row, samples, &script, &fault);
+        vf_sample_info info = {0};
+        int64_t samples = samples_at(d->options.rate, header->facts, row->span, seconds);
+        const int *ids = d->options.write_info(d->options.context, row, samples, &info, &fault);
         if (!ids)
             return vf_skip_for(&d->findings, row->origin, &fault, error);
-        if (!vf_dataset_set_script(d, clip, row, script, ids, error))
+        if (!vf_dataset_set_info(d, clip, row, info, ids, error))
             return false;
     }
     d->findings.repairs[VF_SLICES_SHORTENED] += overrun > ROUNDING_SECONDS;
@@ -75,7 +74,7 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
 
 // As if each were the shortest recording that gives so many frames.
 static void measure_mels(vf_dataset *d, vf_header *headers, int count) {
-    const vf_mel_settings *s = &d->demands.stored_mels;
+    const vf_mel_settings *s = &d->options.stored_mels;
     for (vf_header *h = headers; h < headers + count; h++) {
         vf_mel_file file = {0};
         h->fault.status = VF_OK;
@@ -84,7 +83,7 @@ static void measure_mels(vf_dataset *d, vf_header *headers, int count) {
                          "%s is no .npy file. List the mels, or set load_mel_from_disk to false.",
                          h->path);
         else if (vf_mel_file_open(&file, h->path, *s, &(vf_log){0}, &h->fault) &&
-                 (d->demands.takes_any_mels ||
+                 (d->options.takes_any_mels ||
                   vf_mel_check_range(h->path, file.values, s->floor,
                                      "Make the mels again with the config's settings, or list the "
                                      "audio and set load_mel_from_disk to false. --allow misfits "
@@ -104,18 +103,19 @@ static bool measure_some(vf_dataset *d, vf_clip_range range, vf_header *headers,
     vf_row row;
     int count = 0;
     for (int i = range.first; i < range.end && vf_dataset_row(d, i, &row, &room, error); i++) {
-        int rate = headers[count].trim_rate = d->demands.trims ? d->demands.rate : 0;
-        headers[count].version = row.version ^ (rate ? vf_trim_version(row.path, rate, error) : 0);
+        const vf_trimmer *trimmer = headers[count].trimmer = d->options.trimmer;
+        int rate = headers[count].trim_rate = trimmer ? d->options.rate : 0;
+        headers[count].version = row.version ^ (rate ? trimmer->version(row.path, rate, error) : 0);
         headers[count++].path = vf_format(error, "%s", row.path);
     }
     bool ok = error->status == VF_OK;
-    if (ok && d->demands.stored_mels.bands)
+    if (ok && d->options.stored_mels.bands)
         measure_mels(d, headers, count);
     else if (ok)
-        ok = vf_headers_get(&d->headers, headers, count, d->demands.threads, error);
+        ok = vf_headers_get(&d->headers, headers, count, d->options.threads, error);
     for (int i = 0; i < count; i++) {
         ok = ok && vf_dataset_row(d, range.first + i, &row, &room, error);
-        if (d->demands.trims)
+        if (d->options.trimmer)
             row.span = headers[i].speech;
         ok = ok && admit(d, &d->clips.items[range.first + i], &row, &headers[i], error);
         vf_free((char *)headers[i].path);
@@ -130,7 +130,7 @@ static bool skip_misfits(vf_dataset *d, vf_error *error) {
     for (int i = 0; ok && i < d->clips.count; i++) {
         vf_clip *clip = &d->clips.items[i];
         vf_fit fit = vf_fit_of(d, clip->symbols, clip->seconds);
-        if (!fit.is_extreme || (d->demands.will_be_cut && !fit.has_too_much_text))
+        if (!fit.is_extreme || (d->options.will_be_cut && !fit.has_too_much_text))
             continue;
         char reason[256];
         vf_row row;
@@ -160,6 +160,6 @@ bool vf_dataset_measure(vf_dataset *d, const char *index, vf_error *error) {
     if (!ok)
         return false;
     vf_dataset_drop_broken(d);
-    d->usual_pace = vf_usual_pace(d);
-    return d->demands.needs_no_text || d->reading.text_is_optional || skip_misfits(d, error);
+    d->median_pace = vf_median_pace(d);
+    return d->options.needs_no_text || d->reading.text_is_optional || skip_misfits(d, error);
 }

@@ -1,7 +1,6 @@
 // Keeps what is validated or tested on out of training, however it is listed: by the same path,
 // through a link, as a copy, or as a slice that overlaps.
-#ifndef VF_DATA_OVERLAP_H
-#define VF_DATA_OVERLAP_H
+#pragma once
 
 #include "data/dataset.h"
 
@@ -9,5 +8,3 @@
 // with any clip of `validation`. Counts them in `held_out`.
 bool vf_hold_out_shared_clips(vf_dataset *dataset, const vf_dataset *validation, int *held_out,
                               vf_error *error);
-
-#endif

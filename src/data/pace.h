@@ -1,15 +1,11 @@
 // Whether a text fits its audio, judged by symbols a second. A wrong transcript shows in that, and
 // so does a false sample rate.
-#ifndef VF_DATA_PACE_H
-#define VF_DATA_PACE_H
+#pragma once
 
 #include "data/dataset.h"
 
-// Letters and digits, weighted by how long they take to say.
-float vf_count_symbols(const char *text);
-
 // The median; 0 if there are too few clips to tell.
-double vf_usual_pace(const vf_dataset *dataset);
+double vf_median_pace(const vf_dataset *dataset);
 
 // Of speech in any language, roughly.
 #define VF_COMMON_PACE 12.0
@@ -21,7 +17,5 @@ typedef struct {
 
 vf_fit vf_fit_of(const vf_dataset *dataset, double symbols, double seconds);
 
-// The figures, and a remedy.
+// The numbers, and a remedy.
 void vf_describe_fit(char *text, size_t capacity, const vf_dataset *dataset, const vf_clip *clip);
-
-#endif

@@ -1,17 +1,15 @@
 #include "data/sampler.h"
 
 #include "base/random.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "base/sort.h"
 
 enum { BATCHES_SORTED_TOGETHER = 32 };
 
 #define LENGTH_NOISE 0.1F
 
-int64_t vf_sampler_host_bytes(int clip_count, int batch_size) {
-    return (clip_count + (BATCHES_SORTED_TOGETHER + 1) * (int64_t)batch_size) *
-           (int64_t)sizeof(int);
+void vf_sampler_charge(int clip_count, int batch_size) {
+    vf_charge((clip_count + (BATCHES_SORTED_TOGETHER + 1) * (int64_t)batch_size) *
+              (int64_t)sizeof(int));
 }
 
 typedef struct {
@@ -77,7 +75,7 @@ static void order_epoch(vf_sampler *sampler) {
     int64_t batches = s->clip_count / s->batch_size;
     noisy_lengths lengths = {s->clips, key_for(sampler, "length noise")};
     for (int64_t b = 0; b < batches; b += BATCHES_SORTED_TOGETHER)
-        qsort_r(sampler->order + b * s->batch_size,
+        vf_sort(sampler->order + b * s->batch_size,
                 (size_t)(vf_min(BATCHES_SORTED_TOGETHER, batches - b) * s->batch_size), sizeof(int),
                 by_length, &lengths);
     for (int64_t b = 0; b < batches; b++)

@@ -28,7 +28,8 @@ typedef struct {
     int *order;
 } vf_sampler;
 
-int64_t vf_sampler_host_bytes(int clip_count, int batch_size);
+// Charges what its thread will allocate.
+void vf_sampler_charge(int clip_count, int batch_size);
 
 // The numbers of a batch's clips, valid until the next call; null if memory runs out.
 const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error);

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <string.h>
 #include <zip.h>
 #include <zlib.h>
 

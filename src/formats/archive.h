@@ -1,9 +1,8 @@
 // Where the members of a zip archive lie, through libzip. Those that are stored as they are can
 // then be read in place, in any order.
-#ifndef VF_FORMATS_ARCHIVE_H
-#define VF_FORMATS_ARCHIVE_H
+#pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 typedef struct vf_archive vf_archive;
 
@@ -21,5 +20,3 @@ typedef struct {
 // Reads the member through, so each is located only once. Fails if it is absent, compressed,
 // not all within the file, or does not match its checksum.
 bool vf_archive_locate(vf_archive *archive, const char *name, vf_file_part *part, vf_error *error);
-
-#endif

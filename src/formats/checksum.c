@@ -3,8 +3,6 @@
 #include "base/numbers.h"
 #include "formats/signature.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <zlib.h>
 
 #define KEY "crc32"

@@ -1,7 +1,6 @@
 // A safetensors file's own CRC-32. It is the first note, so its digits lie at a known place, and it
 // covers the whole file with zeros in that place.
-#ifndef VF_FORMATS_CHECKSUM_H
-#define VF_FORMATS_CHECKSUM_H
+#pragma once
 
 #include "formats/safetensors.h"
 
@@ -12,5 +11,3 @@ bool vf_checksum_commit(vf_tensor_file *s, vf_error *error);
 
 // A file without a checksum in that place passes.
 bool vf_checksum_verify(const vf_tensor_file *s, vf_error *error);
-
-#endif

@@ -1,8 +1,7 @@
 #include "formats/events.h"
 
 #include "base/numbers.h"
-
-#include <string.h>
+#include "base/strings.h"
 
 // The numbers of the fields, by message.
 enum { EVENT_TIME = 1, EVENT_STEP, EVENT_VERSION, EVENT_SUMMARY = 5, EVENT_SESSION = 7 };
@@ -13,7 +12,7 @@ enum { AUDIO_RATE = 1, AUDIO_CHANNELS, AUDIO_SAMPLES, AUDIO_FILE, AUDIO_TYPE };
 
 typedef enum { VARINT, EIGHT_BYTES, DELIMITED, FOUR_BYTES = 5 } wire_type;
 
-enum { HEAD_BYTES = (VF_MOST_SCALARS + 1) * (VF_TAG_BYTES + 16), FRAMING_BYTES = 16 };
+enum { HEAD_BYTES = (VF_MAX_SCALARS + 1) * (VF_TAG_BYTES + 16), FRAMING_BYTES = 16 };
 
 #define CASTAGNOLI 0x82F63B78U
 #define MASK_OFFSET 0xA282EAD8U
@@ -55,7 +54,7 @@ static void put_float(message *m, int field, float value) {
 }
 
 static void put_text(message *m, int field, const char *text) {
-    size_t bytes = strnlen(text, VF_TAG_BYTES);
+    size_t bytes = vf_strnlen(text, VF_TAG_BYTES);
     put_key(m, field, DELIMITED);
     put_varint(m, bytes);
     put_bytes(m, text, bytes);
@@ -91,7 +90,7 @@ static void write_record(vf_events *e, const message *event) {
     write_sum(e);
     write_summed(e, event->head, event->head_bytes);
     if (event->tail)
-        vf_pour_file(event->tail, write_summed, e, e->writer.error);
+        vf_read_blocks(event->tail, write_summed, e, e->writer.error);
     write_sum(e);
 }
 

@@ -1,6 +1,5 @@
 // Writes TensorBoard's event files: TFRecords, each of which holds one Event of its event.proto.
-#ifndef VF_FORMATS_EVENTS_H
-#define VF_FORMATS_EVENTS_H
+#pragma once
 
 #include "formats/writer.h"
 
@@ -24,7 +23,7 @@ bool vf_events_create(vf_events *events, const char *path, double time, int64_t 
 // that vanishes while it is the newest.
 void vf_events_retire(const char *path);
 
-enum { VF_TAG_BYTES = 48, VF_MOST_SCALARS = 20 };
+enum { VF_TAG_BYTES = 48, VF_MAX_SCALARS = 20 };
 
 typedef struct {
     const char *tag;
@@ -37,5 +36,3 @@ void vf_events_add_scalars(vf_events *events, const vf_scalar *scalars, int coun
 void vf_events_add_png(vf_events *events, const char *tag, const char *path, int width, int height);
 void vf_events_add_wav(vf_events *events, const char *tag, const char *path, int rate,
                        int64_t samples);
-
-#endif

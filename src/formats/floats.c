@@ -2,9 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <math.h>
-#include <string.h>
-
 static float from_half(uint16_t bits) {
     int exponent = bits >> 10 & 0x1F, fraction = bits & 0x3FF;
     float size = exponent == 0x1F ? (fraction ? NAN : INFINITY)

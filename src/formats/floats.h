@@ -1,8 +1,7 @@
 // Arrays of little-endian numbers in files, read as floats.
-#ifndef VF_FORMATS_FLOATS_H
-#define VF_FORMATS_FLOATS_H
+#pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "voicefit's file formats assume a little-endian machine"
@@ -31,5 +30,3 @@ bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int6
                     float *values, vf_error *error);
 
 bool vf_all_finite(const float *values, int64_t count);
-
-#endif

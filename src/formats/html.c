@@ -3,11 +3,6 @@
 #include "base/numbers.h"
 #include "base/unicode.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 static void write_plainly(vf_writer *page, const char *text) {
     vf_write(page, text, (int64_t)strlen(text));
 }
@@ -21,7 +16,7 @@ static void write_text(vf_writer *page, const char *text) {
     char start[VF_MESSAGE_BYTES + sizeof "1234"];
     const char *end = text;
     while (*end && end - text < VF_MESSAGE_BYTES)
-        vf_next_letter(&end);
+        vf_utf8_next(&end);
     snprintf(start, sizeof start, "%.*s", (int)(end - text), text);
     vf_buffer valid = {0};
     bool ok = vf_add_escaped(&valid, start, page->error);
@@ -72,5 +67,5 @@ static void write_base64(void *page, const void *data, int64_t bytes) {
 
 void vf_html_file(vf_writer *page, const char *type, const vf_file *file) {
     vf_html(page, "data:%s;base64,", type);
-    vf_pour_file(file, write_base64, page, page->error);
+    vf_read_blocks(file, write_base64, page, page->error);
 }

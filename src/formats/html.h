@@ -1,6 +1,5 @@
 // Writes HTML in constant memory. Markup comes only from formats, so no string can become any.
-#ifndef VF_FORMATS_HTML_H
-#define VF_FORMATS_HTML_H
+#pragma once
 
 #include "formats/writer.h"
 
@@ -11,5 +10,3 @@ void vf_html(vf_writer *page, const char *format, ...) VF_PRINTF(2, 3);
 
 // Writes a data: address, of a media type.
 void vf_html_file(vf_writer *page, const char *type, const vf_file *file);
-
-#endif

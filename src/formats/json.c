@@ -1,8 +1,8 @@
 #include "formats/json.h"
 
-#include "base/lines.h"
 #include "base/numbers.h"
 #include "base/unicode.h"
+#include "formats/lines.h"
 #include "formats/signature.h"
 
 #define LARGEST_FILE_BYTES VF_MIB

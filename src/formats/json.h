@@ -1,6 +1,5 @@
 // JSON files and text, through Jansson.
-#ifndef VF_FORMATS_JSON_H
-#define VF_FORMATS_JSON_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -26,5 +25,3 @@ bool vf_json_put(json_t *object, const char *key, json_t *value, vf_error *error
 
 // For an allocation of Jansson's that failed. Always false, as VF_FAIL is.
 bool vf_json_out_of_memory(vf_error *error);
-
-#endif

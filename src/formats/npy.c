@@ -1,15 +1,10 @@
 #include "formats/npy.h"
 
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
 #include "formats/signature.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define MAGIC "\x93NUMPY"
 #define BEFORE_NOTE "} # "
@@ -107,10 +102,10 @@ bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values,
                           npy->type, count, values, error);
 }
 
-bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error) {
+bool vf_npy_compute_stats(const vf_npy *npy, vf_npy_stats *stats, vf_error *error) {
     enum { BLOCK = 4096 };
     float values[BLOCK];
-    vf_npy_survey s = {INFINITY, -INFINITY};
+    vf_npy_stats s = {INFINITY, -INFINITY};
     for (int64_t done = 0, all = npy->rows * npy->columns; done < all; done += BLOCK) {
         int64_t count = vf_min(BLOCK, all - done);
         if (!vf_npy_read(npy, done, count, values, error))
@@ -123,11 +118,11 @@ bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error)
             uint32_t bits = 0;
             memcpy(&bits, &values[i], sizeof bits);
             s.checksum += bits;
-            s.least = values[i] < s.least ? values[i] : s.least;
-            s.most = values[i] > s.most ? values[i] : s.most;
+            s.min = values[i] < s.min ? values[i] : s.min;
+            s.max = values[i] > s.max ? values[i] : s.max;
         }
     }
-    *survey = s;
+    *stats = s;
     return true;
 }
 

@@ -1,6 +1,5 @@
 // NumPy's .npy files, for matrices of floating-point numbers.
-#ifndef VF_FORMATS_NPY_H
-#define VF_FORMATS_NPY_H
+#pragma once
 
 #include "formats/floats.h"
 
@@ -21,9 +20,9 @@ typedef struct {
 } vf_npy;
 
 typedef struct {
-    float least, most;
+    float min, max;
     uint64_t checksum; // whatever the order of the values
-} vf_npy_survey;
+} vf_npy_stats;
 
 // Goes by the file's first bytes.
 bool vf_is_npy(const char *path);
@@ -34,12 +33,10 @@ bool vf_npy_open(vf_npy *npy, const char *path, vf_error *error);
 // Reads numbers in the order that they are stored.
 bool vf_npy_read(const vf_npy *npy, int64_t first, int64_t count, float *values, vf_error *error);
 // Reads all the values, and fails if one is not finite.
-bool vf_npy_look_over(const vf_npy *npy, vf_npy_survey *survey, vf_error *error);
+bool vf_npy_compute_stats(const vf_npy *npy, vf_npy_stats *stats, vf_error *error);
 
 // Of float32, row by row. Closing `npy->file` is always due.
 bool vf_npy_create(vf_npy *npy, const char *path, int64_t rows, int64_t columns, vf_npy_note note,
                    vf_error *error);
 bool vf_npy_write(vf_npy *npy, int64_t first, int64_t count, const float *values, vf_error *error);
 bool vf_npy_commit(vf_npy *npy, vf_error *error); // and sign
-
-#endif

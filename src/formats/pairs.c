@@ -1,8 +1,8 @@
 #include "formats/pairs.h"
 
+#include "base/strings.h"
+
 #include <ctype.h>
-#include <string.h>
-#include <strings.h>
 
 #define BLANKS " \t"
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -25,10 +25,10 @@ static bool is_between(piece p, char open, char close) {
 }
 
 static bool is_word(piece p, const char *word) {
-    return p.length == strlen(word) && strncasecmp(p.text, word, p.length) == 0;
+    return p.length == strlen(word) && vf_strncasecmp(p.text, word, p.length) == 0;
 }
 
-// Python needs no digit on one side of a point, as in .5 and 1.e-3. Null if that does not mend it.
+// Python needs no digit on one side of a point, as in .5 and 1.e-3. Null if it is still no number.
 static json_t *loose_number(piece p) {
     const char *point = memchr(p.text, '.', p.length);
     if (!point || p.length < 2)

@@ -1,11 +1,8 @@
 // Settings as name=value,name=[a,b], the form of TensorFlow's HParams. A new line may stand for a
 // comma, and a line that starts with # is a comment.
-#ifndef VF_FORMATS_PAIRS_H
-#define VF_FORMATS_PAIRS_H
+#pragma once
 
 #include "formats/json.h"
 
 // An object, for json_decref. A value is JSON, True or False, a list in brackets, or else text.
 json_t *vf_pairs_parse(const char *text, const char *origin, vf_error *error);
-
-#endif

@@ -5,12 +5,8 @@
 #include "base/unicode.h"
 #include "formats/pickle_codes.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-
 // Room for some 10,000 tensors, in 10 MiB.
-enum { MOST_VALUES = 1 << 17, MOST_LINKS = 1 << 18, MOST_TEXT_BYTES = 1 << 21 };
+enum { MAX_VALUES = 1 << 17, MAX_LINKS = 1 << 18, MAX_TEXT_BYTES = 1 << 21 };
 enum { LONGEST_PICKLE_BYTES = 1 << 23, LONGEST_NAME_BYTES = 128 };
 
 typedef struct {
@@ -58,12 +54,12 @@ static uint64_t next_number(machine *m, int bytes) {
 }
 
 static void push(machine *m, vf_py value) {
-    if (expect(m, m->stack.count < MOST_LINKS, "holds too much"))
+    if (expect(m, m->stack.count < MAX_LINKS, "holds too much"))
         VF_PUSH(m->stack, m->error, value);
 }
 
 static vf_py make(machine *m, vf_py_value value) {
-    bool ok = expect(m, m->p->values.count < MOST_VALUES, "holds too much") &&
+    bool ok = expect(m, m->p->values.count < MAX_VALUES, "holds too much") &&
               VF_PUSH(m->p->values, m->error, value);
     return ok ? m->p->values.count - 1 : 0;
 }
@@ -101,7 +97,7 @@ static vf_py real_of(machine *m, uint64_t bits) {
 static vf_py make_text(machine *m, uint64_t bytes, char **place) {
     vf_buffer *texts = &m->p->texts;
     int first = texts->count;
-    if (!expect(m, bytes < (uint64_t)(MOST_TEXT_BYTES - first), "holds too much") ||
+    if (!expect(m, bytes < (uint64_t)(MAX_TEXT_BYTES - first), "holds too much") ||
         !vf_buffer_resize(texts, first + (int64_t)bytes + 1, m->error))
         return 0;
     *place = memset(texts->items + first, 0, bytes + 1);
@@ -122,7 +118,7 @@ static int bytes_of(const machine *m, vf_py text) {
 
 static void append(machine *m, vf_py to, vf_py item) {
     vf_pickle *p = m->p;
-    if (!expect(m, p->links.count < MOST_LINKS, "holds too much") ||
+    if (!expect(m, p->links.count < MAX_LINKS, "holds too much") ||
         !VF_PUSH(p->links, m->error, (vf_py_link){item}))
         return;
     vf_py_value *whole = &p->values.items[to];
@@ -260,7 +256,7 @@ static void push_name(machine *m, const char *module, const char *member) {
         m->error, VF_BAD_INPUT,
         "%s names %s, which is not plain data, and voicefit runs no code from a file. If you "
         "trust it, load it in PyTorch and save only its state dicts.",
-        m->file->path, vf_tidy(name));
+        m->file->path, vf_collapse_spaces(name));
 }
 
 static void next_line(machine *m, char line[LONGEST_NAME_BYTES]) {
@@ -293,7 +289,7 @@ static void reduce(machine *m) {
 }
 
 static void remember(machine *m, uint64_t index) {
-    if (!expect(m, index < MOST_LINKS, "holds too much"))
+    if (!expect(m, index < MAX_LINKS, "holds too much"))
         return;
     while (m->memo.count <= (int)index && VF_PUSH(m->memo, m->error, 0))
         continue;
@@ -315,7 +311,7 @@ static void step(machine *m, int code) {
         next_number(m, 8);
         break;
     case MARK:
-        if (expect(m, m->marks.count < MOST_VALUES, "holds too much"))
+        if (expect(m, m->marks.count < MAX_VALUES, "holds too much"))
             VF_PUSH(m->marks, m->error, m->stack.count);
         break;
     case NONE:
@@ -413,8 +409,6 @@ bool vf_pickle_read(vf_pickle *p, const vf_file *file, int64_t *offset, int64_t 
         step(&m, code);
     *root = pop(&m);
     *offset = m.at;
-    vf_free(m.stack.items);
-    vf_free(m.marks.items);
-    vf_free(m.memo.items);
+    VF_FREE_ALL(m.stack.items, m.marks.items, m.memo.items);
     return is_sound(&m);
 }

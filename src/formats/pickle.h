@@ -3,11 +3,10 @@
 //
 // Values refer to each other by number, so depth and cycles cost nothing, and their count is
 // capped.
-#ifndef VF_FORMATS_PICKLE_H
-#define VF_FORMATS_PICKLE_H
+#pragma once
 
 #include "base/buffer.h"
-#include "base/file.h"
+#include "os/file.h"
 
 typedef enum {
     VF_PY_NONE,
@@ -67,5 +66,3 @@ double vf_py_number(const vf_pickle *p, vf_py value); // real or whole; otherwis
 bool vf_py_next(const vf_pickle *p, vf_py value, int *link, vf_py *item);
 // The same for a dict's keys and values.
 bool vf_py_next_pair(const vf_pickle *p, vf_py dict, int *link, vf_py *key, vf_py *value);
-
-#endif

@@ -1,6 +1,5 @@
 // The instructions of Python's pickle that plain data needs, under Python's names.
-#ifndef VF_FORMATS_PICKLE_CODES_H
-#define VF_FORMATS_PICKLE_CODES_H
+#pragma once
 
 // clang-format off
 typedef enum {
@@ -13,5 +12,3 @@ typedef enum {
     STACK_GLOBAL = 0x93, MEMOIZE, FRAME
 } opcode;
 // clang-format on
-
-#endif

@@ -1,13 +1,8 @@
 // Looking at what a pickle held.
 #include "formats/pickle.h"
 
-#include <math.h>
-#include <string.h>
-
 void vf_pickle_free(vf_pickle *p) {
-    vf_free(p->values.items);
-    vf_free(p->links.items);
-    vf_free(p->texts.items);
+    VF_FREE_ALL(p->values.items, p->links.items, p->texts.items);
     *p = (vf_pickle){0};
 }
 

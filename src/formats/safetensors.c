@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 #include <errno.h>
-#include <string.h>
 
 // Room for some 20,000 tensors.
 #define LARGEST_HEADER_BYTES (2 * VF_MIB)

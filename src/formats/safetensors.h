@@ -1,6 +1,5 @@
 // The safetensors format: a length, a JSON header, then the tensors' bytes.
-#ifndef VF_FORMATS_SAFETENSORS_H
-#define VF_FORMATS_SAFETENSORS_H
+#pragma once
 
 #include "formats/tensor_file.h"
 
@@ -16,5 +15,3 @@ bool vf_safetensors_declare_integers(vf_tensor_file *s, const char *prefix, cons
                                      int rank, const int64_t *sizes, vf_error *error);
 bool vf_safetensors_add_note(vf_tensor_file *s, const char *key, const char *text, vf_error *error);
 bool vf_safetensors_create(vf_tensor_file *s, const char *path, vf_error *error);
-
-#endif

@@ -1,10 +1,9 @@
 #include "formats/signature.h"
 
 #include "base/numbers.h"
+#include "base/strings.h"
 
 #include <assert.h>
-#include <stdio.h>
-#include <string.h>
 #include <zlib.h>
 
 enum { HEAD_BYTES = 512, DIGITS = sizeof VF_UNSIGNED - 1, BITS = 32 };
@@ -47,7 +46,7 @@ static int64_t find_in_head(const vf_file *file, const char *words, vf_error *er
     int64_t bytes = vf_min(file->bytes, HEAD_BYTES);
     if (!words || !vf_file_read(file, 0, head, bytes, error))
         return 0;
-    const char *found = memmem(head, (size_t)bytes, words, strlen(words));
+    const char *found = vf_memmem(head, (size_t)bytes, words, strlen(words));
     return found ? found - head + (int64_t)strlen(words) : 0;
 }
 

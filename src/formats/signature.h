@@ -1,9 +1,8 @@
 // How voicefit knows a file for its own work, wherever it has been moved. A signature is a CRC-32
 // of the file, in a place that other readers pass over. It guards against accidents, not forgery.
-#ifndef VF_FORMATS_SIGNATURE_H
-#define VF_FORMATS_SIGNATURE_H
+#pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 typedef enum {
     VF_FORMAT_WAV,
@@ -37,5 +36,3 @@ bool vf_crc32_add(uint32_t *sum, const vf_file *file, int64_t from, int64_t end,
 // Of the bytes before `end`, with VF_UNSIGNED in place of the digits.
 bool vf_crc32_unsigned(uint32_t *sum, const vf_file *file, int64_t digits_at, int64_t end,
                        vf_error *error);
-
-#endif

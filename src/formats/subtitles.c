@@ -1,19 +1,17 @@
 #include "formats/subtitles.h"
 
 #include "base/numbers.h"
+#include "base/strings.h"
 #include "base/unicode.h"
-#include "base/words.h"
 
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define LARGEST_FILE_BYTES (64 * VF_MIB)
 // Automatic captions scroll: each cue begins as the last ends, and some last only an instant.
 #define INSTANT_SECONDS 0.05
 #define LONGEST_SCROLL_SECONDS 2.0
 
-enum { MOST_SCROLLED_LINES = 4, FASTEST_BYTES_A_SECOND = 30 };
+enum { MAX_SCROLLED_LINES = 4, FASTEST_BYTES_A_SECOND = 30 };
 
 bool vf_is_subtitles_name(const char *path) {
     return vf_ends_with(path, ".srt") || vf_ends_with(path, ".vtt");
@@ -21,12 +19,12 @@ bool vf_is_subtitles_name(const char *path) {
 
 // [hours:]minutes:seconds, with a fraction after a comma or a full stop.
 static const char *parse_time(const char *text, double *seconds) {
-    enum { MOST_DIGITS = 6 };
+    enum { MAX_DIGITS = 6 };
     int parts = 0;
     *seconds = 0;
     for (text += strspn(text, " \t");; text++) {
         size_t digits = strspn(text, "0123456789");
-        if (!digits || digits > MOST_DIGITS || ++parts > 3)
+        if (!digits || digits > MAX_DIGITS || ++parts > 3)
             return NULL;
         *seconds = 60 * *seconds + (double)strtol(text, NULL, 10);
         text += digits;
@@ -125,7 +123,7 @@ static bool strip_markup(parser *p, char *line) {
         if (end)
             c = end + 1;
         else if (letter)
-            to += vf_put_letter(to, letter);
+            to += vf_utf8_encode(to, letter);
         else
             *to++ = *c++;
     }
@@ -142,7 +140,7 @@ static int repeated_bytes(const parser *p) {
     const char *shown = vf_buffer_text(&p->shown);
     int bytes = 0;
     for (int n = 1, lines = 0;
-         n <= p->shown.count && n <= p->previous.count && lines < MOST_SCROLLED_LINES; n++) {
+         n <= p->shown.count && n <= p->previous.count && lines < MAX_SCROLLED_LINES; n++) {
         const char *tail = vf_buffer_text(&p->previous) + p->previous.count - n;
         if (n < p->previous.count && tail[-1] != '\n')
             continue;
@@ -180,7 +178,7 @@ static int keep(parser *p, const char *text) {
     vf_buffer *strings = &p->result->strings;
     int start = strings->count;
     if (vf_buffer_add(strings, text, (int64_t)strlen(text) + 1, p->error))
-        strings->count = start + (int)strlen(vf_tidy(strings->items + start)) + 1;
+        strings->count = start + (int)strlen(vf_collapse_spaces(strings->items + start)) + 1;
     return start;
 }
 
@@ -233,7 +231,7 @@ static bool read_text_line(parser *p, vf_lines *lines, char *line) {
         return true;
     int before = p->shown.count;
     if (!strip_markup(p, line) ||
-        (*vf_tidy(line) && !vf_buffer_format(&p->shown, p->error, "%s\n", line)))
+        (*vf_collapse_spaces(line) && !vf_buffer_format(&p->shown, p->error, "%s\n", line)))
         return false;
     if ((is_number && follows_gap && before) ||
         ((is_number || follows_gap) && comes_before_times(lines, p->error)))
@@ -285,9 +283,7 @@ static bool parse(vf_subtitles *subtitles, vf_lines *lines, bool is_scrolling, v
         }
     }
     ok = error->status == VF_OK && end_cue(&p);
-    vf_free(p.shown.items);
-    vf_free(p.speaker.items);
-    vf_free(p.previous.items);
+    VF_FREE_ALL(p.shown.items, p.speaker.items, p.previous.items);
     return ok && 3 * p.scroll_count > p.cue_count;
 }
 

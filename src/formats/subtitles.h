@@ -1,8 +1,7 @@
 // Subtitles, as SRT or WebVTT: the words that were said, each once, without markup.
-#ifndef VF_FORMATS_SUBTITLES_H
-#define VF_FORMATS_SUBTITLES_H
+#pragma once
 
-#include "base/lines.h"
+#include "formats/lines.h"
 
 typedef struct {
     double start, end; // in seconds
@@ -15,12 +14,10 @@ typedef struct {
 typedef struct {
     VF_LIST(vf_cue) cues; // the usable ones are in order of time, and do not overlap
     vf_buffer strings;
-    int64_t repeated_lines, overlaps; // mended
+    int64_t repeated_lines, overlaps; // repaired
 } vf_subtitles;
 
 bool vf_subtitles_read(vf_subtitles *subtitles, vf_lines *lines, vf_error *error);
 void vf_subtitles_free(vf_subtitles *subtitles);
 
 bool vf_is_subtitles_name(const char *path);
-
-#endif

@@ -1,16 +1,13 @@
 #include "formats/table.h"
 
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
 #include "formats/json.h"
 
-#include <stdio.h>
-#include <string.h>
-
 enum {
-    MOST_TITLE_LINES = 10,
+    MAX_TITLE_LINES = 10,
     SAMPLED_LINES = 1000,
-    MOST_LINES_IN_A_ROW = 64,
+    MAX_LINES_IN_A_ROW = 64,
     SHORT_LINE_BYTES = 1 << 14
 };
 
@@ -61,7 +58,7 @@ static quoting divide(vf_table *t, char separator, bool is_quoted) {
     t->count = 0;
     for (const char *c = t->text.items;; c++) {
         t->fields[t->count++] = to;
-        bool is_last = t->count == VF_MOST_COLUMNS;
+        bool is_last = t->count == VF_MAX_COLUMNS;
         const char *opening = c + strspn(c, " ");
         if (is_quoted && *opening == '"' && result != LEFT_OPEN) {
             const char *closing = closing_quote(opening);
@@ -105,7 +102,7 @@ static bool next_line(vf_table *t, vf_error *error) {
 
 static bool has_row_key(const vf_table *t) {
     for (int i = 0; i < t->count; i++)
-        if (t->lore.is_row_key(t->fields[i]))
+        if (t->callbacks.is_row_key(t->fields[i]))
             return true;
     return false;
 }
@@ -121,7 +118,7 @@ static bool could_begin_a_row(const vf_table *t, char *line, bool rows_have_keys
         length = strcspn(c, stops);
         char kept = c[length];
         c[length] = 0;
-        bool is_key = t->lore.is_row_key(c);
+        bool is_key = t->callbacks.is_row_key(c);
         c[length] = kept;
         if (is_key)
             return true;
@@ -135,10 +132,10 @@ static bool go_on_to_closing_quote(vf_table *t, vf_error *error) {
     int length = t->text.count;
     bool rows_have_keys = has_row_key(t);
     quoting state = LEFT_OPEN;
-    for (int i = 0; i < MOST_LINES_IN_A_ROW && state == LEFT_OPEN; i++) {
+    for (int i = 0; i < MAX_LINES_IN_A_ROW && state == LEFT_OPEN; i++) {
         char *line = vf_lines_next(&t->lines, error);
         if (!line || could_begin_a_row(t, line, rows_have_keys) ||
-            t->text.count > VF_LONGEST_LINE_BYTES || !add_line(t, " ", error) ||
+            t->text.count > VF_MAX_LINE_BYTES || !add_line(t, " ", error) ||
             !add_line(t, line, error))
             break;
         state = divide(t, t->separator, true);
@@ -179,7 +176,7 @@ static int column_for(vf_table *t, const char *key) {
     int column = 0;
     while (column < t->name_count && strcmp(t->names[column], name) != 0)
         column++;
-    if (column == t->name_count && column < VF_MOST_COLUMNS)
+    if (column == t->name_count && column < VF_MAX_COLUMNS)
         memcpy(t->names[t->name_count++], name, sizeof name);
     return column;
 }
@@ -203,7 +200,7 @@ static bool read_object(vf_table *t, vf_error *error) {
         memcpy(nan + 2, (char[]){'n', 'u', 'l', 'l'}, 4);
         object = json_loads(t->text.items, 0, &fault);
     }
-    json_t *values[VF_MOST_COLUMNS + 1] = {0};
+    json_t *values[VF_MAX_COLUMNS + 1] = {0};
     const char *key = NULL;
     json_object_foreach(object, key, value) {
         values[column_for(t, key)] = value;
@@ -244,15 +241,15 @@ void vf_table_take_plainly(vf_table *t) {
 
 static bool is_header_with(vf_table *t, char separator) {
     divide(t, separator, true);
-    char *names[VF_MOST_COLUMNS];
+    char *names[VF_MAX_COLUMNS];
     for (int i = 0; i < t->count; i++)
         vf_column_name(names[i] = t->names[i], t->fields[i]);
     t->separator = separator;
-    return !has_row_key(t) && t->lore.is_header(names, t->count);
+    return !has_row_key(t) && t->callbacks.is_header(names, t->count);
 }
 
 static bool find_header(vf_table *t, vf_error *error) {
-    for (int titles = 0; titles < MOST_TITLE_LINES && next_line(t, error); titles++) {
+    for (int titles = 0; titles < MAX_TITLE_LINES && next_line(t, error); titles++) {
         unwrap(t);
         for (const char *s = separators; *s; s++) {
             if ((strchr(t->text.items, *s) || !s[1]) && is_header_with(t, *s)) {
@@ -335,7 +332,7 @@ static bool begins_as_json(const vf_table *t, char bracket, const char *next) {
 
 static bool find_objects(vf_table *t, vf_error *error) {
     vf_line_place place = {0};
-    for (int titles = 0; titles < MOST_TITLE_LINES && next_line(t, error); titles++) {
+    for (int titles = 0; titles < MAX_TITLE_LINES && next_line(t, error); titles++) {
         if (begins_as_json(t, '[', "{"))
             return VF_FAIL(error, VF_BAD_INPUT,
                            "%s is one JSON array. Write it with one object on each line, as "
@@ -353,9 +350,9 @@ static bool find_objects(vf_table *t, vf_error *error) {
     return false;
 }
 
-bool vf_table_open(vf_table *t, const char *path, const char *encoding, vf_table_lore lore,
-                   vf_error *error) {
-    *t = (vf_table){.lore = lore};
+bool vf_table_open(vf_table *t, const char *path, const char *encoding,
+                   vf_table_callbacks callbacks, vf_error *error) {
+    *t = (vf_table){.callbacks = callbacks};
     if (!vf_lines_open(&t->lines, path, encoding, error))
         return false;
     if (!find_objects(t, error) && !find_header(t, error)) {
@@ -370,8 +367,6 @@ bool vf_table_open(vf_table *t, const char *path, const char *encoding, vf_table
 
 void vf_table_close(vf_table *t) {
     vf_lines_close(&t->lines);
-    vf_free(t->text.items);
-    vf_free(t->cells.items);
-    vf_free(t->header.items);
+    VF_FREE_ALL(t->text.items, t->cells.items, t->header.items);
     *t = (vf_table){0};
 }

@@ -1,34 +1,33 @@
 // Reads a list as rows of fields, whether a script, a spreadsheet or a person wrote it: lines of
 // JSON, or fields between bars, tabs, commas or semicolons, with or without a header and quoting.
-#ifndef VF_FORMATS_TABLE_H
-#define VF_FORMATS_TABLE_H
+#pragma once
 
-#include "base/lines.h"
+#include "formats/lines.h"
 
-enum { VF_MOST_COLUMNS = 64, VF_COLUMN_NAME_BYTES = 64 };
+enum { VF_MAX_COLUMNS = 64, VF_COLUMN_NAME_BYTES = 64 };
 
 // What only the reader's owner can know.
 typedef struct {
     bool (*is_header)(char *const *names, int count); // the names are as vf_table keeps them
     bool (*is_row_key)(const char *field);            // a field that only a row would have
-} vf_table_lore;
+} vf_table_callbacks;
 
 // A zeroed one is closed. vf_table_close is due even after a failure.
 typedef struct {
     vf_lines lines;
-    vf_table_lore lore;
+    vf_table_callbacks callbacks;
     char separator; // 0 for JSON
     char padding;   // the separator of a spreadsheet that took a list of bars for its own; or 0
     bool is_plain;
     bool is_quoted; // as CSV is; may be turned off before the first row
 
     // From the header, or the keys met so far: in lower case, with _ between words.
-    char names[VF_MOST_COLUMNS][VF_COLUMN_NAME_BYTES];
+    char names[VF_MAX_COLUMNS][VF_COLUMN_NAME_BYTES];
     int name_count;
 
     // The current row. The last possible field takes all that is left of it.
     int64_t line;
-    char *fields[VF_MOST_COLUMNS];
+    char *fields[VF_MAX_COLUMNS];
     int count;
     char fault[256]; // why it has no fields, if it has none
 
@@ -39,8 +38,8 @@ typedef struct {
     vf_buffer text, cells, header;
 } vf_table;
 
-bool vf_table_open(vf_table *t, const char *path, const char *encoding, vf_table_lore lore,
-                   vf_error *error);
+bool vf_table_open(vf_table *t, const char *path, const char *encoding,
+                   vf_table_callbacks callbacks, vf_error *error);
 void vf_table_close(vf_table *t);
 
 // False at the end, and on failure.
@@ -58,5 +57,3 @@ void vf_column_name(char name[VF_COLUMN_NAME_BYTES], const char *written);
 
 // Takes CSV's quoting off a field, if it is quoted whole and well. True if it was.
 bool vf_unquote(char *field);
-
-#endif

@@ -1,12 +1,8 @@
 #include "formats/tensor_file.h"
 
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
 #include <zlib.h>
 
 bool vf_tensor_file_add(vf_tensor_file *s, vf_file_tensor tensor, const char *prefix,

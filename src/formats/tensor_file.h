@@ -1,7 +1,6 @@
 // Named tensors in a file of any format. They are read in pieces, so a file is never held in
 // memory.
-#ifndef VF_FORMATS_TENSOR_FILE_H
-#define VF_FORMATS_TENSOR_FILE_H
+#pragma once
 
 #include "formats/floats.h"
 #include "formats/json.h"
@@ -58,5 +57,3 @@ typedef struct {
 
 vf_sizes_phrase vf_sizes_text(int rank, const int64_t *sizes); // "[512, 80, 7]"
 bool vf_has_sizes(const vf_file_tensor *tensor, int rank, const int64_t *sizes);
-
-#endif

@@ -1,10 +1,7 @@
 #include "formats/torch.h"
 
 #include "base/numbers.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include "base/strings.h"
 
 // The items of a storage's persistent id, and of a tensor.
 enum { ID_TYPE = 1, ID_KEY = 2, ID_VIEW = 5 };
@@ -24,7 +21,7 @@ bool vf_is_torch_file(const vf_file *file) {
     char start[START_BYTES] = "";
     return vf_file_read(file, 0, start, vf_min(file->bytes, sizeof start), &(vf_error){0}) &&
            (starts_as_zip(start) ||
-            (*start == '\x80' && memmem(start, sizeof start, "\x8A\x0A\x6C\xFC\x9C\x46", 6)));
+            (*start == '\x80' && vf_memmem(start, sizeof start, "\x8A\x0A\x6C\xFC\x9C\x46", 6)));
 }
 
 static bool damaged(const vf_torch *t, const char *cause, const char *name, vf_error *error) {
@@ -83,7 +80,7 @@ static bool list_storages(vf_torch *t, vf_error *error) {
         if (vf_py_kind_of(&t->pickle, id) != VF_PY_PERSISTENT)
             continue;
         if (!type_of(t, id).bytes || vf_py_item(&t->pickle, id, ID_VIEW) ||
-            strnlen(key_of(t, id), LONGEST_KEY_BYTES) == LONGEST_KEY_BYTES)
+            vf_strnlen(key_of(t, id), LONGEST_KEY_BYTES) == LONGEST_KEY_BYTES)
             return damaged(t, "it refers to what is no storage", "", error);
         if (!VF_PUSH(t->storages, error, (vf_torch_storage){key_of(t, id), id}))
             return false;

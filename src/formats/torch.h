@@ -1,7 +1,6 @@
 // The files of torch.save, both the zip archive and the older stream. Only the pickle is held in
 // memory; a tensor is found in the file and read from there.
-#ifndef VF_FORMATS_TORCH_H
-#define VF_FORMATS_TORCH_H
+#pragma once
 
 #include "formats/archive.h"
 #include "formats/pickle.h"
@@ -35,5 +34,3 @@ bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_t
 
 // A number, or a tensor of one; otherwise NaN.
 double vf_torch_number(const vf_torch *t, vf_py value, vf_error *error);
-
-#endif

@@ -4,9 +4,6 @@
 #include "formats/pickle_codes.h"
 #include "formats/signature.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #define SIGNATURE "\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19"
 
 enum { PROTOCOL = 2, STREAM_VERSION = 1001, COUNT_BYTES = sizeof(int64_t) };

@@ -3,8 +3,7 @@
 //
 // Put one value, create the file, write the tensors' numbers with vf_tensor_file_write, sign and
 // commit. The first error sticks, so only the creation needs a check.
-#ifndef VF_FORMATS_TORCH_WRITER_H
-#define VF_FORMATS_TORCH_WRITER_H
+#pragma once
 
 #include "formats/tensor_file.h"
 
@@ -41,5 +40,3 @@ void vf_put_members(vf_torch_writer *w, json_t *object);
 
 bool vf_torch_create(vf_torch_writer *w, const char *path);
 void vf_torch_writer_close(vf_torch_writer *w);
-
-#endif

@@ -2,8 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <string.h>
-
 bool vf_writer_flush(vf_writer *w) {
     int bytes = w->held;
     w->held = 0;
@@ -20,7 +18,7 @@ void vf_write(vf_writer *w, const void *data, int64_t bytes) {
     }
 }
 
-bool vf_pour_file(const vf_file *file, vf_block_taker *take, void *context, vf_error *error) {
+bool vf_read_blocks(const vf_file *file, vf_block_visitor *take, void *context, vf_error *error) {
     unsigned char block[3 << 12];
     for (int64_t at = 0; at < file->bytes; at += VF_COUNT(block)) {
         int64_t bytes = vf_min(VF_COUNT(block), file->bytes - at);

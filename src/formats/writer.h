@@ -1,9 +1,8 @@
 // Writes a file from front to back through a buffer. The first failure sticks, so code that writes
 // many small parts checks once, when it flushes.
-#ifndef VF_FORMATS_WRITER_H
-#define VF_FORMATS_WRITER_H
+#pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 enum { VF_WRITER_BYTES = 1 << 16 };
 
@@ -20,7 +19,5 @@ void vf_write(vf_writer *writer, const void *data, int64_t bytes);
 bool vf_writer_flush(vf_writer *writer);
 
 // Passes a whole file to `take`, in blocks that are multiples of 3 bytes, but for the last.
-typedef void vf_block_taker(void *context, const void *data, int64_t bytes);
-bool vf_pour_file(const vf_file *file, vf_block_taker *take, void *context, vf_error *error);
-
-#endif
+typedef void vf_block_visitor(void *context, const void *data, int64_t bytes);
+bool vf_read_blocks(const vf_file *file, vf_block_visitor *take, void *context, vf_error *error);

@@ -1,13 +1,12 @@
 #include "formats/yaml.h"
 
 #include "base/numbers.h"
+#include "base/strings.h"
 
-#include <string.h>
-#include <strings.h>
 #include <yaml.h>
 
 // Aliases can multiply a few lines into billions of values.
-enum { DEEPEST = 32, MOST_VALUES = 100000, LONGEST_NUMBER = 64 };
+enum { DEEPEST = 32, MAX_VALUES = 100000, LONGEST_NUMBER = 64 };
 
 #define DIGITS "0123456789"
 #define MERGE_KEY "<<"
@@ -53,8 +52,8 @@ static bool advance(reader *r) {
 }
 
 static bool is_one_of(const char *text, const char *const words[3]) {
-    return !strcasecmp(text, words[0]) || !strcasecmp(text, words[1]) ||
-           !strcasecmp(text, words[2]);
+    return !vf_strcasecmp(text, words[0]) || !vf_strcasecmp(text, words[1]) ||
+           !vf_strcasecmp(text, words[2]);
 }
 
 // Spells it as JSON does, whose reader ignores the locale: +1_000, .5 and 1.e-3 are YAML's alone.
@@ -133,7 +132,7 @@ static json_t *read_map(reader *r, int depth) {
 static bool count(reader *r, json_t *value, int depth) {
     const char *key = NULL;
     json_t *item = NULL;
-    bool ok = (++r->values <= MOST_VALUES && depth <= DEEPEST) ||
+    bool ok = (++r->values <= MAX_VALUES && depth <= DEEPEST) ||
               fail(r, "this is too long or too deeply nested for settings", "Check the path.");
     for (size_t i = 0; ok && i < json_array_size(value); i++)
         ok = count(r, json_array_get(value, i), depth + 1);

@@ -1,7 +1,6 @@
 // YAML, through libyaml, as the values that JSON has. Plain scalars mean what they do in YAML 1.1,
 // but for 1e-5, which is a number here without a tag too.
-#ifndef VF_FORMATS_YAML_H
-#define VF_FORMATS_YAML_H
+#pragma once
 
 #include "formats/json.h"
 
@@ -11,5 +10,3 @@ json_t *vf_yaml_parse(const vf_buffer *text, const char *path, vf_error *error);
 // A number, a truth value, a null or a list, as it would be written after a key. Null for any other
 // text.
 json_t *vf_yaml_value(const char *text);
-
-#endif

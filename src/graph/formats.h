@@ -4,12 +4,9 @@
 // holds each block's largest size as a float32, then a byte for each number. A signed code c stands
 // for that size times (c / 127)^2, with the sign of c, and an unsigned one for it times (c /
 // 255)^4. Decoding a block and encoding it again gives the same bytes, so files can hold float32.
-#ifndef VF_GRAPH_FORMATS_H
-#define VF_GRAPH_FORMATS_H
+#pragma once
 
 #include "graph/shape.h"
-
-#include <math.h>
 
 typedef uint16_t vf_bf16;
 
@@ -19,22 +16,22 @@ typedef union {
 } vf_float_bits;
 
 // To the nearest bf16, with ties to even. A NaN's bits could carry into its sign.
-static inline float vf_rounded(float x) {
+static inline float vf_round_to_bf16(float x) {
     vf_float_bits f = {x};
     f.bits = isnan(x) ? 0x7FC00000U : (f.bits + 0x7FFFU + (f.bits >> 16 & 1)) & 0xFFFF0000U;
     return f.value;
 }
 
-static inline vf_bf16 vf_narrowed(float x) {
-    return (vf_bf16)((vf_float_bits){vf_rounded(x)}.bits >> 16);
+static inline vf_bf16 vf_to_bf16(float x) {
+    return (vf_bf16)((vf_float_bits){vf_round_to_bf16(x)}.bits >> 16);
 }
 
-static inline float vf_widened(vf_bf16 x) {
+static inline float vf_from_bf16(vf_bf16 x) {
     return (vf_float_bits){.bits = (uint32_t)x << 16}.value;
 }
 
 // A block of smaller numbers becomes zeros, so that no code stands for a subnormal number.
-#define VF_LEAST_CODED 1e-28F
+#define VF_MIN_QUANTIZED 1e-28F
 
 typedef struct {
     float *largest;
@@ -42,17 +39,17 @@ typedef struct {
     bool is_signed;
     int count;
     int64_t first; // element of the tensor
-} vf_coded_block;
+} vf_quantized_block;
 
 // Blocks are numbered through the whole tensor.
-static inline vf_coded_block vf_block_at(vf_shape shape, void *data, int64_t block) {
+static inline vf_quantized_block vf_block_at(vf_shape shape, void *data, int64_t block) {
     int64_t blocks = vf_row_blocks(shape), row = block / blocks;
     int channel = (int)(block % blocks) * VF_BLOCK_CODES, rest = shape.channels - channel;
     float *sizes = (float *)data + row * (vf_row_bytes(shape) / (int64_t)sizeof(float));
-    return (vf_coded_block){sizes + block % blocks, (uint8_t *)(sizes + blocks) + channel,
-                            shape.type == VF_SIGNED_CODES,
-                            rest < VF_BLOCK_CODES ? rest : VF_BLOCK_CODES,
-                            row * shape.channels + channel};
+    return (vf_quantized_block){sizes + block % blocks, (uint8_t *)(sizes + blocks) + channel,
+                                shape.type == VF_SIGNED_CODES,
+                                rest < VF_BLOCK_CODES ? rest : VF_BLOCK_CODES,
+                                row * shape.channels + channel};
 }
 
 static inline float vf_decoded(uint8_t code, float largest, bool is_signed) {
@@ -78,11 +75,9 @@ static inline float vf_dither(uint32_t element, uint32_t update, bool is_signed)
 
 enum { VF_TO_NEAREST = -1 }; // in the place of an update's number
 
-void vf_decode_block(float *values, vf_coded_block block);
-void vf_encode_block(vf_coded_block block, const float *values, int32_t update);
+void vf_decode_block(float *values, vf_quantized_block block);
+void vf_encode_block(vf_quantized_block block, const float *values, int32_t update);
 
 // Between float32 and a tensor of any type. The two may not overlap.
 void vf_unpack(float *values, const void *packed, vf_shape shape);
 void vf_pack(void *packed, const float *values, vf_shape shape);
-
-#endif

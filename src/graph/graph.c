@@ -1,20 +1,16 @@
 #include "graph/graph.h"
 
-#include "graph/rules.h"
-
-#include <string.h>
-
 // Far above any device's memory, and far below where sums of sizes would overflow.
 #define LARGEST_TENSOR_BYTES 0x1p44
 
-bool vf_graph_begin(vf_graph *graph, const vf_store *store, int clips, vf_error *error) {
-    *graph = (vf_graph){.store = store,
+bool vf_graph_begin(vf_graph *graph, const vf_params *params, int clips, vf_error *error) {
+    *graph = (vf_graph){.params = params,
                         .error = error,
                         .clips = clips,
-                        .share = {0, clips},
-                        .bf16 = store->numerics.bf16,
-                        .segment_frames = VF_USUAL_SEGMENT_FRAMES};
-    graph->current = vf_alloc(store->slots.count, sizeof(vf_tensor), error);
+                        .shard = {0, clips},
+                        .bf16 = params->numerics.bf16,
+                        .segment_frames = VF_DEFAULT_SEGMENT_FRAMES};
+    graph->current = vf_alloc(params->count, sizeof(vf_tensor), error);
     vf_tensor_info none = {.producer = -1};
     return graph->current && VF_PUSH(graph->tensors, error, none);
 }
@@ -31,15 +27,6 @@ void vf_graph_free(vf_graph *graph) {
     *graph = (vf_graph){0};
 }
 
-int64_t vf_graph_host_bytes(const vf_graph *graph) {
-    int64_t bytes = vf_bytes_of(graph->nodes.items) + vf_bytes_of(graph->tensors.items) +
-                    vf_bytes_of(graph->inputs.items) + vf_bytes_of(graph->outputs.items) +
-                    vf_bytes_of(graph->current) + vf_bytes_of(graph->length_lists.items);
-    for (int i = 0; i < graph->length_lists.count; i++)
-        bytes += vf_bytes_of(graph->length_lists.items[i]);
-    return bytes;
-}
-
 const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor) {
     int producer = vf_info_of(graph, tensor)->producer;
     return producer < 0 ? NULL : &graph->nodes.items[producer];
@@ -47,14 +34,14 @@ const vf_node *vf_producer_of(const vf_graph *graph, vf_tensor tensor) {
 
 bool vf_has_scans(const vf_graph *graph) {
     for (int n = 0; n < graph->nodes.count; n++)
-        if (graph->nodes.items[n].turns)
+        if (graph->nodes.items[n].iterations)
             return true;
     return false;
 }
 
 bool vf_is_outside_scan(const vf_graph *graph, vf_tensor x) {
     const vf_node *producer = vf_producer_of(graph, x);
-    return graph->turn && !(producer && producer->turns);
+    return graph->iteration && !(producer && producer->iterations);
 }
 
 vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node) {
@@ -64,15 +51,15 @@ vf_shape vf_batch_of(const vf_graph *graph, const vf_node *node) {
     return vf_shape_of(graph, node->out[0]);
 }
 
-bool vf_writes_store(const vf_graph *graph, const vf_node *node) {
-    return vf_info_of(graph, node->out[0])->kind == VF_STORED;
+bool vf_writes_params(const vf_graph *graph, const vf_node *node) {
+    return vf_info_of(graph, node->out[0])->kind == VF_PARAM;
 }
 
 bool vf_require(vf_graph *graph, vf_op op, bool holds, const char *rule) {
     if (!holds)
         vf_error_set(graph->error, VF_BAD_INPUT,
                      "the model cannot be built with these sizes (%s: %s). Check the config.",
-                     vf_op_info_of(op)->name, rule);
+                     vf_op_name(op), rule);
     return vf_graph_ok(graph);
 }
 
@@ -137,7 +124,7 @@ static void check_operand(vf_graph *graph, vf_op op, vf_tensor tensor, bool may_
 
 void vf_append(vf_graph *graph, vf_node node) {
     bool batched = vf_batch_of(graph, &node).clips > 0;
-    node.turns = batched ? graph->turns : 0;
+    node.iterations = batched ? graph->iterations : 0;
     for (int i = 0; i < VF_MAX_INPUTS; i++) {
         if (!node.in[i])
             continue;
@@ -146,11 +133,12 @@ void vf_append(vf_graph *graph, vf_node node) {
                    "it reads a weight from before its update, or from the body of a scan");
         graph->tensors.items[node.in[i]].read = true;
     }
-    if (vf_op_info_of(node.op)->sums) {
+    if (vf_op_info_of(node.op)->accumulates) {
         const vf_tensor_info *sum = vf_info_of(graph, node.out[0]);
         bool is_carried = sum->shape.clips && vf_is_outside_scan(graph, node.out[0]);
         vf_require(graph, node.op,
-                   sum->kind == VF_SUM && (!sum->read || is_carried) && node.in[0] && batched,
+                   sum->kind == VF_ACCUMULATOR && (!sum->read || is_carried) && node.in[0] &&
+                       batched,
                    "it must add clips' terms to a sum that nothing has read");
     } else {
         for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i]; i++) {
@@ -169,115 +157,45 @@ vf_tensor vf_emit(vf_graph *graph, vf_node node, vf_shape shape) {
     return vf_graph_ok(graph) ? node.out[0] : VF_NONE;
 }
 
-static vf_tensor new_version(vf_graph *graph, int slot) {
+static vf_tensor new_version(vf_graph *graph, int param) {
     if (!vf_graph_ok(graph))
         return VF_NONE;
-    const vf_slot *stored = &graph->store->slots.items[slot];
-    vf_shape shape = stored->shape; // models see no bf16: vf_settle_types brings it back
+    // Models see no bf16: vf_apply_autocast brings it back.
+    vf_shape shape = graph->params->items[param].shape;
     vf_tensor version =
         vf_new_tensor(graph, shape.type == VF_BF16 ? vf_with_type(shape, VF_F32) : shape);
     if (version) {
         vf_tensor_info *info = &graph->tensors.items[version];
-        info->kind = VF_STORED;
-        info->slot = slot;
+        info->kind = VF_PARAM;
+        info->param = param;
     }
     return version;
 }
 
-vf_tensor vf_read(vf_graph *graph, int slot) {
+vf_tensor vf_read(vf_graph *graph, int param) {
     if (!vf_graph_ok(graph))
         return VF_NONE;
-    if (!graph->current[slot])
-        graph->current[slot] = new_version(graph, slot);
-    return graph->current[slot];
+    if (!graph->current[param])
+        graph->current[param] = new_version(graph, param);
+    return graph->current[param];
 }
 
-void vf_assign(vf_graph *graph, int slot, vf_tensor value) {
-    if (vf_graph_ok(graph) && vf_require(graph, VF_OP_STORE,
-                                         vf_info_of(graph, value)->kind != VF_STORED &&
-                                             vf_same_shape(vf_shape_of(graph, value),
-                                                           graph->store->slots.items[slot].shape),
-                                         "a slot takes a computed value of its own shape"))
-        graph->current[slot] = value;
+void vf_assign(vf_graph *graph, int param, vf_tensor value) {
+    if (vf_graph_ok(graph) &&
+        vf_require(graph, VF_OP_ASSIGN,
+                   vf_info_of(graph, value)->kind != VF_PARAM &&
+                       vf_same_shape(vf_shape_of(graph, value), graph->params->items[param].shape),
+                   "a parameter takes a computed value of its own shape"))
+        graph->current[param] = value;
 }
 
-void vf_append_update(vf_graph *graph, vf_node node, const int *slots, int count) {
+void vf_append_update(vf_graph *graph, vf_node node, const int *params, int count) {
     for (int i = 0; i < count; i++)
-        node.out[i] = new_version(graph, slots[i]);
+        node.out[i] = new_version(graph, params[i]);
     vf_append(graph, node);
     for (int i = 0; i < count && vf_graph_ok(graph); i++) {
-        vf_tensor_info *old = &graph->tensors.items[graph->current[slots[i]]];
-        old->overwritten = old->kind == VF_STORED;
-        graph->current[slots[i]] = node.out[i];
+        vf_tensor_info *old = &graph->tensors.items[graph->current[params[i]]];
+        old->overwritten = old->kind == VF_PARAM;
+        graph->current[params[i]] = node.out[i];
     }
-}
-
-static bool has_effect(const vf_graph *graph, const vf_node *node, const bool *needed) {
-    bool effect = node->op == VF_OP_OUTPUT || vf_writes_store(graph, node);
-    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i]; i++)
-        effect = effect || needed[node->out[i]];
-    return effect;
-}
-
-// A scan's body reads what its own later nodes wrote on the turn before, so this goes round until
-// nothing is new.
-static void mark_needed(const vf_graph *graph, bool *needed) {
-    for (bool again = true; again;) {
-        again = false;
-        for (int n = graph->nodes.count - 1; n >= 0; n--) {
-            const vf_node *node = &graph->nodes.items[n];
-            for (int i = 0; i < VF_MAX_INPUTS && has_effect(graph, node, needed); i++) {
-                again |= node->turns && !needed[node->in[i]];
-                needed[node->in[i]] = true;
-            }
-        }
-    }
-}
-
-static void prune(vf_graph *graph, bool *needed) {
-    vf_node *nodes = graph->nodes.items;
-    mark_needed(graph, needed);
-    int kept = 0;
-    for (int n = 0; n < graph->nodes.count; n++) {
-        bool keep = has_effect(graph, &nodes[n], needed);
-        if (!vf_op_info_of(nodes[n].op)->sums)
-            for (int i = 0; i < VF_MAX_OUTPUTS && nodes[n].out[i]; i++)
-                graph->tensors.items[nodes[n].out[i]].producer = keep ? kept : -1;
-        if (keep)
-            nodes[kept++] = nodes[n];
-    }
-    graph->nodes.count = kept;
-}
-
-vf_node *vf_unlist_nodes(vf_graph *graph, int *count) {
-    vf_node *nodes = graph->nodes.items;
-    *count = graph->nodes.count;
-    memset(&graph->nodes, 0, sizeof graph->nodes);
-    return nodes;
-}
-
-void vf_relist(vf_graph *graph, vf_node node) {
-    for (int i = 0; i < VF_MAX_OUTPUTS && node.out[i] && !vf_op_info_of(node.op)->sums; i++)
-        graph->tensors.items[node.out[i]].producer = graph->nodes.count;
-    VF_PUSH(graph->nodes, graph->error, node);
-}
-
-bool vf_graph_end(vf_graph *graph) {
-    for (int slot = 0; vf_graph_ok(graph) && slot < graph->store->slots.count; slot++) {
-        vf_tensor value = graph->current[slot];
-        if (value && vf_info_of(graph, value)->kind != VF_STORED)
-            vf_append_update(graph, (vf_node){VF_OP_STORE, .in = {value, graph->verdict}}, &slot,
-                             1);
-    }
-    if (!vf_graph_ok(graph))
-        return false;
-    bool *needed = vf_alloc(graph->tensors.count, sizeof *needed, graph->error);
-    if (needed)
-        prune(graph, needed);
-    vf_free(needed);
-    if (vf_graph_ok(graph))
-        vf_settle_types(graph);
-    if (vf_graph_ok(graph) && graph->share.clips < graph->clips)
-        vf_insert_pooling(graph);
-    return vf_graph_ok(graph);
 }

@@ -1,7 +1,6 @@
 // Dropout's masks. An element's fate is a pure function of a key, its clip's place in the whole
 // batch and its index within the clip, so recomputing or splitting a batch changes no mask.
-#ifndef VF_GRAPH_MASK_H
-#define VF_GRAPH_MASK_H
+#pragma once
 
 #include "base/random.h"
 
@@ -29,5 +28,3 @@ static inline float vf_mask_at(vf_mask mask, uint32_t index) {
     h = (h ^ h >> 15) * 0x846CA68BU;
     return (h ^ h >> 16) >= mask.threshold ? mask.scale : 0;
 }
-
-#endif

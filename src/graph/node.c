@@ -1,67 +1,23 @@
-#include "graph/rules.h"
+#include "graph/node.h"
+
+static const struct {
+    const char *name;
+    const vf_op_info *info;
+    bool runs_on_host;
+} ops[VF_OP_COUNT] = {
+#define VF_OP(op, name, cpu, gpu) {#name, &vf_##name##_op, false},
+#define VF_HOST_OP(op, name) {#name, &vf_##name##_op, true},
+#include "graph/ops.def"
+};
 
 const vf_op_info *vf_op_info_of(vf_op op) {
-    static const vf_op_info *const table[VF_OP_COUNT] = {
-        [VF_OP_INPUT] = &vf_input_op,
-        [VF_OP_OUTPUT] = &vf_output_op,
-        [VF_OP_FILL] = &vf_fill_op,
-        [VF_OP_RAMP] = &vf_ramp_op,
-        [VF_OP_SUM] = &vf_sum_op,
-        [VF_OP_POOL] = &vf_pool_op,
-        [VF_OP_POOLED] = &vf_pooled_op,
-        [VF_OP_COPY] = &vf_copy_op,
-        [VF_OP_CAST] = &vf_cast_op,
-        [VF_OP_RESHAPE] = &vf_reshape_op,
-        [VF_OP_WINDOW] = &vf_window_op,
-        [VF_OP_GATHER] = &vf_gather_op,
-        [VF_OP_SCATTER] = &vf_scatter_op,
-        [VF_OP_SCATTER_SUM] = &vf_scatter_sum_op,
-        [VF_OP_TAKE] = &vf_take_op,
-        [VF_OP_PUT] = &vf_put_op,
-        [VF_OP_SCAN] = &vf_scan_op,
-        [VF_OP_SCAN_END] = &vf_scan_end_op,
-        [VF_OP_ADD] = &vf_add_op,
-        [VF_OP_MAP] = &vf_map_op,
-        [VF_OP_MAP_GRAD] = &vf_map_grad_op,
-        [VF_OP_AFFINE] = &vf_affine_op,
-        [VF_OP_DROPOUT] = &vf_dropout_op,
-        [VF_OP_GATE] = &vf_gate_op,
-        [VF_OP_GATE_GRAD] = &vf_gate_grad_op,
-        [VF_OP_STANDARDISE] = &vf_standardise_op,
-        [VF_OP_STANDARDISE_GRAD] = &vf_standardise_grad_op,
-        [VF_OP_GROUP_STANDARDISE] = &vf_group_standardise_op,
-        [VF_OP_GROUP_STANDARDISE_GRAD] = &vf_group_standardise_grad_op,
-        [VF_OP_CELL] = &vf_cell_op,
-        [VF_OP_CELL_GRAD] = &vf_cell_grad_op,
-        [VF_OP_CONV] = &vf_conv_op,
-        [VF_OP_DECONV] = &vf_deconv_op,
-        [VF_OP_KERNEL_GRAD] = &vf_kernel_grad_op,
-        [VF_OP_COLUMN_SUM] = &vf_column_sum_op,
-        [VF_OP_PRODUCT] = &vf_product_op,
-        [VF_OP_SOFTMAX] = &vf_softmax_op,
-        [VF_OP_SOFTMAX_GRAD] = &vf_softmax_grad_op,
-        [VF_OP_ATTENTION] = &vf_attention_op,
-        [VF_OP_ATTENTION_GRAD] = &vf_attention_grad_op,
-        [VF_OP_ALIGN] = &vf_align_op,
-        [VF_OP_FRAMES] = &vf_frames_op,
-        [VF_OP_FRAMES_GRAD] = &vf_frames_grad_op,
-        [VF_OP_MAGNITUDE] = &vf_magnitude_op,
-        [VF_OP_MAGNITUDE_GRAD] = &vf_magnitude_grad_op,
-        [VF_OP_DISTANCE] = &vf_distance_op,
-        [VF_OP_DISTANCE_GRAD] = &vf_distance_grad_op,
-        [VF_OP_CROSS_ENTROPY] = &vf_cross_entropy_op,
-        [VF_OP_CROSS_ENTROPY_GRAD] = &vf_cross_entropy_grad_op,
-        [VF_OP_ARGMAX] = &vf_argmax_op,
-        [VF_OP_WEIGHT_NORM] = &vf_weight_norm_op,
-        [VF_OP_WEIGHT_NORM_GRAD] = &vf_weight_norm_grad_op,
-        [VF_OP_POWER_ITERATION] = &vf_power_iteration_op,
-        [VF_OP_SPECTRAL_NORM] = &vf_spectral_norm_op,
-        [VF_OP_SPECTRAL_NORM_GRAD] = &vf_spectral_norm_grad_op,
-        [VF_OP_INVERT] = &vf_invert_op,
-        [VF_OP_VETO] = &vf_veto_op,
-        [VF_OP_ADAMW] = &vf_adamw_op,
-        [VF_OP_FOLLOW] = &vf_follow_op,
-        [VF_OP_STORE] = &vf_store_op,
-    };
-    return table[op];
+    return ops[op].info;
+}
+
+const char *vf_op_name(vf_op op) {
+    return ops[op].name;
+}
+
+bool vf_is_host_op(vf_op op) {
+    return ops[op].runs_on_host;
 }

@@ -66,4 +66,4 @@ static double flops(const vf_graph *graph, const vf_node *node) {
 }
 
 // Once, since a near tie could fall the other way in a second search.
-const vf_op_info vf_align_op = {"align", align, .flops = flops, .once = true};
+const vf_op_info vf_align_op = {align, .flops = flops, .once = true};

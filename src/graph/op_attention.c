@@ -2,9 +2,6 @@
 // 2018). No scores are kept: the backward pass computes them again.
 #include "graph/rules.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { QKV, KEYS, VALUES, DY };
 
 vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor values, int heads,
@@ -30,8 +27,8 @@ vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float d
     return y;
 }
 
-static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     vf_node back = *node;
     back.op = VF_OP_ATTENTION_GRAD;
     back.in[DY] = dy;
@@ -39,10 +36,12 @@ static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
         back.out[table] =
             vf_new_tensor(graph, vf_even_shape(graph, node->attention.heads,
                                                vf_shape_of(graph, node->in[table]).channels));
-    vf_tape_add(tape, node->in[QKV], vf_emit(graph, back, vf_shape_of(graph, node->in[QKV])));
+    vf_accumulate_grad(autograd, node->in[QKV],
+                       vf_emit(graph, back, vf_shape_of(graph, node->in[QKV])));
     for (int table = KEYS; table <= VALUES; table++)
-        if (vf_tape_wants(tape, node->in[table]))
-            vf_add_rows(graph, vf_tape_sum(tape, node->in[table]), back.out[table], VF_NONE);
+        if (vf_requires_grad(autograd, node->in[table]))
+            vf_add_rows(graph, vf_grad_accumulator(autograd, node->in[table]), back.out[table],
+                        VF_NONE);
 }
 
 static double flops(const vf_graph *graph, const vf_node *node) {
@@ -108,17 +107,17 @@ static void attend(const query *q) {
     vf_mask mask = vf_mask_of(a->dropout, o->in[QKV].shape.first_clip + q->clip);
     const float *dy = o->in[DY].data ? head_in(q, o->in[DY], q->i, 0) : NULL;
     float *out = head_in(q, o->out[0], q->i, 0);
-    double most = -INFINITY, sum = 0, mean_slope = 0;
+    double maximum = -INFINITY, sum = 0, mean_slope = 0;
     for (int64_t j = first; j < end; j++)
-        most = fmax(most, score(q, j));
+        maximum = fmax(maximum, score(q, j));
     for (int64_t j = first; j < end; j++) {
         double keep = vf_mask_at(mask, (uint32_t)((q->head * length + j) * length + q->i));
-        sum += exp(score(q, j) - most);
-        mean_slope += dy ? exp(score(q, j) - most) * keep * product(q, dy, VALUES, j) : 0;
+        sum += exp(score(q, j) - maximum);
+        mean_slope += dy ? exp(score(q, j) - maximum) * keep * product(q, dy, VALUES, j) : 0;
     }
     for (int64_t j = first; j < end; j++) {
         double keep = vf_mask_at(mask, (uint32_t)((q->head * length + j) * length + q->i));
-        double p = exp(score(q, j) - most) / sum;
+        double p = exp(score(q, j) - maximum) / sum;
         double dscore =
             dy ? p * (keep * product(q, dy, VALUES, j) - mean_slope / sum) / sqrt(q->depth) : 0;
         for (int c = 0; c < q->depth; c++)
@@ -141,5 +140,5 @@ static void attention(const vf_operands *o) {
                 attend(&q);
 }
 
-const vf_op_info vf_attention_op = {"attention", attention, gradient, .flops = flops};
-const vf_op_info vf_attention_grad_op = {"attention_grad", attention, .flops = flops};
+const vf_op_info vf_attention_op = {attention, gradient, .flops = flops};
+const vf_op_info vf_attention_grad_op = {attention, .flops = flops};

@@ -18,10 +18,10 @@ vf_tensor vf_row_argmax(vf_graph *graph, vf_tensor x) {
 
 static int first_largest(const float *x, int count) {
     int best = 0;
-    float most = -INFINITY;
+    float maximum = -INFINITY;
     for (int i = 0; i < count; i++)
-        if (x[i] > most)
-            most = x[best = i];
+        if (x[i] > maximum)
+            maximum = x[best = i];
     return best;
 }
 
@@ -37,23 +37,24 @@ static void cross_entropy(const vf_operands *o) {
         const float *x = vf_row_of(o->in[LOGITS], row), *dy = o->in[DY].data;
         float *out = vf_row_of(o->out[0], row);
         int64_t target = vf_linked_row(o->in[TARGETS].data, row, classes);
-        double most = x[first_largest(x, classes)], sum = 0;
+        double maximum = x[first_largest(x, classes)], sum = 0;
         for (int i = 0; i < classes; i++)
-            sum += exp(x[i] - most);
+            sum += exp(x[i] - maximum);
         if (!dy)
-            *out = target < 0 ? 0 : (float)(log(sum) + most - x[target]);
+            *out = target < 0 ? 0 : (float)(log(sum) + maximum - x[target]);
         for (int i = 0; dy && i < classes; i++)
-            out[i] = target < 0 ? 0 : (float)(dy[row] * (exp(x[i] - most) / sum - (i == target)));
+            out[i] =
+                target < 0 ? 0 : (float)(dy[row] * (exp(x[i] - maximum) / sum - (i == target)));
     }
 }
 
-static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_tensor logits = node->in[LOGITS];
     vf_node back = {VF_OP_CROSS_ENTROPY_GRAD, .in = {logits, node->in[TARGETS], dy}};
-    vf_tape_add(tape, logits, vf_emit(tape->graph, back, vf_shape_of(tape->graph, logits)));
+    vf_accumulate_grad(autograd, logits,
+                       vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, logits)));
 }
 
-const vf_op_info vf_cross_entropy_op = {"cross_entropy", cross_entropy, .gradient = gradient};
-const vf_op_info vf_cross_entropy_grad_op = {"cross_entropy_grad", cross_entropy,
-                                             .in_place = 1 << LOGITS};
-const vf_op_info vf_argmax_op = {"argmax", .reference = argmax};
+const vf_op_info vf_cross_entropy_op = {cross_entropy, .gradient = gradient};
+const vf_op_info vf_cross_entropy_grad_op = {cross_entropy, .in_place = 1 << LOGITS};
+const vf_op_info vf_argmax_op = {.reference = argmax};

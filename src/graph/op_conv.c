@@ -1,9 +1,9 @@
-// Convolution, its transpose and its kernel's gradient: three readings of one sum of products
-// (see vf_geometry), so each is the gradient of the others.
+// Convolution, its transpose and its weight's gradient: three readings of one sum of products (see
+// vf_geometry), so each is the gradient of the others.
 #include "graph/rules.h"
 
 static int64_t span_of(const vf_geometry *g) {
-    return (int64_t)g->dilation * (g->taps - 1) + 1;
+    return (int64_t)g->dilation * (g->kernel_size - 1) + 1;
 }
 
 static int64_t narrow_rows(int64_t wide, const void *geometry) {
@@ -17,76 +17,77 @@ static int64_t wide_rows(int64_t narrow, const void *geometry) {
     return ((narrow / g->lanes - 1) * g->stride + span_of(g) - 2 * (int64_t)g->padding) * g->lanes;
 }
 
-static vf_tensor convolve(vf_graph *graph, vf_op op, vf_tensor x, vf_tensor kernel, vf_tensor bias,
+static vf_tensor convolve(vf_graph *graph, vf_op op, vf_tensor x, vf_tensor weight, vf_tensor bias,
                           vf_geometry g) {
     g.stride = (int)vf_max(g.stride, 1);
     g.dilation = (int)vf_max(g.dilation, 1);
     g.groups = (int)vf_max(g.groups, 1);
     g.lanes = (int)vf_max(g.lanes, 1);
-    vf_shape in = vf_shape_of(graph, x), weights = vf_shape_of(graph, kernel);
+    vf_shape in = vf_shape_of(graph, x), weights = vf_shape_of(graph, weight);
     bool whole_lanes = in.clips > 0;
     for (int clip = 0; clip < in.clips; clip++)
         whole_lanes = whole_lanes && vf_clip_rows(in, clip) % g.lanes == 0;
     if (!vf_require(graph, op, whole_lanes, "it takes clips that hold whole lanes") ||
         !vf_require(graph, op,
-                    !weights.clips && g.taps > 0 && weights.channels % g.taps == 0 &&
+                    !weights.clips && g.kernel_size > 0 && weights.channels % g.kernel_size == 0 &&
                         weights.rows % g.groups == 0,
-                    "the kernel does not divide into its taps and groups"))
+                    "the weight does not divide by its kernel size and groups"))
         return VF_NONE;
 
-    int wide = weights.channels / g.taps * g.groups, narrow = (int)weights.rows;
+    int wide = weights.channels / g.kernel_size * g.groups, narrow = (int)weights.rows;
     bool forward = op == VF_OP_CONV;
     vf_shape out =
         vf_derived_shape(graph, in, forward ? narrow : wide, forward ? narrow_rows : wide_rows, &g);
     vf_require(graph, op, in.channels == (forward ? wide : narrow),
-               "the kernel is for another number of channels");
+               "the weight is for another number of channels");
     vf_require(graph, op,
                !bias || vf_same_shape(vf_shape_of(graph, bias), vf_shared_shape(1, out.channels)),
                "the bias is for another number of channels");
     float slope = vf_absorb_leaky(graph, &x);
-    return vf_emit(graph, (vf_node){.op = op, .in = {x, kernel, bias}, .conv = {g, slope, 1}}, out);
+    return vf_emit(graph, (vf_node){.op = op, .in = {x, weight, bias}, .conv = {g, slope, 1}}, out);
 }
 
-vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias,
+vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias,
                   vf_geometry geometry) {
-    return convolve(graph, VF_OP_CONV, x, kernel, bias, geometry);
+    return convolve(graph, VF_OP_CONV, x, weight, bias, geometry);
 }
 
-vf_tensor vf_deconv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias,
-                    vf_geometry geometry) {
-    return convolve(graph, VF_OP_DECONV, x, kernel, bias, geometry);
+vf_tensor vf_conv_transpose(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias,
+                            vf_geometry geometry) {
+    return convolve(graph, VF_OP_CONV_TRANSPOSE, x, weight, bias, geometry);
 }
 
-static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
-    vf_tensor x = node->in[VF_CONV_X], kernel = node->in[VF_CONV_KERNEL];
+static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
+    vf_tensor x = node->in[VF_CONV_X], weight = node->in[VF_CONV_WEIGHT];
     vf_tensor bias = node->in[VF_CONV_BIAS];
     vf_geometry geometry = node->conv.geometry;
     float slope = node->conv.slope;
     bool forward = node->op == VF_OP_CONV;
     vf_require(graph, node->op, !node->in[VF_CONV_GATE], "a gradient has no gradient");
 
-    vf_tape_add(tape, node->in[VF_CONV_ADDEND], dy);
-    if (vf_tape_wants(tape, bias))
-        vf_add_rows(graph, vf_tape_sum(tape, bias), dy, VF_NONE);
-    if (vf_tape_wants(tape, kernel))
-        vf_append(graph, (vf_node){.op = VF_OP_KERNEL_GRAD,
+    vf_accumulate_grad(autograd, node->in[VF_CONV_ADDEND], dy);
+    if (vf_requires_grad(autograd, bias))
+        vf_add_rows(graph, vf_grad_accumulator(autograd, bias), dy, VF_NONE);
+    if (vf_requires_grad(autograd, weight))
+        vf_append(graph, (vf_node){.op = VF_OP_CONV_WGRAD,
                                    .in = {forward ? x : dy, forward ? dy : x},
-                                   .out = {vf_tape_sum(tape, kernel)},
+                                   .out = {vf_grad_accumulator(autograd, weight)},
                                    .conv = {geometry, forward ? slope : 1, forward ? 1 : slope}});
-    if (vf_tape_wants(tape, x)) {
-        vf_node back = {.op = forward ? VF_OP_DECONV : VF_OP_CONV,
-                        .in = {dy, kernel, [VF_CONV_GATE] = slope == 1 ? VF_NONE : x},
+    if (vf_requires_grad(autograd, x)) {
+        vf_node back = {.op = forward ? VF_OP_CONV_TRANSPOSE : VF_OP_CONV,
+                        .in = {dy, weight, [VF_CONV_GATE] = slope == 1 ? VF_NONE : x},
                         .conv = {geometry, 1, slope}};
-        vf_tape_add(tape, x, vf_emit(graph, back, vf_shape_of(graph, x)));
+        vf_accumulate_grad(autograd, x, vf_emit(graph, back, vf_shape_of(graph, x)));
     }
 }
 
 static double flops(const vf_graph *graph, const vf_node *node) {
-    vf_tensor narrow = node->op == VF_OP_CONV ? node->out[0] : node->in[node->op != VF_OP_DECONV];
-    vf_tensor kernel = node->op == VF_OP_KERNEL_GRAD ? node->out[0] : node->in[VF_CONV_KERNEL];
+    vf_tensor narrow =
+        node->op == VF_OP_CONV ? node->out[0] : node->in[node->op != VF_OP_CONV_TRANSPOSE];
+    vf_tensor weight = node->op == VF_OP_CONV_WGRAD ? node->out[0] : node->in[VF_CONV_WEIGHT];
     return 2.0 * (double)vf_shape_of(graph, narrow).rows *
-           (double)vf_elements(vf_shape_of(graph, kernel));
+           (double)vf_elements(vf_shape_of(graph, weight));
 }
 
 // The row of the other signal's clip that `row` meets through `tap`, or -1 for none.
@@ -103,7 +104,7 @@ static int64_t row_across(const vf_geometry *g, bool from_narrow, int64_t row, i
 // With no branch on the sign, since checking a device spends most of its time here.
 static inline double factor_at(const vf_operands *o, int input, int64_t at, float slope) {
     const float gains[] = {slope, 1}, x = vf_number_at(o->in[input], at), y = x * gains[x > 0];
-    return o->node->conv.rounds ? vf_rounded(y) : y;
+    return o->node->conv.rounds ? vf_round_to_bf16(y) : y;
 }
 
 static double sum_of_products(const vf_operands *o, int clip, int64_t row, int channel) {
@@ -113,15 +114,16 @@ static double sum_of_products(const vf_operands *o, int clip, int64_t row, int c
     int64_t ins = x.shape.channels / g->groups, outs = o->out[0].shape.channels / g->groups;
     int64_t first_in = channel / outs * ins;
     double sum = 0;
-    for (int tap = 0; tap < g->taps; tap++) {
+    for (int tap = 0; tap < g->kernel_size; tap++) {
         int64_t source = row_across(g, forward, row, tap, vf_clip_rows(x.shape, clip));
         if (source < 0)
             continue;
         int64_t first = (vf_clip_start(x.shape, clip) + source) * x.shape.channels + first_in;
         for (int64_t i = 0; i < ins; i++) {
-            int64_t weight = forward ? ((int64_t)channel * g->taps + tap) * ins + i
-                                     : ((first_in + i) * g->taps + tap) * outs + channel % outs;
-            sum += factor_at(o, VF_CONV_KERNEL, weight, 1) *
+            int64_t weight = forward
+                                 ? ((int64_t)channel * g->kernel_size + tap) * ins + i
+                                 : ((first_in + i) * g->kernel_size + tap) * outs + channel % outs;
+            sum += factor_at(o, VF_CONV_WEIGHT, weight, 1) *
                    factor_at(o, VF_CONV_X, first + i, o->node->conv.slope);
         }
     }
@@ -160,18 +162,18 @@ static double correlation(const vf_operands *o, int narrow_channel, int tap, int
     return sum;
 }
 
-static void kernel_grad(const vf_operands *o) {
+static void conv_wgrad(const vf_operands *o) {
     const vf_geometry *g = &o->node->conv.geometry;
     int wides = o->in[0].shape.channels / g->groups, narrows = o->in[1].shape.channels / g->groups;
     float *sum = o->out[0].data;
     for (int n = 0; n < o->in[1].shape.channels; n++)
-        for (int tap = 0; tap < g->taps; tap++)
+        for (int tap = 0; tap < g->kernel_size; tap++)
             for (int w = 0; w < wides; w++)
                 *sum++ += (float)correlation(o, n, tap, n / narrows * wides + w);
 }
 
-const vf_op_info vf_conv_op = {
-    "conv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND, .addend = VF_CONV_ADDEND};
-const vf_op_info vf_deconv_op = {
-    "deconv", conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND, .addend = VF_CONV_ADDEND};
-const vf_op_info vf_kernel_grad_op = {"kernel_grad", kernel_grad, .flops = flops, .sums = true};
+const vf_op_info vf_conv_op = {conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND,
+                               .addend = VF_CONV_ADDEND};
+const vf_op_info vf_conv_transpose_op = {conv, gradient, flops, .in_place = 1 << VF_CONV_ADDEND,
+                                         .addend = VF_CONV_ADDEND};
+const vf_op_info vf_conv_wgrad_op = {conv_wgrad, .flops = flops, .accumulates = true};

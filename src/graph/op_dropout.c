@@ -23,9 +23,10 @@ static void dropout(const vf_operands *o) {
     }
 }
 
-static void dropout_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void dropout_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_node back = {VF_OP_DROPOUT, .in = {dy}, .dropout = node->dropout};
-    vf_tape_add(tape, node->in[0], vf_emit(tape->graph, back, vf_shape_of(tape->graph, dy)));
+    vf_accumulate_grad(autograd, node->in[0],
+                       vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, dy)));
 }
 
 vf_tensor vf_gate(vf_graph *graph, vf_tensor x) {
@@ -64,12 +65,13 @@ static void gate(const vf_operands *o) {
         gate_clip(o, clip);
 }
 
-static void gate_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void gate_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_tensor x = node->in[0];
     vf_node back = {VF_OP_GATE_GRAD, .in = {x, dy}, .dropout = node->dropout};
-    vf_tape_add(tape, x, vf_emit(tape->graph, back, vf_shape_of(tape->graph, x)));
+    vf_accumulate_grad(autograd, x,
+                       vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, x)));
 }
 
-const vf_op_info vf_dropout_op = {"dropout", dropout, dropout_gradient, .in_place = 1 << 0};
-const vf_op_info vf_gate_op = {"gate", gate, .gradient = gate_gradient};
-const vf_op_info vf_gate_grad_op = {"gate_grad", gate, .in_place = 1 << 0};
+const vf_op_info vf_dropout_op = {dropout, dropout_gradient, .in_place = 1 << 0};
+const vf_op_info vf_gate_op = {gate, .gradient = gate_gradient};
+const vf_op_info vf_gate_grad_op = {gate, .in_place = 1 << 0};

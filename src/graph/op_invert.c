@@ -4,7 +4,7 @@
 vf_inverse vf_invert(vf_graph *graph, vf_tensor matrix) {
     vf_shape shape = vf_shape_of(graph, matrix);
     vf_require(graph, VF_OP_INVERT,
-               !shape.clips && shape.rows == shape.channels && shape.rows <= VF_LARGEST_INVERSE,
+               !shape.clips && shape.rows == shape.channels && shape.rows <= VF_MAX_INVERSE_ROWS,
                "it takes a small square weight");
     vf_node node = {VF_OP_INVERT, {matrix}, {[1] = vf_new_tensor(graph, shape)}};
     return (vf_inverse){vf_emit(graph, node, vf_shared_shape(1, 1)), node.out[1]};
@@ -32,7 +32,7 @@ static void eliminate(vf_array m, int k) {
 
 static void invert(const vf_operands *o) {
     vf_array m = o->out[1];
-    int size = m.shape.channels, pivots[VF_LARGEST_INVERSE] = {0};
+    int size = m.shape.channels, pivots[VF_MAX_INVERSE_ROWS] = {0};
     for (int i = 0; i < size * size; i++)
         m.data[i] = vf_row_of(o->in[0], i % size)[i / size];
     double logarithm = 0;
@@ -52,12 +52,13 @@ static void invert(const vf_operands *o) {
     o->out[0].data[0] = is_negative ? NAN : (float)logarithm;
 }
 
-static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     vf_shape shape = vf_shape_of(graph, node->in[0]);
     vf_tensor everywhere = vf_repeat(graph, dy, vf_shared_shape(vf_elements(shape), 1));
-    vf_tape_add(tape, node->in[0],
-                vf_multiply(graph, vf_reshape(graph, everywhere, shape.channels), node->out[1]));
+    vf_accumulate_grad(
+        autograd, node->in[0],
+        vf_multiply(graph, vf_reshape(graph, everywhere, shape.channels), node->out[1]));
 }
 
-const vf_op_info vf_invert_op = {"invert", invert, .gradient = gradient};
+const vf_op_info vf_invert_op = {invert, .gradient = gradient};

@@ -2,8 +2,6 @@
 // same loss.
 #include "graph/rules.h"
 
-#include <math.h>
-
 void vf_add_rows(vf_graph *graph, vf_tensor sum, vf_tensor x, vf_tensor factor) {
     vf_shape shape = vf_shape_of(graph, x);
     if (vf_require(graph, VF_OP_COLUMN_SUM,
@@ -35,14 +33,14 @@ static void column_sum(const vf_operands *o) {
     }
 }
 
-static void column_sum_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void column_sum_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     for (int side = 0; side < 2; side++) {
         vf_tensor x = node->in[side], other = node->in[1 - side];
-        if (vf_tape_wants(tape, x))
-            vf_tape_add(tape, x,
-                        other ? vf_multiply(graph, other, dy)
-                              : vf_repeat(graph, dy, vf_shape_of(graph, x)));
+        if (vf_requires_grad(autograd, x))
+            vf_accumulate_grad(autograd, x,
+                               other ? vf_multiply(graph, other, dy)
+                                     : vf_repeat(graph, dy, vf_shape_of(graph, x)));
     }
 }
 
@@ -58,8 +56,7 @@ static void add_mean(vf_graph *graph, vf_tensor loss, vf_node node) {
     vf_append(graph, node);
 }
 
-void vf_add_mean_absolute_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                                vf_tensor b) {
+void vf_add_l1_loss(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a, vf_tensor b) {
     vf_node node = {.op = VF_OP_DISTANCE, .in = {a, b}, .distance = {.scale = weight, .slope = 1}};
     float slope = vf_absorb_leaky(graph, &a);
     if (slope == vf_absorb_leaky(graph, &b)) {
@@ -70,15 +67,14 @@ void vf_add_mean_absolute_error(vf_graph *graph, vf_tensor loss, float weight, v
     add_mean(graph, loss, node);
 }
 
-void vf_add_mean_squared_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                               float target) {
+void vf_add_mse_to_constant(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
+                            float target) {
     vf_distance_settings settings = {
         .squared = true, .scale = weight, .target = target, .slope = 1};
     add_mean(graph, loss, (vf_node){.op = VF_OP_DISTANCE, .in = {a}, .distance = settings});
 }
 
-void vf_add_mean_squared_difference(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                                    vf_tensor b) {
+void vf_add_mse_loss(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a, vf_tensor b) {
     vf_distance_settings settings = {.squared = true, .scale = weight, .slope = 1};
     add_mean(graph, loss, (vf_node){.op = VF_OP_DISTANCE, .in = {a, b}, .distance = settings});
 }
@@ -106,19 +102,19 @@ static void distance_grad(const vf_operands *o) {
     }
 }
 
-static void gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     for (int side = 0; side < 2; side++) {
         vf_tensor x = node->in[side];
-        if (!vf_tape_wants(tape, x))
+        if (!vf_requires_grad(autograd, x))
             continue;
         vf_node back = {.op = VF_OP_DISTANCE_GRAD,
                         .in = {x, node->in[1 - side], dy},
                         .distance = node->distance};
-        vf_tape_add(tape, x, vf_emit(tape->graph, back, vf_shape_of(tape->graph, x)));
+        vf_accumulate_grad(autograd, x,
+                           vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, x)));
     }
 }
 
-const vf_op_info vf_column_sum_op = {"column_sum", column_sum, column_sum_gradient, .sums = true};
-const vf_op_info vf_distance_op = {"distance", distance, gradient, .sums = true};
-const vf_op_info vf_distance_grad_op = {"distance_grad", distance_grad,
-                                        .in_place = 1 << 0 | 1 << 1};
+const vf_op_info vf_column_sum_op = {column_sum, column_sum_gradient, .accumulates = true};
+const vf_op_info vf_distance_op = {distance, gradient, .accumulates = true};
+const vf_op_info vf_distance_grad_op = {distance_grad, .in_place = 1 << 0 | 1 << 1};

@@ -1,8 +1,6 @@
 // Ops that treat each element alone.
 #include "graph/rules.h"
 
-#include <math.h>
-
 // If `result` has just come from an op that can take an addend, that op again with `addend`.
 static vf_tensor absorb_addend(vf_graph *graph, vf_tensor result, vf_tensor addend) {
     const vf_node *last = vf_fresh_producer_of(graph, result);
@@ -33,11 +31,11 @@ static void add(const vf_operands *o) {
         o->out[0].data[i] = (o->in[0].data[i] + o->in[1].data[i]) * o->node->value;
 }
 
-static void add_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void add_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     if (node->value != 1)
-        dy = vf_scale(tape->graph, dy, node->value);
-    vf_tape_add(tape, node->in[0], dy);
-    vf_tape_add(tape, node->in[1], dy);
+        dy = vf_scale(autograd->graph, dy, node->value);
+    vf_accumulate_grad(autograd, node->in[0], dy);
+    vf_accumulate_grad(autograd, node->in[1], dy);
 }
 
 static bool spreads_over(const vf_graph *graph, vf_tensor operand, vf_shape shape) {
@@ -67,24 +65,24 @@ static void affine(const vf_operands *o) {
 }
 
 // Passes dy times `factor`, if there is one, to an operand that may be one row for all clips.
-static void pass_product(vf_tape *tape, vf_tensor operand, vf_tensor dy, vf_tensor factor) {
-    vf_graph *graph = tape->graph;
-    if (!vf_tape_wants(tape, operand))
+static void pass_product(vf_autograd *autograd, vf_tensor operand, vf_tensor dy, vf_tensor factor) {
+    vf_graph *graph = autograd->graph;
+    if (!vf_requires_grad(autograd, operand))
         return;
     if (vf_shape_of(graph, operand).clips != vf_shape_of(graph, dy).clips)
-        vf_add_rows(graph, vf_tape_sum(tape, operand), dy, factor);
+        vf_add_rows(graph, vf_grad_accumulator(autograd, operand), dy, factor);
     else
-        vf_tape_add(tape, operand, factor ? vf_multiply(graph, dy, factor) : dy);
+        vf_accumulate_grad(autograd, operand, factor ? vf_multiply(graph, dy, factor) : dy);
 }
 
-static void affine_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    pass_product(tape, node->in[1], dy, node->in[0]);
-    pass_product(tape, node->in[0], dy, node->in[1]);
-    pass_product(tape, node->in[2], dy, VF_NONE);
+static void affine_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    pass_product(autograd, node->in[1], dy, node->in[0]);
+    pass_product(autograd, node->in[0], dy, node->in[1]);
+    pass_product(autograd, node->in[2], dy, VF_NONE);
 }
 
-static vf_tensor apply(vf_graph *graph, vf_tensor x, vf_function function, float value) {
-    vf_node node = {.op = VF_OP_MAP, .in = {x}, .map = {function, value}};
+static vf_tensor apply(vf_graph *graph, vf_tensor x, vf_unary_function function, float value) {
+    vf_node node = {.op = VF_OP_UNARY, .in = {x}, .unary = {function, value}};
     return vf_emit(graph, node, vf_shape_of(graph, x));
 }
 
@@ -97,7 +95,7 @@ vf_tensor vf_scale(vf_graph *graph, vf_tensor x, float factor) {
     return vf_emit(graph, scaled, vf_shape_of(graph, x));
 }
 
-vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope) {
+vf_tensor vf_leaky_relu(vf_graph *graph, vf_tensor x, float slope) {
     return apply(graph, x, VF_LEAKY, slope);
 }
 
@@ -105,8 +103,8 @@ vf_tensor vf_tanh(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_TANH, 0);
 }
 
-vf_tensor vf_log_above(vf_graph *graph, vf_tensor x, float floor) {
-    return apply(graph, x, VF_LOG_ABOVE, floor);
+vf_tensor vf_log_clamped(vf_graph *graph, vf_tensor x, float floor) {
+    return apply(graph, x, VF_LOG_CLAMPED, floor);
 }
 
 vf_tensor vf_exp(vf_graph *graph, vf_tensor x) {
@@ -133,23 +131,23 @@ vf_tensor vf_gelu(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_GELU, 0);
 }
 
-vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant) {
+vf_tensor vf_add_scalar(vf_graph *graph, vf_tensor x, float constant) {
     return vf_add(graph, x, vf_fill(graph, vf_shape_of(graph, x), constant));
 }
 
 float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x) {
     const vf_node *node = vf_producer_of(graph, *x);
-    if (!node || node->op != VF_OP_MAP || node->map.function != VF_LEAKY)
+    if (!node || node->op != VF_OP_UNARY || node->unary.function != VF_LEAKY)
         return 1;
     *x = node->in[0];
-    return node->map.value;
+    return node->unary.value;
 }
 
 static double gelu_opening(double x) {
     return 1 / (1 + exp(-x * (VF_GELU_LINEAR + VF_GELU_CUBIC * x * x)));
 }
 
-static double value_at(vf_map_settings f, double x) {
+static double value_at(vf_unary_settings f, double x) {
     switch (f.function) {
     case VF_SCALE:
         return f.value * x;
@@ -174,7 +172,7 @@ static double value_at(vf_map_settings f, double x) {
     }
 }
 
-static double slope_at(vf_map_settings f, double x) {
+static double slope_at(vf_unary_settings f, double x) {
     switch (f.function) {
     case VF_SCALE:
         return f.value;
@@ -200,27 +198,27 @@ static double slope_at(vf_map_settings f, double x) {
     }
 }
 
-static void map(const vf_operands *o) {
+static void unary(const vf_operands *o) {
     for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
-        o->out[0].data[i] = (float)value_at(o->node->map, o->in[0].data[i]);
+        o->out[0].data[i] = (float)value_at(o->node->unary, o->in[0].data[i]);
 }
 
-static void map_grad(const vf_operands *o) {
+static void unary_grad(const vf_operands *o) {
     for (int64_t i = 0; i < vf_elements(o->out[0].shape); i++)
-        o->out[0].data[i] = (float)(o->in[1].data[i] * slope_at(o->node->map, o->in[0].data[i]));
+        o->out[0].data[i] = (float)(o->in[1].data[i] * slope_at(o->node->unary, o->in[0].data[i]));
 }
 
-static void map_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
-    vf_node back = {.op = VF_OP_MAP_GRAD, .in = {node->in[0], dy}, .map = node->map};
+static void unary_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
+    vf_node back = {.op = VF_OP_UNARY_GRAD, .in = {node->in[0], dy}, .unary = node->unary};
     // Scaling's gradient does not depend on x, which then need not be kept.
-    vf_tape_add(tape, node->in[0],
-                node->map.function == VF_SCALE ? vf_scale(graph, dy, node->map.value)
-                                               : vf_emit(graph, back, vf_shape_of(graph, dy)));
+    vf_accumulate_grad(autograd, node->in[0],
+                       node->unary.function == VF_SCALE
+                           ? vf_scale(graph, dy, node->unary.value)
+                           : vf_emit(graph, back, vf_shape_of(graph, dy)));
 }
 
-const vf_op_info vf_add_op = {"add", add, add_gradient, .in_place = 1 << 0 | 1 << 1};
-const vf_op_info vf_affine_op = {"affine", affine, affine_gradient, .in_place = 1 << 0,
-                                 .addend = 2};
-const vf_op_info vf_map_op = {"map", map, map_gradient, .in_place = 1 << 0};
-const vf_op_info vf_map_grad_op = {"map_grad", map_grad, .in_place = 1 << 0 | 1 << 1};
+const vf_op_info vf_add_op = {add, add_gradient, .in_place = 1 << 0 | 1 << 1};
+const vf_op_info vf_affine_op = {affine, affine_gradient, .in_place = 1 << 0, .addend = 2};
+const vf_op_info vf_unary_op = {unary, unary_gradient, .in_place = 1 << 0};
+const vf_op_info vf_unary_grad_op = {unary_grad, .in_place = 1 << 0 | 1 << 1};

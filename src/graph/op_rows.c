@@ -2,8 +2,6 @@
 // gathering and scattering are each other's.
 #include "graph/rules.h"
 
-#include <string.h>
-
 static vf_tensor window_of(vf_graph *graph, vf_tensor x, vf_window_settings at, vf_shape shape) {
     return vf_emit(graph, (vf_node){VF_OP_WINDOW, .in = {x}, .window = at}, shape);
 }
@@ -22,7 +20,7 @@ vf_tensor vf_rows_of(vf_graph *graph, vf_tensor x, int first, int count) {
                      vf_shared_shape(count, shape.channels));
 }
 
-vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right) {
+vf_tensor vf_concat_channels(vf_graph *graph, vf_tensor left, vf_tensor right) {
     vf_shape a = vf_shape_of(graph, left), b = vf_shape_of(graph, right);
     vf_shape both = vf_with_channels(a, a.channels + b.channels);
     vf_require(graph, VF_OP_WINDOW, a.rows == b.rows && a.starts == b.starts,
@@ -31,7 +29,7 @@ vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right) {
     return vf_add(graph, left, window_of(graph, right, (vf_window_settings){0, -a.channels}, both));
 }
 
-vf_tensor vf_above(vf_graph *graph, vf_tensor top, vf_tensor bottom) {
+vf_tensor vf_concat_rows(vf_graph *graph, vf_tensor top, vf_tensor bottom) {
     vf_shape a = vf_shape_of(graph, top), b = vf_shape_of(graph, bottom);
     vf_shape both = vf_shared_shape(a.rows + b.rows, a.channels);
     vf_require(graph, VF_OP_WINDOW, !a.clips && !b.clips && a.channels == b.channels,
@@ -51,12 +49,13 @@ static void window(const vf_operands *o) {
         }
 }
 
-static void window_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void window_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     vf_window_settings back = {-node->window.row, -node->window.channel};
-    if (vf_tape_wants(tape, node->in[0]))
-        vf_tape_add(tape, node->in[0], window_of(graph, dy, back, vf_shape_of(graph, node->in[0])));
-    vf_tape_add(tape, node->in[1], dy);
+    if (vf_requires_grad(autograd, node->in[0]))
+        vf_accumulate_grad(autograd, node->in[0],
+                           window_of(graph, dy, back, vf_shape_of(graph, node->in[0])));
+    vf_accumulate_grad(autograd, node->in[1], dy);
 }
 
 static vf_tensor gather_as(vf_graph *graph, vf_tensor x, vf_tensor index, vf_shape rows) {
@@ -86,7 +85,7 @@ static vf_tensor sum_of_rows(vf_graph *graph, vf_tensor x) {
                             : vf_shared_shape(1, in.channels));
 }
 
-vf_tensor vf_total(vf_graph *graph, vf_tensor x) {
+vf_tensor vf_sum_elements(vf_graph *graph, vf_tensor x) {
     x = sum_of_rows(graph, x);
     return vf_shape_of(graph, x).channels == 1 ? x : sum_of_rows(graph, vf_reshape(graph, x, 1));
 }
@@ -116,28 +115,29 @@ static void scatter(const vf_operands *o) {
     link_rows(o->in[0], o->in[1], o->out[0], false);
 }
 
-static void gather_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void gather_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     vf_tensor x = node->in[0], index = node->in[1];
     vf_shape shape = vf_shape_of(graph, x);
-    if (!vf_tape_wants(tape, x))
+    if (!vf_requires_grad(autograd, x))
         return;
     if (shape.clips || !vf_shape_of(graph, dy).clips)
-        vf_tape_add(tape, x, vf_emit(graph, (vf_node){VF_OP_SCATTER, .in = {dy, index}}, shape));
+        vf_accumulate_grad(autograd, x,
+                           vf_emit(graph, (vf_node){VF_OP_SCATTER, .in = {dy, index}}, shape));
     else if (index)
-        vf_append(graph, (vf_node){VF_OP_SCATTER_SUM, {dy, index}, {vf_tape_sum(tape, x)}});
+        vf_append(graph,
+                  (vf_node){VF_OP_SCATTER_SUM, {dy, index}, {vf_grad_accumulator(autograd, x)}});
     else
-        vf_add_rows(graph, vf_tape_sum(tape, x), dy, VF_NONE);
+        vf_add_rows(graph, vf_grad_accumulator(autograd, x), dy, VF_NONE);
 }
 
-static void scatter_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_graph *graph = tape->graph;
+static void scatter_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_graph *graph = autograd->graph;
     vf_tensor x = node->in[0];
-    vf_tape_add(tape, x, gather_as(graph, dy, node->in[1], vf_shape_of(graph, x)));
+    vf_accumulate_grad(autograd, x, gather_as(graph, dy, node->in[1], vf_shape_of(graph, x)));
 }
 
-const vf_op_info vf_window_op = {"window", window, window_gradient, .in_place = 1 << 1,
-                                 .addend = 1};
-const vf_op_info vf_gather_op = {"gather", gather, .gradient = gather_gradient};
-const vf_op_info vf_scatter_op = {"scatter", scatter, .gradient = scatter_gradient};
-const vf_op_info vf_scatter_sum_op = {"scatter_sum", scatter, .sums = true};
+const vf_op_info vf_window_op = {window, window_gradient, .in_place = 1 << 1, .addend = 1};
+const vf_op_info vf_gather_op = {gather, .gradient = gather_gradient};
+const vf_op_info vf_scatter_op = {scatter, .gradient = scatter_gradient};
+const vf_op_info vf_scatter_sum_op = {scatter, .accumulates = true};

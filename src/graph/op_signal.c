@@ -1,8 +1,5 @@
-// The parts of a spectrogram that are not matrix products.
+// The parts of an STFT that are not matrix products.
 #include "graph/rules.h"
-
-#include <math.h>
-#include <string.h>
 
 typedef struct {
     int width, hop, reflected, multiple;
@@ -22,14 +19,14 @@ static vf_tensor cut(vf_graph *graph, vf_tensor signal, framing f) {
         int64_t end = (frame_count(samples, &f) - 1) * f.hop - f.reflected + f.width;
         fits = fits && f.reflected < samples && end < 2 * samples;
     }
-    if (!vf_require(graph, VF_OP_FRAMES, fits,
+    if (!vf_require(graph, VF_OP_UNFOLD, fits,
                     "it takes one-channel clips that are longer than what it mirrors"))
         return VF_NONE;
-    vf_node node = {.op = VF_OP_FRAMES, .in = {signal}, .frames = {f.hop, f.reflected}};
+    vf_node node = {.op = VF_OP_UNFOLD, .in = {signal}, .unfold = {f.hop, f.reflected}};
     return vf_emit(graph, node, vf_derived_shape(graph, in, f.width, frame_count, &f));
 }
 
-vf_tensor vf_frames(vf_graph *graph, vf_tensor signal, int width, int hop, int reflected) {
+vf_tensor vf_unfold(vf_graph *graph, vf_tensor signal, int width, int hop, int reflected) {
     return cut(graph, signal, (framing){width, hop, reflected, 1});
 }
 
@@ -43,7 +40,7 @@ static void link_frames(const vf_node *node, vf_array signal, vf_array frames, b
         float *samples = signal.data + vf_clip_start(signal.shape, clip);
         for (int64_t t = 0; t < vf_clip_rows(frames.shape, clip); t++)
             for (int j = 0; j < frames.shape.channels; j++, element++) {
-                int64_t at = vf_reflect(t * node->frames.hop - node->frames.before + j,
+                int64_t at = vf_reflect(t * node->unfold.hop - node->unfold.before + j,
                                         vf_clip_rows(signal.shape, clip));
                 if (forward)
                     *element = samples[at];
@@ -53,19 +50,19 @@ static void link_frames(const vf_node *node, vf_array signal, vf_array frames, b
     }
 }
 
-static void frames(const vf_operands *o) {
+static void unfold(const vf_operands *o) {
     link_frames(o->node, o->in[0], o->out[0], true);
 }
 
-static void frames_grad(const vf_operands *o) {
+static void unfold_grad(const vf_operands *o) {
     memset(o->out[0].data, 0, (size_t)vf_shape_bytes(o->out[0].shape));
     link_frames(o->node, o->out[0], o->in[0], false);
 }
 
-static void frames_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
-    vf_node back = {.op = VF_OP_FRAMES_GRAD, .in = {dy}, .frames = node->frames};
-    vf_tape_add(tape, node->in[0],
-                vf_emit(tape->graph, back, vf_shape_of(tape->graph, node->in[0])));
+static void unfold_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
+    vf_node back = {.op = VF_OP_UNFOLD_GRAD, .in = {dy}, .unfold = node->unfold};
+    vf_accumulate_grad(autograd, node->in[0],
+                       vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, node->in[0])));
 }
 
 vf_tensor vf_magnitude(vf_graph *graph, vf_tensor complex, float epsilon) {
@@ -97,13 +94,14 @@ static void magnitude_grad(const vf_operands *o) {
                                          magnitude_at(o, row, channel % bins) * o->in[0].data[at]);
 }
 
-static void magnitude_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void magnitude_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_tensor x = node->in[0];
     vf_node back = {.op = VF_OP_MAGNITUDE_GRAD, .in = {x, dy}, .value = node->value};
-    vf_tape_add(tape, x, vf_emit(tape->graph, back, vf_shape_of(tape->graph, x)));
+    vf_accumulate_grad(autograd, x,
+                       vf_emit(autograd->graph, back, vf_shape_of(autograd->graph, x)));
 }
 
-const vf_op_info vf_frames_op = {"frames", frames, .gradient = frames_gradient};
-const vf_op_info vf_frames_grad_op = {"frames_grad", .reference = frames_grad};
-const vf_op_info vf_magnitude_op = {"magnitude", magnitude, .gradient = magnitude_gradient};
-const vf_op_info vf_magnitude_grad_op = {"magnitude_grad", .reference = magnitude_grad};
+const vf_op_info vf_unfold_op = {unfold, .gradient = unfold_gradient};
+const vf_op_info vf_unfold_grad_op = {.reference = unfold_grad};
+const vf_op_info vf_magnitude_op = {magnitude, .gradient = magnitude_gradient};
+const vf_op_info vf_magnitude_grad_op = {.reference = magnitude_grad};

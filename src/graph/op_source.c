@@ -1,10 +1,6 @@
 // Ops that compute nothing: ports, constants, copies, casts and the empty sum.
 #include "graph/rules.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 static vf_port port_for(vf_shape shape, vf_axes axes) {
     if (!axes.rank) {
         int clips = (int)vf_max(shape.clips, 1);
@@ -36,23 +32,23 @@ vf_tensor vf_fill(vf_graph *graph, vf_shape shape, float value) {
     return vf_emit(graph, (vf_node){.op = VF_OP_FILL, .value = value}, shape);
 }
 
-vf_tensor vf_ramp(vf_graph *graph, vf_shape like) {
-    vf_require(graph, VF_OP_RAMP, like.clips, "it counts the rows of clips");
-    return vf_emit(graph, (vf_node){VF_OP_RAMP}, vf_with_channels(like, 1));
+vf_tensor vf_arange(vf_graph *graph, vf_shape like) {
+    vf_require(graph, VF_OP_ARANGE, like.clips, "it counts the rows of clips");
+    return vf_emit(graph, (vf_node){VF_OP_ARANGE}, vf_with_channels(like, 1));
 }
 
-vf_tensor vf_new_sum(vf_graph *graph, vf_shape shape, bool lasting) {
-    vf_tensor sum = vf_emit(graph, (vf_node){.op = VF_OP_SUM, .value = 0}, shape);
+vf_tensor vf_new_accumulator(vf_graph *graph, vf_shape shape, bool lasting) {
+    vf_tensor sum = vf_emit(graph, (vf_node){.op = VF_OP_ACCUMULATOR, .value = 0}, shape);
     if (sum)
-        graph->tensors.items[sum].kind = VF_SUM;
+        graph->tensors.items[sum].kind = VF_ACCUMULATOR;
     if (sum && lasting)
-        graph->nodes.items[graph->nodes.count - 1].turns = 0;
+        graph->nodes.items[graph->nodes.count - 1].iterations = 0;
     return sum;
 }
 
 vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape) {
-    vf_require(graph, VF_OP_SUM, !shape.clips, "a sum over the batch belongs to no clip");
-    return vf_new_sum(graph, shape, true);
+    vf_require(graph, VF_OP_ACCUMULATOR, !shape.clips, "a sum over the batch belongs to no clip");
+    return vf_new_accumulator(graph, shape, true);
 }
 
 vf_tensor vf_detach(vf_graph *graph, vf_tensor x) {
@@ -74,9 +70,10 @@ vf_tensor vf_reshape(vf_graph *graph, vf_tensor x, int channels) {
     return vf_emit(graph, (vf_node){VF_OP_RESHAPE, .in = {x}}, out);
 }
 
-static void reshape_gradient(vf_tape *tape, const vf_node *node, vf_tensor dy) {
+static void reshape_gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_tensor x = node->in[0];
-    vf_tape_add(tape, x, vf_reshape(tape->graph, dy, vf_shape_of(tape->graph, x).channels));
+    vf_accumulate_grad(autograd, x,
+                       vf_reshape(autograd->graph, dy, vf_shape_of(autograd->graph, x).channels));
 }
 
 static void fill(const vf_operands *o) {
@@ -84,7 +81,7 @@ static void fill(const vf_operands *o) {
         o->out[0].data[i] = o->node->value;
 }
 
-static void ramp(const vf_operands *o) {
+static void arange(const vf_operands *o) {
     for (int clip = 0; clip < o->out[0].shape.clips; clip++) {
         vf_array y = vf_clip_of(o->out[0], clip);
         for (int64_t row = 0; row < y.shape.rows; row++)
@@ -103,12 +100,12 @@ static void cast(const vf_operands *o) {
 }
 
 // The executor carries out the ports itself.
-const vf_op_info vf_input_op = {"input", .any_type = true};
-const vf_op_info vf_output_op = {"output", .any_type = true, .once = true};
-const vf_op_info vf_fill_op = {"fill", .reference = fill};
-const vf_op_info vf_ramp_op = {"ramp", .reference = ramp};
-const vf_op_info vf_scan_op = {"scan", .reference = fill};
-const vf_op_info vf_sum_op = {"sum", .reference = fill};
-const vf_op_info vf_copy_op = {"copy", .reference = copy, .in_place = 1 << 0, .any_type = true};
-const vf_op_info vf_cast_op = {"cast", .reference = cast, .any_type = true};
-const vf_op_info vf_reshape_op = {"reshape", copy, reshape_gradient, .in_place = 1 << 0};
+const vf_op_info vf_input_op = {.any_type = true};
+const vf_op_info vf_output_op = {.any_type = true, .once = true};
+const vf_op_info vf_fill_op = {.reference = fill};
+const vf_op_info vf_arange_op = {.reference = arange};
+const vf_op_info vf_scan_op = {.reference = fill};
+const vf_op_info vf_accumulator_op = {.reference = fill};
+const vf_op_info vf_copy_op = {.reference = copy, .in_place = 1 << 0, .any_type = true};
+const vf_op_info vf_cast_op = {.reference = cast, .any_type = true};
+const vf_op_info vf_reshape_op = {copy, reshape_gradient, .in_place = 1 << 0};

@@ -1,6 +1,5 @@
 // The calls that models are written in. Each adds nodes to the graph and returns their result.
-#ifndef VF_GRAPH_OPS_H
-#define VF_GRAPH_OPS_H
+#pragma once
 
 #include "graph/graph.h"
 
@@ -13,25 +12,28 @@ void vf_output(vf_graph *graph, vf_tensor x, vf_axes axes, const char *format, .
 vf_tensor vf_fill(vf_graph *graph, vf_shape shape, float value);
 
 // For each row of `like`, its number within its clip.
-vf_tensor vf_ramp(vf_graph *graph, vf_shape like);
+vf_tensor vf_arange(vf_graph *graph, vf_shape like);
 
-// An empty sum over the batch. It is the only way for one clip to affect another or a weight.
+// An accumulator for a sum over the batch, such as a weight's gradient. It is the only way for one
+// clip to affect another or a weight.
 vf_tensor vf_batch_sum(vf_graph *graph, vf_shape shape);
+// Zeros, of a shared or a batched shape. A `lasting` one is made once, before the open scan.
+vf_tensor vf_new_accumulator(vf_graph *graph, vf_shape shape, bool lasting);
 
 // The same numbers, but no gradient passes.
 vf_tensor vf_detach(vf_graph *graph, vf_tensor x);
 // The same numbers in the same order, with `channels` to a row.
 vf_tensor vf_reshape(vf_graph *graph, vf_tensor x, int channels);
 vf_tensor vf_channels_of(vf_graph *graph, vf_tensor x, int first, int count);
-vf_tensor vf_beside(vf_graph *graph, vf_tensor left, vf_tensor right);
+vf_tensor vf_concat_channels(vf_graph *graph, vf_tensor left, vf_tensor right);
 // Each clip's rows from `first` on, as many as it has in `like`, with zeros where it has none. This
 // pads, trims and delays.
-vf_tensor vf_stretch(vf_graph *graph, vf_tensor x, int first, vf_shape like);
+vf_tensor vf_slice_rows(vf_graph *graph, vf_tensor x, int first, vf_shape like);
 // To the length of the longest clip.
 vf_tensor vf_pad(vf_graph *graph, vf_tensor x);
 // These two take shared tensors.
 vf_tensor vf_rows_of(vf_graph *graph, vf_tensor x, int first, int count);
-vf_tensor vf_above(vf_graph *graph, vf_tensor top, vf_tensor bottom);
+vf_tensor vf_concat_rows(vf_graph *graph, vf_tensor top, vf_tensor bottom);
 
 // For each whole number in `index`, that row of a shared `x`, or of its own clip; zeros if there is
 // no such row.
@@ -39,14 +41,14 @@ vf_tensor vf_gather(vf_graph *graph, vf_tensor x, vf_tensor index);
 // One row, shared or each clip's own, for every row of `like`.
 vf_tensor vf_repeat(vf_graph *graph, vf_tensor row, vf_shape like);
 // The sum of all elements of each clip, or of a shared tensor.
-vf_tensor vf_total(vf_graph *graph, vf_tensor x);
+vf_tensor vf_sum_elements(vf_graph *graph, vf_tensor x);
 
 // Either operand may be VF_NONE, so that a running total can start from nothing.
 vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b);
 // `scale`, `shift` and `factor` are like x, or one shared row for all rows of its clips.
 vf_tensor vf_affine(vf_graph *graph, vf_tensor x, vf_tensor scale, vf_tensor shift);
 vf_tensor vf_multiply(vf_graph *graph, vf_tensor x, vf_tensor factor);
-vf_tensor vf_plus(vf_graph *graph, vf_tensor x, float constant);
+vf_tensor vf_add_scalar(vf_graph *graph, vf_tensor x, float constant);
 vf_tensor vf_scale(vf_graph *graph, vf_tensor x, float factor);
 vf_tensor vf_exp(vf_graph *graph, vf_tensor x);
 vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x);
@@ -55,10 +57,10 @@ vf_tensor vf_softsign(vf_graph *graph, vf_tensor x);
 vf_tensor vf_sine(vf_graph *graph, vf_tensor x);
 // In its form with tanh.
 vf_tensor vf_gelu(vf_graph *graph, vf_tensor x);
-vf_tensor vf_leaky(vf_graph *graph, vf_tensor x, float slope);
+vf_tensor vf_leaky_relu(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
-vf_tensor vf_log_above(vf_graph *graph, vf_tensor x, float floor);
+vf_tensor vf_log_clamped(vf_graph *graph, vf_tensor x, float floor);
 
 // A new site of dropout. Its rate is 0 in a graph that drops nothing.
 vf_dropout_settings vf_dropout_site(vf_graph *graph, float rate);
@@ -66,17 +68,19 @@ vf_dropout_settings vf_dropout_site(vf_graph *graph, float rate);
 vf_tensor vf_dropout(vf_graph *graph, vf_tensor x, float rate);
 // tanh of the first half of the channels, times the sigmoid of the second.
 vf_tensor vf_gate(vf_graph *graph, vf_tensor x);
-// Gives each row a mean of 0 and a variance of nearly 1.
-vf_tensor vf_standardise(vf_graph *graph, vf_tensor x, float epsilon);
+// Layer norm without its gain and bias: gives each row a mean of 0 and a variance of nearly 1.
+vf_tensor vf_plain_layer_norm(vf_graph *graph, vf_tensor x, float epsilon);
 // The same for each of so many groups of adjacent channels, over all rows of a clip.
-vf_tensor vf_group_standardise(vf_graph *graph, vf_tensor x, int groups, float epsilon);
+vf_tensor vf_plain_group_norm(vf_graph *graph, vf_tensor x, int groups, float epsilon);
 
-// An LSTM's next state, h beside c, for one frame of the open scan's segment, or for the only one.
-vf_tensor vf_cell(vf_graph *graph, vf_tensor gates, vf_tensor last, vf_dropout_settings dropout,
-                  int frame);
+// An LSTM's next state, concat(h, c), for one frame of the open scan's segment, or for the only
+// one.
+vf_tensor vf_lstm_cell(vf_graph *graph, vf_tensor gates, vf_tensor last,
+                       vf_dropout_settings dropout, int frame);
 
-// Each clip's own. Rows that meet channels must be as many in every clip.
-vf_tensor vf_clip_product(vf_graph *graph, vf_product_form form, vf_tensor a, vf_tensor b);
+// A batched matrix product, of each clip's own operands. Rows that meet channels must be as many in
+// every clip.
+vf_tensor vf_bmm(vf_graph *graph, vf_bmm_form form, vf_tensor a, vf_tensor b);
 // Down each column of each clip.
 vf_tensor vf_softmax(vf_graph *graph, vf_tensor x);
 
@@ -86,6 +90,10 @@ vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor
                        int reach, float dropout_rate);
 // Each row looks at itself and those before it. The channels are [q, k, v][head][depth].
 vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float dropout_rate);
+// One token a clip attends to rows 0 to `position` of a shared KV cache, whose rows are a key and
+// then a value, each [head][depth]. Later rows are never read. Passes no gradient.
+vf_tensor vf_decode_attention(vf_graph *graph, vf_tensor query, vf_tensor kv_cache,
+                              vf_tensor position, int heads);
 
 typedef struct {
     vf_tensor path;      // each frame's symbol
@@ -97,17 +105,17 @@ vf_alignment vf_align(vf_graph *graph, vf_tensor frames, vf_tensor means, vf_ten
 
 // Zero-padded at each clip's own ends. `bias` may be VF_NONE. In `geometry`, a zero stride,
 // dilation, groups or lanes means 1.
-vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias,
+vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias,
                   vf_geometry geometry);
-vf_tensor vf_deconv(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias,
-                    vf_geometry geometry);
+vf_tensor vf_conv_transpose(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias,
+                            vf_geometry geometry);
 
-static inline vf_tensor vf_linear(vf_graph *graph, vf_tensor x, vf_tensor kernel, vf_tensor bias) {
-    return vf_conv(graph, x, kernel, bias, (vf_geometry){.taps = 1});
+static inline vf_tensor vf_linear(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias) {
+    return vf_conv(graph, x, weight, bias, (vf_geometry){.kernel_size = 1});
 }
 
 // Of a one-channel signal with `reflected` samples mirrored at each end: a row a frame.
-vf_tensor vf_frames(vf_graph *graph, vf_tensor signal, int width, int hop, int reflected);
+vf_tensor vf_unfold(vf_graph *graph, vf_tensor signal, int width, int hop, int reflected);
 // Mirrors each clip's end until its length is a multiple of `multiple`.
 vf_tensor vf_reflect_to_multiple(vf_graph *graph, vf_tensor signal, int multiple);
 vf_tensor vf_magnitude(vf_graph *graph, vf_tensor complex, float epsilon);
@@ -119,12 +127,10 @@ vf_tensor vf_mean_row(vf_graph *graph, vf_tensor x, vf_tensor factor);
 // A sum over the batch that is one number.
 vf_tensor vf_new_loss(vf_graph *graph);
 // These add a weighted mean over all elements of the whole batch to the scalar sum `loss`.
-void vf_add_mean_absolute_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                                vf_tensor b);
-void vf_add_mean_squared_error(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                               float target);
-void vf_add_mean_squared_difference(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
-                                    vf_tensor b);
+void vf_add_l1_loss(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a, vf_tensor b);
+void vf_add_mse_to_constant(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a,
+                            float target);
+void vf_add_mse_loss(vf_graph *graph, vf_tensor loss, float weight, vf_tensor a, vf_tensor b);
 
 // A loss for each row, whose target is the number of a channel. It is 0 if there is no such
 // channel.
@@ -134,8 +140,8 @@ vf_tensor vf_row_argmax(vf_graph *graph, vf_tensor x);
 
 // Asking again for the same v and g gives the same tensor.
 vf_tensor vf_weight_norm(vf_graph *graph, vf_tensor v, vf_tensor g);
-// Advances the vectors in two slots by one power iteration, then divides by u . matrix v.
-vf_tensor vf_spectral_norm(vf_graph *graph, vf_tensor matrix, int u_slot, int v_slot);
+// Advances the vectors in two parameters by one power iteration, then divides by u . matrix v.
+vf_tensor vf_spectral_norm(vf_graph *graph, vf_tensor matrix, int u_param, int v_param);
 
 typedef struct {
     vf_tensor log_determinant; // NaN if the determinant is negative
@@ -144,15 +150,20 @@ typedef struct {
 
 vf_inverse vf_invert(vf_graph *graph, vf_tensor matrix);
 
-// `rates` again, vetoed if the shared `x` is out of bounds. The first veto stands.
-vf_tensor vf_veto(vf_graph *graph, vf_tensor rates, vf_tensor x, vf_veto_settings settings);
-// What vf_adamw would make of a weight, given rates without a veto. Changes no slot.
-vf_tensor vf_adamw_preview(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
+// Gives `hyper` again, with found-inf set if the shared `x` is NaN or out of bounds. The first
+// check that fails leaves its mark.
+vf_tensor vf_check_finite(vf_graph *graph, vf_tensor hyper, vf_tensor x,
+                          vf_check_finite_settings settings);
+// What vf_adamw would make of a weight, given hyperparameters without found-inf. Changes nothing.
+vf_tensor vf_adamw_preview(vf_graph *graph, int param, vf_tensor gradient, vf_tensor hyper,
                            vf_adam_settings settings);
-// Updates a weight's slot and its two moments' slots in place.
-void vf_adamw(vf_graph *graph, int slot, vf_tensor gradient, vf_tensor rates,
+// The optimizer's step: updates a weight and its two moments in place.
+void vf_adamw(vf_graph *graph, int param, vf_tensor gradient, vf_tensor hyper,
               vf_adam_settings settings);
-// Makes a slot follow what the slot `leader` holds now, in place.
-void vf_follow(vf_graph *graph, int slot, int leader, vf_tensor rates, vf_follow_settings settings);
-
-#endif
+// Moves a parameter toward what the parameter `source` holds now, in place.
+void vf_ema_update(vf_graph *graph, int param, int source, vf_tensor hyper,
+                   vf_ema_settings settings);
+// In a graph of one clip, writes the rows of `x` into a parameter in place, from `first_row` on.
+// That is a batched number, or VF_NONE for 0. Rows that would fall outside the parameter are
+// dropped.
+void vf_index_copy(vf_graph *graph, int param, vf_tensor x, vf_tensor first_row);

@@ -1,13 +1,13 @@
-// Brings bf16 into a finished graph, which was built as if all were float32.
+// Autocast: brings bf16 into a finished graph, which was built as if all were float32.
 //
-// A product with a learned kernel rounds its factors. What follows from such products is an
+// A product with a learned weight rounds its factors. What follows from such products is an
 // activation, and is stored as bf16 if the backward pass needs it, or if that takes no conversion.
 // Products read and write bf16 themselves; other ops get a CAST before or after. The forward pass
 // reads the rounded tensor too, so anything can be recomputed from it.
 //
 // Whatever has one channel stays float32: waveforms, indices, scores and losses. So do gradients,
 // and all that a scan's body touches.
-#include "graph/rules.h"
+#include "graph/passes.h"
 
 typedef struct {
     bool is_learned;    // shared, and made from weights
@@ -24,9 +24,9 @@ static bool has_channels(const vf_graph *graph, vf_tensor x) {
 static bool should_round(const vf_graph *graph, const vf_node *node, const usage *usages) {
     if (!vf_is_convolution(node) || !has_channels(graph, node->in[0]))
         return false;
-    if (node->op == VF_OP_KERNEL_GRAD)
+    if (node->op == VF_OP_CONV_WGRAD)
         return has_channels(graph, node->in[1]);
-    return has_channels(graph, node->out[0]) && usages[node->in[VF_CONV_KERNEL]].is_learned;
+    return has_channels(graph, node->out[0]) && usages[node->in[VF_CONV_WEIGHT]].is_learned;
 }
 
 static void survey_node(vf_graph *graph, vf_node *node, usage *usages) {
@@ -40,7 +40,7 @@ static void survey_node(vf_graph *graph, vf_node *node, usage *usages) {
         from_activations |= input->is_activation;
         input->is_kept |= result->gradient;
         input->needs_cast |= !vf_takes_bf16(node, i) || i == VF_CONV_ADDEND;
-        input->is_in_scan |= node->turns > 0;
+        input->is_in_scan |= node->iterations > 0;
     }
     if (result->kind != VF_VALUE || !node->out[0])
         return;
@@ -50,7 +50,7 @@ static void survey_node(vf_graph *graph, vf_node *node, usage *usages) {
         result->shape.clips && has_channels(graph, node->out[0]) && !result->gradient &&
         (vf_rounds(node) || (from_activations && vf_op_info_of(node->op)->gradient));
     own->needs_cast = !vf_rounds(node) || node->in[VF_CONV_ADDEND];
-    own->is_in_scan = node->turns > 0;
+    own->is_in_scan = node->iterations > 0;
 }
 
 static void choose_activations(vf_graph *graph) {
@@ -58,7 +58,7 @@ static void choose_activations(vf_graph *graph) {
     for (vf_tensor x = 0; usages && x < graph->tensors.count; x++) {
         const vf_tensor_info *info = vf_info_of(graph, x);
         usages[x].is_learned =
-            info->kind == VF_STORED && vf_is_saved(graph->store->slots.items[info->slot].role);
+            info->kind == VF_PARAM && vf_is_saved(graph->params->items[info->param].role);
     }
     // A flow's loss holds the determinant of its matrix, so the flow must apply that very matrix.
     for (int n = 0; usages && n < graph->nodes.count; n++)
@@ -78,8 +78,7 @@ static bool restore_frozen_weights(vf_graph *graph) {
     bool any = false;
     for (vf_tensor x = 0; x < graph->tensors.count; x++) {
         vf_tensor_info *info = &graph->tensors.items[x];
-        if (info->kind == VF_STORED &&
-            graph->store->slots.items[info->slot].shape.type == VF_BF16) {
+        if (info->kind == VF_PARAM && graph->params->items[info->param].shape.type == VF_BF16) {
             vf_require(graph, VF_OP_CAST, info->producer < 0, "only a frozen weight can be bf16");
             info->shape.type = VF_BF16;
             any = true;
@@ -105,7 +104,7 @@ static void push_with_casts(vf_graph *graph, vf_node node) {
         vf_tensor x = node.in[i];
         if (!is_bf16(graph, x) || (vf_takes_bf16(&node, i) && (i != VF_CONV_ADDEND || writes_bf16)))
             continue;
-        vf_require(graph, node.op, !node.turns, "in a scan, only a kernel can be bf16");
+        vf_require(graph, node.op, !node.iterations, "in a scan, only a weight can be bf16");
         node.in[i] = float_like(graph, x);
         vf_relist(graph, (vf_node){VF_OP_CAST, {x}, {node.in[i]}});
     }
@@ -116,7 +115,7 @@ static void push_with_casts(vf_graph *graph, vf_node node) {
         vf_relist(graph, (vf_node){VF_OP_CAST, {node.out[0]}, {result}});
 }
 
-void vf_settle_types(vf_graph *graph) {
+void vf_apply_autocast(vf_graph *graph) {
     if (graph->bf16)
         choose_activations(graph);
     if (!restore_frozen_weights(graph) && !graph->bf16)

@@ -6,7 +6,7 @@
 // through the segments and computes each again, but for what vf_scan_keep has saved.
 //
 //     vf_scan scan = vf_scan_begin(graph, vf_shape_of(graph, x));
-//     vf_state total = vf_scan_state(&scan, one_row);
+//     vf_scan_state total = vf_scan_add_state(&scan, one_row);
 //     vf_tensor terms = vf_scan_read(&scan, x), totals = VF_NONE;
 //     for (int frame = 0; frame < scan.frames; frame++) {
 //         total.value = vf_add(graph, total.value, vf_scan_frame(&scan, terms, frame));
@@ -17,8 +17,7 @@
 //     vf_scan_end(&scan);
 //
 // Past a clip's end, the body reads zeros and what it writes is lost. Scans do not nest.
-#ifndef VF_GRAPH_SCAN_H
-#define VF_GRAPH_SCAN_H
+#pragma once
 
 #include "graph/ops.h"
 
@@ -31,18 +30,18 @@ typedef struct {
 typedef struct {
     vf_tensor checkpoints;
     vf_tensor value; // zeros before the first frame
-} vf_state;
+} vf_scan_state;
 
 vf_scan vf_scan_begin(vf_graph *graph, vf_shape sequence);
 // After this, of the body's tensors only those from vf_scan_write can be read.
 void vf_scan_end(vf_scan *scan);
 
-vf_state vf_scan_state(vf_scan *scan, vf_shape shape);
+vf_scan_state vf_scan_add_state(vf_scan *scan, vf_shape shape);
 // Hands the state's present value on to the next segment.
-void vf_scan_carry(vf_scan *scan, vf_state state);
+void vf_scan_carry(vf_scan *scan, vf_scan_state state);
 
-// From a whole sequence to this turn's segment, and back. What is written may have several rows a
-// frame.
+// From a whole sequence to this iteration's segment, and back. What is written may have several
+// rows a frame.
 vf_tensor vf_scan_read(vf_scan *scan, vf_tensor sequence);
 vf_tensor vf_scan_write(vf_scan *scan, vf_tensor segment);
 
@@ -54,7 +53,5 @@ void vf_scan_set_frame(vf_scan *scan, vf_tensor *segment, int frame, vf_tensor v
 // gradient looks it up, and skips what led only to it. Outside a scan this does nothing.
 void vf_scan_keep(vf_graph *graph, vf_tensor x);
 
-// A linear layer without a bias, for one frame. Its kernel's gradient is formed once a segment.
-vf_tensor vf_recurrent_product(vf_graph *graph, vf_tensor x, vf_tensor kernel);
-
-#endif
+// A linear layer without a bias, for one frame. Its weight's gradient is formed once a segment.
+vf_tensor vf_recurrent_linear(vf_graph *graph, vf_tensor x, vf_tensor weight);

@@ -2,11 +2,9 @@
 //
 // A batched tensor holds its clips one after another, each with its own number of rows, so padding
 // exists only where a model asks for it. A shared tensor (a weight, a loss) belongs to no clip.
-#ifndef VF_GRAPH_SHAPE_H
-#define VF_GRAPH_SHAPE_H
+#pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/common.h"
 
 // formats.h says what the narrow ones hold.
 typedef enum { VF_F32, VF_BF16, VF_SIGNED_CODES, VF_UNSIGNED_CODES } vf_type;
@@ -22,10 +20,10 @@ typedef struct {
     int first_clip;        // its place in the whole batch
 } vf_shape;
 
-// Some consecutive clips of a batch.
+// Some consecutive clips of a batch: a rank's shard, or a micro-batch.
 typedef struct {
     int first, clips;
-} vf_share;
+} vf_shard;
 
 static inline vf_shape vf_shared_shape(int64_t rows, int channels) {
     return (vf_shape){.rows = rows, .channels = channels};
@@ -35,7 +33,7 @@ static inline int64_t vf_elements(vf_shape shape) {
     return shape.rows * shape.channels;
 }
 
-static inline bool vf_is_coded(vf_shape shape) {
+static inline bool vf_is_quantized(vf_shape shape) {
     return shape.type == VF_SIGNED_CODES || shape.type == VF_UNSIGNED_CODES;
 }
 
@@ -44,7 +42,7 @@ static inline int64_t vf_row_blocks(vf_shape shape) {
 }
 
 static inline int64_t vf_row_bytes(vf_shape shape) {
-    if (vf_is_coded(shape))
+    if (vf_is_quantized(shape))
         return 4 * (vf_row_blocks(shape) + ((int64_t)shape.channels + 3) / 4);
     return (int64_t)shape.channels * (shape.type == VF_BF16 ? 2 : 4);
 }
@@ -93,5 +91,3 @@ static inline vf_shape vf_shape_slice(vf_shape shape, int first_clip, int clips)
 static inline bool vf_same_shape(vf_shape a, vf_shape b) {
     return a.type == b.type && a.channels == b.channels && a.rows == b.rows && a.starts == b.starts;
 }
-
-#endif

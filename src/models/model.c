@@ -1,102 +1,144 @@
 #include "models/model.h"
 
-#include "base/path.h"
+#include <assert.h>
 
-#include <stdio.h>
-#include <string.h>
-
-static const struct {
-    const vf_model_kind *kind;
-    const char *telltale; // a tensor that only this model has
-} models[] = {{&vf_hifigan_kind, "generator.conv_pre.bias"},
-              {&vf_glowtts_kind, "encoder.proj_m.weight"},
-              {&vf_tacotron2_kind, "decoder.attention_rnn.weight_ih"},
-              {&vf_deepvoice3_kind, "seq2seq.decoder.last_conv.bias"},
-              {&vf_tortoise_kind, "mel_pos_embedding.emb.weight"}};
-
-bool vf_is_model_name(const char *name) {
-    return vf_model_kind_named(name, &(vf_error){0}) != NULL;
+static void declare(vf_model *model, const vf_component *component, vf_runner *runner) {
+    vf_params *params = &runner->params;
+    int first = params->count;
+    component->declare(model, params);
+    for (int i = first; component->file && i < params->count; i++)
+        params->items[i].role = VF_EXTERNAL;
+    // State must come first, or loading a file would move it.
+    assert(first == params->count || params->items[first].role != VF_STATE ||
+           !vf_params_bytes(params, VF_EXTERNAL));
+    if (first < params->count && vf_is_on_demand(params->items[first].role))
+        runner->components[component - model->type->components] = (vf_on_demand_component){
+            {first, params->count}, .prefix = component->file ? component->file->prefix : ""};
 }
 
-const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error) {
-    for (int i = 0; i < VF_COUNT(models); i++)
-        if (strcmp(name, models[i].kind->name) == 0)
-            return models[i].kind;
-    vf_error_set(
-        error, VF_BAD_INPUT,
-        "this version of voicefit has no model \"%s\". Use hifigan, glowtts, tacotron2, "
-        "deepvoice3 or tortoise.%s",
-        name, vf_path_kind_of(name) == VF_PATH_ABSENT ? "" : " The model comes before the data.");
+void vf_model_declare_phase(vf_model *model, vf_phase phase, vf_runner *runner) {
+    for (const vf_component *c = model->type->components; c->name; c++)
+        if (c->phases & phase)
+            declare(model, c, runner);
+}
+
+static void limit_speech(vf_model *model, vf_speech_limit limit) {
+    vf_lengths *max = &model->max_speech;
+    int64_t frames = vf_clamp(vf_mel_frames_in(&model->features, limit.seconds), 1, max->frames);
+    *max = (vf_lengths){vf_round_up(frames, model->frame_multiple),
+                        vf_min(limit.symbols, max->symbols)};
+}
+
+vf_model *vf_model_open(const vf_model_class *type, vf_config *config, unsigned phases,
+                        vf_speech_limit limit, vf_runner *runner) {
+    vf_model *model = vf_alloc(1, type->size, config->error);
+    if (!model)
+        return NULL;
+    *model = (vf_model){type, phases, .numerics = vf_config_numerics(config), .frame_multiple = 1,
+                        .max_speech = {INT64_MAX, INT64_MAX}};
+    type->init(model, config);
+    if (vf_config_is_sound(config) && type->text)
+        limit_speech(model, limit);
+    model->examples.make = type->make_example;
+    model->examples.model = model;
+
+    vf_params *params = &runner->params;
+    params->error = config->error;
+    if (!params->count) // a second model in the runner follows the first
+        params->numerics = model->numerics;
+    for (const vf_component *c = type->components; c->name && vf_config_is_sound(config); c++)
+        if (!c->phases || c->phases & phases)
+            declare(model, c, runner);
+    if (phases & VF_TRAIN)
+        vf_adamw_declare(params, model->amsgrad);
+    if (phases & VF_TRAIN && model->has_ema)
+        vf_ema_declare(params);
+
+    if (vf_config_is_sound(config))
+        return model;
+    vf_model_close(model);
     return NULL;
 }
 
-const vf_model_kind *vf_model_kind_of_tensor(const char *name) {
-    for (int i = 0; i < VF_COUNT(models); i++)
-        if (strcmp(name, models[i].telltale) == 0)
-            return models[i].kind;
+void vf_model_close(vf_model *model) {
+    if (!model)
+        return;
+    if (model->type->close)
+        model->type->close(model);
+    vf_mel_extractor_close(&model->mel_extractor);
+    vf_free(model);
+}
+
+const vf_graph_def *vf_graph_for(const vf_model_class *type, vf_phase phase) {
+    for (const vf_graph_def *def = type->graphs; def->name; def++)
+        if (def->phase == phase)
+            return def;
     return NULL;
 }
 
-void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,
-                         vf_mel_settings *mel) {
-    double nyquist = mel->rate / 2.0;
-    mel->low_hz = vf_config_number(config, low_key, 0, nyquist);
-    mel->high_hz = vf_config_is_null(config, high_key)
-                       ? nyquist
-                       : vf_config_number(config, high_key, 0, VF_HIGHEST_RATE);
-    if (vf_config_require(config, high_key, mel->high_hz > mel->low_hz, "be above %s, which is %g",
-                          low_key, mel->low_hz) &&
-        mel->high_hz > nyquist)
-        vf_say(config->log,
-               "%s is %g Hz, above half the sampling rate, so the highest mel bands will be empty. "
-               "--set %s=null uses them all.",
-               high_key, mel->high_hz, high_key);
+vf_graph_spec vf_spec_of(const vf_model *model, const vf_graph_def *def, int clips,
+                         vf_lengths max_lengths) {
+    return (vf_graph_spec){def->name,          def->build, model, clips, .max_lengths = max_lengths,
+                           .seed = model->seed};
 }
 
-// On a few clips an epoch is one step. The floor outlasts every preset's warm-up.
-int vf_config_epochs(vf_config *config, int *min_steps) {
-    enum { MIN_STEPS = 10000 };
-    const char *key = config->schema->epochs_key;
-    json_t *original = vf_config_original_values(config);
-    int epochs = (int)json_integer_value(json_object_get(original, key));
-    json_decref(original);
-    bool is_open = vf_config_is_null(config, key);
-    *min_steps = is_open ? MIN_STEPS : 0;
-    return is_open ? epochs : vf_config_int(config, key, 1, INT32_MAX);
+bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_lengths max_lengths,
+                   vf_error *error) {
+    bool takes_example = phase & (VF_EVAL | VF_TEACHER_FORCING);
+    for (const vf_graph_def *def = model->type->graphs; def->name; def++)
+        if (def->phase == phase &&
+            !vf_runner_add(runner, vf_spec_of(model, def, 1, max_lengths), def->components,
+                           takes_example ? VF_OUTPUT_BUFFERS : VF_ALL_BUFFERS, error))
+            return false;
+    return true;
 }
 
-int vf_config_odd_taps(vf_config *config, const char *key) {
-    enum { MOST_TAPS = 255 };
-    int taps = (int)vf_config_integer(config, key, 1, MOST_TAPS);
-    vf_config_require(config, key, taps % 2 == 1, "be odd");
-    return taps;
+int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols) {
+    if (model->type->text->symbols_for)
+        return model->type->text->symbols_for(model, ids, count, symbols);
+    for (int i = 0; symbols && i < count; i++)
+        symbols[i] = (float)ids[i];
+    return count;
 }
 
-vf_economy vf_economy_of(const char *key, double value, const char *effect) {
-    vf_economy e = {.effect = effect};
-    int thousandths = (int)(1000 * (value - floor(value))); // %g would follow the locale
-    snprintf(e.assignment, sizeof e.assignment, thousandths ? "%s=%d.%03d" : "%s=%d", key,
-             (int)value, thousandths);
-    return e;
-}
-
-void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_extent *extents,
+void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_lengths *lengths,
                        vf_tensor inputs[VF_MAX_FIELDS]) {
-    int64_t *lengths = vf_alloc(graph->clips, sizeof *lengths, graph->error);
+    int64_t *rows = vf_alloc(graph->clips, sizeof *rows, graph->error);
     for (int f = 0; f < model->examples.fields.count; f++) {
         const vf_field *field = &model->examples.fields.items[f];
-        for (int clip = 0; lengths && clip < graph->clips; clip++)
-            lengths[clip] = vf_field_rows(field, extents ? extents[clip] : (vf_extent){0});
-        inputs[f] = lengths
-                        ? vf_input(graph, field->name,
-                                   vf_ragged_shape(graph, lengths, field->channels), (vf_axes){0})
-                        : VF_NONE;
+        for (int clip = 0; rows && clip < graph->clips; clip++)
+            rows[clip] = vf_field_rows(field, lengths[clip]);
+        inputs[f] = rows ? vf_input(graph, field->name,
+                                    vf_ragged_shape(graph, rows, field->channels), (vf_axes){0})
+                         : VF_NONE;
     }
-    vf_free(lengths);
+    vf_free(rows);
 }
 
 vf_axes vf_padded_axes(const vf_graph *graph, vf_tensor x) {
     vf_shape shape = vf_shape_of(graph, x);
     int64_t longest = vf_longest_clip(shape);
     return (vf_axes){3, {shape.clips, shape.channels, longest}, (int)longest};
+}
+
+vf_memory_hint vf_memory_hint_of(const char *key, double value, const char *effect) {
+    vf_memory_hint e = {.effect = effect};
+    int thousandths = (int)(1000 * (value - floor(value))); // %g would follow the locale
+    snprintf(e.assignment, sizeof e.assignment, thousandths ? "%s=%d.%03d" : "%s=%d", key,
+             (int)value, thousandths);
+    return e;
+}
+
+void vf_note_attention(const vf_model *model, const vf_request *request, vf_sink *sink,
+                       int64_t first, int64_t end, int64_t symbol, float weight) {
+    end = vf_min(end, model->max_speech.frames);
+    for (int64_t frame = first; sink->attention && frame < end; frame++)
+        sink->attention[frame * request->lengths.symbols + symbol] += weight;
+}
+
+bool vf_run_on_text(vf_runner *runner, const char *graph, const vf_request *request,
+                    vf_error *error) {
+    memcpy(vf_buffer_of(runner, graph, "symbols"), request->symbols,
+           (size_t)request->lengths.symbols * sizeof(float));
+    return vf_run(runner, graph, request->lengths, error);
 }

@@ -1,218 +1,246 @@
-// What a run needs to know of a model. A model describes its tensors, its step and its examples;
-// where and when those are computed is decided elsewhere.
-#ifndef VF_MODELS_MODEL_H
-#define VF_MODELS_MODEL_H
+// What voicefit needs to know of a model. A model describes its parameters, its graphs and its
+// examples, and owns the control flow of generation. Where and when anything is computed, and in
+// how much memory, is decided elsewhere. docs/adding-a-model.md builds one.
+#pragma once
 
 #include "audio/linear.h"
+#include "audio/mel_extractor.h"
+#include "config/config.h"
 #include "data/example.h"
-#include "formats/safetensors.h"
-#include "graph/graph.h"
-#include "models/config.h"
-#include "nn/adamw.h"
-#include "text/front_end.h"
+#include "graph/ops.h"
+#include "optim/adamw.h"
+#include "runtime/runner.h"
 
-// The last makes examples, as training does, but has no optimizer.
-typedef enum { VF_FOR_TRAINING, VF_FOR_SYNTHESIS, VF_FOR_TEACHER_FORCING } vf_purpose;
+typedef struct vf_model vf_model;
+typedef struct vf_model_class vf_model_class;
 
-typedef struct vf_model_kind vf_model_kind;
+// What a model is opened for. A phase has one graph, except that generation may have several.
+typedef enum {
+    VF_TRAIN = 1 << 0,     // a step, from an example's fields and then the optimizer's input
+    VF_DATA_INIT = 1 << 1, // sets a new model's weights from its first batch
+    VF_EVAL = 1 << 2,      // the validation loss of an example; a vocoder needs no such graph
+    VF_GENERATE = 1 << 3,
+    VF_TEACHER_FORCING = 1 << 4, // the mel that is predicted in step with an example
+    VF_PREPROCESS = 1 << 5,      // once for each clip, on the CPU in float32
+    VF_TRAINING_PHASES = VF_TRAIN | VF_DATA_INIT | VF_EVAL | VF_GENERATE
+} vf_phase;
 
-// The start of the names of low-rank adapters, and of a codec's tensors.
-#define VF_LORA_PREFIX "lora."
-#define VF_CODEC_PREFIX "dvae."
-
+// Frozen weights that the user supplies in a file of their own.
 typedef struct {
-    int codes;              // of every clip, once it is padded
-    int64_t voice_samples;  // that are heard of a recording of the voice to speak in
-    int voice_channels;     // of build_voice's output
-    vf_slot_range decoder;  // constants, to be read from the codec's file
-    const float *mel_norms; // one for each band, once the codec is prepared
-} vf_codec_sizes;
+    const char *title;  // for messages
+    const char *prefix; // of the parameters' names, which the file may lack
+    const char *remedy; // for a file of other shapes
+    // Returns its path. Null, with the remedy, if the user has yet to supply it.
+    const char *(*find)(vf_model *model, vf_config *config, vf_error *error);
+} vf_weights_file;
 
+// One network, or the state of generation. State, and weights from a file of their own, are
+// resident only while graphs that name them run: see runtime/runner.h.
 typedef struct {
-    const vf_model_kind *kind;
-    int batch_size, epochs;
-    int min_steps;           // of a run that counts epochs
-    int64_t steps;           // of a run, where the config counts those and not epochs
-    int checkpoint_steps;    // how often its config saves and validates; 0 if it does not say
-    bool is_for_fine_tuning; // its config would learn next to nothing from random weights
-    uint64_t seed;
-    vf_example_recipe examples;
-    int64_t host_bytes; // held for making examples
-    vf_mel_settings features;
+    const char *name;
+    unsigned phases; // that need it; 0 for all
+    void (*declare)(vf_model *model, vf_params *params);
+    const vf_weights_file *file; // null if it is in the checkpoint, or is state
+} vf_component;
 
-    // A vocoder's.
-    double example_seconds;          // of audio in one example
-    vf_mel_settings judged_features; // what validation compares
-    int context_frames;              // on each side, that a synthesised sample depends on
-
-    // Of a model with text.
-    int speakers;                    // in its table; 0 if it has none
-    int frame_multiple;              // a clip's frames are rounded down to one
-    int shortest_text, longest_text; // in characters, where the config limits them
-    const char *text_limits;         // their keys, and how to lift them
-    bool takes_stored_mels;
-    bool trims_vctk, takes_any_vctk_text; // whatever its length
-    bool needs_frame_per_symbol;
-    int prior_channels; // of build_encoder's output
-    int drawn_channels; // of build_decoder's input, for each frame
-    int start_passes;   // how often a new model runs build_start on its first batch
-
-    vf_extent longest_speech;         // that it can make in one pass; zeroed for no limit
-    const vf_linear_settings *linear; // if it speaks such a spectrogram, and not a mel
-
-    // Of a model with a codec.
-    int64_t most_samples; // of a clip
-    int most_symbols;     // likewise
-    int added_prior_rows; // beyond one for each symbol
-    vf_codec_sizes codec;
-} vf_model;
-
-// Of a frame of what a model with text speaks.
-static inline int vf_spoken_channels(const vf_model *model) {
-    return model->linear ? vf_mel_bins(&model->features) : model->features.bands;
-}
-
-// Adds a graph's nodes, for clips of these extents. A model without text ignores them.
-typedef void vf_graph_builder(const vf_model *model, vf_graph *graph, const vf_extent *extents);
-
-// How a text is spoken.
+// One graph, which is planned beforehand for its maximum lengths.
 typedef struct {
-    double speed;
-    double variation; // below 0: the model's usual
-    uint64_t key;
-} vf_delivery;
+    const char *name;
+    vf_phase phase;
+    vf_graph_builder *build;
+    unsigned components;  // a bit for each on-demand one that it uses
+    vf_axis mean_axes[2]; // of VF_EVAL: what each of its outputs is a mean along
+} vf_graph_def;
 
-// The making of one text's frames, between a model's encoder and its decoder.
+// Writes so many frames of a mel, as [count][bands].
+typedef bool vf_mel_reader(void *context, int64_t first, int64_t count, float *mel,
+                           vf_error *error);
+
+// What to generate from: a text, or for a vocoder a mel.
 typedef struct {
-    const float *prior;
-    int64_t symbols;
-    int speaker;
-    vf_delivery delivery;
-    int64_t most_frames;
-
-    // For a model that builds a stepper: this runs it, and gives its outputs one after another.
-    bool (*step)(void *context, const void *const *inputs, float *outputs);
+    vf_lengths lengths; // the text's symbols, or the mel's frames
+    const float *symbols;
+    vf_mel_reader *read_mel;
     void *context;
-    float *scratch; // zeros
 
-    float *drawn;       // no more than the most
-    int64_t frames;     // that the text asks for; any number above the most if it needs more
-    bool never_stopped; // the model's own limit ended it
-    float *attention;   // null, or zeros to add to: [most frames][symbols]
-} vf_drawing;
+    int speaker;
+    const float *speaker_embedding; // from `embed_speaker`, for a model that has that
+    double speed;
+    double variation; // below 0: the model's default
+    uint64_t key;     // of all randomness
+} vf_request;
 
-// Records that the frames `first` to `end` - 1 attend so much to a symbol.
-static inline void vf_note_attention(const vf_drawing *d, int64_t first, int64_t end,
-                                     int64_t symbol, float weight) {
-    for (int64_t frame = first; d->attention && frame < vf_min(end, d->most_frames); frame++)
-        d->attention[frame * d->symbols + symbol] += weight;
-}
-
-// A frozen network, in a file of its own, between mels and the codes that a model predicts.
+// Where the result goes: a waveform to `write`, or else a spectrogram to `spectrogram`.
 typedef struct {
-    // Reads what else it needs, which examples and speech wait for, and returns that file's path.
-    // Null, with the remedy, if the user has yet to supply one.
-    const char *(*prepare)(vf_model *model, vf_config *config, vf_error *error);
-    // The mel of so many samples from `first` on, past the recording's end if need be.
-    bool (*listen)(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
-                   float *mel, vf_error *error);
-    // In a store of its own: from a padded clip's mel to its codes.
-    void (*declare_encoder)(vf_model *model, vf_store *store);
-    vf_graph_builder *build_encoder;
-    // From a recording's mel to a row that stands for its speaker.
-    vf_graph_builder *build_voice;
-    // Gives a model that trains what its build_decoder reads, in another store. Returns the slots
-    // that come from the codec's file.
-    vf_slot_range (*declare_decoder)(vf_model *model, vf_store *store);
-} vf_codec;
+    // Takes the audio of `count` frames from `first`: in order, and each frame once.
+    bool (*write)(void *context, vf_excerpt audio, int64_t first, int64_t count, vf_error *error);
+    void *context;
+    float *attention; // null, or zeros to add to: [maximum frames][the text's symbols]
 
-// What only a model with text has.
+    const float *spectrogram; // lasts until the next generation
+    int64_t frames;
+    bool is_cut_off;    // at the maximum frames, or by the model's own limit
+    bool never_stopped; // and that by a decoder which should have stopped by itself
+} vf_sink;
+
+// Runs the graphs of VF_GENERATE as it likes.
+typedef bool vf_generate_function(const vf_model *model, vf_runner *runner,
+                                  const vf_request *request, vf_sink *sink, vf_error *error);
+
+// A clip that is about to be trained on.
 typedef struct {
-    // What it reads for so many ids of the front end. Returns how many; `symbols` may be null.
+    const char *name; // for messages
+    vf_lengths lengths;
+    int64_t samples; // these three are zeroed for a clip of a stored batch
+    int characters;  // of its text
+    const vf_dataset *dataset;
+    double split_seconds; // may be set along with a fault: pieces of this length would do
+} vf_clip_facts;
+
+// How a model reads text. All but the first may be zeroed.
+typedef struct {
+    const char *embedding; // the parameter with a row for each symbol
+    // What it reads for the front end's ids, if not just those. Returns how many symbols.
     int64_t (*symbols_for)(const vf_model *model, const int *ids, int count, float *symbols);
-    // Fails, naming `clip`, if it cannot train on one of this extent. May be null.
-    bool (*admits)(const vf_model *model, vf_extent extent, const char *clip, vf_error *fault);
-
-    // These take an example's fields. The first sets weights from data. The second's one or two
-    // outputs are means along `validation_axes`, which add up to the validation loss.
-    vf_graph_builder *build_start, *build_validation;
-    vf_axis validation_axes[2];
-    // From an example's fields to the mel that the model predicts in step with it, [frames][bands].
-    vf_graph_builder *build_teacher_forced;
-
-    // From the symbols and the speaker to a prior, a row for each symbol.
-    vf_graph_builder *build_encoder;
-    bool has_one_delivery; // it has no pace and no randomness to change
-    bool has_one_pace;
-    // Fails only if a step does.
-    bool (*draw)(const vf_model *model, vf_drawing *drawing);
-    // Both null, unless each frame is made from those before it.
-    vf_graph_builder *build_stepper;
-    int64_t (*scratch_floats)(const vf_model *model, int64_t symbols);
-    // From those frames and the speaker to a spectrogram.
-    vf_graph_builder *build_decoder;
-
-    // These may be null. The first stands in for vf_front_end_for.
-    vf_front_end *(*open_front_end)(const vf_model *model, vf_config *config);
-    const vf_codec *codec;
+    // Fails, with VF_BAD_INPUT and the reason, if it cannot train on the clip.
+    bool (*check_clip)(const vf_model *model, vf_clip_facts *clip, vf_error *fault);
+    // May change how a listed dataset is to be measured.
+    void (*prepare_dataset)(const vf_model *model, vf_dataset *dataset, const vf_log *log);
+    vf_front_end *(*open_tokenizer)(const vf_model *model, vf_config *config);
+    const char *speaker_tensors[2]; // parts of the names of tensors that only several speakers need
+    bool needs_text_settings;       // imported weights need a config that says how they read text
+    bool ignores_speed, ignores_variation;
+    const char *takes_no_vocoder; // why not, if its spectrogram is not HiFi-GAN's mel
+    const char *speech_remark;    // to follow the line that says what `speak` wrote
 } vf_text_model;
+
+// Precomputes features of each clip, which are cached for the run and used by its examples.
+typedef struct {
+    const char *name;    // of the features, in messages and as the name of their cache
+    const char *sources; // what they depend on, as in "one of the ranks has another SOURCES"
+    // The first reads a recording into a graph's buffer, and the second runs that.
+    bool (*read)(vf_model *model, vf_runner *runner, vf_recording *recording, vf_error *error);
+    const float *(*run)(vf_runner *runner, vf_error *error);
+} vf_preprocessor;
 
 // A change to the config that would need less memory.
 typedef struct {
     char assignment[64];
     const char *effect;
-} vf_economy;
+} vf_memory_hint;
 
-enum { VF_MAX_ECONOMIES = 4 };
+enum { VF_MAX_MEMORY_HINTS = 4 };
 
-struct vf_model_kind {
-    const char *name;
-    vf_config_schema schema;
-    bool adapts_by_shape; // see train/session/adapt.h
+struct vf_model_class {
+    const char *name, *summary;
+    size_t size; // of its own structure, which begins with a vf_model
+    const vf_config_spec *config;
+    const vf_component *components; // both up to one without a name
+    const vf_graph_def *graphs;
+    const vf_text_model *text; // null for a vocoder
 
-    // Sets the config keys, besides the batch's size, that a stored batch decides. May be null.
-    bool (*adopt_batch)(vf_config *config, const vf_tensor_file *batch);
-    // Reads the config and declares the model's tensors. Null, with the config's error set, if not.
-    vf_model *(*open)(vf_config *config, vf_purpose purpose, vf_store *store);
-    void (*close)(vf_model *model);
+    // Reads the config, and fills in the vf_model. It fails by setting the config's error.
+    void (*init)(vf_model *model, vf_config *config);
+    vf_example_maker *make_example;
+    // Updates count from 1, and epochs from 0.
+    vf_hyperparams (*schedule)(const vf_model *model, int group, int64_t update, int64_t epoch);
+    vf_generate_function *generate;
 
-    // One training step. Its first inputs are an example's fields, and its last is `rates`.
-    vf_graph_builder *build_step;
-    void (*rates)(const vf_model *model, int64_t update, int64_t epoch, float rates[VF_RATE_COUNT]);
-
-    // A model has one of these two. The first goes from one input, [frames][bands], to one output,
-    // a hop of samples for each frame.
-    void (*build_vocoder)(const vf_model *model, vf_graph *graph, int64_t frames);
-    const vf_text_model *text;
-
-    int (*economies)(const vf_model *model, vf_economy economies[VF_MAX_ECONOMIES]);
+    // The rest may be zeroed.
+    bool is_autoregressive;         // `generate` reads most weights again for each frame or token
+    void (*close)(vf_model *model); // frees what `init` has allocated, even if that failed
+    // For a model that imitates recordings: the speaker embedding of the `index`th of them, or the
+    // default one if `recording` is null. It lasts until the next call.
+    const float *(*embed_speaker)(vf_model *model, vf_runner *runner, vf_recording *recording,
+                                  int index, vf_error *error);
+    const vf_preprocessor *preprocessor;
+    int (*memory_hints)(const vf_model *model, vf_memory_hint hints[VF_MAX_MEMORY_HINTS]);
+    const struct vf_upstream_format *upstream; // its original trainer's files
 };
 
-extern const vf_model_kind vf_hifigan_kind, vf_glowtts_kind;
-extern const vf_model_kind vf_tacotron2_kind, vf_deepvoice3_kind, vf_tortoise_kind;
+// `type` and `phases` are set before `init`. What does not apply stays zero.
+struct vf_model {
+    const vf_model_class *type;
+    unsigned phases;
 
-// The edges of a mel's filters, given its rate. A top of null means half of that.
-void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,
-                         vf_mel_settings *mel);
+    // Training.
+    int batch_size, epochs;
+    int min_steps;        // of a run that counts epochs
+    int64_t steps;        // of a run, where the config counts those and not epochs
+    int checkpoint_steps; // how often its config saves and validates
+    int data_init_passes; // how often a new model runs VF_DATA_INIT
+    uint64_t seed;
+    vf_numerics numerics; // set from the config before `init`, which may ask for 8-bit state
+    bool amsgrad, has_ema;
+    bool is_for_fine_tuning; // its config would learn next to nothing from random weights
 
-// From the schema's key of epochs. Null means the original's count, and a floor for small datasets.
-int vf_config_epochs(vf_config *config, int *min_steps);
+    // Data.
+    vf_example_spec examples;
+    vf_mel_settings features;
+    vf_mel_extractor mel_extractor; // for examples, if `init` opens it
+    double example_seconds;         // of a model that takes a fixed segment of each clip
+    int frame_multiple; // a clip's frames are rounded down to a multiple of this; default 1
+    bool takes_stored_mels;
+    int preprocessed_floats; // of each clip
+    uint64_t preprocess_key; // stands for all that those depend on, besides weights and audio
 
-int vf_config_odd_taps(vf_config *config, const char *key);
+    // Generation.
+    int speakers;                     // in its table
+    int speaker_channels;             // of what `embed_speaker` gives
+    vf_lengths max_speech;            // of one generation; `init` sets only limits of its own
+    bool has_attention;               // which `generate` can record
+    bool makes_waveform;              // and no spectrogram
+    const vf_linear_settings *linear; // if that is linear, and not a mel
+    int context_frames;               // of a vocoder: how many on each side a sample depends on
+    vf_mel_settings loss_features;    // what a waveform is compared by
+};
 
-vf_economy vf_economy_of(const char *key, double value, const char *effect);
+// A bound on one generation, within which a model may have a lower one.
+typedef struct {
+    double seconds;
+    int64_t symbols;
+} vf_speech_limit;
+
+// Reads the config, and declares the components of these phases in the runner. Null, with the
+// config's error set, on failure.
+vf_model *vf_model_open(const vf_model_class *type, vf_config *config, unsigned phases,
+                        vf_speech_limit limit, vf_runner *runner);
+void vf_model_close(vf_model *model); // accepts null
+// Declares only the components that name this phase, in a runner of their own.
+void vf_model_declare_phase(vf_model *model, vf_phase phase, vf_runner *runner);
+
+const vf_graph_def *vf_graph_for(const vf_model_class *type, vf_phase phase); // null if it has none
+vf_graph_spec vf_spec_of(const vf_model *model, const vf_graph_def *def, int clips,
+                         vf_lengths max_lengths);
+// Plans a phase's graphs for one clip at a time, with buffers for vf_run.
+bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_lengths max_lengths,
+                   vf_error *error);
+
+// `symbols` may be null, to count them.
+int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols);
+
+// Of a frame of its spectrogram.
+static inline int vf_output_channels(const vf_model *model) {
+    return model->linear ? vf_mel_bins(&model->features) : model->features.bands;
+}
+
+// ---- For models' own code.
 
 // Makes an input of each of an example's fields, in order.
-void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_extent *extents,
+void vf_example_inputs(const vf_model *model, vf_graph *graph, const vf_lengths *lengths,
                        vf_tensor inputs[VF_MAX_FIELDS]);
 // As the originals hold a batch: [clips, channels, the longest clip's rows].
 vf_axes vf_padded_axes(const vf_graph *graph, vf_tensor x);
+vf_memory_hint vf_memory_hint_of(const char *key, double value, const char *effect);
+// Records that the frames `first` to `end` - 1 attend so much to a symbol.
+void vf_note_attention(const vf_model *model, const vf_request *request, vf_sink *sink,
+                       int64_t first, int64_t end, int64_t symbol, float weight);
+// Copies the text to the graph's input "symbols", and runs it.
+bool vf_run_on_text(vf_runner *runner, const char *graph, const vf_request *request,
+                    vf_error *error);
 
-bool vf_is_model_name(const char *name);
-
-const vf_model_kind *vf_model_kind_named(const char *name, vf_error *error);
-
-// The kind of weights that do not say, judged by a tensor's name; null if unknown.
-const vf_model_kind *vf_model_kind_of_tensor(const char *name);
-
-#endif
+// An input with the same number of rows for each clip.
+static inline vf_tensor vf_fixed_length_input(vf_graph *graph, const char *name, int64_t rows,
+                                              int channels) {
+    return vf_input(graph, name, vf_even_shape(graph, rows, channels), (vf_axes){0});
+}

@@ -1,17 +1,15 @@
 #include "nn/conv.h"
 
-#include "nn/fill.h"
+#include "graph/ops.h"
+#include "nn/init.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-static int add_direction(vf_store *store, int size, int taps, const char *name, char letter) {
-    vf_slot vector = vf_vector_slot(VF_BUFFER, size, vf_fill_direction);
-    vector.axes.taps = taps;
-    return vf_store_add(store, vector, "%s.weight_%c", name, letter);
+static int add_direction(vf_params *params, int size, int taps, const char *name, char letter) {
+    vf_param vector = vf_vector_param(VF_BUFFER, size, vf_fill_direction);
+    vector.axes.kernel_size = taps;
+    return vf_params_add(params, vector, "%s.weight_%c", name, letter);
 }
 
-vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *format, ...) {
+vf_conv_layer vf_conv_declare(vf_params *params, vf_conv_spec spec, const char *format, ...) {
     char name[VF_NAME_BYTES];
     va_list arguments;
     va_start(arguments, format);
@@ -24,38 +22,39 @@ vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *fo
     int rows = spec.transposed ? spec.in : spec.out, rank = spec.columns     ? 4
                                                             : spec.is_linear ? 2
                                                                              : 3;
-    int across = (spec.transposed ? spec.out : spec.in) / spec.groups, fan = across * spec.taps;
-    vf_slot weight = {
+    int across = (spec.transposed ? spec.out : spec.in) / spec.groups,
+        fan = across * spec.kernel_size;
+    vf_param weight = {
         .role = VF_WEIGHT,
         .shape = vf_shared_shape(rows, fan),
-        .axes = {rank, {rows, across, spec.taps, 1}, spec.taps},
-        .fill = spec.start == VF_ZERO_START ? NULL : vf_fill_uniform,
-        .start = {vf_random_key(0, name), fan, spec.start == VF_GLOROT_START ? sqrtf(3) : 1}};
-    vf_slot bias = vf_vector_slot(VF_WEIGHT, spec.out, weight.fill);
-    bias.start = (vf_start){vf_random_key(1, name), fan, 1};
-    if (spec.start == VF_NORMAL_START) {
-        weight.fill = vf_fill_normal;
-        weight.start.gain = sqrtf(spec.variance);
-        bias.fill = NULL;
+        .axes = {rank, {rows, across, spec.kernel_size, 1}, spec.kernel_size},
+        .init = spec.init == VF_ZERO_INIT ? NULL : vf_fill_uniform,
+        .init_args = {vf_random_key(0, name), fan, spec.init == VF_GLOROT_INIT ? sqrtf(3) : 1}};
+    vf_param bias = vf_vector_param(VF_WEIGHT, spec.out, weight.init);
+    bias.init_args = (vf_init_args){vf_random_key(1, name), fan, 1};
+    if (spec.init == VF_NORMAL_INIT) {
+        weight.init = vf_fill_normal;
+        weight.init_args.gain = sqrtf(spec.variance);
+        bias.init = NULL;
     }
 
     vf_conv_layer layer = {spec};
     if (spec.form == VF_PLAIN_KERNEL)
-        layer.weight = vf_store_add(store, weight, "%s.weight", name);
-    layer.bias = vf_store_add(store, bias, "%s.bias", name);
+        layer.weight = vf_params_add(params, weight, "%s.weight", name);
+    layer.bias = vf_params_add(params, bias, "%s.bias", name);
     if (spec.form == VF_SPECTRALLY_NORMED) {
-        layer.weight = vf_store_add(store, weight, "%s.weight_orig", name);
-        layer.u = add_direction(store, rows, 1, name, 'u');
-        layer.v = add_direction(store, fan, spec.taps, name, 'v');
+        layer.weight = vf_params_add(params, weight, "%s.weight_orig", name);
+        layer.u = add_direction(params, rows, 1, name, 'u');
+        layer.v = add_direction(params, fan, spec.kernel_size, name, 'v');
     } else if (spec.form == VF_WEIGHT_NORMED) {
-        vf_slot gain = {.role = VF_WEIGHT,
-                        .shape = vf_shared_shape(rows, 1),
-                        .axes = {rank, {rows, 1, 1, 1}, 1},
-                        .fill =
-                            spec.start == VF_NORMAL_START ? vf_fill_normal_length : vf_fill_length,
-                        .start = weight.start};
-        layer.gain = vf_store_add(store, gain, "%s.weight_g", name);
-        layer.weight = vf_store_add(store, weight, "%s.weight_v", name);
+        vf_param gain = {.role = VF_WEIGHT,
+                         .shape = vf_shared_shape(rows, 1),
+                         .axes = {rank, {rows, 1, 1, 1}, 1},
+                         .init =
+                             spec.init == VF_NORMAL_INIT ? vf_fill_normal_length : vf_fill_length,
+                         .init_args = weight.init_args};
+        layer.gain = vf_params_add(params, gain, "%s.weight_g", name);
+        layer.weight = vf_params_add(params, weight, "%s.weight_v", name);
     }
     return layer;
 }
@@ -75,13 +74,13 @@ static vf_tensor kernel_of(vf_graph *graph, const vf_conv_layer *layer) {
 static vf_tensor convolve(vf_graph *graph, const vf_conv_spec *s, vf_tensor x, vf_tensor kernel,
                           vf_tensor bias) {
     int surplus = s->is_unpadded ? 0 : vf_conv_span(s) - (s->transposed ? s->stride : 1);
-    vf_geometry geometry = {.taps = s->taps,
+    vf_geometry geometry = {.kernel_size = s->kernel_size,
                             .stride = s->stride,
                             .dilation = s->dilation,
                             .padding = surplus / 2,
                             .groups = s->groups,
                             .lanes = s->columns};
-    return (s->transposed ? vf_deconv : vf_conv)(graph, x, kernel, bias, geometry);
+    return (s->transposed ? vf_conv_transpose : vf_conv)(graph, x, kernel, bias, geometry);
 }
 
 vf_tensor vf_conv_apply(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x) {
@@ -99,8 +98,8 @@ vf_tensor vf_conv_apply_part(vf_graph *graph, const vf_conv_layer *layer, vf_ten
 vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int count, vf_tensor x) {
     vf_tensor kernel = kernel_of(graph, layers), bias = vf_read(graph, layers->bias);
     for (int i = 1; i < count; i++) {
-        kernel = vf_above(graph, kernel, kernel_of(graph, &layers[i]));
-        bias = vf_beside(graph, bias, vf_read(graph, layers[i].bias));
+        kernel = vf_concat_rows(graph, kernel, kernel_of(graph, &layers[i]));
+        bias = vf_concat_channels(graph, bias, vf_read(graph, layers[i].bias));
     }
     return convolve(graph, &layers->spec, x, kernel, bias);
 }
@@ -108,5 +107,5 @@ vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int co
 vf_tensor vf_average_pool(vf_graph *graph, vf_tensor x, int taps, int stride, int padding) {
     vf_tensor kernel = vf_fill(graph, vf_shared_shape(1, taps), 1.0F / (float)taps);
     return vf_conv(graph, x, kernel, VF_NONE,
-                   (vf_geometry){.taps = taps, .stride = stride, .padding = padding});
+                   (vf_geometry){.kernel_size = taps, .stride = stride, .padding = padding});
 }

@@ -1,43 +1,46 @@
 // Convolution layers, named and initialised as PyTorch's are.
-#ifndef VF_NN_CONV_H
-#define VF_NN_CONV_H
+#pragma once
 
-#include "graph/ops.h"
+#include "graph/graph.h"
 
 typedef enum { VF_WEIGHT_NORMED, VF_SPECTRALLY_NORMED, VF_PLAIN_KERNEL } vf_kernel_form;
 
 typedef enum {
-    VF_USUAL_START,
-    VF_GLOROT_START, // for a kernel with as many outputs as inputs
-    VF_ZERO_START,   // the bias too
-    VF_NORMAL_START, // with a bias of zero
-} vf_conv_start;
+    VF_DEFAULT_INIT,
+    VF_GLOROT_INIT, // for a kernel with as many outputs as inputs
+    VF_ZERO_INIT,   // the bias too
+    VF_NORMAL_INIT, // with a bias of zero
+} vf_conv_init;
 
 // A zero stride, dilation or groups means 1. The padding keeps the length, but for the stride.
 typedef struct {
-    int in, out, taps, stride, dilation, groups;
+    int in, out, kernel_size, stride, dilation, groups;
     bool transposed;
     int columns; // above 0: a 2-D layer with kernels [taps, 1], over rows of so many samples
     vf_kernel_form form;
-    vf_conv_start start;
+    vf_conv_init init;
     float variance;   // of a normal start, times the inputs that an output has
     bool is_linear;   // it has one tap, for which files have no axis
     bool is_unpadded; // so its output is shorter
 } vf_conv_spec;
 
+static inline vf_conv_spec vf_plain_conv(int in, int out, int taps) {
+    return (vf_conv_spec){in, out, taps, .form = VF_PLAIN_KERNEL};
+}
+
 // The rows that a declared layer's kernel covers.
 static inline int vf_conv_span(const vf_conv_spec *spec) {
-    return spec->dilation * (spec->taps - 1) + 1;
+    return spec->dilation * (spec->kernel_size - 1) + 1;
 }
 
 typedef struct {
     vf_conv_spec spec;
-    int bias, weight; // slots
+    int bias, weight; // in vf_params
     int gain;         // under weight norm
     int u, v;         // under spectral norm
 } vf_conv_layer;
 
-vf_conv_layer vf_conv_declare(vf_store *store, vf_conv_spec spec, const char *format, ...)
+vf_conv_layer vf_conv_declare(vf_params *params, vf_conv_spec spec, const char *format, ...)
     VF_PRINTF(3, 4);
 
 // Under spectral norm, every call makes one power iteration.
@@ -51,5 +54,3 @@ vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int co
 
 // The mean of `taps` samples, counting the zeros of the padding, for a one-channel signal.
 vf_tensor vf_average_pool(vf_graph *graph, vf_tensor x, int taps, int stride, int padding);
-
-#endif

@@ -1,13 +1,11 @@
 #include "nn/log_mel.h"
 
-#include "base/numbers.h"
-
-#include <math.h>
+#include "graph/ops.h"
 
 // The cosines of all bins, then their sines.
-static void fill_basis(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
+static void fill_basis(const vf_param *param, uint64_t seed, int64_t row, float *values) {
     (void)seed;
-    const vf_mel_settings *s = slot->start.context;
+    const vf_mel_settings *s = param->init_args.context;
     int64_t bin = row % vf_mel_bins(s);
     for (int j = 0; j < s->fft_size; j++) {
         double angle = 2 * VF_PI * (double)(bin * j % s->fft_size) / s->fft_size;
@@ -15,23 +13,23 @@ static void fill_basis(const vf_slot *slot, uint64_t seed, int64_t row, float *v
     }
 }
 
-static void fill_filter(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
+static void fill_filter(const vf_param *param, uint64_t seed, int64_t row, float *values) {
     (void)seed;
-    vf_mel_filter(slot->start.context, (int)row, values);
+    vf_mel_filter(param->init_args.context, (int)row, values);
 }
 
-vf_log_mel_layer vf_log_mel_declare(vf_store *store, const vf_mel_settings *settings) {
+vf_log_mel_layer vf_log_mel_declare(vf_params *params, const vf_mel_settings *settings) {
     int bins = vf_mel_bins(settings);
-    vf_slot basis = {.role = VF_CONSTANT,
-                     .shape = vf_shared_shape(2 * (int64_t)bins, settings->fft_size),
-                     .fill = fill_basis,
-                     .start.context = settings};
-    vf_slot filters = {.role = VF_CONSTANT,
-                       .shape = vf_shared_shape(settings->bands, bins),
-                       .fill = fill_filter,
-                       .start.context = settings};
-    vf_log_mel_layer layer = {settings, .basis = vf_store_add(store, basis, "mel.basis")};
-    layer.filters = vf_store_add(store, filters, "mel.filters");
+    vf_param basis = {.role = VF_CONSTANT,
+                      .shape = vf_shared_shape(2 * (int64_t)bins, settings->fft_size),
+                      .init = fill_basis,
+                      .init_args.context = settings};
+    vf_param filters = {.role = VF_CONSTANT,
+                        .shape = vf_shared_shape(settings->bands, bins),
+                        .init = fill_filter,
+                        .init_args.context = settings};
+    vf_log_mel_layer layer = {settings, .basis = vf_params_add(params, basis, "mel.basis")};
+    layer.filters = vf_params_add(params, filters, "mel.filters");
     return layer;
 }
 
@@ -41,7 +39,7 @@ static vf_tensor times(vf_graph *graph, vf_tensor x, int matrix) {
 
 vf_tensor vf_log_mel_apply(vf_graph *graph, const vf_log_mel_layer *layer, vf_tensor signal) {
     const vf_mel_settings *s = layer->settings;
-    vf_tensor frames = vf_frames(graph, signal, s->fft_size, s->hop, s->reflected);
+    vf_tensor frames = vf_unfold(graph, signal, s->fft_size, s->hop, s->reflected);
     vf_tensor spectrum = vf_magnitude(graph, times(graph, frames, layer->basis), s->epsilon);
-    return vf_log_above(graph, times(graph, spectrum, layer->filters), s->floor);
+    return vf_log_clamped(graph, times(graph, spectrum, layer->filters), s->floor);
 }

@@ -1,33 +1,31 @@
 #include "nn/lstm.h"
 
-#include "nn/fill.h"
-
-#include <stdio.h>
+#include "nn/init.h"
 
 enum { GATES = 4 };
 
 // A bias has no inputs.
-static int declare(vf_store *store, int units, int inputs, const char *prefix, const char *role,
+static int declare(vf_params *params, int units, int inputs, const char *prefix, const char *role,
                    const char *suffix) {
     char name[VF_NAME_BYTES];
     snprintf(name, sizeof name, "%s.%s%s", prefix, role, suffix);
     int rows = GATES * units;
-    vf_slot slot = vf_vector_slot(VF_WEIGHT, rows, vf_fill_uniform);
-    slot.start = (vf_start){vf_random_key(0, name), units, 1};
+    vf_param param = vf_vector_param(VF_WEIGHT, rows, vf_fill_uniform);
+    param.init_args = (vf_init_args){vf_random_key(0, name), units, 1};
     if (inputs) {
-        slot.shape = vf_shared_shape(rows, inputs);
-        slot.axes = (vf_axes){2, {rows, inputs}};
+        param.shape = vf_shared_shape(rows, inputs);
+        param.axes = (vf_axes){2, {rows, inputs}};
     }
-    return vf_store_add(store, slot, "%s", name);
+    return vf_params_add(params, param, "%s", name);
 }
 
-vf_lstm_layer vf_lstm_declare(vf_store *store, int inputs, int units, const char *prefix,
+vf_lstm_layer vf_lstm_declare(vf_params *params, int inputs, int units, const char *prefix,
                               const char *suffix) {
     vf_lstm_layer layer = {units};
-    layer.input_kernel = declare(store, units, inputs, prefix, "weight_ih", suffix);
-    layer.state_kernel = declare(store, units, units, prefix, "weight_hh", suffix);
-    layer.input_bias = declare(store, units, 0, prefix, "bias_ih", suffix);
-    layer.state_bias = declare(store, units, 0, prefix, "bias_hh", suffix);
+    layer.input_kernel = declare(params, units, inputs, prefix, "weight_ih", suffix);
+    layer.state_kernel = declare(params, units, units, prefix, "weight_hh", suffix);
+    layer.input_bias = declare(params, units, 0, prefix, "bias_ih", suffix);
+    layer.state_bias = declare(params, units, 0, prefix, "bias_hh", suffix);
     return layer;
 }
 
@@ -42,16 +40,16 @@ vf_tensor vf_lstm_step(vf_graph *graph, const vf_lstm_layer *layer, vf_tensor *s
                        vf_tensor gates, vf_dropout_settings dropout, int frame) {
     vf_tensor h = vf_channels_of(graph, *state, 0, layer->units);
     gates =
-        vf_add(graph, gates, vf_recurrent_product(graph, h, vf_read(graph, layer->state_kernel)));
+        vf_add(graph, gates, vf_recurrent_linear(graph, h, vf_read(graph, layer->state_kernel)));
     vf_scan_keep(graph, gates);
-    *state = vf_cell(graph, gates, *state, dropout, frame);
+    *state = vf_lstm_cell(graph, gates, *state, dropout, frame);
     return vf_channels_of(graph, *state, 0, layer->units);
 }
 
 vf_tensor vf_lstm_segment(vf_scan *scan, const vf_lstm_layer *layer, vf_tensor gates,
                           float dropout_rate) {
     vf_dropout_settings dropout = vf_dropout_site(scan->graph, dropout_rate);
-    vf_state state = vf_scan_state(scan, vf_even_shape(scan->graph, 1, 2 * layer->units));
+    vf_scan_state state = vf_scan_add_state(scan, vf_even_shape(scan->graph, 1, 2 * layer->units));
     vf_tensor outputs = VF_NONE;
     for (int frame = 0; frame < scan->frames; frame++) {
         vf_tensor own = vf_scan_frame(scan, gates, frame);
@@ -73,13 +71,13 @@ static vf_tensor run_forwards(vf_graph *graph, const vf_lstm_layer *layer, vf_te
 
 static vf_tensor reverse(vf_graph *graph, vf_tensor x) {
     vf_shape rows = vf_with_channels(vf_shape_of(graph, x), 1);
-    vf_tensor last = vf_plus(graph, vf_total(graph, vf_fill(graph, rows, 1)), -1);
-    vf_tensor back = vf_scale(graph, vf_ramp(graph, rows), -1);
+    vf_tensor last = vf_add_scalar(graph, vf_sum_elements(graph, vf_fill(graph, rows, 1)), -1);
+    vf_tensor back = vf_scale(graph, vf_arange(graph, rows), -1);
     return vf_gather(graph, x, vf_add(graph, back, vf_repeat(graph, last, rows)));
 }
 
 vf_tensor vf_lstm_both_ways(vf_graph *graph, const vf_lstm_layer layers[2], vf_tensor x) {
     vf_tensor forwards = run_forwards(graph, &layers[0], x);
     vf_tensor backwards = reverse(graph, run_forwards(graph, &layers[1], reverse(graph, x)));
-    return vf_beside(graph, forwards, backwards);
+    return vf_concat_channels(graph, forwards, backwards);
 }

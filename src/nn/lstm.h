@@ -1,16 +1,15 @@
 // LSTM layers, named and initialised as PyTorch's are. A state is h beside c.
-#ifndef VF_NN_LSTM_H
-#define VF_NN_LSTM_H
+#pragma once
 
 #include "graph/scan.h"
 
 typedef struct {
     int units;
-    int input_kernel, state_kernel, input_bias, state_bias; // slots
+    int input_kernel, state_kernel, input_bias, state_bias; // in vf_params
 } vf_lstm_layer;
 
 // Its tensors are PREFIX.weight_ihSUFFIX and so on.
-vf_lstm_layer vf_lstm_declare(vf_store *store, int inputs, int units, const char *prefix,
+vf_lstm_layer vf_lstm_declare(vf_params *params, int inputs, int units, const char *prefix,
                               const char *suffix);
 
 // The part of the gates that the state has no say in, for any number of frames. `kernel` is the
@@ -27,5 +26,3 @@ vf_tensor vf_lstm_segment(vf_scan *scan, const vf_lstm_layer *layer, vf_tensor g
 
 // Over each clip's own rows: the first layer's h from the start, beside the second's from the end.
 vf_tensor vf_lstm_both_ways(vf_graph *graph, const vf_lstm_layer layers[2], vf_tensor x);
-
-#endif

@@ -1,10 +1,8 @@
-// A fetch begins early and a save ends late, each kind within half of the window. Since moves run
-// one after another, none is stretched past its neighbour of the same kind.
-#include "plan/overlap.h"
+// A prefetch begins early and an offload ends late, each kind within half of the window. Since
+// copies run one after another, none is stretched past its neighbour of the same kind.
+#include "plan/stages.h"
 
-#include <stdlib.h>
-
-int64_t *vf_load_of(const vf_plan *plan, bool gradients, vf_error *error) {
+int64_t *vf_live_bytes_by_step(const vf_plan *plan, bool gradients, vf_error *error) {
     int64_t *load = vf_alloc(plan->steps.count + 1, sizeof *load, error);
     for (int i = 0; load && i < plan->blocks.count; i++) {
         const vf_block_use *block = &plan->blocks.items[i];
@@ -23,10 +21,10 @@ typedef struct {
     int64_t *room; // by step
 } stretcher;
 
-// No move begins or ends within a scan's body, whose steps run many times.
+// No copy begins or ends within a scan's body, whose steps run many times.
 static bool may_wait_before(const stretcher *s, int step) {
     const vf_node *last = step ? &s->graph->nodes.items[s->plan->steps.items[step - 1].node] : NULL;
-    return !last || !last->turns || last->op == VF_OP_SCAN_END;
+    return !last || !last->iterations || last->op == VF_OP_SCAN_END;
 }
 
 // Moves the `edge` of a block's life toward `bound`, and takes the room for that.
@@ -41,31 +39,32 @@ static int stretch(const stretcher *s, int edge, int bound, int64_t bytes) {
     return reached;
 }
 
-static bool measure_room(stretcher *s, int64_t window_bytes, int64_t most_bytes, vf_error *error) {
+static bool measure_room(stretcher *s, int64_t window_bytes, int64_t max_bytes, vf_error *error) {
     vf_free(s->room);
-    s->room = vf_load_of(s->plan, false, error);
+    s->room = vf_live_bytes_by_step(s->plan, false, error);
     for (int step = 0; s->room && step < s->plan->steps.count; step++)
-        s->room[step] = vf_min(window_bytes, most_bytes - s->room[step]);
+        s->room[step] = vf_min(window_bytes, max_bytes - s->room[step]);
     return s->room != NULL;
 }
 
 // They are listed in the order of their use.
-static void hasten_fetches(const stretcher *s) {
+static void hasten_prefetches(const stretcher *s) {
     int last_start = 0;
-    for (vf_move *m = s->plan->moves.items; m < s->plan->moves.items + s->plan->moves.count; m++) {
+    for (vf_async_copy *m = s->plan->copies.items;
+         m < s->plan->copies.items + s->plan->copies.count; m++) {
         vf_block_use *block = &s->plan->blocks.items[m->block];
-        if (!m->saves)
+        if (!m->offloads)
             block->first_step = last_start = m->start =
                 stretch(s, m->due, (int)vf_max(m->start, last_start), block->bytes);
     }
 }
 
-static void prolong_saves(const stretcher *s) {
+static void prolong_offloads(const stretcher *s) {
     int next_due = s->plan->steps.count;
-    for (int i = s->plan->moves.count - 1; i >= 0; i--) {
-        vf_move *m = &s->plan->moves.items[i];
+    for (int i = s->plan->copies.count - 1; i >= 0; i--) {
+        vf_async_copy *m = &s->plan->copies.items[i];
         vf_block_use *block = &s->plan->blocks.items[m->block];
-        if (m->saves && m->due < next_due) {
+        if (m->offloads && m->due < next_due) {
             m->due = stretch(s, m->due, next_due, block->bytes);
             block->last_step = m->due - 1;
         }
@@ -73,27 +72,27 @@ static void prolong_saves(const stretcher *s) {
     }
 }
 
-// A save comes before the fetch of what it saves.
+// An offload comes before the prefetch of what it offloads.
 static int by_start(const void *first, const void *second) {
-    const vf_move *a = first, *b = second;
-    return a->start != b->start   ? a->start - b->start
-           : a->saves != b->saves ? b->saves - a->saves
-           : a->due != b->due     ? a->due - b->due
-                                  : a->block - b->block;
+    const vf_async_copy *a = first, *b = second;
+    return a->start != b->start         ? a->start - b->start
+           : a->offloads != b->offloads ? b->offloads - a->offloads
+           : a->due != b->due           ? a->due - b->due
+                                        : a->block - b->block;
 }
 
-bool vf_overlap_moves(vf_plan *plan, const vf_graph *graph, int64_t window_bytes,
-                      int64_t most_bytes, vf_error *error) {
-    if (!plan->moves.count)
+bool vf_overlap_copies(vf_plan *plan, const vf_graph *graph, int64_t window_bytes,
+                       int64_t max_bytes, vf_error *error) {
+    if (!plan->copies.count)
         return true;
     stretcher s = {plan, graph};
-    if (!measure_room(&s, window_bytes / 2, most_bytes - window_bytes / 2, error))
+    if (!measure_room(&s, window_bytes / 2, max_bytes - window_bytes / 2, error))
         return false;
-    hasten_fetches(&s);
-    qsort(plan->moves.items, (size_t)plan->moves.count, sizeof(vf_move), by_start);
-    if (!measure_room(&s, window_bytes / 2, most_bytes, error))
+    hasten_prefetches(&s);
+    qsort(plan->copies.items, (size_t)plan->copies.count, sizeof(vf_async_copy), by_start);
+    if (!measure_room(&s, window_bytes / 2, max_bytes, error))
         return false;
-    prolong_saves(&s);
+    prolong_offloads(&s);
     vf_free(s.room);
     return true;
 }

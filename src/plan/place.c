@@ -2,10 +2,7 @@
 //
 // A segment tree over time finds what is taken. Each of its nodes keeps two sorted lists of merged
 // address spans, so a block consults a few short lists, not every block placed before it.
-#include "plan/place.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "plan/stages.h"
 
 typedef struct {
     int64_t begin, end;
@@ -18,13 +15,13 @@ typedef struct {
     span_list sometimes; // of the blocks filed here or below
 } tree_node;
 
-enum { MOST_LISTS = 4 * 32 }; // a range of times meets at most four nodes on a level
+enum { MAX_LISTS = 4 * 32 }; // a range of times meets at most four nodes on a level
 
 typedef struct {
     tree_node *nodes;
     int times;
     int first, last; // the times of the block in hand
-    const span_list *lists[MOST_LISTS];
+    const span_list *lists[MAX_LISTS];
     int list_count;
     vf_error *error;
 } tree;

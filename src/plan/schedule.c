@@ -1,25 +1,21 @@
-// Walks the tasks in order, keeping count of the bytes held. When a task would go over the limit,
-// the value with the least cost to recompute, per byte and per time until its next use, is dropped;
-// a task that finds an input missing first recomputes it. This is Dynamic Tensor Rematerialization
+// Recomputation (activation checkpointing) and offloading are decided here. The scheduler walks the
+// tasks in order, keeping count of the bytes held. When a task would go over the limit, the value
+// with the least cost to recompute, per byte and per time until its next use, is dropped; a task
+// that finds an input missing first recomputes it. This is Dynamic Tensor Rematerialization
 // (Kirisame et al., 2021), done ahead of time and so knowing the future.
 //
-// Where there is an annex, a value may be saved there and fetched instead, if that costs less. A
-// slot that is away is such a value, saved from the start.
-#include "plan/schedule.h"
+// Where there is an offload store, a value may go there and be prefetched instead, if that costs
+// less. A parameter that lives there is such a value, which is offloaded from the start.
+#include "os/direct_file.h"
+#include "plan/stages.h"
 
-#include "base/direct_file.h"
-#include "plan/overlap.h"
-#include "plan/place.h"
+enum { NOT_LISTED = -1, NEVER = -1, MAX_RECOMPUTE_DEPTH = 2000 };
 
-#include <math.h>
+// Values smaller than the limit over this are never dropped: they would only slow the search. With
+// many micro-batches, their values are smaller but no less in sum.
+enum { NEGLIGIBLE_SHARE = 2048, DEFAULT_MICRO_BATCHES = 32 };
 
-enum { NOT_LISTED = -1, NEVER = -1, DEEPEST_RECOMPUTATION = 2000 };
-
-// Values smaller than the limit over this are never dropped: they would only slow the search. Where
-// parts are more than usual, their values are smaller but no less in sum.
-enum { NEGLIGIBLE_SHARE = 2048, USUAL_PARTS = 32 };
-
-// A save counts as so many times its duration, since it also wears a disk.
+// An offload counts as so many times its duration, since it also wears a disk.
 enum { WEAR = 4 };
 
 typedef struct {
@@ -30,11 +26,11 @@ typedef struct {
     int locked;   // by how many tasks that have it already
     int priced;   // the round of dropping for which `price` holds
     float price, relief;
-    float least_price; // as last seen; a value that lies idle seldom gets cheaper
+    float min_price; // as last seen; a value that lies idle seldom gets cheaper
 
-    bool is_saved; // the annex has it as it is now
-    int changed;   // it has been so since before this step
-    int shelf;     // where, unless it is a slot's
+    bool is_offloaded; // the offload store has it as it is now
+    int changed;       // it has been so since before this step
+    int region;        // where, unless it is a parameter's
 } value_state;
 
 typedef struct {
@@ -48,23 +44,23 @@ typedef struct {
     value_state *states;
     VF_LIST(int) droppable;        // in memory, and recomputable or movable
     VF_LIST(int) touched;          // made or read for the present task, so perhaps dead after it
-    VF_LIST(vf_block_use) shelves; // stretches of the annex
+    VF_LIST(vf_block_use) regions; // stretches of the offload store
 } walk;
 
 static bool is_missing(const walk *w, int v) {
     return w->states[v].block == VF_NO_BLOCK && !w->tasks->values[v].resident;
 }
 
-static bool is_movable(const walk *w, int v) {
+static bool is_offloadable(const walk *w, int v) {
     const vf_tasks *t = w->tasks;
     const vf_value *value = &t->values[v];
-    return value->slot != VF_NO_SLOT || (t->space.annex_bytes && !value->in_body &&
-                                         vf_task_node(t, value->task)->op != VF_OP_SCAN);
+    return value->param != VF_NO_PARAM || (t->space.offload_bytes && !value->in_body &&
+                                           vf_task_node(t, value->task)->op != VF_OP_SCAN);
 }
 
-static float move_price(const walk *w, int v, bool saves) {
-    return (float)vf_move_cost(w->tasks->space.backend, w->tasks->values[v].bytes, saves) *
-           (saves ? WEAR : 1);
+static float copy_price(const walk *w, int v, bool offloads) {
+    return (float)vf_copy_cost(w->tasks->space.backend, w->tasks->values[v].bytes, offloads) *
+           (offloads ? WEAR : 1);
 }
 
 static int next_use(walk *w, int v) {
@@ -93,9 +89,10 @@ static void drop(walk *w, int v) {
 static bool hold(walk *w, int v, int block) {
     w->states[v].block = block;
     w->held_bytes += w->tasks->values[v].bytes;
-    if ((w->tasks->values[v].recomputable || is_movable(w, v)) &&
+    if ((w->tasks->values[v].recomputable || is_offloadable(w, v)) &&
         w->tasks->values[v].bytes >=
-            w->limits.bytes / NEGLIGIBLE_SHARE / vf_ceil_div(w->tasks->parts, USUAL_PARTS)) {
+            w->limits.bytes / NEGLIGIBLE_SHARE /
+                vf_ceil_div(w->tasks->micro_batches, DEFAULT_MICRO_BATCHES)) {
         w->states[v].listed = w->droppable.count;
         if (!VF_PUSH(w->droppable, w->error, v))
             return false;
@@ -105,73 +102,75 @@ static bool hold(walk *w, int v, int block) {
 
 static bool is_within_limits(const walk *w) {
     const vf_plan *plan = w->plan;
-    int most_length = w->tasks->space.most_length;
+    int max_length = w->tasks->space.max_length;
     double recompute_cost = fmax(plan->recompute_cost, w->owed_cost);
     return recompute_cost <= w->limits.recompute_cost &&
-           vf_tasks_cost(w->tasks) + recompute_cost + plan->move_cost <= w->limits.cost &&
-           (!most_length || vf_plan_length(plan) <= most_length);
+           vf_tasks_cost(w->tasks) + recompute_cost + plan->copy_cost <= w->limits.cost &&
+           (!max_length || vf_plan_length(plan) <= max_length);
 }
 
-// Until the shelves are placed, a move's offset is the number of its shelf.
-static bool append_move(walk *w, int v, bool saves, int due) {
+// Until the regions are placed, a copy's offset is the number of its region.
+static bool append_copy(walk *w, int v, bool offloads, int due) {
     const value_state *state = &w->states[v];
     const vf_value *value = &w->tasks->values[v];
-    w->plan->move_cost += move_price(w, v, saves);
-    if (value->slot == VF_NO_SLOT)
-        w->shelves.items[state->shelf].last_step = (int)vf_min(due, w->plan->steps.count - saves);
-    return VF_PUSH(w->plan->moves, w->error,
-                   (vf_move){state->block, value->slot, state->shelf, state->changed, due, saves});
+    w->plan->copy_cost += copy_price(w, v, offloads);
+    if (value->param == VF_NO_PARAM)
+        w->regions.items[state->region].last_step =
+            (int)vf_min(due, w->plan->steps.count - offloads);
+    return VF_PUSH(
+        w->plan->copies, w->error,
+        (vf_async_copy){state->block, value->param, state->region, state->changed, due, offloads});
 }
 
-static bool save(walk *w, int v) {
+static bool offload(walk *w, int v) {
     value_state *state = &w->states[v];
     const vf_value *value = &w->tasks->values[v];
-    state->is_saved = true;
-    state->shelf = w->shelves.count;
-    vf_block_use shelf = {.bytes = vf_round_up(value->bytes, VF_SECTOR_BYTES),
-                          .first_step = state->changed - 1};
-    return (value->slot != VF_NO_SLOT || VF_PUSH(w->shelves, w->error, shelf)) &&
-           append_move(w, v, true, w->plan->blocks.items[state->block].last_step + 1);
+    state->is_offloaded = true;
+    state->region = w->regions.count;
+    vf_block_use region = {.bytes = vf_round_up(value->bytes, VF_SECTOR_BYTES),
+                           .first_step = state->changed - 1};
+    return (value->param != VF_NO_PARAM || VF_PUSH(w->regions, w->error, region)) &&
+           append_copy(w, v, true, w->plan->blocks.items[state->block].last_step + 1);
 }
 
 // The cost of computing `v` again, along the dearest chain of missing inputs; adding up all chains
 // would count shared ancestors over and over. Gives up, with infinity, once it is above `cap`.
 static float price_of(walk *w, int v, float cap, int depth) {
-    if (w->states[v].is_saved)
-        return move_price(w, v, false);
+    if (w->states[v].is_offloaded)
+        return copy_price(w, v, false);
     if (w->states[v].priced == w->round)
         return w->states[v].price;
-    int task = w->tasks->values[v].task, part = w->tasks->tasks.items[task].part;
+    int task = w->tasks->values[v].task, micro_index = w->tasks->tasks.items[task].micro_index;
     const vf_node *node = vf_task_node(w->tasks, task);
-    float own = (float)vf_task_cost(w->tasks, task), dearest = 0;
-    for (int i = 0; i < VF_MAX_INPUTS && own + dearest <= cap && depth < DEEPEST_RECOMPUTATION;
+    float own = (float)vf_task_cost(w->tasks, task), max_cost = 0;
+    for (int i = 0; i < VF_MAX_INPUTS && own + max_cost <= cap && depth < MAX_RECOMPUTE_DEPTH;
          i++) {
-        if (node->in[i] && is_missing(w, vf_holder_of(w->tasks, node->in[i], part))) {
+        if (node->in[i] && is_missing(w, vf_holder_of(w->tasks, node->in[i], micro_index))) {
             float price =
-                price_of(w, vf_holder_of(w->tasks, node->in[i], part), cap - own, depth + 1);
-            dearest = price > dearest ? price : dearest;
+                price_of(w, vf_holder_of(w->tasks, node->in[i], micro_index), cap - own, depth + 1);
+            max_cost = price > max_cost ? price : max_cost;
         }
     }
-    if (own + dearest > cap)
+    if (own + max_cost > cap)
         return INFINITY;
     w->states[v].priced = w->round;
-    return w->states[v].price = own + dearest;
+    return w->states[v].price = own + max_cost;
 }
 
 static float round_trip_price(const walk *w, int v) {
-    return is_movable(w, v) ? move_price(w, v, true) + move_price(w, v, false) : INFINITY;
+    return is_offloadable(w, v) ? copy_price(w, v, true) + copy_price(w, v, false) : INFINITY;
 }
 
 // Of having it again, by the cheaper means. Above `cap`, it may be infinity.
-static float loss_of(walk *w, int v, float cap) {
-    float moved = round_trip_price(w, v);
-    if (!w->states[v].is_saved && !w->tasks->values[v].recomputable)
-        return moved;
-    return fminf(moved, price_of(w, v, fminf(cap, moved), 0));
+static float eviction_cost(walk *w, int v, float cap) {
+    float copied = round_trip_price(w, v);
+    if (!w->states[v].is_offloaded && !w->tasks->values[v].recomputable)
+        return copied;
+    return fminf(copied, price_of(w, v, fminf(cap, copied), 0));
 }
 
 // What dropping a value gains: its bytes, times how long it would lie idle.
-static double relief_of(walk *w, int v) {
+static double eviction_gain(walk *w, int v) {
     int use = w->states[v].wanted ? w->now : next_use(w, v);
     if (use == NEVER)
         return INFINITY;
@@ -184,52 +183,53 @@ static int choose_victim(walk *w) {
     int victim = NOT_LISTED;
     for (int i = 0; i < w->droppable.count; i++) {
         int v = w->droppable.items[i];
-        w->states[v].relief = w->states[v].locked ? 0 : (float)relief_of(w, v);
+        w->states[v].relief = w->states[v].locked ? 0 : (float)eviction_gain(w, v);
         if (w->states[v].relief > (victim == NOT_LISTED ? 0 : w->states[victim].relief))
             victim = v;
     }
     if (victim == NOT_LISTED || isinf(w->states[victim].relief))
         return victim;
     w->round++;
-    float least = loss_of(w, victim, INFINITY) / w->states[victim].relief;
+    float minimum = eviction_cost(w, victim, INFINITY) / w->states[victim].relief;
     for (int i = 0; i < w->droppable.count; i++) {
         int v = w->droppable.items[i];
         float relief = w->states[v].relief;
-        if (w->states[v].least_price >= least * relief)
+        if (w->states[v].min_price >= minimum * relief)
             continue;
-        float cap = 2 * least * relief, price = loss_of(w, v, cap);
-        w->states[v].least_price = price < cap ? price : cap;
-        if (price < least * relief) {
-            least = price / relief;
+        float cap = 2 * minimum * relief, price = eviction_cost(w, v, cap);
+        w->states[v].min_price = price < cap ? price : cap;
+        if (price < minimum * relief) {
+            minimum = price / relief;
             victim = v;
         }
     }
     return victim;
 }
 
-static bool is_better_saved(walk *w, int v) {
-    if (w->states[v].is_saved || !is_movable(w, v))
+static bool is_better_offloaded(walk *w, int v) {
+    if (w->states[v].is_offloaded || !is_offloadable(w, v))
         return false;
     if (!w->tasks->values[v].recomputable)
         return true;
     w->round++;
-    float moved = round_trip_price(w, v);
-    return (w->states[v].wanted || next_use(w, v) != NEVER) && price_of(w, v, moved, 0) > moved;
+    float copied = round_trip_price(w, v);
+    return (w->states[v].wanted || next_use(w, v) != NEVER) && price_of(w, v, copied, 0) > copied;
 }
 
 // Lets a hopeless walk end long before it pays. A node's other outputs would be counted twice.
-static void owe(walk *w, int v) {
+static void add_owed_cost(walk *w, int v) {
     int task = w->tasks->values[v].task;
-    if (!w->states[v].is_saved && next_use(w, v) != NEVER && !vf_task_node(w->tasks, task)->out[1])
+    if (!w->states[v].is_offloaded && next_use(w, v) != NEVER &&
+        !vf_task_node(w->tasks, task)->out[1])
         w->owed_cost += vf_task_cost(w->tasks, task);
 }
 
 static bool make_room(walk *w, int64_t bytes) {
     while (w->held_bytes + bytes > w->limits.bytes - w->limits.window_bytes) {
         int victim = choose_victim(w);
-        if (victim == NOT_LISTED || (is_better_saved(w, victim) && !save(w, victim)))
+        if (victim == NOT_LISTED || (is_better_offloaded(w, victim) && !offload(w, victim)))
             return false;
-        owe(w, victim);
+        add_owed_cost(w, victim);
         drop(w, victim);
     }
     return true;
@@ -238,14 +238,14 @@ static bool make_room(walk *w, int64_t bytes) {
 // An input whose memory the task's first output may take, or NOT_LISTED.
 static int find_donor(const walk *w, int task) {
     const vf_node *node = vf_task_node(w->tasks, task);
-    if (vf_writes_store(w->tasks->graph, node))
+    if (vf_writes_params(w->tasks->graph, node))
         return NOT_LISTED;
     for (int i = 0; i < VF_MAX_INPUTS; i++) {
         if (!node->in[i] || !(vf_op_info_of(node->op)->in_place >> i & 1))
             continue;
-        int v = vf_holder_of(w->tasks, node->in[i], w->tasks->tasks.items[task].part);
+        int v = vf_holder_of(w->tasks, node->in[i], w->tasks->tasks.items[task].micro_index);
         const vf_value *value = &w->tasks->values[v];
-        if (task == w->now && value->release == task && value->slot == VF_NO_SLOT &&
+        if (task == w->now && value->release == task && value->param == VF_NO_PARAM &&
             w->states[v].wanted == 1)
             return v;
     }
@@ -254,7 +254,7 @@ static int find_donor(const walk *w, int task) {
 
 static int use_block(walk *w, int v) {
     int block = w->states[v].block;
-    w->states[v].least_price = 0;
+    w->states[v].min_price = 0;
     if (block != VF_NO_BLOCK)
         w->plan->blocks.items[block].last_step = w->plan->steps.count;
     return block;
@@ -273,37 +273,38 @@ static bool give_block(walk *w, int v, int donor) {
     return VF_PUSH(w->plan->blocks, w->error, block) && hold(w, v, w->plan->blocks.count - 1);
 }
 
-static bool fetch(walk *w, int v) {
+static bool prefetch(walk *w, int v) {
     return make_room(w, w->tasks->values[v].bytes) && give_block(w, v, NOT_LISTED) &&
-           append_move(w, v, false, w->plan->steps.count);
+           append_copy(w, v, false, w->plan->steps.count);
 }
 
 // Appends the step of a task whose inputs are all in memory and locked.
 static bool append_step(walk *w, int task) {
     const vf_tasks *t = w->tasks;
     const vf_node *node = vf_task_node(t, task);
-    vf_step step = {.node = t->tasks.items[task].node, .part = t->tasks.items[task].part};
+    vf_plan_step step = {.node = t->tasks.items[task].node,
+                         .micro_index = t->tasks.items[task].micro_index};
     bool makes = !vf_changes_outputs(t->graph, node);
     int donor = find_donor(w, task);
     int64_t bytes = 0;
     for (int i = donor != NOT_LISTED; makes && i < VF_MAX_OUTPUTS && node->out[i]; i++)
-        bytes += t->values[vf_value_of(t, node->out[i], step.part)].bytes;
+        bytes += t->values[vf_value_of(t, node->out[i], step.micro_index)].bytes;
     if (!make_room(w, bytes))
         return false;
 
     for (int i = 0; i < VF_MAX_INPUTS; i++)
-        step.in[i] =
-            node->in[i] ? use_block(w, vf_holder_of(t, node->in[i], step.part)) : VF_NO_BLOCK;
+        step.in[i] = node->in[i] ? use_block(w, vf_holder_of(t, node->in[i], step.micro_index))
+                                 : VF_NO_BLOCK;
     for (int i = 0; i < VF_MAX_OUTPUTS; i++) {
         step.out[i] = VF_NO_BLOCK;
         if (!node->out[i])
             continue;
-        int v = vf_holder_of(t, node->out[i], step.part);
+        int v = vf_holder_of(t, node->out[i], step.micro_index);
         if (makes && !give_block(w, v, i == 0 ? donor : NOT_LISTED))
             return false;
         step.out[i] = use_block(w, v);
-        w->states[v].is_saved &= makes; // what is recomputed is as it was
-        if (!w->states[v].is_saved)
+        w->states[v].is_offloaded &= makes; // what is recomputed is as it was
+        if (!w->states[v].is_offloaded)
             w->states[v].changed = w->plan->steps.count + 1;
     }
     if (task != w->now)
@@ -316,9 +317,9 @@ static bool perform(walk *w, int task, int depth);
 static bool bring(walk *w, int v, int depth) {
     if (!is_missing(w, v))
         return true;
-    return w->states[v].is_saved
-               ? fetch(w, v)
-               : depth <= DEEPEST_RECOMPUTATION && perform(w, w->tasks->values[v].task, depth);
+    return w->states[v].is_offloaded
+               ? prefetch(w, v)
+               : depth <= MAX_RECOMPUTE_DEPTH && perform(w, w->tasks->values[v].task, depth);
 }
 
 static bool perform(walk *w, int task, int depth) {
@@ -337,15 +338,16 @@ static bool perform(walk *w, int task, int depth) {
         w->states[used[i]].locked--;
     }
     vf_op op = vf_task_node(w->tasks, task)->op;
-    if (op == VF_OP_POOL || op == VF_OP_POOLED) // between the two, another thread has the sum
-        w->states[used[0]].locked += op == VF_OP_POOL ? 1 : -1;
+    if (op == VF_OP_ALL_REDUCE ||
+        op == VF_OP_ALL_REDUCE_WAIT) // between the two, another thread has the sum
+        w->states[used[0]].locked += op == VF_OP_ALL_REDUCE ? 1 : -1;
     return true;
 }
 
 static bool release_from_body(walk *w, int v) {
     value_state *state = &w->states[v];
     w->plan->blocks.items[state->block].last_step = w->plan->steps.count - 1;
-    state->changed = state->is_saved ? state->changed : w->plan->steps.count;
+    state->changed = state->is_offloaded ? state->changed : w->plan->steps.count;
     return state->locked || VF_PUSH(w->touched, w->error, v);
 }
 
@@ -354,7 +356,7 @@ static bool release_from_body(walk *w, int v) {
 static bool pin_for_body(walk *w, int scan, int sign) {
     const vf_tasks *t = w->tasks;
     int used[VF_MAX_USES];
-    for (int task = scan + 1; task < t->tasks.count && vf_task_node(t, task)->turns; task++)
+    for (int task = scan + 1; task < t->tasks.count && vf_task_node(t, task)->iterations; task++)
         for (int i = vf_task_uses(t, task, used); i--;) {
             int v = used[i];
             if (t->values[v].task >= scan || t->values[v].resident)
@@ -371,8 +373,8 @@ static bool pin_for_body(walk *w, int scan, int sign) {
 
 static bool retire(walk *w, int v) {
     const value_state *state = &w->states[v];
-    if (w->tasks->values[v].slot != VF_NO_SLOT && state->block != VF_NO_BLOCK && !state->is_saved &&
-        !save(w, v))
+    if (w->tasks->values[v].param != VF_NO_PARAM && state->block != VF_NO_BLOCK &&
+        !state->is_offloaded && !offload(w, v))
         return false;
     drop(w, v);
     return true;
@@ -384,12 +386,15 @@ static bool walk_tasks(walk *w) {
         w->states[v] = (value_state){.block = VF_NO_BLOCK,
                                      .next_use = t->values[v].first_use,
                                      .listed = NOT_LISTED,
-                                     .is_saved = t->values[v].slot != VF_NO_SLOT};
+                                     .is_offloaded = t->values[v].param != VF_NO_PARAM};
     for (int scan = 0; w->now < t->tasks.count; w->now++) {
         vf_op op = vf_task_node(t, w->now)->op;
         scan = op == VF_OP_SCAN ? w->now : scan;
-        if ((op == VF_OP_SCAN && !pin_for_body(w, scan, 1)) || !perform(w, w->now, 0) ||
-            (op == VF_OP_SCAN_END && !pin_for_body(w, scan, -1)))
+        if (op == VF_OP_SCAN && !pin_for_body(w, scan, 1))
+            return false;
+        if (!perform(w, w->now, 0))
+            return false;
+        if (op == VF_OP_SCAN_END && !pin_for_body(w, scan, -1))
             return false;
         while (w->touched.count) {
             int v = w->touched.items[--w->touched.count];
@@ -400,37 +405,49 @@ static bool walk_tasks(walk *w) {
     return true;
 }
 
-static bool place_shelves(walk *w) {
+static bool place_regions(walk *w) {
     vf_plan *plan = w->plan;
-    if (!w->shelves.count)
+    if (!w->regions.count)
         return true;
-    plan->annex_bytes = vf_place_blocks(w->shelves.items, w->shelves.count, plan->steps.count, 0,
-                                        INT64_MAX, w->error);
-    for (vf_move *move = plan->moves.items; move < plan->moves.items + plan->moves.count; move++)
-        move->offset = move->slot == VF_NO_SLOT ? w->shelves.items[move->offset].offset : 0;
-    return plan->annex_bytes >= 0 && plan->annex_bytes <= w->tasks->space.annex_bytes;
+    plan->offload_bytes = vf_place_blocks(w->regions.items, w->regions.count, plan->steps.count, 0,
+                                          INT64_MAX, w->error);
+    for (vf_async_copy *copy = plan->copies.items; copy < plan->copies.items + plan->copies.count;
+         copy++)
+        copy->offset = copy->param == VF_NO_PARAM ? w->regions.items[copy->offset].offset : 0;
+    return plan->offload_bytes >= 0 && plan->offload_bytes <= w->tasks->space.offload_bytes;
 }
 
 // A dropped value's block really ends at its last use, so the walk's own count runs high.
 static bool find_peak(const vf_plan *plan, bool gradients, int64_t *peak, vf_error *error) {
-    int64_t *load = vf_load_of(plan, gradients, error);
+    int64_t *load = vf_live_bytes_by_step(plan, gradients, error);
     for (int step = 0; load && step < plan->steps.count; step++)
         *peak = vf_max(*peak, load[step]);
     vf_free(load);
     return load != NULL;
 }
 
+static bool run_stages(walk *w) {
+    vf_plan *plan = w->plan;
+    if (!VF_RESERVE(plan->steps, w->tasks->tasks.count, w->error))
+        return false;
+    if (!walk_tasks(w) || !is_within_limits(w))
+        return false;
+    if (!place_regions(w))
+        return false;
+    if (!vf_overlap_copies(plan, w->tasks->graph, w->limits.window_bytes, w->limits.bytes,
+                           w->error))
+        return false;
+    return find_peak(plan, false, &plan->live_bytes, w->error) &&
+           find_peak(plan, true, &plan->gradient_bytes, w->error);
+}
+
 bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error) {
     *plan = (vf_plan){.micro_batch = tasks->micro_batch};
     walk w = {.tasks = tasks, .plan = plan, .error = error, .limits = limits};
     w.states = vf_alloc(tasks->value_count, sizeof *w.states, error);
-    bool found = w.states && VF_RESERVE(plan->steps, tasks->tasks.count, error) && walk_tasks(&w) &&
-                 is_within_limits(&w) && place_shelves(&w) &&
-                 vf_overlap_moves(plan, tasks->graph, limits.window_bytes, limits.bytes, error) &&
-                 find_peak(plan, false, &plan->live_bytes, error) &&
-                 find_peak(plan, true, &plan->gradient_bytes, error);
-    plan->cost = vf_tasks_cost(tasks) + plan->recompute_cost + plan->move_cost;
-    vf_free(w.shelves.items);
+    bool found = w.states && run_stages(&w);
+    plan->cost = vf_tasks_cost(tasks) + plan->recompute_cost + plan->copy_cost;
+    vf_free(w.regions.items);
     vf_free(w.states);
     vf_free(w.droppable.items);
     vf_free(w.touched.items);

@@ -1,23 +1,22 @@
 // The first stage of planning: a graph unrolled over micro-batches, with nothing recomputed yet.
-#ifndef VF_PLAN_TASKS_H
-#define VF_PLAN_TASKS_H
+#pragma once
 
 #include "plan/plan.h"
 
 typedef struct {
-    int node, part;
+    int node, micro_index;
 } vf_task;
 
-// A shared tensor, or one part of a batched one.
+// A shared tensor, or one micro-batch of a batched one.
 typedef struct {
     int64_t bytes;
-    int task;          // that makes it; -1 for what a slot holds at the start
-    int first_use;     // into `uses`; the next value's ends the run
-    int release;       // the last task that may need it, to read or to recompute something else
-    int slot;          // or VF_NO_SLOT
-    int holder;        // all versions of a slot are held, and used, as its first; otherwise itself
-    bool resident;     // in its slot in the arena, so it takes none of the plan's space
-    bool in_body;      // of a scan, and so made anew on every turn
+    int task;      // that makes it; -1 for what a parameter holds at the start
+    int first_use; // into `uses`; the next value's ends the run
+    int release;   // the last task that may need it, to read or to recompute something else
+    int param;     // or VF_NO_PARAM
+    int holder;    // all versions of a parameter are held, and used, as its first; otherwise itself
+    bool resident; // a parameter that stays in the arena, so it takes none of the plan's space
+    bool in_body;  // of a scan, and so made anew on every iteration
     bool recomputable; // whenever it is needed, all that it comes from can be had again
     bool gradient;     // of a weight
 } vf_value;
@@ -25,7 +24,7 @@ typedef struct {
 typedef struct {
     const vf_graph *graph;
     vf_space space;
-    int micro_batch, parts;
+    int micro_batch, micro_batches;
     VF_LIST(vf_task) tasks;
     double *clock; // [tasks + 1]: the cost of all earlier tasks
     int value_count;
@@ -44,17 +43,17 @@ void vf_tasks_free(vf_tasks *tasks);
 enum { VF_MAX_USES = VF_MAX_INPUTS + VF_MAX_OUTPUTS };
 int vf_task_uses(const vf_tasks *tasks, int task, int values[VF_MAX_USES]);
 
-static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
-    return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? part : 0);
+static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int micro_index) {
+    return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? micro_index : 0);
 }
 
-static inline int vf_holder_of(const vf_tasks *tasks, vf_tensor tensor, int part) {
-    return tasks->values[vf_value_of(tasks, tensor, part)].holder;
+static inline int vf_holder_of(const vf_tasks *tasks, vf_tensor tensor, int micro_index) {
+    return tasks->values[vf_value_of(tasks, tensor, micro_index)].holder;
 }
 
 // Whether the node changes its outputs where they lie, and so needs them in memory.
 static inline bool vf_changes_outputs(const vf_graph *graph, const vf_node *node) {
-    return vf_op_info_of(node->op)->sums || vf_writes_store(graph, node);
+    return vf_op_info_of(node->op)->accumulates || vf_writes_params(graph, node);
 }
 
 static inline const vf_node *vf_task_node(const vf_tasks *tasks, int task) {
@@ -68,5 +67,3 @@ static inline double vf_task_cost(const vf_tasks *tasks, int task) {
 static inline double vf_tasks_cost(const vf_tasks *tasks) {
     return tasks->clock[tasks->tasks.count];
 }
-
-#endif

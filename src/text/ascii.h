@@ -1,12 +1,9 @@
 // Latin, Greek and Cyrillic letters and punctuation in ASCII, spelt as the Unidecode library does.
-#ifndef VF_TEXT_ASCII_H
-#define VF_TEXT_ASCII_H
+#pragma once
 
-#include "text/pen.h"
+#include "text/string_builder.h"
 
 // Letters of other scripts stay as they are, and so do signs such as £ if `keeps_signs`. Other
 // characters with no ASCII form go to `dropped`, if that is not null. Returns whether a Greek or
 // Cyrillic letter was met.
-bool vf_write_ascii(vf_pen pen, const char *text, bool keeps_signs, vf_buffer *dropped);
-
-#endif
+bool vf_write_ascii(vf_string_builder out, const char *text, bool keeps_signs, vf_buffer *dropped);

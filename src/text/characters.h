@@ -1,8 +1,7 @@
 // Kinds of character, whatever the locale.
-#ifndef VF_TEXT_CHARACTERS_H
-#define VF_TEXT_CHARACTERS_H
+#pragma once
 
-#include <stdbool.h>
+#include "base/common.h"
 
 enum { VF_REPLACEMENT_CHARACTER = 0xFFFD };
 
@@ -22,11 +21,11 @@ static inline bool vf_is_ascii_alphanumeric(int c) {
     return vf_is_ascii_letter(c) || vf_is_digit(c);
 }
 
-int vf_letter_at(const char *text);
-int vf_letter_before(const char *start, const char *at); // 0 at the start
+int vf_utf8_at(const char *text);
+int vf_utf8_before(const char *start, const char *at); // 0 at the start
 
 bool vf_is_among(int letter, const char *letters);
-// Whether the text from `from` to `to` is, in any ASCII case, one of some words parted by spaces.
+// Whether the text from `from` to `to` is, in any ASCII case, one of the space-separated `words`.
 bool vf_is_among_words(const char *from, const char *to, const char *words);
 
 bool vf_is_white_space(int letter);
@@ -40,9 +39,12 @@ bool vf_is_spoken_sign(int letter);        // such as % or £
 bool vf_is_native_punctuation(int letter); // of another script or language, such as 。 or ¿
 
 // What typographic punctuation is on a typewriter, or null.
-const char *vf_plain_twin(int letter);
+const char *vf_ascii_punctuation(int letter);
 
 // The end of the first character, with its combining marks.
 const char *vf_past_character(const char *text);
 
-#endif
+// Whether the character is of a script that eSpeak NG does not read in that language.
+// Given such a character, eSpeak NG would say its name in place of its sound. On the way it changes
+// language, and version 1.51 may then fail to change back, or crash.
+bool vf_is_foreign_to(const char *language, int letter);

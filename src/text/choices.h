@@ -1,10 +1,9 @@
 // Ids in which some words may be read either way: each is VF_EITHER, its letters, VF_OR, its
 // phonemes and VF_CHOSEN. Ids without any of those have no choice, and these leave them as they
 // are.
-#ifndef VF_TEXT_CHOICES_H
-#define VF_TEXT_CHOICES_H
+#pragma once
 
-#include <stdint.h>
+#include "base/common.h"
 
 enum { VF_EITHER = -1, VF_OR = -2, VF_CHOSEN = -3 };
 
@@ -13,5 +12,3 @@ int vf_longest_choice(const int *ids, int count);
 
 // Takes the phonemes of each such word with this chance, and returns how many ids are left.
 int vf_choose(int *ids, int count, float chance, uint64_t key);
-
-#endif

@@ -1,14 +1,13 @@
-// Brings text into the form in which it is looked up and spelt.
-#ifndef VF_TEXT_CLEANER_H
-#define VF_TEXT_CLEANER_H
+// Brings text into the form in which it is looked up and encoded.
+#pragma once
 
-#include "text/front_end.h"
-#include "text/pen.h"
+#include "text/settings.h"
+#include "text/string_builder.h"
 
 // Set the first three. It can be filled again, and vf_cleaning_free is due even after a failure.
 typedef struct {
     vf_cleaner cleaner;
-    bool keeps_mistakes, mends_mistakes; // as in vf_text_settings
+    bool keeps_mistakes, repairs_mistakes; // as in vf_text_settings
     bool adds_stop; // to English without punctuation at its end; may be set between texts
 
     vf_buffer text;
@@ -30,6 +29,4 @@ const char *vf_clean_key(vf_cleaning *cleaning, const char *from, const char *to
 void vf_cleaning_free(vf_cleaning *cleaning);
 
 // Writes text in Unicode's form NFC, with U+FFFD for each invalid byte.
-void vf_write_composed(vf_pen pen, const char *from, const char *to);
-
-#endif
+void vf_write_composed(vf_string_builder out, const char *from, const char *to);

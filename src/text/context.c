@@ -1,9 +1,7 @@
 #include "text/context.h"
 
+#include "base/strings.h"
 #include "text/characters.h"
-
-#include <string.h>
-#include <strings.h>
 
 // Words that are neither names nor things to count.
 #define SMALL_WORDS                                                                               \
@@ -60,7 +58,7 @@ static bool is_among(word w, const char *words) {
 
 static bool ends_in(word w, const char *ending) {
     int length = (int)strlen(ending);
-    return w.to - w.from > length && strncasecmp(w.to - length, ending, (size_t)length) == 0;
+    return w.to - w.from > length && vf_strncasecmp(w.to - length, ending, (size_t)length) == 0;
 }
 
 static bool is_capitalised(word w) {
@@ -89,15 +87,15 @@ static bool is_plural(word w) {
             is_content(w) && !is_among(w, VERBS));
 }
 
-bool vf_comes_after(vf_setting piece, const char *words) {
+bool vf_comes_after(vf_word_context piece, const char *words) {
     return is_among(word_before(piece.start, piece.from), words);
 }
 
-bool vf_comes_before(vf_setting piece, const char *words) {
+bool vf_comes_before(vf_word_context piece, const char *words) {
     return is_among(word_after(piece.to), words);
 }
 
-bool vf_means_count(vf_setting s, int value) {
+bool vf_means_count(vf_word_context s, int value) {
     word next = word_after(s.to);
     if (is_among(next, "ad bc bce ce"))
         return false;
@@ -113,12 +111,12 @@ bool vf_means_count(vf_setting s, int value) {
                          (value >= 2100 && !vf_comes_after(s, BEFORE_LABELS)));
 }
 
-static bool precedes_name(vf_setting s) {
+static bool precedes_name(vf_word_context s) {
     word next = word_after(s.to);
     return is_name(next) || (s.is_continued && !*next.from);
 }
 
-static bool follows_road_name(vf_setting s) {
+static bool follows_road_name(vf_word_context s) {
     word last = word_before(s.start, s.from);
     if (is_ordinal(last) || !is_name(last))
         return is_ordinal(last);
@@ -132,7 +130,7 @@ static bool follows_road_name(vf_setting s) {
            !is_among(last, "mount port fort lake " MONTHS);
 }
 
-bool vf_means_street(vf_setting s) {
+bool vf_means_street(vf_word_context s) {
     if (follows_road_name(s))
         return true;
     // Without capitals to go by, a saint follows a small word and has a name.
@@ -140,14 +138,14 @@ bool vf_means_street(vf_setting s) {
            (!is_content(word_after(s.to)) || is_content(word_before(s.start, s.from)));
 }
 
-bool vf_means_drive(vf_setting s) {
+bool vf_means_drive(vf_word_context s) {
     // Any word has a capital at the start of a sentence, and Dr. Who is a doctor.
     word last = word_before(s.start, s.from);
     bool opens_sentence = is_empty(word_before(s.start, last.from));
     return follows_road_name(s) && !(opens_sentence && is_capitalised(word_after(s.to)));
 }
 
-bool vf_means_feet(vf_setting s) {
+bool vf_means_feet(vf_word_context s) {
     const char *from = s.from - (s.from > s.start && s.from[-1] == '-');
     word last = word_before(s.start, from);
     if (is_number(last))
@@ -157,7 +155,7 @@ bool vf_means_feet(vf_setting s) {
     return !precedes_name(s) && !(may_be_fort && is_content(word_after(s.to)));
 }
 
-bool vf_closes_sentence(vf_setting s, bool may_lead) {
+bool vf_closes_sentence(vf_word_context s, bool may_lead) {
     const char *rest = s.to + strspn(s.to, "\"')]");
     rest += *rest == ' ';
     if (!*rest)

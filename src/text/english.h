@@ -1,14 +1,11 @@
 // English numbers and abbreviations as the originals read them (Keith Ito's Tacotron cleaners),
 // mistakes and all, since published weights were trained on that.
-#ifndef VF_TEXT_ENGLISH_H
-#define VF_TEXT_ENGLISH_H
+#pragma once
 
 #include "base/buffer.h"
 
-// Rewrites `text`, which is in lower case. `spare` is room to work in.
+// Rewrites `text`, which is in lower case. `spare` is scratch space.
 void vf_expand_as_original(vf_buffer *text, vf_buffer *spare, vf_error *error);
 
 // What the letters from `from` to `to` stand for when a point follows them, or null.
 const char *vf_abbreviated_word(const char *from, const char *to);
-
-#endif

@@ -1,18 +1,16 @@
 #include "text/espeak.h"
 
-#include "base/lines.h"
-#include "base/memory_file.h"
-#include "base/module.h"
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
+#include "formats/lines.h"
+#include "os/file.h"
+#include "os/module.h"
+#include "os/path.h"
+#include "os/thread.h"
 
 #include <espeak-ng/espeak_ng.h>
 #include <limits.h>
 #include <locale.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
 #include <utf8proc.h>
 #include <wchar.h>
 
@@ -24,7 +22,7 @@
 
 // Flutter, roughness and the gain control that loud sounds set off each run on from one utterance
 // to the next, and nothing resets them. A roughness past the end of its table turns it off.
-#define STEADY_VOICE "flutter 0\nroughness 8"
+#define STEADY_VOICE "flutter 0\nroughness 8\n"
 enum { QUIET_VOLUME = 25 };
 
 // Saying this overwrites what the last utterance left in the synthesiser.
@@ -48,7 +46,7 @@ enum { QUIET_VOLUME = 25 };
     X(espeak_ListVoices)          \
     X(espeak_Info)
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; // guards `library`
+static vf_mutex turn; // guards `library`
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);
@@ -95,7 +93,7 @@ static int receive(short *samples, int count, espeak_EVENT *events) {
 
 // It changes the whole process's locale, and has no use for that.
 static bool initialize(void) {
-    char before[NAME_MAX + 1];
+    char before[VF_MAX_NAME_BYTES + 1];
     snprintf(before, sizeof before, "%s", setlocale(LC_CTYPE, NULL));
     bool ok = library.espeak_ng_Initialize(NULL) == ENS_OK;
     setlocale(LC_CTYPE, before);
@@ -121,11 +119,10 @@ static bool start(vf_error *error) {
 
 // The lower the better. A voice lists its languages, each after a byte that gives its rank.
 static int rank_of(const espeak_VOICE *voice, const char *language) {
-    const char *slash = strrchr(voice->identifier, '/');
-    if (strcasecmp(slash ? slash + 1 : voice->identifier, language) == 0)
+    if (vf_strcasecmp(vf_path_name(voice->identifier), language) == 0)
         return 0;
     for (const char *entry = voice->languages; *entry; entry += strlen(entry) + 1)
-        if (strcasecmp(entry + 1, language) == 0)
+        if (vf_strcasecmp(entry + 1, language) == 0)
             return *entry;
     return INT_MAX;
 }
@@ -139,29 +136,27 @@ static const espeak_VOICE *voice_for(const char *language) {
 }
 
 // Breath is random, and dict_min only prints a warning.
-static bool copy_settings(const char *path, vf_memory_file *copy) {
+static bool copy_settings(const char *path, vf_file *copy) {
     vf_error unread = {0}; // a damaged installation is not bad input
     vf_lines lines;
     bool ok = vf_lines_open(&lines, path, "ISO-8859-1", &unread);
     for (const char *line = NULL; ok && (line = vf_lines_next(&lines, &unread));)
-        ok = vf_starts_with(line, "breath") || vf_starts_with(line, "dict_min") ||
-             vf_memory_file_add_line(copy, line, &unread);
+        if (!vf_starts_with(line, "breath") && !vf_starts_with(line, "dict_min"))
+            ok = vf_file_append(copy, line, &unread) && vf_file_append(copy, "\n", &unread);
     vf_lines_close(&lines);
     return unread.status == VF_OK;
 }
 
 // Loads a copy of the voice's file, changed so that it always sounds the same.
 static bool load_voice(const espeak_VOICE *voice, vf_error *error) {
-    vf_memory_file copy;
-    if (!vf_memory_file_open(&copy, error))
+    vf_file copy;
+    if (!vf_file_open_in_memory(&copy, error))
         return false;
-    char *path = vf_format(error, "%s/lang/%s", library.data_folder, voice->identifier);
-    bool ok = path && copy_settings(path, &copy) &&
-              vf_memory_file_add_line(&copy, STEADY_VOICE, error) &&
+    vf_path path = vf_path_in(library.data_folder, "lang/%s", voice->identifier);
+    bool ok = copy_settings(path.text, &copy) && vf_file_append(&copy, STEADY_VOICE, error) &&
               library.espeak_ng_SetVoiceByFile(copy.path) == ENS_OK &&
               library.espeak_ng_SetParameter(espeakVOLUME, QUIET_VOLUME, false) == ENS_OK;
-    vf_free(path);
-    vf_memory_file_close(&copy);
+    vf_file_close(&copy);
     library.voice = ok ? voice : NULL;
     return ok || VF_FAIL(error, VF_FAILED, "eSpeak NG cannot load its voice %s from %s. " REMEDY,
                          voice->identifier, library.data_folder);
@@ -180,9 +175,9 @@ static bool choose_language(const char *language, vf_status if_unknown, vf_error
 }
 
 bool vf_espeak_check(const char *language, vf_error *error) {
-    pthread_mutex_lock(&turn);
+    vf_mutex_lock(&turn);
     bool ok = choose_language(language, VF_BAD_INPUT, error);
-    pthread_mutex_unlock(&turn);
+    vf_mutex_unlock(&turn);
     return ok;
 }
 
@@ -227,10 +222,10 @@ bool vf_espeak_say(const char *language, const char *text, int bytes, vf_speech 
     bool ok = u.characters && u.bytes;
     if (ok) {
         decode(&u, text, bytes);
-        pthread_mutex_lock(&turn);
+        vf_mutex_lock(&turn);
         ok = choose_language(language, VF_FAILED, error) && forget_last_utterance(error) &&
              synthesize(u.characters, &u, error);
-        pthread_mutex_unlock(&turn);
+        vf_mutex_unlock(&turn);
     }
     vf_free(u.characters);
     vf_free(u.bytes);
@@ -254,7 +249,8 @@ static bool add_clause(vf_buffer *ipa, const char *clause, vf_error *error) {
 // the stack. Digits that an earlier clause left there would turn the German 2.557 into millions.
 __attribute__((noinline, no_sanitize_address)) static void wipe_stack(void) {
     char frames[32 * VF_KIB];
-    explicit_bzero(frames, sizeof frames);
+    void *(*volatile clear)(void *, int, size_t) = memset; // a call that is not optimised away
+    clear(frames, 0, sizeof frames);
 }
 
 static bool translate(const wchar_t *text, vf_buffer *ipa, vf_error *error) {
@@ -284,16 +280,16 @@ bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_bu
     if (ok) {
         decode(&u, text, bytes);
         u.characters[u.length] = L' '; // it looks one ahead, and would keep that for the next text
-        pthread_mutex_lock(&turn);
+        vf_mutex_lock(&turn);
         ok = choose_language(language, VF_FAILED, error) && translate(u.characters, ipa, error);
-        pthread_mutex_unlock(&turn);
+        vf_mutex_unlock(&turn);
     }
     vf_free(u.characters);
     vf_free(u.bytes);
     return ok;
 }
 
-int64_t vf_espeak_library_bytes(void) {
+int64_t vf_espeak_library_bound(void) {
     return 8 * VF_MIB; // mostly the dictionaries of a language and of one that it borrows from
 }
 

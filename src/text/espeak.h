@@ -1,7 +1,6 @@
 // eSpeak NG, loaded on demand. Any thread may call these, and they take turns. A result does not
 // depend on the calls before it.
-#ifndef VF_TEXT_ESPEAK_H
-#define VF_TEXT_ESPEAK_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -33,6 +32,4 @@ bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_bu
                         vf_error *error);
 
 // A bound on what the library holds once it has read a language, besides its code.
-int64_t vf_espeak_library_bytes(void);
-
-#endif
+int64_t vf_espeak_library_bound(void);

@@ -4,15 +4,13 @@
 #include "text/front_end.h"
 
 #include "base/numbers.h"
-#include "text/alphabets.h"
+#include "base/strings.h"
 #include "text/characters.h"
 #include "text/choices.h"
 #include "text/espeak.h"
 #include "text/lexicon.h"
 #include "text/sentence.h"
 #include "text/tokenizer.h"
-
-#include <strings.h>
 
 // eSpeak NG cuts longer clauses itself, and may lose words when it does.
 enum { LONGEST_CLAUSE_BYTES = 200 };
@@ -24,7 +22,7 @@ struct vf_front_end {
     bool has_tokenizer;
     char *language;
     vf_cleaning cleaning;
-    vf_speller speller;
+    vf_symbol_encoder encoder;
     vf_buffer phonemes, ipa;
     bool adds_stops, offers_cmudict;
     bool gives_choices; // for the text in hand
@@ -51,31 +49,36 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     if (!f)
         return NULL;
     // eSpeak NG's voice of those names turns characters into pinyin, and reads that as English.
-    if (s.language && (strcasecmp(s.language, "zh") == 0 || strcasecmp(s.language, "cmn") == 0))
+    if (s.language &&
+        (vf_strcasecmp(s.language, "zh") == 0 || vf_strcasecmp(s.language, "cmn") == 0))
         s.language = "cmn-latn-pinyin";
     if (s.language) {
         s.cleaner = VF_NO_CLEANER;
         s.keeps_mistakes = false;
     }
     s.section = s.section ? s.section : "";
-    f->adds_stops = s.is_deep_voice && s.cleaner == VF_ENGLISH_CLEANER;
+    f->adds_stops = s.adds_full_stops && s.cleaner == VF_ENGLISH_CLEANER;
     f->offers_cmudict = s.offers_cmudict;
     bool is_ascii = s.cleaner >= VF_TRANSLITERATION_CLEANER;
-    f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes, s.mends_mistakes};
-    f->speller = (vf_speller){.symbols = &f->symbols,
-                              .reserved = s.is_deep_voice || s.tokenizer ? 2 : 1,
-                              .learns_characters = s.learns && !is_ascii,
-                              .learns_phonemes = s.learns && (!is_ascii || s.lexicon),
-                              .repairs = !s.keeps_mistakes,
-                              .drops_signs = s.keeps_mistakes && is_ascii,
-                              .splits_ipa = s.language != NULL,
-                              .hides_braces = s.language || s.lexicon || s.cmudict};
+    f->cleaning = (vf_cleaning){s.cleaner, s.keeps_mistakes, s.repairs_mistakes};
+    f->encoder = (vf_symbol_encoder){.symbols = &f->symbols,
+                                     .reserved = (int)vf_max(s.reserved_ids, s.tokenizer ? 2 : 1),
+                                     .learns_characters = s.learns && !is_ascii,
+                                     .learns_phonemes = s.learns && (!is_ascii || s.lexicon),
+                                     .repairs = !s.keeps_mistakes,
+                                     .drops_signs = s.keeps_mistakes && is_ascii,
+                                     .splits_ipa = s.language != NULL,
+                                     .hides_braces = s.language || s.lexicon || s.cmudict};
     f->has_tokenizer = s.tokenizer != NULL;
-    if ((s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
-                     : vf_symbols_take(&f->symbols, &s, error)) &&
-        (!s.language || take_language(f, &s, error)) &&
-        (!s.cmudict || vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error)) &&
-        (!s.lexicon || vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error)))
+    bool ok = s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
+                          : vf_symbols_take(&f->symbols, &s, error);
+    if (ok && s.language)
+        ok = take_language(f, &s, error);
+    if (ok && s.cmudict)
+        ok = vf_lexicon_read_cmudict(&f->cmudict, &s, &f->symbols, log, error);
+    if (ok && s.lexicon)
+        ok = vf_lexicon_read(&f->lexicon, &s, &f->symbols, log, error);
+    if (ok)
         return f;
     vf_front_end_close(f);
     return NULL;
@@ -89,22 +92,23 @@ void vf_front_end_close(vf_front_end *f) {
     vf_lexicon_free(&f->cmudict);
     vf_tokenizer_free(&f->tokenizer);
     vf_cleaning_free(&f->cleaning);
-    vf_free(f->language);
-    vf_free(f->phonemes.items);
-    vf_free(f->ipa.items);
-    vf_free(f);
+    VF_FREE_ALL(f->language, f->phonemes.items, f->ipa.items, f);
 }
 
-int64_t vf_front_end_host_bytes(const vf_front_end *f) {
+int64_t vf_front_end_heap_bound(const vf_front_end *f) {
     // A byte may become twenty, each with an id, in lists that move as they grow.
     int64_t for_a_text = 3 * VF_MIB / 2;
-    int may_join = f->speller.learns_phonemes ? VF_MOST_SYMBOLS - vf_symbol_count(f) : 0;
+    int may_join = f->encoder.learns_phonemes ? VF_MAX_SYMBOLS - vf_symbol_count(f) : 0;
     return for_a_text + vf_symbols_bytes(&f->symbols, may_join) + vf_lexicon_bytes(&f->lexicon) +
            vf_lexicon_bytes(&f->cmudict) + f->tokenizer.reading_bytes;
 }
 
-int64_t vf_front_end_library_bytes(const vf_front_end *f) {
-    return f->language ? vf_espeak_library_bytes() : 0;
+int64_t vf_front_end_library_bound(const vf_front_end *f) {
+    return f->language ? vf_espeak_library_bound() : 0;
+}
+
+int vf_default_symbol_count(const char *characters) {
+    return characters ? (int)strlen(characters) + VF_ARPABET_SYMBOLS : VF_ORIGINAL_SYMBOLS;
 }
 
 int vf_symbol_count(const vf_front_end *f) {
@@ -121,29 +125,29 @@ const char *vf_symbol_name(const vf_front_end *f, int id) {
 
 static bool has_word(const char *from, const char *to) {
     while (from < to)
-        if (vf_is_word_character(vf_next_letter(&from)))
+        if (vf_is_word_character(vf_utf8_next(&from)))
             return true;
     return false;
 }
 
 static void read_characters(vf_front_end *f, const char *from, const char *to) {
-    vf_spell_characters(&f->speller, from, to);
+    vf_encode_characters(&f->encoder, from, to);
 }
 
 static void read_unlisted(vf_front_end *f, const char *from, const char *to) {
     for (const char *at = from; at < to; at = vf_past_text_word(at, to))
-        f->speller.spelling->unlisted_words += vf_is_word_character(vf_letter_at(at));
+        f->encoder.encoded->unlisted_words += vf_is_word_character(vf_utf8_at(at));
     read_characters(f, from, to);
 }
 
 static void mark(vf_front_end *f, int marker) {
-    VF_PUSH(f->speller.spelling->ids, f->speller.error, marker);
+    VF_PUSH(f->encoder.encoded->ids, f->encoder.error, marker);
 }
 
 static void read_listed(vf_front_end *f, vf_lexicon *lexicon, reader *read_rest, const char *from,
                         const char *to) {
     for (const char *at = from; at < to;) {
-        const char *end = to, *phonemes = vf_lexicon_match(lexicon, at, &end, f->speller.error);
+        const char *end = to, *phonemes = vf_lexicon_match(lexicon, at, &end, f->encoder.error);
         if (phonemes) {
             bool is_choice = f->gives_choices && lexicon == &f->cmudict;
             read_rest(f, from, at);
@@ -152,7 +156,7 @@ static void read_listed(vf_front_end *f, vf_lexicon *lexicon, reader *read_rest,
                 read_characters(f, at, end);
                 mark(f, VF_OR);
             }
-            vf_spell_phonemes(&f->speller, phonemes);
+            vf_encode_phonemes(&f->encoder, phonemes);
             if (is_choice)
                 mark(f, VF_CHOSEN);
             from = at = end;
@@ -167,26 +171,26 @@ static void read_by_cmudict(vf_front_end *f, const char *from, const char *to) {
     read_listed(f, &f->cmudict, read_unlisted, from, to);
 }
 
-// Glow-TTS looks up what lies between spaces, punctuation and all.
+// The original looks up what lies between spaces, punctuation and all.
 static void read_by_cmudict_as_original(vf_front_end *f, const char *from, const char *to) {
     for (const char *end = NULL; from < to; from = end) {
         end = memchr(from + 1, ' ', (size_t)(to - from - 1));
         end = *from == ' ' ? from + 1 : end ? end : to;
-        const char *phonemes = vf_lexicon_find(&f->cmudict, from, end, f->speller.error);
+        const char *phonemes = vf_lexicon_find(&f->cmudict, from, end, f->encoder.error);
         if (phonemes) {
-            vf_spell_phonemes(&f->speller, phonemes);
+            vf_encode_phonemes(&f->encoder, phonemes);
         } else {
-            f->speller.spelling->unlisted_words += has_word(from, end);
+            f->encoder.encoded->unlisted_words += has_word(from, end);
             read_characters(f, from, end);
         }
     }
 }
 
 // Whether the character at `at` is punctuation to keep, and not for eSpeak NG to read.
-static bool parts_clauses(const char *start, const char *at, const char *to) {
-    int before = vf_letter_before(start, at);
+static bool separates_clauses(const char *start, const char *at, const char *to) {
+    int before = vf_utf8_before(start, at);
     const char *rest = at;
-    int letter = vf_next_letter(&rest), after = rest < to ? vf_letter_at(rest) : 0;
+    int letter = vf_utf8_next(&rest), after = rest < to ? vf_utf8_at(rest) : 0;
     bool precedes_word = vf_is_word_character(after);
     bool is_in_word = precedes_word && vf_is_word_character(before);
     if (letter == '.')
@@ -198,19 +202,19 @@ static bool parts_clauses(const char *start, const char *at, const char *to) {
         return !is_in_word && !(vf_is_digit(after) && before != '-');
     if (vf_is_among(letter, "'’·׳״־"))
         return !is_in_word;
-    return vf_is_among(letter, "!;?") || vf_plain_twin(letter) || vf_is_quote_or_bracket(letter) ||
-           vf_is_native_punctuation(letter);
+    return vf_is_among(letter, "!;?") || vf_ascii_punctuation(letter) ||
+           vf_is_quote_or_bracket(letter) || vf_is_native_punctuation(letter);
 }
 
 static void read_space(vf_front_end *f) {
     static const char space[] = " ";
-    if (vf_pen_last((vf_pen){&f->speller.spelling->shown}) != ' ')
+    if (vf_last_char((vf_string_builder){&f->encoder.encoded->shown}) != ' ')
         read_characters(f, space, space + 1);
 }
 
 static void read_clause(vf_front_end *f, const char *from, const char *to) {
-    vf_error *error = f->speller.error;
-    if (vf_is_white_space(vf_letter_at(from)))
+    vf_error *error = f->encoder.error;
+    if (vf_is_white_space(vf_utf8_at(from)))
         read_space(f);
     if (to - from == 1 && *from == ' ')
         return;
@@ -218,24 +222,24 @@ static void read_clause(vf_front_end *f, const char *from, const char *to) {
         !vf_espeak_phonemes(f->language, from, (int)(to - from), &f->ipa, error))
         return;
     const char *ipa = vf_buffer_text(&f->ipa);
-    vf_write_composed(vf_pen_afresh(&f->phonemes, error), ipa, ipa + f->ipa.count);
-    vf_spell_ipa(&f->speller, vf_buffer_text(&f->phonemes));
+    vf_write_composed(vf_build_into(&f->phonemes, error), ipa, ipa + f->ipa.count);
+    vf_encode_ipa(&f->encoder, vf_buffer_text(&f->phonemes));
     if (!ipa[strspn(ipa, " ")]) // it had nothing to say for these
         for (const char *at = from, *end = from; at < to; at = end)
-            if (!vf_is_white_space(vf_next_letter(&end)))
-                vf_lose_characters(&f->speller, at, end);
-    if (vf_is_white_space(vf_letter_before(from, to)))
+            if (!vf_is_white_space(vf_utf8_next(&end)))
+                vf_lose_characters(&f->encoder, at, end);
+    if (vf_is_white_space(vf_utf8_before(from, to)))
         read_space(f);
 }
 
 static const char *past_clause(const vf_front_end *f, const char *start, const char *from,
                                const char *to) {
     const char *end = from, *past_space = NULL;
-    while (end < to && !parts_clauses(start, end, to) &&
-           !vf_is_foreign_to(f->language, vf_letter_at(end))) {
+    while (end < to && !separates_clauses(start, end, to) &&
+           !vf_is_foreign_to(f->language, vf_utf8_at(end))) {
         if (end - from >= LONGEST_CLAUSE_BYTES)
             return past_space ? past_space : end;
-        if (vf_is_white_space(vf_next_letter(&end)))
+        if (vf_is_white_space(vf_utf8_next(&end)))
             past_space = end;
     }
     return end;
@@ -246,12 +250,12 @@ static void read_by_espeak(vf_front_end *f, const char *start, const char *to) {
         end = past_clause(f, start, at, to);
         if (end > at)
             read_clause(f, at, end);
-        else if (vf_is_white_space(vf_next_letter(&end)))
+        else if (vf_is_white_space(vf_utf8_next(&end)))
             read_space(f);
-        else if (parts_clauses(start, at, to))
+        else if (separates_clauses(start, at, to))
             read_characters(f, at, end);
         else
-            vf_lose_characters(&f->speller, at, end);
+            vf_lose_characters(&f->encoder, at, end);
     }
 }
 
@@ -268,32 +272,33 @@ static reader *fallback(const vf_front_end *f, bool is_last) {
     return is_last ? read_by_cmudict_as_original : read_characters;
 }
 
-// Deep Voice 3 ends every stretch with a full stop, and not only the last.
+// An original that adds full stops ends every stretch with one, and not only the last.
 static void read_words(vf_front_end *f, const char *from, const char *to, bool ends_stretch) {
     vf_cleaning *c = &f->cleaning;
-    vf_spelling *spelling = f->speller.spelling;
+    vf_encoded_text *encoded = f->encoder.encoded;
     bool is_last = !*to;
     c->adds_stop = f->adds_stops && (c->keeps_mistakes ? ends_stretch : is_last);
-    if (!vf_clean(c, from, to, !is_last, f->speller.error))
+    if (!vf_clean(c, from, to, !is_last, f->encoder.error))
         return;
-    spelling->is_romanised |= c->is_romanised;
-    spelling->mistake = spelling->mistake ? spelling->mistake : c->mistake;
+    encoded->is_romanised |= c->is_romanised;
+    encoded->mistake = encoded->mistake ? encoded->mistake : c->mistake;
     const char *text = vf_buffer_text(&c->text), *dropped = vf_buffer_text(&c->dropped);
     if (f->has_tokenizer)
-        vf_tokenize(&f->tokenizer, &f->speller, text);
+        vf_tokenize(&f->tokenizer, &f->encoder, text);
     else if (has_entries(&f->lexicon))
         read_listed(f, &f->lexicon, fallback(f, is_last), text, text + c->text.count);
     else
         fallback(f, is_last)(f, text, text + c->text.count);
-    vf_lose_characters(&f->speller, dropped, dropped + c->dropped.count);
+    vf_lose_characters(&f->encoder, dropped, dropped + c->dropped.count);
 }
 
-// Deep Voice 3 looks up what lies between spaces before it cleans, so a capital is enough to miss.
+// An original that offers choices looks up what lies between spaces before it cleans, so a capital
+// is enough to miss.
 static const char *find_as_written(vf_front_end *f, const char *from, const char *to) {
     for (const char *c = from; c < to; c++)
         if (vf_is_ascii_upper(*c) || *c & 0x80)
             return NULL;
-    return vf_lexicon_find(&f->cmudict, from, to, f->speller.error);
+    return vf_lexicon_find(&f->cmudict, from, to, f->encoder.error);
 }
 
 // It puts such a word in braces, which ends the stretch before it.
@@ -305,14 +310,14 @@ static void offer_word(vf_front_end *f, const char *phonemes, const char *from, 
     mark(f, VF_OR);
     if (f->adds_stops && follows)
         read_characters(f, stop, stop + 1);
-    vf_spell_phonemes(&f->speller, phonemes);
+    vf_encode_phonemes(&f->encoder, phonemes);
     mark(f, VF_CHOSEN);
 }
 
 static void read_stretch(vf_front_end *f, const char *start, const char *to, bool is_first) {
     const char *from = start;
-    bool seeks_words = f->gives_choices && f->cleaning.keeps_mistakes;
-    for (const char *at = start, *end = NULL; seeks_words && at < to; at = end + (end < to)) {
+    bool looks_up_words = f->gives_choices && f->cleaning.keeps_mistakes;
+    for (const char *at = start, *end = NULL; looks_up_words && at < to; at = end + (end < to)) {
         end = memchr(at, ' ', (size_t)(to - at));
         end = end ? end : to;
         bool touches_brace = (at == start && !is_first) || *end == '{';
@@ -322,35 +327,35 @@ static void read_stretch(vf_front_end *f, const char *start, const char *to, boo
             offer_word(f, phonemes, at, end, at > start, end == to);
             from = end;
         } else {
-            f->speller.spelling->unlisted_words += has_word(at, end);
+            f->encoder.encoded->unlisted_words += has_word(at, end);
         }
     }
     read_words(f, from, to, true);
-    if (f->cleaning.adds_stop && *to && !f->speller.spelling->mistake && from < to &&
+    if (f->cleaning.adds_stop && *to && !f->encoder.encoded->mistake && from < to &&
         !strchr("!,.:;?", to[-1]))
-        f->speller.spelling->mistake = "a full stop before phonemes";
+        f->encoder.encoded->mistake = "a full stop before phonemes";
 }
 
-// Glow-TTS takes off the space that it puts after its last word, even if there was no such word.
+// The original takes off the space that it puts after its last word, even if there was none.
 static void drop_final_space(vf_front_end *f) {
-    vf_spelling *s = f->speller.spelling;
+    vf_encoded_text *s = f->encoder.encoded;
     if (s->ids.count && strcmp(vf_symbol_name(f, s->ids.items[s->ids.count - 1]), " ") == 0)
         s->ids.count--;
 }
 
-static bool spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
-    *spelling = (vf_spelling){spelling->ids, spelling->shown, .lost = spelling->lost};
-    spelling->ids.count = 0;
-    if (!vf_buffer_set(&spelling->shown, "", error) || !vf_buffer_set(&spelling->lost, "", error))
+static bool encode(vf_front_end *f, const char *text, vf_encoded_text *encoded, vf_error *error) {
+    *encoded = (vf_encoded_text){encoded->ids, encoded->shown, .lost = encoded->lost};
+    encoded->ids.count = 0;
+    if (!vf_buffer_set(&encoded->shown, "", error) || !vf_buffer_set(&encoded->lost, "", error))
         return false;
-    f->speller.spelling = spelling;
-    f->speller.error = error;
+    f->encoder.encoded = encoded;
+    f->encoder.error = error;
     const char *start = text, *open = NULL, *close = NULL;
     while (!f->has_tokenizer && (open = strchr(text, '{')) && open[1] &&
            (close = strchr(open + 2, '}'))) {
         read_stretch(f, text, open, text == start);
-        vf_write_composed(vf_pen_afresh(&f->phonemes, error), open + 1, close);
-        vf_spell_phonemes(&f->speller, vf_buffer_text(&f->phonemes));
+        vf_write_composed(vf_build_into(&f->phonemes, error), open + 1, close);
+        vf_encode_phonemes(&f->encoder, vf_buffer_text(&f->phonemes));
         text = close + 1;
     }
     read_stretch(f, text, strchr(text, 0), text == start);
@@ -359,20 +364,18 @@ static bool spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_e
     return error->status == VF_OK;
 }
 
-bool vf_spell(vf_front_end *f, const char *text, vf_spelling *spelling, vf_error *error) {
+bool vf_encode_text(vf_front_end *f, const char *text, vf_encoded_text *encoded, vf_error *error) {
     f->gives_choices = false;
-    return spell(f, text, spelling, error);
+    return encode(f, text, encoded, error);
 }
 
-bool vf_spell_with_choices(vf_front_end *f, const char *text, vf_spelling *spelling,
-                           vf_error *error) {
+bool vf_encode_with_choices(vf_front_end *f, const char *text, vf_encoded_text *encoded,
+                            vf_error *error) {
     f->gives_choices = f->offers_cmudict && has_entries(&f->cmudict);
-    return spell(f, text, spelling, error);
+    return encode(f, text, encoded, error);
 }
 
-void vf_spelling_free(vf_spelling *spelling) {
-    vf_free(spelling->ids.items);
-    vf_free(spelling->shown.items);
-    vf_free(spelling->lost.items);
-    *spelling = (vf_spelling){0};
+void vf_encoded_text_free(vf_encoded_text *encoded) {
+    VF_FREE_ALL(encoded->ids.items, encoded->shown.items, encoded->lost.items);
+    *encoded = (vf_encoded_text){0};
 }

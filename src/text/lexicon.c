@@ -1,12 +1,9 @@
 #include "text/lexicon.h"
 
-#include "base/lines.h"
 #include "base/numbers.h"
-#include "base/words.h"
+#include "base/strings.h"
+#include "formats/lines.h"
 #include "text/characters.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 #define BLANKS " \t"
 #define APOSTROPHES "'’"
@@ -71,7 +68,7 @@ static const char *past_probabilities(const char *text) {
 
 // Fills `phonemes`. False if there are none, or one cannot be used.
 static bool parse_phonemes(loader *l, const char *text) {
-    vf_pen pen = vf_pen_afresh(&l->phonemes, l->error);
+    vf_string_builder out = vf_build_into(&l->phonemes, l->error);
     text = past_probabilities(text);
     size_t cell = strcspn(text, "\t"); // if that has them all, later columns are remarks
     const char *last = memchr(text, ' ', cell) ? text + cell : strchr(text, 0);
@@ -84,8 +81,8 @@ static bool parse_phonemes(loader *l, const char *text) {
             (l->source.is_cmudict &&
              vf_phoneme_id(l->symbols, text, next, false, l->error) == VF_NO_SYMBOL))
             return false;
-        vf_pen_write(pen, l->phonemes.count ? " " : "");
-        vf_pen_copy(pen, text, next);
+        vf_put_string(out, l->phonemes.count ? " " : "");
+        vf_put_range(out, text, next);
         text = next;
     }
     return l->phonemes.count > 0;
@@ -132,8 +129,8 @@ static bool take_line(loader *l, char *line) {
         learn_phonemes(l);
     l->lexicon->has_phrases |= strchr(word, ' ') != NULL;
     const char *key = vf_clean_key(&l->lexicon->keys, word, strchr(word, 0), l->error);
-    if (key && !vf_lookup_find(&l->lexicon->entries, key, l->error))
-        vf_lookup_add(&l->lexicon->entries, key, l->phonemes.items, l->error);
+    if (key && !vf_disk_map_find(&l->lexicon->entries, key, l->error))
+        vf_disk_map_add(&l->lexicon->entries, key, l->phonemes.items, l->error);
     return true;
 }
 
@@ -152,7 +149,7 @@ static bool take_lines(loader *l) {
     vf_lines lines;
     bool ok = vf_lines_open(&lines, l->source.path, encoding_of(l->source), l->error);
     for (const char *line = NULL; ok && (line = vf_lines_next(&lines, l->error));) {
-        vf_write_composed(vf_pen_afresh(&l->line, l->error), line, strchr(line, 0));
+        vf_write_composed(vf_build_into(&l->line, l->error), line, strchr(line, 0));
         if (l->line.count && !take_line(l, l->line.items) && !l->left_out++)
             l->first_left_out = lines.place.number;
         ok = l->error->status == VF_OK;
@@ -177,8 +174,8 @@ static bool load(vf_lexicon *lexicon, source s, vf_symbols *symbols, const vf_lo
                        "%s has no usable line. Each must be %s. Correct the file, or %s.", s.path,
                        s.form, s.key);
     if (ok && l.left_out)
-        vf_say(log, "%s: left out %s, the first at line %" PRId64 ". Each must be %s.", s.path,
-               vf_counted(l.left_out, 0, "line~").text, l.first_left_out, s.form);
+        vf_logf(log, "%s: left out %s, the first at line %" PRId64 ". Each must be %s.", s.path,
+                vf_counted(l.left_out, 0, "line~").text, l.first_left_out, s.form);
     return ok;
 }
 
@@ -206,15 +203,15 @@ bool vf_lexicon_read(vf_lexicon *lexicon, const vf_text_settings *settings, vf_s
 }
 
 void vf_lexicon_free(vf_lexicon *lexicon) {
-    vf_lookup_free(&lexicon->entries);
+    vf_disk_map_free(&lexicon->entries);
     vf_cleaning_free(&lexicon->keys);
     *lexicon = (vf_lexicon){0};
 }
 
 int64_t vf_lexicon_bytes(const vf_lexicon *lexicon) {
-    const vf_lookup *entries = &lexicon->entries;
+    const vf_disk_map *entries = &lexicon->entries;
     int64_t for_a_search = entries->count ? 16 * VF_KIB : 0;
-    return vf_bytes_of(entries->chains) + vf_bytes_of(entries->spool.newest.items) + for_a_search;
+    return vf_bytes_of(entries->chains) + vf_bytes_of(entries->log.newest.items) + for_a_search;
 }
 
 const char *vf_lexicon_find(vf_lexicon *lexicon, const char *from, const char *to,
@@ -222,26 +219,26 @@ const char *vf_lexicon_find(vf_lexicon *lexicon, const char *from, const char *t
     const char *key = from < to && to - from <= LONGEST_WORD_BYTES
                           ? vf_clean_key(&lexicon->keys, from, to, error)
                           : NULL;
-    return key ? vf_lookup_find(&lexicon->entries, key, error) : NULL;
+    return key ? vf_disk_map_find(&lexicon->entries, key, error) : NULL;
 }
 
 // A word's letters up to an apostrophe, or else one character.
 static const char *past_piece(const char *at, const char *to) {
-    int last = vf_next_letter(&at);
+    int last = vf_utf8_next(&at);
     for (bool is_word = vf_is_word_character(last); is_word && at < to;) {
-        int next = vf_letter_at(at);
+        int next = vf_utf8_at(at);
         if (!vf_is_combining(next) &&
             (!vf_is_word_character(next) || vf_is_unspaced(last) || vf_is_unspaced(next)))
             break;
-        last = vf_next_letter(&at);
+        last = vf_utf8_next(&at);
     }
     return at;
 }
 
 static bool is_inner_apostrophe(const char *from, const char *at, const char *to) {
-    return at < to && vf_is_word_character(vf_letter_before(from, at)) &&
-           vf_is_among(vf_next_letter(&at), APOSTROPHES) && at < to &&
-           vf_is_word_character(vf_letter_at(at));
+    return at < to && vf_is_word_character(vf_utf8_before(from, at)) &&
+           vf_is_among(vf_utf8_next(&at), APOSTROPHES) && at < to &&
+           vf_is_word_character(vf_utf8_at(at));
 }
 
 const char *vf_past_text_word(const char *from, const char *to) {
@@ -253,12 +250,12 @@ const char *vf_past_text_word(const char *from, const char *to) {
 
 const char *vf_lexicon_match(vf_lexicon *lexicon, const char *from, const char **to,
                              vf_error *error) {
-    enum { MOST_PIECES = 12 };
+    enum { MAX_PIECES = 12 };
     if (vf_is_among(*from, " " PUNCTUATION))
         return NULL;
-    const char *ends[MOST_PIECES], *end = from;
+    const char *ends[MAX_PIECES], *end = from;
     int count = 0;
-    while (count < MOST_PIECES && end < *to && (*end != ' ' || lexicon->has_phrases))
+    while (count < MAX_PIECES && end < *to && (*end != ' ' || lexicon->has_phrases))
         ends[count++] = end = past_piece(end, *to);
     while (count--) {
         end = ends[count];

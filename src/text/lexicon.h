@@ -1,14 +1,13 @@
 // Words and their phonemes, from CMUdict or a user's lexicon. Most of it lies in a scratch file.
-#ifndef VF_TEXT_LEXICON_H
-#define VF_TEXT_LEXICON_H
+#pragma once
 
-#include "base/lookup.h"
+#include "formats/disk_map.h"
 #include "text/cleaner.h"
 #include "text/symbols.h"
 
 // A zeroed one is empty, and vf_lexicon_free is due even after a failure.
 typedef struct {
-    vf_lookup entries;
+    vf_disk_map entries;
     vf_cleaning keys;
     bool has_phrases;
 } vf_lexicon;
@@ -23,7 +22,7 @@ void vf_lexicon_free(vf_lexicon *lexicon);
 
 int64_t vf_lexicon_bytes(const vf_lexicon *lexicon);
 
-// The phonemes of exactly this text, parted by spaces, or null. They last until the next search.
+// The phonemes of exactly this text, separated by spaces, or null. They last until the next search.
 const char *vf_lexicon_find(vf_lexicon *lexicon, const char *from, const char *to, vf_error *error);
 
 // The same for the longest entry that is a whole word or several at `from`, without the punctuation
@@ -33,5 +32,3 @@ const char *vf_lexicon_match(vf_lexicon *lexicon, const char *from, const char *
 
 // The end of the word at `from`, or of the character if no word begins there.
 const char *vf_past_text_word(const char *from, const char *to);
-
-#endif

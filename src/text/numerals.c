@@ -33,30 +33,30 @@ int vf_numeral_value(vf_numeral n) {
     return value;
 }
 
-void vf_write_digits(vf_pen pen, vf_numeral n) {
+void vf_write_digits(vf_string_builder out, vf_numeral n) {
     for (const char *c = n.from; c < n.to; c++)
         if (*c != ',') {
-            vf_pen_write(pen, c > n.from ? " " : "");
-            vf_pen_write(pen, units[*c - '0']);
+            vf_put_string(out, c > n.from ? " " : "");
+            vf_put_string(out, units[*c - '0']);
         }
 }
 
-static void write_below_100(vf_pen pen, int value) {
-    vf_pen_write(pen, value < 20 ? units[value] : tens[value / 10 - 2]);
+static void write_below_100(vf_string_builder out, int value) {
+    vf_put_string(out, value < 20 ? units[value] : tens[value / 10 - 2]);
     if (value > 20 && value % 10) {
-        vf_pen_write(pen, "-");
-        vf_pen_write(pen, units[value % 10]);
+        vf_put_string(out, "-");
+        vf_put_string(out, units[value % 10]);
     }
 }
 
-static void write_below_1000(vf_pen pen, int value, const char *joint) {
+static void write_below_1000(vf_string_builder out, int value, const char *joint) {
     if (value >= 100) {
-        vf_pen_write(pen, units[value / 100]);
-        vf_pen_write(pen, " hundred");
-        vf_pen_write(pen, value % 100 ? joint : "");
+        vf_put_string(out, units[value / 100]);
+        vf_put_string(out, " hundred");
+        vf_put_string(out, value % 100 ? joint : "");
     }
     if (value % 100)
-        write_below_100(pen, value % 100);
+        write_below_100(out, value % 100);
 }
 
 // Fills in the thousands, from the lowest. False if there are more than have names.
@@ -73,10 +73,10 @@ static bool find_groups(vf_numeral n, int groups[VF_COUNT(scales)]) {
     return true;
 }
 
-static void write_number(vf_pen pen, vf_numeral n, const char *joint) {
+static void write_number(vf_string_builder out, vf_numeral n, const char *joint) {
     int groups[VF_COUNT(scales)] = {0};
     if (!find_groups(n, groups)) {
-        vf_write_digits(pen, n);
+        vf_write_digits(out, n);
         return;
     }
     bool has_begun = false;
@@ -84,27 +84,27 @@ static void write_number(vf_pen pen, vf_numeral n, const char *joint) {
         if (!groups[i])
             continue;
         if (has_begun)
-            vf_pen_write(pen, i == 0 && groups[i] < 100 ? joint : ", ");
-        write_below_1000(pen, groups[i], joint);
-        vf_pen_write(pen, scales[i]);
+            vf_put_string(out, i == 0 && groups[i] < 100 ? joint : ", ");
+        write_below_1000(out, groups[i], joint);
+        vf_put_string(out, scales[i]);
         has_begun = true;
     }
     if (!has_begun)
-        vf_pen_write(pen, units[0]);
+        vf_put_string(out, units[0]);
 }
 
-void vf_write_cardinal(vf_pen pen, vf_numeral numeral) {
-    write_number(pen, numeral, " ");
+void vf_write_cardinal(vf_string_builder out, vf_numeral numeral) {
+    write_number(out, numeral, " ");
 }
 
-void vf_write_ordinal(vf_pen pen, vf_numeral numeral) {
+void vf_write_ordinal(vf_string_builder out, vf_numeral numeral) {
     static const char *const endings[][2] = {
         {"one", "first"}, {"two", "second"}, {"three", "third"}, {"ve", "fth"},
         {"ght", "ghth"},  {"nine", "ninth"}, {"ty", "tieth"},    {"", "th"}};
-    write_number(pen, numeral, " and ");
+    write_number(out, numeral, " and ");
     for (int i = 0; i < VF_COUNT(endings); i++)
-        if (vf_pen_take_back(pen, endings[i][0])) {
-            vf_pen_write(pen, endings[i][1]);
+        if (vf_remove_suffix(out, endings[i][0])) {
+            vf_put_string(out, endings[i][1]);
             return;
         }
 }
@@ -113,18 +113,18 @@ bool vf_is_read_in_halves(int value) {
     return value > 1000 && value < 3000 && value / 10 != 200;
 }
 
-void vf_write_year(vf_pen pen, vf_numeral numeral) {
+void vf_write_year(vf_string_builder out, vf_numeral numeral) {
     int value = vf_numeral_value(numeral), rest = value % 100;
     if (!vf_is_read_in_halves(value)) {
-        vf_write_cardinal(pen, numeral);
+        vf_write_cardinal(out, numeral);
         return;
     }
-    write_below_100(pen, value / 100);
-    vf_pen_write(pen, rest == 0 ? " hundred" : rest < 10 ? " oh " : " ");
+    write_below_100(out, value / 100);
+    vf_put_string(out, rest == 0 ? " hundred" : rest < 10 ? " oh " : " ");
     if (rest)
-        write_below_100(pen, rest);
+        write_below_100(out, rest);
 }
 
-void vf_make_plural(vf_pen pen) {
-    vf_pen_write(pen, vf_pen_take_back(pen, "y") ? "ies" : vf_pen_last(pen) == 'x' ? "es" : "s");
+void vf_make_plural(vf_string_builder out) {
+    vf_put_string(out, vf_remove_suffix(out, "y") ? "ies" : vf_last_char(out) == 'x' ? "es" : "s");
 }

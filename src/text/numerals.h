@@ -1,8 +1,7 @@
 // Whole numbers in English words. Each is given as text, in which commas are passed over.
-#ifndef VF_TEXT_NUMERALS_H
-#define VF_TEXT_NUMERALS_H
+#pragma once
 
-#include "text/pen.h"
+#include "text/string_builder.h"
 
 typedef struct {
     const char *from, *to;
@@ -13,17 +12,15 @@ enum { VF_LARGE_NUMBER = 100000000 };
 vf_numeral vf_numeral_at(const char *text); // a run of digits, which may be empty
 int vf_numeral_value(vf_numeral numeral);   // no more than VF_LARGE_NUMBER
 
-void vf_write_digits(vf_pen pen, vf_numeral numeral); // zero four two
+void vf_write_digits(vf_string_builder out, vf_numeral numeral); // zero four two
 
 // From 10^36 on there are no names, and these write the digits.
-void vf_write_cardinal(vf_pen pen, vf_numeral numeral); // one hundred one
-void vf_write_ordinal(vf_pen pen, vf_numeral numeral);  // one hundred and first
+void vf_write_cardinal(vf_string_builder out, vf_numeral numeral); // one hundred one
+void vf_write_ordinal(vf_string_builder out, vf_numeral numeral);  // one hundred and first
 
 // Whether a year of this number is read in two halves, as in nineteen oh five.
 bool vf_is_read_in_halves(int value);
-void vf_write_year(vf_pen pen, vf_numeral numeral); // or else the cardinal
+void vf_write_year(vf_string_builder out, vf_numeral numeral); // or else the cardinal
 
 // Changes the number that was written last to its plural.
-void vf_make_plural(vf_pen pen);
-
-#endif
+void vf_make_plural(vf_string_builder out);

@@ -1,9 +1,9 @@
 #include "text/sentence.h"
 
+#include "base/strings.h"
 #include "base/unicode.h"
 #include "text/characters.h"
 
-#include <string.h>
 #include <utf8proc.h>
 
 // These are followed by more of their sentence far more often than not.
@@ -25,8 +25,8 @@ typedef enum { BYTE, CHARACTER, TITLE, WORD, CLAUSE, SENTENCE } seam;
 
 static const char *past_gap(const char *at) {
     for (const char *start = at;
-         at - start < LONGEST_GAP_BYTES && vf_is_white_space(vf_letter_at(at));)
-        vf_next_letter(&at);
+         at - start < LONGEST_GAP_BYTES && vf_is_white_space(vf_utf8_at(at));)
+        vf_utf8_next(&at);
     return at;
 }
 
@@ -35,14 +35,14 @@ bool vf_is_abbreviation_point(const char *text, const char *point) {
     while (word > text && point - word < LONGEST_ABBREVIATION_BYTES &&
            (vf_is_ascii_alphanumeric(word[-1]) || vf_is_among(word[-1], ".'") || word[-1] & 0x80))
         word--;
-    while (word < point && !vf_is_letter_or_digit(vf_letter_at(word)))
-        vf_next_letter(&word);
+    while (word < point && !vf_is_letter_or_digit(vf_utf8_at(word)))
+        vf_utf8_next(&word);
     // An initial is a capital by itself, or the last of several, as in U.S.
     const char *last = word;
     for (const char *c = word; c < point; c++)
         last = *c == '.' ? c + 1 : last;
     const char *rest = last;
-    int initial = vf_next_letter(&rest);
+    int initial = vf_utf8_next(&rest);
     if (rest == point && utf8proc_isupper(initial) && (initial != 'I' || last == text))
         return true;
     return vf_is_among_words(word, point, LEADING_WORDS) ||
@@ -56,7 +56,7 @@ static bool closes(int letter) {
 
 // The seam before `next`, where `mark` is the last character but for closing quotes and spaces.
 static seam seam_after(const char *text, const char *mark, bool is_spaced, int next) {
-    int letter = vf_letter_at(mark);
+    int letter = vf_utf8_at(mark);
     bool trails = vf_is_among(next, STOPS FIRM_STOPS PAUSES) ||
                   (!is_spaced && closes(next) && !vf_is_among(next, "“‘"));
     if (trails || vf_is_combining(next))
@@ -67,23 +67,25 @@ static seam seam_after(const char *text, const char *mark, bool is_spaced, int n
         if (letter == '.' && vf_is_abbreviation_point(text, mark))
             return TITLE;
         // A small letter shows that the sentence goes on, unless the text has no capitals at all.
-        return utf8proc_islower(next) && !utf8proc_islower(vf_letter_at(text)) ? CLAUSE : SENTENCE;
+        return utf8proc_islower(next) && !utf8proc_islower(vf_utf8_at(text)) ? CLAUSE : SENTENCE;
     }
     if (vf_is_among(letter, FIRM_PAUSES) || (is_spaced && vf_is_among(letter, PAUSES)))
         return CLAUSE;
     return is_spaced ? WORD : CHARACTER;
 }
 
-int vf_sentence_bytes(const char *text, int most_bytes) {
-    const char *limit = text + strnlen(text, (size_t)most_bytes);
-    const char *horizon = limit + strnlen(limit, VF_SENTENCE_LOOKAHEAD);
-    const char *last_brace = memrchr(text, '}', (size_t)(horizon - text));
+int vf_sentence_bytes(const char *text, int max_bytes) {
+    const char *limit = text + vf_strnlen(text, (size_t)max_bytes);
+    const char *horizon = limit + vf_strnlen(limit, VF_SENTENCE_LOOKAHEAD);
+    const char *last_brace = NULL;
+    for (const char *c = text; c < horizon; c++)
+        last_brace = *c == '}' ? c : last_brace;
     const char *at = text, *mark = NULL, *cut = text;
     seam best = BYTE;
     bool is_spaced = false, is_in_group = false;
     for (int line_ends = 0; *at;) {
         const char *start = at;
-        int letter = vf_next_letter(&at);
+        int letter = vf_utf8_next(&at);
         if (at > limit)
             break;
         if (vf_is_white_space(letter)) {
@@ -98,17 +100,17 @@ int vf_sentence_bytes(const char *text, int most_bytes) {
             line_ends = 0;
         }
         // White space goes with what is before it, as far as there is room.
-        int next = vf_letter_at(at);
+        int next = vf_utf8_at(at);
         const char *after = at;
-        vf_next_letter(&after);
+        vf_utf8_next(&after);
         bool is_in_gap = vf_is_white_space(next);
         if (is_in_gap && after <= limit)
             continue;
-        seam here = !mark           ? BYTE
-                    : is_in_group   ? (is_spaced ? CHARACTER : BYTE)
-                    : line_ends > 1 ? SENTENCE
-                                    : seam_after(text, mark, is_spaced || is_in_gap,
-                                                 vf_letter_at(past_gap(at)));
+        seam here = !mark         ? BYTE
+                    : is_in_group ? (is_spaced ? CHARACTER : BYTE)
+                    : line_ends > 1
+                        ? SENTENCE
+                        : seam_after(text, mark, is_spaced || is_in_gap, vf_utf8_at(past_gap(at)));
         if (here == SENTENCE || !*at)
             return (int)(at - text);
         if (here >= best) {

@@ -3,11 +3,8 @@
 #include "base/unicode.h"
 #include "text/characters.h"
 
-#include <string.h>
-
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define CHARACTERS "_-!'(),.:;? " LETTERS
-#define DEEP_VOICE_CHARACTERS "_~" LETTERS "!'(),-.:;? "
 #define ARPABET                                                                                    \
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V " \
     "W Y Z ZH "
@@ -30,7 +27,7 @@ static int id_of(vf_symbols *s, const char *name, bool may_join, vf_error *error
     int rank = rank_of(s, name), id = s->names.count;
     if (rank < id && strcmp(s->names.items[s->sorted.items[rank]], name) == 0)
         return s->sorted.items[rank];
-    if (!may_join || id == VF_MOST_SYMBOLS || !VF_RESERVE(s->names, id + 1, error) ||
+    if (!may_join || id == VF_MAX_SYMBOLS || !VF_RESERVE(s->names, id + 1, error) ||
         !VF_RESERVE(s->sorted, id + 1, error))
         return VF_NO_SYMBOL;
     s->names.items[id] = vf_format(error, "%s", name);
@@ -44,14 +41,14 @@ static int id_of(vf_symbols *s, const char *name, bool may_join, vf_error *error
 
 int vf_character_id(vf_symbols *symbols, int letter, bool may_join, vf_error *error) {
     char name[5] = {0};
-    vf_put_letter(name, letter);
+    vf_utf8_encode(name, letter);
     return id_of(symbols, name, may_join, error);
 }
 
 bool vf_may_name_phoneme(const char *from, const char *to) {
     for (const char *at = from; at < to;) {
-        int letter = vf_next_letter(&at);
-        if (at - from > VF_LONGEST_PHONEME_BYTES || vf_is_control(letter) ||
+        int letter = vf_utf8_next(&at);
+        if (at - from > VF_MAX_PHONEME_BYTES || vf_is_control(letter) ||
             vf_is_among(letter, "{}\uFFFD"))
             return false;
     }
@@ -60,7 +57,7 @@ bool vf_may_name_phoneme(const char *from, const char *to) {
 
 int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool may_join,
                   vf_error *error) {
-    char name[VF_LONGEST_PHONEME_BYTES + 2] = "@";
+    char name[VF_MAX_PHONEME_BYTES + 2] = "@";
     if (!vf_may_name_phoneme(from, to))
         return VF_NO_SYMBOL;
     memcpy(name + 1, from, (size_t)(to - from));
@@ -84,12 +81,12 @@ bool vf_symbols_take(vf_symbols *s, const vf_text_settings *settings, vf_error *
     const char *const *names = settings->symbols, *section = settings->section;
     int count = settings->symbol_count;
     if (!names)
-        return take_original(s, settings->is_deep_voice ? DEEP_VOICE_CHARACTERS : CHARACTERS,
+        return take_original(s, settings->characters ? settings->characters : CHARACTERS,
                              !settings->language, error);
-    if (count < 1 || count > VF_MOST_SYMBOLS)
+    if (count < 1 || count > VF_MAX_SYMBOLS)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%ssymbols has %d symbols, and must have from 1 to %d. " REMEDY, section,
-                       count, VF_MOST_SYMBOLS);
+                       count, VF_MAX_SYMBOLS);
     for (int i = 0; i < count; i++) {
         if (!*names[i])
             return VF_FAIL(error, VF_BAD_INPUT, "%ssymbols: symbol %d is empty. " REMEDY, section,

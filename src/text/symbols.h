@@ -1,10 +1,10 @@
 // A voice's table of symbols. A character is named by itself, and a phoneme has an @ before it.
-#ifndef VF_TEXT_SYMBOLS_H
-#define VF_TEXT_SYMBOLS_H
+#pragma once
 
-#include "text/front_end.h"
+#include "base/buffer.h"
+#include "text/settings.h"
 
-enum { VF_NO_SYMBOL = -1, VF_LONGEST_PHONEME_BYTES = 32 };
+enum { VF_NO_SYMBOL = -1, VF_ARPABET_SYMBOLS = 84, VF_MAX_PHONEME_BYTES = 32 };
 
 // A zeroed one is empty.
 typedef struct {
@@ -28,5 +28,3 @@ int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool ma
 
 // What it holds, or would hold with `more` symbols.
 int64_t vf_symbols_bytes(const vf_symbols *symbols, int more);
-
-#endif

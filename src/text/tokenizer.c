@@ -1,12 +1,10 @@
 #include "text/tokenizer.h"
 
-#include "base/file.h"
 #include "base/numbers.h"
 #include "formats/json.h"
+#include "os/file.h"
 #include "text/characters.h"
-#include "text/pen.h"
-
-#include <stdlib.h>
+#include "text/string_builder.h"
 
 #define SPACE_TOKEN "[SPACE]"
 
@@ -14,8 +12,8 @@ enum { GROWTH_WHEN_PARSED = 32 };
 
 static bool refuse(const char *path, const char *cause, vf_error *error) {
     return VF_FAIL(error, VF_BAD_INPUT,
-                   "%s is no tokenizer that Tortoise can use: %s. Give one like "
-                   "tortoise/data/tokenizer.json in its source.",
+                   "%s is no tokenizer that this model can use: %s. Give one like the "
+                   "tokenizer.json of its original.",
                    path, cause);
 }
 
@@ -44,7 +42,7 @@ static bool read_vocabulary(json_t *vocabulary, const char *path, vf_symbols *sy
                             vf_error *error) {
     int count = (int)json_object_size(vocabulary);
     const char **names = vf_alloc(count, sizeof *names, error), *name = NULL;
-    bool ok = names && count >= 2 && count <= VF_MOST_SYMBOLS;
+    bool ok = names && count >= 2 && count <= VF_MAX_SYMBOLS;
     json_t *value = NULL;
     json_object_foreach(vocabulary, name, value) {
         json_int_t id = json_is_integer(value) ? json_integer_value(value) : -1;
@@ -117,12 +115,12 @@ void vf_tokenizer_free(vf_tokenizer *t) {
 }
 
 // Joins the pair that ranks first, and the leftmost of equals, until none is left.
-static void join_from(const vf_tokenizer *t, vf_spelling *spelling, int first) {
-    int *ids = spelling->ids.items;
+static void join_from(const vf_tokenizer *t, vf_encoded_text *encoded, int first) {
+    int *ids = encoded->ids.items;
     while (t->merges.count) {
         const vf_merge *best = NULL;
         int place = 0;
-        for (int i = first; i + 1 < spelling->ids.count; i++) {
+        for (int i = first; i + 1 < encoded->ids.count; i++) {
             const vf_merge *merge = bsearch(&(vf_merge){ids[i], ids[i + 1]}, t->merges.items,
                                             (size_t)t->merges.count, sizeof *merge, by_ids);
             if (merge && (!best || merge->rank < best->rank)) {
@@ -133,13 +131,13 @@ static void join_from(const vf_tokenizer *t, vf_spelling *spelling, int first) {
         if (!best)
             return;
         ids[place] = best->joined;
-        spelling->ids.count--;
+        encoded->ids.count--;
         memmove(ids + place + 1, ids + place + 2,
-                (size_t)(spelling->ids.count - place - 1) * sizeof *ids);
+                (size_t)(encoded->ids.count - place - 1) * sizeof *ids);
     }
 }
 
-// As the original trainer mends its texts.
+// As the original trainer repairs its texts.
 static int plainer(int letter) {
     return vf_is_among(letter, "{[")   ? '('
            : vf_is_among(letter, "}]") ? ')'
@@ -148,31 +146,31 @@ static int plainer(int letter) {
                                        : letter;
 }
 
-void vf_tokenize(const vf_tokenizer *t, const vf_speller *speller, const char *text) {
+void vf_tokenize(const vf_tokenizer *t, const vf_symbol_encoder *encoder, const char *text) {
     // Joining takes quadratic time, and no text that a model admits has a word so long.
     enum { LONGEST_RUN = 1024 };
-    vf_spelling *spelling = speller->spelling;
-    int run = spelling->ids.count;
+    vf_encoded_text *encoded = encoder->encoded;
+    int run = encoded->ids.count;
     bool was_word = false;
-    for (int letter = 0; (letter = plainer(vf_next_letter(&text)));) {
+    for (int letter = 0; (letter = plainer(vf_utf8_next(&text)));) {
         if (letter == '"')
             continue;
         bool is_word = letter == '_' || vf_is_word_character(letter);
-        bool is_known = letter != ' ' && vf_character_id(speller->symbols, letter, false,
-                                                         speller->error) != VF_NO_SYMBOL;
-        if (is_word != was_word || !is_known || spelling->ids.count - run >= LONGEST_RUN) {
-            join_from(t, spelling, run);
-            run = spelling->ids.count;
+        bool is_known = letter != ' ' && vf_character_id(encoder->symbols, letter, false,
+                                                         encoder->error) != VF_NO_SYMBOL;
+        if (is_word != was_word || !is_known || encoded->ids.count - run >= LONGEST_RUN) {
+            join_from(t, encoded, run);
+            run = encoded->ids.count;
         }
         was_word = is_word;
         char bytes[5] = {0};
         if (vf_is_white_space(letter)) {
-            vf_pen_put((vf_pen){&spelling->shown, speller->error}, ' ');
-            VF_PUSH(spelling->ids, speller->error, t->space);
+            vf_put_char((vf_string_builder){&encoded->shown, encoder->error}, ' ');
+            VF_PUSH(encoded->ids, encoder->error, t->space);
         } else {
-            vf_spell_characters(speller, bytes, bytes + vf_put_letter(bytes, letter));
+            vf_encode_characters(encoder, bytes, bytes + vf_utf8_encode(bytes, letter));
         }
-        run = is_known ? run : spelling->ids.count;
+        run = is_known ? run : encoded->ids.count;
     }
-    join_from(t, spelling, run);
+    join_from(t, encoded, run);
 }

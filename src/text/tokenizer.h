@@ -1,8 +1,7 @@
-// Byte-pair encoding (Sennrich, Haddow and Birch, 2016), from a tokenizer.json as Tortoise's is.
-#ifndef VF_TEXT_TOKENIZER_H
-#define VF_TEXT_TOKENIZER_H
+// Byte-pair encoding (Sennrich, Haddow and Birch, 2016), from a tokenizer.json of Hugging Face's.
+#pragma once
 
-#include "text/speller.h"
+#include "text/encoder.h"
 
 typedef struct {
     int left, right, joined; // ids
@@ -22,6 +21,4 @@ bool vf_tokenizer_read(vf_tokenizer *tokenizer, const char *path, vf_symbols *sy
 void vf_tokenizer_free(vf_tokenizer *tokenizer);
 
 // Takes cleaned text. A character that has no token is lost, and none is given the unknown one.
-void vf_tokenize(const vf_tokenizer *tokenizer, const vf_speller *speller, const char *text);
-
-#endif
+void vf_tokenize(const vf_tokenizer *tokenizer, const vf_symbol_encoder *encoder, const char *text);

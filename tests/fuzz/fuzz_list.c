@@ -1,4 +1,5 @@
 // Any bytes as a dataset's list. The first picks the file's name, and the second the flags.
+#include "data/layout/detect.h"
 #include "data/layout/layout.h"
 #include "fuzzing.h"
 
@@ -32,10 +33,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     put_file(name[0], data + 2, size - 2);
     if (name[1])
         put_file(name[1], "a wavs/a.wav\n", strlen("a wavs/a.wav\n"));
-    const vf_hints hints = {(vf_layout)(data[1] >> 4), encodings[data[1] & 3], NULL,
-                            columns[data[1] >> 2 & 3]};
+    const vf_layout_hints hints = {(vf_layout)(data[1] >> 4), encodings[data[1] & 3], NULL,
+                                   columns[data[1] >> 2 & 3]};
     const vf_listing listing = {hints, .findings = &(vf_findings){.skipped = 0}, .take = take};
-    bool ok = vf_layout_read("d", &listing, &(vf_reading){0}, &error);
+    bool ok = vf_layout_read("d", &listing, &(vf_layout_info){0}, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
     for (int i = 0; i < 2 && name[i]; i++)
         vf_remove_file(name[i]);

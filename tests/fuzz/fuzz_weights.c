@@ -1,35 +1,37 @@
 // Any bytes as a file of weights: PyTorch's in either form, safetensors or npy.
+#include "checkpoint/import_state.h"
 #include "formats/npy.h"
 #include "fuzzing.h"
-#include "train/exchange/saved_state.h"
+#include "models/registry.h"
 
 // As each trainer's checkpoint, for a model whose parameters are the file's own tensors.
-static void read_saved_state(vf_voice *voice, const vf_exchange *x) {
+static void read_saved_state(vf_checkpoint *voice, const vf_upstream_format *x) {
     vf_error error = {0};
-    vf_store store = {.error = &error};
-    vf_exchange plain = *x;
+    vf_params store = {.error = &error};
+    vf_upstream_format plain = *x;
     plain.group_of = NULL; // which would need a model
     for (int i = 0; i < voice->weights.tensors.count; i++)
-        vf_store_add(&store, (vf_slot){.role = VF_WEIGHT}, "%.80s",
-                     voice->weights.tensors.items[i].name);
+        vf_params_add(&store, (vf_param){.role = VF_WEIGHT}, "%.80s",
+                      voice->weights.tensors.items[i].name);
     vf_saved_run run;
     vf_file_close(&voice->weights.state);
     bool ok = vf_file_open(&voice->weights.state, "weights", &error) &&
               vf_read_saved_run(voice, &(vf_config){.error = &error}, x, &run, &(vf_log){0}) &&
               vf_list_saved_moments(&voice->weights, &plain, NULL, &store, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
-    vf_store_free(&store);
+    vf_params_free(&store);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     vf_error error = {0};
-    vf_voice voice;
+    vf_checkpoint voice;
     float values[64];
     put_file("weights", data, size);
-    bool ok = vf_voice_open(&voice, "weights", &(vf_log){0}, &error);
+    bool ok = vf_checkpoint_open(&voice, "weights", &(vf_log){0}, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
-    for (const vf_exchange *const *x = vf_exchanges; ok && *x; x++)
-        read_saved_state(&voice, *x);
+    for (const vf_model_class *const *type = vf_models; ok && *type; type++)
+        if ((*type)->upstream)
+            read_saved_state(&voice, (*type)->upstream);
     for (int i = 0; ok && i < voice.weights.tensors.count; i++) {
         const vf_file_tensor *tensor = &voice.weights.tensors.items[i];
         int64_t count = vf_min(tensor->elements, VF_COUNT(values));
@@ -38,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
              vf_tensor_file_read(&voice.weights, tensor, tensor->elements - count, count, values,
                                  &error));
     }
-    vf_voice_close(&voice);
+    vf_checkpoint_close(&voice);
 
     vf_npy npy = {0};
     error = (vf_error){0};

@@ -1,6 +1,5 @@
 // What libFuzzer's targets share.
-#ifndef TESTS_FUZZING_H
-#define TESTS_FUZZING_H
+#pragma once
 
 #include "base/unicode.h"
 
@@ -21,5 +20,3 @@ static inline void put_file(const char *path, const void *data, size_t size) {
 static inline void must_be_one_line(const char *text) {
     MUST(vf_is_utf8(text) && !strpbrk(text, "\t\r\n\033") && !strstr(text, "  ") && *text != ' ');
 }
-
-#endif

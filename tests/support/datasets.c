@@ -1,7 +1,7 @@
 #include "support/datasets.h"
 
 #include "audio/recording.h"
-#include "base/words.h"
+#include "base/strings.h"
 
 void ffmpeg(const char *pattern, ...) {
     char command[4096] = "ffmpeg -nostdin -loglevel error -y ";
@@ -83,5 +83,5 @@ int repairs_of(const json_t *report, const char *key) {
 void check_refusal(const char *arguments, const char *cause, const char *remedy) {
     outcome run = voicefit("%s", arguments);
     if (run.status != 2 || !strstr(run.err, cause) || !strstr(run.err, remedy))
-        FAIL("voicefit %s: status %d\n%s", arguments, run.status, last_words(run));
+        FAIL("voicefit %s: status %d\n%s", arguments, run.status, last_line(run));
 }

@@ -1,6 +1,5 @@
 // Small datasets, and what `check` makes of them.
-#ifndef TESTS_DATASETS_H
-#define TESTS_DATASETS_H
+#pragma once
 
 #include "support/testing.h"
 
@@ -41,5 +40,3 @@ int repairs_of(const json_t *report, const char *key);
 
 // The program must end with status 2, and say both.
 void check_refusal(const char *arguments, const char *cause, const char *remedy);
-
-#endif

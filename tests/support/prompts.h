@@ -1,8 +1,7 @@
 // Long recordings whose truth is known: Asterisk's telephone prompts, joined end to end.
-#ifndef TESTS_PROMPTS_H
-#define TESTS_PROMPTS_H
+#pragma once
 
-#include "data/split/split.h"
+#include "prepare/split/split.h"
 
 enum { PROMPT_RATE = 8000 };
 
@@ -40,5 +39,3 @@ void write_prompt_list(const char *path, const char *language, double longest, i
 // Whether a piece that ends at `end`, and the next, which starts at `start` and at this byte of the
 // text, part at a join in both sound and words. A cut inside a prompt never counts as right.
 bool is_cut_at_join(const joined_prompts *joined, double end, double start, int byte);
-
-#endif

@@ -1,6 +1,6 @@
 #include "support/runs.h"
 
-#include "base/words.h"
+#include "base/strings.h"
 #include "formats/safetensors.h"
 
 json_t *metrics_with(const char *run, const char *key) {

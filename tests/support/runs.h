@@ -1,6 +1,5 @@
 // What runs leave behind.
-#ifndef TESTS_RUNS_H
-#define TESTS_RUNS_H
+#pragma once
 
 #include "support/testing.h"
 
@@ -56,11 +55,9 @@ void write_spoken_clips(int count, double seconds, int speakers);
 
 // Runs a line of shell, in which $VOICEFIT is the program.
 outcome shell(const char *pattern, ...) VF_PRINTF(1, 2);
-// Runs the program with tests/preload/mishaps.c in it, and that file's `variables`.
+// Runs the program with tests/support/preload/mishaps.c in it, and that file's `variables`.
 outcome voicefit_with(const char *variables, const char *arguments);
 const char *checkpoints_of(const char *run); // their steps: "1 2 3 "
 
-// The least budget that a refusal names, in MiB.
+// The minimum budget that a refusal names, in MiB.
 long least_named_by(outcome refusal);
-
-#endif

@@ -1,9 +1,10 @@
 #include "support/testing.h"
 
-#include "base/file.h"
 #include "base/random.h"
+#include "os/file.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <sndfile.h>
 #include <sys/resource.h>
@@ -31,6 +32,32 @@ char *test_file(const char *name) {
 __attribute__((constructor)) static void prepare_environment(void) {
     setenv("VOICEFIT_DEVICE", "cpu", false);
     setenv("VOICEFIT_MODULES", BUILD_FOLDER, false);
+}
+
+static bool is_selected(const char *name, int argc, char **argv) {
+    bool has_patterns = false, matches = false;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--skip") != 0 || i + 1 == argc) {
+            has_patterns = true;
+            matches |= fnmatch(argv[i], name, 0) == 0;
+        } else if (fnmatch(argv[++i], name, 0) == 0) {
+            return false;
+        }
+    }
+    return matches || !has_patterns;
+}
+
+int run_selected(int argc, char **argv, const struct CMUnitTest *tests, int count) {
+    struct CMUnitTest *selected = calloc((size_t)count, sizeof *selected);
+    size_t chosen = 0;
+    for (int i = 0; selected && i < count; i++)
+        if (is_selected(tests[i].name, argc, argv))
+            selected[chosen++] = tests[i];
+    if (!chosen)
+        fprintf(stderr, "No test is selected. Usage: %s [PATTERN]... [--skip PATTERN]...\n", *argv);
+    bool passed = chosen && _cmocka_run_group_tests("tests", selected, chosen, NULL, NULL) == 0;
+    free(selected);
+    return !passed;
 }
 
 int enter_scratch(void **state) {
@@ -267,7 +294,7 @@ outcome voicefit(const char *pattern, ...) {
     return voicefit_wait(voicefit_start(line));
 }
 
-const char *last_words(outcome result) {
+const char *last_line(outcome result) {
     return result.err + vf_max((int64_t)strlen(result.err) - 500, 0);
 }
 
@@ -276,6 +303,6 @@ outcome voicefit_ok(const char *pattern, ...) {
     FORMAT_INTO(line, pattern);
     outcome result = voicefit("%s", line);
     if (result.status != 0)
-        FAIL("voicefit %s: status %d\n%s", line, result.status, last_words(result));
+        FAIL("voicefit %s: status %d\n%s", line, result.status, last_line(result));
     return result;
 }

@@ -1,6 +1,5 @@
 // What every test needs: cmocka, a scratch folder, small files, and the program.
-#ifndef TESTS_TESTING_H
-#define TESTS_TESTING_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -21,6 +20,10 @@
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 // Each test runs in an empty folder of its own.
 #define LIST(name) cmocka_unit_test_setup_teardown(name, enter_scratch, leave_scratch)
+
+// Runs those that the command line selects: all, or those that match a PATTERN as the shell's do,
+// less those that match a --skip PATTERN. Selecting none is a failure. Returns the exit status.
+int run_selected(int argc, char **argv, const struct CMUnitTest *tests, int count);
 
 int enter_scratch(void **state);
 int leave_scratch(void **state);
@@ -98,10 +101,8 @@ char *quoted(const char *text);
 // Runs the program with arguments separated by spaces. A last one of <FILE is its standard input.
 outcome voicefit(const char *pattern, ...) VF_PRINTF(1, 2);
 outcome voicefit_ok(const char *pattern, ...) VF_PRINTF(1, 2);
-const char *last_words(outcome result); // as much of its messages as a failure can show
+const char *last_line(outcome result); // as much of its messages as a failure can show
 pid_t voicefit_start(const char *arguments);
 outcome voicefit_wait(pid_t process);
 const char *program_path(void);
 pid_t program_start(const char *command); // like voicefit_start, but its first word is the program
-
-#endif

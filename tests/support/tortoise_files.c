@@ -20,24 +20,25 @@ static void write_tokenizer(void) {
 void write_dvae(const char *path, const char *config, int seed) {
     vf_session s;
     open_session(&s, "tortoise", config);
-    vf_store store = {.error = s.error};
+    vf_params store = {.error = s.error};
     tortoise *t = (tortoise *)s.model;
     t->encodes_in_step = true; // so that the two halves share a codebook
-    vf_tortoise_declare_encoder(t, &store);
-    vf_tortoise_declare_decoder(t, &store, VF_BUFFER);
-    given_tensor *tensors = scratch_alloc(store.slots.count + 1, sizeof *tensors);
-    for (int i = 0; i < store.slots.count; i++) {
-        vf_slot *slot = &store.slots.items[i];
+    vf_tortoise_declare_encoder(s.model, &store);
+    vf_tortoise_declare_decoder(s.model, &store);
+    given_tensor *tensors = scratch_alloc(store.count + 1, sizeof *tensors);
+    for (int i = 0; i < store.count; i++) {
+        vf_param *slot = &store.items[i];
         float *values = scratch_alloc(vf_elements(slot->shape), sizeof *values);
-        slot->start.gain = slot->axes.rank == 3 ? 3 : slot->start.gain; // or all codes are alike
+        slot->init_args.gain =
+            slot->axes.rank == 3 ? 3 : slot->init_args.gain; // or all codes are alike
         for (int64_t row = 0; row < slot->shape.rows; row++)
-            slot->fill(slot, (uint64_t)seed, row, values + row * slot->shape.channels);
-        tensors[i] =
-            (given_tensor){slot->name + strlen(VF_CODEC_PREFIX), slot->axes.rank, .values = values};
+            slot->init(slot, (uint64_t)seed, row, values + row * slot->shape.channels);
+        tensors[i] = (given_tensor){slot->name + strlen(TORTOISE_DVAE_PREFIX), slot->axes.rank,
+                                    .values = values};
         memcpy(tensors[i].sizes, slot->axes.sizes, sizeof slot->axes.sizes);
     }
     write_tensors(path, tensors);
-    vf_store_free(&store);
+    vf_params_free(&store);
     close_session(&s);
 }
 

@@ -1,6 +1,5 @@
 // The files that a user of Tortoise supplies, made up and narrow.
-#ifndef TESTS_TORTOISE_FILES_H
-#define TESTS_TORTOISE_FILES_H
+#pragma once
 
 #include "support/testing.h"
 
@@ -13,5 +12,3 @@ void write_tortoise_files(void);
 
 // With random weights, and the sizes that a config gives it.
 void write_dvae(const char *path, const char *config, int seed);
-
-#endif

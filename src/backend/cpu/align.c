@@ -2,14 +2,12 @@
 // each cell that a whole path can pass: whether the best way there begins a symbol.
 #include "backend/cpu/kernels.h"
 
-#include <string.h>
-
 enum { WORD_BITS = 32 };
 
 typedef struct {
     int64_t frames, symbols, channels, stride, words;
     float *means, *precisions; // [channel][stride]
-    float *fixed_costs, *costs, *least;
+    float *fixed_costs, *costs, *minimum;
     uint32_t *begins; // [frame][words]
 } search;
 
@@ -38,8 +36,8 @@ static search prepare(const vf_cpu_call *call, int clip, float *memory) {
     s.precisions = s.means + s.channels * s.stride;
     s.fixed_costs = s.precisions + s.channels * s.stride;
     s.costs = s.fixed_costs + s.stride;
-    s.least = s.costs + s.stride;
-    s.begins = (uint32_t *)(s.least + s.stride);
+    s.minimum = s.costs + s.stride;
+    s.begins = (uint32_t *)(s.minimum + s.stride);
     const vf_block all = {s.symbols, s.channels, s.stride, s.channels};
     call->simd->transpose(s.means, means.data, all);
     if (logs.data)
@@ -48,7 +46,7 @@ static search prepare(const vf_cpu_call *call, int clip, float *memory) {
         float *line = s.precisions + c * s.stride;
         call->simd->mix(s.fixed_costs, 1, s.fixed_costs, 2, line, s.stride);
         call->simd->scale(line, -2, line, s.stride);
-        call->simd->map(line, line, s.stride, (vf_map_settings){VF_EXP});
+        call->simd->unary(line, line, s.stride, (vf_unary_settings){VF_EXP});
     }
     return s;
 }
@@ -60,8 +58,8 @@ static void advance(const vf_simd *simd, const search *s, int64_t t, const float
     simd->add_gaps(s->costs + first, frame, s->means + first, s->precisions + first,
                    (vf_block){s->channels, count, 0, s->stride});
     for (int64_t i = high; i >= low; i--) {
-        bool begins = i > 0 && (i == t || s->least[i] > s->least[i - 1]);
-        s->least[i] = s->least[i - begins] + s->costs[i];
+        bool begins = i > 0 && (i == t || s->minimum[i] > s->minimum[i - 1]);
+        s->minimum[i] = s->minimum[i - begins] + s->costs[i];
         s->begins[t * s->words + i / WORD_BITS] |= (uint32_t)begins << i % WORD_BITS;
     }
 }

@@ -1,12 +1,11 @@
-#include "backend/cpu/amx.h"
+// bf16 tiles on the matrix registers of Intel's AMX, which LIBXSMM 1.17 does not know.
+#include "backend/cpu/tile.h"
 
-#include <stddef.h>
+#include "os/system.h"
 
 #if defined __x86_64__ && defined __linux__
 #include <cpuid.h>
 #include <immintrin.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define WITH_AMX __attribute__((target("amx-tile,amx-bf16")))
 
@@ -91,19 +90,15 @@ WITH_AMX static void run(const vf_tile *tile, const vf_bf16 *a, const vf_byte_of
                       column + SIDE < tile->columns);
 }
 
-// The registers enlarge a signal's frame by 8 KiB, so Linux refuses them if a thread has too small
-// a stack for signals. Before 5.16 it always does.
-const vf_bf16_unit *vf_amx_unit(void) {
-    enum { FEATURE_LEAF = 7, HAS_AMX_BF16 = 1 << 22, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
-    static const vf_bf16_unit unit = {.run = run, .enter = enter, .leave = leave};
+const vf_bf16_microkernel *vf_amx_microkernel(void) {
+    enum { FEATURE_LEAF = 7, HAS_AMX_BF16 = 1 << 22 };
+    static const vf_bf16_microkernel microkernel = {.run = run, .enter = enter, .leave = leave};
     unsigned unused = 0, features = 0;
     __get_cpuid_count(FEATURE_LEAF, 0, &unused, &unused, &unused, &features);
-    return features & HAS_AMX_BF16 && syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0
-               ? &unit
-               : NULL;
+    return features & HAS_AMX_BF16 && vf_enable_amx() ? &microkernel : NULL;
 }
 #else
-const vf_bf16_unit *vf_amx_unit(void) {
+const vf_bf16_microkernel *vf_amx_microkernel(void) {
     return NULL;
 }
 #endif

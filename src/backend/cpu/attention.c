@@ -6,9 +6,6 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/tile.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { STRIP = VF_SOFTMAX_COLUMNS, KEY_BLOCK = 32 };
 enum { QKV, KEYS, VALUES, DY };
 

@@ -1,8 +1,6 @@
 // The sum over all rows of the batch: a bias's gradient, or a statistic.
 #include "backend/cpu/kernels.h"
 
-#include <string.h>
-
 enum { RUN_ROWS = 128 };
 
 // Batch norm takes statistics of a hundred thousand rows, which one running total would blur.

@@ -1,44 +1,42 @@
-// CONV and DECONV, by their scheme.
+// CONV and CONV_TRANSPOSE, by the method of conv_algorithm.h.
 //
-// A chunk of the input is packed first. An item then takes some of its bundles and a panel's width
-// of a group's output columns. For each slice of the input's columns it packs that panel of the
-// kernel, and runs its bundles over it. Its sums stay in the cache until the epilogue.
+// A chunk of the input is packed first. An item then takes some of its Winograd tiles and a panel's
+// width of a group's output columns. For each slice of the input's columns it packs that panel of
+// the weight, and runs its Winograd tiles over it. Its sums stay in the cache until the epilogue.
 #include "backend/cpu/packing.h"
-
-#include <string.h>
 
 enum {
     PANEL_COLUMNS = VF_WIDEST_TILE,
     PANEL_ROWS = 1280, // over all points and segments
     SUM_ROWS = 2048,   // over all points
-    ITEM_BUNDLES = 768,
-    FINISHED_BUNDLES = 16,
+    ITEM_WINO_TILES = 768,
+    FINISHED_WINO_TILES = 16,
     CHUNK_FLOATS = 2 << 20,
     ITEMS_A_THREAD = 2,
 };
 
 typedef struct {
-    const vf_scheme *scheme;
+    const vf_conv_algorithm *algorithm;
     vf_packing input;
     int tall, low; // the rows of its two tiles
-    int64_t column_ranges, item_bundles;
+    int64_t column_ranges, item_wino_tiles;
     int64_t sums_floats, panel_floats; // at one point
     int64_t spare_floats, offsets_floats, scratch_floats;
     float *scratch;
 
-    int64_t first, end, bundle_ranges; // of the chunk in hand
+    int64_t first, end, wino_tile_ranges; // of the chunk in hand
 } blocking;
 
 typedef struct {
     const blocking *b;
-    const vf_scheme *s;
+    const vf_conv_algorithm *s;
     int group, first_column, columns, width;
     int64_t first, end;
     float *sums, *panel, *spare;
     vf_byte_offset *input_offsets, *panel_offsets;
 } item;
 
-static blocking blocking_for(const vf_scheme *s) {
+static blocking blocking_for(const vf_conv_algorithm *s) {
     bool is_bf16 = s->call->bf16_tiles != NULL;
     blocking b = {s,
                   {s, &s->in, &s->winograd.of_inputs, VF_CONVOLVED_A, VF_DEEPEST_TILE},
@@ -47,22 +45,22 @@ static blocking blocking_for(const vf_scheme *s) {
     while (vf_factor_floats(s->call, b.input.slice) > VF_LINE_FLOATS &&
            vf_factor_floats(s->call, b.input.slice) * s->points * s->segments > PANEL_ROWS)
         b.input.slice /= 2;
-    int64_t depth = vf_slice_width(&b.input, 0), outs = vf_fold_width(&s->out);
+    int64_t depth = vf_slice_width(&b.input, 0), outs = vf_polyphase_width(&s->out);
     int64_t width = vf_padded(vf_min(outs, PANEL_COLUMNS)), groups = s->geometry.groups;
     b.column_ranges = vf_ceil_div(outs, PANEL_COLUMNS);
-    // bf16 tiles are so fast that a panel must meet more bundles to repay its packing.
-    b.item_bundles =
-        is_bf16 ? SUM_ROWS : vf_min(ITEM_BUNDLES, SUM_ROWS / s->points) / s->block * s->block;
+    // bf16 tiles are so fast that a panel must meet more Winograd tiles to repay its packing.
+    b.item_wino_tiles =
+        is_bf16 ? SUM_ROWS : vf_min(ITEM_WINO_TILES, SUM_ROWS / s->points) / s->block * s->block;
     int64_t to_share =
         vf_ceil_div((int64_t)ITEMS_A_THREAD * s->call->threads, groups * b.column_ranges);
-    b.input.chunk =
-        vf_longest_chunk(s, b.item_bundles * to_share, CHUNK_FLOATS,
-                         vf_factor_floats(s->call, groups * vf_fold_width(&s->in) * s->points));
+    b.input.chunk = vf_longest_chunk(
+        s, b.item_wino_tiles * to_share, CHUNK_FLOATS,
+        vf_factor_floats(s->call, groups * vf_polyphase_width(&s->in) * s->points));
 
-    b.sums_floats = vf_in_odd_lines((vf_min(b.item_bundles, b.input.chunk) + b.tall) * width);
+    b.sums_floats = vf_in_odd_lines((vf_min(b.item_wino_tiles, b.input.chunk) + b.tall) * width);
     b.panel_floats = vf_in_odd_lines(vf_factor_floats(s->call, s->segments * depth * width));
     b.spare_floats = vf_max((s->segment_taps + 1) * vf_in_odd_lines(depth * width),
-                            vf_round_up(FINISHED_BUNDLES, s->block) * s->outputs * width);
+                            vf_round_up(FINISHED_WINO_TILES, s->block) * s->outputs * width);
     b.offsets_floats = vf_padded(s->segments * (int64_t)(sizeof(vf_byte_offset) / sizeof(float)));
     b.scratch_floats =
         vf_max(vf_packing_scratch_floats(&b.input), s->points * (b.sums_floats + b.panel_floats) +
@@ -70,30 +68,30 @@ static blocking blocking_for(const vf_scheme *s) {
     return b;
 }
 
-// A tap of a segment meets a rectangle of the kernel, whose rows are the narrow operand's columns.
-// Those are the output's for CONV, and the input's for DECONV.
+// A tap of a segment meets a rectangle of the weight, whose rows are the narrow operand's columns.
+// Those are the output's for CONV, and the input's for CONV_TRANSPOSE.
 typedef struct {
     int first_row, rows, first_column, columns;
     int64_t stride; // of its copy
 } rectangle;
 
 static void read_tap(const item *it, rectangle r, int segment, int tap, void *to) {
-    const vf_scheme *s = it->s;
-    vf_array kernel = s->call->operands.in[VF_CONV_KERNEL];
+    const vf_conv_algorithm *s = it->s;
+    vf_array weight = s->call->operands.in[VF_CONV_WEIGHT];
     bool forward = s->call->operands.node->op == VF_OP_CONV;
-    const vf_fold *wide = forward ? &s->in : &s->out, *narrow = forward ? &s->out : &s->in;
-    int64_t stride = kernel.shape.channels,
+    const vf_polyphase *wide = forward ? &s->in : &s->out, *narrow = forward ? &s->out : &s->in;
+    int64_t stride = weight.shape.channels,
             row = (int64_t)it->group * narrow->channels + r.first_row;
-    for (vf_fold_piece piece = {0}; vf_next_piece(wide, r.first_column, r.columns, &piece);) {
-        int real_tap = vf_scheme_tap(s, segment, tap, piece.plane);
-        char *part = (char *)to + vf_factor_bytes(s->call, piece.at);
+    for (vf_polyphase_run span = {0}; vf_next_run(wide, r.first_column, r.columns, &span);) {
+        int real_tap = vf_conv_algorithm_tap(s, segment, tap, span.plane);
+        char *part = (char *)to + vf_factor_bytes(s->call, span.at);
         if (real_tap >= 0)
-            vf_cpu_pack_for_tiles(s->call, part, kernel,
-                                  row * stride + (int64_t)real_tap * wide->channels + piece.channel,
-                                  (vf_block){r.rows, piece.count, r.stride, stride}, 1);
+            vf_cpu_pack_for_tiles(s->call, part, weight,
+                                  row * stride + (int64_t)real_tap * wide->channels + span.channel,
+                                  (vf_block){r.rows, span.count, r.stride, stride}, 1);
         for (int64_t i = 0; real_tap < 0 && i < r.rows; i++)
             memset(part + vf_factor_bytes(s->call, i * r.stride), 0,
-                   vf_factor_bytes(s->call, piece.count));
+                   vf_factor_bytes(s->call, span.count));
     }
 }
 
@@ -120,7 +118,7 @@ static void pack_tap(const item *it, int slice, int segment, int tap, float *to,
 
 // The panel is [point][segment][input column][output column].
 static void pack_panel(const item *it, int slice) {
-    const vf_scheme *s = it->s;
+    const vf_conv_algorithm *s = it->s;
     int64_t depth = vf_slice_width(&it->b->input, slice);
     int64_t floats = vf_factor_floats(s->call, depth * it->width),
             tap_floats = vf_in_odd_lines(floats);
@@ -147,7 +145,7 @@ static void run_tile(const item *it, const vf_tile *tile, const char *input, int
 
 // Tiles skip halos where they can. What they compute there, or past the end, is never written out.
 static void multiply(const item *it, int slice) {
-    const vf_scheme *s = it->s;
+    const vf_conv_algorithm *s = it->s;
     const vf_bf16_tiles *tiles = s->call->bf16_tiles;
     int depth = vf_slice_width(&it->b->input, slice);
     const vf_tile tall = vf_tiles_choose(tiles, it->b->tall, it->width, depth);
@@ -157,7 +155,7 @@ static void multiply(const item *it, int slice) {
         const void *input =
             vf_packed_at(&it->b->input, it->group, slice, point, it->first - it->b->first);
         int64_t at = it->first;
-        for (vf_stretch_of_clip c = {0}; vf_next_stretch(s, it->first, it->end, &c);)
+        for (vf_clip_span c = {0}; vf_next_clip_span(s, it->first, it->end, &c);)
             for (at = vf_max(at, c.first); at < c.end;) {
                 int64_t wanted = (s->halo ? c.end : it->end) - at;
                 const vf_tile *tile = wanted > tall.rows - low.rows ? &tall : &low;
@@ -168,30 +166,31 @@ static void multiply(const item *it, int slice) {
     vf_tiles_leave(tiles);
 }
 
-static void write_stretch(const item *it, vf_stretch_of_clip c) {
-    const vf_scheme *s = it->s;
-    int64_t most = s->points > 1 ? vf_round_up(FINISHED_BUNDLES, s->block) : it->end - it->first;
+static void write_stretch(const item *it, vf_clip_span c) {
+    const vf_conv_algorithm *s = it->s;
+    int64_t maximum =
+        s->points > 1 ? vf_round_up(FINISHED_WINO_TILES, s->block) : it->end - it->first;
     int64_t run = s->block * it->width;
-    for (int64_t at = c.first; at < c.end; at += most) {
-        int64_t bundles = vf_min(most, c.end - at);
+    for (int64_t at = c.first; at < c.end; at += maximum) {
+        int64_t wino_tiles = vf_min(maximum, c.end - at);
         const float *sums = it->sums + (at - it->first) * it->width;
         if (s->points > 1)
             s->call->simd->mix_runs(it->spare, sums, &s->winograd.to_outputs,
                                     (vf_mixed_runs){run, run, it->b->sums_floats,
-                                                    bundles / s->block, s->outputs * run, run});
-        vf_fold_patch patch = {c.clip,
-                               it->group,
-                               it->first_column,
-                               it->columns,
-                               (at - c.clip_first) * s->outputs,
-                               bundles * s->outputs,
-                               it->width};
-        vf_fold_write(s->call, &s->out, patch, s->points > 1 ? it->spare : sums);
+                                                    wino_tiles / s->block, s->outputs * run, run});
+        vf_polyphase_patch patch = {c.clip,
+                                    it->group,
+                                    it->first_column,
+                                    it->columns,
+                                    (at - c.clip_first) * s->outputs,
+                                    wino_tiles * s->outputs,
+                                    it->width};
+        vf_polyphase_write(s->call, &s->out, patch, s->points > 1 ? it->spare : sums);
     }
 }
 
 static item item_at(const blocking *b, int64_t index, int thread) {
-    const vf_scheme *s = b->scheme;
+    const vf_conv_algorithm *s = b->algorithm;
     item it = {b, s, .sums = b->scratch + thread * b->scratch_floats};
     it.panel = it.sums + s->points * b->sums_floats;
     it.spare = it.panel + s->points * b->panel_floats;
@@ -199,14 +198,14 @@ static item item_at(const blocking *b, int64_t index, int thread) {
     it.panel_offsets = (vf_byte_offset *)(it.spare + b->spare_floats + b->offsets_floats);
 
     it.first_column = (int)(index % b->column_ranges) * PANEL_COLUMNS;
-    it.columns = (int)vf_min(PANEL_COLUMNS, vf_fold_width(&s->out) - it.first_column);
+    it.columns = (int)vf_min(PANEL_COLUMNS, vf_polyphase_width(&s->out) - it.first_column);
     it.width = (int)vf_padded(it.columns);
     index /= b->column_ranges;
     it.group = (int)(index % s->geometry.groups);
     index /= s->geometry.groups;
     int64_t blocks = (b->end - b->first) / s->block;
-    it.first = b->first + blocks * index / b->bundle_ranges * s->block;
-    it.end = b->first + blocks * (index + 1) / b->bundle_ranges * s->block;
+    it.first = b->first + blocks * index / b->wino_tile_ranges * s->block;
+    it.end = b->first + blocks * (index + 1) / b->wino_tile_ranges * s->block;
     return it;
 }
 
@@ -220,58 +219,59 @@ static void run_item(const void *context, int64_t index, int thread) {
         pack_panel(&it, slice);
         multiply(&it, slice);
     }
-    for (vf_stretch_of_clip c = {0}; vf_next_stretch(it.s, it.first, it.end, &c);)
+    for (vf_clip_span c = {0}; vf_next_clip_span(it.s, it.first, it.end, &c);)
         write_stretch(&it, c);
 }
 
-// As few ranges of bundles as keep the threads evenly busy, since each packs the whole kernel.
+// As few ranges of Winograd tiles as keep the threads evenly busy, since each packs the whole
+// weight.
 static int64_t count_ranges(const blocking *b, int64_t items_a_range) {
-    int64_t bundles = b->end - b->first, threads = b->scheme->call->threads;
-    int64_t most = bundles / vf_round_up(b->tall, b->scheme->block);
-    int64_t ranges = vf_ceil_div(bundles, b->item_bundles);
-    while (ranges < most && ranges * items_a_range % threads &&
+    int64_t wino_tiles = b->end - b->first, threads = b->algorithm->call->threads;
+    int64_t maximum = wino_tiles / vf_round_up(b->tall, b->algorithm->block);
+    int64_t ranges = vf_ceil_div(wino_tiles, b->item_wino_tiles);
+    while (ranges < maximum && ranges * items_a_range % threads &&
            ranges * items_a_range < 4 * threads)
         ranges++;
     return ranges;
 }
 
 static void run_tiled(const vf_cpu_call *call) {
-    vf_scheme s;
-    vf_scheme_choose(&s, call);
+    vf_conv_algorithm s;
+    vf_conv_algorithm_choose(&s, call);
     blocking b = blocking_for(&s);
     b.input.data = call->workspace;
     b.scratch = call->workspace + vf_packed_floats(&b.input);
     int64_t chunk = vf_even_chunk(&s, b.input.chunk),
             items_a_range = b.column_ranges * s.geometry.groups;
-    for (; b.first < s.bundles; b.first = b.end) {
-        b.end = vf_min(b.first + chunk, s.bundles);
+    for (; b.first < s.wino_tiles; b.first = b.end) {
+        b.end = vf_min(b.first + chunk, s.wino_tiles);
         vf_pack_chunk(&b.input, b.first, b.end + s.halo, b.scratch, b.scratch_floats);
-        b.bundle_ranges = count_ranges(&b, items_a_range);
-        vf_cpu_for_items(call, b.bundle_ranges * items_a_range, run_item, &b);
+        b.wino_tile_ranges = count_ranges(&b, items_a_range);
+        vf_cpu_for_items(call, b.wino_tile_ranges * items_a_range, run_item, &b);
     }
 }
 
 static bool is_linear_layer(vf_geometry g) {
-    return g.taps == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
+    return g.kernel_size == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
 }
 
 static void run(const vf_cpu_call *call) {
     if (is_linear_layer(call->operands.node->conv.geometry) &&
-        call->operands.out[0].shape.rows <= VF_MOST_THIN_ROWS)
-        vf_cpu_thin.run(call);
+        call->operands.out[0].shape.rows <= VF_MAX_SMALL_M)
+        vf_cpu_small_m_gemm.run(call);
     else
         run_tiled(call);
 }
 
-static int64_t scheme_floats(const vf_scheme *s) {
+static int64_t algorithm_floats(const vf_conv_algorithm *s) {
     blocking b = blocking_for(s);
     return vf_packed_floats(&b.input) + s->call->threads * b.scratch_floats;
 }
 
 static int64_t workspace_floats(const vf_cpu_call *call) {
-    bool may_be_thin = is_linear_layer(call->operands.node->conv.geometry);
-    return vf_max(vf_scheme_bound(call, scheme_floats),
-                  may_be_thin ? vf_cpu_thin.workspace_floats(call) : 0);
+    bool may_be_small = is_linear_layer(call->operands.node->conv.geometry);
+    return vf_max(vf_conv_algorithm_bound(call, algorithm_floats),
+                  may_be_small ? vf_cpu_small_m_gemm.workspace_floats(call) : 0);
 }
 
 const vf_cpu_kernel vf_cpu_conv = {run, workspace_floats};

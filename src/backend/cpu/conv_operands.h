@@ -1,6 +1,5 @@
 // How every kernel of a convolution reads its factors and writes its sums.
-#ifndef VF_BACKEND_CPU_CONV_OPERANDS_H
-#define VF_BACKEND_CPU_CONV_OPERANDS_H
+#pragma once
 
 #include "backend/cpu/kernels.h"
 
@@ -31,7 +30,7 @@ static inline int64_t vf_factor_floats(const vf_cpu_call *call, int64_t count) {
     return call->bf16_tiles ? vf_ceil_div(count, 2) : count;
 }
 
-// Writes the sums of a CONV or DECONV to the block of its output that begins here.
+// Writes the sums of a CONV or CONV_TRANSPOSE to the block of its output that begins here.
 static inline void vf_cpu_finish(const vf_cpu_call *call, int64_t row, int64_t channel,
                                  const float *sums, vf_block block) {
     const vf_operands *o = &call->operands;
@@ -44,5 +43,3 @@ static inline void vf_cpu_finish(const vf_cpu_call *call, int64_t row, int64_t c
                                      o->node->conv.gate_slope, gate.shape.type == VF_BF16,
                                      y.shape.type == VF_BF16});
 }
-
-#endif

@@ -1,74 +1,17 @@
 // The CPU back end: its arena, and the choice of kernel and instruction set.
 #include "backend/backend.h"
-#include "backend/cpu/amx.h"
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/slender.h"
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "os/system.h"
 
 // A thread's touched stack, its thread-local data and its share of OpenMP's.
 #define THREAD_BYTES (128 * VF_KIB)
 
 static const vf_cpu_kernel *const kernels[VF_OP_COUNT] = {
-    [VF_OP_FILL] = &vf_cpu_elementwise,
-    [VF_OP_RAMP] = &vf_cpu_plain,
-    [VF_OP_SUM] = &vf_cpu_elementwise,
-    [VF_OP_COPY] = &vf_cpu_plain,
-    [VF_OP_CAST] = &vf_cpu_cast,
-    [VF_OP_RESHAPE] = &vf_cpu_plain,
-    [VF_OP_WINDOW] = &vf_cpu_window,
-    [VF_OP_GATHER] = &vf_cpu_gather_rows,
-    [VF_OP_SCATTER] = &vf_cpu_scatter_rows,
-    [VF_OP_SCATTER_SUM] = &vf_cpu_scatter_rows,
-    [VF_OP_TAKE] = &vf_cpu_piece,
-    [VF_OP_PUT] = &vf_cpu_piece,
-    [VF_OP_SCAN] = &vf_cpu_elementwise,
-    [VF_OP_SCAN_END] = &vf_cpu_piece,
-    [VF_OP_ADD] = &vf_cpu_elementwise,
-    [VF_OP_MAP] = &vf_cpu_elementwise,
-    [VF_OP_MAP_GRAD] = &vf_cpu_elementwise,
-    [VF_OP_AFFINE] = &vf_cpu_affine,
-    [VF_OP_DROPOUT] = &vf_cpu_masked,
-    [VF_OP_GATE] = &vf_cpu_masked,
-    [VF_OP_GATE_GRAD] = &vf_cpu_masked,
-    [VF_OP_STANDARDISE] = &vf_cpu_standardise,
-    [VF_OP_STANDARDISE_GRAD] = &vf_cpu_standardise,
-    [VF_OP_GROUP_STANDARDISE] = &vf_cpu_group_standardise,
-    [VF_OP_GROUP_STANDARDISE_GRAD] = &vf_cpu_group_standardise,
-    [VF_OP_CELL] = &vf_cpu_cell,
-    [VF_OP_CELL_GRAD] = &vf_cpu_cell,
-    [VF_OP_CONV] = &vf_cpu_conv,
-    [VF_OP_DECONV] = &vf_cpu_conv,
-    [VF_OP_KERNEL_GRAD] = &vf_cpu_kernel_grad,
-    [VF_OP_COLUMN_SUM] = &vf_cpu_column_sum,
-    [VF_OP_PRODUCT] = &vf_cpu_product,
-    [VF_OP_SOFTMAX] = &vf_cpu_softmax,
-    [VF_OP_SOFTMAX_GRAD] = &vf_cpu_softmax,
-    [VF_OP_ATTENTION] = &vf_cpu_attention,
-    [VF_OP_ATTENTION_GRAD] = &vf_cpu_attention,
-    [VF_OP_ALIGN] = &vf_cpu_align,
-    [VF_OP_FRAMES] = &vf_cpu_frames,
-    [VF_OP_FRAMES_GRAD] = &vf_cpu_frames,
-    [VF_OP_MAGNITUDE] = &vf_cpu_magnitude,
-    [VF_OP_MAGNITUDE_GRAD] = &vf_cpu_magnitude,
-    [VF_OP_DISTANCE] = &vf_cpu_distance,
-    [VF_OP_DISTANCE_GRAD] = &vf_cpu_elementwise,
-    [VF_OP_CROSS_ENTROPY] = &vf_cpu_classes,
-    [VF_OP_CROSS_ENTROPY_GRAD] = &vf_cpu_classes,
-    [VF_OP_ARGMAX] = &vf_cpu_classes,
-    [VF_OP_WEIGHT_NORM] = &vf_cpu_weight_norm,
-    [VF_OP_WEIGHT_NORM_GRAD] = &vf_cpu_weight_norm,
-    [VF_OP_POWER_ITERATION] = &vf_cpu_power_iteration,
-    [VF_OP_SPECTRAL_NORM] = &vf_cpu_spectral_norm,
-    [VF_OP_SPECTRAL_NORM_GRAD] = &vf_cpu_spectral_norm,
-    [VF_OP_INVERT] = &vf_cpu_plain,
-    [VF_OP_VETO] = &vf_cpu_veto,
-    [VF_OP_ADAMW] = &vf_cpu_update,
-    [VF_OP_FOLLOW] = &vf_cpu_update,
-    [VF_OP_STORE] = &vf_cpu_plain,
+#define VF_OP(op, name, cpu, gpu) [VF_OP_##op] = &(cpu),
+#define VF_HOST_OP(op, name)
+#include "graph/ops.def"
 };
 
 typedef struct {
@@ -103,7 +46,7 @@ static vf_cpu_call resolve(const cpu_backend *cpu, const vf_call *call) {
 }
 
 static const vf_cpu_kernel *kernel_for(const vf_operands *o) {
-    return vf_is_slender(o) ? &vf_cpu_slender : kernels[o->node->op];
+    return vf_is_few_channel_conv(o) ? &vf_cpu_few_channel_conv : kernels[o->node->op];
 }
 
 static int64_t cpu_workspace_bytes(const vf_backend *backend, const vf_call *call) {
@@ -115,8 +58,9 @@ static int64_t cpu_workspace_bytes(const vf_backend *backend, const vf_call *cal
     return kernel->workspace_floats(&resolved) * (int64_t)sizeof(float);
 }
 
-static bool cpu_take(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf_error *error) {
-    (void)inbox_bytes;
+static bool cpu_allocate(vf_backend *backend, int64_t bytes, int64_t staging_bytes,
+                         vf_error *error) {
+    (void)staging_bytes;
     cpu_backend *cpu = (cpu_backend *)backend;
     vf_tiles_start(cpu->simd->name);
     cpu->arena = vf_pages_take(bytes, error);
@@ -141,10 +85,11 @@ static bool cpu_read(vf_backend *backend, vf_address from, void *to, int64_t byt
 static bool cpu_has_native_bf16(vf_backend *backend) {
     cpu_backend *cpu = (cpu_backend *)backend;
     if (cpu->bf16 == UNCHECKED) {
-        const vf_bf16_unit *unit = cpu->options.bf16_unit;
-        unit = !unit && cpu->may_use_amx ? vf_amx_unit() : unit;
-        unit = unit ? unit : vf_tiles_bf16_unit(cpu->simd->name);
-        cpu->bf16 = unit && vf_bf16_tiles_make(&cpu->bf16_tiles, unit) ? NATIVE : EMULATED;
+        const vf_bf16_microkernel *microkernel = cpu->options.bf16_microkernel;
+        microkernel = !microkernel && cpu->may_use_amx ? vf_amx_microkernel() : microkernel;
+        microkernel = microkernel ? microkernel : vf_tiles_bf16_microkernel(cpu->simd->name);
+        cpu->bf16 =
+            microkernel && vf_bf16_tiles_make(&cpu->bf16_tiles, microkernel) ? NATIVE : EMULATED;
     }
     return cpu->bf16 == NATIVE;
 }
@@ -173,7 +118,7 @@ typedef enum { BASELINE, AVX2, AVX512, AMX } isa;
 // Leaves `widest` alone unless VOICEFIT_ISA is set.
 static bool read_widest(isa *widest, vf_error *error) {
     static const char *const names[] = {"baseline", "avx2", "avx512", "amx"};
-    const char *cap = getenv("VOICEFIT_ISA");
+    const char *cap = vf_env("VOICEFIT_ISA");
     if (!cap || !*cap)
         return true;
     for (*widest = BASELINE; *widest <= AMX; ++*widest)
@@ -210,7 +155,7 @@ vf_backend *vf_cpu_open(vf_cpu_options options, vf_error *error) {
         .chunk_bytes = options.chunk_bytes ? options.chunk_bytes : INT64_MAX,
         .runtime_bytes = vf_tiles_runtime_bytes(options.threads) + options.threads * THREAD_BYTES,
         .workspace_bytes = cpu_workspace_bytes,
-        .take = cpu_take,
+        .allocate = cpu_allocate,
         .write = cpu_write,
         .read = cpu_read,
         .run = cpu_run,

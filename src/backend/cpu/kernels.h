@@ -2,15 +2,12 @@
 //
 // Work is cut into items by the shapes and the thread count alone, and partial sums are added in
 // item order, so a result does not depend on which thread took which item.
-#ifndef VF_BACKEND_CPU_KERNELS_H
-#define VF_BACKEND_CPU_KERNELS_H
+#pragma once
 
 #include "backend/cpu/bf16_tiles.h"
 #include "backend/cpu/simd.h"
 #include "base/error.h"
 #include "base/numbers.h"
-
-#include <stddef.h>
 
 // A call, with the means to carry it out.
 typedef struct {
@@ -26,19 +23,18 @@ typedef struct {
     int64_t (*workspace_floats)(const vf_cpu_call *call); // may be null; must not touch data
 } vf_cpu_kernel;
 
-extern const vf_cpu_kernel vf_cpu_conv, vf_cpu_kernel_grad, vf_cpu_column_sum;
-extern const vf_cpu_kernel vf_cpu_elementwise, vf_cpu_plain, vf_cpu_distance, vf_cpu_veto;
-extern const vf_cpu_kernel vf_cpu_window, vf_cpu_gather_rows, vf_cpu_scatter_rows;
-extern const vf_cpu_kernel vf_cpu_affine, vf_cpu_masked, vf_cpu_standardise;
-extern const vf_cpu_kernel vf_cpu_group_standardise, vf_cpu_classes, vf_cpu_update, vf_cpu_cast;
-extern const vf_cpu_kernel vf_cpu_piece, vf_cpu_cell, vf_cpu_product, vf_cpu_softmax;
-extern const vf_cpu_kernel vf_cpu_attention, vf_cpu_align;
-extern const vf_cpu_kernel vf_cpu_frames, vf_cpu_magnitude;
-extern const vf_cpu_kernel vf_cpu_weight_norm, vf_cpu_power_iteration, vf_cpu_spectral_norm;
+#define VF_OP(op, name, cpu, gpu) extern const vf_cpu_kernel cpu;
+#define VF_HOST_OP(op, name)
+#include "graph/ops.def"
+
+// This one takes over the convolutions with only a channel or two on one side. Whether it does
+// depends on no clip's length.
+extern const vf_cpu_kernel vf_cpu_few_channel_conv;
+bool vf_is_few_channel_conv(const vf_operands *o);
 
 // vf_cpu_conv hands this one the linear layers that have so few rows.
-extern const vf_cpu_kernel vf_cpu_thin;
-enum { VF_MOST_THIN_ROWS = 64 };
+extern const vf_cpu_kernel vf_cpu_small_m_gemm;
+enum { VF_MAX_SMALL_M = 64 };
 
 enum { VF_LINE_FLOATS = 16 }; // a cache line, and the widest vector
 
@@ -74,5 +70,3 @@ double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats,
 // start, and a shared shape is one clip.
 typedef void vf_rows_job(const vf_cpu_call *call, int clip, int64_t first, int64_t end);
 void vf_cpu_for_rows(const vf_cpu_call *call, vf_shape shape, vf_rows_job *job);
-
-#endif

@@ -1,6 +1,6 @@
 // Spreads a kernel's work over OpenMP threads.
 #include "backend/cpu/kernels.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 #include <omp.h>
 
@@ -72,7 +72,7 @@ void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
     }
 }
 
-enum { MOST_RANGES = 256, RANGE_FLOATS = 16384 };
+enum { MAX_RANGES = 256, RANGE_FLOATS = 16384 };
 
 typedef struct {
     const vf_cpu_call *call;
@@ -91,9 +91,9 @@ static void run_range(const void *context, int64_t item, int thread) {
 
 double vf_cpu_for_ranges(const vf_cpu_call *call, int64_t count, int64_t floats, vf_range_job *job,
                          const void *context) {
-    double sums[MOST_RANGES], total = 0;
+    double sums[MAX_RANGES], total = 0;
     int64_t shortest = vf_ceil_div(RANGE_FLOATS, floats);
-    int64_t step = vf_round_up(vf_ceil_div(count, MOST_RANGES), shortest);
+    int64_t step = vf_round_up(vf_ceil_div(count, MAX_RANGES), shortest);
     int64_t items = vf_ceil_div(count, step);
     vf_cpu_for_items(call, items, run_range, &(ranges){call, job, context, count, step, sums});
     for (int64_t i = 0; i < items; i++)

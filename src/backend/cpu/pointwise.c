@@ -1,8 +1,6 @@
 // Kernels that stream through their operands once.
 #include "backend/cpu/kernels.h"
 
-#include <string.h>
-
 static double elementwise_range(const vf_cpu_call *call, const void *context, int64_t first,
                                 int64_t end) {
     (void)context;
@@ -17,11 +15,11 @@ static double elementwise_range(const vf_cpu_call *call, const void *context, in
     case VF_OP_ADD:
         simd->mix(y, node->value, a, node->value, b, count);
         break;
-    case VF_OP_MAP:
-        simd->map(y, a, count, node->map);
+    case VF_OP_UNARY:
+        simd->unary(y, a, count, node->unary);
         break;
-    case VF_OP_MAP_GRAD:
-        simd->map_grad(y, a, b, count, node->map);
+    case VF_OP_UNARY_GRAD:
+        simd->unary_grad(y, a, b, count, node->unary);
         break;
     case VF_OP_DISTANCE_GRAD: {
         vf_distance_settings settings = node->distance;
@@ -29,7 +27,7 @@ static double elementwise_range(const vf_cpu_call *call, const void *context, in
         simd->distance_grad(y, a, b, count, settings);
         break;
     }
-    case VF_OP_SUM:
+    case VF_OP_ACCUMULATOR:
         memset(y, 0, (size_t)count * sizeof *y);
         break;
     default:
@@ -68,7 +66,7 @@ static double count_outside(const vf_cpu_call *call, const void *context, int64_
                             int64_t end) {
     (void)context;
     const vf_operands *o = &call->operands;
-    return !call->simd->all_within(o->in[0].data + first, end - first, o->node->veto.bound);
+    return !call->simd->all_within(o->in[0].data + first, end - first, o->node->check_finite.bound);
 }
 
 static double sum_squares(const vf_cpu_call *call, const void *context, int64_t first,
@@ -78,14 +76,14 @@ static double sum_squares(const vf_cpu_call *call, const void *context, int64_t 
     return call->simd->dot(x, x, end - first);
 }
 
-static void veto(const vf_cpu_call *call) {
+static void check_finite(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
-    float *rates = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_RATE_COUNT]));
-    if (rates[VF_RATE_VETO] == 0 &&
+    float *hyper = memmove(o->out[0].data, o->in[1].data, sizeof(float[VF_HYPER_COUNT]));
+    if (hyper[VF_HYPER_FOUND_INF] == 0 &&
         vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, count_outside, NULL) > 0)
-        rates[VF_RATE_VETO] = o->node->veto.mark;
-    if (rates[VF_RATE_VETO] == 0 && o->node->veto.adds_squares)
-        rates[VF_RATE_SQUARES + o->node->veto.group] +=
+        hyper[VF_HYPER_FOUND_INF] = o->node->check_finite.mark;
+    if (hyper[VF_HYPER_FOUND_INF] == 0 && o->node->check_finite.adds_squares)
+        hyper[VF_HYPER_GRAD_SQUARES + o->node->check_finite.group] +=
             (float)vf_cpu_for_ranges(call, vf_elements(o->in[0].shape), 1, sum_squares, NULL);
 }
 
@@ -134,12 +132,12 @@ static void frame_clip(const void *context, int64_t item, int thread) {
     (void)thread;
     const vf_cpu_call *call = context;
     const vf_operands *o = &call->operands;
-    bool forward = o->node->op == VF_OP_FRAMES;
+    bool forward = o->node->op == VF_OP_UNFOLD;
     vf_array signal = forward ? o->in[0] : o->out[0], frames = forward ? o->out[0] : o->in[0];
     int clip = (int)item;
     int64_t length = vf_clip_rows(signal.shape, clip), width = frames.shape.channels;
-    int64_t count = vf_clip_rows(frames.shape, clip), hop = o->node->frames.hop;
-    int64_t before = o->node->frames.before;
+    int64_t count = vf_clip_rows(frames.shape, clip), hop = o->node->unfold.hop;
+    int64_t before = o->node->unfold.before;
     float *samples = signal.data + vf_clip_start(signal.shape, clip);
     float *rows = frames.data + vf_clip_start(frames.shape, clip) * width;
     if (!forward)
@@ -166,14 +164,14 @@ static void frame_clip(const void *context, int64_t item, int thread) {
     }
 }
 
-static void frames(const vf_cpu_call *call) {
+static void unfold(const vf_cpu_call *call) {
     vf_cpu_for_items(call, call->operands.out[0].shape.clips, frame_clip, call);
 }
 
 const vf_cpu_kernel vf_cpu_elementwise = {.run = elementwise};
 const vf_cpu_kernel vf_cpu_cast = {.run = cast};
 const vf_cpu_kernel vf_cpu_plain = {.run = plain};
-const vf_cpu_kernel vf_cpu_veto = {.run = veto};
+const vf_cpu_kernel vf_cpu_check_finite = {.run = check_finite};
 const vf_cpu_kernel vf_cpu_distance = {.run = distance};
 const vf_cpu_kernel vf_cpu_magnitude = {.run = magnitude};
-const vf_cpu_kernel vf_cpu_frames = {.run = frames};
+const vf_cpu_kernel vf_cpu_unfold = {.run = unfold};

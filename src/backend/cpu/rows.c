@@ -1,8 +1,6 @@
 // Kernels that take a row at a time.
 #include "backend/cpu/kernels.h"
 
-#include <string.h>
-
 // A shared operand may have one row for all. An absent one gives null.
 static float *row_in(vf_array array, int clip, int64_t row) {
     if (!array.data)
@@ -114,16 +112,16 @@ static void masked(const vf_cpu_call *call) {
     vf_cpu_for_rows(call, call->operands.in[0].shape, masked_rows);
 }
 
-static void standardise_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+static void layer_norm_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
     const vf_operands *o = &call->operands;
     for (int64_t row = first; row < end; row++)
-        call->simd->standardise(row_in(o->out[0], clip, row), row_in(o->in[0], clip, row),
-                                row_in(o->in[1], clip, row), o->in[0].shape.channels,
-                                o->node->value);
+        call->simd->layer_norm(row_in(o->out[0], clip, row), row_in(o->in[0], clip, row),
+                               row_in(o->in[1], clip, row), o->in[0].shape.channels,
+                               o->node->value);
 }
 
-static void standardise(const vf_cpu_call *call) {
-    vf_cpu_for_rows(call, call->operands.in[0].shape, standardise_rows);
+static void layer_norm(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, layer_norm_rows);
 }
 
 static int64_t group_floats(const vf_operands *o) {
@@ -132,7 +130,7 @@ static int64_t group_floats(const vf_operands *o) {
 }
 
 // One group of one clip is packed into a single row.
-static void standardise_group(const void *context, int64_t item, int thread) {
+static void normalise_group(const void *context, int64_t item, int thread) {
     const vf_cpu_call *call = context;
     const vf_operands *o = &call->operands;
     vf_shape shape = o->in[0].shape;
@@ -145,15 +143,15 @@ static void standardise_group(const void *context, int64_t item, int thread) {
     call->simd->copy_leaky(x, o->in[0].data + at, packing, 1);
     if (dy)
         call->simd->copy_leaky(dy, o->in[1].data + at, packing, 1);
-    call->simd->standardise(x, x, dy, rows * width, o->node->grouping.epsilon);
+    call->simd->layer_norm(x, x, dy, rows * width, o->node->grouping.epsilon);
     call->simd->copy_leaky(o->out[0].data + at, x, (vf_block){rows, width, shape.channels, width},
                            1);
 }
 
-static void standardise_groups(const vf_cpu_call *call) {
+static void group_norm(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
     vf_cpu_for_items(call, (int64_t)o->in[0].shape.clips * o->node->grouping.groups,
-                     standardise_group, call);
+                     normalise_group, call);
 }
 
 static int64_t groups_floats(const vf_cpu_call *call) {
@@ -172,12 +170,12 @@ static void classify_row(const vf_cpu_call *call, int64_t row) {
         out[target] -= 1;
         call->simd->scale(out, o->in[2].data[row], out, classes);
     } else if (o->node->op == VF_OP_CROSS_ENTROPY) {
-        float most = call->simd->largest(x, classes);
-        *out = logf(call->simd->sum_of_exps(x, classes, most)) + (most - x[target]);
+        float maximum = call->simd->largest(x, classes);
+        *out = logf(call->simd->sum_of_exps(x, classes, maximum)) + (maximum - x[target]);
     } else {
-        float most = call->simd->largest(x, classes);
+        float maximum = call->simd->largest(x, classes);
         int64_t best = 0;
-        while (best < classes && x[best] != most)
+        while (best < classes && x[best] != maximum)
             best++;
         *out = (float)(best < classes ? best : 0);
     }
@@ -201,6 +199,6 @@ const vf_cpu_kernel vf_cpu_gather_rows = {.run = gather};
 const vf_cpu_kernel vf_cpu_scatter_rows = {.run = scatter};
 const vf_cpu_kernel vf_cpu_affine = {.run = affine};
 const vf_cpu_kernel vf_cpu_masked = {.run = masked};
-const vf_cpu_kernel vf_cpu_standardise = {.run = standardise};
-const vf_cpu_kernel vf_cpu_group_standardise = {standardise_groups, groups_floats};
+const vf_cpu_kernel vf_cpu_layer_norm = {.run = layer_norm};
+const vf_cpu_kernel vf_cpu_group_norm = {group_norm, groups_floats};
 const vf_cpu_kernel vf_cpu_classes = {.run = classify};

@@ -1,8 +1,7 @@
 // The vectorised inner loops. The simd*.c files are compiled once for each instruction set.
 //
 // An output may be the same array as an input, but may not otherwise overlap one.
-#ifndef VF_BACKEND_CPU_SIMD_H
-#define VF_BACKEND_CPU_SIMD_H
+#pragma once
 
 #include "graph/node.h"
 
@@ -28,17 +27,26 @@ typedef struct {
     int64_t a_stride, a_step, b_stride, c_stride;
 } vf_matrices;
 
-// One clip's operands of CELL or, given a `dy`, of CELL_GRAD.
+// A panel is a packed matrix as wide as the widest vector. If b and c of `add_product` are panels,
+// it streams a from memory at the pace of its arithmetic.
+enum { VF_PANEL_COLUMNS = 16 };
+
+static inline bool vf_has_panels(const vf_matrices *p) {
+    return p->columns == VF_PANEL_COLUMNS && p->b_stride == VF_PANEL_COLUMNS &&
+           p->c_stride == VF_PANEL_COLUMNS && (p->a_step == 1 || p->a_stride == 1);
+}
+
+// One clip's operands of LSTM_CELL or, given a `dy`, of LSTM_CELL_GRAD.
 typedef struct {
     const float *gates, *last, *dy;
     float *out, *dlast;
-} vf_cell_rows;
+} vf_lstm_cell_rows;
 
-enum { VF_MOST_MIXED = 8 };
+enum { VF_MAX_MIXED = 8 };
 
 typedef struct {
     int outs, ins; // the second is at least 2
-    float factors[VF_MOST_MIXED][VF_MOST_MIXED];
+    float factors[VF_MAX_MIXED][VF_MAX_MIXED];
 } vf_mixing;
 
 // The runs that a mixing takes and makes lie a step apart, and each repeat begins at the next.
@@ -65,8 +73,9 @@ typedef struct {
     float (*dot)(const float *a, const float *b, int64_t count);
     void (*scale)(float *y, float p, const float *a, int64_t count);
     void (*mix)(float *y, float p, const float *a, float q, const float *b, int64_t count);
-    void (*map)(float *y, const float *x, int64_t count, vf_map_settings f);
-    void (*map_grad)(float *dx, const float *x, const float *dy, int64_t count, vf_map_settings f);
+    void (*unary)(float *y, const float *x, int64_t count, vf_unary_settings f);
+    void (*unary_grad)(float *dx, const float *x, const float *dy, int64_t count,
+                       vf_unary_settings f);
     void (*magnitude)(float *y, const float *x, int64_t bins, float epsilon);
     void (*magnitude_grad)(float *dx, const float *x, const float *dy, int64_t bins, float epsilon);
     float (*distance)(const float *a, const float *b, int64_t count, vf_distance_settings d);
@@ -75,8 +84,8 @@ typedef struct {
     // Changes the moments only if it `commits`.
     void (*adamw)(float *updated, const float *weight, float *mean, float *variance,
                   const float *gradient, int64_t count, const vf_adam_settings *settings,
-                  const float *rates, bool commits);
-    void (*follow)(float *y, const float *x, int64_t count, vf_follow_settings f);
+                  const float *hyper, bool commits);
+    void (*ema_update)(float *y, const float *x, int64_t count, vf_ema_settings f);
     float (*largest)(const float *x, int64_t count);
     float (*sum_of_exps)(const float *x, int64_t count, float less);
     bool (*all_within)(const float *x, int64_t count, float bound);
@@ -87,8 +96,8 @@ typedef struct {
     void (*dropout)(float *y, const float *x, int64_t count, vf_mask mask, uint32_t index);
     void (*gate)(float *out, const float *x, const float *dy, int64_t rows, int64_t half,
                  vf_mask mask, uint32_t index);
-    void (*standardise)(float *out, const float *x, const float *dy, int64_t count, float epsilon);
-    void (*cell)(vf_cell_rows rows, int64_t units, vf_mask mask, uint32_t index);
+    void (*layer_norm)(float *out, const float *x, const float *dy, int64_t count, float epsilon);
+    void (*lstm_cell)(vf_lstm_cell_rows rows, int64_t units, vf_mask mask, uint32_t index);
 
     // Down each column of a block, at most VF_SOFTMAX_COLUMNS wide, whose two strides are equal.
     void (*softmax)(float *y, const float *x, vf_block block);
@@ -102,10 +111,8 @@ typedef struct {
     void (*copy_narrowed)(vf_bf16 *to, const void *from, vf_type type, vf_block block, float slope);
     // From [rows][width] to [rows / 2][width][2].
     void (*pair_rows)(vf_bf16 *to, const vf_bf16 *from, int64_t rows, int64_t width);
-    void (*decode)(float *values, vf_coded_block block);
-    void (*encode)(vf_coded_block block, const float *values, uint32_t update);
+    void (*decode)(float *values, vf_quantized_block block);
+    void (*encode)(vf_quantized_block block, const float *values, uint32_t update);
 } vf_simd;
 
 extern const vf_simd vf_simd_baseline, vf_simd_avx2, vf_simd_avx512;
-
-#endif

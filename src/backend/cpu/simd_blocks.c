@@ -1,8 +1,6 @@
 // Copies of parts of matrices, which pack the operands of products and write out their sums.
 #include "backend/cpu/simd_isa.h"
 
-#include <string.h>
-
 INLINED void copy_leaky_as(float *to, const float *from, vf_block block, float slope,
                            int64_t width) {
     for (int64_t row = 0; row < block.rows; row++) {

@@ -1,10 +1,7 @@
 // Elementary functions without branches or calls, so that a loop over them is vectorised.
-#ifndef VF_BACKEND_CPU_SIMD_FUNCTIONS_H
-#define VF_BACKEND_CPU_SIMD_FUNCTIONS_H
+#pragma once
 
 #include "backend/cpu/simd_isa.h"
-
-#include <math.h>
 
 // e^x = power (1 + rest), with x = n ln 2 + r and a Taylor series in r.
 typedef struct {
@@ -62,5 +59,3 @@ static inline float log_of(float x) {
     float series = 2 * s * (1 + z * (1.0F / 3 + z * (1.0F / 5 + z * (1.0F / 7 + z * (1.0F / 9)))));
     return x < INFINITY ? (float)n * 0.693147181F + series : x;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // What the files share that are compiled once for each instruction set.
-#ifndef VF_BACKEND_CPU_SIMD_ISA_H
-#define VF_BACKEND_CPU_SIMD_ISA_H
+#pragma once
 
 #include "backend/cpu/simd.h"
 
@@ -36,12 +35,12 @@ INLINED vf_block joined(vf_block block) {
 }
 
 INLINED float number_at(const void *numbers, int64_t at, bool is_bf16) {
-    return is_bf16 ? vf_widened(((const vf_bf16 *)numbers)[at]) : ((const float *)numbers)[at];
+    return is_bf16 ? vf_from_bf16(((const vf_bf16 *)numbers)[at]) : ((const float *)numbers)[at];
 }
 
 INLINED void set_number(void *numbers, int64_t at, bool is_bf16, float value) {
     if (is_bf16)
-        ((vf_bf16 *)numbers)[at] = vf_narrowed(value);
+        ((vf_bf16 *)numbers)[at] = vf_to_bf16(value);
     else
         ((float *)numbers)[at] = value;
 }
@@ -52,14 +51,12 @@ INLINED void set_number(void *numbers, int64_t at, bool is_bf16, float value) {
     /* simd_mixing.c */   X(mix_runs)                                                              \
     /* simd_products.c */ X(add_product) X(add_dots)                                               \
     /* simd_runs.c */     X(dot) X(scale) X(mix) X(affine) X(magnitude) X(magnitude_grad)          \
-                          X(distance) X(distance_grad) X(all_within) X(standardise) X(add_gaps)    \
-    /* simd_maps.c */     X(map) X(map_grad) X(dropout) X(gate) X(cell)                            \
+                          X(distance) X(distance_grad) X(all_within) X(layer_norm) X(add_gaps)    \
+    /* simd_maps.c */     X(unary) X(unary_grad) X(dropout) X(gate) X(lstm_cell)                            \
     /* simd_softmax.c */  X(largest) X(sum_of_exps) X(softmax) X(softmax_grad)                     \
-    /* simd_updates.c */  X(adamw) X(follow)                                                       \
+    /* simd_updates.c */  X(adamw) X(ema_update)                                                       \
     /* simd_formats.c */  X(copy_rounded) X(copy_narrowed) X(pair_rows) X(decode) X(encode)
 // clang-format on
 
 #define DECLARE(member) __typeof__(*vf_simd_baseline.member) OWN(member);
 FOR_EACH_LOOP(DECLARE)
-
-#endif

@@ -1,10 +1,8 @@
 // Activations, dropout and gates, with their gradients.
 #include "backend/cpu/simd_functions.h"
 
-#include <stddef.h>
-
 // NOLINTBEGIN(bugprone-branch-clone): the check does not look inside OpenMP loops
-void OWN(map)(float *y, const float *x, int64_t count, vf_map_settings f) {
+void OWN(unary)(float *y, const float *x, int64_t count, vf_unary_settings f) {
     switch (f.function) {
     case VF_SCALE:
         OWN(scale)(y, f.value, x, count);
@@ -17,7 +15,7 @@ void OWN(map)(float *y, const float *x, int64_t count, vf_map_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = tanh_of(x[i]);
         break;
-    case VF_LOG_ABOVE:
+    case VF_LOG_CLAMPED:
         VECTORISED
         for (int64_t i = 0; i < count; i++)
             y[i] = log_of(x[i] < f.value ? f.value : x[i]);
@@ -53,7 +51,8 @@ void OWN(map)(float *y, const float *x, int64_t count, vf_map_settings f) {
     }
 }
 
-void OWN(map_grad)(float *dx, const float *x, const float *dy, int64_t count, vf_map_settings f) {
+void OWN(unary_grad)(float *dx, const float *x, const float *dy, int64_t count,
+                     vf_unary_settings f) {
     switch (f.function) {
     case VF_SCALE:
         OWN(scale)(dx, f.value, dy, count);
@@ -70,7 +69,7 @@ void OWN(map_grad)(float *dx, const float *x, const float *dy, int64_t count, vf
             dx[i] = dy[i] * (1 - y * y);
         }
         break;
-    case VF_LOG_ABOVE:
+    case VF_LOG_CLAMPED:
         VECTORISED
         for (int64_t i = 0; i < count; i++) {
             float quotient = dy[i] / x[i];
@@ -143,7 +142,8 @@ void OWN(gate)(float *out, const float *x, const float *dy, int64_t rows, int64_
             gate_row(out + at, x + 2 * at, NULL, (int)half, mask, index, false);
 }
 
-INLINED void cell_as(vf_cell_rows r, int units, vf_mask mask, uint32_t index, bool backward) {
+INLINED void lstm_cell_as(vf_lstm_cell_rows r, int units, vf_mask mask, uint32_t index,
+                          bool backward) {
     const int64_t forget = units, candidate = 2 * forget, output = 3 * forget;
     VECTORISED
     for (int u = 0; u < units; u++) {
@@ -166,9 +166,9 @@ INLINED void cell_as(vf_cell_rows r, int units, vf_mask mask, uint32_t index, bo
     }
 }
 
-void OWN(cell)(vf_cell_rows rows, int64_t units, vf_mask mask, uint32_t index) {
+void OWN(lstm_cell)(vf_lstm_cell_rows rows, int64_t units, vf_mask mask, uint32_t index) {
     if (rows.dy)
-        cell_as(rows, (int)units, mask, index, true);
+        lstm_cell_as(rows, (int)units, mask, index, true);
     else
-        cell_as(rows, (int)units, mask, index, false);
+        lstm_cell_as(rows, (int)units, mask, index, false);
 }

@@ -1,12 +1,10 @@
 // Small fixed matrices, applied across runs of floats.
 #include "backend/cpu/simd_isa.h"
 
-#include <string.h>
-
 // `count` floats of each run: a vector's, or fewer.
 INLINED void mix_once(float *to, const float *from, const vf_mixing *m, vf_mixed_runs r, int ins,
                       size_t count) {
-    vector x[VF_MOST_MIXED] = {0};
+    vector x[VF_MAX_MIXED] = {0};
     UNROLLED
     for (int i = 0; i < ins; i++)
         memcpy(&x[i], from + i * r.from_step, count * sizeof(float));
@@ -50,6 +48,6 @@ void OWN(mix_runs)(float *to, const float *from, const vf_mixing *m, vf_mixed_ru
         mix_as(to, from, m, r, 7);
         break;
     default:
-        mix_as(to, from, m, r, VF_MOST_MIXED);
+        mix_as(to, from, m, r, VF_MAX_MIXED);
     }
 }

@@ -1,11 +1,8 @@
-// Matrix products of operands as they lie, for sizes that change from call to call and for kernels
+// Matrix products of operands as they lie, for sizes that change from call to call and for weights
 // that meet too few rows to repay packing. A patch of the result stays in registers.
 #include "backend/cpu/simd_isa.h"
 
-#include "backend/cpu/panel.h"
 #include "base/numbers.h"
-
-#include <string.h>
 
 // With the operands of one step, a patch of TALL by WIDE vectors fills the registers.
 enum { WIDE = LANES == 16 ? 4 : 2 };
@@ -34,9 +31,9 @@ INLINED float total_of(vector v) {
     return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
 
-// The top patches ask for what b holds next, so that a kernel arrives from memory while the others
+// The top patches ask for what b holds next, so that a weight arrives from memory while the others
 // compute.
-INLINED void fetch(const float *b, int64_t ahead) {
+INLINED void prefetch(const float *b, int64_t ahead) {
     if (ahead)
         __builtin_prefetch(b + ahead, 0, 2);
 }
@@ -54,7 +51,7 @@ INLINED void product_patch(const vf_matrices *p, int64_t row, int64_t column, in
     for (int64_t k = 0; k < depth; k++, a += p->a_step, b += p->b_stride) {
         UNROLLED
         for (int64_t j = 0; j < wide; j++)
-            fetch(b + j * LANES, ahead);
+            prefetch(b + j * LANES, ahead);
         UNROLLED
         for (int64_t i = 0; i < tall; i++) {
             UNROLLED
@@ -109,7 +106,8 @@ static void narrow_product(const vf_matrices *p) {
 // then keep pace with each other.
 enum { PANEL = VF_PANEL_COLUMNS, LINE = 16, AHEAD = 128, DEEP = 16, SPAN = LANES == PANEL ? 1 : 2 };
 
-INLINED void fetch_runs(const float *a, int64_t runs, int64_t stride, int64_t length, int64_t at) {
+INLINED void prefetch_runs(const float *a, int64_t runs, int64_t stride, int64_t length,
+                           int64_t at) {
     at += AHEAD;
     a += at < length ? at : at - length + TALL * stride;
     UNROLLED
@@ -128,7 +126,7 @@ INLINED void panel_by_rows(const float *a, int64_t runs, int64_t stride, int64_t
         sums[i / 2][i % 2] = (vector){0};
     int64_t k = 0;
     while (k + STEPS <= length) {
-        fetch_runs(a, runs, stride, length, k);
+        prefetch_runs(a, runs, stride, length, k);
         ROLLED
         for (int64_t end = vf_min(k + LINE, length); k + STEPS <= end; k += STEPS) {
             UNROLLED
@@ -154,7 +152,7 @@ INLINED void panel_by_steps(const float *a, int64_t runs, int64_t stride, int64_
     for (int64_t i = 0; i < SPAN * runs; i++)
         factors[i / SPAN][i % SPAN] = load(b + i / SPAN * PANEL + i % SPAN * LANES);
     for (int64_t row = 0; row < length;) {
-        fetch_runs(a, runs, stride, length, row);
+        prefetch_runs(a, runs, stride, length, row);
         ROLLED
         for (int64_t end = vf_min(row + LINE, length); row < end; row++) {
             vector sums[SPAN];
@@ -185,7 +183,7 @@ static void panel_by_lines(const float *a, int64_t runs, int64_t stride, int64_t
         ROLLED
         for (int64_t k = 0; k < runs; k++, line += stride) {
             vector factor = load(b + k * PANEL);
-            fetch(line, ahead);
+            prefetch(line, ahead);
             UNROLLED
             for (int64_t i = 0; i < LINE; i++)
                 sums[i] += line[i] * factor;
@@ -282,7 +280,7 @@ INLINED void dots_patch(const vf_matrices *p, int64_t row, int64_t column, int64
     for (int64_t k = 0; k < whole; k += LANES) {
         UNROLLED
         for (int64_t j = 0; j < columns; j++) {
-            fetch(b + j * p->b_stride + k, ahead);
+            prefetch(b + j * p->b_stride + k, ahead);
             UNROLLED
             for (int64_t i = 0; i < rows; i++)
                 sums[i][j] += load(a + i * p->a_stride + k) * load(b + j * p->b_stride + k);

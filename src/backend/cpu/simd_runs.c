@@ -1,8 +1,6 @@
 // Plain arithmetic on runs of floats, and sums over them.
 #include "backend/cpu/simd_isa.h"
 
-#include <math.h>
-
 float OWN(dot)(const float *a, const float *b, int64_t count) {
     float sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -90,7 +88,7 @@ bool OWN(all_within)(const float *x, int64_t count, float bound) {
     return within;
 }
 
-void OWN(standardise)(float *out, const float *x, const float *dy, int64_t count, float epsilon) {
+void OWN(layer_norm)(float *out, const float *x, const float *dy, int64_t count, float epsilon) {
     const float *other = dy ? dy : x;
     float mean = 0, variance = 0, dy_mean = 0, along = 0, share = 1 / (float)count;
 #pragma omp simd reduction(+ : mean)

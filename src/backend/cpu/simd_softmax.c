@@ -1,16 +1,14 @@
 // The softmax of a run, or down the columns of a block, and its gradient.
 #include "backend/cpu/simd_functions.h"
 
-#include <string.h>
-
 enum { COLUMNS = VF_SOFTMAX_COLUMNS };
 
 float OWN(largest)(const float *x, int64_t count) {
-    float most = -INFINITY;
-#pragma omp simd reduction(max : most)
+    float maximum = -INFINITY;
+#pragma omp simd reduction(max : maximum)
     for (int64_t i = 0; i < count; i++)
-        most = x[i] > most ? x[i] : most;
-    return most;
+        maximum = x[i] > maximum ? x[i] : maximum;
+    return maximum;
 }
 
 float OWN(sum_of_exps)(const float *x, int64_t count, float less) {
@@ -22,26 +20,26 @@ float OWN(sum_of_exps)(const float *x, int64_t count, float less) {
 }
 
 static void softmax_of_run(float *y, const float *x, int64_t count) {
-    float most = OWN(largest)(x, count), sum = 0;
+    float maximum = OWN(largest)(x, count), sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = 0; i < count; i++)
-        sum += y[i] = exp_of(x[i] - most);
+        sum += y[i] = exp_of(x[i] - maximum);
     OWN(scale)(y, 1 / sum, y, count);
 }
 
 INLINED void softmax_as(float *y, const float *x, vf_block block, int64_t width) {
-    float most[COLUMNS], sums[COLUMNS] = {0};
+    float maximum[COLUMNS], sums[COLUMNS] = {0};
     int64_t stride = block.to_stride, end = block.rows * stride;
-    memcpy(most, x, (size_t)width * sizeof *x);
+    memcpy(maximum, x, (size_t)width * sizeof *x);
     for (int64_t at = 0; at < end; at += stride) {
         VECTORISED
         for (int64_t i = 0; i < width; i++)
-            most[i] = x[at + i] > most[i] ? x[at + i] : most[i];
+            maximum[i] = x[at + i] > maximum[i] ? x[at + i] : maximum[i];
     }
     for (int64_t at = 0; at < end; at += stride) {
         VECTORISED
         for (int64_t i = 0; i < width; i++)
-            sums[i] += y[at + i] = exp_of(x[at + i] - most[i]);
+            sums[i] += y[at + i] = exp_of(x[at + i] - maximum[i]);
     }
     for (int64_t i = 0; i < width; i++)
         sums[i] = 1 / sums[i];

@@ -1,17 +1,15 @@
 // The optimizer's arithmetic.
 #include "backend/cpu/simd_isa.h"
 
-#include <math.h>
-
 INLINED void adamw_as(float *updated, const float *weight, float *mean, float *variance,
                       const float *gradient, int64_t count, const vf_adam_settings *settings,
-                      const float *rates, bool commits) {
+                      const float *hyper, bool commits) {
     float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
     float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
-    float epsilon = (float)settings->epsilon, decay = rates[VF_RATE_DECAY + settings->group];
-    float step = rates[VF_RATE_STEP], correction = rates[VF_RATE_VARIANCE];
+    float epsilon = (float)settings->epsilon, decay = hyper[VF_HYPER_DECAY + settings->group];
+    float step = hyper[VF_HYPER_STEP_SIZE], correction = hyper[VF_HYPER_VARIANCE_CORRECTION];
     float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
-    float clipping = vf_clipping_of(settings, rates), coupled_decay = settings->coupled_decay;
+    float clipping = vf_clipping_of(settings, hyper), coupled_decay = settings->coupled_decay;
     VECTORISED
     for (int64_t i = 0; i < count; i++) {
         float g = fabsf(gradient[i]) > clamp ? copysignf(clamp, gradient[i]) : gradient[i];
@@ -27,18 +25,18 @@ INLINED void adamw_as(float *updated, const float *weight, float *mean, float *v
 
 void OWN(adamw)(float *updated, const float *weight, float *mean, float *variance,
                 const float *gradient, int64_t count, const vf_adam_settings *settings,
-                const float *rates, bool commits) {
+                const float *hyper, bool commits) {
     if (commits)
-        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, true);
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, hyper, true);
     else
-        adamw_as(updated, weight, mean, variance, gradient, count, settings, rates, false);
+        adamw_as(updated, weight, mean, variance, gradient, count, settings, hyper, false);
 }
 
-void OWN(follow)(float *y, const float *x, int64_t count, vf_follow_settings f) {
+void OWN(ema_update)(float *y, const float *x, int64_t count, vf_ema_settings f) {
     VECTORISED
-    for (int64_t i = 0; i < (f.peaks ? count : 0); i++)
+    for (int64_t i = 0; i < (f.keeps_max ? count : 0); i++)
         y[i] = x[i] > y[i] ? x[i] : y[i];
     VECTORISED
-    for (int64_t i = 0; i < (f.peaks ? 0 : count); i++)
-        y[i] += f.share * (x[i] - y[i]);
+    for (int64_t i = 0; i < (f.keeps_max ? 0 : count); i++)
+        y[i] += f.rate * (x[i] - y[i]);
 }

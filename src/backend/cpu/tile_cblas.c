@@ -1,11 +1,10 @@
 // Tiles through CBLAS, where LIBXSMM is not available.
 #include "backend/cpu/tile.h"
 
-#include "base/module.h"
 #include "base/numbers.h"
+#include "os/module.h"
 
 #include <cblas.h>
-#include <stddef.h>
 
 // What a thread touches of the library's packing buffers, for products as small as ours.
 #define THREAD_BYTES VF_MIB
@@ -41,7 +40,7 @@ void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_of
                     tile->columns, 1, c, tile->columns);
 }
 
-const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa) {
+const vf_bf16_microkernel *vf_tiles_bf16_microkernel(const char *isa) {
     (void)isa;
     return NULL;
 }

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 #include <libxsmm.h>
-#include <string.h>
 
 // LIBXSMM fills a registry of 10.6 MiB when it starts, and a kernel takes about two pages.
 #define REGISTRY_BYTES (11 * VF_MIB)
@@ -89,7 +88,7 @@ static void run_bf16(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset
     ((libxsmm_bsmmfunction_reducebatch_offs)tile->code)(b, a, c, &count, b_offsets, a_offsets);
 }
 
-const vf_bf16_unit *vf_tiles_bf16_unit(const char *isa) {
-    static const vf_bf16_unit unit = {prepare_bf16, run_bf16};
-    return strcmp(isa, "avx512") == 0 && __builtin_cpu_supports("avx512bf16") ? &unit : NULL;
+const vf_bf16_microkernel *vf_tiles_bf16_microkernel(const char *isa) {
+    static const vf_bf16_microkernel microkernel = {prepare_bf16, run_bf16};
+    return strcmp(isa, "avx512") == 0 && __builtin_cpu_supports("avx512bf16") ? &microkernel : NULL;
 }

@@ -2,11 +2,11 @@
 #include "backend/cpu/winograd.h"
 
 // Signs and reciprocals in turn keep the rounding errors small. The last point is infinity.
-static const double finite_points[VF_MOST_MIXED - 1] = {0, 1, -1, 0.5, -2, 2, -0.5};
+static const double finite_points[VF_MAX_MIXED - 1] = {0, 1, -1, 0.5, -2, 2, -0.5};
 
 // The coefficients of the product of x - p over all finite points p but the one `left_out`.
 static void expand(float *row, int points, int left_out) {
-    double terms[VF_MOST_MIXED] = {1};
+    double terms[VF_MAX_MIXED] = {1};
     for (int i = 0; i < points - 1; i++)
         for (int power = points - 1; power >= 0 && i != left_out; power--)
             terms[power] = (power ? terms[power - 1] : 0) - finite_points[i] * terms[power];

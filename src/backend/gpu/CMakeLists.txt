@@ -5,7 +5,7 @@ set_source_files_properties(opencl/driver.c cuda/driver.c PROPERTIES COMPILE_DEF
 if(VOICEFIT_OPENCL AND OpenCL_FOUND)
     set(bytes "")
     foreach(name arguments.h portable.cl pointwise.cl reduce.cl update.cl rows.cl invert.cl tile.cl
-                 conv.cl attention.cl align.cl scan.cl product.cl)
+                 conv.cl attention.cl align.cl scan.cl bmm.cl)
         file(READ kernels/${name} hexadecimal HEX)
         string(REGEX REPLACE "(..)" "0x\\1," hexadecimal "${hexadecimal}")
         string(APPEND bytes "${hexadecimal}\n")
@@ -58,7 +58,7 @@ if(VOICEFIT_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGE
         endif()
         find_path(nccl_headers nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
         if(nccl_headers)
-            target_sources(voicefit-cuda PRIVATE cuda/bridge.c)
+            target_sources(voicefit-cuda PRIVATE cuda/nccl_comm.c)
             target_include_directories(voicefit-cuda SYSTEM PRIVATE ${nccl_headers})
             target_compile_definitions(voicefit-cuda PRIVATE VF_HAS_NCCL)
         endif()

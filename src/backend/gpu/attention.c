@@ -1,4 +1,4 @@
-// Attention and its gradient. kernels/attention.cl has the method.
+// Attention and the alignment search. kernels/attention.cl and kernels/align.cl have the methods.
 #include "backend/gpu/ops.h"
 
 static vf_attention_arguments arguments_of(const vf_call *call) {
@@ -39,11 +39,52 @@ static bool attend_clips(vf_device *device, const vf_call *call, vf_launch *laun
     return true;
 }
 
-bool vf_gpu_attend(vf_device *device, const vf_call *call, vf_error *error) {
-    return vf_for_clips(device, call, (vf_sides){0}, attend_clips, error);
-}
-
-int64_t vf_gpu_attention_floats(const vf_call *call) {
+static int64_t attention_floats(const vf_device *device, const vf_call *call) {
+    (void)device;
     vf_attention_arguments s = arguments_of(call);
     return call->in[0].shape.rows * s.heads * (VF_RECORD_TOTALS + VF_RECORD_BANDS * s.entries);
 }
+
+static bool run_decode_attention(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    vf_arguments *a = &launch.arguments;
+    int heads = call->node->attention.heads, depth = a->width / heads;
+    a->attention = (vf_attention_arguments){heads, depth};
+    a->count = call->in[1].shape.rows;
+    a->lanes = vf_lanes_for(depth);
+    a->value = (float)(1 / sqrt(depth));
+    return vf_launch_groups(device, &launch, VF_KERNEL_decode_attention, heads,
+                            call->in[0].shape.clips, 1, error);
+}
+
+static int64_t decode_attention_floats(const vf_device *device, const vf_call *call) {
+    (void)device;
+    return call->in[0].shape.rows * call->node->attention.heads * call->in[1].shape.rows;
+}
+
+// A block of frames at a time.
+static bool align_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                        vf_error *error) {
+    vf_shape frames = call->in[0].shape, symbols = call->in[1].shape;
+    int64_t tiles = vf_ceil_div(vf_longest_clip(symbols), VF_TILE_SIDE);
+    vf_arguments *a = &launch->arguments;
+    a->width = frames.channels;
+    for (a->count = 0; a->count < vf_longest_clip(frames); a->count += VF_ALIGN_FRAMES)
+        if (!vf_launch_groups(device, launch, VF_KERNEL_align_costs, tiles, frames.clips, 1,
+                              error) ||
+            !vf_launch_groups(device, launch, VF_KERNEL_align_search, 1, frames.clips, 1, error))
+            return false;
+    return true;
+}
+
+static int64_t alignment_floats(const vf_device *device, const vf_call *call) {
+    (void)device;
+    int64_t words = vf_ceil_div(vf_longest_clip(call->in[0].shape), VF_WORD_BITS);
+    return (VF_ALIGN_FRAMES + 2 + words) * call->in[1].shape.rows;
+}
+
+const vf_gpu_op vf_gpu_attention = {.run_clips = attend_clips,
+                                    .workspace_floats = attention_floats};
+const vf_gpu_op vf_gpu_decode_attention = {run_decode_attention, decode_attention_floats};
+const vf_gpu_op vf_gpu_align = {
+    .run_clips = align_clips, .sides = {0, 1}, .workspace_floats = alignment_floats};

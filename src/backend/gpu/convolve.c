@@ -6,18 +6,18 @@
 #include "backend/gpu/ops.h"
 
 enum {
-    FEWEST_VENDOR_CHANNELS = 8,
+    MIN_VENDOR_CHANNELS = 8,
     BUSY_GROUPS = 512, // enough groups of threads to fill a large card
     PART_ROWS = 256,
 };
 
 static bool is_pointwise(vf_geometry g) {
-    return g.taps == 1 && g.stride == 1 && g.padding == 0;
+    return g.kernel_size == 1 && g.stride == 1 && g.padding == 0;
 }
 
 vf_sides vf_convolution_sides(const vf_call *call) {
     bool as_one = is_pointwise(call->node->conv.geometry);
-    if (call->node->op == VF_OP_KERNEL_GRAD)
+    if (call->node->op == VF_OP_CONV_WGRAD)
         return (vf_sides){0, 1, as_one};
     return call->node->op == VF_OP_CONV ? (vf_sides){VF_CONV_X, VF_FIRST_OUTPUT, as_one}
                                         : (vf_sides){VF_FIRST_OUTPUT, VF_CONV_X, as_one};
@@ -37,7 +37,7 @@ static vf_convolution describe(const vf_call *call) {
 }
 
 static int tile_side(int channels) {
-    return channels <= 2 * VF_THIN_SIDE ? VF_THIN_SIDE : VF_TILE_SIDE;
+    return channels <= 2 * VF_FEW_CHANNELS_SIDE ? VF_FEW_CHANNELS_SIDE : VF_TILE_SIDE;
 }
 
 typedef struct {
@@ -73,7 +73,7 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
     vf_arguments *a = &launch->arguments;
     a->wides = c.wide_channels / g.groups;
     a->narrows = c.narrow_channels / g.groups;
-    a->taps = g.taps;
+    a->kernel_size = g.kernel_size;
     a->stride = g.stride;
     a->dilation = g.dilation;
     a->padding = g.padding;
@@ -82,14 +82,15 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
     a->slope = call->node->conv.slope;
     a->gate_slope = call->node->conv.gate_slope;
 
-    if (c.op == VF_OP_KERNEL_GRAD) {
+    if (c.op == VF_OP_CONV_WGRAD) {
         gradient_grid grid = grid_for_gradient(call);
         a->parts = (int)grid.parts;
         a->mode = true;
         a->value = 1;
         return vf_launch_groups(device, launch,
-                                grid.side == VF_THIN_SIDE ? VF_KERNEL_kernel_grad_thin
-                                                          : VF_KERNEL_kernel_grad,
+                                grid.side == VF_FEW_CHANNELS_SIDE
+                                    ? VF_KERNEL_conv_wgrad_few_channels
+                                    : VF_KERNEL_conv_wgrad,
                                 grid.across, grid.down, grid.parts, error) &&
                (grid.parts == 1 ||
                 vf_launch_elements(device, launch, VF_KERNEL_add_parts, a->count, error));
@@ -98,9 +99,10 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
     int outs = forward ? a->narrows : a->wides, side = tile_side(outs),
         phases = forward ? 1 : g.stride;
     int rows = forward ? a->clips.narrow[a->clips.count] : list_phase_rows(&a->clips, g);
-    vf_kernel_id kernel = side == VF_THIN_SIDE
-                              ? (forward ? VF_KERNEL_conv_thin : VF_KERNEL_deconv_thin)
-                              : (forward ? VF_KERNEL_conv : VF_KERNEL_deconv);
+    vf_kernel_id kernel =
+        side == VF_FEW_CHANNELS_SIDE
+            ? (forward ? VF_KERNEL_conv_few_channels : VF_KERNEL_conv_transpose_few_channels)
+            : (forward ? VF_KERNEL_conv : VF_KERNEL_conv_transpose);
     return vf_launch_groups(device, launch, kernel, vf_ceil_div(rows, VF_TILE_AREA / side),
                             g.groups * vf_ceil_div(outs, side), phases, error);
 }
@@ -113,7 +115,7 @@ static bool with_own_kernel(vf_device *device, const vf_call *call, vf_error *er
 static unsigned routine_for(const vf_device *device, const vf_call *call) {
     vf_convolution c = describe(call);
     vf_geometry g = c.geometry;
-    if (vf_min(c.wide_channels, c.narrow_channels) / g.groups < FEWEST_VENDOR_CHANNELS)
+    if (vf_min(c.wide_channels, c.narrow_channels) / g.groups < MIN_VENDOR_CHANNELS)
         return 0;
     bool is_product = is_pointwise(g) && g.groups == 1;
     return device->family->routines & (is_product ? VF_VENDOR_PRODUCTS : VF_VENDOR_CONVOLUTIONS);
@@ -137,7 +139,7 @@ static int64_t staged_floats(const vf_call *call) {
 }
 
 static vf_pointer kernel_of(const vf_launch *launch, vf_op op) {
-    return vf_operand(launch, op == VF_OP_KERNEL_GRAD ? VF_FIRST_OUTPUT : VF_CONV_KERNEL);
+    return vf_operand(launch, op == VF_OP_CONV_WGRAD ? VF_FIRST_OUTPUT : VF_CONV_WEIGHT);
 }
 
 static vf_product as_product(const vf_convolution *c, int rows, vf_pointer wide, vf_pointer narrow,
@@ -145,7 +147,7 @@ static vf_product as_product(const vf_convolution *c, int rows, vf_pointer wide,
     if (c->op == VF_OP_CONV)
         return (vf_product){rows,   c->narrow_channels,  c->wide_channels, wide, kernel,
                             narrow, .b_transposed = true};
-    if (c->op == VF_OP_DECONV)
+    if (c->op == VF_OP_CONV_TRANSPOSE)
         return (vf_product){rows, c->wide_channels, c->narrow_channels, narrow, kernel, wide};
     return (vf_product){c->narrow_channels,   c->wide_channels, rows, narrow, wide, kernel,
                         .a_transposed = true, .adds = true};
@@ -180,7 +182,7 @@ static bool stage(vf_device *device, const vf_call *call, int operand, vf_pointe
     *signal = *next;
     next->offset += vf_round_up(floats, VF_STAGE_ALIGNMENT_FLOATS) * (int64_t)sizeof(float);
     return operand == VF_FIRST_OUTPUT ||
-           vf_launch_elements(device, &activate, VF_KERNEL_map, floats, error);
+           vf_launch_elements(device, &activate, VF_KERNEL_unary, floats, error);
 }
 
 static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine, vf_error *error) {
@@ -201,7 +203,7 @@ static bool with_vendor(vf_device *device, const vf_call *call, unsigned routine
     if (outcome != VF_VENDOR_DONE)
         return outcome == VF_VENDOR_DECLINED && with_own_kernel(device, call, error);
     device->routines_run |= routine;
-    if (c.op == VF_OP_KERNEL_GRAD || !is_staged(call, VF_FIRST_OUTPUT))
+    if (c.op == VF_OP_CONV_WGRAD || !is_staged(call, VF_FIRST_OUTPUT))
         return true;
     vf_set_operand(&launch, 0, c.op == VF_OP_CONV ? narrow : wide);
     launch.arguments.gate_slope = call->node->conv.gate_slope;
@@ -240,7 +242,7 @@ bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
 // Enough for either way, so that a plan does not depend on which routines a device turns out to
 // have.
 int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call) {
-    int64_t parts = call->node->op == VF_OP_KERNEL_GRAD ? grid_for_gradient(call).parts : 1;
+    int64_t parts = call->node->op == VF_OP_CONV_WGRAD ? grid_for_gradient(call).parts : 1;
     int64_t own = parts > 1 ? parts * vf_elements(call->out[0].shape) : 0;
     int64_t staged = routine_for(device, call) ? vf_min(staged_floats(call), VF_STAGING_FLOATS) : 0;
     return vf_max(own, staged + VF_STAGE_ALIGNMENT_FLOATS);

@@ -1,10 +1,9 @@
 // What a GPU's own interface must provide: memory, copies, launches and its vendor's routines. Each
 // driver is a module, loaded only when asked for, that exports one vf_driver.
 //
-// Work is queued and runs in order. Only `write`, `read`, `carry`, `stop_recording`, `join` and
-// `has_added_up` wait.
-#ifndef VF_BACKEND_GPU_DRIVER_H
-#define VF_BACKEND_GPU_DRIVER_H
+// Work is queued and runs in order. Only `write`, `read`, `copy_async`, `stop_recording`, `join`
+// and `all_reduce_done` wait.
+#pragma once
 
 #include "backend/backend.h"
 #include "backend/gpu/kernels/arguments.h"
@@ -46,7 +45,8 @@ typedef struct {
     bool is_bf16;                          // a and b are; c and the sums stay float32
 } vf_product;
 
-// A bare CONV, DECONV or KERNEL_GRAD on clips of one length. Only KERNEL_GRAD adds to its result.
+// A bare CONV, CONV_TRANSPOSE or CONV_WGRAD on clips of one length. Only CONV_WGRAD adds to its
+// result.
 typedef struct {
     vf_op op;
     vf_geometry geometry;
@@ -84,8 +84,8 @@ typedef struct {
     // As in vf_backend. Null if a second thread may call `write` and `read`. Nothing is marked
     // during a recording.
     bool (*mark)(vf_gpu *gpu, int number, vf_error *error);
-    bool (*carry)(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes, bool to_host,
-                  vf_error *error);
+    bool (*copy_async)(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes,
+                       bool to_host, vf_error *error);
 
     // Either may be null. They allocate nothing, and decline what they cannot sum in float32 with
     // the same bits every time.
@@ -101,14 +101,12 @@ typedef struct {
     bool (*stop_recording)(vf_gpu *gpu);
     bool (*replay)(vf_gpu *gpu, vf_error *error);
 
-    // As in vf_bridge. All four may be null.
-    bool (*invite)(vf_gpu *gpu, char ticket[VF_TICKET_BYTES], vf_error *error);
-    bool (*join)(vf_gpu *gpu, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+    // As in vf_nccl_ops. All four may be null.
+    bool (*get_unique_id)(vf_gpu *gpu, char unique_id[VF_UNIQUE_ID_BYTES], vf_error *error);
+    bool (*join)(vf_gpu *gpu, const char unique_id[VF_UNIQUE_ID_BYTES], int rank, int ranks,
                  vf_error *error);
-    bool (*add_up)(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error);
-    bool (*has_added_up)(vf_gpu *gpu, vf_error *error);
+    bool (*all_reduce)(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error);
+    bool (*all_reduce_done)(vf_gpu *gpu, vf_error *error);
 } vf_driver;
 
 __attribute__((visibility("default"))) extern const vf_driver vf_module_driver;
-
-#endif

@@ -5,7 +5,13 @@
 // A driver may round each buffer up to a large page.
 #define PAGE_BYTES (2 * VF_MIB)
 
-enum { FEWEST_RECORDED_TURNS = 4 }; // recording costs more than a plain turn
+enum { MIN_RECORDED_ITERATIONS = 4 }; // recording costs more than a plain iteration
+
+static const vf_gpu_op *const ops[VF_OP_COUNT] = {
+#define VF_OP(op, name, cpu, gpu) [VF_OP_##op] = &(gpu),
+#define VF_HOST_OP(op, name)
+#include "graph/ops.def"
+};
 
 typedef struct {
     vf_backend backend;
@@ -18,17 +24,21 @@ static vf_device *device_of(const vf_backend *backend) {
 }
 
 static int64_t gpu_workspace_bytes(const vf_backend *backend, const vf_call *call) {
-    return vf_gpu_workspace_floats(device_of(backend), call) * (int64_t)sizeof(float);
+    const vf_gpu_op *op = ops[call->node->op];
+    if (!op || !op->workspace_floats)
+        return 0;
+    return op->workspace_floats(device_of(backend), call) * (int64_t)sizeof(float);
 }
 
-static bool gpu_take(vf_backend *backend, int64_t bytes, int64_t inbox_bytes, vf_error *error) {
+static bool gpu_allocate(vf_backend *backend, int64_t bytes, int64_t staging_bytes,
+                         vf_error *error) {
     vf_device *device = device_of(backend);
     int count = VF_FIRST_CHUNK_BUFFER + (int)vf_ceil_div(bytes, backend->chunk_bytes);
     int64_t *sizes = vf_alloc(count, sizeof *sizes, error);
     if (!sizes)
         return false;
     sizes[0] = device->family->scratch_bytes;
-    sizes[1] = sizes[2] = vf_max(inbox_bytes, sizeof(float));
+    sizes[1] = sizes[2] = vf_max(staging_bytes, sizeof(float));
     for (int i = VF_FIRST_CHUNK_BUFFER; i < count; bytes -= sizes[i++])
         sizes[i] = vf_min(bytes, backend->chunk_bytes);
     ((gpu_backend *)backend)->taken = true;
@@ -54,58 +64,62 @@ static bool gpu_mark(vf_backend *backend, int number, vf_error *error) {
     return device->driver->mark(device->gpu, number, error);
 }
 
-static bool gpu_carry(vf_backend *backend, int mark, vf_address place, void *host, int64_t bytes,
-                      bool to_host, vf_error *error) {
+static bool gpu_copy_async(vf_backend *backend, int mark, vf_address place, void *host,
+                           int64_t bytes, bool to_host, vf_error *error) {
     vf_device *device = device_of(backend);
-    return device->driver->carry(device->gpu, mark, vf_pointer_to(place), host, bytes, to_host,
-                                 error);
+    return device->driver->copy_async(device->gpu, mark, vf_pointer_to(place), host, bytes, to_host,
+                                      error);
 }
 
-static bool gpu_invite(vf_backend *backend, char ticket[VF_TICKET_BYTES], vf_error *error) {
+static bool gpu_get_unique_id(vf_backend *backend, char unique_id[VF_UNIQUE_ID_BYTES],
+                              vf_error *error) {
     vf_device *device = device_of(backend);
-    return device->driver->invite(device->gpu, ticket, error);
+    return device->driver->get_unique_id(device->gpu, unique_id, error);
 }
 
-static bool gpu_join(vf_backend *backend, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
-                     vf_error *error) {
+static bool gpu_join(vf_backend *backend, const char unique_id[VF_UNIQUE_ID_BYTES], int rank,
+                     int ranks, vf_error *error) {
     vf_device *device = device_of(backend);
-    return device->driver->join(device->gpu, ticket, rank, ranks, error);
+    return device->driver->join(device->gpu, unique_id, rank, ranks, error);
 }
 
-static bool gpu_add_up(vf_backend *backend, int mark, vf_address place, int64_t floats,
-                       vf_error *error) {
+static bool gpu_all_reduce(vf_backend *backend, int mark, vf_address place, int64_t floats,
+                           vf_error *error) {
     vf_device *device = device_of(backend);
-    return device->driver->add_up(device->gpu, mark, vf_pointer_to(place), floats, error);
+    return device->driver->all_reduce(device->gpu, mark, vf_pointer_to(place), floats, error);
 }
 
-static bool gpu_has_added_up(vf_backend *backend, vf_error *error) {
+static bool gpu_all_reduce_done(vf_backend *backend, vf_error *error) {
     vf_device *device = device_of(backend);
-    return device->driver->has_added_up(device->gpu, error);
+    return device->driver->all_reduce_done(device->gpu, error);
 }
 
-static const vf_bridge bridge = {gpu_invite, gpu_join, gpu_add_up, gpu_has_added_up};
+static const vf_nccl_ops nccl = {gpu_get_unique_id, gpu_join, gpu_all_reduce, gpu_all_reduce_done};
 
 static bool gpu_run(vf_backend *backend, const vf_call *call, vf_error *error) {
-    return vf_gpu_run(device_of(backend), call, error);
+    const vf_gpu_op *op = ops[call->node->op];
+    if (op->run)
+        return op->run(device_of(backend), call, error);
+    return vf_for_clips(device_of(backend), call, op->sides, op->run_clips, error);
 }
 
-// If this fails, nothing has been done, and a lasting fault will show again in a plain turn.
-static bool record(vf_device *device, vf_turn *turn, void *context) {
+// If this fails, nothing has been done, and a lasting fault will show again in a plain iteration.
+static bool record(vf_device *device, vf_scan_body *body, void *context) {
     if (!device->driver->start_recording(device->gpu))
         return false;
-    bool is_whole = turn(context, &(vf_error){0});
+    bool is_whole = body(context, &(vf_error){0});
     return device->driver->stop_recording(device->gpu) && is_whole;
 }
 
-// The first turn is plain, since a vendor's library may load or allocate when it first meets a
+// The first iteration is plain, since a vendor's library may load or allocate when it first meets a
 // shape, which cannot be recorded.
-static bool gpu_repeat(vf_backend *backend, int turns, vf_turn *turn, void *context,
+static bool gpu_repeat(vf_backend *backend, int iterations, vf_scan_body *body, void *context,
                        vf_error *error) {
     vf_device *device = device_of(backend);
-    bool ok = turn(context, error);
-    bool recorded = ok && turns >= FEWEST_RECORDED_TURNS && record(device, turn, context);
-    while (ok && --turns)
-        ok = recorded ? device->driver->replay(device->gpu, error) : turn(context, error);
+    bool ok = body(context, error);
+    bool recorded = ok && iterations >= MIN_RECORDED_ITERATIONS && record(device, body, context);
+    while (ok && --iterations)
+        ok = recorded ? device->driver->replay(device->gpu, error) : body(context, error);
     return ok;
 }
 
@@ -130,23 +144,23 @@ vf_backend *vf_gpu_open(vf_device *device, vf_error *error) {
     gpu->device = device;
     gpu->backend = (vf_backend){
         .name = device->id,
-        .is_remote = true,
+        .is_discrete = true,
         // Whole pages, so that only the last chunk can be rounded up.
         .chunk_bytes = device->facts.largest_buffer_bytes / PAGE_BYTES * PAGE_BYTES,
         .runtime_bytes = device->context_bytes + device->family->replay_bytes +
                          VF_FIRST_CHUNK_BUFFER * PAGE_BYTES,
         .scratch_bytes = device->family->scratch_bytes,
         .workspace_bytes = gpu_workspace_bytes,
-        .take = gpu_take,
+        .allocate = gpu_allocate,
         .write = gpu_write,
         .read = gpu_read,
         .run = gpu_run,
         .repeat = device->driver && device->driver->replay ? gpu_repeat : NULL,
         .mark = device->driver && device->driver->mark ? gpu_mark : NULL,
-        .carry = device->driver && device->driver->carry ? gpu_carry : NULL,
+        .copy_async = device->driver && device->driver->copy_async ? gpu_copy_async : NULL,
         .has_native_bf16 = gpu_has_native_bf16,
         .close = gpu_close,
-        .bridge = device->driver && device->driver->invite ? &bridge : NULL,
+        .nccl = device->driver && device->driver->get_unique_id ? &nccl : NULL,
     };
     return &gpu->backend;
 }

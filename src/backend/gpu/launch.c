@@ -5,8 +5,8 @@ _Static_assert(VF_FIRST_OUTPUT == VF_MAX_INPUTS && VF_WORKSPACE == VF_MAX_INPUTS
 _Static_assert(sizeof(vf_arguments) + VF_OPERANDS * sizeof(int64_t) <= 1024,
                "OpenCL promises a kernel no more bytes of arguments");
 
-enum { MOST_ROWS = 1 << 29 };      // the kernels count a launch's rows in an int
-enum { MOST_GROUPS_DOWN = 65535 }; // CUDA's limit
+enum { MAX_ROWS = 1 << 29 };      // the kernels count a launch's rows in an int
+enum { MAX_GROUPS_DOWN = 65535 }; // CUDA's limit
 
 static const vf_view *view_at(const vf_call *call, int operand) {
     return operand < VF_FIRST_OUTPUT ? &call->in[operand] : &call->out[operand - VF_FIRST_OUTPUT];
@@ -67,7 +67,7 @@ bool vf_launch_elements(vf_device *device, vf_launch *launch, vf_kernel_id kerne
 bool vf_launch_clip_elements(vf_device *device, vf_launch *launch, vf_kernel_id kernel,
                              const int *starts, int width, vf_error *error) {
     int clips = launch->arguments.clips.count;
-    int64_t elements = vf_most_rows(starts, clips) * width;
+    int64_t elements = vf_max_rows(starts, clips) * width;
     return vf_launch_groups(device, launch, kernel, vf_ceil_div(elements, VF_GROUP_THREADS), clips,
                             1, error);
 }
@@ -103,7 +103,7 @@ int vf_countable_clips(const vf_call *call, vf_sides sides, int first) {
     vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     int clips = (int)vf_max(wide.clips - first, 1);
     while (clips > 1 && vf_max(vf_shape_slice(wide, first, clips).rows,
-                               vf_shape_slice(narrow, first, clips).rows) >= MOST_ROWS)
+                               vf_shape_slice(narrow, first, clips).rows) >= MAX_ROWS)
         clips--;
     return clips;
 }
@@ -119,9 +119,9 @@ bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_cli
     int64_t all = vf_max(vf_shape_at(call, sides.wide).clips, 1);
     bool alike = sides.spans && vf_is_even(vf_shape_at(call, sides.wide)) &&
                  vf_is_even(vf_shape_at(call, sides.narrow));
-    int64_t most = sides.as_one ? all : alike ? MOST_GROUPS_DOWN : VF_LAUNCH_CLIPS;
+    int64_t maximum = sides.as_one ? all : alike ? MAX_GROUPS_DOWN : VF_LAUNCH_CLIPS;
     for (int first = 0, clips = 0; first < all; first += clips) {
-        clips = (int)vf_min(vf_countable_clips(call, sides, first), most);
+        clips = (int)vf_min(vf_countable_clips(call, sides, first), maximum);
         vf_call part = vf_call_slice(call, first, clips);
         vf_launch launch = vf_launch_for(&part);
         vf_clips *listed = &launch.arguments.clips;
@@ -138,7 +138,7 @@ bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_cli
     return true;
 }
 
-int64_t vf_most_rows(const int *starts, int clips) {
+int64_t vf_max_rows(const int *starts, int clips) {
     int64_t rows = 0;
     for (int clip = 0; clip < clips; clip++)
         rows = vf_max(rows, starts[clip + 1] - starts[clip]);

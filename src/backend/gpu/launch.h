@@ -1,11 +1,10 @@
 // The means of turning calls into launches of the kernels, the same way for every driver.
-#ifndef VF_BACKEND_GPU_LAUNCH_H
-#define VF_BACKEND_GPU_LAUNCH_H
+#pragma once
 
 #include "backend/device.h"
 #include "base/numbers.h"
 
-// The driver's buffers: its vendor's scratch, the two inboxes, then the arena's chunks.
+// The driver's buffers: its vendor's scratch, the two staging buffers, then the arena's chunks.
 enum { VF_FIRST_CHUNK_BUFFER = 3 };
 
 static inline vf_pointer vf_pointer_to(vf_address address) {
@@ -53,8 +52,6 @@ typedef bool vf_clip_job(vf_device *device, const vf_call *call, vf_launch *laun
                          vf_error *error);
 bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_clip_job *job,
                   vf_error *error);
-int64_t vf_most_rows(const int *starts, int clips);
+int64_t vf_max_rows(const int *starts, int clips);
 // For the clips that the launch lists. `first_clip` is their place in the whole batch.
 void vf_set_masks(vf_launch *launch, vf_dropout_settings dropout, int first_clip);
-
-#endif

@@ -1,7 +1,7 @@
 #include "backend/gpu/nvidia_memory.h"
 
 #include "backend/gpu/driver.h"
-#include "base/module.h"
+#include "os/module.h"
 
 #define NVML "libnvidia-ml.so.1"
 

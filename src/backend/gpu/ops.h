@@ -1,35 +1,23 @@
 // Each op as launches of the kernels.
-#ifndef VF_BACKEND_GPU_OPS_H
-#define VF_BACKEND_GPU_OPS_H
+#pragma once
 
 #include "backend/gpu/launch.h"
 
-typedef bool vf_gpu_op(vf_device *device, const vf_call *call, vf_error *error);
+typedef struct {
+    bool (*run)(vf_device *device, const vf_call *call, vf_error *error);
+    // From shapes alone, and never more for fewer or shorter clips. May be null.
+    int64_t (*workspace_floats)(const vf_device *device, const vf_call *call);
+    // An op may give these for vf_for_clips, in place of `run`.
+    vf_clip_job *run_clips;
+    vf_sides sides;
+} vf_gpu_op;
 
-// Any op, through one of those below.
-vf_gpu_op vf_gpu_run;
-// From shapes alone, and never more for fewer or shorter clips.
-int64_t vf_gpu_workspace_floats(const vf_device *device, const vf_call *call);
+#define VF_OP(op, name, cpu, gpu) extern const vf_gpu_op gpu;
+#define VF_HOST_OP(op, name)
+#include "graph/ops.def"
 
-// pointwise.c
-vf_gpu_op vf_gpu_elementwise, vf_gpu_copy, vf_gpu_mask, vf_gpu_frames;
-
-// reduce.c
-vf_gpu_op vf_gpu_distance, vf_gpu_veto, vf_gpu_column_sum, vf_gpu_weight_norm,
-    vf_gpu_power_iteration, vf_gpu_spectral_norm;
-int64_t vf_gpu_reduction_floats(const vf_call *call);
-
-// rows.c
-vf_gpu_op vf_gpu_gather, vf_gpu_scatter, vf_gpu_standardise, vf_gpu_group_standardise,
-    vf_gpu_classify, vf_gpu_invert;
-
-// scan.c
-vf_gpu_op vf_gpu_ramp, vf_gpu_piece, vf_gpu_cell;
-
-// product.c
-vf_gpu_op vf_gpu_product, vf_gpu_softmax;
-
-vf_gpu_op vf_gpu_convolve;
+// The float32 convolutions of convolve.c, on which those of bf16 build.
+bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error);
 int64_t vf_gpu_convolution_floats(const vf_device *device, const vf_call *call);
 
 vf_sides vf_convolution_sides(const vf_call *call);
@@ -39,15 +27,3 @@ vf_vendor_outcome vf_gpu_multiply_bf16(vf_device *device, const vf_call *call, v
 
 // How much of a batch is staged in the workspace at once.
 enum { VF_STAGING_FLOATS = 8 << 20, VF_STAGE_ALIGNMENT_FLOATS = 64 };
-
-// rounded.c
-vf_gpu_op vf_gpu_convolve_rounded;
-int64_t vf_gpu_rounded_floats(const vf_device *device, const vf_call *call);
-
-vf_gpu_op vf_gpu_attend;
-int64_t vf_gpu_attention_floats(const vf_call *call);
-
-vf_gpu_op vf_gpu_align;
-int64_t vf_gpu_alignment_floats(const vf_call *call);
-
-#endif

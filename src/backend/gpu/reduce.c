@@ -1,14 +1,14 @@
 // Ops that sum over many rows, or along each row of a weight.
 #include "backend/gpu/ops.h"
 
-enum { MOST_PARTS = 256, PART_FLOATS = 8192 };
+enum { MAX_PARTS = 256, PART_FLOATS = 8192 };
 
 static int parts_of(vf_shape shape) {
     int64_t across = vf_ceil_div(shape.channels, VF_SUM_CHANNELS);
-    return (int)vf_clamp(vf_elements(shape) / PART_FLOATS / across, 1, MOST_PARTS);
+    return (int)vf_clamp(vf_elements(shape) / PART_FLOATS / across, 1, MAX_PARTS);
 }
 
-bool vf_gpu_distance(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_distance(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     const vf_distance_settings *d = &call->node->distance;
     vf_arguments *a = &launch.arguments;
@@ -26,16 +26,16 @@ bool vf_gpu_distance(vf_device *device, const vf_call *call, vf_error *error) {
     return vf_launch_elements(device, &launch, VF_KERNEL_add_parts, 1, error);
 }
 
-bool vf_gpu_veto(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_check_finite(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_arguments *a = &launch.arguments;
-    a->bound = call->node->veto.bound;
-    a->value = call->node->veto.mark;
-    a->weight_group = call->node->veto.group;
-    a->mode = call->node->veto.adds_squares ? VF_ADDS_SQUARES : 0;
+    a->bound = call->node->check_finite.bound;
+    a->value = call->node->check_finite.mark;
+    a->weight_group = call->node->check_finite.group;
+    a->mode = call->node->check_finite.adds_squares ? VF_ADDS_SQUARES : 0;
     a->count = vf_elements(call->in[0].shape);
     a->parts = parts_of(vf_shared_shape(a->count, 1));
-    if (!vf_launch_groups(device, &launch, VF_KERNEL_veto, a->parts, 1, 1, error))
+    if (!vf_launch_groups(device, &launch, VF_KERNEL_check_finite, a->parts, 1, 1, error))
         return false;
     if (a->parts == 1)
         return true;
@@ -43,7 +43,7 @@ bool vf_gpu_veto(vf_device *device, const vf_call *call, vf_error *error) {
     a->count = a->parts;
     a->parts = 1;
     a->mode |= VF_READS_PARTS;
-    return vf_launch_groups(device, &launch, VF_KERNEL_veto, 1, 1, 1, error);
+    return vf_launch_groups(device, &launch, VF_KERNEL_check_finite, 1, 1, 1, error);
 }
 
 // Of input 0, into output 0.
@@ -60,7 +60,7 @@ static bool column_sum(vf_device *device, vf_launch launch, vf_shape shape, bool
            vf_launch_elements(device, &launch, VF_KERNEL_add_parts, a->width, error);
 }
 
-bool vf_gpu_column_sum(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_column_sum(vf_device *device, const vf_call *call, vf_error *error) {
     return column_sum(device, vf_launch_for(call), call->in[0].shape, true, error);
 }
 
@@ -71,7 +71,7 @@ static bool for_rows(vf_device *device, vf_launch launch, vf_kernel_id kernel, v
     return vf_launch_groups(device, &launch, kernel, weight.rows, 1, 1, error);
 }
 
-bool vf_gpu_weight_norm(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_weight_norm(vf_device *device, const vf_call *call, vf_error *error) {
     return for_rows(device, vf_launch_for(call), VF_KERNEL_weight_norm, call->in[0].shape, error);
 }
 
@@ -91,7 +91,7 @@ static bool normalise(vf_device *device, vf_view vector, vf_error *error) {
     return vf_launch_groups(device, &launch, VF_KERNEL_normalise, 1, 1, 1, error);
 }
 
-bool vf_gpu_power_iteration(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_power_iteration(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_shape weight = call->in[0].shape;
     vf_pointer u = vf_pointer_to(call->out[0].address), v = vf_pointer_to(call->out[1].address);
@@ -106,7 +106,7 @@ bool vf_gpu_power_iteration(vf_device *device, const vf_call *call, vf_error *er
            normalise(device, call->out[0], error);
 }
 
-bool vf_gpu_spectral_norm(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_spectral_norm(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_shape weight = call->in[0].shape;
     vf_pointer products = vf_pointer_to(call->workspace);
@@ -117,7 +117,8 @@ bool vf_gpu_spectral_norm(vf_device *device, const vf_call *call, vf_error *erro
            for_rows(device, launch, VF_KERNEL_spectral_norm, weight, error);
 }
 
-int64_t vf_gpu_reduction_floats(const vf_call *call) {
+static int64_t reduction_floats(const vf_device *device, const vf_call *call) {
+    (void)device;
     vf_shape first = call->in[0].shape;
     switch (call->node->op) {
     case VF_OP_COLUMN_SUM:
@@ -126,7 +127,16 @@ int64_t vf_gpu_reduction_floats(const vf_call *call) {
     case VF_OP_SPECTRAL_NORM:
     case VF_OP_SPECTRAL_NORM_GRAD:
         return 2 * first.rows;
+    case VF_OP_DISTANCE_GRAD:
+        return 0;
     default:
-        return MOST_PARTS;
+        return MAX_PARTS;
     }
 }
+
+const vf_gpu_op vf_gpu_distance = {run_distance, reduction_floats};
+const vf_gpu_op vf_gpu_check_finite = {run_check_finite, reduction_floats};
+const vf_gpu_op vf_gpu_column_sum = {run_column_sum, reduction_floats};
+const vf_gpu_op vf_gpu_weight_norm = {.run = run_weight_norm};
+const vf_gpu_op vf_gpu_power_iteration = {run_power_iteration, reduction_floats};
+const vf_gpu_op vf_gpu_spectral_norm = {run_spectral_norm, reduction_floats};

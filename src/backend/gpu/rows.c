@@ -1,7 +1,7 @@
 // Ops that move or combine whole rows.
 #include "backend/gpu/ops.h"
 
-_Static_assert(VF_LARGEST_INVERSE <= VF_GROUP_THREADS, "invert has a thread for each column");
+_Static_assert(VF_MAX_INVERSE_ROWS <= VF_GROUP_THREADS, "invert has a thread for each column");
 
 // A table that all clips share makes them one.
 static vf_sides linking(const vf_call *call, int indexed, int table) {
@@ -14,7 +14,7 @@ static bool gather_clips(vf_device *device, const vf_call *call, vf_launch *laun
                                    call->out[0].shape.channels, error);
 }
 
-bool vf_gpu_gather(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_gather(vf_device *device, const vf_call *call, vf_error *error) {
     return vf_for_clips(device, call, linking(call, VF_FIRST_OUTPUT, 0), gather_clips, error);
 }
 
@@ -24,45 +24,56 @@ static bool scatter_clips(vf_device *device, const vf_call *call, vf_launch *lau
     a->mode = call->node->op == VF_OP_SCATTER_SUM;
     a->lanes = vf_lanes_for(a->width);
     return vf_launch_groups(device, launch, VF_KERNEL_scatter,
-                            vf_most_rows(a->clips.narrow, a->clips.count), a->clips.count,
+                            vf_max_rows(a->clips.narrow, a->clips.count), a->clips.count,
                             vf_ceil_div(a->width, a->lanes), error);
 }
 
-bool vf_gpu_scatter(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_scatter(vf_device *device, const vf_call *call, vf_error *error) {
     return vf_for_clips(device, call, linking(call, 0, VF_FIRST_OUTPUT), scatter_clips, error);
 }
 
-bool vf_gpu_standardise(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_index_copy(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    launch.arguments.window.rows = call->out[0].shape.rows;
+    return vf_launch_elements(device, &launch, VF_KERNEL_index_copy, vf_elements(call->in[1].shape),
+                              error);
+}
+
+static bool run_layer_norm(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.count = call->in[0].shape.rows;
     launch.arguments.value = call->node->value;
-    return vf_launch_groups(device, &launch, VF_KERNEL_standardise,
-                            vf_ceil_div(launch.arguments.count, VF_STANDARD_ROWS), 1, 1, error);
+    return vf_launch_groups(device, &launch, VF_KERNEL_layer_norm,
+                            vf_ceil_div(launch.arguments.count, VF_NORM_ROWS), 1, 1, error);
 }
 
-static bool standardise_clips(vf_device *device, const vf_call *call, vf_launch *launch,
-                              vf_error *error) {
+static bool group_norm_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                             vf_error *error) {
     vf_group_settings settings = call->node->grouping;
     vf_arguments *a = &launch->arguments;
     a->wides = a->width / settings.groups;
     a->value = settings.epsilon;
-    return vf_launch_groups(device, launch, VF_KERNEL_group_standardise, settings.groups,
-                            a->clips.count, 1, error);
+    return vf_launch_groups(device, launch, VF_KERNEL_group_norm, settings.groups, a->clips.count,
+                            1, error);
 }
 
-bool vf_gpu_group_standardise(vf_device *device, const vf_call *call, vf_error *error) {
-    return vf_for_clips(device, call, (vf_sides){0}, standardise_clips, error);
-}
-
-bool vf_gpu_classify(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_classify(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.width = call->in[0].shape.channels;
     return vf_launch_groups(device, &launch, VF_KERNEL_classify, call->in[0].shape.rows, 1, 1,
                             error);
 }
 
-bool vf_gpu_invert(vf_device *device, const vf_call *call, vf_error *error) {
+static bool run_invert(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.width = call->in[0].shape.channels;
     return vf_launch_groups(device, &launch, VF_KERNEL_invert, 1, 1, 1, error);
 }
+
+const vf_gpu_op vf_gpu_gather = {.run = run_gather};
+const vf_gpu_op vf_gpu_scatter = {.run = run_scatter};
+const vf_gpu_op vf_gpu_index_copy = {.run = run_index_copy};
+const vf_gpu_op vf_gpu_layer_norm = {.run = run_layer_norm};
+const vf_gpu_op vf_gpu_group_norm = {.run_clips = group_norm_clips};
+const vf_gpu_op vf_gpu_classify = {.run = run_classify};
+const vf_gpu_op vf_gpu_invert = {.run = run_invert};

@@ -1,12 +1,8 @@
 #include "data/layout/columns.h"
 
 #include "audio/container.h"
-#include "base/words.h"
-
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
+#include "base/strings.h"
+#include "os/path.h"
 
 // Each list is in order of preference.
 static const char *const audio_names[] = {"audio_filepath", "audio_file", "file_name", "audio_path",
@@ -57,9 +53,10 @@ static bool is_header(char *const *names, int count) {
     return has_audio && has_more;
 }
 
-bool vf_list_open(vf_table *table, const char *path, const vf_hints *hints, vf_error *error) {
+bool vf_list_open(vf_table *table, const char *path, const vf_layout_hints *hints,
+                  vf_error *error) {
     if (!vf_table_open(table, path, vf_encoding_of(hints),
-                       (vf_table_lore){is_header, vf_is_audio_name}, error))
+                       (vf_table_callbacks){is_header, vf_is_audio_name}, error))
         return false;
     // Common Voice's own lists have no quoting.
     if (table->separator == '\t' && has_column(table, "client_id") && *table->header.items != '"')
@@ -81,54 +78,54 @@ vf_layout vf_list_layout(const vf_table *t) {
     if (t->name_count || !t->separator)
         return has_column(t, "file_name") ? VF_AUDIOFOLDER : VF_TABLE;
     const char *name = vf_path_name(t->lines.file.path), *clip = t->count ? t->fields[0] : "";
-    bool is_validation = strcasecmp(name, "validation.txt") == 0;
+    bool is_validation = vf_strcasecmp(name, "validation.txt") == 0;
     if (strpbrk(clip, "/\\"))
-        return (is_validation || strcasecmp(name, "train.txt") == 0) &&
-                       strncasecmp(clip, "audio", strlen("audio")) == 0
+        return (is_validation || vf_strcasecmp(name, "train.txt") == 0) &&
+                       vf_strncasecmp(clip, "audio", strlen("audio")) == 0
                    ? VF_AI_VOICE_CLONING
                    : VF_FILELIST;
-    if (is_validation || strcasecmp(name, "training.txt") == 0)
+    if (is_validation || vf_strcasecmp(name, "training.txt") == 0)
         return VF_HIFIGAN;
-    char older_audio[PATH_MAX];
+    char older_audio[VF_MAX_PATH_BYTES];
     snprintf(older_audio, sizeof older_audio, "%.*swav", (int)(name - t->lines.file.path),
              t->lines.file.path);
     return vf_is_audio_name(clip) || vf_path_kind_of(older_audio) == VF_PATH_FOLDER ? VF_PIPER
                                                                                     : VF_LJSPEECH;
 }
 
-static bool holds_words(const vf_census *census, int index) {
-    vf_content kind = vf_content_of_column(census, index);
+static bool holds_words(const vf_column_stats *stats, int index) {
+    vf_content kind = vf_content_of_column(stats, index);
     return kind == VF_HOLDS_NAME || kind == VF_HOLDS_SENTENCE;
 }
 
-// The usual count, less padding, and less fields that are only a text's own separators.
-static int count_fields(const vf_census *census) {
-    int count = vf_usual_field_count(census);
-    if (count == 2 && vf_spells_out_previous(census, 2))
+// The commonest count, less padding, and less fields that are only a text's own separators.
+static int count_fields(const vf_column_stats *stats) {
+    int count = vf_modal_field_count(stats);
+    if (count == 2 && vf_spells_out_previous(stats, 2))
         return 3;
     while (count > 2 &&
-           (vf_content_of_column(census, count - 1) == VF_HOLDS_NOTHING ||
-            (vf_many_rows_have_fewer(census, count) && holds_words(census, count - 1) &&
-             holds_words(census, count - 2) && !vf_spells_out_previous(census, count - 1) &&
-             !vf_has_few_values(census, count - 2))))
+           (vf_content_of_column(stats, count - 1) == VF_HOLDS_NOTHING ||
+            (vf_many_rows_have_fewer(stats, count) && holds_words(stats, count - 1) &&
+             holds_words(stats, count - 2) && !vf_spells_out_previous(stats, count - 1) &&
+             !vf_has_few_values(stats, count - 2))))
         count--;
     return count;
 }
 
 // How much a column looks like the text. Of two that look alike, the later is the more spoken.
-static int textliness(const vf_census *census, int index) {
-    switch (vf_content_of_column(census, index)) {
+static int textliness(const vf_column_stats *stats, int index) {
+    switch (vf_content_of_column(stats, index)) {
     case VF_HOLDS_SENTENCE:
         return 4;
     case VF_HOLDS_NAME: // a speaker's, if it follows sentences that vary
-        return index > 1 && vf_content_of_column(census, index - 1) == VF_HOLDS_SENTENCE &&
-                       !vf_has_few_values(census, index - 1) &&
-                       !vf_spells_out_previous(census, index) &&
-                       (vf_holds_labels(census, index) || vf_has_few_values(census, index))
+        return index > 1 && vf_content_of_column(stats, index - 1) == VF_HOLDS_SENTENCE &&
+                       !vf_has_few_values(stats, index - 1) &&
+                       !vf_spells_out_previous(stats, index) &&
+                       (vf_holds_labels(stats, index) || vf_has_few_values(stats, index))
                    ? 2
                    : 4;
     case VF_HOLDS_PHONEMES:
-        return index > 1 && vf_content_of_column(census, index - 1) == VF_HOLDS_SENTENCE ? 3 : 4;
+        return index > 1 && vf_content_of_column(stats, index - 1) == VF_HOLDS_SENTENCE ? 3 : 4;
     case VF_HOLDS_INTEGER:
         return 1;
     default:
@@ -136,25 +133,25 @@ static int textliness(const vf_census *census, int index) {
     }
 }
 
-static bool is_speaker(const vf_census *census, int index, int text) {
-    enum { FEWEST_ROWS_TO_REPEAT = 8 };
-    vf_content kind = vf_content_of_column(census, index);
-    if (index == text - 1 && vf_spells_out_previous(census, text))
+static bool is_speaker(const vf_column_stats *stats, int index, int text) {
+    enum { MIN_ROWS_TO_REPEAT = 8 };
+    vf_content kind = vf_content_of_column(stats, index);
+    if (index == text - 1 && vf_spells_out_previous(stats, text))
         return false;
     if (kind == VF_HOLDS_NAME)
-        return vf_has_repeats(census, index) || vf_holds_labels(census, index) ||
-               vf_census_rows(census) < FEWEST_ROWS_TO_REPEAT;
+        return vf_has_repeats(stats, index) || vf_holds_labels(stats, index) ||
+               vf_column_stats_rows(stats) < MIN_ROWS_TO_REPEAT;
     return kind == VF_HOLDS_INTEGER ||
-           (kind == VF_HOLDS_SENTENCE && vf_has_few_values(census, index));
+           (kind == VF_HOLDS_SENTENCE && vf_has_few_values(stats, index));
 }
 
-static bool choose_text_by_place(const vf_census *census, const char *path, vf_columns *c,
+static bool choose_text_by_place(const vf_column_stats *stats, const char *path, vf_columns *c,
                                  vf_error *error) {
     c->text = c->count > 1 ? 1 : VF_NO_COLUMN;
     for (int i = 2; i < c->count; i++)
-        c->text = textliness(census, i) >= textliness(census, c->text) ? i : c->text;
-    bool two_fit = c->count > 2 && vf_content_of_column(census, c->text) == VF_HOLDS_INTEGER &&
-                   vf_content_of_column(census, c->text - 1) == VF_HOLDS_INTEGER;
+        c->text = textliness(stats, i) >= textliness(stats, c->text) ? i : c->text;
+    bool two_fit = c->count > 2 && vf_content_of_column(stats, c->text) == VF_HOLDS_INTEGER &&
+                   vf_content_of_column(stats, c->text - 1) == VF_HOLDS_INTEGER;
     return !two_fit || VF_FAIL(error, VF_BAD_INPUT,
                                "%s could be read two ways: as vits (path, speaker, text) or as "
                                "mellotron (path, text, speaker). Choose with --layout or "
@@ -162,48 +159,48 @@ static bool choose_text_by_place(const vf_census *census, const char *path, vf_c
                                path);
 }
 
-static bool judge_by_place(const vf_census *census, const char *path, vf_layout given,
+static bool judge_by_place(const vf_column_stats *stats, const char *path, vf_layout given,
                            vf_columns *c, vf_error *error) {
     c->count = given == VF_FILELIST || given == VF_AI_VOICE_CLONING ? 2
                : c->count                                           ? c->count
-                                                                    : count_fields(census);
+                                                                    : count_fields(stats);
     c->count = (int)vf_max(c->count, c->text + 1);
-    c->last_is_optional = c->count > vf_usual_field_count(census) && c->text == VF_NO_COLUMN &&
-                          vf_spells_out_previous(census, c->count - 1);
+    c->last_is_optional = c->count > vf_modal_field_count(stats) && c->text == VF_NO_COLUMN &&
+                          vf_spells_out_previous(stats, c->count - 1);
     if (c->text == VF_NO_COLUMN && c->count > 2 && given && given != VF_HIFIGAN)
-        c->text = given == VF_MELLOTRON || vf_content_of_column(census, 2) == VF_HOLDS_DECIMAL ||
-                          vf_content_of_column(census, 2) == VF_HOLDS_NUMBERS
+        c->text = given == VF_MELLOTRON || vf_content_of_column(stats, 2) == VF_HOLDS_DECIMAL ||
+                          vf_content_of_column(stats, 2) == VF_HOLDS_NUMBERS
                       ? 1
                       : 2;
-    if (c->text == VF_NO_COLUMN && !choose_text_by_place(census, path, c, error))
+    if (c->text == VF_NO_COLUMN && !choose_text_by_place(stats, path, c, error))
         return false;
     bool has_speakers = given == VF_VITS || given == VF_MELLOTRON || given == VF_PIPER;
     for (int i = c->count - 1; i > 0; i--) {
-        vf_content kind = vf_content_of_column(census, i);
+        vf_content kind = vf_content_of_column(stats, i);
         if (i != c->text && (has_speakers ? kind != VF_HOLDS_DECIMAL && kind != VF_HOLDS_NUMBERS &&
                                                 kind != VF_HOLDS_NOTHING
-                                          : given != VF_LJSPEECH && is_speaker(census, i, c->text)))
+                                          : given != VF_LJSPEECH && is_speaker(stats, i, c->text)))
             c->speaker = i;
         else if (i == c->text - 1 && kind != VF_HOLDS_DECIMAL)
             c->spare_text = i;
     }
     if (c->speaker != VF_NO_COLUMN)
-        c->layout = c->speaker > c->text                                           ? VF_MELLOTRON
-                    : vf_content_of_column(census, c->speaker) == VF_HOLDS_INTEGER ? VF_VITS
-                                                                                   : VF_PIPER;
+        c->layout = c->speaker > c->text                                          ? VF_MELLOTRON
+                    : vf_content_of_column(stats, c->speaker) == VF_HOLDS_INTEGER ? VF_VITS
+                                                                                  : VF_PIPER;
     c->layout = given ? given : c->layout;
     return true;
 }
 
 // Where no name is known, the text is the one column that holds sentences, or else words.
-static bool choose_text_by_content(const vf_census *census, const vf_table *t, vf_columns *c,
+static bool choose_text_by_content(const vf_column_stats *stats, const vf_table *t, vf_columns *c,
                                    vf_error *error) {
     int best = 0, rival = VF_NO_COLUMN;
     for (int i = 0; i < t->name_count; i++) {
-        vf_content kind = vf_content_of_column(census, i);
+        vf_content kind = vf_content_of_column(stats, i);
         bool is_taken = i == c->audio || rank_of(t->names[i], speaker_names) >= 0 ||
                         rank_of(t->names[i], audio_names) >= 0;
-        bool is_label = kind == VF_HOLDS_NAME && vf_has_few_values(census, i);
+        bool is_label = kind == VF_HOLDS_NAME && vf_has_few_values(stats, i);
         int score = is_taken || is_label || kind < VF_HOLDS_NAME || kind == VF_HOLDS_NOTHING
                         ? 0
                         : 1 + (kind != VF_HOLDS_NAME);
@@ -218,35 +215,35 @@ static bool choose_text_by_content(const vf_census *census, const vf_table *t, v
                t->lines.file.path, t->names[c->text], t->names[rival]);
 }
 
-static bool judge_by_name(const vf_census *census, const vf_table *t, vf_columns *c,
+static bool judge_by_name(const vf_column_stats *stats, const vf_table *t, vf_columns *c,
                           vf_error *error) {
     c->speaker = column_named(t, speaker_names, c->text);
     c->start = column_named(t, start_names, VF_NO_COLUMN);
     // Clips that are cut already may note where they came from. Slices share their files.
-    if (!has_column(t, "offset") && !vf_has_repeats(census, c->audio))
+    if (!has_column(t, "offset") && !vf_has_repeats(stats, c->audio))
         c->start = VF_NO_COLUMN;
     c->end = c->start == VF_NO_COLUMN ? VF_NO_COLUMN : column_named(t, end_names, VF_NO_COLUMN);
     c->duration = column_named(t, duration_names, VF_NO_COLUMN);
     for (c->count = t->name_count; c->count > 1 && !*t->names[c->count - 1] &&
-                                   vf_content_of_column(census, c->count - 1) == VF_HOLDS_NOTHING;)
+                                   vf_content_of_column(stats, c->count - 1) == VF_HOLDS_NOTHING;)
         c->count--;
     if (c->text != VF_NO_COLUMN)
         return true;
     c->text = column_named(t, text_names, VF_NO_COLUMN);
     c->spare_text = column_named(t, text_names, c->text);
-    return c->text != VF_NO_COLUMN || choose_text_by_content(census, t, c, error);
+    return c->text != VF_NO_COLUMN || choose_text_by_content(stats, t, c, error);
 }
 
-static bool find_text_column(const vf_census *census, const vf_table *t, const char *given,
+static bool find_text_column(const vf_column_stats *stats, const vf_table *t, const char *given,
                              vf_columns *c, vf_error *error) {
     char name[VF_COLUMN_NAME_BYTES], known[512] = "";
     vf_column_name(name, given);
-    int64_t number = 0, count = t->name_count ? t->name_count : count_fields(census);
+    int64_t number = 0, count = t->name_count ? t->name_count : count_fields(stats);
     c->text = column_named(t, (const char *[]){name, NULL}, VF_NO_COLUMN);
     if (c->text == VF_NO_COLUMN && vf_parse_integer(given, &number) && number > 0 &&
         number <= count)
         c->text = (int)number - 1;
-    if ((c->text != VF_NO_COLUMN && c->text != c->audio) || !vf_census_rows(census))
+    if ((c->text != VF_NO_COLUMN && c->text != c->audio) || !vf_column_stats_rows(stats))
         return true;
     for (int i = 0; i < t->name_count; i++)
         snprintf(strchr(known, 0), sizeof known - strlen(known), ", %s", t->names[i]);
@@ -257,7 +254,7 @@ static bool find_text_column(const vf_census *census, const vf_table *t, const c
                    known + (*known != 0));
 }
 
-bool vf_judge_columns(const vf_census *census, const vf_table *t, const vf_hints *hints,
+bool vf_infer_columns(const vf_column_stats *stats, const vf_table *t, const vf_layout_hints *hints,
                       vf_columns *c, vf_error *error) {
     const char *path = t->lines.file.path;
     c->audio = vf_audio_column(t);
@@ -267,17 +264,17 @@ bool vf_judge_columns(const vf_census *census, const vf_table *t, const vf_hints
                        "%s is not a list of clips: no line is an object with \"audio_filepath\" or "
                        "\"file_name\". Check the path.",
                        path);
-    if (hints->layout && vf_census_rows(census) &&
+    if (hints->layout && vf_column_stats_rows(stats) &&
         (vf_is_headerless(c->layout) ? !vf_is_headerless(hints->layout)
                                      : hints->layout != c->layout))
         return VF_FAIL(error, VF_BAD_INPUT,
                        "--layout %s does not fit %s, which looks like %s. Leave the flag out.",
                        vf_layout_name(hints->layout), path, vf_layout_name(c->layout));
-    bool ok = (!hints->text_column || find_text_column(census, t, hints->text_column, c, error)) &&
-              (t->name_count ? judge_by_name(census, t, c, error)
-                             : judge_by_place(census, path, hints->layout, c, error));
+    bool ok = (!hints->text_column || find_text_column(stats, t, hints->text_column, c, error)) &&
+              (t->name_count ? judge_by_name(stats, t, c, error)
+                             : judge_by_place(stats, path, hints->layout, c, error));
     c->text_is_phonemes =
         vf_ends_with(path, ".cleaned") ||
-        (c->text != VF_NO_COLUMN && vf_content_of_column(census, c->text) == VF_HOLDS_PHONEMES);
+        (c->text != VF_NO_COLUMN && vf_content_of_column(stats, c->text) == VF_HOLDS_PHONEMES);
     return ok;
 }

@@ -1,8 +1,7 @@
 // What each column of a list is for: by its name, or else by what all of its rows hold.
-#ifndef VF_DATA_COLUMNS_H
-#define VF_DATA_COLUMNS_H
+#pragma once
 
-#include "data/layout/census.h"
+#include "data/layout/column_stats.h"
 #include "data/layout/layout.h"
 
 enum { VF_NO_COLUMN = -1 };
@@ -17,7 +16,7 @@ typedef struct {
     bool text_is_phonemes;
 } vf_columns;
 
-bool vf_list_open(vf_table *table, const char *path, const vf_hints *hints, vf_error *error);
+bool vf_list_open(vf_table *table, const char *path, const vf_layout_hints *hints, vf_error *error);
 
 // From a list's name and its first row, which the table must be at. Without a header, judging the
 // columns may refine it.
@@ -28,8 +27,6 @@ static inline bool vf_is_headerless(vf_layout layout) {
     return layout >= VF_LJSPEECH && layout < VF_COMMON_VOICE;
 }
 
-// `columns->layout` comes in as vf_list_layout gave it. Fails where two readings fit.
-bool vf_judge_columns(const vf_census *census, const vf_table *table, const vf_hints *hints,
-                      vf_columns *columns, vf_error *error);
-
-#endif
+// `columns->layout` comes in as vf_list_layout gave it. Fails where two layouts fit.
+bool vf_infer_columns(const vf_column_stats *stats, const vf_table *table,
+                      const vf_layout_hints *hints, vf_columns *columns, vf_error *error);

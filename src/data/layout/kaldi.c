@@ -2,13 +2,10 @@
 #include "base/unicode.h"
 #include "data/layout/locate.h"
 
-#include <stdio.h>
-#include <string.h>
-
 typedef struct {
     vf_reader *reader;
     const char *folder;
-    vf_lookup values; // by "FILE ID"; under "used ID", the utterances that have audio listed
+    vf_disk_map values; // by "FILE ID"; under "used ID", the utterances that have audio listed
     vf_locator locator;
     vf_buffer key, text, speaker;
     bool has_segments;
@@ -33,21 +30,20 @@ static char *next_word(char **text) {
 static bool read_file(directory *d, const char *name, bool is_first_reading,
                       entry_handler *handle) {
     vf_reader *r = d->reader;
-    char *path = vf_format(r->error, "%s/%s", d->folder, name);
+    vf_path path = vf_path_in(d->folder, "%s", name);
     vf_lines lines = {0};
-    bool ok = path && (vf_path_kind_of(path) != VF_PATH_ABSENT || strcmp(name, "wav.scp") == 0) &&
-              vf_lines_open(&lines, path, vf_encoding_of(&r->listing->hints), r->error);
+    bool ok = (vf_path_kind_of(path.text) != VF_PATH_ABSENT || strcmp(name, "wav.scp") == 0) &&
+              vf_lines_open(&lines, path.text, vf_encoding_of(&r->listing->hints), r->error);
     for (char *line = NULL; ok && (line = vf_lines_next(&lines, r->error));) {
         for (char *end = strchr(line, 0); end > line && strchr(" \t", end[-1]);)
             *--end = 0;
         char *id = next_word(&line);
         vf_count_repair(r, VF_BLANK_LINES, is_first_reading && !*id);
-        ok = !*id || handle(d, (entry){{path, lines.place.number}, name, id, line});
+        ok = !*id || handle(d, (entry){{path.text, lines.place.number}, name, id, line});
     }
     if (is_first_reading)
         vf_note_saving(r->listing->findings, &lines);
     vf_lines_close(&lines);
-    vf_free(path);
     return r->error->status == VF_OK;
 }
 
@@ -57,7 +53,7 @@ static const char *key_of(directory *d, const char *file, const char *id) {
 }
 
 static const char *value_of(directory *d, const char *file, const char *id) {
-    return vf_lookup_find(&d->values, key_of(d, file, id), d->reader->error);
+    return vf_disk_map_find(&d->values, key_of(d, file, id), d->reader->error);
 }
 
 static bool skip_repeat(directory *d, entry e) {
@@ -69,17 +65,17 @@ static bool skip_repeat(directory *d, entry e) {
 static bool remember(directory *d, entry e) {
     if (value_of(d, e.file, e.id))
         return strcmp(e.file, "utt2spk") == 0 || skip_repeat(d, e);
-    return vf_lookup_add(&d->values, d->key.items, e.value, d->reader->error);
+    return vf_disk_map_add(&d->values, d->key.items, e.value, d->reader->error);
 }
 
 static bool note_recording(directory *d, entry e) {
     return vf_locator_claim(&d->locator, e.value) && (!d->has_segments || remember(d, e));
 }
 
-static const char *tidy_copy(directory *d, vf_buffer *room, const char *file, const char *id) {
+static const char *tidy_copy(directory *d, vf_buffer *scratch, const char *file, const char *id) {
     const char *value = value_of(d, file, id);
-    char *copy = vf_buffer_set(room, value ? value : "", d->reader->error);
-    return copy ? vf_tidy(copy) : "";
+    char *copy = vf_buffer_set(scratch, value ? value : "", d->reader->error);
+    return copy ? vf_collapse_spaces(copy) : "";
 }
 
 static bool take(directory *d, entry e, const char *recording, vf_span span) {
@@ -98,7 +94,7 @@ static bool take(directory *d, entry e, const char *recording, vf_span span) {
 }
 
 static bool is_new_utterance(directory *d, entry e) {
-    return vf_lookup_add_new(&d->values, key_of(d, "used", e.id), d->reader->error);
+    return vf_disk_map_add_new(&d->values, key_of(d, "used", e.id), d->reader->error);
 }
 
 static bool take_recording(directory *d, entry e) {
@@ -130,23 +126,21 @@ static bool skip_if_unused(directory *d, entry e) {
 
 bool vf_read_kaldi(vf_reader *r, const char *folder) {
     directory d = {r, folder, .has_segments = vf_has_entry(folder, "segments", VF_PATH_FILE)};
-    char *list = vf_format(r->error, "%s/wav.scp", folder);
-    // A recipe's paths start from the folder that holds data/train.
-    bool ok = list && vf_locator_open(&d.locator, r, list) &&
-              vf_locator_try_above(&d.locator, folder) &&
-              read_file(&d, "wav.scp", true, note_recording) &&
-              read_file(&d, "text", true, remember) && read_file(&d, "utt2spk", true, remember) &&
-              (d.has_segments ? read_file(&d, "segments", true, take_segment)
-                              : read_file(&d, "wav.scp", false, take_recording)) &&
-              read_file(&d, "text", false, skip_if_unused);
-    r->reading->layout = VF_KALDI;
-    snprintf(r->reading->description, sizeof r->reading->description, "wav.scp, %stext and utt2spk",
+    vf_path list = vf_path_in(folder, "wav.scp");
+    // Kaldi's paths start from the folder that holds data/train.
+    bool ok = vf_locator_open(&d.locator, r, list.text);
+    ok = ok && vf_locator_try_above(&d.locator, folder);
+    ok = ok && read_file(&d, "wav.scp", true, note_recording);
+    ok = ok && read_file(&d, "text", true, remember);
+    ok = ok && read_file(&d, "utt2spk", true, remember);
+    ok = ok && (d.has_segments ? read_file(&d, "segments", true, take_segment)
+                               : read_file(&d, "wav.scp", false, take_recording));
+    ok = ok && read_file(&d, "text", false, skip_if_unused);
+    r->info->layout = VF_KALDI;
+    snprintf(r->info->description, sizeof r->info->description, "wav.scp, %stext and utt2spk",
              d.has_segments ? "segments, " : "");
     vf_locator_close(&d.locator);
-    vf_lookup_free(&d.values);
-    vf_free(d.key.items);
-    vf_free(d.text.items);
-    vf_free(d.speaker.items);
-    vf_free(list);
+    vf_disk_map_free(&d.values);
+    VF_FREE_ALL(d.key.items, d.text.items, d.speaker.items);
     return ok;
 }

@@ -1,7 +1,5 @@
-// Finds out how a dataset is laid out, and lists its clips without opening any audio.
-// docs/datasets.md describes the layouts.
-#ifndef VF_DATA_LAYOUT_H
-#define VF_DATA_LAYOUT_H
+// The layouts of datasets, which docs/datasets.md describes, and the rows that all of them give.
+#pragma once
 
 #include "audio/decoder.h"
 #include "data/findings.h"
@@ -44,20 +42,23 @@ bool vf_layout_named(const char *name, vf_layout *layout, vf_error *error);
 
 bool vf_is_run_folder(const char *folder); // whose samples are no clips
 
-// What the user may say to settle a reading. Zero or null means not given.
+// What the user may say to settle the layout. Zero or null means not given.
 typedef struct {
     vf_layout layout;
     char *encoding, *audio_folder;
     char *text_column; // a name, or a number from 1
-} vf_hints;
+} vf_layout_hints;
 
 // For vf_lines_open: never null, since a dataset's user can name one.
-static inline const char *vf_encoding_of(const vf_hints *hints) {
+static inline const char *vf_encoding_of(const vf_layout_hints *hints) {
     return hints->encoding ? hints->encoding : "UTF-8";
 }
 
 typedef enum { VF_TRAINING, VF_VALIDATION, VF_TEST } vf_clip_role;
 
+// Whether a word of `name` says that it holds a split: train, dev, test and the like. If so, `rest`
+// gets the name without that word, unless null.
+bool vf_names_split(const char *name, vf_clip_role *role, char *rest);
 const char *vf_role_name(vf_clip_role role);
 vf_clip_role vf_role_named(const char *name); // VF_TRAINING, unless it names another split
 
@@ -74,8 +75,11 @@ typedef struct {
     vf_clip_role role;
 } vf_row;
 
+// A text's letters and digits, weighted by how long they take to say.
+float vf_count_symbols(const char *text);
+
 typedef struct {
-    vf_hints hints;
+    vf_layout_hints hints;
     bool keeps_recordings_whole; // so one with subtitles is one row, not a row a cue
     vf_findings *findings;
     bool (*take)(void *context, const vf_row *row, vf_error *error);
@@ -88,10 +92,4 @@ typedef struct {
     vf_layout layout;
     char description[512]; // which files were read, and what their columns were taken for
     bool text_is_optional, text_is_phonemes;
-} vf_reading;
-
-// `path` is a folder, a list or one recording. The rows come in an order that repeats.
-bool vf_layout_read(const char *path, const vf_listing *listing, vf_reading *reading,
-                    vf_error *error);
-
-#endif
+} vf_layout_info;

@@ -1,21 +1,18 @@
 // Reads a list of clips: once to judge its columns on all of its rows, and again to take them.
+#include "base/strings.h"
 #include "base/unicode.h"
-#include "base/words.h"
 #include "data/layout/columns.h"
 #include "data/layout/locate.h"
 #include "formats/json.h"
-
-#include <stdio.h>
-#include <string.h>
 
 typedef struct {
     vf_reader *reader;
     vf_table table;
     vf_columns columns;
     vf_locator locator;
-    vf_lookup splits;  // of a prepared copy, by id
-    vf_clip_role role; // of its other clips
-    bool has_begun;    // a row has been met, so what follows is no title
+    vf_disk_map splits; // of a prepared copy, by id
+    vf_clip_role role;  // of its other clips
+    bool has_begun;     // a row has been met, so what follows is no title
 } list;
 
 static char *field(const list *l, int column) {
@@ -24,7 +21,7 @@ static char *field(const list *l, int column) {
 }
 
 static const char *tidy_field(const list *l, int column) {
-    return *field(l, column) ? vf_tidy(field(l, column)) : "";
+    return *field(l, column) ? vf_collapse_spaces(field(l, column)) : "";
 }
 
 // A file's name may have runs of spaces, so only the ends are tidied.
@@ -37,10 +34,10 @@ static const char *clip_field(const list *l, int column) {
 
 // Our own lists may have numbers for names and bars in every text, so while one is as it was
 // written, its columns are not judged but known.
-static void recall_columns(const char *path, vf_hints *hints, vf_columns *columns) {
+static void recall_columns(const char *path, vf_layout_hints *hints, vf_columns *columns) {
     vf_error ignored = {0};
     char *folder = vf_path_parent(path, &ignored);
-    char *name = folder ? vf_format(&ignored, "%s/" VF_PREPARED_MARK "/record.json", folder) : NULL;
+    char *name = folder ? vf_path_join(folder, VF_PREPARED_MARK "/record.json", &ignored) : NULL;
     json_t *record = name ? vf_json_read(name, &ignored) : NULL;
     json_int_t fields = json_integer_value(json_object_get(record, "fields"));
     if (!hints->layout && !hints->text_column && (fields == 2 || fields == 3) &&
@@ -58,14 +55,14 @@ static void recall_columns(const char *path, vf_hints *hints, vf_columns *column
 static bool recall_splits(list *l, const char *path) {
     vf_error *error = l->reader->error;
     char *folder = vf_path_parent(path, error);
-    char *name = folder ? vf_format(error, "%s/" VF_COPY_SPLITS, folder) : NULL;
+    char *name = folder ? vf_path_join(folder, VF_COPY_SPLITS, error) : NULL;
     vf_lines lines = {0};
     bool is_there = name && vf_has_entry(folder, VF_COPY_SOURCES, VF_PATH_FILE) &&
                     vf_path_kind_of(name) == VF_PATH_FILE &&
                     vf_lines_open(&lines, name, NULL, error);
     for (char *rest = NULL; is_there && (rest = vf_lines_next(&lines, error));) {
-        const char *id = strsep(&rest, "\t");
-        if (rest && !vf_lookup_add(&l->splits, id, rest, error))
+        const char *id = vf_strsep(&rest, "\t");
+        if (rest && !vf_disk_map_add(&l->splits, id, rest, error))
             break;
     }
     vf_lines_close(&lines);
@@ -81,18 +78,18 @@ static bool holds_deep_voice_features(const list *l) {
 static bool judge(list *l, const char *path) {
     vf_error *error = l->reader->error;
     vf_table *t = &l->table;
-    vf_hints hints = l->reader->listing->hints;
+    vf_layout_hints hints = l->reader->listing->hints;
     recall_columns(path, &hints, &l->columns);
     if (l->columns.count)
         vf_table_take_plainly(t);
-    vf_census *census = vf_census_new(t, error);
-    bool ok = census != NULL;
+    vf_column_stats *stats = vf_column_stats_new(t, error);
+    bool ok = stats != NULL;
     for (int widest = -1; ok && vf_table_next(t, error);) {
         if (widest < 2 && t->count > widest) { // past any title
             l->columns.layout = vf_list_layout(t);
             widest = t->count;
         }
-        ok = vf_census_count(census, t, error) &&
+        ok = vf_column_stats_add(stats, t, error) &&
              vf_locator_claim(&l->locator, clip_field(l, vf_audio_column(t))) &&
              (!holds_deep_voice_features(l) ||
               VF_FAIL(error, VF_BAD_INPUT,
@@ -101,8 +98,8 @@ static bool judge(list *l, const char *path) {
                       path));
     }
     l->columns.layout = l->columns.layout ? l->columns.layout : vf_list_layout(t);
-    ok = error->status == VF_OK && vf_judge_columns(census, t, &hints, &l->columns, error);
-    vf_census_free(census);
+    ok = error->status == VF_OK && vf_infer_columns(stats, t, &hints, &l->columns, error);
+    vf_column_stats_free(stats);
     vf_table_rewind(t);
     return ok;
 }
@@ -177,7 +174,8 @@ static bool is_title(list *l, const char *clip) {
     for (int i = 1; i < l->table.count; i++)
         l->has_begun |= *field(l, i) != 0;
     l->has_begun = l->has_begun || l->table.name_count || vf_locate_as_written(&l->locator, clip) ||
-                   (l->columns.count == 1 && !strchr(clip, ' ')) || l->table.lore.is_row_key(clip);
+                   (l->columns.count == 1 && !strchr(clip, ' ')) ||
+                   l->table.callbacks.is_row_key(clip);
     return !l->has_begun;
 }
 
@@ -215,30 +213,30 @@ static bool take_row(list *l) {
         row.no_text = "it has no text. Write it in";
     }
     if (l->splits.count) {
-        const char *split = vf_lookup_find(&l->splits, clip, r->error);
+        const char *split = vf_disk_map_find(&l->splits, clip, r->error);
         r->role = split ? vf_role_named(split) : l->role;
     }
     return vf_reader_take(r, row);
 }
 
-static void describe(const list *l, vf_reading *reading) {
+static void describe(const list *l, vf_layout_info *info) {
     const vf_columns *c = &l->columns;
     const vf_table *t = &l->table;
     const int columns[] = {c->audio, c->start, c->speaker, c->text};
     const char *const uses[] = {"audio", "slices", "speaker",
                                 c->text_is_phonemes ? "phonemes" : "text"};
-    char *text = reading->description;
-    snprintf(text, sizeof reading->description, "%.200s", vf_path_name(t->lines.file.path));
+    char *text = info->description;
+    snprintf(text, sizeof info->description, "%.200s", vf_path_name(t->lines.file.path));
     for (int i = 0; i < VF_COUNT(columns); i++) {
-        size_t room = sizeof reading->description - strlen(text);
+        size_t scratch = sizeof info->description - strlen(text);
         if (columns[i] != VF_NO_COLUMN && t->name_count)
-            snprintf(strchr(text, 0), room, ", %s from \"%s\"", uses[i], t->names[columns[i]]);
+            snprintf(strchr(text, 0), scratch, ", %s from \"%s\"", uses[i], t->names[columns[i]]);
         else if (columns[i] != VF_NO_COLUMN)
-            snprintf(strchr(text, 0), room, ", %s from field %d", uses[i], columns[i] + 1);
+            snprintf(strchr(text, 0), scratch, ", %s from field %d", uses[i], columns[i] + 1);
     }
-    reading->layout = c->layout;
-    reading->text_is_phonemes = c->text_is_phonemes;
-    reading->text_is_optional = c->layout == VF_HIFIGAN;
+    info->layout = c->layout;
+    info->text_is_phonemes = c->text_is_phonemes;
+    info->text_is_optional = c->layout == VF_HIFIGAN;
 }
 
 bool vf_read_list(vf_reader *r, const char *path) {
@@ -249,14 +247,14 @@ bool vf_read_list(vf_reader *r, const char *path) {
     r->role = l.columns.layout == VF_AI_VOICE_CLONING ? VF_TRAINING : r->role;
     while (ok && vf_table_next(&l.table, r->error))
         ok = take_row(&l);
-    if (ok && (!r->reading->layout || (l.has_begun && !*r->reading->description))) {
-        describe(&l, r->reading);
-        r->reading->description[l.has_begun ? strlen(r->reading->description) : 0] = 0;
+    if (ok && (!r->info->layout || (l.has_begun && !*r->info->description))) {
+        describe(&l, r->info);
+        r->info->description[l.has_begun ? strlen(r->info->description) : 0] = 0;
     }
     vf_note_saving(r->listing->findings, &l.table.lines);
     vf_count_repair(r, VF_BLANK_LINES, l.table.blank_lines);
     vf_count_repair(r, VF_TITLE_LINES, l.table.title_lines);
-    vf_lookup_free(&l.splits);
+    vf_disk_map_free(&l.splits);
     vf_locator_close(&l.locator);
     vf_table_close(&l.table);
     return r->error->status == VF_OK;

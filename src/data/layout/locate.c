@@ -1,17 +1,14 @@
 #include "data/layout/locate.h"
 
 #include "audio/container.h"
+#include "base/strings.h"
 #include "base/unicode.h"
-#include "base/words.h"
 
-#include <stdio.h>
-#include <string.h>
-
-enum { LONGEST_TAIL = 5, MOST_ENDINGS = 8 };
+enum { LONGEST_TAIL = 5, MAX_EXTENSIONS = 8 };
 
 static bool add_place(vf_locator *l, const char *folder, const char *inner) {
     vf_error *error = l->reader->error;
-    char *place = vf_format(error, "%s%s%s", folder, vf_ends_with(folder, "/") ? "" : "/", inner);
+    char *place = vf_path_join(folder, inner, error);
     if (place && vf_path_kind_of(place) == VF_PATH_FOLDER && VF_PUSH(l->places, error, place))
         return true;
     vf_free(place);
@@ -19,7 +16,7 @@ static bool add_place(vf_locator *l, const char *folder, const char *inner) {
 }
 
 bool vf_locator_open(vf_locator *l, vf_reader *reader, const char *list) {
-    static const char *const usual[] = {"wavs/", "wav/", "audio/", "clips/"};
+    static const char *const common[] = {"wavs/", "wav/", "audio/", "clips/"};
     *l = (vf_locator){reader};
     if (reader->listing->hints.audio_folder)
         return add_place(l, reader->listing->hints.audio_folder, "");
@@ -29,8 +26,8 @@ bool vf_locator_open(vf_locator *l, vf_reader *reader, const char *list) {
     ok = ok && (!bases[1] || add_place(l, bases[1], ""));
     l->place_for_ids = l->places.count;
     for (int base = 0; base < VF_COUNT(bases) && bases[base]; base++)
-        for (int i = 0; i < VF_COUNT(usual); i++)
-            ok = ok && add_place(l, bases[base], usual[i]);
+        for (int i = 0; i < VF_COUNT(common); i++)
+            ok = ok && add_place(l, bases[base], common[i]);
     vf_free(folder);
     return ok;
 }
@@ -43,23 +40,20 @@ bool vf_locator_try_above(vf_locator *l, const char *folder) {
 void vf_locator_close(vf_locator *l) {
     for (int i = 0; i < l->places.count; i++)
         vf_free(l->places.items[i]);
-    vf_lookup_free(&l->claims);
-    vf_lookup_free(&l->catalog);
-    vf_lookup_free(&l->folders);
-    void *parts[] = {l->places.items, l->path.items, l->written.items, l->folded.items,
-                     l->key.items};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
+    vf_disk_map_free(&l->claims);
+    vf_disk_map_free(&l->catalog);
+    vf_disk_map_free(&l->folders);
+    VF_FREE_ALL(l->places.items, l->path.items, l->written.items, l->folded.items, l->key.items);
 }
 
-// An id has no ending, so it may have any. A file may also have none, or an odd one.
+// An id has no extension, so it may have any. A file may also have none, or an odd one.
 static bool is_found_in(vf_locator *l, const char *place, const char *written) {
-    static const char *const for_ids[] = {VF_USUAL_ENDINGS, "", NULL};
+    static const char *const for_ids[] = {VF_COMMON_EXTENSIONS, "", NULL};
     static const char *const for_names[] = {"", ".wav", NULL};
-    for (const char *const *ending = vf_is_audio_name(written) ? for_names : for_ids; *ending;
-         ending++) {
+    for (const char *const *extension = vf_is_audio_name(written) ? for_names : for_ids; *extension;
+         extension++) {
         l->path.count = 0;
-        if (!vf_buffer_format(&l->path, l->reader->error, "%s%s%s", place, written, *ending))
+        if (!vf_buffer_format(&l->path, l->reader->error, "%s%s%s", place, written, *extension))
             return false;
         l->version = vf_stamp_of(l->path.items).version;
         if (l->version)
@@ -73,8 +67,8 @@ static bool names_features(const char *written) {
 }
 
 static bool is_in_a_place(vf_locator *l, const char *written) {
-    int first = strchr(written, '/') ? 0 : l->place_for_ids;
-    for (int i = 0; *written != '/' && i < l->places.count; i++)
+    int first = strpbrk(written, VF_SEPARATORS) ? 0 : l->place_for_ids;
+    for (int i = 0; !vf_path_is_absolute(written) && i < l->places.count; i++)
         if (is_found_in(l, l->places.items[(first + i) % l->places.count], written))
             return true;
     return false;
@@ -82,7 +76,7 @@ static bool is_in_a_place(vf_locator *l, const char *written) {
 
 // The originals' trainers take a path from the working directory.
 static bool is_there(vf_locator *l, const char *written) {
-    return strchr(written, '/') && is_found_in(l, "", written);
+    return strpbrk(written, VF_SEPARATORS) && is_found_in(l, "", written);
 }
 
 const char *vf_locate_as_written(vf_locator *l, const char *written) {
@@ -92,9 +86,9 @@ const char *vf_locate_as_written(vf_locator *l, const char *written) {
     return found ? l->path.items : NULL;
 }
 
-// A path in one letter case, with forward slashes and without its ending.
-static char *plain_form(vf_buffer *room, const char *path, vf_error *error) {
-    char *plain = vf_fold(room, path, error);
+// A path in one letter case, without its extension, and with forward slashes on every system.
+static char *plain_form(vf_buffer *scratch, const char *path, vf_error *error) {
+    char *plain = vf_casefold(scratch, path, error);
     for (char *c = plain; c && *c; c++)
         *c = *c == '\\' ? '/' : *c;
     if (plain && (vf_is_audio_name(plain) || names_features(plain)))
@@ -116,7 +110,7 @@ bool vf_locator_claim(vf_locator *l, const char *written) {
     char *plain = strpbrk(written, "/\\") ? plain_form(&l->written, written, error) : NULL;
     for (int length = plain ? (int)strlen(plain) : 0; length > 0; length--) {
         plain[length] = 0;
-        if (plain[length - 1] == '/' && !vf_lookup_add_new(&l->claims, plain, error))
+        if (plain[length - 1] == '/' && !vf_disk_map_add_new(&l->claims, plain, error))
             break;
     }
     return error->status == VF_OK;
@@ -125,7 +119,7 @@ bool vf_locator_claim(vf_locator *l, const char *written) {
 // A file's plain path below the catalogue's folder.
 static char *inner_form(vf_locator *l, const char *path) {
     path += strlen(l->catalogued);
-    return plain_form(&l->folded, path + (*path == '/'), l->reader->error);
+    return plain_form(&l->folded, path + vf_is_separator(*path), l->reader->error);
 }
 
 // Under each of its tails, and each of its folders under "NAME/".
@@ -134,13 +128,13 @@ static bool add_to_catalog(void *context, vf_entry entry, vf_error *error) {
     char *plain = vf_is_audio_name(entry.name) ? inner_form(l, entry.path) : NULL;
     for (int names = 1; plain && names <= LONGEST_TAIL; names++) {
         l->longest_tail = (int)vf_max(l->longest_tail, names);
-        if (!vf_lookup_add(&l->catalog, tail_of(plain, names), entry.path, error) ||
+        if (!vf_disk_map_add(&l->catalog, tail_of(plain, names), entry.path, error) ||
             tail_of(plain, names) == plain)
             break;
     }
     for (char *slash = NULL; plain && (slash = strrchr(plain, '/')); *slash = 0) {
         slash[1] = 0;
-        vf_lookup_add_new(&l->folders, tail_of(plain, 2), error);
+        vf_disk_map_add_new(&l->folders, tail_of(plain, 2), error);
     }
     return error->status == VF_OK;
 }
@@ -160,11 +154,11 @@ static bool make_catalog(vf_locator *l) {
 
 // An id means a file in wavs/ or the like, if there is such a folder, and not one in rejected/.
 static bool is_set_apart(const vf_locator *l) {
-    int usual = 0;
-    for (int i = l->place_for_ids; l->place_for_ids && i < l->places.count; i++, usual++)
+    int common = 0;
+    for (int i = l->place_for_ids; l->place_for_ids && i < l->places.count; i++, common++)
         if (vf_starts_with(l->path.items, l->places.items[i]))
             return false;
-    return usual > 0;
+    return common > 0;
 }
 
 // The file's path shares just so many names with `plain`. If the next names differ as two speakers'
@@ -183,28 +177,28 @@ static bool is_anothers(vf_locator *l, const char *plain, int names) {
         return false;
     l->key.count = 0;
     if (!vf_buffer_add(&l->key, ours, our_bytes, error) ||
-        vf_lookup_find(&l->folders, l->key.items, error))
+        vf_disk_map_find(&l->folders, l->key.items, error))
         return true;
     l->key.count = 0;
     return !vf_buffer_format(&l->key, error, "%.*s%.*s", (int)(ours - plain), plain, their_bytes,
                              theirs) ||
-           vf_lookup_find(&l->claims, l->key.items, error);
+           vf_disk_map_find(&l->claims, l->key.items, error);
 }
 
-// Those with the written ending count before any others. One of them is left in `l->path`.
+// Those with the written extension count before any others. One of them is left in `l->path`.
 static int count_files_ending(vf_locator *l, const char *tail, const char *written) {
     vf_error *error = l->reader->error;
-    const char *ending = vf_is_audio_name(written) ? vf_path_ending(written) : ".wav";
+    const char *extension = vf_is_audio_name(written) ? vf_path_extension(written) : ".wav";
     int alike = 0, others = 0;
-    for (const char *path = vf_lookup_find(&l->catalog, tail, error);
-         path && alike < 2 && others < MOST_ENDINGS;
-         path = vf_lookup_find_older(&l->catalog, tail, error)) {
-        bool is_alike = vf_ends_with(path, ending);
+    for (const char *path = vf_disk_map_find(&l->catalog, tail, error);
+         path && alike < 2 && others < MAX_EXTENSIONS;
+         path = vf_disk_map_next(&l->catalog, tail, error)) {
+        bool is_alike = vf_ends_with(path, extension);
         if (is_alike || !alike)
             vf_buffer_set(&l->path, path, error);
         ++*(is_alike ? &alike : &others);
     }
-    return alike && others < MOST_ENDINGS ? alike : others;
+    return alike && others < MAX_EXTENSIONS ? alike : others;
 }
 
 // Whether none, one or more files end most like `written`.

@@ -1,6 +1,5 @@
 // Finds the audio file that a list means by an id or a path, even one from another computer.
-#ifndef VF_DATA_LOCATE_H
-#define VF_DATA_LOCATE_H
+#pragma once
 
 #include "data/layout/reader.h"
 
@@ -9,10 +8,10 @@ typedef struct {
     vf_reader *reader;
     VF_LIST(char *) places; // folders that a path may start from, the likeliest first
     int place_for_ids;      // where to begin with a name that has no folder
-    vf_lookup claims;       // the folders that the list names
+    vf_disk_map claims;     // the folders that the list names
     // Made on the first miss: the audio below a folder, by the last names of its paths.
     const char *catalogued;
-    vf_lookup catalog, folders;
+    vf_disk_map catalog, folders;
     int longest_tail;
     vf_buffer path, written, folded, key;
     uint64_t version;              // of the file found
@@ -33,5 +32,3 @@ const char *vf_locate_as_written(vf_locator *l, const char *written);
 // Failing that, the one file whose path ends most like it, as a repair. Null with a reason, or with
 // the reader's error set.
 const char *vf_locate(vf_locator *l, const char *written);
-
-#endif

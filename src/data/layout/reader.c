@@ -2,29 +2,23 @@
 
 #include "audio/container.h"
 #include "base/random.h"
-#include "base/words.h"
+#include "base/strings.h"
+#include "os/path.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
 
 enum { DEEPEST_FOLDER = 32 };
 
 void vf_reader_close(vf_reader *r) {
-    vf_lookup_free(&r->seen);
-    vf_lookup_free(&r->audio_folders);
-    vf_free(r->folder_names.items);
-    vf_free(r->folder.items);
-    vf_free(r->key.items);
+    vf_disk_map_free(&r->seen);
+    vf_disk_map_free(&r->audio_folders);
+    VF_FREE_ALL(r->folder_names.items, r->folder.items, r->key.items);
 }
 
-bool vf_is_first_visit(vf_lookup *visited, const char *folder, vf_error *error) {
+bool vf_is_first_visit(vf_disk_map *visited, const char *folder, vf_error *error) {
     char identity[24];
     snprintf(identity, sizeof identity, "%" PRIx64, vf_path_identity(folder));
-    return vf_lookup_add_new(visited, identity, error);
+    return vf_disk_map_add_new(visited, identity, error);
 }
 
 // The same for all spellings of a path, but not for links to one file under other names.
@@ -62,7 +56,7 @@ static bool pass_on(vf_reader *r, vf_row row) {
 
 bool vf_reader_take(vf_reader *r, vf_row row) {
     const char *key = key_of(r, row.path, row.span.start);
-    if (key && vf_lookup_add_new(&r->seen, key, r->error)) {
+    if (key && vf_disk_map_add_new(&r->seen, key, r->error)) {
         r->key_sum += vf_hash(key);
         return pass_on(r, row);
     }
@@ -82,7 +76,7 @@ static bool take_if_unlisted(void *context, vf_entry entry, vf_error *error) {
     if (entry.is_folder || !vf_is_audio_name(entry.name))
         return true;
     const char *key = key_of(u->reader, entry.path, 0);
-    if (!key || !vf_lookup_add_new(&u->reader->seen, key, error))
+    if (!key || !vf_disk_map_add_new(&u->reader->seen, key, error))
         return error->status == VF_OK;
     return pass_on(u->reader, (vf_row){entry.path, .no_text = u->reason, .origin = {entry.path}});
 }
@@ -110,7 +104,7 @@ static bool subtract_key(void *reader, vf_entry entry, vf_error *error) {
 static bool count_if_unlisted(void *reader, vf_entry entry, vf_error *error) {
     vf_reader *r = reader;
     const char *key = vf_is_audio_name(entry.name) ? key_of(r, entry.path, 0) : NULL;
-    vf_count_repair(r, VF_UNLISTED, key && !vf_lookup_find(&r->seen, key, error));
+    vf_count_repair(r, VF_UNLISTED, key && !vf_disk_map_find(&r->seen, key, error));
     return error->status == VF_OK;
 }
 
@@ -140,12 +134,7 @@ bool vf_reader_parse_seconds(const vf_reader *r, const char *text, double *secon
         return false;
     *seconds *= pow(10, (double)exponent);
     vf_count_repair(r, VF_DECIMAL_COMMAS, comma != NULL);
-    return *seconds <= 2.0 * VF_LONGEST_SECONDS;
-}
-
-bool vf_is_run_folder(const char *folder) {
-    return vf_has_entry(folder, "run.json", VF_PATH_FILE) &&
-           vf_has_entry(folder, "checkpoints", VF_PATH_FOLDER);
+    return *seconds <= 2.0 * VF_MAX_AUDIO_SECONDS;
 }
 
 typedef struct walk {
@@ -154,7 +143,7 @@ typedef struct walk {
     vf_entry_visitor *visit;
     void *context;
     const char *root;
-    vf_lookup *visited;
+    vf_disk_map *visited;
 
     // Of the folder in hand.
     const struct walk *parent;
@@ -191,7 +180,7 @@ static bool walk_again(walk *w, const char *folder, vf_error *error) {
 static bool is_below_root(const walk *w, const char *folder) {
     vf_error *error = w->reader->error;
     char *root = vf_path_resolved(w->root, error), *own = vf_path_resolved(folder, error);
-    bool is_below = root && own && vf_starts_with(own, root) && own[strlen(root)] == '/';
+    bool is_below = root && own && vf_starts_with(own, root) && vf_is_separator(own[strlen(root)]);
     vf_free(root);
     vf_free(own);
     return is_below;
@@ -239,34 +228,10 @@ static bool walk_folder(walk *w, const char *folder, vf_error *error) {
 
 bool vf_reader_walk(vf_reader *r, const char *folder, bool in_order, vf_entry_visitor *visit,
                     void *context) {
-    vf_lookup visited = {0};
+    vf_disk_map visited = {0};
     bool ok = walk_folder(&(walk){r, in_order, visit, context, folder, &visited}, folder, r->error);
-    vf_lookup_free(&visited);
+    vf_disk_map_free(&visited);
     return ok;
-}
-
-bool vf_names_split(const char *name, vf_clip_role *role, char *rest) {
-    static const struct {
-        const char *word;
-        vf_clip_role role;
-    } splits[] = {{"train", VF_TRAINING},        {"training", VF_TRAINING},
-                  {"val", VF_VALIDATION},        {"valid", VF_VALIDATION},
-                  {"validation", VF_VALIDATION}, {"dev", VF_VALIDATION},
-                  {"eval", VF_VALIDATION},       {"test", VF_TEST}};
-    for (size_t at = 0, length = 0; name[at]; at += length ? length : 1) {
-        for (length = 0; isalnum((unsigned char)name[at + length]);)
-            length++;
-        for (int i = 0; i < VF_COUNT(splits); i++) {
-            if (strlen(splits[i].word) != length ||
-                strncasecmp(name + at, splits[i].word, length) != 0)
-                continue;
-            *role = splits[i].role;
-            if (rest)
-                snprintf(rest, NAME_MAX + 1, "%.*s%s", (int)at, name, name + at + length);
-            return true;
-        }
-    }
-    return false;
 }
 
 static bool note_training(void *found, vf_entry entry, vf_error *error) {

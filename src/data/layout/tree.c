@@ -2,15 +2,11 @@
 // folders with transcripts or subtitles. One walk files everything by the clip that it belongs to,
 // and a second, in order, takes the audio.
 #include "audio/container.h"
+#include "base/strings.h"
 #include "base/unicode.h"
-#include "base/words.h"
-#include "data/layout/companion.h"
+#include "data/layout/sidecar.h"
 #include "formats/subtitles.h"
-
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
+#include "os/path.h"
 
 // What a file is to its clip. Of those that give it words, the first here is used.
 enum { SUBTITLES = 'a', TAGGED_SUBTITLES, NORMALISED, CHAPTER_ROW, TEXT, LABELS, WRITTEN, AUDIO };
@@ -18,34 +14,35 @@ enum { SUBTITLES = 'a', TAGGED_SUBTITLES, NORMALISED, CHAPTER_ROW, TEXT, LABELS,
 typedef struct {
     vf_reader *reader;
     const char *folder;
-    bool is_vctk, has_splits, has_several_endings; // the last: among the audio
-    char first_ending[8];
+    bool is_vctk, has_splits, has_several_extensions; // the last: among the audio
+    char first_extension[8];
     bool has_text_apart; // in a folder beside that of the audio, and laid out alike
-    vf_lookup files;     // by clip: the kind above, then a path; or for CHAPTER_ROW, the text
+    vf_disk_map files;   // by clip: the kind above, then a path; or for CHAPTER_ROW, the text
     vf_buffer key, value, best, name;
     int64_t audio, transcripts, subtitles, chapters, paired;
     int shallowest;           // the length of the shortest folder of any audio
     vf_buffer shared_folders; // the start that the paths of all the audio share
 } tree;
 
-static bool cut_ending(char *name, const char *ending) {
-    bool has = vf_ends_with(name, ending);
-    name[strlen(name) - (has ? strlen(ending) : 0)] = 0;
+static bool cut_extension(char *name, const char *extension) {
+    bool has = vf_ends_with(name, extension);
+    name[strlen(name) - (has ? strlen(extension) : 0)] = 0;
     return has;
 }
 
-// `path` has lost its ending.
+// `path` has lost its extension.
 static const char *key_of(tree *t, const char *path) {
-    const char *inner = t->has_text_apart ? strchr(path + strlen(t->folder) + 1, '/') : NULL;
-    char *key = vf_fold(&t->key, inner ? inner : path, t->reader->error);
-    if (key && t->is_vctk && !cut_ending(key, "_mic1"))
-        cut_ending(key, "_mic2");
+    const char *inner =
+        t->has_text_apart ? strpbrk(path + strlen(t->folder) + 1, VF_SEPARATORS) : NULL;
+    char *key = vf_casefold(&t->key, inner ? inner : path, t->reader->error);
+    if (key && t->is_vctk && !cut_extension(key, "_mic1"))
+        cut_extension(key, "_mic2");
     return key ? key : "";
 }
 
-static char *without_ending(tree *t, const char *path) {
+static char *without_extension(tree *t, const char *path) {
     t->name.count = 0;
-    vf_buffer_add(&t->name, path, vf_path_ending(path) - path, t->reader->error);
+    vf_buffer_add(&t->name, path, vf_path_extension(path) - path, t->reader->error);
     return t->reader->error->status == VF_OK ? t->name.items : NULL;
 }
 
@@ -53,7 +50,7 @@ static bool file_under(tree *t, const char *stem, char kind, const char *value) 
     vf_error *error = t->reader->error;
     t->value.count = 0;
     return vf_buffer_format(&t->value, error, "%c%s", kind, value) &&
-           vf_lookup_add(&t->files, key_of(t, stem), t->value.items, error);
+           vf_disk_map_add(&t->files, key_of(t, stem), t->value.items, error);
 }
 
 // Of two of a kind, one whose name has the same letter case is better, and then the first by name.
@@ -68,12 +65,12 @@ static const char *best_file(tree *t, const char *stem, bool wants_audio, bool *
     vf_error *error = t->reader->error;
     const char *key = key_of(t, stem);
     t->best.count = *rival = 0;
-    for (const char *file = vf_lookup_find(&t->files, key, error); file;
-         file = vf_lookup_find_older(&t->files, key, error)) {
+    for (const char *file = vf_disk_map_find(&t->files, key, error); file;
+         file = vf_disk_map_next(&t->files, key, error)) {
         if ((*file == AUDIO) != wants_audio || (t->best.count && *file > *t->best.items))
             continue;
         *rival = t->best.count && *file == *t->best.items &&
-                 (*rival || strcmp(vf_path_ending(file), vf_path_ending(t->best.items)) == 0);
+                 (*rival || strcmp(vf_path_extension(file), vf_path_extension(t->best.items)) == 0);
         if (!t->best.count || is_better(file, t->best.items, vf_path_name(stem)))
             vf_buffer_set(&t->best, file, error);
     }
@@ -93,10 +90,10 @@ static char kind_of(const char *path, char *stem) {
     if (!vf_ends_with(path, ".txt"))
         return 0;
     if (vf_is_audio_name(stem)) // take1.wav.txt
-        cut_ending(stem, vf_path_ending(stem));
-    return cut_ending(stem, ".normalized") ? NORMALISED
-           : cut_ending(stem, ".original") ? WRITTEN
-                                           : TEXT;
+        cut_extension(stem, vf_path_extension(stem));
+    return cut_extension(stem, ".normalized") ? NORMALISED
+           : cut_extension(stem, ".original") ? WRITTEN
+                                              : TEXT;
 }
 
 static bool is_chapter(const char *path) {
@@ -113,14 +110,16 @@ static bool read_chapter(tree *t, const char *path, bool is_filing) {
         int id = (int)strcspn(line, "\t ");
         char *text = strchr(line, '\t') ? strrchr(line, '\t') : line + id;
         t->name.count = 0;
-        ok = !id || (vf_buffer_format(&t->name, r->error, "%.*s%.*s",
-                                      (int)(vf_path_name(path) - path), path, id, line) &&
-                     (is_filing ? file_under(t, t->name.items, CHAPTER_ROW, vf_tidy(text))
-                                : has_audio(t, t->name.items) ||
-                                      VF_SKIP(r, ((vf_origin){path, lines.place.number}),
-                                              "no audio file for \"%.*s\". Restore it, or remove "
-                                              "the line.",
-                                              (int)vf_min(id, 200), line)));
+        if (!id)
+            continue;
+        ok = vf_buffer_format(&t->name, r->error, "%.*s%.*s", (int)(vf_path_name(path) - path),
+                              path, id, line);
+        if (ok && is_filing)
+            ok = file_under(t, t->name.items, CHAPTER_ROW, vf_collapse_spaces(text));
+        else if (ok && !has_audio(t, t->name.items))
+            ok = VF_SKIP(r, ((vf_origin){path, lines.place.number}),
+                         "no audio file for \"%.*s\". Restore it, or remove the line.",
+                         (int)vf_min(id, 200), line);
     }
     if (is_filing)
         vf_note_saving(r->listing->findings, &lines);
@@ -132,12 +131,12 @@ static bool note_audio(tree *t, const char *path) {
     vf_buffer *shared = &t->shared_folders;
     int length = (int)(vf_path_name(path) - path), same = 0;
     if (!t->audio)
-        snprintf(t->first_ending, sizeof t->first_ending, "%s", vf_path_ending(path));
-    t->has_several_endings |= strcmp(t->first_ending, vf_path_ending(path)) != 0;
+        snprintf(t->first_extension, sizeof t->first_extension, "%s", vf_path_extension(path));
+    t->has_several_extensions |= strcmp(t->first_extension, vf_path_extension(path)) != 0;
     if (!t->audio++ && !vf_buffer_add(shared, path, length, t->reader->error))
         return false;
     for (int i = 0; i < vf_min(length, shared->count) && path[i] == shared->items[i]; i++)
-        same = path[i] == '/' ? i + 1 : same;
+        same = vf_is_separator(path[i]) ? i + 1 : same;
     shared->count = same;
     t->shallowest = t->audio == 1 ? length : (int)vf_min(t->shallowest, length);
     return true;
@@ -146,45 +145,51 @@ static bool note_audio(tree *t, const char *path) {
 static bool file_entry(void *context, vf_entry entry, vf_error *error) {
     (void)error;
     tree *t = context;
-    if (is_chapter(entry.name))
-        return ++t->chapters && read_chapter(t, entry.path, true);
-    char *stem = without_ending(t, entry.path);
+    if (is_chapter(entry.name)) {
+        t->chapters++;
+        return read_chapter(t, entry.path, true);
+    }
+    char *stem = without_extension(t, entry.path);
     if (!stem || vf_is_audio_name(entry.name))
         return stem && note_audio(t, entry.path) && file_under(t, stem, AUDIO, entry.name);
     char kind = kind_of(entry.path, stem);
-    if (kind != SUBTITLES)
-        return !kind || (++t->transcripts && file_under(t, stem, kind, entry.path));
+    if (!kind)
+        return true;
+    if (kind != SUBTITLES) {
+        t->transcripts++;
+        return file_under(t, stem, kind, entry.path);
+    }
     t->subtitles++;
     // talk.en.vtt, as downloaders name it
     return file_under(t, stem, SUBTITLES, entry.path) &&
-           (!*vf_path_ending(stem) || (cut_ending(stem, vf_path_ending(stem)) &&
-                                       file_under(t, stem, TAGGED_SUBTITLES, entry.path)));
+           (!*vf_path_extension(stem) || (cut_extension(stem, vf_path_extension(stem)) &&
+                                          file_under(t, stem, TAGGED_SUBTITLES, entry.path)));
 }
 
 static bool is_generic_folder(const char *name) {
     static const char *const generic[] = {"wav",   "wavs", "audio", "audios",
                                           "clips", "data", "flac"};
     for (int i = 0; i < VF_COUNT(generic); i++)
-        if (strcasecmp(name, generic[i]) == 0)
+        if (vf_strcasecmp(name, generic[i]) == 0)
             return true;
     return false;
 }
 
 // The speaker is the first folder that tells clips apart, if all the clips are in such folders.
-static void read_folders(tree *t, const char *path, char speaker[NAME_MAX + 1]) {
+static void read_folders(tree *t, const char *path, char speaker[VF_MAX_NAME_BYTES + 1]) {
     vf_reader *r = t->reader;
     const char *name = vf_path_name(path);
     *speaker = 0;
     if (t->is_vctk || t->chapters) {
-        snprintf(speaker, NAME_MAX + 1, "%.*s", (int)strcspn(name, "_-."), name);
+        snprintf(speaker, VF_MAX_NAME_BYTES + 1, "%.*s", (int)strcspn(name, "_-."), name);
         return;
     }
     r->role = VF_TRAINING;
     for (const char *c = path + t->shared_folders.count; c < name && !*speaker;
-         c = strchr(c, '/') + 1) {
-        char rest[NAME_MAX + 1];
+         c = strpbrk(c, VF_SEPARATORS) + 1) {
+        char rest[VF_MAX_NAME_BYTES + 1];
         vf_clip_role role = VF_TRAINING;
-        snprintf(speaker, NAME_MAX + 1, "%.*s", (int)strcspn(c, "/"), c);
+        snprintf(speaker, VF_MAX_NAME_BYTES + 1, "%.*s", (int)strcspn(c, VF_SEPARATORS), c);
         bool is_split = t->has_splits && vf_names_split(speaker, &role, rest) && !*rest;
         r->role = is_split ? role : r->role;
         if (is_split || is_generic_folder(speaker) || t->shallowest == t->shared_folders.count)
@@ -199,23 +204,23 @@ static bool is_second(tree *t, const char *stem, const char *path) {
 
 static bool take_audio(tree *t, const char *path) {
     vf_reader *r = t->reader;
-    char speaker[NAME_MAX + 1], *stem = without_ending(t, path);
+    char speaker[VF_MAX_NAME_BYTES + 1], *stem = without_extension(t, path);
     bool rival = false;
     if (!stem)
         return false;
-    if (t->is_vctk && cut_ending(stem, "_mic2") && is_second(t, stem, path)) {
+    if (t->is_vctk && cut_extension(stem, "_mic2") && is_second(t, stem, path)) {
         vf_count_repair(r, VF_SECOND_TAKES, 1);
         return true;
     }
-    if (t->has_several_endings && is_second(t, stem, path)) {
-        char first[NAME_MAX + 1];
+    if (t->has_several_extensions && is_second(t, stem, path)) {
+        char first[VF_MAX_NAME_BYTES + 1];
         snprintf(first, sizeof first, "%s", t->best.items + 1);
         if (best_file(t, stem, false, &rival))
             return VF_SKIP(r, (vf_origin){path},
                            "its name and its text are also those of %s. Remove one.", first);
     }
     read_folders(t, path, speaker);
-    vf_row row = {path, vf_tidy(speaker), .origin = {path}};
+    vf_row row = {path, vf_collapse_spaces(speaker), .origin = {path}};
     const char *file = best_file(t, stem, false, &rival);
     t->paired += file != NULL;
     if (!file)
@@ -240,7 +245,7 @@ static bool take_entry(void *context, vf_entry entry, vf_error *error) {
 static bool is_about_the_dataset(const char *name) {
     static const char *const starts[] = {"readme", "licen", "copying", "note", "speaker", "info"};
     for (int i = 0; i < VF_COUNT(starts); i++)
-        if (strncasecmp(name, starts[i], strlen(starts[i])) == 0)
+        if (vf_strncasecmp(name, starts[i], strlen(starts[i])) == 0)
             return true;
     return false;
 }
@@ -250,17 +255,17 @@ static bool skip_if_orphan(void *context, vf_entry entry, vf_error *error) {
     tree *t = context;
     if (is_chapter(entry.name))
         return read_chapter(t, entry.path, false);
-    char *stem = without_ending(t, entry.path);
+    char *stem = without_extension(t, entry.path);
     char kind = stem ? kind_of(entry.path, stem) : 0;
     bool rival = false;
     if (!kind || is_about_the_dataset(entry.name) || has_audio(t, stem) ||
-        (kind == SUBTITLES && cut_ending(stem, vf_path_ending(stem)) && has_audio(t, stem)) ||
+        (kind == SUBTITLES && cut_extension(stem, vf_path_extension(stem)) && has_audio(t, stem)) ||
         (t->chapters && kind != NORMALISED))
         return stem != NULL;
     // A clip with several such files is reported once, and by its chapter's row if it has one.
-    const char *key = key_of(t, stem), *file = vf_lookup_find(&t->files, key, t->reader->error);
+    const char *key = key_of(t, stem), *file = vf_disk_map_find(&t->files, key, t->reader->error);
     while (file && *file != CHAPTER_ROW)
-        file = vf_lookup_find_older(&t->files, key, t->reader->error);
+        file = vf_disk_map_next(&t->files, key, t->reader->error);
     const char *best = file ? NULL : best_file(t, stem, false, &rival);
     return !best || strcmp(best + 1, entry.path) != 0 ||
            VF_SKIP(t->reader, (vf_origin){entry.path},
@@ -268,27 +273,25 @@ static bool skip_if_orphan(void *context, vf_entry entry, vf_error *error) {
 }
 
 static bool finish(tree *t, bool ok) {
-    vf_reading *reading = t->reader->reading;
+    vf_layout_info *info = t->reader->info;
     vf_layout given = t->reader->listing->hints.layout;
     if (!t->is_vctk) {
-        reading->layout = t->chapters                 ? VF_LIBRITTS
-                          : t->subtitles && t->paired ? VF_SUBTITLES
-                                                      : VF_FOLDER;
-        snprintf(reading->description, sizeof reading->description, "%s",
-                 t->chapters                       ? "normalised text, speakers from the ids"
-                 : reading->layout == VF_SUBTITLES ? "recordings with their subtitles"
-                 : t->paired                       ? "each clip's text from the file of its name"
-                                                   : "audio without text");
+        info->layout = t->chapters                 ? VF_LIBRITTS
+                       : t->subtitles && t->paired ? VF_SUBTITLES
+                                                   : VF_FOLDER;
+        snprintf(info->description, sizeof info->description, "%s",
+                 t->chapters                    ? "normalised text, speakers from the ids"
+                 : info->layout == VF_SUBTITLES ? "recordings with their subtitles"
+                 : t->paired                    ? "each clip's text from the file of its name"
+                                                : "audio without text");
     }
-    vf_lookup_free(&t->files);
-    void *parts[] = {t->key.items, t->value.items, t->best.items, t->name.items,
-                     t->shared_folders.items};
-    for (int i = 0; i < VF_COUNT(parts); i++)
-        vf_free(parts[i]);
-    return ok && (!given || given == VF_FOLDER || given == reading->layout ||
+    vf_disk_map_free(&t->files);
+    VF_FREE_ALL(t->key.items, t->value.items, t->best.items, t->name.items,
+                t->shared_folders.items);
+    return ok && (!given || given == VF_FOLDER || given == info->layout ||
                   VF_FAIL(t->reader->error, VF_BAD_INPUT,
                           "--layout %s does not fit %s, which looks like %s. Leave the flag out.",
-                          vf_layout_name(given), t->folder, vf_layout_name(reading->layout)));
+                          vf_layout_name(given), t->folder, vf_layout_name(info->layout)));
 }
 
 static bool read_folders_of(tree *t, const char *audio, const char *text) {
@@ -328,19 +331,15 @@ bool vf_read_vctk(vf_reader *r, const char *folder) {
     const char *name = vf_vctk_audio_name(folder);
     if (r->listing->hints.layout == VF_VCTK_080 && vf_has_entry(folder, "wav48", VF_PATH_FOLDER))
         name = "wav48";
-    r->reading->layout = strcmp(name, "wav48") == 0 ? VF_VCTK_080 : VF_VCTK_092;
-    snprintf(r->reading->description, sizeof r->reading->description, "%s/ and txt/", name);
-    char *audio = vf_format(r->error, "%s/%s", folder, name);
-    char *text = vf_format(r->error, "%s/txt", folder);
-    bool ok = finish(&t, audio && text && read_folders_of(&t, audio, text));
-    vf_free(audio);
-    vf_free(text);
-    return ok;
+    r->info->layout = strcmp(name, "wav48") == 0 ? VF_VCTK_080 : VF_VCTK_092;
+    snprintf(r->info->description, sizeof r->info->description, "%s/ and txt/", name);
+    vf_path audio = vf_path_in(folder, "%s", name), text = vf_path_in(folder, "txt");
+    return finish(&t, read_folders_of(&t, audio.text, text.text));
 }
 
 typedef struct {
     tree *tree;
-    const char *name; // up to its ending
+    const char *name; // up to its extension
     size_t length;
 } namesakes;
 
@@ -348,33 +347,29 @@ static bool file_if_namesake(void *context, vf_entry entry, vf_error *error) {
     const namesakes *n = context;
     bool is_twin = !vf_is_subtitles_name(n->name) && vf_is_audio_name(entry.name);
     return entry.is_folder || is_twin || is_chapter(entry.name) ||
-           strncasecmp(entry.name, n->name, n->length) != 0 || file_entry(n->tree, entry, error);
+           vf_strncasecmp(entry.name, n->name, n->length) != 0 || file_entry(n->tree, entry, error);
 }
 
 // The recording is named, or else its subtitles are.
 static bool take_named(tree *t, const char *folder, const char *path) {
     vf_reader *r = t->reader;
-    char *stem = without_ending(t, path);
+    char *stem = without_extension(t, path);
     if (!stem || !vf_is_subtitles_name(path))
         return stem && take_audio(t, path);
-    if (!has_audio(t, stem) && !(cut_ending(stem, vf_path_ending(stem)) && has_audio(t, stem)))
+    if (!has_audio(t, stem) &&
+        !(cut_extension(stem, vf_path_extension(stem)) && has_audio(t, stem)))
         return VF_FAIL(r->error, VF_BAD_INPUT,
                        "no audio file has the name of %s. Put the recording beside it.", path);
-    char *audio = vf_format(r->error, "%s/%s", folder, t->best.items + 1);
+    vf_path audio = vf_path_in(folder, "%s", t->best.items + 1);
     t->paired = 1;
-    bool ok = audio && vf_take_with_subtitles(r, (vf_row){audio, .origin = {audio}}, path);
-    vf_free(audio);
-    return ok;
+    return vf_take_with_subtitles(r, (vf_row){audio.text, .origin = {audio.text}}, path);
 }
 
 bool vf_read_recording(vf_reader *r, const char *path) {
     tree t = {r, path};
     const char *name = vf_path_name(path);
     char *folder = vf_path_parent(path, r->error);
-    // As the walk spells it.
-    char *whole =
-        folder ? vf_format(r->error, "%s%s%s", folder, vf_ends_with(folder, "/") ? "" : "/", name)
-               : NULL;
+    char *whole = folder ? vf_path_join(folder, name, r->error) : NULL; // as the walk has it
     bool ok = whole && vf_folder_visit(folder, file_if_namesake,
                                        &(namesakes){&t, name, strcspn(name, ".")}, r->error);
     t.shared_folders.count = t.shallowest = whole ? (int)(vf_path_name(whole) - whole) : 0;

@@ -3,30 +3,26 @@
 #include <assert.h>
 
 bool vf_comparer_open(vf_comparer *c, vf_mel_settings settings, vf_error *error) {
-    assert(settings.bands <= VF_MOST_COMPARED_BANDS);
+    assert(settings.bands <= VF_MAX_COMPARED_BANDS);
     int64_t bands = settings.bands;
     *c = (vf_comparer){.stored = vf_alloc(VF_PROBE_FRAMES * bands, sizeof(float), error),
-                       .heard = vf_alloc(VF_MOST_HEARD_FRAMES * bands, sizeof(float), error)};
-    return c->stored && c->heard && vf_analyser_open(&c->analyser, settings, error);
+                       .heard = vf_alloc(VF_MAX_HEARD_FRAMES * bands, sizeof(float), error)};
+    return c->stored && c->heard && vf_mel_extractor_open(&c->extractor, settings, error);
 }
 
 void vf_comparer_close(vf_comparer *c) {
-    vf_analyser_close(&c->analyser);
+    vf_mel_extractor_close(&c->extractor);
     vf_free(c->stored);
     vf_free(c->heard);
     *c = (vf_comparer){0};
 }
 
-int64_t vf_comparer_host_bytes(const vf_comparer *c) {
-    return vf_analyser_host_bytes(&c->analyser) + vf_bytes_of(c->stored) + vf_bytes_of(c->heard);
-}
-
 bool vf_comparer_load(vf_comparer *c, vf_frame_range stored, vf_frame_range heard,
                       vf_error *error) {
     int64_t stored_frames = stored.end - stored.first, heard_frames = heard.end - heard.first;
-    assert(stored_frames <= VF_PROBE_FRAMES && heard_frames <= VF_MOST_HEARD_FRAMES);
+    assert(stored_frames <= VF_PROBE_FRAMES && heard_frames <= VF_MAX_HEARD_FRAMES);
     return vf_paired_mel_read(c->mel, stored.first, stored_frames, c->stored, error) &&
-           vf_analyser_read(&c->analyser, c->recording, heard.first, heard_frames, c->heard, error);
+           vf_extract_mels(&c->extractor, c->recording, heard.first, heard_frames, c->heard, error);
 }
 
 vf_frame_range vf_probe_of(int64_t frames) {

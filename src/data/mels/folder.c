@@ -1,14 +1,12 @@
 #include "data/mels/folder.h"
 
-#include "base/folder.h"
-#include "base/words.h"
+#include "base/strings.h"
 #include "formats/npy.h"
-
-#include <string.h>
+#include "os/folder.h"
 
 #define INFIX "-mel-"
 
-enum { MOST_VOTERS = 31 };
+enum { MAX_VOTERS = 31 };
 
 static void vote(vf_mel_folder *f, const char *path) {
     vf_npy npy;
@@ -24,10 +22,10 @@ static bool note_entry(void *folder, vf_entry entry, vf_error *error) {
     vf_mel_folder *f = folder;
     if (entry.is_folder || !vf_ends_with(entry.name, ".npy"))
         return true;
-    if (f->voters < MOST_VOTERS)
+    if (f->voters < MAX_VOTERS)
         vote(f, entry.path);
     for (const char *infix = entry.name; (infix = strstr(infix, INFIX)); infix++)
-        if (!vf_lookup_add(&f->prefixed, infix + strlen(INFIX), entry.name, error))
+        if (!vf_disk_map_add(&f->prefixed, infix + strlen(INFIX), entry.name, error))
             return false;
     return f->example.count || vf_buffer_set(&f->example, entry.name, error);
 }
@@ -41,17 +39,20 @@ static bool visit(vf_mel_folder *f, const char *path, const char *within, vf_err
 
 bool vf_mel_folder_open(vf_mel_folder *f, const char *path, int bands, vf_error *error) {
     *f = (vf_mel_folder){.bands = bands};
-    return visit(f, path, "", error) && (f->example.count || visit(f, path, "/mel", error)) &&
-           (f->example.count ||
-            VF_FAIL(error, VF_BAD_INPUT,
-                    "--mels %s is not a folder with .npy files. Give one that has a mel for each "
-                    "clip, as `voicefit mels` writes.",
-                    path));
+    if (!visit(f, path, "", error))
+        return false;
+    if (!f->example.count && !visit(f, path, VF_SEPARATOR "mel", error))
+        return false;
+    return f->example.count ||
+           VF_FAIL(error, VF_BAD_INPUT,
+                   "--mels %s is not a folder with .npy files. Give one that has a mel for each "
+                   "clip, as `voicefit mels` writes.",
+                   path);
 }
 
 void vf_mel_folder_close(vf_mel_folder *f) {
     vf_free(f->path);
-    vf_lookup_free(&f->prefixed);
+    vf_disk_map_free(&f->prefixed);
     vf_free(f->example.items);
     *f = (vf_mel_folder){0};
 }
@@ -59,7 +60,8 @@ void vf_mel_folder_close(vf_mel_folder *f) {
 // Null unless the file exists.
 static char *path_to(const vf_mel_folder *f, const char *speaker, const char *name,
                      vf_error *error) {
-    char *path = vf_format(error, "%s/%s%s%s.npy", f->path, speaker, *speaker ? INFIX : "", name);
+    char *path = vf_format(error, "%s" VF_SEPARATOR "%s%s%s.npy", f->path, speaker,
+                           *speaker ? INFIX : "", name);
     if (path && vf_path_kind_of(path) == VF_PATH_FILE)
         return path;
     vf_free(path);
@@ -73,7 +75,7 @@ static char *speakers_file(const vf_mel_folder *f, const vf_row *row, vf_error *
     if (parent && vf_name_mel(NULL, row, &names, error)) {
         const char *speakers[] = {row->speaker, vf_path_name(parent)};
         for (int i = 0; !path && i < VF_COUNT(speakers); i++)
-            if (*speakers[i] && !strchr(speakers[i], '/'))
+            if (*speakers[i] && !strpbrk(speakers[i], VF_SEPARATORS))
                 path = path_to(f, speakers[i], names.forms[0], error);
     }
     vf_free(parent);
@@ -83,9 +85,9 @@ static char *speakers_file(const vf_mel_folder *f, const vf_row *row, vf_error *
 static char *any_speakers_file(vf_mel_folder *f, const vf_row *row, const char *name,
                                vf_error *error) {
     char *key = vf_format(error, "%s.npy", name);
-    const char *match = key ? vf_lookup_find(&f->prefixed, key, error) : NULL;
-    char *path = match ? vf_format(error, "%s/%s", f->path, match) : NULL;
-    const char *rival = path ? vf_lookup_find_older(&f->prefixed, key, error) : NULL;
+    const char *match = key ? vf_disk_map_find(&f->prefixed, key, error) : NULL;
+    char *path = match ? vf_path_join(f->path, match, error) : NULL;
+    const char *rival = path ? vf_disk_map_next(&f->prefixed, key, error) : NULL;
     if (rival)
         vf_error_set(error, VF_BAD_INPUT,
                      "%s and %s could both be the mel of %s. Rename the right one to %s.", path,

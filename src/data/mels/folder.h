@@ -1,6 +1,5 @@
 // A folder of mels, and the search for a clip's file in it.
-#ifndef VF_DATA_MELS_FOLDER_H
-#define VF_DATA_MELS_FOLDER_H
+#pragma once
 
 #include "data/mels/names.h"
 
@@ -8,7 +7,7 @@
 typedef struct {
     char *path;
     int bands;
-    vf_lookup prefixed; // FastSpeech 2's SPEAKER-mel-NAME.npy, by NAME.npy
+    vf_disk_map prefixed; // FastSpeech 2's SPEAKER-mel-NAME.npy, by NAME.npy
     int voters, frames_first_voters;
     vf_buffer example; // a file's name
 } vf_mel_folder;
@@ -25,5 +24,3 @@ static inline bool vf_mel_folder_is_frames_first(const vf_mel_folder *folder) {
 // Sets `path`, for vf_free, to null if the clip has no file. Fails if several could be its own.
 bool vf_mel_folder_find(vf_mel_folder *folder, const vf_row *row, const vf_mel_names *names,
                         char **path, bool *is_prefixed, vf_error *error);
-
-#endif

@@ -1,9 +1,6 @@
 #include "data/mels/paired.h"
 
-#include "base/words.h"
-
-#include <stdio.h>
-#include <string.h>
+#include "base/strings.h"
 
 #define NOTE_START "voicefit mel 1: "
 
@@ -17,27 +14,26 @@ void vf_paired_mel_orient(vf_paired_mel *mel) {
 bool vf_paired_mel_keep(const vf_paired_mel *mel, vf_dataset *d, int clip, const vf_row *row,
                         vf_error *error) {
     const char *path = mel->file.npy.file.path;
-    vf_script script = {.pair =
-                            vf_spool_put(&d->rows, &mel->pair, sizeof mel->pair, &path, 1, error)};
-    return script.pair &&
-           vf_dataset_set_script(d, &d->clips.items[clip], row, script, &(int){0}, error);
+    vf_sample_info info = {
+        .pair = vf_record_log_add(&d->rows, &mel->pair, sizeof mel->pair, &path, 1, error)};
+    return info.pair && vf_dataset_set_info(d, &d->clips.items[clip], row, info, &(int){0}, error);
 }
 
 bool vf_paired_mel_open(vf_paired_mel *mel, const vf_dataset *d, int clip, vf_error *error) {
     *mel = (vf_paired_mel){0};
-    vf_buffer room = {0};
-    vf_script script;
+    vf_buffer scratch = {0};
+    vf_sample_info info;
     const char *path = NULL;
-    bool ok =
-        vf_dataset_script(d, clip, &script, error) &&
-        vf_spool_get(&d->rows, script.pair, &mel->pair, sizeof mel->pair, &path, 1, &room, error) &&
-        vf_npy_open(&mel->file.npy, path, error) &&
-        (vf_stamp_of(path).version == mel->pair.version ||
-         VF_FAIL(error, VF_BAD_INPUT,
-                 "%s has changed since the run began. Run the same command again to use it.",
-                 path));
+    bool ok = vf_dataset_info(d, clip, &info, error);
+    ok = ok && vf_record_log_get(&d->rows, info.pair, &mel->pair, sizeof mel->pair, &path, 1,
+                                 &scratch, error);
+    ok = ok && vf_npy_open(&mel->file.npy, path, error);
+    if (ok && vf_stamp_of(path).version != mel->pair.version)
+        ok = VF_FAIL(error, VF_BAD_INPUT,
+                     "%s has changed since the run began. Run the same command again to use it.",
+                     path);
     vf_paired_mel_orient(mel);
-    vf_free(room.items);
+    vf_free(scratch.items);
     return ok;
 }
 

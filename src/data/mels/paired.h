@@ -1,6 +1,5 @@
 // The stored mel that a vocoder takes for a clip, read with its repairs.
-#ifndef VF_DATA_MELS_PAIRED_H
-#define VF_DATA_MELS_PAIRED_H
+#pragma once
 
 #include "audio/mel_file.h"
 #include "data/dataset.h"
@@ -39,5 +38,3 @@ vf_npy_note vf_mel_note(const vf_mel_settings *settings);
 const char *vf_noted_settings(const vf_npy_note *note);
 // For a file that has such a note.
 bool vf_check_noted_settings(const vf_npy *npy, const vf_mel_settings *settings, vf_error *error);
-
-#endif

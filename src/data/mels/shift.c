@@ -11,18 +11,18 @@ enum {
     END_PROBE = 64,
     MARGIN = 16,    // of shifts beyond the possible ones, which give the best some rivals
     NEIGHBOURS = 5, // shifts this near share most of their changes, and are no rivals
-    MOST_SHIFT = 2048,
-    MOST_SHIFTS = MOST_SHIFT + 2 * MARGIN + 1,
+    MAX_SHIFT = 2048,
+    MAX_SHIFTS = MAX_SHIFT + 2 * MARGIN + 1,
 };
-_Static_assert(VF_PROBE_FRAMES + MOST_SHIFTS - 1 <= VF_MOST_HEARD_FRAMES, "the comparer is small");
+_Static_assert(VF_PROBE_FRAMES + MAX_SHIFTS - 1 <= VF_MAX_HEARD_FRAMES, "the comparer is small");
 
-#define MOST_COST 0.7F
+#define MAX_COST 0.7F
 #define CLEAR_SHARE 0.72F // of a rival's cost; another clip's mel gets 0.78 or more
 
 typedef struct {
     vf_frame_range shifts;
     int64_t best;
-    float costs[MOST_SHIFTS];
+    float costs[MAX_SHIFTS];
 } search;
 
 // Turns [frames][bands] into [frames - LAG][groups], in place.
@@ -80,7 +80,7 @@ static bool try_shifts(search *s, vf_comparer *c, vf_frame_range stored, int64_t
 
 static bool best_beats(const search *s, int64_t rival) {
     float cost = cost_at(s, s->best);
-    return cost <= MOST_COST && cost < CLEAR_SHARE * cost_at(s, rival);
+    return cost <= MAX_COST && cost < CLEAR_SHARE * cost_at(s, rival);
 }
 
 static bool best_is_clear(const search *s) {
@@ -91,18 +91,18 @@ static bool best_is_clear(const search *s) {
 }
 
 // A centred frame lies half-way between two of the audio's, so the best may be one outside.
-static bool best_is_within(const search *s, int64_t least, int64_t most) {
-    return s->best >= least - 1 && s->best <= most + 1;
+static bool best_is_within(const search *s, int64_t min, int64_t max) {
+    return s->best >= min - 1 && s->best <= max + 1;
 }
 
 bool vf_find_shift(vf_comparer *c, int64_t audio_frames, int64_t *shift, vf_error *error) {
     int64_t frames = vf_min(c->mel->file.frames, audio_frames);
-    int64_t most = vf_min(audio_frames - frames, MOST_SHIFT);
-    search s = {.shifts = {-MARGIN, most + MARGIN + 1}};
+    int64_t max = vf_min(audio_frames - frames, MAX_SHIFT);
+    search s = {.shifts = {-MARGIN, max + MARGIN + 1}};
     if (!try_shifts(&s, c, vf_probe_of(frames), audio_frames, error))
         return false;
-    bool is_clear = best_is_clear(&s) && best_is_within(&s, 0, most);
-    *shift = is_clear ? vf_clamp(s.best, 0, most) : VF_NO_SHIFT;
+    bool is_clear = best_is_clear(&s) && best_is_within(&s, 0, max);
+    *shift = is_clear ? vf_clamp(s.best, 0, max) : VF_NO_SHIFT;
 
     // Another hop or rate, or another pace of speech, shows at the ends. A silent end tells
     // nothing.

@@ -1,11 +1,10 @@
 // Deep Voice 3's settings: the presets, and the checks that refuse what the original breaks on.
+#include "config/text_keys.h"
 #include "models/deepvoice3/deepvoice3.h"
-#include "models/text_config.h"
-
-#include <string.h>
+#include "nn/linear.h"
 
 // clang-format off
-const vf_preset vf_dv3_presets[] = {
+static const vf_preset presets[] = {
     {"ljspeech", VF_JSON({
         "builder": "deepvoice3", "n_speakers": 1, "speaker_embed_dim": 16,
         "speaker_embedding_weight_std": 0.01,
@@ -53,32 +52,62 @@ const vf_preset vf_dv3_presets[] = {
     {0},
 };
 
-const char vf_dv3_absent_values[] = VF_JSON({
+static const char absent_values[] = VF_JSON({
     "text_embed_dim": 128, "encoder_channels": 256,
     "key_projection": false, "value_projection": false
 });
 
-const char vf_dv3_original_values[] = VF_JSON({"nepochs": 2000});
+static const char original_values[] = VF_JSON({"nepochs": 2000});
 
 // A checkpoint always has the optimizer's state.
-const char *const vf_dv3_ignored_keys[] = {
+static const char *const ignored_keys[] = {
     "save_optimizer_state", "name", "pin_memory", "num_workers", "allow_clipping_in_normalization",
     "ignore_recognition_level", "process_only_htk_aligned", NULL};
 
-// The original hands the first three to no model.
-const vf_unread_key vf_dv3_unread_keys[] = {
-    {"query_position_rate", "it is always 1, as in the original"},
-    {"key_position_rate", "it is always 1.29, as in the original"},
-    {"embedding_weight_std", "it is always 0.1, as in the original"},
-    {"eval_interval", VF_INSTEAD_OF_VALIDATION_INTERVAL},
-    {0}};
 // clang-format on
+
+static const vf_config_key keys[] = {
+    {"batch_size", VF_KEY_BATCH_SIZE},
+    {"seed", VF_KEY_SEED},
+    {"nepochs", VF_KEY_EPOCHS},
+    {"train_only", VF_KEY_PER_RUN},
+    {"n_speakers", VF_KEY_SPEAKERS},
+    {"replace_pronunciation_prob", VF_KEY_PHONEME_CHANCE},
+    {"sample_rate", VF_KEY_AUDIO},
+    {"fft_size", VF_KEY_AUDIO | VF_KEY_WINDOW},
+    {"hop_size", VF_KEY_AUDIO | VF_KEY_HOP},
+    {"num_mels", VF_KEY_AUDIO},
+    {"fmin", VF_KEY_AUDIO},
+    {"fmax", VF_KEY_AUDIO | VF_KEY_MEL_TOP},
+    {"preemphasis", VF_KEY_AUDIO},
+    {"min_level_db", VF_KEY_AUDIO},
+    {"ref_level_db", VF_KEY_AUDIO},
+    // The original hands the first three to no model.
+    {"query_position_rate", VF_KEY_REPLACED, "it is always 1, as in the original"},
+    {"key_position_rate", VF_KEY_REPLACED, "it is always 1.29, as in the original"},
+    {"embedding_weight_std", VF_KEY_REPLACED, "it is always 0.1, as in the original"},
+    {"eval_interval", VF_KEY_REPLACED, VF_INSTEAD_OF_VALIDATION_INTERVAL},
+    {0}};
+
+// In its table of symbols, id 1 ends a text.
+const vf_config_spec vf_dv3_config = {
+    presets,
+    keys,
+    VF_JSON_ONLY,
+    ignored_keys,
+    absent_values,
+    original_values,
+    .text_section = "",
+    .text_defaults = {.characters =
+                          "_~ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!'(),-.:;? ",
+                      .reserved_ids = 2,
+                      .adds_full_stops = true}};
 
 #define NOAM "noam_learning_rate_decay"
 #define STEP_DECAY "step_learning_rate_decay"
 #define COSINE_CYCLES "cyclic_cosine_annealing"
 
-enum { MOST_CHANNELS = 16384, MOST_SPEAKERS = 1 << 20, MOST_POSITIONS = 1 << 16 };
+enum { MAX_CHANNELS = 16384, MAX_SPEAKERS = 1 << 20, MAX_POSITIONS = 1 << 16 };
 
 static float share(vf_config *config, const char *key) {
     return (float)vf_config_number(config, key, 0, 1);
@@ -98,21 +127,20 @@ static int choice(vf_config *config, const char *key, const char *const *names, 
 static void read_features(vf_config *config, dv3_config *c) {
     vf_linear_settings *s = &c->features;
     vf_mel_settings *mel = &s->mel;
-    mel->rate = vf_config_int(config, "sample_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel->rate = vf_config_int(config, "sample_rate", VF_MIN_RATE, VF_MAX_RATE);
     mel->fft_size = mel->window_size =
-        vf_config_int(config, "fft_size", VF_SHORTEST_LINEAR_WINDOW, 16384);
+        vf_config_int(config, "fft_size", VF_MIN_LINEAR_WINDOW, 16384);
     vf_config_require(config, "fft_size", mel->fft_size % 2 == 0, "be even");
     mel->hop = vf_config_int(config, "hop_size", 1, 16384);
     int overlaps = mel->fft_size / mel->hop;
-    vf_config_require(config, "hop_size",
-                      mel->fft_size % mel->hop == 0 && overlaps >= 2 &&
-                          overlaps <= VF_MOST_LINEAR_OVERLAPS,
-                      "go 2 to %d whole times into fft_size, which is %d", VF_MOST_LINEAR_OVERLAPS,
-                      mel->fft_size);
+    vf_config_require(
+        config, "hop_size",
+        mel->fft_size % mel->hop == 0 && overlaps >= 2 && overlaps <= VF_MAX_LINEAR_OVERLAPS,
+        "go 2 to %d whole times into fft_size, which is %d", VF_MAX_LINEAR_OVERLAPS, mel->fft_size);
     mel->bands = vf_config_int(config, "num_mels", 1, 512);
     vf_config_read_band(config, "fmin", "fmax", mel);
     s->preemphasis = (float)vf_config_number(config, "preemphasis", 0, 0.999);
-    s->least_db = (float)vf_config_number(config, "min_level_db", -200, -1);
+    s->min_db = (float)vf_config_number(config, "min_level_db", -200, -1);
     s->reference_db = (float)vf_config_number(config, "ref_level_db", -100, 100);
     s->sharpening = (float)vf_config_number(config, "power", 0.1, 4);
     float level = (float)vf_config_number(config, "rescaling_max", 1e-3, 1);
@@ -125,15 +153,15 @@ static void read_text(vf_config *config, dv3_config *c) {
     vf_text_tables tables = vf_text_config_read(config);
     c->symbols = tables.symbols;
     c->padding_row = vf_config_is_null(config, "padding_idx")
-                         ? DV3_NO_PADDING_ROW
+                         ? VF_NO_PADDING_ID
                          : vf_config_int(config, "padding_idx", 0, c->symbols - 1);
     c->shortest_text = vf_config_int(config, "min_text", 0, INT32_MAX);
     c->pronunciation_chance = share(config, "replace_pronunciation_prob");
-    c->speakers = vf_config_int(config, "n_speakers", 1, MOST_SPEAKERS);
+    c->speakers = vf_config_int(config, "n_speakers", 1, MAX_SPEAKERS);
     if (c->speakers > 1 && tables.named_speakers > c->speakers)
         vf_config_rewrite(config, "n_speakers", json_integer(c->speakers = tables.named_speakers));
     c->speakers = c->speakers > 1 ? c->speakers : 0;
-    c->speaker_channels = vf_config_int(config, "speaker_embed_dim", 1, MOST_CHANNELS);
+    c->speaker_channels = vf_config_int(config, "speaker_embed_dim", 1, MAX_CHANNELS);
     c->speaker_deviation = (float)vf_config_number(config, "speaker_embedding_weight_std", 0, 100);
 }
 
@@ -146,21 +174,21 @@ static void read_time(vf_config *config, dv3_config *c) {
     vf_config_require(
         config, "hop_size", vf_mel_seconds(&c->features.mel, vf_dv3_frames_a_step(c)) <= 1,
         "keep the %d frames of a decoder's step within a second", vf_dv3_frames_a_step(c));
-    c->positions = vf_config_int(config, "max_positions", 16, MOST_POSITIONS);
+    c->positions = vf_config_int(config, "max_positions", 16, MAX_POSITIONS);
     c->is_monotonic = vf_config_flag(config, "force_monotonic_attention");
-    c->window_ahead = vf_config_int(config, "window_ahead", 1, MOST_POSITIONS);
-    c->window_backward = vf_config_int(config, "window_backward", 0, MOST_POSITIONS);
+    c->window_ahead = vf_config_int(config, "window_ahead", 1, MAX_POSITIONS);
+    c->window_backward = vf_config_int(config, "window_backward", 0, MAX_POSITIONS);
 }
 
 static void read_networks(vf_config *config, dv3_config *c) {
     static const char *const builders[] = {"deepvoice3_multispeaker", "deepvoice3"};
     c->attentions = 1 + choice(config, "builder", builders, VF_COUNT(builders),
                                "deepvoice3 or deepvoice3_multispeaker");
-    c->text_channels = vf_config_int(config, "text_embed_dim", 1, MOST_CHANNELS);
-    c->encoder_channels = vf_config_int(config, "encoder_channels", 1, MOST_CHANNELS);
-    c->decoder_channels = vf_config_int(config, "decoder_channels", 1, MOST_CHANNELS);
-    c->converter_channels = vf_config_int(config, "converter_channels", 1, MOST_CHANNELS);
-    c->taps = vf_config_odd_taps(config, "kernel_size");
+    c->text_channels = vf_config_int(config, "text_embed_dim", 1, MAX_CHANNELS);
+    c->encoder_channels = vf_config_int(config, "encoder_channels", 1, MAX_CHANNELS);
+    c->decoder_channels = vf_config_int(config, "decoder_channels", 1, MAX_CHANNELS);
+    c->converter_channels = vf_config_int(config, "converter_channels", 1, MAX_CHANNELS);
+    c->kernel_size = vf_config_odd_taps(config, "kernel_size");
     c->projects_keys = vf_config_flag(config, "key_projection");
     c->projects_values = vf_config_flag(config, "value_projection");
     c->masks_memory = vf_config_flag(config, "use_memory_mask");
@@ -176,7 +204,7 @@ static void read_losses(vf_config *config, dv3_config *c) {
     c->loss.masked = share(config, "masked_loss_weight");
     c->loss.divergence = share(config, "binary_divergence_weight");
     c->loss.priority = share(config, "priority_freq_weight");
-    double hz = vf_config_number(config, "priority_freq", 0, VF_HIGHEST_RATE);
+    double hz = vf_config_number(config, "priority_freq", 0, VF_MAX_RATE);
     c->loss.priority_bins = (int)(hz / (mel->rate / 2.0) * vf_mel_bins(mel));
     vf_config_require(config, "priority_freq", c->loss.priority_bins || c->loss.priority == 0,
                       "cover at least one bin of the spectrum");
@@ -215,18 +243,18 @@ static void read_schedule(vf_config *config, dv3_config *c) {
     }
 }
 
-static void read_training(vf_config *config, dv3_config *c) {
-    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
-    c->epochs = vf_config_epochs(config, &c->min_steps);
-    c->checkpoint_steps = vf_config_int(config, "checkpoint_interval", 1, INT32_MAX);
-    c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
+static void read_training(vf_config *config, dv3_config *c, vf_model *model) {
+    model->batch_size = vf_config_int(config, "batch_size", 1, 1024);
+    model->epochs = vf_config_epochs(config, &model->min_steps);
+    model->checkpoint_steps = vf_config_int(config, "checkpoint_interval", 1, INT32_MAX);
+    model->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     c->adam.beta1 = vf_config_number(config, "adam_beta1", 0, 0.999999);
     c->adam.beta2 = vf_config_number(config, "adam_beta2", 0, 0.999999);
     c->adam.epsilon = vf_config_number(config, "adam_eps", 1e-30, 1);
-    c->adam.most_norm = (float)fmax(0, vf_config_number(config, "clip_thresh", -1e12, 1e12));
+    c->adam.max_norm = (float)fmax(0, vf_config_number(config, "clip_thresh", -1e12, 1e12));
     c->weight_decay = vf_config_number(config, "weight_decay", 0, 1e3);
     c->adam.coupled_decay = (float)c->weight_decay;
-    c->amsgrad = vf_config_flag(config, "amsgrad");
+    model->amsgrad = vf_config_flag(config, "amsgrad");
 }
 
 static void refuse_keys_without_effect(vf_config *config, const dv3_config *c) {
@@ -234,7 +262,7 @@ static void refuse_keys_without_effect(vf_config *config, const dv3_config *c) {
         const char *key;
         bool has_effect;
         const char *condition;
-    } keys[] = {
+    } dependent[] = {
         {"rescaling_max", c->level > 0, "rescaling=true"},
         {"guided_attention_sigma", c->loss.guide_width > 0, "use_guided_attention=true"},
         {"priority_freq", c->loss.priority > 0, "a priority_freq_weight above 0"},
@@ -245,11 +273,12 @@ static void refuse_keys_without_effect(vf_config *config, const dv3_config *c) {
          "lr_schedule=" STEP_DECAY},
         {"lr_schedule_kwargs.T", c->schedule == DV3_COSINE_CYCLES, "lr_schedule=" COSINE_CYCLES},
         {"lr_schedule_kwargs.M", c->schedule == DV3_COSINE_CYCLES, "lr_schedule=" COSINE_CYCLES}};
-    for (int i = 0; i < VF_COUNT(keys); i++)
-        vf_config_require_effect(config, keys[i].key, keys[i].has_effect, keys[i].condition);
+    for (int i = 0; i < VF_COUNT(dependent); i++)
+        vf_config_require_effect(config, dependent[i].key, dependent[i].has_effect,
+                                 dependent[i].condition);
 }
 
-bool vf_dv3_read_config(vf_config *config, dv3_config *c) {
+bool vf_dv3_read_config(vf_config *config, dv3_config *c, vf_model *model) {
     read_features(config, c);
     read_text(config, c);
     read_time(config, c);
@@ -257,7 +286,7 @@ bool vf_dv3_read_config(vf_config *config, dv3_config *c) {
     read_losses(config, c);
     read_what_is_trained(config, c);
     read_schedule(config, c);
-    read_training(config, c);
+    read_training(config, c, model);
     refuse_keys_without_effect(config, c);
     return vf_config_is_sound(config);
 }

@@ -11,71 +11,71 @@
 static const int dilations[] = {1, 3, 9, 27, 1};
 static const int attending_blocks[DV3_MAX_ATTENTIONS] = {0, 4};
 
-static void fill_angles(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
+static void fill_angles(const vf_param *param, uint64_t seed, int64_t row, float *values) {
     (void)seed;
-    for (int i = 0; i < slot->shape.channels; i++)
-        values[i] = (float)((double)row / pow(10000, (double)(i - i % 2) / slot->shape.channels));
+    for (int i = 0; i < param->shape.channels; i++)
+        values[i] = (float)((double)row / pow(10000, (double)(i - i % 2) / param->shape.channels));
 }
 
 // They turn the sine of every second channel into a cosine.
-static void fill_phases(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
+static void fill_phases(const vf_param *param, uint64_t seed, int64_t row, float *values) {
     (void)seed, (void)row;
-    for (int i = 0; i < slot->shape.channels; i++)
+    for (int i = 0; i < param->shape.channels; i++)
         values[i] = i % 2 ? (float)(VF_PI / 2) : 0;
 }
 
-static dv3_positions declare_positions(const dv3_config *c, vf_store *store, const char *name,
+static dv3_positions declare_positions(const dv3_config *c, vf_params *params, const char *name,
                                        int channels, float rate) {
-    vf_slot angles = {.role = c->trains_positions ? VF_WEIGHT : VF_BUFFER,
-                      .shape = vf_shared_shape(c->positions, channels),
-                      .axes = {2, {c->positions, channels}},
-                      .fill = fill_angles,
-                      .grows = true};
-    vf_slot phases = {
-        .role = VF_CONSTANT, .shape = vf_shared_shape(1, channels), .fill = fill_phases};
-    dv3_positions p = {vf_store_add(store, angles, NAME "embed_%s_positions.weight", name),
+    vf_param angles = {.role = c->trains_positions ? VF_WEIGHT : VF_BUFFER,
+                       .shape = vf_shared_shape(c->positions, channels),
+                       .axes = {2, {c->positions, channels}},
+                       .init = fill_angles,
+                       .grows = true};
+    vf_param phases = {
+        .role = VF_CONSTANT, .shape = vf_shared_shape(1, channels), .init = fill_phases};
+    dv3_positions p = {vf_params_add(params, angles, NAME "embed_%s_positions.weight", name),
                        .rate = rate};
-    p.phases = vf_store_add(store, phases, NAME "%s_phases", name);
+    p.phases = vf_params_add(params, phases, NAME "%s_phases", name);
     return p;
 }
 
-static void declare_attention(dv3_attention *a, const dv3_config *c, vf_store *store, int block) {
+static void declare_attention(dv3_attention *a, const dv3_config *c, vf_params *params, int block) {
     int ours = c->decoder_channels, theirs = c->text_channels;
-    a->query = vf_conv_declare(store, vf_dv3_linear(ours, theirs, 0),
+    a->query = vf_conv_declare(params, vf_dv3_linear(ours, theirs, 0),
                                NAME "attention.%d.query_projection", block);
     if (c->projects_keys)
-        a->key = vf_conv_declare(store, vf_dv3_linear(theirs, theirs, 0),
+        a->key = vf_conv_declare(params, vf_dv3_linear(theirs, theirs, 0),
                                  NAME "attention.%d.key_projection", block);
     if (c->projects_values)
-        a->value = vf_conv_declare(store, vf_dv3_linear(theirs, theirs, 0),
+        a->value = vf_conv_declare(params, vf_dv3_linear(theirs, theirs, 0),
                                    NAME "attention.%d.value_projection", block);
-    a->out = vf_conv_declare(store, vf_dv3_linear(theirs, ours, 0),
+    a->out = vf_conv_declare(params, vf_dv3_linear(theirs, ours, 0),
                              NAME "attention.%d.out_projection", block);
 }
 
-void vf_dv3_declare_decoder(dv3_decoder *d, const dv3_config *c, vf_store *store) {
+void vf_dv3_declare_decoder(dv3_decoder *d, const dv3_config *c, vf_params *params) {
     int channels = c->decoder_channels, mels = c->features.mel.bands * c->mels_a_step;
-    d->of_steps = declare_positions(c, store, "query", channels, STEP_RATE);
-    d->of_symbols = declare_positions(c, store, "keys", c->text_channels, SYMBOL_RATE);
+    d->of_steps = declare_positions(c, params, "query", channels, STEP_RATE);
+    d->of_symbols = declare_positions(c, params, "keys", c->text_channels, SYMBOL_RATE);
     if (c->speakers) {
         vf_conv_spec spec = vf_dv3_linear(c->speaker_channels, 1, c->dropout);
-        d->of_symbols.speaker = vf_conv_declare(store, spec, NAME "speaker_proj1");
-        d->of_steps.speaker = vf_conv_declare(store, spec, NAME "speaker_proj2");
+        d->of_symbols.speaker = vf_conv_declare(params, spec, NAME "speaker_proj1");
+        d->of_steps.speaker = vf_conv_declare(params, spec, NAME "speaker_proj2");
     }
     d->before_attention =
         (dv3_stack){c, NAME "preattention", mels, DV3_AFTER_NOTHING, .is_causal = true};
-    vf_dv3_add_rectifier(&d->before_attention, store, channels);
+    vf_dv3_add_rectifier(&d->before_attention, params, channels);
     for (int i = 0; i < c->attentions; i++)
-        vf_dv3_add_block(&d->before_attention, store, c->taps, dilations[i]);
+        vf_dv3_add_block(&d->before_attention, params, c->kernel_size, dilations[i]);
     d->stack = (dv3_stack){c, NAME "convolutions", channels, DV3_AFTER_GATE, .is_causal = true};
     for (int i = 0; i < VF_COUNT(dilations); i++)
-        vf_dv3_add_block(&d->stack, store, c->taps, dilations[i]);
+        vf_dv3_add_block(&d->stack, params, c->kernel_size, dilations[i]);
     for (int i = 0; i < vf_min(c->attentions, DV3_MAX_ATTENTIONS); i++)
-        declare_attention(&d->attentions[i], c, store, attending_blocks[i]);
-    vf_conv_spec last = {channels, mels, 1, .start = VF_NORMAL_START,
+        declare_attention(&d->attentions[i], c, params, attending_blocks[i]);
+    vf_conv_spec last = {channels, mels, 1, .init = VF_NORMAL_INIT,
                          .variance = DV3_AFTER_GATE * (1 - c->dropout)};
-    d->mel = vf_conv_declare(store, last, NAME "last_conv");
-    d->done = vf_conv_declare(store, vf_dv3_linear(mels, 1, 0), NAME "fc");
+    d->mel = vf_conv_declare(params, last, NAME "last_conv");
+    d->done = vf_conv_declare(params, vf_dv3_linear(mels, 1, 0), NAME "fc");
 }
 
 // The angles of these rows of the table, at each speaker's own rate.
@@ -87,14 +87,14 @@ static vf_tensor angles_at(vf_graph *graph, const dv3_positions *p, vf_tensor ro
     vf_shape shape = vf_shape_of(graph, angles);
     vf_tensor share = vf_sigmoid(graph, vf_conv_apply(graph, &p->speaker, speaker)); // [1, 1]
     vf_tensor rate = vf_fill(graph, vf_even_shape(graph, 1, shape.channels), p->rate);
-    rate = vf_clip_product(graph, VF_A_B, share, rate);
+    rate = vf_bmm(graph, VF_A_B, share, rate);
     return vf_multiply(graph, angles, vf_repeat(graph, rate, shape));
 }
 
 // `numbers` count from 0, and positions from 1.
 static vf_tensor encode_positions(vf_graph *graph, const dv3_positions *p, vf_tensor numbers,
                                   vf_tensor speaker) {
-    vf_tensor angles = angles_at(graph, p, vf_plus(graph, numbers, 1), speaker);
+    vf_tensor angles = angles_at(graph, p, vf_add_scalar(graph, numbers, 1), speaker);
     vf_tensor phases = vf_repeat(graph, vf_read(graph, p->phases), vf_shape_of(graph, angles));
     return vf_sine(graph, vf_add(graph, angles, phases));
 }
@@ -102,7 +102,7 @@ static vf_tensor encode_positions(vf_graph *graph, const dv3_positions *p, vf_te
 // Padding has position 0, whose angles stand for themselves. Other rows get zeros.
 static vf_tensor encode_padding(vf_graph *graph, const dv3_positions *p, vf_shape own,
                                 vf_shape padded, vf_tensor speaker) {
-    vf_tensor rows = vf_stretch(graph, vf_fill(graph, vf_with_channels(own, 1), -1), 0, padded);
+    vf_tensor rows = vf_slice_rows(graph, vf_fill(graph, vf_with_channels(own, 1), -1), 0, padded);
     return vf_detach(graph, angles_at(graph, p, rows, speaker));
 }
 
@@ -110,13 +110,13 @@ void vf_dv3_memorise(vf_graph *graph, const dv3_decoder *d, dv3_memory encoded, 
                      vf_tensor speaker, dv3_memory memories[DV3_MAX_ATTENTIONS]) {
     const dv3_config *c = d->stack.config;
     vf_shape padded = vf_shape_of(graph, encoded.keys), seen = c->masks_memory ? own : padded;
-    vf_tensor places = encode_positions(graph, &d->of_symbols, vf_ramp(graph, own), speaker);
+    vf_tensor places = encode_positions(graph, &d->of_symbols, vf_arange(graph, own), speaker);
     if (!c->masks_memory) {
-        places = vf_stretch(graph, places, 0, padded);
+        places = vf_slice_rows(graph, places, 0, padded);
         places = vf_add(graph, places, encode_padding(graph, &d->of_symbols, own, padded, speaker));
     }
-    vf_tensor keys = vf_add(graph, places, vf_stretch(graph, encoded.keys, 0, seen));
-    vf_tensor values = vf_stretch(graph, encoded.values, 0, seen);
+    vf_tensor keys = vf_add(graph, places, vf_slice_rows(graph, encoded.keys, 0, seen));
+    vf_tensor values = vf_slice_rows(graph, encoded.values, 0, seen);
     for (int i = 0; i < c->attentions; i++) {
         const dv3_attention *a = &d->attentions[i];
         dv3_memory *m = &memories[i];
@@ -128,11 +128,11 @@ void vf_dv3_memorise(vf_graph *graph, const dv3_decoder *d, dv3_memory encoded, 
 
 static vf_tensor attend(vf_graph *graph, const dv3_attention *a, dv3_memory memory,
                         vf_tensor queries, float dropout, vf_tensor *weights) {
-    vf_tensor scores = vf_clip_product(graph, VF_A_B_TRANSPOSED, memory.keys,
-                                       vf_conv_apply(graph, &a->query, queries)); // [symbols, D]
+    vf_tensor scores = vf_bmm(graph, VF_A_B_TRANSPOSED, memory.keys,
+                              vf_conv_apply(graph, &a->query, queries)); // [symbols, D]
     *weights = vf_softmax(graph, vf_add(graph, scores, memory.penalties));
-    vf_tensor context = vf_clip_product(graph, VF_A_TRANSPOSED_B,
-                                        vf_dropout(graph, *weights, dropout), memory.values);
+    vf_tensor context =
+        vf_bmm(graph, VF_A_TRANSPOSED_B, vf_dropout(graph, *weights, dropout), memory.values);
     return vf_dv3_merge(graph, queries, vf_conv_apply(graph, &a->out, context));
 }
 

@@ -1,7 +1,7 @@
 // Deep Voice 3 as a run sees it: its tensors, its examples and its schedule.
 #include "models/deepvoice3/deepvoice3.h"
 
-#include <inttypes.h>
+#include "nn/init.h"
 
 static const dv3_config *config_of(const vf_model *model) {
     return &((const deepvoice3 *)model)->config;
@@ -14,36 +14,55 @@ static int64_t symbols_for(const vf_model *model, const int *ids, int count, flo
     return (int64_t)count + 1;
 }
 
-static bool admits(const vf_model *model, vf_extent extent, const char *clip, vf_error *fault) {
+static bool is_vctk(const vf_dataset *d) {
+    return d->reading.layout == VF_VCTK_080 || d->reading.layout == VF_VCTK_092;
+}
+
+static void prepare_dataset(const vf_model *model, vf_dataset *dataset, const vf_log *log) {
+    if (!config_of(model)->trims_vctk || !is_vctk(dataset))
+        return;
+    dataset->options.trimmer = &vf_dv3_vctk_trimmer;
+    vf_logf(log, "trimming the clips' silent ends, which decodes all that the run has not seen. "
+                 "--set trim_vctk=false keeps them.");
+}
+
+// The original takes any text of VCTK, whatever its length.
+static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fault) {
+    vf_lengths lengths = clip->lengths;
     const dv3_config *c = config_of(model);
-    int64_t steps = vf_dv3_padded_steps(c, extent.frames);
-    if (extent.frames < vf_dv3_frames_a_step(c))
+    int64_t steps = vf_dv3_padded_steps(c, lengths.frames);
+    if (clip->dataset && !is_vctk(clip->dataset) && clip->characters < c->shortest_text)
+        return VF_FAIL(
+            fault, VF_BAD_INPUT,
+            "its text has %d characters, outside the config's min_text. Set that to 0 to keep it.",
+            clip->characters);
+    if (lengths.frames < vf_dv3_frames_a_step(c))
         return VF_FAIL(fault, VF_BAD_INPUT,
                        "%s has %" PRId64 " frames, and one step of the decoder needs %d. Remove "
                        "it, or restore the whole recording.",
-                       clip, extent.frames, vf_dv3_frames_a_step(c));
-    return vf_max(steps, extent.symbols) < c->positions ||
+                       clip->name, lengths.frames, vf_dv3_frames_a_step(c));
+    return vf_max(steps, lengths.symbols) < c->positions ||
            VF_FAIL(fault, VF_BAD_INPUT,
                    "%s has %" PRId64 " symbols and takes %" PRId64
                    " steps of the decoder, but both must be below max_positions, which is %d. "
                    "Raise that, or split the clip with `voicefit prepare --max-seconds`.",
-                   clip, extent.symbols, steps, c->positions);
+                   clip->name, lengths.symbols, steps, c->positions);
 }
 
-static bool make_example(void *model, const vf_source *source, float *const *fields,
+static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    deepvoice3 *m = model;
-    int64_t frames = source->script.extent.frames;
-    symbols_for(&m->model, source->ids, source->script.id_count, fields[DV3_SYMBOLS]);
+    deepvoice3 *m = (deepvoice3 *)model;
+    int64_t frames = source->info.lengths.frames;
+    symbols_for(model, source->ids, source->info.id_count, fields[DV3_SYMBOLS]);
     if (m->config.speakers)
-        fields[DV3_SPEAKER][0] = (float)source->script.speaker;
+        fields[DV3_SPEAKER][0] = (float)source->info.speaker;
     if (vf_linear_frame_count(&m->config.features, vf_recording_length(source->recording)) < frames)
         return VF_FAIL(
             error, VF_BAD_INPUT,
             "%s is shorter than it was when the run began. Restore it, or start the run again.",
             source->path);
-    return vf_linear_analyse(m->analyser, source->recording, frames, fields[DV3_LINEAR],
-                             fields[DV3_MEL], error);
+    return vf_extract_stft(m->mel_extractor, source->recording, frames, fields[DV3_LINEAR],
+                           fields[DV3_MEL], error);
 }
 
 vf_tensor vf_dv3_speaker(vf_graph *graph, const deepvoice3 *m, vf_tensor numbers) {
@@ -51,28 +70,30 @@ vf_tensor vf_dv3_speaker(vf_graph *graph, const deepvoice3 *m, vf_tensor numbers
                               : VF_NONE;
 }
 
-static void freeze_from(vf_store *store, int first) {
-    for (int i = first; i < store->slots.count; i++)
-        if (store->slots.items[i].role == VF_WEIGHT)
-            store->slots.items[i].role = VF_BUFFER;
+static void freeze_from(vf_params *params, int first) {
+    for (int i = first; i < params->count; i++)
+        if (params->items[i].role == VF_WEIGHT)
+            params->items[i].role = VF_BUFFER;
 }
 
-static void declare(deepvoice3 *m, vf_store *store) {
+static void declare(vf_model *model, vf_params *params) {
+    deepvoice3 *m = (deepvoice3 *)model;
     const dv3_config *c = &m->config;
-    m->weights.first = store->slots.count;
-    vf_dv3_declare_encoder(&m->encoder, c, store);
-    vf_dv3_declare_decoder(&m->decoder, c, store);
+    m->weights.first = params->count;
+    vf_dv3_declare_encoder(&m->encoder, c, params);
+    vf_dv3_declare_decoder(&m->decoder, c, params);
     if (!c->trains_seq2seq)
-        freeze_from(store, m->weights.first);
-    int converter = store->slots.count;
-    vf_dv3_declare_converter(&m->converter, c, store);
+        freeze_from(params, m->weights.first);
+    int converter = params->count;
+    vf_dv3_declare_converter(&m->converter, c, params);
     if (!c->trains_converter)
-        freeze_from(store, converter);
-    vf_slot table = vf_dv3_table(c->speakers, c->speaker_channels, c->speaker_deviation);
+        freeze_from(params, converter);
+    vf_param table =
+        vf_matrix_param(c->speakers, c->speaker_channels, vf_fill_normal, 1, c->speaker_deviation);
     table.grows = true;
     if (c->speakers)
-        m->speaker_table = vf_store_add(store, table, "embed_speakers.weight");
-    m->weights.end = store->slots.count;
+        m->speaker_table = vf_params_add(params, table, "embed_speakers.weight");
+    m->weights.end = params->count;
 }
 
 static vf_field spectrogram(const dv3_config *c, const char *name, int channels) {
@@ -85,63 +106,34 @@ static vf_field spectrogram(const dv3_config *c, const char *name, int channels)
                       .leading_rows = c->mels_a_step};
 }
 
-static vf_model describe(deepvoice3 *m) {
+static void init(vf_model *model, vf_config *config) {
+    deepvoice3 *m = (deepvoice3 *)model;
     const dv3_config *c = &m->config;
     const vf_mel_settings *mel = &c->features.mel;
+    if (!vf_dv3_read_config(config, &m->config, model))
+        return;
     const vf_fields fields = {
         c->speakers ? 4 : 3,
         {[DV3_SYMBOLS] = {"text", VF_PER_SYMBOL, 1, 1, c->symbols, "input_lengths"},
          [DV3_MEL] = spectrogram(c, "mel", mel->bands),
          [DV3_LINEAR] = spectrogram(c, "linear", vf_mel_bins(mel)),
          [DV3_SPEAKER] = {"speaker_ids", VF_PER_CLIP, 1, 1, .choices = c->speakers}}};
-    return (vf_model){
-        .kind = &vf_deepvoice3_kind,
-        .batch_size = c->batch_size,
-        .epochs = c->epochs,
-        .min_steps = c->min_steps,
-        .checkpoint_steps = c->checkpoint_steps,
-        .seed = c->seed,
-        .examples = {fields, c->level, make_example, m, .choice_chance = c->pronunciation_chance},
-        .features = *mel,
-        .linear = &c->features,
-        .speakers = c->speakers,
-        .frame_multiple = 1,
-        .shortest_text = c->shortest_text,
-        .longest_text = INT32_MAX,
-        .text_limits = "min_text. Set that to 0",
-        .takes_any_vctk_text = true,
-        .trims_vctk = c->trims_vctk,
-        .prior_channels = 2 * c->text_channels * c->attentions,
-        .drawn_channels = (int)vf_ceil_div(vf_dv3_converter_inputs(c), c->frames_a_mel),
-        .longest_speech = vf_dv3_longest_speech(c)};
+    model->examples = (vf_example_spec){fields, c->level, .choice_chance = c->pronunciation_chance};
+    model->features = *mel;
+    model->linear = &c->features;
+    model->speakers = c->speakers;
+    model->max_speech = vf_dv3_longest_speech(c);
+    model->has_attention = true;
+    if (model->phases & VF_TRAIN)
+        m->mel_extractor = vf_stft_extractor_open(c->features, config->error);
 }
 
 static void close_model(vf_model *model) {
-    vf_linear_analyser_close(((deepvoice3 *)model)->analyser);
-    vf_free(model);
-}
-
-static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *store) {
-    deepvoice3 *m = vf_alloc(1, sizeof *m, config->error);
-    if (!m)
-        return NULL;
-    if (vf_dv3_read_config(config, &m->config)) {
-        m->model = describe(m);
-        declare(m, store);
-        if (purpose == VF_FOR_TRAINING) {
-            (m->config.amsgrad ? vf_amsgrad_declare : vf_adamw_declare)(store);
-            m->analyser = vf_linear_analyser_open(m->config.features, config->error);
-        }
-        m->model.host_bytes = vf_bytes_of(m) + vf_linear_analyser_host_bytes(m->analyser);
-    }
-    if (config->error->status == VF_OK)
-        return &m->model;
-    close_model(&m->model);
-    return NULL;
+    vf_stft_extractor_close(((deepvoice3 *)model)->mel_extractor);
 }
 
 // The share of the learning rate after so many updates.
-static double schedule(const dv3_config *c, int64_t done) {
+static double rate_share(const dv3_config *c, int64_t done) {
     double next = (double)done + 1, period = c->period;
     switch (c->schedule) {
     case DV3_NOAM:
@@ -155,60 +147,65 @@ static double schedule(const dv3_config *c, int64_t done) {
     }
 }
 
-double vf_dv3_rate(const dv3_config *c, int64_t update) {
-    return c->learning_rate * schedule(c, update - 1);
-}
-
-static void rates(const vf_model *model, int64_t update, int64_t epoch,
-                  float values[VF_RATE_COUNT]) {
-    (void)epoch;
+static vf_hyperparams schedule(const vf_model *model, int group, int64_t update, int64_t epoch) {
+    (void)group, (void)epoch;
     const dv3_config *c = config_of(model);
-    vf_adamw_rates(c->adam, vf_dv3_rate(c, update), 0, update, values);
+    double rate = c->learning_rate * rate_share(c, update - 1);
+    vf_hyperparams h = vf_hyperparams_of(c->adam, rate, c->learning_rate, c->weight_decay);
+    h.amsgrad = model->amsgrad;
+    return h;
 }
 
-static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
+static int memory_hints(const vf_model *model, vf_memory_hint found[VF_MAX_MEMORY_HINTS]) {
     const dv3_config *c = config_of(model);
     int count = 0, encoder = c->encoder_channels / 2, converter = c->converter_channels / 2;
     if (encoder)
-        found[count++] = vf_economy_of("encoder_channels", encoder, "a narrower encoder");
+        found[count++] = vf_memory_hint_of("encoder_channels", encoder, "a narrower encoder");
     if (converter)
-        found[count++] = vf_economy_of("converter_channels", converter, "a narrower converter");
+        found[count++] = vf_memory_hint_of("converter_channels", converter, "a narrower converter");
     return count;
 }
 
-static const vf_text_model text = {
-    .symbols_for = symbols_for,
-    .admits = admits,
-    .build_validation = vf_dv3_build_validation,
-    .validation_axes = {VF_PER_FRAME},
-    .build_encoder = vf_dv3_build_encoder,
-    .draw = vf_dv3_draw,
-    .has_one_delivery = true,
-    .build_stepper = vf_dv3_build_stepper,
-    .scratch_floats = vf_dv3_scratch_floats,
-    .build_decoder = vf_dv3_build_converter,
-};
+enum { NETWORK, STATE };
 
-static const char *const audio_keys[] = {"sample_rate",  "fft_size", "hop_size",    "num_mels",
-                                         "fmin",         "fmax",     "preemphasis", "min_level_db",
-                                         "ref_level_db", NULL};
+static const vf_component components[] = {
+    [NETWORK] = {"deepvoice3", .declare = declare},
+    [STATE] = {"decoder state", VF_GENERATE, vf_dv3_declare_state},
+    {0}};
 
-static const vf_speaker_settings speakers = {"n_speakers", .tensors = {"speaker"}};
+static const vf_graph_def graphs[] = {
+    {"train", VF_TRAIN, vf_dv3_build_step},
+    {"eval", VF_EVAL, vf_dv3_build_validation, .mean_axes = {VF_PER_FRAME}},
+    {"encode", VF_GENERATE, vf_dv3_build_encoder, 1 << STATE},
+    {"decode_step", VF_GENERATE, vf_dv3_build_decode_step, 1 << STATE},
+    {"convert", VF_GENERATE, vf_dv3_build_converter, 1 << STATE},
+    {0}};
 
-const vf_model_kind vf_deepvoice3_kind = {
+static const vf_text_model text = {DV3_EMBEDDING,
+                                   symbols_for,
+                                   check_clip,
+                                   prepare_dataset,
+                                   .speaker_tensors = {"speaker"},
+                                   .ignores_speed = true,
+                                   .ignores_variation = true,
+                                   .takes_no_vocoder =
+                                       "it makes a linear spectrogram, and turns that into sound "
+                                       "itself. Its own mel is too coarse, and on another scale"};
+
+const vf_model_class vf_deepvoice3_class = {
     .name = "deepvoice3",
-    .schema = {vf_dv3_presets, vf_dv3_ignored_keys, "batch_size", "seed", .text_section = "",
-               .own_key = "train_only", .epochs_key = "nepochs",
-               .absent_values = vf_dv3_absent_values, .original_values = vf_dv3_original_values,
-               .unread_keys = vf_dv3_unread_keys, .choice_key = "replace_pronunciation_prob",
-               .reads_as_deep_voice = true, .embedding = DV3_EMBEDDING, .mel_top_key = "fmax",
-               .hop_key = "hop_size", .window_keys = {"fft_size"}, .audio_keys = audio_keys,
-               .speakers = &speakers},
-    .adapts_by_shape = true,
-    .open = open_model,
-    .close = close_model,
-    .build_step = vf_dv3_build_step,
-    .rates = rates,
+    .summary = "Deep Voice 3, from text to a linear spectrogram",
+    .size = sizeof(deepvoice3),
+    .config = &vf_dv3_config,
+    .components = components,
+    .graphs = graphs,
     .text = &text,
-    .economies = economies,
+    .init = init,
+    .make_example = make_example,
+    .schedule = schedule,
+    .generate = vf_dv3_generate,
+    .is_autoregressive = true,
+    .close = close_model,
+    .memory_hints = memory_hints,
+    .upstream = &vf_dv3_upstream,
 };

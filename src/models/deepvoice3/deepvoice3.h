@@ -2,10 +2,9 @@
 // attends to it and predicts a coarse mel spectrogram, and a converter from the decoder's states to
 // a linear spectrogram. Shapes are noted for one clip, as [time, channels], with N symbols, D steps
 // and T frames. Those are the batch's, since padding passes through the networks into the loss.
-#ifndef VF_MODELS_DEEPVOICE3_H
-#define VF_MODELS_DEEPVOICE3_H
+#pragma once
 
-#include "models/model.h"
+#include "models/upstream.h"
 #include "nn/conv.h"
 
 enum {
@@ -13,7 +12,7 @@ enum {
     DV3_MAX_CAUSAL_BLOCKS = 7,
     DV3_MAX_ATTENTIONS = 2,
     DV3_END_SYMBOL = 1,
-    DV3_NO_PADDING_ROW = -1,
+
 };
 
 #define DV3_EMBEDDING "seq2seq.encoder.embed_tokens.weight"
@@ -26,7 +25,7 @@ typedef struct {
     int speakers, speaker_channels; // the first is 0 for one speaker
     float speaker_deviation;
 
-    int text_channels, encoder_channels, decoder_channels, converter_channels, taps;
+    int text_channels, encoder_channels, decoder_channels, converter_channels, kernel_size;
     int attentions; // also the blocks before the first of them
     int mels_a_step, frames_a_mel, positions;
     bool projects_keys, projects_values, masks_memory, converts_states;
@@ -43,10 +42,8 @@ typedef struct {
     } loss;
 
     bool trains_seq2seq, trains_converter, trains_embedding, trains_positions;
-    int batch_size, epochs, min_steps, checkpoint_steps;
-    uint64_t seed;
     vf_adam_settings adam;
-    bool amsgrad;
+
     double learning_rate, anneal_rate, weight_decay;
     dv3_schedule schedule;
     int period; // the schedule's steps of warm-up, between decays, or in a cycle
@@ -69,12 +66,11 @@ static inline int vf_dv3_converter_inputs(const dv3_config *c) {
     return c->converts_states ? c->decoder_channels / c->mels_a_step : c->features.mel.bands;
 }
 
-extern const vf_preset vf_dv3_presets[];
-extern const char *const vf_dv3_ignored_keys[];
-extern const vf_unread_key vf_dv3_unread_keys[];
-extern const char vf_dv3_absent_values[], vf_dv3_original_values[];
-bool vf_dv3_read_config(vf_config *config, dv3_config *c);
-double vf_dv3_rate(const dv3_config *c, int64_t update);
+extern const vf_config_spec vf_dv3_config;
+extern const vf_upstream_format vf_dv3_upstream;
+extern const vf_trimmer vf_dv3_vctk_trimmer;
+
+bool vf_dv3_read_config(vf_config *config, dv3_config *c, vf_model *model);
 
 // layers.c
 
@@ -85,7 +81,7 @@ typedef struct {
     vf_conv_layer conv, speaker; // the second is a block's
 } dv3_layer;
 
-// A new kernel's variance, which makes up for what the layer before it takes away.
+// A new weight's variance, which makes up for what the layer before it takes away.
 enum { DV3_AFTER_NOTHING = 1, DV3_AFTER_RELU = 2, DV3_AFTER_GATE = 4 };
 
 typedef struct {
@@ -100,13 +96,12 @@ typedef struct {
 
 // Each adds a layer to a stack whose first four members are set. A rectifier is a projection and a
 // ReLU, and is left out if the width would not change.
-void vf_dv3_add_projection(dv3_stack *s, vf_store *store, int channels, float dropout);
-void vf_dv3_add_rectifier(dv3_stack *s, vf_store *store, int channels);
-void vf_dv3_add_upsampler(dv3_stack *s, vf_store *store);
-void vf_dv3_add_block(dv3_stack *s, vf_store *store, int taps, int dilation);
+void vf_dv3_add_projection(dv3_stack *s, vf_params *params, int channels, float dropout);
+void vf_dv3_add_rectifier(dv3_stack *s, vf_params *params, int channels);
+void vf_dv3_add_upsampler(dv3_stack *s, vf_params *params);
+void vf_dv3_add_block(dv3_stack *s, vf_params *params, int taps, int dilation);
 
 vf_conv_spec vf_dv3_linear(int in, int out, float dropout);
-vf_slot vf_dv3_table(int rows, int channels, float deviation);
 
 // Both are VF_NONE for one speaker.
 typedef struct {
@@ -122,12 +117,9 @@ vf_tensor vf_dv3_add_speaker(vf_graph *graph, vf_tensor x, const vf_conv_layer *
 // What the causal blocks remember from step to step of synthesis: each one's last inputs, as many
 // as its kernel spans. Where it is null, they take all steps at once.
 typedef struct {
-    vf_tensor before; // one block's above the next
-    vf_tensor after[DV3_MAX_CAUSAL_BLOCKS];
-    int blocks, rows; // so far
+    const int *states; // of each block
+    int blocks;        // so far
 } dv3_past;
-
-int vf_dv3_past_rows(const dv3_stack *s);
 
 // A block without its residual connection.
 vf_tensor vf_dv3_gate(vf_graph *graph, const dv3_stack *s, int layer, vf_tensor x,
@@ -140,7 +132,7 @@ vf_tensor vf_dv3_run(vf_graph *graph, const dv3_stack *s, vf_tensor x, dv3_speak
 // encoder.c
 
 typedef struct {
-    int embedding; // a slot
+    int embedding; // in vf_params
     vf_conv_layer speaker_before, speaker_after;
     dv3_stack stack;
 } dv3_encoder;
@@ -151,14 +143,14 @@ typedef struct {
     vf_tensor penalties; // if it is set, added to the scores of one step
 } dv3_memory;
 
-void vf_dv3_declare_encoder(dv3_encoder *e, const dv3_config *c, vf_store *store);
+void vf_dv3_declare_encoder(dv3_encoder *e, const dv3_config *c, vf_params *params);
 dv3_memory vf_dv3_encode(vf_graph *graph, const dv3_encoder *e, vf_tensor symbols,
                          vf_tensor speaker);
 
 // decoder.c
 
 typedef struct {
-    int angles, phases; // slots
+    int angles, phases; // in vf_params
     float rate;
     vf_conv_layer speaker;
 } dv3_positions;
@@ -180,7 +172,7 @@ typedef struct {
     vf_tensor weights[DV3_MAX_ATTENTIONS];
 } dv3_decoded;
 
-void vf_dv3_declare_decoder(dv3_decoder *d, const dv3_config *c, vf_store *store);
+void vf_dv3_declare_decoder(dv3_decoder *d, const dv3_config *c, vf_params *params);
 // Gives each attention layer its own view of the encoder's output. `own` has each clip's symbols
 // without padding.
 void vf_dv3_memorise(vf_graph *graph, const dv3_decoder *d, dv3_memory encoded, vf_shape own,
@@ -191,7 +183,7 @@ dv3_decoded vf_dv3_decode(vf_graph *graph, const dv3_decoder *d, const dv3_memor
 
 // converter.c
 
-void vf_dv3_declare_converter(dv3_stack *s, const dv3_config *c, vf_store *store);
+void vf_dv3_declare_converter(dv3_stack *s, const dv3_config *c, vf_params *params);
 // What it takes of the decoder, with a row for each mel frame.
 vf_tensor vf_dv3_converter_input(vf_graph *graph, const dv3_config *c, dv3_decoded decoded);
 // Gives the logits of the linear spectrogram.
@@ -205,9 +197,15 @@ typedef struct {
     dv3_encoder encoder;
     dv3_decoder decoder;
     dv3_stack converter;
-    int speaker_table; // a slot
-    vf_slot_range weights;
-    vf_linear_analyser *analyser; // for examples
+    int speaker_table; // in vf_params
+    vf_param_range weights;
+    vf_stft_extractor *mel_extractor; // for examples
+    struct {
+        int keys[DV3_MAX_ATTENTIONS], values[DV3_MAX_ATTENTIONS], converter_input;
+        int first_recurrent, end; // those between start from zeros
+        int past[DV3_MAX_CAUSAL_BLOCKS], mel;
+        int focus[DV3_MAX_ATTENTIONS]; // the symbol that each layer last attended to most
+    } state;                           // of generation
 } deepvoice3;
 
 // An example's fields. The last is only for a model with speakers.
@@ -217,9 +215,7 @@ enum { DV3_SYMBOLS, DV3_MEL, DV3_LINEAR, DV3_SPEAKER };
 vf_tensor vf_dv3_speaker(vf_graph *graph, const deepvoice3 *m, vf_tensor numbers);
 
 vf_graph_builder vf_dv3_build_step, vf_dv3_build_validation;
-vf_graph_builder vf_dv3_build_encoder, vf_dv3_build_stepper, vf_dv3_build_converter;
-vf_extent vf_dv3_longest_speech(const dv3_config *c);
-int64_t vf_dv3_scratch_floats(const vf_model *model, int64_t symbols);
-bool vf_dv3_draw(const vf_model *model, vf_drawing *drawing);
-
-#endif
+vf_graph_builder vf_dv3_build_encoder, vf_dv3_build_decode_step, vf_dv3_build_converter;
+vf_lengths vf_dv3_longest_speech(const dv3_config *c);
+void vf_dv3_declare_state(vf_model *model, vf_params *params);
+vf_generate_function vf_dv3_generate;

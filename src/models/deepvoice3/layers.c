@@ -1,59 +1,53 @@
 // What all three networks are made of: stacks of gated convolutions, into which the speaker enters.
 // Starting values keep the scale of what passes through (Gehring et al., 2017).
 #include "models/deepvoice3/deepvoice3.h"
-#include "nn/fill.h"
+#include "nn/state.h"
 
 vf_conv_spec vf_dv3_linear(int in, int out, float dropout) {
     return (vf_conv_spec){
-        in, out, 1, .start = VF_NORMAL_START, .variance = 1 - dropout, .is_linear = true};
+        in, out, 1, .init = VF_NORMAL_INIT, .variance = 1 - dropout, .is_linear = true};
 }
 
-vf_slot vf_dv3_table(int rows, int channels, float deviation) {
-    return (vf_slot){.role = VF_WEIGHT,
-                     .shape = vf_shared_shape(rows, channels),
-                     .axes = {2, {rows, channels}},
-                     .fill = vf_fill_normal,
-                     .start = {.fan = 1, .gain = deviation}};
-}
-
-static dv3_layer *add(dv3_stack *s, vf_store *store, dv3_layer_kind kind, vf_conv_spec spec,
+static dv3_layer *add(dv3_stack *s, vf_params *params, dv3_layer_kind kind, vf_conv_spec spec,
                       float dropout) {
     dv3_layer *layer = &s->layers[s->count++];
     spec.in = s->channels;
-    spec.start = VF_NORMAL_START;
+    spec.init = VF_NORMAL_INIT;
     spec.variance = s->variance * (1 - dropout);
-    *layer = (dv3_layer){kind, vf_conv_declare(store, spec, "%s.%d%s", s->name, s->numbered++,
+    *layer = (dv3_layer){kind, vf_conv_declare(params, spec, "%s.%d%s", s->name, s->numbered++,
                                                kind == DV3_BLOCK ? ".conv" : "")};
     return layer;
 }
 
-void vf_dv3_add_projection(dv3_stack *s, vf_store *store, int channels, float dropout) {
-    add(s, store, DV3_PROJECTION, (vf_conv_spec){.out = channels, .taps = 1}, dropout);
+void vf_dv3_add_projection(dv3_stack *s, vf_params *params, int channels, float dropout) {
+    add(s, params, DV3_PROJECTION, (vf_conv_spec){.out = channels, .kernel_size = 1}, dropout);
     s->channels = channels;
 }
 
-void vf_dv3_add_rectifier(dv3_stack *s, vf_store *store, int channels) {
+void vf_dv3_add_rectifier(dv3_stack *s, vf_params *params, int channels) {
     if (channels == s->channels)
         return;
-    add(s, store, DV3_RECTIFIER, (vf_conv_spec){.out = channels, .taps = 1}, 0);
+    add(s, params, DV3_RECTIFIER, (vf_conv_spec){.out = channels, .kernel_size = 1}, 0);
     s->numbered++;
     s->channels = channels;
     s->variance = DV3_AFTER_RELU;
 }
 
-void vf_dv3_add_upsampler(dv3_stack *s, vf_store *store) {
-    add(s, store, DV3_UPSAMPLER,
-        (vf_conv_spec){.out = s->channels, .taps = 2, .stride = 2, .transposed = true}, 0);
+void vf_dv3_add_upsampler(dv3_stack *s, vf_params *params) {
+    add(s, params, DV3_UPSAMPLER,
+        (vf_conv_spec){.out = s->channels, .kernel_size = 2, .stride = 2, .transposed = true}, 0);
     s->variance = DV3_AFTER_NOTHING;
 }
 
-void vf_dv3_add_block(dv3_stack *s, vf_store *store, int taps, int dilation) {
+void vf_dv3_add_block(dv3_stack *s, vf_params *params, int taps, int dilation) {
     const dv3_config *c = s->config;
-    vf_conv_spec spec = {
-        .out = 2 * s->channels, .taps = taps, .dilation = dilation, .is_unpadded = s->is_causal};
-    dv3_layer *block = add(s, store, DV3_BLOCK, spec, c->dropout);
+    vf_conv_spec spec = {.out = 2 * s->channels,
+                         .kernel_size = taps,
+                         .dilation = dilation,
+                         .is_unpadded = s->is_causal};
+    dv3_layer *block = add(s, params, DV3_BLOCK, spec, c->dropout);
     if (c->speakers)
-        block->speaker = vf_conv_declare(store, vf_dv3_linear(c->speaker_channels, s->channels, 0),
+        block->speaker = vf_conv_declare(params, vf_dv3_linear(c->speaker_channels, s->channels, 0),
                                          "%s.%d.speaker_proj", s->name, s->numbered - 1);
     s->variance = DV3_AFTER_GATE;
 }
@@ -74,23 +68,16 @@ vf_tensor vf_dv3_add_speaker(vf_graph *graph, vf_tensor x, const vf_conv_layer *
     return vf_add(graph, x, speaker_term(graph, projection, speaker));
 }
 
-int vf_dv3_past_rows(const dv3_stack *s) {
-    int rows = 0;
-    for (const dv3_layer *layer = s->layers; layer < s->layers + s->count; layer++)
-        rows += layer->kind == DV3_BLOCK ? vf_conv_span(&layer->conv.spec) : 0;
-    return rows;
-}
-
 // x, below the rows that a kernel of this span reaches back to.
 static vf_tensor with_past(vf_graph *graph, vf_tensor x, int span, dv3_past *past) {
-    vf_shape earlier = vf_even_shape(graph, span, 0);
     vf_shape both = vf_even_shape(graph, span - 1 + vf_longest_clip(vf_shape_of(graph, x)), 0);
-    x = vf_stretch(graph, x, 1 - span, both);
+    x = vf_slice_rows(graph, x, 1 - span, both);
     if (!past)
         return x;
-    vf_tensor last = vf_stretch(graph, past->before, past->rows, earlier);
-    past->rows += span;
-    return past->after[past->blocks++] = vf_add(graph, x, vf_stretch(graph, last, 1, both));
+    int state = past->states[past->blocks++];
+    x = vf_add(graph, x, vf_slice_rows(graph, vf_state_read(graph, state, span), 1, both));
+    vf_state_write(graph, state, x);
+    return x;
 }
 
 vf_tensor vf_dv3_gate(vf_graph *graph, const dv3_stack *s, int layer, vf_tensor x,
@@ -117,7 +104,7 @@ vf_tensor vf_dv3_run(vf_graph *graph, const dv3_stack *s, vf_tensor x, dv3_speak
         x = kind == DV3_BLOCK ? vf_dv3_merge(graph, x, vf_dv3_gate(graph, s, i, x, speaker, past))
                               : vf_conv_apply(graph, &s->layers[i].conv, x);
         if (kind == DV3_RECTIFIER)
-            x = vf_leaky(graph, x, 0);
+            x = vf_leaky_relu(graph, x, 0);
         if (kind == DV3_UPSAMPLER)
             speaker = vf_dv3_spread(graph, s->config, speaker.vector, vf_shape_of(graph, x));
     }

@@ -1,8 +1,8 @@
 // The batch as the original pads it, the losses, and the graphs that training is made of.
 #include "models/deepvoice3/deepvoice3.h"
-#include "nn/diagonal.h"
+#include "nn/guided_attention.h"
 
-#define LEAST_CHANCE 1e-8F
+#define MIN_CHANCE 1e-8F
 
 // Shapes of one channel.
 typedef struct {
@@ -39,14 +39,14 @@ static layout lay_out(vf_graph *graph, const dv3_config *c, const vf_tensor *in)
 // Silence for the first step to start from, then the clip, of which one frame in a few is kept.
 static vf_tensor coarse_mel(vf_graph *graph, const dv3_config *c, const layout *l, vf_tensor mel) {
     int bands = c->features.mel.bands;
-    mel = vf_stretch(graph, mel, -c->mels_a_step, l->frames);
+    mel = vf_slice_rows(graph, mel, -c->mels_a_step, l->frames);
     return vf_channels_of(graph, vf_reshape(graph, mel, bands * c->frames_a_mel), 0, bands);
 }
 
 // `value` for each row of `like` that is over `spare` rows before the end of its clip in `within`.
 static vf_tensor mask(vf_graph *graph, vf_shape within, int spare, vf_shape like, double value) {
-    return vf_stretch(graph, vf_fill(graph, vf_with_channels(within, 1), (float)value), spare,
-                      like);
+    return vf_slice_rows(graph, vf_fill(graph, vf_with_channels(within, 1), (float)value), spare,
+                         like);
 }
 
 static double rows_in_mask(vf_shape within, int spare) {
@@ -71,7 +71,7 @@ static vf_tensor bin_weights(vf_graph *graph, int bins, int lowest, float priori
         return vf_fill(graph, vf_shared_shape(1, bins), 1 / (float)bins);
     float each = (1 - priority) / (float)bins;
     vf_tensor low = vf_fill(graph, vf_shared_shape(1, lowest), each + priority / (float)lowest);
-    return vf_beside(graph, low, vf_fill(graph, vf_shared_shape(1, bins - lowest), each));
+    return vf_concat_channels(graph, low, vf_fill(graph, vf_shared_shape(1, bins - lowest), each));
 }
 
 static vf_tensor weigh(vf_graph *graph, vf_tensor errors, vf_tensor by_frame, vf_tensor by_bin) {
@@ -81,7 +81,7 @@ static vf_tensor weigh(vf_graph *graph, vf_tensor errors, vf_tensor by_frame, vf
 }
 
 static vf_tensor log_of_chance(vf_graph *graph, vf_tensor chance) {
-    return vf_log_above(graph, vf_plus(graph, chance, LEAST_CHANCE), 0);
+    return vf_log_clamped(graph, vf_add_scalar(graph, chance, MIN_CHANCE), 0);
 }
 
 // The cross-entropy of `output`, which is the sigmoid of the logits.
@@ -103,7 +103,7 @@ static spectral_loss compare(vf_graph *graph, const dv3_config *c, const char *n
     vf_tensor by_frame = frame_weights(graph, c, shape, own);
     vf_tensor negated = vf_scale(graph, targets, -1), output = vf_sigmoid(graph, logits);
     trace(graph, name, output);
-    vf_tensor distances = vf_leaky(graph, vf_add(graph, output, negated), -1);
+    vf_tensor distances = vf_leaky_relu(graph, vf_add(graph, output, negated), -1);
     vf_tensor by_bin = bin_weights(graph, shape.channels, c->loss.priority_bins, priority);
     spectral_loss loss = {weigh(graph, distances, by_frame, by_bin)};
     by_bin = bin_weights(graph, shape.channels, 0, 0);
@@ -117,7 +117,7 @@ static spectral_loss compare(vf_graph *graph, const dv3_config *c, const char *n
 // A clip is done from its last whole step on.
 static vf_tensor done_loss(vf_graph *graph, const layout *l, vf_tensor logits) {
     trace(graph, "done", vf_sigmoid(graph, logits));
-    vf_tensor negated = vf_plus(graph, mask(graph, l->own_steps, 1, l->steps, 1), -1);
+    vf_tensor negated = vf_add_scalar(graph, mask(graph, l->own_steps, 1, l->steps, 1), -1);
     vf_tensor errors = vf_affine(graph, logits, negated, vf_softplus(graph, logits));
     vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, errors, vf_fill(graph, l->steps, 1 / (float)l->steps.rows));
@@ -126,8 +126,8 @@ static vf_tensor done_loss(vf_graph *graph, const layout *l, vf_tensor logits) {
 
 // Each row's number over its clip's length.
 static vf_tensor progress(vf_graph *graph, vf_shape own) {
-    vf_tensor middles = vf_channels_of(graph, vf_places(graph, own), 0, 1);
-    vf_tensor first = vf_stretch(graph, middles, 0, vf_even_shape(graph, 1, 1));
+    vf_tensor middles = vf_channels_of(graph, vf_relative_positions(graph, own), 0, 1);
+    vf_tensor first = vf_slice_rows(graph, middles, 0, vf_even_shape(graph, 1, 1));
     return vf_add(graph, middles, vf_repeat(graph, vf_scale(graph, first, -1), own));
 }
 
@@ -136,25 +136,25 @@ static vf_tensor progress(vf_graph *graph, vf_shape own) {
 static vf_tensor guided_loss(vf_graph *graph, const dv3_config *c, const layout *l,
                              vf_tensor weights) {
     vf_tensor symbols = progress(graph, l->own_symbols), steps = progress(graph, l->own_steps);
-    symbols = vf_beside(graph, symbols, vf_fill(graph, l->own_symbols, -1));
-    steps = vf_beside(graph, vf_fill(graph, l->own_steps, 1), steps);
-    symbols = vf_stretch(graph, symbols, 0, vf_shape_of(graph, weights));
-    vf_tensor gaps = vf_clip_product(graph, VF_A_B_TRANSPOSED, symbols,
-                                     vf_stretch(graph, steps, 0, l->steps)); // [symbols, D]
+    symbols = vf_concat_channels(graph, symbols, vf_fill(graph, l->own_symbols, -1));
+    steps = vf_concat_channels(graph, vf_fill(graph, l->own_steps, 1), steps);
+    symbols = vf_slice_rows(graph, symbols, 0, vf_shape_of(graph, weights));
+    vf_tensor gaps = vf_bmm(graph, VF_A_B_TRANSPOSED, symbols,
+                            vf_slice_rows(graph, steps, 0, l->steps)); // [symbols, D]
     float sharpness = 0.5F / (c->loss.guide_width * c->loss.guide_width);
     vf_tensor bell = vf_exp(graph, vf_scale(graph, vf_multiply(graph, gaps, gaps), -sharpness));
-    vf_tensor costs = vf_plus(graph, vf_scale(graph, bell, -1), 1), loss = vf_new_loss(graph);
-    vf_tensor totals = vf_total(graph, vf_multiply(graph, weights, costs));
+    vf_tensor costs = vf_add_scalar(graph, vf_scale(graph, bell, -1), 1), loss = vf_new_loss(graph);
+    vf_tensor totals = vf_sum_elements(graph, vf_multiply(graph, weights, costs));
     float share = 1 / ((float)l->steps.rows * (float)vf_longest_clip(l->symbols));
     vf_add_rows(graph, loss, totals, vf_fill(graph, vf_shape_of(graph, totals), share));
     return loss;
 }
 
 static vf_tensor alignment_score(vf_graph *graph, const layout *l, vf_tensor weights) {
-    vf_tensor places =
-        vf_stretch(graph, vf_places(graph, l->own_symbols), 0, vf_shape_of(graph, weights));
-    vf_tensor attended = vf_clip_product(graph, VF_A_TRANSPOSED_B, weights, places);
-    return vf_alignment_score(graph, vf_stretch(graph, attended, 0, l->own_steps));
+    vf_tensor places = vf_slice_rows(graph, vf_relative_positions(graph, l->own_symbols), 0,
+                                     vf_shape_of(graph, weights));
+    vf_tensor attended = vf_bmm(graph, VF_A_TRANSPOSED_B, weights, places);
+    return vf_alignment_score(graph, vf_slice_rows(graph, attended, 0, l->own_steps));
 }
 
 static vf_tensor mean_attention(vf_graph *graph, const dv3_config *c, const layout *l,
@@ -176,14 +176,14 @@ static vf_tensor run_seq2seq(vf_graph *graph, const deepvoice3 *m, const layout 
     const dv3_config *c = &m->config;
     int bands = c->features.mel.bands;
     dv3_memory memories[DV3_MAX_ATTENTIONS];
-    symbols = vf_stretch(graph, symbols, 0, l->symbols);
+    symbols = vf_slice_rows(graph, symbols, 0, l->symbols);
     vf_dv3_memorise(graph, &m->decoder, vf_dv3_encode(graph, &m->encoder, symbols, speaker),
                     l->own_symbols, speaker, memories);
     vf_tensor taught = vf_reshape(graph, mel, bands * c->mels_a_step);
     dv3_decoded decoded = vf_dv3_decode(graph, &m->decoder, memories, taught,
-                                        vf_ramp(graph, l->steps), speaker, NULL);
+                                        vf_arange(graph, l->steps), speaker, NULL);
 
-    vf_tensor next = vf_stretch(graph, mel, c->mels_a_step, vf_shape_of(graph, mel));
+    vf_tensor next = vf_slice_rows(graph, mel, c->mels_a_step, vf_shape_of(graph, mel));
     loss->mel = compare(graph, c, "mel", vf_reshape(graph, decoded.mel_logits, bands), next,
                         l->own_steps, 0);
     loss->done = done_loss(graph, l, decoded.done_logits);
@@ -211,8 +211,9 @@ static losses forward(vf_graph *graph, const deepvoice3 *m, const vf_tensor *in)
     if (c->trains_converter) {
         x = vf_dv3_convert(graph, &m->converter, x, speaker);
         // Without downsampling, the original counts a clip's own frames in steps.
-        loss.linear = compare(graph, c, "linear", x, vf_stretch(graph, in[DV3_LINEAR], 0, l.frames),
-                              c->frames_a_mel > 1 ? l.own_frames : l.own_steps, c->loss.priority);
+        loss.linear =
+            compare(graph, c, "linear", x, vf_slice_rows(graph, in[DV3_LINEAR], 0, l.frames),
+                    c->frames_a_mel > 1 ? l.own_frames : l.own_steps, c->loss.priority);
     }
     loss.total = blend(graph, c, loss.mel);
     loss.total = vf_add(graph, loss.total, blend(graph, c, loss.linear));
@@ -220,14 +221,14 @@ static losses forward(vf_graph *graph, const deepvoice3 *m, const vf_tensor *in)
     return loss;
 }
 
-void vf_dv3_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_dv3_build_step(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     const deepvoice3 *m = (const deepvoice3 *)model;
     vf_tensor in[VF_MAX_FIELDS] = {0};
-    vf_example_inputs(model, graph, extents, in);
+    vf_example_inputs(model, graph, lengths, in);
     vf_optimizer adam = vf_optimizer_begin(graph, m->config.adam);
     losses l = forward(graph, m, in);
-    vf_tape tape = vf_tape_for(graph, m->weights);
-    vf_minimise(&adam, &tape, l.total);
+    vf_autograd tape = vf_autograd_for(graph, m->weights);
+    vf_backward_and_step(&adam, &tape, l.total);
     const vf_named_loss named[] = {{"total", l.total},
                                    {"mel_l1", l.mel.l1},
                                    {"mel_binary_div", l.mel.divergence},
@@ -239,12 +240,12 @@ void vf_dv3_build_step(const vf_model *model, vf_graph *graph, const vf_extent *
         if (named[i].value)
             vf_report_loss(&adam, named[i].name, named[i].value);
     adam.alignment = l.alignment;
-    adam.is_amsgrad = m->config.amsgrad;
+    adam.is_amsgrad = model->amsgrad;
     vf_optimizer_end(&adam);
 }
 
-void vf_dv3_build_validation(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_dv3_build_validation(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     vf_tensor in[VF_MAX_FIELDS] = {0};
-    vf_example_inputs(model, graph, extents, in);
+    vf_example_inputs(model, graph, lengths, in);
     vf_output(graph, forward(graph, (const deepvoice3 *)model, in).total, (vf_axes){0}, "total");
 }

@@ -2,21 +2,14 @@
 // frames, a flow maps the mel to a latent, and a search finds which symbol each latent frame is
 // likeliest under. Shapes are noted for one clip, as [time, channels]. A clip has only its own
 // symbols and frames, so the paper's masks have nothing to do.
-#ifndef VF_MODELS_GLOWTTS_H
-#define VF_MODELS_GLOWTTS_H
+#pragma once
 
-#include "audio/spectrogram.h"
-#include "models/model.h"
-#include "nn/conv.h"
+#include "models/upstream.h"
+#include "nn/flow.h"
+#include "nn/transformer.h"
+#include "nn/wavenet.h"
 
-enum {
-    GLOWTTS_PRENET_LAYERS = 3,
-    GLOWTTS_DURATION_LAYERS = 2,
-    GLOWTTS_MAX_LAYERS = 32,
-    GLOWTTS_MAX_BLOCKS = 48,
-    GLOWTTS_MAX_BLOCK_LAYERS = 16,
-    GLOWTTS_NO_WINDOW = -1,
-};
+enum { GLOWTTS_PRENET_LAYERS = 3, GLOWTTS_DURATION_LAYERS = 2, GLOWTTS_MAX_BLOCKS = 48 };
 
 #define GLOWTTS_EMBEDDING "encoder.emb.weight"
 
@@ -25,51 +18,33 @@ typedef struct {
     bool blanks;
     int speakers, speaker_channels; // both 0 for one speaker
 
-    struct {
-        int channels, filter_channels, duration_channels, taps, layers, heads, window, reach;
-        bool prenet, mean_only;
-        float dropout;
-    } encoder;
-    struct {
-        int channels, blocks, layers, taps, dilation_rate, squeeze, split;
-        int width; // of the flow: the mel's bands, times the squeeze
-        bool sigmoid_scale;
-        float dropout;
-    } decoder;
+    vf_transformer_spec encoder;
+    int duration_channels;
+    bool has_prenet, mean_only;
+
+    vf_wavenet_spec wavenet;
+    int blocks, squeeze, split;
+    int width; // of the flow: the mel's bands, times the squeeze
+    bool sigmoid_scale;
 
     vf_mel_settings mel;
-    bool dithers, stored_mels;
+    bool dithers;
     int shortest_text, longest_text;
 
-    int batch_size, epochs;
-    uint64_t seed;
-    bool starts_from_data;
     double learning_rate;
     int warmup_steps, schedule_channels; // the first is 0 for a constant rate
     vf_adam_settings adam;
 } glowtts_config;
 
 typedef struct {
-    int gain, bias; // slots
-} glowtts_norm;
-
-enum { GLOWTTS_Q, GLOWTTS_K, GLOWTTS_V, GLOWTTS_QKV };
-
-typedef struct {
-    int relative_keys, relative_values; // slots, if there is a window
-    vf_conv_layer qkv[GLOWTTS_QKV], merge, widen, narrow;
-    glowtts_norm after_attention, after_filter;
-} glowtts_encoder_layer;
-
-typedef struct {
     const glowtts_config *config;
-    int embedding; // a slot
+    int embedding; // in vf_params
     vf_conv_layer prenet[GLOWTTS_PRENET_LAYERS], prenet_out;
-    glowtts_norm prenet_norms[GLOWTTS_PRENET_LAYERS];
-    glowtts_encoder_layer layers[GLOWTTS_MAX_LAYERS];
+    vf_norm_layer prenet_norms[GLOWTTS_PRENET_LAYERS];
+    vf_transformer transformer;
     vf_conv_layer means, log_deviations;
     vf_conv_layer duration[GLOWTTS_DURATION_LAYERS], duration_out;
-    glowtts_norm duration_norms[GLOWTTS_DURATION_LAYERS];
+    vf_norm_layer duration_norms[GLOWTTS_DURATION_LAYERS];
 } glowtts_encoder;
 
 // A row for each symbol.
@@ -79,15 +54,16 @@ typedef struct {
 } glowtts_prior;
 
 typedef struct {
-    int log_scales, shifts, mixing; // slots
-    vf_conv_layer start, end, condition;
-    vf_conv_layer dilated[GLOWTTS_MAX_BLOCK_LAYERS], outputs[GLOWTTS_MAX_BLOCK_LAYERS];
+    vf_act_norm norm;
+    int mixing; // the matrix of an invertible convolution
+    vf_conv_layer start, end;
+    vf_wavenet wavenet;
 } glowtts_block;
 
 typedef struct {
     const glowtts_config *config;
     glowtts_block blocks[GLOWTTS_MAX_BLOCKS];
-    int mixing_pattern; // a constant's slot
+    vf_channel_groups groups;
 } glowtts_decoder;
 
 typedef struct {
@@ -100,40 +76,36 @@ typedef struct {
     glowtts_config config;
     glowtts_encoder encoder;
     glowtts_decoder decoder;
-    int speaker_table; // a slot
-    vf_slot_range weights;
-    vf_analyser analyser; // for examples
+    int speaker_table; // in vf_params
+    vf_param_range weights;
+
 } glowtts;
 
 // An example's fields. The last is only for a model with speakers.
 enum { GLOWTTS_SYMBOLS, GLOWTTS_MEL, GLOWTTS_SPEAKER };
 
-extern const vf_preset vf_glowtts_presets[];
-extern const char *const vf_glowtts_ignored_keys[];
-extern const vf_unread_key vf_glowtts_unread_keys[];
-extern const char vf_glowtts_absent_values[];
-bool vf_glowtts_read_config(vf_config *config, glowtts_config *c);
-double vf_glowtts_rate(const glowtts_config *c, int64_t update);
+extern const vf_config_spec vf_glowtts_config;
+extern const vf_upstream_format vf_glowtts_upstream;
 
-// `speaker` is a vector for each clip, or VF_NONE, as this gives it for an input of their numbers.
+bool vf_glowtts_read_config(vf_config *config, glowtts_config *c, vf_model *model);
+
+// Looks up each clip's speaker embedding by its id, and normalises it. VF_NONE for one speaker.
 vf_tensor vf_glowtts_speaker(vf_graph *graph, const glowtts *g, vf_tensor numbers);
 
-void vf_glowtts_declare_encoder(glowtts_encoder *e, const glowtts_config *c, vf_store *store);
+void vf_glowtts_declare_encoder(glowtts_encoder *e, const glowtts_config *c, vf_params *params);
 glowtts_prior vf_glowtts_encode(vf_graph *graph, const glowtts_encoder *e, vf_tensor symbols,
                                 vf_tensor speaker);
 
-void vf_glowtts_declare_decoder(glowtts_decoder *d, const glowtts_config *c, vf_store *store);
+void vf_glowtts_declare_decoder(glowtts_decoder *d, const glowtts_config *c, vf_params *params);
 glowtts_latent vf_glowtts_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel,
                                vf_tensor speaker);
-vf_tensor vf_glowtts_unflow(vf_graph *graph, const glowtts_decoder *d, vf_tensor z,
-                            vf_tensor speaker);
+vf_tensor vf_glowtts_flow_inverse(vf_graph *graph, const glowtts_decoder *d, vf_tensor z,
+                                  vf_tensor speaker);
 // Sets every ActNorm from its input, for a flow whose couplings are still as they started. An input
 // depends on the ActNorms before it, so each run settles one more of them.
-void vf_glowtts_start_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel);
+void vf_glowtts_init_flow(vf_graph *graph, const glowtts_decoder *d, vf_tensor mel);
 
-vf_graph_builder vf_glowtts_build_step, vf_glowtts_build_validation, vf_glowtts_build_start;
+vf_graph_builder vf_glowtts_build_step, vf_glowtts_build_validation, vf_glowtts_build_data_init;
 vf_graph_builder vf_glowtts_build_encoder, vf_glowtts_build_decoder,
     vf_glowtts_build_teacher_forced;
-bool vf_glowtts_draw(const vf_model *model, vf_drawing *drawing);
-
-#endif
+vf_generate_function vf_glowtts_generate;

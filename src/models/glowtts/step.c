@@ -1,7 +1,7 @@
 // The losses, and the graphs that training is made of.
 #include "models/glowtts/glowtts.h"
 
-#define LEAST_DURATION 1e-8F
+#define MIN_DURATION 1e-8F
 
 typedef struct {
     vf_tensor likelihood, duration;
@@ -15,7 +15,7 @@ static void trace(vf_graph *graph, const char *name, vf_tensor x) {
 // The mel's negative log-likelihood, for each of its numbers.
 static vf_tensor likelihood_loss(vf_graph *graph, glowtts_latent latent, glowtts_prior prior,
                                  vf_tensor path) {
-    vf_tensor loss = vf_new_loss(graph), gains = latent.log_determinant;
+    vf_tensor loss = vf_new_loss(graph), log_det_terms = latent.log_determinant;
     vf_tensor means = vf_gather(graph, prior.means, path); // [frames, bands]
     trace(graph, "z_m", means);
     if (prior.log_deviations) {
@@ -23,15 +23,15 @@ static vf_tensor likelihood_loss(vf_graph *graph, glowtts_latent latent, glowtts
         trace(graph, "z_logs", log_deviations);
         vf_tensor log_precisions = vf_scale(graph, log_deviations, -1);
         vf_tensor gaps = vf_add(graph, latent.z, vf_scale(graph, means, -1));
-        vf_add_mean_squared_error(graph, loss, 0.5F,
-                                  vf_multiply(graph, gaps, vf_exp(graph, log_precisions)), 0);
-        gains = vf_add(graph, gains, vf_total(graph, log_precisions));
+        vf_add_mse_to_constant(graph, loss, 0.5F,
+                               vf_multiply(graph, gaps, vf_exp(graph, log_precisions)), 0);
+        log_det_terms = vf_add(graph, log_det_terms, vf_sum_elements(graph, log_precisions));
     } else {
-        vf_add_mean_squared_difference(graph, loss, 0.5F, latent.z, means);
+        vf_add_mse_loss(graph, loss, 0.5F, latent.z, means);
     }
     float share = 1 / (float)vf_elements(vf_shape_of(graph, latent.z));
-    vf_add_rows(graph, loss, vf_scale(graph, gains, -share), VF_NONE);
-    return vf_plus(graph, loss, (float)(log(2 * VF_PI) / 2));
+    vf_add_rows(graph, loss, vf_scale(graph, log_det_terms, -share), VF_NONE);
+    return vf_add_scalar(graph, loss, (float)(log(2 * VF_PI) / 2));
 }
 
 static losses forward(vf_graph *graph, const glowtts *g, const vf_tensor *in) {
@@ -50,36 +50,37 @@ static losses forward(vf_graph *graph, const glowtts *g, const vf_tensor *in) {
 
     losses l = {likelihood_loss(graph, latent, prior, found.path)};
     l.duration = vf_new_loss(graph);
-    vf_add_mean_squared_difference(graph, l.duration, 1, prior.log_durations,
-                                   vf_log_above(graph, found.durations, LEAST_DURATION));
+    vf_add_mse_loss(graph, l.duration, 1, prior.log_durations,
+                    vf_log_clamped(graph, found.durations, MIN_DURATION));
     return l;
 }
 
-void vf_glowtts_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_glowtts_build_step(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     const glowtts *g = (const glowtts *)model;
     vf_tensor in[VF_MAX_FIELDS] = {0};
-    vf_example_inputs(model, graph, extents, in);
+    vf_example_inputs(model, graph, lengths, in);
     vf_optimizer adam = vf_optimizer_begin(graph, g->config.adam);
     losses l = forward(graph, g, in);
     vf_tensor total = vf_add(graph, l.likelihood, l.duration);
-    vf_tape tape = vf_tape_for(graph, g->weights);
-    vf_minimise(&adam, &tape, total);
+    vf_autograd tape = vf_autograd_for(graph, g->weights);
+    vf_backward_and_step(&adam, &tape, total);
     vf_report_loss(&adam, "total", total);
     vf_report_loss(&adam, "mle", l.likelihood);
     vf_report_loss(&adam, "duration", l.duration);
     vf_optimizer_end(&adam);
 }
 
-void vf_glowtts_build_validation(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_glowtts_build_validation(const vf_model *model, vf_graph *graph,
+                                 const vf_lengths *lengths) {
     vf_tensor in[VF_MAX_FIELDS] = {0};
-    vf_example_inputs(model, graph, extents, in);
+    vf_example_inputs(model, graph, lengths, in);
     losses l = forward(graph, (const glowtts *)model, in);
     vf_output(graph, l.likelihood, (vf_axes){0}, "mle");
     vf_output(graph, l.duration, (vf_axes){0}, "duration");
 }
 
-void vf_glowtts_build_start(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_glowtts_build_data_init(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     vf_tensor in[VF_MAX_FIELDS];
-    vf_example_inputs(model, graph, extents, in);
-    vf_glowtts_start_flow(graph, &((const glowtts *)model)->decoder, in[GLOWTTS_MEL]);
+    vf_example_inputs(model, graph, lengths, in);
+    vf_glowtts_init_flow(graph, &((const glowtts *)model)->decoder, in[GLOWTTS_MEL]);
 }

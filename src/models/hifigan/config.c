@@ -1,11 +1,8 @@
 // HiFi-GAN's settings: the presets, and the checks that refuse what the original breaks on.
 #include "models/hifigan/hifigan.h"
 
-#include <math.h>
-#include <string.h>
-
 // clang-format off
-const vf_preset vf_hifigan_presets[] = {
+static const vf_preset presets[] = {
     {"v1", VF_JSON({
         "resblock": "1", "upsample_initial_channel": 512,
         "upsample_rates": [8, 8, 2, 2], "upsample_kernel_sizes": [16, 16, 4, 4],
@@ -33,74 +30,90 @@ const vf_preset vf_hifigan_presets[] = {
     {0},
 };
 
-const char vf_hifigan_original_values[] = VF_JSON({"lr_decay": 0.999, "epochs": 3100});
+static const char original_values[] = VF_JSON({"lr_decay": 0.999, "epochs": 3100});
 // clang-format on
 
-const char *const vf_hifigan_ignored_keys[] = {"num_freq", "num_gpus", "num_workers", "dist_config",
-                                               NULL};
+static const char *const ignored_keys[] = {"num_freq", "num_gpus", "num_workers", "dist_config",
+                                           NULL};
 
-enum { MOST_TAPS = 1024, MOST_DILATION = 1024, LONGEST_PERIOD = 11 };
+static const vf_config_key keys[] = {{"batch_size", VF_KEY_BATCH_SIZE},
+                                     {"seed", VF_KEY_SEED},
+                                     {"epochs", VF_KEY_EPOCHS},
+                                     {"sampling_rate", VF_KEY_AUDIO},
+                                     {"n_fft", VF_KEY_AUDIO},
+                                     {"hop_size", VF_KEY_AUDIO},
+                                     {"win_size", VF_KEY_AUDIO},
+                                     {"num_mels", VF_KEY_AUDIO},
+                                     {"fmin", VF_KEY_AUDIO},
+                                     {"fmax", VF_KEY_AUDIO},
+                                     {0}};
 
-static void read_block_type(vf_config *config, hifigan_config *c) {
+const vf_config_spec vf_hifigan_config = {presets, keys, .ignored_keys = ignored_keys,
+                                          .original_values = original_values};
+
+enum { MAX_KERNEL_SIZE = 1024, MAX_DILATION = 1024, LONGEST_PERIOD = 11 };
+
+static void read_block_type(vf_config *config, vf_generator_spec *c) {
     const json_t *value = vf_config_value(config, "resblock");
     double number = json_number_value(value);
     const char *type = number == 1 ? "1" : number == 2 ? "2" : json_string_value(value);
     c->paired = type && strcmp(type, "1") == 0;
     c->depth = c->paired ? 3 : 2;
     if (number == 1)
-        vf_say(config->log,
-               "taking resblock 1 for \"1\". The original trainer builds type \"2\" from "
-               "the bare number, so write \"2\" for weights that it trained that way.");
+        vf_logf(config->log,
+                "taking resblock 1 for \"1\". The original trainer builds type \"2\" from "
+                "the bare number, so write \"2\" for weights that it trained that way.");
     if (vf_config_require(config, "resblock", c->paired || (type && strcmp(type, "2") == 0),
                           "be \"1\" or \"2\""))
         vf_config_rewrite(config, "resblock", json_string(c->paired ? "1" : "2"));
 }
 
-static void read_blocks(vf_config *config, hifigan_config *c) {
+static void read_blocks(vf_config *config, vf_generator_spec *c) {
     read_block_type(config, c);
-    c->blocks = vf_config_integers(config, "resblock_kernel_sizes", -1, MOST_TAPS, c->block_taps,
-                                   HIFIGAN_MAX_BLOCKS);
+    c->blocks = vf_config_integers(config, "resblock_kernel_sizes", -1, MAX_KERNEL_SIZE,
+                                   c->block_kernel_sizes, VF_GENERATOR_MAX_BLOCKS);
     const char *key = "resblock_dilation_sizes";
     vf_config_require(config, key, (int)json_array_size(vf_config_value(config, key)) == c->blocks,
                       "hold a list for each of the %d resblock_kernel_sizes", c->blocks);
     for (int j = 0; j < c->blocks; j++) {
         int dilations[8] = {0};
         int count =
-            vf_config_integers(config, key, j, MOST_DILATION, dilations, VF_COUNT(dilations));
+            vf_config_integers(config, key, j, MAX_DILATION, dilations, VF_COUNT(dilations));
         vf_config_require(config, key, count >= c->depth,
                           "have at least %d dilations in each list for this resblock", c->depth);
-        vf_config_require(config, "resblock_kernel_sizes", c->block_taps[j] % 2 == 1, "all be odd");
+        vf_config_require(config, "resblock_kernel_sizes", c->block_kernel_sizes[j] % 2 == 1,
+                          "all be odd");
         memcpy(c->dilations[j], dilations, sizeof c->dilations[j]);
     }
 }
 
-static void read_stages(vf_config *config, hifigan_config *c) {
-    c->stages =
-        vf_config_integers(config, "upsample_rates", -1, MOST_TAPS, c->rates, HIFIGAN_MAX_STAGES);
+static void read_stages(vf_config *config, vf_generator_spec *c, int hop) {
+    c->stages = vf_config_integers(config, "upsample_rates", -1, MAX_KERNEL_SIZE, c->rates,
+                                   VF_GENERATOR_MAX_STAGES);
     const char *key = "upsample_kernel_sizes";
-    int count =
-        vf_config_integers(config, key, -1, MOST_TAPS, c->upsample_taps, HIFIGAN_MAX_STAGES);
+    int count = vf_config_integers(config, key, -1, MAX_KERNEL_SIZE, c->upsample_kernel_sizes,
+                                   VF_GENERATOR_MAX_STAGES);
     vf_config_require(config, key, count == c->stages,
                       "have a size for each of the %d upsample_rates", c->stages);
     double product = 1;
     for (int i = 0; i < c->stages; i++) {
-        int surplus = c->upsample_taps[i] - c->rates[i];
+        int surplus = c->upsample_kernel_sizes[i] - c->rates[i];
         vf_config_require(config, key, surplus >= 0 && surplus % 2 == 0,
                           "each equal their upsample rate plus 0, 2, 4 or another even number");
         product *= c->rates[i];
     }
-    vf_config_require(config, "hop_size", product == c->mel.hop,
+    vf_config_require(config, "hop_size", product == hop,
                       "be the product of upsample_rates, which is %.0f", product);
     c->channels = vf_config_int(config, "upsample_initial_channel", 1 << c->stages, 65536);
 }
 
-static void read_features(vf_config *config, hifigan_config *c) {
-    vf_mel_settings *mel = &c->mel;
+static void read_features(vf_config *config, vf_model *model) {
+    vf_mel_settings *mel = &model->features;
     *mel = (vf_mel_settings){.bands = HIFIGAN_BANDS, .epsilon = 1e-9F, .floor = 1e-5F};
     vf_config_require(config, "num_mels",
                       vf_config_integer(config, "num_mels", 1, 4096) == HIFIGAN_BANDS,
                       "be 80, since the original's first layer always has 80 inputs");
-    mel->rate = vf_config_int(config, "sampling_rate", VF_LOWEST_RATE, VF_HIGHEST_RATE);
+    mel->rate = vf_config_int(config, "sampling_rate", VF_MIN_RATE, VF_MAX_RATE);
     mel->fft_size = vf_config_int(config, "n_fft", 2, 16384);
     mel->hop = vf_config_int(config, "hop_size", 1, 16384);
     mel->window_size = vf_config_int(config, "win_size", 2, 16384);
@@ -110,9 +123,9 @@ static void read_features(vf_config *config, hifigan_config *c) {
                       mel->fft_size >= mel->hop && (mel->fft_size - mel->hop) % 2 == 0,
                       "equal hop_size, which is %d, plus an even number", mel->hop);
     mel->reflected = (mel->fft_size - mel->hop) / 2;
-    c->loss_mel = *mel;
+    model->loss_features = *mel;
     vf_config_read_band(config, "fmin", "fmax", mel);
-    vf_config_read_band(config, "fmin", "fmax_for_loss", &c->loss_mel);
+    vf_config_read_band(config, "fmin", "fmax_for_loss", &model->loss_features);
 }
 
 // The original's decay is meant for epochs of LJ Speech, which have some 800 steps.
@@ -122,14 +135,14 @@ hifigan_decay vf_hifigan_read_decay(const json_t *values) {
                                 : (hifigan_decay){json_number_value(factor)};
 }
 
-static void read_training(vf_config *config, hifigan_config *c) {
-    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
-    c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
+static void read_training(vf_config *config, hifigan_config *c, vf_model *model) {
+    model->batch_size = vf_config_int(config, "batch_size", 1, 1024);
+    model->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     c->segment = vf_config_int(config, "segment_size", LONGEST_PERIOD, 1 << 24);
-    vf_config_require(config, "segment_size", c->segment % c->mel.hop == 0,
-                      "be a multiple of hop_size, which is %d", c->mel.hop);
-    vf_config_require(config, "segment_size", c->segment > c->mel.reflected,
-                      "be above (n_fft - hop_size) / 2, which is %d", c->mel.reflected);
+    vf_config_require(config, "segment_size", c->segment % model->features.hop == 0,
+                      "be a multiple of hop_size, which is %d", model->features.hop);
+    vf_config_require(config, "segment_size", c->segment > model->features.reflected,
+                      "be above (n_fft - hop_size) / 2, which is %d", model->features.reflected);
     double eighths = 8 * vf_config_number(config, "discriminator_width", 0.125, 16);
     vf_config_require(config, "discriminator_width", eighths == floor(eighths),
                       "be a multiple of 0.125, so that the channels divide into their groups");
@@ -138,16 +151,17 @@ static void read_training(vf_config *config, hifigan_config *c) {
     c->decay = vf_hifigan_read_decay(config->values);
     if (!vf_config_is_null(config, "lr_decay"))
         vf_config_number(config, "lr_decay", 0, 1);
-    c->epochs = vf_config_epochs(config, &c->min_steps);
+    model->epochs = vf_config_epochs(config, &model->min_steps);
     c->adam.beta1 = vf_config_number(config, "adam_b1", 0, 0.999999);
     c->adam.beta2 = vf_config_number(config, "adam_b2", 0, 0.999999);
     c->adam.epsilon = 1e-8;
 }
 
-bool vf_hifigan_read_config(vf_config *config, hifigan_config *c) {
-    read_features(config, c);
-    read_stages(config, c);
-    read_blocks(config, c);
-    read_training(config, c);
+bool vf_hifigan_read_config(vf_config *config, hifigan *h) {
+    h->config.generator.in_channels = HIFIGAN_BANDS;
+    read_features(config, &h->model);
+    read_stages(config, &h->config.generator, h->model.features.hop);
+    read_blocks(config, &h->config.generator);
+    read_training(config, &h->config, &h->model);
     return vf_config_is_sound(config);
 }

@@ -11,29 +11,28 @@ typedef struct {
 } family_losses;
 
 // Least squares: real audio should score 1, and generated audio 0.
-static vf_tensor discriminator_loss(vf_graph *graph, const hifigan_discriminator *d, vf_tensor real,
-                                    vf_tensor fake) {
+static vf_tensor discriminator_loss(vf_graph *graph, const vf_discriminator *d, int index,
+                                    vf_tensor real, vf_tensor fake) {
     vf_tensor loss = vf_new_loss(graph);
     for (int is_real = 1; is_real >= 0; is_real--) {
-        vf_tensor score = vf_hifigan_judge(graph, d, is_real ? real : fake).score;
+        vf_tensor score = vf_discriminator_apply(graph, d, is_real ? real : fake).score;
         vf_axes axes = {2, {graph->clips, vf_shape_of(graph, score).rows / graph->clips}, 1};
-        vf_trace(graph, score, axes, "out/%s.%d.%s", d->family, d->index,
+        vf_trace(graph, score, axes, "out/%s.%d.%s", d->spec.period ? "mpd" : "msd", index,
                  is_real ? "real" : "fake");
-        vf_add_mean_squared_error(graph, loss, 1, score, (float)is_real);
+        vf_add_mse_to_constant(graph, loss, 1, score, (float)is_real);
     }
     return loss;
 }
 
 // Generated audio should score 1, and excite every layer as the real audio does.
-static vf_tensor generator_loss(vf_graph *graph, const hifigan_discriminator *d, vf_tensor real,
+static vf_tensor generator_loss(vf_graph *graph, const vf_discriminator *d, vf_tensor real,
                                 vf_tensor fake, family_losses *totals) {
-    hifigan_verdict on_real = vf_hifigan_judge(graph, d, real);
-    hifigan_verdict on_fake = vf_hifigan_judge(graph, d, fake);
+    vf_feature_maps on_real = vf_discriminator_apply(graph, d, real);
+    vf_feature_maps on_fake = vf_discriminator_apply(graph, d, fake);
     vf_tensor adversarial = vf_new_loss(graph), feature = vf_new_loss(graph);
-    vf_add_mean_squared_error(graph, adversarial, 1, on_fake.score, 1);
-    for (int m = 0; m < on_fake.count; m++)
-        vf_add_mean_absolute_error(graph, feature, FEATURE_WEIGHT, on_real.features[m],
-                                   on_fake.features[m]);
+    vf_add_mse_to_constant(graph, adversarial, 1, on_fake.score, 1);
+    for (int m = 0; m < d->layer_count; m++)
+        vf_add_l1_loss(graph, feature, FEATURE_WEIGHT, on_real.features[m], on_fake.features[m]);
     totals->adversarial = vf_add(graph, totals->adversarial, adversarial);
     totals->feature = vf_add(graph, totals->feature, feature);
     return vf_add(graph, adversarial, feature);
@@ -54,37 +53,38 @@ static void report_all(vf_optimizer *adamw, family_losses mpd, family_losses msd
     vf_report_loss(adamw, "feature_msd", msd.feature);
 }
 
-void vf_hifigan_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_hifigan_build_step(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     const hifigan *h = (const hifigan *)model;
     vf_tensor in[VF_MAX_FIELDS];
-    vf_example_inputs(model, graph, extents, in);
+    vf_example_inputs(model, graph, lengths, in);
     vf_tensor mel = in[HIFIGAN_MEL], audio = in[HIFIGAN_AUDIO], target = in[HIFIGAN_TARGET];
     vf_optimizer adamw = vf_optimizer_begin(graph, h->config.adam);
 
-    vf_tensor generated = vf_hifigan_generate(graph, &h->generator, mel);
+    vf_tensor generated = vf_generator_apply(graph, &h->generator, mel);
     vf_trace(graph, generated, vf_padded_axes(graph, generated), "out/audio");
-    vf_tape generator_tape = vf_tape_for(graph, h->generator.weights);
+    vf_autograd generator_tape = vf_autograd_for(graph, h->generator.weights);
 
     family_losses mpd = {0}, msd = {0};
     for (int i = 0; i < HIFIGAN_DISCRIMINATORS; i++) {
-        const hifigan_discriminator *d = &h->discriminators[i];
-        family_losses *totals = d->period ? &mpd : &msd;
-        vf_tensor real = vf_hifigan_view(graph, d, audio),
-                  fake = vf_hifigan_view(graph, d, generated);
+        const vf_discriminator *d = &h->discriminators[i];
+        family_losses *totals = d->spec.period ? &mpd : &msd;
+        vf_tensor real = vf_discriminator_input(graph, d, audio),
+                  fake = vf_discriminator_input(graph, d, generated);
 
-        vf_tensor loss = discriminator_loss(graph, d, real, fake);
-        vf_tape tape = vf_tape_for(graph, d->weights);
-        vf_minimise(&adamw, &tape, loss);
+        vf_tensor loss = discriminator_loss(graph, d, i % HIFIGAN_PERIODS, real, fake);
+        vf_autograd tape = vf_autograd_for(graph, d->weights);
+        vf_backward_and_step(&adamw, &tape, loss);
         totals->discriminator = vf_add(graph, totals->discriminator, loss);
 
-        vf_tape_pull(&generator_tape, generator_loss(graph, d, real, fake, totals), generated);
+        vf_autograd_backward(&generator_tape, generator_loss(graph, d, real, fake, totals),
+                             generated);
     }
 
     vf_tensor generated_mel = vf_log_mel_apply(graph, &h->loss_mel, generated);
     vf_trace(graph, generated_mel, vf_padded_axes(graph, generated_mel), "out/mel");
     vf_tensor mel_loss = vf_new_loss(graph);
-    vf_add_mean_absolute_error(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
-    vf_minimise(&adamw, &generator_tape, mel_loss);
+    vf_add_l1_loss(graph, mel_loss, MEL_WEIGHT, target, generated_mel);
+    vf_backward_and_step(&adamw, &generator_tape, mel_loss);
     report_all(&adamw, mpd, msd, mel_loss);
     vf_optimizer_end(&adamw);
 }

@@ -1,12 +1,10 @@
 // Tacotron 2's settings: the presets, and the checks that refuse what the original breaks on.
+#include "config/text_keys.h"
 #include "models/centred_mel.h"
 #include "models/tacotron2/tacotron2.h"
-#include "models/text_config.h"
-
-#include <string.h>
 
 // clang-format off
-const vf_preset vf_tacotron_presets[] = {
+static const vf_preset presets[] = {
     {"default", VF_JSON({
         "epochs": null, "iters_per_checkpoint": 1000, "seed": 1234, "batch_size": 64,
         "learning_rate": 1e-3, "weight_decay": 1e-6, "grad_clip_thresh": 1, "mask_padding": true,
@@ -36,24 +34,38 @@ const vf_preset vf_tacotron_presets[] = {
     {0},
 };
 
-const char vf_tacotron_original_values[] = VF_JSON({"epochs": 500, "guided_attention_weight": 0});
+static const char original_values[] = VF_JSON({"epochs": 500, "guided_attention_weight": 0});
 // clang-format on
 
-const char *const vf_tacotron_ignored_keys[] = {
-    "dynamic_loss_scaling", "dist_backend", "dist_url", "cudnn_enabled", "cudnn_benchmark", NULL};
+static const char *const ignored_keys[] = {"dynamic_loss_scaling", "dist_backend",    "dist_url",
+                                           "cudnn_enabled",        "cudnn_benchmark", NULL};
 
-const vf_unread_key vf_tacotron_unread_keys[] = {
-    {"fp16_run", VF_INSTEAD_OF_FP16},
-    {"distributed_run", "the ranks of mpirun share a run"},
-    {"training_files", VF_INSTEAD_OF_TRAINING_LIST},
-    {"validation_files", VF_INSTEAD_OF_VALIDATION_LIST},
-    {"max_wav_value", VF_INSTEAD_OF_WAV_SCALE},
+static const vf_config_key keys[] = {
+    {"batch_size", VF_KEY_BATCH_SIZE},
+    {"seed", VF_KEY_SEED},
+    {"epochs", VF_KEY_EPOCHS},
+    {"ignore_layers", VF_KEY_FRESH_TENSORS},
+    {"sampling_rate", VF_KEY_AUDIO},
+    {"win_length", VF_KEY_AUDIO | VF_KEY_WINDOW},
+    {"filter_length", VF_KEY_AUDIO | VF_KEY_WINDOW},
+    {"hop_length", VF_KEY_AUDIO | VF_KEY_HOP},
+    {"n_mel_channels", VF_KEY_AUDIO},
+    {"mel_fmin", VF_KEY_AUDIO},
+    {"mel_fmax", VF_KEY_AUDIO | VF_KEY_MEL_TOP},
+    {"fp16_run", VF_KEY_REPLACED, VF_INSTEAD_OF_FP16},
+    {"distributed_run", VF_KEY_REPLACED, "the ranks of mpirun share a run"},
+    {"training_files", VF_KEY_REPLACED, VF_INSTEAD_OF_TRAINING_LIST},
+    {"validation_files", VF_KEY_REPLACED, VF_INSTEAD_OF_VALIDATION_LIST},
+    {"max_wav_value", VF_KEY_REPLACED, VF_INSTEAD_OF_WAV_SCALE},
     {0}};
 
-enum { MOST_CHANNELS = 16384, MOST_STEPS = 1 << 20 };
+const vf_config_spec vf_tacotron_config = {
+    presets, keys, VF_PAIRS, ignored_keys, .original_values = original_values, .text_section = ""};
+
+enum { MAX_CHANNELS = 16384, MAX_STEPS = 1 << 20 };
 
 static int channels(vf_config *config, const char *key) {
-    return vf_config_int(config, key, 1, MOST_CHANNELS);
+    return vf_config_int(config, key, 1, MAX_CHANNELS);
 }
 
 static bool has_own_symbols(const vf_config *config) {
@@ -62,8 +74,9 @@ static bool has_own_symbols(const vf_config *config) {
 
 static void read_text(vf_config *config, tacotron_config *c) {
     c->symbols = vf_text_config_read(config).symbols;
-    int stated = vf_config_int(config, "n_symbols", 2, VF_MOST_SYMBOLS);
-    bool is_new = strcmp(vf_config_origin(config, "symbols"), config->schema->fresh_key) == 0;
+    int stated = vf_config_int(config, "n_symbols", 2, VF_MAX_SYMBOLS);
+    bool is_new = strcmp(vf_config_origin(config, "symbols"),
+                         vf_key_for(config->spec, VF_KEY_FRESH_TENSORS)) == 0;
     if (vf_config_require(config, "n_symbols",
                           stated == c->symbols || has_own_symbols(config) || is_new,
                           "be %d, unless the key \"symbols\" lists them", c->symbols))
@@ -72,7 +85,7 @@ static void read_text(vf_config *config, tacotron_config *c) {
 
 // A stored batch holds ids, so it needs only the size of the table.
 bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch) {
-    int stated = vf_config_int(config, "n_symbols", 2, VF_MOST_SYMBOLS);
+    int stated = vf_config_int(config, "n_symbols", 2, VF_MAX_SYMBOLS);
     if (stated == VF_ORIGINAL_SYMBOLS || has_own_symbols(config))
         return vf_config_is_sound(config);
     json_t *numbers = json_array();
@@ -87,10 +100,10 @@ static void read_stacks(vf_config *config, tacotron_config *c) {
     vf_config_require(config, "symbols_embedding_dim",
                       channels(config, "symbols_embedding_dim") == c->encoder.channels,
                       "equal encoder_embedding_dim, which is %d", c->encoder.channels);
-    c->encoder.taps = vf_config_odd_taps(config, "encoder_kernel_size");
+    c->encoder.kernel_size = vf_config_odd_taps(config, "encoder_kernel_size");
     c->encoder.blocks = vf_config_int(config, "encoder_n_convolutions", 0, TACOTRON_MAX_BLOCKS);
     c->postnet.channels = channels(config, "postnet_embedding_dim");
-    c->postnet.taps = vf_config_odd_taps(config, "postnet_kernel_size");
+    c->postnet.kernel_size = vf_config_odd_taps(config, "postnet_kernel_size");
     c->postnet.blocks =
         (int)vf_max(vf_config_int(config, "postnet_n_convolutions", 0, TACOTRON_MAX_BLOCKS), 2);
 }
@@ -107,32 +120,32 @@ static void read_decoder(vf_config *config, tacotron_config *c) {
     c->location_taps = vf_config_odd_taps(config, "attention_location_kernel_size");
     c->attention_dropout = (float)vf_config_number(config, "p_attention_dropout", 0, 0.99);
     c->decoder_dropout = (float)vf_config_number(config, "p_decoder_dropout", 0, 0.99);
-    c->most_steps = vf_config_int(config, "max_decoder_steps", 1, MOST_STEPS);
+    c->max_steps = vf_config_int(config, "max_decoder_steps", 1, MAX_STEPS);
     c->gate_threshold = vf_config_number(config, "gate_threshold", 0, 1);
 }
 
-static void read_training(vf_config *config, tacotron_config *c) {
-    c->batch_size = vf_config_int(config, "batch_size", 1, 1024);
-    c->epochs = vf_config_epochs(config, &c->min_steps);
-    c->checkpoint_steps = vf_config_int(config, "iters_per_checkpoint", 1, INT32_MAX);
-    c->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
+static void read_training(vf_config *config, tacotron_config *c, vf_model *model) {
+    model->batch_size = vf_config_int(config, "batch_size", 1, 1024);
+    model->epochs = vf_config_epochs(config, &model->min_steps);
+    model->checkpoint_steps = vf_config_int(config, "iters_per_checkpoint", 1, INT32_MAX);
+    model->seed = (uint64_t)vf_config_integer(config, "seed", 0, INT64_MAX);
     vf_config_names(config, "ignore_layers");
     vf_config_flag(config, "use_saved_learning_rate");
     c->masks_padding = vf_config_flag(config, "mask_padding");
     c->guidance = (float)vf_config_number(config, "guided_attention_weight", 0, 1e6);
     c->learning_rate = vf_config_number(config, "learning_rate", 0, 1e12);
     c->adam = (vf_adam_settings){0.9, 0.999, 1e-8};
-    c->adam.most_norm = (float)vf_config_number(config, "grad_clip_thresh", 1e-30, 1e30);
+    c->adam.max_norm = (float)vf_config_number(config, "grad_clip_thresh", 1e-30, 1e30);
     c->weight_decay = vf_config_number(config, "weight_decay", 0, 1e6);
     c->adam.coupled_decay = (float)c->weight_decay;
 }
 
-bool vf_tacotron_read_config(vf_config *config, tacotron_config *c) {
+bool vf_tacotron_read_config(vf_config *config, tacotron_config *c, vf_model *model) {
     c->mel = vf_centred_mel_settings(config);
-    c->stored_mels = vf_config_flag(config, "load_mel_from_disk");
+    model->takes_stored_mels = vf_config_flag(config, "load_mel_from_disk");
     read_text(config, c);
     read_stacks(config, c);
     read_decoder(config, c);
-    read_training(config, c);
+    read_training(config, c, model);
     return vf_config_is_sound(config);
 }

@@ -4,13 +4,11 @@
 // its attention moves along that memory. A postnet then sharpens the frames.
 //
 // Padding counts: it enters batch norm's statistics, and the convolutions carry it into the clips.
-#ifndef VF_MODELS_TACOTRON2_H
-#define VF_MODELS_TACOTRON2_H
+#pragma once
 
-#include "audio/spectrogram.h"
-#include "models/model.h"
-#include "nn/batch_norm.h"
+#include "models/upstream.h"
 #include "nn/lstm.h"
+#include "nn/norm.h"
 
 enum { TACOTRON_MAX_BLOCKS = 32, TACOTRON_PRENET_LAYERS = 2 };
 #define TACOTRON_DROPOUT 0.5F // in the blocks and the prenet
@@ -19,30 +17,28 @@ enum { TACOTRON_MAX_BLOCKS = 32, TACOTRON_PRENET_LAYERS = 2 };
 enum { TACOTRON_SYMBOLS, TACOTRON_MEL };
 
 typedef struct {
-    int channels, taps, blocks;
+    int channels, kernel_size, blocks;
 } tacotron_stack_config;
 
 typedef struct {
     vf_mel_settings mel;
-    bool stored_mels;
+
     int symbols;
     tacotron_stack_config encoder, postnet;
     int prenet_channels, attention_units, decoder_units;
     int attention_channels, location_filters, location_taps;
     float attention_dropout, decoder_dropout;
-    int most_steps;
+    int max_steps;
     double gate_threshold;
 
     bool masks_padding;
     float guidance; // the weight of a loss that draws attention to the diagonal; the original has
                     // none
-    int batch_size, epochs, min_steps, checkpoint_steps;
-    uint64_t seed;
     double learning_rate, weight_decay;
     vf_adam_settings adam;
 } tacotron_config;
 
-// From here on, every int is a slot.
+// From here on, every int is an index in vf_params.
 
 // A convolution and batch norm.
 typedef struct {
@@ -69,18 +65,20 @@ typedef struct {
     tacotron_encoder encoder;
     tacotron_decoder decoder;
     tacotron_block postnet[TACOTRON_MAX_BLOCKS];
-    vf_slot_range weights;
-    vf_analyser analyser;
+    vf_param_range weights;
+    struct {
+        int values, keys; // the encoder's
+        int frame, attention_lstm, lstm, context, attended;
+    } state; // of generation
 } tacotron;
 
-extern const vf_preset vf_tacotron_presets[];
-extern const char *const vf_tacotron_ignored_keys[];
-extern const vf_unread_key vf_tacotron_unread_keys[];
-extern const char vf_tacotron_original_values[];
-bool vf_tacotron_read_config(vf_config *config, tacotron_config *c);
-bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch);
+extern const vf_config_spec vf_tacotron_config;
+extern const vf_upstream_format vf_tacotron_upstream;
 
-void vf_tacotron_declare(tacotron *t, vf_store *store);
+bool vf_tacotron_read_config(vf_config *config, tacotron_config *c, vf_model *model);
+bool vf_tacotron_adopt_batch(vf_config *config, const vf_tensor_file *batch);
+void vf_tacotron_declare(vf_model *model, vf_params *params);
+void vf_tacotron_declare_state(vf_model *model, vf_params *params);
 
 // Unless a pass `learns`, batch norm uses its running statistics, and only the prenet drops.
 typedef struct {
@@ -117,8 +115,6 @@ vf_tensor vf_tacotron_decode_next(tacotron_pass p, tacotron_memory memory, tacot
 
 vf_graph_builder vf_tacotron_build_step, vf_tacotron_build_validation,
     vf_tacotron_build_teacher_forced;
-vf_graph_builder vf_tacotron_build_encoder, vf_tacotron_build_stepper, vf_tacotron_build_postnet;
-int64_t vf_tacotron_scratch_floats(const vf_model *model, int64_t symbols);
-bool vf_tacotron_draw(const vf_model *model, vf_drawing *drawing);
-
-#endif
+vf_graph_builder vf_tacotron_build_encoder, vf_tacotron_build_decode_step,
+    vf_tacotron_build_postnet;
+vf_generate_function vf_tacotron_generate;

@@ -13,13 +13,11 @@ static int norm_groups(int width) {
     return groups;
 }
 
-static vf_tensor normalise(vf_graph *graph, tortoise_layer norm, vf_tensor x, int windows) {
+static vf_tensor normalise(vf_graph *graph, vf_norm_layer norm, vf_tensor x, int windows) {
     int width = vf_shape_of(graph, x).channels;
-    x = vf_group_standardise(graph, vf_reshape(graph, x, windows * width),
-                             windows * norm_groups(width), TORTOISE_NORM_EPSILON);
-    x = vf_reshape(graph, x, width);
-    vf_tensor gain = vf_read(graph, norm.weight);
-    return vf_affine(graph, x, gain, vf_read(graph, norm.bias));
+    x = vf_plain_group_norm(graph, vf_reshape(graph, x, windows * width),
+                            windows * norm_groups(width), norm.epsilon);
+    return vf_norm_affine(graph, norm, vf_reshape(graph, x, width));
 }
 
 // The channels of `qkv` are [head][q, k, v][depth].
@@ -29,7 +27,7 @@ static vf_tensor attend(vf_graph *graph, const tortoise_config *c, vf_tensor qkv
     for (int i = 0; i < 3; i++) {
         vf_tensor third =
             vf_reshape(graph, vf_channels_of(graph, heads, i * depth, depth), windows * c->width);
-        thirds = i ? vf_beside(graph, thirds, third) : third;
+        thirds = i ? vf_concat_channels(graph, thirds, third) : third;
     }
     vf_tensor y =
         vf_attention(graph, thirds, VF_NONE, VF_NONE, windows * c->heads, VF_ANY_REACH, 0);
@@ -41,18 +39,18 @@ vf_tensor vf_tortoise_condition(vf_graph *graph, const tortoise *t, vf_tensor me
     int windows = vf_shape_of(graph, mels).channels / TORTOISE_BANDS;
     vf_shape first_frame = vf_even_shape(graph, windows, 1);
     vf_tensor x =
-        vf_tortoise_linear(graph, t->conditioning_entry, vf_reshape(graph, mels, TORTOISE_BANDS));
+        vf_linear_apply(graph, t->conditioning_entry, vf_reshape(graph, mels, TORTOISE_BANDS));
     for (int i = 0; i < TORTOISE_CONDITIONING_BLOCKS && vf_graph_ok(graph); i++) {
         const tortoise_conditioning_block *b = &t->conditioning[i];
         vf_tensor y = normalise(graph, b->norm, x, windows);
         // The trainer adds the branch to the normalised input, but Tortoise to the input itself.
         vf_tensor skip = has_inference_skip ? x : y;
-        y = attend(graph, &t->config, vf_tortoise_linear(graph, b->qkv, y), windows);
+        y = attend(graph, &t->config, vf_linear_apply(graph, b->qkv, y), windows);
         if (i == TORTOISE_CONDITIONING_BLOCKS - 1) {
-            skip = vf_stretch(graph, skip, 0, first_frame);
-            y = vf_stretch(graph, y, 0, first_frame);
+            skip = vf_slice_rows(graph, skip, 0, first_frame);
+            y = vf_slice_rows(graph, y, 0, first_frame);
         }
-        x = vf_add(graph, skip, vf_tortoise_linear(graph, b->out, y));
+        x = vf_add(graph, skip, vf_linear_apply(graph, b->out, y));
     }
     return vf_reshape(graph, x, windows * t->config.width);
 }

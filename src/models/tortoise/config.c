@@ -1,9 +1,9 @@
 // Tortoise's settings: the keys of train.yaml, and the refusal of what lies outside its recipe.
-#include "models/text_config.h"
+#include "config/text_keys.h"
 #include "models/tortoise/tortoise.h"
 
 // clang-format off
-const vf_preset vf_tortoise_presets[] = {
+static const vf_preset presets[] = {
     {"default", VF_JSON({
         "start_step": 0, "fp16": false, "use_8bit": false,
         "datasets": {"train": {
@@ -58,7 +58,7 @@ const vf_preset vf_tortoise_presets[] = {
     {0},
 };
 
-const char vf_tortoise_absent_values[] = VF_JSON({
+static const char absent_values[] = VF_JSON({
     "start_step": -1,
     "datasets": {"train": {"num_conditioning_candidates": 1, "conditioning_length": 44100}},
     "steps": {"gpt_train": {"clip_grad_eps": 0,
@@ -69,49 +69,60 @@ const char vf_tortoise_absent_values[] = VF_JSON({
     "train": {"ema_enabled": true}
 });
 
-const char vf_tortoise_original_values[] = VF_JSON({"steps.gpt_train.optimizer_params.lr": 1e-5});
+static const char original_values[] = VF_JSON({"steps.gpt_train.optimizer_params.lr": 1e-5});
 
-const char *const vf_tortoise_ignored_keys[] = {
+static const char *const ignored_keys[] = {
     "name", "model", "scale", "gpu_ids", "gpus", "wandb", "use_tb_logger", "checkpointing_enabled",
     "upgrades", "eval", "logger.*", "datasets.train.fetcher_mode",
     "*.name", "*.n_workers", "*.phase", "*.loss_log_buffer", "*.triton", "*.strict_load",
     "*.checkpointing", "*.type", "*.subtype", "*.in", "*.out", "*.key", "*.training",
     "*.paired_fwd_text", NULL};
 
-const vf_unread_key vf_tortoise_unread_keys[] = {
-    {TORTOISE_DATA "path", VF_INSTEAD_OF_TRAINING_LIST},
-    {"datasets.val", VF_INSTEAD_OF_VALIDATION_LIST},
-    {"train.val_freq", VF_INSTEAD_OF_VALIDATION_INTERVAL},
-    {"networks.gpt.which_model_G", .only = "unified_voice2"},
-    {TORTOISE_DVAE_CONFIG ".networks.dvae.which_model_G", .only = "lucidrains_dvae"},
-    {TORTOISE_STEP "training", .only = "gpt"},
-    {TORTOISE_STEP "losses.text_ce.type", .only = "direct"},
-    {TORTOISE_STEP "losses.text_ce.key", .only = "loss_text_ce"},
-    {TORTOISE_STEP "losses.mel_ce.type", .only = "direct"},
-    {TORTOISE_STEP "losses.mel_ce.key", .only = "loss_mel_ce"},
-    {0}};
-
-const char *const vf_tortoise_changeable_keys[] = {
-    "train.niter", "logger.", "preview.", "path.", (TORTOISE_TOKENIZER_KEY), (TORTOISE_DVAE_KEY),
-    (TORTOISE_NORMS_KEY), (TORTOISE_WINDOW_NORMS_KEY), NULL};
 // clang-format on
 
-const vf_alias vf_tortoise_aliases[] = {{"bitsandbytes", "use_8bit"},
-                                        {"dvae", TORTOISE_DVAE_KEY},
-                                        {"dvae_config", TORTOISE_DVAE_CONFIG},
-                                        {"tokenizer", TORTOISE_TOKENIZER_KEY},
-                                        {"mel_norms", TORTOISE_NORMS_KEY},
-                                        {"mel_norms", TORTOISE_WINDOW_NORMS_KEY},
-                                        {0}};
+static const vf_config_key keys[] = {
+    {TORTOISE_DATA "batch_size", VF_KEY_BATCH_SIZE},
+    {"train.manual_seed", VF_KEY_SEED},
+    {"train.niter", VF_KEY_EPOCHS},
+    {TORTOISE_LORA_KEY, VF_KEY_LORA_RANK},
+    {"path.pretrain_model_gpt", VF_KEY_INIT | VF_KEY_CHANGEABLE},
+    {"path.resume_state", VF_KEY_CONTINUE | VF_KEY_CHANGEABLE},
+    {TORTOISE_DVAE_CONFIG, VF_KEY_INCLUDE},
+    {"logger.", VF_KEY_CHANGEABLE},
+    {"preview.", VF_KEY_CHANGEABLE},
+    {TORTOISE_TOKENIZER_KEY, VF_KEY_CHANGEABLE},
+    {TORTOISE_DVAE_KEY, VF_KEY_CHANGEABLE},
+    {TORTOISE_NORMS_KEY, VF_KEY_CHANGEABLE},
+    {TORTOISE_WINDOW_NORMS_KEY, VF_KEY_CHANGEABLE},
+    {"bitsandbytes", VF_KEY_ALIAS, "use_8bit"},
+    {"dvae", VF_KEY_ALIAS, TORTOISE_DVAE_KEY},
+    {"dvae_config", VF_KEY_ALIAS, TORTOISE_DVAE_CONFIG},
+    {"tokenizer", VF_KEY_ALIAS, TORTOISE_TOKENIZER_KEY},
+    {"mel_norms", VF_KEY_ALIAS, TORTOISE_NORMS_KEY},
+    {"mel_norms", VF_KEY_ALIAS, TORTOISE_WINDOW_NORMS_KEY},
+    {TORTOISE_DATA "path", VF_KEY_REPLACED, VF_INSTEAD_OF_TRAINING_LIST},
+    {"datasets.val", VF_KEY_REPLACED, VF_INSTEAD_OF_VALIDATION_LIST},
+    {"train.val_freq", VF_KEY_REPLACED, VF_INSTEAD_OF_VALIDATION_INTERVAL},
+    {"networks.gpt.which_model_G", VF_KEY_FIXED | VF_KEY_SIGNATURE, "unified_voice2"},
+    {TORTOISE_DVAE_CONFIG ".networks.dvae.which_model_G", VF_KEY_FIXED, "lucidrains_dvae"},
+    {TORTOISE_STEP "training", VF_KEY_FIXED, "gpt"},
+    {TORTOISE_STEP "losses.text_ce.type", VF_KEY_FIXED, "direct"},
+    {TORTOISE_STEP "losses.text_ce.key", VF_KEY_FIXED, "loss_text_ce"},
+    {TORTOISE_STEP "losses.mel_ce.type", VF_KEY_FIXED, "direct"},
+    {TORTOISE_STEP "losses.mel_ce.key", VF_KEY_FIXED, "loss_mel_ce"},
+    {0}};
+
+const vf_config_spec vf_tortoise_config = {
+    presets, keys, VF_YAML, ignored_keys, absent_values, original_values, .text_section = "text."};
 
 #define DVAE TORTOISE_DVAE_CONFIG ".networks.dvae.kwargs."
 #define ADAM TORTOISE_STEP "optimizer_params."
 
-enum { MOST_CHANNELS = 16384, MOST_IDS = 1 << 17, MOST_POSITIONS = 1 << 14, MOST_WINDOWS = 16 };
+enum { MAX_CHANNELS = 16384, MAX_IDS = 1 << 17, MAX_POSITIONS = 1 << 14, MAX_WINDOWS = 16 };
 enum { PUBLISHED_WIDTH = 1024 };
 
 // Lengths and indices travel as floats.
-enum { MOST_EXACT = 1 << 24 };
+enum { MAX_EXACT = 1 << 24 };
 
 static void refuse_other_recipes(vf_config *config) {
     static const struct {
@@ -161,25 +172,23 @@ float vf_tortoise_lora_scale(vf_config *config) {
 }
 
 static void read_gpt(vf_config *config, tortoise_config *c) {
-    c->layers = vf_config_int(config, TORTOISE_GPT "layers", 1, TORTOISE_MAX_LAYERS);
-    c->width = vf_config_int(config, TORTOISE_GPT "model_dim", 4, MOST_CHANNELS);
+    c->layers = vf_config_int(config, TORTOISE_GPT "layers", 1, VF_GPT2_MAX_LAYERS);
+    c->width = vf_config_int(config, TORTOISE_GPT "model_dim", 4, MAX_CHANNELS);
     c->heads = vf_config_int(config, TORTOISE_GPT "heads", 1, c->width);
     vf_config_require(config, TORTOISE_GPT "model_dim",
                       c->width % 4 == 0 && c->width % c->heads == 0,
                       "be a multiple of 4 and of the %d heads", c->heads);
-    c->text.size = vf_config_int(config, TORTOISE_GPT "number_text_tokens", 2, MOST_IDS);
+    c->text.size = vf_config_int(config, TORTOISE_GPT "number_text_tokens", 2, MAX_IDS);
     c->text.start = vf_config_int(config, TORTOISE_GPT "start_text_token", 0, c->text.size - 1);
     c->text.stop = vf_config_int(config, TORTOISE_GPT "stop_text_token", 0, c->text.size - 1);
-    c->text.positions =
-        vf_config_int(config, TORTOISE_GPT "max_text_tokens", 2, MOST_POSITIONS) + 2;
-    c->audio.size = vf_config_int(config, TORTOISE_GPT "number_mel_codes", 3, MOST_IDS);
+    c->text.positions = vf_config_int(config, TORTOISE_GPT "max_text_tokens", 2, MAX_POSITIONS) + 2;
+    c->audio.size = vf_config_int(config, TORTOISE_GPT "number_mel_codes", 3, MAX_IDS);
     c->audio.start = vf_config_int(config, TORTOISE_GPT "start_mel_token", 0, c->audio.size - 1);
     c->audio.stop = vf_config_int(config, TORTOISE_GPT "stop_mel_token", 0, c->audio.size - 1);
-    c->audio.positions =
-        vf_config_int(config, TORTOISE_GPT "max_mel_tokens", 1, MOST_POSITIONS) + 2;
+    c->audio.positions = vf_config_int(config, TORTOISE_GPT "max_mel_tokens", 1, MAX_POSITIONS) + 2;
     c->audio.positions +=
-        vf_config_int(config, TORTOISE_GPT "max_conditioning_inputs", 0, MOST_POSITIONS);
-    c->samples_a_code = vf_config_int(config, TORTOISE_GPT "mel_length_compression", 1, MOST_EXACT);
+        vf_config_int(config, TORTOISE_GPT "max_conditioning_inputs", 0, MAX_POSITIONS);
+    c->samples_a_code = vf_config_int(config, TORTOISE_GPT "mel_length_compression", 1, MAX_EXACT);
     vf_config_require(config, TORTOISE_GPT "mel_length_compression",
                       c->samples_a_code % TORTOISE_HOP == 0, "be a multiple of the mel's hop, %d",
                       TORTOISE_HOP);
@@ -195,34 +204,33 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
 static void read_dvae(vf_config *config, tortoise_dvae_config *d) {
     d->layers = vf_config_int(config, DVAE "num_layers", 1, TORTOISE_MAX_DVAE_LAYERS);
     d->hidden_channels =
-        vf_config_int(config, DVAE "hidden_dim", 1, MOST_CHANNELS >> (d->layers - 1));
+        vf_config_int(config, DVAE "hidden_dim", 1, MAX_CHANNELS >> (d->layers - 1));
     d->blocks = vf_config_int(config, DVAE "num_resnet_blocks", 1, TORTOISE_MAX_DVAE_LAYERS);
-    d->taps = vf_config_odd_taps(config, DVAE "kernel_size");
-    d->codes = vf_config_int(config, DVAE "num_tokens", 1, MOST_IDS);
+    d->kernel_size = vf_config_odd_taps(config, DVAE "kernel_size");
+    d->codes = vf_config_int(config, DVAE "num_tokens", 1, MAX_IDS);
     d->code_channels = vf_config_int(config, DVAE "codebook_dim", 1,
-                                     (int)vf_min(MOST_CHANNELS, MOST_EXACT / d->codes));
+                                     (int)vf_min(MAX_CHANNELS, MAX_EXACT / d->codes));
 }
 
-static void read_data(vf_config *config, tortoise_config *c) {
-    enum { FEWEST_SAMPLES = 4 * TORTOISE_HOP };
+static void read_data(vf_config *config, tortoise_config *c, vf_model *model) {
+    enum { MIN_SAMPLES = 4 * TORTOISE_HOP };
     static const char *const files[] = {(TORTOISE_TOKENIZER_KEY), (TORTOISE_DVAE_KEY),
                                         (TORTOISE_NORMS_KEY), (TORTOISE_WINDOW_NORMS_KEY)};
     for (int i = 0; i < VF_COUNT(files); i++)
         vf_config_path(config, files[i]);
-    c->batch_size = vf_config_int(config, TORTOISE_DATA "batch_size", 1, 4096);
-    c->most_samples =
-        vf_config_int(config, TORTOISE_DATA "max_wav_length", FEWEST_SAMPLES, MOST_EXACT - 1);
+    model->batch_size = vf_config_int(config, TORTOISE_DATA "batch_size", 1, 4096);
+    c->max_samples =
+        vf_config_int(config, TORTOISE_DATA "max_wav_length", MIN_SAMPLES, MAX_EXACT - 1);
     vf_config_require(config, TORTOISE_DATA "max_wav_length",
                       vf_tortoise_codes(c) > 1 && vf_tortoise_codes(c) + 2 <= c->audio.positions,
                       "make from 2 codes to the %d that max_mel_tokens has positions for",
                       c->audio.positions - 2);
-    c->most_tokens =
+    c->max_tokens =
         (int)vf_min(vf_config_int(config, TORTOISE_DATA "max_text_length", 1, INT32_MAX),
                     c->text.positions - 2);
-    c->windows =
-        vf_config_int(config, TORTOISE_DATA "num_conditioning_candidates", 1, MOST_WINDOWS);
+    c->windows = vf_config_int(config, TORTOISE_DATA "num_conditioning_candidates", 1, MAX_WINDOWS);
     c->window_samples =
-        vf_config_int(config, TORTOISE_DATA "conditioning_length", FEWEST_SAMPLES, MOST_EXACT);
+        vf_config_int(config, TORTOISE_DATA "conditioning_length", MIN_SAMPLES, MAX_EXACT);
 }
 
 // Adapters are few and start at zero, so they hardly move at the recipe's rate.
@@ -232,10 +240,10 @@ static double read_rate(vf_config *config, bool has_adapters) {
     return has_adapters ? 3e-4 : 1e-5;
 }
 
-static void read_schedule(vf_config *config, tortoise_config *c) {
+static void read_schedule(vf_config *config, tortoise_config *c, vf_model *model) {
     tortoise_schedule *s = &c->schedule;
     s->rate = read_rate(config, c->lora_rank > 0);
-    c->is_for_fine_tuning =
+    model->is_for_fine_tuning =
         vf_config_is_null(config, ADAM "lr") || (c->width >= PUBLISHED_WIDTH && s->rate <= 1e-4);
     s->gamma = vf_config_number(config, "train.lr_gamma", 0, 1e6);
     s->start_step = vf_config_int(config, "start_step", -1, INT32_MAX);
@@ -247,12 +255,12 @@ static void read_schedule(vf_config *config, tortoise_config *c) {
                                                 s->milestones, TORTOISE_MAX_MILESTONES);
 }
 
-static void read_training(vf_config *config, tortoise_config *c) {
-    c->steps = vf_config_int(config, "train.niter", 1, INT32_MAX);
+static void read_training(vf_config *config, tortoise_config *c, vf_model *model) {
+    model->steps = vf_config_int(config, "train.niter", 1, INT32_MAX);
     c->chunks = vf_config_int(config, "train.mega_batch_factor", 1, INT32_MAX);
-    c->checkpoint_steps = vf_config_int(config, "logger.save_checkpoint_freq", 1, INT32_MAX);
+    model->checkpoint_steps = vf_config_int(config, "logger.save_checkpoint_freq", 1, INT32_MAX);
     if (!vf_config_is_null(config, "train.manual_seed"))
-        c->seed = (uint64_t)vf_config_integer(config, "train.manual_seed", 0, INT64_MAX);
+        model->seed = (uint64_t)vf_config_integer(config, "train.manual_seed", 0, INT64_MAX);
     c->text.loss_weight =
         (float)vf_config_number(config, TORTOISE_STEP "losses.text_ce.weight", 0, 1e6);
     c->audio.loss_weight =
@@ -261,11 +269,11 @@ static void read_training(vf_config *config, tortoise_config *c) {
     c->adam.beta2 = vf_config_number(config, ADAM "beta2", 0, 0.999999);
     c->adam.epsilon = 1e-8;
     if (!vf_config_is_null(config, TORTOISE_STEP "clip_grad_eps"))
-        c->adam.most_norm = (float)vf_config_number(config, TORTOISE_STEP "clip_grad_eps", 0, 1e30);
+        c->adam.max_norm = (float)vf_config_number(config, TORTOISE_STEP "clip_grad_eps", 0, 1e30);
     c->weight_decay = vf_config_number(config, ADAM "weight_decay", 0, 1e6);
-    c->has_average = vf_config_flag(config, "train.ema_enabled");
-    c->average_rate = vf_config_number(config, "train.ema_rate", 0, 1);
-    vf_config_require_effect(config, "train.ema_rate", c->has_average, "train.ema_enabled=true");
+    model->has_ema = vf_config_flag(config, "train.ema_enabled");
+    c->ema_decay = vf_config_number(config, "train.ema_rate", 0, 1);
+    vf_config_require_effect(config, "train.ema_rate", model->has_ema, "train.ema_enabled=true");
     vf_config_path(config, "path.pretrain_model_gpt");
     vf_config_path(config, "path.resume_state");
 }
@@ -273,40 +281,40 @@ static void read_training(vf_config *config, tortoise_config *c) {
 static void read_sampling(vf_config *config, tortoise_config *c) {
     tortoise_sampling *s = &c->sampling;
     s->temperature = vf_config_number(config, "preview.temperature", 0, 100);
-    s->top_k = vf_config_int(config, "preview.top_k", 1, MOST_IDS);
+    s->top_k = vf_config_int(config, "preview.top_k", 1, MAX_IDS);
     s->top_p = vf_config_number(config, "preview.top_p", 0, 1);
     s->repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
-    s->most_codes = (int)vf_min(vf_config_int(config, "preview.max_codes", 1, MOST_POSITIONS),
-                                c->audio.positions - 1);
+    s->max_codes = (int)vf_min(vf_config_int(config, "preview.max_codes", 1, MAX_POSITIONS),
+                               c->audio.positions - 1);
     s->silence_code = vf_config_is_null(config, "preview.silence_code")
                           ? -1
-                          : vf_config_int(config, "preview.silence_code", 0, MOST_IDS);
+                          : vf_config_int(config, "preview.silence_code", 0, MAX_IDS);
 }
 
 // The wish moves to the key that every model has, so that a run's config says it only once.
-static void read_8bit(vf_config *config, vf_numerics *numerics) {
-    if (!vf_config_flag(config, "use_8bit") || !numerics)
+static void read_8bit(vf_config *config, vf_model *model) {
+    if (!vf_config_flag(config, "use_8bit") || !(model->phases & VF_TRAIN))
         return;
     bool is_overruled = vf_config_is_from_flag(config, VF_OPTIMIZER_BITS_KEY);
     if (!is_overruled && vf_config_rewrite(config, VF_OPTIMIZER_BITS_KEY, json_integer(8))) {
-        numerics->small_moments = true;
-        vf_say(config->log,
-               "keeping Adam's moments in 8 bits, since use_8bit is true in %s. --optimizer-bits "
-               "32 keeps them exact.",
-               vf_config_origin(config, "use_8bit"));
+        model->numerics.quantized_moments = true;
+        vf_logf(config->log,
+                "keeping Adam's moments in 8 bits, since use_8bit is true in %s. --optimizer-bits "
+                "32 keeps them exact.",
+                vf_config_origin(config, "use_8bit"));
     }
     vf_config_rewrite(config, "use_8bit", json_false());
 }
 
-bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_numerics *numerics) {
+bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *model) {
     refuse_other_recipes(config);
     read_text(config);
     read_gpt(config, c);
     read_dvae(config, &c->dvae);
-    read_data(config, c);
-    read_schedule(config, c);
-    read_training(config, c);
+    read_data(config, c, model);
+    read_schedule(config, c, model);
+    read_training(config, c, model);
     read_sampling(config, c);
-    read_8bit(config, numerics);
+    read_8bit(config, model);
     return vf_config_is_sound(config);
 }

@@ -1,73 +1,69 @@
 // The discrete autoencoder (van den Oord, Vinyals and Kavukcuoglu, 2017). It is never trained here.
 #include "models/tortoise/tortoise.h"
-#include "nn/fill.h"
 
-#define ENCODER VF_CODEC_PREFIX "encoder"
-#define DECODER VF_CODEC_PREFIX "decoder"
-
-static vf_conv_spec layer(int in, int out, int taps) {
-    return (vf_conv_spec){in, out, taps, .form = VF_PLAIN_KERNEL};
-}
+#define ENCODER TORTOISE_DVAE_PREFIX "encoder"
+#define DECODER TORTOISE_DVAE_PREFIX "decoder"
 
 static int widest(const tortoise_dvae_config *c) {
     return c->hidden_channels << (c->layers - 1);
 }
 
-static void declare_blocks(tortoise_dvae_half *half, const tortoise_dvae_config *c, vf_store *store,
-                           const char *name, int first) {
+static void declare_blocks(tortoise_dvae_half *half, const tortoise_dvae_config *c,
+                           vf_params *params, const char *name, int first) {
     for (int b = 0; b < c->blocks; b++)
         for (int i = 0; i < 3; i++)
-            half->blocks[b][i] = vf_conv_declare(store, layer(widest(c), widest(c), i < 2 ? 3 : 1),
-                                                 "%s.%d.net.%d", name, first + b, 2 * i);
+            half->blocks[b][i] =
+                vf_conv_declare(params, vf_plain_conv(widest(c), widest(c), i < 2 ? 3 : 1),
+                                "%s.%d.net.%d", name, first + b, 2 * i);
 }
 
 // A column for each code.
-static int declare_codebook(const tortoise_dvae_config *c, vf_store *store) {
-    vf_slot slot = {.shape = vf_shared_shape(c->code_channels, c->codes),
-                    .axes = {2, {c->code_channels, c->codes}},
-                    .fill = vf_fill_normal,
-                    .start = {.fan = 1, .gain = 1}};
-    return vf_store_add(store, slot, VF_CODEC_PREFIX "codebook.embed");
+static int declare_codebook(const tortoise_dvae_config *c, vf_params *params) {
+    vf_param param = vf_matrix_param(c->code_channels, c->codes, vf_fill_normal, 1, 1);
+    return vf_params_add(params, param, TORTOISE_DVAE_PREFIX "codebook.embed");
 }
 
-static void freeze_from(vf_store *store, int first, vf_role role) {
-    for (int i = first; i < store->slots.count; i++)
-        store->slots.items[i].role = role;
+static void freeze_from(vf_params *params, int first) {
+    for (int i = first; i < params->count; i++)
+        params->items[i].role = VF_BUFFER;
 }
 
-void vf_tortoise_declare_encoder(tortoise *t, vf_store *store) {
+void vf_tortoise_declare_encoder(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
     const tortoise_dvae_config *c = &t->config.dvae;
     tortoise_dvae_half *e = &t->encoder;
-    int first = store->slots.count;
+    int first = params->count;
     for (int i = 0, in = TORTOISE_BANDS; i < c->layers; in = c->hidden_channels << i++) {
-        vf_conv_spec halving = layer(in, c->hidden_channels << i, c->taps);
+        vf_conv_spec halving = vf_plain_conv(in, c->hidden_channels << i, c->kernel_size);
         halving.stride = 2;
-        e->resamplers[i] = vf_conv_declare(store, halving, ENCODER ".%d.0", i);
+        e->resamplers[i] = vf_conv_declare(params, halving, ENCODER ".%d.0", i);
     }
-    declare_blocks(e, c, store, ENCODER, c->layers);
-    e->exit = vf_conv_declare(store, layer(widest(c), c->code_channels, 1), ENCODER ".%d",
+    declare_blocks(e, c, params, ENCODER, c->layers);
+    e->exit = vf_conv_declare(params, vf_plain_conv(widest(c), c->code_channels, 1), ENCODER ".%d",
                               c->layers + c->blocks);
-    e->codebook = declare_codebook(c, store);
-    freeze_from(store, first, VF_BUFFER);
+    e->codebook = declare_codebook(c, params);
+    freeze_from(params, first);
 }
 
-void vf_tortoise_declare_decoder(tortoise *t, vf_store *store, vf_role role) {
+void vf_tortoise_declare_decoder(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
     const tortoise_dvae_config *c = &t->config.dvae;
     tortoise_dvae_half *d = &t->decoder;
-    int first = store->slots.count;
-    d->entry = vf_conv_declare(store, layer(c->code_channels, widest(c), 1), DECODER ".0");
-    declare_blocks(d, c, store, DECODER, 1);
+    int first = params->count;
+    d->entry = vf_conv_declare(params, vf_plain_conv(c->code_channels, widest(c), 1), DECODER ".0");
+    declare_blocks(d, c, params, DECODER, 1);
     for (int i = 0, in = widest(c); i < c->layers; in = widest(c) >> i++)
-        d->resamplers[i] = vf_conv_declare(store, layer(in, widest(c) >> i, c->taps),
-                                           DECODER ".%d.0.conv", 1 + c->blocks + i);
-    d->exit = vf_conv_declare(store, layer(c->hidden_channels, TORTOISE_BANDS, 1), DECODER ".%d",
-                              1 + c->blocks + c->layers);
-    d->codebook = t->encodes_in_step ? t->encoder.codebook : declare_codebook(c, store);
-    freeze_from(store, first, role);
+        d->resamplers[i] =
+            vf_conv_declare(params, vf_plain_conv(in, widest(c) >> i, c->kernel_size),
+                            DECODER ".%d.0.conv", 1 + c->blocks + i);
+    d->exit = vf_conv_declare(params, vf_plain_conv(c->hidden_channels, TORTOISE_BANDS, 1),
+                              DECODER ".%d", 1 + c->blocks + c->layers);
+    d->codebook = t->encodes_in_step ? t->encoder.codebook : declare_codebook(c, params);
+    freeze_from(params, first);
 }
 
 static vf_tensor rectified(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x) {
-    return vf_leaky(graph, vf_conv_apply(graph, layer, x), 0);
+    return vf_leaky_relu(graph, vf_conv_apply(graph, layer, x), 0);
 }
 
 static vf_tensor residual_blocks(vf_graph *graph, const tortoise_dvae_half *half, int count,
@@ -82,14 +78,14 @@ static vf_tensor residual_blocks(vf_graph *graph, const tortoise_dvae_half *half
 
 // The column e nearest to x is the one with the most x . e - |e|^2 / 2.
 static vf_tensor nearest_column(vf_graph *graph, vf_tensor x, vf_tensor columns) {
-    const vf_geometry one_tap = {.taps = 1};
+    const vf_geometry one_tap = {.kernel_size = 1};
     vf_shape rows = vf_shape_of(graph, x);
     vf_tensor squares = vf_multiply(graph, columns, columns);
     vf_tensor halves = vf_fill(graph, vf_even_shape(graph, 1, rows.channels), -0.5F);
     vf_tensor handicaps =
-        vf_repeat(graph, vf_deconv(graph, halves, squares, VF_NONE, one_tap), rows);
-    return vf_row_argmax(graph,
-                         vf_add(graph, handicaps, vf_deconv(graph, x, columns, VF_NONE, one_tap)));
+        vf_repeat(graph, vf_conv_transpose(graph, halves, squares, VF_NONE, one_tap), rows);
+    return vf_row_argmax(
+        graph, vf_add(graph, handicaps, vf_conv_transpose(graph, x, columns, VF_NONE, one_tap)));
 }
 
 vf_tensor vf_tortoise_quantise(vf_graph *graph, const tortoise *t, vf_tensor mel) {
@@ -107,7 +103,7 @@ static int64_t multiplied(int64_t rows, const void *factor) {
 
 static vf_tensor repeat_each_row(vf_graph *graph, vf_tensor x, int times) {
     vf_shape longer = vf_derived_shape(graph, vf_shape_of(graph, x), 1, multiplied, &times);
-    vf_tensor middles = vf_plus(graph, vf_ramp(graph, longer), 0.5F);
+    vf_tensor middles = vf_add_scalar(graph, vf_arange(graph, longer), 0.5F);
     return vf_gather(graph, x, vf_scale(graph, middles, 1 / (float)times));
 }
 
@@ -115,7 +111,7 @@ static vf_tensor repeat_each_row(vf_graph *graph, vf_tensor x, int times) {
 static vf_tensor columns_of(vf_graph *graph, const tortoise_dvae_config *c, vf_tensor codebook,
                             vf_tensor codes) {
     int width = c->code_channels;
-    vf_tensor starts = vf_scale(graph, vf_ramp(graph, vf_even_shape(graph, width, 1)), c->codes);
+    vf_tensor starts = vf_scale(graph, vf_arange(graph, vf_even_shape(graph, width, 1)), c->codes);
     starts = vf_repeat(graph, vf_reshape(graph, starts, width), vf_shape_of(graph, codes));
     starts = vf_reshape(graph, starts, 1);
     vf_tensor places = vf_add(graph, starts, repeat_each_row(graph, codes, width));

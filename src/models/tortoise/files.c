@@ -1,9 +1,9 @@
 // The three files that the user supplies: the tokenizer, the mel norms and the DVAE.
+#include "config/text_keys.h"
+#include "data/feature_cache.h"
+#include "formats/safetensors.h"
 #include "formats/torch.h"
-#include "models/text_config.h"
 #include "models/tortoise/tortoise.h"
-
-#include <string.h>
 
 typedef struct {
     const char *key, *alias, *what, *source;
@@ -44,8 +44,8 @@ static bool suits_model(const vf_front_end *front_end, const tortoise *t, vf_con
                        "or teach it this one in a new --out with --init.",
                        path);
     if (json_is_array(known) && !is_same)
-        vf_say(config->log, "%s has other tokens than the voice, which will learn them anew.",
-               path);
+        vf_logf(config->log, "%s has other tokens than the voice, which will learn them anew.",
+                path);
     return vf_config_require(config, TORTOISE_GPT "number_text_tokens",
                              count <= t->config.text.size, "be at least the %d tokens of %s", count,
                              path);
@@ -100,7 +100,7 @@ static bool has_room_for_codes(const tortoise_config *c, vf_config *config, vf_e
                    c->audio.start, c->audio.stop);
 }
 
-const char *vf_tortoise_find_dvae(vf_model *model, vf_config *config, vf_error *error) {
+static const char *find_dvae(vf_model *model, vf_config *config, vf_error *error) {
     tortoise *t = (tortoise *)model;
     supplied_file window_norms = norms;
     if (vf_config_text(config, TORTOISE_WINDOW_NORMS_KEY))
@@ -110,5 +110,11 @@ const char *vf_tortoise_find_dvae(vf_model *model, vf_config *config, vf_error *
     bool ok = for_windows && for_clips && read_norms(for_clips, t->norms, error) &&
               read_norms(for_windows, t->window_norms, error) &&
               has_room_for_codes(&t->config, config, error);
+    model->preprocess_key =
+        vf_hash_floats((uint64_t)t->config.max_samples, t->norms, TORTOISE_BANDS);
     return ok ? path : NULL;
 }
+
+const vf_weights_file vf_tortoise_dvae_file = {
+    "DVAE", TORTOISE_DVAE_PREFIX,
+    "Give another with --set dvae=FILE, or its sizes with --set dvae_config=FILE.", find_dvae};

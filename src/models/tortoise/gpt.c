@@ -1,35 +1,59 @@
-// GPT-2 (Radford et al., 2019), and the rows that it reads.
+// The GPT's parameters, with the original's names, order and starting values, and the rows that it
+// reads.
 #include "models/tortoise/tortoise.h"
 
+#define DEVIATION 0.02F
 #define DROPOUT 0.1F
 
-vf_tensor vf_tortoise_linear(vf_graph *graph, tortoise_layer layer, vf_tensor x) {
-    vf_tensor kernel = vf_read(graph, layer.weight);
-    return vf_linear(graph, x, kernel, vf_read(graph, layer.bias));
+static int declare_embedding(const vf_scope *scope, int rows, int width, const char *name) {
+    return vf_scope_add(scope, vf_matrix_param(rows, width, vf_fill_normal, 1, DEVIATION), false,
+                        name, ".weight");
 }
 
-static vf_tensor normalise(vf_graph *graph, tortoise_layer norm, vf_tensor x) {
-    x = vf_standardise(graph, x, TORTOISE_NORM_EPSILON);
-    vf_tensor gain = vf_read(graph, norm.weight);
-    return vf_affine(graph, x, gain, vf_read(graph, norm.bias));
+static void declare_conditioning(tortoise *t, const vf_scope *scope) {
+    int width = t->config.width;
+    t->conditioning_entry = vf_linear_declare(scope, TORTOISE_BANDS, width, 3, vf_fill_uniform,
+                                              "conditioning_encoder.init");
+    for (int i = 0; i < TORTOISE_CONDITIONING_BLOCKS; i++) {
+        tortoise_conditioning_block *b = &t->conditioning[i];
+        const vf_scope block = vf_scope_within(scope, "conditioning_encoder.attn.%d.", i);
+        b->norm = vf_norm_declare(&block, width, TORTOISE_NORM_EPSILON, false, "norm");
+        b->qkv = vf_linear_declare(&block, width, 3 * width, 3, vf_fill_uniform, "qkv");
+        b->out = vf_linear_declare(&block, width, width, 3, NULL, "proj_out");
+    }
 }
 
-static vf_tensor times(vf_graph *graph, vf_tensor x, int matrix, vf_tensor bias) {
-    return vf_deconv(graph, x, vf_read(graph, matrix), bias, (vf_geometry){.taps = 1});
-}
-
-static vf_tensor project(vf_graph *graph, const tortoise *t, tortoise_projection p, vf_tensor x) {
-    vf_tensor y = times(graph, x, p.weight, vf_read(graph, p.bias));
-    if (!t->config.lora_rank)
-        return y;
-    vf_tensor narrow = vf_scale(graph, times(graph, x, p.down, VF_NONE), t->config.lora_scale);
-    return vf_add(graph, y, times(graph, narrow, p.up, VF_NONE));
+void vf_tortoise_declare(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
+    const tortoise_config *c = &t->config;
+    const vf_scope s = {params, "", c->lora_rank > 0, TORTOISE_UNDECAYED};
+    const vf_scope gpt = vf_scope_within(&s, "gpt.");
+    const vf_gpt2_spec spec = {
+        c->layers, c->width, c->heads, DROPOUT, {c->lora_rank, c->lora_scale}};
+    t->weights.first = params->count;
+    declare_conditioning(t, &s);
+    t->text.embedding = declare_embedding(&s, c->text.size, c->width, "text_embedding");
+    t->audio.embedding = declare_embedding(&s, c->audio.size, c->width, "mel_embedding");
+    vf_gpt2_declare(&t->gpt, spec, &gpt);
+    t->audio.positions =
+        declare_embedding(&s, c->audio.positions, c->width, "mel_pos_embedding.emb");
+    t->text.positions =
+        declare_embedding(&s, c->text.positions, c->width, "text_pos_embedding.emb");
+    t->final_norm = vf_norm_declare(&s, c->width, TORTOISE_NORM_EPSILON, false, "final_norm");
+    t->text.head = vf_linear_declare(&s, c->width, c->text.size, 2, vf_fill_uniform, "text_head");
+    t->audio.head = vf_linear_declare(&s, c->width, c->audio.size, 2, vf_fill_uniform, "mel_head");
+    t->weights.end = params->count;
+    if (t->encodes_in_step) {
+        vf_tortoise_declare_encoder(model, params);
+        vf_tortoise_declare_decoder(model, params);
+    }
 }
 
 // A stretch pads with zeros, so the ids pass through it less the padding.
 vf_tensor vf_tortoise_pad(vf_graph *graph, vf_tensor ids, int padding, vf_shape like) {
-    return vf_plus(graph, vf_stretch(graph, vf_plus(graph, ids, (float)-padding), 0, like),
-                   (float)padding);
+    return vf_add_scalar(graph,
+                         vf_slice_rows(graph, vf_add_scalar(graph, ids, (float)-padding), 0, like),
+                         (float)padding);
 }
 
 vf_tensor vf_tortoise_embed(vf_graph *graph, const tortoise_stream *stream, vf_tensor ids,
@@ -41,28 +65,8 @@ vf_tensor vf_tortoise_embed(vf_graph *graph, const tortoise_stream *stream, vf_t
 vf_tensor vf_tortoise_embed_before(vf_graph *graph, const tortoise_stream *stream, int start,
                                    vf_tensor targets) {
     vf_shape rows = vf_shape_of(graph, targets);
-    vf_tensor delayed = vf_stretch(graph, vf_plus(graph, targets, (float)-start), -1, rows);
-    vf_tensor ids = vf_plus(graph, delayed, (float)start);
-    return vf_tortoise_embed(graph, stream, ids, vf_ramp(graph, rows));
-}
-
-vf_tensor vf_tortoise_attend_causally(vf_graph *graph, const tortoise *t, vf_tensor qkv,
-                                      const void *context) {
-    (void)context;
-    return vf_causal_attention(graph, qkv, t->config.heads, DROPOUT);
-}
-
-vf_tensor vf_tortoise_transform(vf_graph *graph, const tortoise *t, vf_tensor x,
-                                tortoise_attender *attend, const void *context) {
-    x = vf_dropout(graph, x, DROPOUT);
-    for (const tortoise_block *b = t->blocks; b < t->blocks + t->config.layers; b++) {
-        vf_tensor qkv = project(graph, t, b->qkv, normalise(graph, b->attention_norm, x));
-        vf_tensor attended = project(graph, t, b->attention_out, attend(graph, t, qkv, context));
-        x = vf_add(graph, x, vf_dropout(graph, attended, DROPOUT));
-
-        vf_tensor wide = project(graph, t, b->mlp_in, normalise(graph, b->mlp_norm, x));
-        vf_tensor fed = project(graph, t, b->mlp_out, vf_gelu(graph, wide));
-        x = vf_add(graph, x, vf_dropout(graph, fed, DROPOUT));
-    }
-    return normalise(graph, t->final_norm, normalise(graph, t->last_norm, x));
+    vf_tensor delayed =
+        vf_slice_rows(graph, vf_add_scalar(graph, targets, (float)-start), -1, rows);
+    vf_tensor ids = vf_add_scalar(graph, delayed, (float)start);
+    return vf_tortoise_embed(graph, stream, ids, vf_arange(graph, rows));
 }

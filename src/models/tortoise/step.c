@@ -18,26 +18,26 @@ typedef struct {
     int chunks, prefix_rows;
 } layout;
 
-static int64_t whole_codes(const tortoise_config *c, vf_extent extent) {
+static int64_t whole_codes(const tortoise_config *c, vf_lengths clip_lengths) {
     return c->trains_on_silence ? vf_tortoise_codes(c)
-                                : (extent.frames - 1) * TORTOISE_HOP / c->samples_a_code;
+                                : (clip_lengths.frames - 1) * TORTOISE_HOP / c->samples_a_code;
 }
 
-static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_extent *extents) {
+static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_lengths *all_lengths) {
     int clips = graph->clips, chunk = (int)vf_ceil_div(clips, c->chunks);
     layout l = {.chunks = (int)vf_ceil_div(clips, chunk),
                 .prefix_rows = c->averages_windows ? 1 : c->windows};
     int64_t *lengths = vf_alloc((int64_t)LENGTH_COUNT * clips, sizeof *lengths, graph->error);
     for (int clip = 0; lengths && clip < clips; clip++) {
         int first = clip / chunk * chunk, end = (int)vf_min(first + chunk, clips);
-        vf_extent most = {0};
+        vf_lengths most = {0};
         for (int other = first; other < end; other++)
-            most = vf_extent_hull(most, extents[other]);
+            most = vf_lengths_max(most, all_lengths[other]);
         int64_t codes = vf_min(whole_codes(c, most), vf_tortoise_codes(c));
         const int64_t own[LENGTH_COUNT] = {[PADDED_TEXT] = most.symbols,
                                            [TEXT_ROWS] = most.symbols + 2,
                                            [OWN_CODES] =
-                                               vf_min(whole_codes(c, extents[clip]) + 1, codes),
+                                               vf_min(whole_codes(c, all_lengths[clip]) + 1, codes),
                                            [CODE_ROWS] = codes + 2,
                                            [ALL_ROWS] = l.prefix_rows + most.symbols + codes + 4,
                                            [CHUNK_CLIPS] = end - first};
@@ -52,13 +52,13 @@ static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_extent
 
 // Each clip's, as a number in the graph.
 static vf_tensor length_of(vf_graph *graph, vf_shape shape) {
-    return vf_total(graph, vf_fill(graph, shape, 1));
+    return vf_sum_elements(graph, vf_fill(graph, shape, 1));
 }
 
 // For each row of `like`, its number plus its clip's `offset`.
 static vf_tensor rows_from(vf_graph *graph, vf_tensor offset, vf_shape like) {
     vf_tensor offsets = vf_repeat(graph, offset, like);
-    return vf_add(graph, offsets, vf_ramp(graph, like));
+    return vf_add(graph, offsets, vf_arange(graph, like));
 }
 
 static vf_tensor prefix_of(vf_graph *graph, const tortoise *t, vf_tensor windows) {
@@ -91,9 +91,9 @@ static vf_tensor mean_entropy(vf_graph *graph, const layout *l, vf_tensor logits
     vf_trace(graph, logits, vf_padded_axes(graph, logits), "out/%s", name);
     vf_tensor rows = length_of(graph, vf_shape_of(graph, targets));
     vf_tensor count = vf_multiply(graph, rows, length_of(graph, l->shapes[CHUNK_CLIPS]));
-    vf_tensor share = vf_exp(graph, vf_scale(graph, vf_log_above(graph, count, 1), -1));
+    vf_tensor share = vf_exp(graph, vf_scale(graph, vf_log_clamped(graph, count, 1), -1));
     share = vf_scale(graph, share, 1 / (float)l->chunks);
-    vf_tensor entropy = vf_total(graph, vf_cross_entropy(graph, logits, targets));
+    vf_tensor entropy = vf_sum_elements(graph, vf_cross_entropy(graph, logits, targets));
     vf_tensor loss = vf_new_loss(graph);
     vf_add_rows(graph, loss, entropy, share);
     return loss;
@@ -103,48 +103,49 @@ typedef struct {
     vf_tensor text, audio, total;
 } losses;
 
-static losses losses_of(const tortoise *t, vf_graph *graph, const vf_extent *extents) {
+static losses losses_of(const tortoise *t, vf_graph *graph, const vf_lengths *all_lengths) {
     const tortoise_config *c = &t->config;
     vf_tensor in[VF_MAX_FIELDS] = {0};
-    vf_example_inputs(&t->model, graph, extents, in);
-    layout l = lay_out(graph, c, extents);
+    vf_example_inputs(&t->model, graph, all_lengths, in);
+    layout l = lay_out(graph, c, all_lengths);
     vf_shape all = l.shapes[ALL_ROWS];
 
-    vf_tensor tokens = vf_stretch(graph, in[TORTOISE_TOKENS], 0, l.shapes[PADDED_TEXT]);
+    vf_tensor tokens = vf_slice_rows(graph, in[TORTOISE_TOKENS], 0, l.shapes[PADDED_TEXT]);
     tokens = vf_tortoise_pad(graph, tokens, c->text.stop, l.shapes[TEXT_ROWS]);
     vf_tensor codes =
-        vf_stretch(graph, codes_of(graph, t, in[TORTOISE_CODES]), 0, l.shapes[OWN_CODES]);
+        vf_slice_rows(graph, codes_of(graph, t, in[TORTOISE_CODES]), 0, l.shapes[OWN_CODES]);
     codes = vf_tortoise_pad(graph, codes, c->audio.stop, l.shapes[CODE_ROWS]);
-    vf_tensor first_code = vf_plus(graph, length_of(graph, l.shapes[TEXT_ROWS]), l.prefix_rows);
+    vf_tensor first_code =
+        vf_add_scalar(graph, length_of(graph, l.shapes[TEXT_ROWS]), l.prefix_rows);
 
-    vf_tensor x = vf_stretch(graph, prefix_of(graph, t, in[TORTOISE_WINDOWS]), 0, all);
+    vf_tensor x = vf_slice_rows(graph, prefix_of(graph, t, in[TORTOISE_WINDOWS]), 0, all);
     vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, c->text.start, tokens);
-    x = vf_add(graph, x, vf_stretch(graph, rows, -l.prefix_rows, all));
+    x = vf_add(graph, x, vf_slice_rows(graph, rows, -l.prefix_rows, all));
     rows = vf_tortoise_embed_before(graph, &t->audio, c->audio.start, codes);
     x = vf_add(graph, x,
                vf_gather(graph, rows, rows_from(graph, vf_scale(graph, first_code, -1), all)));
-    x = vf_tortoise_transform(graph, t, x, vf_tortoise_attend_causally, NULL);
+    x = vf_layer_norm_apply(graph, t->final_norm, vf_gpt2_apply(graph, &t->gpt, x));
 
     // The text's head starts at row 1 however long the prefix is, as the original's does.
     losses result;
-    rows = vf_stretch(graph, x, 1, l.shapes[TEXT_ROWS]);
-    result.text = mean_entropy(graph, &l, vf_tortoise_linear(graph, t->text.head, rows), tokens,
-                               "text_logits");
+    rows = vf_slice_rows(graph, x, 1, l.shapes[TEXT_ROWS]);
+    result.text =
+        mean_entropy(graph, &l, vf_linear_apply(graph, t->text.head, rows), tokens, "text_logits");
     rows = vf_gather(graph, x, rows_from(graph, first_code, l.shapes[CODE_ROWS]));
-    result.audio = mean_entropy(graph, &l, vf_tortoise_linear(graph, t->audio.head, rows), codes,
-                                "mel_logits");
+    result.audio =
+        mean_entropy(graph, &l, vf_linear_apply(graph, t->audio.head, rows), codes, "mel_logits");
     result.total = vf_scale(graph, result.text, c->text.loss_weight);
     result.total = vf_add(graph, result.total, vf_scale(graph, result.audio, c->audio.loss_weight));
     return result;
 }
 
-void vf_tortoise_build_step(const vf_model *model, vf_graph *graph, const vf_extent *extents) {
+void vf_tortoise_build_step(const vf_model *model, vf_graph *graph, const vf_lengths *all_lengths) {
     const tortoise *t = (const tortoise *)model;
-    losses l = losses_of(t, graph, extents);
+    losses l = losses_of(t, graph, all_lengths);
     vf_optimizer adam = vf_optimizer_begin(graph, t->config.adam);
-    adam.average_rate = t->config.average_rate;
-    vf_tape tape = vf_tape_for(graph, t->weights);
-    vf_minimise(&adam, &tape, l.total);
+    adam.ema_decay = t->config.ema_decay;
+    vf_autograd tape = vf_autograd_for(graph, t->weights);
+    vf_backward_and_step(&adam, &tape, l.total);
     vf_report_loss(&adam, "gpt_total", l.total);
     vf_report_loss(&adam, "mel_ce", l.audio);
     vf_report_loss(&adam, "text_ce", l.text);
@@ -152,7 +153,7 @@ void vf_tortoise_build_step(const vf_model *model, vf_graph *graph, const vf_ext
 }
 
 void vf_tortoise_build_validation(const vf_model *model, vf_graph *graph,
-                                  const vf_extent *extents) {
-    vf_output(graph, losses_of((const tortoise *)model, graph, extents).total, (vf_axes){0},
+                                  const vf_lengths *all_lengths) {
+    vf_output(graph, losses_of((const tortoise *)model, graph, all_lengths).total, (vf_axes){0},
               "gpt_total");
 }

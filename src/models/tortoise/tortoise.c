@@ -1,13 +1,6 @@
 // Tortoise as a run sees it: its examples, its rate of learning and its graphs.
 #include "models/tortoise/tortoise.h"
 
-#include "nn/fill.h"
-
-#include <string.h>
-
-// Of a recording of the voice, as Tortoise takes it to speak.
-enum { VOICE_SAMPLES = 132300 };
-
 static const vf_mel_settings features = {.rate = 22050,
                                          .fft_size = 1024,
                                          .hop = TORTOISE_HOP,
@@ -19,24 +12,41 @@ static const vf_mel_settings features = {.rate = 22050,
                                          .is_htk = true,
                                          .is_power = true};
 
-static int64_t symbols_for(const vf_model *model, const int *ids, int count, float *symbols) {
-    (void)model;
-    for (int i = count; symbols && i--;)
-        symbols[i] = (float)ids[i];
-    return count;
-}
-
-static bool admits(const vf_model *model, vf_extent extent, const char *clip, vf_error *fault) {
+// The length to split a clip to must bring its text within the limit too.
+static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fault) {
     const tortoise_config *c = &((const tortoise *)model)->config;
-    if (extent.symbols > c->most_tokens)
+    double seconds = (double)clip->samples / features.rate, tokens = (double)clip->lengths.symbols;
+    double max_seconds = (double)c->max_samples / features.rate;
+    if (clip->samples > c->max_samples || tokens > c->max_tokens) {
+        clip->split_seconds = fmin(max_seconds, seconds * c->max_tokens / tokens);
         return VF_FAIL(fault, VF_BAD_INPUT,
-                       "%s has %d tokens, over the config's %d (max_text_length). Split it.", clip,
-                       (int)extent.symbols, c->most_tokens);
-    return (extent.frames - 1) * TORTOISE_HOP >= c->samples_a_code ||
+                       "%s lasts %.1f s and has %.0f tokens, but the model takes at most %.1f s "
+                       "(max_wav_length) and %d (max_text_length).",
+                       clip->name,
+                       clip->samples ? seconds : vf_mel_seconds(&features, clip->lengths.frames),
+                       tokens, max_seconds, c->max_tokens);
+    }
+    return (clip->lengths.frames - 1) * TORTOISE_HOP >= c->samples_a_code ||
            VF_FAIL(fault, VF_BAD_INPUT,
                    "%s is shorter than one code, which is %d samples. Remove it, or restore the "
                    "whole recording.",
-                   clip, c->samples_a_code);
+                   clip->name, c->samples_a_code);
+}
+
+// The original would take a clip's windows from the clips that this file pairs it with.
+static void mention_similarities(const vf_model *model, vf_dataset *d, const vf_log *log) {
+    (void)model;
+    vf_error ignored = {0};
+    vf_buffer room = {0};
+    vf_row row;
+    bool has_row = d->clips.count && vf_dataset_row(d, 0, &row, &room, &ignored);
+    char *folder = has_row ? vf_path_parent(row.path, &ignored) : NULL;
+    if (folder && vf_has_entry(folder, "similarities.pth", VF_PATH_FILE))
+        vf_logf(log,
+                "not using %s/similarities.pth; each clip is conditioned on windows of itself.",
+                folder);
+    vf_free(folder);
+    vf_free(room.items);
 }
 
 // Each frame goes `stride` numbers after the last.
@@ -47,10 +57,10 @@ static void normalise(float *to, int64_t stride, const float *mel, int64_t frame
             to[frame * stride + band] = mel[frame * TORTOISE_BANDS + band] / norms[band];
 }
 
-static bool listen(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
-                   float *mel, vf_error *error) {
+bool vf_tortoise_read_mel(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
+                          float *mel, vf_error *error) {
     tortoise *t = (tortoise *)model;
-    if (!vf_analyser_read_stretch(&t->analyser, recording, first, samples, mel, error))
+    if (!vf_extract_segment_mels(&t->model.mel_extractor, recording, first, samples, mel, error))
         return false;
     normalise(mel, TORTOISE_BANDS, mel, vf_tortoise_frames_of(samples), t->norms);
     return true;
@@ -61,8 +71,8 @@ static bool cut_windows(tortoise *t, const vf_source *source, float *mels, vf_er
     int64_t slack = vf_max(vf_recording_length(source->recording) - c->window_samples, 0);
     for (int64_t i = 0; i < c->windows; i++) {
         int64_t first = vf_random_below(vf_random_key(source->key, "window"), i, slack + 1);
-        if ((slack || !i) && !vf_analyser_read_stretch(&t->analyser, source->recording, first,
-                                                       c->window_samples, t->window, error))
+        if ((slack || !i) && !vf_extract_segment_mels(&t->model.mel_extractor, source->recording,
+                                                      first, c->window_samples, t->window, error))
             return false;
         normalise(mels + i * TORTOISE_BANDS, (int64_t)c->windows * TORTOISE_BANDS, t->window,
                   vf_tortoise_frames_of(c->window_samples), t->window_norms);
@@ -70,19 +80,19 @@ static bool cut_windows(tortoise *t, const vf_source *source, float *mels, vf_er
     return true;
 }
 
-static bool make_example(void *model, const vf_source *source, float *const *fields,
+static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    tortoise *t = model;
-    const vf_script *script = &source->script;
-    if (!source->codes)
+    tortoise *t = (tortoise *)model;
+    const vf_sample_info *info = &source->info;
+    if (!source->features)
         return VF_FAIL(error, VF_FAILED, "%s has not been encoded", source->path);
-    symbols_for(&t->model, source->ids, script->id_count, fields[TORTOISE_TOKENS]);
-    // The script's frames are what the step goes by, so a saved batch must give the same.
-    int64_t fewest = (script->extent.frames - 1) * TORTOISE_HOP;
+    vf_symbols_for(model, source->ids, info->id_count, fields[TORTOISE_TOKENS]);
+    // The indexed frames are what the step goes by, so a saved batch must give the same.
+    int64_t fewest = (info->lengths.frames - 1) * TORTOISE_HOP;
     *fields[TORTOISE_SAMPLES] =
         (float)vf_clamp(vf_recording_length(source->recording), fewest,
-                        vf_min(fewest + TORTOISE_HOP - 1, t->config.most_samples));
-    memcpy(fields[TORTOISE_CODES], source->codes, (size_t)script->code_count * sizeof(float));
+                        vf_min(fewest + TORTOISE_HOP - 1, t->config.max_samples));
+    memcpy(fields[TORTOISE_CODES], source->features, (size_t)info->feature_count * sizeof(float));
     return cut_windows(t, source, fields[TORTOISE_WINDOWS], error);
 }
 
@@ -91,7 +101,7 @@ static vf_fields fields_of(const tortoise *t) {
     vf_fields fields = {
         4,
         {[TORTOISE_TOKENS] = {"padded_text", VF_PER_SYMBOL, 1, 1, c->text.size, "text_lengths"},
-         [TORTOISE_SAMPLES] = {"wav_lengths", VF_PER_CLIP, 1, 1, c->most_samples + 1,
+         [TORTOISE_SAMPLES] = {"wav_lengths", VF_PER_CLIP, 1, 1, c->max_samples + 1,
                                .counts_samples = true},
          [TORTOISE_WINDOWS] = {"paired_conditioning_mel", VF_PER_CLIP,
                                vf_tortoise_frames_of(c->window_samples),
@@ -100,169 +110,146 @@ static vf_fields fields_of(const tortoise *t) {
                              c->audio.size}}};
     if (t->encodes_in_step)
         fields.items[TORTOISE_CODES] = (vf_field){
-            "paired_mel", VF_PER_CLIP, vf_tortoise_frames_of(c->most_samples), TORTOISE_BANDS};
+            "paired_mel", VF_PER_CLIP, vf_tortoise_frames_of(c->max_samples), TORTOISE_BANDS};
     return fields;
 }
 
-static vf_model describe(tortoise *t, vf_slot_range decoder) {
-    const tortoise_config *c = &t->config;
-    return (vf_model){
-        .kind = &vf_tortoise_kind,
-        .batch_size = c->batch_size,
-        .steps = c->steps,
-        .checkpoint_steps = c->checkpoint_steps,
-        .is_for_fine_tuning = c->is_for_fine_tuning,
-        .seed = c->seed,
-        .examples = {fields_of(t), .make = make_example, .context = t},
-        .host_bytes =
-            vf_bytes_of(t) + vf_bytes_of(t->window) + vf_analyser_host_bytes(&t->analyser),
-        .features = features,
-        .frame_multiple = 1,
-        .longest_text = INT32_MAX,
-        .prior_channels = 2 * c->layers * c->width,
-        .drawn_channels = 1,
-        .longest_speech = {(int64_t)c->sampling.most_codes * vf_tortoise_frames_a_code(c),
-                           vf_min(c->most_tokens, c->text.positions - 3)},
-        .most_samples = c->most_samples,
-        .most_symbols = c->most_tokens,
-        .added_prior_rows = TORTOISE_ADDED_ROWS,
-        .codec = {vf_tortoise_codes(c), VOICE_SAMPLES, c->width, decoder, t->norms}};
-}
-
-static void fill_norms(const vf_slot *slot, uint64_t seed, int64_t row, float *values) {
-    (void)seed, (void)row;
-    memcpy(values, slot->start.context, sizeof(float[TORTOISE_BANDS]));
-}
-
-static vf_slot_range declare_decoder(vf_model *model, vf_store *store) {
+static void init(vf_model *model, vf_config *config) {
     tortoise *t = (tortoise *)model;
-    vf_slot norms = vf_vector_slot(VF_CONSTANT, TORTOISE_BANDS, fill_norms);
-    norms.start.context = t->norms;
-    t->stored_norms = vf_store_add(store, norms, "mel_norms");
-    vf_tortoise_declare_decoder(t, store, VF_CONSTANT);
-    return (vf_slot_range){t->stored_norms + 1, store->slots.count};
-}
-
-// Returns the slots that are to be read from the DVAE's own file.
-static vf_slot_range declare(tortoise *t, vf_purpose purpose, vf_store *store) {
-    vf_tortoise_declare(t, store);
-    if (t->encodes_in_step) {
-        vf_tortoise_declare_encoder(t, store);
-        vf_tortoise_declare_decoder(t, store, VF_BUFFER);
-    }
-    if (purpose == VF_FOR_TRAINING) {
-        vf_adamw_declare(store);
-        if (t->config.has_average)
-            vf_average_declare(store);
-        return (vf_slot_range){0};
-    }
-    return declare_decoder(&t->model, store);
+    const tortoise_config *c = &t->config;
+    t->encodes_in_step = config->batch && vf_tensor_file_find(config->batch, "paired_mel") &&
+                         !vf_tensor_file_find(config->batch, "paired_mel_codes");
+    if (!vf_tortoise_read_config(config, &t->config, model))
+        return;
+    model->examples.fields = fields_of(t);
+    model->features = features;
+    model->preprocessed_floats = vf_tortoise_codes(c);
+    model->speaker_channels = c->width;
+    model->max_speech = (vf_lengths){(int64_t)c->sampling.max_codes * vf_tortoise_frames_a_code(c),
+                                     vf_min(c->max_tokens, c->text.positions - 3)};
+    t->window = vf_alloc(vf_tortoise_frames_of(c->window_samples), sizeof(float[TORTOISE_BANDS]),
+                         config->error);
+    t->seen = vf_alloc(c->audio.size, sizeof *t->seen, config->error);
+    vf_mel_extractor_open(&model->mel_extractor, features, config->error);
+    model->mel_extractor.clamps = true;
 }
 
 static void close_model(vf_model *model) {
-    tortoise *t = (tortoise *)model;
-    vf_analyser_close(&t->analyser);
-    vf_free(t->window);
-    vf_free(t);
+    vf_free(((tortoise *)model)->window);
+    vf_free(((tortoise *)model)->seen);
 }
 
-static vf_model *open_model(vf_config *config, vf_purpose purpose, vf_store *store) {
-    tortoise *t = vf_alloc(1, sizeof *t, config->error);
-    if (!t)
-        return NULL;
-    vf_numerics *numerics = purpose == VF_FOR_TRAINING ? &store->numerics : NULL;
-    vf_slot_range decoder = {0};
-    t->encodes_in_step = config->replays_mels;
-    if (vf_tortoise_read_config(config, &t->config, numerics)) {
-        decoder = declare(t, purpose, store);
-        t->window = vf_alloc(vf_tortoise_frames_of(t->config.window_samples),
-                             sizeof(float[TORTOISE_BANDS]), config->error);
-        vf_analyser_open(&t->analyser, features, config->error);
-        t->analyser.clamps = true;
-    }
-    if (config->error->status != VF_OK) {
-        close_model(&t->model);
-        return NULL;
-    }
-    t->model = describe(t, decoder);
-    return &t->model;
+// The original keeps its learning rate as a running value. A warm-up sets it, and later milestones
+// scale whatever the warm-up left, each one step before its number.
+
+static double warm_up_share(const tortoise_schedule *s, int64_t step) {
+    if (step < s->warmup_iter)
+        return (double)step / (double)s->warmup_iter;
+    return step == 0 ? 1 : (double)(step + 1) / (double)s->warmup_steps;
 }
 
-static bool adopt_batch(vf_config *config, const vf_tensor_file *batch) {
-    config->replays_mels =
-        vf_tensor_file_find(batch, "paired_mel") && !vf_tensor_file_find(batch, "paired_mel_codes");
-    return true;
+double vf_tortoise_learning_rate(const tortoise_schedule *s, int64_t step) {
+    int64_t last_set = vf_min(step, vf_max(vf_max(s->warmup_iter - 1, s->warmup_steps - 2), 0));
+    double rate = s->rate * (last_set > s->start_step ? warm_up_share(s, last_set) : 1);
+    for (int i = 0; i < s->milestone_count; i++)
+        if (s->milestones[i] - 1 > vf_max(last_set, s->start_step) && s->milestones[i] - 1 <= step)
+            rate *= s->gamma;
+    return rate;
 }
 
-static void rates(const vf_model *model, int64_t update, int64_t epoch,
-                  float values[VF_RATE_COUNT]) {
+static vf_hyperparams schedule(const vf_model *model, int group, int64_t update, int64_t epoch) {
     (void)epoch;
     const tortoise_config *c = &((const tortoise *)model)->config;
     double rate = vf_tortoise_learning_rate(&c->schedule, c->schedule.start_step + update);
-    vf_adamw_rates(c->adam, rate, c->weight_decay, update, values);
-    vf_adamw_group_decay(TORTOISE_UNDECAYED, rate, 0, values);
+    return vf_hyperparams_of(c->adam, rate, c->schedule.rate,
+                             group == TORTOISE_MATRICES ? c->weight_decay : 0);
 }
 
 // The sizes are those of the weights that it starts from, so none of them is offered.
-static int economies(const vf_model *model, vf_economy found[VF_MAX_ECONOMIES]) {
+static int memory_hints(const vf_model *model, vf_memory_hint found[VF_MAX_MEMORY_HINTS]) {
     const tortoise_config *c = &((const tortoise *)model)->config;
     int count = 0;
-    if (c->has_average)
+    if (model->has_ema)
         found[count++] =
-            (vf_economy){"train.ema_enabled=false", "no moving average of the weights"};
+            (vf_memory_hint){"train.ema_enabled=false", "no moving average of the weights"};
     if (c->windows > 1)
-        found[count++] = vf_economy_of(TORTOISE_DATA "num_conditioning_candidates", 1,
-                                       "one window of the voice for each clip");
+        found[count++] = vf_memory_hint_of(TORTOISE_DATA "num_conditioning_candidates", 1,
+                                           "one window of the voice for each clip");
     return count;
 }
 
-static void declare_encoder(vf_model *model, vf_store *store) {
-    vf_tortoise_declare_encoder((tortoise *)model, store);
+// Every clip is padded to the longest that the config allows.
+static void build_encoder(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
+    (void)lengths;
+    const tortoise *t = (const tortoise *)model;
+    vf_tensor mel = vf_fixed_length_input(
+        graph, "mel", vf_tortoise_frames_of(t->config.max_samples), TORTOISE_BANDS);
+    vf_output(graph, vf_tortoise_quantise(graph, t, mel), (vf_axes){0}, "codes");
 }
 
-static void build_encoder(const vf_model *model, vf_graph *graph, const vf_extent *extent) {
-    vf_shape frames = vf_even_shape(graph, extent->frames, TORTOISE_BANDS);
-    vf_tensor mel = vf_input(graph, "mel", frames, (vf_axes){0});
-    vf_output(graph, vf_tortoise_quantise(graph, (const tortoise *)model, mel), (vf_axes){0},
-              "codes");
+static bool read_clip(vf_model *model, vf_runner *runner, vf_recording *recording,
+                      vf_error *error) {
+    return vf_tortoise_read_mel(model, recording, 0, ((tortoise *)model)->config.max_samples,
+                                vf_buffer_of(runner, "dvae_encode", "mel"), error);
 }
 
-static const vf_codec codec = {vf_tortoise_find_dvae,   listen,
-                               declare_encoder,         build_encoder,
-                               vf_tortoise_build_voice, declare_decoder};
+static const float *encode_clip(vf_runner *runner, vf_error *error) {
+    return vf_run(runner, "dvae_encode", (vf_lengths){0}, error)
+               ? vf_buffer_of(runner, "dvae_encode", "codes")
+               : NULL;
+}
+
+static const vf_preprocessor preprocessor = {
+    "codes", "DVAE, other mel norms or another length of clip", read_clip, encode_clip};
+
+enum { GPT, KV_CACHE, DVAE_ENCODER, DVAE_DECODER };
+
+static const vf_component components[] = {
+    [GPT] = {"gpt", .declare = vf_tortoise_declare},
+    [KV_CACHE] = {"KV cache", VF_GENERATE, vf_tortoise_declare_kv_cache},
+    [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, vf_tortoise_declare_encoder,
+                      &vf_tortoise_dvae_file},
+    [DVAE_DECODER] = {"DVAE decoder", VF_GENERATE, vf_tortoise_declare_decoder,
+                      &vf_tortoise_dvae_file},
+    {0}};
+
+static const vf_graph_def graphs[] = {
+    {"train", VF_TRAIN, vf_tortoise_build_step},
+    {"eval", VF_EVAL, vf_tortoise_build_validation},
+    {"dvae_encode", VF_PREPROCESS, build_encoder, 1 << DVAE_ENCODER},
+    {"encode_speaker", VF_GENERATE, vf_tortoise_build_speaker_encoder},
+    {"prefill", VF_GENERATE, vf_tortoise_build_prefill, 1 << KV_CACHE},
+    {"decode_step", VF_GENERATE, vf_tortoise_build_decode_step, 1 << KV_CACHE},
+    {"dvae_decode", VF_GENERATE, vf_tortoise_build_decoder, 1 << DVAE_DECODER},
+    {0}};
 
 static const vf_text_model text = {
-    .symbols_for = symbols_for,
-    .admits = admits,
-    .build_validation = vf_tortoise_build_validation,
-    .validation_axes = {VF_PER_CLIP, VF_PER_CLIP},
-    .build_encoder = vf_tortoise_build_prompt,
-    .has_one_pace = true,
-    .draw = vf_tortoise_draw,
-    .build_stepper = vf_tortoise_build_stepper,
-    .scratch_floats = vf_tortoise_scratch_floats,
-    .build_decoder = vf_tortoise_build_decoder,
-    .open_front_end = vf_tortoise_open_tokenizer,
-    .codec = &codec,
+    .embedding = "text_embedding.weight",
+    .check_clip = check_clip,
+    .prepare_dataset = mention_similarities,
+    .open_tokenizer = vf_tortoise_open_tokenizer,
+    .ignores_speed = true,
+    .takes_no_vocoder = "its mel is of another kind than HiFi-GAN's, and full quality comes from "
+                        "loading the export in Tortoise",
+    .speech_remark = "a preview; full quality comes from loading the export in Tortoise",
 };
 
-const vf_model_kind vf_tortoise_kind = {
+const vf_model_class vf_tortoise_class = {
     .name = "tortoise",
-    .schema = {vf_tortoise_presets, vf_tortoise_ignored_keys, TORTOISE_DATA "batch_size",
-               "train.manual_seed", .text_section = "text.", .epochs_key = "train.niter",
-               .whole_key = "networks.gpt.which_model_G",
-               .absent_values = vf_tortoise_absent_values,
-               .original_values = vf_tortoise_original_values,
-               .unread_keys = vf_tortoise_unread_keys, .embedding = "text_embedding.weight",
-               .lora_key = TORTOISE_LORA_KEY, .init_key = "path.pretrain_model_gpt",
-               .continue_key = "path.resume_state", .included_key = TORTOISE_DVAE_CONFIG,
-               .aliases = vf_tortoise_aliases, .changeable_keys = vf_tortoise_changeable_keys,
-               .takes_yaml = true},
-    .adopt_batch = adopt_batch,
-    .open = open_model,
-    .close = close_model,
-    .build_step = vf_tortoise_build_step,
-    .rates = rates,
+    .summary = "Tortoise's GPT, from text to codes, for fine-tuning",
+    .size = sizeof(tortoise),
+    .config = &vf_tortoise_config,
+    .components = components,
+    .graphs = graphs,
     .text = &text,
-    .economies = economies,
+    .init = init,
+    .make_example = make_example,
+    .schedule = schedule,
+    .generate = vf_tortoise_generate,
+    .is_autoregressive = true,
+    .close = close_model,
+    .embed_speaker = vf_tortoise_embed_speaker,
+    .preprocessor = &preprocessor,
+    .memory_hints = memory_hints,
+    .upstream = &vf_tortoise_upstream,
 };

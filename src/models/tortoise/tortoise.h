@@ -4,18 +4,17 @@
 // predicts the next of each. A frozen discrete autoencoder, the DVAE, makes the codes from a mel.
 //
 // Padding counts: a batch is cut into chunks, and each clip is padded to the longest of its own.
-#ifndef VF_MODELS_TORTOISE_H
-#define VF_MODELS_TORTOISE_H
+#pragma once
 
-#include "audio/spectrogram.h"
-#include "models/model.h"
+#include "models/upstream.h"
 #include "nn/conv.h"
+#include "nn/gpt2.h"
 
 enum {
     TORTOISE_BANDS = 80,
     TORTOISE_HOP = 256,
     TORTOISE_CONDITIONING_BLOCKS = 6,
-    TORTOISE_MAX_LAYERS = 128,
+
     TORTOISE_MAX_MILESTONES = 64,
     TORTOISE_MAX_DVAE_LAYERS = 8,
 };
@@ -30,6 +29,7 @@ enum {
 #define TORTOISE_NORMS_KEY TORTOISE_STEP "injectors.paired_to_mel.mel_norm_file"
 #define TORTOISE_WINDOW_NORMS_KEY TORTOISE_STEP "injectors.paired_cond_to_mel.mel_norm_file"
 #define TORTOISE_LORA_KEY "lora.rank"
+#define TORTOISE_DVAE_PREFIX "dvae."
 
 // An example's fields. In a stored batch, the last may be the mel that its codes are made from.
 enum { TORTOISE_TOKENS, TORTOISE_SAMPLES, TORTOISE_WINDOWS, TORTOISE_CODES };
@@ -45,7 +45,7 @@ typedef struct {
 } tortoise_vocabulary;
 
 typedef struct {
-    int hidden_channels, layers, blocks, taps;
+    int hidden_channels, layers, blocks, kernel_size;
     int code_channels, codes;
 } tortoise_dvae_config;
 
@@ -58,7 +58,7 @@ typedef struct {
 
 typedef struct {
     double temperature, top_p, repetition_penalty;
-    int top_k, most_codes;
+    int top_k, max_codes;
     int silence_code; // -1 for none
 } tortoise_sampling;
 
@@ -68,51 +68,33 @@ typedef struct {
     tortoise_dvae_config dvae;
     int lora_rank;
     float lora_scale;
-    bool is_for_fine_tuning;
 
-    int most_samples, most_tokens, samples_a_code;
+    int max_samples, max_tokens, samples_a_code;
     int windows, window_samples;
     bool averages_windows;
     bool trains_on_silence; // tortoise_compat: no clip ends before its padding does
     bool has_inference_skip;
 
-    int batch_size, chunks, checkpoint_steps;
-    int64_t steps;
-    uint64_t seed;
+    int chunks;
     tortoise_schedule schedule;
     vf_adam_settings adam;
     double weight_decay;
-    bool has_average;
-    double average_rate;
+
+    double ema_decay;
 
     tortoise_sampling sampling;
 } tortoise_config;
 
-// From here on, every int is a slot.
-
-// A norm's gain or a matrix, and its bias.
-typedef struct {
-    int weight, bias;
-} tortoise_layer;
-
-// The GPT's matrices are [in, out]. With LoRA, down [in, rank] times up [rank, out] adds to one.
-typedef struct {
-    int weight, bias;
-    int down, up;
-} tortoise_projection;
+// From here on, every int is a parameter.
 
 typedef struct {
-    tortoise_layer norm, qkv, out;
+    vf_norm_layer norm;
+    vf_linear_layer qkv, out;
 } tortoise_conditioning_block;
 
 typedef struct {
-    tortoise_layer attention_norm, mlp_norm;
-    tortoise_projection qkv, attention_out, mlp_in, mlp_out;
-} tortoise_block;
-
-typedef struct {
     int embedding, positions;
-    tortoise_layer head;
+    vf_linear_layer head;
 } tortoise_stream;
 
 // The encoder or the decoder.
@@ -126,31 +108,30 @@ typedef struct {
     vf_model model;
     tortoise_config config;
 
-    tortoise_layer conditioning_entry;
+    vf_linear_layer conditioning_entry;
     tortoise_conditioning_block conditioning[TORTOISE_CONDITIONING_BLOCKS];
     tortoise_stream text, audio;
-    tortoise_block blocks[TORTOISE_MAX_LAYERS];
-    tortoise_layer last_norm, final_norm;
-    vf_slot_range weights;
+    vf_gpt2 gpt;
+    vf_norm_layer final_norm;
+    vf_param_range weights;
 
     tortoise_dvae_half encoder, decoder;
-    int stored_norms; // for the decoder
-    bool encodes_in_step;
+
+    bool encodes_in_step; // of a stored batch that has mels in place of codes
 
     // Each band of a mel is divided by its norm.
     float norms[TORTOISE_BANDS], window_norms[TORTOISE_BANDS];
-    vf_analyser analyser;
+
     float *window; // one's mel
+    float *seen;   // for each code, whether it has been generated
 } tortoise;
 
-extern const vf_preset vf_tortoise_presets[];
-extern const char vf_tortoise_absent_values[], vf_tortoise_original_values[];
-extern const vf_unread_key vf_tortoise_unread_keys[];
-extern const char *const vf_tortoise_ignored_keys[], *const vf_tortoise_changeable_keys[];
-extern const vf_alias vf_tortoise_aliases[];
-// It may ask for 8-bit moments, unless `numerics` is null.
+extern const vf_config_spec vf_tortoise_config;
+extern const vf_upstream_format vf_tortoise_upstream;
+extern const vf_weights_file vf_tortoise_dvae_file;
+
 float vf_tortoise_lora_scale(vf_config *config);
-bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_numerics *numerics);
+bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *model);
 
 // Of the original's step `step`.
 double vf_tortoise_learning_rate(const tortoise_schedule *schedule, int64_t step);
@@ -165,25 +146,25 @@ static inline int vf_tortoise_frames_a_code(const tortoise_config *c) {
 
 // Of every clip, once it is padded.
 static inline int vf_tortoise_codes(const tortoise_config *c) {
-    return (int)vf_ceil_div(vf_tortoise_frames_of(c->most_samples), vf_tortoise_frames_a_code(c));
+    return (int)vf_ceil_div(vf_tortoise_frames_of(c->max_samples), vf_tortoise_frames_a_code(c));
 }
 
-// The user's files.
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config);
-const char *vf_tortoise_find_dvae(vf_model *model, vf_config *config, vf_error *error);
+// The mel of so many samples from `first` on, past the recording's end if need be, over its norms.
+bool vf_tortoise_read_mel(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
+                          float *mel, vf_error *error);
 
-void vf_tortoise_declare(tortoise *t, vf_store *store);
+void vf_tortoise_declare(vf_model *model, vf_params *params);
+void vf_tortoise_declare_kv_cache(vf_model *model, vf_params *params);
+void vf_tortoise_declare_encoder(vf_model *model, vf_params *params);
+void vf_tortoise_declare_decoder(vf_model *model, vf_params *params);
 
-void vf_tortoise_declare_encoder(tortoise *t, vf_store *store);
-void vf_tortoise_declare_decoder(tortoise *t, vf_store *store, vf_role role);
 vf_tensor vf_tortoise_quantise(vf_graph *graph, const tortoise *t, vf_tensor mel);
 vf_tensor vf_tortoise_reconstruct(vf_graph *graph, const tortoise *t, vf_tensor codes);
 
 // From some windows' mels, side by side, to their vectors, side by side in one row.
 vf_tensor vf_tortoise_condition(vf_graph *graph, const tortoise *t, vf_tensor mels,
                                 bool has_inference_skip);
-
-vf_tensor vf_tortoise_linear(vf_graph *graph, tortoise_layer layer, vf_tensor x);
 
 // Each clip's `ids`, then `padding` up to its length in `like`.
 vf_tensor vf_tortoise_pad(vf_graph *graph, vf_tensor ids, int padding, vf_shape like);
@@ -193,26 +174,15 @@ vf_tensor vf_tortoise_embed_before(vf_graph *graph, const tortoise_stream *strea
 vf_tensor vf_tortoise_embed(vf_graph *graph, const tortoise_stream *stream, vf_tensor ids,
                             vf_tensor positions);
 
-// What a block makes of its queries, keys and values.
-typedef vf_tensor tortoise_attender(vf_graph *graph, const tortoise *t, vf_tensor qkv,
-                                    const void *context);
-tortoise_attender vf_tortoise_attend_causally;
-// The GPT, up to its heads.
-vf_tensor vf_tortoise_transform(vf_graph *graph, const tortoise *t, vf_tensor x,
-                                tortoise_attender *attend, const void *context);
-
 vf_graph_builder vf_tortoise_build_step, vf_tortoise_build_validation;
 
-// The prefix, the start and two stops.
-enum { TORTOISE_ADDED_ROWS = 4 };
-vf_graph_builder vf_tortoise_build_voice, vf_tortoise_build_prompt, vf_tortoise_build_stepper,
-    vf_tortoise_build_decoder;
-int64_t vf_tortoise_scratch_floats(const vf_model *model, int64_t symbols);
-bool vf_tortoise_draw(const vf_model *model, vf_drawing *drawing);
+vf_graph_builder vf_tortoise_build_speaker_encoder, vf_tortoise_build_prefill;
+vf_graph_builder vf_tortoise_build_decode_step, vf_tortoise_build_decoder;
+const float *vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, vf_recording *recording,
+                                       int index, vf_error *error);
+vf_generate_function vf_tortoise_generate;
 
 // Turns logits into the chances of the next code. `seen` is not 0 for those to be penalised.
 void vf_tortoise_weigh_codes(const tortoise_sampling *sampling, const float *seen, int count,
                              float *logits);
 int vf_tortoise_choose_code(const float *chances, int count, uint64_t key);
-
-#endif

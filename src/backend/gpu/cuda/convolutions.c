@@ -1,9 +1,9 @@
-// A signal is an NHWC image to cuDNN: clips, positions, lanes, channels. A kernel, [out][tap][in],
+// A signal is an NHWC image to cuDNN: clips, positions, lanes, channels. A weight, [out][tap][in],
 // is then its NHWC filter of `taps` by 1.
 #include "backend/gpu/cuda/convolutions.h"
 
 #include "base/memory.h"
-#include "base/module.h"
+#include "os/module.h"
 
 #include <cudnn.h>
 
@@ -38,7 +38,7 @@ struct vf_cudnn {
     FUNCTIONS(DECLARE)
     cudnnHandle_t handle;
     cudnnTensorDescriptor_t wide, narrow;
-    cudnnFilterDescriptor_t kernel;
+    cudnnFilterDescriptor_t weight;
     cudnnConvolutionDescriptor_t convolution;
 };
 
@@ -57,7 +57,7 @@ vf_cudnn *vf_cudnn_open(cudaStream_t stream) {
         succeeded(c->SetStream(c->handle, stream)) &&
         succeeded(c->CreateTensorDescriptor(&c->wide)) &&
         succeeded(c->CreateTensorDescriptor(&c->narrow)) &&
-        succeeded(c->CreateFilterDescriptor(&c->kernel)) &&
+        succeeded(c->CreateFilterDescriptor(&c->weight)) &&
         succeeded(c->CreateConvolutionDescriptor(&c->convolution)))
         return c;
     vf_cudnn_close(c);
@@ -69,8 +69,8 @@ void vf_cudnn_close(vf_cudnn *c) {
         return;
     if (c->convolution)
         c->DestroyConvolutionDescriptor(c->convolution);
-    if (c->kernel)
-        c->DestroyFilterDescriptor(c->kernel);
+    if (c->weight)
+        c->DestroyFilterDescriptor(c->weight);
     if (c->narrow)
         c->DestroyTensorDescriptor(c->narrow);
     if (c->wide)
@@ -88,8 +88,8 @@ static bool describe(vf_cudnn *c, const vf_convolution *v) {
                                               v->wide_rows / g->lanes, g->lanes)) &&
            succeeded(c->SetTensor4dDescriptor(c->narrow, order, type, v->clips, v->narrow_channels,
                                               v->narrow_rows / g->lanes, g->lanes)) &&
-           succeeded(c->SetFilter4dDescriptor(c->kernel, type, order, v->narrow_channels,
-                                              v->wide_channels / g->groups, g->taps, 1)) &&
+           succeeded(c->SetFilter4dDescriptor(c->weight, type, order, v->narrow_channels,
+                                              v->wide_channels / g->groups, g->kernel_size, 1)) &&
            succeeded(c->SetConvolution2dDescriptor(c->convolution, g->padding, 0, g->stride, 1,
                                                    g->dilation, 1, CUDNN_CROSS_CORRELATION,
                                                    type)) &&
@@ -101,28 +101,28 @@ static bool describe(vf_cudnn *c, const vf_convolution *v) {
 // It fails for whatever the algorithm does not support.
 static cudnnStatus_t scratch_needed(vf_cudnn *c, vf_op op, size_t *bytes) {
     if (op == VF_OP_CONV)
-        return c->GetConvolutionForwardWorkspaceSize(c->handle, c->wide, c->kernel, c->convolution,
+        return c->GetConvolutionForwardWorkspaceSize(c->handle, c->wide, c->weight, c->convolution,
                                                      c->narrow, FORWARD, bytes);
-    if (op == VF_OP_DECONV)
+    if (op == VF_OP_CONV_TRANSPOSE)
         return c->GetConvolutionBackwardDataWorkspaceSize(
-            c->handle, c->kernel, c->narrow, c->convolution, c->wide, BACKWARD_DATA, bytes);
+            c->handle, c->weight, c->narrow, c->convolution, c->wide, BACKWARD_DATA, bytes);
     return c->GetConvolutionBackwardFilterWorkspaceSize(
-        c->handle, c->wide, c->narrow, c->convolution, c->kernel, BACKWARD_FILTER, bytes);
+        c->handle, c->wide, c->narrow, c->convolution, c->weight, BACKWARD_FILTER, bytes);
 }
 
 static cudnnStatus_t compute(vf_cudnn *c, vf_op op, vf_cudnn_operands o) {
     const float one = 1, zero = 0;
     if (op == VF_OP_CONV)
-        return c->ConvolutionForward(c->handle, &one, c->wide, o.wide, c->kernel, o.kernel,
+        return c->ConvolutionForward(c->handle, &one, c->wide, o.wide, c->weight, o.weight,
                                      c->convolution, FORWARD, o.scratch, o.scratch_bytes, &zero,
                                      c->narrow, o.narrow);
-    if (op == VF_OP_DECONV)
-        return c->ConvolutionBackwardData(c->handle, &one, c->kernel, o.kernel, c->narrow, o.narrow,
+    if (op == VF_OP_CONV_TRANSPOSE)
+        return c->ConvolutionBackwardData(c->handle, &one, c->weight, o.weight, c->narrow, o.narrow,
                                           c->convolution, BACKWARD_DATA, o.scratch, o.scratch_bytes,
                                           &zero, c->wide, o.wide);
     return c->ConvolutionBackwardFilter(c->handle, &one, c->wide, o.wide, c->narrow, o.narrow,
                                         c->convolution, BACKWARD_FILTER, o.scratch, o.scratch_bytes,
-                                        &one, c->kernel, o.kernel);
+                                        &one, c->weight, o.weight);
 }
 
 // From version 9, each kind of refusal has its own number within one thousand.
@@ -135,7 +135,7 @@ vf_vendor_outcome vf_cudnn_convolve(vf_cudnn *c, const vf_convolution *convoluti
                                     vf_cudnn_operands o, vf_error *error) {
     size_t bytes = 0;
     if (!c ||
-        ((uintptr_t)o.wide | (uintptr_t)o.narrow | (uintptr_t)o.kernel) % ALIGNMENT_BYTES != 0 ||
+        ((uintptr_t)o.wide | (uintptr_t)o.narrow | (uintptr_t)o.weight) % ALIGNMENT_BYTES != 0 ||
         !describe(c, convolution) || !succeeded(scratch_needed(c, convolution->op, &bytes)) ||
         bytes > o.scratch_bytes)
         return VF_VENDOR_DECLINED;

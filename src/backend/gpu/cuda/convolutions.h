@@ -1,7 +1,6 @@
 // Convolutions from cuDNN, where both its headers were found by the build and its library is found
 // by the running program.
-#ifndef VF_BACKEND_GPU_CUDA_CONVOLUTIONS_H
-#define VF_BACKEND_GPU_CUDA_CONVOLUTIONS_H
+#pragma once
 
 #include "backend/gpu/driver.h"
 
@@ -16,11 +15,9 @@ vf_cudnn *vf_cudnn_open(cudaStream_t stream);
 void vf_cudnn_close(vf_cudnn *cudnn); // accepts null
 
 typedef struct {
-    void *wide, *narrow, *kernel, *scratch;
+    void *wide, *narrow, *weight, *scratch;
     size_t scratch_bytes;
 } vf_cudnn_operands;
 
 vf_vendor_outcome vf_cudnn_convolve(vf_cudnn *cudnn, const vf_convolution *convolution,
                                     vf_cudnn_operands operands, vf_error *error);
-
-#endif

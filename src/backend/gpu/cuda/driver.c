@@ -1,30 +1,29 @@
 // The CUDA driver, with matrix products from cuBLAS and convolutions from cuDNN. All buffers are
 // parts of one plain allocation.
 #include "backend/gpu/driver.h"
-#include "backend/gpu/cuda/bridge.h"
 #include "backend/gpu/cuda/convolutions.h"
 #include "backend/gpu/cuda/kernels.h"
+#include "backend/gpu/cuda/nccl_comm.h"
 #include "backend/gpu/nvidia_memory.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/system.h"
+#include "os/system.h"
+#include "os/thread.h"
 
 #include <cublas_v2.h>
-#include <sched.h>
-#include <stdio.h>
 
 enum { BUFFER_ALIGNMENT_BYTES = 256 }; // what cuBLAS asks of its workspace
 enum { GRAPH_NODE_BYTES = 8 << 10 };   // an estimate of what the driver keeps for a launch
 
 enum { MARKS = 64 }; // a ring; a mark that has been reused only waits longer
 
-#define POOLING_PATIENCE_SECONDS 0.1
+#define ALL_REDUCE_POLL_SECONDS 0.1
 
 struct vf_gpu {
     int index;
     cudaStream_t stream, side_stream; // the second copies alongside the first
-    cudaStream_t carrying_stream;     // of the thread that spills
-    cudaStream_t pooling_stream;      // of the thread that adds up over ranks
+    cudaStream_t copy_stream;         // of the copy engine
+    cudaStream_t all_reduce_stream;   // of the reducer
     cudaEvent_t marks[MARKS];
     cublasHandle_t cublas;     // null if it did not start
     vf_cudnn *cudnn;           // likewise
@@ -111,10 +110,10 @@ static void close_gpu(vf_gpu *gpu) {
         cudaStreamDestroy(gpu->stream);
     if (gpu->side_stream)
         cudaStreamDestroy(gpu->side_stream);
-    if (gpu->carrying_stream)
-        cudaStreamDestroy(gpu->carrying_stream);
-    if (gpu->pooling_stream)
-        cudaStreamDestroy(gpu->pooling_stream);
+    if (gpu->copy_stream)
+        cudaStreamDestroy(gpu->copy_stream);
+    if (gpu->all_reduce_stream)
+        cudaStreamDestroy(gpu->all_reduce_stream);
     for (int i = 0; i < MARKS && gpu->marks[i]; i++)
         cudaEventDestroy(gpu->marks[i]);
     vf_free(gpu->starts.items);
@@ -122,8 +121,8 @@ static void close_gpu(vf_gpu *gpu) {
 }
 
 static bool connect(vf_gpu *gpu, vf_error *error) {
-    cudaStream_t *streams[] = {&gpu->stream, &gpu->side_stream, &gpu->carrying_stream,
-                               &gpu->pooling_stream};
+    cudaStream_t *streams[] = {&gpu->stream, &gpu->side_stream, &gpu->copy_stream,
+                               &gpu->all_reduce_stream};
     cudaError_t status = cudaSetDevice(gpu->index);
     for (int i = 0; i < VF_COUNT(streams) && status == cudaSuccess; i++)
         status = cudaStreamCreateWithFlags(streams[i], cudaStreamNonBlocking);
@@ -227,9 +226,9 @@ static bool mark_work(vf_gpu *gpu, int number, vf_error *error) {
                  error);
 }
 
-static bool carry_bytes(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes,
-                        bool to_host, vf_error *error) {
-    cudaStream_t stream = gpu->carrying_stream;
+static bool copy_async(vf_gpu *gpu, int mark, vf_pointer place, void *host, int64_t bytes,
+                       bool to_host, vf_error *error) {
+    cudaStream_t stream = gpu->copy_stream;
     void *card = address_of(gpu, place);
     return check(cudaSetDevice(gpu->index), "spilling", error) &&
            check(cudaStreamWaitEvent(stream, gpu->marks[(unsigned)mark % MARKS], 0), "spilling",
@@ -293,32 +292,32 @@ static vf_vendor_outcome convolve(vf_gpu *gpu, const vf_convolution *convolution
 #endif
 
 #ifdef VF_HAS_NCCL
-static bool invite(vf_gpu *gpu, char ticket[VF_TICKET_BYTES], vf_error *error) {
+static bool get_unique_id(vf_gpu *gpu, char unique_id[VF_UNIQUE_ID_BYTES], vf_error *error) {
     (void)gpu;
-    return vf_nccl_invite(ticket, error);
+    return vf_nccl_get_unique_id(unique_id, error);
 }
 
-static bool join(vf_gpu *gpu, const char ticket[VF_TICKET_BYTES], int rank, int ranks,
+static bool join(vf_gpu *gpu, const char unique_id[VF_UNIQUE_ID_BYTES], int rank, int ranks,
                  vf_error *error) {
-    gpu->nccl = vf_nccl_join(ticket, rank, ranks, error);
+    gpu->nccl = vf_nccl_join(unique_id, rank, ranks, error);
     return gpu->nccl != NULL;
 }
 
-static bool add_up(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error) {
-    cudaStream_t stream = gpu->pooling_stream;
-    return check(cudaSetDevice(gpu->index), "adding up gradients", error) &&
+static bool all_reduce(vf_gpu *gpu, int mark, vf_pointer place, int64_t floats, vf_error *error) {
+    cudaStream_t stream = gpu->all_reduce_stream;
+    return check(cudaSetDevice(gpu->index), "all-reducing gradients", error) &&
            check(cudaStreamWaitEvent(stream, gpu->marks[(unsigned)mark % MARKS], 0),
-                 "adding up gradients", error) &&
-           vf_nccl_add_up(gpu->nccl, address_of(gpu, place), floats, stream, error);
+                 "all-reducing gradients", error) &&
+           vf_nccl_all_reduce(gpu->nccl, address_of(gpu, place), floats, stream, error);
 }
 
-static bool has_added_up(vf_gpu *gpu, vf_error *error) {
+static bool all_reduce_done(vf_gpu *gpu, vf_error *error) {
     cudaError_t status = cudaErrorNotReady;
-    for (double end = vf_seconds_now() + POOLING_PATIENCE_SECONDS;
-         status == cudaErrorNotReady && vf_seconds_now() < end; sched_yield())
-        status = cudaStreamQuery(gpu->pooling_stream);
+    for (double end = vf_seconds_now() + ALL_REDUCE_POLL_SECONDS;
+         status == cudaErrorNotReady && vf_seconds_now() < end; vf_thread_yield())
+        status = cudaStreamQuery(gpu->all_reduce_stream);
     return vf_nccl_is_sound(gpu->nccl, error) && status != cudaErrorNotReady &&
-           check(status, "adding up gradients", error);
+           check(status, "all-reducing gradients", error);
 }
 #endif
 
@@ -340,7 +339,7 @@ static bool stop_recording(vf_gpu *gpu) {
         nodes <= VF_REPLAY_BYTES / GRAPH_NODE_BYTES &&
         succeeded(cudaGraphInstantiate(&recording, graph, 0))) {
         gpu->recording = recording;
-        // Its memory is taken here, where a lack of it can still be met with plain turns.
+        // Its memory is taken here, where a lack of it can still be met with plain iterations.
         if (!succeeded(cudaGraphUpload(recording, gpu->stream)))
             drop_recording(gpu);
     }
@@ -350,7 +349,8 @@ static bool stop_recording(vf_gpu *gpu) {
 }
 
 static bool replay(vf_gpu *gpu, vf_error *error) {
-    return check(cudaGraphLaunch(gpu->recording, gpu->stream), "repeating a scan's turn", error);
+    return check(cudaGraphLaunch(gpu->recording, gpu->stream), "repeating a scan's iteration",
+                 error);
 }
 
 const vf_driver vf_module_driver = {
@@ -367,7 +367,7 @@ const vf_driver vf_module_driver = {
     .copy = copy_bytes,
     .launch = launch_kernel,
     .mark = mark_work,
-    .carry = carry_bytes,
+    .copy_async = copy_async,
     .multiply = multiply,
 #ifdef VF_HAS_CUDNN
     .convolve = convolve,
@@ -376,9 +376,9 @@ const vf_driver vf_module_driver = {
     .stop_recording = stop_recording,
     .replay = replay,
 #ifdef VF_HAS_NCCL
-    .invite = invite,
+    .get_unique_id = get_unique_id,
     .join = join,
-    .add_up = add_up,
-    .has_added_up = has_added_up,
+    .all_reduce = all_reduce,
+    .all_reduce_done = all_reduce_done,
 #endif
 };

@@ -15,7 +15,7 @@
 #include "backend/gpu/kernels/attention.cl"
 #include "backend/gpu/kernels/align.cl"
 #include "backend/gpu/kernels/scan.cl"
-#include "backend/gpu/kernels/product.cl"
+#include "backend/gpu/kernels/bmm.cl"
 // clang-format on
 
 #define KERNEL_ADDRESS(name) (const void *)vf_##name##_kernel,

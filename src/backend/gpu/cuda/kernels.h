@@ -1,6 +1,5 @@
 // The compiled kernels, for the driver's C code.
-#ifndef VF_BACKEND_GPU_CUDA_KERNELS_H
-#define VF_BACKEND_GPU_CUDA_KERNELS_H
+#pragma once
 
 #ifdef __cplusplus
 extern "C"
@@ -8,5 +7,3 @@ extern "C"
     // What cudaLaunchKernel takes, for a vf_kernel_id.
     const void *
     vf_cuda_kernel(int id);
-
-#endif

@@ -64,13 +64,13 @@ KERNEL(align_search) {
     const int frames = rows_of(a.clips.wide, GROUP_Y), symbols = rows_of(a.clips.narrow, GROUP_Y);
     const int first = (int)a.count, end = min(frames, first + VF_ALIGN_FRAMES);
     GLOBAL float *costs = WORKSPACE + a.clips.narrow[GROUP_Y];
-    GLOBAL float *least = costs + VF_ALIGN_FRAMES * columns;
-    GLOBAL unsigned *words = (GLOBAL unsigned *)(least + 2 * columns);
+    GLOBAL float *minimum = costs + VF_ALIGN_FRAMES * columns;
+    GLOBAL unsigned *words = (GLOBAL unsigned *)(minimum + 2 * columns);
     for (int t = first; t < end; t++) {
-        GLOBAL const float *before = least + (t + 1) % 2 * columns;
+        GLOBAL const float *before = minimum + (t + 1) % 2 * columns;
         for (int i = THREAD; i < min(symbols, t + 1); i += VF_GROUP_THREADS) {
             bool begins = i > 0 && (i == t || before[i] > before[i - 1]);
-            least[t % 2 * columns + i] =
+            minimum[t % 2 * columns + i] =
                 (t > 0 ? before[i - begins] : 0) + costs[(t - first) * columns + i];
             GLOBAL unsigned *word = words + t / VF_WORD_BITS * columns + i;
             bool is_fresh = i == t || t % VF_WORD_BITS == 0;

@@ -2,20 +2,19 @@
 //
 // Every kernel takes the same arguments, which keeps the drivers thin: a buffer for each operand,
 // and one vf_arguments.
-#ifndef VF_BACKEND_GPU_ARGUMENTS_H
-#define VF_BACKEND_GPU_ARGUMENTS_H
 
 // clang-format off
 #define VF_KERNELS(X) \
-    X(fill) X(add) X(affine) X(map) X(map_grad) X(dropout) X(gate) X(distance_grad) X(adamw) \
-    X(store) X(magnitude) X(magnitude_grad) X(frames) X(frames_grad) X(finish) \
-    X(add_parts) X(distance) X(veto) X(column_sum) X(normalise) X(row_products) X(weight_norm) \
-    X(spectral_norm) X(window) X(gather) X(scatter) X(standardise) X(invert) \
-    X(conv) X(conv_thin) X(deconv) X(deconv_thin) X(kernel_grad) X(kernel_grad_thin) \
+    X(fill) X(add) X(affine) X(unary) X(unary_grad) X(dropout) X(gate) X(distance_grad) X(adamw) \
+    X(assign) X(magnitude) X(magnitude_grad) X(unfold) X(unfold_grad) X(finish) \
+    X(add_parts) X(distance) X(check_finite) X(column_sum) X(normalise) X(row_products) X(weight_norm) \
+    X(spectral_norm) X(window) X(gather) X(scatter) X(layer_norm) X(invert) \
+    X(conv) X(conv_few_channels) X(conv_transpose) X(conv_transpose_few_channels) X(conv_wgrad) X(conv_wgrad_few_channels) \
     X(attention_band) X(attention_totals) X(attention_mix) X(attention_relative) \
     X(attention_tables) X(align_costs) X(align_search) \
-    X(ramp) X(piece) X(cell) X(product) X(product_thin) X(softmax) X(softmax_grad) \
-    X(group_standardise) X(classify) X(follow) X(cast) X(coded_update)
+    X(arange) X(slice) X(lstm_cell) X(bmm) X(bmm_small) X(softmax) X(softmax_grad) \
+    X(group_norm) X(classify) X(ema_update) X(cast) X(quantized_update) \
+    X(index_copy) X(decode_attention)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -29,12 +28,12 @@
 // A convolution's tile: 64 by 64, or 256 by 16 where a group has few channels.
 #define VF_TILE_AREA 4096
 #define VF_TILE_SIDE 64
-#define VF_THIN_SIDE 16
+#define VF_FEW_CHANNELS_SIDE 16
 
 // column_sum takes so many channels in a group of threads, and scatter and softmax at most so many.
 #define VF_SUM_CHANNELS 32
-// standardise takes so many rows.
-#define VF_STANDARD_ROWS 16
+// layer_norm takes so many rows.
+#define VF_NORM_ROWS 16
 
 // Attention's workspace has a record for each head of each row: its totals, and some bands with a
 // number for each entry of a relative table.
@@ -45,34 +44,34 @@
 #define VF_ALIGN_FRAMES VF_TILE_SIDE
 #define VF_WORD_BITS 32
 
-// As in vf_function.
-#define VF_MAP_SCALE 0
-#define VF_MAP_LEAKY 1
-#define VF_MAP_TANH 2
-#define VF_MAP_EXP 4
-#define VF_MAP_SIGMOID 5
-#define VF_MAP_SOFTPLUS 6
-#define VF_MAP_SOFTSIGN 7
-#define VF_MAP_SINE 8
-#define VF_MAP_GELU 9
+// As in vf_unary_function.
+#define VF_UNARY_SCALE 0
+#define VF_UNARY_LEAKY 1
+#define VF_UNARY_TANH 2
+#define VF_UNARY_EXP 4
+#define VF_UNARY_SIGMOID 5
+#define VF_UNARY_SOFTPLUS 6
+#define VF_UNARY_SOFTSIGN 7
+#define VF_UNARY_SINE 8
+#define VF_UNARY_GELU 9
 
-// As in vf_product_form.
-#define VF_LEFT_TURNED 1
-#define VF_RIGHT_TURNED 2
+// As in vf_bmm_form.
+#define VF_LEFT_TRANSPOSED 1
+#define VF_RIGHT_TRANSPOSED 2
 
-// As the channels of ADAMW's rates.
+// As the channels of ADAMW's hyperparameters.
 #define VF_STEP_AT 0
 #define VF_VARIANCE_AT 1
-#define VF_VETO_AT 2
+#define VF_FOUND_INF_AT 2
 #define VF_UPDATE_AT 3
 #define VF_DECAY_AT 4
 #define VF_SQUARES_AT 6
 
-// As VF_BLOCK_CODES and VF_LEAST_CODED.
+// As VF_BLOCK_CODES and VF_MIN_QUANTIZED.
 #define VF_CODES_IN_BLOCK 256
-#define VF_LEAST_BLOCK 1e-28F
+#define VF_MIN_BLOCK 1e-28F
 
-// The bits of veto's mode.
+// The bits of check_finite's mode.
 #define VF_ADDS_SQUARES 1
 #define VF_READS_PARTS 2
 
@@ -91,7 +90,7 @@ typedef struct {
     int count;
     int alike; // only the first is listed, and any number follow it with the same lengths
     int wide[VF_LAUNCH_CLIPS + 1], narrow[VF_LAUNCH_CLIPS + 1]; // an op's two kinds of rows
-    int phase[VF_LAUNCH_CLIPS + 1];                             // one phase of DECONV's output
+    int phase[VF_LAUNCH_CLIPS + 1]; // one phase of CONV_TRANSPOSE's output
     unsigned mask_offsets[VF_LAUNCH_CLIPS], mask_twists[VF_LAUNCH_CLIPS]; // as in vf_mask
 } vf_clips;
 
@@ -107,13 +106,13 @@ typedef struct {
 } vf_attention_arguments;
 
 typedef struct {
-    int per_turn, number, shift;
-} vf_piece_arguments;
+    int per_iteration, number, shift;
+} vf_slice_arguments;
 
 typedef struct {
     vf_mask_key key;     // of dropout
     vf_index first_clip; // in the whole batch
-} vf_cell_arguments;
+} vf_lstm_cell_arguments;
 
 typedef struct {
     vf_index at[VF_OPERANDS]; // where each operand starts in its buffer, in floats or in bf16
@@ -126,18 +125,16 @@ typedef struct {
 
     // As in vf_geometry. Channels are one group's.
     int wides, narrows;
-    int taps, stride, dilation, padding, groups, lanes;
+    int kernel_size, stride, dilation, padding, groups, lanes;
 
     float value, slope, gate_slope, target, bound;
-    float beta1, rest1, beta2, rest2, most_norm, norm_epsilon, coupled_decay;
+    float beta1, rest1, beta2, rest2, max_norm, norm_epsilon, coupled_decay;
     float mask_scale;
     unsigned mask_threshold;
 
     vf_clips clips;
     vf_window_arguments window;
     vf_attention_arguments attention;
-    vf_cell_arguments cell;
-    vf_piece_arguments piece;
+    vf_lstm_cell_arguments lstm_cell;
+    vf_slice_arguments slice;
 } vf_arguments;
-
-#endif

@@ -17,7 +17,7 @@
 // The thirds of input 0.
 enum { QUERIES, KEYS, VALUES };
 // A record's totals: the largest score, the softmax's factor, and the mean slope under the softmax.
-enum { MOST, FACTOR, MEAN_SLOPE };
+enum { MAXIMUM, FACTOR, MEAN_SLOPE };
 // Its bands: two that the tables add, then the weights with which the pairs take each table.
 enum { SCORE_BAND, SLOPE_BAND, KEY_BAND, VALUE_BAND };
 
@@ -162,14 +162,14 @@ FUNCTION pair pair_of(const vf_arguments *a, const head h, int i, int j, float s
 // Over some pairs: the largest score, and the sums of exp(score - most) and of that times the
 // slope.
 typedef struct {
-    float most, sum, slopes;
+    float maximum, sum, slopes;
 } totals;
 
 FUNCTION totals merged(const totals x, const totals y) {
-    const bool x_leads = x.most >= y.most;
-    const float shrink = expf(-fabsf(x.most - y.most));
+    const bool x_leads = x.maximum >= y.maximum;
+    const float shrink = expf(-fabsf(x.maximum - y.maximum));
     const float of_x = x_leads ? 1 : shrink, of_y = x_leads ? shrink : 1;
-    totals both = {x_leads ? x.most : y.most, of_x * x.sum + of_y * y.sum,
+    totals both = {x_leads ? x.maximum : y.maximum, of_x * x.sum + of_y * y.sum,
                    of_x * x.slopes + of_y * y.slopes};
     return both;
 }
@@ -211,7 +211,7 @@ KERNEL(attention_totals) {
         for (int i = 0; i < SQUARES; i++)
             all = merged(all, parts[THREAD * SQUARES + i]);
         GLOBAL float *record = record_of(h, GROUP_X * SIDE + THREAD);
-        record[MOST] = all.most;
+        record[MAXIMUM] = all.maximum;
         record[FACTOR] = 1 / all.sum;
         record[MEAN_SLOPE] = all.slopes / all.sum;
     }
@@ -230,7 +230,7 @@ FUNCTION float weight_of(const vf_arguments *a, const head h, int own, int other
         return 0;
     const pair p = pair_of(a, h, i, j, score, slope);
     GLOBAL const float *record = record_of(h, i);
-    float weight = expf(p.score - record[MOST]) * record[FACTOR];
+    float weight = expf(p.score - record[MAXIMUM]) * record[FACTOR];
     weight *= needs_slopes(h) ? (p.slope - record[MEAN_SLOPE]) * a->value : p.keep;
     if (p.entry >= 0 && h.job != KEYS)
         band_of(h, i, needs_slopes(h) ? KEY_BAND : VALUE_BAND)[p.entry] = weight;
@@ -319,4 +319,43 @@ KERNEL(attention_tables) {
         sum += band_of(h, query, of_keys ? KEY_BAND : VALUE_BAND)[i / h.depth] *
                row_of(rows, query)[i % h.depth];
     (of_keys ? OUT1 : OUT2)[(vf_index)(GROUP_Y * a.attention.heads + h.index) * size + i] = sum;
+}
+
+// One token over a KV cache of `count` rows. Groups are heads by clips, and each keeps its scores
+// in the workspace. `value`: their scale. The values are summed `lanes` channels at a time.
+KERNEL(decode_attention) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    const int depth = a.attention.depth;
+    const float position = IN(2)[GROUP_Y];
+    const int rows = position >= (float)a.count ? (int)a.count
+                     : position > 0             ? (int)position + 1
+                                                : 1;
+    const vf_index head = (vf_index)GROUP_Y * a.attention.heads + GROUP_X, stride = 2 * a.width;
+    GLOBAL const float *query = IN(0) + head * depth, *keys = IN(1) + GROUP_X * depth;
+    GLOBAL float *scores = WORKSPACE + head * a.count;
+
+    float largest = -INFINITY, total = 0;
+    for (int j = THREAD; j < rows; j += VF_GROUP_THREADS) {
+        float dot = 0;
+        for (int channel = 0; channel < depth; channel++)
+            dot += query[channel] * keys[j * stride + channel];
+        scores[j] = dot * a.value;
+        largest = fmaxf(largest, scores[j]);
+    }
+    largest = group_largest(sums, largest, 1);
+    for (int j = THREAD; j < rows; j += VF_GROUP_THREADS)
+        total += scores[j] = expf(scores[j] - largest);
+    total = group_sum(sums, total, 1);
+    GLOBAL_BARRIER();
+
+    int first = 0;
+    do {
+        const int channel = first + THREAD % a.lanes, end = channel < depth ? rows : 0;
+        float sum = 0;
+        for (int j = THREAD / a.lanes; j < end; j += VF_GROUP_THREADS / a.lanes)
+            sum += scores[j] * keys[j * stride + a.width + channel];
+        sum = group_sum(sums, sum, a.lanes);
+        if (THREAD < a.lanes && channel < depth)
+            OUT0[head * depth + channel] = sum / total;
+    } while ((first += a.lanes) < depth);
 }

@@ -52,9 +52,10 @@ FUNCTION tap_run taps_of_phase(const vf_arguments a, int phase) {
     tap_run taps = {0, 1, 0};
     while (taps.step * a.dilation % a.stride != 0)
         taps.step++;
-    while (taps.first < a.taps && (phase + a.padding - taps.first * a.dilation) % a.stride != 0)
+    while (taps.first < a.kernel_size &&
+           (phase + a.padding - taps.first * a.dilation) % a.stride != 0)
         taps.first++;
-    taps.count = (a.taps - taps.first + taps.step - 1) / taps.step;
+    taps.count = (a.kernel_size - taps.first + taps.step - 1) / taps.step;
     return taps;
 }
 
@@ -80,7 +81,7 @@ FUNCTION void convolve(const vf_arguments a, const vf_clips *clips, const bool f
     const int *starts = forward ? clips->narrow : clips->phase;
     const int across = (outs + columns - 1) / columns;
     const int group = GROUP_Y / across, first_column = GROUP_Y % across * columns;
-    tap_run taps = {0, 1, a.taps};
+    tap_run taps = {0, 1, a.kernel_size};
     if (!forward)
         taps = taps_of_phase(a, phase);
     if (THREAD < rows) {
@@ -104,14 +105,14 @@ FUNCTION void convolve(const vf_arguments a, const vf_clips *clips, const bool f
                                                           ins * a.groups, origins[row], shift)
                                               : 0;
 
-        // The kernel's rows run along the sum one way, and across it the other.
+        // The weight's rows run along the sum one way, and across it the other.
         for (int i = THREAD; i < DEPTH * columns; i += VF_GROUP_THREADS) {
             int column = forward ? i / DEPTH : i % columns, out = first_column + column;
             k = forward ? i % DEPTH : i / columns;
             term = first + k;
             vf_index narrow = forward ? group * outs + out : group * ins + term % ins;
             int along = forward ? term : (taps.first + term / ins * taps.step) * outs + out;
-            vf_index at = narrow * a.taps * a.wides + along;
+            vf_index at = narrow * a.kernel_size * a.wides + along;
             right[k * PITCH(columns) + column] = term < terms && out < outs ? weights[at] : 0;
         }
         multiply_tile(sums, left, rows, right, columns);
@@ -142,9 +143,9 @@ FUNCTION void convolve(const vf_arguments a, const vf_clips *clips, const bool f
     }
 
 CONVOLUTION(conv, true, VF_TILE_SIDE)
-CONVOLUTION(conv_thin, true, VF_THIN_SIDE)
-CONVOLUTION(deconv, false, VF_TILE_SIDE)
-CONVOLUTION(deconv_thin, false, VF_THIN_SIDE)
+CONVOLUTION(conv_few_channels, true, VF_FEW_CHANNELS_SIDE)
+CONVOLUTION(conv_transpose, false, VF_TILE_SIDE)
+CONVOLUTION(conv_transpose_few_channels, false, VF_FEW_CHANNELS_SIDE)
 
 // The tile is narrow channels by [tap][wide channel], and the sum runs over the narrow rows. Groups
 // of threads are tiles of columns, by tiles of every group's rows, by parts of the sum. A single
@@ -153,7 +154,7 @@ FUNCTION void correlate(const vf_arguments a, const vf_clips *clips, const int r
                         GLOBAL const float *wide, GLOBAL const float *narrow,
                         GLOBAL float *gradient, GLOBAL float *parts, LOCAL float *left,
                         LOCAL float *right, LOCAL origin *origins) {
-    const int columns = VF_TILE_AREA / rows, width = a.taps * a.wides;
+    const int columns = VF_TILE_AREA / rows, width = a.kernel_size * a.wides;
     const int down = (a.narrows + rows - 1) / rows;
     const int group = GROUP_Y / down, first_row = GROUP_Y % down * rows,
               first_column = GROUP_X * columns;
@@ -204,5 +205,5 @@ FUNCTION void correlate(const vf_arguments a, const vf_clips *clips, const int r
         correlate(a, &a.clips, rows, IN(0), IN(1), OUT0, WORKSPACE, left, right, origins); \
     }
 
-CORRELATION(kernel_grad, VF_TILE_SIDE)
-CORRELATION(kernel_grad_thin, VF_THIN_SIDE)
+CORRELATION(conv_wgrad, VF_TILE_SIDE)
+CORRELATION(conv_wgrad_few_channels, VF_FEW_CHANNELS_SIDE)

@@ -34,44 +34,44 @@ FUNCTION float gelu_argument(float x) {
 }
 
 // `mode`: the function.
-KERNEL(map) {
+KERNEL(unary) {
     ELEMENT(i);
     float x = IN(0)[i];
-    OUT0[i] = a.mode == VF_MAP_SCALE      ? a.value * x
-              : a.mode == VF_MAP_LEAKY    ? leaky(x, a.value)
-              : a.mode == VF_MAP_TANH     ? tanhf(x)
-              : a.mode == VF_MAP_EXP      ? expf(x)
-              : a.mode == VF_MAP_SIGMOID  ? sigmoid(x)
-              : a.mode == VF_MAP_SOFTPLUS ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
-              : a.mode == VF_MAP_SOFTSIGN ? x / (1 + fabsf(x))
-              : a.mode == VF_MAP_SINE     ? sinpif(half_turns(x))
-              : a.mode == VF_MAP_GELU     ? x * sigmoid(gelu_argument(x))
-                                          : logf(x < a.value ? a.value : x);
+    OUT0[i] = a.mode == VF_UNARY_SCALE      ? a.value * x
+              : a.mode == VF_UNARY_LEAKY    ? leaky(x, a.value)
+              : a.mode == VF_UNARY_TANH     ? tanhf(x)
+              : a.mode == VF_UNARY_EXP      ? expf(x)
+              : a.mode == VF_UNARY_SIGMOID  ? sigmoid(x)
+              : a.mode == VF_UNARY_SOFTPLUS ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
+              : a.mode == VF_UNARY_SOFTSIGN ? x / (1 + fabsf(x))
+              : a.mode == VF_UNARY_SINE     ? sinpif(half_turns(x))
+              : a.mode == VF_UNARY_GELU     ? x * sigmoid(gelu_argument(x))
+                                            : logf(x < a.value ? a.value : x);
 }
 
-KERNEL(map_grad) {
+KERNEL(unary_grad) {
     ELEMENT(i);
     float x = IN(0)[i], dy = IN(1)[i];
-    if (a.mode == VF_MAP_TANH) {
+    if (a.mode == VF_UNARY_TANH) {
         float y = tanhf(x);
         OUT0[i] = dy * (1 - y * y);
-    } else if (a.mode == VF_MAP_EXP) {
+    } else if (a.mode == VF_UNARY_EXP) {
         OUT0[i] = dy * expf(x);
-    } else if (a.mode == VF_MAP_SIGMOID) {
+    } else if (a.mode == VF_UNARY_SIGMOID) {
         float y = sigmoid(-fabsf(x)); // the side on which 1 - y does not cancel
         OUT0[i] = dy * y * (1 - y);
-    } else if (a.mode == VF_MAP_SOFTPLUS) {
+    } else if (a.mode == VF_UNARY_SOFTPLUS) {
         OUT0[i] = dy * sigmoid(x);
-    } else if (a.mode == VF_MAP_SOFTSIGN) {
+    } else if (a.mode == VF_UNARY_SOFTSIGN) {
         OUT0[i] = dy / ((1 + fabsf(x)) * (1 + fabsf(x)));
-    } else if (a.mode == VF_MAP_SINE) {
+    } else if (a.mode == VF_UNARY_SINE) {
         OUT0[i] = dy * cospif(half_turns(x));
-    } else if (a.mode == VF_MAP_GELU) {
+    } else if (a.mode == VF_UNARY_GELU) {
         float y = sigmoid(-fabsf(gelu_argument(x)));
         OUT0[i] =
             dy * ((x < 0 ? y : 1 - y) + y * (1 - y) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x));
-    } else if (a.mode == VF_MAP_SCALE || a.mode == VF_MAP_LEAKY) {
-        OUT0[i] = a.mode == VF_MAP_LEAKY && x > 0 ? dy : dy * a.value;
+    } else if (a.mode == VF_UNARY_SCALE || a.mode == VF_UNARY_LEAKY) {
+        OUT0[i] = a.mode == VF_UNARY_LEAKY && x > 0 ? dy : dy * a.value;
     } else {
         OUT0[i] = x < a.value ? 0 : dy / x;
     }
@@ -134,28 +134,28 @@ KERNEL(magnitude_grad) {
 }
 
 // The signal is the wide side and the frames the narrow one, with a tap for each sample of a frame.
-KERNEL(frames) {
-    CLIP_ELEMENT(i, a.clips.narrow, a.taps);
-    int at = (int)(i / a.taps) * a.stride + (int)(i % a.taps) - a.padding;
+KERNEL(unfold) {
+    CLIP_ELEMENT(i, a.clips.narrow, a.kernel_size);
+    int at = (int)(i / a.kernel_size) * a.stride + (int)(i % a.kernel_size) - a.padding;
     int last = rows_of(a.clips.wide, GROUP_Y) - 1;
     at = at < 0 ? -at : at <= last ? at : 2 * last - at;
-    OUT0[(vf_index)a.clips.narrow[GROUP_Y] * a.taps + i] = IN(0)[a.clips.wide[GROUP_Y] + at];
+    OUT0[(vf_index)a.clips.narrow[GROUP_Y] * a.kernel_size + i] = IN(0)[a.clips.wide[GROUP_Y] + at];
 }
 
 // The sum over those of `count` frames that cover position `at` of the mirrored signal.
 FUNCTION float covering(const vf_arguments a, GLOBAL const float *frames, int count, int at) {
     at += a.padding;
     float sum = 0;
-    int t = at < a.taps ? 0 : (at - a.taps) / a.stride + 1;
+    int t = at < a.kernel_size ? 0 : (at - a.kernel_size) / a.stride + 1;
     for (; t < count && t * a.stride <= at; t++)
-        sum += frames[(vf_index)t * a.taps + at - t * a.stride];
+        sum += frames[(vf_index)t * a.kernel_size + at - t * a.stride];
     return sum;
 }
 
 // Each sample gathers from itself and its two mirror images, so no two threads write one place.
-KERNEL(frames_grad) {
+KERNEL(unfold_grad) {
     CLIP_ELEMENT(i, a.clips.wide, 1);
-    GLOBAL const float *frames = IN(0) + (vf_index)a.clips.narrow[GROUP_Y] * a.taps;
+    GLOBAL const float *frames = IN(0) + (vf_index)a.clips.narrow[GROUP_Y] * a.kernel_size;
     int at = (int)i, last = rows_of(a.clips.wide, GROUP_Y) - 1;
     int count = rows_of(a.clips.narrow, GROUP_Y);
     OUT0[a.clips.wide[GROUP_Y] + i] = covering(a, frames, count, at) +

@@ -57,7 +57,7 @@
 #define OUT2 IN(7)
 #define WORKSPACE IN(8)
 
-// As vf_rounded.
+// As vf_round_to_bf16.
 FUNCTION float rounded(float x) {
     const unsigned bits = __float_as_uint(x);
     return __uint_as_float(isnan(x) ? 0x7FC00000U

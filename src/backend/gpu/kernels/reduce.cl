@@ -59,8 +59,9 @@ KERNEL(distance) {
 }
 
 // A group for each part sums its squares, with NaN for whatever is out of bounds. Each of several
-// leaves that in the workspace. One alone passes on the rates, with the mark `value` for a fault.
-KERNEL(veto) {
+// leaves that in the workspace. One alone passes on the hyperparameters, and sets found-inf to
+// `value` after a fault.
+KERNEL(check_finite) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
     float squares = 0;
     for (vf_index i = GROUP_X * VF_GROUP_THREADS + THREAD; i < a.count;
@@ -74,9 +75,9 @@ KERNEL(veto) {
     if (THREAD == 0 && a.parts == 1) {
         for (int i = 0; i < a.width; i++)
             OUT0[i] = IN(1)[i];
-        if (OUT0[VF_VETO_AT] == 0 && isnan(squares))
-            OUT0[VF_VETO_AT] = a.value;
-        if (OUT0[VF_VETO_AT] == 0 && a.mode & VF_ADDS_SQUARES)
+        if (OUT0[VF_FOUND_INF_AT] == 0 && isnan(squares))
+            OUT0[VF_FOUND_INF_AT] = a.value;
+        if (OUT0[VF_FOUND_INF_AT] == 0 && a.mode & VF_ADDS_SQUARES)
             OUT0[VF_SQUARES_AT + a.weight_group] += squares;
     }
 }
@@ -118,7 +119,7 @@ KERNEL(row_products) {
         OUT0[GROUP_X] = product;
 }
 
-// With a kernel's gradient as input 2, it gives the gradients of v and g instead of the kernel.
+// With a weight's gradient as input 2, it gives the gradients of v and g instead of the weight.
 KERNEL(weight_norm) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
     vf_index row = (vf_index)GROUP_X * a.width;
@@ -131,7 +132,7 @@ KERNEL(weight_norm) {
         OUT1[GROUP_X] = dg;
 }
 
-// The workspace holds each row times v. With a kernel's gradient as input 3, each row times that
+// The workspace holds each row times v. With a weight's gradient as input 3, each row times that
 // gradient's row follows, and the output is the matrix's gradient.
 KERNEL(spectral_norm) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];

@@ -8,6 +8,14 @@ KERNEL(window) {
     OUT0[i] = (inside ? IN(0)[row * a.window.width + channel] : 0) + (HAS(1) ? IN(1)[i] : 0);
 }
 
+// A thread for each element of input 1. The output has `window.rows` rows.
+KERNEL(index_copy) {
+    ELEMENT(i);
+    const float row = (HAS(2) ? IN(2)[0] : 0) + (float)(i / a.width);
+    if (row >= 0 && row < (float)a.window.rows)
+        OUT0[(vf_index)row * a.width + i % a.width] = IN(1)[i];
+}
+
 // As vf_linked_row.
 FUNCTION int linked_row(const vf_arguments a, GLOBAL const float *index, vf_index row, int rows) {
     return !HAS(1) ? 0 : index[row] >= 0 && index[row] < (float)rows ? (int)index[row] : -1;
@@ -57,7 +65,7 @@ KERNEL(scatter) {
         OUT0[at] = a.mode ? OUT0[at] + sum : sum;
 }
 
-#define ROW_THREADS (VF_GROUP_THREADS / VF_STANDARD_ROWS)
+#define ROW_THREADS (VF_GROUP_THREADS / VF_NORM_ROWS)
 
 // Gives every thread the sum of the values of its row's threads.
 FUNCTION float row_sum(LOCAL float *sums, float value) {
@@ -72,9 +80,9 @@ FUNCTION float row_sum(LOCAL float *sums, float value) {
 
 // Of `count` rows. `value`: epsilon. With dy as input 1, it gives dx. A thread writes only what it
 // alone reads, so the output may be either input.
-KERNEL(standardise) {
+KERNEL(layer_norm) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
-    const vf_index row = (vf_index)GROUP_X * VF_STANDARD_ROWS + THREAD / ROW_THREADS;
+    const vf_index row = (vf_index)GROUP_X * VF_NORM_ROWS + THREAD / ROW_THREADS;
     const vf_index first = row * a.width + THREAD % ROW_THREADS;
     const vf_index end = row < a.count ? (row + 1) * a.width : 0;
     float sum = 0;
@@ -103,8 +111,8 @@ FUNCTION vf_index in_group(const vf_arguments *a, vf_index i) {
     return (a->clips.wide[GROUP_Y] + i / a->wides) * a->width + GROUP_X * a->wides + i % a->wides;
 }
 
-// As standardise. Groups of threads are groups of channels, by clips.
-KERNEL(group_standardise) {
+// As layer_norm. Groups of threads are groups of channels, by clips.
+KERNEL(group_norm) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
     const vf_index count = (vf_index)rows_of(a.clips.wide, GROUP_Y) * a.wides;
     const float share = 1 / (float)count;
@@ -138,18 +146,20 @@ KERNEL(classify) {
     const vf_index row = (vf_index)GROUP_X * a.width;
     GLOBAL const float *x = IN(0) + row;
     const int target = linked_row(a, IN(1), GROUP_X, a.width);
-    float own_most = -INFINITY, sum = 0;
+    float own_max = -INFINITY, sum = 0;
     int own_best = 0;
     for (int i = THREAD; i < a.width; i += VF_GROUP_THREADS)
-        if (x[i] > own_most)
-            own_most = x[own_best = i];
-    const float most = group_largest(parts, own_most, 1);
+        if (x[i] > own_max)
+            own_max = x[own_best = i];
+    const float maximum = group_largest(parts, own_max, 1);
     for (int i = THREAD; HAS(1) && i < a.width; i += VF_GROUP_THREADS)
-        sum += expf(x[i] - most);
+        sum += expf(x[i] - maximum);
     sum = group_sum(parts, sum, 1);
-    const float best = 0 - group_largest(parts, own_most == most ? -(float)own_best : -INFINITY, 1);
+    const float best =
+        0 - group_largest(parts, own_max == maximum ? -(float)own_best : -INFINITY, 1);
     if (THREAD == 0 && !HAS(2))
-        OUT0[GROUP_X] = !HAS(1) ? best : target < 0 ? 0 : logf(sum) + (most - x[target]);
+        OUT0[GROUP_X] = !HAS(1) ? best : target < 0 ? 0 : logf(sum) + (maximum - x[target]);
     for (int i = THREAD; HAS(2) && i < a.width; i += VF_GROUP_THREADS)
-        OUT0[row + i] = target < 0 ? 0 : IN(2)[GROUP_X] * (expf(x[i] - most) / sum - (i == target));
+        OUT0[row + i] =
+            target < 0 ? 0 : IN(2)[GROUP_X] * (expf(x[i] - maximum) / sum - (i == target));
 }

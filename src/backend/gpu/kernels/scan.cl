@@ -1,24 +1,25 @@
-// The kernels that count a clip's rows or read a scan's turn.
+// The kernels that count a clip's rows or read a scan's iteration.
 
-KERNEL(ramp) {
+KERNEL(arange) {
     CLIP_ELEMENT(i, a.clips.wide, 1);
     OUT0[a.clips.wide[GROUP_Y] + i] = (float)i;
 }
 
-// As vf_piece_start.
-FUNCTION vf_index piece_start(const vf_arguments a, bool turns, GLOBAL const float *turn,
+// As vf_slice_start.
+FUNCTION vf_index slice_start(const vf_arguments a, bool iterations, GLOBAL const float *iteration,
                               int rows) {
-    return ((turns ? (vf_index)*turn : 0) * a.piece.per_turn + a.piece.number) * rows +
-           a.piece.shift;
+    return ((iterations ? (vf_index)*iteration : 0) * a.slice.per_iteration + a.slice.number) *
+               rows +
+           a.slice.shift;
 }
 
-// The wide side is the whole, and the narrow side the piece. `mode`: put, instead of taking.
-KERNEL(piece) {
+// The wide side is the whole, and the narrow side the slice. `mode`: put, instead of taking.
+KERNEL(slice) {
     const span whole = span_of(&a.clips, a.clips.wide), part = span_of(&a.clips, a.clips.narrow);
     const vf_index i = (vf_index)GROUP_X * VF_GROUP_THREADS + THREAD;
     if (i >= (vf_index)part.rows * a.width)
         return;
-    vf_index at = piece_start(a, HAS(1), IN(1) + GROUP_Y, part.rows) * a.width + i;
+    vf_index at = slice_start(a, HAS(1), IN(1) + GROUP_Y, part.rows) * a.width + i;
     bool inside = at >= 0 && at < (vf_index)whole.rows * a.width;
     if (!a.mode)
         OUT0[part.first * a.width + i] = inside ? IN(0)[whole.first * a.width + at] : 0;
@@ -35,12 +36,12 @@ FUNCTION vf_mask_key random_of(vf_mask_key key, vf_mask_key index) {
 }
 
 // A thread for each of the `width` units of each clip. With dy as input 3, it gives the gradients.
-KERNEL(cell) {
+KERNEL(lstm_cell) {
     ELEMENT(element);
     const vf_index units = a.width, clip = element / units, unit = element % units;
     const vf_index gates = 4 * units * clip + unit, h = 2 * units * clip + unit, c = h + units;
-    vf_mask_key key = random_of(a.cell.key, a.cell.first_clip + clip);
-    vf_index index = piece_start(a, HAS(2), IN(2) + clip, 1) * units + unit;
+    vf_mask_key key = random_of(a.lstm_cell.key, a.lstm_cell.first_clip + clip);
+    vf_index index = slice_start(a, HAS(2), IN(2) + clip, 1) * units + unit;
     float keep = mask_with(&a, (unsigned)key, (unsigned)(key >> 32), (unsigned)index);
 
     float i = sigmoid(IN(0)[gates]), f = sigmoid(IN(0)[gates + units]);

@@ -1,27 +1,27 @@
-// What changes the store. graph/formats.h describes the codes of 8 bits.
+// What changes the parameters. graph/formats.h describes the codes of 8 bits.
 
 typedef struct {
     float weight, mean, variance;
 } adam_state;
 
 // `value`: epsilon. `bound`: the clamp, or 0.
-FUNCTION adam_state adam_step(const vf_arguments *a, GLOBAL const float *rates, adam_state s,
+FUNCTION adam_state adam_step(const vf_arguments *a, GLOBAL const float *hyper, adam_state s,
                               float g) {
     g = a->bound > 0 && fabsf(g) > a->bound ? copysignf(a->bound, g) : g;
     float clipping =
-        a->most_norm / (sqrtf(rates[VF_SQUARES_AT + a->weight_group]) + a->norm_epsilon);
-    g = g * (a->most_norm > 0 && clipping < 1 ? clipping : 1) + a->coupled_decay * s.weight;
+        a->max_norm / (sqrtf(hyper[VF_SQUARES_AT + a->weight_group]) + a->norm_epsilon);
+    g = g * (a->max_norm > 0 && clipping < 1 ? clipping : 1) + a->coupled_decay * s.weight;
     s.mean = a->beta1 * s.mean + a->rest1 * g;
     s.variance = a->beta2 * s.variance + a->rest2 * g * g;
-    s.weight = s.weight * rates[VF_DECAY_AT + a->weight_group] -
-               rates[VF_STEP_AT] * s.mean / (sqrtf(s.variance * rates[VF_VARIANCE_AT]) + a->value);
+    s.weight = s.weight * hyper[VF_DECAY_AT + a->weight_group] -
+               hyper[VF_STEP_AT] * s.mean / (sqrtf(s.variance * hyper[VF_VARIANCE_AT]) + a->value);
     return s;
 }
 
 // A preview has no outputs for the moments.
 KERNEL(adamw) {
     ELEMENT(i);
-    if (IN(4)[VF_VETO_AT] != 0)
+    if (IN(4)[VF_FOUND_INF_AT] != 0)
         return;
     adam_state s = {IN(0)[i], IN(1)[i], IN(2)[i]};
     s = adam_step(&a, IN(4), s, IN(3)[i]);
@@ -32,24 +32,24 @@ KERNEL(adamw) {
     }
 }
 
-// `mode`: it keeps the peak. `value`: the share of an average.
-FUNCTION float followed(const vf_arguments *a, float own, float x) {
+// `mode`: it keeps the maximum. `value`: the rate of the moving average.
+FUNCTION float averaged(const vf_arguments *a, float own, float x) {
     return a->mode ? fmaxf(own, x) : own + a->value * (x - own);
 }
 
-KERNEL(follow) {
+KERNEL(ema_update) {
     ELEMENT(i);
-    if (IN(2)[VF_VETO_AT] == 0)
-        OUT0[i] = followed(&a, IN(0)[i], IN(1)[i]);
+    if (IN(2)[VF_FOUND_INF_AT] == 0)
+        OUT0[i] = averaged(&a, IN(0)[i], IN(1)[i]);
 }
 
-KERNEL(store) {
+KERNEL(assign) {
     ELEMENT(i);
-    if (!HAS(1) || IN(1)[VF_VETO_AT] == 0)
+    if (!HAS(1) || IN(1)[VF_FOUND_INF_AT] == 0)
         OUT0[i] = IN(0)[i];
 }
 
-// Where a thread's number is, in a coded tensor whose block GROUP_X its group has.
+// Where a thread's number is, in a quantized tensor whose block GROUP_X its group has.
 typedef struct {
     bool exists;
     vf_index element, largest_float, code_byte;
@@ -64,52 +64,53 @@ FUNCTION code_place place_of(int width) {
     return p;
 }
 
-FUNCTION float decoded(GLOBAL const float *slot, const code_place p, bool is_signed) {
-    const int code = ((GLOBAL const unsigned char *)slot)[p.code_byte];
+FUNCTION float decoded(GLOBAL const float *param, const code_place p, bool is_signed) {
+    const int code = ((GLOBAL const unsigned char *)param)[p.code_byte];
     const float root =
         is_signed ? (float)(code < 128 ? code : code - 256) / 127 : (float)code / 255;
-    return slot[p.largest_float] * (is_signed ? root * fabsf(root) : root * root * (root * root));
+    return param[p.largest_float] * (is_signed ? root * fabsf(root) : root * root * (root * root));
 }
 
 // As vf_dither and vf_encoded.
-FUNCTION void encode(GLOBAL float *slot, const code_place p, bool is_signed, float x, float largest,
-                     unsigned update) {
+FUNCTION void encode(GLOBAL float *param, const code_place p, bool is_signed, float x,
+                     float largest, unsigned update) {
     unsigned h = (unsigned)p.element * 0x9E3779B9U + (2 * update + is_signed) * 0x632BE5ABU;
     h = (h ^ h >> 16) * 0x7FEB352DU;
     h = (h ^ h >> 15) * 0x846CA68BU;
-    largest = largest < VF_LEAST_BLOCK ? 0 : largest;
+    largest = largest < VF_MIN_BLOCK ? 0 : largest;
     const float share = largest > 0 ? fabsf(x) / largest : 0, root = sqrtf(share < 1 ? share : 1);
     const int code =
         (int)((is_signed ? 127 * root : 255 * sqrtf(root)) + ((float)(h >> 22) + 0.5f) / 1024);
-    ((GLOBAL unsigned char *)slot)[p.code_byte] = (unsigned char)(is_signed ? (x < 0 ? -code : code)
-                                                                  : code == 0 && share > 0 ? 1
-                                                                                           : code);
+    ((GLOBAL unsigned char *)param)[p.code_byte] =
+        (unsigned char)(is_signed                ? (x < 0 ? -code : code)
+                        : code == 0 && share > 0 ? 1
+                                                 : code);
     if (THREAD == 0)
-        slot[p.largest_float] = largest;
+        param[p.largest_float] = largest;
 }
 
-// ADAMW or, without a gradient, FOLLOW. A group for each block.
-KERNEL(coded_update) {
+// ADAMW or, without a gradient, EMA_UPDATE. A group for each block.
+KERNEL(quantized_update) {
     LOCAL_ARRAY float sizes[VF_GROUP_THREADS];
     const code_place p = place_of(a.width);
-    const bool follows = !HAS(3);
-    GLOBAL const float *rates = follows ? IN(2) : IN(4);
-    const bool acts = p.exists && rates[VF_VETO_AT] == 0;
+    const bool is_ema = !HAS(3);
+    GLOBAL const float *hyper = is_ema ? IN(2) : IN(4);
+    const bool acts = p.exists && hyper[VF_FOUND_INF_AT] == 0;
     adam_state s = {0, 0, 0};
-    if (acts && follows) {
-        s.variance = followed(&a, decoded(IN(0), p, false), decoded(IN(1), p, false));
+    if (acts && is_ema) {
+        s.variance = averaged(&a, decoded(IN(0), p, false), decoded(IN(1), p, false));
     } else if (acts) {
         const adam_state last = {IN(0)[p.element], decoded(IN(1), p, true),
                                  decoded(IN(2), p, false)};
-        s = adam_step(&a, rates, last, IN(3)[p.element]);
+        s = adam_step(&a, hyper, last, IN(3)[p.element]);
         OUT0[p.element] = s.weight;
     }
     const float largest_mean = group_largest(sizes, fabsf(s.mean), 1);
     const float largest_variance = group_largest(sizes, s.variance, 1);
-    const unsigned update = (unsigned)rates[VF_UPDATE_AT];
+    const unsigned update = (unsigned)hyper[VF_UPDATE_AT];
     const bool commits = HAS(VF_FIRST_OUTPUT + 1);
     if (acts && commits)
         encode(OUT1, p, true, s.mean, largest_mean, update);
-    if (acts && (commits || follows))
-        encode(follows ? OUT0 : OUT2, p, false, s.variance, largest_variance, update);
+    if (acts && (commits || is_ema))
+        encode(is_ema ? OUT0 : OUT2, p, false, s.variance, largest_variance, update);
 }

@@ -1,6 +1,5 @@
 // What the files of the OpenCL driver share.
-#ifndef VF_BACKEND_GPU_OPENCL_H
-#define VF_BACKEND_GPU_OPENCL_H
+#pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -33,5 +32,3 @@ bool vf_opencl_build(vf_gpu *gpu, const char *cache, vf_error *error);
 
 // The kernels' files, end to end. The build generates it.
 extern const unsigned char vf_opencl_source[];
-
-#endif

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 
 #include <CL/cl_ext.h>
-#include <stdio.h>
 
 #ifdef VF_HAS_CLBLAST
 #define LIBRARIES ", CLBlast " VF_HAS_CLBLAST
@@ -12,7 +11,7 @@
 #define LIBRARIES ""
 #endif
 
-enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
+enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
 // From cl_nv_device_attribute_query, which older headers have only in part.
 enum { PCI_BUS_NV = 0x4008, PCI_SLOT_NV = 0x4009, PCI_DOMAIN_NV = 0x400A };
@@ -31,22 +30,22 @@ bool vf_opencl_check(cl_int status, const char *action, vf_error *error) {
                    (int)status, action);
 }
 
-static int list_devices(cl_device_id devices[MOST_DEVICES]) {
-    cl_platform_id platforms[MOST_PLATFORMS];
+static int list_devices(cl_device_id devices[MAX_DEVICES]) {
+    cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0, count = 0;
-    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         return 0;
-    for (cl_uint p = 0; p < platform_count && p < MOST_PLATFORMS && count < MOST_DEVICES; p++) {
+    for (cl_uint p = 0; p < platform_count && p < MAX_PLATFORMS && count < MAX_DEVICES; p++) {
         cl_uint found = 0;
-        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MOST_DEVICES - count, devices + count,
+        if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MAX_DEVICES - count, devices + count,
                            &found) == CL_SUCCESS)
-            count = (cl_uint)vf_min(count + found, MOST_DEVICES);
+            count = (cl_uint)vf_min(count + found, MAX_DEVICES);
     }
     return (int)count;
 }
 
 int vf_opencl_count(vf_error *error) {
-    cl_device_id devices[MOST_DEVICES];
+    cl_device_id devices[MAX_DEVICES];
     int count = list_devices(devices);
     if (count)
         return count;
@@ -58,7 +57,7 @@ int vf_opencl_count(vf_error *error) {
 }
 
 cl_device_id vf_opencl_device(int index, vf_error *error) {
-    cl_device_id devices[MOST_DEVICES];
+    cl_device_id devices[MAX_DEVICES];
     if (index < list_devices(devices))
         return devices[index];
     vf_opencl_check(CL_DEVICE_NOT_FOUND, "finding the device", error);
@@ -73,13 +72,13 @@ int64_t vf_opencl_free_bytes(cl_device_id device) {
     size_t kibibytes[4] = {0};
     if (ASK(device, CL_DEVICE_GLOBAL_FREE_MEMORY_AMD, kibibytes) && kibibytes[0])
         return (int64_t)kibibytes[0] * VF_KIB;
-    cl_uint domain = 0, bus = 0, slot = 0;
-    if (!ASK(device, PCI_BUS_NV, bus) || !ASK(device, PCI_SLOT_NV, slot))
+    cl_uint domain = 0, bus = 0, param = 0;
+    if (!ASK(device, PCI_BUS_NV, bus) || !ASK(device, PCI_SLOT_NV, param))
         return VF_UNKNOWN_BYTES;
     if (!ASK(device, PCI_DOMAIN_NV, domain))
         domain = 0;
     char address[32];
-    snprintf(address, sizeof address, "%04x:%02x:%02x.%x", domain, bus, slot >> 3, slot & 7);
+    snprintf(address, sizeof address, "%04x:%02x:%02x.%x", domain, bus, param >> 3, param & 7);
     return vf_nvidia_free_bytes(address);
 }
 

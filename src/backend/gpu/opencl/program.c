@@ -1,8 +1,8 @@
 // Compiles the kernels for a device, and keeps the result between runs. The cache is only ever a
 // shortcut: whatever goes wrong with it, the source is compiled instead.
 #include "backend/gpu/opencl/opencl.h"
-#include "base/file.h"
 #include "base/random.h"
+#include "os/file.h"
 
 #define LARGEST_BINARY_BYTES (256 * VF_MIB)
 

@@ -1,0 +1,1 @@
+"""Peak resident size: under a fixed budget, over a long run, and on a large dataset."""

@@ -1,0 +1,1 @@
+"""The same work in PyTorch or librosa, as the baselines of bench.speed."""

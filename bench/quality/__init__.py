@@ -1,0 +1,1 @@
+"""Results: whether models learn and can be understood, and where `prepare` cuts."""

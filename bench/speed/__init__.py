@@ -1,0 +1,1 @@
+"""Time: a step beside PyTorch's, threads, ranks, and `prepare` beside librosa."""

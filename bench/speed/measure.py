@@ -1,0 +1,86 @@
+"""Measures voicefit or a peer on one row, in a process of its own."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import astuple, dataclass
+from functools import cache
+
+from bench.common.process import BenchmarkError, ProcessResult, run
+from bench.common.voicefit import Record, plan_for, steps_in, steps_of
+from bench.speed.config import Config
+from bench.speed.rows import Row, Workload
+from bench.speed.workloads import arguments_for, synthesis_flops
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_bytes: int
+    command: str
+
+
+def best_of(steps: list[Record], result: ProcessResult, command: list[str]) -> Measurement:
+    if any(step.get("skipped") for step in steps):
+        raise BenchmarkError(
+            f"A step was not finite, so it left out its update: {shlex.join(command)}"
+        )
+    device_bytes = max(step.get("device_bytes", 0) for step in steps)
+    seconds = min(step["seconds"] for step in steps)
+    return Measurement(seconds, device_bytes or result.peak_bytes, shlex.join(command))
+
+
+@cache  # since rows that differ only in our budget have the same peer
+def measure_peer(config: Config, work: Workload, is_low_memory: bool) -> Measurement:
+    command = [sys.executable, "-m", "bench.peers", work.model]
+    command += [*map(str, astuple(work.shape)), f"--threads={config.threads}"]
+    command += [f"--steps={config.steps}"]
+    switches = {
+        "--low-memory": is_low_memory,
+        "--bf16": work.is_bf16,
+        "--gpu": config.device != "cpu",
+    }
+    command += [switch for switch, is_on in switches.items() if is_on]
+    result = run(command, quiet=True)
+    return best_of(steps_in(result.output), result, command)
+
+
+def arguments_of(config: Config, row: Row) -> list[str]:
+    arguments = arguments_for(config.voicefit, row.work, config.folder / row.name)
+    flags = ["--device", config.device, "--threads", str(config.threads)]
+    flags += ["--memory", f"{row.budget_mib}M"] if row.budget_mib else []
+    return [*arguments, *flags, *([] if row.may_spill else ["--no-spill"])]
+
+
+def plan_of(config: Config, row: Row) -> Record:
+    return plan_for(config.voicefit, arguments_of(config, row))
+
+
+def flops_of(config: Config, row: Row) -> float:
+    """Of one step, without recomputation."""
+    if row.work.model == "synthesis":
+        return synthesis_flops(row.work.shape.frames)
+    return float(plan_of(config, row)["flops"])
+
+
+def measure_synthesis(config: Config, row: Row) -> Measurement:
+    """The whole process is timed, so reading the weights and making the mel count against us."""
+    command = [str(config.voicefit), "vocode", *arguments_of(config, row)]
+    command += ["--out", str(config.folder / row.name / "out.wav")]
+    results = [run(command, quiet=True) for _ in range(config.steps)]
+    seconds, peak_bytes = min(o.seconds for o in results), max(o.peak_bytes for o in results)
+    return Measurement(seconds, peak_bytes, shlex.join(command))
+
+
+def measure_voicefit(config: Config, row: Row) -> Measurement:
+    if row.work.model == "synthesis":
+        return measure_synthesis(config, row)
+    out = config.folder / row.name / "run"
+    command = [str(config.voicefit), "train", *arguments_of(config, row), "--out", str(out)]
+    # Its last step would write a checkpoint, so it is asked for more and stopped before then.
+    command += ["--steps", str(config.steps + 1)]
+    try:
+        result = run(command, quiet=True, until=lambda: len(steps_of(out)) >= config.steps)
+        return best_of(steps_of(out)[: config.steps], result, command)
+    finally:
+        shutil.rmtree(out, ignore_errors=True)

@@ -1,0 +1,18 @@
+// The commands that the public functions call.
+#pragma once
+
+#include "job/job.h"
+
+// Each sets the job's error when it fails.
+void vf_check(voicefit_job *job, const char *data);
+void vf_prepare(voicefit_job *job, const char *data, const char *out);
+void vf_dry_run(voicefit_job *job, const char *model, const char *data);
+void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder);
+void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out);
+void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out);
+void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context,
+              const char *out);
+void vf_show_text(voicefit_job *job, const char *model, const char *text);
+void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const char *out);
+void vf_export(voicefit_job *job, const char *voice, const char *out);
+void vf_list_devices(voicefit_job *job, bool test);

@@ -1,0 +1,26 @@
+// `prepare`: a job's options and callbacks, as the data layer takes them.
+#include "api/commands.h"
+#include "session/outputs.h"
+
+typedef struct {
+    const voicefit_job *job;
+    vf_stopwatch converting, transcribing;
+} listener;
+
+static bool watch(void *context, bool is_transcribing, int64_t done, int64_t total,
+                  vf_error *error) {
+    listener *w = context;
+    return vf_report_progress(w->job, is_transcribing ? &w->transcribing : &w->converting,
+                              is_transcribing ? VOICEFIT_TRANSCRIPT : VOICEFIT_CLIP, done, total) ||
+           VF_FAIL(error, VF_FAILED, "stopped on request. The same command goes on from here.");
+}
+
+void vf_prepare(voicefit_job *job, const char *data, const char *out) {
+    const vf_options *o = &job->options;
+    int threads = o->threads ? (int)o->threads : vf_available_resources("").threads;
+    vf_preparation preparation = {data,      out,   o->hints,         o->recipe, threads,
+                                  &job->log, watch, &(listener){job}, o->force};
+    preparation.recipe.keeps_misfits = vf_allows(o->allowed, VF_RISK_MISFITS);
+    if (vf_is_named_output("--out", out, &job->error))
+        vf_prepare_dataset(preparation, &job->error);
+}

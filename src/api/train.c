@@ -1,0 +1,61 @@
+// `train`: the training loop, from top to bottom.
+#include "api/commands.h"
+#include "train/loop.h"
+
+static void train(vf_trainer *t, voicefit_job *job, const char *model, const char *data,
+                  const char *folder) {
+    vf_session *s = &t->plan.session;
+    if (!vf_trainer_open(t, job, model, data, folder))
+        return;
+    if (t->first_step >= t->last_step && !t->owes_validation) {
+        if (vf_trainer_is_rank_zero(t))
+            vf_trainer_remember_flags(t);
+        return;
+    }
+    if (!vf_trainer_plan(t))
+        return;
+    if (!vf_trainer_start(t))
+        return;
+
+    double minutes = s->options->minutes;
+    t->deadline =
+        minutes && vf_trainer_is_rank_zero(t) ? vf_seconds_now() + 60 * minutes : INFINITY;
+    if (t->owes_validation && !vf_trainer_validate(t))
+        return;
+
+    bool is_last = t->step == t->last_step;
+    while (vf_comm_all_true(&s->comm, !is_last && !t->stopping, s->error)) {
+        if (!vf_trainer_step(t))
+            return;
+        is_last = t->step == t->last_step || vf_seconds_now() + t->step_seconds > t->deadline;
+        if (!vf_check_divergence(t, is_last))
+            return;
+
+        // Saving comes before validation, which can be long. One that is interrupted runs on
+        // resuming.
+        bool validates = is_last || vf_is_validation_due(t);
+        if (is_last ? !vf_trainer_save(t, 0) : !vf_trainer_save_if_due(t, validates))
+            return;
+        if (validates && !t->stopping && !vf_trainer_validate(t))
+            return;
+        if (t->step == t->first_step + 1 && !is_last)
+            vf_report_device_memory(s);
+    }
+
+    vf_report_device_memory(s);
+    if (s->error->status != VF_OK || !vf_trainer_save(t, 0))
+        return;
+    if (t->step < t->last_step && vf_trainer_is_rank_zero(t))
+        vf_logf(s->log,
+                "stopped after step %" PRId64 " of %" PRId64
+                "; the same command goes on from there.",
+                t->step, t->last_step);
+}
+
+void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder) {
+    vf_trainer t = {0};
+    train(&t, job, model, data, folder);
+    if (job->error.status != VF_OK)
+        vf_save_after_failure(&t);
+    vf_trainer_close(&t);
+}

@@ -1,0 +1,54 @@
+// The config keys that every model with text has: how it reads, and its symbols and speakers.
+#pragma once
+
+#include "base/strings.h"
+#include "config/config.h"
+
+typedef enum {
+    VF_CLEANERS_KEY,
+    VF_CMUDICT_KEY,
+    VF_LEXICON_KEY,
+    VF_LANGUAGE_KEY,
+    VF_READING_KEY,
+    VF_SYMBOLS_KEY,
+    VF_SPEAKERS_KEY,
+    VF_TEXT_KEY_COUNT
+} vf_text_key;
+
+// With its section.
+vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key);
+
+static inline json_t *vf_text_value(const vf_config *config, vf_text_key key) {
+    return vf_config_value(config, vf_text_key_name(config, key).text);
+}
+
+const char *vf_text_setting(const vf_config *config, vf_text_key key); // null unless it has text
+
+// Takes over `value`.
+bool vf_text_put(vf_config *config, vf_text_key key, json_t *value, const char *origin);
+
+typedef struct {
+    int symbols;        // in the table
+    int named_speakers; // up to the last that has a name
+} vf_text_tables;
+
+int vf_original_symbols(const vf_config *config); // in the original's table
+
+bool vf_has_original_symbols(const vf_config *config);
+void vf_config_names(vf_config *config, const char *key); // a list of texts, or one alone
+
+// Checks the keys, and rewrites them in a standard form.
+vf_text_tables vf_text_config_read(vf_config *config);
+
+vf_cleaner vf_strongest_cleaner(const vf_config *config); // once the config has been read
+bool vf_text_is_romanised(const vf_config *config);       // by its cleaners
+
+#define VF_READINGS "corrected, compatible or original"
+bool vf_is_reading(const char *name);
+vf_text_settings vf_cleaning_settings(const vf_config *config); // its cleaner and its reading
+
+// For a config that has been read. With `learns`, a config without a table of symbols starts one.
+vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
+// For a voice that keeps its table of symbols, and gains those that the texts have besides.
+vf_front_end *vf_growing_front_end_for(vf_config *config);
+bool vf_store_symbols(vf_config *config, const vf_front_end *front_end);

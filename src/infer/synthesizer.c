@@ -1,0 +1,92 @@
+#include "infer/synthesizer.h"
+
+#include "models/chunks.h"
+#include "models/registry.h"
+
+static const vf_model *chunked_model(const vf_synthesizer *syn) {
+    return vf_is_vocoder(syn->model->type) ? syn->model : syn->vocoder;
+}
+
+bool vf_synthesizer_open(vf_synthesizer *syn, vf_error *error) {
+    const vf_model *model = syn->model;
+    if (chunked_model(syn) && !vf_plan_chunks(chunked_model(syn), syn->runner, error))
+        return false;
+    if (vf_is_vocoder(model->type))
+        return true;
+    syn->symbols = vf_alloc(model->max_speech.symbols, sizeof(float), error);
+    if (model->linear)
+        syn->lws = vf_lws_open(*model->linear, model->max_speech.frames, error);
+    else if (!model->makes_waveform && !syn->vocoder)
+        syn->griffin_lim = vf_griffin_lim_open(model->features, model->max_speech.frames, error);
+    return error->status == VF_OK &&
+           vf_model_plan(model, syn->runner, VF_GENERATE, model->max_speech, error);
+}
+
+void vf_synthesizer_close(vf_synthesizer *syn) {
+    vf_free(syn->symbols);
+    vf_griffin_lim_close(syn->griffin_lim);
+    vf_lws_close(syn->lws);
+    *syn = (vf_synthesizer){syn->model, syn->runner, syn->vocoder};
+}
+
+int64_t vf_synthesizer_grow_chunks(vf_synthesizer *syn, int64_t bytes, vf_error *error) {
+    return chunked_model(syn) ? vf_lengthen_chunks(chunked_model(syn), syn->runner, bytes, error)
+                              : 0;
+}
+
+int vf_request_text(vf_synthesizer *syn, vf_request *request, const int *ids, int count) {
+    int64_t max_symbols = syn->model->max_speech.symbols;
+    count = (int)vf_min(count, max_symbols);
+    while (vf_symbols_for(syn->model, ids, count, NULL) > max_symbols)
+        count--;
+    request->lengths.symbols = vf_symbols_for(syn->model, ids, count, syn->symbols);
+    request->symbols = syn->symbols;
+    return count;
+}
+
+bool vf_generate(vf_synthesizer *syn, const vf_request *request, vf_sink *sink, vf_error *error) {
+    *sink = (vf_sink){sink->write, sink->context, sink->attention};
+    if (sink->attention)
+        memset(sink->attention, 0,
+               (size_t)(syn->model->max_speech.frames * request->lengths.symbols) * sizeof(float));
+    return syn->model->type->generate(syn->model, syn->runner, request, sink, error);
+}
+
+typedef struct {
+    const float *values;
+    int64_t bands;
+} mel_in_memory;
+
+static bool copy_frames(void *context, int64_t first, int64_t count, float *mel, vf_error *error) {
+    (void)error;
+    const mel_in_memory *from = context;
+    memcpy(mel, from->values + first * from->bands, (size_t)(count * from->bands) * sizeof *mel);
+    return true;
+}
+
+bool vf_spectrogram_to_audio(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) {
+    if (!sink->spectrogram)
+        return true;
+    if (syn->vocoder) {
+        mel_in_memory mel = {sink->spectrogram, syn->model->features.bands};
+        vf_request request = {{sink->frames}, .read_mel = copy_frames, .context = &mel};
+        return syn->vocoder->type->generate(syn->vocoder, syn->runner, &request,
+                                            &(vf_sink){sink->write, sink->context}, error);
+    }
+    const float *samples =
+        syn->lws ? vf_lws_run(syn->lws, sink->spectrogram, sink->frames)
+                 : vf_griffin_lim_run(syn->griffin_lim, sink->spectrogram, sink->frames);
+    vf_excerpt audio = {samples, 0, sink->frames * syn->model->features.hop};
+    return sink->write(sink->context, audio, 0, sink->frames, error);
+}
+
+bool vf_append_audio(vf_wav *wav, int64_t hop, vf_excerpt audio, int64_t first, int64_t count,
+                     const char *voice, vf_error *error) {
+    const float *samples = audio.samples + (first * hop - audio.first);
+    if (vf_all_finite(samples, count * hop))
+        return vf_wav_append(wav, samples, count * hop, error);
+    return VF_FAIL(error, VF_BAD_INPUT,
+                   "%s turns this input into numbers that are not finite. Check the input's range, "
+                   "or use an earlier checkpoint.",
+                   voice);
+}

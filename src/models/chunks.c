@@ -1,0 +1,71 @@
+#include "models/chunks.h"
+
+enum { MIN_KEPT_FRAMES = 16, MAX_KEPT_FRAMES = 256 };
+
+static vf_lengths chunk_keeping(const vf_model *model, int64_t frames) {
+    return (vf_lengths){frames + 2 * (int64_t)model->context_frames};
+}
+
+// Switches to chunks that keep so many frames, if their plan takes at most `bytes`.
+static bool try_length(const vf_model *model, vf_runner *runner, int64_t kept, int64_t bytes,
+                       vf_error *error) {
+    vf_dynamic_graph *current = vf_runner_graph(runner, VF_VOCODER_GRAPH), other;
+    vf_graph_spec spec = current->spec;
+    spec.max_lengths = chunk_keeping(model, kept);
+    bool fits = vf_dynamic_graph_open(&other, spec, &runner->arena, 0, error) &&
+                other.fallback.bytes <= bytes;
+    vf_dynamic_graph_close(fits ? current : &other);
+    if (fits)
+        *current = other;
+    return fits;
+}
+
+bool vf_plan_chunks(const vf_model *model, vf_runner *runner, vf_error *error) {
+    if (!vf_model_plan(model, runner, VF_GENERATE, chunk_keeping(model, MAX_KEPT_FRAMES), error) ||
+        !try_length(model, runner, MIN_KEPT_FRAMES, INT64_MAX, error))
+        return false;
+    vf_dynamic_graph_release(vf_runner_graph(runner, VF_VOCODER_GRAPH));
+    return true;
+}
+
+int64_t vf_lengthen_chunks(const vf_model *model, vf_runner *runner, int64_t bytes,
+                           vf_error *error) {
+    vf_dynamic_graph *g = vf_runner_graph(runner, VF_VOCODER_GRAPH);
+    for (int64_t kept = MAX_KEPT_FRAMES; kept > MIN_KEPT_FRAMES; kept /= 2)
+        if (try_length(model, runner, kept, bytes, error) || error->status != VF_OK)
+            break;
+    bool ok = vf_dynamic_graph_build(g, &g->spec.max_lengths, 0, error) &&
+              vf_dynamic_graph_improve(g, bytes, error);
+    int64_t useful_bytes = ok ? vf_max(vf_plan_of(g)->bytes, g->fallback.bytes) : 0;
+    vf_dynamic_graph_release(g);
+    return useful_bytes;
+}
+
+double vf_chunked_cost(const vf_model *model, vf_runner *runner, double frames) {
+    const vf_dynamic_graph *g = vf_runner_graph(runner, VF_VOCODER_GRAPH);
+    double length = (double)g->spec.max_lengths.frames, kept = length - 2 * model->context_frames;
+    return g->fallback.ideal_cost *
+           (frames < length ? frames / length : 1 + ceil((frames - length) / kept));
+}
+
+// A chunk at an end of the clip must end there too, for the layers to see their own zero padding.
+bool vf_generate_in_chunks(const vf_model *model, vf_runner *runner, const vf_request *request,
+                           vf_sink *sink, vf_error *error) {
+    float *mel = vf_buffer_of(runner, VF_VOCODER_GRAPH, "mel");
+    const float *audio = vf_buffer_of(runner, VF_VOCODER_GRAPH, "audio");
+    int64_t frames = request->lengths.frames, hop = model->features.hop;
+    int64_t length =
+        vf_min(frames, vf_runner_graph(runner, VF_VOCODER_GRAPH)->spec.max_lengths.frames);
+    for (int64_t done = 0, end = 0; done < frames; done = end) {
+        int64_t first = vf_clamp(done - model->context_frames, 0, frames - length);
+        end = first + length == frames ? frames : first + length - model->context_frames;
+        if (!request->read_mel(request->context, first, length, mel, error) ||
+            !vf_run(runner, VF_VOCODER_GRAPH, (vf_lengths){length}, error))
+            return false;
+        vf_excerpt chunk = {audio, first * hop, frames * hop};
+        if (!sink->write(sink->context, chunk, done, end - done, error))
+            return false;
+    }
+    sink->frames = frames;
+    return true;
+}

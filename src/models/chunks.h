@@ -1,0 +1,19 @@
+// Runs a vocoder over any number of frames in constant memory. Chunks overlap by the model's
+// context, so each sample that is kept is the one that a single pass would give.
+#pragma once
+
+#include "models/model.h"
+
+// The graph that does one chunk, from the input "mel" to the output "audio".
+#define VF_VOCODER_GRAPH "vocode"
+
+// Plans the shortest chunks, with buffers for the longest.
+bool vf_plan_chunks(const vf_model *model, vf_runner *runner, vf_error *error);
+// Moves to the longest chunks, which waste the least, whose plan takes at most `bytes` of the
+// arena's space. Returns how much of that they can use; 0 on failure.
+int64_t vf_lengthen_chunks(const vf_model *model, vf_runner *runner, int64_t bytes,
+                           vf_error *error);
+// Of running so many frames, in the planner's units.
+double vf_chunked_cost(const vf_model *model, vf_runner *runner, double frames);
+
+vf_generate_function vf_generate_in_chunks;

@@ -1,0 +1,124 @@
+// Generation: codes are sampled one at a time, and the DVAE's decoder makes a mel of them. The KV
+// cache stays on the device, and only a code and its logits cross to the host.
+#include "models/tortoise/tortoise.h"
+
+// Of a recording of the voice, as Tortoise takes it to speak.
+enum { SPEAKER_SAMPLES = 132300 };
+// Of the prompt, besides its tokens: the prefix, the start and two stops.
+enum { ADDED_ROWS = 4 };
+// Tortoise cuts its speech at the ninth silence in a row.
+enum { MAX_SILENCES = 8 };
+
+static int64_t max_codes(const vf_model *model) {
+    return model->max_speech.frames / vf_tortoise_frames_a_code(&((const tortoise *)model)->config);
+}
+
+void vf_tortoise_declare_kv_cache(vf_model *model, vf_params *params) {
+    vf_gpt2_declare_kv_cache(&((tortoise *)model)->gpt, params,
+                             model->max_speech.symbols + ADDED_ROWS + 1 + max_codes(model));
+}
+
+void vf_tortoise_build_speaker_encoder(const vf_model *model, vf_graph *graph,
+                                       const vf_lengths *lengths) {
+    (void)lengths;
+    vf_tensor mel =
+        vf_fixed_length_input(graph, "mel", vf_tortoise_frames_of(SPEAKER_SAMPLES), TORTOISE_BANDS);
+    vf_output(graph, vf_tortoise_condition(graph, (const tortoise *)model, mel, true), (vf_axes){0},
+              "embedding");
+}
+
+// A long recording is cropped at random. Without one, the mel stays flat.
+const float *vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, vf_recording *recording,
+                                       int index, vf_error *error) {
+    int64_t slack = recording ? vf_max(vf_recording_length(recording) - SPEAKER_SAMPLES, 0) : 0;
+    int64_t first = vf_random_below(vf_random_key(model->seed, "crop"), (uint64_t)index, slack + 1);
+    float *mel = vf_buffer_of(runner, "encode_speaker", "mel");
+    if (recording && !vf_tortoise_read_mel(model, recording, first, SPEAKER_SAMPLES, mel, error))
+        return NULL;
+    return vf_run(runner, "encode_speaker", (vf_lengths){0}, error)
+               ? vf_buffer_of(runner, "encode_speaker", "embedding")
+               : NULL;
+}
+
+void vf_tortoise_build_prefill(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
+    const tortoise *t = (const tortoise *)model;
+    const tortoise_vocabulary *text = &t->config.text;
+    vf_shape all = vf_even_shape(graph, lengths->symbols + ADDED_ROWS, 1);
+    vf_tensor tokens = vf_fixed_length_input(graph, "symbols", lengths->symbols, 1);
+    vf_tensor x =
+        vf_slice_rows(graph, vf_fixed_length_input(graph, "speaker", 1, t->config.width), 0, all);
+    tokens = vf_tortoise_pad(graph, tokens, text->stop, vf_even_shape(graph, all.rows - 1, 1));
+    vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, text->start, tokens);
+    vf_gpt2_prefill(graph, &t->gpt, vf_add(graph, x, vf_slice_rows(graph, rows, -1, all)));
+}
+
+void vf_tortoise_build_decode_step(const vf_model *model, vf_graph *graph,
+                                   const vf_lengths *lengths) {
+    const tortoise *t = (const tortoise *)model;
+    vf_tensor code = vf_fixed_length_input(graph, "code", 1, 1);
+    vf_tensor position = vf_fixed_length_input(graph, "position", 1, 1); // among the codes
+    vf_tensor x = vf_tortoise_embed(graph, &t->audio, code, position);
+    x = vf_gpt2_decode_step(graph, &t->gpt, x,
+                            vf_add_scalar(graph, position, (float)(lengths->symbols + ADDED_ROWS)));
+    x = vf_layer_norm_apply(graph, t->final_norm, x);
+    vf_output(graph, vf_linear_apply(graph, t->audio.head, x), (vf_axes){0}, "logits");
+}
+
+void vf_tortoise_build_decoder(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
+    const tortoise *t = (const tortoise *)model;
+    int64_t codes = lengths->frames / vf_tortoise_frames_a_code(&t->config);
+    vf_tensor mel =
+        vf_tortoise_reconstruct(graph, t, vf_fixed_length_input(graph, "codes", codes, 1));
+    vf_tensor norms = vf_input(graph, "norms", vf_shared_shape(1, TORTOISE_BANDS), (vf_axes){0});
+    vf_output(graph, vf_multiply(graph, mel, norms), (vf_axes){0}, "mel");
+}
+
+// Only what the DVAE can decode is drawn, and the stop code once there is something to end.
+static int next_code(const tortoise *t, const vf_request *request, float *logits,
+                     int64_t position) {
+    const tortoise_config *c = &t->config;
+    tortoise_sampling sampling = c->sampling;
+    sampling.temperature *= request->variation < 0 ? 1 : request->variation;
+    for (int code = c->dvae.codes; code < c->audio.size; code++)
+        logits[code] = code == c->audio.stop && position ? logits[code] : -INFINITY;
+    vf_tortoise_weigh_codes(&sampling, t->seen, c->audio.size, logits);
+    return vf_tortoise_choose_code(logits, c->audio.size,
+                                   vf_random(request->key, (uint64_t)position));
+}
+
+// Returns how many; 0 on failure.
+static int64_t sample_codes(const tortoise *t, vf_runner *runner, const vf_request *request,
+                            vf_sink *sink, vf_error *error) {
+    const tortoise_config *c = &t->config;
+    float *codes = vf_buffer_of(runner, "dvae_decode", "codes");
+    memset(t->seen, 0, (size_t)c->audio.size * sizeof *t->seen);
+    t->seen[1] = 1; // Tortoise fills the prompt's place among the ids with this one
+    for (int count = 0, silences = 0, code = c->audio.start;; count++) {
+        *vf_buffer_of(runner, "decode_step", "code") = (float)code;
+        *vf_buffer_of(runner, "decode_step", "position") = (float)count;
+        if (!vf_run(runner, "decode_step", request->lengths, error))
+            return 0;
+        code = next_code(t, request, vf_buffer_of(runner, "decode_step", "logits"), count);
+        silences = code == c->sampling.silence_code ? silences + 1 : 0;
+        bool stops = code == c->audio.stop || silences > MAX_SILENCES;
+        sink->never_stopped = sink->is_cut_off = !stops;
+        if (stops || count == max_codes(&t->model))
+            return count;
+        t->seen[code] = 1;
+        codes[count] = (float)code;
+    }
+}
+
+bool vf_tortoise_generate(const vf_model *model, vf_runner *runner, const vf_request *request,
+                          vf_sink *sink, vf_error *error) {
+    const tortoise *t = (const tortoise *)model;
+    memcpy(vf_buffer_of(runner, "prefill", "speaker"), request->speaker_embedding,
+           (size_t)t->config.width * sizeof(float));
+    memcpy(vf_buffer_of(runner, "dvae_decode", "norms"), t->norms, sizeof t->norms);
+    if (!vf_run_on_text(runner, "prefill", request, error))
+        return false;
+    sink->frames =
+        sample_codes(t, runner, request, sink, error) * vf_tortoise_frames_a_code(&t->config);
+    sink->spectrogram = vf_buffer_of(runner, "dvae_decode", "mel");
+    return sink->frames && vf_run(runner, "dvae_decode", (vf_lengths){sink->frames}, error);
+}

@@ -1,0 +1,45 @@
+// A run's samples: files in samples/step-N/, and the same as events in tensorboard/samples/.
+//
+// Only so many validations keep theirs: the first, the newest few, and the rest spread over the
+// run.
+#pragma once
+
+#include "formats/html.h"
+#include "monitor/picture.h"
+
+enum { VF_CLIPS_SHOWN = 3, VF_VALIDATIONS_KEPT = 20 };
+
+// In the names of a run's event files, after the number of the start that wrote them.
+#define VF_EVENTS_MARK ".voicefit"
+
+typedef struct {
+    const float *samples;
+    int64_t count;
+} vf_waveform;
+
+// What a model makes of one clip. Any sound or plane may be zeroed.
+typedef struct {
+    int64_t step;
+    int number; // from 1
+    const char *path, *text;
+    bool is_cut_off;
+    int rate;
+    vf_waveform speech, recording;
+    vf_plane predicted, recorded, alignment;
+} vf_logged_sample;
+
+// Begins with its first three fields set, and holds nothing to free.
+typedef struct {
+    const char *run;
+    int64_t start;  // a number that is higher for each start of the run
+    bool keeps_all; // on the disk
+    int64_t steps[VF_VALIDATIONS_KEPT + 1];
+    int count;
+} vf_sample_store;
+
+// Takes up the samples that the run has, and removes those after `last_step`.
+bool vf_sample_store_open(vf_sample_store *store, int64_t last_step, vf_error *error);
+bool vf_sample_store_add(vf_sample_store *store, const vf_logged_sample *sample, vf_error *error);
+
+// All of the newest validation, and the first clip at a few earlier ones.
+void vf_sample_store_show(const vf_sample_store *store, vf_writer *page);

@@ -1,0 +1,24 @@
+// Voicefit's own code: where it lies, what it is linked with, and what it loads on demand. What is
+// loaded stays loaded.
+#pragma once
+
+#include "base/error.h"
+
+// Whether this is the shared library, inside a program that is not ours.
+bool vf_is_shared_library(void);
+
+// The size of the loaded libraries whose paths contain `name`; "" takes all, and the program. It is
+// a bound on their resident part that, unlike a measurement, is the same in every run. The shared
+// library counts only itself, what it has loaded, and what those need.
+int64_t vf_code_bytes(const char *name);
+
+// The folder of the program, or else that of the shared library, for vf_free. If that cannot be
+// told it is the root, and never the working directory, since code is loaded from it.
+char *vf_own_folder(vf_error *error);
+
+// A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES, or else where it was built or
+// installed with this code. Null, with the reason in `cause`, if it cannot be had.
+const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity);
+
+// Sets a function pointer from a library that the system's loader finds. False if it cannot.
+bool vf_library_function(const char *library, const char *symbol, void *function_pointer);

@@ -1,0 +1,159 @@
+#include "os/module.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum { MAX_OBJECTS = 512 };
+
+// What the shared library has loaded or is linked with. A full list stands for everything.
+static struct {
+    pthread_mutex_t lock;
+    const struct link_map *objects[MAX_OBJECTS];
+    int count;
+} own = {PTHREAD_MUTEX_INITIALIZER};
+
+// An address inside the file that this code is in.
+static const char landmark[] = "voicefit";
+
+static const struct link_map *this_object(void) {
+    void *object = NULL;
+    return dladdr1(landmark, &(Dl_info){0}, &object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+bool vf_is_shared_library(void) {
+    const struct link_map *object = this_object();
+    return object && *object->l_name; // the loader gives the program no name
+}
+
+static const struct link_map *object_of(void *handle) {
+    struct link_map *object = NULL;
+    return handle && dlinfo(handle, RTLD_DI_LINKMAP, &object) == 0 ? object : NULL;
+}
+
+static const char *strings_of(const struct link_map *object) {
+    const ElfW(Dyn) *entry = object->l_ld;
+    while (entry->d_tag != DT_STRTAB)
+        entry++;
+    // On some processors the loader leaves this address relative.
+    ElfW(Addr) address = entry->d_un.d_ptr;
+    address += address < object->l_addr ? object->l_addr : 0;
+    return (const char *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static bool is_claimed(const char *path) {
+    for (int i = 0; i < own.count; i++)
+        if (strcmp(own.objects[i]->l_name, path) == 0)
+            return true;
+    return own.count == MAX_OBJECTS;
+}
+
+// Lists an object and all that it needs. The lock is held.
+static void claim(const struct link_map *object) {
+    if (!object || is_claimed(object->l_name))
+        return;
+    own.objects[own.count++] = object;
+    for (const ElfW(Dyn) *entry = object->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED)
+            claim(
+                object_of(dlopen(strings_of(object) + entry->d_un.d_val, RTLD_LAZY | RTLD_NOLOAD)));
+}
+
+typedef struct {
+    const char *name;
+    bool takes_all;
+    int64_t bytes;
+} code_tally;
+
+static int add_segments(struct dl_phdr_info *object, size_t size, void *context) {
+    (void)size;
+    code_tally *tally = context;
+    int64_t page = sysconf(_SC_PAGESIZE);
+    bool counts = strstr(object->dlpi_name, tally->name) &&
+                  (tally->takes_all || is_claimed(object->dlpi_name));
+    for (int i = 0; counts && i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_LOAD)
+            tally->bytes += vf_round_up((int64_t)object->dlpi_phdr[i].p_filesz, page) + page;
+    return 0;
+}
+
+int64_t vf_code_bytes(const char *name) {
+    code_tally tally = {name, !vf_is_shared_library(), 0};
+    pthread_mutex_lock(&own.lock);
+    if (!tally.takes_all)
+        claim(this_object());
+    dl_iterate_phdr(add_segments, &tally);
+    pthread_mutex_unlock(&own.lock);
+    return tally.bytes;
+}
+
+static void *load(const char *path) {
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (handle && vf_is_shared_library()) {
+        pthread_mutex_lock(&own.lock);
+        claim(object_of(handle));
+        pthread_mutex_unlock(&own.lock);
+    }
+    return handle;
+}
+
+// The kernel's name for our file, unlike the loader's, is absolute and free of links.
+static void find_own_folder(char folder[PATH_MAX]) {
+    *folder = 0;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return;
+    char line[PATH_MAX + 128];
+    while (!*folder && fgets(line, sizeof line, maps)) { // START-END ... PATH
+        char *rest = NULL;
+        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
+        const char *path = strchr(line, '/');
+        if (path && start <= (uintptr_t)landmark && (uintptr_t)landmark < end)
+            snprintf(folder, PATH_MAX, "%.*s", (int)(strrchr(path, '/') - path), path);
+    }
+    fclose(maps);
+}
+
+char *vf_own_folder(vf_error *error) {
+    char folder[PATH_MAX];
+    find_own_folder(folder);
+    return vf_format(error, "%s", *folder ? folder : "/");
+}
+
+const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
+    // As built; as installed, from the library; and as installed, from the program.
+    static const char *const places[] = {"", "/voicefit", "/" VF_MODULES_FROM_PROGRAM};
+    char own_folder[PATH_MAX], path[2 * PATH_MAX];
+    find_own_folder(own_folder);
+    const char *chosen = getenv("VOICEFIT_MODULES");
+    const char *folder = chosen && *chosen ? chosen : own_folder;
+    for (int i = 0; i < (folder == chosen ? 1 : VF_COUNT(places)); i++) {
+        snprintf(path, sizeof path, "%s%s/libvoicefit-%s.so", folder, places[i], name);
+        if (access(path, F_OK) != 0)
+            continue;
+        void *module = load(path);
+        const void *found = module ? dlsym(module, symbol) : NULL;
+        if (!found)
+            snprintf(cause, capacity, "its module does not load (%s)", dlerror());
+        return found;
+    }
+    if (folder == chosen)
+        snprintf(cause, capacity, "$VOICEFIT_MODULES is %s, which has no libvoicefit-%s.so", chosen,
+                 name);
+    else
+        snprintf(cause, capacity,
+                 "this voicefit was built without it (it has no libvoicefit-%s.so)", name);
+    return NULL;
+}
+
+bool vf_library_function(const char *library, const char *symbol, void *function_pointer) {
+    void *handle = load(library);
+    void *function = handle ? dlsym(handle, symbol) : NULL;
+    memcpy(function_pointer, &function, sizeof function);
+    return function != NULL;
+}

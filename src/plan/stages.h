@@ -1,0 +1,30 @@
+// The stages of planning that follow the unrolling of tasks.h. search.c runs them.
+#pragma once
+
+#include "plan/tasks.h"
+
+typedef struct {
+    int64_t bytes; // held at once
+    double cost, recompute_cost;
+    int64_t window_bytes; // of those bytes, for copies that are under way
+} vf_limits;
+
+// Decides which values to hold, which to drop and recompute, and which to offload. Gives `plan` its
+// steps, copies and blocks, without offsets in the arena. False without an error if no schedule was
+// found within the limits.
+bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error);
+
+// The bytes that the blocks hold at each step, or only weights' gradients. For vf_free.
+int64_t *vf_live_bytes_by_step(const vf_plan *plan, bool gradients, vf_error *error);
+
+// Lets copies run alongside the steps, as far as there is room. Takes copies whose `start` is the
+// earliest step that their data allows, and whose `due` is the edge of their block's life.
+// Lengthens those lives, by at most `window_bytes` at any step and to a load of at most
+// `max_bytes`, and puts the copies in their order.
+bool vf_overlap_copies(vf_plan *plan, const vf_graph *graph, int64_t window_bytes,
+                       int64_t max_bytes, vf_error *error);
+
+// Gives every block an offset from `base` on, such that blocks in use at one step do not overlap.
+// Returns the end of the highest, or -1 with `error` set.
+int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, int64_t base,
+                        int64_t chunk_bytes, vf_error *error);

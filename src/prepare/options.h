@@ -1,0 +1,29 @@
+// What `prepare` is asked to do.
+#pragma once
+
+#include "data/layout/layout.h"
+
+typedef enum { VF_KEEP_LEVEL, VF_SAME_PEAK, VF_SAME_LOUDNESS } vf_levelling;
+
+// All that decides the copy. Zero or null means the default.
+typedef struct {
+    int64_t rate;
+    double max_seconds;
+    char *language;
+    char *whisper_model; // for the recordings without text
+    vf_levelling levelling;
+    bool keeps_silence, keeps_textless, keeps_misfits;
+} vf_prepare_recipe;
+
+typedef struct {
+    const char *data, *out;
+    vf_layout_hints hints;
+    vf_prepare_recipe recipe;
+    int threads;
+    const vf_log *log;
+    // On the calling thread. When it fails, the work in hand is finished and kept.
+    bool (*on_progress)(void *context, bool is_transcribing, int64_t done, int64_t total,
+                        vf_error *error);
+    void *context;
+    bool force; // so the copy follows the dataset, whatever it holds
+} vf_preparation;

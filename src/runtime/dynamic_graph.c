@@ -1,0 +1,135 @@
+#include "runtime/dynamic_graph.h"
+
+#include "plan/check.h"
+
+static bool is_fixed(const vf_dynamic_graph *g) {
+    return g->spec.fixed_lengths != NULL;
+}
+
+bool vf_dynamic_graph_build(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step,
+                            vf_error *error) {
+    const vf_graph_spec *spec = &g->spec;
+    vf_graph *graph = &g->graph;
+    vf_graph_free(graph);
+    vf_plan_free(&g->plan);
+    if (!vf_graph_begin(graph, g->arena->params, spec->clips, error))
+        return false;
+    graph->shard = spec->shard.clips ? spec->shard : graph->shard;
+    graph->traced = spec->traced;
+    graph->drops = spec->drops;
+    graph->scans_keep = spec->scans_keep;
+    graph->segment_frames = spec->segment_frames ? spec->segment_frames : graph->segment_frames;
+    graph->dropout_key = vf_random(vf_random_key(spec->seed, "dropout"), (uint64_t)step);
+    spec->build(spec->model, graph, lengths);
+    return vf_graph_end(graph);
+}
+
+// A plan for one run may be no longer than the fallback, so finding it takes no more memory either.
+static vf_space space_of(const vf_dynamic_graph *g) {
+    vf_space space = g->arena->space;
+    space.base += g->reserved_bytes;
+    space.min_bytes = g->reserved_bytes ? 0 : space.min_bytes;
+    space.max_length = is_fixed(g) ? 0 : vf_plan_length(&g->fallback);
+    return space;
+}
+
+static int64_t footprint(const vf_dynamic_graph *g) {
+    return g->fallback.bytes + vf_plan_table_bytes(&g->fallback) + g->replanning_bytes;
+}
+
+// What building a graph has allocated: at its peak, and in the end.
+typedef struct {
+    int64_t peak_bytes, graph_bytes;
+} build_cost;
+
+// Makes the minimum plan with this micro-batch the fallback, if it is the smallest so far. Returns
+// what the host holds for it, or 0 if the device cannot hold its tensors.
+static int64_t try_micro_batch(vf_dynamic_graph *g, int micro_batch, build_cost building,
+                               vf_error *error) {
+    vf_dynamic_graph trial = {g->spec, g->arena, g->reserved_bytes};
+    vf_error fault = {0};
+    int64_t mark = vf_heap_mark();
+    if (!vf_plan_min_memory_at(&trial.fallback, &g->graph, micro_batch, space_of(&trial), &fault)) {
+        if (micro_batch == 1 && !g->fallback.clips)
+            vf_propagate(error, &fault);
+        return 0;
+    }
+    // A search for a better plan does the same work again, while it holds its best so far.
+    int64_t table_bytes = vf_plan_table_bytes(&trial.fallback), search_bytes = vf_heap_rise(mark);
+    if (is_fixed(g)) {
+        trial.startup_bytes = search_bytes + table_bytes;
+        trial.replanning_bytes =
+            g->graph.dropout_sites ? building.peak_bytes - building.graph_bytes : 0;
+    } else {
+        int64_t peak_bytes = vf_max(building.peak_bytes, building.graph_bytes + search_bytes);
+        trial.replanning_bytes = (peak_bytes + table_bytes) * 5 / 4; // the heap leaves gaps
+        trial.fallback.tables_apart = true;
+    }
+
+    int64_t host_bytes = table_bytes + trial.replanning_bytes;
+    if (!g->fallback.clips || footprint(&trial) < footprint(g)) {
+        vf_plan_free(&g->fallback);
+        trial.graph = g->graph;
+        *g = trial;
+    } else {
+        vf_plan_free(&trial.fallback);
+    }
+    return host_bytes;
+}
+
+// Halving the micro-batch doubles a plan's tables, which in a narrow model soon outweigh its
+// tensors. That matters only where plans are made all along, in the memory that the budget is for.
+static void find_fallback(vf_dynamic_graph *g, build_cost building, vf_error *error) {
+    bool tables_count = !is_fixed(g) && !g->arena->backend->is_discrete;
+    for (int size = tables_count ? g->graph.shard.clips : 1;; size = (size + 1) / 2) {
+        int64_t host_bytes = try_micro_batch(g, size, building, error);
+        if (size == 1 || (host_bytes && 2 * host_bytes >= footprint(g)))
+            return;
+    }
+}
+
+bool vf_dynamic_graph_open(vf_dynamic_graph *g, vf_graph_spec spec, const vf_arena *arena,
+                           int64_t reserved_bytes, vf_error *error) {
+    *g = (vf_dynamic_graph){spec, arena, reserved_bytes};
+    vf_lengths *lengths = vf_alloc(spec.clips, sizeof *lengths, error);
+    for (int clip = 0; lengths && clip < spec.clips; clip++)
+        lengths[clip] = is_fixed(g) ? spec.fixed_lengths[clip] : spec.max_lengths;
+    int64_t held = vf_heap_held(), mark = vf_heap_mark();
+    if (lengths && vf_dynamic_graph_build(g, lengths, 0, error))
+        find_fallback(g, (build_cost){vf_heap_rise(mark), vf_heap_held() - held}, error);
+    vf_free(lengths);
+    if (is_fixed(g))
+        vf_charge(-vf_plan_table_bytes(&g->fallback)); // the plan's footprint counts them
+    return error->status == VF_OK;
+}
+
+void vf_dynamic_graph_release(vf_dynamic_graph *g) {
+    if (!is_fixed(g))
+        vf_graph_free(&g->graph);
+    vf_plan_free(&g->plan);
+}
+
+void vf_dynamic_graph_close(vf_dynamic_graph *g) {
+    vf_graph_free(&g->graph);
+    vf_plan_free(&g->plan);
+    vf_plan_free(&g->fallback);
+    *g = (vf_dynamic_graph){0};
+}
+
+bool vf_dynamic_graph_improve(vf_dynamic_graph *g, int64_t bytes, vf_error *error) {
+    return vf_plan_improve(is_fixed(g) ? &g->fallback : &g->plan, &g->graph, space_of(g),
+                           bytes - g->reserved_bytes, error);
+}
+
+bool vf_dynamic_graph_verify(const vf_dynamic_graph *g, vf_error *error) {
+    return vf_plan_check(vf_plan_of(g), &g->graph, space_of(g), error);
+}
+
+bool vf_dynamic_graph_prepare(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step,
+                              vf_error *error) {
+    if (is_fixed(g)) // only the keys of its dropout change
+        return !g->graph.dropout_sites || vf_dynamic_graph_build(g, lengths, step, error);
+    return vf_dynamic_graph_build(g, lengths, step, error) &&
+           vf_dynamic_graph_improve(g, g->arena->space_bytes, error) &&
+           vf_dynamic_graph_verify(g, error);
+}

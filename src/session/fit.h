@@ -1,0 +1,24 @@
+// Fits a command's work into a budget. It offloads only if the budget is too small without that.
+#pragma once
+
+#include "session/session.h"
+
+typedef struct {
+    // Adds graphs to the session's runner, and allocates the buffers that go with them. What it
+    // allocates is charged to `usage.runtime_bytes`. For training it sets `step`.
+    bool (*open)(void *context);
+    void (*close)(void *context); // undoes that, also if it has failed or not happened; may be null
+    void *context;
+    const vf_lengths *heaviest; // the lengths of the heaviest step's clips, once it is open
+} vf_workload;
+
+// `request` is a size, VF_LEAST_BUDGET or VF_DEFAULT_BUDGET. This also succeeds, with the minimum
+// plan, when the budget is too small: vf_budget_fits tells.
+bool vf_session_fit(vf_session *s, const vf_workload *work, int64_t request);
+// For inference: fits the job's budget, or fails, and says what is spilled.
+bool vf_fit_inference(vf_session *s, vf_workload work);
+// How much of the arena's space a plan could have, beyond what was fitted.
+int64_t vf_available_space(const vf_session *s);
+
+// On a device that can tell, says what the process holds there, beside the plan.
+void vf_report_device_memory(vf_session *s);

@@ -1,0 +1,224 @@
+#include "train/indexer.h"
+
+#include "base/unicode.h"
+#include "session/resolve_config.h"
+#include "session/state_dict.h"
+#include "session/text.h"
+#include "text/choices.h"
+
+// A name in a config, its copies in the tables here, and its text in a checkpoint's header.
+enum { TABLE_ENTRY_BYTES = 768 };
+
+static int name_speaker(vf_indexer *indexer, const char *name, vf_error *error) {
+    const vf_session *s = indexer->session;
+    json_t *names = vf_speaker_names(s);
+    int row = vf_speaker_by_number(s, name);
+    if (row < 0) { // the first without a name
+        bool has_gaps = json_object_size(indexer->speaker_numbers) < json_array_size(names);
+        for (row = has_gaps ? 0 : (int)json_array_size(names); vf_speaker_name(s, row);)
+            row++;
+    }
+    while (json_array_size(names) <= (size_t)row && json_array_append_new(names, json_null()) == 0)
+        continue;
+    bool named = json_array_set_new(names, (size_t)row, json_string(name)) == 0;
+    vf_json_put(indexer->speaker_numbers, name, named ? json_integer(row) : NULL, error);
+    return row;
+}
+
+static bool find_speaker(vf_indexer *indexer, const char *written, vf_sample_info *info,
+                         vf_error *error) {
+    if (!indexer->session->model->speakers)
+        return true;
+    if (strlen(written) > VF_MAX_SPEAKER_BYTES)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "its speaker's name is over the limit of %d bytes. Check its row.",
+                       VF_MAX_SPEAKER_BYTES);
+    json_t *valid = vf_json_string(written, error);
+    const char *name = json_string_value(valid);
+    const json_t *known = name ? json_object_get(indexer->speaker_numbers, name) : NULL;
+    const vf_session *s = indexer->session;
+    if (name && !known && indexer->dataset != indexer->trained &&
+        !(vf_checkpoint_path(&s->checkpoint) && vf_speaker_by_number(s, name) >= 0))
+        vf_error_set(error, VF_BAD_INPUT,
+                     "its speaker, \"%s\", is neither the voice's nor in the training data. "
+                     "Validate on their speakers.",
+                     name);
+    else if (name)
+        info->speaker = known ? (int)json_integer_value(known) : name_speaker(indexer, name, error);
+    json_decref(valid);
+    return error->status == VF_OK;
+}
+
+static bool check_text(vf_indexer *indexer, const vf_row *row, vf_error *fault) {
+    const vf_encoded_text *encoded = &indexer->encoded;
+    if (strlen(row->text) > VF_MAX_TEXT_BYTES)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "its text is over the limit of 64 KiB for a clip. Check its row; `voicefit "
+                       "prepare` splits a long recording.");
+    if (!*row->text)
+        return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.",
+                       row->no_text);
+    if (!vf_encode_with_choices(indexer->front_end, row->text, &indexer->encoded, fault))
+        return false;
+    indexer->counts.texts++;
+    if (encoded->lost_letters && !indexer->counts.losing++)
+        vf_buffer_set(&indexer->first_loss, vf_buffer_text(&encoded->lost), fault);
+    if (encoded->lost_letters)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "its text would lose %s, for which the voice has no symbol. Spell that out; "
+                       "`voicefit text` shows what is read.",
+                       vf_buffer_text(&encoded->lost));
+    return encoded->ids.count ||
+           VF_FAIL(fault, VF_BAD_INPUT,
+                   "nothing is left of its text once it is cleaned. Write it out.");
+}
+
+static bool check_clip(vf_indexer *indexer, const vf_row *row, int64_t samples, vf_lengths lengths,
+                       vf_error *fault) {
+    const vf_model *model = indexer->session->model;
+    vf_clip_facts clip = {row->path, lengths, samples, .dataset = indexer->dataset};
+    vf_error why = {0};
+    if (samples <= model->features.reflected && !model->takes_stored_mels)
+        return VF_FAIL(fault, VF_BAD_INPUT,
+                       "%s is too short: it has %" PRId64 " samples, and a frame needs over %d. "
+                       "Remove it, or restore the whole recording.",
+                       row->path, samples, model->features.reflected);
+    for (const char *text = row->text; vf_utf8_next(&text);)
+        clip.characters++;
+    if (!model->type->text->check_clip || model->type->text->check_clip(model, &clip, &why))
+        return true;
+    if (!clip.split_seconds)
+        return vf_propagate(fault, &why);
+
+    int seconds = (int)fmax(clip.split_seconds, 1);
+    if (!indexer->counts.over_limits++ || seconds < indexer->splitting_seconds)
+        indexer->splitting_seconds = seconds;
+    indexer->seconds_over_limits += (double)samples / model->features.rate;
+    return VF_FAIL(
+        fault, VF_BAD_INPUT, "%s `%s` splits it.", why.message,
+        vf_splitting_command(indexer->session->options, indexer->dataset->path, seconds).text);
+}
+
+static bool has_letters_beyond_ascii(const char *text) {
+    for (int letter = 0; (letter = vf_utf8_next(&text));)
+        if (letter > 0x7F && vf_is_alphanumeric(letter))
+            return true;
+    return false;
+}
+
+static const int *try_clip(vf_indexer *indexer, const vf_row *row, int64_t samples,
+                           vf_sample_info *info, vf_error *fault) {
+    const vf_model *model = indexer->session->model;
+    const vf_encoded_text *encoded = &indexer->encoded;
+    if (!check_text(indexer, row, fault))
+        return NULL;
+    int64_t frames = model->linear ? vf_linear_frame_count(model->linear, samples)
+                                   : vf_mel_frame_count(&model->features, samples);
+    int max_ids = vf_longest_choice(encoded->ids.items, encoded->ids.count);
+    info->id_count = encoded->ids.count;
+    info->lengths = (vf_lengths){frames / model->frame_multiple * model->frame_multiple,
+                                 vf_symbols_for(model, encoded->ids.items, max_ids, NULL)};
+    if (!check_clip(indexer, row, samples, info->lengths, fault) ||
+        !find_speaker(indexer, row->speaker, info, fault))
+        return NULL;
+    indexer->dataset->findings.repairs[VF_MARKS_DROPPED] += encoded->lost_marks > 0;
+    indexer->counts.romanised += encoded->is_romanised;
+    indexer->counts.accented += has_letters_beyond_ascii(row->text);
+    indexer->counts.with_unlisted_words += encoded->unlisted_words > 0;
+    if (encoded->mistake && !indexer->counts.mistaken++)
+        indexer->first_mistake = encoded->mistake;
+    return encoded->ids.items;
+}
+
+// A symbol that only a skipped clip has would never be trained, and so must not be spoken.
+static const int *write_info(void *context, const vf_row *row, int64_t samples,
+                             vf_sample_info *info, vf_error *fault) {
+    vf_indexer *indexer = context;
+    int known = vf_symbol_count(indexer->front_end);
+    const int *ids = try_clip(indexer, row, samples, info, fault);
+    if (!ids)
+        vf_forget_symbols(indexer->front_end, known);
+    return ids;
+}
+
+static bool has_dictionary(const vf_session *s) {
+    return vf_text_setting(&s->config, VF_LANGUAGE_KEY) ||
+           vf_text_setting(&s->config, VF_LEXICON_KEY);
+}
+
+// A cleaner would make Latin letters of a list's phonemes.
+static bool heed_phonemes(vf_session *s, const vf_dataset *listed) {
+    vf_logf(s->log, "%s holds phonemes, so no cleaner runs, and this voice will take phonemes.",
+            listed->path);
+    return vf_text_put(&s->config, VF_CLEANERS_KEY, json_array(), listed->path) &&
+           vf_text_put(&s->config, VF_CMUDICT_KEY, json_null(), listed->path);
+}
+
+bool vf_indexer_open(vf_indexer *indexer, vf_session *s, const vf_dataset *listed) {
+    *indexer = (vf_indexer){0};
+    if (!s->model || !s->type->text)
+        return true;
+    if (listed->clips.count && !listed->has_text)
+        return VF_FAIL(
+            s->error, VF_BAD_INPUT,
+            "%s has no transcripts, which %s needs. If they are in a list, or in the folder above, "
+            "give that as the dataset. Otherwise `voicefit prepare --transcribe` writes them.",
+            listed->path, s->type->name);
+    *indexer = (vf_indexer){s, .trained = listed,
+                            .has_nameless_rows = vf_checkpoint_path(&s->checkpoint) &&
+                                                 s->model->speakers &&
+                                                 !json_array_size(vf_speaker_names(s)),
+                            .speaker_numbers = json_object()};
+    indexer->learns = !s->type->text->open_tokenizer && !vf_keeps_symbols(s) &&
+                      json_is_null(vf_text_value(&s->config, VF_SYMBOLS_KEY));
+    for (int row = 0; row < (int)json_array_size(vf_speaker_names(s)); row++)
+        if (vf_speaker_name(s, row))
+            vf_json_put(indexer->speaker_numbers, vf_speaker_name(s, row), json_integer(row),
+                        s->error);
+    bool takes_phonemes = listed->reading.text_is_phonemes && indexer->learns && !has_dictionary(s);
+    if (s->error->status != VF_OK || (takes_phonemes && !heed_phonemes(s, listed)))
+        return false;
+    indexer->front_end = vf_grows_symbols(s) ? vf_growing_front_end_for(&s->config)
+                                             : vf_open_front_end(s, indexer->learns);
+    if (!indexer->front_end)
+        return false;
+    vf_heap_lower_limit(vf_front_end_library_bound(indexer->front_end));
+    return true;
+}
+
+bool vf_indexer_attach(vf_indexer *indexer, vf_dataset *dataset) {
+    const vf_session *s = indexer->session;
+    indexer->dataset = dataset;
+    dataset->options.write_info = s ? write_info : NULL;
+    dataset->options.context = indexer;
+    if (s && s->type->text->prepare_dataset)
+        s->type->text->prepare_dataset(s->model, dataset, s->log);
+    return !s || !dataset->reading.text_is_phonemes ||
+           !(has_dictionary(s) || vf_text_is_romanised(&s->config)) ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "%s holds phonemes, but this voice reads plain text. Give a list of that, or "
+                   "train a new voice on phonemes alone, without --language or --lexicon.",
+                   dataset->path);
+}
+
+bool vf_indexer_finish(vf_indexer *indexer, bool insists) {
+    vf_session *s = indexer->session;
+    if (!s)
+        return true;
+    if (!vf_indexer_report(indexer, insists))
+        return false;
+    indexer->lasting_bytes = vf_front_end_library_bound(indexer->front_end) +
+                             TABLE_ENTRY_BYTES * (vf_symbol_count(indexer->front_end) +
+                                                  (int64_t)json_array_size(vf_speaker_names(s)));
+    indexer->passing_bytes = vf_front_end_heap_bound(indexer->front_end);
+    return vf_store_symbols(&s->config, indexer->front_end) &&
+           vf_session_reopen_model(s, s->model->phases);
+}
+
+void vf_indexer_close(vf_indexer *indexer) {
+    vf_front_end_close(indexer->front_end);
+    vf_encoded_text_free(&indexer->encoded);
+    json_decref(indexer->speaker_numbers);
+    vf_free(indexer->first_loss.items);
+    *indexer = (vf_indexer){0};
+}

@@ -1,0 +1,207 @@
+#include "train/samples.h"
+
+#include "text/choices.h"
+
+// Clips that leave an untrained model time to be slow are preferred.
+#define IDEAL_SECONDS 4
+
+static int find_example_field(const vf_model *model) {
+    const vf_fields *fields = &model->examples.fields;
+    for (int f = fields->count - 1; f >= 0 && !model->makes_waveform; f--)
+        if (fields->items[f].axis == VF_PER_FRAME &&
+            fields->items[f].channels == vf_output_channels(model))
+            return f;
+    return -1;
+}
+
+bool vf_sample_writer_open(vf_sample_writer *w, vf_evaluator *evaluator) {
+    vf_session *s = evaluator->session;
+    const vf_model *model = s->model;
+    vf_mel_settings pictured = model->makes_waveform ? model->loss_features : model->features;
+    int64_t frames = vf_max(vf_mel_frames_in(&model->features, VF_SAMPLE_LIMIT.seconds), 1);
+    *w = (vf_sample_writer){evaluator, {model, &s->runner}, frames, find_example_field(model)};
+
+    w->recording = vf_alloc_reserved(frames * pictured.hop, sizeof(float), s->error);
+    if (w->example_field < 0) {
+        w->recorded = vf_alloc_reserved(frames * pictured.bands, sizeof(float), s->error);
+        vf_mel_extractor_open(&w->mel_extractor, pictured, s->error);
+    }
+    if (model->makes_waveform) {
+        w->speech = vf_alloc_reserved(frames * pictured.hop, sizeof(float), s->error);
+        w->predicted = vf_alloc_reserved(frames * pictured.bands, sizeof(float), s->error);
+    }
+    if (model->has_attention)
+        w->attention = vf_alloc_reserved(model->max_speech.frames * model->max_speech.symbols,
+                                         sizeof(float), s->error);
+    return s->error->status == VF_OK && vf_synthesizer_open(&w->synthesizer, s->error);
+}
+
+void vf_sample_writer_close(vf_sample_writer *w) {
+    float *arrays[] = {w->recording, w->speech, w->recorded, w->predicted, w->attention};
+    for (int i = 0; i < VF_COUNT(arrays); i++)
+        vf_free(arrays[i]);
+    vf_mel_extractor_close(&w->mel_extractor);
+    vf_synthesizer_close(&w->synthesizer);
+    *w = (vf_sample_writer){0};
+}
+
+typedef struct {
+    vf_sample_writer *writer;
+    vf_model *model;
+    vf_dataset *dataset;
+    int clip;
+    vf_clip_mel mel; // without a recording if the clip is a stored mel
+    vf_logged_sample logged;
+} sample;
+
+// The recorded spectrogram is the one that the model learns to predict.
+static bool picture_example(sample *x, vf_error *error) {
+    const vf_sample_writer *w = x->writer;
+    vf_batch *example = &w->evaluator->example;
+    vf_batch_clear(example);
+    if (!vf_batch_add(example, &x->model->examples, x->dataset, x->clip, 0, error))
+        return false;
+    x->logged.recorded =
+        (vf_plane){example->fields[w->example_field],
+                   vf_min(example->lengths->frames, w->max_frames), vf_output_channels(x->model)};
+    return true;
+}
+
+static bool read_recording(sample *x, vf_error *error) {
+    vf_sample_writer *w = x->writer;
+    vf_recording *recording = x->mel.recording;
+    int64_t shift = x->mel.stored.pair.shift, hop = x->model->features.hop;
+    int64_t count = vf_clamp(vf_recording_length(recording) - shift * hop, 0, w->max_frames * hop);
+    x->logged.recording = (vf_waveform){w->recording, count};
+    if (!vf_recording_read(recording, shift * hop, count, w->recording, error))
+        return false;
+    if (!w->recorded)
+        return true;
+    int64_t frames =
+        vf_min(vf_mel_extractor_frames(&w->mel_extractor, recording) - shift, w->max_frames);
+    x->logged.recorded = (vf_plane){w->recorded, frames, w->mel_extractor.settings.bands};
+    return vf_extract_mels(&w->mel_extractor, recording, shift, frames, w->recorded, error);
+}
+
+static bool request_text(sample *x, vf_request *request, vf_error *error) {
+    vf_synthesizer *syn = &x->writer->synthesizer;
+    vf_sample_info info;
+    int *ids = vf_dataset_info(x->dataset, x->clip, &info, error)
+                   ? vf_dataset_ids(x->dataset, &info, error)
+                   : NULL;
+    if (!ids)
+        return false;
+    int count = vf_choose(ids, info.id_count, 0, 0);
+    x->logged.is_cut_off = vf_request_text(syn, request, ids, count) < count;
+    vf_free(ids);
+    request->speaker = info.speaker;
+    if (x->model->type->embed_speaker) // the clip itself gives the voice to speak in
+        request->speaker_embedding =
+            x->model->type->embed_speaker(x->model, syn->runner, x->mel.recording, 0, error);
+    return error->status == VF_OK;
+}
+
+static bool request_mel(sample *x, vf_request *request, vf_error *error) {
+    if (!vf_request_clip_mel(request, &x->mel, x->dataset, x->clip, error))
+        return false;
+    x->logged.is_cut_off = request->lengths.frames > x->writer->max_frames;
+    request->lengths.frames = vf_min(request->lengths.frames, x->writer->max_frames);
+    return true;
+}
+
+// Audio that is made from a spectrogram comes whole, and lasts.
+static bool keep_speech(void *context, vf_excerpt audio, int64_t first, int64_t count,
+                        vf_error *error) {
+    (void)error;
+    sample *x = context;
+    vf_sample_writer *w = x->writer;
+    int64_t hop = x->model->features.hop, bands = w->mel_extractor.settings.bands;
+    x->logged.speech = (vf_waveform){w->speech ? w->speech : audio.samples, (first + count) * hop};
+    if (!w->speech)
+        return true;
+    memcpy(w->speech + first * hop, audio.samples + (first * hop - audio.first),
+           (size_t)(count * hop) * sizeof(float));
+    vf_mel_frames(w->mel_extractor.mel, audio, first, count, w->predicted + first * bands);
+    x->logged.predicted = (vf_plane){w->predicted, first + count, bands};
+    return true;
+}
+
+static bool make_sample(sample *x, vf_error *error) {
+    vf_sample_writer *w = x->writer;
+    // An example opens the clip too, and the budget has room for one decoder.
+    if (w->example_field >= 0 && !picture_example(x, error))
+        return false;
+    if (!x->dataset->options.stored_mels.bands)
+        x->mel.recording =
+            vf_dataset_open_clip(x->dataset, x->clip, x->model->examples.level, error);
+    vf_request request = {.speed = 1, .variation = -1, vf_random_key(x->model->seed, "preview")};
+    if (error->status != VF_OK ||
+        !(x->model->type->text ? request_text : request_mel)(x, &request, error))
+        return false;
+
+    vf_sink sink = {keep_speech, x, w->attention};
+    if (!vf_generate(&w->synthesizer, &request, &sink, error))
+        return false;
+    x->logged.is_cut_off |= sink.is_cut_off;
+    if (sink.spectrogram)
+        x->logged.predicted =
+            (vf_plane){sink.spectrogram, sink.frames, vf_output_channels(x->model)};
+    if (sink.attention)
+        x->logged.alignment = (vf_plane){sink.attention, sink.frames, request.lengths.symbols};
+    if (vf_is_finite_speech(&w->synthesizer, &sink) &&
+        !vf_spectrogram_to_audio(&w->synthesizer, &sink, error))
+        return false;
+    return !x->mel.recording || read_recording(x, error);
+}
+
+static bool write_sample(sample *x, vf_monitor *monitor, vf_error *error) {
+    vf_buffer room = {0};
+    vf_row row;
+    vf_error fault = {0};
+    if (vf_dataset_row(x->dataset, x->clip, &row, &room, &fault) && make_sample(x, &fault)) {
+        x->logged.path = row.path;
+        x->logged.text = row.text;
+        vf_monitor_add_sample(monitor, &x->logged);
+    }
+    vf_clip_mel_close(&x->mel);
+    vf_free(room.items);
+    // A clip that has just broken is for the next validation to tell of.
+    return fault.status == VF_OK || fault.status == VF_BAD_INPUT || vf_propagate(error, &fault);
+}
+
+static bool is_better(const vf_dataset *d, int clip, int other) {
+    return fabsf(d->clips.items[clip].seconds - IDEAL_SECONDS) <
+           fabsf(d->clips.items[other].seconds - IDEAL_SECONDS);
+}
+
+static int choose_clips(const vf_validation *v, int chosen[VF_CLIPS_SHOWN + 1]) {
+    int count = 0;
+    for (int clip = v->clips.first; clip < v->clips.end; clip++) {
+        if (v->dataset->clips.items[clip].state == VF_CLIP_BROKEN)
+            continue;
+        int place = count;
+        for (; place > 0 && is_better(v->dataset, clip, chosen[place - 1]); place--)
+            chosen[place] = chosen[place - 1];
+        chosen[place] = clip;
+        count = (int)vf_min(count + 1, VF_CLIPS_SHOWN);
+    }
+    return count;
+}
+
+bool vf_write_samples(vf_sample_writer *w, const vf_validation *v, int64_t step,
+                      vf_monitor *monitor) {
+    int clips[VF_CLIPS_SHOWN + 1];
+    int count = w->evaluator && vf_monitor_is_open(monitor) ? choose_clips(v, clips) : 0;
+    for (int i = 0; i < count && (!i || v->may_go_on(v->context)); i++) {
+        vf_session *s = w->evaluator->session;
+        sample x = {w,
+                    s->model,
+                    v->dataset,
+                    clips[i],
+                    {&w->evaluator->input},
+                    {step, i + 1, .rate = s->model->features.rate}};
+        if (!write_sample(&x, monitor, s->error))
+            return false;
+    }
+    return true;
+}

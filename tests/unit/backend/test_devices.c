@@ -1,0 +1,593 @@
+// Choosing, checking and budgeting a device, on PoCL. The driver's calls to OpenCL and CLBlast
+// reach the functions below first, which count them, and can make the device small, a GPU, or
+// faulty.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <clblast_c.h>
+
+#include "backend/device.h"
+#include "graph/scan.h"
+#include "os/module.h"
+#include "runtime/selftest/cases.h"
+#include "support/selftests.h"
+#include "voicefit.h"
+
+#include <glob.h>
+
+static struct {
+    cl_ulong largest_buffer, total; // 0: as they are
+    bool is_gpu, skips_kernels, skips_products;
+    int buffers, sources_compiled, waits, side_writes, launches, products;
+    int64_t bytes_held, most_bytes_held;
+    cl_command_queue computing_queue;
+} spy;
+
+#define REAL(library, function)        \
+    static __typeof__(function) *real; \
+    if (!real)                         \
+    vf_library_function(library, #function, &real)
+#define OPENCL "libOpenCL.so.1"
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info question, size_t room, void *answer,
+                       size_t *size) {
+    REAL(OPENCL, clGetDeviceInfo);
+    cl_int status = real(device, question, room, answer, size);
+    if (answer && question == CL_DEVICE_MAX_MEM_ALLOC_SIZE && spy.largest_buffer)
+        *(cl_ulong *)answer = spy.largest_buffer;
+    if (answer && question == CL_DEVICE_GLOBAL_MEM_SIZE && spy.total)
+        *(cl_ulong *)answer = spy.total;
+    if (answer && question == CL_DEVICE_TYPE && spy.is_gpu)
+        *(cl_device_type *)answer = CL_DEVICE_TYPE_GPU;
+    return status;
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                      cl_int *status) {
+    REAL(OPENCL, clCreateBuffer);
+    CHECK(!spy.largest_buffer || size <= spy.largest_buffer);
+    spy.buffers++;
+    spy.bytes_held += (int64_t)size;
+    spy.most_bytes_held = vf_max(spy.most_bytes_held, spy.bytes_held);
+    return real(context, flags, size, host, status);
+}
+
+cl_int clReleaseMemObject(cl_mem buffer) {
+    REAL(OPENCL, clReleaseMemObject);
+    size_t size = 0;
+    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+    spy.bytes_held -= (int64_t)size;
+    return real(buffer);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *sizes, cl_int *status) {
+    REAL(OPENCL, clCreateProgramWithSource);
+    spy.sources_compiled += !sizes; // CLBlast gives sizes with its own
+    return real(context, count, texts, sizes, status);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                              const size_t *start, const size_t *all, const size_t *group,
+                              cl_uint count, const cl_event *after, cl_event *done) {
+    REAL(OPENCL, clEnqueueNDRangeKernel);
+    spy.computing_queue = queue;
+    spy.launches++;
+    return spy.skips_kernels ? CL_SUCCESS
+                             : real(queue, kernel, rank, start, all, group, count, after, done);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                           size_t size, void *to, cl_uint count, const cl_event *after,
+                           cl_event *done) {
+    REAL(OPENCL, clEnqueueReadBuffer);
+    spy.waits++;
+    return real(queue, buffer, blocking, offset, size, to, count, after, done);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                            size_t size, const void *from, cl_uint count, const cl_event *after,
+                            cl_event *done) {
+    REAL(OPENCL, clEnqueueWriteBuffer);
+    ++*(queue == spy.computing_queue ? &spy.waits : &spy.side_writes);
+    return real(queue, buffer, blocking, offset, size, from, count, after, done);
+}
+
+CLBlastStatusCode CLBlastSgemmWithTempBuffer(CLBlastLayout layout, CLBlastTranspose a_order,
+                                             CLBlastTranspose b_order, size_t m, size_t n, size_t k,
+                                             float alpha, cl_mem a, size_t a_offset,
+                                             size_t a_stride, cl_mem b, size_t b_offset,
+                                             size_t b_stride, float beta, cl_mem c, size_t c_offset,
+                                             size_t c_stride, cl_command_queue *queue,
+                                             cl_event *done, cl_mem scratch) {
+    REAL("libclblast.so.1", CLBlastSgemmWithTempBuffer);
+    spy.products++;
+    return spy.skips_products
+               ? CLBlastSuccess
+               : real(layout, a_order, b_order, m, n, k, alpha, a, a_offset, a_stride, b, b_offset,
+                      b_stride, beta, c, c_offset, c_stride, queue, done, scratch);
+}
+
+enum { STEPS = 3 };
+
+typedef struct {
+    voicefit_status status;
+    transcript said;
+    voicefit_report report;
+    double mel[STEPS + 1];
+    int buffers[STEPS + 1], waits[STEPS + 1], side_writes[STEPS + 1]; // by the end of each step
+} record;
+
+static void note_report(void *context, const voicefit_report *report) {
+    ((record *)context)->report = *report;
+    spy.buffers = 0;
+    spy.most_bytes_held = spy.bytes_held;
+}
+
+static bool note_step(void *context, const voicefit_progress *progress) {
+    record *r = context;
+    if (progress->event == VOICEFIT_STEP) {
+        r->mel[progress->done] = progress->losses[2].value;
+        r->buffers[progress->done] = spy.buffers;
+        r->waits[progress->done] = spy.waits;
+        r->side_writes[progress->done] = spy.side_writes;
+    }
+    return true;
+}
+
+// Trains a small model in this process, with more options as name, value, ..., null.
+static record *train(const char *run, ...) {
+    record *r = scratch_alloc(1, sizeof *r);
+    voicefit_job *job = voicefit_job_new();
+    const char *const usual[][2] = {{"config", "tiny"},
+                                    {"batch-size", "2"},
+                                    {"set", "segment_size=512"},
+                                    {"set", "upsample_initial_channel=64"},
+                                    {"steps", "3"},
+                                    {"device", "opencl"}};
+    for (int i = 0; i < VF_COUNT(usual); i++)
+        CHECK(voicefit_job_set(job, usual[i][0], usual[i][1]) == VOICEFIT_OK);
+    va_list more;
+    va_start(more, run);
+    for (const char *name = NULL; (name = va_arg(more, const char *));)
+        r->status |= voicefit_job_set(job, name, va_arg(more, const char *));
+    va_end(more);
+    CHECK(r->status == VOICEFIT_OK);
+    voicefit_job_on_message(job, note_message, &r->said);
+    voicefit_job_on_report(job, note_report, r);
+    voicefit_job_on_progress(job, note_step, r);
+    r->status = voicefit_train(job, "hifigan", "d", run);
+    note_message(&r->said, voicefit_job_error(job));
+    voicefit_job_free(job);
+    return r;
+}
+
+static void check_step(const record *got, const record *want, int step) {
+    if (got->status != VOICEFIT_OK || want->mel[step] == 0)
+        FAIL("%s%s", got->said.text, want->said.text);
+    CHECK_NEAR(got->mel[step], want->mel[step], 2e-3 * want->mel[step]);
+}
+
+static int prepare(void **state) {
+    memset(&spy, 0, sizeof spy);
+    int status = enter_scratch(state);
+    write_clips("d", 5, 0.1);
+    return status;
+}
+
+// For the tests of a device's first use.
+static int prepare_afresh(void **state) {
+    const char *usual_cache = getenv("XDG_CACHE_HOME");
+    int status = prepare(state);
+    *state = format("%s", usual_cache ? usual_cache : "");
+    char *here = realpath(".", NULL);
+    setenv("XDG_CACHE_HOME", here, true);
+    free(here);
+    return status;
+}
+
+static int restore_cache(void **state) {
+    setenv("XDG_CACHE_HOME", *state, true);
+    return leave_scratch(state);
+}
+
+TEST(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses) {
+    const record *want = train("on-cpu", "device", "cpu", NULL),
+                 *r = train("run", "memory", "min", "no-spill", NULL, NULL);
+    for (int step = 1; step <= STEPS; step++)
+        check_step(r, want, step);
+    CHECK(r->buffers[1] == 4 && spy.buffers == 4 &&
+          spy.bytes_held == 0); // scratch, two inboxes, the arena
+    CHECK(spy.most_bytes_held <= r->report.peak && r->report.peak <= r->report.budget);
+    CHECK(r->report.peak - spy.most_bytes_held < 8 * VF_MIB);
+    // Step 3's four inputs went in during step 2, so it reads only nine losses and the verdict.
+    CHECK(r->side_writes[2] - r->side_writes[1] == 4 && r->side_writes[3] == r->side_writes[2]);
+    CHECK(r->waits[3] - r->waits[2] == 10);
+    train("again", "memory", "min", "steps", "1", NULL); // these two spill
+    train("again", "memory", "min", NULL);
+    CHECK(same_bytes("run/checkpoints/step-3.safetensors", "again/checkpoints/step-3.safetensors"));
+}
+
+TEST(an_arena_split_over_several_buffers_gives_the_same_steps) {
+    const record *whole = train("whole", "set", "discriminator_width=0.25", "steps", "2", NULL);
+    spy.largest_buffer = 16 * VF_MIB;
+    const record *split = train("split", "set", "discriminator_width=0.25", "steps", "2", NULL);
+    CHECK(split->buffers[1] >= whole->buffers[1] + 3 && spy.most_bytes_held <= split->report.peak);
+    check_step(split, whole, 2);
+}
+
+// Every kind of op that must know where clips end, and one matrix product.
+static vf_tensor ragged_network(vf_selftest *t) {
+    enum { CHANNELS = 24 };
+    vf_graph *g = &t->graph;
+    int64_t *lengths = scratch_alloc(g->clips, sizeof *lengths);
+    for (int clip = 0; clip < g->clips; clip++)
+        lengths[clip] = 3 + clip % 7;
+    vf_tensor index = vf_selftest_input(t, vf_ragged_shape(g, lengths, 1));
+    vf_tensor x = vf_gather(g, vf_selftest_weight(t, 5, CHANNELS, 1), index);
+    vf_tensor kernel = vf_selftest_weight(t, CHANNELS, 3 * CHANNELS, 1);
+    const vf_geometry halving = {.kernel_size = 3, .stride = 2, .padding = 1};
+    x = vf_conv_transpose(g, vf_conv(g, x, kernel, VF_NONE, halving), kernel, VF_NONE, halving);
+    x = vf_conv(g, x, vf_selftest_weight(t, CHANNELS, CHANNELS, 1), VF_NONE,
+                (vf_geometry){.kernel_size = 1});
+    vf_tensor table = vf_selftest_weight(t, 1, 3 * CHANNELS / 6, 1);
+    x = vf_attention(g, x, table, table, 2, VF_ANY_REACH, 0.1F);
+    x = vf_dropout(g, vf_gate(g, x), 0.1F);
+    return vf_gather(g, x, vf_align(g, x, x, VF_NONE).path);
+}
+
+// Forward and backward.
+static vf_selftest *step_of(vf_tensor (*network)(vf_selftest *t), int clips) {
+    vf_selftest *t = vf_selftest_begin(0, clips);
+    vf_graph *g = &t->graph;
+    g->drops = true;
+    vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
+    vf_add_mse_to_constant(g, loss, 1, network(t), 0);
+    vf_autograd tape = vf_autograd_for(g, (vf_param_range){0, t->params_used});
+    vf_autograd_backward(&tape, loss, VF_NONE);
+    for (int slot = 0; slot < t->params_used; slot++)
+        vf_selftest_output(t, vf_autograd_take_grad(&tape, g->current[slot]));
+    vf_autograd_free(&tape);
+    end_graph(t);
+    return t;
+}
+
+static vf_selftest_results run_on(vf_device *device, vf_selftest *t) {
+    vf_selftest_results results;
+    CHECK_OK(vf_selftest_run_on(t, vf_device_backend(device, 1, &t->error), &results), t->error);
+    return results;
+}
+
+// Nothing is computed, so nothing need be compiled.
+static int launches_for(vf_device *device, vf_tensor (*network)(vf_selftest *t), int clips) {
+    vf_selftest *t = step_of(network, clips);
+    spy.skips_kernels = spy.skips_products = true;
+    spy.launches = spy.products = 0;
+    run_on(device, t);
+    vf_selftest_free(t);
+    return spy.launches;
+}
+
+static vf_device connect_pocl(void) {
+    vf_device device;
+    vf_error error = {0};
+    CHECK_OK(vf_device_named(&device, "opencl", false, &error) &&
+                 vf_device_connect(&device, &error),
+             error);
+    return device;
+}
+
+TEST(a_ragged_batch_takes_no_more_launches_than_one_clip) {
+    vf_device device = connect_pocl();
+    int for_one = launches_for(&device, ragged_network, 1);
+    CHECK(launches_for(&device, ragged_network, VF_LAUNCH_CLIPS) == for_one);
+    int for_more = launches_for(&device, ragged_network, 2 * VF_LAUNCH_CLIPS);
+    CHECK(for_one < for_more && for_more < 2 * for_one);
+    CHECK(spy.products == 3); // forward, to the input and to the kernel
+    vf_device_close(&device);
+}
+
+enum { TURNS = 6, SEGMENT_FRAMES = 2 };
+
+static vf_tensor lstm_network(vf_selftest *t) {
+    enum { UNITS = 8, GATES = 4 * UNITS, STATE = 2 * UNITS, FRAMES = TURNS * SEGMENT_FRAMES };
+    vf_graph *g = &t->graph;
+    g->segment_frames = SEGMENT_FRAMES;
+    vf_tensor x = vf_selftest_input(t, vf_even_shape(g, FRAMES, GATES));
+    vf_tensor kernel = vf_selftest_weight(t, GATES, STATE, 0.3F), outputs = VF_NONE;
+    vf_dropout_settings dropout = vf_dropout_site(g, 0.1F);
+    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
+    vf_scan_state lstm = vf_scan_add_state(&scan, vf_even_shape(g, 1, STATE));
+    vf_tensor inputs = vf_detach(g, vf_scan_read(&scan, x));
+    for (int frame = 0; frame < scan.frames; frame++) {
+        vf_tensor gates = vf_recurrent_linear(scan.graph, lstm.value, kernel);
+        gates = vf_add(g, gates, vf_scan_frame(&scan, inputs, frame));
+        lstm.value = vf_lstm_cell(g, gates, lstm.value, dropout, frame);
+        vf_scan_set_frame(&scan, &outputs, frame, lstm.value);
+    }
+    vf_scan_carry(&scan, lstm);
+    vf_tensor y = vf_scan_write(&scan, outputs);
+    vf_scan_end(&scan);
+    return y;
+}
+
+TEST(a_scan_over_clips_of_one_length_takes_the_launches_and_products_of_one_clip) {
+    vf_device device = connect_pocl();
+    int launches = launches_for(&device, lstm_network, 1), products = spy.products;
+    CHECK(launches_for(&device, lstm_network, 2 * VF_LAUNCH_CLIPS) == launches);
+    // A frame's goes forward, again, and back. The kernel's gradient takes one a turn.
+    CHECK(spy.products == products && products == TURNS * (3 * SEGMENT_FRAMES + 1));
+    vf_device_close(&device);
+}
+
+// A driver that records and replays, as CUDA's does, on top of OpenCL's.
+typedef enum { NO_FAULT, CANNOT_START, CANNOT_RECORD_A_PRODUCT, CANNOT_STOP, CANNOT_REPLAY } fault;
+
+typedef struct {
+    enum { LAUNCH, COPY, PRODUCT } kind;
+    vf_launch launch;
+    vf_product product;
+    vf_pointer to, from;
+    int64_t bytes;
+} command;
+
+static struct {
+    const vf_driver *real;
+    fault fault;
+    bool is_recording;
+    int count, replays;
+    command commands[200];
+} recorder;
+
+static bool submit(vf_gpu *gpu, const command *c, vf_error *error) {
+    if (recorder.is_recording) {
+        if (c->kind == PRODUCT && recorder.fault == CANNOT_RECORD_A_PRODUCT)
+            return VF_FAIL(error, VF_FAILED, "cannot record a product");
+        CHECK(recorder.count < VF_COUNT(recorder.commands));
+        recorder.commands[recorder.count++] = *c;
+        return true;
+    }
+    if (c->kind == PRODUCT)
+        return recorder.real->multiply(gpu, &c->product, error) == VF_VENDOR_DONE;
+    return c->kind == LAUNCH ? recorder.real->launch(gpu, &c->launch, error)
+                             : recorder.real->copy(gpu, c->to, c->from, c->bytes, error);
+}
+
+static bool submit_launch(vf_gpu *gpu, const vf_launch *launch, vf_error *error) {
+    return submit(gpu, &(command){LAUNCH, .launch = *launch}, error);
+}
+
+static bool submit_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes,
+                        vf_error *error) {
+    return submit(gpu, &(command){COPY, .to = to, .from = from, .bytes = bytes}, error);
+}
+
+static vf_vendor_outcome submit_product(vf_gpu *gpu, const vf_product *product, vf_error *error) {
+    return submit(gpu, &(command){PRODUCT, .product = *product}, error) ? VF_VENDOR_DONE
+                                                                        : VF_VENDOR_FAILED;
+}
+
+static bool start_recording(vf_gpu *gpu) {
+    (void)gpu;
+    CHECK(!recorder.is_recording);
+    recorder.count = 0;
+    recorder.is_recording = recorder.fault != CANNOT_START;
+    return recorder.is_recording;
+}
+
+static bool stop_recording(vf_gpu *gpu) {
+    (void)gpu;
+    CHECK(recorder.is_recording);
+    recorder.is_recording = false;
+    return recorder.fault != CANNOT_STOP;
+}
+
+static bool replay(vf_gpu *gpu, vf_error *error) {
+    bool ok = recorder.fault != CANNOT_REPLAY || VF_FAIL(error, VF_FAILED, "cannot replay");
+    for (int i = 0; ok && i < recorder.count; i++)
+        ok = submit(gpu, &recorder.commands[i], error);
+    recorder.replays++;
+    return ok;
+}
+
+TEST(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails) {
+    vf_device device = connect_pocl();
+    vf_selftest *t = step_of(lstm_network, 3);
+    vf_selftest_results reference = run_unplanned(t), want = run_on(&device, t);
+    check_results(t, &want, &reference, VF_CASE_TOLERANCE);
+
+    vf_driver driver = *(recorder.real = device.driver);
+    driver.launch = submit_launch;
+    driver.copy = submit_copy;
+    driver.multiply = submit_product;
+    driver.start_recording = start_recording;
+    driver.stop_recording = stop_recording;
+    driver.replay = replay;
+    device.driver = &driver;
+    for (recorder.fault = NO_FAULT; recorder.fault < CANNOT_REPLAY; recorder.fault++) {
+        recorder.replays = 0;
+        vf_selftest_results got = run_on(&device, t);
+        check_results(t, &got, &want, 0);
+        CHECK(recorder.replays == (recorder.fault == NO_FAULT ? 2 * (TURNS - 1) : 0));
+    }
+    CHECK(!vf_selftest_run_on(t, vf_device_backend(&device, 1, &t->error), &want));
+    CHECK_HAS(t->error.message, "cannot replay");
+    vf_selftest_free(t);
+    vf_device_close(&device);
+}
+
+// Stands in for cuBLAS's bf16 product, on the host.
+static struct {
+    bool declines;
+    int products;
+} bf16_vendor;
+
+static float *fetch_matrix(vf_gpu *gpu, vf_pointer from, int rows, int columns, vf_type type) {
+    vf_shape shape = vf_with_type(vf_shared_shape(rows, columns), type);
+    void *packed = scratch_alloc(vf_shape_bytes(shape), 1);
+    float *values = scratch_alloc(vf_elements(shape), sizeof *values);
+    CHECK(recorder.real->read(gpu, from, packed, vf_shape_bytes(shape), &(vf_error){0}));
+    vf_unpack(values, packed, shape);
+    return values;
+}
+
+static vf_vendor_outcome multiply_bf16(vf_gpu *gpu, const vf_product *p, vf_error *error) {
+    if (!p->is_bf16 || bf16_vendor.declines)
+        return VF_VENDOR_DECLINED;
+    bf16_vendor.products++;
+    const float *a = fetch_matrix(gpu, p->a, p->rows, p->depth, VF_BF16);
+    const float *b = fetch_matrix(gpu, p->b, p->depth, p->columns, VF_BF16);
+    float *c = fetch_matrix(gpu, p->c, p->rows, p->columns, VF_F32);
+    for (int64_t row = 0, at = 0; row < p->rows; row++)
+        for (int64_t column = 0; column < p->columns; column++, at++) {
+            c[at] = p->adds ? c[at] : 0;
+            for (int64_t k = 0; k < p->depth; k++)
+                c[at] += a[p->a_transposed ? k * p->rows + row : row * p->depth + k] *
+                         b[p->b_transposed ? column * p->depth + k : k * p->columns + column];
+        }
+    int64_t bytes = vf_shape_bytes(vf_shared_shape(p->rows, p->columns));
+    return recorder.real->write(gpu, p->c, c, bytes, false, error) ? VF_VENDOR_DONE
+                                                                   : VF_VENDOR_FAILED;
+}
+
+TEST(a_vendor_that_multiplies_bf16_is_given_that_and_may_decline) {
+    vf_device device = connect_pocl();
+    vf_driver driver = *(recorder.real = device.driver);
+    driver.multiply = multiply_bf16;
+    device.driver = &driver;
+    device.facts.multiplies_bf16 = true;
+    device.routines |= VF_VENDOR_PRODUCTS;
+    int index = 0;
+    while (strcmp(vf_case_name(index), "bf16 product") != 0)
+        index++;
+    for (int variant = 0; variant < 5; variant++) {
+        vf_selftest *t = vf_case_build(index, variant, false);
+        bf16_vendor.declines = variant == 2;
+        bf16_vendor.products = 0;
+        vf_selftest_results want = run_unplanned(t), got = run_on(&device, t);
+        check_results(t, &got, &want, VF_CASE_TOLERANCE);
+        CHECK(bf16_vendor.products == (bf16_vendor.declines ? 0 : 3));
+        vf_selftest_free(t);
+    }
+    vf_device_close(&device);
+}
+
+TEST(a_run_starts_on_one_device_and_resumes_on_another) {
+    const record *want = train("whole", "device", "cpu", NULL);
+    CHECK(train("run", "steps", "1", "device", "cpu", NULL)->status == VOICEFIT_OK);
+    check_step(train("run", "steps", "2", NULL), want, 2);
+    check_step(train("run", "device", "cpu", NULL), want, 3);
+}
+
+TEST(a_budget_is_held_against_the_devices_memory_and_the_hosts) {
+    const record *r = train("run", "host-memory", "100M", NULL);
+    CHECK(r->status == VOICEFIT_NO_FIT);
+    CHECK_HAS(r->said.text, "Give --host-memory");
+    spy.total = 200 * VF_MIB;
+    r = train("run", "memory", "1G", NULL);
+    CHECK(r->status == VOICEFIT_NO_FIT && spy.buffers == 0 && !exists("run"));
+    CHECK_HAS(r->said.text, "only 200.0 MiB is free on opencl:0");
+}
+
+TEST(the_host_stays_within_its_least_budget) {
+    const char *flags = "hifigan d --config tiny --set segment_size=512 --device opencl "
+                        "--host-memory min --steps 1";
+    outcome run = voicefit_ok("train %s --out run", flags);
+    CHECK(SANITIZED ||
+          run.peak_bytes <=
+              number_at(parse_json(voicefit_ok("plan %s --json", flags).out), "host_peak"));
+}
+
+TEST(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered) {
+    const record *want = train("on-cpu", "device", "cpu", NULL);
+    spy.skips_products = true;
+    const record *first = train("run", "steps", "1", NULL),
+                 *second = train("run", "steps", "2", NULL);
+    CHECK_HAS(first->said.text, "warning: CLBlast fails its check");
+    CHECK(!strstr(second->said.text, "checking") && spy.sources_compiled == 1);
+    check_step(first, want, 1);
+    check_step(second, want, 2);
+
+    glob_t found;
+    CHECK(glob("voicefit/*.kernels", 0, NULL, &found) == 0);
+    write_text(found.gl_pathv[0], "a damaged copy of the kernels");
+    globfree(&found);
+    check_step(train("run", NULL), want, 3);
+    CHECK(spy.sources_compiled == 2);
+}
+
+TEST(a_device_that_computes_wrongly_is_refused) {
+    spy.skips_kernels = true;
+    const record *r = train("run", NULL);
+    CHECK(r->status == VOICEFIT_BAD_INPUT && !exists("run"));
+    CHECK_HAS(r->said.text, "computes wrongly");
+    voicefit_job *job = voicefit_job_new();
+    CHECK(voicefit_job_set(job, "device", "opencl") == VOICEFIT_OK &&
+          voicefit_devices(job, true) == VOICEFIT_FAILED);
+    voicefit_job_free(job);
+}
+
+// Stands in for a GPU's device files and driver, which a test cannot make.
+int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found) {
+    REAL("libc.so.6", glob);
+    return real(strstr(pattern, "/dev/") || strstr(pattern, "/etc/") ? "/" : pattern, flags,
+                on_error, found);
+}
+
+static bool prefers_pocl(void) {
+    vf_device device;
+    for (int rank = 0; vf_device_preferred(&device, rank); rank++)
+        if (strstr(device.facts.name, "pthread") || strstr(device.facts.name, "cpu-"))
+            return true;
+    return false;
+}
+
+TEST(a_processor_that_poses_as_a_device_is_never_the_default) {
+    CHECK(!prefers_pocl());
+    spy.is_gpu = true;
+    CHECK(prefers_pocl());
+}
+
+TEST(an_absent_device_or_driver_says_what_to_install_or_choose) {
+    CHECK_HAS(voicefit_ok("devices").out, "not a GPU");
+    const char *const settings[][4] = {
+        {"CUDA_VISIBLE_DEVICES", "", "cuda", "--device cpu"},
+        {"UNUSED", "", "opencl:63", "`voicefit devices`"},
+        {"OCL_ICD_VENDORS", "/nowhere", "opencl", "Install your card's"},
+        {"VOICEFIT_MODULES", "/nowhere", "cuda", "CUDA toolkit"},
+    };
+    for (int i = 0; i < VF_COUNT(settings); i++) {
+        const char *usual = getenv(settings[i][0]) ? format("%s", getenv(settings[i][0])) : NULL;
+        setenv(settings[i][0], settings[i][1], true);
+        outcome run = voicefit("train hifigan d --out run --device %s", settings[i][2]);
+        outcome plan = voicefit("plan hifigan d --config v3 --device cuda --memory 4G --json");
+        CHECK((usual ? setenv(settings[i][0], usual, true) : unsetenv(settings[i][0])) == 0 &&
+              run.status == 2);
+        CHECK_HAS(run.err, settings[i][3]);
+        if (strcmp(settings[i][2], "cuda") != 0)
+            continue;
+        CHECK_HAS(plan.err, "allowing 640.0 MiB for the context");
+        CHECK(plan.status == 0 && number_at(json_object_get(parse_json(plan.out), "ledger"),
+                                            "runtime") >= 640 * VF_MIB + VF_REPLAY_BYTES);
+    }
+}
+
+#define WITH_CLIPS(name) cmocka_unit_test_setup_teardown(name, prepare, leave_scratch)
+#define AFRESH(name) cmocka_unit_test_setup_teardown(name, prepare_afresh, restore_cache)
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        WITH_CLIPS(the_host_stays_within_its_least_budget),
+        WITH_CLIPS(an_absent_device_or_driver_says_what_to_install_or_choose),
+        WITH_CLIPS(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses),
+        WITH_CLIPS(an_arena_split_over_several_buffers_gives_the_same_steps),
+        WITH_CLIPS(a_ragged_batch_takes_no_more_launches_than_one_clip),
+        WITH_CLIPS(a_scan_over_clips_of_one_length_takes_the_launches_and_products_of_one_clip),
+        WITH_CLIPS(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails),
+        WITH_CLIPS(a_vendor_that_multiplies_bf16_is_given_that_and_may_decline),
+        WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),
+        WITH_CLIPS(a_budget_is_held_against_the_devices_memory_and_the_hosts),
+        AFRESH(a_faulty_vendor_routine_is_replaced_and_the_verdict_and_kernels_are_remembered),
+        AFRESH(a_device_that_computes_wrongly_is_refused),
+        WITH_CLIPS(a_processor_that_poses_as_a_device_is_never_the_default),
+    };
+    return run_selected(argc, argv, tests, VF_COUNT(tests));
+}
