@@ -7,16 +7,16 @@ cd "$(dirname "$0")/.."
 packages_of() {
     case $1 in
     build)
-        echo gcc make cmake pkg-config && packages_of libraries
+        echo gcc make cmake pkg-config protobuf-c-compiler && packages_of libraries
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
     libraries)
         echo libc6-dev libsndfile1-dev libsoxr-dev libjansson-dev libkissfft-dev libmpg123-dev
-        echo libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev
+        echo libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev libprotobuf-c-dev
         ;;
     package) echo dpkg-dev && packages_of opencl && packages_of mpi ;;
     install-test) echo git g++ python3 man-db zsh fish && packages_of speech ;;
-    aarch64) echo make cmake pkg-config gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    aarch64) echo make cmake pkg-config protobuf-c-compiler gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     ccache) echo ccache ;;
     test) echo libcmocka-dev locales ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;

@@ -1,7 +1,9 @@
 // `export`: a voice for other programs.
 #include "api/commands.h"
 #include "checkpoint/import.h"
+#include "checkpoint/import_onnx.h"
 #include "config/text_keys.h"
+#include "export/onnx.h"
 #include "export/upstream.h"
 #include "formats/checksum.h"
 #include "session/lora_merge.h"
@@ -14,10 +16,23 @@ static bool is_exported(const vf_session *s, const vf_param *param) {
     return vf_is_in_state_dict(param) && vf_has_network_of(&s->checkpoint.weights, param->name);
 }
 
+static bool holds_only_declared(const vf_session *s) {
+    const vf_tensor_file *voice = &s->checkpoint.weights;
+    for (int i = 0; i < voice->tensors.count; i++)
+        if (!vf_params_has(&s->runner.params, voice->tensors.items[i].name))
+            return false;
+    return true;
+}
+
+// A voice from an ONNX file lacks parts of the very network that speaks.
+static bool takes_only_speech(const vf_session *s, const char *out) {
+    return vf_is_onnx_name(out) || (vf_ends_with(out, ".safetensors") && holds_only_declared(s));
+}
+
 // What speaks must be whole. A network that only training needs may be absent.
-static bool open_model(vf_session *s) {
+static bool open_model(vf_session *s, const char *out) {
     bool ok = vf_session_open_model(s, VF_GENERATE) && vf_weights_match(s, false) &&
-              vf_session_reopen_model(s, VF_TRAIN) &&
+              (takes_only_speech(s, out) || vf_session_reopen_model(s, VF_TRAIN)) &&
               (vf_checkpoint_is_ours(&s->checkpoint) ||
                vf_import_complete(&s->checkpoint.weights, &s->runner.params, s->log, s->error));
     for (int i = 0; ok && i < s->runner.params.count; i++) {
@@ -68,10 +83,17 @@ static void name_dictionaries(const vf_session *s) {
                 vf_text_setting(&s->config, keys[i]), vf_text_key_name(&s->config, keys[i]).text);
 }
 
+static bool write_voice(vf_session *s, const char *out) {
+    if (vf_is_onnx_name(out))
+        return vf_has_onnx_form(s, out) && open_model(s, out) && vf_export_onnx(s, out);
+    if (vf_ends_with(out, ".safetensors"))
+        return open_model(s, out) && export_safetensors(s, out);
+    return open_model(s, out) && vf_export_for_original(s, out);
+}
+
 void vf_export(voicefit_job *job, const char *voice, const char *out) {
     vf_session s = vf_session_for(job, VF_NO_DEVICE);
-    if (vf_resolve_config(&s, NULL, voice) && open_model(&s) &&
-        (vf_ends_with(out, ".safetensors") ? export_safetensors : vf_export_for_original)(&s, out))
+    if (vf_resolve_config(&s, NULL, voice) && write_voice(&s, out))
         name_dictionaries(&s);
     vf_session_close(&s);
 }

@@ -1,6 +1,7 @@
 #include "checkpoint/checkpoint.h"
 
 #include "checkpoint/import.h"
+#include "checkpoint/import_onnx.h"
 #include "checkpoint/retention.h"
 #include "formats/checksum.h"
 #include "formats/torch.h"
@@ -61,7 +62,8 @@ static bool read_notes(vf_checkpoint *checkpoint, vf_error *error) {
     const vf_tensor_file *file = &checkpoint->weights;
     const char *version = vf_tensor_file_note(file, "voicefit_format");
     char *own = version ? NULL : path_beside(checkpoint, VF_OWN_CONFIG_ENDING, error);
-    checkpoint->has_own_config = version || own;
+    checkpoint->has_own_config =
+        version || own || vf_tensor_file_note(file, VF_IMPORTED_CONFIG_NOTE);
     vf_free(own);
     if (!version) {
         checkpoint->type = vf_import_class(file);
@@ -86,6 +88,8 @@ static bool read_notes(vf_checkpoint *checkpoint, vf_error *error) {
 
 static bool index_file(vf_checkpoint *checkpoint, vf_error *error) {
     vf_tensor_file *weights = &checkpoint->weights;
+    if (vf_is_onnx_name(weights->file.path))
+        return vf_import_onnx(weights, error);
     return (vf_is_torch_file(&weights->file) ? vf_import_index : vf_safetensors_index)(weights,
                                                                                        error) &&
            vf_checksum_verify(weights, error) &&
@@ -186,8 +190,11 @@ bool vf_checkpoint_overlay_config(const vf_checkpoint *checkpoint, vf_config *co
     if (!vf_config_overlay_original(config,
                                     vf_checkpoint_path(checkpoint))) // for keys that it lacks
         return false;
-    if (vf_checkpoint_is_ours(checkpoint)) {
-        json_t *values = json_loads(vf_tensor_file_note(&checkpoint->weights, "config"), 0, NULL);
+    const char *stored =
+        vf_tensor_file_note(&checkpoint->weights,
+                            vf_checkpoint_is_ours(checkpoint) ? "config" : VF_IMPORTED_CONFIG_NOTE);
+    if (stored) {
+        json_t *values = json_loads(stored, 0, NULL);
         bool ok = json_is_object(values)
                       ? vf_config_overlay(config, values, vf_checkpoint_path(checkpoint))
                       : VF_FAIL(error, VF_BAD_INPUT,

@@ -1,6 +1,7 @@
 #include "checkpoint/import.h"
 
 #include "base/unicode.h"
+#include "formats/safetensors.h"
 #include "formats/torch.h"
 #include "models/registry.h"
 #include "models/upstream.h"
@@ -70,6 +71,13 @@ static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *err
 
 bool vf_import_index(vf_tensor_file *weights, vf_error *error) {
     return add_file(weights, &weights->file, error);
+}
+
+bool vf_note_imported_config(vf_tensor_file *weights, const json_t *values, vf_error *error) {
+    char *text = vf_json_text(values, JSON_COMPACT, error);
+    bool ok = text && vf_safetensors_add_note(weights, VF_IMPORTED_CONFIG_NOTE, text, error);
+    vf_free(text);
+    return ok;
 }
 
 // To `name` between a prefix and an ending, less its last `dropped` bytes.

@@ -18,6 +18,7 @@ static const struct {
     [VF_FORMAT_TORCH] = {VF_TORCH_SIGNATURE, "protocol_versionJ"},
     [VF_FORMAT_NPY] = {VF_NPY_SIGNATURE, "} # voicefit mel 1: "},
     [VF_FORMAT_HTML] = {VF_HTML_SIGNATURE, "<!-- voicefit check -->"},
+    [VF_FORMAT_ONNX] = {VF_ONNX_SIGNATURE},
 };
 
 bool vf_crc32_add(uint32_t *sum, const vf_file *file, int64_t from, int64_t end, vf_error *error) {

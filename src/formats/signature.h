@@ -11,6 +11,8 @@ typedef enum {
     VF_FORMAT_NPY,
     VF_FORMAT_HTML,
     VF_FORMAT_JSON,
+    VF_FORMAT_ONNX,
+    VF_FORMAT_TEXT, // which cannot be signed
     VF_FORMAT_COUNT
 } vf_file_format;
 
@@ -20,6 +22,7 @@ typedef enum {
 #define VF_TORCH_SIGNATURE "voicefit export crc32 "
 #define VF_NPY_SIGNATURE "; voicefit crc32 "
 #define VF_HTML_SIGNATURE "voicefit page crc32 "
+#define VF_ONNX_SIGNATURE "voicefit model crc32 "
 #define VF_UNSIGNED "00000000"
 
 // Fills the digits in, once all else is written. JSON has no comments, so it gains a last line of

@@ -61,6 +61,8 @@ static bool read_numbers(const vf_tensor_file *s, const vf_file_tensor *tensor, 
                             tensor->type, run, values + done, error))
             return false;
     }
+    for (int64_t i = 0; tensor->is_negated && i < count; i++)
+        values[i] = -values[i];
     return true;
 }
 

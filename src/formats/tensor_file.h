@@ -16,11 +16,12 @@ typedef struct {
     int64_t sizes[VF_FILE_MAX_RANK];
     int64_t elements, offset; // the offset is from `data_start`
 
-    // Only for tensors from PyTorch's files.
+    // Only for tensors from other programs' files.
     int64_t strides[VF_FILE_MAX_RANK]; // in elements
     bool is_strided;                   // otherwise they lie in order, without gaps
     vf_file_role source;
-    int norms_of; // unless 0, it holds the lengths of the rows of tensor number norms_of - 1
+    int norms_of;    // unless 0, it holds the lengths of the rows of tensor number norms_of - 1
+    bool is_negated; // in the file, as an ONNX exporter may leave it
 } vf_file_tensor;
 
 // A zeroed one is empty. vf_tensor_file_close is due even after a failure.

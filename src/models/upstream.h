@@ -91,6 +91,8 @@ typedef struct vf_upstream_format {
     // Makes other changes that the original needs in its config. May be null.
     bool (*adjust_config)(const vf_model *model, json_t *values, const vf_log *log,
                           vf_error *error);
+
+    const struct vf_onnx_form *onnx; // null if it has none
 } vf_upstream_format;
 
 const vf_saved_item *vf_saved_item_of(const vf_upstream_format *x,

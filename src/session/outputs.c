@@ -16,15 +16,17 @@ static const struct {
     [VF_FORMAT_NPY] = {"NumPy's arrays", {".npy"}},
     [VF_FORMAT_HTML] = {"a web page", {".html", ".htm"}},
     [VF_FORMAT_JSON] = {"JSON", {".json"}},
+    [VF_FORMAT_ONNX] = {"ONNX", {".onnx"}},
+    [VF_FORMAT_TEXT] = {"text", {".txt"}},
 };
 
 // Besides those and the endings of audio. Any other, as of voice.v2, is only part of a name.
 static const char *const other_endings[] = {
-    ".onnx",  ".ort",  ".ckpt", ".gguf", ".ggml", ".tflite",  ".pb",      ".h5",   ".hdf5",
-    ".keras", ".nemo", ".npz",  ".raw",  ".pcm",  ".mlmodel", ".jsonl",   ".yaml", ".yml",
-    ".toml",  ".xml",  ".txt",  ".csv",  ".tsv",  ".md",      ".parquet", ".pdf",  ".srt",
-    ".vtt",   ".py",   ".sh",   ".png",  ".jpeg", ".jpg",     ".gif",     ".svg",  ".zip",
-    ".tar",   ".tgz",  ".gz",   ".bz2",  ".xz",   ".zst",     ".7z"};
+    ".ort",  ".ckpt", ".gguf", ".ggml", ".tflite",  ".pb",    ".h5",   ".hdf5", ".keras",
+    ".nemo", ".npz",  ".raw",  ".pcm",  ".mlmodel", ".jsonl", ".yaml", ".yml",  ".toml",
+    ".xml",  ".csv",  ".tsv",  ".md",   ".parquet", ".pdf",   ".srt",  ".vtt",  ".py",
+    ".sh",   ".png",  ".jpeg", ".jpg",  ".gif",     ".svg",   ".zip",  ".tar",  ".tgz",
+    ".gz",   ".bz2",  ".xz",   ".zst",  ".7z"};
 
 static bool has_one_of(const char *path, const char *const *endings, int count) {
     for (int i = 0; i < count && endings[i]; i++)

@@ -127,7 +127,7 @@ TEST(an_export_of_release_1_is_known_without_a_signature) {
 
 TEST(an_ending_of_another_format_is_refused) {
     copy_voices();
-    const char *const commands[][2] = {{"export voice --out", "me.onnx"},
+    const char *const commands[][2] = {{"export voice --out", "me.gguf"},
                                        {"export voice --force --out", "me.wav"},
                                        {SPEAK "--out", "x.safetensors"},
                                        {VOCODE "--out", "x.npy"},
