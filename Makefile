@@ -6,7 +6,7 @@ LINT_BUILD ?= build/strict
 MAKEFLAGS += --no-print-directory
 
 speech = /usr/share/asterisk/sounds/en_US_f_Allison
-no_modules = -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF -DVOICEFIT_MPI=OFF
+no_modules = -DVOICEFIT_CUDA=OFF -DVOICEFIT_OPENCL=OFF -DVOICEFIT_MPI=OFF -DVOICEFIT_CURL=OFF
 
 # $(call build,FOLDER,CMAKE OPTIONS,TARGET)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) --target $(3)

@@ -82,6 +82,7 @@ int voicefit_job_rank(const voicefit_job *job);
 //
 // A `model` is "hifigan", "glowtts", "tacotron2", "deepvoice3" or "tortoise". `data` is a folder or
 // a list of clips. A `voice` is a run folder, a safetensors file or an original's checkpoint.
+// One named piper:NAME or hf:OWNER/REPO[/PATH] is downloaded, unless it is in the cache.
 
 // Decodes a whole dataset, and gives each usable clip and then an audit, also when it fails because
 // no clip is usable. The option "model" names what the clips are for. Writes nothing, but for the
@@ -158,7 +159,8 @@ typedef enum {
     VOICEFIT_PIECE = 3,      // a piece of synthesis is done
     VOICEFIT_CLIP = 4,       // some clips are checked, prepared, or given their mels
     VOICEFIT_TRANSCRIPT = 5, // some are transcribed
-    VOICEFIT_SENTENCE = 6    // one more is spoken
+    VOICEFIT_SENTENCE = 6,   // one more is spoken
+    VOICEFIT_DOWNLOAD = 7    // a file is on its way from the hub, or the hub is awaited
 } voicefit_event;
 
 typedef struct { // fixed, since it comes in arrays
@@ -168,7 +170,7 @@ typedef struct { // fixed, since it comes in arrays
 
 typedef struct {
     voicefit_event event;
-    int64_t done, total; // steps, frames, clips or sentences; a total of 0 is not known
+    int64_t done, total; // steps, frames, clips, sentences or bytes; a total of 0 is not known
     double seconds_left;
     int64_t resident; // the process's resident size, less what it was when the command began
     int64_t held;     // of the memory that the budget is for; as planned where a driver cannot tell
@@ -179,7 +181,8 @@ typedef struct {
 } voicefit_progress;
 
 // Returns whether to go on. If not, voicefit_train saves and succeeds; voicefit_prepare and
-// voicefit_mels fail, and keep what is done; the others fail and write nothing.
+// voicefit_mels fail, and keep what is done; the others fail and write nothing. During a download
+// every command fails, and keeps what has come.
 typedef bool voicefit_progress_callback(void *context, const voicefit_progress *progress);
 void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *callback,
                               void *context);

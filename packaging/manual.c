@@ -25,6 +25,9 @@ static const entry variables[] = {
     {"VOICEFIT_MODULES",
      "the folder of the modules, in place of the one that they were installed in"},
     {"VOICEFIT_WHISPER", "the path of whisper-cli for --transcribe, if it is not on $PATH"},
+    {"HF_HOME", "where piper:NAME and hf:OWNER/REPO are kept, in place of ~/.cache/huggingface"},
+    {"HF_HUB_OFFLINE", "1 forbids downloads; downloads.md lists the hub's other variables"},
+    {"HF_TOKEN", "a token for private and gated repositories"},
     {"TMPDIR", "where temporary files go, in place of /var/tmp"},
     {"XDG_CACHE_HOME", "where a GPU's kernels and its check are remembered, in place of ~/.cache"},
 };

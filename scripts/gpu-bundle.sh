@@ -15,7 +15,7 @@ cp LICENSE "$bundle"
 
 programs=(build/voicefit build/tests/test_reference)
 shopt -s nullglob extglob
-modules=(build/libvoicefit-!(mpi).so)
+modules=(build/libvoicefit-!(mpi|curl).so)
 for module in "${modules[@]}"; do strip -o "$bundle/$module" "$module"; done
 for program in "${programs[@]}"; do
     strip -o "$bundle/$program.bin" "$program"

@@ -8,6 +8,9 @@ packages_of() {
     case $1 in
     build)
         echo gcc make cmake pkg-config protobuf-c-compiler && packages_of libraries
+        # For downloads. Debian's three sets of libcurl's headers exclude each other, and any will do.
+        echo libssl-dev ca-certificates
+        pkg-config --exists libcurl 2>/dev/null || echo libcurl4-openssl-dev
         if [ "$(uname -m)" = x86_64 ]; then echo libxsmm-dev; else packages_of cblas; fi
         ;;
     libraries)

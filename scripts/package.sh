@@ -37,8 +37,8 @@ describe_package() {
     mkdir "$tree/DEBIAN"
     touch debian/control
     depends=$(needs "$tree/usr/bin/voicefit" "$tree"/usr/lib*/"libvoicefit.so.$version")
-    local opencl cuda mpi
-    opencl=$(module_needs opencl) cuda=$(module_needs cuda) mpi=$(module_needs mpi)
+    local opencl cuda mpi curl
+    opencl=$(module_needs opencl) cuda=$(module_needs cuda) mpi=$(module_needs mpi) curl=$(module_needs curl)
     cat <<END
 Package: voicefit
 Version: $version
@@ -48,7 +48,7 @@ Installed-Size: $(du -sk --apparent-size "$tree" | cut -f 1)
 Section: sound
 Priority: optional
 Depends: $depends
-Recommends: libespeak-ng1$opencl
+Recommends: libespeak-ng1$curl${curl:+, ca-certificates}$opencl
 Suggests: ffmpeg${opencl:+, opencl-icd}$cuda$mpi${mpi:+, mpi-default-bin}
 Description: trains text-to-speech voices in the memory you have
  Voicefit trains HiFi-GAN, Glow-TTS, Tacotron 2, Deep Voice 3 and Tortoise

@@ -28,6 +28,8 @@ set(need_opencl "the OpenCL module and PoCL (scripts/install.sh opencl pocl)"
                 "test $<TARGET_EXISTS:voicefit-opencl> = 1 -a -e /etc/OpenCL/vendors/pocl.icd")
 set(need_mpi "the MPI module and mpirun (scripts/install.sh mpi)"
              "test $<TARGET_EXISTS:voicefit-mpi> = 1 && command -v mpirun")
+set(need_curl "the module for downloads, and Python (scripts/install.sh build test)"
+              "test $<TARGET_EXISTS:voicefit-curl> = 1 && command -v python3")
 set(need_pytorch "PyTorch in ${VOICEFIT_PYTHON} (scripts/install.sh test)" "'${VOICEFIT_PYTHON}' -c 'import torch'")
 set(need_viewers "TensorBoard, Playwright and Chromium (scripts/install.sh viewers)"
                  "test -x '${viewers_python}' && command -v chromium")
@@ -77,7 +79,7 @@ if(VOICEFIT_SANITIZE) # The usual build runs those long cases, which reach no co
     set(skip_test_budget large_*)
     set(skip_test_reference large_*)
 endif()
-list(REMOVE_ITEM test_programs test_devices test_ranks)
+list(REMOVE_ITEM test_programs test_devices test_downloads test_hub test_ranks)
 foreach(name ${test_programs})
     if(DEFINED skip_${name})
         add_test(NAME ${name} COMMAND ${name} --skip ${skip_${name}})
@@ -86,6 +88,8 @@ foreach(name ${test_programs})
     endif()
 endforeach()
 
+add_test_needing(curl test_hub test_hub)
+add_test_needing(curl test_downloads test_downloads)
 add_test_needing(mpi test_ranks test_ranks)
 if(TARGET voicefit-mpi)
     add_dependencies(test_ranks voicefit-mpi)

@@ -1,5 +1,6 @@
 // `prepare`: a job's options and callbacks, as the data layer takes them.
 #include "api/commands.h"
+#include "hub/hub.h"
 #include "session/outputs.h"
 
 typedef struct {
@@ -21,6 +22,10 @@ void vf_prepare(voicefit_job *job, const char *data, const char *out) {
     vf_preparation preparation = {data,      out,   o->hints,         o->recipe, threads,
                                   &job->log, watch, &(listener){job}, o->force};
     preparation.recipe.keeps_misfits = vf_allows(o->allowed, VF_RISK_MISFITS);
-    if (vf_is_named_output("--out", out, &job->error))
+    if (!vf_is_named_output("--out", out, &job->error))
+        return;
+    preparation.recipe.whisper_model = vf_hub_resolve(job, o->recipe.whisper_model, &job->error);
+    if (job->error.status == VF_OK)
         vf_prepare_dataset(preparation, &job->error);
+    vf_free(preparation.recipe.whisper_model);
 }

@@ -1,6 +1,7 @@
 // `text`: what a model would read.
 #include "session/text.h"
 #include "api/commands.h"
+#include "hub/hub.h"
 #include "models/registry.h"
 #include "session/resolve_config.h"
 
@@ -41,8 +42,8 @@ static bool spell(vf_session *s, const char *text, vf_encoded_text *encoded) {
 void vf_show_text(voicefit_job *job, const char *model, const char *text) {
     vf_session s = vf_session_for(job, VF_NO_DEVICE);
     vf_encoded_text encoded = {0};
-    bool is_voice =
-        !vf_model_class_named(model, &(vf_error){0}) && vf_path_kind_of(model) != VF_PATH_ABSENT;
+    bool is_voice = !vf_model_class_named(model, &(vf_error){0}) &&
+                    (vf_is_hub_name(model) || vf_path_kind_of(model) != VF_PATH_ABSENT);
     if (vf_resolve_config(&s, is_voice ? NULL : model, is_voice ? model : NULL) &&
         vf_require_text(&s) && vf_session_open_model(&s, VF_GENERATE) && spell(&s, text, &encoded))
         give(&s, &encoded);

@@ -244,7 +244,8 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
                                         [VOICEFIT_PIECE] = "frame",
                                         [VOICEFIT_CLIP] = "clip",
                                         [VOICEFIT_TRANSCRIPT] = "transcript",
-                                        [VOICEFIT_SENTENCE] = "sentence"};
+                                        [VOICEFIT_SENTENCE] = "sentence",
+                                        [VOICEFIT_DOWNLOAD] = "MiB"};
     int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
     if (p->total)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "/%" PRId64, p->total);
@@ -279,6 +280,30 @@ static void draw_bar(display *d, const voicefit_progress *p, int losses) {
     d->bar_showing = true;
 }
 
+static void show_progress(display *d, const voicefit_progress *p) {
+    int losses = (int)vf_min(p->loss_count, LOSSES_SHOWN);
+    if (d->on_terminal) {
+        draw_bar(d, p, losses);
+    } else {
+        char line[LINE_BYTES];
+        describe(line, p, losses);
+        fprintf(stderr, "%s\n", line);
+    }
+}
+
+// It has a clock of its own, since it comes before the command's work. The bar goes between files.
+static void show_download(display *d, voicefit_progress p, double now, double pause) {
+    if (p.total < VF_MIB || !d->download_shown) {
+        clear_bar(d);
+        d->download_shown = now;
+    } else if (now - d->download_shown >= pause) {
+        d->download_shown = now;
+        p.done /= VF_MIB;
+        p.total /= VF_MIB;
+        show_progress(d, &p);
+    }
+}
+
 void display_progress(display *d, const voicefit_progress *p) {
     if (p->event == VOICEFIT_VALIDATION) {
         clear_bar(d);
@@ -286,6 +311,10 @@ void display_progress(display *d, const voicefit_progress *p) {
         return;
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
+    if (p->event == VOICEFIT_DOWNLOAD) {
+        show_download(d, *p, now, pause);
+        return;
+    }
     bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
     // Speech, and work on a dataset, is often over at once, and then needs no line.
     if (p->event == VOICEFIT_SENTENCE ? !d->last_shown
@@ -296,14 +325,7 @@ void display_progress(display *d, const voicefit_progress *p) {
     if (d->last_shown && now - d->last_shown < pause && !(is_last && p->budget))
         return;
     d->last_shown = now;
-    int losses = (int)vf_min(p->loss_count, LOSSES_SHOWN);
-    if (d->on_terminal) {
-        draw_bar(d, p, losses);
-    } else {
-        char line[LINE_BYTES];
-        describe(line, p, losses);
-        fprintf(stderr, "%s\n", line);
-    }
+    show_progress(d, p);
 }
 
 void display_close(display *d) {

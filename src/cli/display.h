@@ -8,7 +8,7 @@
 typedef struct {
     bool on_terminal; // standard error is one, so progress redraws one line
     bool bar_showing;
-    double last_shown; // by vf_seconds_now
+    double last_shown, download_shown; // by vf_seconds_now
     int64_t planned_peak, budget, host_peak;
     bool on_cpu;
 } display;

@@ -26,7 +26,7 @@ static bool speaks_for_all(const invocation *call) {
 
 static bool on_progress(void *context, const voicefit_progress *progress) {
     invocation *call = context;
-    if (call->command == VF_REPLAY_COMMAND) {
+    if (call->command == VF_REPLAY_COMMAND && progress->event != VOICEFIT_DOWNLOAD) {
         puts(progress->json);
         fflush(stdout);
     } else if (speaks_for_all(call)) {

@@ -6,7 +6,9 @@
     "DATA is a folder, a list of clips or one recording, laid out as LJSpeech, VCTK, LibriTTS, " \
     "Common Voice, Kaldi, NeMo and others are; or just audio, with or without transcripts or "   \
     "subtitles. "
-#define VOICE_HELP "VOICE is a run folder, a checkpoint or an export. "
+#define VOICE_HELP                                                                           \
+    "VOICE is a run folder, a checkpoint or an export; piper:NAME and hf:OWNER/REPO[/PATH] " \
+    "download one. "
 
 static bool is_any(const vf_model_class *type) {
     return type != NULL;

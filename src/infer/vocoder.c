@@ -1,5 +1,6 @@
 #include "infer/vocoder.h"
 
+#include "hub/hub.h"
 #include "models/registry.h"
 #include "session/outputs.h"
 #include "session/resolve_config.h"
@@ -49,7 +50,11 @@ bool vf_vocoder_open(vf_vocoder *vocoder, vf_session *s, const char *out) {
 
     *v = vf_session_for(&vocoder->job, VF_NO_DEVICE);
     v->error = s->error;
-    if (!vf_resolve_config(v, NULL, path) || !vf_spares_voice(out, v))
+    // The vocoder's own job has neither the budget nor the progress callback.
+    char *local = vf_hub_resolve(s->job, path, s->error);
+    bool is_open = local && vf_resolve_config(v, NULL, local);
+    vf_free(local);
+    if (!is_open || !vf_spares_voice(out, v))
         return false;
     if (!vf_is_vocoder(v->type))
         return VF_FAIL(s->error, VF_BAD_INPUT, "--vocoder %s is a %s voice. Give a %s one.", path,

@@ -251,7 +251,7 @@ const vf_option vf_option_table[] = {
      "detected for transcribing)"},
     {"transcribe", "WHISPER", PREPARE,
      "write the missing text with whisper.cpp; WHISPER is a ggml file or a Hugging Face Whisper "
-     "folder",
+     "folder, such as hf:openai/whisper-tiny",
      STRING(recipe.whisper_model)},
     {"normalize", "peak|loudness", PREPARE,
      "bring each clip to a peak of 0.95, or its sound to -23 dB (default: levels are kept)",

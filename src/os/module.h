@@ -1,5 +1,5 @@
 // Voicefit's own code: where it lies, what it is linked with, and what it loads on demand. What is
-// loaded stays loaded.
+// loaded stays loaded, unless it is borrowed.
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +19,17 @@ char *vf_own_folder(vf_error *error);
 // A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES, or else where it was built or
 // installed with this code. Null, with the reason in `cause`, if it cannot be had.
 const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity);
+
+typedef struct {
+    void *handle;
+    int earlier_objects; // how many were loaded before it
+} vf_borrowed_module;
+
+// As vf_module_symbol, for work that ends before a budget is planned. Returning the module gives
+// its memory back and leaves vf_code_bytes as it was, so a plan does not depend on that work.
+const void *vf_module_borrow(vf_borrowed_module *module, const char *name, const char *symbol,
+                             char *cause, size_t capacity);
+void vf_module_return(vf_borrowed_module *module);
 
 // Sets a function pointer from a library that the system's loader finds. False if it cannot.
 bool vf_library_function(const char *library, const char *symbol, void *function_pointer);

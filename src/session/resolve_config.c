@@ -1,6 +1,7 @@
 #include "session/resolve_config.h"
 
 #include "config/text_keys.h"
+#include "hub/hub.h"
 #include "models/registry.h"
 #include "session/continuation.h"
 
@@ -9,14 +10,38 @@ typedef struct {
     const char *voice, *continued;
 } start;
 
+// Training also reads the files that an original keeps beside its weights.
+static bool fetch_companions(const vf_session *s, const char *name, const char *path,
+                             bool is_continued) {
+    const vf_file_role roles[] = {VF_PARTNER_FILE, VF_MAIN_FILE, VF_STATE_FILE};
+    if (!s->type || !s->type->upstream || vf_path_kind_of(path) != VF_PATH_FILE ||
+        vf_ends_with(path, ".safetensors") || vf_ends_with(path, ".onnx"))
+        return true;
+    for (int i = 0; i < (is_continued ? VF_COUNT(roles) : 1) && s->error->status == VF_OK; i++) {
+        char *companion = vf_upstream_path(s->type->upstream, roles[i], path, s->error);
+        if (companion)
+            vf_hub_fetch_companion(s->job, name, companion, s->error);
+        vf_free(companion);
+    }
+    return s->error->status == VF_OK;
+}
+
+static bool open_named(vf_session *s, const char *name, bool is_continued) {
+    char *path = vf_hub_resolve(s->job, name, s->error);
+    bool ok = path && (!vf_is_hub_name(name) || fetch_companions(s, name, path, is_continued)) &&
+              (is_continued ? vf_continuation_open(s, path)
+                            : vf_checkpoint_open(&s->checkpoint, path, s->log, s->error));
+    vf_free(path);
+    return ok;
+}
+
 static bool open_checkpoint(vf_session *s, start from) {
     if (from.voice && from.continued)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "--init and --continue exclude each other. The first takes only weights, "
                        "and the second goes on with a run.");
-    if (from.continued
-            ? !vf_continuation_open(s, from.continued)
-            : from.voice && !vf_checkpoint_open(&s->checkpoint, from.voice, s->log, s->error))
+    const char *name = from.continued ? from.continued : from.voice;
+    if (name && !open_named(s, name, from.continued != NULL))
         return false;
     if (s->type && s->checkpoint.type && s->type != s->checkpoint.type)
         return VF_FAIL(
@@ -45,7 +70,7 @@ static bool overlay_assignments(vf_config *config, const vf_options *o) {
 static const char *named_start(const vf_session *s, vf_config *config, const char *key,
                                const char *flag) {
     const char *path = vf_config_path(config, key), *origin = vf_config_origin(config, key);
-    if (path && vf_path_kind_of(path) != VF_PATH_ABSENT) {
+    if (path && (vf_is_hub_name(path) || vf_path_kind_of(path) != VF_PATH_ABSENT)) {
         vf_logf(s->log, "taking %s of %s as %s.", key, origin, flag);
         return path;
     }
@@ -371,6 +396,30 @@ static bool overlay_run_flags(vf_config *config, const vf_options *o) {
                                                       json_integer(o->seed), "--seed"));
 }
 
+static bool names_start(const vf_config_spec *spec, const char *key) {
+    VF_EACH_KEY (start_key, spec, VF_KEY_INIT | VF_KEY_CONTINUE)
+        if (strcmp(key, start_key->name) == 0)
+            return true;
+    return false;
+}
+
+// Models see only paths. The weights to start from are fetched only by a run that takes them.
+static bool resolve_hub_names(vf_session *s) {
+    const char *key = NULL;
+    json_t *origin = NULL;
+    json_object_foreach(s->config.origins, key, origin) {
+        const char *name = json_string_value(vf_config_value(&s->config, key));
+        if (!name || !vf_is_hub_name(name) || names_start(s->config.spec, key))
+            continue;
+        char *path = vf_hub_resolve(s->job, name, s->error);
+        bool ok = path && vf_config_rewrite(&s->config, key, json_string_nocheck(path));
+        vf_free(path);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
 // Later sources outrank earlier ones.
 bool vf_resolve_config(vf_session *s, const char *model, const char *checkpoint) {
     const vf_options *o = s->options;
@@ -391,5 +440,5 @@ bool vf_resolve_config(vf_session *s, const char *model, const char *checkpoint)
         return false;
     if (!overlay_text_flags(s) || !overlay_run_flags(config, o))
         return false;
-    return knows_reading(s);
+    return resolve_hub_names(s) && knows_reading(s);
 }

@@ -1,6 +1,7 @@
 #include "train/resume.h"
 
 #include "checkpoint/retention.h"
+#include "hub/hub.h"
 #include "session/resolve_config.h"
 #include "train/config_changes.h"
 #include "train/preflight.h"
@@ -108,11 +109,13 @@ static bool check_first_weights(const vf_resumption *r, const vf_session *s) {
     const char *flags[] = {"init", "continue"}, *paths[] = {r->given.init, r->given.continued};
     for (int i = 0; i < VF_COUNT(flags); i++)
         if (paths[i] && !began_from(r, flags[i], paths[i], s->error))
-            return VF_FAIL(s->error, VF_BAD_INPUT,
-                           "%s has weights of its own, and did not begin from %s%s. Leave --%s out "
-                           "to go on with that run, or give a new --out.",
-                           r->run.path, paths[i],
-                           vf_path_kind_of(paths[i]) ? "" : ", which is not there", flags[i]);
+            return VF_FAIL(
+                s->error, VF_BAD_INPUT,
+                "%s has weights of its own, and did not begin from %s%s. Leave --%s out "
+                "to go on with that run, or give a new --out.",
+                r->run.path, paths[i],
+                vf_is_hub_name(paths[i]) || vf_path_kind_of(paths[i]) ? "" : ", which is not there",
+                flags[i]);
     return true;
 }
 

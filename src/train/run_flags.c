@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/strings.h"
 #include "formats/json.h"
+#include "hub/hub.h"
 
 #define EACH_REMEMBERED(f)                                                 \
     for (const vf_option *f = next_remembered(vf_option_table); (f)->name; \
@@ -27,6 +28,8 @@ void vf_flags_forget(json_t *flags, const vf_options *given) {
 static bool is_path(const vf_option *f, const char *value) {
     if (strcmp(f->name, "config") == 0)
         return vf_path_kind_of(value) == VF_PATH_FILE;
+    if (f->traits & VF_NAMES_WEIGHTS && vf_is_hub_name(value))
+        return false;
     return f->traits & VF_IS_PATH && strcmp(value, "none") != 0;
 }
 

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { MAX_OBJECTS = 512 };
@@ -17,6 +18,13 @@ static struct {
     const struct link_map *objects[MAX_OBJECTS];
     int count;
 } own = {PTHREAD_MUTEX_INITIALIZER};
+
+// The addresses of what came with a borrowed module, and would not be unloaded. The same lock
+// guards them.
+static struct {
+    ElfW(Addr) addresses[MAX_OBJECTS];
+    int count;
+} unused;
 
 // An address inside the file that this code is in.
 static const char landmark[] = "voicefit";
@@ -64,6 +72,13 @@ static void claim(const struct link_map *object) {
                 object_of(dlopen(strings_of(object) + entry->d_un.d_val, RTLD_LAZY | RTLD_NOLOAD)));
 }
 
+static bool is_unused(ElfW(Addr) address) {
+    for (int i = 0; i < unused.count; i++)
+        if (unused.addresses[i] == address)
+            return true;
+    return false;
+}
+
 typedef struct {
     const char *name;
     bool takes_all;
@@ -74,8 +89,9 @@ static int add_segments(struct dl_phdr_info *object, size_t size, void *context)
     (void)size;
     code_tally *tally = context;
     int64_t page = sysconf(_SC_PAGESIZE);
-    bool counts = strstr(object->dlpi_name, tally->name) &&
-                  (tally->takes_all || is_claimed(object->dlpi_name));
+    bool counts =
+        strstr(object->dlpi_name, tally->name) &&
+        (tally->takes_all ? !is_unused(object->dlpi_addr) : is_claimed(object->dlpi_name));
     for (int i = 0; counts && i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_LOAD)
             tally->bytes += vf_round_up((int64_t)object->dlpi_phdr[i].p_filesz, page) + page;
@@ -125,22 +141,20 @@ char *vf_own_folder(vf_error *error) {
     return vf_format(error, "%s", *folder ? folder : "/");
 }
 
-const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
+enum { MODULE_PATH_BYTES = 2 * PATH_MAX };
+
+static bool find_module(const char *name, char path[MODULE_PATH_BYTES], char *cause,
+                        size_t capacity) {
     // As built; as installed, from the library; and as installed, from the program.
     static const char *const places[] = {"", "/voicefit", "/" VF_MODULES_FROM_PROGRAM};
-    char own_folder[PATH_MAX], path[2 * PATH_MAX];
+    char own_folder[PATH_MAX];
     find_own_folder(own_folder);
     const char *chosen = getenv("VOICEFIT_MODULES");
     const char *folder = chosen && *chosen ? chosen : own_folder;
     for (int i = 0; i < (folder == chosen ? 1 : VF_COUNT(places)); i++) {
-        snprintf(path, sizeof path, "%s%s/libvoicefit-%s.so", folder, places[i], name);
-        if (access(path, F_OK) != 0)
-            continue;
-        void *module = load(path);
-        const void *found = module ? dlsym(module, symbol) : NULL;
-        if (!found)
-            snprintf(cause, capacity, "its module does not load (%s)", dlerror());
-        return found;
+        snprintf(path, MODULE_PATH_BYTES, "%s%s/libvoicefit-%s.so", folder, places[i], name);
+        if (access(path, F_OK) == 0)
+            return true;
     }
     if (folder == chosen)
         snprintf(cause, capacity, "$VOICEFIT_MODULES is %s, which has no libvoicefit-%s.so", chosen,
@@ -148,7 +162,73 @@ const void *vf_module_symbol(const char *name, const char *symbol, char *cause, 
     else
         snprintf(cause, capacity,
                  "this voicefit was built without it (it has no libvoicefit-%s.so)", name);
-    return NULL;
+    return false;
+}
+
+static const void *symbol_of(void *module, const char *symbol, char *cause, size_t capacity) {
+    const void *found = module ? dlsym(module, symbol) : NULL;
+    if (!found)
+        snprintf(cause, capacity, "its module does not load (%s)", dlerror());
+    return found;
+}
+
+const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
+    char path[MODULE_PATH_BYTES];
+    return find_module(name, path, cause, capacity) ? symbol_of(load(path), symbol, cause, capacity)
+                                                    : NULL;
+}
+
+static int count_object(struct dl_phdr_info *object, size_t size, void *count) {
+    (void)object, (void)size;
+    ++*(int *)count;
+    return 0;
+}
+
+const void *vf_module_borrow(vf_borrowed_module *module, const char *name, const char *symbol,
+                             char *cause, size_t capacity) {
+    char path[MODULE_PATH_BYTES];
+    *module = (vf_borrowed_module){0};
+    if (!find_module(name, path, cause, capacity))
+        return NULL;
+    dl_iterate_phdr(count_object, &module->earlier_objects);
+    module->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *found = symbol_of(module->handle, symbol, cause, capacity);
+    if (!found && module->handle)
+        vf_module_return(module);
+    return found;
+}
+
+// Pages that cannot be written are read from the file again, should they be needed.
+static void drop_read_only_pages(const struct dl_phdr_info *object) {
+    ElfW(Addr) page = (ElfW(Addr))sysconf(_SC_PAGESIZE);
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        ElfW(Addr) start = object->dlpi_addr + segment->p_vaddr,
+                   first = (start + page - 1) / page * page,
+                   end = (start + segment->p_filesz) / page * page;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+            madvise((void *)first, end - first, MADV_DONTNEED); // NOLINT(performance-no-int-to-ptr)
+    }
+}
+
+// Objects come in the order of their loading. libcrypto was there before, but budgets count on its
+// being left unread.
+static int set_aside(struct dl_phdr_info *object, size_t size, void *earlier_objects) {
+    (void)size;
+    if (--*(int *)earlier_objects < 0 && unused.count < MAX_OBJECTS)
+        unused.addresses[unused.count++] = object->dlpi_addr;
+    if (is_unused(object->dlpi_addr) || strstr(object->dlpi_name, "libcrypto"))
+        drop_read_only_pages(object);
+    return 0;
+}
+
+void vf_module_return(vf_borrowed_module *module) {
+    dlclose(module->handle);
+    vf_heap_trim();
+    pthread_mutex_lock(&own.lock);
+    dl_iterate_phdr(set_aside, &module->earlier_objects);
+    pthread_mutex_unlock(&own.lock);
+    *module = (vf_borrowed_module){0};
 }
 
 bool vf_library_function(const char *library, const char *symbol, void *function_pointer) {
