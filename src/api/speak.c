@@ -112,7 +112,7 @@ static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t 
     speech *sp = context;
     const vf_session *maker = sp->vocoder.model ? &sp->vocoder.session : &sp->session;
     int64_t hop = sp->session.model->features.hop;
-    if (!first && sp->spoken++ && !pause_briefly(sp))
+    if (!first && sp->spoken++ && !sp->session.type->text->makes_own_pauses && !pause_briefly(sp))
         return false;
     return count_samples(sp, count * hop) &&
            vf_append_audio(&sp->wav, hop, audio, first, count,
@@ -188,7 +188,7 @@ static int generate_sentence(speech *sp) {
 static bool make_audio(speech *sp) {
     vf_session *s = &sp->session;
     if (vf_is_finite_speech(&sp->synthesizer, &sp->sink))
-        return vf_spectrogram_to_audio(&sp->synthesizer, &sp->sink, s->error);
+        return vf_write_speech(&sp->synthesizer, &sp->sink, s->error);
     return VF_FAIL(s->error, VF_BAD_INPUT,
                    "%s gives numbers that are not finite. Lower --variation, or use an earlier "
                    "checkpoint.",

@@ -123,6 +123,8 @@ void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t 
             float power = z.r * z.r + z.i * z.i + s->epsilon;
             mel->magnitudes[bin] = s->is_power ? power : sqrtf(power);
         }
+        for (int bin = 0; s->bands == VF_NO_FILTERS && bin < vf_mel_bins(s); bin++)
+            *frames++ = mel->magnitudes[bin];
         for (int band = 0; band < s->bands; band++) {
             float sum = band_level(mel, band, mel->magnitudes);
             *frames++ = logf(sum < s->floor ? s->floor : sum);

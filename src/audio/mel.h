@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { VF_NO_FILTERS = 0 }; // as `bands`: frames hold the magnitudes of all bins, with no logarithm
+
 typedef struct {
     int rate, fft_size, hop, window_size, bands;
     int reflected; // samples mirrored at each end of the signal
@@ -16,6 +18,10 @@ typedef struct {
 
 static inline int vf_mel_bins(const vf_mel_settings *settings) {
     return settings->fft_size / 2 + 1;
+}
+
+static inline int vf_mel_channels(const vf_mel_settings *settings) {
+    return settings->bands ? settings->bands : vf_mel_bins(settings);
 }
 
 // Of a signal that is longer than what is reflected.

@@ -53,7 +53,8 @@ static bool extract(vf_mel_extractor *extractor, stretch signal, int64_t first, 
                 (1 + vf_random_signed(extractor->dither_key, (uint64_t)(start + i)));
         for (int64_t i = 0; extractor->clamps && i < samples; i++)
             extractor->samples[i] = fmaxf(-1, fminf(extractor->samples[i], 1));
-        vf_mel_frames(extractor->mel, excerpt, first + done, block, frames + done * s->bands);
+        vf_mel_frames(extractor->mel, excerpt, first + done, block,
+                      frames + done * vf_mel_channels(s));
     }
     return true;
 }

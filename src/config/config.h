@@ -81,7 +81,7 @@ const vf_config_key *vf_next_key(const vf_config_spec *spec, unsigned roles,
 const char *vf_key_for(const vf_config_spec *spec, vf_key_role role); // its name, or null
 
 #define VF_EACH_KEY(key, spec, roles) \
-    for (const vf_config_key *key = NULL; ((key) = vf_next_key(spec, roles, key));)
+    for (const vf_config_key *(key) = NULL; ((key) = vf_next_key(spec, roles, key));)
 
 // The first error sticks and getters then return harmless values, so a reader checks once.
 typedef struct {
@@ -147,6 +147,7 @@ void vf_config_require_effect(vf_config *config, const char *key, bool has_effec
 int vf_config_integers(vf_config *config, const char *key, int row, int high, int *values,
                        int capacity);
 
+void vf_config_betas(vf_config *config, const char *key, double *beta1, double *beta2); // Adam's
 int vf_config_odd_taps(vf_config *config, const char *key);
 // The edges of a mel's filters, given its rate. A top of null means half of that.
 void vf_config_read_band(vf_config *config, const char *low_key, const char *high_key,

@@ -142,3 +142,10 @@ int vf_config_epochs(vf_config *config, int *min_steps) {
     *min_steps = is_open ? MIN_STEPS : 0;
     return is_open ? epochs : vf_config_int(config, key, 1, INT32_MAX);
 }
+
+void vf_config_betas(vf_config *config, const char *key, double *beta1, double *beta2) {
+    bool is_pair = json_unpack(vf_config_value(config, key), "[FF!]", beta1, beta2) == 0;
+    vf_config_require(config, key,
+                      is_pair && *beta1 >= 0 && *beta1 < 1 && *beta2 >= 0 && *beta2 < 1,
+                      "be two numbers from 0 to below 1");
+}

@@ -12,6 +12,7 @@ typedef struct {
     bool has_channels_last;   // there, and not first
     int leading_rows;         // of zeros, there
     int planes;               // unless 0, an axis there divides its channels into so many groups
+    bool has_channel_axis;    // there, even if it has one channel
     bool counts_samples;      // it is the clip's length, from which its frames follow
 } vf_field;
 

@@ -24,12 +24,12 @@ enum { VF_CONV_X, VF_CONV_WEIGHT, VF_CONV_BIAS, VF_CONV_GATE, VF_CONV_ADDEND };
 enum { VF_WEIGHT_GROUPS = 2 };
 
 // The channels of `hyper`, the hyperparameters that change from step to step. Once found-inf is
-// set, ADAMW writes nothing. Each group of weights has a decay, and the sum of its gradients'
-// squares for clipping.
+// set, ADAMW writes nothing. Each group of weights has its own step size, variance correction
+// and decay, and the sum of its gradients' squares for clipping.
 enum {
     VF_HYPER_STEP_SIZE,
-    VF_HYPER_VARIANCE_CORRECTION,
-    VF_HYPER_FOUND_INF,
+    VF_HYPER_VARIANCE_CORRECTION = VF_HYPER_STEP_SIZE + VF_WEIGHT_GROUPS,
+    VF_HYPER_FOUND_INF = VF_HYPER_VARIANCE_CORRECTION + VF_WEIGHT_GROUPS,
     VF_HYPER_UPDATE, // its number, by which moments of 8 bits are rounded
     VF_HYPER_DECAY,
     VF_HYPER_GRAD_SQUARES = VF_HYPER_DECAY + VF_WEIGHT_GROUPS,
@@ -62,7 +62,8 @@ typedef enum {
     VF_SOFTPLUS,
     VF_SOFTSIGN,
     VF_SINE,
-    VF_GELU
+    VF_GELU,
+    VF_EXACT_GELU
 } vf_unary_function;
 
 // GELU is x sigmoid(x (linear + cubic x^2)), which is the usual form with tanh.
@@ -127,6 +128,17 @@ typedef struct {
     float epsilon;
 } vf_group_settings;
 
+// A spline has its bins from -bound to bound. A row's knots are the logits of the bins' widths,
+// those of their heights, and what a softplus makes the slopes at the inner knots. No bin's share
+// of the range, and no slope, is below the floor.
+enum { VF_SPLINE_BINS = 10, VF_SPLINE_CHANNELS = 3 * VF_SPLINE_BINS - 1, VF_SPLINE_BOUND = 5 };
+#define VF_SPLINE_FLOOR 1e-3
+
+typedef struct {
+    float scale; // of the logits
+    bool inverts;
+} vf_spline_settings;
+
 typedef struct {
     float bound; // on the size of every element; NaN is never within it
     float mark;  // what found-inf is set to, which tells which check failed
@@ -169,6 +181,7 @@ typedef struct {
         vf_adam_settings adam;
         vf_ema_settings ema;
         vf_group_settings grouping;
+        vf_spline_settings spline;
     };
 } vf_node;
 

@@ -131,6 +131,14 @@ vf_tensor vf_gelu(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_GELU, 0);
 }
 
+vf_tensor vf_exact_gelu(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_EXACT_GELU, 0);
+}
+
+vf_tensor vf_subtract(vf_graph *graph, vf_tensor a, vf_tensor b) {
+    return vf_add(graph, a, vf_scale(graph, b, -1));
+}
+
 vf_tensor vf_add_scalar(vf_graph *graph, vf_tensor x, float constant) {
     return vf_add(graph, x, vf_fill(graph, vf_shape_of(graph, x), constant));
 }
@@ -145,6 +153,10 @@ float vf_absorb_leaky(const vf_graph *graph, vf_tensor *x) {
 
 static double gelu_opening(double x) {
     return 1 / (1 + exp(-x * (VF_GELU_LINEAR + VF_GELU_CUBIC * x * x)));
+}
+
+static double normal_cdf(double x) {
+    return erfc(-x / sqrt(2)) / 2;
 }
 
 static double value_at(vf_unary_settings f, double x) {
@@ -167,6 +179,8 @@ static double value_at(vf_unary_settings f, double x) {
         return sin(x);
     case VF_GELU:
         return x * gelu_opening(x);
+    case VF_EXACT_GELU:
+        return x * normal_cdf(x);
     default:
         return log(x < f.value ? f.value : x);
     }
@@ -193,6 +207,8 @@ static double slope_at(vf_unary_settings f, double x) {
     case VF_GELU:
         return gelu_opening(x) *
                (1 + x * gelu_opening(-x) * (VF_GELU_LINEAR + 3 * VF_GELU_CUBIC * x * x));
+    case VF_EXACT_GELU:
+        return normal_cdf(x) + x * exp(-x * x / 2) / sqrt(2 * VF_PI);
     default:
         return x < f.value ? 0 : 1 / x;
     }

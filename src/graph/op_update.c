@@ -98,8 +98,9 @@ static void adamw(const vf_operands *o) {
             g = g * vf_clipping_of(a, hyper) + a->coupled_decay * weight;
             double mean = a->beta1 * means.values[i] + (1 - a->beta1) * g;
             double variance = a->beta2 * variances.values[i] + (1 - a->beta2) * g * g;
-            double step = hyper[VF_HYPER_STEP_SIZE] * mean /
-                          (sqrt(variance * hyper[VF_HYPER_VARIANCE_CORRECTION]) + a->epsilon);
+            double step =
+                hyper[VF_HYPER_STEP_SIZE + a->group] * mean /
+                (sqrt(variance * hyper[VF_HYPER_VARIANCE_CORRECTION + a->group]) + a->epsilon);
             o->out[0].data[means.first + i] =
                 (float)(weight * hyper[VF_HYPER_DECAY + a->group] - step);
             means.values[i] = (float)mean;

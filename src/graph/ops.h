@@ -45,6 +45,7 @@ vf_tensor vf_sum_elements(vf_graph *graph, vf_tensor x);
 
 // Either operand may be VF_NONE, so that a running total can start from nothing.
 vf_tensor vf_add(vf_graph *graph, vf_tensor a, vf_tensor b);
+vf_tensor vf_subtract(vf_graph *graph, vf_tensor a, vf_tensor b);
 // `scale`, `shift` and `factor` are like x, or one shared row for all rows of its clips.
 vf_tensor vf_affine(vf_graph *graph, vf_tensor x, vf_tensor scale, vf_tensor shift);
 vf_tensor vf_multiply(vf_graph *graph, vf_tensor x, vf_tensor factor);
@@ -55,8 +56,9 @@ vf_tensor vf_sigmoid(vf_graph *graph, vf_tensor x);
 vf_tensor vf_softplus(vf_graph *graph, vf_tensor x);
 vf_tensor vf_softsign(vf_graph *graph, vf_tensor x);
 vf_tensor vf_sine(vf_graph *graph, vf_tensor x);
-// In its form with tanh.
+// The first in its form with tanh, and the second with erf.
 vf_tensor vf_gelu(vf_graph *graph, vf_tensor x);
+vf_tensor vf_exact_gelu(vf_graph *graph, vf_tensor x);
 vf_tensor vf_leaky_relu(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
@@ -149,6 +151,11 @@ typedef struct {
 } vf_inverse;
 
 vf_inverse vf_invert(vf_graph *graph, vf_tensor matrix);
+
+// Maps each row's one number through its own `knots`; see vf_spline_settings. The first gives the
+// result and the logarithm of its slope, side by side. The second passes no gradient.
+vf_tensor vf_spline(vf_graph *graph, vf_tensor x, vf_tensor knots, float scale);
+vf_tensor vf_inverse_spline(vf_graph *graph, vf_tensor y, vf_tensor knots, float scale);
 
 // Gives `hyper` again, with found-inf set if the shared `x` is NaN or out of bounds. The first
 // check that fails leaves its mark.

@@ -3,8 +3,11 @@
 #include "models/chunks.h"
 #include "models/registry.h"
 
+// So that a voice which makes next to nothing is not turned into loud noise.
+#define MAX_GAIN 100.0F
+
 static const vf_model *chunked_model(const vf_synthesizer *syn) {
-    return vf_is_vocoder(syn->model->type) ? syn->model : syn->vocoder;
+    return vf_vocoder_graph_of(syn->model->type) ? syn->model : syn->vocoder;
 }
 
 bool vf_synthesizer_open(vf_synthesizer *syn, vf_error *error) {
@@ -16,14 +19,17 @@ bool vf_synthesizer_open(vf_synthesizer *syn, vf_error *error) {
     syn->symbols = vf_alloc(model->max_speech.symbols, sizeof(float), error);
     if (model->linear)
         syn->lws = vf_lws_open(*model->linear, model->max_speech.frames, error);
-    else if (!model->makes_waveform && !syn->vocoder)
+    else if (model->makes_waveform)
+        syn->waveform =
+            vf_alloc_reserved(model->max_speech.frames * model->features.hop, sizeof(float), error);
+    else if (!syn->vocoder)
         syn->griffin_lim = vf_griffin_lim_open(model->features, model->max_speech.frames, error);
     return error->status == VF_OK &&
            vf_model_plan(model, syn->runner, VF_GENERATE, model->max_speech, error);
 }
 
 void vf_synthesizer_close(vf_synthesizer *syn) {
-    vf_free(syn->symbols);
+    VF_FREE_ALL(syn->symbols, syn->waveform);
     vf_griffin_lim_close(syn->griffin_lim);
     vf_lws_close(syn->lws);
     *syn = (vf_synthesizer){syn->model, syn->runner, syn->vocoder};
@@ -44,39 +50,52 @@ int vf_request_text(vf_synthesizer *syn, vf_request *request, const int *ids, in
     return count;
 }
 
-bool vf_generate(vf_synthesizer *syn, const vf_request *request, vf_sink *sink, vf_error *error) {
-    *sink = (vf_sink){sink->write, sink->context, sink->attention};
-    if (sink->attention)
-        memset(sink->attention, 0,
-               (size_t)(syn->model->max_speech.frames * request->lengths.symbols) * sizeof(float));
-    return syn->model->type->generate(syn->model, syn->runner, request, sink, error);
-}
-
-typedef struct {
-    const float *values;
-    int64_t bands;
-} mel_in_memory;
-
-static bool copy_frames(void *context, int64_t first, int64_t count, float *mel, vf_error *error) {
+static bool keep_audio(void *context, vf_excerpt audio, int64_t first, int64_t count,
+                       vf_error *error) {
     (void)error;
-    const mel_in_memory *from = context;
-    memcpy(mel, from->values + first * from->bands, (size_t)(count * from->bands) * sizeof *mel);
+    const vf_synthesizer *syn = context;
+    int64_t hop = syn->model->features.hop;
+    memcpy(syn->waveform + first * hop, audio.samples + (first * hop - audio.first),
+           (size_t)(count * hop) * sizeof(float));
     return true;
 }
 
-bool vf_spectrogram_to_audio(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) {
-    if (!sink->spectrogram)
+bool vf_generate(vf_synthesizer *syn, const vf_request *request, vf_sink *sink, vf_error *error) {
+    vf_sink own = syn->waveform ? (vf_sink){keep_audio, syn, sink->attention}
+                                : (vf_sink){sink->write, sink->context, sink->attention};
+    if (sink->attention)
+        memset(sink->attention, 0,
+               (size_t)(syn->model->max_speech.frames * request->lengths.symbols) * sizeof(float));
+    bool ok = syn->model->type->generate(syn->model, syn->runner, request, &own, error);
+    own.write = sink->write;
+    own.context = sink->context;
+    *sink = own;
+    return ok;
+}
+
+static const float *normalise_peak(float *samples, int64_t count) {
+    float peak = 1 / MAX_GAIN;
+    for (int64_t i = 0; i < count; i++)
+        peak = fmaxf(peak, fabsf(samples[i]));
+    for (int64_t i = 0; i < count; i++)
+        samples[i] /= peak;
+    return samples;
+}
+
+bool vf_write_speech(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) {
+    int64_t length = sink->frames * syn->model->features.hop;
+    if (vf_is_vocoder(syn->model->type))
         return true;
     if (syn->vocoder) {
-        mel_in_memory mel = {sink->spectrogram, syn->model->features.bands};
-        vf_request request = {{sink->frames}, .read_mel = copy_frames, .context = &mel};
-        return syn->vocoder->type->generate(syn->vocoder, syn->runner, &request,
-                                            &(vf_sink){sink->write, sink->context}, error);
+        vf_frames mel = {sink->spectrogram, sink->frames, syn->model->features.bands};
+        return vf_vocode_frames(syn->vocoder, syn->runner, mel,
+                                &(vf_sink){sink->write, sink->context}, error);
     }
     const float *samples =
-        syn->lws ? vf_lws_run(syn->lws, sink->spectrogram, sink->frames)
-                 : vf_griffin_lim_run(syn->griffin_lim, sink->spectrogram, sink->frames);
-    vf_excerpt audio = {samples, 0, sink->frames * syn->model->features.hop};
+        syn->waveform ? normalise_peak(syn->waveform, length)
+        : syn->lws    ? vf_lws_run(syn->lws, sink->spectrogram, sink->frames)
+                      : vf_griffin_lim_run(syn->griffin_lim, sink->spectrogram, sink->frames);
+    vf_excerpt audio = {samples, 0, length};
     return sink->write(sink->context, audio, 0, sink->frames, error);
 }
 

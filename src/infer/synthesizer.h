@@ -14,6 +14,7 @@ typedef struct {
     const vf_model *vocoder; // may be null
 
     float *symbols;
+    float *waveform; // of a text model that makes one, until it is written
     vf_griffin_lim *griffin_lim;
     vf_lws *lws;
 } vf_synthesizer;
@@ -28,8 +29,9 @@ int64_t vf_synthesizer_grow_chunks(vf_synthesizer *syn, int64_t bytes, vf_error 
 // Gives the request as many of the ids as one generation takes, and returns how many.
 int vf_request_text(vf_synthesizer *syn, vf_request *request, const int *ids, int count);
 bool vf_generate(vf_synthesizer *syn, const vf_request *request, vf_sink *sink, vf_error *error);
-// Afterwards, writes the audio of the sink's spectrogram, if it has one.
-bool vf_spectrogram_to_audio(vf_synthesizer *syn, const vf_sink *sink, vf_error *error);
+// Afterwards, writes what a text model has generated as audio. A waveform of its own is scaled to a
+// peak of 1, as Piper does with each sentence.
+bool vf_write_speech(vf_synthesizer *syn, const vf_sink *sink, vf_error *error);
 
 static inline bool vf_is_finite_speech(const vf_synthesizer *syn, const vf_sink *sink) {
     return !sink->spectrogram ||

@@ -20,8 +20,17 @@ static bool try_length(const vf_model *model, vf_runner *runner, int64_t kept, i
     return fits;
 }
 
+const vf_graph_def *vf_vocoder_graph_of(const vf_model_class *type) {
+    for (const vf_graph_def *def = type->graphs; def->name; def++)
+        if (strcmp(def->name, VF_VOCODER_GRAPH) == 0)
+            return def;
+    return NULL;
+}
+
 bool vf_plan_chunks(const vf_model *model, vf_runner *runner, vf_error *error) {
-    if (!vf_model_plan(model, runner, VF_GENERATE, chunk_keeping(model, MAX_KEPT_FRAMES), error) ||
+    const vf_graph_def *def = vf_vocoder_graph_of(model->type);
+    vf_graph_spec spec = vf_spec_of(model, def, 1, chunk_keeping(model, MAX_KEPT_FRAMES));
+    if (!vf_runner_add(runner, spec, def->components, VF_ALL_BUFFERS, error) ||
         !try_length(model, runner, MIN_KEPT_FRAMES, INT64_MAX, error))
         return false;
     vf_dynamic_graph_release(vf_runner_graph(runner, VF_VOCODER_GRAPH));
@@ -51,7 +60,7 @@ double vf_chunked_cost(const vf_model *model, vf_runner *runner, double frames) 
 // A chunk at an end of the clip must end there too, for the layers to see their own zero padding.
 bool vf_generate_in_chunks(const vf_model *model, vf_runner *runner, const vf_request *request,
                            vf_sink *sink, vf_error *error) {
-    float *mel = vf_buffer_of(runner, VF_VOCODER_GRAPH, "mel");
+    float *mel = vf_buffer_of(runner, VF_VOCODER_GRAPH, "frames");
     const float *audio = vf_buffer_of(runner, VF_VOCODER_GRAPH, "audio");
     int64_t frames = request->lengths.frames, hop = model->features.hop;
     int64_t length =
@@ -68,4 +77,18 @@ bool vf_generate_in_chunks(const vf_model *model, vf_runner *runner, const vf_re
     }
     sink->frames = frames;
     return true;
+}
+
+static bool copy_frames(void *context, int64_t first, int64_t count, float *to, vf_error *error) {
+    (void)error;
+    const vf_frames *from = context;
+    memcpy(to, from->values + first * from->channels,
+           (size_t)(count * from->channels) * sizeof *to);
+    return true;
+}
+
+bool vf_vocode_frames(const vf_model *model, vf_runner *runner, vf_frames frames, vf_sink *sink,
+                      vf_error *error) {
+    vf_request request = {{frames.count}, .read_mel = copy_frames, .context = &frames};
+    return vf_generate_in_chunks(model, runner, &request, sink, error);
 }

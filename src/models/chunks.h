@@ -4,8 +4,10 @@
 
 #include "models/model.h"
 
-// The graph that does one chunk, from the input "mel" to the output "audio".
+// The graph that does one chunk, from the input "frames" to the output "audio".
 #define VF_VOCODER_GRAPH "vocode"
+
+const vf_graph_def *vf_vocoder_graph_of(const vf_model_class *type); // null if it has none
 
 // Plans the shortest chunks, with buffers for the longest.
 bool vf_plan_chunks(const vf_model *model, vf_runner *runner, vf_error *error);
@@ -17,3 +19,12 @@ int64_t vf_lengthen_chunks(const vf_model *model, vf_runner *runner, int64_t byt
 double vf_chunked_cost(const vf_model *model, vf_runner *runner, double frames);
 
 vf_generate_function vf_generate_in_chunks;
+
+typedef struct {
+    const float *values;
+    int64_t count, channels;
+} vf_frames;
+
+// The same, for frames that are in memory.
+bool vf_vocode_frames(const vf_model *model, vf_runner *runner, vf_frames frames, vf_sink *sink,
+                      vf_error *error);

@@ -46,8 +46,8 @@ typedef struct {
 // One graph, which is planned beforehand for its maximum lengths.
 typedef struct {
     const char *name;
-    vf_phase phase;
     vf_graph_builder *build;
+    vf_phase phase;
     unsigned components;  // a bit for each on-demand one that it uses
     vf_axis mean_axes[2]; // of VF_EVAL: what each of its outputs is a mean along
 } vf_graph_def;
@@ -110,6 +110,7 @@ typedef struct {
     const char *speaker_tensors[2]; // parts of the names of tensors that only several speakers need
     bool needs_text_settings;       // imported weights need a config that says how they read text
     bool ignores_speed, ignores_variation;
+    bool makes_own_pauses;        // so none is put between its sentences
     const char *takes_no_vocoder; // why not, if its spectrogram is not HiFi-GAN's mel
     const char *speech_remark;    // to follow the line that says what `speak` wrote
 } vf_text_model;
@@ -212,7 +213,8 @@ void vf_model_declare_phase(vf_model *model, vf_phase phase, vf_runner *runner);
 const vf_graph_def *vf_graph_for(const vf_model_class *type, vf_phase phase); // null if it has none
 vf_graph_spec vf_spec_of(const vf_model *model, const vf_graph_def *def, int clips,
                          vf_lengths max_lengths);
-// Plans a phase's graphs for one clip at a time, with buffers for vf_run.
+// Plans a phase's graphs for one clip at a time, with buffers for vf_run, but for any that
+// the runner has already.
 bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_lengths max_lengths,
                    vf_error *error);
 

@@ -41,7 +41,8 @@ vf_conv_layer vf_conv_declare(vf_params *params, vf_conv_spec spec, const char *
     vf_conv_layer layer = {spec};
     if (spec.form == VF_PLAIN_KERNEL)
         layer.weight = vf_params_add(params, weight, "%s.weight", name);
-    layer.bias = vf_params_add(params, bias, "%s.bias", name);
+    if (!spec.has_no_bias)
+        layer.bias = vf_params_add(params, bias, "%s.bias", name);
     if (spec.form == VF_SPECTRALLY_NORMED) {
         layer.weight = vf_params_add(params, weight, "%s.weight_orig", name);
         layer.u = add_direction(params, rows, 1, name, 'u');
@@ -85,7 +86,8 @@ static vf_tensor convolve(vf_graph *graph, const vf_conv_spec *s, vf_tensor x, v
 
 vf_tensor vf_conv_apply(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x) {
     vf_tensor kernel = kernel_of(graph, layer);
-    return convolve(graph, &layer->spec, x, kernel, vf_read(graph, layer->bias));
+    vf_tensor bias = layer->spec.has_no_bias ? VF_NONE : vf_read(graph, layer->bias);
+    return convolve(graph, &layer->spec, x, kernel, bias);
 }
 
 vf_tensor vf_conv_apply_part(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x, int first,
@@ -102,6 +104,30 @@ vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int co
         bias = vf_concat_channels(graph, bias, vf_read(graph, layers[i].bias));
     }
     return convolve(graph, &layers->spec, x, kernel, bias);
+}
+
+vf_depthwise_layer vf_depthwise_declare(const vf_scope *scope, int channels, int kernel_size,
+                                        int dilation) {
+    vf_param weight = vf_matrix_param(1, kernel_size * channels, vf_fill_uniform, kernel_size, 1);
+    vf_param bias = vf_vector_param(VF_WEIGHT, channels, vf_fill_uniform);
+    weight.axes = (vf_axes){3, {channels, 1, kernel_size}, kernel_size};
+    bias.init_args = weight.init_args;
+    vf_depthwise_layer layer = {kernel_size, dilation,
+                                vf_scope_add(scope, weight, true, "", ".weight")};
+    layer.bias = vf_scope_add(scope, bias, true, "", ".bias");
+    return layer;
+}
+
+// As a sum of shifted rows, since no channel meets another in a product.
+vf_tensor vf_depthwise_apply(vf_graph *graph, const vf_depthwise_layer *layer, vf_tensor x) {
+    vf_shape shape = vf_shape_of(graph, x);
+    vf_tensor weight = vf_read(graph, layer->weight), y = vf_read(graph, layer->bias);
+    for (int tap = 0; tap < layer->kernel_size; tap++) {
+        int shift = (tap - layer->kernel_size / 2) * layer->dilation;
+        vf_tensor factors = vf_channels_of(graph, weight, tap * shape.channels, shape.channels);
+        y = vf_affine(graph, shift ? vf_slice_rows(graph, x, shift, shape) : x, factors, y);
+    }
+    return y;
 }
 
 vf_tensor vf_average_pool(vf_graph *graph, vf_tensor x, int taps, int stride, int padding) {

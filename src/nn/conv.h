@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "nn/init.h"
 
 typedef enum { VF_WEIGHT_NORMED, VF_SPECTRALLY_NORMED, VF_PLAIN_KERNEL } vf_kernel_form;
 
@@ -19,8 +20,9 @@ typedef struct {
     int columns; // above 0: a 2-D layer with kernels [taps, 1], over rows of so many samples
     vf_kernel_form form;
     vf_conv_init init;
-    float variance;   // of a normal start, times the inputs that an output has
-    bool is_linear;   // it has one tap, for which files have no axis
+    float variance; // of a normal start, times the inputs that an output has
+    bool is_linear; // it has one tap, for which files have no axis
+    bool has_no_bias;
     bool is_unpadded; // so its output is shorter
 } vf_conv_spec;
 
@@ -51,6 +53,16 @@ vf_tensor vf_conv_apply(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x
 vf_tensor vf_conv_apply_part(vf_graph *graph, const vf_conv_layer *layer, vf_tensor x, int first,
                              int count);
 vf_tensor vf_conv_apply_all(vf_graph *graph, const vf_conv_layer *layers, int count, vf_tensor x);
+
+// A depthwise convolution, in which each channel has a kernel of its own.
+typedef struct {
+    int kernel_size, dilation;
+    int weight, bias; // in vf_params
+} vf_depthwise_layer;
+
+vf_depthwise_layer vf_depthwise_declare(const vf_scope *scope, int channels, int kernel_size,
+                                        int dilation);
+vf_tensor vf_depthwise_apply(vf_graph *graph, const vf_depthwise_layer *layer, vf_tensor x);
 
 // The mean of `taps` samples, counting the zeros of the padding, for a one-channel signal.
 vf_tensor vf_average_pool(vf_graph *graph, vf_tensor x, int taps, int stride, int padding);

@@ -87,6 +87,26 @@ vf_tensor vf_invertible_conv_inverse(vf_graph *graph, const vf_channel_groups *g
                              (vf_geometry){.kernel_size = 1});
 }
 
+static void fill_reversal(const vf_param *param, uint64_t seed, int64_t row, float *values) {
+    (void)seed;
+    for (int i = 0; i < param->shape.channels; i++)
+        values[i] = (float)(row + i == param->shape.channels - 1);
+}
+
+int vf_flip_declare(vf_params *params, int channels) {
+    vf_param reversal = {
+        .role = VF_CONSTANT, .shape = vf_shared_shape(channels, channels), .init = fill_reversal};
+    return vf_params_add(params, reversal, "flow.reversal");
+}
+
+vf_tensor vf_flip(vf_graph *graph, int reversal, vf_tensor x) {
+    bool bf16 = graph->bf16;
+    graph->bf16 = false; // moving numbers must not round them
+    x = vf_linear(graph, x, vf_read(graph, reversal), VF_NONE);
+    graph->bf16 = bf16;
+    return x;
+}
+
 vf_tensor vf_half_of(vf_graph *graph, vf_tensor x, int which) {
     int half = vf_shape_of(graph, x).channels / 2;
     return vf_channels_of(graph, x, which * half, half);

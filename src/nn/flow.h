@@ -28,6 +28,10 @@ vf_tensor vf_invertible_conv_forward(vf_graph *graph, const vf_channel_groups *g
 vf_tensor vf_invertible_conv_inverse(vf_graph *graph, const vf_channel_groups *groups, int matrix,
                                      vf_tensor y);
 
+// Reverses the order of the channels, by the constant matrix that the first declares.
+int vf_flip_declare(vf_params *params, int channels);
+vf_tensor vf_flip(vf_graph *graph, int reversal, vf_tensor x);
+
 // An affine coupling: what the first half of the channels, which passes, does to the second.
 typedef struct {
     vf_tensor first_half, shifts, log_scales;

@@ -28,8 +28,8 @@ void vf_generator_declare(vf_generator *g, const vf_generator_spec *spec, vf_par
                           const char *name) {
     g->spec = *spec;
     g->weights.first = params->count;
-    vf_conv_spec pre = {
-        .in = spec->in_channels, .out = spec->channels, .kernel_size = OUTER_KERNEL_SIZE};
+    vf_kernel_form outer = spec->has_plain_ends ? VF_PLAIN_KERNEL : VF_WEIGHT_NORMED;
+    vf_conv_spec pre = {spec->in_channels, spec->channels, OUTER_KERNEL_SIZE, .form = outer};
     g->pre = vf_conv_declare(params, pre, "%s.conv_pre", name);
     for (int i = 0; i < spec->stages; i++) {
         vf_conv_spec up = {.in = spec->channels >> i,
@@ -42,9 +42,12 @@ void vf_generator_declare(vf_generator *g, const vf_generator_spec *spec, vf_par
     for (int i = 0; i < spec->stages; i++)
         for (int j = 0; j < spec->blocks; j++)
             declare_block(&g->blocks[i][j], spec, i, j, params, name);
-    vf_conv_spec post = {
-        .in = spec->channels >> spec->stages, .out = 1, .kernel_size = OUTER_KERNEL_SIZE};
+    vf_conv_spec post = {spec->channels >> spec->stages, 1, OUTER_KERNEL_SIZE, .form = outer,
+                         .has_no_bias = spec->has_plain_ends};
     g->post = vf_conv_declare(params, post, "%s.conv_post", name);
+    if (spec->condition_channels)
+        g->condition = vf_conv_declare(
+            params, vf_plain_conv(spec->condition_channels, spec->channels, 1), "%s.cond", name);
     g->weights.end = params->count;
 }
 
@@ -63,9 +66,14 @@ static vf_tensor residual_block(vf_graph *graph, const vf_generator_spec *spec,
     return x;
 }
 
-vf_tensor vf_generator_apply(vf_graph *graph, const vf_generator *g, vf_tensor frames) {
+vf_tensor vf_generator_apply(vf_graph *graph, const vf_generator *g, vf_tensor frames,
+                             vf_tensor condition) {
     const vf_generator_spec *spec = &g->spec;
     vf_tensor x = vf_conv_apply(graph, &g->pre, frames); // [frames, C]
+    if (condition)
+        x = vf_add(graph, x,
+                   vf_repeat(graph, vf_conv_apply(graph, &g->condition, condition),
+                             vf_shape_of(graph, x)));
     for (int i = 0; i < spec->stages; i++) {
         x = activate_and_convolve(graph, &g->ups[i], x); // [rate times as long, half the channels]
         vf_tensor sum = VF_NONE;

@@ -41,5 +41,10 @@ vf_tensor vf_log_mel_apply(vf_graph *graph, const vf_log_mel_layer *layer, vf_te
     const vf_mel_settings *s = layer->settings;
     vf_tensor frames = vf_unfold(graph, signal, s->fft_size, s->hop, s->reflected);
     vf_tensor spectrum = vf_magnitude(graph, times(graph, frames, layer->basis), s->epsilon);
-    return vf_log_clamped(graph, times(graph, spectrum, layer->filters), s->floor);
+    return vf_log_mel_of_spectrogram(graph, layer, spectrum);
+}
+
+vf_tensor vf_log_mel_of_spectrogram(vf_graph *graph, const vf_log_mel_layer *layer,
+                                    vf_tensor magnitudes) {
+    return vf_log_clamped(graph, times(graph, magnitudes, layer->filters), layer->settings->floor);
 }

@@ -13,3 +13,5 @@ typedef struct {
 // `settings` must outlive the parameters.
 vf_log_mel_layer vf_log_mel_declare(vf_params *params, const vf_mel_settings *settings);
 vf_tensor vf_log_mel_apply(vf_graph *graph, const vf_log_mel_layer *layer, vf_tensor signal);
+vf_tensor vf_log_mel_of_spectrogram(vf_graph *graph, const vf_log_mel_layer *layer,
+                                    vf_tensor magnitudes);

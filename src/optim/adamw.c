@@ -52,12 +52,13 @@ void vf_ema_declare(vf_params *params) {
 void vf_adamw_pack(const vf_hyperparams groups[VF_WEIGHT_GROUPS], int64_t update, int64_t lag,
                    float packed[VF_HYPER_COUNT]) {
     double count = (double)(update - lag);
-    packed[VF_HYPER_STEP_SIZE] = (float)(groups->rate / (1 - pow(groups->beta1, count)));
-    packed[VF_HYPER_VARIANCE_CORRECTION] = (float)(1 / (1 - pow(groups->beta2, count)));
     packed[VF_HYPER_FOUND_INF] = 0;
     packed[VF_HYPER_UPDATE] = (float)(update % (1 << FLT_MANT_DIG));
     for (int i = 0; i < VF_WEIGHT_GROUPS; i++) {
         double decay = groups[i].is_decoupled ? groups[i].weight_decay : 0;
+        packed[VF_HYPER_STEP_SIZE + i] =
+            (float)(groups[i].rate / (1 - pow(groups[i].beta1, count)));
+        packed[VF_HYPER_VARIANCE_CORRECTION + i] = (float)(1 / (1 - pow(groups[i].beta2, count)));
         packed[VF_HYPER_DECAY + i] = (float)(1 - decay * groups[i].rate);
         packed[VF_HYPER_GRAD_SQUARES + i] = 0;
     }
@@ -78,7 +79,8 @@ static void take_gradient(void *optimizer, int param, vf_tensor gradient) {
     vf_optimizer *o = optimizer;
     vf_graph *graph = o->graph;
     const vf_param *weight = &graph->params->items[param];
-    VF_PUSH(o->pending, graph->error, (vf_pending_update){param, graph->current[param], gradient});
+    VF_PUSH(o->pending, graph->error,
+            (vf_pending_update){param, graph->current[param], gradient, o->settings});
     vf_trace(graph, gradient, weight->axes, "grad/%s", weight->name);
     check_finite(graph, gradient,
                  (vf_check_finite_settings){o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT,
@@ -131,9 +133,9 @@ void vf_optimizer_end(vf_optimizer *o) {
         const vf_pending_update *update = &o->pending.items[i];
         graph->current[update->param] = update->weight;
         if (o->is_amsgrad)
-            amsgrad(graph, update->param, update->gradient, o->settings);
+            amsgrad(graph, update->param, update->gradient, update->settings);
         else
-            vf_adamw(graph, update->param, update->gradient, graph->found_inf, o->settings);
+            vf_adamw(graph, update->param, update->gradient, graph->found_inf, update->settings);
         int average = graph->params->items[update->param].average;
         if (average)
             vf_ema_update(graph, average, update->param, graph->found_inf,

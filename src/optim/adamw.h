@@ -49,6 +49,7 @@ void vf_adamw_pack(const vf_hyperparams groups[VF_WEIGHT_GROUPS], int64_t update
 typedef struct {
     int param;
     vf_tensor weight, gradient;
+    vf_adam_settings settings;
 } vf_pending_update;
 
 typedef struct {
@@ -58,7 +59,7 @@ typedef struct {
 
 typedef struct {
     vf_graph *graph;
-    vf_adam_settings settings;
+    vf_adam_settings settings; // may be changed between networks
     vf_tensor hyperparams;
     VF_LIST(vf_pending_update) pending;
     VF_LIST(vf_named_loss) losses;

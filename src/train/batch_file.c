@@ -11,7 +11,7 @@ static vf_axes axes_of(const vf_field *field, int64_t clips, int64_t rows) {
     if (field->planes)
         return (vf_axes){4, {clips, field->planes, field->channels / field->planes, rows}};
     vf_axes axes = {1, {clips}};
-    if (field->channels > 1 || field->axis == VF_PER_FRAME)
+    if (field->channels > 1 || field->axis == VF_PER_FRAME || field->has_channel_axis)
         axes.sizes[axes.rank++] = field->channels;
     if (field->rows > 1 || field->axis != VF_PER_CLIP || axes.rank > 1)
         axes.sizes[axes.rank++] = rows;

@@ -149,7 +149,7 @@ static bool make_sample(sample *x, vf_error *error) {
     if (sink.attention)
         x->logged.alignment = (vf_plane){sink.attention, sink.frames, request.lengths.symbols};
     if (vf_is_finite_speech(&w->synthesizer, &sink) &&
-        !vf_spectrogram_to_audio(&w->synthesizer, &sink, error))
+        !vf_write_speech(&w->synthesizer, &sink, error))
         return false;
     return !x->mel.recording || read_recording(x, error);
 }

@@ -227,6 +227,18 @@ TEST(tortoise_dvae_matches_at_an_ample_and_the_least_budget) {
     replay_case("tortoise-dvae");
 }
 
+TEST(vits_small_matches_at_an_ample_and_the_least_budget) {
+    replay_case("vits-small");
+}
+
+TEST(vits_speakers_matches_at_an_ample_and_the_least_budget) {
+    replay_case("vits-speakers");
+}
+
+TEST(vits_nosdp_matches_at_an_ample_and_the_least_budget) {
+    replay_case("vits-nosdp");
+}
+
 // The cases' own batches are too light for any budget to divide.
 static void write_heavy_batch(const char *const names[4], int bands) {
     enum { CLIPS = 3, SYMBOLS = 40, FRAMES = 600 };
@@ -326,6 +338,9 @@ int main(int argc, char **argv) {
         LIST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
         LIST(tortoise_small_matches_at_an_ample_and_the_least_budget),
         LIST(tortoise_dvae_matches_at_an_ample_and_the_least_budget),
+        LIST(vits_small_matches_at_an_ample_and_the_least_budget),
+        LIST(vits_speakers_matches_at_an_ample_and_the_least_budget),
+        LIST(vits_nosdp_matches_at_an_ample_and_the_least_budget),
         LIST(with_dropout_glowtts_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(with_dropout_tacotron2_has_the_same_gradients_at_an_ample_and_the_least_budget),
         LIST(the_loaders_mel_is_the_originals),

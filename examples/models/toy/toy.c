@@ -139,9 +139,9 @@ static bool generate(const vf_model *model, vf_runner *runner, const vf_request 
 
 static const vf_component components[] = {{"network", .declare = declare}, {0}};
 
-static const vf_graph_def graphs[] = {{"train", VF_TRAIN, build_train},
-                                      {"eval", VF_EVAL, build_eval, .mean_axes = {VF_PER_FRAME}},
-                                      {"speak", VF_GENERATE, build_speak},
+static const vf_graph_def graphs[] = {{"train", build_train, VF_TRAIN},
+                                      {"eval", build_eval, VF_EVAL, .mean_axes = {VF_PER_FRAME}},
+                                      {"speak", build_speak, VF_GENERATE},
                                       {0}};
 
 static const vf_text_model text = {.embedding = "embedding.weight", .ignores_variation = true};

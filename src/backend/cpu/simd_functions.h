@@ -47,6 +47,18 @@ INLINED float gelu_slope(float x) {
     return (x < 0 ? lesser : 1 - lesser) + lesser * (1 - lesser) * x * steepness;
 }
 
+// The standard normal distribution, within 8e-8 (Abramowitz and Stegun, 26.2.17).
+INLINED float normal_density(float x) {
+    return 0.398942280F * exp_of(-x * x / 2);
+}
+
+INLINED float normal_cdf(float x) {
+    float t = 1 / (1 + 0.2316419F * fabsf(x));
+    float series = 1.781477937F + t * (-1.821255978F + t * 1.330274429F);
+    float tail = normal_density(x) * t * (0.319381530F + t * (-0.356563782F + t * series));
+    return x < 0 ? tail : 1 - tail;
+}
+
 // For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
 static inline float log_of(float x) {
     union {

@@ -48,6 +48,11 @@ void OWN(unary)(float *y, const float *x, int64_t count, vf_unary_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = x[i] * sigmoid_of(gelu_argument(x[i]));
         break;
+    case VF_EXACT_GELU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = x[i] * normal_cdf(x[i]);
+        break;
     }
 }
 
@@ -106,6 +111,11 @@ void OWN(unary_grad)(float *dx, const float *x, const float *dy, int64_t count,
         VECTORISED
         for (int64_t i = 0; i < count; i++)
             dx[i] = dy[i] * gelu_slope(x[i]);
+        break;
+    case VF_EXACT_GELU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * (normal_cdf(x[i]) + x[i] * normal_density(x[i]));
         break;
     }
 }

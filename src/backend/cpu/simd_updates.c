@@ -7,7 +7,8 @@ INLINED void adamw_as(float *updated, const float *weight, float *mean, float *v
     float beta1 = (float)settings->beta1, rest1 = (float)(1 - settings->beta1);
     float beta2 = (float)settings->beta2, rest2 = (float)(1 - settings->beta2);
     float epsilon = (float)settings->epsilon, decay = hyper[VF_HYPER_DECAY + settings->group];
-    float step = hyper[VF_HYPER_STEP_SIZE], correction = hyper[VF_HYPER_VARIANCE_CORRECTION];
+    float step = hyper[VF_HYPER_STEP_SIZE + settings->group],
+          correction = hyper[VF_HYPER_VARIANCE_CORRECTION + settings->group];
     float clamp = settings->clamp > 0 ? settings->clamp : INFINITY;
     float clipping = vf_clipping_of(settings, hyper), coupled_decay = settings->coupled_decay;
     VECTORISED

@@ -5,8 +5,9 @@ _Static_assert(VF_UNARY_SCALE == VF_SCALE && VF_UNARY_LEAKY == VF_LEAKY &&
                    VF_UNARY_TANH == VF_TANH && VF_UNARY_EXP == VF_EXP &&
                    VF_UNARY_SIGMOID == VF_SIGMOID && VF_UNARY_SOFTPLUS == VF_SOFTPLUS &&
                    VF_UNARY_SOFTSIGN == VF_SOFTSIGN && VF_UNARY_SINE == VF_SINE &&
-                   VF_UNARY_GELU == VF_GELU && VF_UPDATE_AT == VF_HYPER_UPDATE &&
-                   VF_DECAY_AT == VF_HYPER_DECAY && VF_STEP_AT == VF_HYPER_STEP_SIZE &&
+                   VF_UNARY_GELU == VF_GELU && VF_UNARY_EXACT_GELU == VF_EXACT_GELU &&
+                   VF_UPDATE_AT == VF_HYPER_UPDATE && VF_DECAY_AT == VF_HYPER_DECAY &&
+                   VF_STEP_AT == VF_HYPER_STEP_SIZE &&
                    VF_VARIANCE_AT == VF_HYPER_VARIANCE_CORRECTION &&
                    VF_FOUND_INF_AT == VF_HYPER_FOUND_INF && VF_SQUARES_AT == VF_HYPER_GRAD_SQUARES,
                "the kernels know these by number");
@@ -39,6 +40,12 @@ static vf_kernel_id elementwise(const vf_call *call, vf_arguments *a) {
         a->count /= 2;
         a->width /= 2;
         return VF_KERNEL_magnitude_grad;
+    case VF_OP_SPLINE:
+    case VF_OP_SPLINE_GRAD:
+        a->count = call->in[0].shape.rows;
+        a->mode = node->spline.inverts;
+        a->value = node->spline.scale;
+        return VF_KERNEL_spline;
     case VF_OP_ADAMW:
         a->beta1 = (float)node->adam.beta1;
         a->rest1 = (float)(1 - node->adam.beta1);

@@ -174,11 +174,11 @@ static const vf_component components[] = {
     {0}};
 
 static const vf_graph_def graphs[] = {
-    {"train", VF_TRAIN, vf_dv3_build_step},
-    {"eval", VF_EVAL, vf_dv3_build_validation, .mean_axes = {VF_PER_FRAME}},
-    {"encode", VF_GENERATE, vf_dv3_build_encoder, 1 << STATE},
-    {"decode_step", VF_GENERATE, vf_dv3_build_decode_step, 1 << STATE},
-    {"convert", VF_GENERATE, vf_dv3_build_converter, 1 << STATE},
+    {"train", vf_dv3_build_step, VF_TRAIN},
+    {"eval", vf_dv3_build_validation, VF_EVAL, .mean_axes = {VF_PER_FRAME}},
+    {"encode", vf_dv3_build_encoder, VF_GENERATE, 1 << STATE},
+    {"decode_step", vf_dv3_build_decode_step, VF_GENERATE, 1 << STATE},
+    {"convert", vf_dv3_build_converter, VF_GENERATE, 1 << STATE},
     {0}};
 
 static const vf_text_model text = {DV3_EMBEDDING,

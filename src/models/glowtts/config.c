@@ -143,16 +143,6 @@ static void read_decoder(vf_config *config, glowtts_config *c) {
     c->wavenet.dropout = (float)vf_config_number(config, "model.p_dropout_dec", 0, 0.99);
 }
 
-static double beta(vf_config *config, size_t index) {
-    const json_t *betas = vf_config_value(config, "train.betas");
-    double value = json_number_value(json_array_get(betas, index));
-    vf_config_require(config, "train.betas",
-                      json_array_size(betas) == 2 && json_is_number(json_array_get(betas, index)) &&
-                          value >= 0 && value < 1,
-                      "be two numbers from 0 to below 1");
-    return value;
-}
-
 // The original takes any other word than "noam" for a constant rate, and so a typo too.
 static void read_schedule(vf_config *config, glowtts_config *c) {
     const char *scheduler = vf_config_text(config, "train.scheduler");
@@ -178,8 +168,7 @@ static void read_training(vf_config *config, glowtts_config *c, vf_model *model)
     model->data_init_passes = vf_config_flag(config, "train.ddi") ? c->blocks : 0;
     c->learning_rate = vf_config_number(config, "train.learning_rate", 0, 1e12);
     read_schedule(config, c);
-    c->adam.beta1 = beta(config, 0);
-    c->adam.beta2 = beta(config, 1);
+    vf_config_betas(config, "train.betas", &c->adam.beta1, &c->adam.beta2);
     c->adam.epsilon = vf_config_number(config, "train.eps", 1e-30, 1);
     c->adam.clamp = 5; // fixed in the original's code
 }

@@ -101,12 +101,12 @@ static int memory_hints(const vf_model *model, vf_memory_hint found[VF_MAX_MEMOR
 static const vf_component components[] = {{"generator", .declare = declare}, {0}};
 
 static const vf_graph_def graphs[] = {
-    {"train", VF_TRAIN, vf_glowtts_build_step},
-    {"data_init", VF_DATA_INIT, vf_glowtts_build_data_init},
-    {"eval", VF_EVAL, vf_glowtts_build_validation, .mean_axes = {VF_PER_FRAME, VF_PER_SYMBOL}},
-    {"teacher_forcing", VF_TEACHER_FORCING, vf_glowtts_build_teacher_forced},
-    {"encode", VF_GENERATE, vf_glowtts_build_encoder},
-    {"decode", VF_GENERATE, vf_glowtts_build_decoder},
+    {"train", vf_glowtts_build_step, VF_TRAIN},
+    {"data_init", vf_glowtts_build_data_init, VF_DATA_INIT},
+    {"eval", vf_glowtts_build_validation, VF_EVAL, .mean_axes = {VF_PER_FRAME, VF_PER_SYMBOL}},
+    {"teacher_forcing", vf_glowtts_build_teacher_forced, VF_TEACHER_FORCING},
+    {"encode", vf_glowtts_build_encoder, VF_GENERATE},
+    {"decode", vf_glowtts_build_decoder, VF_GENERATE},
     {0}};
 
 static const vf_text_model text = {GLOWTTS_EMBEDDING, symbols_for, check_clip,

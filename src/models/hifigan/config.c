@@ -1,4 +1,5 @@
 // HiFi-GAN's settings: the presets, and the checks that refuse what the original breaks on.
+#include "models/generator_config.h"
 #include "models/hifigan/hifigan.h"
 
 // clang-format off
@@ -51,61 +52,7 @@ static const vf_config_key keys[] = {{"batch_size", VF_KEY_BATCH_SIZE},
 const vf_config_spec vf_hifigan_config = {presets, keys, .ignored_keys = ignored_keys,
                                           .original_values = original_values};
 
-enum { MAX_KERNEL_SIZE = 1024, MAX_DILATION = 1024, LONGEST_PERIOD = 11 };
-
-static void read_block_type(vf_config *config, vf_generator_spec *c) {
-    const json_t *value = vf_config_value(config, "resblock");
-    double number = json_number_value(value);
-    const char *type = number == 1 ? "1" : number == 2 ? "2" : json_string_value(value);
-    c->paired = type && strcmp(type, "1") == 0;
-    c->depth = c->paired ? 3 : 2;
-    if (number == 1)
-        vf_logf(config->log,
-                "taking resblock 1 for \"1\". The original trainer builds type \"2\" from "
-                "the bare number, so write \"2\" for weights that it trained that way.");
-    if (vf_config_require(config, "resblock", c->paired || (type && strcmp(type, "2") == 0),
-                          "be \"1\" or \"2\""))
-        vf_config_rewrite(config, "resblock", json_string(c->paired ? "1" : "2"));
-}
-
-static void read_blocks(vf_config *config, vf_generator_spec *c) {
-    read_block_type(config, c);
-    c->blocks = vf_config_integers(config, "resblock_kernel_sizes", -1, MAX_KERNEL_SIZE,
-                                   c->block_kernel_sizes, VF_GENERATOR_MAX_BLOCKS);
-    const char *key = "resblock_dilation_sizes";
-    vf_config_require(config, key, (int)json_array_size(vf_config_value(config, key)) == c->blocks,
-                      "hold a list for each of the %d resblock_kernel_sizes", c->blocks);
-    for (int j = 0; j < c->blocks; j++) {
-        int dilations[8] = {0};
-        int count =
-            vf_config_integers(config, key, j, MAX_DILATION, dilations, VF_COUNT(dilations));
-        vf_config_require(config, key, count >= c->depth,
-                          "have at least %d dilations in each list for this resblock", c->depth);
-        vf_config_require(config, "resblock_kernel_sizes", c->block_kernel_sizes[j] % 2 == 1,
-                          "all be odd");
-        memcpy(c->dilations[j], dilations, sizeof c->dilations[j]);
-    }
-}
-
-static void read_stages(vf_config *config, vf_generator_spec *c, int hop) {
-    c->stages = vf_config_integers(config, "upsample_rates", -1, MAX_KERNEL_SIZE, c->rates,
-                                   VF_GENERATOR_MAX_STAGES);
-    const char *key = "upsample_kernel_sizes";
-    int count = vf_config_integers(config, key, -1, MAX_KERNEL_SIZE, c->upsample_kernel_sizes,
-                                   VF_GENERATOR_MAX_STAGES);
-    vf_config_require(config, key, count == c->stages,
-                      "have a size for each of the %d upsample_rates", c->stages);
-    double product = 1;
-    for (int i = 0; i < c->stages; i++) {
-        int surplus = c->upsample_kernel_sizes[i] - c->rates[i];
-        vf_config_require(config, key, surplus >= 0 && surplus % 2 == 0,
-                          "each equal their upsample rate plus 0, 2, 4 or another even number");
-        product *= c->rates[i];
-    }
-    vf_config_require(config, "hop_size", product == hop,
-                      "be the product of upsample_rates, which is %.0f", product);
-    c->channels = vf_config_int(config, "upsample_initial_channel", 1 << c->stages, 65536);
-}
+enum { LONGEST_PERIOD = 11 };
 
 static void read_features(vf_config *config, vf_model *model) {
     vf_mel_settings *mel = &model->features;
@@ -160,8 +107,7 @@ static void read_training(vf_config *config, hifigan_config *c, vf_model *model)
 bool vf_hifigan_read_config(vf_config *config, hifigan *h) {
     h->config.generator.in_channels = HIFIGAN_BANDS;
     read_features(config, &h->model);
-    read_stages(config, &h->config.generator, h->model.features.hop);
-    read_blocks(config, &h->config.generator);
+    vf_read_generator_config(config, "hop_size", h->model.features.hop, &h->config.generator);
     read_training(config, &h->config, &h->model);
     return vf_config_is_sound(config);
 }

@@ -107,8 +107,8 @@ static vf_hyperparams schedule(const vf_model *model, int group, int64_t update,
 }
 
 static void build_vocoder(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
-    vf_tensor mel = vf_fixed_length_input(graph, "mel", lengths->frames, HIFIGAN_BANDS);
-    vf_tensor audio = vf_generator_apply(graph, &((const hifigan *)model)->generator, mel);
+    vf_tensor mel = vf_fixed_length_input(graph, "frames", lengths->frames, HIFIGAN_BANDS);
+    vf_tensor audio = vf_generator_apply(graph, &((const hifigan *)model)->generator, mel, VF_NONE);
     vf_output(graph, audio, (vf_axes){0}, "audio");
 }
 
@@ -132,8 +132,8 @@ static const vf_component components[] = {{"generator", .declare = declare_gener
                                           {"discriminators", VF_TRAIN, declare_discriminators},
                                           {0}};
 
-static const vf_graph_def graphs[] = {{"train", VF_TRAIN, vf_hifigan_build_step},
-                                      {VF_VOCODER_GRAPH, VF_GENERATE, build_vocoder},
+static const vf_graph_def graphs[] = {{"train", vf_hifigan_build_step, VF_TRAIN},
+                                      {VF_VOCODER_GRAPH, build_vocoder, VF_GENERATE},
                                       {0}};
 
 const vf_model_class vf_hifigan_class = {

@@ -2,43 +2,26 @@
 // the batch and then, updated, tells the generator what it thinks. The generator learns last.
 #include "models/hifigan/hifigan.h"
 
-#define FEATURE_WEIGHT 2.0F
 #define MEL_WEIGHT 45.0F
 
-// The losses of one family of discriminators.
-typedef struct {
-    vf_tensor discriminator, adversarial, feature;
-} family_losses;
-
-// Least squares: real audio should score 1, and generated audio 0.
 static vf_tensor discriminator_loss(vf_graph *graph, const vf_discriminator *d, int index,
                                     vf_tensor real, vf_tensor fake) {
     vf_tensor loss = vf_new_loss(graph);
     for (int is_real = 1; is_real >= 0; is_real--) {
         vf_tensor score = vf_discriminator_apply(graph, d, is_real ? real : fake).score;
-        vf_axes axes = {2, {graph->clips, vf_shape_of(graph, score).rows / graph->clips}, 1};
-        vf_trace(graph, score, axes, "out/%s.%d.%s", d->spec.period ? "mpd" : "msd", index,
-                 is_real ? "real" : "fake");
-        vf_add_mse_to_constant(graph, loss, 1, score, (float)is_real);
+        vf_add_discriminator_loss(graph, loss, score, is_real, d->spec.period ? "mpd" : "msd",
+                                  index);
     }
     return loss;
 }
 
-// Generated audio should score 1, and excite every layer as the real audio does.
 static vf_tensor generator_loss(vf_graph *graph, const vf_discriminator *d, vf_tensor real,
-                                vf_tensor fake, family_losses *totals) {
+                                vf_tensor fake, vf_gan_losses *totals) {
     vf_feature_maps on_real = vf_discriminator_apply(graph, d, real);
-    vf_feature_maps on_fake = vf_discriminator_apply(graph, d, fake);
-    vf_tensor adversarial = vf_new_loss(graph), feature = vf_new_loss(graph);
-    vf_add_mse_to_constant(graph, adversarial, 1, on_fake.score, 1);
-    for (int m = 0; m < d->layer_count; m++)
-        vf_add_l1_loss(graph, feature, FEATURE_WEIGHT, on_real.features[m], on_fake.features[m]);
-    totals->adversarial = vf_add(graph, totals->adversarial, adversarial);
-    totals->feature = vf_add(graph, totals->feature, feature);
-    return vf_add(graph, adversarial, feature);
+    return vf_generator_loss(graph, d, on_real, vf_discriminator_apply(graph, d, fake), totals);
 }
 
-static void report_all(vf_optimizer *adamw, family_losses mpd, family_losses msd, vf_tensor mel) {
+static void report_all(vf_optimizer *adamw, vf_gan_losses mpd, vf_gan_losses msd, vf_tensor mel) {
     vf_graph *graph = adamw->graph;
     vf_tensor adversarial = vf_add(graph, mpd.adversarial, msd.adversarial);
     vf_tensor feature = vf_add(graph, mpd.feature, msd.feature);
@@ -60,14 +43,14 @@ void vf_hifigan_build_step(const vf_model *model, vf_graph *graph, const vf_leng
     vf_tensor mel = in[HIFIGAN_MEL], audio = in[HIFIGAN_AUDIO], target = in[HIFIGAN_TARGET];
     vf_optimizer adamw = vf_optimizer_begin(graph, h->config.adam);
 
-    vf_tensor generated = vf_generator_apply(graph, &h->generator, mel);
+    vf_tensor generated = vf_generator_apply(graph, &h->generator, mel, VF_NONE);
     vf_trace(graph, generated, vf_padded_axes(graph, generated), "out/audio");
     vf_autograd generator_tape = vf_autograd_for(graph, h->generator.weights);
 
-    family_losses mpd = {0}, msd = {0};
+    vf_gan_losses mpd = {0}, msd = {0};
     for (int i = 0; i < HIFIGAN_DISCRIMINATORS; i++) {
         const vf_discriminator *d = &h->discriminators[i];
-        family_losses *totals = d->spec.period ? &mpd : &msd;
+        vf_gan_losses *totals = d->spec.period ? &mpd : &msd;
         vf_tensor real = vf_discriminator_input(graph, d, audio),
                   fake = vf_discriminator_input(graph, d, generated);
 

@@ -45,12 +45,12 @@ static const vf_component components[] = {
     {0}};
 
 static const vf_graph_def graphs[] = {
-    {"train", VF_TRAIN, vf_tacotron_build_step},
-    {"eval", VF_EVAL, vf_tacotron_build_validation, .mean_axes = {VF_PER_FRAME, VF_PER_FRAME}},
-    {"teacher_forcing", VF_TEACHER_FORCING, vf_tacotron_build_teacher_forced},
-    {"encode", VF_GENERATE, vf_tacotron_build_encoder, 1 << STATE},
-    {"decode_step", VF_GENERATE, vf_tacotron_build_decode_step, 1 << STATE},
-    {"postnet", VF_GENERATE, vf_tacotron_build_postnet},
+    {"train", vf_tacotron_build_step, VF_TRAIN},
+    {"eval", vf_tacotron_build_validation, VF_EVAL, .mean_axes = {VF_PER_FRAME, VF_PER_FRAME}},
+    {"teacher_forcing", vf_tacotron_build_teacher_forced, VF_TEACHER_FORCING},
+    {"encode", vf_tacotron_build_encoder, VF_GENERATE, 1 << STATE},
+    {"decode_step", vf_tacotron_build_decode_step, VF_GENERATE, 1 << STATE},
+    {"postnet", vf_tacotron_build_postnet, VF_GENERATE},
     {0}};
 
 static const vf_text_model text = {"embedding.weight"};

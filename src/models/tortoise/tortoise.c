@@ -214,13 +214,13 @@ static const vf_component components[] = {
     {0}};
 
 static const vf_graph_def graphs[] = {
-    {"train", VF_TRAIN, vf_tortoise_build_step},
-    {"eval", VF_EVAL, vf_tortoise_build_validation},
-    {"dvae_encode", VF_PREPROCESS, build_encoder, 1 << DVAE_ENCODER},
-    {"encode_speaker", VF_GENERATE, vf_tortoise_build_speaker_encoder},
-    {"prefill", VF_GENERATE, vf_tortoise_build_prefill, 1 << KV_CACHE},
-    {"decode_step", VF_GENERATE, vf_tortoise_build_decode_step, 1 << KV_CACHE},
-    {"dvae_decode", VF_GENERATE, vf_tortoise_build_decoder, 1 << DVAE_DECODER},
+    {"train", vf_tortoise_build_step, VF_TRAIN},
+    {"eval", vf_tortoise_build_validation, VF_EVAL},
+    {"dvae_encode", build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
+    {"encode_speaker", vf_tortoise_build_speaker_encoder, VF_GENERATE},
+    {"prefill", vf_tortoise_build_prefill, VF_GENERATE, 1 << KV_CACHE},
+    {"decode_step", vf_tortoise_build_decode_step, VF_GENERATE, 1 << KV_CACHE},
+    {"dvae_decode", vf_tortoise_build_decoder, VF_GENERATE, 1 << DVAE_DECODER},
     {0}};
 
 static const vf_text_model text = {

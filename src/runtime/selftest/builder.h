@@ -60,7 +60,7 @@ vf_case vf_conv_case, vf_conv_transpose_case, vf_residual_conv_case, vf_grouped_
 vf_case vf_pointwise_case, vf_windows_case, vf_gathering_case, vf_sums_case, vf_layer_norm_case,
     vf_gate_case, vf_inverse_case, vf_unfold_case, vf_reflection_case, vf_magnitude_case,
     vf_absolute_error_case, vf_weight_norm_case, vf_spectral_norm_case, vf_curves_case,
-    vf_group_norm_case, vf_classes_case, vf_quantized_update_case;
+    vf_group_norm_case, vf_classes_case, vf_spline_case, vf_quantized_update_case;
 
 // sequence_cases.c
 vf_case vf_attention_case, vf_causal_attention_case, vf_alignment_case, vf_recurrence_case,

@@ -39,6 +39,7 @@ static const struct {
     {"causal attention", vf_causal_attention_case, 4, HUGE_CLIP},
     {"group norm", vf_group_norm_case, 3, MANY_CLIPS},
     {"cross-entropy", vf_classes_case, 4},
+    {"spline", vf_spline_case, 3},
     {"8-bit update", vf_quantized_update_case, 6},
     {"bf16 convolution", vf_rounded_conv_case, 12, MANY_CLIPS},
     {"bf16 product", vf_rounded_product_case, 8, MANY_CLIPS},

@@ -134,6 +134,7 @@ vf_tensor vf_curves_case(builder b) {
     vf_tensor y = vf_scale(b.g, vf_softplus(b.g, steep), 0.1F);
     y = vf_add(b.g, y, vf_softsign(b.g, steep));
     y = vf_add(b.g, y, vf_gelu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
+    y = vf_add(b.g, y, vf_exact_gelu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
     vf_tensor angles = vf_scale(b.g, vf_arange(b.g, vf_shape_of(b.g, x)), 17);
     y = vf_concat_channels(b.g, y, vf_sine(b.g, angles));
     x = signal_of(b, vf_shape_of(b.g, x));
@@ -159,6 +160,16 @@ vf_tensor vf_classes_case(builder b) {
         b.t->inputs[b.g->inputs.count - 1][i] =
             (float)vf_selftest_between(b.t, -1 - classes / 3, -1);
     return vf_add(b.g, losses, vf_scale(b.g, vf_row_argmax(b.g, scores), 0.1F));
+}
+
+// The numbers reach into the tails. The inverse takes plain inputs, since it passes no gradient.
+vf_tensor vf_spline_case(builder b) {
+    vf_shape shape = clips_of(b, 1, 1, 1), knots = vf_with_channels(shape, VF_SPLINE_CHANNELS);
+    vf_tensor x = vf_scale(b.g, signal_of(b, shape), VF_SPLINE_BOUND + 1);
+    vf_tensor mapped = vf_spline(b.g, x, signal_of(b, knots), 0.5F);
+    vf_tensor y = vf_scale(b.g, vf_selftest_input(b.t, shape), VF_SPLINE_BOUND + 1);
+    y = vf_inverse_spline(b.g, y, vf_selftest_input(b.t, knots), 0.5F);
+    return vf_concat_channels(b.g, mapped, y);
 }
 
 // Every case ends with an update of its first weight. This one's rows have a part of a second

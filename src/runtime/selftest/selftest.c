@@ -122,7 +122,7 @@ vf_tensor vf_selftest_update(vf_selftest *t, int param, vf_tensor gradient) {
     vf_tensor hyper = vf_selftest_input(t, vf_shared_shape(1, VF_HYPER_COUNT));
     if (!is_sound(t))
         return VF_NONE;
-    const float values[VF_HYPER_COUNT] = {0.05F, 1.5F, 0, 77, 0.99F, 0.9F, 0.5F, 30};
+    const float values[VF_HYPER_COUNT] = {0.05F, 0.03F, 1.5F, 1.2F, 0, 77, 0.99F, 0.9F, 0.5F, 30};
     memcpy(t->inputs[t->graph.inputs.count - 1], values, sizeof values);
     weight->group = t->key % 11 < 5;
     vf_graph *graph = &t->graph;

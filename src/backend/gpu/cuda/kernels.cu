@@ -15,6 +15,7 @@
 #include "backend/gpu/kernels/attention.cl"
 #include "backend/gpu/kernels/align.cl"
 #include "backend/gpu/kernels/scan.cl"
+#include "backend/gpu/kernels/spline.cl"
 #include "backend/gpu/kernels/bmm.cl"
 // clang-format on
 

@@ -14,7 +14,7 @@
     X(attention_tables) X(align_costs) X(align_search) \
     X(arange) X(slice) X(lstm_cell) X(bmm) X(bmm_small) X(softmax) X(softmax_grad) \
     X(group_norm) X(classify) X(ema_update) X(cast) X(quantized_update) \
-    X(index_copy) X(decode_attention)
+    X(index_copy) X(decode_attention) X(spline)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -54,6 +54,7 @@
 #define VF_UNARY_SOFTSIGN 7
 #define VF_UNARY_SINE 8
 #define VF_UNARY_GELU 9
+#define VF_UNARY_EXACT_GELU 10
 
 // As in vf_bmm_form.
 #define VF_LEFT_TRANSPOSED 1
@@ -61,11 +62,11 @@
 
 // As the channels of ADAMW's hyperparameters.
 #define VF_STEP_AT 0
-#define VF_VARIANCE_AT 1
-#define VF_FOUND_INF_AT 2
-#define VF_UPDATE_AT 3
-#define VF_DECAY_AT 4
-#define VF_SQUARES_AT 6
+#define VF_VARIANCE_AT 2
+#define VF_FOUND_INF_AT 4
+#define VF_UPDATE_AT 5
+#define VF_DECAY_AT 6
+#define VF_SQUARES_AT 8
 
 // As VF_BLOCK_CODES and VF_MIN_QUANTIZED.
 #define VF_CODES_IN_BLOCK 256

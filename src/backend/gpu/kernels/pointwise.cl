@@ -33,20 +33,25 @@ FUNCTION float gelu_argument(float x) {
     return x * (GELU_LINEAR + GELU_CUBIC * x * x);
 }
 
+FUNCTION float normal_cdf(float x) {
+    return erfcf(-0.707106781f * x) / 2;
+}
+
 // `mode`: the function.
 KERNEL(unary) {
     ELEMENT(i);
     float x = IN(0)[i];
-    OUT0[i] = a.mode == VF_UNARY_SCALE      ? a.value * x
-              : a.mode == VF_UNARY_LEAKY    ? leaky(x, a.value)
-              : a.mode == VF_UNARY_TANH     ? tanhf(x)
-              : a.mode == VF_UNARY_EXP      ? expf(x)
-              : a.mode == VF_UNARY_SIGMOID  ? sigmoid(x)
-              : a.mode == VF_UNARY_SOFTPLUS ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
-              : a.mode == VF_UNARY_SOFTSIGN ? x / (1 + fabsf(x))
-              : a.mode == VF_UNARY_SINE     ? sinpif(half_turns(x))
-              : a.mode == VF_UNARY_GELU     ? x * sigmoid(gelu_argument(x))
-                                            : logf(x < a.value ? a.value : x);
+    OUT0[i] = a.mode == VF_UNARY_SCALE        ? a.value * x
+              : a.mode == VF_UNARY_LEAKY      ? leaky(x, a.value)
+              : a.mode == VF_UNARY_TANH       ? tanhf(x)
+              : a.mode == VF_UNARY_EXP        ? expf(x)
+              : a.mode == VF_UNARY_SIGMOID    ? sigmoid(x)
+              : a.mode == VF_UNARY_SOFTPLUS   ? (x < 0 ? 0 : x) + log1pf(expf(-fabsf(x)))
+              : a.mode == VF_UNARY_SOFTSIGN   ? x / (1 + fabsf(x))
+              : a.mode == VF_UNARY_SINE       ? sinpif(half_turns(x))
+              : a.mode == VF_UNARY_GELU       ? x * sigmoid(gelu_argument(x))
+              : a.mode == VF_UNARY_EXACT_GELU ? x * normal_cdf(x)
+                                              : logf(x < a.value ? a.value : x);
 }
 
 KERNEL(unary_grad) {
@@ -70,6 +75,8 @@ KERNEL(unary_grad) {
         float y = sigmoid(-fabsf(gelu_argument(x)));
         OUT0[i] =
             dy * ((x < 0 ? y : 1 - y) + y * (1 - y) * x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x));
+    } else if (a.mode == VF_UNARY_EXACT_GELU) {
+        OUT0[i] = dy * (normal_cdf(x) + 0.398942280f * x * expf(-x * x / 2));
     } else if (a.mode == VF_UNARY_SCALE || a.mode == VF_UNARY_LEAKY) {
         OUT0[i] = a.mode == VF_UNARY_LEAKY && x > 0 ? dy : dy * a.value;
     } else {

@@ -17,6 +17,7 @@
 #define logf log
 #define log1pf log1p
 #define expf exp
+#define erfcf erfc
 #define sinpif sinpi
 #define cospif cospi
 #define rintf rint

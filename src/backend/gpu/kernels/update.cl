@@ -14,7 +14,8 @@ FUNCTION adam_state adam_step(const vf_arguments *a, GLOBAL const float *hyper, 
     s.mean = a->beta1 * s.mean + a->rest1 * g;
     s.variance = a->beta2 * s.variance + a->rest2 * g * g;
     s.weight = s.weight * hyper[VF_DECAY_AT + a->weight_group] -
-               hyper[VF_STEP_AT] * s.mean / (sqrtf(s.variance * hyper[VF_VARIANCE_AT]) + a->value);
+               hyper[VF_STEP_AT + a->weight_group] * s.mean /
+                   (sqrtf(s.variance * hyper[VF_VARIANCE_AT + a->weight_group]) + a->value);
     return s;
 }
 

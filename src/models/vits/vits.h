@@ -1,0 +1,163 @@
+// VITS (Kim, Kong and Son, 2021), a variational autoencoder from text to a waveform. A posterior
+// encoder maps a spectrogram to a latent z, and HiFi-GAN's generator decodes z. A flow maps z to
+// z_p, which is aligned with the text encoder's Gaussians as in Glow-TTS. Shapes are noted for one
+// clip, as [time, channels]. A clip has only its own symbols and frames, so there are no masks.
+#pragma once
+
+#include "models/upstream.h"
+#include "nn/hifigan_discriminator.h"
+#include "nn/hifigan_generator.h"
+#include "nn/log_mel.h"
+#include "nn/transformer.h"
+#include "nn/wavenet.h"
+
+// These are fixed in the original's code.
+enum {
+    VITS_POSTERIOR_LAYERS = 16,
+    VITS_COUPLINGS = 4,
+    VITS_COUPLING_LAYERS = 4,
+    VITS_SPLINES = 4,
+    VITS_SEPARABLE_LAYERS = 3,
+    VITS_DURATION_LAYERS = 2,
+    VITS_DISCRIMINATORS = 6
+};
+#define VITS_NORM_EPSILON 1e-5F
+
+// The starts of the names of the two optimizers' weights, and those optimizers.
+#define VITS_G "model_g."
+#define VITS_D "model_d."
+enum { VITS_GENERATOR_GROUP, VITS_DISCRIMINATOR_GROUP };
+
+#define VITS_EMBEDDING VITS_G "enc_p.emb.weight"
+
+// Whose updates are made. The two Pipers take both gradients at the weights from before the step,
+// and the original updates the discriminators first. Only piper1 keeps its rates constant, and
+// gives the discriminators their own.
+typedef enum { VITS_PIPER1, VITS_OLD_PIPER, VITS_ORIGINAL } vits_trainer;
+
+typedef struct {
+    int symbols;
+    int speakers, speaker_channels; // both 0 for one speaker
+    int latent_channels;
+    vf_transformer_spec encoder;
+    vf_generator_spec decoder;
+    bool has_stochastic_durations;
+    int discriminator_eighths; // of the published width
+
+    vits_trainer trainer;
+    int segment_frames;
+    float mel_weight, kl_weight;
+    double learning_rates[VF_WEIGHT_GROUPS], decay;
+    vf_adam_settings adam[VF_WEIGHT_GROUPS];
+
+    double noise_scale, length_scale, duration_noise_scale;
+} vits_config;
+
+// A row for each symbol or frame.
+typedef struct {
+    vf_tensor means, log_deviations;
+} vits_gaussians;
+
+typedef struct {
+    int embedding; // in vf_params
+    vf_transformer transformer;
+    vf_conv_layer projection;
+} vits_text_encoder;
+
+// The posterior encoder, and each coupling of the flow.
+typedef struct {
+    vf_conv_layer pre, post;
+    vf_wavenet wavenet;
+} vits_wavenet;
+
+typedef struct {
+    vits_wavenet couplings[VITS_COUPLINGS];
+    int reversal; // in vf_params
+} vits_flow;
+
+// Dilated, depth-separable convolutions between two 1x1 ones.
+typedef struct {
+    vf_conv_layer pre, projection;
+    vf_depthwise_layer depthwise[VITS_SEPARABLE_LAYERS];
+    vf_conv_layer pointwise[VITS_SEPARABLE_LAYERS];
+    vf_norm_layer norms[2][VITS_SEPARABLE_LAYERS];
+} vits_separable;
+
+// A flow on two channels: an affine step, then couplings through splines.
+typedef struct {
+    int shifts, log_scales; // in vf_params
+    vits_separable couplings[VITS_SPLINES];
+} vits_spline_flow;
+
+typedef struct {
+    vf_conv_layer condition;
+
+    // The stochastic kind.
+    vits_spline_flow flow, posterior_flow;
+    vits_separable text, durations;
+
+    // The deterministic kind.
+    vf_conv_layer convs[VITS_DURATION_LAYERS], projection;
+    vf_norm_layer norms[VITS_DURATION_LAYERS];
+} vits_duration_predictor;
+
+// An example's fields. The last two are there only for a model that needs them.
+enum { VITS_SYMBOLS, VITS_SPECTROGRAM, VITS_AUDIO, VITS_SEGMENT_START, VITS_POSTERIOR_NOISE };
+
+typedef struct {
+    vf_model model;
+    vits_config config;
+    int duration_noise_field, speaker_field; // 0 if there is none
+    bool has_whole_audio;                    // as Piper's batches do, and not only the segment
+
+    vits_text_encoder text_encoder;
+    vf_generator decoder;
+    vits_wavenet posterior_encoder;
+    vits_flow flow;
+    vits_duration_predictor duration_predictor;
+    int speaker_table; // in vf_params
+    vf_param_range generator_weights;
+
+    vf_discriminator discriminators[VITS_DISCRIMINATORS];
+    vf_log_mel_layer loss_mel;
+} vits;
+
+extern const vf_config_spec vf_vits_config;
+
+bool vf_vits_read_config(vf_config *config, vits *v);
+
+// Otherwise it lacks the networks that only training needs, as an exported voice does.
+static inline bool vf_vits_has_posteriors(const vits *v) {
+    return v->model.phases != VF_GENERATE;
+}
+
+// Looks up each clip's speaker embedding by its id. VF_NONE for one speaker.
+vf_tensor vf_vits_speaker(vf_graph *graph, const vits *v, vf_tensor ids);
+
+void vf_vits_declare_text_encoder(vits *v, vf_params *params);
+// Gives the hidden states too, which the durations are predicted from.
+vits_gaussians vf_vits_encode_text(vf_graph *graph, const vits *v, vf_tensor symbols,
+                                   vf_tensor *hidden);
+
+void vf_vits_declare_posterior_encoder(vits *v, vf_params *params);
+vits_gaussians vf_vits_encode_posterior(vf_graph *graph, const vits *v, vf_tensor spectrogram,
+                                        vf_tensor speaker);
+
+void vf_vits_declare_flow(vits *v, vf_params *params);
+vf_tensor vf_vits_flow(vf_graph *graph, const vits *v, vf_tensor z, vf_tensor speaker);
+vf_tensor vf_vits_flow_inverse(vf_graph *graph, const vits *v, vf_tensor z_p, vf_tensor speaker);
+
+// What a duration predictor reads. `noise` is [symbols, 2], and only for the stochastic kind.
+typedef struct {
+    vf_tensor hidden, speaker, noise;
+} vits_duration_inputs;
+
+void vf_vits_declare_duration_predictor(vits *v, vf_params *params);
+// Summed over the symbols of each clip.
+vf_tensor vf_vits_duration_loss(vf_graph *graph, const vits *v, vits_duration_inputs in,
+                                vf_tensor durations);
+vf_tensor vf_vits_predict_log_durations(vf_graph *graph, const vits *v, vits_duration_inputs in);
+
+vf_graph_builder vf_vits_build_step, vf_vits_build_validation;
+vf_graph_builder vf_vits_build_encoder, vf_vits_build_flow, vf_vits_build_decoder;
+vf_generate_function vf_vits_generate;
