@@ -154,6 +154,8 @@ struct vf_model_class {
     // default one if `recording` is null. It lasts until the next call.
     const float *(*embed_speaker)(vf_model *model, vf_runner *runner, vf_recording *recording,
                                   int index, vf_error *error);
+    // Up to null: how the names start of tensors that generation leaves out of a network.
+    const char *const *training_only;
     const vf_preprocessor *preprocessor;
     int (*memory_hints)(const vf_model *model, vf_memory_hint hints[VF_MAX_MEMORY_HINTS]);
     const struct vf_upstream_format *upstream; // its original trainer's files

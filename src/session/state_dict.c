@@ -228,14 +228,21 @@ static bool model_has_network_of(const vf_params *params, const char *tensor) {
     return false;
 }
 
+static bool is_left_out_of_generation(const vf_session *s, const char *tensor) {
+    for (const char *const *start = s->type->training_only; start && *start; start++)
+        if (vf_starts_with(tensor, *start))
+            return s->model->phases == VF_GENERATE;
+    return false;
+}
+
 // Layers that the config leaves out would otherwise be dropped in silence.
 static bool check_unexpected_keys(loading *a) {
     const vf_session *s = a->session;
     for (int t = 0; t < s->checkpoint.weights.tensors.count; t++) {
         const char *name = s->checkpoint.weights.tensors.items[t].name;
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_params_has(&s->runner.params, name) ||
-            has_own_file(s, name) || vf_starts_fresh(s, name) ||
-            vf_extra_named(s->type->upstream, name) ||
+            has_own_file(s, name) || is_left_out_of_generation(s, name) ||
+            vf_starts_fresh(s, name) || vf_extra_named(s->type->upstream, name) ||
             (s->checkpoint.merges_adapters && vf_starts_with(name, VF_LORA_PREFIX)))
             continue;
         if (vf_starts_with(name, VF_LORA_PREFIX) && !model_has_network_of(&s->runner.params, name))

@@ -165,8 +165,12 @@ vf_tensor vf_classes_case(builder b) {
 // The numbers reach into the tails. The inverse takes plain inputs, since it passes no gradient.
 vf_tensor vf_spline_case(builder b) {
     vf_shape shape = clips_of(b, 1, 1, 1), knots = vf_with_channels(shape, VF_SPLINE_CHANNELS);
-    vf_tensor x = vf_scale(b.g, signal_of(b, shape), VF_SPLINE_BOUND + 1);
-    vf_tensor mapped = vf_spline(b.g, x, signal_of(b, knots), 0.5F);
+    vf_tensor x = vf_scale(b.g, signal_of(b, shape), b.small ? 0.1F : VF_SPLINE_BOUND + 1);
+    if (b.small) { // near the middles of bins, since the slope has a kink at each knot
+        vf_tensor middles = vf_scale(b.g, vf_arange(b.g, shape), 3);
+        x = vf_add(b.g, x, vf_add_scalar(b.g, middles, (float)size_of(b, 2, 2) - 6.5F));
+    }
+    vf_tensor mapped = vf_spline(b.g, x, signal_of(b, knots), b.small ? 0.1F : 0.5F);
     vf_tensor y = vf_scale(b.g, vf_selftest_input(b.t, shape), VF_SPLINE_BOUND + 1);
     y = vf_inverse_spline(b.g, y, vf_selftest_input(b.t, knots), 0.5F);
     return vf_concat_channels(b.g, mapped, y);
