@@ -50,7 +50,7 @@ static bool open_voice(speech *sp, const char *voice, const char *out) {
     if (!vf_session_open_model(s, VF_GENERATE) || !vf_weights_match(s, false))
         return false;
     warn_of_ignored_flags(s);
-    sp->front_end = vf_open_front_end(s, false);
+    sp->sentences.front_end = sp->front_end = vf_open_front_end(s, false);
     if (!sp->front_end || !vf_vocoder_open(&sp->vocoder, s, out) ||
         !vf_open_weights_files(s, &s->runner, s->weights_files, s->error) ||
         !vf_speaker_choose(&sp->speaker, s))
@@ -161,8 +161,7 @@ static int generate_sentence(speech *sp) {
     vf_session *s = &sp->session;
     vf_request request = request_for(sp);
     for (int max_bytes = VF_MAX_SENTENCE_BYTES;;) {
-        int bytes =
-            vf_encode_sentence(&sp->sentences, max_bytes, sp->front_end, &sp->encoded, s->error);
+        int bytes = vf_encode_sentence(&sp->sentences, max_bytes, &sp->encoded, s->error);
         if (!bytes || !vf_may_speak(s, &sp->encoded, s->error))
             return 0;
         int count = vf_request_text(&sp->synthesizer, &request, sp->encoded.ids.items,

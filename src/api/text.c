@@ -6,7 +6,6 @@
 #include "session/resolve_config.h"
 
 static bool give(const vf_session *s, const vf_encoded_text *encoded) {
-
     int64_t count = vf_symbols_for(s->model, encoded->ids.items, encoded->ids.count, NULL);
     float *symbols = vf_alloc(count, sizeof *symbols, s->error);
     int *ids = vf_alloc(count, sizeof *ids, s->error);

@@ -75,10 +75,13 @@ static void on_audit(void *context, const voicefit_audit *audit) {
     fflush(stdout);
 }
 
+// A line at a time, so that one can be spoken before the next has been written.
 static int64_t read_input(void *unused, char *bytes, int64_t capacity) {
     (void)unused;
-    size_t count = fread(bytes, 1, (size_t)capacity, stdin);
-    return ferror(stdin) ? -1 : (int64_t)count;
+    int64_t count = 0;
+    for (int byte = 0; count < capacity && byte != '\n' && (byte = getchar()) != EOF;)
+        bytes[count++] = (char)byte;
+    return ferror(stdin) ? -1 : count;
 }
 
 static bool is_help(const char *word) {

@@ -242,7 +242,7 @@ static bool merge(vf_config *config, scope into, json_t *values, const char *ori
                     origin, path);
         else if (!old)
             unknown_key(config, into, key, origin);
-        else if (json_is_object(old))
+        else if (json_is_object(old) && !json_object_get(config->origins, path)) // not a value
             merge_section(config, old, path, value, origin, is_file);
         else if (vf_json_put(into.values, key, json_deep_copy(value), config->error))
             vf_json_put(config->origins, path, json_string_nocheck(origin), config->error);

@@ -10,8 +10,9 @@ static const char *const cleaner_names[] = {[VF_BASIC_CLEANER] = "basic_cleaners
 
 vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key) {
     static const char *const names[VF_TEXT_KEY_COUNT] = {
-        "text_cleaners", "cmudict_path", "lexicon_path", "language",
-        "reading",       "symbols",      "speakers"};
+        "text_cleaners", "cmudict_path",   "lexicon_path", "language",       "reading",
+        "symbols",       "speakers",       "phoneme_type", "cleaning_steps", "phoneme_id_map",
+        "phoneme_map",   "vowel_clusters", "bos_token",    "blank_token",    "eos_token"};
     vf_phrase name;
     snprintf(name.text, sizeof name.text, "%s%s", config->spec->text_section, names[key]);
     return name;
@@ -93,6 +94,13 @@ int vf_original_symbols(const vf_config *config) {
     return vf_default_symbol_count(config->spec->text_defaults.characters);
 }
 
+int vf_read_speaker_names(vf_config *config) {
+    const json_t *speakers = vf_text_value(config, VF_SPEAKERS_KEY);
+    vf_config_require(config, vf_text_key_name(config, VF_SPEAKERS_KEY).text,
+                      holds_names(speakers, true), "be a list of names");
+    return (int)json_array_size(speakers);
+}
+
 vf_text_tables vf_text_config_read(vf_config *config) {
     read_cleaners(config);
     vf_config_path(config, vf_text_key_name(config, VF_CMUDICT_KEY).text);
@@ -100,20 +108,17 @@ vf_text_tables vf_text_config_read(vf_config *config) {
     vf_config_text(config, vf_text_key_name(config, VF_LANGUAGE_KEY).text);
     read_reading(config);
     const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
-    const json_t *speakers = vf_text_value(config, VF_SPEAKERS_KEY);
     size_t count =
         json_is_null(symbols) ? (size_t)vf_original_symbols(config) : json_array_size(symbols);
     vf_config_require(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text,
                       (json_is_null(symbols) || holds_names(symbols, false)) && count >= 2 &&
                           count <= VF_MAX_SYMBOLS,
                       "be null, or a list of 2 to %d symbols", VF_MAX_SYMBOLS);
-    vf_config_require(config, vf_text_key_name(config, VF_SPEAKERS_KEY).text,
-                      holds_names(speakers, true), "be a list of names");
-    return (vf_text_tables){(int)count, (int)json_array_size(speakers)};
+    return (vf_text_tables){(int)count, vf_read_speaker_names(config)};
 }
 
 vf_cleaner vf_strongest_cleaner(const vf_config *config) {
-    return (vf_cleaner)cleaner_in(vf_text_value(config, VF_CLEANERS_KEY));
+    return (vf_cleaner)vf_max(cleaner_in(vf_text_value(config, VF_CLEANERS_KEY)), VF_NO_CLEANER);
 }
 
 bool vf_text_is_romanised(const vf_config *config) {
@@ -181,6 +186,8 @@ vf_front_end *vf_growing_front_end_for(vf_config *config) {
 }
 
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end) {
+    if (vf_has_phonemizer(config)) // whose map is fixed
+        return true;
     json_t *table = json_array();
     for (int id = 0; table && id < vf_symbol_count(front_end); id++)
         if (json_array_append_new(table, json_string(vf_symbol_name(front_end, id))) != 0) {

@@ -1,4 +1,6 @@
-// The config keys that every model with text has: how it reads, and its symbols and speakers.
+// The config keys of a model with text: how it reads, and its symbols and speakers. A model with a
+// phonemizer has the language, the speakers and the keys after those; any other has the first
+// seven.
 #pragma once
 
 #include "base/strings.h"
@@ -12,12 +14,21 @@ typedef enum {
     VF_READING_KEY,
     VF_SYMBOLS_KEY,
     VF_SPEAKERS_KEY,
+    VF_PHONEME_TYPE_KEY,
+    VF_CLEANING_STEPS_KEY,
+    VF_ID_MAP_KEY,
+    VF_PHONEME_MAP_KEY,
+    VF_CLUSTERS_KEY,
+    VF_BOS_KEY,
+    VF_BLANK_KEY,
+    VF_EOS_KEY,
     VF_TEXT_KEY_COUNT
 } vf_text_key;
 
 // With its section.
 vf_phrase vf_text_key_name(const vf_config *config, vf_text_key key);
 
+// Null if the model has no such key.
 static inline json_t *vf_text_value(const vf_config *config, vf_text_key key) {
     return vf_config_value(config, vf_text_key_name(config, key).text);
 }
@@ -39,6 +50,11 @@ void vf_config_names(vf_config *config, const char *key); // a list of texts, or
 
 // Checks the keys, and rewrites them in a standard form.
 vf_text_tables vf_text_config_read(vf_config *config);
+int vf_read_speaker_names(vf_config *config); // only that key; returns `named_speakers`
+
+static inline bool vf_has_phonemizer(const vf_config *config) {
+    return vf_text_value(config, VF_PHONEME_TYPE_KEY) != NULL;
+}
 
 vf_cleaner vf_strongest_cleaner(const vf_config *config); // once the config has been read
 bool vf_text_is_romanised(const vf_config *config);       // by its cleaners

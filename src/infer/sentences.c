@@ -1,22 +1,41 @@
 #include "infer/sentences.h"
 
 #include "base/numbers.h"
+#include "base/unicode.h"
+#include "text/clause_ending.h"
+#include "text/phonemizer.h"
 
 #define WHITE_SPACE " \t\r\n"
 
+// The models without a phonemizer lose their place in a longer text.
+enum { MAX_PLAIN_SENTENCE_BYTES = 400 };
+
+// The length of a text up to its first line that ends a sentence, or 0. Piper's program takes a
+// line at a time, so a phonemizer need not wait for what follows.
+static int finished_lines(const char *text) {
+    for (const char *line = text, *end = NULL; (end = strchr(line, '\n')); line = end + 1)
+        if (vf_ending_of_clause(line, end).ends_sentence)
+            return (int)(end + 1 - text);
+    return 0;
+}
+
 // A zero byte would end the text early, so it counts as a space.
 bool vf_has_sentence(vf_sentences *s, vf_error *error) {
-    int64_t held = (int64_t)strlen(s->text), capacity = VF_COUNT(s->text) - 1;
-    for (int64_t got = 1; s->read && got > 0 && held < capacity; held += got) {
-        got = s->read(s->context, s->text + held, capacity - held);
+    bool takes_lines = vf_phonemizer_of(s->front_end) != NULL;
+    int64_t held = (int64_t)strlen(s->text);
+    int64_t capacity =
+        (takes_lines ? VF_MAX_SENTENCE_BYTES : MAX_PLAIN_SENTENCE_BYTES) + VF_SENTENCE_LOOKAHEAD;
+    while (s->read && held < capacity && !(takes_lines && finished_lines(s->text))) {
+        int64_t got = s->read(s->context, s->text + held, capacity - held);
         if (got < 0)
             return VF_FAIL(error, VF_FAILED,
                            "cannot read the text. Check where it is redirected from.");
         for (int64_t i = held; i < held + got; i++)
             s->text[i] = s->text[i] ? s->text[i] : ' ';
         s->read = got ? s->read : NULL;
+        held += got;
+        s->text[held] = 0;
     }
-    s->text[held] = 0;
     return held > 0;
 }
 
@@ -26,22 +45,61 @@ static bool end_in_group(const vf_sentences *s, int bytes) {
     bool is_open = s->is_in_group;
     for (int i = 0; i < bytes; i++)
         is_open = s->text[i] == '{' || (is_open && !strchr("}.!?", s->text[i]));
-    return is_open && s->text[bytes];
+    return is_open && s->text[bytes] && !vf_phonemizer_of(s->front_end);
 }
 
-int vf_encode_sentence(const vf_sentences *s, int max_bytes, vf_front_end *front_end,
-                       vf_encoded_text *encoded, vf_error *error) {
-    int bytes = vf_sentence_bytes(s->text, max_bytes), end = bytes;
+// The [[ ]] that a cut after so many bytes would split. Zeroed if there is none.
+static vf_literal literal_around(const vf_sentences *s, int bytes) {
+    const vf_phonemizer *phonemizer = vf_phonemizer_of(s->front_end);
+    const char *cut = s->text + bytes;
+    vf_literal literal = {s->text, s->text};
+    while (phonemizer && literal.to < cut)
+        literal = vf_next_literal(phonemizer, literal.to);
+    return literal.from < cut && cut < literal.to ? literal : (vf_literal){0};
+}
+
+// Literal phonemes are split only if they begin the text, and then between two of them.
+static int spare_literal(const vf_sentences *s, int bytes) {
+    vf_literal literal = literal_around(s, bytes);
+    if (!literal.from)
+        return bytes;
+    if (literal.from > s->text)
+        return (int)(literal.from - s->text);
+    const char *second = literal.from + 2;
+    vf_utf8_next(&second);
+    bytes = (int)vf_max(bytes, second - s->text);
+    return s->text + bytes < literal.to - 2 ? bytes : (int)(literal.to - s->text);
+}
+
+// 0 on failure.
+static int piece_bytes(const vf_sentences *s, int max_bytes, vf_error *error) {
+    vf_phonemizer *phonemizer = vf_phonemizer_of(s->front_end);
+    if (!phonemizer)
+        return vf_sentence_bytes(s->text, (int)vf_min(max_bytes, MAX_PLAIN_SENTENCE_BYTES));
+    int lines = finished_lines(s->text);
+    int bytes =
+        vf_first_sentence_bytes(phonemizer, s->text, lines ? lines : (int)strlen(s->text), error);
+    return bytes <= max_bytes ? bytes : spare_literal(s, vf_sentence_bytes(s->text, max_bytes));
+}
+
+int vf_encode_sentence(const vf_sentences *s, int max_bytes, vf_encoded_text *encoded,
+                       vf_error *error) {
+    int bytes = piece_bytes(s, max_bytes, error), end = bytes;
     int first = (int)vf_min((int64_t)strspn(s->text, WHITE_SPACE), bytes);
     while (end > first && strchr(WHITE_SPACE, s->text[end - 1]))
         end--;
-    char sentence[VF_MAX_SENTENCE_BYTES + sizeof "{}"];
+    const char *close = literal_around(s, bytes).from ? "]]" : end_in_group(s, bytes) ? "}" : "";
+    char sentence[sizeof s->text + sizeof "{]]"];
     snprintf(sentence, sizeof sentence, "%s%.*s%s", s->is_in_group ? "{" : "", end - first,
-             s->text + first, end_in_group(s, bytes) ? "}" : "");
-    return vf_encode_text(front_end, sentence, encoded, error) ? bytes : 0;
+             s->text + first, close);
+    return bytes && vf_encode_text(s->front_end, sentence, encoded, error) ? bytes : 0;
 }
 
 void vf_skip_sentence(vf_sentences *s, int bytes) {
     s->is_in_group = end_in_group(s, bytes);
+    if (literal_around(s, bytes).from) { // the rest of it is opened again
+        bytes -= 2;
+        memset(s->text + bytes, '[', 2);
+    }
     memmove(s->text, s->text + bytes, sizeof s->text - (size_t)bytes);
 }

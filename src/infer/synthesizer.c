@@ -84,7 +84,7 @@ static const float *normalise_peak(float *samples, int64_t count) {
 
 bool vf_write_speech(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) {
     int64_t length = sink->frames * syn->model->features.hop;
-    if (vf_is_vocoder(syn->model->type))
+    if (vf_is_vocoder(syn->model->type) || !sink->frames) // as for a sentence without symbols
         return true;
     if (syn->vocoder) {
         vf_frames mel = {sink->spectrogram, sink->frames, syn->model->features.bands};

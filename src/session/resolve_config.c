@@ -156,7 +156,7 @@ static bool inherit_text(vf_session *s, const vf_config *own) {
     const char *path = vf_checkpoint_path(&s->checkpoint);
     bool ok = true;
     for (vf_text_key key = 0; ok && key < VF_TEXT_KEY_COUNT; key++) {
-        if (was_set_by_flag(s, key))
+        if (was_set_by_flag(s, key) || !vf_text_value(own, key))
             continue;
         vf_phrase name = vf_text_key_name(own, key);
         const json_t *given = vf_text_value(&s->config, key), *kept = vf_text_value(own, key);
@@ -237,6 +237,11 @@ static bool overlay_text_flags(vf_session *s) {
             return VF_FAIL(s->error, VF_BAD_INPUT,
                            "%s is about text, which %s has none of. Leave it out.", flags[i].flag,
                            s->type->name);
+        if (flags[i].value && !vf_text_value(&s->config, flags[i].key))
+            return VF_FAIL(s->error, VF_BAD_INPUT,
+                           "%s does not apply to %s, which reads by its trainer's rules. Leave it "
+                           "out; phonemes in [[ ]] give a word's own pronunciation.",
+                           flags[i].flag, s->type->name);
         if (flags[i].value)
             vf_text_put(&s->config, flags[i].key, json_string(flags[i].value), flags[i].flag);
     }

@@ -1,6 +1,8 @@
 #include "session/text.h"
 
 #include "models/registry.h"
+#include "text/characters.h"
+#include "text/cleaning_steps.h"
 
 bool vf_require_text(const vf_session *s) {
     const char *voice = vf_checkpoint_path(&s->checkpoint);
@@ -17,9 +19,25 @@ vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
                                 : vf_front_end_for(&s->config, learns);
 }
 
+const char *vf_espeak_language(const vf_session *s) {
+    const char *type = vf_text_setting(&s->config, VF_PHONEME_TYPE_KEY);
+    bool is_unused = type && vf_is_among_words(type, strchr(type, 0), "text characters");
+    return is_unused ? NULL : vf_text_setting(&s->config, VF_LANGUAGE_KEY);
+}
+
+// A phonemizer's language is English unless the user thinks of changing it.
 bool vf_reads_english(const vf_session *s) {
-    return !vf_text_setting(&s->config, VF_LANGUAGE_KEY) &&
-           vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
+    const char *language = vf_espeak_language(s);
+    if (vf_has_phonemizer(&s->config))
+        return language && vf_is_among_words(language, language + strcspn(language, "-"), "en");
+    return !language && vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
+}
+
+const char *vf_remedy_for_lost_letters(const vf_session *s) {
+    if (vf_has_cleaning_step(vf_text_value(&s->config, VF_CLEANING_STEPS_KEY), "uroman"))
+        return "It reads romanised text, so pass the text through uroman first.";
+    return vf_has_phonemizer(&s->config) ? "Give text in the voice's own language and script."
+                                         : "Spell that out.";
 }
 
 bool vf_fail_as_unspeakable(vf_error *error) {
@@ -32,8 +50,9 @@ bool vf_may_speak(const vf_session *s, const vf_encoded_text *encoded, vf_error 
     if (encoded->lost_letters &&
         !vf_refuse_unless_allowed(allowed, VF_RISK_SKIPS, error,
                                   "the voice has no symbol for %s, which would be left out of "
-                                  "\"%.200s\". Spell that out.",
-                                  vf_buffer_text(&encoded->lost), vf_buffer_text(&encoded->shown)))
+                                  "\"%.200s\". %s",
+                                  vf_buffer_text(&encoded->lost), vf_buffer_text(&encoded->shown),
+                                  vf_remedy_for_lost_letters(s)))
         return false;
     return !encoded->is_romanised || !vf_reads_english(s) ||
            vf_refuse_unless_allowed(allowed, VF_RISK_AS_ENGLISH, error,

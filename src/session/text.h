@@ -9,7 +9,9 @@ bool vf_require_text(const vf_session *s);
 // The one that the session's model reads with. See vf_front_end_for.
 vf_front_end *vf_open_front_end(vf_session *s, bool learns);
 
+const char *vf_espeak_language(const vf_session *s); // null if eSpeak NG has no part in it
 bool vf_reads_english(const vf_session *s);
+const char *vf_remedy_for_lost_letters(const vf_session *s);
 bool vf_fail_as_unspeakable(vf_error *error);
 // Refuses a text that would lose letters, or be read in the wrong language.
 bool vf_may_speak(const vf_session *s, const vf_encoded_text *encoded, vf_error *error);

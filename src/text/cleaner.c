@@ -16,8 +16,8 @@ static bool joins_previous(int letter) {
     return is_hangul_vowel_or_final || vf_is_combining(letter);
 }
 
-static void write_cluster(vf_string_builder out, const char *from, const char *to) {
-    utf8proc_option_t form = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+static void write_cluster(vf_string_builder out, const char *from, const char *to,
+                          utf8proc_option_t form) {
     utf8proc_int32_t letters[4 * MAX_CLUSTER_BYTES];
     int64_t count = utf8proc_decompose((const utf8proc_uint8_t *)from, to - from, letters,
                                        VF_COUNT(letters), form);
@@ -26,7 +26,8 @@ static void write_cluster(vf_string_builder out, const char *from, const char *t
         vf_put_char(out, letters[i]);
 }
 
-void vf_write_composed(vf_string_builder out, const char *from, const char *to) {
+static void write_in_form(vf_string_builder out, const char *from, const char *to,
+                          utf8proc_option_t form) {
     for (const char *end = from; from < to; from = end) {
         if (vf_utf8_next(&end) == VF_INVALID_UTF8) {
             vf_put_char(out, VF_REPLACEMENT_CHARACTER);
@@ -38,11 +39,19 @@ void vf_write_composed(vf_string_builder out, const char *from, const char *to) 
         if (end - from == 1)
             vf_put_range(out, from, end);
         else
-            write_cluster(out, from, end);
+            write_cluster(out, from, end, form);
     }
 }
 
-static void write_lower(vf_string_builder out, const char *text) {
+void vf_write_composed(vf_string_builder out, const char *from, const char *to) {
+    write_in_form(out, from, to, UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+}
+
+void vf_write_decomposed(vf_string_builder out, const char *from, const char *to) {
+    write_in_form(out, from, to, UTF8PROC_STABLE | UTF8PROC_DECOMPOSE);
+}
+
+void vf_write_lower(vf_string_builder out, const char *text) {
     enum { CAPITAL_SIGMA = 0x3A3, FINAL_SIGMA = 0x3C2 };
     for (int last = 0, letter = 0; (letter = vf_utf8_next(&text)); last = letter) {
         bool is_final_sigma = letter == CAPITAL_SIGMA && vf_is_alphanumeric(last) &&
@@ -51,7 +60,7 @@ static void write_lower(vf_string_builder out, const char *text) {
     }
 }
 
-static void write_single_spaced(vf_string_builder out, const char *text) {
+void vf_write_single_spaced(vf_string_builder out, const char *text) {
     for (int letter = 0; (letter = vf_utf8_next(&text));)
         if (!vf_is_white_space(letter))
             vf_put_char(out, letter);
@@ -98,14 +107,16 @@ static const char *clean(vf_cleaning *c, vf_string_builder out, bool as_original
     if (is_english && c->adds_stop && lacks_stop(out, as_original))
         vf_put_char(out, '.');
     if (is_english && !as_original) {
-        write_single_spaced(out, turn_over(c));
+        vf_write_single_spaced(out, turn_over(c));
         mistake = vf_write_corrected(out, turn_over(c), is_continued);
     }
     if (c->cleaner >= VF_BASIC_CLEANER) {
-        write_lower(out, turn_over(c));
-        if (is_english && as_original)
-            vf_expand_as_original(&c->text, &c->spare, out.error);
-        write_single_spaced(out, turn_over(c));
+        vf_write_lower(out, turn_over(c));
+        if (is_english && as_original) {
+            vf_expand_numbers(&c->text, &c->spare, out.error);
+            vf_expand_abbreviations(&c->text, &c->spare, out.error);
+        }
+        vf_write_single_spaced(out, turn_over(c));
     }
     return mistake;
 }
@@ -126,7 +137,7 @@ const char *vf_clean_key(vf_cleaning *c, const char *from, const char *to, vf_er
     vf_string_builder out = begin(c, from, to, error);
     if (c->cleaner >= VF_TRANSLITERATION_CLEANER)
         vf_write_ascii(out, turn_over(c), !c->keeps_mistakes, NULL);
-    write_lower(out, turn_over(c));
+    vf_write_lower(out, turn_over(c));
     write_plain_apostrophes(out, turn_over(c));
     return error->status == VF_OK ? vf_casefold(&c->text, turn_over(c), error) : NULL;
 }

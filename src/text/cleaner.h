@@ -28,5 +28,9 @@ const char *vf_clean_key(vf_cleaning *cleaning, const char *from, const char *to
 
 void vf_cleaning_free(vf_cleaning *cleaning);
 
-// Writes text in Unicode's form NFC, with U+FFFD for each invalid byte.
+// These write text in Unicode's forms NFC and NFD, with U+FFFD for each invalid byte.
 void vf_write_composed(vf_string_builder out, const char *from, const char *to);
+void vf_write_decomposed(vf_string_builder out, const char *from, const char *to);
+
+void vf_write_lower(vf_string_builder out, const char *text);
+void vf_write_single_spaced(vf_string_builder out, const char *text);

@@ -110,7 +110,7 @@ static void expand_abbreviation(const char *const entry[2], vf_buffer *text,
     const char *start = vf_buffer_text(text), *copied = start;
     int length = (int)strlen(entry[0]);
     for (const char *point = start; (point = strchr(point, '.')); point++) {
-        if (point - start < length || !vf_starts_with(point - length, entry[0]))
+        if (point - start < length || vf_strncasecmp(point - length, entry[0], (size_t)length) != 0)
             continue;
         int before = vf_utf8_before(start, point - length);
         if (before != '_' && !vf_is_letter_or_digit(before)) {
@@ -123,11 +123,14 @@ static void expand_abbreviation(const char *const entry[2], vf_buffer *text,
     swap(text, out.text);
 }
 
-void vf_expand_as_original(vf_buffer *text, vf_buffer *spare, vf_error *error) {
+void vf_expand_numbers(vf_buffer *text, vf_buffer *spare, vf_error *error) {
     apply(remove_commas, VF_DIGITS, text, vf_build_into(spare, error));
     apply(expand_dollars, "$", text, vf_build_into(spare, error));
     apply(expand_point, VF_DIGITS, text, vf_build_into(spare, error));
     apply(expand_number, VF_DIGITS, text, vf_build_into(spare, error));
+}
+
+void vf_expand_abbreviations(vf_buffer *text, vf_buffer *spare, vf_error *error) {
     for (int i = 0; i < VF_COUNT(abbreviations); i++)
         expand_abbreviation(abbreviations[i], text, vf_build_into(spare, error));
 }

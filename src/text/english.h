@@ -4,8 +4,9 @@
 
 #include "base/buffer.h"
 
-// Rewrites `text`, which is in lower case. `spare` is scratch space.
-void vf_expand_as_original(vf_buffer *text, vf_buffer *spare, vf_error *error);
+// These rewrite `text`. `spare` is scratch space.
+void vf_expand_numbers(vf_buffer *text, vf_buffer *spare, vf_error *error);
+void vf_expand_abbreviations(vf_buffer *text, vf_buffer *spare, vf_error *error);
 
 // What the letters from `from` to `to` stand for when a point follows them, or null.
 const char *vf_abbreviated_word(const char *from, const char *to);

@@ -60,6 +60,7 @@ typedef struct {
     wchar_t *characters;
     int *bytes; // where each character came from
     int length;
+    bool keeps_layout; // line ends and brackets, which mean nothing more unless it is synthesised
     vf_speech *speech;
     vf_error *error;
 } utterance;
@@ -193,7 +194,9 @@ static void decode(utterance *u, const char *text, int bytes) {
     for (int at = 0; at < bytes; u->length++) {
         int32_t character = 0;
         int64_t size = utf8proc_iterate((const uint8_t *)text + at, bytes - at, &character);
-        u->characters[u->length] = size > 0 && is_plain(character) ? (wchar_t)character : L' ';
+        bool is_kept =
+            size > 0 && (is_plain(character) || (u->keeps_layout && wcschr(L"\n<>[]", character)));
+        u->characters[u->length] = is_kept ? (wchar_t)character : L' ';
         u->bytes[u->length] = at;
         at += (int)vf_max(size, 1);
     }
@@ -253,20 +256,28 @@ __attribute__((noinline, no_sanitize_address)) static void wipe_stack(void) {
     clear(frames, 0, sizeof frames);
 }
 
+static const char *next_clause(const void **rest, vf_error *error) {
+    wipe_stack();
+    const char *clause = library.espeak_TextToPhonemes(rest, espeakCHARS_WCHAR, espeakPHONEMES_IPA);
+    if (!clause)
+        vf_error_set(error, VF_FAILED, "eSpeak NG failed to read a text. " REMEDY);
+    return clause;
+}
+
+// After a change of language, only synthesis would take it back to the voice's own phonemes.
+static bool restore_language(const char *clause, vf_error *error) {
+    return !strchr(clause, '(') || !library.voice || load_voice(library.voice, error);
+}
+
 static bool translate(const wchar_t *text, vf_buffer *ipa, vf_error *error) {
     bool ok = true;
     // It goes on after a failure, since what is left unread would open the next text.
     for (const void *rest = text; rest;) {
-        wipe_stack();
-        const char *clause =
-            library.espeak_TextToPhonemes(&rest, espeakCHARS_WCHAR, espeakPHONEMES_IPA);
+        const char *clause = next_clause(&rest, error);
         if (!clause)
-            return VF_FAIL(error, VF_FAILED, "eSpeak NG failed to read a text. " REMEDY);
-        bool changes_language = strchr(clause, '(') != NULL;
+            return false;
         ok = ok && add_clause(ipa, clause, error);
-        // Only synthesis would take it back to the voice's own phonemes.
-        if (changes_language && library.voice)
-            ok = load_voice(library.voice, error) && ok;
+        ok = restore_language(clause, error) && ok;
     }
     return ok;
 }
@@ -287,6 +298,56 @@ bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_bu
     vf_free(u.characters);
     vf_free(u.bytes);
     return ok;
+}
+
+static bool copy_without_flags(vf_buffer *ipa, const char *clause, vf_error *error) {
+    bool ok = vf_buffer_set(ipa, "", error) != NULL;
+    while (ok && *clause) {
+        size_t bytes = strcspn(clause, "(");
+        ok = vf_buffer_add(ipa, clause, (int64_t)bytes, error);
+        clause += bytes + strcspn(clause + bytes, ")");
+        clause += *clause != 0;
+    }
+    return ok;
+}
+
+static void visit_clauses(const utterance *u, const char *text, vf_clause_visitor *visit,
+                          void *context, vf_error *error) {
+    vf_buffer ipa = {0};
+    const void *rest = u->characters;
+    bool goes_on = true;
+    for (int64_t first = 0, end = 0; rest && goes_on; first = end) {
+        const char *clause = next_clause(&rest, error);
+        // It has also taken the first character of the next clause, and keeps that for then.
+        end = rest ? vf_clamp((const wchar_t *)rest - u->characters - 1, first, u->length)
+                   : u->length;
+        goes_on =
+            clause && copy_without_flags(&ipa, clause, error) && restore_language(clause, error) &&
+            visit(context,
+                  (vf_clause){vf_buffer_text(&ipa), text + u->bytes[first], text + u->bytes[end]});
+    }
+    if (rest) // that character must not open the next text
+        translate(L" ", &ipa, error);
+    vf_free(ipa.items);
+}
+
+bool vf_espeak_clauses(const char *language, const char *from, const char *to,
+                       vf_clause_visitor *visit, void *context, vf_error *error) {
+    int bytes = (int)(to - from);
+    utterance u = {.characters = vf_alloc(bytes + 2, sizeof *u.characters, error),
+                   .bytes = vf_alloc(bytes + 1, sizeof *u.bytes, error),
+                   .keeps_layout = true};
+    if (u.characters && u.bytes) {
+        decode(&u, from, bytes);
+        u.characters[u.length] = L' ';
+        u.bytes[u.length] = bytes;
+        vf_mutex_lock(&turn);
+        if (choose_language(language, VF_FAILED, error))
+            visit_clauses(&u, from, visit, context, error);
+        vf_mutex_unlock(&turn);
+    }
+    VF_FREE_ALL(u.characters, u.bytes);
+    return error->status == VF_OK;
 }
 
 int64_t vf_espeak_library_bound(void) {

@@ -31,5 +31,17 @@ void vf_speech_free(vf_speech *speech);
 bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_buffer *ipa,
                         vf_error *error);
 
+typedef struct {
+    const char *ipa;       // as eSpeak NG gives it, but for the flags of other languages
+    const char *from, *to; // the text that it was read from
+} vf_clause;
+
+// Returns whether to go on. It must not call the functions here.
+typedef bool vf_clause_visitor(void *context, vf_clause clause);
+
+// Reads running text clause by clause, heeding its line ends and brackets.
+bool vf_espeak_clauses(const char *language, const char *from, const char *to,
+                       vf_clause_visitor *visit, void *context, vf_error *error);
+
 // A bound on what the library holds once it has read a language, besides its code.
 int64_t vf_espeak_library_bound(void);

@@ -9,6 +9,7 @@
 #include "text/choices.h"
 #include "text/espeak.h"
 #include "text/lexicon.h"
+#include "text/phonemizer.h"
 #include "text/sentence.h"
 #include "text/tokenizer.h"
 
@@ -16,6 +17,7 @@
 enum { LONGEST_CLAUSE_BYTES = 200 };
 
 struct vf_front_end {
+    vf_phonemizer *phonemizer; // if it has one, that takes the place of all the rest
     vf_symbols symbols;
     vf_lexicon lexicon, cmudict;
     vf_tokenizer tokenizer;
@@ -84,9 +86,23 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     return NULL;
 }
 
+vf_front_end *vf_front_end_around(vf_phonemizer *phonemizer, vf_error *error) {
+    vf_front_end *f = phonemizer ? vf_alloc(1, sizeof *f, error) : NULL;
+    if (f)
+        f->phonemizer = phonemizer;
+    else
+        vf_phonemizer_close(phonemizer);
+    return f;
+}
+
+vf_phonemizer *vf_phonemizer_of(const vf_front_end *f) {
+    return f->phonemizer;
+}
+
 void vf_front_end_close(vf_front_end *f) {
     if (!f)
         return;
+    vf_phonemizer_close(f->phonemizer);
     vf_symbols_free(&f->symbols);
     vf_lexicon_free(&f->lexicon);
     vf_lexicon_free(&f->cmudict);
@@ -104,7 +120,9 @@ int64_t vf_front_end_heap_bound(const vf_front_end *f) {
 }
 
 int64_t vf_front_end_library_bound(const vf_front_end *f) {
-    return f->language ? vf_espeak_library_bound() : 0;
+    const char *language =
+        f->phonemizer ? vf_phonemizer_rules(f->phonemizer)->language : f->language;
+    return language ? vf_espeak_library_bound() : 0;
 }
 
 int vf_default_symbol_count(const char *characters) {
@@ -112,7 +130,8 @@ int vf_default_symbol_count(const char *characters) {
 }
 
 int vf_symbol_count(const vf_front_end *f) {
-    return f->symbols.names.count;
+    return f->phonemizer ? (int)json_object_size(vf_phonemizer_rules(f->phonemizer)->id_map)
+                         : f->symbols.names.count;
 }
 
 void vf_forget_symbols(vf_front_end *f, int first) {
@@ -348,6 +367,8 @@ static bool encode(vf_front_end *f, const char *text, vf_encoded_text *encoded, 
     encoded->ids.count = 0;
     if (!vf_buffer_set(&encoded->shown, "", error) || !vf_buffer_set(&encoded->lost, "", error))
         return false;
+    if (f->phonemizer)
+        return vf_phonemize(f->phonemizer, text, encoded, error);
     f->encoder.encoded = encoded;
     f->encoder.error = error;
     const char *start = text, *open = NULL, *close = NULL;

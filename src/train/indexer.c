@@ -5,6 +5,7 @@
 #include "session/state_dict.h"
 #include "session/text.h"
 #include "text/choices.h"
+#include "text/phonemizer.h"
 
 // A name in a config, its copies in the tables here, and its text in a checkpoint's header.
 enum { TABLE_ENTRY_BYTES = 768 };
@@ -121,9 +122,13 @@ static const int *try_clip(vf_indexer *indexer, const vf_row *row, int64_t sampl
     if (!check_clip(indexer, row, samples, info->lengths, fault) ||
         !find_speaker(indexer, row->speaker, info, fault))
         return NULL;
-    indexer->dataset->findings.repairs[VF_MARKS_DROPPED] += encoded->lost_marks > 0;
+    if (!vf_phonemizer_of(indexer->front_end))
+        indexer->dataset->findings.repairs[VF_MARKS_DROPPED] += encoded->lost_marks > 0;
+    else if (encoded->lost_marks && !indexer->counts.skipping++)
+        vf_buffer_set(&indexer->first_skip, vf_buffer_text(&encoded->lost), fault);
     indexer->counts.romanised += encoded->is_romanised;
-    indexer->counts.accented += has_letters_beyond_ascii(row->text);
+    indexer->counts.accented +=
+        !indexer->dataset->reading.text_is_phonemes && has_letters_beyond_ascii(row->text);
     indexer->counts.with_unlisted_words += encoded->unlisted_words > 0;
     if (encoded->mistake && !indexer->counts.mistaken++)
         indexer->first_mistake = encoded->mistake;
@@ -193,7 +198,10 @@ bool vf_indexer_attach(vf_indexer *indexer, vf_dataset *dataset) {
     dataset->options.context = indexer;
     if (s && s->type->text->prepare_dataset)
         s->type->text->prepare_dataset(s->model, dataset, s->log);
-    return !s || !dataset->reading.text_is_phonemes ||
+    vf_phonemizer *phonemizer = s ? vf_phonemizer_of(indexer->front_end) : NULL;
+    if (phonemizer)
+        vf_expect_phonemes(phonemizer, dataset->reading.text_is_phonemes);
+    return !s || phonemizer || !dataset->reading.text_is_phonemes ||
            !(has_dictionary(s) || vf_text_is_romanised(&s->config)) ||
            VF_FAIL(s->error, VF_BAD_INPUT,
                    "%s holds phonemes, but this voice reads plain text. Give a list of that, or "
@@ -219,6 +227,6 @@ void vf_indexer_close(vf_indexer *indexer) {
     vf_front_end_close(indexer->front_end);
     vf_encoded_text_free(&indexer->encoded);
     json_decref(indexer->speaker_numbers);
-    vf_free(indexer->first_loss.items);
+    VF_FREE_ALL(indexer->first_loss.items, indexer->first_skip.items);
     *indexer = (vf_indexer){0};
 }

@@ -6,7 +6,7 @@
 #include "session/session.h"
 
 typedef struct {
-    int texts, losing, romanised, accented, mistaken, with_unlisted_words, over_limits;
+    int texts, losing, skipping, romanised, accented, mistaken, with_unlisted_words, over_limits;
 } vf_text_counts;
 
 // A zeroed one is closed. It must not move once open, and vf_indexer_close is due even after a
@@ -21,7 +21,7 @@ typedef struct {
     json_t *speaker_numbers; // by name
 
     vf_text_counts counts;
-    vf_buffer first_loss;
+    vf_buffer first_loss, first_skip;
     const char *first_mistake;
     double seconds_over_limits;
     int splitting_seconds; // that would bring those clips within them

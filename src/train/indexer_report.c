@@ -13,9 +13,13 @@ static void say_way_of_reading(const vf_indexer *indexer) {
     int symbols = vf_symbol_count(indexer->front_end);
     const char *table =
         indexer->learns && symbols != vf_original_symbols(&s->config) ? ", from the data" : "";
-    if (s->type->text->open_tokenizer)
+    if (vf_has_phonemizer(&s->config) && indexer->trained->reading.text_is_phonemes)
+        vf_logf(s->log, "taking the texts as the phonemes that they are: %d symbols.", symbols);
+    else if (vf_has_phonemizer(&s->config) && !vf_espeak_language(s))
+        vf_logf(s->log, "reading the texts character by character: %d symbols.", symbols);
+    else if (!vf_has_phonemizer(&s->config) && s->type->text->open_tokenizer)
         vf_logf(s->log, "reading the texts through the tokenizer: %d tokens.", symbols);
-    else if (vf_text_setting(&s->config, VF_LANGUAGE_KEY))
+    else if (vf_espeak_language(s))
         vf_logf(s->log, "reading the texts as eSpeak NG's phonemes of %s: %d symbols%s.",
                 vf_text_setting(&s->config, VF_LANGUAGE_KEY), symbols, table);
     else if (vf_text_setting(&s->config, VF_LEXICON_KEY) ||
@@ -67,6 +71,12 @@ static void say_chance_of_phonemes(const vf_session *s) {
 vf_sentence vf_other_ways_of_reading(const vf_session *s) {
     const vf_config_spec *spec = s->type->config;
     vf_sentence who = {"A new voice, without --init,"}, ways;
+    if (vf_has_phonemizer(&s->config))
+        return vf_espeak_language(s)
+                   ? (vf_sentence){"Give their language with --language L; `espeak-ng --voices` "
+                                   "lists the names."}
+                   : (vf_sentence){"Give a phoneme_id_map that has them, or have eSpeak NG read "
+                                   "them with --set phoneme_type=espeak --language L."};
     if (vf_grows_symbols(s))
         who = (vf_sentence){"The voice"};
     else if (vf_key_for(spec, VF_KEY_FRESH_TENSORS) && vf_keeps_symbols(s))
@@ -126,6 +136,10 @@ static void say_findings(const vf_indexer *indexer) {
             vf_length_text(indexer->seconds_over_limits).text,
             vf_splitting_command(s->options, indexer->trained->path, indexer->splitting_seconds)
                 .text);
+    if (indexer->counts.skipping)
+        vf_logf(s->log, "warning: skipping what phoneme_id_map lacks, such as %s, in %s.",
+                vf_buffer_text(&indexer->first_skip),
+                vf_counted(indexer->counts.skipping, 0, "text~").text);
     if (indexer->counts.mistaken)
         vf_logf(s->log,
                 "warning: %s misread as the original does (the first: %s). --reading compatible "

@@ -107,10 +107,11 @@ static bool check_language(const vf_corpus *c, const vf_session *s, vf_error *er
         return true;
     return vf_refuse_unless_allowed(
         allowed(s), VF_RISK_AS_ENGLISH, error,
-        "%d of the %d texts of %s have %s, but would be read as English, with its numbers and "
-        "without those letters. %s",
+        "%d of the %d texts of %s have %s, but would be read as English, with its %s. %s",
         is_other_script ? counts.romanised : counts.accented, counts.texts, c->dataset.path,
-        is_other_script ? "another script" : "accents", vf_other_ways_of_reading(s).text);
+        is_other_script ? "another script" : "accents",
+        vf_has_phonemizer(&s->config) ? "sounds and numbers" : "numbers and without those letters",
+        vf_other_ways_of_reading(s).text);
 }
 
 bool vf_check_corpus(vf_corpus *c, const vf_session *s, vf_error *error) {

@@ -1,6 +1,6 @@
 // VITS's settings, under piper1's names: the presets, and the checks that refuse what cannot work.
-#include "config/text_keys.h"
 #include "models/generator_config.h"
+#include "models/vits/text.h"
 #include "models/vits/vits.h"
 
 // clang-format off
@@ -9,7 +9,11 @@
     "\"upsample_rates\": [8, 8, 2, 2], \"upsample_kernel_sizes\": [16, 16, 4, 4]," \
     "\"resblock_kernel_sizes\": [3, 7, 11]," \
     "\"resblock_dilation_sizes\": [[1, 3, 5], [1, 3, 5], [1, 3, 5]]"
-#define ORIGINAL V1_DECODER ", \"trainer\": \"original\", \"num_symbols\": 178, \"batch_size\": 64"
+#define ORIGINAL V1_DECODER \
+    ", \"trainer\": \"original\", \"num_symbols\": 178, \"batch_size\": 64," \
+    "\"phoneme_type\": \"phonemizer\", \"phoneme_id_map\": \"original\"," \
+    "\"cleaning_steps\": [\"ascii\", \"lowercase\", \"abbreviations\"]," \
+    "\"bos_token\": null, \"eos_token\": null"
 
 static const vf_preset presets[] = {
     {"medium", VF_JSON({
@@ -27,8 +31,9 @@ static const vf_preset presets[] = {
         "learning_rate": 0.0002, "betas": [0.8, 0.99],
         "learning_rate_d": 0.0001, "betas_d": [0.5, 0.9],
         "noise_scale": 0.667, "length_scale": 1, "noise_w": 0.8,
-        "text_cleaners": ["english_cleaners"], "cmudict_path": null, "lexicon_path": null,
-        "language": null, "reading": null, "speakers": [], "symbols": null
+        "phoneme_type": "espeak", "language": "en-us", "cleaning_steps": [],
+        "phoneme_id_map": null, "phoneme_map": null, "vowel_clusters": null,
+        "bos_token": "^", "blank_token": "_", "eos_token": "$", "speakers": []
     })},
     {"low", VF_JSON({"sample_rate": 16000})},
     {"x-low", VF_JSON({
@@ -57,6 +62,7 @@ static const vf_config_key keys[] = {{"batch_size", VF_KEY_BATCH_SIZE},
                                      {"seed", VF_KEY_SEED},
                                      {"epochs", VF_KEY_EPOCHS},
                                      {"sample_rate", VF_KEY_AUDIO},
+                                     {"num_symbols", VF_KEY_AUDIO}, // kept with the voice's map
                                      {"win_length", VF_KEY_AUDIO | VF_KEY_WINDOW},
                                      {"filter_length", VF_KEY_AUDIO | VF_KEY_WINDOW},
                                      {"hop_length", VF_KEY_AUDIO | VF_KEY_HOP},
@@ -89,13 +95,13 @@ static vf_mel_settings read_features(vf_config *config) {
 }
 
 static void read_text(vf_config *config, vits_config *c) {
-    vf_text_tables tables = vf_text_config_read(config);
     c->symbols = vf_config_int(config, "num_symbols", 1, MAX_SYMBOLS);
+    int named_speakers = vf_vits_read_text_config(config, c->symbols);
     int speakers = vf_config_int(config, "num_speakers", 0, MAX_SPEAKERS);
     int channels = vf_config_int(config, "gin_channels", 0, MAX_CHANNELS);
     if (speakers <= 1)
         return;
-    c->speakers = (int)vf_max(speakers, tables.named_speakers);
+    c->speakers = (int)vf_max(speakers, named_speakers);
     c->speaker_channels = channels ? channels : DEFAULT_SPEAKER_CHANNELS;
     vf_config_rewrite(config, "num_speakers", json_integer(c->speakers));
     vf_config_rewrite(config, "gin_channels", json_integer(c->speaker_channels));

@@ -3,6 +3,7 @@
 
 #include "models/centred_mel.h"
 #include "models/chunks.h"
+#include "models/vits/text.h"
 
 #define WEIGHT_DECAY 0.01 // PyTorch's default, which no trainer of VITS changes
 
@@ -154,8 +155,11 @@ static const vf_graph_def graphs[] = {
     {VF_VOCODER_GRAPH, vf_vits_build_decoder, VF_GENERATE},
     {0}};
 
-static const vf_text_model text = {VITS_EMBEDDING, .check_clip = check_clip,
-                                   .speaker_tensors = {"emb_g.", ".cond"}, .makes_own_pauses = true,
+static const vf_text_model text = {VITS_EMBEDDING,
+                                   .check_clip = check_clip,
+                                   .open_tokenizer = vf_vits_open_front_end,
+                                   .speaker_tensors = {"emb_g.", ".cond"},
+                                   .makes_own_pauses = true,
                                    .takes_no_vocoder = "it makes its own waveform"};
 
 const vf_model_class vf_vits_class = {

@@ -192,6 +192,21 @@ TEST(piper_may_name_speakers_and_add_phonemes) {
     }
 }
 
+TEST(piper_names_audio_in_wav_or_beside_its_list_with_or_without_the_extension) {
+    for (int way = 0; way < 4; way++) {
+        const char *set = format("set%d", way), *ending = way % 2 ? ".wav" : "";
+        const char *audio = format("%s/%s", set, way < 2 ? "wav/" : "");
+        write_second_clips(format("%sa.1.wav %sa.2.wav", audio, audio));
+        write_text(format("%s/metadata.csv", set),
+                   format("a.1%s|ann|Nobody came.\na.2%s|bob|\"Say \"\"no\"\" | yes.\"\n", ending,
+                          ending));
+        check_reading(
+            set, "piper",
+            format("%sa.1.wav|ann|1.000|Nobody came.\n%sa.2.wav|bob|1.000|Say \"no\" | yes.\n",
+                   audio, audio));
+    }
+}
+
 TEST(coqui_has_a_header_and_csv_quoting) {
     write_second_clips("d/wavs/a.wav d/wavs/b.wav");
     write_text("d/metadata_train.csv", "audio_file|text|speaker_name|emotion_name\n"
@@ -473,6 +488,7 @@ int main(int argc, char **argv) {
         LIST(libritts_gives_normalised_text_and_the_speaker_from_the_id),
         LIST(common_voice_takes_validated_clips_and_finds_columns_by_name),
         LIST(piper_may_name_speakers_and_add_phonemes),
+        LIST(piper_names_audio_in_wav_or_beside_its_list_with_or_without_the_extension),
         LIST(coqui_has_a_header_and_csv_quoting),
         LIST(ai_voice_cloning_leaves_out_uncut_recordings_and_has_no_fair_validation),
         LIST(an_audiofolder_has_a_list_in_each_split_and_any_name_for_its_text),
