@@ -98,15 +98,28 @@ TEST(large_and_slow_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds) {
         "--config tiny --memory min");
 }
 
-TEST(large_and_slow_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
+static void write_ten_second_clips(int count) {
     write_clips("d", 1, 10);
     FILE *list = fopen("list.txt", "w");
-    for (int i = 0; i < 65; i++) {
+    for (int i = 0; i < count; i++) {
         CHECK(!i || link("d/0.wav", format("d/%d.wav", i)) == 0);
         CHECK(fprintf(list, "d/%d.wav|%s\n", i, repeated("a dog ran off. ", 100 + i)) > 0);
     }
     CHECK(fclose(list) == 0);
+}
+
+TEST(large_and_slow_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds) {
+    write_ten_second_clips(65);
     check_tacotron("--batch-size 64 --memory 2G --threads 2", "--config tiny --memory 300M");
+}
+
+TEST(large_and_slow_vits_at_batch_32_trains_within_2_gib_and_within_512_mib_by_spilling) {
+    write_ten_second_clips(33);
+    const char *ample =
+        check_training("vits list.txt --steps 1 --threads 2 --memory 2G --no-spill");
+    const char *tight = check_training("vits list.txt --steps 1 --threads 2 --memory 512M");
+    CHECK(number_at(metrics_of_step(ample, 0), "clips") == 32);
+    check_same_losses(ample, tight, 1e-4);
 }
 
 TEST(three_languages_train_under_one_budget_with_flat_memory) {
@@ -244,6 +257,7 @@ int main(int argc, char **argv) {
         LIST(large_and_slow_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),
         LIST(large_and_slow_tacotron2_at_48_khz_fits_1_gib_with_a_clip_of_47_seconds),
         LIST(large_and_slow_tacotron2_at_batch_64_fits_2_gib_with_clips_of_10_seconds),
+        LIST(large_and_slow_vits_at_batch_32_trains_within_2_gib_and_within_512_mib_by_spilling),
         LIST(three_languages_train_under_one_budget_with_flat_memory),
         LIST(glowtts_stays_within_its_least_budget_whatever_batch_comes),
         LIST(speech_of_any_length_stays_within_one_budget),
