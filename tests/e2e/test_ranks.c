@@ -117,6 +117,12 @@ TEST(two_ranks_train_glowtts_as_one_does) {
     check_two_ranks("glowtts list.txt " NARROW_GLOWTTS);
 }
 
+TEST(two_ranks_train_vits_as_one_does) {
+    write_spoken_clips(7, 0.6, 0);
+    // With Piper's epsilon of 1e-9, Adam makes full steps of gradients that are only rounding.
+    check_two_ranks("vits list.txt --config tiny --set eps=0.001 ");
+}
+
 TEST(two_ranks_train_tacotron2_as_one_does) {
     write_spoken_clips(7, 0.6, 0);
     check_two_ranks("tacotron2 list.txt " NARROW_TACOTRON);
@@ -331,6 +337,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(two_ranks_train_hifigan_as_one_does),
         LIST(two_ranks_train_glowtts_as_one_does),
+        LIST(two_ranks_train_vits_as_one_does),
         LIST(two_ranks_train_tacotron2_as_one_does),
         LIST(two_ranks_train_deepvoice3_as_one_does),
         LIST(two_ranks_train_tortoise_as_one_does),
