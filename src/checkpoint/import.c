@@ -248,7 +248,8 @@ static bool consider(void *context, vf_entry entry, vf_error *error) {
     candidate *best = context;
     for (const vf_model_class *const *x = next_with_upstream(vf_models); *x;
          x = next_with_upstream(x + 1)) {
-        if (entry.is_folder || !vf_starts_with(entry.name, (*x)->upstream->stem))
+        if (entry.is_folder || !(*x)->upstream->stem ||
+            !vf_starts_with(entry.name, (*x)->upstream->stem))
             continue;
         const char *digits = entry.name + strlen((*x)->upstream->stem),
                    *ending = digits + strspn(digits, "0123456789");

@@ -126,6 +126,9 @@ static bool write_tokens(const exporter *e) {
 // The model is the last file to take its name.
 bool vf_export_onnx(vf_session *s, const char *out) {
     exporter e = {s, s->type->upstream->onnx, {.error = s->error}};
+    const char *name = vf_path_name(out);
+    snprintf(e.sidecars.name, sizeof e.sidecars.name, "%.*s", (int)(vf_path_extension(name) - name),
+             name);
     e.form->export(s->model, &s->config, &s->runner.params, &e.writer, &e.sidecars);
     bool ok = s->error->status == VF_OK && choose_paths(&e, out) && write_model(&e, out) &&
               write_tokens(&e) &&

@@ -267,7 +267,7 @@ static void say_written(const exporter *e, vf_file_role role) {
 
 // No file takes its name before all are written, and the main one is the last to.
 bool vf_export_for_original(vf_session *s, const char *out) {
-    if (!s->type->upstream)
+    if (!s->type->upstream || !s->type->upstream->items->kind)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s has no original trainer. End --out in .safetensors.", s->type->name);
     vf_train_state state = s->checkpoint.train_state;

@@ -8,8 +8,9 @@
 #define VF_ONNX_ENDING ".onnx"
 #define VF_SIDECAR_ENDING ".json" // after the other
 
-// What goes beside an export. The caller frees both, even after a failure.
+// What goes beside an export. The caller sets the first, and frees the others even after a failure.
 typedef struct {
+    char name[VF_MAX_NAME_BYTES + 1]; // of the voice
     json_t *sidecar;
     vf_buffer tokens; // of tokens.txt
 } vf_onnx_sidecars;

@@ -1,5 +1,6 @@
 #include "session/continuation.h"
 
+#include "checkpoint/import_onnx.h"
 #include "checkpoint/import_state.h"
 
 bool vf_continuation_open(vf_session *s, const char *given) {
@@ -61,7 +62,7 @@ static json_t *resolve_ours(vf_session *s) {
 static json_t *resolve_upstream(vf_session *s) {
     const vf_upstream_format *x = s->type->upstream;
     vf_saved_run run;
-    if (!x) {
+    if (!x || !x->items->kind || vf_is_onnx_name(vf_checkpoint_path(&s->checkpoint))) {
         vf_error_set(s->error, VF_BAD_INPUT,
                      "%s is not a checkpoint of voicefit. --init takes weights.",
                      vf_checkpoint_path(&s->checkpoint));

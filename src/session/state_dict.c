@@ -133,6 +133,7 @@ typedef struct {
     int lacking;                   // of those, the absent ones that are no addition to the voice
     int64_t weights;               // that are taken
     vf_network_name fresh_network; // the last that was told
+    const char *fresh_part;        // likewise
 } loading;
 
 // What speaks is never made up. That leaves a vocoder's discriminators, which come after its first
@@ -154,6 +155,24 @@ static void warn_of_network(loading *a, const vf_param *param) {
                 vf_checkpoint_path(&s->checkpoint), network.text,
                 s->type->text ? "" : "; the voice will get worse before it gets better");
     a->fresh_network = network;
+}
+
+// How the names start of the parameter's part, if only training needs that and the voice has none
+// of it, as an ONNX voice does not. Null otherwise.
+static const char *absent_training_part(const vf_session *s, const vf_param *param) {
+    for (const char *const *start = s->type->training_only; start && *start; start++)
+        if (s->fine_tunes && vf_starts_with(param->name, *start))
+            return vf_tensor_file_has_prefix(&s->checkpoint.weights, *start) ? NULL : *start;
+    return NULL;
+}
+
+static void warn_of_part(loading *a, const char *start) {
+    if (start != a->fresh_part)
+        vf_logf(a->session->log,
+                "warning: %s has no weights for %s*, which start fresh; the voice will get worse "
+                "before it gets better.",
+                vf_checkpoint_path(&a->session->checkpoint), start);
+    a->fresh_part = start;
 }
 
 static bool is_new_adapter(const loading *a, const vf_param *param) {
@@ -196,6 +215,12 @@ static bool check_param(loading *a, const vf_param *param) {
     const vf_session *s = a->session;
     const vf_file_tensor *tensor = NULL;
     vf_param_match match = vf_match_param(s, &s->checkpoint, param, &tensor);
+    const char *part = match == VF_MISSING ? absent_training_part(s, param) : NULL;
+    if (part) {
+        warn_of_part(a, part);
+        a->tensors++;
+        return true;
+    }
     if (match == VF_MISSING && may_lack_network(a, param)) {
         warn_of_network(a, param);
         a->tensors++;

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool ok = vf_checkpoint_open(&voice, "weights", &(vf_log){0}, &error);
     MUST(error.status == (ok ? VF_OK : VF_BAD_INPUT));
     for (const vf_model_class *const *type = vf_models; ok && *type; type++)
-        if ((*type)->upstream)
+        if ((*type)->upstream && (*type)->upstream->items->kind)
             read_saved_state(&voice, (*type)->upstream);
     for (int i = 0; ok && i < voice.weights.tensors.count; i++) {
         const vf_file_tensor *tensor = &voice.weights.tensors.items[i];

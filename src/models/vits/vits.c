@@ -174,7 +174,8 @@ const vf_model_class vf_vits_class = {
     .make_example = make_example,
     .schedule = schedule,
     .generate = vf_vits_generate,
-    .training_only =
-        (const char *const[]){VITS_G "enc_q.", VITS_G "dp.post_", VITS_G "dp.flows.1.", NULL},
+    .training_only = (const char *const[]){VITS_G "enc_q.", VITS_G "dp.post_", VITS_G "dp.flows.1.",
+                                           VITS_D, NULL},
     .memory_hints = memory_hints,
+    .upstream = &vf_vits_upstream,
 };

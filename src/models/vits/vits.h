@@ -123,6 +123,7 @@ typedef struct {
 } vits;
 
 extern const vf_config_spec vf_vits_config;
+extern const vf_upstream_format vf_vits_upstream;
 
 bool vf_vits_read_config(vf_config *config, vits *v);
 
