@@ -14,8 +14,13 @@ def text_of(letters: int) -> str:
     return (WORDS * (1 + letters // len(WORDS)))[: letters - 1] + "."
 
 
-def write_noise(folder: Path, lengths: list[float], rate: int = 22050, letters: int = 0) -> str:
-    """Returns the path of the list. Without `letters`, a clip's text goes by its length."""
+def write_noise(
+    folder: Path, lengths: list[float], rate: int = 22050, letters: int = 0, is_plain: bool = False
+) -> str:
+    """Returns the path of the list. Without `letters`, a clip's text goes by its length.
+
+    A plain list has no speakers and no capitals.
+    """
     folder.mkdir()
     noise = random.Random(1)
     lines = []
@@ -24,6 +29,7 @@ def write_noise(folder: Path, lengths: list[float], rate: int = 22050, letters: 
             sound.setparams((1, 2, rate, 0, "NONE", ""))
             sound.writeframes(noise.randbytes(2 * int(seconds * rate)))
         text = text_of(letters or int(LETTERS_A_SECOND * seconds) + number % 5)
-        lines.append(f"{number}.wav|p{225 + number % SPEAKERS}|{text}\n")
+        fields = text.lower() if is_plain else f"p{225 + number % SPEAKERS}|{text}"
+        lines.append(f"{number}.wav|{fields}\n")
     (folder / "list.txt").write_text("".join(lines))
     return str(folder / "list.txt")

@@ -1,7 +1,8 @@
 """Times the steps of a PyTorch peer, and prints a JSON line for each.
 
 The batch is made beforehand, so loading costs the peer nothing. An untimed step on one short clip
-comes first, which loads the libraries and makes the gradients and the optimizer's state.
+comes first, which loads the libraries and makes the gradients and the optimizer's state. Some
+peers take that step on the whole batch.
 """
 
 import argparse
@@ -39,7 +40,7 @@ def main() -> None:
     peer.is_bf16 = options.bf16
     if options.low_memory:
         peer.save_memory()
-    peer.step(peer.batch(replace(tiny(shape), clips=1)))
+    peer.step(peer.batch(shape if peer.warms_up_in_full else replace(tiny(shape), clips=1)))
     batch = peer.batch(shape)
     for _ in range(options.steps):
         began = time.perf_counter()

@@ -30,6 +30,7 @@ class Peer(ABC):
     low_memory_micro_batch: int | None = None
     micro_batch_size: int | None = None
     is_bf16 = False
+    warms_up_in_full = False
 
     def save_memory(self) -> None:
         self.micro_batch_size = self.low_memory_micro_batch

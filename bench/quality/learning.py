@@ -16,7 +16,7 @@ CLIPS = 5  # one of which validates
 MIN_SECONDS, MAX_SECONDS = 1.2, 2.0
 MIN_LETTERS = 20  # Deep Voice 3's min_text
 
-LOSSES = {"hifigan": "mel", "tortoise": "mel_ce"}  # and otherwise the total
+LOSSES = {"hifigan": "mel", "tortoise": "mel_ce", "vits": "mel"}  # and otherwise the total
 LORA = ["--lora", "16"]
 TORTOISE_RATE = "steps.gpt_train.optimizer_params.lr"
 
@@ -63,6 +63,14 @@ ROWS = [
         ("--batch-size", "1", *LORA, *set_flags(f"{TORTOISE_RATE}=1e-5")),
         "tortoise/default",
     ),
+    Row("vits/tiny", 1000),
+    Row("vits/x-low", 20),
+    Row("vits/low", 20),
+    Row("vits/medium", 20),
+    Row("vits/high", 10),
+    Row("vits/ljs_base", 10),
+    Row("vits/ljs_nosdp", 10),
+    Row("vits/vctk_base", 10),
 ]
 
 

@@ -1,4 +1,4 @@
-"""Times voicefit's steps: beside PyTorch (table), on one thread and on several (threads), or under
+"""Times voicefit's steps: beside peers (table), on one thread and on several (threads), or under
 budgets from the minimum to ample (plots). docs/performance.md has the method.
 """
 

@@ -3,21 +3,19 @@
 import shlex
 import shutil
 import sys
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import cache
 
 from bench.common.process import BenchmarkError, ProcessResult, run
 from bench.common.voicefit import Record, plan_for, steps_in, steps_of
 from bench.speed.config import Config
+from bench.speed.measurement import Measurement
 from bench.speed.rows import Row, Workload
+from bench.speed.speech import measure_piper_speech, measure_speech
 from bench.speed.workloads import arguments_for, synthesis_flops
 
-
-@dataclass(frozen=True)
-class Measurement:
-    seconds: float
-    peak_bytes: int
-    command: str
+# Freed memory stays in the heap, so a warm step does not fault its pages in again.
+KEEP_HEAP = f"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 40}"
 
 
 def best_of(steps: list[Record], result: ProcessResult, command: list[str]) -> Measurement:
@@ -31,8 +29,9 @@ def best_of(steps: list[Record], result: ProcessResult, command: list[str]) -> M
 
 
 @cache  # since rows that differ only in our budget have the same peer
-def measure_peer(config: Config, work: Workload, is_low_memory: bool) -> Measurement:
-    command = [sys.executable, "-m", "bench.peers", work.model]
+def measure_pytorch(config: Config, work: Workload, is_low_memory: bool) -> Measurement:
+    command = ["env", KEEP_HEAP] if work.is_pipers else []
+    command += [sys.executable, "-m", "bench.peers", work.model]
     command += [*map(str, astuple(work.shape)), f"--threads={config.threads}"]
     command += [f"--steps={config.steps}"]
     switches = {
@@ -43,6 +42,12 @@ def measure_peer(config: Config, work: Workload, is_low_memory: bool) -> Measure
     command += [switch for switch, is_on in switches.items() if is_on]
     result = run(command, quiet=True)
     return best_of(steps_in(result.output), result, command)
+
+
+def measure_peer(config: Config, row: Row, is_low_memory: bool) -> Measurement:
+    if row.work.model == "speech":
+        return measure_piper_speech(config, row)
+    return measure_pytorch(config, row.work, is_low_memory)
 
 
 def arguments_of(config: Config, row: Row) -> list[str]:
@@ -56,8 +61,17 @@ def plan_of(config: Config, row: Row) -> Record:
     return plan_for(config.voicefit, arguments_of(config, row))
 
 
-def flops_of(config: Config, row: Row) -> float:
+def check_shape(config: Config, row: Row) -> None:
+    """The peer is given the row's shape, so voicefit must find the same in its clips."""
+    clip, shape = plan_of(config, row)["costliest"][0], row.work.shape
+    if (clip["symbols"], clip["frames"]) != (shape.symbols, shape.frames):
+        raise BenchmarkError(f"voicefit reads {clip}, but the peer is given {shape}.")
+
+
+def flops_of(config: Config, row: Row) -> float | None:
     """Of one step, without recomputation."""
+    if row.work.model == "speech":
+        return None
     if row.work.model == "synthesis":
         return synthesis_flops(row.work.shape.frames)
     return float(plan_of(config, row)["flops"])
@@ -75,6 +89,10 @@ def measure_synthesis(config: Config, row: Row) -> Measurement:
 def measure_voicefit(config: Config, row: Row) -> Measurement:
     if row.work.model == "synthesis":
         return measure_synthesis(config, row)
+    if row.work.model == "speech":
+        return measure_speech(config, row)
+    if row.work.model == "vits":
+        check_shape(config, row)
     out = config.folder / row.name / "run"
     command = [str(config.voicefit), "train", *arguments_of(config, row), "--out", str(out)]
     # Its last step would write a checkpoint, so it is asked for more and stopped before then.

@@ -3,15 +3,21 @@
 from dataclasses import dataclass, replace
 
 from bench.common.shapes import HOP, RATE, Shape, tiny
+from bench.common.speech import SENTENCES
 
 
 @dataclass(frozen=True)
 class Workload:
-    model: str  # as voicefit names it, or "synthesis"
+    model: str  # as voicefit names it, or "synthesis" or "speech"
     shape: Shape
     is_bf16: bool = False
     rate: int = RATE
     peer_gib: int = 0  # what a machine needs for the peer, if that is unusually much
+
+    @property
+    def is_pipers(self) -> bool:
+        """Its peer is Piper itself, which has no low-memory form."""
+        return self.model in ("vits", "speech")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ TACOTRON2 = Workload("tacotron2", Shape(16, 120, 560))
 DEEPVOICE3 = Workload("deepvoice3", Shape(16, 180, 1200))
 TORTOISE = Workload("tortoise", Shape(2, 120, 1000, layers=30))  # 250 codes
 SYNTHESIS = Workload("synthesis", Shape(1, 0, 860))
+VITS = Workload("vits", Shape(8, 251, 603))  # Piper's count of ids is odd
+SPEECH = Workload("speech", Shape(len(SENTENCES), 0, 0))  # a clip is a sentence
 
 TABLE = [
     Row("hifigan", "HiFi-GAN V1, batch 16", HIFIGAN, 2048, 2.5),
@@ -44,6 +52,8 @@ TABLE = [
     Row("tortoise", "Tortoise, 2 clips", TORTOISE, 8192, 2),
     Row("tortoise-2g", "Tortoise, 2 clips", TORTOISE, 2048, 1, may_spill=True),
     Row("synthesis", "HiFi-GAN V1 synthesis of 10 s", SYNTHESIS, 256, 1.5),
+    Row("vits", "VITS medium, 8 clips of 7 s", VITS, 2048, 2.5),
+    Row("vits-speech", "VITS medium speech of 30 s", SPEECH, 256, 1.5),
 ]
 
 # On the long clips the peer passes 22 GiB, and how far is not known.

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from bench.common.process import MIB
 from bench.common.voicefit import Record
 from bench.speed.config import GIB, Config, machine_bytes, peak_gflops
-from bench.speed.measure import Measurement, flops_of, measure_peer, measure_voicefit
+from bench.speed.measure import flops_of, measure_peer, measure_voicefit
+from bench.speed.measurement import Measurement
 from bench.speed.results import budget_text, print_cells, print_heading, record_rows
 from bench.speed.rows import Row
 
@@ -30,12 +31,19 @@ def target_text(row: Row, original: Measurement | None, ours: Measurement) -> st
     return f"{row.target}, {'met' if original.seconds >= row.target * ours.seconds else 'missed'}"
 
 
+def has_peer(config: Config, row: Row, peer: str) -> bool:
+    if row.work.model == "speech" and (config.device, config.isa) != ("cpu", "native"):
+        return False  # ONNX Runtime's wheel has no GPU code, and cannot be held to AVX2
+    return peer == "original" or not row.work.is_pipers
+
+
 def compare_with_peers(config: Config, rows: list[Row], peers: list[str]) -> None:
     def measure(row: Row) -> Record:
         flops, peak = flops_of(config, row), peak_gflops(config)
         ours = measure_voicefit(config, row)
         peers_fit = machine_bytes() >= row.work.peer_gib * GIB
-        found = {p: measure_peer(config, row.work, p == "low-memory") for p in peers if peers_fit}
+        wanted = [p for p in peers if peers_fit and has_peer(config, row, p)]
+        found = {p: measure_peer(config, row, p == "low-memory") for p in wanted}
         original, low_memory = map(found.get, PEERS)
         print_cells(
             row.title,
@@ -46,14 +54,14 @@ def compare_with_peers(config: Config, rows: list[Row], peers: list[str]) -> Non
             target_text(row, original, ours),
             cost_text(low_memory),
             gain_text(low_memory, ours),
-            f"{flops / 1e9 / ours.seconds / peak:.0%} of {peak:.0f}" if peak else "",
+            f"{flops / 1e9 / ours.seconds / peak:.0%} of {peak:.0f}" if flops and peak else "",
         )
         sides = {name: asdict(side) for name, side in (found | {"voicefit": ours}).items()}
         return asdict(row) | sides | {"flops": flops, "peak_gflops": peak}
 
     gains = "Ratios of time, memory"
     ours, peak = ("Workload", "Budget", "voicefit"), "Share of peak GFLOP/s"
-    print_heading(*ours, "PyTorch", gains, "Target", "PyTorch, low-memory", gains, peak)
+    print_heading(*ours, "Peer", gains, "Target", "Peer, low-memory", gains, peak)
     record_rows(config, "table" if peers else "alone", rows, measure)
 
 

@@ -17,7 +17,7 @@ SPARE_SAMPLES = 5
 
 def clips(folder: Path, work: Workload, samples: int, letters: int = 0) -> str:
     lengths = [(samples + 0.5) / work.rate] * work.shape.clips
-    return write_noise(folder / "clips", lengths, work.rate, letters)
+    return write_noise(folder / "clips", lengths, work.rate, letters, work.model == "vits")
 
 
 def tortoise_settings(folder: Path, shape: Shape, samples: int) -> list[str]:
@@ -65,6 +65,9 @@ def arguments_for(voicefit: Path, work: Workload, folder: Path) -> tuple[str, ..
         case "tortoise":
             data = clips(folder, work, samples, shape.symbols)
             flags = [*tortoise_settings(folder, shape, samples), "--allow", "random-weights"]
+        case "vits":  # which drops a partial frame, and makes 2n + 3 ids of n letters
+            data = clips(folder, work, shape.frames * HOP + SPARE_SAMPLES, (shape.symbols - 3) // 2)
+            flags = ["--config", "medium", *set_flags("phoneme_type=text")]
     flags += ["--precision", "bf16"] if work.is_bf16 else []
     return work.model, data, *flags, "--batch-size", str(shape.clips), "--validation", "none"
 
