@@ -1,6 +1,5 @@
 #include "text/phonemizer.h"
 
-#include "base/numbers.h"
 #include "text/characters.h"
 #include "text/clause_ending.h"
 #include "text/cleaner.h"
@@ -42,11 +41,13 @@ vf_phonemizer *vf_phonemizer_open(vf_phoneme_rules rules, vf_error *error) {
 void vf_phonemizer_close(vf_phonemizer *p) {
     if (!p)
         return;
-    const vf_phoneme_rules *r = &p->rules;
-    json_t *held[] = {r->id_map,  r->cleaning_steps, r->phoneme_map, r->clusters,
-                      r->bos_ids, r->blank_ids,      r->eos_ids};
-    for (int i = 0; i < VF_COUNT(held); i++)
-        json_decref(held[i]);
+    json_decref(p->rules.id_map);
+    json_decref(p->rules.cleaning_steps);
+    json_decref(p->rules.phoneme_map);
+    json_decref(p->rules.clusters);
+    json_decref(p->rules.bos_ids);
+    json_decref(p->rules.blank_ids);
+    json_decref(p->rules.eos_ids);
     VF_FREE_ALL(p->language, p->text.items, p->spare.items, p->phonemes.items, p->stretch.items, p);
 }
 
