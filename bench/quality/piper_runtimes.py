@@ -26,6 +26,8 @@ from bench.common.voicefit import set_flags
 Audio: TypeAlias = NDArray[np.float32]
 
 TEXT = "The kettle boiled, and nobody woke."
+# For a voice that reads letters, sherpa-onnx lowers the case and divides at each full stop.
+LETTERS = "nobody woke"
 MIN_CORRELATION = 0.9999
 BUDGET_MIB = 256
 ESPEAK_DATA = Path(piper.__file__).parent / "espeak-ng-data"
@@ -70,8 +72,7 @@ def train(voicefit: str, name: str, folder: Path) -> Voice:
     command = [voicefit, "train", "vits", str(clips), "--config", "tiny", "--language", "en"]
     command += ["--out", str(folder / name), "--steps", "10", "--validation", "none"]
     run([*command, *set_flags("learning_rate=0.005", *settings)], quiet=True)
-    # For letters, sherpa-onnx lowers the case and ends a sentence at a comma.
-    text = "nobody woke" if "phoneme_type=text" in settings else TEXT
+    text = LETTERS if "phoneme_type=text" in settings else TEXT
     return Voice(name, folder / name, speakers - 1 if speakers > 1 else None, text)
 
 
@@ -127,8 +128,15 @@ def in_sherpa(path: Path, voice: Voice) -> Audio:
         noise_scale_w=0,
     )
     model = sherpa_onnx.OfflineTtsModelConfig(vits=vits)
-    tts = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(model=model, silence_scale=1))
-    return np.array(tts.generate(voice.text, sid=voice.speaker or 0).samples, np.float32)
+    tts = sherpa_onnx.OfflineTts(sherpa_onnx.OfflineTtsConfig(model=model))
+    request = sherpa_onnx.GenerationConfig()
+    request.sid = voice.speaker or 0
+    request.silence_scale = 1
+    # From version 2 on, it has no eSpeak NG of its own.
+    if hasattr(request, "phoneme_codepoints") and voice.text != LETTERS:
+        sentences = piper.PiperVoice.load(path).phonemize(voice.text)
+        request.phoneme_codepoints = [[ord(phoneme) for phoneme in each] for each in sentences]
+    return np.array(tts.generate(voice.text, request).samples, np.float32)
 
 
 def correlation(a: Audio, b: Audio) -> float:
