@@ -3,6 +3,7 @@
 #include "base/unicode.h"
 #include "formats/safetensors.h"
 #include "formats/torch.h"
+#include "models/onnx_form.h"
 #include "models/registry.h"
 #include "models/upstream.h"
 #include "os/folder.h"
@@ -233,7 +234,7 @@ bool vf_import_complete(vf_tensor_file *weights, const vf_params *params, const 
         if (params->items[i].role != VF_OPTIMIZER_STATE &&
             vf_ends_with(params->items[i].name, ".weight_g"))
             ok = unfold(weights, params->items[i].name, &unfolded, error);
-    if (ok && unfolded)
+    if (ok && unfolded && !vf_ends_with(weights->file.path, VF_ONNX_ENDING)) // as all those have
         vf_logf(log, "%s has weight norm folded into %s; taking their rows' lengths as the gains.",
                 weights->file.path, vf_counted(unfolded, 0, "kernel~").text);
     return ok;
