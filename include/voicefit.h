@@ -123,8 +123,9 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
 voicefit_status voicefit_mels(voicefit_job *job, const char *voice, const char *data,
                               const char *out);
 
-// Writes a voice's weights and config as safetensors, if `out` ends so. A name that is of no other
-// format gets the original trainer's checkpoint, with the files that go beside it.
+// Writes a voice's weights and config as safetensors, if `out` ends so, and a Piper voice if it
+// ends in .onnx. A name that is of no other format gets the original trainer's checkpoint. The last
+// two come with the files that go beside them.
 voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char *out);
 
 // Steps on one stored batch. Writes losses, outputs, gradients and weights to `out`, which may be

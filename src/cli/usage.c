@@ -65,7 +65,8 @@ const command commands[VF_COMMAND_COUNT] = {
         {"export", "VOICE", 1, "PATH", "write a voice for other programs",
          VOICE_HELP
          "A PATH that ends in .safetensors gets the weights, under the original trainer's "
-         "names, and the config. Any other gets the checkpoint that the original loads, "
+         "names, and the config. One that ends in .onnx gets a Piper voice, from vits. "
+         "Any other gets the checkpoint that the original loads, "
          "with its optimizer's state and its config beside it.",
          "voicefit export runs/voice --out voice.safetensors"},
     [VF_REPLAY_COMMAND] =
