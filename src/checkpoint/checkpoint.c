@@ -185,6 +185,23 @@ bool vf_checkpoint_has_config_beside(const vf_checkpoint *checkpoint) {
     return path != NULL;
 }
 
+bool vf_checkpoint_has_trainer_settings(const vf_checkpoint *checkpoint) {
+    return !checkpoint->has_own_config && checkpoint->type &&
+           checkpoint->type->config->overlay_foreign &&
+           vf_tensor_file_note(&checkpoint->weights, VF_TRAINER_SETTINGS_NOTE);
+}
+
+static bool overlay_trainer_settings(const vf_checkpoint *checkpoint, vf_config *config) {
+    json_t *values =
+        json_loads(vf_tensor_file_note(&checkpoint->weights, VF_TRAINER_SETTINGS_NOTE), 0, NULL);
+    if (!values || !config->spec->overlay_foreign(config, values, vf_checkpoint_path(checkpoint)))
+        vf_error_set(config->error, VF_BAD_INPUT,
+                     "the settings stored in %s are damaged. Use an earlier checkpoint.",
+                     vf_checkpoint_path(checkpoint));
+    json_decref(values);
+    return vf_config_is_sound(config);
+}
+
 bool vf_checkpoint_overlay_config(const vf_checkpoint *checkpoint, vf_config *config) {
     vf_error *error = config->error;
     if (!vf_config_overlay_original(config,
@@ -203,8 +220,16 @@ bool vf_checkpoint_overlay_config(const vf_checkpoint *checkpoint, vf_config *co
         json_decref(values);
         return ok;
     }
+    bool has_settings = vf_checkpoint_has_trainer_settings(checkpoint);
+    if (has_settings && !overlay_trainer_settings(checkpoint, config))
+        return false;
     char *beside = config_beside(checkpoint, error);
-    if (!beside)
+    if (!beside && has_settings)
+        vf_logf(config->log,
+                "warning: %s has no config.json beside it to say how it reads text. Unless "
+                "--config gives that file, it reads as the preset %s does.",
+                vf_checkpoint_path(checkpoint), config->spec->presets[0].name);
+    else if (!beside)
         vf_logf(config->log,
                 "%s has no config in it or beside it; assuming %s. --config gives another.",
                 vf_checkpoint_path(checkpoint), config->spec->presets[0].name);

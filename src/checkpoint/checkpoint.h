@@ -64,6 +64,9 @@ static inline bool vf_checkpoint_is_ours(const vf_checkpoint *checkpoint) {
 
 bool vf_checkpoint_has_config_beside(const vf_checkpoint *checkpoint);
 
+// Whether it holds its trainer's settings, which another config then only adds to.
+bool vf_checkpoint_has_trainer_settings(const vf_checkpoint *checkpoint);
+
 // Overlays the config stored in the voice, or else the one beside it, if there is one.
 bool vf_checkpoint_overlay_config(const vf_checkpoint *checkpoint, vf_config *config);
 

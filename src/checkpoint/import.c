@@ -49,6 +49,27 @@ static bool add_state_dict(vf_tensor_file *weights, const vf_torch *t, vf_py dic
     return true;
 }
 
+static bool note_json(vf_tensor_file *weights, const char *key, const json_t *values,
+                      vf_error *error) {
+    char *text = vf_json_text(values, JSON_COMPACT, error);
+    bool ok = text && vf_safetensors_add_note(weights, key, text, error);
+    vf_free(text);
+    return ok;
+}
+
+static bool note_settings(vf_tensor_file *weights, const vf_torch *t, vf_error *error) {
+    const vf_model_class *type = vf_import_class(weights);
+    const char *key = type ? type->upstream->settings_key : NULL;
+    vf_py dict = key ? vf_py_member(&t->pickle, t->root, key) : 0;
+    if (!dict)
+        return true;
+    json_t *member = json_object();
+    bool ok = vf_json_put(member, key, vf_torch_settings(t, dict, error), error) &&
+              note_json(weights, VF_TRAINER_SETTINGS_NOTE, member, error);
+    json_decref(member);
+    return ok;
+}
+
 // A file without any of the known entries is taken for a bare state dict.
 static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *error) {
     vf_torch t;
@@ -61,6 +82,7 @@ static bool add_file(vf_tensor_file *weights, const vf_file *file, vf_error *err
                 ok = add_state_dict(weights, &t, vf_py_member(&t.pickle, t.root, item->key),
                                     item->networks[0], error);
     ok = ok && (weights->tensors.count > before || add_state_dict(weights, &t, t.root, "", error));
+    ok = ok && (before || note_settings(weights, &t, error));
     vf_torch_close(&t);
     return ok &&
            (weights->tensors.count > before ||
@@ -75,10 +97,7 @@ bool vf_import_index(vf_tensor_file *weights, vf_error *error) {
 }
 
 bool vf_note_imported_config(vf_tensor_file *weights, const json_t *values, vf_error *error) {
-    char *text = vf_json_text(values, JSON_COMPACT, error);
-    bool ok = text && vf_safetensors_add_note(weights, VF_IMPORTED_CONFIG_NOTE, text, error);
-    vf_free(text);
-    return ok;
+    return note_json(weights, VF_IMPORTED_CONFIG_NOTE, values, error);
 }
 
 // To `name` between a prefix and an ending, less its last `dropped` bytes.
@@ -131,7 +150,11 @@ static bool rename_from(vf_tensor_file *weights, int first, vf_error *error) {
 }
 
 bool vf_import_rename(vf_tensor_file *weights, vf_error *error) {
-    return rename_from(weights, 0, error);
+    bool ok = rename_from(weights, 0, error);
+    for (const vf_model_class *const *x = next_with_upstream(vf_models); ok && *x;
+         x = next_with_upstream(x + 1))
+        ok = !(*x)->upstream->rename_foreign || (*x)->upstream->rename_foreign(weights, error);
+    return ok;
 }
 
 static bool has_signature(const vf_tensor_file *weights, const vf_upstream_format *x) {
@@ -168,7 +191,7 @@ bool vf_has_network_of(const vf_tensor_file *weights, const char *tensor) {
 
 static char *partner_path(const vf_tensor_file *weights, bool for_averages, vf_error *error) {
     const vf_model_class *type = vf_import_class(weights);
-    const vf_upstream_format *x = type ? type->upstream : NULL;
+    const vf_upstream_format *x = type ? vf_upstream_for(type, weights->file.path) : NULL;
     return x && !vf_saved_item_of(x, VF_SAVED_AVERAGES) == !for_averages &&
                    !weights->partner.path && vf_is_torch_file(&weights->file)
                ? vf_upstream_path(x, VF_PARTNER_FILE, weights->file.path, error)
@@ -249,12 +272,14 @@ static bool consider(void *context, vf_entry entry, vf_error *error) {
     candidate *best = context;
     for (const vf_model_class *const *x = next_with_upstream(vf_models); *x;
          x = next_with_upstream(x + 1)) {
-        if (entry.is_folder || !(*x)->upstream->stem ||
-            !vf_starts_with(entry.name, (*x)->upstream->stem))
+        if (entry.is_folder || !vf_starts_with(entry.name, (*x)->upstream->stem))
             continue;
         const char *digits = entry.name + strlen((*x)->upstream->stem),
                    *ending = digits + strspn(digits, "0123456789");
         int64_t number = strtoll(digits, NULL, 10);
+        // Lightning goes on with the step and the score, as in epoch=9-step=80.ckpt.
+        if (*ending == '-' && *(*x)->upstream->ending)
+            ending = vf_path_extension(ending);
         if (ending > digits &&
             (strcmp(ending, (*x)->upstream->ending) == 0 || strcmp(ending, ".pth") == 0) &&
             number > best->number) {
@@ -265,10 +290,19 @@ static bool consider(void *context, vf_entry entry, vf_error *error) {
     return true;
 }
 
+static char *unnumbered_path(const char *folder, vf_error *error) {
+    for (const vf_model_class *const *x = next_with_upstream(vf_models); *x;
+         x = next_with_upstream(x + 1))
+        for (const char *const *name = (*x)->upstream->unnumbered_names; name && *name; name++)
+            if (vf_has_entry(folder, *name, VF_PATH_FILE))
+                return vf_path_join(folder, *name, error);
+    return NULL;
+}
+
 char *vf_import_newest(const char *folder, vf_error *error) {
     candidate best = {.number = -1};
     if (vf_folder_visit_in_order(folder, consider, &best, error))
-        return best.path.items;
+        return best.path.items ? best.path.items : unnumbered_path(folder, error);
     vf_free(best.path.items);
     return NULL;
 }

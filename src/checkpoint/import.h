@@ -10,6 +10,9 @@ bool vf_import_index(vf_tensor_file *weights, vf_error *error);
 #define VF_IMPORTED_CONFIG_NOTE "voicefit_imported_config"
 bool vf_note_imported_config(vf_tensor_file *weights, const json_t *values, vf_error *error);
 
+// The note of a file that holds its trainer's settings: as JSON, a dict of that one member.
+#define VF_TRAINER_SETTINGS_NOTE "voicefit_trainer_settings"
+
 // Gives the tensors voicefit's names, whatever the file's format.
 bool vf_import_rename(vf_tensor_file *weights, vf_error *error);
 
@@ -30,6 +33,6 @@ char *vf_partner_path(const vf_tensor_file *weights, vf_error *error);
 bool vf_import_complete(vf_tensor_file *weights, const vf_params *params, const vf_log *log,
                         vf_error *error);
 
-// The highest-numbered checkpoint in a folder that an original trainer wrote, for vf_free. Null if
-// there is none.
+// The highest-numbered checkpoint in a folder that an original trainer wrote, or else the weights
+// of a published model's folder, for vf_free. Null if there are neither.
 char *vf_import_newest(const char *folder, vf_error *error);

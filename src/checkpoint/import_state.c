@@ -30,8 +30,9 @@ static bool read_count(const vf_torch *t, vf_py dict, const char *key, int64_t l
 // Some trainers keep a list of them.
 static vf_py optimizer_of(const vf_torch *t, const vf_saved_item *item) {
     vf_py saved = member(t, t->root, item->key);
-    return vf_py_kind_of(&t->pickle, saved) == VF_PY_SEQUENCE ? vf_py_item(&t->pickle, saved, 0)
-                                                              : saved;
+    return vf_py_kind_of(&t->pickle, saved) == VF_PY_SEQUENCE
+               ? vf_py_item(&t->pickle, saved, item->first_group)
+               : saved;
 }
 
 static vf_hyperparams read_group(const vf_torch *t, vf_py optimizer, vf_error *error) {
@@ -71,17 +72,20 @@ static bool count_updates(const vf_torch *t, vf_py optimizer, update_counts *cou
 
 static bool read_items(const vf_torch *t, const vf_upstream_format *x, int64_t first_count,
                        vf_saved_run *run, update_counts *updates, vf_error *error) {
+    const vf_saved_item *first = vf_saved_item_of(x, VF_SAVED_OPTIMIZER);
     bool ok = true;
     for (const vf_saved_item *item = x->items; ok && item->kind; item++) {
         int64_t before = first_count - (item->kind == VF_SAVED_INDEX);
         if (item->kind == VF_SAVED_STEPS || item->kind == VF_SAVED_INDEX) {
             ok = read_count(t, t->root, item->key, before, &run->step, error);
-            run->step -= before;
+            run->step = (run->step - before) / vf_counts_per_step(x);
         } else if (item->kind == VF_SAVED_EPOCH) {
             ok = read_count(t, t->root, item->key, 0, &run->epoch, error);
+            run->epoch = vf_max(run->epoch - x->first_epoch, 0);
         } else if (item->kind == VF_SAVED_RATE) {
             run->rate = number_in(t, t->root, item->key, error);
-        } else if (item->kind == VF_SAVED_OPTIMIZER) {
+        } else if (item->kind == VF_SAVED_OPTIMIZER && item->file == first->file) {
+            run->last_adam = read_group(t, optimizer_of(t, item), error);
             ok = count_updates(t, optimizer_of(t, item), updates, error);
         }
     }
@@ -90,7 +94,7 @@ static bool read_items(const vf_torch *t, const vf_upstream_format *x, int64_t f
                        "%s has no optimizer state, and nothing else tells its step. " USE_INIT,
                        t->file->path);
     run->step = run->step < 0 ? updates->most : run->step;
-    run->adam = read_group(t, optimizer_of(t, vf_saved_item_of(x, VF_SAVED_OPTIMIZER)), error);
+    run->adam = read_group(t, optimizer_of(t, first), error);
     return error->status == VF_OK;
 }
 
@@ -132,6 +136,7 @@ bool vf_read_saved_run(vf_checkpoint *checkpoint, const vf_config *config,
 
 typedef struct {
     vf_tensor_file *weights;
+    vf_file_role source;
     vf_torch torch;
     const vf_params *params;
     vf_error *error;
@@ -151,7 +156,7 @@ static bool add_moments(moment_reader *r, vf_py state, const char *name) {
         if (!is_tensor)
             return VF_FAIL(r->error, VF_BAD_INPUT,
                            "%s has no %s for %s, so its optimizer is not the usual Adam. " USE_INIT,
-                           r->weights->state.path, vf_moment_names[i].key, name);
+                           r->torch.file->path, vf_moment_names[i].key, name);
         if (!vf_torch_tensor(&r->torch, value, name, &moment, r->error))
             return false;
         if (!vf_has_sizes(&moment, weight.rank, weight.sizes))
@@ -159,9 +164,9 @@ static bool add_moments(moment_reader *r, vf_py state, const char *name) {
                 r->error, VF_BAD_INPUT,
                 "%s: the optimizer's state for %s is %s, but that is %s. Give the config "
                 "that it was trained with (--config); " USE_INIT,
-                r->weights->state.path, name, vf_sizes_text(moment.rank, moment.sizes).text,
+                r->torch.file->path, name, vf_sizes_text(moment.rank, moment.sizes).text,
                 vf_sizes_text(weight.rank, weight.sizes).text);
-        moment.source = VF_STATE_FILE;
+        moment.source = r->source;
         if (!vf_tensor_file_add(r->weights, moment, vf_moment_names[i].prefix, name, r->error))
             return false;
     }
@@ -189,15 +194,31 @@ static bool add_group(moment_reader *r, const vf_saved_item *item, int group,
     return true;
 }
 
+// An optimizer that is not in the first one's file is in the partner, with its network.
+static bool open_source(moment_reader *r, const vf_upstream_format *x, const vf_saved_item *item) {
+    bool is_apart = item->file != vf_saved_item_of(x, VF_SAVED_OPTIMIZER)->file;
+    vf_file_role source = is_apart ? VF_PARTNER_FILE : VF_STATE_FILE;
+    if (source == r->source)
+        return true;
+    const vf_file *file = is_apart ? &r->weights->partner : &r->weights->state;
+    r->source = source;
+    vf_torch_close(&r->torch);
+    return file->path ? vf_torch_open(&r->torch, file, r->error)
+                      : VF_FAIL(r->error, VF_BAD_INPUT,
+                                "%s has only one of its run's optimizers. " USE_INIT,
+                                r->weights->file.path);
+}
+
 bool vf_list_saved_moments(vf_tensor_file *weights, const vf_upstream_format *x,
                            const vf_model *model, const vf_params *params, vf_error *error) {
     moment_reader r = {weights, .params = params, .error = error};
-    bool ok = vf_torch_open(&r.torch, &weights->state, error);
+    bool ok = true;
     for (const vf_saved_item *item = x->items; ok && item->kind; item++)
         for (int group = 0; ok && item->kind == VF_SAVED_OPTIMIZER && group < vf_group_count(x);
              group++) {
             vf_param_list indices = vf_parameters_of(x, item, group, model, params);
-            ok = error->status == VF_OK && add_group(&r, item, group, indices);
+            ok = error->status == VF_OK && open_source(&r, x, item) &&
+                 add_group(&r, item, group, indices);
             vf_free(indices.items);
         }
     vf_torch_close(&r.torch);

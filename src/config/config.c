@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/unicode.h"
 #include "formats/pairs.h"
+#include "formats/python_json.h"
 #include "formats/yaml.h"
 
 enum { KEY_BYTES = 256 };
@@ -182,7 +183,9 @@ static char *find_file(const char *path, const char *origin, vf_error *error) {
     return whole;
 }
 
-static json_t *parse_file(const vf_config *config, const vf_buffer *text, const char *path) {
+static json_t *parse_file(const vf_config *config, vf_buffer *text, const char *path) {
+    if (config->spec->overlay_foreign)
+        return vf_python_json_parse(text, path, config->error);
     bool is_yaml = config->spec->syntax == VF_YAML && !vf_ends_with(path, ".json");
     return (is_yaml ? vf_yaml_parse : vf_json_parse)(text, path, config->error);
 }
@@ -294,9 +297,13 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
     return ok;
 }
 
-static bool overlay_text(vf_config *config, const vf_buffer *text, const char *path) {
+static bool overlay_text(vf_config *config, vf_buffer *text, const char *path) {
     const vf_config_spec *spec = config->spec;
     json_t *values = parse_file(config, text, path);
+    if (values && spec->overlay_foreign && spec->overlay_foreign(config, values, path)) {
+        json_decref(values);
+        return vf_config_is_sound(config);
+    }
     const char *signature = vf_key_for(spec, VF_KEY_SIGNATURE);
     bool is_originals = !signature || vf_config_lookup(values, signature);
     if (is_originals)

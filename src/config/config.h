@@ -59,6 +59,8 @@ typedef struct {
 // Of files, and of the values in assignments. JSON is always read too.
 typedef enum { VF_JSON_ONLY, VF_YAML, VF_PAIRS } vf_config_syntax;
 
+struct vf_config;
+
 typedef struct {
     const vf_preset *presets;  // up to one without a name; the first has every key
     const vf_config_key *keys; // likewise; only those that have a role
@@ -73,6 +75,8 @@ typedef struct {
     const char *original_values;
     const char *text_section;       // with its dot: where the keys of config/text_keys.h are
     vf_text_settings text_defaults; // of what no key decides
+    // Overlays the settings of a trainer that has other keys. False if they are of no such trainer.
+    bool (*overlay_foreign)(struct vf_config *config, json_t *values, const char *path);
 } vf_config_spec;
 
 // The first key with one of these roles after `last`, or of all if that is null. Null if none.
@@ -84,7 +88,7 @@ const char *vf_key_for(const vf_config_spec *spec, vf_key_role role); // its nam
     for (const vf_config_key *(key) = NULL; ((key) = vf_next_key(spec, roles, key));)
 
 // The first error sticks and getters then return harmless values, so a reader checks once.
-typedef struct {
+typedef struct vf_config {
     const vf_config_spec *spec;
     json_t *values;
     json_t *origins; // for each key that was set, where: for messages

@@ -78,8 +78,10 @@ static bool place_original(vf_export_configs *c, const vf_session *s, const char
 }
 
 bool vf_export_configs_place(vf_export_configs *c, const vf_session *s, const char *main) {
-    const vf_upstream_format *x = s->type->upstream;
-    c->original = x->own_keys ? original_config(s, x) : NULL;
+    const vf_upstream_format *x = vf_upstream_for(s->type, main);
+    c->original = x->make_config ? x->make_config(s->model, &s->config)
+                  : x->own_keys  ? original_config(s, x)
+                                 : NULL;
     c->own_path = vf_format(s->error, "%s" VF_OWN_CONFIG_ENDING, main);
     return s->error->status == VF_OK && may_write(s, c->own_path, s->config.values) &&
            (!c->original || place_original(c, s, main));

@@ -1,5 +1,6 @@
 #include "export/upstream.h"
 
+#include "checkpoint/import.h"
 #include "export/configs.h"
 #include "models/upstream.h"
 #include "session/lora_merge.h"
@@ -35,6 +36,9 @@ static void put_state_dict(const exporter *e, vf_torch_writer *w, const vf_saved
     vf_put_begin(w, VF_PUT_ORDERED_DICT);
     for (const vf_param *param = params->items; param < params->items + params->count; param++) {
         if (!vf_is_in_state_dict(param) || !vf_starts_with(param->name, item->networks[0]))
+            continue;
+        if (e->session->type->training_only &&
+            !vf_has_network_of(&e->session->checkpoint.weights, param->name))
             continue;
         const char *key = param->name + strlen(item->networks[0]);
         char source[2 * VF_NAME_BYTES];
@@ -90,10 +94,19 @@ static void put_group(vf_torch_writer *w, vf_hyperparams g, int first_id, int co
     vf_put_end(w, VF_PUT_DICT);
 }
 
+static bool share_key(const vf_saved_item *a, const vf_saved_item *b) {
+    return a->key && b->key && a->file == b->file && strcmp(a->key, b->key) == 0;
+}
+
+// Optimizers in one list are consecutive items with one key.
+static bool continues_list(const exporter *e, const vf_saved_item *item) {
+    return item > e->format->items && share_key(item - 1, item);
+}
+
 static void put_optimizer(const exporter *e, vf_torch_writer *w, const vf_saved_item *item) {
     const vf_session *s = e->session;
     int groups = vf_group_count(e->format), first_ids[VF_MAX_ADAM_GROUPS + 1] = {0};
-    if (e->format->lists_optimizer)
+    if (e->format->lists_optimizer && !continues_list(e, item))
         vf_put_begin(w, VF_PUT_LIST);
     vf_put_begin(w, VF_PUT_DICT);
     vf_put_text(w, "state");
@@ -109,19 +122,21 @@ static void put_optimizer(const exporter *e, vf_torch_writer *w, const vf_saved_
     vf_put_text(w, "param_groups");
     vf_put_begin(w, VF_PUT_LIST);
     for (int g = 0; g < groups; g++)
-        put_group(w, settings_of(e, g), first_ids[g], first_ids[g + 1] - first_ids[g]);
+        put_group(w, settings_of(e, item->first_group + g), first_ids[g],
+                  first_ids[g + 1] - first_ids[g]);
     vf_put_end(w, VF_PUT_LIST);
     vf_put_end(w, VF_PUT_DICT);
-    if (e->format->lists_optimizer)
+    if (e->format->lists_optimizer && !continues_list(e, item + 1))
         vf_put_end(w, VF_PUT_LIST);
     if (e->format->put_more)
         e->format->put_more(w, s->model, e->state.step);
 }
 
 static int64_t count_of(const exporter *e, vf_saved_kind kind) {
-    return kind == VF_SAVED_EPOCH ? e->state.epoch
-                                  : vf_first_count(e->format, &e->session->config) + e->state.step -
-                                        (kind == VF_SAVED_INDEX);
+    return kind == VF_SAVED_EPOCH
+               ? e->format->first_epoch + e->state.epoch
+               : vf_first_count(e->format, &e->session->config) +
+                     e->state.step * vf_counts_per_step(e->format) - (kind == VF_SAVED_INDEX);
 }
 
 static void put_item(const exporter *e, vf_torch_writer *w, const vf_saved_item *item) {
@@ -164,9 +179,13 @@ static void put_file(const exporter *e, vf_torch_writer *w, vf_file_role role) {
     vf_put_begin(w, VF_PUT_DICT);
     for (; item->kind; item++)
         if (item->file == role) {
-            vf_put_text(w, item->key);
+            if (!continues_list(e, item))
+                vf_put_text(w, item->key);
             put_item(e, w, item);
         }
+    if (role == VF_MAIN_FILE && e->format->more_members)
+        vf_put_members(
+            w, e->format->more_members(e->session->model, &e->session->config, e->state.epoch));
     vf_put_end(w, VF_PUT_DICT);
 }
 
@@ -235,9 +254,13 @@ static bool leaves_no_stranger(const exporter *e, vf_file_role role, bool is_fol
     return ok;
 }
 
+static bool means_folder(const char *out) {
+    return vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
+}
+
 static bool choose_paths(exporter *e, const char *out) {
     const vf_session *s = e->session;
-    bool is_folder = vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
+    bool is_folder = means_folder(out);
     bool ok = true;
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++) {
         if (role && !is_written(e, role, is_folder)) {
@@ -257,7 +280,9 @@ static bool choose_paths(exporter *e, const char *out) {
 static void say_written(const exporter *e, vf_file_role role) {
     const vf_tensor_file *file = &e->writers[role].file;
     bool has_moments = vf_tensor_file_has_prefix(file, vf_moment_names[0].prefix);
-    bool has_optimizer = vf_saved_item_of(e->format, VF_SAVED_OPTIMIZER)->file == role;
+    bool has_optimizer = false;
+    for (const vf_saved_item *item = e->format->items; item->kind; item++)
+        has_optimizer |= item->kind == VF_SAVED_OPTIMIZER && item->file == role;
     vf_logf(e->session->log, "wrote %s: %d tensors, %s%s.", e->paths[role], file->tensors.count,
             vf_size_text(file->data_bytes).text,
             has_moments     ? ", with the optimizer's state"
@@ -265,13 +290,38 @@ static void say_written(const exporter *e, vf_file_role role) {
                             : "");
 }
 
+static const vf_upstream_format *format_for(const vf_session *s, const char *out) {
+    const vf_upstream_format *x = s->type->upstream;
+    if (!means_folder(out))
+        return vf_upstream_for(s->type, out);
+    return x->alternative && x->suits_alternative(&s->config) ? x->alternative : x;
+}
+
+static void warn_of_absent_network(const exporter *e) {
+    const vf_session *s = e->session;
+    for (const vf_saved_item *item = e->format->items; item->kind; item++)
+        if (item->kind == VF_SAVED_OPTIMIZER && item->file == VF_MAIN_FILE &&
+            !vf_tensor_file_has_prefix(&s->checkpoint.weights, item->networks[0]))
+            vf_logf(s->log,
+                    "warning: %s has no %s*, so the trainer can take its weights, but not resume "
+                    "from it.",
+                    vf_checkpoint_path(&s->checkpoint), item->networks[0]);
+}
+
 // No file takes its name before all are written, and the main one is the last to.
 bool vf_export_for_original(vf_session *s, const char *out) {
-    if (!s->type->upstream || !s->type->upstream->items->kind)
+    if (!s->type->upstream)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s has no original trainer. End --out in .safetensors.", s->type->name);
     vf_train_state state = s->checkpoint.train_state;
-    exporter e = {s, s->type->upstream, state, state.step - state.skipped_steps};
+    exporter e = {s, format_for(s, out), state, state.step - state.skipped_steps};
+    if (vf_ends_with(out, ".ckpt") && strcmp(e.format->ending, ".ckpt") != 0)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--out %s: a .ckpt is a checkpoint of Piper's, and %s has no such form. End "
+                       "--out in .pth for its own trainer, or in .safetensors.",
+                       out, s->type->name);
+    if (s->type->training_only)
+        warn_of_absent_network(&e);
     vf_export_configs configs = {0};
     bool ok = choose_paths(&e, out) && vf_export_configs_place(&configs, s, e.paths[VF_MAIN_FILE]);
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++)

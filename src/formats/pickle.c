@@ -184,6 +184,12 @@ static vf_py as_dict(machine *m, vf_py arguments) {
     return dict;
 }
 
+// For what a trainer's command line leaves among its settings.
+static vf_py as_none(machine *m, vf_py arguments) {
+    (void)m, (void)arguments;
+    return 0;
+}
+
 // Protocol 2 has no bytes, and writes each as the character of that number.
 static vf_py as_bytes(machine *m, vf_py arguments) {
     vf_py source = vf_py_item(m->p, arguments, 0);
@@ -232,6 +238,12 @@ static const struct {
              {"numpy._core.multiarray.scalar", as_number},
              {"numpy.dtype", as_first_argument},
              {"_codecs.encode", as_bytes},
+             {"pathlib.PosixPath", as_none},
+             {"pathlib.WindowsPath", as_none},
+             {"pathlib.PurePosixPath", as_none},
+             {"pathlib.PureWindowsPath", as_none},
+             {"pathlib._local.PosixPath", as_none},
+             {"pathlib._local.WindowsPath", as_none},
              {"torch.FloatStorage"},
              {"torch.DoubleStorage"},
              {"torch.HalfStorage"},

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
+#include "base/unicode.h"
 
 // The items of a storage's persistent id, and of a tensor.
 enum { ID_TYPE = 1, ID_KEY = 2, ID_VIEW = 5 };
@@ -216,6 +217,48 @@ bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_t
         return damaged(t, "its storage does not hold ", name, error);
     tensor->offset = tensor->elements ? storage->part.offset + first * type.bytes : 0;
     return true;
+}
+
+// A pickle may share one long list among many, so the size of the copy is bounded too.
+static json_t *setting_of(const vf_pickle *p, vf_py value, int depth) {
+    enum { MAX_DEPTH = 2, MAX_ITEMS = 8, LONGEST_TEXT_BYTES = 64 };
+    vf_py_kind kind = vf_py_kind_of(p, value);
+    const char *text = vf_py_text(p, value);
+    if (kind == VF_PY_INTEGER)
+        return json_integer(vf_py_integer(p, value));
+    if (kind == VF_PY_REAL && isfinite(vf_py_number(p, value)))
+        return json_real(vf_py_number(p, value));
+    if (kind == VF_PY_TEXT && vf_strnlen(text, LONGEST_TEXT_BYTES) < LONGEST_TEXT_BYTES &&
+        vf_is_utf8(text))
+        return json_string(text);
+    if (kind != VF_PY_SEQUENCE || depth == MAX_DEPTH || vf_py_count(p, value) > MAX_ITEMS)
+        return json_null();
+    json_t *list = json_array();
+    vf_py item = 0;
+    for (int link = 0; vf_py_next(p, value, &link, &item);)
+        if (json_array_append_new(list, setting_of(p, item, depth + 1)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    return list;
+}
+
+json_t *vf_torch_settings(const vf_torch *t, vf_py dict, vf_error *error) {
+    enum { MAX_SETTINGS = 256, LONGEST_KEY_BYTES = 64 };
+    const vf_pickle *p = &t->pickle;
+    json_t *settings = json_object();
+    bool ok = settings || vf_json_out_of_memory(error);
+    vf_py key = 0, value = 0;
+    for (int link = 0, i = 0;
+         ok && i < MAX_SETTINGS && vf_py_next_pair(p, dict, &link, &key, &value); i++) {
+        const char *name = vf_py_text(p, key);
+        if (vf_strnlen(name, LONGEST_KEY_BYTES) < LONGEST_KEY_BYTES && vf_is_utf8(name))
+            ok = vf_json_put(settings, name, setting_of(p, value, 0), error);
+    }
+    if (ok)
+        return settings;
+    json_decref(settings);
+    return NULL;
 }
 
 double vf_torch_number(const vf_torch *t, vf_py value, vf_error *error) {

@@ -32,5 +32,9 @@ void vf_torch_close(vf_torch *t);
 bool vf_torch_tensor(const vf_torch *t, vf_py value, const char *name, vf_file_tensor *tensor,
                      vf_error *error);
 
+// A dict's numbers and texts, and its lists of those or of such lists. Anything else becomes null,
+// and a bool 0 or 1. Null on failure.
+json_t *vf_torch_settings(const vf_torch *t, vf_py dict, vf_error *error);
+
 // A number, or a tensor of one; otherwise NaN.
 double vf_torch_number(const vf_torch *t, vf_py value, vf_error *error);

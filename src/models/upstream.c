@@ -14,6 +14,11 @@ const vf_extra_tensor *vf_extra_named(const vf_upstream_format *x, const char *n
     return NULL;
 }
 
+const vf_upstream_format *vf_upstream_for(const vf_model_class *type, const char *path) {
+    const vf_upstream_format *x = type->upstream;
+    return x && x->alternative && vf_ends_with(path, x->alternative->ending) ? x->alternative : x;
+}
+
 const vf_saved_item *vf_saved_item_of(const vf_upstream_format *x, vf_saved_kind kind) {
     for (const vf_saved_item *item = x->items; item->kind; item++)
         if (item->kind == kind)

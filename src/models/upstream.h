@@ -24,6 +24,7 @@ typedef struct {
     // How the names of its tensors start here. A state dict has one such prefix, which its keys
     // lack. An optimizer's parameters come in the order of these.
     const char *networks[2];
+    int first_group; // the group of weights whose schedule an optimizer's first group follows
 } vf_saved_item;
 
 // A tensor of the original's state dict that no model here has. It is passed over in reading.
@@ -47,7 +48,7 @@ typedef struct {
     const vf_tensor_file *weights;
     int64_t step, epoch;
     double rate;
-    vf_hyperparams adam; // the first
+    vf_hyperparams adam, last_adam; // of the first optimizer, and of the last in the same file
 } vf_saved_run;
 
 typedef struct vf_upstream_format {
@@ -78,7 +79,7 @@ typedef struct vf_upstream_format {
 
     int groups;            // of an optimizer, if there are several
     bool sorts_parameters; // by name, within a group
-    bool lists_optimizer;  // as the only item of a list
+    bool lists_optimizer;  // in a list, where its place is its first_group
     bool saves_last_rate;  // and not that of the next update
     // Which group holds a tensor, or -1. Without this function, each that is trained is in its own.
     int (*group_of)(const vf_model *model, const vf_param *param);
@@ -92,8 +93,30 @@ typedef struct vf_upstream_format {
     bool (*adjust_config)(const vf_model *model, json_t *values, const vf_log *log,
                           vf_error *error);
 
+    // Makes the trainer's config afresh, in place of the three above. May be null.
+    json_t *(*make_config)(const vf_model *model, const vf_config *config);
+
+    // The rest may be zeroed.
+    int counts_per_step; // if the count of steps is of several optimizers' updates
+    int first_epoch;     // what the count of epochs starts from
+    // The member of the file that holds its settings, which go to the config's overlay_foreign.
+    const char *settings_key;
+    // More members for the main file's dict.
+    json_t *(*more_members)(const vf_model *model, const vf_config *config, int64_t epoch);
+    // Renames the tensors, if they have the names of another implementation of the model.
+    bool (*rename_foreign)(vf_tensor_file *weights, vf_error *error);
+    const char *const *unnumbered_names; // up to null: of the weights in a published folder
+
+    // Another trainer's format, which is meant by a path with its ending, and by a folder if
+    // `suits_alternative` says so.
+    const struct vf_upstream_format *alternative;
+    bool (*suits_alternative)(const vf_config *config);
+
     const struct vf_onnx_form *onnx; // null if it has none
 } vf_upstream_format;
+
+// The format of one of a model's files. Null if the model has none.
+const vf_upstream_format *vf_upstream_for(const vf_model_class *type, const char *path);
 
 const vf_saved_item *vf_saved_item_of(const vf_upstream_format *x,
                                       vf_saved_kind kind); // may be null
@@ -105,6 +128,10 @@ const vf_extra_tensor *vf_extra_named(const vf_upstream_format *x, const char *n
 
 static inline int64_t vf_first_count(const vf_upstream_format *x, const vf_config *config) {
     return x->first_count ? x->first_count(config) : 0;
+}
+
+static inline int vf_counts_per_step(const vf_upstream_format *x) {
+    return x->counts_per_step ? x->counts_per_step : 1;
 }
 
 static inline int vf_group_count(const vf_upstream_format *x) {

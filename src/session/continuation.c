@@ -5,14 +5,19 @@
 
 bool vf_continuation_open(vf_session *s, const char *given) {
     bool is_file = s->type->upstream && vf_path_kind_of(given) == VF_PATH_FILE;
-    char *main = is_file ? vf_upstream_path(s->type->upstream, VF_MAIN_FILE, given, s->error)
-                         : vf_format(s->error, "%s", given);
+    char *main =
+        is_file ? vf_upstream_path(vf_upstream_for(s->type, given), VF_MAIN_FILE, given, s->error)
+                : vf_format(s->error, "%s", given);
     bool is_state = main && strcmp(main, given) != 0;
     if (is_state && vf_path_kind_of(main) == VF_PATH_ABSENT)
         vf_error_set(s->error, VF_BAD_INPUT,
                      "%s is only a part of a checkpoint, whose weights should be in %s. Put that "
                      "file there.",
                      given, main);
+    // Where the main file has an optimizer, the other is only its partner.
+    is_state =
+        is_state &&
+        vf_saved_item_of(vf_upstream_for(s->type, given), VF_SAVED_OPTIMIZER)->file != VF_MAIN_FILE;
     bool ok = s->error->status == VF_OK &&
               vf_checkpoint_open(&s->checkpoint, main, s->log, s->error) &&
               (!is_state || vf_file_open(&s->checkpoint.weights.state, given, s->error));
@@ -59,10 +64,14 @@ static json_t *resolve_ours(vf_session *s) {
     return vf_checkpoint_kept_settings(&s->checkpoint, s->error);
 }
 
+static const vf_upstream_format *format_of(const vf_session *s) {
+    return vf_upstream_for(s->type, vf_checkpoint_path(&s->checkpoint));
+}
+
 static json_t *resolve_upstream(vf_session *s) {
-    const vf_upstream_format *x = s->type->upstream;
+    const vf_upstream_format *x = format_of(s);
     vf_saved_run run;
-    if (!x || !x->items->kind || vf_is_onnx_name(vf_checkpoint_path(&s->checkpoint))) {
+    if (!x || vf_is_onnx_name(vf_checkpoint_path(&s->checkpoint))) {
         vf_error_set(s->error, VF_BAD_INPUT,
                      "%s is not a checkpoint of voicefit. --init takes weights.",
                      vf_checkpoint_path(&s->checkpoint));
@@ -94,8 +103,8 @@ bool vf_continuation_resolve(vf_session *s) {
 
 bool vf_continuation_add_optimizer_state(vf_session *s) {
     return vf_checkpoint_is_ours(&s->checkpoint) ||
-           vf_list_saved_moments(&s->checkpoint.weights, s->type->upstream, s->model,
-                                 &s->runner.params, s->error);
+           vf_list_saved_moments(&s->checkpoint.weights, format_of(s), s->model, &s->runner.params,
+                                 s->error);
 }
 
 static vf_hyperparams adam_at(const vf_session *s, int64_t update, int64_t epoch) {

@@ -7,12 +7,12 @@
 
 static const struct {
     const char *name;
-    const char *endings[4]; // the usual one first
+    const char *endings[5]; // the usual one first
 } formats[VF_FORMAT_COUNT] = {
     [VF_FORMAT_WAV] = {"audio only as WAV", {".wav", ".wave"}},
     [VF_FORMAT_SAFETENSORS] = {"safetensors", {".safetensors"}},
     [VF_FORMAT_TORCH] = {"only safetensors or the original trainer's PyTorch file",
-                         {".pth", ".pt", ".pth.tar", ".pt.tar"}},
+                         {".pth", ".pt", ".pth.tar", ".pt.tar", ".ckpt"}},
     [VF_FORMAT_NPY] = {"NumPy's arrays", {".npy"}},
     [VF_FORMAT_HTML] = {"a web page", {".html", ".htm"}},
     [VF_FORMAT_JSON] = {"JSON", {".json"}},
@@ -22,11 +22,10 @@ static const struct {
 
 // Besides those and the endings of audio. Any other, as of voice.v2, is only part of a name.
 static const char *const other_endings[] = {
-    ".ort",  ".ckpt", ".gguf", ".ggml", ".tflite",  ".pb",    ".h5",   ".hdf5", ".keras",
-    ".nemo", ".npz",  ".raw",  ".pcm",  ".mlmodel", ".jsonl", ".yaml", ".yml",  ".toml",
-    ".xml",  ".csv",  ".tsv",  ".md",   ".parquet", ".pdf",   ".srt",  ".vtt",  ".py",
-    ".sh",   ".png",  ".jpeg", ".jpg",  ".gif",     ".svg",   ".zip",  ".tar",  ".tgz",
-    ".gz",   ".bz2",  ".xz",   ".zst",  ".7z"};
+    ".ort", ".gguf",    ".ggml",    ".tflite", ".pb",   ".h5",  ".hdf5", ".keras", ".nemo", ".npz",
+    ".raw", ".pcm",     ".mlmodel", ".jsonl",  ".yaml", ".yml", ".toml", ".xml",   ".csv",  ".tsv",
+    ".md",  ".parquet", ".pdf",     ".srt",    ".vtt",  ".py",  ".sh",   ".png",   ".jpeg", ".jpg",
+    ".gif", ".svg",     ".zip",     ".tar",    ".tgz",  ".gz",  ".bz2",  ".xz",    ".zst",  ".7z"};
 
 static bool has_one_of(const char *path, const char *const *endings, int count) {
     for (int i = 0; i < count && endings[i]; i++)

@@ -18,7 +18,8 @@ static bool fetch_companions(const vf_session *s, const char *name, const char *
         vf_ends_with(path, ".safetensors") || vf_ends_with(path, ".onnx"))
         return true;
     for (int i = 0; i < (is_continued ? VF_COUNT(roles) : 1) && s->error->status == VF_OK; i++) {
-        char *companion = vf_upstream_path(s->type->upstream, roles[i], path, s->error);
+        char *companion =
+            vf_upstream_path(vf_upstream_for(s->type, path), roles[i], path, s->error);
         if (companion)
             vf_hub_fetch_companion(s->job, name, companion, s->error);
         vf_free(companion);
@@ -433,10 +434,10 @@ bool vf_resolve_config(vf_session *s, const char *model, const char *checkpoint)
         !vf_config_begin(config, s->type->config, s->log, s->error))
         return false;
     bool has_checkpoint = vf_checkpoint_path(&s->checkpoint) != NULL;
-    if (o->config)
-        vf_config_overlay_named(config, o->config);
-    else if (has_checkpoint)
+    if (has_checkpoint && (!o->config || vf_checkpoint_has_trainer_settings(&s->checkpoint)))
         overlay_voice(s);
+    if (o->config && vf_config_is_sound(config))
+        vf_config_overlay_named(config, o->config);
     if (!vf_config_is_sound(config) || !overlay_assignments(config, o))
         return false;
     if (!reconcile_preset(s) || !vf_continuation_resolve(s) || !overlay_numerics(s))

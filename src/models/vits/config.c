@@ -1,5 +1,6 @@
 // VITS's settings, under piper1's names: the presets, and the checks that refuse what cannot work.
 #include "models/generator_config.h"
+#include "models/vits/foreign.h"
 #include "models/vits/text.h"
 #include "models/vits/vits.h"
 
@@ -74,7 +75,8 @@ static const vf_config_key keys[] = {{"batch_size", VF_KEY_BATCH_SIZE},
                                      {0}};
 
 const vf_config_spec vf_vits_config = {presets, keys, .ignored_keys = ignored_keys,
-                                       .text_section = ""};
+                                       .text_section = "",
+                                       .overlay_foreign = vf_vits_overlay_foreign};
 
 enum { MAX_CHANNELS = 16384, MAX_FFT_SIZE = 16384, MAX_SYMBOLS = 1 << 16, MAX_SPEAKERS = 1 << 20 };
 // All are fixed in Piper's code.

@@ -77,6 +77,12 @@ static bool take_speakers(const json_t *sidecar, const char *path, json_t *confi
     return true;
 }
 
+bool vf_piper_take_sidecar(const json_t *sidecar, const char *path, json_t *config,
+                           vf_error *error) {
+    return take_settings(sidecar, path, config, error) &&
+           take_speakers(sidecar, path, config, error);
+}
+
 bool vf_piper_import_sidecar(const char *voice, json_t *config, vf_error *error) {
     char *path = vf_format(error, "%s" VF_SIDECAR_ENDING, voice);
     if (path && vf_path_kind_of(path) == VF_PATH_ABSENT)
@@ -86,8 +92,7 @@ bool vf_piper_import_sidecar(const char *voice, json_t *config, vf_error *error)
             "file. Copy it from where the voice came from.",
             voice, path);
     json_t *sidecar = error->status == VF_OK ? vf_json_read(path, error) : NULL;
-    bool ok = sidecar && take_settings(sidecar, path, config, error) &&
-              take_speakers(sidecar, path, config, error);
+    bool ok = sidecar && vf_piper_take_sidecar(sidecar, path, config, error);
     json_decref(sidecar);
     vf_free(path);
     return ok;
@@ -177,8 +182,8 @@ static void put_own_rules(json_t *sidecar, const vf_config *config, vf_error *er
                          "the graph the ids that `voicefit text` prints.");
 }
 
-static json_t *sidecar_of(const vf_model *model, const vf_config *config, const char *name,
-                          vf_error *error) {
+json_t *vf_piper_sidecar(const vf_model *model, const vf_config *config, const char *name,
+                         vf_error *error) {
     json_t *sidecar = json_object();
     int speakers = (int)vf_max(model->speakers, 1);
     put(sidecar, "dataset", vf_json_string(name, error), error);
@@ -252,7 +257,7 @@ static void add_metadata(vf_onnx_writer *w, const json_t *sidecar) {
 
 void vf_piper_describe(const vf_model *model, const vf_config *config, vf_onnx_writer *w,
                        vf_onnx_sidecars *sidecars) {
-    sidecars->sidecar = sidecar_of(model, config, sidecars->name, w->error);
+    sidecars->sidecar = vf_piper_sidecar(model, config, sidecars->name, w->error);
     list_tokens(json_object_get(sidecars->sidecar, "phoneme_id_map"), &sidecars->tokens, w->error);
     add_metadata(w, sidecars->sidecar);
 }

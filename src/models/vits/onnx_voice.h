@@ -21,6 +21,11 @@ void vf_piper_build_graph(const vits_config *config, const vf_params *params, vf
 
 // Sets the keys of the audio, the text and the speakers, from the JSON file beside `voice`.
 bool vf_piper_import_sidecar(const char *voice, json_t *config, vf_error *error);
+// The same from that file's values. `config` must have num_speakers.
+bool vf_piper_take_sidecar(const json_t *sidecar, const char *path, json_t *config,
+                           vf_error *error);
+json_t *vf_piper_sidecar(const vf_model *model, const vf_config *config, const char *name,
+                         vf_error *error);
 // Says the same for Piper in the sidecar, and for sherpa-onnx in the tokens and the metadata.
 void vf_piper_describe(const vf_model *model, const vf_config *config, vf_onnx_writer *w,
                        vf_onnx_sidecars *sidecars);
