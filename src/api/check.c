@@ -29,7 +29,7 @@ static bool note_skip(void *report, vf_origin origin, const char *reason, vf_err
 static bool note_warning(void *context, vf_warning kind, const vf_row *row, const char *reason,
                          vf_error *error) {
     checking *c = context;
-    // To listen to a clip one needs its file; to mend a text or a slice, its line.
+    // To listen to a clip one needs its file; to fix a text or a slice, its line.
     bool by_line = kind == VF_MISFIT || isfinite(row->span.end);
     char *named = vf_format(error, "%s: %s", row->path, reason);
     bool ok =

@@ -84,7 +84,7 @@ static bool screen_clip(forcing *f, int clip, const vf_row *row) {
         return true;
     d->clips.items[clip].state = VF_CLIP_BROKEN;
     return vf_skip(&d->findings, row->origin, s->error,
-                   "%s has no speaker \"%s\". Train it on that speaker, or mend the name.",
+                   "%s has no speaker \"%s\". Train it on that speaker, or fix the name.",
                    vf_checkpoint_path(&s->checkpoint), row->speaker);
 }
 
@@ -230,7 +230,7 @@ static void force_all(forcing *f) {
                 "wrote %s to %s, and skipped %d; `voicefit train hifigan --mels` takes them.",
                 vf_counted(f->written, 0, "mel~").text, f->out, d->findings.skipped);
     else if (ok)
-        vf_error_set(s->error, VF_BAD_INPUT, "%s has no usable clips. Mend what the skips name.",
+        vf_error_set(s->error, VF_BAD_INPUT, "%s has no usable clips. Fix what the skips name.",
                      d->path);
 }
 

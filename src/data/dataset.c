@@ -181,7 +181,7 @@ bool vf_dataset_has_clips(const vf_dataset *d, vf_error *error) {
            VF_FAIL(error, VF_BAD_INPUT, "%s has no usable clips (read as %s; %d skipped). %s",
                    d->path, vf_layout_name(d->reading.layout), d->findings.skipped,
                    d->findings.skipped
-                       ? "Mend what the skips name."
+                       ? "Fix what the skips name."
                        : "Give a folder of audio such as WAV, FLAC or MP3, or a list of clips.");
 }
 

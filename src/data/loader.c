@@ -73,7 +73,7 @@ static bool load_stand_in(vf_loader *loader, int place) {
         claim(loader, clip, -1);
     }
     return VF_FAIL(&loader->error, VF_BAD_INPUT,
-                   "no training clip can be read in place of the broken ones. Mend or restore the "
+                   "no training clip can be read in place of the broken ones. Fix or restore the "
                    "files named above.");
 }
 

@@ -48,11 +48,10 @@ static bool admit(vf_dataset *d, vf_clip *clip, const vf_row *row, const vf_head
     // The last cue of subtitles often stays on the screen.
     if (seconds * header->facts.rate < 1 - 1e-6 ||
         (overrun > MAX_OVERRUN_SECONDS && !vf_is_subtitles_name(row->origin.file)))
-        return vf_skip(
-            &d->findings, row->origin, error,
-            "its times lie past the end of %s, which lasts %.2f s. Mend them, or restore "
-            "the whole recording.",
-            row->path, whole);
+        return vf_skip(&d->findings, row->origin, error,
+                       "its times lie past the end of %s, which lasts %.2f s. Fix them, or restore "
+                       "the whole recording.",
+                       row->path, whole);
     if (d->options.write_info) {
         vf_error fault = {0};
         vf_sample_info info = {0};

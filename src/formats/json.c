@@ -30,7 +30,7 @@ json_t *vf_json_parse(const vf_buffer *text, const char *path, vf_error *error) 
                      "%s holds a list. It must be one object: {\"key\": value, ...}.", path);
     else
         vf_error_set(error, VF_BAD_INPUT,
-                     "%s, line %d, column %d: not valid JSON (%s). Mend it there; JSON has no "
+                     "%s, line %d, column %d: not valid JSON (%s). Fix it there; JSON has no "
                      "comments, trailing commas or single quotes.",
                      path, fault.line, fault.column, fault.text);
     json_decref(value);

@@ -53,7 +53,7 @@ static vf_cue cue_at(const char *line, int64_t number) {
     if (!arrow || !vf_starts_with(arrow, "-->") || !parse_time(arrow + 3, &cue.end))
         cue.fault = "its times cannot be read. Write them as 00:00:01,200 --> 00:00:03,050.";
     else if (cue.end <= cue.start)
-        cue.fault = "it does not end after it starts. Mend its times.";
+        cue.fault = "it does not end after it starts. Fix its times.";
     return cue;
 }
 

@@ -47,7 +47,7 @@ static bool advance(reader *r) {
     char cause[256];
     snprintf(cause, sizeof cause, "not valid YAML (%s)", r->parser.problem);
     return fail_at(r, r->parser.problem_mark, cause,
-                   "Mend it there: indent with spaces, alike within a section, and put a Windows "
+                   "Fix it there: indent with spaces, alike within a section, and put a Windows "
                    "path in single quotes.");
 }
 

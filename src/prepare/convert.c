@@ -60,7 +60,7 @@ bool vf_skip_late_cues(const vf_row *row, double seconds, const char *encoding,
     for (int i = 0; ok && i < s.cues.count; i++)
         ok = s.cues.items[i].fault || s.cues.items[i].start < seconds ||
              vf_skip(findings, (vf_origin){row->subtitles, s.cues.items[i].line}, error,
-                     "its times lie past the end of %s. Mend them, or restore the whole recording.",
+                     "its times lie past the end of %s. Fix them, or restore the whole recording.",
                      row->path);
     vf_subtitles_free(&s);
     return ok;
@@ -95,8 +95,7 @@ static bool read_cues(converter *v, const char *path) {
                                                v->anchors.count, v->text, v->error);
     } else if (ok && !v->anchors.count) {
         vf_error_set(v->error, VF_BAD_INPUT,
-                     "every cue of %s comes after its recording has ended. Mend their times.",
-                     path);
+                     "every cue of %s comes after its recording has ended. Fix their times.", path);
     } else if (ok) {
         v->text = v->cue_text.items;
     }

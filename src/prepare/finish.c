@@ -76,7 +76,7 @@ static bool list_piece(vf_preparer *w, void *context, const vf_named_row *n,
     if (vf_is_left_out(&w->p.recipe, piece->doubt)) {
         t->misfits++;
         return skip_piece(w, n, piece, "its speech and its text do not match",
-                          "Mend the text, or give --allow misfits.");
+                          "Fix the text, or give --allow misfits.");
     }
     if (!piece->version) {
         vf_logf(w->p.log, "%s has changed, but so has %s or its text. Keeping the edit.",

@@ -70,7 +70,7 @@ void vf_warn_of_lost_text(const vf_encoded_text *encoded, const vf_log *log) {
     if (encoded->mistake)
         vf_logf(
             log,
-            "warning: the original's reading is wrong here (%s). --reading compatible mends that.",
+            "warning: the original's reading is wrong here (%s). --reading compatible fixes that.",
             encoded->mistake);
 }
 

@@ -143,7 +143,7 @@ static void say_findings(const vf_indexer *indexer) {
     if (indexer->counts.mistaken)
         vf_logf(s->log,
                 "warning: %s misread as the original does (the first: %s). --reading compatible "
-                "mends that.",
+                "fixes that.",
                 vf_counted(indexer->counts.mistaken, 0, "text~").text, indexer->first_mistake);
     const char *first = vf_speaker_name(s, 0);
     if (indexer->has_nameless_rows && first && strcmp(first, "0") != 0)

@@ -37,7 +37,7 @@ bool vf_check_skipped_clips(const vf_corpus *c, const vf_session *s, vf_error *e
     return lost <= all / CLIPS_FOR_ONE_BAD ||
            vf_refuse_unless_allowed(allowed(s), VF_RISK_SKIPS, error,
                                     "%d of the %d clips of %s cannot be used, which is over a "
-                                    "tenth. Mend what is named above; `voicefit check` lists all.",
+                                    "tenth. Fix what is named above; `voicefit check` lists all.",
                                     lost, all, d->path);
 }
 
@@ -75,7 +75,7 @@ static bool check_pace(vf_corpus *c, const vf_session *s, vf_error *error) {
            vf_refuse_unless_allowed(
                allowed(s), VF_RISK_MISFITS, error,
                "over a tenth of the texts of %s are too long or too short for their audio, as when "
-               "a list's rows have shifted. `voicefit check` names them; mend the list.",
+               "a list's rows have shifted. `voicefit check` names them; fix the list.",
                c->dataset.path);
 }
 

@@ -26,5 +26,5 @@ void vf_forget_config_flags(json_t *flags);
 uint64_t vf_machine_flags_digest(const json_t *flags);
 void vf_forget_machine_flags(json_t *flags);
 
-// Mends the paths that have moved along with the run's folder. Both folders are absolute.
+// Updates the paths that have moved along with the run's folder. Both folders are absolute.
 bool vf_flags_relocate(json_t *flags, const char *old_folder, const char *folder, vf_error *error);

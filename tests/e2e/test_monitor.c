@@ -257,7 +257,7 @@ TEST(check_replaces_no_file_but_its_own_page) {
     outcome plain = voicefit_ok("check list.txt --json");
     assert_string_equal(voicefit_ok("check list.txt --json --html page.html").out, plain.out);
     write_text("broken/a.wav", "no sound");
-    check_refusal("check broken --html page.html", "no usable clips", "Mend");
+    check_refusal("check broken --html page.html", "no usable clips", "Fix");
     CHECK_HAS(read_file("page.html", NULL), "No clip is usable");
     CHECK_HAS(read_file("page.html", NULL), "broken/a.wav");
 }

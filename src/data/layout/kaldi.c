@@ -112,7 +112,7 @@ static bool take_segment(directory *d, entry e) {
         (!runs_to_the_end && !vf_reader_parse_seconds(r, end, &span.end)) || span.end <= span.start)
         return VF_SKIP(r, e.origin,
                        "it is not an utterance, a recording, a start and a later end in seconds. "
-                       "Mend the line.");
+                       "Fix the line.");
     const char *recording = value_of(d, "wav.scp", id);
     return recording ? take(d, e, recording, span)
                      : VF_SKIP(r, e.origin, "wav.scp has no recording %.200s. Add it.", id);

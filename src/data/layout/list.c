@@ -189,7 +189,7 @@ static bool take_row(list *l) {
     const vf_columns *c = &l->columns;
     vf_row row = {.origin = {l->table.lines.file.path, l->table.line}};
     if (!l->table.count)
-        return VF_SKIP(r, row.origin, "it is not a JSON object (%s). Mend or remove the line.",
+        return VF_SKIP(r, row.origin, "it is not a JSON object (%s). Fix or remove the line.",
                        l->table.fault);
     row.no_text = fit_fields(l);
     const char *clip = clip_field(l, c->audio);
@@ -198,10 +198,10 @@ static bool take_row(list *l) {
         return true;
     }
     if (!*clip)
-        return VF_SKIP(r, row.origin, "it names no audio file. Mend or remove the line.");
+        return VF_SKIP(r, row.origin, "it names no audio file. Fix or remove the line.");
     if (!read_span(l, &row.span))
         return VF_SKIP(r, row.origin,
-                       "its times are not seconds, or it ends before it starts. Mend the line.");
+                       "its times are not seconds, or it ends before it starts. Fix the line.");
     row.path = vf_locate(&l->locator, clip);
     if (!row.path)
         return r->error->status == VF_OK &&

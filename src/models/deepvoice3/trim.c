@@ -50,7 +50,7 @@ static bool read_labels(const char *path, vf_span *phones, vf_error *error) {
             *phones = (vf_span){fmin(phones->start, span.start), fmax(phones->end, span.end)};
         else if (!(phone && *phone) && line[strspn(line, BLANKS)])
             ok = VF_FAIL(error, VF_BAD_INPUT,
-                         "%s, line %" PRId64 " is not a start, an end and a phone. Mend the file, "
+                         "%s, line %" PRId64 " is not a start, an end and a phone. Fix the file, "
                          "or remove it to trim by loudness alone.",
                          path, lines.place.number);
     }
@@ -108,7 +108,7 @@ static bool keep_labelled(vf_recording *recording, const char *labels, vf_span *
     int64_t end = (int64_t)fmin(phones.end * rate, length);
     if (first >= end)
         return VF_FAIL(error, VF_BAD_INPUT,
-                       "%s has no phone but pau within its clip's %.2f s. Mend the file, or remove "
+                       "%s has no phone but pau within its clip's %.2f s. Fix the file, or remove "
                        "it to trim by loudness alone.",
                        labels, length / rate);
     return keep_loud(recording, first, end, QUIET_DB_WITHIN_LABELS, kept, error);
