@@ -31,7 +31,7 @@ packages_of() {
     speech) echo asterisk-core-sounds-en{,-wav} ;;
     fuzz) echo clang libclang-rt-dev libomp-dev ;;
     lint) echo clang-tidy libomp-dev shellcheck python3-venv ;;
-    bench | bench-piper) echo python3-venv ;;
+    bench | bench-piper | bench-vits-trainers) echo python3-venv ;;
     bench-data) echo python3-venv asterisk-core-sounds-{en,es,fr,it,ru}{,-wav} ;;
     whisper) echo curl ca-certificates ;;
     *)
@@ -94,6 +94,7 @@ for group in "$@"; do
         # What these depend on serves only their text and audio, which the peers do not use.
         install_python bench bench/bare-requirements.txt --no-deps
         ;;
+    bench-vits-trainers) install_python bench-vits-trainers bench/vits-trainers-requirements.txt ;;
     bench-piper) install_python bench-piper bench/piper-requirements.txt ;;
     bench-data) install_python bench-data bench/data-requirements.txt ;;
     esac

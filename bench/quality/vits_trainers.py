@@ -1,9 +1,8 @@
 """Exchanges small VITS checkpoints with piper1's trainer, transformers and coqui-tts.
 
-    pip install -r bench/vits-trainers-requirements.txt
-    python bench/quality/vits_trainers.py build/voicefit FOLDER [piper] [transformers] [coqui]
+    python -m bench.quality.vits_trainers build/voicefit FOLDER [piper] [transformers] [coqui]
 
-Its files and runs go to FOLDER, which should be empty.
+Its files and runs go to FOLDER, which should be empty. `make bench-vits-trainers` runs it.
 """
 
 import json
@@ -123,13 +122,15 @@ def check_coqui(voicefit: Voicefit) -> None:
             num_layers_text_encoder=2,
             use_sdp=is_stochastic,
             use_speaker_embedding=speakers > 0,
-            num_speakers=speakers,
             speaker_embedding_channels=8,
             init_discriminator=is_stochastic,
             **{f"{key}_decoder": value for key, value in DECODER.items()},
         )
         config = VitsConfig(model_args=arguments, text_cleaner="english_cleaners")
-        model = Vits.init_from_config(config)
+        config.speakers = ["ann", "bob", "cy"][:speakers]
+        config.use_speaker_embedding = speakers > 0
+        config.speaker_embedding_channels = 8
+        model = Vits(config)
         perturb(model)
         model.config.save_json(folder / "config.json")
         save_model(model.config, model, folder / "best_model.pth", current_step=1, epoch=0)
@@ -137,7 +138,7 @@ def check_coqui(voicefit: Voicefit) -> None:
         ids = model.tokenizer.text_to_ids(TEXT)
         speaker = {"speaker_ids": torch.tensor([2])} if speakers else {}
         audio = model.inference(torch.tensor([ids]), speaker)["model_outputs"]
-        voicefit.check_speech(folder, ids, audio, *(["--speaker", "2"] if speakers else []))
+        voicefit.check_speech(folder, ids, audio, *(["--speaker", "cy"] if speakers else []))
     said = voicefit.run(
         "plan", "vits", write_clips(voicefit.folder), "--init", voicefit.folder / "coqui"
     ).stderr
@@ -212,6 +213,7 @@ def check_piper(voicefit: Voicefit) -> None:
     last = fit_piper(folder, "resumed", 4, "--ckpt_path", str(ours))
     saved = [torch.load(path, weights_only=True) for path in (theirs, ours, last)]
     assert [file["global_step"] for file in saved] == [4, 6, 8]
+    assert saved[2]["epoch"] > saved[1]["epoch"] > 0
     for updates, before, after in zip((3, 4), saved, saved[1:], strict=False):
         for name, weight in before["state_dict"].items():
             assert torch.equal(weight, after["state_dict"][name]), name
@@ -220,7 +222,8 @@ def check_piper(voicefit: Voicefit) -> None:
             assert tuple(new["param_groups"][0]["betas"]) == tuple(betas)
             for i, state in old["state"].items():
                 assert new["state"][i]["step"] == updates
-                assert (new["state"][i]["exp_avg_sq"] >= 0.999 * betas[1] * state["exp_avg_sq"]).all()
+                least = 0.999 * betas[1] * state["exp_avg_sq"]
+                assert (new["state"][i]["exp_avg_sq"] >= least).all()
     print("piper1 and voicefit continue each other's runs")
 
 

@@ -184,8 +184,8 @@ static void put_file(const exporter *e, vf_torch_writer *w, vf_file_role role) {
             put_item(e, w, item);
         }
     if (role == VF_MAIN_FILE && e->format->more_members)
-        vf_put_members(
-            w, e->format->more_members(e->session->model, &e->session->config, e->state.epoch));
+        vf_put_members(w, e->format->more_members(e->session->model, &e->session->config,
+                                                  e->state.step, e->state.epoch));
     vf_put_end(w, VF_PUT_DICT);
 }
 

@@ -102,7 +102,8 @@ typedef struct vf_upstream_format {
     // The member of the file that holds its settings, which go to the config's overlay_foreign.
     const char *settings_key;
     // More members for the main file's dict.
-    json_t *(*more_members)(const vf_model *model, const vf_config *config, int64_t epoch);
+    json_t *(*more_members)(const vf_model *model, const vf_config *config, int64_t step,
+                            int64_t epoch);
     // Renames the tensors, if they have the names of another implementation of the model.
     bool (*rename_foreign)(vf_tensor_file *weights, vf_error *error);
     const char *const *unnumbered_names; // up to null: of the weights in a published folder

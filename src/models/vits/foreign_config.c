@@ -191,12 +191,22 @@ static void take_original(source from) {
     vf_vits_take_original_text(from.config, json_object_get(from.values, "data"), from.path);
 }
 
+// Newer versions list the names in the config, and older ones count the speakers there.
+static void take_coqui_speakers(source from) {
+    json_t *names = json_object_get(from.values, "speakers");
+    take(from, coqui_speakers);
+    if (!json_array_size(names))
+        return;
+    put(from, "speakers", json_incref(names));
+    put(from, "num_speakers", json_integer((json_int_t)json_array_size(names)));
+}
+
 static void take_coqui(source from) {
     require_fixed(from, coqui_fixed);
     take(from, coqui);
     take_bare_resblock(from);
     if (json_is_true(vf_config_lookup(from.values, "model_args.use_speaker_embedding")))
-        take(from, coqui_speakers);
+        take_coqui_speakers(from);
     put(from, "segment_size",
         json_integer(SEGMENT_FRAMES * size_at(from.config->values, "hop_length")));
     if (!vf_vits_take_coqui_text(from.config, from.values, from.path))

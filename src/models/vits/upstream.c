@@ -154,16 +154,33 @@ static json_t *scheduler_of(const vf_model *model, const vf_config *config, int 
                      "_last_lr", now.rate);
 }
 
-static json_t *more_members(const vf_model *model, const vf_config *config, int64_t epoch) {
+// Takes over `counts`.
+static json_t *progress_of(json_t *counts) {
+    return json_pack("{s:O, s:o}", "total", counts, "current", counts);
+}
+
+// Lightning resumes its counts from here, and not from the members epoch and global_step.
+static json_t *loops_of(json_int_t step, json_int_t epoch) {
+    json_t *updates = json_pack("{s:I, s:I}", "ready", 2 * step, "completed", 2 * step);
+    json_t *epochs = json_pack("{s:I, s:I, s:I, s:I}", "ready", epoch, "started", epoch,
+                               "processed", epoch, "completed", epoch);
+    return json_pack("{s:{s:{s:I}, s:o, s:o}}", "fit_loop", "epoch_loop.state_dict",
+                     "_batches_that_stepped", step,
+                     "epoch_loop.manual_optimization.optim_step_progress", progress_of(updates),
+                     "epoch_progress", progress_of(epochs));
+}
+
+static json_t *more_members(const vf_model *model, const vf_config *config, int64_t step,
+                            int64_t epoch) {
     json_t *settings = vf_vits_piper_settings(config);
     const vits_config *c = &((const vits *)model)->config;
     // piper1 refuses a real number here, and would give one speaker layers for several.
     vf_json_put(settings, "c_mel", json_integer(llroundf(c->mel_weight)), config->error);
     vf_json_put(settings, "gin_channels", json_integer(c->speaker_channels), config->error);
-    return json_pack("{s:s, s:[o, o], s:o}", "pytorch-lightning_version", "2.6.6", "lr_schedulers",
-                     scheduler_of(model, config, VITS_GENERATOR_GROUP, epoch),
-                     scheduler_of(model, config, VITS_DISCRIMINATOR_GROUP, epoch),
-                     VITS_PIPER_SETTINGS, settings);
+    return json_pack("{s:s, s:[o, o], s:o, s:o}", "pytorch-lightning_version", "2.6.6",
+                     "lr_schedulers", scheduler_of(model, config, VITS_GENERATOR_GROUP, epoch),
+                     scheduler_of(model, config, VITS_DISCRIMINATOR_GROUP, epoch), "loops",
+                     loops_of(step, epoch), VITS_PIPER_SETTINGS, settings);
 }
 
 static json_t *make_piper_config(const vf_model *model, const vf_config *config) {
