@@ -73,7 +73,6 @@ def perturb(model: torch.nn.Module) -> None:
         parameter.add_(0.03 * torch.randn_like(parameter))
 
 
-@torch.no_grad()
 def check_transformers(voicefit: Voicefit) -> None:
     from transformers import VitsConfig, VitsModel, VitsTokenizer
 
@@ -107,7 +106,6 @@ def check_transformers(voicefit: Voicefit) -> None:
     assert "model_d" in said, said
 
 
-@torch.no_grad()
 def check_coqui(voicefit: Voicefit) -> None:
     from trainer.io import save_model
     from TTS.tts.configs.vits_config import VitsConfig
@@ -235,7 +233,8 @@ def main() -> None:
     torch.set_num_threads(1)
     for name in names or checks:
         torch.manual_seed(1)
-        checks[name](voicefit)
+        with torch.set_grad_enabled(name == "piper"):  # the others only speak
+            checks[name](voicefit)
 
 
 if __name__ == "__main__":
