@@ -71,6 +71,7 @@ typedef struct vf_option vf_option;
 typedef bool vf_option_parser(const vf_option *option, const char *text, void *member,
                               vf_error *error);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the table reads best in this order
 struct vf_option {
     const char *name;
     const char *value; // its form, in help; null for a switch

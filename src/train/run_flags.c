@@ -5,8 +5,8 @@
 #include "formats/json.h"
 #include "hub/hub.h"
 
-#define EACH_REMEMBERED(f)                                                 \
-    for (const vf_option *f = next_remembered(vf_option_table); (f)->name; \
+#define EACH_REMEMBERED(f)                                                   \
+    for (const vf_option *(f) = next_remembered(vf_option_table); (f)->name; \
          (f) = next_remembered((f) + 1))
 
 static const vf_option *next_remembered(const vf_option *option) {

@@ -1,6 +1,6 @@
 // VITS's settings, under piper1's names: the presets, and the checks that refuse what cannot work.
 #include "models/generator_config.h"
-#include "models/vits/foreign.h"
+#include "models/vits/import.h"
 #include "models/vits/text.h"
 #include "models/vits/vits.h"
 

@@ -1,7 +1,7 @@
 // The checkpoints of VITS's trainers: Piper's .ckpt, which Lightning writes, and the original's
 // G_N.pth and D_N.pth.
 #include "base/strings.h"
-#include "models/vits/foreign.h"
+#include "models/vits/import.h"
 #include "models/vits/onnx_voice.h"
 #include "models/vits/text.h"
 

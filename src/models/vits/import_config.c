@@ -1,7 +1,7 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "formats/python_json.h"
-#include "models/vits/foreign.h"
+#include "models/vits/import.h"
 #include "models/vits/onnx_voice.h"
 #include "models/vits/text.h"
 

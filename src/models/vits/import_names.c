@@ -1,5 +1,5 @@
 #include "base/strings.h"
-#include "models/vits/foreign.h"
+#include "models/vits/import.h"
 
 // Replaces the first `from` in a name. A # there stands for a number n. In `to`, # is n, % is 2n,
 // and & is 2n - 1 unless n is 0: these ports do not count the flips between their flows.
