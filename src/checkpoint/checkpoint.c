@@ -187,14 +187,14 @@ bool vf_checkpoint_has_config_beside(const vf_checkpoint *checkpoint) {
 
 bool vf_checkpoint_has_trainer_settings(const vf_checkpoint *checkpoint) {
     return !checkpoint->has_own_config && checkpoint->type &&
-           checkpoint->type->config->overlay_foreign &&
+           checkpoint->type->config->overlay_upstream &&
            vf_tensor_file_note(&checkpoint->weights, VF_TRAINER_SETTINGS_NOTE);
 }
 
 static bool overlay_trainer_settings(const vf_checkpoint *checkpoint, vf_config *config) {
     json_t *values =
         json_loads(vf_tensor_file_note(&checkpoint->weights, VF_TRAINER_SETTINGS_NOTE), 0, NULL);
-    if (!values || !config->spec->overlay_foreign(config, values, vf_checkpoint_path(checkpoint)))
+    if (!values || !config->spec->overlay_upstream(config, values, vf_checkpoint_path(checkpoint)))
         vf_error_set(config->error, VF_BAD_INPUT,
                      "the settings stored in %s are damaged. Use an earlier checkpoint.",
                      vf_checkpoint_path(checkpoint));

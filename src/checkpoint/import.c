@@ -153,7 +153,7 @@ bool vf_import_rename(vf_tensor_file *weights, vf_error *error) {
     bool ok = rename_from(weights, 0, error);
     for (const vf_model_class *const *x = next_with_upstream(vf_models); ok && *x;
          x = next_with_upstream(x + 1))
-        ok = !(*x)->upstream->rename_foreign || (*x)->upstream->rename_foreign(weights, error);
+        ok = !(*x)->upstream->rename_upstream || (*x)->upstream->rename_upstream(weights, error);
     return ok;
 }
 

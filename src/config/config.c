@@ -184,7 +184,7 @@ static char *find_file(const char *path, const char *origin, vf_error *error) {
 }
 
 static json_t *parse_file(const vf_config *config, vf_buffer *text, const char *path) {
-    if (config->spec->overlay_foreign)
+    if (config->spec->overlay_upstream)
         return vf_python_json_parse(text, path, config->error);
     bool is_yaml = config->spec->syntax == VF_YAML && !vf_ends_with(path, ".json");
     return (is_yaml ? vf_yaml_parse : vf_json_parse)(text, path, config->error);
@@ -300,7 +300,7 @@ static bool overlay_pairs(vf_config *config, const char *text, const char *origi
 static bool overlay_text(vf_config *config, vf_buffer *text, const char *path) {
     const vf_config_spec *spec = config->spec;
     json_t *values = parse_file(config, text, path);
-    if (values && spec->overlay_foreign && spec->overlay_foreign(config, values, path)) {
+    if (values && spec->overlay_upstream && spec->overlay_upstream(config, values, path)) {
         json_decref(values);
         return vf_config_is_sound(config);
     }

@@ -76,7 +76,7 @@ typedef struct {
     const char *text_section;       // with its dot: where the keys of config/text_keys.h are
     vf_text_settings text_defaults; // of what no key decides
     // Overlays the settings of a trainer that has other keys. False if they are of no such trainer.
-    bool (*overlay_foreign)(struct vf_config *config, json_t *values, const char *path);
+    bool (*overlay_upstream)(struct vf_config *config, json_t *values, const char *path);
 } vf_config_spec;
 
 // The first key with one of these roles after `last`, or of all if that is null. Null if none.

@@ -99,13 +99,13 @@ typedef struct vf_upstream_format {
     // The rest may be zeroed.
     int counts_per_step; // if the count of steps is of several optimizers' updates
     int first_epoch;     // what the count of epochs starts from
-    // The member of the file that holds its settings, which go to the config's overlay_foreign.
+    // The member of the file that holds its settings, which go to the config's overlay_upstream.
     const char *settings_key;
     // More members for the main file's dict.
     json_t *(*more_members)(const vf_model *model, const vf_config *config, int64_t step,
                             int64_t epoch);
     // Renames the tensors, if they have the names of another implementation of the model.
-    bool (*rename_foreign)(vf_tensor_file *weights, vf_error *error);
+    bool (*rename_upstream)(vf_tensor_file *weights, vf_error *error);
     const char *const *unnumbered_names; // up to null: of the weights in a published folder
 
     // Another trainer's format, which is meant by a path with its ending, and by a folder if

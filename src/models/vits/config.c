@@ -76,7 +76,7 @@ static const vf_config_key keys[] = {{"batch_size", VF_KEY_BATCH_SIZE},
 
 const vf_config_spec vf_vits_config = {presets, keys, .ignored_keys = ignored_keys,
                                        .text_section = "",
-                                       .overlay_foreign = vf_vits_overlay_foreign};
+                                       .overlay_upstream = vf_vits_overlay_upstream};
 
 enum { MAX_CHANNELS = 16384, MAX_FFT_SIZE = 16384, MAX_SYMBOLS = 1 << 16, MAX_SPEAKERS = 1 << 20 };
 // All are fixed in Piper's code.

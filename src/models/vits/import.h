@@ -5,15 +5,15 @@
 
 #define VITS_PIPER_SETTINGS "hyper_parameters" // the member of a .ckpt
 
-// ---- foreign_names.c
+// ---- import_names.c
 
 // Gives Coqui's and Hugging Face's tensors piper1's names and shapes.
-bool vf_vits_rename_foreign(vf_tensor_file *weights, vf_error *error);
+bool vf_vits_rename_upstream(vf_tensor_file *weights, vf_error *error);
 
-// ---- foreign_config.c
+// ---- import_config.c
 
 // Takes a .ckpt's settings, or the config.json of Piper, the original, Coqui or Hugging Face.
-bool vf_vits_overlay_foreign(vf_config *config, json_t *values, const char *path);
+bool vf_vits_overlay_upstream(vf_config *config, json_t *values, const char *path);
 
 // The other way. Both give null on failure.
 json_t *vf_vits_piper_settings(const vf_config *config);

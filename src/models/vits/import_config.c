@@ -262,7 +262,7 @@ static bool has_section(const json_t *values, const char *name) {
     return json_is_object(json_object_get(values, name));
 }
 
-bool vf_vits_overlay_foreign(vf_config *config, json_t *values, const char *path) {
+bool vf_vits_overlay_upstream(vf_config *config, json_t *values, const char *path) {
     source from = {config, values, path};
     if (has_section(values, VITS_PIPER_SETTINGS))
         take_piper_settings((source){config, json_object_get(values, VITS_PIPER_SETTINGS), path});

@@ -115,7 +115,7 @@ static bool rename_tensor(vf_file_tensor *tensor, vf_error *error) {
     return true;
 }
 
-bool vf_vits_rename_foreign(vf_tensor_file *weights, vf_error *error) {
+bool vf_vits_rename_upstream(vf_tensor_file *weights, vf_error *error) {
     if (!vf_tensor_file_has_prefix(weights, "text_encoder.") ||
         !vf_tensor_file_has_prefix(weights, "flow.flows."))
         return true;

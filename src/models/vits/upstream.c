@@ -202,7 +202,7 @@ const vf_upstream_format vf_vits_upstream = {
     .counts_per_step = 2,
     .settings_key = VITS_PIPER_SETTINGS,
     .more_members = more_members,
-    .rename_foreign = vf_vits_rename_foreign,
+    .rename_upstream = vf_vits_rename_upstream,
     .unnumbered_names =
         (const char *const[]){"last.ckpt", "model.safetensors", "pytorch_model.bin",
                               "best_model.pth", "model_file.pth", "model.pth", NULL},
