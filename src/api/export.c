@@ -29,10 +29,20 @@ static bool takes_only_speech(const vf_session *s, const char *out) {
     return vf_is_onnx_name(out) || (vf_ends_with(out, ".safetensors") && holds_only_declared(s));
 }
 
+static bool has_training_parts(const vf_session *s, const char *out) {
+    const char *const *parts = s->type->training_only;
+    return !parts || vf_tensor_file_has_prefix(&s->checkpoint.weights, parts[0]) ||
+           VF_FAIL(s->error, VF_BAD_INPUT,
+                   "--out %s: %s holds only what speaks, and a trainer needs %s* too. End --out in "
+                   ".onnx or .safetensors, or train with --init from it first.",
+                   out, vf_checkpoint_path(&s->checkpoint), parts[0]);
+}
+
 // What speaks must be whole. A network that only training needs may be absent.
 static bool open_model(vf_session *s, const char *out) {
     bool ok = vf_session_open_model(s, VF_GENERATE) && vf_weights_match(s, false) &&
-              (takes_only_speech(s, out) || vf_session_reopen_model(s, VF_TRAIN)) &&
+              (takes_only_speech(s, out) ||
+               (has_training_parts(s, out) && vf_session_reopen_model(s, VF_TRAIN))) &&
               (vf_checkpoint_is_ours(&s->checkpoint) ||
                vf_import_complete(&s->checkpoint.weights, &s->runner.params, s->log, s->error));
     for (int i = 0; ok && i < s->runner.params.count; i++) {

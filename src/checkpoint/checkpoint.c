@@ -152,6 +152,11 @@ bool vf_checkpoint_open(vf_checkpoint *checkpoint, const char *path, const vf_lo
                        "cannot open %s: there is no such voice. Check the path, which must be of a "
                        "run's folder or a checkpoint.",
                        path);
+    if (kind == VF_PATH_FILE && vf_ends_with(path, ".json"))
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "%s holds settings, and no weights. Give the file that it goes with, such "
+                       "as the .onnx.",
+                       path);
     bool opened = kind == VF_PATH_FOLDER ? open_newest(checkpoint, path, log, error)
                                          : open_file(checkpoint, path, error);
     return opened && read_notes(checkpoint, error);

@@ -1,7 +1,9 @@
 #include "export/configs.h"
 
+#include "base/strings.h"
 #include "config/text_keys.h"
 #include "models/upstream.h"
+#include "os/folder.h"
 #include "session/outputs.h"
 
 static void remove_key(json_t *values, const char *key) {
@@ -62,10 +64,32 @@ static bool may_write(const vf_session *s, const char *path, const json_t *value
     return path && (covers(values, path) || vf_may_write(s, "--out", path, VF_FORMAT_JSON));
 }
 
-// A config.json that is there already belongs to something else, unless it says the same.
+static bool count_export(void *count, vf_entry entry, vf_error *error) {
+    (void)error;
+    *(int *)count += vf_ends_with(entry.name, VF_OWN_CONFIG_ENDING);
+    return true;
+}
+
+// Whether we wrote `path` for the export that is being replaced, and no other export may need it.
+static bool is_outdated(const vf_export_configs *c, const char *path, vf_error *error) {
+    if (vf_path_kind_of(c->own_path) != VF_PATH_FILE ||
+        vf_provenance_of(path, VF_FORMAT_JSON) != VF_OURS)
+        return false;
+    int exports = 0;
+    char *folder = vf_path_parent(path, error);
+    bool ok = folder && vf_folder_visit(folder, count_export, &exports, error);
+    vf_free(folder);
+    return ok && exports == 1;
+}
+
+// Any other config.json that is there belongs to something else, unless it says the same.
 static bool place_original(vf_export_configs *c, const vf_session *s, const char *main) {
     char *usual = vf_format(s->error, "%.*sconfig.json", (int)(vf_path_name(main) - main), main);
-    if (!usual || vf_path_kind_of(usual) == VF_PATH_ABSENT) {
+    char *displaced = vf_format(s->error, "%s.config.json", main);
+    bool was_displaced = displaced && vf_path_kind_of(displaced) == VF_PATH_FILE;
+    vf_free(displaced);
+    if (!usual || vf_path_kind_of(usual) == VF_PATH_ABSENT ||
+        (!was_displaced && is_outdated(c, usual, s->error))) {
         c->original_path = usual;
         return may_write(s, usual, c->original);
     }

@@ -254,6 +254,26 @@ static bool leaves_no_stranger(const exporter *e, vf_file_role role, bool is_fol
     return ok;
 }
 
+// A file with the trainer's stem and one without it, such as G_1.pth and 1.pth, have one partner.
+static bool partner_is_free(const exporter *e, const char *out) {
+    const char *main = e->paths[VF_MAIN_FILE], *name = vf_path_name(main), *stem = e->format->stem;
+    const char *partner = e->paths[VF_PARTNER_FILE];
+    vf_error *error = e->session->error;
+    if (!partner || vf_path_kind_of(partner) != VF_PATH_FILE || e->session->options->force)
+        return true;
+    bool has_stem = vf_starts_with(name, stem);
+    char *other = vf_format(error, "%.*s%s%s", (int)(name - main), main, has_stem ? "" : stem,
+                            name + (has_stem ? strlen(stem) : 0));
+    bool ok =
+        other &&
+        (vf_path_kind_of(other) != VF_PATH_FILE ||
+         VF_FAIL(error, VF_BAD_INPUT,
+                 "--out %s would replace %s, which goes with %s. Give another name, or --force.",
+                 out, partner, other));
+    vf_free(other);
+    return ok;
+}
+
 static bool means_folder(const char *out) {
     return vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
 }
@@ -274,7 +294,7 @@ static bool choose_paths(exporter *e, const char *out) {
         ok = path && (!is_folder || make_place_for(path, s->error)) &&
              vf_may_write(s, "--out", path, VF_FORMAT_TORCH);
     }
-    return ok;
+    return ok && partner_is_free(e, out);
 }
 
 static void say_written(const exporter *e, vf_file_role role) {

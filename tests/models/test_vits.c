@@ -130,6 +130,32 @@ TEST(a_clip_shorter_than_a_segment_trains_and_one_with_too_many_ids_is_skipped) 
     CHECK(isfinite(loss_of_step("run", 0, "gen_total")));
 }
 
+TEST(an_export_replaces_its_own_config_and_nothing_of_another_voice) {
+    write_spoken_clips(2, 0.8, 0);
+    voicefit_ok(TRAIN "--steps 1 --out american");
+    voicefit_ok(TRAIN "--steps 1 --out british --language en-gb");
+    shell("mkdir once twice");
+    voicefit_ok("export american --out once/a.ckpt");
+    voicefit_ok("export british --out once/a.ckpt");
+    CHECK_HAS(read_file("once/config.json", NULL), "en-gb");
+    voicefit_ok("export american --out once/b.ckpt");
+    voicefit_ok("export american --out once/b.ckpt");
+    CHECK_HAS(read_file("once/config.json", NULL), "en-gb");
+
+    voicefit_ok("export american --out twice/G_1.pth");
+    shell("cp twice/D_1.pth kept");
+    check_refusal("export british --out twice/1.pth", "goes with twice/G_1.pth", "another name");
+    CHECK(same_bytes("twice/D_1.pth", "kept"));
+}
+
+TEST(an_onnx_voice_is_no_checkpoint_and_its_json_no_voice) {
+    write_spoken_clips(2, 0.8, 0);
+    voicefit_ok(TRAIN "--steps 1 --out voice");
+    voicefit_ok("export voice --out a.onnx");
+    check_refusal("export a.onnx --out a.ckpt", "only what speaks", "--init");
+    check_refusal("speak a.onnx.json Red. --out x.wav", "no weights", ".onnx");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(the_presets_have_the_originals_numbers_of_parameters),
@@ -139,6 +165,8 @@ int main(int argc, char **argv) {
         LIST(speech_follows_the_speaker_the_speed_and_the_variation),
         LIST(bf16_and_moments_of_8_bits_stay_close_to_float32),
         LIST(a_clip_shorter_than_a_segment_trains_and_one_with_too_many_ids_is_skipped),
+        LIST(an_export_replaces_its_own_config_and_nothing_of_another_voice),
+        LIST(an_onnx_voice_is_no_checkpoint_and_its_json_no_voice),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
 }
