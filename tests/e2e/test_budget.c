@@ -62,8 +62,10 @@ TEST(large_and_slow_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_min
     for (int i = 0; i < 31; i++)
         list = format("%sd/%d.wav|%s\n", list, i, repeated("a dog ran off. ", 16 + i / 4));
     write_text("list.txt", list);
+    write_clips("held", 1, 59);
+    write_text("held.txt", format("held/0.wav|%s\n", repeated("a hen ate the corn.", 900)));
     const char *run = check_training("glowtts list.txt --config base_blank --memory 1G --no-spill "
-                                     "--steps 1 --threads 2 --validation list.txt");
+                                     "--steps 1 --threads 2 --validation held.txt");
     const json_t *step = json_array_get(metrics_with(run, "losses"), 0);
     CHECK(number_at(step, "clips") == 32 && number_at(step, "longest") == 60);
 }
