@@ -157,13 +157,18 @@ static void warn_of_network(loading *a, const vf_param *param) {
     a->fresh_network = network;
 }
 
-// How the names start of the parameter's part, if only training needs that and the voice has none
-// of it, as an ONNX voice does not. Null otherwise.
-static const char *absent_training_part(const vf_session *s, const vf_param *param) {
+// How the names start of the tensor's part, if only training needs that. Null otherwise.
+static const char *training_part_of(const vf_session *s, const char *tensor) {
     for (const char *const *start = s->type->training_only; start && *start; start++)
-        if (s->fine_tunes && vf_starts_with(param->name, *start))
-            return vf_tensor_file_has_prefix(&s->checkpoint.weights, *start) ? NULL : *start;
+        if (vf_starts_with(tensor, *start))
+            return *start;
     return NULL;
+}
+
+// The same, if the voice has none of that part, as an ONNX voice does not.
+static const char *absent_training_part(const vf_session *s, const vf_param *param) {
+    const char *part = s->fine_tunes ? training_part_of(s, param->name) : NULL;
+    return part && !vf_tensor_file_has_prefix(&s->checkpoint.weights, part) ? part : NULL;
 }
 
 static void warn_of_part(loading *a, const char *start) {
@@ -253,20 +258,14 @@ static bool model_has_network_of(const vf_params *params, const char *tensor) {
     return false;
 }
 
-static bool is_left_out_of_generation(const vf_session *s, const char *tensor) {
-    for (const char *const *start = s->type->training_only; start && *start; start++)
-        if (vf_starts_with(tensor, *start))
-            return s->model->phases == VF_GENERATE;
-    return false;
-}
-
 // Layers that the config leaves out would otherwise be dropped in silence.
 static bool check_unexpected_keys(loading *a) {
     const vf_session *s = a->session;
     for (int t = 0; t < s->checkpoint.weights.tensors.count; t++) {
         const char *name = s->checkpoint.weights.tensors.items[t].name;
         if (vf_starts_with(name, VF_MOMENT_PREFIX) || vf_params_has(&s->runner.params, name) ||
-            has_own_file(s, name) || is_left_out_of_generation(s, name) ||
+            has_own_file(s, name) ||
+            (s->model->phases == VF_GENERATE && training_part_of(s, name)) ||
             vf_starts_fresh(s, name) || vf_extra_named(s->type->upstream, name) ||
             (s->checkpoint.merges_adapters && vf_starts_with(name, VF_LORA_PREFIX)))
             continue;

@@ -22,7 +22,7 @@ static vf_tensor likelihood_loss(vf_graph *graph, glowtts_latent latent, glowtts
         vf_tensor log_deviations = vf_gather(graph, prior.log_deviations, path);
         trace(graph, "z_logs", log_deviations);
         vf_tensor log_precisions = vf_scale(graph, log_deviations, -1);
-        vf_tensor gaps = vf_add(graph, latent.z, vf_scale(graph, means, -1));
+        vf_tensor gaps = vf_subtract(graph, latent.z, means);
         vf_add_mse_to_constant(graph, loss, 0.5F,
                                vf_multiply(graph, gaps, vf_exp(graph, log_precisions)), 0);
         log_det_terms = vf_add(graph, log_det_terms, vf_sum_elements(graph, log_precisions));
