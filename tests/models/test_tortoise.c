@@ -177,27 +177,6 @@ TEST(the_rate_is_the_originals_running_value) {
             }
 }
 
-TEST(sampling_penalises_repeats_and_keeps_the_nucleus_of_the_best) {
-    const float seen[] = {1, 0, 0, 1, 0, 0}, logits[] = {4, 3, 2.5F, -0.1F, -0.15F, -INFINITY};
-    float chances[VF_COUNT(logits)];
-    memcpy(chances, logits, sizeof logits);
-    vf_tortoise_weigh_codes(&(tortoise_sampling){0.5, 0.8, 2, 50}, seen, 6, chances);
-    CHECK_NEAR(chances[1], 1 / (1 + exp(-1)), 1e-6);
-    CHECK_NEAR(chances[1] + chances[2], 1, 1e-6);
-    int seconds = 0;
-    for (uint64_t key = 0; key < 1000; key++) {
-        int code = vf_tortoise_choose_code(chances, 6, key);
-        CHECK(code == 1 || code == 2);
-        seconds += code == 2;
-    }
-    CHECK_NEAR(seconds, 1000 * chances[2], 50);
-
-    memcpy(chances, logits, sizeof logits);
-    vf_tortoise_weigh_codes(&(tortoise_sampling){1, 1, 2, 4}, seen, 6, chances);
-    CHECK_NEAR(chances[0] / chances[1], exp(-1), 1e-6);
-    CHECK(chances[3] == 0 && chances[4] > 0 && chances[5] == 0);
-}
-
 enum { TOKENS = 5, CODES = 12, VOCABULARY = 32, WIDTH = 16 };
 
 static vf_tensor embedded(vf_graph *graph, const tortoise_stream *stream, int rows) {
@@ -281,7 +260,6 @@ int main(int argc, char **argv) {
         LIST(windows_are_stretches_of_the_clip_drawn_anew_at_each_visit),
         LIST(a_batch_is_saved_as_the_original_has_it),
         LIST(the_rate_is_the_originals_running_value),
-        LIST(sampling_penalises_repeats_and_keeps_the_nucleus_of_the_best),
         LIST(decoding_with_the_cache_gives_the_logits_of_a_whole_pass),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));

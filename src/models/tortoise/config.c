@@ -280,10 +280,10 @@ static void read_training(vf_config *config, tortoise_config *c, vf_model *model
 
 static void read_sampling(vf_config *config, tortoise_config *c) {
     tortoise_sampling *s = &c->sampling;
-    s->temperature = vf_config_number(config, "preview.temperature", 0, 100);
-    s->top_k = vf_config_int(config, "preview.top_k", 1, MAX_IDS);
-    s->top_p = vf_config_number(config, "preview.top_p", 0, 1);
-    s->repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
+    s->draw.temperature = vf_config_number(config, "preview.temperature", 0, 100);
+    s->draw.top_k = vf_config_int(config, "preview.top_k", 1, MAX_IDS);
+    s->draw.top_p = vf_config_number(config, "preview.top_p", 0, 1);
+    s->draw.repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
     s->max_codes = (int)vf_min(vf_config_int(config, "preview.max_codes", 1, MAX_POSITIONS),
                                c->audio.positions - 1);
     s->silence_code = vf_config_is_null(config, "preview.silence_code")

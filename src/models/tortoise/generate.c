@@ -77,13 +77,13 @@ void vf_tortoise_build_decoder(const vf_model *model, vf_graph *graph, const vf_
 static int next_code(const tortoise *t, const vf_request *request, float *logits,
                      int64_t position) {
     const tortoise_config *c = &t->config;
-    tortoise_sampling sampling = c->sampling;
+    vf_sampling sampling = c->sampling.draw;
     sampling.temperature *= request->variation < 0 ? 1 : request->variation;
     for (int code = c->dvae.codes; code < c->audio.size; code++)
         logits[code] = code == c->audio.stop && position ? logits[code] : -INFINITY;
-    vf_tortoise_weigh_codes(&sampling, t->seen, c->audio.size, logits);
-    return vf_tortoise_choose_code(logits, c->audio.size,
-                                   vf_random(request->key, (uint64_t)position));
+    return (int)vf_max(vf_sample_token(sampling, logits, t->seen, c->audio.size, t->ranking,
+                                       vf_random(request->key, (uint64_t)position)),
+                       0);
 }
 
 // Returns how many; 0 on failure.
@@ -92,7 +92,7 @@ static int64_t sample_codes(const tortoise *t, vf_runner *runner, const vf_reque
     const tortoise_config *c = &t->config;
     float *codes = vf_buffer_of(runner, "dvae_decode", "codes");
     memset(t->seen, 0, (size_t)c->audio.size * sizeof *t->seen);
-    t->seen[1] = 1; // Tortoise fills the prompt's place among the ids with this one
+    t->seen[1] = true; // Tortoise fills the prompt's place among the ids with this one
     for (int count = 0, silences = 0, code = c->audio.start;; count++) {
         *vf_buffer_of(runner, "decode_step", "code") = (float)code;
         *vf_buffer_of(runner, "decode_step", "position") = (float)count;
@@ -104,7 +104,7 @@ static int64_t sample_codes(const tortoise *t, vf_runner *runner, const vf_reque
         sink->never_stopped = sink->is_cut_off = !stops;
         if (stops || count == max_codes(&t->model))
             return count;
-        t->seen[code] = 1;
+        t->seen[code] = true;
         codes[count] = (float)code;
     }
 }

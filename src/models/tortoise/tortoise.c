@@ -130,6 +130,7 @@ static void init(vf_model *model, vf_config *config) {
     t->window = vf_alloc(vf_tortoise_frames_of(c->window_samples), sizeof(float[TORTOISE_BANDS]),
                          config->error);
     t->seen = vf_alloc(c->audio.size, sizeof *t->seen, config->error);
+    t->ranking = vf_alloc(c->audio.size, sizeof *t->ranking, config->error);
     vf_mel_extractor_open(&model->mel_extractor, features, config->error);
     model->mel_extractor.clamps = true;
 }
@@ -137,6 +138,7 @@ static void init(vf_model *model, vf_config *config) {
 static void close_model(vf_model *model) {
     vf_free(((tortoise *)model)->window);
     vf_free(((tortoise *)model)->seen);
+    vf_free(((tortoise *)model)->ranking);
 }
 
 // The original keeps its learning rate as a running value. A warm-up sets it, and later milestones

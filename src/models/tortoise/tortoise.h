@@ -9,6 +9,7 @@
 #include "models/upstream.h"
 #include "nn/conv.h"
 #include "nn/gpt2.h"
+#include "nn/sampling.h"
 
 enum {
     TORTOISE_BANDS = 80,
@@ -57,8 +58,8 @@ typedef struct {
 } tortoise_schedule;
 
 typedef struct {
-    double temperature, top_p, repetition_penalty;
-    int top_k, max_codes;
+    vf_sampling draw;
+    int max_codes;
     int silence_code; // -1 for none
 } tortoise_sampling;
 
@@ -123,7 +124,8 @@ typedef struct {
     float norms[TORTOISE_BANDS], window_norms[TORTOISE_BANDS];
 
     float *window; // one's mel
-    float *seen;   // for each code, whether it has been generated
+    bool *seen;    // for each code, whether it has been generated
+    int *ranking;  // of the codes, for the sampler
 } tortoise;
 
 extern const vf_config_spec vf_tortoise_config;
@@ -181,8 +183,3 @@ vf_graph_builder vf_tortoise_build_decode_step, vf_tortoise_build_decoder;
 const float *vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, vf_recording *recording,
                                        int index, vf_error *error);
 vf_generate_function vf_tortoise_generate;
-
-// Turns logits into the chances of the next code. `seen` is not 0 for those to be penalised.
-void vf_tortoise_weigh_codes(const tortoise_sampling *sampling, const float *seen, int count,
-                             float *logits);
-int vf_tortoise_choose_code(const float *chances, int count, uint64_t key);
