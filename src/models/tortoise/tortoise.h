@@ -6,6 +6,9 @@
 // Padding counts: a batch is cut into chunks, and each clip is padded to the longest of its own.
 #pragma once
 
+#include "models/tortoise/clvp.h"
+#include "models/tortoise/diffusion.h"
+#include "models/tortoise/univnet.h"
 #include "models/upstream.h"
 #include "nn/conv.h"
 #include "nn/gpt2.h"
@@ -117,6 +120,10 @@ typedef struct {
     vf_param_range weights;
 
     tortoise_dvae_half encoder, decoder;
+
+    tortoise_clvp clvp;
+    tortoise_diffusion diffusion;
+    tortoise_univnet vocoder;
 
     bool encodes_in_step; // of a stored batch that has mels in place of codes
 
