@@ -13,7 +13,8 @@ void vf_prepare(voicefit_job *job, const char *data, const char *out);
 vf_phrase vf_prepare_until_language(voicefit_job *job, const char *data, const char *out);
 void vf_dry_run(voicefit_job *job, const char *model, const char *data);
 void vf_train(voicefit_job *job, const char *model, const char *data, const char *folder);
-void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out);
+void vf_replay_steps(voicefit_job *job, const char *model, const char *batch, const char *out);
+void vf_replay_synthesis(voicefit_job *job, const char *model, const char *batch, const char *out);
 void vf_vocode(voicefit_job *job, const char *voice, const char *input, const char *out);
 void vf_speak(voicefit_job *job, const char *voice, voicefit_text_source *read, void *context,
               const char *out);

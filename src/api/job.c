@@ -118,6 +118,15 @@ static bool begin(voicefit_job *job, bool complete) {
            (job->profile = vf_alloc(1, sizeof *job->profile, &job->error));
 }
 
+static bool has_zero_steps(const voicefit_job *job) {
+    return vf_was_given(&job->options, "steps") && !job->options.steps;
+}
+
+static bool has_steps(voicefit_job *job) {
+    return !has_zero_steps(job) ||
+           VF_FAIL(&job->error, VF_BAD_INPUT, "--steps 0 is only for `replay`. Give 1 or more.");
+}
+
 static void give_profile(voicefit_job *job) {
     voicefit_timing timings[VF_PROFILE_ENTRIES];
     vf_profile_sort(job->profile);
@@ -151,7 +160,7 @@ voicefit_status voicefit_job_set(voicefit_job *job, const char *option, const ch
 }
 
 voicefit_status voicefit_clone(voicefit_job *job, const char *recordings, const char *run) {
-    if (begin(job, is_given(recordings) && is_given(run)))
+    if (begin(job, is_given(recordings) && is_given(run)) && has_steps(job))
         vf_clone(job, recordings, run);
     return finish(job);
 }
@@ -169,14 +178,14 @@ voicefit_status voicefit_prepare(voicefit_job *job, const char *data, const char
 }
 
 voicefit_status voicefit_plan(voicefit_job *job, const char *model, const char *data) {
-    if (begin(job, is_given(model) && is_given(data)))
+    if (begin(job, is_given(model) && is_given(data)) && has_steps(job))
         vf_dry_run(job, model, data);
     return finish(job);
 }
 
 voicefit_status voicefit_train(voicefit_job *job, const char *model, const char *data,
                                const char *run) {
-    if (begin(job, is_given(model) && is_given(data) && is_given(run)))
+    if (begin(job, is_given(model) && is_given(data) && is_given(run)) && has_steps(job))
         vf_train(job, model, data, run);
     return finish(job);
 }
@@ -184,7 +193,7 @@ voicefit_status voicefit_train(voicefit_job *job, const char *model, const char 
 voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char *batch,
                                 const char *out) {
     if (begin(job, is_given(model) && is_given(batch) && (!out || *out)))
-        vf_replay(job, model, batch, out);
+        (has_zero_steps(job) ? vf_replay_synthesis : vf_replay_steps)(job, model, batch, out);
     return finish(job);
 }
 

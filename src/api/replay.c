@@ -180,7 +180,7 @@ static void run(replay *r, const char *model, const char *batch, const char *out
         vf_checksum_commit(&r->result, s->error);
 }
 
-void vf_replay(voicefit_job *job, const char *model, const char *batch, const char *out) {
+void vf_replay_steps(voicefit_job *job, const char *model, const char *batch, const char *out) {
     replay r = {.session = vf_session_for(job, VF_USE_DEVICE)};
     vf_session *s = &r.session;
     run(&r, model, batch, out);

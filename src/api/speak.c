@@ -52,11 +52,13 @@ static bool open_voice(speech *sp, const char *voice, const char *out) {
     if (!vf_session_open_model(s, VF_GENERATE) || !vf_weights_match(s, false))
         return false;
     warn_of_ignored_flags(s);
+    sp->sentences.splitter = s->model->split_text ? s->model : NULL;
     sp->sentences.front_end = sp->front_end = vf_open_front_end(s, false);
     if (!sp->front_end || !vf_vocoder_open(&sp->vocoder, s, out) ||
         !vf_open_weights_files(s, &s->runner, s->weights_files, s->error) ||
         !vf_speaker_choose(&sp->speaker, s))
         return false;
+    vf_check_not_overwriting(out, sp->speaker.stored, s->error);
     for (int i = 0; i < sp->speaker.paths.count; i++)
         vf_check_not_overwriting(out, sp->speaker.paths.items[i], s->error);
     sp->synthesizer = (vf_synthesizer){s->model, &s->runner, sp->vocoder.model};
@@ -72,16 +74,6 @@ static bool open_synthesizer(void *context) {
 
 static void close_synthesizer(void *context) {
     vf_synthesizer_close(&((speech *)context)->synthesizer);
-}
-
-static bool fit_budget(speech *sp) {
-    vf_session *s = &sp->session;
-    if (!vf_fit_inference(s, (vf_workload){open_synthesizer, close_synthesizer, sp}))
-        return false;
-    int64_t useful_bytes =
-        vf_synthesizer_grow_chunks(&sp->synthesizer, vf_available_space(s), s->error);
-    s->plan.bytes = vf_max(s->plan.bytes, useful_bytes);
-    return s->error->status == VF_OK;
 }
 
 static bool load_weights(speech *sp) {
@@ -101,8 +93,7 @@ static bool count_samples(speech *sp, int64_t samples) {
 
 static bool pause_briefly(speech *sp) {
     static const float silence[256];
-    int64_t blocks =
-        (int64_t)(PAUSE_SECONDS * sp->session.model->features.rate) / VF_COUNT(silence);
+    int64_t blocks = (int64_t)(PAUSE_SECONDS * sp->session.model->speech_rate) / VF_COUNT(silence);
     bool ok = count_samples(sp, blocks * VF_COUNT(silence));
     while (ok && blocks--)
         ok = vf_wav_append(&sp->wav, silence, VF_COUNT(silence), sp->session.error);
@@ -113,8 +104,9 @@ static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t 
                         vf_error *error) {
     speech *sp = context;
     const vf_session *maker = sp->vocoder.model ? &sp->vocoder.session : &sp->session;
-    int64_t hop = sp->session.model->features.hop;
-    if (!first && sp->spoken++ && !sp->session.type->text->makes_own_pauses && !pause_briefly(sp))
+    int64_t hop = sp->session.model->speech_hop;
+    bool needs_pauses = !sp->session.type->text->makes_own_pauses && !sp->session.model->streams;
+    if (!first && sp->spoken++ && needs_pauses && !pause_briefly(sp))
         return false;
     return count_samples(sp, count * hop) &&
            vf_append_audio(&sp->wav, hop, audio, first, count,
@@ -132,16 +124,17 @@ static void warn(speech *sp, bool is_cut_off) {
             s->log,
             "warning: the decoder never stopped on \"%s\", and is cut off after %.1f s. The voice "
             "needs more training%s.",
-            vf_buffer_text(&encoded->shown), vf_mel_seconds(&s->model->features, sp->sink.frames),
+            vf_buffer_text(&encoded->shown), vf_speech_seconds(s->model, sp->sink.frames),
             s->model->has_attention
                 ? "; the metrics' \"alignment\" shows whether its attention has formed"
                 : "");
     else if (is_cut_off)
         vf_logf(
             s->log,
-            "warning: \"%s\" would last over %d s, and is cut off there. The voice may need more "
+            "warning: \"%s\" would last over %.0f s, and is cut off there. The voice may need more "
             "training, or a higher --speed.",
-            vf_buffer_text(&encoded->shown), MAX_SECONDS);
+            vf_buffer_text(&encoded->shown),
+            vf_speech_seconds(s->model, s->model->max_speech.frames));
     if (is_misread)
         vf_warn_of_lost_text(s, encoded);
 }
@@ -174,10 +167,10 @@ static int generate_sentence(speech *sp) {
             return 0;
 
         bool fits = is_whole && !sp->sink.is_cut_off;
-        bool is_lost =
-            sp->sink.never_stopped &&
-            vf_mel_seconds(&s->model->features, sp->sink.frames) > SLOWEST_SYMBOL_SECONDS * count;
-        if (fits || is_lost || is_last_try) {
+        bool is_lost = sp->sink.never_stopped && vf_speech_seconds(s->model, sp->sink.frames) >
+                                                     SLOWEST_SYMBOL_SECONDS * count;
+        bool is_out = s->model->streams && sp->sink.frames;
+        if (fits || is_lost || is_last_try || is_out) {
             warn(sp, !fits);
             return bytes;
         }
@@ -197,8 +190,8 @@ static bool make_audio(speech *sp) {
 
 static void say_written(const speech *sp, const char *out) {
     const vf_session *s = &sp->session;
-    int rate = s->model->features.rate;
-    const char *remark = s->type->text->speech_remark;
+    int rate = s->model->speech_rate;
+    const char *remark = s->model->makes_waveform ? NULL : s->type->text->speech_remark;
     if (!remark && sp->synthesizer.griffin_lim)
         remark = "by Griffin-Lim; a --vocoder sounds better";
     if (sp->warnings > MAX_WARNINGS)
@@ -212,7 +205,8 @@ static void speak(speech *sp, const char *voice, const char *out) {
     vf_session *s = &sp->session;
     if (!open_voice(sp, voice, out))
         return;
-    if (!fit_budget(sp))
+    if (!vf_fit_synthesizer(s, &sp->synthesizer,
+                            (vf_workload){open_synthesizer, close_synthesizer, sp}))
         return;
     if (!load_weights(sp) || !vf_speaker_embed(&sp->speaker, s))
         return;

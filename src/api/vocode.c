@@ -97,12 +97,11 @@ static void vocode(vocoding *v, const char *voice, const char *input, const char
     vf_charge_to(outer);
 
     v->synthesizer = (vf_synthesizer){s->model, &s->runner};
-    if (!is_open || !vf_fit_inference(s, (vf_workload){open_synthesizer, .context = v}))
+    if (!is_open ||
+        !vf_fit_synthesizer(s, &v->synthesizer, (vf_workload){open_synthesizer, .context = v}))
         return;
-    s->plan.bytes = vf_synthesizer_grow_chunks(&v->synthesizer, vf_available_space(s), s->error);
     int64_t samples = v->frames * s->model->features.hop;
-    if (!s->plan.bytes || !vf_audio_output_create(&v->wav, s, out, samples) ||
-        !vf_weights_start(s, false))
+    if (!vf_audio_output_create(&v->wav, s, out, samples) || !vf_weights_start(s, false))
         return;
 
     v->began = vf_seconds_now();

@@ -24,7 +24,8 @@ bool vf_has_sentence(vf_sentences *s, vf_error *error) {
     bool takes_lines = vf_phonemizer_of(s->front_end) != NULL;
     int64_t held = (int64_t)strlen(s->text);
     int64_t capacity =
-        (takes_lines ? VF_MAX_SENTENCE_BYTES : MAX_PLAIN_SENTENCE_BYTES) + VF_SENTENCE_LOOKAHEAD;
+        VF_SENTENCE_LOOKAHEAD +
+        (takes_lines || s->splitter ? VF_MAX_SENTENCE_BYTES : MAX_PLAIN_SENTENCE_BYTES);
     while (s->read && held < capacity && !(takes_lines && finished_lines(s->text))) {
         int64_t got = s->read(s->context, s->text + held, capacity - held);
         if (got < 0)
@@ -45,7 +46,7 @@ static bool end_in_group(const vf_sentences *s, int bytes) {
     bool is_open = s->is_in_group;
     for (int i = 0; i < bytes; i++)
         is_open = s->text[i] == '{' || (is_open && !strchr("}.!?", s->text[i]));
-    return is_open && s->text[bytes] && !vf_phonemizer_of(s->front_end);
+    return is_open && s->text[bytes] && !vf_phonemizer_of(s->front_end) && !s->splitter;
 }
 
 // The [[ ]] that a cut after so many bytes would split. Zeroed if there is none.
@@ -74,6 +75,8 @@ static int spare_literal(const vf_sentences *s, int bytes) {
 // 0 on failure.
 static int piece_bytes(const vf_sentences *s, int max_bytes, vf_error *error) {
     vf_phonemizer *phonemizer = vf_phonemizer_of(s->front_end);
+    if (s->splitter)
+        return s->splitter->split_text(s->splitter, s->text, max_bytes);
     if (!phonemizer)
         return vf_sentence_bytes(s->text, (int)vf_min(max_bytes, MAX_PLAIN_SENTENCE_BYTES));
     int lines = finished_lines(s->text);

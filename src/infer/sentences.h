@@ -1,6 +1,7 @@
 // Cuts a stream of text of any length into sentences, in constant memory.
 #pragma once
 
+#include "models/model.h"
 #include "text/front_end.h"
 #include "text/sentence.h"
 #include "voicefit.h"
@@ -8,11 +9,12 @@
 // Room for as many letters as one generation speaks, in a script that takes three bytes for each.
 enum { VF_MAX_SENTENCE_BYTES = 1600 };
 
-// Begins with its first three members set, and holds nothing to free.
+// Begins with its first four members set, and holds nothing to free.
 typedef struct {
     voicefit_text_source *read;
     void *context;
     vf_front_end *front_end;
+    const vf_model *splitter; // null, or a model with a `split_text`
     char text[VF_MAX_SENTENCE_BYTES + VF_SENTENCE_LOOKAHEAD + 1]; // read, and not yet spoken
     bool is_in_group; // of phonemes in braces, which the last cut has split
 } vf_sentences;

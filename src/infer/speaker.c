@@ -2,10 +2,12 @@
 
 #include "audio/container.h"
 #include "audio/wav.h"
+#include "infer/stored_speaker.h"
 #include "os/folder.h"
 #include "session/text.h"
 
 #define FOLDER "voice"
+#define STORED_ENDING ".pth"
 
 enum { RECORDINGS_KEPT = 3, MAX_RECORDINGS = 32 };
 
@@ -74,41 +76,85 @@ static bool add_path(vf_speaker *speaker, const char *path, vf_error *error) {
 
 static bool add_entry(void *context, vf_entry entry, vf_error *error) {
     vf_speaker *speaker = context;
+    if (!entry.is_folder && !speaker->stored && vf_ends_with(entry.name, STORED_ENDING))
+        return (speaker->stored = vf_format(error, "%s", entry.path)) != NULL;
     return entry.is_folder || !vf_is_audio_name(entry.name) ||
            speaker->paths.count == MAX_RECORDINGS || add_path(speaker, entry.path, error);
 }
 
-static bool find_recordings(vf_speaker *speaker, const vf_session *s) {
-    const char *given = s->options->speaker;
+// Recordings, or else a stored speaker.
+static void look_in(vf_speaker *speaker, const char *place, vf_error *error) {
+    vf_path_kind kind = vf_path_kind_of(place);
+    if (kind == VF_PATH_FOLDER)
+        vf_folder_visit_in_order(place, add_entry, speaker, error);
+    else if (kind == VF_PATH_FILE && vf_ends_with(place, STORED_ENDING))
+        speaker->stored = vf_format(error, "%s", place);
+    else if (kind == VF_PATH_FILE)
+        add_path(speaker, place, error);
+}
+
+// Takes a --speaker that is no path as FILE.pth:NAME, or as a name in the voice's own file of
+// speakers. Returns the name.
+static const char *look_up(vf_speaker *speaker, const vf_session *s, const char *given) {
+    const char *ending = strstr(given, STORED_ENDING ":");
+    if (ending) {
+        const char *colon = ending + strlen(STORED_ENDING);
+        speaker->stored = vf_format(s->error, "%.*s", (int)(colon - given), given);
+        return colon + 1;
+    }
+    const char *file = s->type->speakers_file;
+    char *folder = file ? vf_path_parent(vf_checkpoint_path(&s->checkpoint), s->error) : NULL;
+    if (folder && vf_has_entry(folder, file, VF_PATH_FILE))
+        speaker->stored = vf_format(s->error, "%s/%s", folder, file);
+    vf_free(folder);
+    return given;
+}
+
+// Null if the voice is no run.
+static char *own_recordings(const vf_session *s) {
     char *folder = vf_path_parent(vf_checkpoint_path(&s->checkpoint), s->error);
     char *run = folder ? vf_path_parent(folder, s->error) : NULL;
     char *own = run && strcmp(vf_path_name(folder), "checkpoints") == 0
                     ? vf_format(s->error, "%s/" FOLDER, run)
                     : NULL;
-    const char *place = given ? given : own;
-    vf_path_kind kind = place ? vf_path_kind_of(place) : VF_PATH_ABSENT;
-    if (kind == VF_PATH_FOLDER)
-        vf_folder_visit_in_order(place, add_entry, speaker, s->error);
-    else if (kind == VF_PATH_FILE)
-        add_path(speaker, place, s->error);
+    VF_FREE_ALL(folder, run);
+    return own;
+}
 
-    if (speaker->paths.count)
-        vf_logf(s->log, "speaking as %s in %s; --speaker PATH gives others.",
-                vf_counted(speaker->paths.count, 0, "recording~").text, place);
-    else if (given)
+static void do_without_recordings(const vf_session *s) {
+    if (s->options->speaker)
         vf_error_set(
             s->error, VF_BAD_INPUT,
             "--speaker %s: %s takes its speaker from recordings, and there are none there. "
             "Give an audio file, or a folder of some.",
-            given, s->type->name);
+            s->options->speaker, s->type->name);
     else
         vf_refuse_unless_allowed(s->options->allowed, VF_RISK_ANY_SPEAKER, s->error,
                                  "%s has no recording of its speaker, so its voice would be "
                                  "arbitrary. Give an audio file, or a folder of some, with "
-                                 "--speaker PATH.",
-                                 vf_checkpoint_path(&s->checkpoint));
-    vf_free(folder);
-    vf_free(run);
+                                 "--speaker PATH%s.",
+                                 vf_checkpoint_path(&s->checkpoint),
+                                 s->type->speakers_file ? ", or a stored speaker's name" : "");
+}
+
+static bool find_speaker(vf_speaker *speaker, const vf_session *s) {
+    const char *given = s->options->speaker, *name = NULL;
+    char *own = given ? NULL : own_recordings(s);
+    const char *place = given ? given : own;
+    speaker->embedding = vf_alloc(vf_speaker_floats(s->model), sizeof(float), s->error);
+    if (given && vf_path_kind_of(given) == VF_PATH_ABSENT)
+        name = look_up(speaker, s, given);
+    else if (place)
+        look_in(speaker, place, s->error);
+
+    if (speaker->paths.count)
+        vf_logf(s->log, "speaking as %s in %s; --speaker PATH gives others.",
+                vf_counted(speaker->paths.count, 0, "recording~").text, place);
+    else if (!speaker->stored)
+        do_without_recordings(s);
+    else if (speaker->embedding &&
+             vf_read_stored_speaker(s->model, speaker->stored, name, speaker->embedding, s->error))
+        vf_logf(s->log, "speaking as %s in %s.", name ? name : "the speaker", speaker->stored);
     vf_free(own);
     return s->error->status == VF_OK;
 }
@@ -147,39 +193,31 @@ static bool choose_row(vf_speaker *speaker, const vf_session *s) {
 }
 
 bool vf_speaker_choose(vf_speaker *speaker, const vf_session *s) {
-    return s->type->embed_speaker ? find_recordings(speaker, s) : choose_row(speaker, s);
+    return s->type->embed_speaker ? find_speaker(speaker, s) : choose_row(speaker, s);
 }
 
-static const float *embed(const vf_speaker *speaker, vf_session *s, int index) {
-    if (!speaker->paths.count)
-        return s->type->embed_speaker(s->model, &s->runner, NULL, 0, s->error);
-    vf_recording *recording =
-        vf_recording_open(speaker->paths.items[index], s->model->features.rate, s->error);
-    const float *embedding = NULL;
-    if (recording && vf_recording_find_mixing(recording, s->error))
-        embedding = s->type->embed_speaker(s->model, &s->runner, recording, index, s->error);
-    vf_recording_close(recording);
-    return embedding;
+static vf_recording *open_recording(void *context, int index, vf_error *error) {
+    vf_speaker *speaker = context;
+    vf_recording_close(speaker->recording);
+    speaker->recording = vf_recording_open(speaker->paths.items[index], speaker->rate, error);
+    return speaker->recording && vf_recording_find_mixing(speaker->recording, error)
+               ? speaker->recording
+               : NULL;
 }
 
 bool vf_speaker_embed(vf_speaker *speaker, vf_session *s) {
-    int channels = s->model->speaker_channels, count = (int)vf_max(speaker->paths.count, 1);
-    if (!channels)
+    if (!s->type->embed_speaker || (speaker->stored && !speaker->paths.count))
         return true;
-    speaker->embedding = vf_alloc(channels, sizeof(float), s->error);
-    for (int i = 0; speaker->embedding && i < count; i++) {
-        const float *own = embed(speaker, s, i);
-        if (!own)
-            return false;
-        for (int channel = 0; channel < channels; channel++)
-            speaker->embedding[channel] += own[channel] / (float)count;
-    }
-    return speaker->embedding != NULL;
+    speaker->rate = s->model->features.rate;
+    vf_reference_clips clips = {speaker->paths.count, open_recording, speaker};
+    bool ok = s->type->embed_speaker(s->model, &s->runner, &clips, speaker->embedding, s->error);
+    vf_recording_close(speaker->recording);
+    speaker->recording = NULL;
+    return ok;
 }
 
 void vf_speaker_close(vf_speaker *speaker) {
     while (speaker->paths.count)
         vf_free(speaker->paths.items[--speaker->paths.count]);
-    vf_free(speaker->paths.items);
-    vf_free(speaker->embedding);
+    VF_FREE_ALL(speaker->paths.items, speaker->stored, speaker->embedding);
 }

@@ -19,10 +19,10 @@ bool vf_synthesizer_open(vf_synthesizer *syn, vf_error *error) {
     syn->symbols = vf_alloc(model->max_speech.symbols, sizeof(float), error);
     if (model->linear)
         syn->lws = vf_lws_open(*model->linear, model->max_speech.frames, error);
-    else if (model->makes_waveform)
+    else if (model->makes_waveform && !model->streams)
         syn->waveform =
-            vf_alloc_reserved(model->max_speech.frames * model->features.hop, sizeof(float), error);
-    else if (!syn->vocoder)
+            vf_alloc_reserved(model->max_speech.frames * model->speech_hop, sizeof(float), error);
+    else if (!model->makes_waveform && !syn->vocoder)
         syn->griffin_lim = vf_griffin_lim_open(model->features, model->max_speech.frames, error);
     return error->status == VF_OK &&
            vf_model_plan(model, syn->runner, VF_GENERATE, model->max_speech, error);
@@ -40,6 +40,14 @@ int64_t vf_synthesizer_grow_chunks(vf_synthesizer *syn, int64_t bytes, vf_error 
                               : 0;
 }
 
+bool vf_fit_synthesizer(vf_session *s, vf_synthesizer *syn, vf_workload work) {
+    if (!vf_fit_inference(s, work))
+        return false;
+    int64_t useful_bytes = vf_synthesizer_grow_chunks(syn, vf_available_space(s), s->error);
+    s->plan.bytes = vf_max(s->plan.bytes, useful_bytes);
+    return s->error->status == VF_OK;
+}
+
 int vf_request_text(vf_synthesizer *syn, vf_request *request, const int *ids, int count) {
     int64_t max_symbols = syn->model->max_speech.symbols;
     count = (int)vf_min(count, max_symbols);
@@ -54,7 +62,7 @@ static bool keep_audio(void *context, vf_excerpt audio, int64_t first, int64_t c
                        vf_error *error) {
     (void)error;
     const vf_synthesizer *syn = context;
-    int64_t hop = syn->model->features.hop;
+    int64_t hop = syn->model->speech_hop;
     memcpy(syn->waveform + first * hop, audio.samples + (first * hop - audio.first),
            (size_t)(count * hop) * sizeof(float));
     return true;
@@ -83,8 +91,10 @@ static const float *normalise_peak(float *samples, int64_t count) {
 }
 
 bool vf_write_speech(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) {
-    int64_t length = sink->frames * syn->model->features.hop;
-    if (vf_is_vocoder(syn->model->type) || !sink->frames) // as for a sentence without symbols
+    int64_t length = sink->frames * syn->model->speech_hop;
+    if (vf_is_vocoder(syn->model->type) || syn->model->streams)
+        return true;
+    if (!sink->frames) // as for a sentence without symbols
         return true;
     if (syn->vocoder) {
         vf_frames mel = {sink->spectrogram, sink->frames, syn->model->features.bands};

@@ -30,7 +30,7 @@ static bool open_voice(trial *t, const char *voice) {
     s->speech_limit = (vf_speech_limit){MAX_SECONDS, MAX_SYMBOLS};
     if (!vf_resolve_config(s, NULL, voice) || !vf_session_open_model(s, VF_GENERATE))
         return false;
-    if (!s->type->text || !s->model->makes_waveform)
+    if (!s->type->text || !s->model->makes_waveform || s->type->embed_speaker)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s is a %s voice, which does not turn text into sound by itself. Give one "
                        "that does, such as a Piper voice.",

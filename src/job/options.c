@@ -238,8 +238,9 @@ const vf_option vf_option_table[] = {
      "clips in a step, whatever the budget (default: the config's)", INTEGER(batch_size),
      VF_MAKES_CONFIG, 1, 4096},
     {"steps", "N", STEPS & ~CLONE,
-     "the step to stop after (default: the model's epochs; for replay, 1)", INTEGER(steps),
-     VF_REMEMBERED, 1, MAX_STEPS},
+     "the step to stop after (default: the model's epochs; for replay, 1, and 0 replays a "
+     "synthesis)",
+     INTEGER(steps), VF_REMEMBERED, 0, MAX_STEPS},
     {"minutes", "M", RUNS & ~CLONE, "stop earlier, once the steps have taken this long",
      NUMBER(minutes), VF_REMEMBERED, DBL_MIN, INFINITY, "above 0, such as 90 or 2.5"},
     {"init", "VOICE", STEPS & ~CLONE, "fine-tune: take this voice's weights and start at step 0",

@@ -62,7 +62,7 @@ bool vf_generate_in_chunks(const vf_model *model, vf_runner *runner, const vf_re
                            vf_sink *sink, vf_error *error) {
     float *mel = vf_buffer_of(runner, VF_VOCODER_GRAPH, "frames");
     const float *audio = vf_buffer_of(runner, VF_VOCODER_GRAPH, "audio");
-    int64_t frames = request->lengths.frames, hop = model->features.hop;
+    int64_t frames = request->lengths.frames, hop = model->speech_hop;
     int64_t length =
         vf_min(frames, vf_runner_graph(runner, VF_VOCODER_GRAPH)->spec.max_lengths.frames);
     for (int64_t done = 0, end = 0; done < frames; done = end) {

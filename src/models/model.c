@@ -24,8 +24,8 @@ void vf_model_declare_phase(vf_model *model, vf_phase phase, vf_runner *runner) 
 
 static void limit_speech(vf_model *model, vf_speech_limit limit) {
     vf_lengths *max = &model->max_speech;
-    int64_t frames = vf_clamp(vf_mel_frames_in(&model->features, limit.seconds), 1, max->frames);
-    *max = (vf_lengths){vf_round_up(frames, model->frame_multiple),
+    int64_t frames = (int64_t)(limit.seconds * model->speech_rate / model->speech_hop);
+    *max = (vf_lengths){vf_round_up(vf_clamp(frames, 1, max->frames), model->frame_multiple),
                         vf_min(limit.symbols, max->symbols)};
 }
 
@@ -37,6 +37,10 @@ vf_model *vf_model_open(const vf_model_class *type, vf_config *config, unsigned 
     *model = (vf_model){type, phases, .numerics = vf_config_numerics(config), .frame_multiple = 1,
                         .max_speech = {INT64_MAX, INT64_MAX}};
     type->init(model, config);
+    if (!model->speech_rate) {
+        model->speech_rate = model->features.rate;
+        model->speech_hop = model->features.hop;
+    }
     if (vf_config_is_sound(config) && type->text)
         limit_speech(model, limit);
     model->examples.make = type->make_example;

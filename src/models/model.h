@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "data/example.h"
 #include "graph/ops.h"
+#include "models/replay.h"
 #include "optim/adamw.h"
 #include "runtime/runner.h"
 
@@ -71,6 +72,8 @@ typedef struct {
     double speed;
     double variation; // below 0: the model's default
     uint64_t key;     // of all randomness
+    vf_replay
+        *replay; // unless null, it has the random draws, and takes what is computed on the way
 } vf_request;
 
 // Where the result goes: a waveform to `write`, or else a spectrogram to `spectrogram`.
@@ -89,6 +92,18 @@ typedef struct {
 // Runs the graphs of VF_GENERATE as it likes.
 typedef bool vf_generate_function(const vf_model *model, vf_runner *runner,
                                   const vf_request *request, vf_sink *sink, vf_error *error);
+
+// The recordings of a speaker.
+typedef struct {
+    int count; // 0 for the model's default speaker
+    // Opens one afresh, at the rate of the model's features, and closes the last. Null on failure.
+    vf_recording *(*open)(void *context, int index, vf_error *error);
+    void *context;
+} vf_reference_clips;
+
+// The length of the first piece of a long text, from 1 to `max_bytes`. The text is not empty, and
+// is either all that is left or longer than that.
+typedef int vf_text_splitter(const vf_model *model, const char *text, int max_bytes);
 
 // A clip that is about to be trained on.
 typedef struct {
@@ -115,7 +130,7 @@ typedef struct {
     bool ignores_speed, ignores_variation;
     bool makes_own_pauses;        // so none is put between its sentences
     const char *takes_no_vocoder; // why not, if its spectrogram is not HiFi-GAN's mel
-    const char *speech_remark;    // to follow the line that says what `speak` wrote
+    const char *speech_remark;    // follows the line that says what `speak` made of a spectrogram
 } vf_text_model;
 
 // Precomputes features of each clip, which are cached for the run and used by its examples.
@@ -133,7 +148,7 @@ typedef struct {
     const char *effect;
 } vf_memory_hint;
 
-enum { VF_MAX_MEMORY_HINTS = 4 };
+enum { VF_MAX_MEMORY_HINTS = 4, VF_SPEAKER_PARTS = 2 };
 
 struct vf_model_class {
     const char *name, *summary;
@@ -153,10 +168,15 @@ struct vf_model_class {
     // The rest may be zeroed.
     bool is_autoregressive;         // `generate` reads most weights again for each frame or token
     void (*close)(vf_model *model); // frees what `init` has allocated, even if that failed
-    // For a model that imitates recordings: the speaker embedding of the `index`th of them, or the
-    // default one if `recording` is null. It lasts until the next call.
-    const float *(*embed_speaker)(vf_model *model, vf_runner *runner, vf_recording *recording,
-                                  int index, vf_error *error);
+    // For a model that imitates recordings: fills in a zeroed `embedding`, part after part. A file
+    // in which the original has stored a speaker has a tensor for each part.
+    bool (*embed_speaker)(vf_model *model, vf_runner *runner, const vf_reference_clips *clips,
+                          float *embedding, vf_error *error);
+    // The same from a stored synthesis, whose "text" then goes to `generate`. The model must
+    // stream. Its `init` finds the batch in the config.
+    bool (*replay_speaker)(vf_model *model, vf_runner *runner, vf_replay *replay, float *embedding,
+                           vf_error *error);
+    const char *speakers_file; // the name of one beside the weights, with stored speakers by name
     // Up to null: how the names start of tensors that generation leaves out of a network.
     const char *const *training_only;
     const vf_preprocessor *preprocessor;
@@ -194,11 +214,14 @@ struct vf_model {
     uint64_t preprocess_key; // stands for all that those depend on, besides weights and audio
 
     // Generation.
-    int speakers;                     // in its table
-    int speaker_channels;             // of what `embed_speaker` gives
-    vf_lengths max_speech;            // of one generation; `init` sets only limits of its own
-    bool has_attention;               // which `generate` can record
-    bool makes_waveform;              // and no spectrogram
+    int speakers;                         // in its table
+    int speaker_floats[VF_SPEAKER_PARTS]; // of each part of what `embed_speaker` gives
+    int speech_rate, speech_hop;          // of what it generates; default: those of `features`
+    vf_lengths max_speech;                // of one generation; `init` sets only limits of its own
+    bool has_attention;                   // which `generate` can record
+    bool makes_waveform;                  // and no spectrogram
+    bool streams; // that waveform: it is passed on as it comes, neither scaled nor given pauses
+    vf_text_splitter *split_text;     // null: into sentences
     const vf_linear_settings *linear; // if that is linear, and not a mel
     int context_frames;               // of a vocoder: how many on each side a sample depends on
     vf_mel_settings loss_features;    // what a waveform is compared by
@@ -228,6 +251,14 @@ bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_
 
 // `symbols` may be null, to count them.
 int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols);
+
+static inline int vf_speaker_floats(const vf_model *model) {
+    return model->speaker_floats[0] + model->speaker_floats[1];
+}
+
+static inline double vf_speech_seconds(const vf_model *model, int64_t frames) {
+    return (double)frames * model->speech_hop / model->speech_rate;
+}
 
 // Of a frame of its spectrogram.
 static inline int vf_output_channels(const vf_model *model) {

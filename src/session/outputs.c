@@ -149,7 +149,7 @@ bool vf_may_write_audio(const vf_session *s, const char *out) {
 }
 
 bool vf_audio_output_create(vf_wav *wav, const vf_session *s, const char *out, int64_t samples) {
-    int rate = s->model->features.rate;
+    int rate = s->model->speech_rate;
     if (!is_stream(out))
         return vf_wav_create(wav, out, rate, samples, s->error) && vf_wav_sign(wav, s->error);
     vf_wav_stream(wav, (vf_byte_sink){s->job->on_stream, s->job->stream_context}, rate, samples);

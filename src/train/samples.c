@@ -24,9 +24,15 @@ bool vf_sample_writer_open(vf_sample_writer *w, vf_evaluator *evaluator) {
         vf_mel_extractor_open(&w->mel_extractor, pictured, s->error);
     }
     if (model->makes_waveform) {
+        frames = model->type->text ? model->max_speech.frames : frames;
+        pictured.rate = model->speech_rate;
+        pictured.hop = model->speech_hop;
         w->speech = vf_alloc_reserved(frames * pictured.hop, sizeof(float), s->error);
         w->predicted = vf_alloc_reserved(frames * pictured.bands, sizeof(float), s->error);
+        w->speech_mel = vf_mel_open(pictured, s->error);
     }
+    if (model->type->embed_speaker)
+        w->speaker = vf_alloc(vf_speaker_floats(model), sizeof(float), s->error);
     if (model->has_attention)
         w->attention = vf_alloc_reserved(model->max_speech.frames * model->max_speech.symbols,
                                          sizeof(float), s->error);
@@ -34,10 +40,12 @@ bool vf_sample_writer_open(vf_sample_writer *w, vf_evaluator *evaluator) {
 }
 
 void vf_sample_writer_close(vf_sample_writer *w) {
-    float *arrays[] = {w->recording, w->speech, w->recorded, w->predicted, w->attention};
+    float *arrays[] = {w->recording, w->speech,    w->recorded,
+                       w->predicted, w->attention, w->speaker};
     for (int i = 0; i < VF_COUNT(arrays); i++)
         vf_free(arrays[i]);
     vf_mel_extractor_close(&w->mel_extractor);
+    vf_mel_close(w->speech_mel);
     vf_synthesizer_close(&w->synthesizer);
     *w = (vf_sample_writer){0};
 }
@@ -82,6 +90,24 @@ static bool read_recording(sample *x, vf_error *error) {
     return vf_extract_mels(&w->mel_extractor, recording, shift, frames, w->recorded, error);
 }
 
+static vf_recording *open_clip(void *context, int index, vf_error *error) {
+    (void)index;
+    sample *x = context;
+    vf_recording_close(x->mel.recording);
+    x->mel.recording = vf_dataset_open_clip(x->dataset, x->clip, x->model->examples.level, error);
+    return x->mel.recording;
+}
+
+// The clip itself gives the voice to speak in. The model may leave it cut or resampled.
+static bool embed_speaker(sample *x, vf_error *error) {
+    vf_sample_writer *w = x->writer;
+    memset(w->speaker, 0, (size_t)vf_speaker_floats(x->model) * sizeof(float));
+    return x->model->type->embed_speaker(x->model, w->synthesizer.runner,
+                                         &(vf_reference_clips){1, open_clip, x}, w->speaker,
+                                         error) &&
+           open_clip(x, 0, error);
+}
+
 static bool request_text(sample *x, vf_request *request, vf_error *error) {
     vf_synthesizer *syn = &x->writer->synthesizer;
     vf_sample_info info;
@@ -95,10 +121,8 @@ static bool request_text(sample *x, vf_request *request, vf_error *error) {
         vf_request_text(syn, request, x->text ? x->text->ids : ids, count) < count;
     vf_free(ids);
     request->speaker = info.speaker;
-    if (x->model->type->embed_speaker) // the clip itself gives the voice to speak in
-        request->speaker_embedding =
-            x->model->type->embed_speaker(x->model, syn->runner, x->mel.recording, 0, error);
-    return error->status == VF_OK;
+    request->speaker_embedding = x->writer->speaker;
+    return !x->writer->speaker || embed_speaker(x, error);
 }
 
 static bool request_mel(sample *x, vf_request *request, vf_error *error) {
@@ -115,15 +139,22 @@ static bool keep_speech(void *context, vf_excerpt audio, int64_t first, int64_t 
     (void)error;
     sample *x = context;
     vf_sample_writer *w = x->writer;
-    int64_t hop = x->model->features.hop, bands = w->mel_extractor.settings.bands;
+    int64_t hop = x->model->speech_hop;
     x->logged.speech = (vf_waveform){w->speech ? w->speech : audio.samples, (first + count) * hop};
-    if (!w->speech)
-        return true;
-    memcpy(w->speech + first * hop, audio.samples + (first * hop - audio.first),
-           (size_t)(count * hop) * sizeof(float));
-    vf_mel_frames(w->mel_extractor.mel, audio, first, count, w->predicted + first * bands);
-    x->logged.predicted = (vf_plane){w->predicted, first + count, bands};
+    if (w->speech)
+        memcpy(w->speech + first * hop, audio.samples + (first * hop - audio.first),
+               (size_t)(count * hop) * sizeof(float));
     return true;
+}
+
+// A sound that is shorter than one transform cannot be mirrored.
+static void picture_speech(sample *x) {
+    const vf_sample_writer *w = x->writer;
+    int64_t samples = x->logged.speech.count, frames = samples / x->model->speech_hop;
+    if (samples < w->mel_extractor.settings.fft_size)
+        return;
+    vf_mel_frames(w->speech_mel, (vf_excerpt){w->speech, 0, samples}, 0, frames, w->predicted);
+    x->logged.predicted = (vf_plane){w->predicted, frames, w->mel_extractor.settings.bands};
 }
 
 static bool make_sample(sample *x, vf_error *error) {
@@ -132,8 +163,7 @@ static bool make_sample(sample *x, vf_error *error) {
     if (!x->text && w->example_field >= 0 && !picture_example(x, error))
         return false;
     if (!x->dataset->options.stored_mels.bands)
-        x->mel.recording =
-            vf_dataset_open_clip(x->dataset, x->clip, x->model->examples.level, error);
+        open_clip(x, 0, error);
     vf_request request = {.speed = 1, .variation = -1, vf_random_key(x->model->seed, "preview")};
     if (error->status != VF_OK ||
         !(x->model->type->text ? request_text : request_mel)(x, &request, error))
@@ -151,6 +181,8 @@ static bool make_sample(sample *x, vf_error *error) {
     if (vf_is_finite_speech(&w->synthesizer, &sink) &&
         !vf_write_speech(&w->synthesizer, &sink, error))
         return false;
+    if (w->speech)
+        picture_speech(x);
     return x->text || !x->mel.recording || read_recording(x, error);
 }
 
@@ -185,7 +217,8 @@ bool vf_write_samples(vf_sample_writer *w, const vf_validation *v, const vf_samp
                     {&w->evaluator->input},
                     {step, i + 1, .rate = s->model->features.rate},
                     i < count ? NULL : &texts->items[i - count]};
-        x.logged.speech_rate = step == VF_BASE_STEP ? s->model->base_rate : 0;
+        x.logged.speech_rate = step == VF_BASE_STEP && s->model->base_rate ? s->model->base_rate
+                                                                           : s->model->speech_rate;
         if (!write_sample(&x, monitor, s->error))
             return false;
     }

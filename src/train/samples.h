@@ -18,7 +18,8 @@ typedef struct {
     int64_t max_frames;
     int example_field; // that holds the spectrogram which the model predicts; otherwise -1
     vf_mel_extractor mel_extractor; // for the pictures of waveforms, where that is -1
-    float *recording, *speech;
+    vf_mel *speech_mel;             // the same at the rate of a waveform that the model makes
+    float *recording, *speech, *speaker;
     float *recorded, *predicted, *attention;
 } vf_sample_writer;
 

@@ -116,8 +116,11 @@ static void check_result(json_t *facts) {
              error);
     json_t *losses = json_object_get(facts, "losses"), *tensors = json_object_get(facts, "tensors"),
            *want = NULL;
-    CHECK(json_object_size(losses) >= 3 &&
-          json_object_size(tensors) > json_object_size(json_object_get(facts, "weights")));
+    if (number_at(facts, "steps"))
+        CHECK(json_object_size(losses) >= 3 &&
+              json_object_size(tensors) > json_object_size(json_object_get(facts, "weights")));
+    else // a synthesis
+        CHECK(json_object_get(tensors, "out/audio"));
     const char *name = NULL;
     json_object_foreach(losses, name, want) {
         check_loss(&result, name, want, (int)number_at(facts, "steps"));

@@ -27,17 +27,30 @@ void vf_tortoise_build_speaker_encoder(const vf_model *model, vf_graph *graph,
               "embedding");
 }
 
-// A long recording is cropped at random. Without one, the mel stays flat.
-const float *vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, vf_recording *recording,
-                                       int index, vf_error *error) {
-    int64_t slack = recording ? vf_max(vf_recording_length(recording) - SPEAKER_SAMPLES, 0) : 0;
+// A long recording is cropped at random.
+static bool read_crop(vf_model *model, const vf_reference_clips *clips, int index, float *mel,
+                      vf_error *error) {
+    vf_recording *recording = clips->open(clips->context, index, error);
+    if (!recording)
+        return false;
+    int64_t slack = vf_max(vf_recording_length(recording) - SPEAKER_SAMPLES, 0);
     int64_t first = vf_random_below(vf_random_key(model->seed, "crop"), (uint64_t)index, slack + 1);
+    return vf_tortoise_read_mel(model, recording, first, SPEAKER_SAMPLES, mel, error);
+}
+
+// The mean of the recordings' vectors. Without any, the mel stays flat.
+bool vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, const vf_reference_clips *clips,
+                               float *embedding, vf_error *error) {
     float *mel = vf_buffer_of(runner, "encode_speaker", "mel");
-    if (recording && !vf_tortoise_read_mel(model, recording, first, SPEAKER_SAMPLES, mel, error))
-        return NULL;
-    return vf_run(runner, "encode_speaker", (vf_lengths){0}, error)
-               ? vf_buffer_of(runner, "encode_speaker", "embedding")
-               : NULL;
+    const float *own = vf_buffer_of(runner, "encode_speaker", "embedding");
+    for (int i = 0, count = (int)vf_max(clips->count, 1); i < count; i++) {
+        if ((clips->count && !read_crop(model, clips, i, mel, error)) ||
+            !vf_run(runner, "encode_speaker", (vf_lengths){0}, error))
+            return false;
+        for (int channel = 0; channel < model->speaker_floats[0]; channel++)
+            embedding[channel] += own[channel] / (float)count;
+    }
+    return true;
 }
 
 void vf_tortoise_build_prefill(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {

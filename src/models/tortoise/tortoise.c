@@ -124,7 +124,7 @@ static void init(vf_model *model, vf_config *config) {
     model->examples.fields = fields_of(t);
     model->features = features;
     model->preprocessed_floats = vf_tortoise_codes(c);
-    model->speaker_channels = c->width;
+    model->speaker_floats[0] = c->width;
     model->max_speech = (vf_lengths){(int64_t)c->sampling.max_codes * vf_tortoise_frames_a_code(c),
                                      vf_min(c->max_tokens, c->text.positions - 3)};
     t->window = vf_alloc(vf_tortoise_frames_of(c->window_samples), sizeof(float[TORTOISE_BANDS]),

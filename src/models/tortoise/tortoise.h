@@ -187,6 +187,6 @@ vf_graph_builder vf_tortoise_build_step, vf_tortoise_build_validation;
 
 vf_graph_builder vf_tortoise_build_speaker_encoder, vf_tortoise_build_prefill;
 vf_graph_builder vf_tortoise_build_decode_step, vf_tortoise_build_decoder;
-const float *vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, vf_recording *recording,
-                                       int index, vf_error *error);
+bool vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, const vf_reference_clips *clips,
+                               float *embedding, vf_error *error);
 vf_generate_function vf_tortoise_generate;
