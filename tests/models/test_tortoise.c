@@ -68,20 +68,21 @@ static vf_recording *recording_of(const float *samples, int64_t count, vf_error 
 }
 
 TEST(a_tone_has_the_originals_mel_and_comes_back_at_its_level) {
-    enum { SAMPLES = 4096, FRAMES = 17, HEARD = 8 * TORTOISE_BANDS + 13 };
+    enum { SAMPLES = 4096, FRAMES = 17, HEARD = 8 * VF_DVAE_BANDS + 13 };
     const double original[] = {1.5258, 5.4566, 6.0948, 2.3469, -2.7891};
-    float tone[SAMPLES], mel[2 * FRAMES * TORTOISE_BANDS];
+    float tone[SAMPLES], mel[2 * FRAMES * VF_DVAE_BANDS];
     for (int i = 0; i < SAMPLES; i++)
         tone[i] = (float)(0.5 * sin(2 * VF_PI * 440 * i / 22050));
     vf_session s;
     const tortoise *t = open_narrow(&s);
     vf_recording *recording = recording_of(tone, SAMPLES, s.error);
-    CHECK(vf_tortoise_read_mel(s.model, recording, 0, 2L * SAMPLES, mel, s.error));
-    for (int i = 0; i < FRAMES * TORTOISE_BANDS; i++)
-        mel[i] *= t->norms[i % TORTOISE_BANDS];
+    CHECK(vf_read_normalised_mel(&s.model->mel_extractor, t->norms, recording, 0, 2L * SAMPLES, mel,
+                                 s.error));
+    for (int i = 0; i < FRAMES * VF_DVAE_BANDS; i++)
+        mel[i] *= t->norms[i % VF_DVAE_BANDS];
     for (int i = 0; i < VF_COUNT(original); i++)
         CHECK_NEAR(mel[HEARD + i], original[i], 2e-4);
-    CHECK_NEAR(mel[30L * TORTOISE_BANDS], log(1e-5) / -2, 1e-5); // the padding
+    CHECK_NEAR(mel[30L * VF_DVAE_BANDS], log(1e-5) / -2, 1e-5); // the padding
 
     vf_griffin_lim *inverter = vf_griffin_lim_open(s.model->features, FRAMES, s.error);
     const float *again = vf_griffin_lim_run(inverter, mel, FRAMES);
@@ -97,14 +98,14 @@ TEST(a_tone_has_the_originals_mel_and_comes_back_at_its_level) {
 // Of the stretch of the recording whose mel a window holds; -1 if there is none.
 static int start_of(vf_session *s, vf_recording *recording, const float *windows, int64_t which) {
     enum { FRAMES = 16 };
-    float mel[FRAMES * TORTOISE_BANDS];
+    float mel[FRAMES * VF_DVAE_BANDS];
     for (int first = 0; first <= vf_max(vf_recording_length(recording) - 4000, 0); first++) {
-        CHECK(vf_tortoise_read_mel(s->model, recording, first, 4000, mel, s->error));
+        CHECK(vf_read_normalised_mel(&s->model->mel_extractor, ((tortoise *)s->model)->norms,
+                                     recording, first, 4000, mel, s->error));
         bool is_same = true;
         for (int64_t i = 0; i < VF_COUNT(mel); i++)
-            is_same &=
-                mel[i] ==
-                windows[(i / TORTOISE_BANDS * 2 + which) * TORTOISE_BANDS + i % TORTOISE_BANDS];
+            is_same &= mel[i] ==
+                       windows[(i / VF_DVAE_BANDS * 2 + which) * VF_DVAE_BANDS + i % VF_DVAE_BANDS];
         if (is_same)
             return first;
     }
@@ -117,10 +118,10 @@ TEST(windows_are_stretches_of_the_clip_drawn_anew_at_each_visit) {
     const vf_example_spec *recipe = &s.model->examples;
     float *fields[VF_MAX_FIELDS];
     for (int f = 0; f < VF_MAX_FIELDS; f++)
-        fields[f] = scratch_alloc(16L * 2 * TORTOISE_BANDS, sizeof(float));
+        fields[f] = scratch_alloc(16L * 2 * VF_DVAE_BANDS, sizeof(float));
     for (int length = 3000; length <= 4040; length += 1040) {
         vf_source source = {"", recording_of(voiced_sound(length, 22050, 1), length, s.error),
-                            .info = {{vf_tortoise_frames_of(length)}}, .features = &(float){0}};
+                            .info = {{vf_dvae_frames_of(length)}}, .features = &(float){0}};
         int starts[4];
         for (int i = 0; i < VF_COUNT(starts); i++) {
             source.key = (uint64_t)i / 2;
@@ -179,10 +180,10 @@ TEST(the_rate_is_the_originals_running_value) {
 
 enum { TOKENS = 5, CODES = 12, VOCABULARY = 32, WIDTH = 16 };
 
-static vf_tensor embedded(vf_graph *graph, const tortoise_stream *stream, int rows) {
+static vf_tensor embedded(vf_graph *graph, const vf_token_stream *stream, int rows) {
     vf_shape shape = vf_even_shape(graph, rows, 1);
     vf_tensor ids = vf_input(graph, "ids", shape, (vf_axes){0});
-    return vf_tortoise_embed(graph, stream, ids, vf_arange(graph, shape));
+    return vf_stream_embed(graph, stream, ids, vf_arange(graph, shape));
 }
 
 static void build_whole_pass(const vf_model *model, vf_graph *graph, const vf_lengths *extent) {
@@ -191,12 +192,12 @@ static void build_whole_pass(const vf_model *model, vf_graph *graph, const vf_le
     vf_shape all = vf_even_shape(graph, 1 + TOKENS + 3 + CODES + 1, WIDTH);
     vf_tensor x = vf_input(graph, "voice", vf_even_shape(graph, 1, WIDTH), (vf_axes){0});
     x = vf_slice_rows(graph, x, 0, all);
-    x = vf_add(graph, x, vf_slice_rows(graph, embedded(graph, &t->text, TOKENS + 3), -1, all));
+    x = vf_add(graph, x, vf_slice_rows(graph, embedded(graph, &t->gpt.text, TOKENS + 3), -1, all));
     x = vf_add(graph, x,
-               vf_slice_rows(graph, embedded(graph, &t->audio, CODES + 1), -TOKENS - 4, all));
-    x = vf_layer_norm_apply(graph, t->final_norm, vf_gpt2_apply(graph, &t->gpt, x));
+               vf_slice_rows(graph, embedded(graph, &t->gpt.audio, CODES + 1), -TOKENS - 4, all));
+    x = vf_layer_norm_apply(graph, t->gpt.final_norm, vf_gpt2_apply(graph, &t->gpt.transformer, x));
     x = vf_slice_rows(graph, x, TOKENS + 4, vf_even_shape(graph, CODES + 1, WIDTH));
-    vf_output(graph, vf_linear_apply(graph, t->audio.head, x), (vf_axes){0}, "logits");
+    vf_output(graph, vf_linear_apply(graph, t->gpt.audio.head, x), (vf_axes){0}, "logits");
 }
 
 typedef struct {

@@ -22,9 +22,8 @@ void write_dvae(const char *path, const char *config, int seed) {
     open_session(&s, "tortoise", config);
     vf_params store = {.error = s.error};
     tortoise *t = (tortoise *)s.model;
-    t->encodes_in_step = true; // so that the two halves share a codebook
-    vf_tortoise_declare_encoder(s.model, &store);
-    vf_tortoise_declare_decoder(s.model, &store);
+    vf_dvae_declare_encoder(&t->encoder, t->config.dvae, &store);
+    vf_dvae_declare_decoder(&t->decoder, t->config.dvae, &t->encoder, &store);
     given_tensor *tensors = scratch_alloc(store.count + 1, sizeof *tensors);
     for (int i = 0; i < store.count; i++) {
         vf_param *slot = &store.items[i];
@@ -33,8 +32,8 @@ void write_dvae(const char *path, const char *config, int seed) {
             slot->axes.rank == 3 ? 3 : slot->init_args.gain; // or all codes are alike
         for (int64_t row = 0; row < slot->shape.rows; row++)
             slot->init(slot, (uint64_t)seed, row, values + row * slot->shape.channels);
-        tensors[i] = (given_tensor){slot->name + strlen(TORTOISE_DVAE_PREFIX), slot->axes.rank,
-                                    .values = values};
+        tensors[i] =
+            (given_tensor){slot->name + strlen(VF_DVAE_PREFIX), slot->axes.rank, .values = values};
         memcpy(tensors[i].sizes, slot->axes.sizes, sizeof slot->axes.sizes);
     }
     write_tensors(path, tensors);
@@ -43,11 +42,10 @@ void write_dvae(const char *path, const char *config, int seed) {
 }
 
 void write_tortoise_files(void) {
-    float norms[TORTOISE_BANDS];
-    for (int band = 0; band < TORTOISE_BANDS; band++)
+    float norms[VF_DVAE_BANDS];
+    for (int band = 0; band < VF_DVAE_BANDS; band++)
         norms[band] = -2 - (float)band / 16;
-    write_tensors("norms.safetensors",
-                  (given_tensor[]){{"norms", 1, {TORTOISE_BANDS}, norms}, {0}});
+    write_tensors("norms.safetensors", (given_tensor[]){{"norms", 1, {VF_DVAE_BANDS}, norms}, {0}});
     write_tokenizer();
     write_text("dvae.yaml",
                "path: {pretrain_model_dvae: dvae.safetensors}\n"

@@ -190,8 +190,8 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
         vf_config_int(config, TORTOISE_GPT "max_conditioning_inputs", 0, MAX_POSITIONS);
     c->samples_a_code = vf_config_int(config, TORTOISE_GPT "mel_length_compression", 1, MAX_EXACT);
     vf_config_require(config, TORTOISE_GPT "mel_length_compression",
-                      c->samples_a_code % TORTOISE_HOP == 0, "be a multiple of the mel's hop, %d",
-                      TORTOISE_HOP);
+                      c->samples_a_code % VF_DVAE_HOP == 0, "be a multiple of the mel's hop, %d",
+                      VF_DVAE_HOP);
     c->trains_on_silence = vf_config_flag(config, TORTOISE_GPT "tortoise_compat");
     c->averages_windows = vf_config_flag(config, TORTOISE_GPT "average_conditioning_embeddings");
     c->has_inference_skip = vf_config_flag(config, TORTOISE_GPT "inference_skip");
@@ -201,19 +201,8 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
     vf_config_require_effect(config, "lora.alpha", c->lora_rank > 0, "--lora RANK");
 }
 
-static void read_dvae(vf_config *config, tortoise_dvae_config *d) {
-    d->layers = vf_config_int(config, DVAE "num_layers", 1, TORTOISE_MAX_DVAE_LAYERS);
-    d->hidden_channels =
-        vf_config_int(config, DVAE "hidden_dim", 1, MAX_CHANNELS >> (d->layers - 1));
-    d->blocks = vf_config_int(config, DVAE "num_resnet_blocks", 1, TORTOISE_MAX_DVAE_LAYERS);
-    d->kernel_size = vf_config_odd_taps(config, DVAE "kernel_size");
-    d->codes = vf_config_int(config, DVAE "num_tokens", 1, MAX_IDS);
-    d->code_channels = vf_config_int(config, DVAE "codebook_dim", 1,
-                                     (int)vf_min(MAX_CHANNELS, MAX_EXACT / d->codes));
-}
-
 static void read_data(vf_config *config, tortoise_config *c, vf_model *model) {
-    enum { MIN_SAMPLES = 4 * TORTOISE_HOP };
+    enum { MIN_SAMPLES = 4 * VF_DVAE_HOP };
     static const char *const files[] = {(TORTOISE_TOKENIZER_KEY), (TORTOISE_DVAE_KEY),
                                         (TORTOISE_NORMS_KEY), (TORTOISE_WINDOW_NORMS_KEY)};
     for (int i = 0; i < VF_COUNT(files); i++)
@@ -310,7 +299,7 @@ bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *mo
     refuse_other_recipes(config);
     read_text(config);
     read_gpt(config, c);
-    read_dvae(config, &c->dvae);
+    c->dvae = vf_read_dvae_spec(config, DVAE, vf_config_int(config, DVAE "num_tokens", 1, MAX_IDS));
     read_data(config, c, model);
     read_schedule(config, c, model);
     read_training(config, c, model);

@@ -14,7 +14,7 @@ static int64_t max_codes(const vf_model *model) {
 }
 
 void vf_tortoise_declare_kv_cache(vf_model *model, vf_params *params) {
-    vf_gpt2_declare_kv_cache(&((tortoise *)model)->gpt, params,
+    vf_gpt2_declare_kv_cache(&((tortoise *)model)->gpt.transformer, params,
                              model->max_speech.symbols + ADDED_ROWS + 1 + max_codes(model));
 }
 
@@ -22,9 +22,11 @@ void vf_tortoise_build_speaker_encoder(const vf_model *model, vf_graph *graph,
                                        const vf_lengths *lengths) {
     (void)lengths;
     vf_tensor mel =
-        vf_fixed_length_input(graph, "mel", vf_tortoise_frames_of(SPEAKER_SAMPLES), TORTOISE_BANDS);
-    vf_output(graph, vf_tortoise_condition(graph, (const tortoise *)model, mel, true), (vf_axes){0},
-              "embedding");
+        vf_fixed_length_input(graph, "mel", vf_dvae_frames_of(SPEAKER_SAMPLES), VF_DVAE_BANDS);
+    vf_output(
+        graph,
+        vf_conditioning_vectors(graph, &((const tortoise *)model)->gpt.conditioning, mel, true),
+        (vf_axes){0}, "embedding");
 }
 
 // A long recording is cropped at random.
@@ -35,7 +37,8 @@ static bool read_crop(vf_model *model, const vf_reference_clips *clips, int inde
         return false;
     int64_t slack = vf_max(vf_recording_length(recording) - SPEAKER_SAMPLES, 0);
     int64_t first = vf_random_below(vf_random_key(model->seed, "crop"), (uint64_t)index, slack + 1);
-    return vf_tortoise_read_mel(model, recording, first, SPEAKER_SAMPLES, mel, error);
+    return vf_read_normalised_mel(&model->mel_extractor, ((tortoise *)model)->norms, recording,
+                                  first, SPEAKER_SAMPLES, mel, error);
 }
 
 // The mean of the recordings' vectors. Without any, the mel stays flat.
@@ -55,14 +58,15 @@ bool vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, const vf_refe
 
 void vf_tortoise_build_prefill(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     const tortoise *t = (const tortoise *)model;
-    const tortoise_vocabulary *text = &t->config.text;
+    const vf_token_spec *text = &t->config.text;
     vf_shape all = vf_even_shape(graph, lengths->symbols + ADDED_ROWS, 1);
     vf_tensor tokens = vf_fixed_length_input(graph, "symbols", lengths->symbols, 1);
     vf_tensor x =
         vf_slice_rows(graph, vf_fixed_length_input(graph, "speaker", 1, t->config.width), 0, all);
-    tokens = vf_tortoise_pad(graph, tokens, text->stop, vf_even_shape(graph, all.rows - 1, 1));
-    vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, text->start, tokens);
-    vf_gpt2_prefill(graph, &t->gpt, vf_add(graph, x, vf_slice_rows(graph, rows, -1, all)));
+    tokens = vf_pad_ids(graph, tokens, text->stop, vf_even_shape(graph, all.rows - 1, 1));
+    vf_tensor rows = vf_stream_embed_before(graph, &t->gpt.text, tokens);
+    vf_gpt2_prefill(graph, &t->gpt.transformer,
+                    vf_add(graph, x, vf_slice_rows(graph, rows, -1, all)));
 }
 
 void vf_tortoise_build_decode_step(const vf_model *model, vf_graph *graph,
@@ -70,19 +74,19 @@ void vf_tortoise_build_decode_step(const vf_model *model, vf_graph *graph,
     const tortoise *t = (const tortoise *)model;
     vf_tensor code = vf_fixed_length_input(graph, "code", 1, 1);
     vf_tensor position = vf_fixed_length_input(graph, "position", 1, 1); // among the codes
-    vf_tensor x = vf_tortoise_embed(graph, &t->audio, code, position);
-    x = vf_gpt2_decode_step(graph, &t->gpt, x,
+    vf_tensor x = vf_stream_embed(graph, &t->gpt.audio, code, position);
+    x = vf_gpt2_decode_step(graph, &t->gpt.transformer, x,
                             vf_add_scalar(graph, position, (float)(lengths->symbols + ADDED_ROWS)));
-    x = vf_layer_norm_apply(graph, t->final_norm, x);
-    vf_output(graph, vf_linear_apply(graph, t->audio.head, x), (vf_axes){0}, "logits");
+    x = vf_layer_norm_apply(graph, t->gpt.final_norm, x);
+    vf_output(graph, vf_linear_apply(graph, t->gpt.audio.head, x), (vf_axes){0}, "logits");
 }
 
 void vf_tortoise_build_decoder(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     const tortoise *t = (const tortoise *)model;
     int64_t codes = lengths->frames / vf_tortoise_frames_a_code(&t->config);
     vf_tensor mel =
-        vf_tortoise_reconstruct(graph, t, vf_fixed_length_input(graph, "codes", codes, 1));
-    vf_tensor norms = vf_input(graph, "norms", vf_shared_shape(1, TORTOISE_BANDS), (vf_axes){0});
+        vf_dvae_reconstruct(graph, &t->decoder, vf_fixed_length_input(graph, "codes", codes, 1));
+    vf_tensor norms = vf_input(graph, "norms", vf_shared_shape(1, VF_DVAE_BANDS), (vf_axes){0});
     vf_output(graph, vf_multiply(graph, mel, norms), (vf_axes){0}, "mel");
 }
 

@@ -8,25 +8,23 @@ enum {
     TEXT_ROWS,   // T + 2
     OWN_CODES,   // of its first M, those that stand before the stop codes
     CODE_ROWS,   // M + 2
-    ALL_ROWS,
     CHUNK_CLIPS,
     LENGTH_COUNT
 };
 
 typedef struct {
     vf_shape shapes[LENGTH_COUNT];
-    int chunks, prefix_rows;
+    int chunks;
 } layout;
 
 static int64_t whole_codes(const tortoise_config *c, vf_lengths clip_lengths) {
     return c->trains_on_silence ? vf_tortoise_codes(c)
-                                : (clip_lengths.frames - 1) * TORTOISE_HOP / c->samples_a_code;
+                                : (clip_lengths.frames - 1) * VF_DVAE_HOP / c->samples_a_code;
 }
 
 static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_lengths *all_lengths) {
     int clips = graph->clips, chunk = (int)vf_ceil_div(clips, c->chunks);
-    layout l = {.chunks = (int)vf_ceil_div(clips, chunk),
-                .prefix_rows = c->averages_windows ? 1 : c->windows};
+    layout l = {.chunks = (int)vf_ceil_div(clips, chunk)};
     int64_t *lengths = vf_alloc((int64_t)LENGTH_COUNT * clips, sizeof *lengths, graph->error);
     for (int clip = 0; lengths && clip < clips; clip++) {
         int first = clip / chunk * chunk, end = (int)vf_min(first + chunk, clips);
@@ -39,7 +37,6 @@ static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_length
                                            [OWN_CODES] =
                                                vf_min(whole_codes(c, all_lengths[clip]) + 1, codes),
                                            [CODE_ROWS] = codes + 2,
-                                           [ALL_ROWS] = l.prefix_rows + most.symbols + codes + 4,
                                            [CHUNK_CLIPS] = end - first};
         for (int64_t i = 0; i < LENGTH_COUNT; i++)
             lengths[i * clips + clip] = own[i];
@@ -50,20 +47,10 @@ static layout lay_out(vf_graph *graph, const tortoise_config *c, const vf_length
     return l;
 }
 
-// Each clip's, as a number in the graph.
-static vf_tensor length_of(vf_graph *graph, vf_shape shape) {
-    return vf_sum_elements(graph, vf_fill(graph, shape, 1));
-}
-
-// For each row of `like`, its number plus its clip's `offset`.
-static vf_tensor rows_from(vf_graph *graph, vf_tensor offset, vf_shape like) {
-    vf_tensor offsets = vf_repeat(graph, offset, like);
-    return vf_add(graph, offsets, vf_arange(graph, like));
-}
-
 static vf_tensor prefix_of(vf_graph *graph, const tortoise *t, vf_tensor windows) {
     const tortoise_config *c = &t->config;
-    vf_tensor vectors = vf_tortoise_condition(graph, t, windows, c->has_inference_skip),
+    vf_tensor vectors = vf_conditioning_vectors(graph, &t->gpt.conditioning, windows,
+                                                c->has_inference_skip),
               sum = VF_NONE;
     vf_trace(graph, vectors, (vf_axes){3, {graph->clips, c->windows, c->width}},
              "out/conditioning");
@@ -77,8 +64,8 @@ static vf_tensor prefix_of(vf_graph *graph, const tortoise *t, vf_tensor windows
 static vf_tensor codes_of(vf_graph *graph, const tortoise *t, vf_tensor field) {
     if (!t->encodes_in_step)
         return field;
-    vf_tensor codes = vf_tortoise_quantise(graph, t, field);
-    vf_tensor mel = vf_tortoise_reconstruct(graph, t, codes);
+    vf_tensor codes = vf_dvae_quantise(graph, &t->encoder, field);
+    vf_tensor mel = vf_dvae_reconstruct(graph, &t->decoder, codes);
     vf_trace(graph, codes, (vf_axes){2, {graph->clips, vf_tortoise_codes(&t->config)}},
              "out/codes");
     vf_trace(graph, mel, vf_padded_axes(graph, mel), "out/decoded_mel");
@@ -89,14 +76,9 @@ static vf_tensor codes_of(vf_graph *graph, const tortoise *t, vf_tensor field) {
 static vf_tensor mean_entropy(vf_graph *graph, const layout *l, vf_tensor logits, vf_tensor targets,
                               const char *name) {
     vf_trace(graph, logits, vf_padded_axes(graph, logits), "out/%s", name);
-    vf_tensor rows = length_of(graph, vf_shape_of(graph, targets));
-    vf_tensor count = vf_multiply(graph, rows, length_of(graph, l->shapes[CHUNK_CLIPS]));
-    vf_tensor share = vf_exp(graph, vf_scale(graph, vf_log_clamped(graph, count, 1), -1));
-    share = vf_scale(graph, share, 1 / (float)l->chunks);
-    vf_tensor entropy = vf_sum_elements(graph, vf_cross_entropy(graph, logits, targets));
-    vf_tensor loss = vf_new_loss(graph);
-    vf_add_rows(graph, loss, entropy, share);
-    return loss;
+    vf_tensor rows = vf_row_counts(graph, vf_shape_of(graph, targets));
+    vf_tensor count = vf_multiply(graph, rows, vf_row_counts(graph, l->shapes[CHUNK_CLIPS]));
+    return vf_chunked_cross_entropy(graph, logits, targets, count, l->chunks);
 }
 
 typedef struct {
@@ -108,32 +90,22 @@ static losses losses_of(const tortoise *t, vf_graph *graph, const vf_lengths *al
     vf_tensor in[VF_MAX_FIELDS] = {0};
     vf_example_inputs(&t->model, graph, all_lengths, in);
     layout l = lay_out(graph, c, all_lengths);
-    vf_shape all = l.shapes[ALL_ROWS];
 
     vf_tensor tokens = vf_slice_rows(graph, in[TORTOISE_TOKENS], 0, l.shapes[PADDED_TEXT]);
-    tokens = vf_tortoise_pad(graph, tokens, c->text.stop, l.shapes[TEXT_ROWS]);
+    tokens = vf_pad_ids(graph, tokens, c->text.stop, l.shapes[TEXT_ROWS]);
     vf_tensor codes =
         vf_slice_rows(graph, codes_of(graph, t, in[TORTOISE_CODES]), 0, l.shapes[OWN_CODES]);
-    codes = vf_tortoise_pad(graph, codes, c->audio.stop, l.shapes[CODE_ROWS]);
-    vf_tensor first_code =
-        vf_add_scalar(graph, length_of(graph, l.shapes[TEXT_ROWS]), l.prefix_rows);
-
-    vf_tensor x = vf_slice_rows(graph, prefix_of(graph, t, in[TORTOISE_WINDOWS]), 0, all);
-    vf_tensor rows = vf_tortoise_embed_before(graph, &t->text, c->text.start, tokens);
-    x = vf_add(graph, x, vf_slice_rows(graph, rows, -l.prefix_rows, all));
-    rows = vf_tortoise_embed_before(graph, &t->audio, c->audio.start, codes);
-    x = vf_add(graph, x,
-               vf_gather(graph, rows, rows_from(graph, vf_scale(graph, first_code, -1), all)));
-    x = vf_layer_norm_apply(graph, t->final_norm, vf_gpt2_apply(graph, &t->gpt, x));
+    codes = vf_pad_ids(graph, codes, c->audio.stop, l.shapes[CODE_ROWS]);
+    vf_tensor prefix = prefix_of(graph, t, in[TORTOISE_WINDOWS]);
+    vf_speech_rows rows = vf_speech_gpt_apply(graph, &t->gpt, prefix, tokens, codes);
 
     // The text's head starts at row 1 however long the prefix is, as the original's does.
     losses result;
-    rows = vf_slice_rows(graph, x, 1, l.shapes[TEXT_ROWS]);
-    result.text =
-        mean_entropy(graph, &l, vf_linear_apply(graph, t->text.head, rows), tokens, "text_logits");
-    rows = vf_gather(graph, x, rows_from(graph, first_code, l.shapes[CODE_ROWS]));
-    result.audio =
-        mean_entropy(graph, &l, vf_linear_apply(graph, t->audio.head, rows), codes, "mel_logits");
+    vf_tensor text = vf_slice_rows(graph, rows.all, 1, l.shapes[TEXT_ROWS]);
+    result.text = mean_entropy(graph, &l, vf_linear_apply(graph, t->gpt.text.head, text), tokens,
+                               "text_logits");
+    result.audio = mean_entropy(graph, &l, vf_linear_apply(graph, t->gpt.audio.head, rows.audio),
+                                codes, "mel_logits");
     result.total = vf_scale(graph, result.text, c->text.loss_weight);
     result.total = vf_add(graph, result.total, vf_scale(graph, result.audio, c->audio.loss_weight));
     return result;

@@ -1,32 +1,11 @@
 // Tortoise as a run sees it: its examples, its rate of learning and its graphs.
 #include "models/tortoise/tortoise.h"
 
-static const vf_mel_settings features = {.rate = 22050,
-                                         .fft_size = 1024,
-                                         .hop = TORTOISE_HOP,
-                                         .window_size = 1024,
-                                         .bands = TORTOISE_BANDS,
-                                         .reflected = 512,
-                                         .high_hz = 8000,
-                                         .floor = 1e-5F,
-                                         .is_htk = true,
-                                         .is_power = true};
-
-// The length to split a clip to must bring its text within the limit too.
 static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fault) {
     const tortoise_config *c = &((const tortoise *)model)->config;
-    double seconds = (double)clip->samples / features.rate, tokens = (double)clip->lengths.symbols;
-    double max_seconds = (double)c->max_samples / features.rate;
-    if (clip->samples > c->max_samples || tokens > c->max_tokens) {
-        clip->split_seconds = fmin(max_seconds, seconds * c->max_tokens / tokens);
-        return VF_FAIL(fault, VF_BAD_INPUT,
-                       "%s lasts %.1f s and has %.0f tokens, but the model takes at most %.1f s "
-                       "(max_wav_length) and %d (max_text_length).",
-                       clip->name,
-                       clip->samples ? seconds : vf_mel_seconds(&features, clip->lengths.frames),
-                       tokens, max_seconds, c->max_tokens);
-    }
-    return (clip->lengths.frames - 1) * TORTOISE_HOP >= c->samples_a_code ||
+    if (!vf_check_clip_limits(clip, c->max_samples, c->max_tokens, fault))
+        return false;
+    return (clip->lengths.frames - 1) * VF_DVAE_HOP >= c->samples_a_code ||
            VF_FAIL(fault, VF_BAD_INPUT,
                    "%s is shorter than one code, which is %d samples. Remove it, or restore the "
                    "whole recording.",
@@ -49,23 +28,6 @@ static void mention_similarities(const vf_model *model, vf_dataset *d, const vf_
     vf_free(room.items);
 }
 
-// Each frame goes `stride` numbers after the last.
-static void normalise(float *to, int64_t stride, const float *mel, int64_t frames,
-                      const float *norms) {
-    for (int64_t frame = 0; frame < frames; frame++)
-        for (int band = 0; band < TORTOISE_BANDS; band++)
-            to[frame * stride + band] = mel[frame * TORTOISE_BANDS + band] / norms[band];
-}
-
-bool vf_tortoise_read_mel(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
-                          float *mel, vf_error *error) {
-    tortoise *t = (tortoise *)model;
-    if (!vf_extract_segment_mels(&t->model.mel_extractor, recording, first, samples, mel, error))
-        return false;
-    normalise(mel, TORTOISE_BANDS, mel, vf_tortoise_frames_of(samples), t->norms);
-    return true;
-}
-
 static bool cut_windows(tortoise *t, const vf_source *source, float *mels, vf_error *error) {
     const tortoise_config *c = &t->config;
     int64_t slack = vf_max(vf_recording_length(source->recording) - c->window_samples, 0);
@@ -74,8 +36,8 @@ static bool cut_windows(tortoise *t, const vf_source *source, float *mels, vf_er
         if ((slack || !i) && !vf_extract_segment_mels(&t->model.mel_extractor, source->recording,
                                                       first, c->window_samples, t->window, error))
             return false;
-        normalise(mels + i * TORTOISE_BANDS, (int64_t)c->windows * TORTOISE_BANDS, t->window,
-                  vf_tortoise_frames_of(c->window_samples), t->window_norms);
+        vf_divide_by_norms(mels + i * VF_DVAE_BANDS, (int64_t)c->windows * VF_DVAE_BANDS, t->window,
+                           vf_dvae_frames_of(c->window_samples), t->window_norms);
     }
     return true;
 }
@@ -88,10 +50,10 @@ static bool make_example(vf_model *model, const vf_source *source, float *const 
         return VF_FAIL(error, VF_FAILED, "%s has not been encoded", source->path);
     vf_symbols_for(model, source->ids, info->id_count, fields[TORTOISE_TOKENS]);
     // The indexed frames are what the step goes by, so a saved batch must give the same.
-    int64_t fewest = (info->lengths.frames - 1) * TORTOISE_HOP;
+    int64_t fewest = (info->lengths.frames - 1) * VF_DVAE_HOP;
     *fields[TORTOISE_SAMPLES] =
         (float)vf_clamp(vf_recording_length(source->recording), fewest,
-                        vf_min(fewest + TORTOISE_HOP - 1, t->config.max_samples));
+                        vf_min(fewest + VF_DVAE_HOP - 1, t->config.max_samples));
     memcpy(fields[TORTOISE_CODES], source->features, (size_t)info->feature_count * sizeof(float));
     return cut_windows(t, source, fields[TORTOISE_WINDOWS], error);
 }
@@ -104,13 +66,13 @@ static vf_fields fields_of(const tortoise *t) {
          [TORTOISE_SAMPLES] = {"wav_lengths", VF_PER_CLIP, 1, 1, c->max_samples + 1,
                                .counts_samples = true},
          [TORTOISE_WINDOWS] = {"paired_conditioning_mel", VF_PER_CLIP,
-                               vf_tortoise_frames_of(c->window_samples),
-                               c->windows * TORTOISE_BANDS, .planes = c->windows},
+                               vf_dvae_frames_of(c->window_samples), c->windows * VF_DVAE_BANDS,
+                               .planes = c->windows},
          [TORTOISE_CODES] = {"paired_mel_codes", VF_PER_CLIP, vf_tortoise_codes(c), 1,
                              c->audio.size}}};
     if (t->encodes_in_step)
-        fields.items[TORTOISE_CODES] = (vf_field){
-            "paired_mel", VF_PER_CLIP, vf_tortoise_frames_of(c->max_samples), TORTOISE_BANDS};
+        fields.items[TORTOISE_CODES] =
+            (vf_field){"paired_mel", VF_PER_CLIP, vf_dvae_frames_of(c->max_samples), VF_DVAE_BANDS};
     return fields;
 }
 
@@ -122,16 +84,16 @@ static void init(vf_model *model, vf_config *config) {
     if (!vf_tortoise_read_config(config, &t->config, model))
         return;
     model->examples.fields = fields_of(t);
-    model->features = features;
+    model->features = vf_dvae_mel;
     model->preprocessed_floats = vf_tortoise_codes(c);
     model->speaker_floats[0] = c->width;
     model->max_speech = (vf_lengths){(int64_t)c->sampling.max_codes * vf_tortoise_frames_a_code(c),
                                      vf_min(c->max_tokens, c->text.positions - 3)};
-    t->window = vf_alloc(vf_tortoise_frames_of(c->window_samples), sizeof(float[TORTOISE_BANDS]),
-                         config->error);
+    t->window =
+        vf_alloc(vf_dvae_frames_of(c->window_samples), sizeof(float[VF_DVAE_BANDS]), config->error);
     t->seen = vf_alloc(c->audio.size, sizeof *t->seen, config->error);
     t->ranking = vf_alloc(c->audio.size, sizeof *t->ranking, config->error);
-    vf_mel_extractor_open(&model->mel_extractor, features, config->error);
+    vf_mel_extractor_open(&model->mel_extractor, vf_dvae_mel, config->error);
     model->mel_extractor.clamps = true;
 }
 
@@ -184,41 +146,59 @@ static int memory_hints(const vf_model *model, vf_memory_hint found[VF_MAX_MEMOR
 static void build_encoder(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     (void)lengths;
     const tortoise *t = (const tortoise *)model;
-    vf_tensor mel = vf_fixed_length_input(
-        graph, "mel", vf_tortoise_frames_of(t->config.max_samples), TORTOISE_BANDS);
-    vf_output(graph, vf_tortoise_quantise(graph, t, mel), (vf_axes){0}, "codes");
+    vf_build_dvae_encoder(graph, &t->encoder, vf_dvae_frames_of(t->config.max_samples));
 }
 
 static bool read_clip(vf_model *model, vf_runner *runner, vf_recording *recording,
                       vf_error *error) {
-    return vf_tortoise_read_mel(model, recording, 0, ((tortoise *)model)->config.max_samples,
-                                vf_buffer_of(runner, "dvae_encode", "mel"), error);
-}
-
-static const float *encode_clip(vf_runner *runner, vf_error *error) {
-    return vf_run(runner, "dvae_encode", (vf_lengths){0}, error)
-               ? vf_buffer_of(runner, "dvae_encode", "codes")
-               : NULL;
+    const tortoise *t = (const tortoise *)model;
+    return vf_read_normalised_mel(&model->mel_extractor, t->norms, recording, 0,
+                                  t->config.max_samples,
+                                  vf_buffer_of(runner, VF_DVAE_ENCODE, "mel"), error);
 }
 
 static const vf_preprocessor preprocessor = {
-    "codes", "DVAE, other mel norms or another length of clip", read_clip, encode_clip};
+    "codes", "DVAE, other mel norms or another length of clip", read_clip, vf_run_dvae_encoder};
+
+static void declare_encoder(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
+    vf_dvae_declare_encoder(&t->encoder, t->config.dvae, params);
+}
+
+static void declare_decoder(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
+    vf_dvae_declare_decoder(&t->decoder, t->config.dvae, t->encodes_in_step ? &t->encoder : NULL,
+                            params);
+}
+
+static void declare_gpt(vf_model *model, vf_params *params) {
+    tortoise *t = (tortoise *)model;
+    const tortoise_config *c = &t->config;
+    const vf_speech_gpt_spec spec = {c->layers, c->width, c->heads,
+                                     c->text,   c->audio, {c->lora_rank, c->lora_scale}};
+    t->weights.first = params->count;
+    vf_speech_gpt_declare(&t->gpt, spec,
+                          &(vf_scope){params, "", c->lora_rank > 0, TORTOISE_UNDECAYED});
+    t->weights.end = params->count;
+    if (t->encodes_in_step) {
+        declare_encoder(model, params);
+        declare_decoder(model, params);
+    }
+}
 
 enum { GPT, KV_CACHE, DVAE_ENCODER, DVAE_DECODER };
 
 static const vf_component components[] = {
-    [GPT] = {"gpt", .declare = vf_tortoise_declare},
+    [GPT] = {"gpt", .declare = declare_gpt},
     [KV_CACHE] = {"KV cache", VF_GENERATE, vf_tortoise_declare_kv_cache},
-    [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, vf_tortoise_declare_encoder,
-                      &vf_tortoise_dvae_file},
-    [DVAE_DECODER] = {"DVAE decoder", VF_GENERATE, vf_tortoise_declare_decoder,
-                      &vf_tortoise_dvae_file},
+    [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, declare_encoder, &vf_tortoise_dvae_file},
+    [DVAE_DECODER] = {"DVAE decoder", VF_GENERATE, declare_decoder, &vf_tortoise_dvae_file},
     {0}};
 
 static const vf_graph_def graphs[] = {
     {"train", vf_tortoise_build_step, VF_TRAIN},
     {"eval", vf_tortoise_build_validation, VF_EVAL},
-    {"dvae_encode", build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
+    {VF_DVAE_ENCODE, build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
     {"encode_speaker", vf_tortoise_build_speaker_encoder, VF_GENERATE},
     {"prefill", vf_tortoise_build_prefill, VF_GENERATE, 1 << KV_CACHE},
     {"decode_step", vf_tortoise_build_decode_step, VF_GENERATE, 1 << KV_CACHE},

@@ -6,23 +6,15 @@
 // Padding counts: a batch is cut into chunks, and each clip is padded to the longest of its own.
 #pragma once
 
+#include "models/audio_codes.h"
 #include "models/tortoise/clvp.h"
 #include "models/tortoise/diffusion.h"
 #include "models/tortoise/univnet.h"
 #include "models/upstream.h"
-#include "nn/conv.h"
-#include "nn/gpt2.h"
 #include "nn/sampling.h"
+#include "nn/speech_gpt.h"
 
-enum {
-    TORTOISE_BANDS = 80,
-    TORTOISE_HOP = 256,
-    TORTOISE_CONDITIONING_BLOCKS = 6,
-
-    TORTOISE_MAX_MILESTONES = 64,
-    TORTOISE_MAX_DVAE_LAYERS = 8,
-};
-#define TORTOISE_NORM_EPSILON 1e-5F
+enum { TORTOISE_MAX_MILESTONES = 64 };
 
 #define TORTOISE_DATA "datasets.train."
 #define TORTOISE_STEP "steps.gpt_train."
@@ -33,25 +25,12 @@ enum {
 #define TORTOISE_NORMS_KEY TORTOISE_STEP "injectors.paired_to_mel.mel_norm_file"
 #define TORTOISE_WINDOW_NORMS_KEY TORTOISE_STEP "injectors.paired_cond_to_mel.mel_norm_file"
 #define TORTOISE_LORA_KEY "lora.rank"
-#define TORTOISE_DVAE_PREFIX "dvae."
 
 // An example's fields. In a stored batch, the last may be the mel that its codes are made from.
 enum { TORTOISE_TOKENS, TORTOISE_SAMPLES, TORTOISE_WINDOWS, TORTOISE_CODES };
 
 // The groups of weights, which are decayed and clipped apart.
 enum { TORTOISE_MATRICES, TORTOISE_UNDECAYED };
-
-// The text's tokens, or the audio's codes.
-typedef struct {
-    int size, start, stop;
-    int positions;
-    float loss_weight;
-} tortoise_vocabulary;
-
-typedef struct {
-    int hidden_channels, layers, blocks, kernel_size;
-    int code_channels, codes;
-} tortoise_dvae_config;
 
 // The original numbers its steps from start_step + 1.
 typedef struct {
@@ -68,8 +47,8 @@ typedef struct {
 
 typedef struct {
     int layers, width, heads;
-    tortoise_vocabulary text, audio;
-    tortoise_dvae_config dvae;
+    vf_token_spec text, audio;
+    vf_dvae_spec dvae;
     int lora_rank;
     float lora_scale;
 
@@ -89,37 +68,14 @@ typedef struct {
     tortoise_sampling sampling;
 } tortoise_config;
 
-// From here on, every int is a parameter.
-
-typedef struct {
-    vf_norm_layer norm;
-    vf_linear_layer qkv, out;
-} tortoise_conditioning_block;
-
-typedef struct {
-    int embedding, positions;
-    vf_linear_layer head;
-} tortoise_stream;
-
-// The encoder or the decoder.
-typedef struct {
-    vf_conv_layer resamplers[TORTOISE_MAX_DVAE_LAYERS], blocks[TORTOISE_MAX_DVAE_LAYERS][3];
-    vf_conv_layer entry, exit; // only the decoder has an entry
-    int codebook;
-} tortoise_dvae_half;
-
 typedef struct {
     vf_model model;
     tortoise_config config;
 
-    vf_linear_layer conditioning_entry;
-    tortoise_conditioning_block conditioning[TORTOISE_CONDITIONING_BLOCKS];
-    tortoise_stream text, audio;
-    vf_gpt2 gpt;
-    vf_norm_layer final_norm;
+    vf_speech_gpt gpt;
     vf_param_range weights;
 
-    tortoise_dvae_half encoder, decoder;
+    vf_dvae_half encoder, decoder;
 
     tortoise_clvp clvp;
     tortoise_diffusion diffusion;
@@ -128,7 +84,7 @@ typedef struct {
     bool encodes_in_step; // of a stored batch that has mels in place of codes
 
     // Each band of a mel is divided by its norm.
-    float norms[TORTOISE_BANDS], window_norms[TORTOISE_BANDS];
+    float norms[VF_DVAE_BANDS], window_norms[VF_DVAE_BANDS];
 
     float *window; // one's mel
     bool *seen;    // for each code, whether it has been generated
@@ -145,43 +101,18 @@ bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *mo
 // Of the original's step `step`.
 double vf_tortoise_learning_rate(const tortoise_schedule *schedule, int64_t step);
 
-static inline int vf_tortoise_frames_of(int64_t samples) {
-    return (int)(1 + samples / TORTOISE_HOP);
-}
-
 static inline int vf_tortoise_frames_a_code(const tortoise_config *c) {
-    return 1 << c->dvae.layers;
+    return vf_dvae_frames_a_code(&c->dvae);
 }
 
 // Of every clip, once it is padded.
 static inline int vf_tortoise_codes(const tortoise_config *c) {
-    return (int)vf_ceil_div(vf_tortoise_frames_of(c->max_samples), vf_tortoise_frames_a_code(c));
+    return (int)vf_ceil_div(vf_dvae_frames_of(c->max_samples), vf_tortoise_frames_a_code(c));
 }
 
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config);
-// The mel of so many samples from `first` on, past the recording's end if need be, over its norms.
-bool vf_tortoise_read_mel(vf_model *model, vf_recording *recording, int64_t first, int64_t samples,
-                          float *mel, vf_error *error);
 
-void vf_tortoise_declare(vf_model *model, vf_params *params);
 void vf_tortoise_declare_kv_cache(vf_model *model, vf_params *params);
-void vf_tortoise_declare_encoder(vf_model *model, vf_params *params);
-void vf_tortoise_declare_decoder(vf_model *model, vf_params *params);
-
-vf_tensor vf_tortoise_quantise(vf_graph *graph, const tortoise *t, vf_tensor mel);
-vf_tensor vf_tortoise_reconstruct(vf_graph *graph, const tortoise *t, vf_tensor codes);
-
-// From some windows' mels, side by side, to their vectors, side by side in one row.
-vf_tensor vf_tortoise_condition(vf_graph *graph, const tortoise *t, vf_tensor mels,
-                                bool has_inference_skip);
-
-// Each clip's `ids`, then `padding` up to its length in `like`.
-vf_tensor vf_tortoise_pad(vf_graph *graph, vf_tensor ids, int padding, vf_shape like);
-// The rows that predict `targets`: the start, then each target but the last.
-vf_tensor vf_tortoise_embed_before(vf_graph *graph, const tortoise_stream *stream, int start,
-                                   vf_tensor targets);
-vf_tensor vf_tortoise_embed(vf_graph *graph, const tortoise_stream *stream, vf_tensor ids,
-                            vf_tensor positions);
 
 vf_graph_builder vf_tortoise_build_step, vf_tortoise_build_validation;
 

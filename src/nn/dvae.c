@@ -1,15 +1,16 @@
-// The discrete autoencoder (van den Oord, Vinyals and Kavukcuoglu, 2017). It is never trained here.
-#include "models/tortoise/tortoise.h"
+#include "nn/dvae.h"
 
-#define ENCODER TORTOISE_DVAE_PREFIX "encoder"
-#define DECODER TORTOISE_DVAE_PREFIX "decoder"
+#include "graph/ops.h"
 
-static int widest(const tortoise_dvae_config *c) {
+#define ENCODER VF_DVAE_PREFIX "encoder"
+#define DECODER VF_DVAE_PREFIX "decoder"
+
+static int widest(const vf_dvae_spec *c) {
     return c->hidden_channels << (c->layers - 1);
 }
 
-static void declare_blocks(tortoise_dvae_half *half, const tortoise_dvae_config *c,
-                           vf_params *params, const char *name, int first) {
+static void declare_blocks(vf_dvae_half *half, const vf_dvae_spec *c, vf_params *params,
+                           const char *name, int first) {
     for (int b = 0; b < c->blocks; b++)
         for (int i = 0; i < 3; i++)
             half->blocks[b][i] =
@@ -18,9 +19,9 @@ static void declare_blocks(tortoise_dvae_half *half, const tortoise_dvae_config 
 }
 
 // A column for each code.
-static int declare_codebook(const tortoise_dvae_config *c, vf_params *params) {
+static int declare_codebook(const vf_dvae_spec *c, vf_params *params) {
     vf_param param = vf_matrix_param(c->code_channels, c->codes, vf_fill_normal, 1, 1);
-    return vf_params_add(params, param, TORTOISE_DVAE_PREFIX "codebook.embed");
+    return vf_params_add(params, param, VF_DVAE_PREFIX "codebook.embed");
 }
 
 static void freeze_from(vf_params *params, int first) {
@@ -28,12 +29,11 @@ static void freeze_from(vf_params *params, int first) {
         params->items[i].role = VF_BUFFER;
 }
 
-void vf_tortoise_declare_encoder(vf_model *model, vf_params *params) {
-    tortoise *t = (tortoise *)model;
-    const tortoise_dvae_config *c = &t->config.dvae;
-    tortoise_dvae_half *e = &t->encoder;
+void vf_dvae_declare_encoder(vf_dvae_half *e, vf_dvae_spec spec, vf_params *params) {
+    const vf_dvae_spec *c = &spec;
+    e->spec = spec;
     int first = params->count;
-    for (int i = 0, in = TORTOISE_BANDS; i < c->layers; in = c->hidden_channels << i++) {
+    for (int i = 0, in = VF_DVAE_BANDS; i < c->layers; in = c->hidden_channels << i++) {
         vf_conv_spec halving = vf_plain_conv(in, c->hidden_channels << i, c->kernel_size);
         halving.stride = 2;
         e->resamplers[i] = vf_conv_declare(params, halving, ENCODER ".%d.0", i);
@@ -45,10 +45,10 @@ void vf_tortoise_declare_encoder(vf_model *model, vf_params *params) {
     freeze_from(params, first);
 }
 
-void vf_tortoise_declare_decoder(vf_model *model, vf_params *params) {
-    tortoise *t = (tortoise *)model;
-    const tortoise_dvae_config *c = &t->config.dvae;
-    tortoise_dvae_half *d = &t->decoder;
+void vf_dvae_declare_decoder(vf_dvae_half *d, vf_dvae_spec spec, const vf_dvae_half *encoder,
+                             vf_params *params) {
+    const vf_dvae_spec *c = &spec;
+    d->spec = spec;
     int first = params->count;
     d->entry = vf_conv_declare(params, vf_plain_conv(c->code_channels, widest(c), 1), DECODER ".0");
     declare_blocks(d, c, params, DECODER, 1);
@@ -56,9 +56,9 @@ void vf_tortoise_declare_decoder(vf_model *model, vf_params *params) {
         d->resamplers[i] =
             vf_conv_declare(params, vf_plain_conv(in, widest(c) >> i, c->kernel_size),
                             DECODER ".%d.0.conv", 1 + c->blocks + i);
-    d->exit = vf_conv_declare(params, vf_plain_conv(c->hidden_channels, TORTOISE_BANDS, 1),
+    d->exit = vf_conv_declare(params, vf_plain_conv(c->hidden_channels, VF_DVAE_BANDS, 1),
                               DECODER ".%d", 1 + c->blocks + c->layers);
-    d->codebook = t->encodes_in_step ? t->encoder.codebook : declare_codebook(c, params);
+    d->codebook = encoder ? encoder->codebook : declare_codebook(c, params);
     freeze_from(params, first);
 }
 
@@ -66,9 +66,8 @@ static vf_tensor rectified(vf_graph *graph, const vf_conv_layer *layer, vf_tenso
     return vf_leaky_relu(graph, vf_conv_apply(graph, layer, x), 0);
 }
 
-static vf_tensor residual_blocks(vf_graph *graph, const tortoise_dvae_half *half, int count,
-                                 vf_tensor x) {
-    for (int b = 0; b < count; b++) {
+static vf_tensor residual_blocks(vf_graph *graph, const vf_dvae_half *half, vf_tensor x) {
+    for (int b = 0; b < half->spec.blocks; b++) {
         const vf_conv_layer *net = half->blocks[b];
         vf_tensor y = rectified(graph, &net[1], rectified(graph, &net[0], x));
         x = vf_add(graph, x, vf_conv_apply(graph, &net[2], y));
@@ -88,12 +87,11 @@ static vf_tensor nearest_column(vf_graph *graph, vf_tensor x, vf_tensor columns)
         graph, vf_add(graph, handicaps, vf_conv_transpose(graph, x, columns, VF_NONE, one_tap)));
 }
 
-vf_tensor vf_tortoise_quantise(vf_graph *graph, const tortoise *t, vf_tensor mel) {
-    const tortoise_dvae_half *e = &t->encoder;
+vf_tensor vf_dvae_quantise(vf_graph *graph, const vf_dvae_half *e, vf_tensor mel) {
     vf_tensor x = mel;
-    for (int i = 0; i < t->config.dvae.layers; i++)
+    for (int i = 0; i < e->spec.layers; i++)
         x = rectified(graph, &e->resamplers[i], x);
-    x = vf_conv_apply(graph, &e->exit, residual_blocks(graph, e, t->config.dvae.blocks, x));
+    x = vf_conv_apply(graph, &e->exit, residual_blocks(graph, e, x));
     return nearest_column(graph, x, vf_read(graph, e->codebook));
 }
 
@@ -108,7 +106,7 @@ static vf_tensor repeat_each_row(vf_graph *graph, vf_tensor x, int times) {
 }
 
 // Only rows can be gathered, so each number of a column is fetched by its own place.
-static vf_tensor columns_of(vf_graph *graph, const tortoise_dvae_config *c, vf_tensor codebook,
+static vf_tensor columns_of(vf_graph *graph, const vf_dvae_spec *c, vf_tensor codebook,
                             vf_tensor codes) {
     int width = c->code_channels;
     vf_tensor starts = vf_scale(graph, vf_arange(graph, vf_even_shape(graph, width, 1)), c->codes);
@@ -118,11 +116,10 @@ static vf_tensor columns_of(vf_graph *graph, const tortoise_dvae_config *c, vf_t
     return vf_reshape(graph, vf_gather(graph, vf_reshape(graph, codebook, 1), places), width);
 }
 
-vf_tensor vf_tortoise_reconstruct(vf_graph *graph, const tortoise *t, vf_tensor codes) {
-    const tortoise_dvae_config *c = &t->config.dvae;
-    const tortoise_dvae_half *d = &t->decoder;
+vf_tensor vf_dvae_reconstruct(vf_graph *graph, const vf_dvae_half *d, vf_tensor codes) {
+    const vf_dvae_spec *c = &d->spec;
     vf_tensor x = columns_of(graph, c, vf_read(graph, d->codebook), codes);
-    x = residual_blocks(graph, d, c->blocks, vf_conv_apply(graph, &d->entry, x));
+    x = residual_blocks(graph, d, vf_conv_apply(graph, &d->entry, x));
     for (int i = 0; i < c->layers; i++)
         x = rectified(graph, &d->resamplers[i], repeat_each_row(graph, x, 2));
     return vf_conv_apply(graph, &d->exit, x);
