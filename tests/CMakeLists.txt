@@ -83,8 +83,8 @@ if(VOICEFIT_SANITIZE) # The usual build runs those long cases, which reach no co
     set(skip_test_budget large_*)
     set(skip_test_reference large_*)
 endif()
-list(REMOVE_ITEM test_programs test_cuda test_devices test_downloads test_emulator test_hub test_ranks
-                                test_vendor_routines)
+list(REMOVE_ITEM test_programs test_cuda test_devices test_downloads test_emulator test_hub test_launches
+                                test_ranks test_vendor_routines)
 foreach(name ${test_programs})
     if(DEFINED skip_${name})
         add_test(NAME ${name} COMMAND ${name} --skip ${skip_${name}})
@@ -193,6 +193,7 @@ add_test_needing(opencl test_vendor_routines test_vendor_routines)
 add_test_needing(opencl test_reference_opencl test_reference glowtts_small_*)
 add_test_needing(opencl slow_ops_opencl test_ops --skip *_finite_differences CONFIGURATIONS slow)
 add_test_needing(opencl slow_devices test_devices CONFIGURATIONS slow)
+add_test_needing(opencl slow_launches test_launches CONFIGURATIONS slow)
 add_test_needing(opencl slow_reference_opencl test_reference --skip large_* CONFIGURATIONS slow)
 add_test_needing(opencl slow_skips_opencl test_skips CONFIGURATIONS slow)
 add_test_needing(opencl slow_spill_opencl test_spill *_vocoder CONFIGURATIONS slow)
@@ -205,7 +206,7 @@ set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
 list(APPEND on_pocl POCL_WORK_GROUP_SPECIALIZATION=0)
 # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
 list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
-set(naming_opencl slow_devices test_vendor_routines)
+set(naming_opencl slow_devices slow_launches test_vendor_routines)
 set(given_opencl test_reference_opencl slow_ops_opencl slow_reference_opencl slow_skips_opencl slow_spill_opencl)
 set_tests_properties(${naming_opencl} PROPERTIES ENVIRONMENT "${on_pocl}")
 set_tests_properties(${given_opencl} PROPERTIES ENVIRONMENT "${on_pocl};VOICEFIT_DEVICE=opencl")

@@ -52,6 +52,14 @@ typedef struct {
     int lanes; // a clip interleaves this many separate signals: row = position lanes + lane
 } vf_geometry;
 
+static inline bool vf_is_pointwise(vf_geometry g) {
+    return g.kernel_size == 1 && g.stride == 1 && g.padding == 0;
+}
+
+static inline bool vf_is_linear_layer(vf_geometry g) {
+    return vf_is_pointwise(g) && g.groups == 1;
+}
+
 typedef enum {
     VF_SCALE,
     VF_LEAKY,

@@ -1,4 +1,5 @@
 // What is planned differently for a card. None is needed.
+#include "support/idle_driver.h"
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "train/loop.h"
@@ -88,24 +89,7 @@ static bool note_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes
 }
 
 static bool note_read(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error) {
-    (void)gpu, (void)from, (void)error;
-    memset(to, 0, (size_t)bytes);
-    return note('R');
-}
-
-static bool write_nothing(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes,
-                          bool alongside, vf_error *error) {
-    (void)gpu, (void)to, (void)from, (void)bytes, (void)alongside, (void)error;
-    return true;
-}
-
-static bool allocate_nothing(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *error) {
-    (void)gpu, (void)sizes, (void)count, (void)error;
-    return true;
-}
-
-static void release_nothing(vf_gpu *gpu) {
-    (void)gpu;
+    return idle_driver().read(gpu, from, to, bytes, error) && note('R');
 }
 
 static void note_build(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
@@ -114,12 +98,11 @@ static void note_build(const vf_model *model, vf_graph *graph, const vf_lengths 
 }
 
 static voicefit_job *start_on_idle_card(vf_trainer *t) {
-    static const vf_driver driver = {.allocate = allocate_nothing,
-                                     .release = release_nothing,
-                                     .write = write_nothing,
-                                     .read = note_read,
-                                     .copy = note_copy,
-                                     .launch = note_launch};
+    static vf_driver driver;
+    driver = idle_driver();
+    driver.read = note_read;
+    driver.copy = note_copy;
+    driver.launch = note_launch;
     write_spoken_clips(7, 0.5, 0);
     voicefit_job *job = voicefit_job_new();
     const char *const options[][2] = {{"config", "tiny"},  {"device", "cpu"},

@@ -8,6 +8,20 @@ static inline void end_graph(vf_selftest *t) {
     CHECK_OK(vf_graph_end(&t->graph), t->error);
 }
 
+// Ends it with a loss on `y`, whose gradients for all weights are the outputs.
+static inline vf_selftest *end_with_gradients(vf_selftest *t, vf_tensor y) {
+    vf_graph *g = &t->graph;
+    vf_tensor loss = vf_new_loss(g);
+    vf_add_mse_to_constant(g, loss, 1, y, 0);
+    vf_autograd tape = vf_autograd_for(g, (vf_param_range){0, t->params_used});
+    vf_autograd_backward(&tape, loss, VF_NONE);
+    for (int slot = 0; slot < t->params_used; slot++)
+        vf_selftest_output(t, vf_autograd_take_grad(&tape, g->current[slot]));
+    vf_autograd_free(&tape);
+    end_graph(t);
+    return t;
+}
+
 static inline void open_arena(vf_selftest *t, vf_arena *arena, vf_cpu_options options) {
     CHECK_OK(vf_arena_open(arena, vf_cpu_open(options, &t->error), &t->params, &t->error),
              t->error);

@@ -251,12 +251,8 @@ static void run_tiled(const vf_cpu_call *call) {
     }
 }
 
-static bool is_linear_layer(vf_geometry g) {
-    return g.kernel_size == 1 && g.stride == 1 && g.padding == 0 && g.groups == 1;
-}
-
 static void run(const vf_cpu_call *call) {
-    if (is_linear_layer(call->operands.node->conv.geometry) &&
+    if (vf_is_linear_layer(call->operands.node->conv.geometry) &&
         call->operands.out[0].shape.rows <= VF_MAX_SMALL_M)
         vf_cpu_small_m_gemm.run(call);
     else
@@ -269,7 +265,7 @@ static int64_t algorithm_floats(const vf_conv_algorithm *s) {
 }
 
 static int64_t workspace_floats(const vf_cpu_call *call) {
-    bool may_be_small = is_linear_layer(call->operands.node->conv.geometry);
+    bool may_be_small = vf_is_linear_layer(call->operands.node->conv.geometry);
     return vf_max(vf_conv_algorithm_bound(call, algorithm_floats),
                   may_be_small ? vf_cpu_small_m_gemm.workspace_floats(call) : 0);
 }

@@ -44,10 +44,6 @@ typedef struct {
     int64_t down, across;
 } grid;
 
-bool vf_is_pointwise(vf_geometry g) {
-    return g.kernel_size == 1 && g.stride == 1 && g.padding == 0;
-}
-
 vf_sides vf_convolution_sides(const vf_call *call) {
     bool as_one = vf_is_pointwise(call->node->conv.geometry);
     if (call->node->op == VF_OP_CONV_WGRAD)
@@ -142,8 +138,6 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
         precision = VF_PRECISION_FLOAT32;
     grid tiled = grid_for(p);
     a->parts = p.op == VF_OP_CONV_WGRAD ? (int)parts_of(p) : 1;
-    a->mode = true; // add_parts adds to the gradient
-    a->value = 1;
     return vf_launch_groups(device, launch, vf_kernel_in(tiled.kernel, precision), tiled.down,
                             tiled.across, (int64_t)p.phases * a->parts, error) &&
            (a->parts == 1 ||

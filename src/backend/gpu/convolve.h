@@ -7,4 +7,3 @@ bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error);
 int64_t vf_gpu_convolution_floats(const vf_call *call); // of workspace
 
 vf_sides vf_convolution_sides(const vf_call *call);
-bool vf_is_pointwise(vf_geometry g);

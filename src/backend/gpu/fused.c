@@ -49,9 +49,8 @@ static bool has_one_row_each(vf_shape shape) {
 
 static bool is_bare_product(const vf_call *call) {
     const vf_conv_settings *c = &call->node->conv;
-    bool is_bare = vf_is_pointwise(c->geometry) && c->geometry.groups == 1 && c->slope == 1 &&
-                   c->gate_slope == 1 && !call->in[VF_CONV_BIAS].shape.channels &&
-                   !call->in[VF_CONV_GATE].shape.channels;
+    bool is_bare = vf_is_linear_layer(c->geometry) && c->slope == 1 && c->gate_slope == 1 &&
+                   !call->in[VF_CONV_BIAS].shape.channels && !call->in[VF_CONV_GATE].shape.channels;
     for (int i = 0; i < VF_WORKSPACE; i++)
         is_bare = is_bare && vf_shape_at(call, i).type == VF_F32;
     return is_bare;

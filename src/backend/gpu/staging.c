@@ -15,7 +15,7 @@ unsigned vf_routine_for(const vf_call *call) {
     if (vf_min(wide.channels, narrow.channels) / g.groups < MIN_CHANNELS || !wide.rows ||
         !narrow.rows || !vf_has_countable_elements(call))
         return 0;
-    if (vf_is_pointwise(g) && g.groups == 1)
+    if (vf_is_linear_layer(g))
         return VF_VENDOR_PRODUCTS;
     return vf_is_even(wide) && vf_is_even(narrow) ? VF_VENDOR_CONVOLUTIONS : 0;
 }
@@ -114,8 +114,7 @@ static bool finish(vf_device *device, const vf_call *call, vf_pointer sums, vf_e
     vf_arguments *a = &launch.arguments;
     vf_set_operand(&launch, is_gradient(call) ? VF_WORKSPACE : 0, sums);
     a->gate_slope = call->node->conv.gate_slope;
-    a->parts = a->mode = 1; // add_parts adds one part to the gradient
-    a->value = 1;
+    a->parts = 1;
     return vf_launch_elements(device, &launch,
                               is_gradient(call) ? VF_KERNEL_add_parts : VF_KERNEL_finish, a->count,
                               error);

@@ -40,7 +40,7 @@ static bool run(trial *t, bool on_library) {
 
 // A sum of no parts is zero.
 static bool clear_result(trial *t) {
-    vf_launch launch = {0};
+    vf_launch launch = {.arguments.mode = true};
     vf_set_operand(&launch, VF_FIRST_OUTPUT, vf_pointer_to(t->call.out[0].address));
     return vf_launch_elements(t->device, &launch, VF_KERNEL_add_parts,
                               vf_ceil_div(vf_shape_bytes(t->call.out[0].shape), sizeof(float)),

@@ -5,11 +5,9 @@
 #include <CL/cl_ext.h>
 #include <clblast_c.h>
 
-#include "backend/device.h"
-#include "graph/scan.h"
 #include "os/module.h"
 #include "runtime/device_choice.h"
-#include "support/selftests.h"
+#include "support/pocl.h"
 #include "voicefit.h"
 
 #include <glob.h>
@@ -261,216 +259,6 @@ TEST(an_arena_split_over_several_buffers_gives_the_same_steps) {
     check_step(split, whole, 2);
 }
 
-// Every kind of op that must know where clips end, and one matrix product.
-static vf_tensor ragged_network(vf_selftest *t) {
-    enum { CHANNELS = 24 };
-    vf_graph *g = &t->graph;
-    int64_t *lengths = scratch_alloc(g->clips, sizeof *lengths);
-    for (int clip = 0; clip < g->clips; clip++)
-        lengths[clip] = 3 + clip % 7;
-    vf_tensor index = vf_selftest_input(t, vf_ragged_shape(g, lengths, 1));
-    vf_tensor x = vf_gather(g, vf_selftest_weight(t, 5, CHANNELS, 1), index);
-    vf_tensor kernel = vf_selftest_weight(t, CHANNELS, 3 * CHANNELS, 1);
-    const vf_geometry halving = {.kernel_size = 3, .stride = 2, .padding = 1};
-    x = vf_conv_transpose(g, vf_conv(g, x, kernel, VF_NONE, halving), kernel, VF_NONE, halving);
-    x = vf_conv(g, x, vf_selftest_weight(t, CHANNELS, CHANNELS, 1), VF_NONE,
-                (vf_geometry){.kernel_size = 1});
-    vf_tensor table = vf_selftest_weight(t, 1, 3 * CHANNELS / 6, 1);
-    x = vf_attention(g, x, table, table, 2, VF_ANY_REACH, 0.1F);
-    x = vf_dropout(g, vf_gate(g, x), 0.1F);
-    return vf_gather(g, x, vf_align(g, x, x, VF_NONE).path);
-}
-
-// Forward and backward.
-static vf_selftest *step_of(vf_tensor (*network)(vf_selftest *t), int clips) {
-    vf_selftest *t = vf_selftest_begin(0, clips);
-    vf_graph *g = &t->graph;
-    g->drops = true;
-    vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
-    vf_add_mse_to_constant(g, loss, 1, network(t), 0);
-    vf_autograd tape = vf_autograd_for(g, (vf_param_range){0, t->params_used});
-    vf_autograd_backward(&tape, loss, VF_NONE);
-    for (int slot = 0; slot < t->params_used; slot++)
-        vf_selftest_output(t, vf_autograd_take_grad(&tape, g->current[slot]));
-    vf_autograd_free(&tape);
-    end_graph(t);
-    return t;
-}
-
-static vf_selftest_results run_on(vf_device *device, vf_selftest *t) {
-    vf_selftest_results results;
-    vf_backend *backend = vf_device_backend(device, 1, &t->error);
-    backend->scratch_bytes = VF_MIB * 4;
-    CHECK_OK(vf_selftest_run_on(t, backend, &results), t->error);
-    return results;
-}
-
-// Nothing is computed, so nothing need be compiled.
-static int launches_for(vf_device *device, vf_tensor (*network)(vf_selftest *t), int clips) {
-    vf_selftest *t = step_of(network, clips);
-    spy.skips_kernels = spy.skips_products = true;
-    spy.launches = spy.products = 0;
-    run_on(device, t);
-    vf_selftest_free(t);
-    return spy.launches;
-}
-
-// With CLBlast for every product.
-static vf_device connect_pocl(void) {
-    vf_device device;
-    vf_error error = {0};
-    CHECK_OK(vf_device_named(&device, "opencl", false, &error) &&
-                 vf_device_connect(&device, &error),
-             error);
-    device.libraries.are_forced = true;
-    return device;
-}
-
-TEST(a_ragged_batch_takes_no_more_launches_than_one_clip) {
-    vf_device device = connect_pocl();
-    int for_one = launches_for(&device, ragged_network, 1);
-    CHECK(launches_for(&device, ragged_network, VF_LAUNCH_CLIPS) == for_one);
-    int for_more = launches_for(&device, ragged_network, 2 * VF_LAUNCH_CLIPS);
-    CHECK(for_one < for_more && for_more < 2 * for_one);
-    CHECK(spy.products == 3); // forward, to the input and to the kernel
-    vf_device_close(&device);
-}
-
-enum { TURNS = 6, SEGMENT_FRAMES = 2 };
-
-static vf_tensor lstm_network(vf_selftest *t) {
-    enum { UNITS = 8, GATES = 4 * UNITS, STATE = 2 * UNITS, FRAMES = TURNS * SEGMENT_FRAMES };
-    vf_graph *g = &t->graph;
-    g->segment_frames = SEGMENT_FRAMES;
-    vf_tensor x = vf_selftest_input(t, vf_even_shape(g, FRAMES, GATES));
-    vf_tensor kernel = vf_selftest_weight(t, GATES, STATE, 0.3F), outputs = VF_NONE;
-    vf_dropout_settings dropout = vf_dropout_site(g, 0.1F);
-    vf_scan scan = vf_scan_begin(g, vf_shape_of(g, x));
-    vf_scan_state lstm = vf_scan_add_state(&scan, vf_even_shape(g, 1, STATE));
-    vf_tensor inputs = vf_detach(g, vf_scan_read(&scan, x));
-    for (int frame = 0; frame < scan.frames; frame++) {
-        // Without the ReLU, so small a layer would be fused and never reach a library.
-        vf_tensor gates = vf_recurrent_linear(g, vf_leaky_relu(g, lstm.value, 0.5F), kernel);
-        gates = vf_add(g, gates, vf_scan_frame(&scan, inputs, frame));
-        lstm.value = vf_lstm_cell(g, gates, lstm.value, dropout, frame);
-        vf_scan_set_frame(&scan, &outputs, frame, lstm.value);
-    }
-    vf_scan_carry(&scan, lstm);
-    vf_tensor y = vf_scan_write(&scan, outputs);
-    vf_scan_end(&scan);
-    return y;
-}
-
-TEST(a_scan_over_clips_of_one_length_shares_launches_and_takes_the_products_of_one_clip) {
-    vf_device device = connect_pocl();
-    launches_for(&device, lstm_network, 1);
-    int products = spy.products, launches = launches_for(&device, lstm_network, VF_LAUNCH_CLIPS);
-    CHECK(launches_for(&device, lstm_network, 2 * VF_LAUNCH_CLIPS) < 2 * launches);
-    // A frame's goes forward, again, and back. The kernel's gradient takes one a turn.
-    CHECK(spy.products == products && products == TURNS * (3 * SEGMENT_FRAMES + 1));
-    vf_device_close(&device);
-}
-
-// A driver that records and replays, as CUDA's does, on top of OpenCL's.
-typedef enum { NO_FAULT, CANNOT_START, CANNOT_RECORD_A_PRODUCT, CANNOT_STOP, CANNOT_REPLAY } fault;
-
-typedef struct {
-    enum { LAUNCH, COPY, PRODUCT } kind;
-    vf_launch launch;
-    vf_product product;
-    vf_pointer to, from;
-    int64_t bytes;
-    vf_fused_arguments fused; // a launch's own last only for the call
-} command;
-
-static struct {
-    const vf_driver *real;
-    fault fault;
-    bool is_recording;
-    int count, replays;
-    command commands[200];
-} recorder;
-
-static bool submit(vf_gpu *gpu, const command *c, vf_error *error) {
-    if (recorder.is_recording) {
-        if (c->kind == PRODUCT && recorder.fault == CANNOT_RECORD_A_PRODUCT)
-            return VF_FAIL(error, VF_FAILED, "cannot record a product");
-        CHECK(recorder.count < VF_COUNT(recorder.commands));
-        command *kept = &recorder.commands[recorder.count++];
-        *kept = *c;
-        if (c->launch.fused)
-            kept->launch.fused = memcpy(&kept->fused, c->launch.fused, sizeof kept->fused);
-        return true;
-    }
-    if (c->kind == PRODUCT)
-        return recorder.real->multiply(gpu, &c->product, error) == VF_VENDOR_DONE;
-    return c->kind == LAUNCH ? recorder.real->launch(gpu, &c->launch, error)
-                             : recorder.real->copy(gpu, c->to, c->from, c->bytes, error);
-}
-
-static bool submit_launch(vf_gpu *gpu, const vf_launch *launch, vf_error *error) {
-    return submit(gpu, &(command){LAUNCH, .launch = *launch}, error);
-}
-
-static bool submit_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes,
-                        vf_error *error) {
-    return submit(gpu, &(command){COPY, .to = to, .from = from, .bytes = bytes}, error);
-}
-
-static vf_vendor_outcome submit_product(vf_gpu *gpu, const vf_product *product, vf_error *error) {
-    return submit(gpu, &(command){PRODUCT, .product = *product}, error) ? VF_VENDOR_DONE
-                                                                        : VF_VENDOR_FAILED;
-}
-
-static bool start_recording(vf_gpu *gpu) {
-    (void)gpu;
-    CHECK(!recorder.is_recording);
-    recorder.count = 0;
-    recorder.is_recording = recorder.fault != CANNOT_START;
-    return recorder.is_recording;
-}
-
-static bool stop_recording(vf_gpu *gpu) {
-    (void)gpu;
-    CHECK(recorder.is_recording);
-    recorder.is_recording = false;
-    return recorder.fault != CANNOT_STOP;
-}
-
-static bool replay(vf_gpu *gpu, vf_error *error) {
-    bool ok = recorder.fault != CANNOT_REPLAY || VF_FAIL(error, VF_FAILED, "cannot replay");
-    for (int i = 0; ok && i < recorder.count; i++)
-        ok = submit(gpu, &recorder.commands[i], error);
-    recorder.replays++;
-    return ok;
-}
-
-TEST(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails) {
-    vf_device device = connect_pocl();
-    vf_selftest *t = step_of(lstm_network, 3);
-    vf_selftest_results reference = run_unplanned(t), want = run_on(&device, t);
-    check_results(t, &want, &reference, VF_CASE_TOLERANCE);
-
-    vf_driver driver = *(recorder.real = device.driver);
-    driver.launch = submit_launch;
-    driver.copy = submit_copy;
-    driver.multiply = submit_product;
-    driver.start_recording = start_recording;
-    driver.stop_recording = stop_recording;
-    driver.replay = replay;
-    device.driver = &driver;
-    for (recorder.fault = NO_FAULT; recorder.fault < CANNOT_REPLAY; recorder.fault++) {
-        recorder.replays = 0;
-        vf_selftest_results got = run_on(&device, t);
-        check_results(t, &got, &want, 0);
-        CHECK(recorder.replays == (recorder.fault == NO_FAULT ? 2 * (TURNS - 1) : 0));
-    }
-    CHECK(!vf_selftest_run_on(t, vf_device_backend(&device, 1, &t->error), &want));
-    CHECK_HAS(t->error.message, "cannot replay");
-    vf_selftest_free(t);
-    vf_device_close(&device);
-}
-
 static vf_tensor wide_layer(vf_selftest *t) {
     enum { ROWS = 150, INS = 290, OUTS = 140 };
     vf_graph *g = &t->graph;
@@ -482,10 +270,10 @@ static vf_tensor wide_layer(vf_selftest *t) {
 
 TEST(clblast_takes_in_blocks_a_product_whose_copies_would_not_fit) {
     vf_device device = connect_pocl();
-    vf_selftest *t = step_of(wide_layer, 2);
+    device.libraries.are_forced = true;
+    vf_selftest *t = vf_selftest_begin(0, 2);
     spy.longest_side = 128;
-    vf_selftest_results want = run_unplanned(t), got = run_on(&device, t);
-    check_results(t, &got, &want, VF_CASE_TOLERANCE);
+    run_checked(&device, end_with_gradients(t, wide_layer(t)));
     CHECK(spy.products == 3 * (3 * 3 * 2)); // three products, of 300 by 290 by 140 in some order
     vf_selftest_free(t);
     vf_device_close(&device);
@@ -650,10 +438,6 @@ int main(int argc, char **argv) {
         WITH_CLIPS(an_absent_device_or_driver_says_what_to_install_or_choose),
         WITH_CLIPS(a_run_allocates_once_within_its_budget_and_waits_only_for_its_losses),
         WITH_CLIPS(an_arena_split_over_several_buffers_gives_the_same_steps),
-        WITH_CLIPS(a_ragged_batch_takes_no_more_launches_than_one_clip),
-        WITH_CLIPS(
-            a_scan_over_clips_of_one_length_shares_launches_and_takes_the_products_of_one_clip),
-        WITH_CLIPS(a_scan_replays_one_recorded_turn_and_runs_plainly_if_recording_fails),
         WITH_CLIPS(clblast_takes_in_blocks_a_product_whose_copies_would_not_fit),
         WITH_CLIPS(a_library_is_given_only_memory_that_the_plan_leaves_and_can_be_turned_off),
         WITH_CLIPS(a_run_starts_on_one_device_and_resumes_on_another),

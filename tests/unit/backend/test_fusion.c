@@ -1,6 +1,7 @@
 // What a GPU's back end launches, on a driver that only counts. test_ops checks the results.
 #include "backend/gpu/fused.h"
 #include "runtime/selftest/cases.h"
+#include "support/idle_driver.h"
 #include "support/selftests.h"
 #include "support/sessions.h"
 #include "train/step.h"
@@ -32,33 +33,11 @@ static bool note_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes
     return true;
 }
 
-static bool allocate(vf_gpu *gpu, const int64_t *sizes, int count, vf_error *error) {
-    (void)gpu, (void)sizes, (void)count, (void)error;
-    return true;
-}
-
-static void release(vf_gpu *gpu) {
-    (void)gpu;
-}
-
-static bool write_nothing(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes,
-                          bool alongside, vf_error *error) {
-    (void)gpu, (void)to, (void)from, (void)bytes, (void)alongside, (void)error;
-    return true;
-}
-
-static bool read_nothing(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error) {
-    (void)gpu, (void)from, (void)to, (void)bytes, (void)error;
-    return true;
-}
-
 static vf_device counting_card(void) {
-    static const vf_driver driver = {.allocate = allocate,
-                                     .release = release,
-                                     .write = write_nothing,
-                                     .read = read_nothing,
-                                     .copy = note_copy,
-                                     .launch = note_launch};
+    static vf_driver driver;
+    driver = idle_driver();
+    driver.copy = note_copy;
+    driver.launch = note_launch;
     memset(&seen, 0, sizeof seen);
     return (vf_device){"cuda:0", &vf_device_families[0], &driver,
                        .facts = {.has_tensor_cores = true, .largest_buffer_bytes = INT64_MAX}};

@@ -1,11 +1,8 @@
 // When a vendor's library is used, and what becomes of one that fails. The device is PoCL, and the
 // library a stand-in that multiplies on the host, against a clock that only it and launches move.
-#include "backend/device.h"
 #include "os/file.h"
 #include "runtime/selftest/cases.h"
-#include "support/selftests.h"
-
-#define SCRATCH_BYTES (4 * VF_MIB)
+#include "support/pocl.h"
 
 typedef enum { SOUND, ABSENT, BROKEN, DECLINING, IDLE, WRONG, VARYING } condition;
 
@@ -95,11 +92,9 @@ enum { FAST = 1, SLOW = 100, FAST_BUT_FOR_STAGING = 9 };
 
 // As a new process would have it. The user's cache and the run are folders in the scratch one.
 static vf_device connect_with(condition fault, double seconds, const char *cache, const char *run) {
-    vf_device device;
+    vf_device device = connect_pocl();
     vf_error error = {0};
-    CHECK_OK(vf_device_named(&device, "opencl", false, &error) &&
-                 vf_device_connect(&device, &error) && vf_make_folders(run, &error),
-             error);
+    CHECK_OK(vf_make_folders(run, &error), error);
     vf_choices_close(device.libraries.choices);
     device.libraries.choices = vf_choices_open(cache, &error);
     CHECK_OK(vf_keep_library_choices(&device, run, &error), error);
@@ -119,21 +114,6 @@ static vf_device connect_with(condition fault, double seconds, const char *cache
     return device;
 }
 
-static vf_selftest_results run_with_scratch(vf_device *device, vf_selftest *t, int64_t bytes) {
-    vf_selftest_results results;
-    vf_backend *backend = vf_device_backend(device, 1, &t->error);
-    backend->scratch_bytes = bytes;
-    CHECK_OK(vf_selftest_run_on(t, backend, &results), t->error);
-    return results;
-}
-
-// The results, once they are known to be right.
-static vf_selftest_results run_checked(vf_device *device, vf_selftest *t) {
-    vf_selftest_results want = run_unplanned(t), got = run_with_scratch(device, t, SCRATCH_BYTES);
-    check_results(t, &got, &want, VF_CASE_TOLERANCE);
-    return got;
-}
-
 enum { CHANNELS = 16, PRODUCTS = 6, SHAPES = 3 };
 
 // Two residual layers with one weight, forward and backward. Every product has an operand to stage
@@ -149,15 +129,7 @@ static vf_selftest *residual_layers(int clips, int rows) {
         x = vf_add(
             g, vf_conv(g, vf_leaky_relu(g, x, 0.1F), weight, bias, (vf_geometry){.kernel_size = 1}),
             x);
-    vf_tensor loss = vf_batch_sum(g, vf_shared_shape(1, 1));
-    vf_add_mse_to_constant(g, loss, 1, x, 0);
-    vf_autograd tape = vf_autograd_for(g, (vf_param_range){0, t->params_used});
-    vf_autograd_backward(&tape, loss, VF_NONE);
-    for (int slot = 0; slot < t->params_used; slot++)
-        vf_selftest_output(t, vf_autograd_take_grad(&tape, g->current[slot]));
-    vf_autograd_free(&tape);
-    end_graph(t);
-    return t;
+    return end_with_gradients(t, x);
 }
 
 // How many products a step gives the library once it has nothing left to time.
@@ -249,7 +221,7 @@ TEST(a_library_that_is_absent_broken_or_wrong_leaves_the_bits_of_our_own_kernels
                                    [VARYING] = "numbers change"};
     vf_selftest *t = residual_layers(3, 20);
     vf_device device = connect_with(SOUND, FAST, NULL, "run");
-    vf_selftest_results own = run_with_scratch(&device, t, 0);
+    vf_selftest_results own = run_on(&device, t, 0);
     CHECK(vendor.loads == 0);
     vf_device_close(&device);
     for (condition fault = ABSENT; fault <= VARYING; fault++) {
@@ -272,7 +244,7 @@ TEST(a_batch_that_is_larger_than_the_scratch_goes_some_clips_at_a_time) {
     device.libraries.are_forced = true;
     for (int clips = 0; clips <= 40; clips += 8) {
         vendor.products = 0;
-        vf_selftest_results got = run_with_scratch(&device, t, 1024 + (int64_t)clips * CLIP_BYTES);
+        vf_selftest_results got = run_on(&device, t, 1024 + (int64_t)clips * CLIP_BYTES);
         check_results(t, &got, &want, VF_CASE_TOLERANCE);
         CHECK(clips == 0   ? vendor.products == 0
               : clips < 32 ? vendor.products > PRODUCTS

@@ -35,13 +35,13 @@ FUNCTION float group_dot(LOCAL float *sums, GLOBAL const float *x, GLOBAL const 
     return group_sum(sums, sum, 1);
 }
 
-// The workspace is [parts][count]. `mode`: add to the output, instead of replacing it.
+// Adds the workspace's `parts` to the output, or with `mode` writes their sum over it.
 KERNEL(add_parts) {
     ELEMENT(i);
     float sum = 0;
     for (int part = 0; part < a.parts; part++)
         sum += WORKSPACE[part * a.count + i];
-    OUT0[i] = a.mode ? OUT0[i] + a.value * sum : a.value * sum;
+    OUT0[i] = a.mode ? sum : OUT0[i] + sum;
 }
 
 // From here on a group takes one of a weight's `count` rows.

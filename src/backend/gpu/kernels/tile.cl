@@ -140,9 +140,12 @@ FUNCTION quad fetch_quad(const tiling t, const numbers x, unsigned at, int count
     quad q = {{0, 0, 0, 0}};
     if (!t.is_aligned) {
         UNROLLED
-        for (int j = 0; j < VF_QUAD; j++)
-            if (j < count)
-                q.at[j] = x.is_bf16 ? __uint_as_float((unsigned)halves[j]) : floats[j];
+        for (int j = 0; j < VF_QUAD; j++) { // two predicated loads, and no branch
+            if (j < (x.is_bf16 ? count : 0))
+                q.at[j] = __uint_as_float((unsigned)halves[j]);
+            if (j < (x.is_bf16 ? 0 : count))
+                q.at[j] = floats[j];
+        }
     } else if (count > 0 && x.is_bf16) {
         const word_pair words = *(GLOBAL const word_pair *)halves;
         q.at[0] = words.at[0];
@@ -209,15 +212,22 @@ FUNCTION int place_step(const tiling t, const factor f) {
     return f.runs_down ? threads_in_row(t, f) * VF_QUAD : VF_GROUP_THREADS / threads_in_row(t, f);
 }
 
+// Across the channels, a quad is stored down a column of local memory. A warp's stores all fall in
+// different banks if it takes only eight words of each place.
+FUNCTION int lanes_in_row(const tiling t) {
+    return 8 * numbers_in_word(t) / VF_QUAD;
+}
+
 FUNCTION int term_of_quad(const tiling t, const factor f, int i) {
-    const int threads = threads_in_row(t, f), quads = quads_at_place(t, f);
-    return f.runs_down ? THREAD / threads * quads + i % quads : THREAD % threads * VF_QUAD;
+    const int quads = quads_at_place(t, f), lanes = lanes_in_row(t);
+    return f.runs_down ? THREAD / threads_in_row(t, f) * quads + i % quads
+                       : (THREAD / lanes / place_step(t, f) * lanes + THREAD % lanes) * VF_QUAD;
 }
 
 FUNCTION int place_of_quad(const tiling t, const factor f, int i) {
-    const int threads = threads_in_row(t, f);
-    return (f.runs_down ? THREAD % threads * VF_QUAD : THREAD / threads) +
-           i / quads_at_place(t, f) * place_step(t, f);
+    const int first = f.runs_down ? THREAD % threads_in_row(t, f) * VF_QUAD
+                                  : THREAD / lanes_in_row(t) % place_step(t, f);
+    return first + i / quads_at_place(t, f) * place_step(t, f);
 }
 
 FUNCTION bool has_quad(const tiling t, const factor f, int i) {
