@@ -106,7 +106,7 @@ static int64_t bytes_to_hold(peaks most, vf_space space) {
     return vf_min(most.pinned + spare, most.all);
 }
 
-vf_table_sizes vf_min_plan_tables(const vf_graph *graph, int micro_batch, vf_space space) {
+static vf_table_sizes table_sizes(const vf_graph *graph, int micro_batch, vf_space space) {
     // For ten tasks. A scan's body is neither recomputed nor offloaded.
     static const vf_table_sizes in_body = {10, 6}, recomputing = {19, 14},
                                 offloading = {14, 16, 11};
@@ -126,33 +126,43 @@ vf_table_sizes vf_min_plan_tables(const vf_graph *graph, int micro_batch, vf_spa
 
 int64_t vf_min_plan_search_bytes(const vf_graph *graph, int micro_batch, vf_space space) {
     return TASK_BYTES * vf_task_count(graph, micro_batch) +
-           BLOCK_BYTES * vf_min_plan_tables(graph, micro_batch, space).blocks;
+           BLOCK_BYTES * table_sizes(graph, micro_batch, space).blocks;
 }
 
-static int64_t allowed_bytes(const vf_plan *plan, peaks most, vf_space space) {
+int64_t vf_min_plan_table_bytes(const vf_graph *graph, int micro_batch, vf_space space) {
+    vf_table_sizes sizes = table_sizes(graph, micro_batch, space);
+    return sizes.steps * (int64_t)sizeof(vf_plan_step) +
+           sizes.blocks * (int64_t)sizeof(vf_block_use) +
+           sizes.copies * (int64_t)sizeof(vf_async_copy);
+}
+
+static int64_t allowed_bytes(const vf_tasks *t, peaks most) {
+    vf_space space = t->space;
+    int64_t workspace_bytes = vf_workspace_bytes(t->graph, t->micro_batch, space.backend);
     int64_t held = bytes_to_hold(most, space);
     int64_t tensors = held + (int64_t)(GAP_SHARE * (double)(held - most.unevictable) +
                                        UNEVICTABLE_GAP_SHARE * (double)most.unevictable);
     tensors += space.offload_bytes ? 0 : most.largest_recomputable;
-    int64_t bytes = plan->workspace_bytes + tensors, chunk_bytes = space.backend->chunk_bytes;
+    int64_t bytes = workspace_bytes + tensors, chunk_bytes = space.backend->chunk_bytes;
     int64_t chunk_ends = (space.base % chunk_bytes + bytes) / chunk_bytes; // which no block crosses
-    bytes += chunk_ends * vf_max(most.largest, plan->workspace_bytes);
+    bytes += chunk_ends * vf_max(most.largest, workspace_bytes);
     return vf_max(vf_round_up(bytes, VF_ALIGNMENT_BYTES), space.min_bytes);
 }
 
 // False without an error if there is no schedule. Recomputing one value can call for many others,
 // and so fail at one limit and not at a lower one. Offloading alone never fails.
-static bool try_plan(vf_plan *plan, const vf_tasks *t, peaks most, int attempt, vf_error *error) {
+static bool try_plan(vf_plan *plan, const vf_tasks *t, peaks most, int64_t allowed, int attempt,
+                     vf_error *error) {
     int64_t evictable = bytes_to_hold(most, t->space) - most.unevictable + VF_ALIGNMENT_BYTES;
     double share = t->space.offload_bytes ? 0 : vf_max_recompute_share(t->space.backend);
     vf_limits limits = {most.unevictable + (int64_t)((double)evictable * pow(TRY_RATIO, attempt)),
                         INFINITY, share * vf_tasks_cost(t), .may_exceed = true,
-                        .reserved = vf_min_plan_tables(t->graph, t->micro_batch, t->space)};
+                        .reserved = table_sizes(t->graph, t->micro_batch, t->space)};
     vf_plan_free(plan);
     if (!vf_schedule(plan, t, limits, error))
         return false;
     bool is_placed = vf_lay_out(plan, t->graph, t->space, VF_LARGEST_FIRST, error);
-    if (is_placed && plan->bytes > allowed_bytes(plan, most, t->space))
+    if (is_placed && plan->bytes > allowed)
         is_placed = vf_lay_out(plan, t->graph, t->space, VF_LASTING_FIRST, error);
     return is_placed ||
            VF_FAIL(error, VF_NO_FIT,
@@ -163,37 +173,42 @@ static bool try_plan(vf_plan *plan, const vf_tasks *t, peaks most, int attempt, 
 }
 
 // It holds one plan at a time, since its own memory counts too.
-static bool search(vf_plan *plan, const vf_tasks *t, peaks most, vf_error *error) {
+static bool search(vf_plan *plan, const vf_tasks *t, peaks most, int64_t allowed, vf_error *error) {
     int best = -1;
     int64_t least_bytes = INT64_MAX;
     for (int attempt = 0; attempt < TRIES && error->status == VF_OK; attempt++) {
-        if (!try_plan(plan, t, most, attempt, error))
+        if (!try_plan(plan, t, most, allowed, attempt, error))
             continue;
-        if (plan->bytes <= allowed_bytes(plan, most, t->space))
+        if (plan->bytes <= allowed)
+            return true;
+        // A lower limit has changed nothing, and what is held is too much even without gaps.
+        if (plan->bytes == least_bytes && plan->live_bytes > allowed)
             return true;
         best = plan->bytes < least_bytes ? attempt : best;
         least_bytes = vf_min(least_bytes, plan->bytes);
     }
-    while (error->status == VF_OK && !try_plan(plan, t, most, best, error))
+    while (error->status == VF_OK && !try_plan(plan, t, most, allowed, best, error))
         best--;
     return error->status == VF_OK;
 }
 
 bool vf_plan_min_memory_at(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
-                           vf_error *error) {
+                           int64_t max_bytes, vf_error *error) {
     *plan = (vf_plan){0};
     vf_tasks tasks;
     peaks most;
     bool ok = vf_tasks_unroll(&tasks, graph, micro_batch, space, error) &&
-              find_peaks(&most, &tasks, error) && search(plan, &tasks, most, error);
+              find_peaks(&most, &tasks, error);
+    int64_t allowed = ok ? allowed_bytes(&tasks, most) : 0;
+    ok = ok && allowed <= max_bytes && search(plan, &tasks, most, allowed, error);
     vf_tasks_free(&tasks);
     if (ok)
-        plan->bytes = vf_max(plan->bytes, allowed_bytes(plan, most, space));
+        plan->bytes = vf_max(plan->bytes, allowed);
     else
         vf_plan_free(plan);
     return ok;
 }
 
 bool vf_plan_min_memory(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error) {
-    return vf_plan_min_memory_at(plan, graph, 1, space, error);
+    return vf_plan_min_memory_at(plan, graph, 1, space, INT64_MAX, error);
 }

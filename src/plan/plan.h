@@ -66,21 +66,18 @@ typedef struct {
     int clips;              // of the graph's shard
 } vf_plan;
 
-typedef struct {
-    int64_t steps, blocks, copies;
-} vf_table_sizes;
-
-// The entries that the minimum plan reserves, and the host's memory to allow for finding a plan of
-// that size. Neither depends on the clips' lengths.
-vf_table_sizes vf_min_plan_tables(const vf_graph *graph, int micro_batch, vf_space space);
+// The host's memory that the minimum plan reserves for its tables, and that to allow for finding a
+// plan of that size. Neither depends on the clips' lengths.
+int64_t vf_min_plan_table_bytes(const vf_graph *graph, int micro_batch, vf_space space);
 int64_t vf_min_plan_search_bytes(const vf_graph *graph, int micro_batch, vf_space space);
 
 // The plan that needs the least memory without being absurdly slow. The same on every call, and
 // no smaller for more or longer clips.
 bool vf_plan_min_memory(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error);
-// The same, among those that take more than one clip at a time.
+// The same, among those that take more than one clip at a time. False without an error, and
+// without a search, if it would take over `max_bytes`.
 bool vf_plan_min_memory_at(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
-                           vf_error *error);
+                           int64_t max_bytes, vf_error *error);
 
 // Replaces `plan` by the fastest one found whose footprint is within `bytes`. It must fit already,
 // or else be zeroed, and then stays so if none is found.

@@ -7,7 +7,7 @@ enum { SEARCH_PRECISION = 50, PLACEMENT_TRIES = 5 };
 // The window for copies holds so many of the largest parameter, within this share of the space.
 enum { WINDOW_PARAMS = 4, WINDOW_SHARE = 6 };
 
-static int64_t workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
+int64_t vf_workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
     int64_t bytes = 0;
     for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
          node++) {
@@ -36,7 +36,7 @@ bool vf_lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_placeme
     plan->tables_apart = space.backend->is_discrete || space.max_length;
     plan->clips = graph->shard.clips;
     plan->ideal_cost = vf_graph_cost(space.backend, graph);
-    plan->workspace_bytes = workspace_bytes(graph, plan->micro_batch, space.backend);
+    plan->workspace_bytes = vf_workspace_bytes(graph, plan->micro_batch, space.backend);
     if (vf_largest_block(plan) > chunk_bytes)
         return false;
     plan->workspace_offset = vf_fit_in_chunk(space.base, plan->workspace_bytes, chunk_bytes);
@@ -64,7 +64,7 @@ static int64_t window_within(const vf_tasks *tasks, int64_t bytes) {
 static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, double recomputed_share,
                       vf_error *error) {
     vf_limits limits = {
-        bytes - workspace_bytes(tasks->graph, tasks->micro_batch, tasks->space.backend),
+        bytes - vf_workspace_bytes(tasks->graph, tasks->micro_batch, tasks->space.backend),
         best->clips ? best->cost : INFINITY, recomputed_share * vf_tasks_cost(tasks)};
     limits.window_bytes = window_within(tasks, limits.bytes);
     for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {

@@ -4,6 +4,10 @@
 #include "plan/tasks.h"
 
 typedef struct {
+    int64_t steps, blocks, copies;
+} vf_table_sizes;
+
+typedef struct {
     int64_t bytes;               // held at once
     double cost, recompute_cost; // if the second is 0, all that is evicted is offloaded
     int64_t window_bytes;        // of those bytes, for copies that are under way
@@ -37,6 +41,7 @@ typedef enum { VF_LARGEST_FIRST, VF_LASTING_FIRST } vf_placement;
 int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, int64_t base,
                         int64_t chunk_bytes, vf_placement placement, vf_error *error);
 
+int64_t vf_workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend);
 // Gives a schedule its workspace and its offsets. False without an error if a block is larger than
 // a chunk.
 bool vf_lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_placement placement,

@@ -54,13 +54,23 @@ static int64_t replanning_bytes(build_cost building, int64_t search_bytes, int64
     return (peak_bytes + table_bytes) * 5 / 4; // the heap leaves gaps
 }
 
+// The most that a plan with this micro-batch could take of the arena, and still beat the fallback.
+static int64_t bytes_to_beat(const vf_dynamic_graph *g, int micro_batch, build_cost building) {
+    if (!g->fallback.clips)
+        return INT64_MAX;
+    int64_t table_bytes = vf_min_plan_table_bytes(&g->graph, micro_batch, g->arena->space);
+    return footprint(g) - table_bytes -
+           replanning_bytes(building, search_allowance(g, micro_batch), table_bytes);
+}
+
 // Makes the minimum plan with this micro-batch the fallback, if it is the smallest so far.
 static void try_micro_batch(vf_dynamic_graph *g, int micro_batch, build_cost building,
                             vf_error *error) {
     vf_dynamic_graph trial = {g->spec, g->arena, g->reserved_bytes};
     vf_error fault = {0};
-    int64_t mark = vf_heap_mark();
-    if (!vf_plan_min_memory_at(&trial.fallback, &g->graph, micro_batch, space_of(&trial), &fault)) {
+    int64_t mark = vf_heap_mark(), max_bytes = bytes_to_beat(g, micro_batch, building);
+    if (max_bytes <= 0 || !vf_plan_min_memory_at(&trial.fallback, &g->graph, micro_batch,
+                                                 space_of(&trial), max_bytes, &fault)) {
         if (micro_batch == 1 && !g->fallback.clips)
             vf_propagate(error, &fault);
         return;
@@ -94,9 +104,7 @@ static void find_fallback(vf_dynamic_graph *g, build_cost building, vf_error *er
     while (g->spec.weighs_host_memory && size < clips)
         size *= 2;
     for (; size; size /= 2)
-        if (!g->fallback.clips ||
-            replanning_bytes(building, search_allowance(g, size), 0) < footprint(g))
-            try_micro_batch(g, (int)vf_min(size, clips), building, error);
+        try_micro_batch(g, (int)vf_min(size, clips), building, error);
     if (!is_fixed(g))
         g->planning_bytes =
             vf_min(replanning_bytes(building, search_allowance(g, 1), 0), footprint(g));
