@@ -19,7 +19,9 @@ struct vf_mel {
 
 double vf_mel_window(const vf_mel_settings *s, int sample) {
     int j = sample - (s->fft_size - s->window_size) / 2;
-    return j < 0 || j >= s->window_size ? 0 : 0.5 - 0.5 * cos(2 * VF_PI * j / s->window_size);
+    double mean = s->is_hamming ? 0.54 : 0.5;
+    return j < 0 || j >= s->window_size ? 0
+                                        : mean - (1 - mean) * cos(2 * VF_PI * j / s->window_size);
 }
 
 // Linear up to 1 kHz, which is mel 15, and logarithmic above.
@@ -40,8 +42,9 @@ void vf_mel_filter(const vf_mel_settings *s, int band, float *weights) {
     double left = edge_hz(s, band), centre = edge_hz(s, band + 1), right = edge_hz(s, band + 2);
     for (int bin = 0; bin < vf_mel_bins(s); bin++) {
         double hz = (double)bin * s->rate / s->fft_size;
-        double height = fmin((hz - left) / (centre - left), (right - hz) / (right - centre));
-        weights[bin] = (float)(fmax(0, height) * 2 / (right - left));
+        double height =
+            fmax(0, fmin((hz - left) / (centre - left), (right - hz) / (right - centre)));
+        weights[bin] = (float)(s->has_unit_peaks ? height : height * 2 / (right - left));
     }
 }
 
@@ -126,7 +129,7 @@ void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t 
         for (int bin = 0; s->bands == VF_NO_FILTERS && bin < vf_mel_bins(s); bin++)
             *frames++ = mel->magnitudes[bin];
         for (int band = 0; band < s->bands; band++) {
-            float sum = band_level(mel, band, mel->magnitudes);
+            float sum = band_level(mel, band, mel->magnitudes) + s->offset;
             *frames++ = logf(sum < s->floor ? s->floor : sum);
         }
     }

@@ -10,10 +10,13 @@ typedef struct {
     int rate, fft_size, hop, window_size, bands;
     int reflected; // samples mirrored at each end of the signal
     double low_hz, high_hz;
-    float epsilon; // added to the power under the root
-    float floor;   // under the logarithm
-    bool is_htk;   // the filters are spaced on HTK's scale, not Slaney's
-    bool is_power; // they take the squares of the magnitudes
+    float epsilon;       // added to the power under the root
+    float floor;         // under the logarithm
+    bool is_htk;         // the filters are spaced on HTK's scale, not Slaney's
+    bool is_power;       // they take the squares of the magnitudes
+    bool is_hamming;     // the window
+    bool has_unit_peaks; // the filters, in place of unit area
+    float offset;        // added under the logarithm
 } vf_mel_settings;
 
 static inline int vf_mel_bins(const vf_mel_settings *settings) {

@@ -19,6 +19,11 @@ int64_t vf_lengthen_chunks(const vf_model *model, vf_runner *runner, int64_t byt
 double vf_chunked_cost(const vf_model *model, vf_runner *runner, double frames);
 
 vf_generate_function vf_generate_in_chunks;
+// For frames that are still being made: goes on from `sink->frames` with those that the request has
+// so far. Until they are complete, it waits for a chunk's worth. The first chunks are short, so
+// that sound starts early.
+bool vf_vocode_so_far(const vf_model *model, vf_runner *runner, const vf_request *request,
+                      bool is_complete, vf_sink *sink, vf_error *error);
 
 typedef struct {
     const float *values;

@@ -46,8 +46,13 @@ void vf_generator_declare(vf_generator *g, const vf_generator_spec *spec, vf_par
                          .has_no_bias = spec->has_plain_ends};
     g->post = vf_conv_declare(params, post, "%s.conv_post", name);
     if (spec->condition_channels)
-        g->condition = vf_conv_declare(
-            params, vf_plain_conv(spec->condition_channels, spec->channels, 1), "%s.cond", name);
+        g->condition =
+            vf_conv_declare(params, vf_plain_conv(spec->condition_channels, spec->channels, 1),
+                            "%s.%s", name, spec->condition_name);
+    for (int i = 0; i < spec->stages && spec->conditions_stages; i++)
+        g->stage_conditions[i] =
+            vf_conv_declare(params, vf_plain_conv(spec->condition_channels, g->ups[i].spec.out, 1),
+                            "%s.conds.%d", name, i);
     g->weights.end = params->count;
 }
 
@@ -66,16 +71,22 @@ static vf_tensor residual_block(vf_graph *graph, const vf_generator_spec *spec,
     return x;
 }
 
+static vf_tensor add_condition(vf_graph *graph, const vf_conv_layer *layer, vf_tensor condition,
+                               vf_tensor x) {
+    vf_tensor row = vf_conv_apply(graph, layer, condition);
+    return vf_add(graph, x, vf_repeat(graph, row, vf_shape_of(graph, x)));
+}
+
 vf_tensor vf_generator_apply(vf_graph *graph, const vf_generator *g, vf_tensor frames,
                              vf_tensor condition) {
     const vf_generator_spec *spec = &g->spec;
     vf_tensor x = vf_conv_apply(graph, &g->pre, frames); // [frames, C]
     if (condition)
-        x = vf_add(graph, x,
-                   vf_repeat(graph, vf_conv_apply(graph, &g->condition, condition),
-                             vf_shape_of(graph, x)));
+        x = add_condition(graph, &g->condition, condition, x);
     for (int i = 0; i < spec->stages; i++) {
         x = activate_and_convolve(graph, &g->ups[i], x); // [rate times as long, half the channels]
+        if (spec->conditions_stages)
+            x = add_condition(graph, &g->stage_conditions[i], condition, x);
         vf_tensor sum = VF_NONE;
         for (int j = 0; j < spec->blocks; j++)
             sum = vf_add(graph, sum, residual_block(graph, spec, &g->blocks[i][j], x));

@@ -11,9 +11,11 @@ typedef struct {
     int stages, rates[VF_GENERATOR_MAX_STAGES], upsample_kernel_sizes[VF_GENERATOR_MAX_STAGES];
     int blocks, block_kernel_sizes[VF_GENERATOR_MAX_BLOCKS];
     int depth, dilations[VF_GENERATOR_MAX_BLOCKS][VF_GENERATOR_MAX_DILATIONS];
-    bool paired;            // resblock "1": each dilated convolution is followed by a plain one
-    bool has_plain_ends;    // as in VITS: no weight norm in the outer layers, and no last bias
-    int condition_channels; // of a speaker's vector; 0 for none
+    bool paired;                // resblock "1": each dilated convolution is followed by a plain one
+    bool has_plain_ends;        // as in VITS: no weight norm in the outer layers, and no last bias
+    int condition_channels;     // of a speaker's vector; 0 for none
+    const char *condition_name; // of the layer that adds it after the first
+    bool conditions_stages;     // as in XTTS: it is added after each upsampling too
 } vf_generator_spec;
 
 typedef struct {
@@ -23,7 +25,8 @@ typedef struct {
 typedef struct {
     vf_generator_spec spec;
     vf_param_range weights;
-    vf_conv_layer pre, ups[VF_GENERATOR_MAX_STAGES], post, condition;
+    vf_conv_layer pre, ups[VF_GENERATOR_MAX_STAGES], post;
+    vf_conv_layer condition, stage_conditions[VF_GENERATOR_MAX_STAGES];
     vf_resblock blocks[VF_GENERATOR_MAX_STAGES][VF_GENERATOR_MAX_BLOCKS];
 } vf_generator;
 

@@ -123,7 +123,8 @@ static void read_training(vf_config *config, hifigan_config *c, vf_model *model)
 bool vf_hifigan_read_config(vf_config *config, hifigan *h) {
     h->config.generator.in_channels = HIFIGAN_BANDS;
     read_features(config, &h->model);
-    vf_read_generator_config(config, "hop_size", h->model.features.hop, &h->config.generator);
+    vf_read_generator_config(config, &vf_hifigan_generator_keys, "hop_size", h->model.features.hop,
+                             &h->config.generator);
     read_training(config, &h->config, &h->model);
     return vf_config_is_sound(config);
 }

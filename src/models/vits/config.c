@@ -144,9 +144,10 @@ static void read_networks(vf_config *config, vits_config *c, int hop) {
     c->has_stochastic_durations = vf_config_flag(config, "use_sdp");
     c->has_small_posterior = vf_config_flag(config, "small_posterior_encoder");
 
-    c->decoder = (vf_generator_spec){c->latent_channels, .has_plain_ends = true,
-                                     .condition_channels = c->speaker_channels};
-    vf_read_generator_config(config, "hop_length", hop, &c->decoder);
+    c->decoder =
+        (vf_generator_spec){c->latent_channels, .has_plain_ends = true,
+                            .condition_channels = c->speaker_channels, .condition_name = "cond"};
+    vf_read_generator_config(config, &vf_hifigan_generator_keys, "hop_length", hop, &c->decoder);
 }
 
 static void read_discriminators(vf_config *config, vits_config *c) {
