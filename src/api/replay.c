@@ -30,6 +30,9 @@ static bool adopt_batch(replay *r, const char *path) {
     if (upstream && upstream->adopt_batch && !upstream->adopt_batch(&s->config, &r->stored))
         return false;
     int clips = vf_stored_batch_clips(&r->stored, s->error);
+    // The config of a model that accumulates says how the clips are cut into batches.
+    if (vf_key_for(s->type->config, VF_KEY_GRAD_ACCUM_STEPS))
+        return clips;
     if (clips && wanted && wanted != clips)
         return VF_FAIL(s->error, VF_BAD_INPUT,
                        "%s holds %d clips, not %" PRId64 ". Leave --batch-size out.", path, clips,
@@ -77,6 +80,7 @@ static bool prepare(replay *r, const char *model, const char *batch, const char 
         !vf_weights_match(s, false))
         return false;
 
+    s->model->batch_size = vf_stored_batch_clips(&r->stored, s->error);
     int64_t *outer = vf_charge_to(&r->batch_bytes);
     bool is_read = vf_batch_read(&r->batch, s->model, &r->stored, s->error);
     vf_charge_to(outer);

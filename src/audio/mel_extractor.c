@@ -33,6 +33,7 @@ int64_t vf_mel_extractor_frames(const vf_mel_extractor *extractor, const vf_reco
 typedef struct {
     vf_recording *recording;
     int64_t first, length;
+    int64_t padding; // of that length, the silence at its end
 } stretch;
 
 static bool extract(vf_mel_extractor *extractor, stretch signal, int64_t first, int64_t count,
@@ -47,6 +48,8 @@ static bool extract(vf_mel_extractor *extractor, stretch signal, int64_t first, 
         if (!vf_recording_read(signal.recording, signal.first + start, samples, extractor->samples,
                                error))
             return false;
+        for (int64_t i = vf_max(signal.length - signal.padding - start, 0); i < samples; i++)
+            extractor->samples[i] = 0;
         for (int64_t i = 0; extractor->dither > 0 && i < samples; i++)
             extractor->samples[i] +=
                 extractor->dither / 2 *
@@ -68,6 +71,13 @@ bool vf_extract_mels(vf_mel_extractor *extractor, vf_recording *recording, int64
 bool vf_extract_segment_mels(vf_mel_extractor *extractor, vf_recording *recording,
                              int64_t first_sample, int64_t samples, float *frames,
                              vf_error *error) {
-    return extract(extractor, (stretch){recording, first_sample, samples}, 0,
-                   vf_mel_frame_count(&extractor->settings, samples), frames, error);
+    return vf_extract_padded_mels(extractor, recording, first_sample, samples, samples, frames,
+                                  error);
+}
+
+bool vf_extract_padded_mels(vf_mel_extractor *extractor, vf_recording *recording,
+                            int64_t first_sample, int64_t samples, int64_t padded, float *frames,
+                            vf_error *error) {
+    return extract(extractor, (stretch){recording, first_sample, padded, padded - samples}, 0,
+                   vf_mel_frame_count(&extractor->settings, padded), frames, error);
 }

@@ -26,3 +26,7 @@ bool vf_extract_mels(vf_mel_extractor *extractor, vf_recording *recording, int64
 // All frames of a stretch, as if it were a recording by itself. Past the end comes silence.
 bool vf_extract_segment_mels(vf_mel_extractor *extractor, vf_recording *recording,
                              int64_t first_sample, int64_t samples, float *frames, vf_error *error);
+// The same, for a stretch that is padded with silence to a length of `padded` samples.
+bool vf_extract_padded_mels(vf_mel_extractor *extractor, vf_recording *recording,
+                            int64_t first_sample, int64_t samples, int64_t padded, float *frames,
+                            vf_error *error);

@@ -38,11 +38,12 @@ typedef enum {
     VF_KEY_INCLUDE = 1 << 16,    // a section that may be given as the path of a file
     VF_KEY_LENIENT = 1 << 17,    // a section, with its dot, where the original ignores unknown keys
     VF_KEY_SIGNATURE = 1 << 18,  // only a file that has it is the original's; without, all are
+    VF_KEY_GRAD_ACCUM_STEPS = 1 << 19, // the batches of a step
 
     // The others are in no preset.
-    VF_KEY_ALIAS = 1 << 19,    // another name for the key `detail`, or for several
-    VF_KEY_REPLACED = 1 << 20, // not read; `detail` tells whoever gives it to --set what is instead
-    VF_KEY_FIXED = 1 << 21,    // not read, and `detail` is the one text that it may be
+    VF_KEY_ALIAS = 1 << 20,    // another name for the key `detail`, or for several
+    VF_KEY_REPLACED = 1 << 21, // not read; `detail` tells whoever gives it to --set what is instead
+    VF_KEY_FIXED = 1 << 22,    // not read, and `detail` is the one text that it may be
 } vf_key_role;
 
 typedef struct {
@@ -57,7 +58,7 @@ typedef struct {
 #define VF_INSTEAD_OF_VALIDATION_INTERVAL "--validate-every takes its place"
 #define VF_INSTEAD_OF_WAV_SCALE "audio is always read at its true scale"
 
-#define VF_COQUI_MODELS "Of Coqui's models, voicefit loads only VITS and HiFi-GAN."
+#define VF_COQUI_MODELS "Of Coqui's models, voicefit loads only VITS, HiFi-GAN and XTTS v2."
 
 // Of files, and of assignments. JSON is always read too.
 typedef enum { VF_JSON_ONLY, VF_YAML, VF_PAIRS } vf_config_syntax;
@@ -150,6 +151,8 @@ const char *vf_config_text(vf_config *config, const char *key); // null for null
 // names it and the two above. One that is found is rewritten as its whole path.
 const char *vf_config_path(vf_config *config, const char *key);
 
+// Refuses any value but one, which is given as JSON.
+void vf_config_require_value(vf_config *config, const char *key, const char *json);
 // Refuses a key that --set gave in vain. `condition` is what it would need to have an effect.
 void vf_config_require_effect(vf_config *config, const char *key, bool has_effect,
                               const char *condition);

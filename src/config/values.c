@@ -19,6 +19,13 @@ bool vf_config_require(vf_config *config, const char *key, bool holds, const cha
     return false;
 }
 
+void vf_config_require_value(vf_config *config, const char *key, const char *json) {
+    json_t *wanted = json_loads(json, JSON_DECODE_ANY, NULL);
+    vf_config_require(config, key, json_equal(wanted, vf_config_value(config, key)),
+                      "be %s, the only value that voicefit trains with", json);
+    json_decref(wanted);
+}
+
 void vf_config_require_effect(vf_config *config, const char *key, bool has_effect,
                               const char *condition) {
     bool is_given = strcmp(vf_config_origin(config, key), VF_SET_FLAG) == 0;

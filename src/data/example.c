@@ -57,7 +57,9 @@ static void choose_pronunciations(vf_sample_info *info, int *ids, float chance, 
 
 bool vf_batch_add(vf_batch *batch, const vf_example_spec *spec, vf_dataset *dataset, int clip,
                   uint64_t key, vf_error *error) {
-    vf_source source = {.key = key, .has_frames_first = dataset->lead_of_frames_first > 0};
+    vf_source source = {.key = key,
+                        .has_frames_first = dataset->lead_of_frames_first > 0,
+                        .is_for_validation = spec->is_for_validation};
     vf_buffer room = {0};
     vf_row row;
     vf_paired_mel mel = {0};

@@ -32,6 +32,7 @@ typedef struct {
     const char *path;
     vf_recording *recording; // null if the path is a stored mel's
     bool has_frames_first;   // as most stored mels of the dataset do, for one that is square
+    bool is_for_validation;
     vf_sample_info info;
     const int *ids;
     uint64_t key;             // all randomness comes from this
@@ -51,6 +52,7 @@ typedef struct {
     vf_example_maker *make;
     struct vf_model *model;
     float choice_chance; // for ids that offer choices, each of which must make one symbol
+    bool is_for_validation;
 } vf_example_spec;
 
 // Examples one after another, without padding. vf_batch_free is due even after a failure.

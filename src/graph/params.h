@@ -53,9 +53,10 @@ struct vf_param {
     vf_axes axes;
     vf_initialiser *init; // null: zeros
     vf_init_args init_args;
-    bool grows;         // a file may have fewer rows; the others then start fresh
-    int speaker_inputs; // the last so many of a weight's, which a file may lack
-    int moments;        // the index of a weight's first optimizer state; 0 without one
+    bool grows;           // a file may have fewer rows; the others then start fresh
+    bool is_never_loaded; // it is saved, but always starts from `init`
+    int speaker_inputs;   // the last so many of a weight's, which a file may lack
+    int moments;          // the index of a weight's first optimizer state; 0 without one
     int group;      // of a weight, below VF_WEIGHT_GROUPS: each is decayed and clipped by itself
     bool uses_muon; // in place of AdamW; it then has one moment
     int average;    // the index of a weight's moving average; 0 without one

@@ -98,6 +98,13 @@ bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_
     return true;
 }
 
+int64_t vf_clip_frames(const vf_model *model, int64_t samples) {
+    if (model->counts_partial_frames)
+        return vf_ceil_div(samples, model->features.hop);
+    return model->linear ? vf_linear_frame_count(model->linear, samples)
+                         : vf_mel_frame_count(&model->features, samples);
+}
+
 int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols) {
     if (model->type->text->symbols_for)
         return model->type->text->symbols_for(model, ids, count, symbols);

@@ -191,11 +191,12 @@ struct vf_model {
     unsigned phases;
 
     // Training.
-    int batch_size, epochs;
-    int min_steps;        // of a run that counts epochs
-    int64_t steps;        // of a run, where the config counts those and not epochs
-    int checkpoint_steps; // how often its config saves and validates
-    int data_init_passes; // how often a new model runs VF_DATA_INIT
+    int batch_size, epochs; // the first counts the clips of a step
+    int grad_accum_steps;   // how many of the original's batches those make, if it accumulates
+    int min_steps;          // of a run that counts epochs
+    int64_t steps;          // of a run, where the config counts those and not epochs
+    int checkpoint_steps;   // how often its config saves and validates
+    int data_init_passes;   // how often a new model runs VF_DATA_INIT
     uint64_t seed;
     vf_numerics numerics; // set from the config before `init`, which may ask for 8-bit state
     bool amsgrad, has_ema;
@@ -208,7 +209,8 @@ struct vf_model {
     vf_mel_settings features;
     vf_mel_extractor mel_extractor; // for examples, if `init` opens it
     double example_seconds;         // of a model that takes a fixed segment of each clip
-    int frame_multiple; // a clip's frames are rounded down to a multiple of this; default 1
+    int frame_multiple;         // a clip's frames are rounded down to a multiple of this; default 1
+    bool counts_partial_frames; // so a clip has a frame for each hop that it begins
     bool takes_stored_mels;
     int preprocessed_floats; // of each clip
     uint64_t preprocess_key; // stands for all that those depend on, besides weights and audio
@@ -248,6 +250,8 @@ vf_graph_spec vf_spec_of(const vf_model *model, const vf_graph_def *def, int cli
 // the runner has already.
 bool vf_model_plan(const vf_model *model, vf_runner *runner, vf_phase phase, vf_lengths max_lengths,
                    vf_error *error);
+
+int64_t vf_clip_frames(const vf_model *model, int64_t samples);
 
 // `symbols` may be null, to count them.
 int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols);

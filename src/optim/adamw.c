@@ -87,7 +87,7 @@ static void take_gradient(void *optimizer, int param, vf_tensor gradient) {
     check_finite(graph, gradient,
                  (vf_check_finite_settings){o->settings.clamp > 0 ? FLT_MAX : LARGEST_GRADIENT,
                                             (float)(1 + param), o->settings.max_norm > 0,
-                                            weight->group});
+                                            o->clips_jointly ? 0 : weight->group});
 }
 
 void vf_backward_and_step(vf_optimizer *o, vf_autograd *tape, vf_tensor loss) {
@@ -129,9 +129,20 @@ static void amsgrad(vf_graph *graph, int param, vf_tensor gradient, vf_adam_sett
     vf_append_update(graph, step, indices, VF_COUNT(indices));
 }
 
+// Gives every group the sum of squares that the first has gathered.
+static vf_tensor share_norm(vf_graph *graph, vf_tensor hyper) {
+    vf_tensor squares = vf_channels_of(graph, hyper, VF_HYPER_GRAD_SQUARES, 1);
+    hyper = vf_channels_of(graph, hyper, 0, VF_HYPER_GRAD_SQUARES);
+    for (int group = 0; group < VF_WEIGHT_GROUPS; group++)
+        hyper = vf_concat_channels(graph, hyper, squares);
+    return hyper;
+}
+
 // The outputs come last, since the host waits for them.
 void vf_optimizer_end(vf_optimizer *o) {
     vf_graph *graph = o->graph;
+    if (o->clips_jointly && o->settings.max_norm > 0)
+        graph->found_inf = share_norm(graph, graph->found_inf);
     for (int i = o->pending.count - 1; i >= 0; i--) {
         const vf_pending_update *update = &o->pending.items[i];
         graph->current[update->param] = update->weight;

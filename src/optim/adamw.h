@@ -65,6 +65,7 @@ typedef struct {
     VF_LIST(vf_named_loss) losses;
     vf_tensor alignment; // if it is set, a score to output with the losses
     bool is_amsgrad;     // may be set, if there is no weight decay and no update is previewed
+    bool clips_jointly;  // may be set: all groups are clipped by one norm
     double ema_decay;    // to be set if there are averages: the share of each that an update keeps
 } vf_optimizer;
 

@@ -69,8 +69,9 @@ static bool load_param(vf_session *s, const vf_checkpoint *checkpoint, int index
     const vf_param *param = &s->runner.params.items[index];
     const vf_file_tensor *tensor = NULL;
     bool moments = resuming || checkpoint->is_continued || vf_has_average(checkpoint, param);
-    vf_param_match match =
-        is_in_files(param, moments) ? vf_match_param(s, checkpoint, param, &tensor) : VF_MISSING;
+    vf_param_match match = is_in_files(param, moments) && !param->is_never_loaded
+                               ? vf_match_param(s, checkpoint, param, &tensor)
+                               : VF_MISSING;
     if (match == VF_GROWN && vf_is_embedding(s, param))
         return load_embedding(s, checkpoint, index, tensor);
     if (match == VF_WIDENED)

@@ -77,7 +77,7 @@ static bool read_lengths(vf_lengths *clip_lengths, const vf_model *model,
                            "%s: \"%s\" holds %g, which is no length. Make the batch again.",
                            file->file.path, lengths_name, length);
         if (field->counts_samples) {
-            clip_lengths->frames = vf_mel_frame_count(&model->features, (int64_t)length);
+            clip_lengths->frames = vf_clip_frames(model, (int64_t)length);
             continue;
         }
         if (!find_field(file, field, model->batch_size, (int64_t)length, error))

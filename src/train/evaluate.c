@@ -98,8 +98,10 @@ static bool run_eval_graph(clip_loss *loss, int clip, vf_error *error) {
     vf_session *s = e->session;
     const vf_validation *v = loss->validation;
     uint64_t key = vf_random(vf_random_key(s->model->seed, "validation"), (uint64_t)clip);
+    vf_example_spec examples = s->model->examples;
+    examples.is_for_validation = true;
     vf_batch_clear(&e->example);
-    if (!vf_batch_add(&e->example, &s->model->examples, v->dataset, clip, key, error) ||
+    if (!vf_batch_add(&e->example, &examples, v->dataset, clip, key, error) ||
         !vf_run_on(&s->runner, e->graph->name, *e->example.lengths, e->example.fields, error))
         return false;
     for (int i = 0; i < MAX_MEANS && s->runner.current->buffers[i].values; i++) {

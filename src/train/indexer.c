@@ -137,8 +137,7 @@ static const int *try_clip(vf_indexer *indexer, const vf_row *row, int64_t sampl
     const vf_encoded_text *encoded = &indexer->encoded;
     if (!check_text(indexer, row, fault))
         return NULL;
-    int64_t frames = model->linear ? vf_linear_frame_count(model->linear, samples)
-                                   : vf_mel_frame_count(&model->features, samples);
+    int64_t frames = vf_clip_frames(model, samples);
     int max_ids = vf_longest_choice(encoded->ids.items, encoded->ids.count);
     info->id_count = encoded->ids.count;
     info->lengths = (vf_lengths){frames / model->frame_multiple * model->frame_multiple,

@@ -84,7 +84,7 @@ static const vf_config_key keys[] = {
     {TORTOISE_DATA "batch_size", VF_KEY_BATCH_SIZE},
     {"train.manual_seed", VF_KEY_SEED},
     {"train.niter", VF_KEY_EPOCHS},
-    {TORTOISE_LORA_KEY, VF_KEY_LORA_RANK},
+    {VF_LORA_RANK_KEY, VF_KEY_LORA_RANK},
     {"path.pretrain_model_gpt", VF_KEY_INIT | VF_KEY_CHANGEABLE},
     {"path.resume_state", VF_KEY_CONTINUE | VF_KEY_CHANGEABLE},
     {TORTOISE_DVAE_CONFIG, VF_KEY_INCLUDE},
@@ -146,13 +146,8 @@ static void refuse_other_recipes(vf_config *config) {
                  {"train.ema_on_cpu", "false"}};
     vf_config_require(config, "fp16", !vf_config_flag(config, "fp16"),
                       "be false; --precision bf16 takes its place, with no loss scale to collapse");
-    for (int i = 0; i < VF_COUNT(fixed); i++) {
-        json_t *wanted = json_loads(fixed[i].json, JSON_DECODE_ANY, NULL);
-        vf_config_require(config, fixed[i].key,
-                          json_equal(wanted, vf_config_value(config, fixed[i].key)),
-                          "be %s, the only value that voicefit trains with", fixed[i].json);
-        json_decref(wanted);
-    }
+    for (int i = 0; i < VF_COUNT(fixed); i++)
+        vf_config_require_value(config, fixed[i].key, fixed[i].json);
 }
 
 static void read_text(vf_config *config) {
@@ -162,13 +157,6 @@ static void read_text(vf_config *config) {
                           json_is_null(vf_text_value(config, unused[i])),
                           "be null, since Tortoise reads letters through its tokenizer");
     vf_text_config_read(config);
-}
-
-float vf_tortoise_lora_scale(vf_config *config) {
-    double rank = json_number_value(vf_config_value(config, TORTOISE_LORA_KEY));
-    return vf_config_is_null(config, "lora.alpha")
-               ? 1
-               : (float)(vf_config_number(config, "lora.alpha", 1e-6, 1e6) / fmax(rank, 1));
 }
 
 static void read_gpt(vf_config *config, tortoise_config *c) {
@@ -195,10 +183,7 @@ static void read_gpt(vf_config *config, tortoise_config *c) {
     c->trains_on_silence = vf_config_flag(config, TORTOISE_GPT "tortoise_compat");
     c->averages_windows = vf_config_flag(config, TORTOISE_GPT "average_conditioning_embeddings");
     c->has_inference_skip = vf_config_flag(config, TORTOISE_GPT "inference_skip");
-
-    c->lora_rank = vf_config_int(config, TORTOISE_LORA_KEY, 0, c->width);
-    c->lora_scale = vf_tortoise_lora_scale(config);
-    vf_config_require_effect(config, "lora.alpha", c->lora_rank > 0, "--lora RANK");
+    c->lora = vf_read_lora(config, c->width);
 }
 
 static void read_data(vf_config *config, tortoise_config *c, vf_model *model) {
@@ -222,16 +207,9 @@ static void read_data(vf_config *config, tortoise_config *c, vf_model *model) {
         vf_config_int(config, TORTOISE_DATA "conditioning_length", MIN_SAMPLES, MAX_EXACT);
 }
 
-// Adapters are few and start at zero, so they hardly move at the recipe's rate.
-static double read_rate(vf_config *config, bool has_adapters) {
-    if (!vf_config_is_null(config, ADAM "lr"))
-        return vf_config_number(config, ADAM "lr", 0, 1e12);
-    return has_adapters ? 3e-4 : 1e-5;
-}
-
 static void read_schedule(vf_config *config, tortoise_config *c, vf_model *model) {
     tortoise_schedule *s = &c->schedule;
-    s->rate = read_rate(config, c->lora_rank > 0);
+    s->rate = vf_read_gpt_rate(config, ADAM "lr", c->lora, 1e-5);
     model->is_for_fine_tuning =
         vf_config_is_null(config, ADAM "lr") || (c->width >= PUBLISHED_WIDTH && s->rate <= 1e-4);
     s->gamma = vf_config_number(config, "train.lr_gamma", 0, 1e6);

@@ -174,11 +174,10 @@ static void declare_decoder(vf_model *model, vf_params *params) {
 static void declare_gpt(vf_model *model, vf_params *params) {
     tortoise *t = (tortoise *)model;
     const tortoise_config *c = &t->config;
-    const vf_speech_gpt_spec spec = {c->layers, c->width, c->heads,
-                                     c->text,   c->audio, {c->lora_rank, c->lora_scale}};
+    const vf_speech_gpt_spec spec = {c->layers, c->width, c->heads, c->text, c->audio, c->lora};
     t->weights.first = params->count;
     vf_speech_gpt_declare(&t->gpt, spec,
-                          &(vf_scope){params, "", c->lora_rank > 0, TORTOISE_UNDECAYED});
+                          &(vf_scope){params, "", c->lora.rank > 0, TORTOISE_UNDECAYED});
     t->weights.end = params->count;
     if (t->encodes_in_step) {
         declare_encoder(model, params);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "models/audio_codes.h"
+#include "models/gpt_settings.h"
 #include "models/tortoise/clvp.h"
 #include "models/tortoise/diffusion.h"
 #include "models/tortoise/univnet.h"
@@ -24,7 +25,6 @@ enum { TORTOISE_MAX_MILESTONES = 64 };
 #define TORTOISE_TOKENIZER_KEY TORTOISE_DATA "tokenizer_vocab"
 #define TORTOISE_NORMS_KEY TORTOISE_STEP "injectors.paired_to_mel.mel_norm_file"
 #define TORTOISE_WINDOW_NORMS_KEY TORTOISE_STEP "injectors.paired_cond_to_mel.mel_norm_file"
-#define TORTOISE_LORA_KEY "lora.rank"
 
 // An example's fields. In a stored batch, the last may be the mel that its codes are made from.
 enum { TORTOISE_TOKENS, TORTOISE_SAMPLES, TORTOISE_WINDOWS, TORTOISE_CODES };
@@ -49,8 +49,7 @@ typedef struct {
     int layers, width, heads;
     vf_token_spec text, audio;
     vf_dvae_spec dvae;
-    int lora_rank;
-    float lora_scale;
+    vf_lora_spec lora;
 
     int max_samples, max_tokens, samples_a_code;
     int windows, window_samples;
@@ -95,7 +94,6 @@ extern const vf_config_spec vf_tortoise_config;
 extern const vf_upstream_format vf_tortoise_upstream;
 extern const vf_weights_file vf_tortoise_dvae_file;
 
-float vf_tortoise_lora_scale(vf_config *config);
 bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *model);
 
 // Of the original's step `step`.
