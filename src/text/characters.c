@@ -81,6 +81,10 @@ bool vf_is_word_character(int letter) {
     return is_modifier || (vf_is_alphanumeric(letter) && !chooses_a_glyph);
 }
 
+bool vf_joins_word(int letter) {
+    return letter == '_' || vf_is_letter_or_digit(letter);
+}
+
 bool vf_is_spoken_sign(int letter) {
     return utf8proc_category(letter) == UTF8PROC_CATEGORY_SC ||
            vf_is_among(letter, "%&+=@#°℃℉§±×÷−‰≈≠≤≥²³٪％＆＋＝＠＃");

@@ -39,6 +39,7 @@ bool vf_is_quote_or_bracket(int letter);
 bool vf_is_unspaced(int letter); // of a script that puts no spaces between words
 
 bool vf_is_word_character(int letter);     // a letter, a digit, or what modifies one
+bool vf_joins_word(int letter);            // as \w does in the originals' patterns
 bool vf_is_spoken_sign(int letter);        // such as % or £
 bool vf_is_native_punctuation(int letter); // of another script or language, such as 。 or ¿
 

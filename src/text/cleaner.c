@@ -1,6 +1,7 @@
 #include "text/cleaner.h"
 
 #include "base/numbers.h"
+#include "text/abbreviations.h"
 #include "text/ascii.h"
 #include "text/characters.h"
 #include "text/corrected.h"
@@ -73,13 +74,8 @@ static void write_plain_apostrophes(vf_string_builder out, const char *text) {
         vf_put_char(out, vf_is_among(letter, "‘’ʼ") ? '\'' : letter);
 }
 
-// Sets the text aside and returns it, so that the next step can write it anew.
 static const char *turn_over(vf_cleaning *c) {
-    vf_buffer written = c->text;
-    c->text = c->spare;
-    c->text.count = 0;
-    c->spare = written;
-    return vf_buffer_text(&c->spare);
+    return vf_set_aside(&c->text, &c->spare);
 }
 
 static vf_string_builder begin(vf_cleaning *c, const char *from, const char *to, vf_error *error) {
@@ -114,7 +110,7 @@ static const char *clean(vf_cleaning *c, vf_string_builder out, bool as_original
         vf_write_lower(out, turn_over(c), c->has_dotless_i);
         if (is_english && as_original) {
             vf_expand_numbers(&c->text, &c->spare, out.error);
-            vf_expand_abbreviations(&c->text, &c->spare, out.error);
+            vf_expand_abbreviations(&vf_english, &c->text, &c->spare, out.error);
         }
         vf_write_single_spaced(out, turn_over(c));
     }

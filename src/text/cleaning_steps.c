@@ -1,6 +1,7 @@
 #include "text/cleaning_steps.h"
 
 #include "base/numbers.h"
+#include "text/abbreviations.h"
 #include "text/ascii.h"
 #include "text/characters.h"
 #include "text/cleaner.h"
@@ -80,7 +81,7 @@ static void expand_numbers(const cleaning *c, const char *text) {
 
 static void expand_abbreviations(const cleaning *c, const char *text) {
     vf_put_string(c->out, text);
-    vf_expand_abbreviations(c->out.text, c->before, c->out.error);
+    vf_expand_abbreviations(&vf_english, c->out.text, c->before, c->out.error);
 }
 
 static const char *past_white_space(const char *text) {

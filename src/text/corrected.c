@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/strings.h"
-#include "text/english.h"
+#include "text/abbreviations.h"
 #include "text/normaliser.h"
 
 #define DROPPED_SIGN "a sign left unspoken"

@@ -12,7 +12,9 @@
 #include "text/espeak.h"
 #include "text/espeak_reader.h"
 #include "text/language_id.h"
+#include "text/languages/codes.h"
 #include "text/lexicon.h"
+#include "text/multilingual.h"
 #include "text/phonemizer.h"
 #include "text/tokenizer.h"
 
@@ -22,7 +24,8 @@ struct vf_front_end {
     vf_lexicon lexicon, cmudict;
     vf_tokenizer tokenizer;
     bool has_tokenizer;
-    vf_espeak_reader *espeak; // null without a language
+    const vf_language *tagged; // XTTS's language; null for the other models
+    vf_espeak_reader *espeak;  // null without a language
     bool takes_raw_espeak;
     vf_cleaning cleaning;
     vf_symbol_encoder encoder;
@@ -57,6 +60,10 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
         s.keeps_mistakes = false;
         s.has_dotless_i = !s.takes_raw_espeak && vf_has_dotless_i(s.language);
     }
+    if (s.tagged_language) { // whose compatible reading is the corrected one
+        s.cleaner = VF_NO_CLEANER;
+        s.keeps_mistakes &= !s.repairs_mistakes;
+    }
     s.section = s.section ? s.section : "";
     f->adds_stops = s.adds_full_stops && s.cleaner == VF_ENGLISH_CLEANER;
     f->offers_cmudict = s.offers_cmudict;
@@ -73,6 +80,8 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
     f->has_tokenizer = s.tokenizer != NULL;
     bool ok = s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
                           : vf_symbols_take(&f->symbols, &s, error);
+    if (ok && s.tagged_language)
+        ok = vf_choose_language(f, s.tagged_language, error);
     if (ok && s.language)
         ok = take_language(f, &s, error);
     if (ok && s.cmudict)
@@ -151,6 +160,38 @@ const char *vf_symbol_name(const vf_front_end *f, int id) {
     return f->symbols.names.items[id];
 }
 
+int vf_symbol_id(const vf_front_end *f, const char *name) {
+    return vf_symbol_named(&f->symbols, name);
+}
+
+static vf_phrase tag_of(const vf_language *language) {
+    vf_phrase tag;
+    snprintf(tag.text, sizeof tag.text, "[%s]", language->code);
+    return tag;
+}
+
+// The original spells out a tag that it has no token for.
+bool vf_choose_language(vf_front_end *f, const char *code, vf_error *error) {
+    const vf_language *language = vf_language_named(code, error);
+    if (!language)
+        return false;
+    if (!f->cleaning.keeps_mistakes && vf_symbol_id(f, tag_of(language).text) == VF_NO_SYMBOL)
+        return VF_FAIL(error, VF_BAD_INPUT,
+                       "the vocabulary has no token %s, so the voice does not know that language. "
+                       "Give another language, or a voice whose vocab.json has it.",
+                       tag_of(language).text);
+    f->tagged = language;
+    return true;
+}
+
+const char *vf_tagged_language(const vf_front_end *f) {
+    return f->tagged ? f->tagged->code : NULL;
+}
+
+int vf_character_limit(const vf_front_end *f) {
+    return f->tagged ? f->tagged->character_limit : 0;
+}
+
 static bool has_word(const char *from, const char *to) {
     while (from < to)
         if (vf_is_word_character(vf_utf8_next(&from)))
@@ -218,6 +259,27 @@ static void read_by_espeak(vf_front_end *f, const char *from, const char *to) {
     vf_read_by_espeak(f->espeak, &f->encoder, from, to);
 }
 
+static void read_by_tokenizer(vf_front_end *f, const char *text) {
+    vf_write_plain_marks(vf_build_into(&f->cleaning.spare, f->encoder.error), text);
+    vf_tokenize(&f->tokenizer, &f->encoder, vf_buffer_text(&f->cleaning.spare), false);
+}
+
+// The original speaks with the unknown token, and trains on no text that has it.
+static bool read_tagged(vf_front_end *f, const char *text, bool is_transcript) {
+    vf_encoded_text *encoded = f->encoder.encoded;
+    bool marks_unknown = f->cleaning.keeps_mistakes && !is_transcript;
+    if (!vf_clean_multilingual(&f->cleaning, f->tagged, text, f->encoder.error))
+        return false;
+    encoded->mistake = encoded->mistake ? encoded->mistake : f->cleaning.mistake;
+    vf_tokenize(&f->tokenizer, &f->encoder, tag_of(f->tagged).text, marks_unknown);
+    int tag_ids = encoded->ids.count;
+    vf_buffer_set(&encoded->shown, "", f->encoder.error);
+    vf_tokenize(&f->tokenizer, &f->encoder, vf_buffer_text(&f->cleaning.text), marks_unknown);
+    if (encoded->ids.count == tag_ids) // a tag alone is nothing to say
+        encoded->ids.count = 0;
+    return f->encoder.error->status == VF_OK;
+}
+
 // What reads the words that the lexicon lacks.
 static reader *fallback(const vf_front_end *f, bool is_last) {
     if (f->espeak)
@@ -243,7 +305,7 @@ static void read_words(vf_front_end *f, const char *from, const char *to, bool e
     encoded->mistake = encoded->mistake ? encoded->mistake : c->mistake;
     const char *text = vf_buffer_text(&c->text), *dropped = vf_buffer_text(&c->dropped);
     if (f->has_tokenizer)
-        vf_tokenize(&f->tokenizer, &f->encoder, text);
+        read_by_tokenizer(f, text);
     else if (has_entries(&f->lexicon))
         read_listed(f, &f->lexicon, fallback(f, is_last), text, text + c->text.count);
     else
@@ -304,7 +366,7 @@ static void drop_final_space(vf_front_end *f) {
 
 // A voice that reads letters can learn the marks of stress. eSpeak NG has no use for them.
 static vf_unspoken_rules unspoken_rules(const vf_front_end *f, const vf_transcript_style *style) {
-    const char *language = language_of(f);
+    const char *language = f->tagged ? f->tagged->code : language_of(f);
     bool is_ascii = f->cleaning.cleaner >= VF_TRANSLITERATION_CLEANER;
     return (vf_unspoken_rules){style, .drops_stress = language || is_ascii,
                                .says_plus = !language || vf_is_among_languages(language, "en")};
@@ -354,6 +416,8 @@ static bool encode(vf_front_end *f, const char *text, const vf_transcript_style 
         return vf_phonemize(f->phonemizer, text, encoded, error);
     f->encoder.encoded = encoded;
     f->encoder.error = error;
+    if (f->tagged)
+        return read_tagged(f, text, style != NULL);
     const char *start = text, *open = NULL, *close = NULL;
     while (!f->has_tokenizer && (open = strchr(text, '{')) && open[1] &&
            (close = strchr(open + 2, '}'))) {

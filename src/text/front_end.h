@@ -24,6 +24,14 @@ int vf_default_symbol_count(const char *characters);
 int vf_symbol_count(const vf_front_end *front_end);
 void vf_forget_symbols(vf_front_end *front_end, int first); // that have joined, from this id on
 const char *vf_symbol_name(const vf_front_end *front_end, int id);
+int vf_symbol_id(const vf_front_end *front_end, const char *name); // or VF_NO_SYMBOL
+
+// For one that was opened with a `tagged_language`: the language of the texts that follow, by a
+// code such as de or pt-BR. It is cheap enough to call for each text.
+bool vf_choose_language(vf_front_end *front_end, const char *code, vf_error *error);
+const char *vf_tagged_language(const vf_front_end *front_end); // its plain code; null for others
+// The most characters that XTTS speaks well at once in that language; 0 for other front ends.
+int vf_character_limit(const vf_front_end *front_end);
 
 // Any bytes are a text, so no failure is VF_BAD_INPUT. There may be no ids.
 bool vf_encode_text(vf_front_end *front_end, const char *text, vf_encoded_text *encoded,

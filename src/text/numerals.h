@@ -1,16 +1,14 @@
 // Whole numbers in English words. Each is given as text, in which commas are passed over.
 #pragma once
 
-#include "text/string_builder.h"
-
-typedef struct {
-    const char *from, *to;
-} vf_numeral;
+#include "text/spell_out.h"
 
 enum { VF_LARGE_NUMBER = 100000000 };
 
 vf_numeral vf_numeral_at(const char *text); // a run of digits, which may be empty
 int vf_numeral_value(vf_numeral numeral);   // no more than VF_LARGE_NUMBER
+// The end of the last digit in a run of these characters.
+const char *vf_past_last_digit(const char *at, const char *characters);
 
 void vf_write_digits(vf_string_builder out, vf_numeral numeral); // zero four two
 

@@ -30,6 +30,9 @@ typedef struct {
 
     // A file, or null. Its tokens then take the place of the three above and of the table below.
     const char *tokenizer;
+    // With a tokenizer: XTTS's cleaner takes the place of `cleaner`, and a text begins with the tag
+    // of its language. This is the code of the first; vf_choose_language names another.
+    const char *tagged_language;
 
     // A voice's table: a character is itself, and a phoneme has an @ before it. Null gives the
     // table that a new voice starts from, which is the originals' unless there is a language.

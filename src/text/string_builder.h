@@ -15,6 +15,15 @@ static inline vf_string_builder vf_build_into(vf_buffer *text, vf_error *error) 
     return (vf_string_builder){text, error};
 }
 
+// Moves a text to `spare` and returns it, so that the next step can write it anew.
+static inline const char *vf_set_aside(vf_buffer *text, vf_buffer *spare) {
+    vf_buffer written = *text;
+    *text = *spare;
+    text->count = 0;
+    *spare = written;
+    return vf_buffer_text(spare);
+}
+
 static inline void vf_put_range(vf_string_builder out, const char *from, const char *to) {
     if (out.error->status == VF_OK)
         vf_buffer_add(out.text, from, to - from, out.error);

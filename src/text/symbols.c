@@ -23,16 +23,24 @@ static int rank_of(const vf_symbols *s, const char *name) {
     return low;
 }
 
+int vf_symbol_named(const vf_symbols *s, const char *name) {
+    int rank = rank_of(s, name);
+    bool is_there =
+        rank < s->sorted.count && strcmp(s->names.items[s->sorted.items[rank]], name) == 0;
+    return is_there ? s->sorted.items[rank] : VF_NO_SYMBOL;
+}
+
 static int id_of(vf_symbols *s, const char *name, bool may_join, vf_error *error) {
-    int rank = rank_of(s, name), id = s->names.count;
-    if (rank < id && strcmp(s->names.items[s->sorted.items[rank]], name) == 0)
-        return s->sorted.items[rank];
+    int known = vf_symbol_named(s, name), id = s->names.count;
+    if (known != VF_NO_SYMBOL)
+        return known;
     if (!may_join || id == VF_MAX_SYMBOLS || !VF_RESERVE(s->names, id + 1, error) ||
         !VF_RESERVE(s->sorted, id + 1, error))
         return VF_NO_SYMBOL;
     s->names.items[id] = vf_format(error, "%s", name);
     if (!s->names.items[id])
         return VF_NO_SYMBOL;
+    int rank = rank_of(s, name);
     int *place = s->sorted.items + rank;
     memmove(place + 1, place, (size_t)(id - rank) * sizeof *place);
     s->names.count = s->sorted.count = id + 1;

@@ -21,6 +21,8 @@ void vf_symbols_free(vf_symbols *symbols);
 // Whether it is short and can be shown between braces.
 bool vf_may_name_phoneme(const char *from, const char *to);
 
+int vf_symbol_named(const vf_symbols *symbols, const char *name); // or VF_NO_SYMBOL
+
 // An id, or VF_NO_SYMBOL. One that `may_join` is added if it is new and there is room.
 int vf_character_id(vf_symbols *symbols, int letter, bool may_join, vf_error *error);
 int vf_phoneme_id(vf_symbols *symbols, const char *from, const char *to, bool may_join,

@@ -4,7 +4,8 @@
 #include "formats/json.h"
 #include "os/file.h"
 #include "text/characters.h"
-#include "text/string_builder.h"
+
+#include <utf8proc.h>
 
 #define SPACE_TOKEN "[SPACE]"
 
@@ -43,22 +44,57 @@ static bool is_plain(const json_t *file, const char *path, vf_error *error) {
            refuse(path, "it has a normalizer, or marks the parts of words", error);
 }
 
-static bool read_vocabulary(json_t *vocabulary, const char *path, vf_symbols *symbols,
-                            vf_error *error) {
-    int count = (int)json_object_size(vocabulary);
-    const char **names = vf_alloc(count, sizeof *names, error), *name = NULL;
-    bool ok = names && count >= 2 && count <= VF_MAX_SYMBOLS;
+// A token that the vocabulary lacks joins it.
+static bool read_added(vf_tokenizer *t, const json_t *added, json_t *vocabulary, const char *path,
+                       vf_error *error) {
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        const json_t *token = json_array_get(added, i);
+        const char *name = json_string_value(json_object_get(token, "content"));
+        json_t *id = json_object_get(token, "id");
+        if (!name || !json_is_integer(id))
+            return refuse(path, "one of its added_tokens lacks its content or its id", error);
+        if (!json_object_get(vocabulary, name) &&
+            !vf_json_put(vocabulary, name, json_incref(id), error))
+            return false;
+        if (!VF_PUSH(t->added, error, (int)json_integer_value(json_object_get(vocabulary, name))))
+            return false;
+    }
+    return true;
+}
+
+// The largest id + 1, or 0 if one is out of range.
+static int count_ids(json_t *vocabulary) {
+    const char *name = NULL;
     json_t *value = NULL;
+    int count = 0;
     json_object_foreach(vocabulary, name, value) {
         json_int_t id = json_is_integer(value) ? json_integer_value(value) : -1;
-        ok = ok && *name && id >= 0 && id < count && !names[id];
-        if (ok)
-            names[id] = name;
+        if (id < 0 || id >= VF_MAX_SYMBOLS)
+            return 0;
+        count = (int)vf_max(count, id + 1);
     }
+    return count;
+}
+
+static bool read_vocabulary(json_t *vocabulary, const char *path, vf_symbols *symbols,
+                            vf_error *error) {
+    int count = count_ids(vocabulary);
+    const char **names = vf_alloc(count, sizeof *names, error), *name = NULL;
+    char(*gaps)[16] = vf_alloc(count, sizeof *gaps, error);
+    bool ok = names && gaps && count >= 2;
+    json_t *value = NULL;
+    json_object_foreach(vocabulary, name, value) {
+        ok = ok && *name && !names[json_integer_value(value)];
+        if (ok)
+            names[json_integer_value(value)] = name;
+    }
+    for (int id = 0; ok && id < count; id++)
+        if (!names[id] && snprintf(gaps[id], sizeof *gaps, "[GAP %d]", id % VF_MAX_SYMBOLS))
+            names[id] = gaps[id];
     ok = ok ? vf_symbols_take(symbols, &(vf_text_settings){.symbols = names, .symbol_count = count},
                               error)
-            : refuse(path, "its ids do not run from 0 without gaps or repeats", error);
-    vf_free(names);
+            : refuse(path, "its ids are not all different and from 0 to 29,999", error);
+    VF_FREE_ALL(names, gaps);
     return ok;
 }
 
@@ -87,6 +123,23 @@ static int by_ids(const void *first, const void *second) {
     return a->left != b->left ? a->left - b->left : a->right - b->right;
 }
 
+static int by_ids_and_rank(const void *first, const void *second) {
+    const vf_merge *a = first, *b = second;
+    return by_ids(a, b) ? by_ids(a, b) : a->rank - b->rank;
+}
+
+// Of a pair that is listed several times, the last place counts.
+static void sort_merges(vf_tokenizer *t) {
+    vf_merge *merges = t->merges.items;
+    int kept = 0;
+    if (t->merges.count)
+        qsort(merges, (size_t)t->merges.count, sizeof *merges, by_ids_and_rank);
+    for (int i = 0; i < t->merges.count; i++)
+        if (i + 1 == t->merges.count || by_ids(merges + i, merges + i + 1))
+            merges[kept++] = merges[i];
+    t->merges.count = kept;
+}
+
 static bool read_merges(vf_tokenizer *t, const json_t *pairs, const json_t *vocabulary,
                         const char *path, vf_error *error) {
     for (int rank = 0; rank < (int)json_array_size(pairs); rank++) {
@@ -97,8 +150,7 @@ static bool read_merges(vf_tokenizer *t, const json_t *pairs, const json_t *voca
         if (!VF_PUSH(t->merges, error, merge))
             return false;
     }
-    if (t->merges.count)
-        qsort(t->merges.items, (size_t)t->merges.count, sizeof(vf_merge), by_ids);
+    sort_merges(t);
     t->space = id_in(vocabulary, SPACE_TOKEN, strlen(SPACE_TOKEN));
     return t->space >= 0 || refuse(path, "it has no token " SPACE_TOKEN, error);
 }
@@ -109,14 +161,17 @@ bool vf_tokenizer_read(vf_tokenizer *t, const char *path, vf_symbols *symbols, v
     json_t *vocabulary = json_object_get(model, "vocab");
     t->splits_at_marks = has_splitter(file, "Whitespace");
     bool ok = file && is_plain(file, path, error) &&
+              read_added(t, json_object_get(file, "added_tokens"), vocabulary, path, error) &&
               read_vocabulary(vocabulary, path, symbols, error) &&
               read_merges(t, json_object_get(model, "merges"), vocabulary, path, error);
+    const char *unknown = json_string_value(json_object_get(model, "unk_token"));
+    t->unknown = ok && unknown ? id_in(vocabulary, unknown, strlen(unknown)) : VF_NO_SYMBOL;
     json_decref(file);
     return ok;
 }
 
 void vf_tokenizer_free(vf_tokenizer *t) {
-    vf_free(t->merges.items);
+    VF_FREE_ALL(t->merges.items, t->added.items);
     *t = (vf_tokenizer){0};
 }
 
@@ -143,7 +198,74 @@ static void join_from(const vf_tokenizer *t, vf_encoded_text *encoded, int first
     }
 }
 
-// As the original trainer repairs its texts.
+// Unicode's \w, which is not Python's.
+static bool is_word_character(int letter) {
+    enum { NON_JOINER = 0x200C, JOINER };
+    utf8proc_category_t category = utf8proc_category(letter);
+    return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
+           category == UTF8PROC_CATEGORY_PC || letter == NON_JOINER || letter == JOINER;
+}
+
+// The longest that begins the text, or VF_NO_SYMBOL.
+static int added_token_at(const vf_tokenizer *t, const vf_symbols *symbols, const char *text) {
+    int found = VF_NO_SYMBOL;
+    size_t longest = 0;
+    for (int i = 0; i < t->added.count; i++) {
+        const char *name = symbols->names.items[t->added.items[i]];
+        if (*name == *text && strlen(name) > longest && vf_starts_with(text, name) &&
+            !strchr(name, ' ')) {
+            found = t->added.items[i];
+            longest = strlen(name);
+        }
+    }
+    return found;
+}
+
+// Adds the token that is no part of a word, if one begins the text. Returns its end, or null.
+static const char *add_whole_token(const vf_tokenizer *t, const vf_symbol_encoder *encoder,
+                                   const char *text, int *run) {
+    bool is_space = vf_is_white_space(vf_utf8_at(text));
+    int id = is_space ? t->space : added_token_at(t, encoder->symbols, text);
+    if (id < (is_space ? 0 : encoder->reserved))
+        return NULL;
+    const char *name = is_space ? " " : encoder->symbols->names.items[id];
+    join_from(t, encoder->encoded, *run);
+    vf_put_string((vf_string_builder){&encoder->encoded->shown, encoder->error}, name);
+    VF_PUSH(encoder->encoded->ids, encoder->error, id);
+    *run = encoder->encoded->ids.count;
+    if (is_space)
+        vf_utf8_next(&text);
+    return is_space ? text : text + strlen(name);
+}
+
+void vf_tokenize(const vf_tokenizer *t, const vf_symbol_encoder *encoder, const char *text,
+                 bool marks_unknown) {
+    // Joining takes quadratic time, and no text that a model admits has a word so long.
+    enum { LONGEST_RUN = 1024 };
+    vf_encoded_text *encoded = encoder->encoded;
+    int run = encoded->ids.count;
+    bool was_word = false;
+    for (const char *end = NULL; *text; text = end) {
+        if ((end = add_whole_token(t, encoder, text, &run)))
+            continue;
+        end = text;
+        int letter = vf_utf8_next(&end);
+        bool is_word = !t->splits_at_marks || is_word_character(letter);
+        bool is_known =
+            vf_character_id(encoder->symbols, letter, false, encoder->error) != VF_NO_SYMBOL;
+        if (is_word != was_word || !is_known || encoded->ids.count - run >= LONGEST_RUN) {
+            join_from(t, encoded, run);
+            run = encoded->ids.count;
+        }
+        was_word = is_word;
+        vf_encode_characters(encoder, text, end);
+        if (!is_known && marks_unknown && t->unknown != VF_NO_SYMBOL)
+            VF_PUSH(encoded->ids, encoder->error, t->unknown);
+        run = is_known ? run : encoded->ids.count;
+    }
+    join_from(t, encoded, run);
+}
+
 static int plainer(int letter) {
     return vf_is_among(letter, "{[")   ? '('
            : vf_is_among(letter, "}]") ? ')'
@@ -152,31 +274,8 @@ static int plainer(int letter) {
                                        : letter;
 }
 
-void vf_tokenize(const vf_tokenizer *t, const vf_symbol_encoder *encoder, const char *text) {
-    // Joining takes quadratic time, and no text that a model admits has a word so long.
-    enum { LONGEST_RUN = 1024 };
-    vf_encoded_text *encoded = encoder->encoded;
-    int run = encoded->ids.count;
-    bool was_word = false;
-    for (int letter = 0; (letter = plainer(vf_utf8_next(&text)));) {
-        if (letter == '"')
-            continue;
-        bool is_word = !t->splits_at_marks || letter == '_' || vf_is_word_character(letter);
-        bool is_known = letter != ' ' && vf_character_id(encoder->symbols, letter, false,
-                                                         encoder->error) != VF_NO_SYMBOL;
-        if (is_word != was_word || !is_known || encoded->ids.count - run >= LONGEST_RUN) {
-            join_from(t, encoded, run);
-            run = encoded->ids.count;
-        }
-        was_word = is_word;
-        char bytes[5] = {0};
-        if (vf_is_white_space(letter)) {
-            vf_put_char((vf_string_builder){&encoded->shown, encoder->error}, ' ');
-            VF_PUSH(encoded->ids, encoder->error, t->space);
-        } else {
-            vf_encode_characters(encoder, bytes, bytes + vf_utf8_encode(bytes, letter));
-        }
-        run = is_known ? run : encoded->ids.count;
-    }
-    join_from(t, encoded, run);
+void vf_write_plain_marks(vf_string_builder out, const char *text) {
+    for (int letter = 0; (letter = vf_utf8_next(&text));)
+        if (letter != '"')
+            vf_put_char(out, plainer(letter));
 }

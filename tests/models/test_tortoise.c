@@ -38,7 +38,7 @@ TEST(a_tokenizer_of_another_kind_is_refused) {
     const char *const cases[][3] = {
         {"Whitespace", "\"words\": {}", "lacks model.vocab"},
         {"ByteLevel", "\"vocab\": {}, \"merges\": []", "not Whitespace"},
-        {"Whitespace", "\"vocab\": {\"a\": 0, \"b\": 2}, \"merges\": []", "without gaps"},
+        {"Whitespace", "\"vocab\": {\"a\": 0, \"b\": 0}, \"merges\": []", "not all different"},
         {"Whitespace", "\"vocab\": {\"a\": 0, \"b\": 1}, \"merges\": [\"a b\"]", "a merge"},
         {"Whitespace", "\"vocab\": {\"a\": 0, \"b\": 1}, \"merges\": []", "[SPACE]"}};
     for (int i = 0; i < VF_COUNT(cases); i++) {

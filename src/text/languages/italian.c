@@ -1,0 +1,49 @@
+#include "text/languages/language.h"
+
+static const vf_rule_set sets[] = {
+    {"cardinal", "{=word}; 20: {=word}{~accent}; 1e6: (un|{<}) {^scale}[{>rest}]"},
+    {"word", "zero; uno; due; tre; quattro; cinque; sei; sette; otto; nove; dieci; undici; "
+             "dodici; tredici; quattordici; quindici; sedici; diciassette; diciotto; diciannove; "
+             "20: {<tens}[{>}]{*elision}; 100: (|{<})cento[{>}]{*oo}!(|{*elision}); "
+             "1000: (mille|{<}mila)[{>}]"},
+    {"tens", "2: venti; trenta; quaranta; cinquanta; sessanta; settanta; ottanta; novanta"},
+    {"elision", "iu=u; au=u; io=o; ao=o"},
+    {"oo", "oo=o"},
+    {"accent", "tre=tré"},
+    {"scale",
+     "2: milion(e|i); miliard(o|i); bilion(e|i); biliard(o|i); trilion(e|i); "
+     "triliard(o|i); quadrilion(e|i); quadriliard(o|i); quintilion(e|i); quintiliard(o|i)"},
+    {"rest", "1: ' e {=cardinal}; 1e6: [,| e] {=cardinal}"},
+    {"ordinal", "zero; primo; secondo; terzo; quarto; quinto; sesto; settimo; ottavo; nono; "
+                "decimo; {=cardinal}{~stem}esimo"},
+    {"stem", "tré=tre; tre=tre; sei=sei; mila=mill; a=; e=; i=; o="},
+    {"whole", "{=cardinal} virgola"},
+    {"un", "uno=un"},
+    {"pounds", "(una sterlina|{=cardinal}{*un} sterline)"},
+    {"pence", "{=cardinal}{*un} penny"},
+    {"dollars", "{=cardinal}{*un} dollar(o|i)"},
+    {"cents", "{=cardinal}{*un} centesim(o|i)"},
+    {"euros", "{=cardinal}{*un} euro"},
+    {"euro_cents", "{=cents}"},
+    {0}};
+
+static const vf_abbreviation abbreviations[] = {{"sig", "signore"},
+                                                {"dr", "dottore"},
+                                                {"st", "santo"},
+                                                {"co", "compagnia"},
+                                                {"jr", "junior"},
+                                                {"ltd", "limitata"},
+                                                {0}};
+
+const vf_language vf_italian = {
+    .code = "it",
+    .character_limit = 213,
+    .abbreviations = abbreviations,
+    .signs = {"e", "chiocciola", "per cento", "cancelletto", "dollaro", "sterlina", "gradi",
+              "euro"},
+    .numbers = {sets},
+    .separators = ".",
+    .ordinal_endings = "º ° ª o a i e",
+    .says_zero_decimals = true,
+    .before_cents = " e ",
+};
