@@ -89,9 +89,9 @@ TEST(a_config_for_another_of_coquis_models_is_refused_as_that) {
     write_text("glow.json", "{\"model\": \"glow_tts\", // as Coqui's examples have\n"
                             "\"audio\": {\"sample_rate\": 22050}, \"max_text_len\": Infinity}");
     write_text("melgan.json", "{\"generator_model\": \"melgan_generator\", \"audio\": {}}");
-    check_refusal("text glowtts a --config glow.json", "Coqui's glow_tts", "only VITS and HiFi");
-    check_refusal("text vits a --config glow.json", "Coqui's glow_tts", "only VITS and HiFi");
-    check_refusal("plan hifigan . --config melgan.json", "Coqui's melgan,", "only VITS and HiFi");
+    check_refusal("text glowtts a --config glow.json", "Coqui's glow_tts", "only VITS, HiFi-GAN");
+    check_refusal("text vits a --config glow.json", "Coqui's glow_tts", "only VITS, HiFi-GAN");
+    check_refusal("plan hifigan . --config melgan.json", "Coqui's melgan,", "only VITS, HiFi-GAN");
 }
 
 int main(int argc, char **argv) {

@@ -287,7 +287,7 @@ TEST(coquis_other_models_are_refused_by_name) {
     for (int i = 0; i < VF_COUNT(models); i++) {
         copy_test_file(format("fixtures/pytorch/coqui_%s.pth", models[i]), "model.pth");
         check_refusal("speak model.pth a --out x.wav", format("is Coqui's %s", models[i]),
-                      "only VITS and HiFi-GAN");
+                      "only VITS, HiFi-GAN");
     }
 }
 

@@ -1,0 +1,1 @@
+"""XTTS beside Coqui's own code."""
