@@ -1,6 +1,7 @@
 #include "config/text_keys.h"
 
 #include "base/numbers.h"
+#include "text/languages/codes.h"
 #include "text/symbols.h"
 
 static const char *const cleaner_names[] = {[VF_BASIC_CLEANER] = "basic_cleaners",
@@ -103,7 +104,31 @@ int vf_read_speaker_names(vf_config *config) {
     return (int)json_array_size(speakers);
 }
 
+const char *vf_tagged_language_of(const vf_config *config) {
+    const char *usual = config->spec->text_defaults.tagged_language;
+    const char *named = usual ? vf_text_setting(config, VF_LANGUAGE_KEY) : NULL;
+    return named ? named : usual;
+}
+
+// Such a model has one cleaner, and knows no phonemes.
+static void read_tagged_language(vf_config *config) {
+    static const vf_text_key unused[] = {VF_CLEANERS_KEY, VF_CMUDICT_KEY, VF_LEXICON_KEY};
+    for (int i = 0; i < VF_COUNT(unused); i++) {
+        const json_t *value = vf_text_value(config, unused[i]);
+        vf_config_require(config, vf_text_key_name(config, unused[i]).text,
+                          !json_array_size(value) && !json_string_length(value),
+                          "be left out, since the model reads letters by its language's rules");
+    }
+    vf_phrase key = vf_text_key_name(config, VF_LANGUAGE_KEY);
+    vf_error fault = {0};
+    if (!vf_language_named(vf_tagged_language_of(config), &fault))
+        vf_error_set(config->error, fault.status, "%s: %s", vf_config_origin(config, key.text),
+                     fault.message);
+}
+
 vf_text_tables vf_text_config_read(vf_config *config) {
+    if (vf_tagged_language_of(config))
+        read_tagged_language(config);
     read_cleaners(config);
     vf_config_path(config, vf_text_key_name(config, VF_CMUDICT_KEY).text);
     vf_config_path(config, vf_text_key_name(config, VF_LEXICON_KEY).text);
@@ -199,6 +224,40 @@ vf_front_end *vf_growing_front_end_for(vf_config *config) {
               vf_config_rewrite(config, vf_text_key_name(config, VF_SYMBOLS_KEY).text,
                                 original_table(config));
     return ok ? open_front_end(config, true) : NULL;
+}
+
+static bool suits_voice(const vf_front_end *front_end, vf_config *config, const char *path) {
+    const json_t *known = vf_text_value(config, VF_SYMBOLS_KEY);
+    int count = vf_symbol_count(front_end);
+    bool is_same = (int)json_array_size(known) == count;
+    for (int id = 0; is_same && id < count; id++)
+        is_same = strcmp(json_string_value(json_array_get(known, (size_t)id)),
+                         vf_symbol_name(front_end, id)) == 0;
+    if (json_is_array(known) && !is_same && config->is_settled)
+        return VF_FAIL(config->error, VF_BAD_INPUT,
+                       "%s has other tokens than the voice was trained on. Give its own tokenizer, "
+                       "or teach it this one in a new --out with --init.",
+                       path);
+    if (json_is_array(known) && !is_same)
+        vf_logf(config->log, "%s has other tokens than the voice, which will learn them anew.",
+                path);
+    return true;
+}
+
+vf_front_end *vf_tokenizing_front_end_for(vf_config *config, const char *path,
+                                          const char *size_key) {
+    vf_text_settings settings = vf_cleaning_settings(config);
+    settings.tokenizer = path;
+    settings.tagged_language = vf_tagged_language_of(config);
+    vf_front_end *front_end = vf_front_end_open(settings, config->log, config->error);
+    int count = front_end ? vf_symbol_count(front_end) : 0;
+    if (front_end && suits_voice(front_end, config, path) &&
+        vf_config_require(config, size_key,
+                          count <= json_number_value(vf_config_value(config, size_key)),
+                          "be at least the %d tokens of %s", count, path))
+        return front_end;
+    vf_front_end_close(front_end);
+    return NULL;
 }
 
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end) {

@@ -58,6 +58,9 @@ static inline bool vf_has_phonemizer(const vf_config *config) {
     return vf_text_value(config, VF_PHONEME_TYPE_KEY) != NULL;
 }
 
+// For a model that tags each text with its language, as XTTS does, that language; else null.
+const char *vf_tagged_language_of(const vf_config *config);
+
 vf_cleaner vf_strongest_cleaner(const vf_config *config); // once the config has been read
 bool vf_text_is_romanised(const vf_config *config);       // by its cleaners
 
@@ -69,5 +72,8 @@ vf_text_settings vf_cleaning_settings(const vf_config *config); // its cleaner a
 vf_front_end *vf_front_end_for(const vf_config *config, bool learns);
 // For a voice that keeps its table of symbols, and gains those that the texts have besides.
 vf_front_end *vf_growing_front_end_for(vf_config *config);
+// For a model that reads through the tokenizer at `path`, and has `size_key` rows for its tokens.
+vf_front_end *vf_tokenizing_front_end_for(vf_config *config, const char *path,
+                                          const char *size_key);
 // And the version of eSpeak NG that gave them.
 bool vf_store_symbols(vf_config *config, const vf_front_end *front_end);

@@ -5,6 +5,7 @@
 #include "session/state_dict.h"
 #include "text/characters.h"
 #include "text/cleaning_steps.h"
+#include "text/language_id.h"
 
 bool vf_require_text(const vf_session *s) {
     const char *voice = vf_checkpoint_path(&s->checkpoint);
@@ -37,18 +38,21 @@ vf_front_end *vf_open_front_end(vf_session *s, bool learns) {
 }
 
 bool vf_has_dictionary(const vf_session *s) {
-    return vf_text_setting(&s->config, VF_LANGUAGE_KEY) ||
-           vf_text_setting(&s->config, VF_LEXICON_KEY);
+    return !vf_tagged_language_of(&s->config) && (vf_text_setting(&s->config, VF_LANGUAGE_KEY) ||
+                                                  vf_text_setting(&s->config, VF_LEXICON_KEY));
 }
 
 const char *vf_espeak_language(const vf_session *s) {
     const char *type = vf_text_setting(&s->config, VF_PHONEME_TYPE_KEY);
-    bool is_unused = type && vf_is_among_words(type, strchr(type, 0), "text characters");
+    bool is_unused = type ? vf_is_among_words(type, strchr(type, 0), "text characters")
+                          : vf_tagged_language_of(&s->config) != NULL;
     return is_unused ? NULL : vf_text_setting(&s->config, VF_LANGUAGE_KEY);
 }
 
 bool vf_reads_english(const vf_session *s) {
-    const char *language = vf_espeak_language(s);
+    const char *language = vf_espeak_language(s), *tagged = vf_tagged_language_of(&s->config);
+    if (tagged)
+        return vf_same_language(tagged, "en");
     if (language)
         return vf_is_among_languages(language, "en");
     return !vf_has_phonemizer(&s->config) && vf_strongest_cleaner(&s->config) == VF_ENGLISH_CLEANER;
@@ -57,6 +61,8 @@ bool vf_reads_english(const vf_session *s) {
 const char *vf_remedy_for_lost_letters(const vf_session *s) {
     if (vf_has_cleaning_step(vf_text_value(&s->config, VF_CLEANING_STEPS_KEY), "uroman"))
         return "It reads romanised text, so pass the text through uroman first.";
+    if (vf_tagged_language_of(&s->config))
+        return "Spell that out, in a language that the voice knows.";
     if (!vf_has_phonemizer(&s->config))
         return "Spell that out.";
     return vf_espeak_language(s)
@@ -80,12 +86,14 @@ bool vf_may_speak(const vf_session *s, const vf_encoded_text *encoded, vf_error 
         return false;
     if (!vf_reads_english(s) || !(encoded->is_romanised || encoded->is_not_english))
         return true;
-    return vf_refuse_unless_allowed(
-        allowed, VF_RISK_AS_ENGLISH, error,
-        "the voice reads English, and would read %s as \"%.200s\". Give "
-        "a voice of that language.",
-        encoded->is_romanised ? "letters of another script" : "words of another language",
-        vf_buffer_text(&encoded->shown));
+    const char *remedy = vf_tagged_language_of(&s->config)
+                             ? "Name the text's language with --language."
+                             : "Give a voice of that language.";
+    return vf_refuse_unless_allowed(allowed, VF_RISK_AS_ENGLISH, error,
+                                    "the voice reads English, and would read %s as \"%.200s\". %s",
+                                    encoded->is_romanised ? "letters of another script"
+                                                          : "words of another language",
+                                    vf_buffer_text(&encoded->shown), remedy);
 }
 
 bool vf_is_read_as_written(const vf_session *s, const vf_encoded_text *encoded) {

@@ -264,6 +264,13 @@ static void read_by_tokenizer(vf_front_end *f, const char *text) {
     vf_tokenize(&f->tokenizer, &f->encoder, vf_buffer_text(&f->cleaning.spare), false);
 }
 
+static bool has_letters_foreign_to_english(const char *text) {
+    for (int letter = 0; (letter = vf_utf8_next(&text));)
+        if (vf_is_letter_or_digit(letter) && vf_is_foreign_to("en", letter))
+            return true;
+    return false;
+}
+
 // The original speaks with the unknown token, and trains on no text that has it.
 static bool read_tagged(vf_front_end *f, const char *text, bool is_transcript) {
     vf_encoded_text *encoded = f->encoder.encoded;
@@ -271,6 +278,7 @@ static bool read_tagged(vf_front_end *f, const char *text, bool is_transcript) {
     if (!vf_clean_multilingual(&f->cleaning, f->tagged, text, f->encoder.error))
         return false;
     encoded->mistake = encoded->mistake ? encoded->mistake : f->cleaning.mistake;
+    encoded->is_not_english |= !is_transcript && has_letters_foreign_to_english(text);
     vf_tokenize(&f->tokenizer, &f->encoder, tag_of(f->tagged).text, marks_unknown);
     int tag_ids = encoded->ids.count;
     vf_buffer_set(&encoded->shown, "", f->encoder.error);

@@ -40,15 +40,8 @@ static int written(const pass *p) {
     return p->speller.out.text->count;
 }
 
-static void mend(const pass *p, int start) {
-    if (p->language->mend_number)
-        p->language->mend_number(p->speller.out, start);
-}
-
 static void spell(const pass *p, const char *set, vf_numeral numeral) {
-    int start = written(p);
     vf_spell_out(p->speller, set, numeral);
-    mend(p, start);
 }
 
 static int64_t digits_in(vf_numeral n) {
@@ -206,7 +199,8 @@ static const char *expand_decimal(pass *p, const char *at) {
         spell(p, "whole", d.whole);
         vf_put_char(p->speller.out, ' ');
         write_places(p, (vf_numeral){d.places.from, d.places.to + !digits_in(d.places)});
-        mend(p, start);
+        if (p->language->numbers.respell) // num2words does so again, over both parts
+            p->language->numbers.respell(p->speller.out, start);
     }
     return d.end;
 }

@@ -171,6 +171,8 @@ static void substitute(vf_speller s, const use *u, char kind, span name) {
     const char *rules = name.from < name.to ? set_named(s.grammar, name) : u->rules;
     if (kind == '#')
         vf_spell_out_digits(s, u->number);
+    else if (kind == '@')
+        s.grammar->respell(s.out, u->start);
     else if (kind == '^')
         write_text(s, u, rule_for(rules, u->exponent).text);
     else if (kind == '~' || kind == '*')

@@ -14,6 +14,7 @@
 //   !(a|b)                a, or the mistake b that the library num2words makes in its place
 //   {~set} {*set}         respell what this rule has written. Such a set lists pairs "old=new": ~
 //                         changes the first that is an ending, and * all of them everywhere
+//   {@}                   respells it by the grammar's own function
 //   '                     at the start, keeps the spaces that follow
 #pragma once
 
@@ -40,6 +41,7 @@ typedef enum {
 typedef struct {
     const vf_rule_set *sets; // up to one without a name; "cardinal" gives the digits their names
     vf_plural_forms plurals;
+    void (*respell)(vf_string_builder out, int start); // what no rule can say; may be null
 } vf_number_grammar;
 
 typedef struct {

@@ -7,6 +7,7 @@
 #include "text/characters.h"
 #include "text/espeak.h"
 #include "text/language_id.h"
+#include "text/languages/codes.h"
 
 enum { MAX_TEXTS = 500, BYTES_OF_ONE_TEXT = 240 };
 // English has the odd phrase of another language, and any language the odd Turkish name.
@@ -85,19 +86,24 @@ static bool may_take_language(const vf_session *s, const char *language) {
            !vf_same_language(language, "en") && vf_espeak_check(language, &(vf_error){0});
 }
 
+static bool take_language(vf_session *s, const char *language, const char *data) {
+    vf_logf(s->log, "taking the language %s, in which %s was prepared.", language, data);
+    return vf_text_put(&s->config, VF_LANGUAGE_KEY, vf_json_string(language, s->error), data);
+}
+
 bool vf_choose_reading(vf_session *s, const vf_text_survey *survey, const char *data) {
     vf_config *config = &s->config;
     const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
+    if (vf_tagged_language_of(config)) // whose tokens serve every language
+        return !survey->is_recorded || vf_text_setting(config, VF_LANGUAGE_KEY) ||
+               (vf_language_named(survey->language.text, s->error) &&
+                take_language(s, survey->language.text, data));
     if (vf_keeps_symbols(s) || json_is_array(symbols))
         return true;
     if (survey->style.is_phonemes)
         return !symbols || vf_has_dictionary(s) || take_phonemes(s, data);
-    if (survey->is_recorded && may_take_language(s, survey->language.text)) {
-        vf_logf(s->log, "taking the language %s, in which %s was prepared.", survey->language.text,
-                data);
-        return vf_text_put(config, VF_LANGUAGE_KEY, vf_json_string(survey->language.text, s->error),
-                           data);
-    }
+    if (survey->is_recorded && may_take_language(s, survey->language.text))
+        return take_language(s, survey->language.text, data);
     if (!survey->is_turkish || vf_espeak_language(s) ||
         vf_strongest_cleaner(config) != VF_BASIC_CLEANER ||
         !json_is_null(vf_text_value(config, VF_DOTLESS_I_KEY)))
@@ -156,6 +162,9 @@ vf_sentence vf_other_ways_of_reading(const vf_session *s, const vf_text_survey *
         own && !vf_reads_english(s) && (!*survey->language.text || vf_same_language(own, language));
     bool has_fixed_table =
         vf_keeps_symbols(s) && !vf_grows_symbols(s) && !vf_has_phonemizer(&s->config);
+    if (vf_tagged_language_of(&s->config))
+        return (vf_sentence){"Name their language with --language, or give a vocabulary that has "
+                             "their letters."};
     if (has_own && !has_fixed_table)
         return ways_without_espeak(s);
     if (vf_has_phonemizer(&s->config))

@@ -11,36 +11,11 @@ static const vf_supplied_file
     dvae = {"tortoise", TORTOISE_DVAE_KEY, "dvae", "the DVAE that turns audio into its codes",
             "Its author has withdrawn dvae.pth, so it must be a copy that you already have."};
 
-static bool suits_model(const vf_front_end *front_end, const tortoise *t, vf_config *config,
-                        const char *path) {
-    const json_t *known = vf_text_value(config, VF_SYMBOLS_KEY);
-    int count = vf_symbol_count(front_end);
-    bool is_same = (int)json_array_size(known) == count;
-    for (int id = 0; is_same && id < count; id++)
-        is_same = strcmp(json_string_value(json_array_get(known, (size_t)id)),
-                         vf_symbol_name(front_end, id)) == 0;
-    if (json_is_array(known) && !is_same && config->is_settled)
-        return VF_FAIL(config->error, VF_BAD_INPUT,
-                       "%s has other tokens than the voice was trained on. Give its own tokenizer, "
-                       "or teach it this one in a new --out with --init.",
-                       path);
-    if (json_is_array(known) && !is_same)
-        vf_logf(config->log, "%s has other tokens than the voice, which will learn them anew.",
-                path);
-    return vf_config_require(config, TORTOISE_GPT "number_text_tokens",
-                             count <= t->config.text.size, "be at least the %d tokens of %s", count,
-                             path);
-}
-
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config) {
-    vf_text_settings settings = vf_cleaning_settings(config);
-    settings.tokenizer = vf_find_supplied(config, tokenizer, config->error);
-    vf_front_end *front_end =
-        settings.tokenizer ? vf_front_end_open(settings, config->log, config->error) : NULL;
-    if (front_end && suits_model(front_end, (const tortoise *)model, config, settings.tokenizer))
-        return front_end;
-    vf_front_end_close(front_end);
-    return NULL;
+    (void)model;
+    const char *path = vf_find_supplied(config, tokenizer, config->error);
+    return path ? vf_tokenizing_front_end_for(config, path, TORTOISE_GPT "number_text_tokens")
+                : NULL;
 }
 
 static bool has_room_for_codes(const tortoise_config *c, vf_config *config, vf_error *error) {

@@ -42,7 +42,7 @@ static const vf_preset presets[] = {
             "resblock_kernel_sizes_decoder": [3, 7, 11],
             "resblock_dilation_sizes_decoder": [[1, 3, 5], [1, 3, 5], [1, 3, 5]]},
         "lora": {"rank": 0, "alpha": null},
-        "text": {"text_cleaners": ["english_cleaners"], "reading": null, "symbols": null,
+        "text": {"text_cleaners": [], "reading": null, "symbols": null,
                  "cmudict_path": null, "lexicon_path": null, "language": null, "speakers": []}
     })},
     {"tiny", VF_JSON({
@@ -85,6 +85,7 @@ const vf_config_spec vf_xtts_config = {presets,
                                        keys,
                                        .original_values = VF_JSON({"lr" : 5e-6}),
                                        .text_section = "text.",
+                                       .text_defaults = {.tagged_language = "en"},
                                        .overlay_upstream = vf_xtts_overlay_coqui,
                                        .coqui_model = "xtts"};
 
@@ -195,6 +196,7 @@ static void read_training(vf_config *config, xtts_config *c, vf_model *model) {
 bool vf_xtts_read_config(vf_config *config, xtts_config *c, vf_model *model) {
     refuse_other_recipes(config);
     vf_text_config_read(config);
+    vf_xtts_size_by_vocabulary(config);
     read_gpt(config, &c->gpt);
     read_data(config, c);
     read_schedule(config, c, model);

@@ -1,5 +1,4 @@
 // The files of the published folder that lie beside the weights.
-#include "config/text_keys.h"
 #include "data/feature_cache.h"
 #include "models/xtts/xtts.h"
 
@@ -13,13 +12,6 @@ static const vf_supplied_file norms = {"xtts", XTTS_NORMS_KEY, "mel_norms", "its
                               dvae = {"xtts", XTTS_DVAE_KEY, "dvae",
                                       "the DVAE that turns audio into its codes",
                                       "It is dvae.pth" IN_FOLDER};
-
-vf_front_end *vf_xtts_open_tokenizer(const vf_model *model, vf_config *config) {
-    (void)model;
-    vf_text_settings settings = vf_cleaning_settings(config);
-    settings.tokenizer = vf_find_supplied(config, vf_xtts_vocabulary_file, config->error);
-    return settings.tokenizer ? vf_front_end_open(settings, config->log, config->error) : NULL;
-}
 
 static const char *find_dvae(vf_model *model, vf_config *config, vf_error *error) {
     xtts *x = (xtts *)model;

@@ -86,6 +86,8 @@ static inline int64_t vf_xtts_codes_of(const xtts_config *c, vf_lengths lengths)
     return vf_ceil_div(lengths.frames * VF_DVAE_HOP, c->samples_a_code);
 }
 
+// A vocabulary overrides the count of text tokens, and the ids of the start and the stop.
+void vf_xtts_size_by_vocabulary(vf_config *config);
 vf_front_end *vf_xtts_open_tokenizer(const vf_model *model, vf_config *config);
 
 void vf_xtts_declare_perceiver(xtts_perceiver *perceiver, int width, const vf_scope *scope);

@@ -14,7 +14,7 @@ static const vf_rule_set sets[] = {
     {"ordinal", "{=nth}; 100: hundertste; {=nth}; 1000: tausendste; {=nth}{*small}"},
     {"nth", "{=cardinal}{~stem}te; "
             "1e6: [(eine|{<cardinal}) {^scale}{>nth_rest}|(|{<cardinal}){^scale}{~stem}te]"},
-    {"nth_rest", "1: ' {=nth}; 1e6: [ ]{=nth}"},
+    {"nth_rest", "1: ' {=nth}; 1e6: [ |(| )]{=nth}"},
     {"stem", "eins=ers; drei=drit; acht=ach; sieben=sieb; ig=igs; ert=erts; end=ends; ion=ions; "
              "ionen=ions; rde=rds; rden=rds"},
     {"small", "M=m; B=b; T=t; Q=q"},

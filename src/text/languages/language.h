@@ -29,7 +29,6 @@ typedef struct {
     // Its sets are "cardinal", "ordinal", "whole" for what precedes a decimal point and that point,
     // and for amounts "pounds", "pence", "dollars", "cents", "euros" and "euro_cents".
     vf_number_grammar numbers;
-    void (*mend_number)(vf_string_builder out, int start); // what no rule can say; may be null
     const char *separators;      // of thousands; the original knows only the first
     const char *ordinal_endings; // with spaces between; the first that matches counts
     bool spaces_ordinal_point;   // a point marks an ordinal only if no word touches it

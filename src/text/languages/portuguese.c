@@ -27,10 +27,11 @@ static void drop_needless_ands(vf_string_builder out, int start) {
 }
 
 static const vf_rule_set sets[] = {
-    {"cardinal", "zero; um; dois; três; quatro; cinco; seis; sete; oito; nove; dez; onze; doze; "
-                 "treze; catorze; quinze; dezasseis; dezassete; dezoito; dezanove; "
-                 "20: {<tens}[ e {>}]; 100: cem; 101: {<hundreds}[ e {>}]; "
-                 "1000: (|{<} )mil[ e {>}]; 1e6/1e6: {<} {^scale}(ão|ões)[ e {>}]; 1e30: {#}"},
+    {"cardinal", "{=number}{@}"},
+    {"number", "zero; um; dois; três; quatro; cinco; seis; sete; oito; nove; dez; onze; doze; "
+               "treze; catorze; quinze; dezasseis; dezassete; dezoito; dezanove; "
+               "20: {<tens}[ e {>}]; 100: cem; 101: {<hundreds}[ e {>}]; "
+               "1000: (|{<} )mil[ e {>}]; 1e6/1e6: {<} {^scale}(ão|ões)[ e {>}]; 1e30: {#}"},
     {"tens", "2: vinte; trinta; quarenta; cinquenta; sessenta; setenta; oitenta; noventa"},
     {"hundreds", "1: cento; duzentos; trezentos; quatrocentos; quinhentos; seiscentos; "
                  "setecentos; oitocentos; novecentos"},
@@ -64,8 +65,7 @@ const vf_language vf_portuguese = {
     .character_limit = 203,
     .abbreviations = abbreviations,
     .signs = {"e", "arroba", "por cento", "cardinal", "dólar", "libra", "graus", "euros"},
-    .numbers = {sets},
-    .mend_number = drop_needless_ands,
+    .numbers = {sets, .respell = drop_needless_ands},
     .separators = ".",
     .ordinal_endings = "º ª o a",
     .before_cents = " e ",

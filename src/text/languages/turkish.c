@@ -12,7 +12,7 @@ static const vf_rule_set sets[] = {
     {"lossy_rest", "1: {=number}; 1e6: [{<no_units}{^scale}{>}|{=number}]"},
     {"no_one", "bir="},
     {"no_units", "1:; 10: {=number}"},
-    {"ordinal", "{=cardinal}{~inci}"},
+    {"ordinal", "{=cardinal}{~inci}; 1e6: {=number}{~inci}"},
     {"inci", "dört=dördüncü; üç=üçüncü; yüz=yüzüncü; uz=uzuncu; on=onuncu; ı=ıncı; i=inci; "
              "ır=ırıncı; ırk=ırkıncı; ış=ışıncı; an=anıncı; ar=arıncı; =inci"},
     {"whole", "{=cardinal} virgül"},
