@@ -1,6 +1,7 @@
 // The op set: what a node of the graph can be, and what is known about each op.
 #pragma once
 
+#include "base/numbers.h"
 #include "graph/formats.h"
 #include "graph/mask.h"
 
@@ -41,6 +42,8 @@ enum {
 
 enum { VF_MAX_INVERSE_ROWS = 256 }; // rows of INVERT's matrix
 
+enum { VF_MAX_ROTARY_PAIRS = 64 }; // of a head's channels
+
 // POWER_ITERATION divides a vector by its length or by this, whichever is more.
 #define VF_SHORTEST_VECTOR 1e-12
 
@@ -71,7 +74,8 @@ typedef enum {
     VF_SOFTSIGN,
     VF_SINE,
     VF_GELU,
-    VF_EXACT_GELU
+    VF_EXACT_GELU,
+    VF_SILU
 } vf_unary_function;
 
 // GELU is x sigmoid(x (linear + cubic x^2)), which is the usual form with tanh.
@@ -85,6 +89,10 @@ typedef struct {
     bool recurs;      // see vf_recurrent_linear
     bool rounds;      // both factors to bf16, after their ReLUs; then see vf_takes_bf16
 } vf_conv_settings;
+
+typedef struct {
+    int taps, hop; // the second: rows of the signal in a frame
+} vf_variable_conv_settings;
 
 typedef struct {
     vf_unary_function function;
@@ -123,12 +131,16 @@ typedef enum { VF_A_B, VF_A_TRANSPOSED_B, VF_A_B_TRANSPOSED } vf_bmm_form;
 // Position i meets position j with the score q_i . (k_j + key_{j-i}) / sqrt(a head's channels), and
 // takes v_j + value_{j-i} from it. Each relative table is one row, [2 window + 1][head's channels],
 // and counts as zero outside that. The mask's index is (head length + j) length + i.
+//
+// A bias adds its entry for j - i to the score. It is [2 distance + 1][heads], and its first and
+// last entries hold for all greater distances. If it has fewer heads, they repeat.
 typedef struct {
     int heads;
     int window;
     int reach; // positions further apart than this do not meet
     vf_dropout_settings dropout;
-    bool is_causal; // no position meets a later one; there are then no tables
+    bool is_causal;  // no position meets a later one; there are then no tables
+    bool is_by_head; // the channels are [head][q, k, v][depth], and not [q, k, v][head][depth]
 } vf_attention_settings;
 
 typedef struct {
@@ -174,8 +186,10 @@ typedef struct {
     int iterations; // how often it runs, if it is in the body of a scan; otherwise 0
     union {
         int port;
+        int depth; // of a head
         float value;
         vf_conv_settings conv;
+        vf_variable_conv_settings variable_conv;
         vf_unary_settings unary;
         vf_unfold_settings unfold;
         vf_distance_settings distance;
@@ -298,6 +312,23 @@ static inline float vf_clipping_of(const vf_adam_settings *adam, const float *hy
     float factor =
         adam->max_norm / (sqrtf(hyper[VF_HYPER_GRAD_SQUARES + adam->group]) + VF_NORM_EPSILON);
     return adam->max_norm > 0 && factor < 1 ? factor : 1;
+}
+
+// A head's channels in a row of one of ATTENTION's operands. `third` chooses among q, k and v, and
+// is 0 for an operand like y.
+static inline float *vf_head_in(const vf_operands *o, vf_array array, int64_t row, int head,
+                                int third) {
+    const vf_attention_settings *a = &o->node->attention;
+    int width = o->in[0].shape.channels;
+    int place =
+        a->is_by_head && array.shape.channels == width ? 3 * head + third : third * a->heads + head;
+    return vf_row_of(array, row) + (int64_t)place * (width / 3 / a->heads);
+}
+
+// What ATTENTION's bias adds to the score of a position that is `ahead` of the query.
+static inline float vf_attention_bias_at(vf_array bias, int head, int64_t ahead) {
+    int64_t entry = vf_clamp(ahead + bias.shape.rows / 2, 0, bias.shape.rows - 1);
+    return vf_row_of(bias, entry)[head % bias.shape.channels];
 }
 
 // How many rows of a KV cache DECODE_ATTENTION reads: those up to `position`, and at least one.

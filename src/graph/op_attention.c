@@ -1,34 +1,54 @@
 // Self-attention (Vaswani et al., 2017) with relative positions (Shaw, Uszkoreit and Vaswani,
-// 2018). No scores are kept: the backward pass computes them again.
+// 2018) or their biases (Raffel et al., 2020). No scores are kept: the backward pass computes them
+// again.
 #include "graph/rules.h"
 
-enum { QKV, KEYS, VALUES, DY };
+enum { QKV, KEYS, VALUES, DY, BIAS };
 
-vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor values, int heads,
-                       int reach, float dropout_rate) {
-    vf_shape shape = vf_shape_of(graph, qkv), table = vf_shape_of(graph, keys);
+// Completes a node that has its inputs and all settings but the window and the dropout.
+static vf_tensor emit(vf_graph *graph, vf_node node, float dropout_rate) {
+    vf_shape shape = vf_shape_of(graph, node.in[QKV]), table = vf_shape_of(graph, node.in[KEYS]);
+    int heads = node.attention.heads;
     if (!vf_require(graph, VF_OP_ATTENTION, shape.clips && shape.channels % (3 * heads) == 0,
                     "it takes clips whose channels divide among the heads"))
         return VF_NONE;
     int depth = shape.channels / 3 / heads, window = table.channels / depth / 2;
-    vf_require(graph, VF_OP_ATTENTION,
-               vf_same_shape(table, vf_shape_of(graph, values)) &&
-                   (!keys || vf_same_shape(table, vf_shared_shape(1, (2 * window + 1) * depth))),
-               "both relative tables must have an odd number of entries for a head");
-    vf_node node = {VF_OP_ATTENTION, .in = {qkv, keys, values},
-                    .attention = {heads, window, reach, vf_dropout_site(graph, dropout_rate)}};
+    vf_require(
+        graph, VF_OP_ATTENTION,
+        vf_same_shape(table, vf_shape_of(graph, node.in[VALUES])) &&
+            (!node.in[KEYS] || vf_same_shape(table, vf_shared_shape(1, (2 * window + 1) * depth))),
+        "both relative tables must have an odd number of entries for a head");
+    node.attention.window = window;
+    node.attention.dropout = vf_dropout_site(graph, dropout_rate);
     return vf_emit(graph, node, vf_with_channels(shape, shape.channels / 3));
 }
 
+vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor values, int heads,
+                       int reach, float dropout_rate) {
+    vf_node node = {VF_OP_ATTENTION, .in = {qkv, keys, values},
+                    .attention = {heads, .reach = reach}};
+    return emit(graph, node, dropout_rate);
+}
+
 vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float dropout_rate) {
-    vf_tensor y = vf_attention(graph, qkv, VF_NONE, VF_NONE, heads, VF_ANY_REACH, dropout_rate);
-    if (y)
-        graph->nodes.items[vf_info_of(graph, y)->producer].attention.is_causal = true;
-    return y;
+    vf_node node = {VF_OP_ATTENTION, .in = {qkv},
+                    .attention = {heads, .reach = VF_ANY_REACH, .is_causal = true}};
+    return emit(graph, node, dropout_rate);
+}
+
+vf_tensor vf_attention_by_head(vf_graph *graph, vf_tensor qkv, vf_tensor bias, int heads) {
+    vf_shape table = vf_shape_of(graph, bias);
+    vf_node node = {VF_OP_ATTENTION, .in = {qkv, [BIAS] = bias},
+                    .attention = {heads, .reach = VF_ANY_REACH, .is_by_head = true}};
+    vf_require(graph, node.op,
+               !bias || (!table.clips && table.rows % 2 && heads % table.channels == 0),
+               "a bias is shared, with an odd number of rows and channels that the heads repeat");
+    return emit(graph, node, 0);
 }
 
 static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_graph *graph = autograd->graph;
+    vf_require(graph, node->op, !vf_requires_grad(autograd, node->in[BIAS]), "a bias cannot learn");
     vf_node back = *node;
     back.op = VF_OP_ATTENTION_GRAD;
     back.in[DY] = dy;
@@ -60,8 +80,7 @@ typedef struct {
 } query;
 
 static float *head_in(const query *q, vf_array array, int64_t row, int third) {
-    int64_t head = third * q->o->node->attention.heads + q->head;
-    return vf_row_of(vf_clip_of(array, q->clip), row) + head * q->depth;
+    return vf_head_in(q->o, vf_clip_of(array, q->clip), row, q->head, third);
 }
 
 // Where position j's entry is in a relative table, or -1.
@@ -85,7 +104,9 @@ static double product(const query *q, const float *vector, int which, int64_t j)
 }
 
 static double score(const query *q, int64_t j) {
-    return product(q, head_in(q, q->o->in[QKV], q->i, 0), KEYS, j) / sqrt(q->depth);
+    vf_array bias = q->o->in[BIAS];
+    return product(q, head_in(q, q->o->in[QKV], q->i, 0), KEYS, j) / sqrt(q->depth) +
+           (bias.data ? vf_attention_bias_at(bias, q->head, j - q->i) : 0);
 }
 
 static void pass_back(const query *q, int which, int64_t j, double weight, const float *vector) {

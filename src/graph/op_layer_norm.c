@@ -1,5 +1,5 @@
-// Layer normalisation (Ba, Kiros and Hinton, 2016) and group normalisation (Wu and He, 2018),
-// without their gains and biases.
+// Layer normalisation (Ba, Kiros and Hinton, 2016), group normalisation (Wu and He, 2018) and RMS
+// normalisation (Zhang and Sennrich, 2019), without their gains and biases.
 #include "graph/rules.h"
 
 vf_tensor vf_plain_layer_norm(vf_graph *graph, vf_tensor x, float epsilon) {
@@ -13,6 +13,11 @@ vf_tensor vf_plain_group_norm(vf_graph *graph, vf_tensor x, int groups, float ep
     vf_require(graph, node.op, shape.clips && groups > 0 && shape.channels % groups == 0,
                "it takes clips whose channels divide among the groups");
     return vf_emit(graph, node, shape);
+}
+
+vf_tensor vf_plain_rms_norm(vf_graph *graph, vf_tensor x, float floor) {
+    return vf_emit(graph, (vf_node){VF_OP_RMS_NORM, .in = {x}, .value = floor},
+                   vf_shape_of(graph, x));
 }
 
 // The elements that share their statistics.
@@ -63,6 +68,19 @@ static void group_norm(const vf_operands *o) {
         }
 }
 
+static void rms_norm(const vf_operands *o) {
+    int width = o->in[0].shape.channels;
+    for (int64_t row = 0; row < o->in[0].shape.rows; row++) {
+        const float *x = vf_row_of(o->in[0], row);
+        double squares = 0;
+        for (int i = 0; i < width; i++)
+            squares += pow(x[i], 2);
+        for (int i = 0; i < width; i++)
+            vf_row_of(o->out[0], row)[i] =
+                (float)(x[i] / fmax(sqrt(squares / width), o->node->value));
+    }
+}
+
 static void gradient(vf_autograd *autograd, const vf_node *node, vf_tensor dy) {
     vf_node back = *node;
     back.op = node->op == VF_OP_LAYER_NORM ? VF_OP_LAYER_NORM_GRAD : VF_OP_GROUP_NORM_GRAD;
@@ -75,3 +93,4 @@ const vf_op_info vf_layer_norm_op = {layer_norm, gradient, .in_place = 1 << 0};
 const vf_op_info vf_layer_norm_grad_op = {layer_norm, .in_place = 1 << 0 | 1 << 1};
 const vf_op_info vf_group_norm_op = {group_norm, gradient, .in_place = 1 << 0};
 const vf_op_info vf_group_norm_grad_op = {group_norm, .in_place = 1 << 0 | 1 << 1};
+const vf_op_info vf_rms_norm_op = {rms_norm, .in_place = 1 << 0};

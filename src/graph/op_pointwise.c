@@ -135,6 +135,10 @@ vf_tensor vf_exact_gelu(vf_graph *graph, vf_tensor x) {
     return apply(graph, x, VF_EXACT_GELU, 0);
 }
 
+vf_tensor vf_silu(vf_graph *graph, vf_tensor x) {
+    return apply(graph, x, VF_SILU, 0);
+}
+
 vf_tensor vf_abs(vf_graph *graph, vf_tensor x) {
     return vf_leaky_relu(graph, x, -1);
 }
@@ -189,6 +193,8 @@ static double value_at(vf_unary_settings f, double x) {
         return x * gelu_opening(x);
     case VF_EXACT_GELU:
         return x * normal_cdf(x);
+    case VF_SILU:
+        return x / (1 + exp(-x));
     default:
         return log(x < f.value ? f.value : x);
     }
@@ -217,6 +223,8 @@ static double slope_at(vf_unary_settings f, double x) {
                (1 + x * gelu_opening(-x) * (VF_GELU_LINEAR + 3 * VF_GELU_CUBIC * x * x));
     case VF_EXACT_GELU:
         return normal_cdf(x) + x * exp(-x * x / 2) / sqrt(2 * VF_PI);
+    case VF_SILU:
+        return (1 + x / (1 + exp(x))) / (1 + exp(-x));
     default:
         return x < f.value ? 0 : 1 / x;
     }

@@ -63,6 +63,7 @@ vf_tensor vf_sine(vf_graph *graph, vf_tensor x);
 // The first in its form with tanh, and the second with erf.
 vf_tensor vf_gelu(vf_graph *graph, vf_tensor x);
 vf_tensor vf_exact_gelu(vf_graph *graph, vf_tensor x);
+vf_tensor vf_silu(vf_graph *graph, vf_tensor x);
 vf_tensor vf_leaky_relu(vf_graph *graph, vf_tensor x, float slope);
 vf_tensor vf_tanh(vf_graph *graph, vf_tensor x);
 // ln(max(x, floor)); no gradient passes below the floor.
@@ -78,6 +79,8 @@ vf_tensor vf_gate(vf_graph *graph, vf_tensor x);
 vf_tensor vf_plain_layer_norm(vf_graph *graph, vf_tensor x, float epsilon);
 // The same for each of so many groups of adjacent channels, over all rows of a clip.
 vf_tensor vf_plain_group_norm(vf_graph *graph, vf_tensor x, int groups, float epsilon);
+// Divides each row by its root mean square, or by `floor` if that is more. Passes no gradient.
+vf_tensor vf_plain_rms_norm(vf_graph *graph, vf_tensor x, float floor);
 
 // An LSTM's next state, concat(h, c), for one frame of the open scan's segment, or for the only
 // one.
@@ -96,6 +99,12 @@ vf_tensor vf_attention(vf_graph *graph, vf_tensor qkv, vf_tensor keys, vf_tensor
                        int reach, float dropout_rate);
 // Each row looks at itself and those before it. The channels are [q, k, v][head][depth].
 vf_tensor vf_causal_attention(vf_graph *graph, vf_tensor qkv, int heads, float dropout_rate);
+// Every row looks at all, and the channels are [head][q, k, v][depth]. The shared `bias` may be
+// VF_NONE, and takes no gradient.
+vf_tensor vf_attention_by_head(vf_graph *graph, vf_tensor qkv, vf_tensor bias, int heads);
+// With P `frequencies`, turns channels m and P + m of each head by frequency m times the row's
+// number, as a float. Passes no gradient.
+vf_tensor vf_rotary(vf_graph *graph, vf_tensor x, vf_tensor frequencies, int depth);
 // One token a clip attends to rows 0 to `position` of a shared KV cache, whose rows are a key and
 // then a value, each [head][depth]. Later rows are never read. Passes no gradient.
 vf_tensor vf_decode_attention(vf_graph *graph, vf_tensor query, vf_tensor kv_cache,
@@ -115,6 +124,10 @@ vf_tensor vf_conv(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias
                   vf_geometry geometry);
 vf_tensor vf_conv_transpose(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias,
                             vf_geometry geometry);
+
+// A row of `kernels`, [input][output][tap], and one of `biases` serve each equal stretch of the
+// clip's rows. Zero-padded at the clip's ends. Passes no gradient.
+vf_tensor vf_variable_conv(vf_graph *graph, vf_tensor x, vf_tensor kernels, vf_tensor biases);
 
 static inline vf_tensor vf_linear(vf_graph *graph, vf_tensor x, vf_tensor weight, vf_tensor bias) {
     return vf_conv(graph, x, weight, bias, (vf_geometry){.kernel_size = 1});

@@ -65,12 +65,17 @@ static void survey_node(vf_graph *graph, vf_node *node, usage *usages) {
     own->is_in_scan = node->iterations > 0;
 }
 
+// A network from a file of its own stays exact, unless it is stored as bf16.
+static bool is_weight(const vf_param *param) {
+    return vf_is_saved(param->role) || param->shape.type == VF_BF16;
+}
+
 static void choose_activations(vf_graph *graph) {
     usage *usages = vf_alloc(graph->tensors.count, sizeof *usages, graph->error);
     for (vf_tensor x = 0; usages && x < graph->tensors.count; x++) {
         const vf_tensor_info *info = vf_info_of(graph, x);
         usages[x].is_learned =
-            info->kind == VF_PARAM && vf_is_saved(graph->params->items[info->param].role);
+            info->kind == VF_PARAM && is_weight(&graph->params->items[info->param]);
     }
     // A flow's loss holds the determinant of its matrix, so the flow must apply that very matrix.
     for (int n = 0; usages && n < graph->nodes.count; n++)

@@ -7,7 +7,7 @@
 #include "backend/cpu/tile.h"
 
 enum { STRIP = VF_SOFTMAX_COLUMNS, KEY_BLOCK = 32 };
-enum { QKV, KEYS, VALUES, DY };
+enum { QKV, KEYS, VALUES, DY, BIAS };
 
 // Finite, so that a strip's unused queries, which may meet no key, stay harmless.
 #define NEVER_MEETS (-1e30F)
@@ -28,6 +28,7 @@ typedef struct {
     float *packed[VALUES + 1], *gradients[VALUES + 1]; // of KEYS and VALUES: [rows][depth]
     float *weights, *slopes;                           // [rows][STRIP]
     float *result;                                     // [STRIP][depth]
+    float *biases; // of query i and key j at rows - j + i, so a row of scores takes a run of them
     strip q, dy;
 } item;
 
@@ -51,6 +52,7 @@ static int64_t lay_out(item *it, const vf_cpu_call *call, int64_t length, float 
                  {&it->weights, scores},
                  {&it->slopes, backward * scores},
                  {&it->result, vectors},
+                 {&it->biases, o->in[BIAS].shape.channels ? 2 * it->rows : 0},
                  {&it->q.by_query, vectors},
                  {&it->q.by_channel, vectors},
                  {&it->dy.by_query, vectors},
@@ -69,8 +71,7 @@ static void clear(float *values, int64_t count) {
 }
 
 static float *head_in(const item *it, vf_array array, int64_t row, int third) {
-    int64_t head = third * it->settings.heads + it->head;
-    return vf_row_of(vf_clip_of(array, it->clip), row) + head * it->depth;
+    return vf_head_in(&it->call->operands, vf_clip_of(array, it->clip), row, it->head, third);
 }
 
 static void pack_table(item *it, int which) {
@@ -82,6 +83,12 @@ static void pack_table(item *it, int which) {
     clear(relative, (it->rows - it->length) * it->depth);
     if (it->entries)
         memcpy(relative, o->in[which].data, (size_t)vf_shape_bytes(o->in[which].shape));
+}
+
+static void pack_biases(const item *it) {
+    vf_array bias = it->call->operands.in[BIAS];
+    for (int64_t at = 0; bias.data && at < 2 * it->rows; at++)
+        it->biases[at] = vf_attention_bias_at(bias, it->head, it->rows - at);
 }
 
 static void unpack_gradient(const item *it, int which) {
@@ -129,7 +136,11 @@ static void link_band(const item *it, float *scores, bool folds) {
 
 // Each query's product with each key or value, as it sees them.
 static void compare(const item *it, float *scores, int which, strip vectors) {
-    clear(scores, it->rows_met * STRIP);
+    if (which == KEYS && it->call->operands.in[BIAS].data)
+        it->call->simd->copy_leaky(scores, it->biases + it->rows + it->first,
+                                   (vf_block){it->rows_met, STRIP, STRIP, -1}, 1);
+    else
+        clear(scores, it->rows_met * STRIP);
     for_blocks(it, vf_tile_prepare(KEY_BLOCK, STRIP, it->depth, false), it->packed[which],
                it->depth, vectors.by_channel, 0, scores, STRIP);
     link_band(it, scores, true);
@@ -201,6 +212,7 @@ static void run_item(const void *context, int64_t index, int thread) {
         pack_table(&it, which);
         clear(it.gradients[which], backward * it.rows * it.depth);
     }
+    pack_biases(&it);
     for (; it.first < it.length; it.first += STRIP) {
         it.queries = vf_min(STRIP, it.length - it.first);
         it.keys_met = it.settings.is_causal ? it.first + it.queries : it.length;

@@ -124,6 +124,41 @@ static void layer_norm(const vf_cpu_call *call) {
     vf_cpu_for_rows(call, call->operands.in[0].shape, layer_norm_rows);
 }
 
+static void rms_norm_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    int width = o->in[0].shape.channels;
+    for (int64_t row = first; row < end; row++) {
+        const float *x = row_in(o->in[0], clip, row);
+        float rms = sqrtf(call->simd->dot(x, x, width) / (float)width);
+        call->simd->scale(row_in(o->out[0], clip, row), 1 / fmaxf(rms, o->node->value), x, width);
+    }
+}
+
+static void rms_norm(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, rms_norm_rows);
+}
+
+static void rotary_rows(const vf_cpu_call *call, int clip, int64_t first, int64_t end) {
+    const vf_operands *o = &call->operands;
+    vf_array frequencies = o->in[1];
+    float cosines[VF_MAX_ROTARY_PAIRS], sines[VF_MAX_ROTARY_PAIRS];
+    for (int64_t row = first; row < end; row++) {
+        for (int m = 0; m < frequencies.shape.channels; m++) {
+            float angle = (float)row * frequencies.data[m];
+            cosines[m] = cosf(angle);
+            sines[m] = sinf(angle);
+        }
+        float *y = row_in(o->out[0], clip, row);
+        memmove(y, row_in(o->in[0], clip, row), (size_t)vf_row_bytes(o->in[0].shape));
+        for (int at = 0; at < o->in[0].shape.channels; at += o->node->depth)
+            call->simd->rotate(y + at, cosines, sines, frequencies.shape.channels);
+    }
+}
+
+static void rotary(const vf_cpu_call *call) {
+    vf_cpu_for_rows(call, call->operands.in[0].shape, rotary_rows);
+}
+
 static int64_t group_floats(const vf_operands *o) {
     vf_shape shape = o->in[0].shape;
     return vf_padded(vf_longest_clip(shape) * (shape.channels / o->node->grouping.groups));
@@ -200,5 +235,7 @@ const vf_cpu_kernel vf_cpu_scatter_rows = {.run = scatter};
 const vf_cpu_kernel vf_cpu_affine = {.run = affine};
 const vf_cpu_kernel vf_cpu_masked = {.run = masked};
 const vf_cpu_kernel vf_cpu_layer_norm = {.run = layer_norm};
+const vf_cpu_kernel vf_cpu_rms_norm = {.run = rms_norm};
+const vf_cpu_kernel vf_cpu_rotary = {.run = rotary};
 const vf_cpu_kernel vf_cpu_group_norm = {group_norm, groups_floats};
 const vf_cpu_kernel vf_cpu_classes = {.run = classify};

@@ -91,6 +91,8 @@ typedef struct {
     bool (*all_within)(const float *x, int64_t count, float bound);
     void (*affine)(float *y, const float *x, const float *factor, const float *shift,
                    int64_t count);
+    // Turns the numbers m and `pairs` + m, in place.
+    void (*rotate)(float *x, const float *cosines, const float *sines, int64_t pairs);
 
     // `index` is the first element's in the mask. Given a `dy`, the next two write the gradient.
     void (*dropout)(float *y, const float *x, int64_t count, vf_mask mask, uint32_t index);

@@ -53,6 +53,11 @@ void OWN(unary)(float *y, const float *x, int64_t count, vf_unary_settings f) {
         for (int64_t i = 0; i < count; i++)
             y[i] = x[i] * normal_cdf(x[i]);
         break;
+    case VF_SILU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            y[i] = x[i] / (1 + exp_of(-x[i]));
+        break;
     }
 }
 
@@ -116,6 +121,11 @@ void OWN(unary_grad)(float *dx, const float *x, const float *dy, int64_t count,
         VECTORISED
         for (int64_t i = 0; i < count; i++)
             dx[i] = dy[i] * (normal_cdf(x[i]) + x[i] * normal_density(x[i]));
+        break;
+    case VF_SILU:
+        VECTORISED
+        for (int64_t i = 0; i < count; i++)
+            dx[i] = dy[i] * sigmoid_of(x[i]) * (1 + x[i] * sigmoid_of(-x[i]));
         break;
     }
 }

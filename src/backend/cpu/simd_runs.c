@@ -30,6 +30,15 @@ void OWN(affine)(float *y, const float *x, const float *factor, const float *shi
         y[i] = x[i] * factor[i];
 }
 
+void OWN(rotate)(float *x, const float *cosines, const float *sines, int64_t pairs) {
+    VECTORISED
+    for (int64_t m = 0; m < pairs; m++) {
+        float a = x[m], b = x[pairs + m];
+        x[m] = a * cosines[m] - b * sines[m];
+        x[pairs + m] = b * cosines[m] + a * sines[m];
+    }
+}
+
 void OWN(magnitude)(float *y, const float *x, int64_t bins, float epsilon) {
     VECTORISED
     for (int64_t i = 0; i < bins; i++)

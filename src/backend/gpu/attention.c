@@ -5,9 +5,16 @@
 static vf_attention_arguments arguments_of(const vf_call *call) {
     const vf_attention_settings *settings = &call->node->attention;
     int depth = call->in[0].shape.channels / 3 / settings->heads;
-    return (vf_attention_arguments){settings->heads, depth, settings->reach,
+    return (vf_attention_arguments){settings->heads,
+                                    depth,
+                                    settings->reach,
                                     .entries = call->in[1].shape.channels / depth,
-                                    .ahead = settings->is_causal ? 0 : settings->reach};
+                                    .ahead = settings->is_causal ? 0 : settings->reach,
+                                    .head_step = settings->is_by_head ? 3 * depth : depth,
+                                    .third_step =
+                                        settings->is_by_head ? depth : settings->heads * depth,
+                                    .bias_rows = (int)call->in[4].shape.rows,
+                                    .bias_heads = call->in[4].shape.channels};
 }
 
 // `kernel` is the float32 one.

@@ -6,8 +6,8 @@ _Static_assert(VF_UNARY_SCALE == VF_SCALE && VF_UNARY_LEAKY == VF_LEAKY &&
                    VF_UNARY_SIGMOID == VF_SIGMOID && VF_UNARY_SOFTPLUS == VF_SOFTPLUS &&
                    VF_UNARY_SOFTSIGN == VF_SOFTSIGN && VF_UNARY_SINE == VF_SINE &&
                    VF_UNARY_GELU == VF_GELU && VF_UNARY_EXACT_GELU == VF_EXACT_GELU &&
-                   VF_UPDATE_AT == VF_HYPER_UPDATE && VF_DECAY_AT == VF_HYPER_DECAY &&
-                   VF_STEP_AT == VF_HYPER_STEP_SIZE &&
+                   VF_UNARY_SILU == VF_SILU && VF_UPDATE_AT == VF_HYPER_UPDATE &&
+                   VF_DECAY_AT == VF_HYPER_DECAY && VF_STEP_AT == VF_HYPER_STEP_SIZE &&
                    VF_VARIANCE_AT == VF_HYPER_VARIANCE_CORRECTION &&
                    VF_FOUND_INF_AT == VF_HYPER_FOUND_INF && VF_SQUARES_AT == VF_HYPER_GRAD_SQUARES,
                "the kernels know these by number");

@@ -70,7 +70,28 @@ static bool run_unfold(vf_device *device, const vf_call *call, vf_error *error) 
     return vf_for_clips(device, call, sides, frame_clips, error);
 }
 
+static bool rotate_clips(vf_device *device, const vf_call *call, vf_launch *launch,
+                         vf_error *error) {
+    vf_arguments *a = &launch->arguments;
+    a->wides = call->node->depth;
+    a->parts = call->in[1].shape.channels;
+    return vf_launch_clip_elements(device, launch, VF_KERNEL_rotary, a->clips.wide, a->width,
+                                   error);
+}
+
+static bool convolve_frames(vf_device *device, const vf_call *call, vf_launch *launch,
+                            vf_error *error) {
+    vf_arguments *a = &launch->arguments;
+    a->wides = call->in[0].shape.channels;
+    a->kernel_size = call->node->variable_conv.taps;
+    a->stride = call->node->variable_conv.hop;
+    return vf_launch_clip_elements(device, launch, VF_KERNEL_variable_conv, a->clips.wide, a->width,
+                                   error);
+}
+
 const vf_gpu_op vf_gpu_elementwise = {.run = run_elementwise};
 const vf_gpu_op vf_gpu_copy = {.run = run_copy};
 const vf_gpu_op vf_gpu_quantized_update = {.run = run_quantized_update};
 const vf_gpu_op vf_gpu_unfold = {.run = run_unfold};
+const vf_gpu_op vf_gpu_rotary = {.run_clips = rotate_clips};
+const vf_gpu_op vf_gpu_variable_conv = {.run_clips = convolve_frames, .sides = {0, 1}};

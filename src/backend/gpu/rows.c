@@ -43,6 +43,13 @@ static bool group_norm_clips(vf_device *device, const vf_call *call, vf_launch *
                             1, error);
 }
 
+static bool run_rms_norm(vf_device *device, const vf_call *call, vf_error *error) {
+    vf_launch launch = vf_launch_for(call);
+    launch.arguments.value = call->node->value;
+    return vf_launch_groups(device, &launch, VF_KERNEL_rms_norm, call->in[0].shape.rows, 1, 1,
+                            error);
+}
+
 static bool run_classify(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.width = call->in[0].shape.channels;
@@ -61,5 +68,6 @@ const vf_gpu_op vf_gpu_arange = {.run_clips = arange_clips,
 const vf_gpu_op vf_gpu_scatter = {.run = run_scatter};
 const vf_gpu_op vf_gpu_index_copy = {.run = run_index_copy};
 const vf_gpu_op vf_gpu_group_norm = {.run_clips = group_norm_clips};
+const vf_gpu_op vf_gpu_rms_norm = {.run = run_rms_norm};
 const vf_gpu_op vf_gpu_classify = {.run = run_classify};
 const vf_gpu_op vf_gpu_invert = {.run = run_invert};

@@ -54,7 +54,7 @@ typedef vf_tensor vf_case(builder b);
 // conv_cases.c
 vf_case vf_conv_case, vf_conv_transpose_case, vf_residual_conv_case, vf_grouped_conv_case,
     vf_product_case, vf_small_m_case, vf_rounded_conv_case, vf_rounded_product_case,
-    vf_few_channel_conv_case, vf_rounded_few_channel_case;
+    vf_few_channel_conv_case, vf_rounded_few_channel_case, vf_variable_conv_case;
 
 // tiling_cases.c
 vf_case vf_float32_tiles_case, vf_bf16_tiles_case, vf_tf32_tiles_case, vf_bf16_attention_case,
@@ -68,9 +68,9 @@ vf_case vf_chain_case, vf_attention_step_case, vf_rounded_frame_case, vf_many_we
 vf_case vf_pointwise_case, vf_windows_case, vf_gathering_case, vf_sums_case, vf_layer_norm_case,
     vf_gate_case, vf_inverse_case, vf_unfold_case, vf_reflection_case, vf_magnitude_case,
     vf_absolute_error_case, vf_weight_norm_case, vf_spectral_norm_case, vf_curves_case,
-    vf_group_norm_case, vf_classes_case, vf_spline_case, vf_quantized_update_case;
+    vf_group_norm_case, vf_classes_case, vf_spline_case, vf_quantized_update_case, vf_rms_norm_case;
 
 // sequence_cases.c
 vf_case vf_attention_case, vf_causal_attention_case, vf_alignment_case, vf_recurrence_case,
     vf_lstm_cell_case, vf_slice_rows_case, vf_bmm_case, vf_small_bmm_case, vf_decode_attention_case,
-    vf_kv_cache_case, vf_shared_product_case;
+    vf_kv_cache_case, vf_shared_product_case, vf_biased_attention_case, vf_rotary_case;

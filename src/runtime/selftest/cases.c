@@ -58,6 +58,10 @@ static const struct {
     {"scan's layer in bf16", vf_rounded_frame_case, 4},
     {"update of many weights", vf_many_weights_case, 2},
     {"folded cast", vf_folded_casts_case, 6, MANY_CLIPS},
+    {"biased attention", vf_biased_attention_case, 6, HUGE_CLIP},
+    {"RMS norm", vf_rms_norm_case, 3},
+    {"rotary embedding", vf_rotary_case, 4, MANY_CLIPS},
+    {"location-variable convolution", vf_variable_conv_case, 6, MANY_CLIPS},
 };
 
 const char *vf_case_name(int index) {

@@ -3,7 +3,7 @@
 
 #include "runtime/selftest/selftest.h"
 
-enum { VF_CASE_COUNT = 49 };
+enum { VF_CASE_COUNT = 53 };
 
 // How close a back end must come to the reference code, for vf_selftest_compare.
 #define VF_CASE_TOLERANCE 5e-5
@@ -15,7 +15,7 @@ int vf_case_variants(int index);
 // output 1 in the order of their parameters. Where output 1 is batched, the loss is 3 mean((output
 // 1 - 0.25)^2).
 //
-// The cases of bf16, of tiles, of many weights and of the KV cache have no loss.
+// The cases of bf16, of tiles, of many weights and of ops without a gradient have no loss.
 //
 // A `small` one is for finite differences: every element of a signal is a weight of its own.
 vf_selftest *vf_case_build(int index, int variant, bool small);

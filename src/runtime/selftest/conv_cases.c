@@ -165,3 +165,18 @@ vf_tensor vf_rounded_few_channel_case(builder b) {
     int many = 15 + size_of(b, 1, 60), wides = vf_selftest_between(b.t, 0, 1) ? 2 : many;
     return rounded_ops(b, clips_of(b, 1, 1, wides), 2 + many - wides, g);
 }
+
+vf_tensor vf_variable_conv_case(builder b) {
+    int ins = size_of(b, 2, 36), outs = size_of(b, 2, 70), taps = 2 * size_of(b, 2, 3) - 1;
+    int hop = size_of(b, 2, 9);
+    int64_t frames[MAX_CLIPS], rows[MAX_CLIPS];
+    for (int clip = 0; clip < b.g->clips; clip++) {
+        frames[clip] = size_of(b, 2, clip ? 3 : 40);
+        rows[clip] = frames[clip] * hop;
+    }
+    vf_tensor x = vf_selftest_input(b.t, vf_ragged_shape(b.g, rows, ins));
+    vf_tensor kernels = vf_selftest_input(b.t, vf_ragged_shape(b.g, frames, ins * outs * taps));
+    vf_tensor biases = vf_selftest_input(b.t, vf_ragged_shape(b.g, frames, outs));
+    vf_selftest_output(b.t, vf_variable_conv(b.g, x, kernels, biases));
+    return VF_NONE;
+}

@@ -135,6 +135,7 @@ vf_tensor vf_curves_case(builder b) {
     y = vf_add(b.g, y, vf_softsign(b.g, steep));
     y = vf_add(b.g, y, vf_gelu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
     y = vf_add(b.g, y, vf_exact_gelu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
+    y = vf_add(b.g, y, vf_silu(b.g, vf_scale(b.g, x, b.small ? 2 : 7)));
     vf_tensor angles = vf_scale(b.g, vf_arange(b.g, vf_shape_of(b.g, x)), 17);
     y = vf_concat_channels(b.g, y, vf_sine(b.g, angles));
     x = signal_of(b, vf_shape_of(b.g, x));
@@ -145,6 +146,13 @@ vf_tensor vf_group_norm_case(builder b) {
     int groups = size_of(b, 3, 8), width = 1 + size_of(b, 2, 20);
     vf_tensor x = signal_of(b, clips_of(b, 1, 1, groups * width));
     return vf_plain_group_norm(b.g, vf_add_scalar(b.g, x, 1), groups, 0.1F);
+}
+
+// The floor is near the rows' usual size, so that some are above it and some below.
+vf_tensor vf_rms_norm_case(builder b) {
+    vf_tensor x = vf_selftest_input(b.t, clips_of(b, 1, 1, size_of(b, 3, 600)));
+    vf_selftest_output(b.t, vf_plain_rms_norm(b.g, x, 0.577F));
+    return VF_NONE;
 }
 
 // The logits reach past where exp overflows, and the scores are few, so that many are equal.

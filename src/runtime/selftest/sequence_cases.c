@@ -39,6 +39,24 @@ vf_tensor vf_attention_case(builder b) {
                         vf_selftest_between(b.t, 0, 1) || b.extreme ? 0.2F : 0);
 }
 
+// The bias may be absent, and may have fewer heads.
+vf_tensor vf_biased_attention_case(builder b) {
+    int heads = size_of(b, 2, 3), repeats = size_of(b, 1, 2), rows = 2 * size_of(b, 2, 30) - 1;
+    attended x = heads_of(b, heads * repeats, size_of(b, 2, 40));
+    vf_shape table = vf_shared_shape(rows, x.heads > 1 ? heads : 1);
+    bool is_biased = vf_selftest_between(b.t, 0, 4) || b.extreme;
+    vf_tensor bias = is_biased ? vf_scale(b.g, vf_selftest_input(b.t, table), 3) : VF_NONE;
+    return vf_attention_by_head(b.g, x.qkv, bias, x.heads);
+}
+
+vf_tensor vf_rotary_case(builder b) {
+    int pairs = size_of(b, 2, 20), depth = 2 * pairs + size_of(b, 2, 9) - 1;
+    vf_tensor x = vf_selftest_input(b.t, clips_of(b, 1, 1, depth * size_of(b, 2, 4)));
+    vf_tensor frequencies = vf_selftest_input(b.t, vf_shared_shape(1, pairs));
+    vf_selftest_output(b.t, vf_rotary(b.g, x, frequencies, depth));
+    return VF_NONE;
+}
+
 // Each frame lies near one symbol's mean, so that no other path comes within rounding of the best.
 vf_tensor vf_alignment_case(builder b) {
     int channels = (b.extreme == HUGE_CLIP ? 16 : 8) + size_of(b, 1, 12), clips = b.g->clips;

@@ -126,7 +126,7 @@ TEST(the_cases_use_every_function_form_and_kind_of_clipping) {
             }
             vf_selftest_free(r);
         }
-    CHECK(functions == (2U << VF_EXACT_GELU) - 1 && forms == (2U << VF_A_B_TRANSPOSED) - 1);
+    CHECK(functions == (2U << VF_SILU) - 1 && forms == (2U << VF_A_B_TRANSPOSED) - 1);
     CHECK(clippings == (2U << SPARED) - 1 && addends == 3 && decays == 3);
 }
 

@@ -8,7 +8,7 @@
     X(fused) X(unary) X(cast) X(finish) X(add_parts) X(magnitude) X(magnitude_grad) X(unfold) \
     X(unfold_grad) X(row_products) X(spectral_norm) X(scatter) X(invert) X(arange) \
     X(bmm_small) X(softmax) X(softmax_grad) X(group_norm) X(classify) X(quantized_update) \
-    X(index_copy) X(spline) VF_PRODUCT_KERNELS(X)
+    X(index_copy) X(spline) X(rms_norm) X(rotary) X(variable_conv) VF_PRODUCT_KERNELS(X)
 // clang-format on
 
 // Five inputs, three outputs, the workspace.
@@ -33,6 +33,7 @@
 #define VF_UNARY_SINE 8
 #define VF_UNARY_GELU 9
 #define VF_UNARY_EXACT_GELU 10
+#define VF_UNARY_SILU 11
 
 // As in vf_bmm_form.
 #define VF_LEFT_TRANSPOSED 1
@@ -74,8 +75,10 @@ typedef struct {
 
 typedef struct {
     int heads, depth, reach;
-    int entries; // of a relative table; 0 without one
-    int ahead;   // how far a query reaches forwards
+    int entries;               // of a relative table; 0 without one
+    int ahead;                 // how far a query reaches forwards
+    int head_step, third_step; // in a row of input 0: to the next head, and from q to k to v
+    int bias_rows, bias_heads; // 0 without a bias
 } vf_attention_arguments;
 
 // As in vf_adam_settings.

@@ -21,14 +21,16 @@ typedef struct {
     int index, job, length, depth, entries;
     bool is_backward;
     int width, record_floats; // between rows: of y, of the records
-    vf_index y_at, qkv_at;    // where it starts in tensors of those shapes
+    int third_step;
+    vf_index y_at, qkv_at; // where it starts in tensors of those shapes
     unsigned mask_offset, mask_twist;
     numbers qkv, dy;
     GLOBAL float *records;
+    GLOBAL const float *bias; // its column of that table
 } head;
 
 FUNCTION head head_of(const vf_arguments *a, const numbers qkv, const numbers dy,
-                      GLOBAL float *workspace) {
+                      GLOBAL const float *bias, GLOBAL float *workspace) {
     const vf_attention_arguments s = a->attention;
     const int record = VF_RECORD_TOTALS + VF_RECORD_BANDS * s.entries;
     const vf_index first = listed(a->clips.wide, GROUP_Y);
@@ -42,16 +44,19 @@ FUNCTION head head_of(const vf_arguments *a, const numbers qkv, const numbers dy
     h.width = s.heads * s.depth;
     h.record_floats = s.heads * record;
     h.y_at = first * h.width + h.index * s.depth;
-    h.qkv_at = first * 3 * h.width + h.index * s.depth;
+    h.qkv_at = first * 3 * h.width + h.index * s.head_step;
+    h.third_step = s.third_step;
     h.mask_offset = (unsigned)listed(a->clips.mask_offsets, GROUP_Y);
     h.mask_twist = (unsigned)listed(a->clips.mask_twists, GROUP_Y);
     h.qkv = numbers_from(qkv, h.qkv_at);
     h.dy = numbers_from(dy, h.y_at);
     h.records = workspace + first * h.record_floats + h.index * record;
+    h.bias = bias + h.index % max(s.bias_heads, 1);
     return h;
 }
 
-#define HEAD(may_be_bf16) head_of(&a, NUMBERS(0, may_be_bf16), NUMBERS(3, may_be_bf16), WORKSPACE)
+#define HEAD(may_be_bf16) \
+    head_of(&a, NUMBERS(0, may_be_bf16), NUMBERS(3, may_be_bf16), IN(4), WORKSPACE)
 
 FUNCTION GLOBAL float *record_of(const head h, int query) {
     return h.records + (vf_index)query * h.record_floats;
@@ -62,7 +67,7 @@ FUNCTION GLOBAL float *band_of(const head h, int query, int band) {
 }
 
 FUNCTION matrix third_of(const head h, int third) {
-    matrix m = {numbers_from(h.qkv, third * h.width), 3 * h.width, h.length, h.depth};
+    matrix m = {numbers_from(h.qkv, third * h.third_step), 3 * h.width, h.length, h.depth};
     return m;
 }
 
@@ -79,7 +84,7 @@ FUNCTION float element_of(const matrix m, int row, int channel) {
 
 // In y, or in the job's third of dqkv.
 FUNCTION vf_index output_at(const head h, int row) {
-    return h.is_backward ? h.qkv_at + ((vf_index)row * 3 + h.job) * h.width
+    return h.is_backward ? h.qkv_at + (vf_index)row * 3 * h.width + h.job * h.third_step
                          : h.y_at + (vf_index)row * h.width;
 }
 
@@ -156,6 +161,9 @@ FUNCTION pair pair_of(const vf_arguments *a, const head h, int i, int j, float s
         p.entry = -1;
     }
     p.score *= a->value;
+    const int rows = a->attention.bias_rows;
+    if (rows)
+        p.score += h.bias[min(max(j - i + rows / 2, 0), rows - 1) * a->attention.bias_heads];
     p.slope *= p.keep;
     return p;
 }

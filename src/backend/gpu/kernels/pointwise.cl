@@ -41,6 +41,8 @@ FUNCTION float unary_value(int function, float value, float x) {
         return x * sigmoid(gelu_argument(x));
     case VF_UNARY_EXACT_GELU:
         return x * normal_cdf(x);
+    case VF_UNARY_SILU:
+        return x * sigmoid(x);
     default:
         return logf(x < value ? value : x);
     }
@@ -75,6 +77,8 @@ FUNCTION float unary_gradient(int function, float value, float x, float dy) {
     }
     case VF_UNARY_EXACT_GELU:
         return dy * (normal_cdf(x) + 0.398942280f * x * expf(-x * x / 2));
+    case VF_UNARY_SILU:
+        return dy * sigmoid(x) * (1 + x * sigmoid(-x));
     default:
         return x < value ? 0 : dy / x;
     }
@@ -132,6 +136,40 @@ KERNEL(unfold_grad) {
     OUT0[listed(a.clips.wide, GROUP_Y) + i] =
         covering(a, frames, count, at) + (at > 0 ? covering(a, frames, count, -at) : 0) +
         (at < last ? covering(a, frames, count, 2 * last - at) : 0);
+}
+
+// A head has `wides` channels, and `parts` pairs to turn. The thread of a pair's first number
+// writes both, so the output may be the input.
+KERNEL(rotary) {
+    CLIP_ELEMENT(i, a.clips.wide, a.width);
+    const vf_index at = (vf_index)listed(a.clips.wide, GROUP_Y) * a.width + i;
+    const int channel = (int)(i % a.wides);
+    if (channel >= 2 * a.parts) {
+        OUT0[at] = IN(0)[at];
+    } else if (channel < a.parts) {
+        const float angle = half_turns((float)(i / a.width) * IN(1)[channel]);
+        const float first = IN(0)[at], second = IN(0)[at + a.parts];
+        OUT0[at] = first * cospif(angle) - second * sinpif(angle);
+        OUT0[at + a.parts] = second * cospif(angle) + first * sinpif(angle);
+    }
+}
+
+// The signal is the wide side, with `wides` channels, and the frames of `stride` rows the narrow
+// one.
+KERNEL(variable_conv) {
+    CLIP_ELEMENT(i, a.clips.wide, a.width);
+    const int row = (int)(i / a.width), out = (int)(i % a.width);
+    const int rows = rows_of(a.clips.wide, GROUP_Y), in_step = a.width * a.kernel_size;
+    const vf_index first = listed(a.clips.wide, GROUP_Y);
+    const vf_index frame = listed(a.clips.narrow, GROUP_Y) + row / a.stride;
+    GLOBAL const float *taps = IN(1) + frame * a.wides * in_step + out * a.kernel_size;
+    float sum = IN(2)[frame * a.width + out];
+    for (int tap = 0; tap < a.kernel_size; tap++) {
+        const int source = row + tap - a.kernel_size / 2;
+        for (int in = 0; source >= 0 && source < rows && in < a.wides; in++)
+            sum += taps[in * in_step + tap] * IN(0)[(first + source) * a.wides + in];
+    }
+    OUT0[first * a.width + i] = sum;
 }
 
 // Rounds to bf16 after a leaky ReLU, whatever the two types are.

@@ -90,6 +90,18 @@ KERNEL(group_norm) {
     }
 }
 
+// A group for each row. `value`: the floor.
+KERNEL(rms_norm) {
+    LOCAL_ARRAY float sums[VF_GROUP_THREADS];
+    const vf_index row = (vf_index)GROUP_X * a.width;
+    float squares = 0;
+    for (int i = THREAD; i < a.width; i += VF_GROUP_THREADS)
+        squares += IN(0)[row + i] * IN(0)[row + i];
+    const float rms = sqrtf(group_sum(sums, squares, 1) / (float)a.width);
+    for (int i = THREAD; i < a.width; i += VF_GROUP_THREADS)
+        OUT0[row + i] = IN(0)[row + i] / fmaxf(rms, a.value);
+}
+
 // A group for each row of `width` scores. Alone, they give the first largest; with targets, the
 // cross-entropy; and with dy as input 2, its gradient.
 KERNEL(classify) {
