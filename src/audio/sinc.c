@@ -12,12 +12,12 @@ static double windowed_sinc(double zeros) {
 }
 
 // Outputs that lie a whole number of inputs apart share their taps.
-void vf_sinc_downsample(const float *from, int64_t count, int from_rate, float *to, int to_rate) {
-    double cutoff = ROLLOFF * to_rate / from_rate;
+void vf_sinc_resample(const float *from, int64_t count, int from_rate, float *to, int to_rate) {
+    double cutoff = ROLLOFF * fmin(1, (double)to_rate / from_rate);
     int reach = (int)ceil(ZEROS / cutoff);
     int64_t phases = to_rate / vf_gcd(from_rate, to_rate);
     int64_t outputs = vf_resampled_count(count, from_rate, to_rate);
-    assert(to_rate < from_rate && reach <= MAX_REACH);
+    assert(reach <= MAX_REACH);
     for (int64_t phase = 0; phase < phases; phase++) {
         double taps[2 * MAX_REACH + 1], fraction = (double)(phase * from_rate % to_rate) / to_rate;
         for (int tap = 0; tap <= 2 * reach; tap++)

@@ -8,5 +8,5 @@ static inline int64_t vf_resampled_count(int64_t count, int from_rate, int to_ra
     return vf_ceil_div(count * to_rate, from_rate);
 }
 
-// To a lower rate, of at least a quarter.
-void vf_sinc_downsample(const float *from, int64_t count, int from_rate, float *to, int to_rate);
+// To at least a quarter of the rate.
+void vf_sinc_resample(const float *from, int64_t count, int from_rate, float *to, int to_rate);

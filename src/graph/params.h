@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "graph/formats.h"
 
-enum { VF_MAX_RANK = 4, VF_NAME_BYTES = 96 };
+enum { VF_MAX_RANK = 4, VF_NAME_BYTES = 112 };
 
 typedef enum {
     VF_WEIGHT,          // trained

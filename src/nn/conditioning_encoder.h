@@ -2,20 +2,14 @@
 // speech, which end up describing its voice.
 #pragma once
 
-#include "nn/linear.h"
-#include "nn/norm.h"
+#include "nn/attention_block.h"
 
 enum { VF_CONDITIONING_BLOCKS = 6 };
 
 typedef struct {
-    vf_norm_layer norm;
-    vf_linear_layer qkv, out;
-} vf_conditioning_block;
-
-typedef struct {
-    int bands, width, heads;
+    int bands, width;
     vf_linear_layer entry;
-    vf_conditioning_block blocks[VF_CONDITIONING_BLOCKS];
+    vf_attention_block blocks[VF_CONDITIONING_BLOCKS];
 } vf_conditioning_encoder;
 
 void vf_conditioning_declare(vf_conditioning_encoder *encoder, int bands, int width, int heads,

@@ -38,6 +38,9 @@ vf_conv_layer vf_conv_declare(vf_params *params, vf_conv_spec spec, const char *
         bias.init = NULL;
     }
 
+    if (spec.is_frozen && params->numerics.precision == VF_PRECISION_BF16)
+        weight.shape.type = VF_BF16;
+
     vf_conv_layer layer = {spec};
     if (spec.form == VF_PLAIN_KERNEL)
         layer.weight = vf_params_add(params, weight, "%s.weight", name);

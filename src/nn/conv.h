@@ -24,6 +24,7 @@ typedef struct {
     bool is_linear; // it has one tap, for which files have no axis
     bool has_no_bias;
     bool is_unpadded; // so its output is shorter
+    bool is_frozen;   // a plain kernel is then stored as bf16, if products are
 } vf_conv_spec;
 
 static inline vf_conv_spec vf_plain_conv(int in, int out, int taps) {

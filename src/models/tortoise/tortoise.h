@@ -103,6 +103,15 @@ static inline int vf_tortoise_frames_a_code(const tortoise_config *c) {
     return vf_dvae_frames_a_code(&c->dvae);
 }
 
+// A graph's lengths count codes by the frames that they stand for.
+static inline vf_lengths vf_tortoise_lengths_of(const vf_model *model, int64_t codes) {
+    return (vf_lengths){codes * vf_tortoise_frames_a_code(&((const tortoise *)model)->config)};
+}
+
+static inline int64_t vf_tortoise_codes_in(const vf_model *model, const vf_lengths *lengths) {
+    return lengths->frames / vf_tortoise_frames_a_code(&((const tortoise *)model)->config);
+}
+
 // Of every clip, once it is padded.
 static inline int vf_tortoise_codes(const tortoise_config *c) {
     return (int)vf_ceil_div(vf_dvae_frames_of(c->max_samples), vf_tortoise_frames_a_code(c));
