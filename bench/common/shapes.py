@@ -12,10 +12,10 @@ class Shape:
     clips: int
     symbols: int
     frames: int
-    layers: int = 0  # of Tortoise's GPT
+    layers: int = 0  # of the GPT of Tortoise or XTTS
 
 
 def tiny(shape: Shape) -> Shape:
     """Enough to run every line of both sides, and too little to time."""
-    frames = 32 if shape.symbols else 4
+    frames = 48 if shape.symbols else 4
     return Shape(min(shape.clips, 2), min(shape.symbols, 21), frames, min(shape.layers, 1))

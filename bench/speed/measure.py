@@ -30,7 +30,7 @@ def best_of(steps: list[Record], result: ProcessResult, command: list[str]) -> M
 
 @cache  # since rows that differ only in our budget have the same peer
 def measure_pytorch(config: Config, work: Workload, is_low_memory: bool) -> Measurement:
-    command = ["env", KEEP_HEAP] if work.is_pipers else []
+    command = ["env", KEEP_HEAP] if work.is_the_original else []
     command += [sys.executable, "-m", "bench.peers", work.model]
     command += [*map(str, astuple(work.shape)), f"--threads={config.threads}"]
     command += [f"--steps={config.steps}"]
@@ -91,7 +91,7 @@ def measure_voicefit(config: Config, row: Row) -> Measurement:
         return measure_synthesis(config, row)
     if row.work.model == "speech":
         return measure_speech(config, row)
-    if row.work.model == "vits":
+    if row.work.model in ("vits", "xtts"):
         check_shape(config, row)
     out = config.folder / row.name / "run"
     command = [str(config.voicefit), "train", *arguments_of(config, row), "--out", str(out)]

@@ -16,9 +16,9 @@ class Workload:
     shortest: float = 1  # as a share of the shape; the other clips lie evenly between
 
     @property
-    def is_pipers(self) -> bool:
-        """Its peer is Piper itself, which has no low-memory form."""
-        return self.model in ("vits", "speech")
+    def is_the_original(self) -> bool:
+        """Its peer is Piper or Coqui itself, which has no low-memory form."""
+        return self.model in ("vits", "speech", "xtts")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ GLOWTTS = Workload("glowtts", Shape(32, 301, 860))  # blanks make the count odd
 TACOTRON2 = Workload("tacotron2", Shape(16, 120, 560))
 DEEPVOICE3 = Workload("deepvoice3", Shape(16, 180, 1200))
 TORTOISE = Workload("tortoise", Shape(2, 120, 1000, layers=30))  # 250 codes
+XTTS = Workload("xtts", Shape(3, 100, 600, layers=30), peer_gib=16)  # 150 codes
 SYNTHESIS = Workload("synthesis", Shape(1, 0, 860))
 VITS = Workload("vits", Shape(8, 251, 603))  # Piper's count of ids is odd
 SPEECH = Workload("speech", Shape(len(SENTENCES), 0, 0))  # a clip is a sentence
@@ -52,6 +53,7 @@ TABLE = [
     Row("deepvoice3", "Deep Voice 3 VCTK, 16 clips of 14 s", DEEPVOICE3, 1024, 2.5),
     Row("tortoise", "Tortoise, 2 clips", TORTOISE, 8192, 2),
     Row("tortoise-2g", "Tortoise, 2 clips", TORTOISE, 2048, 1, may_spill=True),
+    Row("xtts", "XTTS, 3 clips of 7 s", XTTS, 8192, 2.5),
     Row("synthesis", "HiFi-GAN V1 synthesis of 10 s", SYNTHESIS, 256, 1.5),
     Row("vits", "VITS medium, 8 clips of 7 s", VITS, 2048, 2.5),
     Row("vits-speech", "VITS medium speech of 30 s", SPEECH, 256, 1.5),

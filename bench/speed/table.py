@@ -34,7 +34,7 @@ def target_text(row: Row, original: Measurement | None, ours: Measurement) -> st
 def has_peer(config: Config, row: Row, peer: str) -> bool:
     if row.work.model == "speech" and (config.device, config.isa) != ("cpu", "native"):
         return False  # ONNX Runtime's wheel has no GPU code, and cannot be held to AVX2
-    return peer == "original" or not row.work.is_pipers
+    return peer == "original" or not row.work.is_the_original
 
 
 def compare_with_peers(config: Config, rows: list[Row], peers: list[str]) -> None:

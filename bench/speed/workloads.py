@@ -1,6 +1,7 @@
 """The files and arguments that make voicefit do a piece of work at exactly its shapes."""
 
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +27,17 @@ def tortoise_settings(folder: Path, shape: Shape, samples: int, only_plans: bool
         f"networks.gpt.kwargs.layers={shape.layers}",
         f"datasets.train.max_wav_length={samples}",
         "train.mega_batch_factor=1",
+    )
+
+
+def xtts_settings(folder: Path, shape: Shape) -> list[str]:
+    run([sys.executable, "-m", "bench.xtts.random_folder", str(folder), "--companions-only"])
+    return set_flags(
+        f"tokenizer={folder / 'vocab.json'}",
+        f"mel_norms={folder / 'mel_stats.pth'}",
+        f"dvae={folder / 'dvae.pth'}",
+        f"model_args.gpt_layers={shape.layers}",
+        "grad_accum_steps=1",
     )
 
 
@@ -72,6 +84,9 @@ def arguments_for(
                 "--allow",
                 "random-weights",
             ]
+        case "xtts":  # which adds a tag for the language
+            data = clips(folder, work, samples, shape.symbols - 1)
+            flags = [*xtts_settings(folder, shape), "--allow", "random-weights"]
         case "vits":  # which drops a partial frame, and makes 2n + 3 ids of n letters
             data = clips(folder, work, shape.frames * HOP + SPARE_SAMPLES, (shape.symbols - 3) // 2)
             flags = ["--config", "medium", *set_flags("phoneme_type=text")]

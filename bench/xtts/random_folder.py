@@ -74,13 +74,19 @@ def random_dvae() -> nn.Module:
     return dvae
 
 
-def write_folder(folder: Path, layers: int, width: int, vocabulary: Path | None = None) -> None:
+def write_companions(folder: Path, vocabulary: Path | None = None) -> None:
     torch.manual_seed(0)
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     if vocabulary:
         shutil.copy(vocabulary, folder / "vocab.json")
     else:
         write_vocabulary(folder / "vocab.json")
+    torch.save(-4 - 4 * torch.rand(BANDS), folder / "mel_stats.pth")
+    torch.save(random_dvae().state_dict(), folder / "dvae.pth")
+
+
+def write_folder(folder: Path, layers: int, width: int, vocabulary: Path | None = None) -> None:
+    write_companions(folder, vocabulary)
     config = XttsConfig(
         model_args=XttsArgs(**sizes(layers, width)),
         temperature=0.75,
@@ -92,15 +98,13 @@ def write_folder(folder: Path, layers: int, width: int, vocabulary: Path | None 
     model.tokenizer = VoiceBpeTokenizer(str(folder / "vocab.json"))
     model.init_models()
     unsettle(model)
-    model.mel_stats = -4 - 4 * torch.rand(BANDS)
+    model.mel_stats = torch.load(folder / "mel_stats.pth")
     speaker = {
         "gpt_cond_latent": torch.randn(1, PREFIX_ROWS, width),
         "speaker_embedding": nn.functional.normalize(torch.randn(1, 512, 1)),
     }
     config.save_json(str(folder / "config.json"))
     torch.save({"config": config, "model": model.state_dict()}, folder / "model.pth")
-    torch.save(model.mel_stats, folder / "mel_stats.pth")
-    torch.save(random_dvae().state_dict(), folder / "dvae.pth")
     torch.save({"Some One": speaker}, folder / "speakers_xtts.pth")
 
 
@@ -110,8 +114,12 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=30)
     parser.add_argument("--width", type=int, default=1024)
     parser.add_argument("--vocabulary", type=Path, help="a vocab.json (default: one of letters)")
+    parser.add_argument("--companions-only", action="store_true", help="leave the model out")
     options = parser.parse_args()
-    write_folder(options.folder, options.layers, options.width, options.vocabulary)
+    if options.companions_only:
+        write_companions(options.folder, options.vocabulary)
+    else:
+        write_folder(options.folder, options.layers, options.width, options.vocabulary)
 
 
 if __name__ == "__main__":
