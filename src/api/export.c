@@ -6,6 +6,7 @@
 #include "export/onnx.h"
 #include "export/upstream.h"
 #include "formats/checksum.h"
+#include "session/companions.h"
 #include "session/lora_merge.h"
 #include "session/outputs.h"
 #include "session/resolve_config.h"
@@ -24,9 +25,11 @@ static bool holds_only_declared(const vf_session *s) {
     return true;
 }
 
-// A voice from an ONNX file lacks parts of the very network that speaks.
+// A voice from an ONNX file lacks parts of the very network that speaks. A published folder holds
+// nothing else.
 static bool takes_only_speech(const vf_session *s, const char *out) {
-    return vf_is_onnx_name(out) || (vf_ends_with(out, ".safetensors") && holds_only_declared(s));
+    return vf_is_onnx_name(out) || vf_has_companions(s->type) ||
+           (vf_ends_with(out, ".safetensors") && holds_only_declared(s));
 }
 
 static bool has_training_parts(const vf_session *s, const char *out) {
@@ -98,6 +101,14 @@ static void name_dictionaries(const vf_session *s) {
                 vf_text_setting(&s->config, keys[i]), vf_text_key_name(&s->config, keys[i]).text);
 }
 
+static void name_companions(const vf_session *s) {
+    for (const vf_companion *c = s->type->upstream->companions; c->name; c++)
+        if (c->key && !c->is_for_training)
+            vf_logf(s->log,
+                    "the voice also needs its %s. Keep that beside it, or give --set %s=FILE.",
+                    c->name, c->key);
+}
+
 static bool write_voice(vf_session *s, const char *out) {
     if (vf_is_onnx_name(out))
         return vf_has_onnx_form(s, out) && open_model(s, out) && vf_export_onnx(s, out);
@@ -108,7 +119,10 @@ static bool write_voice(vf_session *s, const char *out) {
 
 void vf_export(voicefit_job *job, const char *voice, const char *out) {
     vf_session s = vf_session_for(job, VF_NO_DEVICE);
-    if (vf_resolve_config(&s, NULL, voice) && write_voice(&s, out))
+    bool ok = vf_resolve_config(&s, NULL, voice) && write_voice(&s, out);
+    if (ok)
         name_dictionaries(&s);
+    if (ok && vf_has_companions(s.type) && vf_path_kind_of(out) != VF_PATH_FOLDER)
+        name_companions(&s);
     vf_session_close(&s);
 }

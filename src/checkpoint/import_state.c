@@ -79,6 +79,8 @@ static bool read_items(const vf_torch *t, const vf_upstream_format *x, int64_t f
         if (item->kind == VF_SAVED_STEPS || item->kind == VF_SAVED_INDEX) {
             ok = read_count(t, t->root, item->key, before, &run->step, error);
             run->step = (run->step - before) / vf_counts_per_step(x);
+        } else if (item->kind == VF_SAVED_BATCHES) {
+            ok = read_count(t, t->root, item->key, 0, &run->batches, error);
         } else if (item->kind == VF_SAVED_EPOCH) {
             ok = read_count(t, t->root, item->key, 0, &run->epoch, error);
             run->epoch = vf_max(run->epoch - x->first_epoch, 0);
@@ -89,7 +91,7 @@ static bool read_items(const vf_torch *t, const vf_upstream_format *x, int64_t f
             ok = count_updates(t, optimizer_of(t, item), updates, error);
         }
     }
-    if (ok && run->step < 0 && run->epoch && !updates->most)
+    if (ok && run->step < 0 && (run->epoch || run->batches) && !updates->most)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "%s has no optimizer state, and nothing else tells its step. " USE_INIT,
                        t->file->path);

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "data/layout/detect.h"
 
-enum { MAX_SKIPS_TOLD = 20, ROW_STRINGS = 7, SAMPLE_BYTES = 120 };
+enum { MAX_SKIPS_TOLD = 20, ROW_STRINGS = 8, SAMPLE_BYTES = 120 };
 
 // A row's numbers, as its record in the log begins.
 typedef struct {
@@ -18,8 +18,8 @@ static vf_record_id put_row(vf_dataset *d, const vf_row *row, vf_sample_info inf
                             vf_error *error) {
     const row_head head = {row->origin.line, row->span, row->version, info};
     const char *const strings[ROW_STRINGS] = {
-        row->path, row->speaker,   row->text,       *row->text ? "" : row->no_text,
-        row->id,   row->subtitles, row->origin.file};
+        row->path, row->speaker,   row->text,        *row->text ? "" : row->no_text,
+        row->id,   row->subtitles, row->origin.file, row->language};
     return vf_record_log_add(&d->rows, &head, sizeof head, strings, ROW_STRINGS, error);
 }
 
@@ -64,8 +64,8 @@ bool vf_dataset_row(const vf_dataset *d, int clip, vf_row *row, vf_buffer *room,
     const vf_clip *c = &d->clips.items[clip];
     if (!vf_record_log_get(&d->rows, c->row, &head, sizeof head, s, ROW_STRINGS, room, error))
         return false;
-    *row = (vf_row){s[0],      s[1],         s[2],   s[3], s[4], s[5], {s[6], head.line},
-                    head.span, head.version, c->role};
+    *row = (vf_row){s[0],      s[1],         s[2],    s[3], s[4], s[5], {s[6], head.line},
+                    head.span, head.version, c->role, s[7]};
     return true;
 }
 
@@ -125,9 +125,15 @@ float *vf_dataset_features(const vf_dataset *d, const vf_sample_info *info, vf_e
 }
 
 bool vf_dataset_list(vf_dataset *d, const char *path, vf_layout_hints hints, vf_error *error) {
-    const vf_listing listing = {
-        hints, d->options.will_be_cut,           &d->findings,       take_listed_row,
-        d,     d->options.stored_mels.bands > 0, d->options.speaker, d->options.needs_no_text};
+    const vf_listing listing = {hints,
+                                d->options.will_be_cut,
+                                &d->findings,
+                                take_listed_row,
+                                d,
+                                d->options.stored_mels.bands > 0,
+                                d->options.speaker,
+                                d->options.needs_no_text,
+                                d->options.takes_languages};
     int64_t mark = vf_heap_mark();
     d->path = path;
     bool ok = vf_layout_read(path, &listing, &d->reading, error);

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     vf_lengths lengths;
     int speaker, id_count;
+    int language; // the id of its tag, for a model whose texts have one
     vf_record_id ids;
     vf_record_id pair;     // a vocoder's, in a dataset that is paired with mels
     vf_record_id features; // once the clip is preprocessed
@@ -48,6 +49,7 @@ typedef struct {
     int rate;               // that they are read at; VF_OWN_RATE if each at its own
     double segment_seconds; // a shorter clip is padded
     bool needs_no_text;     // as a vocoder does not. If no clip has text, none is ever needed
+    bool takes_languages;   // of each clip, from a list that has a column of them
     bool keeps_textless;
     bool cuts_long_texts; // keeps only enough to tell that one is over VF_MAX_TEXT_BYTES
     bool will_be_cut;     // so a recording is listed whole, and may have much that is not speech

@@ -83,14 +83,28 @@ static void order_epoch(vf_sampler *sampler) {
     shuffle(sampler->order, batches, s->batch_size, key_for(sampler, "batch order"));
 }
 
+static void draw_by_language(vf_sampler *sampler, int64_t step) {
+    const vf_sampling *s = &sampler->sampling;
+    uint64_t key = vf_random(vf_random_key(s->seed, "draw"), (uint64_t)step);
+    for (uint64_t place = 0; place < (uint64_t)s->batch_size; place++) {
+        vf_clip_range own = s->languages[vf_random_below(key, 2 * place, s->language_count)];
+        sampler->order[place] =
+            own.first + (int)vf_random_below(key, 2 * place + 1, own.end - own.first);
+    }
+}
+
 const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error) {
     const vf_sampling *s = &sampler->sampling;
-    if (!sampler->order || sampler->epoch != vf_epoch_of(s, step)) {
-        sampler->order = sampler->order
-                             ? sampler->order
-                             : vf_alloc((int64_t)s->clip_count + s->batch_size, sizeof(int), error);
-        if (!sampler->order)
-            return NULL;
+    bool is_new = !sampler->order;
+    if (is_new)
+        sampler->order = vf_alloc((int64_t)s->clip_count + s->batch_size, sizeof(int), error);
+    if (!sampler->order)
+        return NULL;
+    if (s->languages) {
+        draw_by_language(sampler, step);
+        return sampler->order;
+    }
+    if (is_new || sampler->epoch != vf_epoch_of(s, step)) {
         sampler->epoch = vf_epoch_of(s, step);
         order_epoch(sampler);
     }

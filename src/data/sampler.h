@@ -4,6 +4,9 @@
 // To group similar lengths, stretches of the shuffle are sorted by length, with some noise so that
 // batches differ from epoch to epoch, and then the batches are shuffled. Within each, long clips
 // alternate with short ones, so that its parts, and its ranks' shares, are about as much work.
+//
+// XTTS shuffles nothing. For each place it draws a language, and then one of that language's clips,
+// so that every language is learnt as much, and a clip may come twice.
 #ifndef VF_DATA_SAMPLER_H
 #define VF_DATA_SAMPLER_H
 
@@ -14,6 +17,8 @@ typedef struct {
     int clip_count, batch_size; // at least as many clips as a batch
     uint64_t seed;
     bool groups_lengths;
+    const vf_clip_range *languages; // unless null, the clips of each, to draw from
+    int language_count;
 } vf_sampling;
 
 // Steps count from 1, epochs from 0.

@@ -3,6 +3,7 @@
 #include "checkpoint/import.h"
 #include "export/configs.h"
 #include "models/upstream.h"
+#include "session/companions.h"
 #include "session/lora_merge.h"
 #include "session/outputs.h"
 
@@ -170,6 +171,10 @@ static const vf_saved_item *first_item(const exporter *e, vf_file_role role) {
     return item;
 }
 
+static bool is_exported(const exporter *e, const vf_saved_item *item, vf_file_role role) {
+    return item->file == role && (!e->format->companions || item->kind == VF_SAVED_WEIGHTS);
+}
+
 static void put_file(const exporter *e, vf_torch_writer *w, vf_file_role role) {
     const vf_saved_item *item = first_item(e, role);
     if (!item->key) {
@@ -178,7 +183,7 @@ static void put_file(const exporter *e, vf_torch_writer *w, vf_file_role role) {
     }
     vf_put_begin(w, VF_PUT_DICT);
     for (; item->kind; item++)
-        if (item->file == role) {
+        if (is_exported(e, item, role)) {
             if (!continues_list(e, item))
                 vf_put_text(w, item->key);
             put_item(e, w, item);
@@ -226,6 +231,8 @@ static bool is_written(const exporter *e, vf_file_role role, bool is_folder) {
 
 static char *path_in_folder(const exporter *e, const char *folder) {
     const vf_upstream_format *x = e->format;
+    if (x->companions)
+        return vf_path_join(folder, *x->unnumbered_names, e->session->error);
     return vf_format(e->session->error, "%s%s%s%s%0*" PRId64 "%s", folder,
                      vf_ends_with(folder, "/") ? "" : "/", x->folder ? x->folder : "", x->stem,
                      x->digits, vf_max(count_of(e, x->numbered_by), 0), x->ending);
@@ -274,13 +281,15 @@ static bool partner_is_free(const exporter *e, const char *out) {
     return ok;
 }
 
-static bool means_folder(const char *out) {
-    return vf_ends_with(out, "/") || vf_path_kind_of(out) == VF_PATH_FOLDER;
+static bool means_folder(const vf_session *s, const char *out) {
+    vf_path_kind kind = vf_path_kind_of(out);
+    return vf_ends_with(out, "/") || kind == VF_PATH_FOLDER ||
+           (kind == VF_PATH_ABSENT && vf_has_companions(s->type) && !*vf_path_extension(out));
 }
 
 static bool choose_paths(exporter *e, const char *out) {
     const vf_session *s = e->session;
-    bool is_folder = means_folder(out);
+    bool is_folder = means_folder(s, out);
     bool ok = true;
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++) {
         if (role && !is_written(e, role, is_folder)) {
@@ -294,7 +303,7 @@ static bool choose_paths(exporter *e, const char *out) {
         ok = path && (!is_folder || make_place_for(path, s->error)) &&
              vf_may_write(s, "--out", path, VF_FORMAT_TORCH);
     }
-    return ok && partner_is_free(e, out);
+    return ok && partner_is_free(e, out) && (!is_folder || vf_may_export_companions(s, out));
 }
 
 static void say_written(const exporter *e, vf_file_role role) {
@@ -302,7 +311,7 @@ static void say_written(const exporter *e, vf_file_role role) {
     bool has_moments = vf_tensor_file_has_prefix(file, vf_moment_names[0].prefix);
     bool has_optimizer = false;
     for (const vf_saved_item *item = e->format->items; item->kind; item++)
-        has_optimizer |= item->kind == VF_SAVED_OPTIMIZER && item->file == role;
+        has_optimizer |= item->kind == VF_SAVED_OPTIMIZER && is_exported(e, item, role);
     vf_logf(e->session->log, "wrote %s: %d tensors, %s%s.", e->paths[role], file->tensors.count,
             vf_size_text(file->data_bytes).text,
             has_moments     ? ", with the optimizer's state"
@@ -312,7 +321,7 @@ static void say_written(const exporter *e, vf_file_role role) {
 
 static const vf_upstream_format *format_for(const vf_session *s, const char *out) {
     const vf_upstream_format *x = s->type->upstream;
-    if (!means_folder(out))
+    if (!means_folder(s, out))
         return vf_upstream_for(s->type, out);
     return x->alternative && x->suits_alternative(&s->config) ? x->alternative : x;
 }
@@ -346,7 +355,8 @@ bool vf_export_for_original(vf_session *s, const char *out) {
     bool ok = choose_paths(&e, out) && vf_export_configs_place(&configs, s, e.paths[VF_MAIN_FILE]);
     for (vf_file_role role = 0; ok && role < VF_FILE_ROLES; role++)
         ok = !e.paths[role] || write_file(&e, role);
-    ok = ok && vf_export_configs_write(&configs, s);
+    ok = ok && vf_export_configs_write(&configs, s) &&
+         (!means_folder(s, out) || vf_export_companions(s, out));
     vf_export_configs_free(&configs);
     for (int role = VF_FILE_ROLES - 1; role >= 0; role--) {
         ok = ok && (!e.paths[role] || vf_file_commit(&e.writers[role].file.file, s->error));

@@ -179,6 +179,7 @@ struct vf_model_class {
     const char *speakers_file; // the name of one beside the weights, with stored speakers by name
     // Up to null: how the names start of tensors that generation leaves out of a network.
     const char *const *training_only;
+    const char *licence_notice; // said when weights are loaded
     const vf_preprocessor *preprocessor;
     int (*memory_hints)(const vf_model *model, vf_memory_hint hints[VF_MAX_MEMORY_HINTS]);
     const struct vf_adaptation_method *adaptation; // see models/adaptation.h
@@ -211,6 +212,7 @@ struct vf_model {
     double example_seconds;         // of a model that takes a fixed segment of each clip
     int frame_multiple;         // a clip's frames are rounded down to a multiple of this; default 1
     bool counts_partial_frames; // so a clip has a frame for each hop that it begins
+    bool draws_by_language;     // see data/sampler.h
     bool takes_stored_mels;
     int preprocessed_floats; // of each clip
     uint64_t preprocess_key; // stands for all that those depend on, besides weights and audio

@@ -47,16 +47,26 @@ static int by_name(const void *a, const void *b, void *indices) {
 vf_param_list vf_parameters_of(const vf_upstream_format *x, const vf_saved_item *optimizer,
                                int group, const vf_model *model, const vf_params *params) {
     vf_param_list list = {0};
+    bool has_other_groups = false;
     for (int n = 0; n < VF_COUNT(optimizer->networks) && optimizer->networks[n]; n++)
-        for (int i = 0; i < params->count; i++)
-            if (vf_starts_with(params->items[i].name, optimizer->networks[n]) &&
-                group_of(x, model, &params->items[i]) == group)
+        for (int i = 0; i < params->count; i++) {
+            int own = vf_starts_with(params->items[i].name, optimizer->networks[n])
+                          ? group_of(x, model, &params->items[i])
+                          : -1;
+            has_other_groups |= own >= 0 && own != group;
+            if (own == group)
                 VF_PUSH(list, params->error, i);
-    if (x->sorts_parameters && list.count)
+        }
+    if (x->sorts_parameters && has_other_groups && list.count)
         vf_sort(list.items, (size_t)list.count, sizeof(int), by_name, params->items);
     return list;
 }
 
 json_t *vf_saved_number(double number) {
     return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *vf_saved_betas(vf_hyperparams adam) {
+    return isfinite(adam.beta1 + adam.beta2) ? json_pack("[f, f]", adam.beta1, adam.beta2)
+                                             : json_null();
 }

@@ -10,10 +10,11 @@ typedef enum {
     VF_SAVED_WEIGHTS,  // a state dict
     VF_SAVED_AVERAGES, // one of the weights' moving averages
     VF_SAVED_OPTIMIZER,
-    VF_SAVED_STEPS, // done so far
-    VF_SAVED_INDEX, // of the last step, from 0
-    VF_SAVED_EPOCH, // in progress, from 0
-    VF_SAVED_RATE,  // before any schedule
+    VF_SAVED_STEPS,   // done so far
+    VF_SAVED_INDEX,   // of the last step, from 0
+    VF_SAVED_BATCHES, // done so far, by a trainer that accumulates several for a step
+    VF_SAVED_EPOCH,   // in progress, from 0
+    VF_SAVED_RATE,    // before any schedule
 } vf_saved_kind;
 
 // A member of the dict that a file holds.
@@ -41,12 +42,19 @@ typedef struct {
     const char *signature_tensor, *prefix;
 } vf_bare_form;
 
+// A file beside the weights in a published folder.
+typedef struct {
+    const char *name;
+    const char *key; // of the config, that names it; null if none does
+    bool is_for_training;
+} vf_companion;
+
 enum { VF_MAX_ADAM_GROUPS = 2 };
 
 // What a checkpoint says of its run. A number that it lacks is NaN.
 typedef struct {
     const vf_tensor_file *weights;
-    int64_t step, epoch;
+    int64_t step, epoch, batches;
     double rate;
     vf_hyperparams adam, last_adam; // of the first optimizer, and of the last in the same file
 } vf_saved_run;
@@ -78,7 +86,7 @@ typedef struct vf_upstream_format {
     bool loads_non_strictly; // fine-tuning takes whatever matches in name and shape
 
     int groups;            // of an optimizer, if there are several
-    bool sorts_parameters; // by name, within a group
+    bool sorts_parameters; // by name within a group, unless one has them all
     bool lists_optimizer;  // in a list, where its place is its first_group
     bool saves_last_rate;  // and not that of the next update
     // Which group holds a tensor, or -1. Without this function, each that is trained is in its own.
@@ -108,6 +116,11 @@ typedef struct vf_upstream_format {
     // what else is known of the file.
     bool (*rename_upstream)(vf_tensor_file *weights, vf_error *error);
     const char *const *unnumbered_names; // up to null: of the weights in a published folder
+
+    // Up to one without a name. With these, an export is such a folder, whose weights have the
+    // first of those names and no optimizer.
+    const vf_companion *companions;
+    bool is_coquis; // its trainer is Coqui's, whose files then need no config, and can be continued
 
     // Another trainer's format, which is meant by a path with its ending, and by a folder if
     // `suits_alternative` says so.
@@ -159,3 +172,4 @@ static inline bool vf_has_symbol_table(const vf_model_class *type) {
 
 // A JSON number, or JSON's null for NaN. Such a setting is not kept.
 json_t *vf_saved_number(double number);
+json_t *vf_saved_betas(vf_hyperparams adam); // likewise

@@ -4,6 +4,7 @@
 #include "config/text_keys.h"
 #include "hub/hub.h"
 #include "models/registry.h"
+#include "session/companions.h"
 #include "session/continuation.h"
 
 // The files that a run starts from. Either may be null.
@@ -12,8 +13,8 @@ typedef struct {
 } start;
 
 // Training also reads the files that an original keeps beside its weights.
-static bool fetch_companions(const vf_session *s, const char *name, const char *path,
-                             bool is_continued) {
+static bool fetch_partners(const vf_session *s, const char *name, const char *path,
+                           bool is_continued) {
     const vf_file_role roles[] = {VF_PARTNER_FILE, VF_MAIN_FILE, VF_STATE_FILE};
     if (!s->type || !s->type->upstream || vf_path_kind_of(path) != VF_PATH_FILE ||
         vf_ends_with(path, ".safetensors") || vf_ends_with(path, ".onnx"))
@@ -30,7 +31,7 @@ static bool fetch_companions(const vf_session *s, const char *name, const char *
 
 static bool open_named(vf_session *s, const char *name, bool is_continued) {
     char *path = vf_hub_resolve(s->job, name, s->error);
-    bool ok = path && (!vf_is_hub_name(name) || fetch_companions(s, name, path, is_continued)) &&
+    bool ok = path && (!vf_is_hub_name(name) || fetch_partners(s, name, path, is_continued)) &&
               (is_continued ? vf_continuation_open(s, path)
                             : vf_checkpoint_open(&s->checkpoint, path, s->log, s->error));
     vf_free(path);
@@ -52,6 +53,8 @@ static bool open_checkpoint(vf_session *s, start from) {
             vf_checkpoint_path(&s->checkpoint), s->checkpoint.type->name, s->type->name);
     if (!s->type)
         s->type = s->checkpoint.type;
+    if (name && vf_is_hub_name(name) && !vf_fetch_companions(s, name))
+        return false;
     return s->type || VF_FAIL(s->error, VF_BAD_INPUT,
                               "%s holds no model that voicefit knows. Its tensors should have "
                               "names such as generator.conv_pre.bias or encoder.proj_m.weight. Of "
@@ -215,7 +218,7 @@ static bool has_config_file(const vf_session *s) {
 
 // Coqui lets each voice choose its mels and its symbols, so no preset can stand for its config.
 static bool check_coqui_voice(const vf_session *s) {
-    if (!vf_tensor_file_note(&s->checkpoint.weights, VF_COQUI_NOTE))
+    if (!vf_tensor_file_note(&s->checkpoint.weights, VF_COQUI_NOTE) || s->type->upstream->is_coquis)
         return true;
     if (s->checkpoint.is_continued)
         return VF_FAIL(
@@ -467,5 +470,5 @@ bool vf_resolve_config(vf_session *s, const char *model, const char *checkpoint)
         return false;
     if (!overlay_text_flags(s) || !overlay_run_flags(config, o))
         return false;
-    return resolve_hub_names(s) && knows_reading(s);
+    return resolve_hub_names(s) && (!has_checkpoint || vf_find_companions(s)) && knows_reading(s);
 }

@@ -13,6 +13,8 @@ static bool is_in_files(const vf_param *param, bool moments) {
 bool vf_weights_match(vf_session *s, bool resuming) {
     if (!vf_checkpoint_path(&s->checkpoint))
         return true;
+    if (s->type->licence_notice)
+        vf_logf(s->log, "%s", s->type->licence_notice);
     if (!s->checkpoint.is_continued)
         return vf_check_state_dict(s, resuming);
     bool has_all_moments = vf_checkpoint_is_ours(&s->checkpoint) &&

@@ -22,6 +22,7 @@ vf_dataset_options vf_dataset_options_of(const vf_session *s) {
     return (vf_dataset_options){.rate = model->features.rate,
                                 .segment_seconds = model->example_seconds,
                                 .needs_no_text = vf_is_vocoder(model->type),
+                                .takes_languages = model->draws_by_language,
                                 .cuts_long_texts = true,
                                 .threads = 1,
                                 .takes_any_mels = vf_allows(s->options->allowed, VF_RISK_MISFITS),
@@ -142,6 +143,32 @@ static void choose_validation(vf_corpus *c, const vf_session *s, int own, const 
     }
 }
 
+// Moves the training clips that share the language of clip `first` up to it. Returns where they
+// end.
+static int gather_language(vf_corpus *c, int first, vf_error *error) {
+    vf_clip *clips = c->dataset.clips.items;
+    vf_sample_info wanted, info;
+    int end = first + 1;
+    vf_dataset_info(&c->dataset, first, &wanted, error);
+    for (int i = end; i < c->training_clips && vf_dataset_info(&c->dataset, i, &info, error); i++)
+        if (info.language == wanted.language) {
+            vf_clip moved = clips[i];
+            clips[i] = clips[end];
+            clips[end++] = moved;
+        }
+    return end;
+}
+
+static bool group_by_language(vf_corpus *c, const vf_log *log, vf_error *error) {
+    for (int first = 0, end = 0; first < c->training_clips && error->status == VF_OK; first = end) {
+        end = gather_language(c, first, error);
+        VF_PUSH(c->languages, error, (vf_clip_range){first, end});
+    }
+    if (c->languages.count > 1)
+        vf_logf(log, "drawing clips equally from %d languages.", c->languages.count);
+    return error->status == VF_OK;
+}
+
 // Keeps the frames of `top` in falling order, and its symbols too.
 static void rank(vf_lengths *top, int count, vf_lengths lengths) {
     for (int i = 0; i < count && (lengths.frames > top[count - 1].frames ||
@@ -235,7 +262,8 @@ bool vf_corpus_divide(vf_corpus *c, const vf_session *s, const vf_log *log) {
                        "a batch of %d cannot be shared by %d ranks, since each needs a clip. Start "
                        "fewer, or give a larger --batch-size.",
                        c->batch_size, s->comm.rank_info.ranks);
-    if (!take_validation_digest(c, s->error))
+    if (!take_validation_digest(c, s->error) ||
+        (s->model->draws_by_language && !group_by_language(c, log, s->error)))
         return false;
     if (!vf_is_rank_zero(&s->comm))
         c->validation = (vf_clip_range){0};
@@ -377,4 +405,5 @@ void vf_corpus_close(vf_corpus *c) {
     vf_dataset_free(&c->other);
     vf_sample_texts_free(&c->sample_texts);
     vf_free(c->heaviest);
+    vf_free(c->languages.items);
 }

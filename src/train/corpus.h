@@ -47,7 +47,8 @@ typedef struct {
     int64_t preprocessing_bytes;                    // that it holds before the arena is taken
     vf_largest_clips largest_training, largest_validation;
     vf_lengths *heaviest; // a batch of the most frames and the most symbols, each in falling order
-    int64_t cut_frames;   // unless 0, plans are for the clips as if split to this length
+    VF_LIST(vf_clip_range) languages; // of the training clips, if the model draws by language
+    int64_t cut_frames; // unless 0, plans are for the clips as if split to this length
 } vf_corpus;
 
 static inline vf_dataset *vf_validation_data(vf_corpus *c) {

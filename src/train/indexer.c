@@ -82,6 +82,10 @@ static bool check_text(vf_indexer *indexer, const vf_row *row, vf_error *fault) 
     if (!*row->text)
         return VF_FAIL(fault, VF_BAD_INPUT, "%s. Only a vocoder can use it as it is.",
                        row->no_text);
+    const char *usual = vf_tagged_language_of(&indexer->session->config);
+    if (usual &&
+        !vf_choose_language(indexer->front_end, *row->language ? row->language : usual, fault))
+        return false;
     vf_transcript_style style = indexer->survey.style;
     style.is_phonemes = indexer->dataset->reading.text_is_phonemes;
     if (!vf_encode_transcript(indexer->front_end, row->text, style, &indexer->encoded, fault))
@@ -140,6 +144,7 @@ static const int *try_clip(vf_indexer *indexer, const vf_row *row, int64_t sampl
     int64_t frames = vf_clip_frames(model, samples);
     int max_ids = vf_longest_choice(encoded->ids.items, encoded->ids.count);
     info->id_count = encoded->ids.count;
+    info->language = vf_tagged_language(indexer->front_end) ? *encoded->ids.items : 0;
     info->lengths = (vf_lengths){frames / model->frame_multiple * model->frame_multiple,
                                  vf_symbols_for(model, encoded->ids.items, max_ids, NULL)};
     if (!check_clip(indexer, row, samples, info->lengths, fault) ||

@@ -17,6 +17,9 @@ static void say_way_of_reading(const vf_indexer *indexer) {
         vf_logf(s->log, "taking the texts as the phonemes that they are: %d symbols.", symbols);
     else if (vf_has_phonemizer(&s->config) && !vf_espeak_language(s))
         vf_logf(s->log, "reading the texts character by character: %d symbols.", symbols);
+    else if (vf_tagged_language_of(&s->config))
+        vf_logf(s->log, "reading the texts as %s, unless their list names a language: %d tokens.",
+                vf_tagged_language_of(&s->config), symbols);
     else if (!vf_has_phonemizer(&s->config) && s->type->text->open_tokenizer)
         vf_logf(s->log, "reading the texts through the tokenizer: %d tokens.", symbols);
     else if (vf_espeak_language(s))

@@ -1,5 +1,6 @@
 #include "train/reading.h"
 
+#include "formats/lines.h"
 #include "prepare/copy.h"
 #include "session/resolve_config.h"
 #include "session/state_dict.h"
@@ -18,6 +19,7 @@ enum { MIN_WORDS_OF_A_SENTENCE = 4 };
 typedef struct {
     vf_buffer lines;
     int texts, words, not_english, turkish;
+    bool have_languages; // which their list names
 } text_sample;
 
 static bool add_text(text_sample *sample, const char *text, vf_error *error) {
@@ -40,10 +42,24 @@ static void judge(vf_text_survey *survey, const text_sample *sample) {
     bool has_sentences = sample->words >= MIN_WORDS_OF_A_SENTENCE * sample->texts;
     survey->style = vf_transcript_style_of(lines);
     survey->is_turkish = sample->turkish > exceptions;
-    survey->is_not_english =
-        is_known || (!found && has_sentences) || sample->not_english > exceptions;
+    survey->is_not_english = !sample->have_languages && (is_known || (!found && has_sentences) ||
+                                                         sample->not_english > exceptions);
     if (is_known && !survey->is_recorded)
         snprintf(survey->language.text, sizeof survey->language.text, "%s", found);
+}
+
+// Forks of Coqui's web demo keep it in a file beside their lists. Empty if there is none.
+static vf_phrase language_beside(const char *data, vf_error *error) {
+    vf_phrase language = {""};
+    char *parent = vf_path_kind_of(data) == VF_PATH_FILE ? vf_path_parent(data, error) : NULL;
+    char *path = vf_path_join(parent ? parent : data, "lang.txt", error), *line = NULL;
+    vf_lines lines = {0};
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE && vf_lines_open(&lines, path, NULL, error) &&
+        (line = vf_lines_next(&lines, error)))
+        snprintf(language.text, sizeof language.text, "%s", vf_collapse_spaces(line));
+    vf_lines_close(&lines);
+    VF_FREE_ALL(parent, path);
+    return language;
 }
 
 bool vf_survey_texts(vf_text_survey *survey, const vf_dataset *d, vf_error *error) {
@@ -51,16 +67,23 @@ bool vf_survey_texts(vf_text_survey *survey, const vf_dataset *d, vf_error *erro
     if (survey->style.is_phonemes)
         return true;
     survey->language = vf_language_of_copy(d->path);
-    survey->is_recorded = *survey->language.text;
+    if (!*survey->language.text && d->options.takes_languages)
+        survey->language = language_beside(d->path, error);
 
     text_sample sample = {0};
     vf_buffer room = {0};
     vf_row row;
     int64_t count = vf_min(d->clips.count, MAX_TEXTS);
     for (int64_t i = 0;
-         i < count && vf_dataset_row(d, (int)(i * d->clips.count / count), &row, &room, error); i++)
+         i < count && vf_dataset_row(d, (int)(i * d->clips.count / count), &row, &room, error);
+         i++) {
+        if (!*survey->language.text && vf_language_named(row.language, &(vf_error){0}))
+            snprintf(survey->language.text, sizeof survey->language.text, "%s", row.language);
         if (*row.text)
             add_text(&sample, row.text, error);
+        sample.have_languages |= *row.language != 0;
+    }
+    survey->is_recorded = *survey->language.text;
     judge(survey, &sample);
     VF_FREE_ALL(sample.lines.items, room.items);
     return error->status == VF_OK;
@@ -91,13 +114,26 @@ static bool take_language(vf_session *s, const char *language, const char *data)
     return vf_text_put(&s->config, VF_LANGUAGE_KEY, vf_json_string(language, s->error), data);
 }
 
+// The tokens serve every language, so the data's outranks that of the voice which a run starts
+// from.
+static bool choose_tag(vf_session *s, const char *language, const char *data) {
+    const char *origin =
+        vf_config_origin(&s->config, vf_text_key_name(&s->config, VF_LANGUAGE_KEY).text);
+    const char *own = vf_text_setting(&s->config, VF_LANGUAGE_KEY), *given = s->options->config;
+    if (own &&
+        (s->resumes || was_chosen(s, VF_LANGUAGE_KEY) || (given && strcmp(origin, given) == 0)))
+        return true;
+    vf_error fault = {0};
+    if (!vf_language_named(language, &fault))
+        return VF_FAIL(s->error, fault.status, "the language of %s: %s", data, fault.message);
+    return take_language(s, language, data);
+}
+
 bool vf_choose_reading(vf_session *s, const vf_text_survey *survey, const char *data) {
     vf_config *config = &s->config;
     const json_t *symbols = vf_text_value(config, VF_SYMBOLS_KEY);
-    if (vf_tagged_language_of(config)) // whose tokens serve every language
-        return !survey->is_recorded || vf_text_setting(config, VF_LANGUAGE_KEY) ||
-               (vf_language_named(survey->language.text, s->error) &&
-                take_language(s, survey->language.text, data));
+    if (vf_tagged_language_of(config))
+        return !survey->is_recorded || choose_tag(s, survey->language.text, data);
     if (vf_keeps_symbols(s) || json_is_array(symbols))
         return true;
     if (survey->style.is_phonemes)

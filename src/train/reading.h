@@ -8,7 +8,7 @@ typedef struct {
     vf_transcript_style style;
     bool is_turkish;     // by its dotless ı
     bool is_not_english; // by its words
-    vf_phrase language;  // as `prepare` recorded it, or else as its words show it; or ""
+    vf_phrase language;  // as the dataset records it, or else as its words show it; or ""
     bool is_recorded;
 } vf_text_survey;
 

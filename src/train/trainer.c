@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include "infer/speaker.h"
+#include "session/companions.h"
 #include "session/continuation.h"
 #include "session/offload.h"
 #include "session/outputs.h"
@@ -151,7 +152,8 @@ static bool lock_folder(vf_trainer *t) {
 // This comes after the last refusal, so that a refused command changes nothing that is remembered.
 static bool record_start(vf_trainer *t) {
     vf_session *s = &t->plan.session;
-    if (!vf_run_write_config(t->run, s->config.values, s->error))
+    if (!vf_run_write_config(t->run, s->config.values, s->error) ||
+        !vf_keep_companions(s, vf_run_place(t->run)))
         return false;
     vf_run_facts facts = vf_facts_of_run(s, &t->corpus, t->last_step);
     facts.folder = vf_run_place(t->run);

@@ -34,7 +34,8 @@ static bool open_loader(vf_training_plan *plan, vf_lengths largest) {
     *l = (vf_loader_settings){
         .dataset = &corpus->dataset,
         .sampling = {corpus->dataset.clips.items, corpus->training_clips, corpus->batch_size,
-                     s->model->seed, !s->options->no_length_groups},
+                     s->model->seed, !s->options->no_length_groups, corpus->languages.items,
+                     corpus->languages.count},
         .spec = s->model->examples,
         .room = largest, // a broken clip's stand-in may be in the batch already
         .shard = vf_shard_of(s, corpus->batch_size)};
@@ -43,9 +44,9 @@ static bool open_loader(vf_training_plan *plan, vf_lengths largest) {
     if (!plan->heaviest)
         return false;
     for (int i = 0; s->type->text && i < corpus->batch_size; i++) {
-        // The longest clips may fall to any rank.
+        // The longest clips may fall to any rank. Where clips are drawn, one may fill the batch.
         vf_lengths *lengths = &plan->heaviest[(l->shard.first + i) % corpus->batch_size];
-        *lengths = vf_padded_lengths(corpus, corpus->heaviest[i]);
+        *lengths = vf_padded_lengths(corpus, corpus->heaviest[l->sampling.languages ? 0 : i]);
         l->room = vf_lengths_sum(l->room, *lengths);
     }
     vf_size_staging_buffers(s, corpus->batch_size, l->room);

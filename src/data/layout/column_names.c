@@ -10,6 +10,7 @@ static const char *const names[VF_COLUMN_USES] = {
                        "original_text text_original raw_transcription",
     [VF_SPEAKER_COLUMN] = "speaker_name speaker speaker_id client_id speakerid spk spk_id spkid "
                           "spk_name speaker_label singer narrator reader",
+    [VF_LANGUAGE_COLUMN] = "language lang",
     [VF_START_COLUMN] = "offset start start_time",
     [VF_END_COLUMN] = "end end_time",
     [VF_DURATION_COLUMN] = "duration",

@@ -32,6 +32,7 @@ void vf_describe_columns(const vf_columns *c, const vf_table *t, char *text, siz
         {c->end, "to"},
         {c->start != VF_NO_COLUMN && c->end == VF_NO_COLUMN ? c->duration : VF_NO_COLUMN, "for"},
         {c->speaker, "speaker from"},
+        {c->language, "language from"},
         {c->text, c->text_is_phonemes ? "phonemes from" : "text from"},
         {c->spare_text, "or else"}};
     *text = 0;

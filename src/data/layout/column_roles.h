@@ -11,7 +11,7 @@ typedef struct {
     int count; // of the fields that a row must have
     bool last_is_optional;
     bool has_glosses; // a line without a clip below each row, as Chinese corpora give pinyin
-    int audio, speaker;
+    int audio, speaker, language;
     int text, spare_text; // the second is for rows where the first is empty
     int start, end, duration;
     bool text_is_phonemes;

@@ -84,6 +84,7 @@ typedef struct {
     vf_span span;
     uint64_t version; // of the audio file
     vf_clip_role role;
+    const char *language; // only if it is asked for, and its list has a column of them
 } vf_row;
 
 // A text's letters and digits, weighted by how long they take to say.
@@ -98,6 +99,7 @@ typedef struct {
     bool takes_stored_mels; // so a list's .npy file is the clip, and does not stand for its audio
     const char *speaker;    // unless null, the missing files of other speakers are no skips
     bool needs_no_text;     // so it does not matter which column that is
+    bool takes_languages;
 } vf_listing;
 
 typedef struct {

@@ -66,6 +66,9 @@ static bool judge(list *l, const char *path) {
     if (l->columns.count)
         vf_table_take_plainly(&l->table);
     bool ok = vf_infer_columns(&l->table, &l->locator, &hints, &l->columns);
+    l->columns.language = r->listing->takes_languages
+                              ? vf_column_for(&l->table, VF_LANGUAGE_COLUMN, VF_NO_COLUMN)
+                              : VF_NO_COLUMN;
     r->info->listed_rows += l->columns.rows;
     return ok;
 }
@@ -175,6 +178,7 @@ static bool take_row(list *l) {
     if (!row.no_text) {
         row.text = text_of(l);
         row.speaker = speaker_of(l);
+        row.language = tidy_field(l, c->language);
         row.no_text = "it has no text. Write it in";
     }
     if (l->splits.count) {

@@ -44,7 +44,8 @@ static const char *key_of(vf_reader *r, const char *path, double start) {
 
 static bool pass_on(vf_reader *r, vf_row row) {
     row.speaker = row.speaker && *row.speaker ? row.speaker : r->speaker;
-    const char **strings[] = {&row.speaker, &row.text, &row.no_text, &row.id, &row.subtitles};
+    const char **strings[] = {&row.speaker, &row.text,      &row.no_text,
+                              &row.id,      &row.subtitles, &row.language};
     for (int i = 0; i < VF_COUNT(strings); i++)
         *strings[i] = *strings[i] ? *strings[i] : "";
     row.version = row.version ? row.version : vf_stamp_of(row.path).version;

@@ -16,20 +16,15 @@ static bool has_trainer(const vf_config *config, const char *name) {
     return trainer && strcmp(trainer, name) == 0;
 }
 
-static json_t *betas_of(vf_hyperparams adam) {
-    return isfinite(adam.beta1 + adam.beta2) ? json_pack("[f, f]", adam.beta1, adam.beta2)
-                                             : json_null();
-}
-
 // A stored rate has decayed already, and the config's is that of the first epoch.
 static json_t *kept_settings(const vf_config *config, const vf_saved_run *run) {
     bool is_piper1 = has_trainer(config, "piper1");
     double decay = is_piper1 ? 1 : json_number_value(vf_config_value(config, "lr_decay"));
     return json_pack("{s:o, s:o, s:o, s:o, s:o}", "learning_rate",
                      vf_saved_number(run->adam.rate / pow(decay, (double)run->epoch)), "betas",
-                     betas_of(run->adam), "eps", vf_saved_number(run->adam.epsilon),
+                     vf_saved_betas(run->adam), "eps", vf_saved_number(run->adam.epsilon),
                      "learning_rate_d", vf_saved_number(is_piper1 ? run->last_adam.rate : NAN),
-                     "betas_d", is_piper1 ? betas_of(run->last_adam) : json_null());
+                     "betas_d", is_piper1 ? vf_saved_betas(run->last_adam) : json_null());
 }
 
 static void warn_of_own_networks(const vf_model *model, const vf_config *config) {

@@ -181,6 +181,12 @@ static void read_training(vf_config *config, xtts_config *c, vf_model *model) {
     c->batch_clips = vf_config_int(config, "batch_size", 1, MAX_CLIPS);
     model->grad_accum_steps =
         vf_config_int(config, XTTS_ACCUMULATION_KEY, 1, MAX_CLIPS / c->batch_clips);
+    bool is_left_open =
+        model->grad_accum_steps == 1 && !json_object_get(config->origins, XTTS_ACCUMULATION_KEY);
+    if (is_left_open && model->phases & VF_TRAIN && !config->is_settled)
+        vf_logf(config->log,
+                "Coqui's config does not say how many batches make an update, so each batch is "
+                "one. --set " XTTS_ACCUMULATION_KEY "=84 is the recipe's number.");
     model->batch_size = c->batch_clips * model->grad_accum_steps;
     model->epochs = vf_config_int(config, "epochs", 1, INT32_MAX);
     model->checkpoint_steps = (int)vf_ceil_div(vf_config_int(config, "save_step", 1, INT32_MAX),

@@ -9,7 +9,7 @@ static const char absent_sizes[] = VF_JSON({"model_args": {
     "gpt_num_audio_tokens": 8194, "gpt_start_audio_token": 8192, "gpt_stop_audio_token": 8193,
     "gpt_use_perceiver_resampler": false}});
 static const char absent_training[] = VF_JSON({
-    "batch_size": 32, "grad_accum_steps": 1, "lr": 5e-6, "optimizer_wd_only_on_weights": false});
+    "batch_size": 32, "lr": 5e-6, "optimizer_wd_only_on_weights": false});
 
 static const char *const training_keys[] = {
     "batch_size", "epochs", "training_seed", "save_step", "mixed_precision", "grad_clip", "lr",
@@ -40,6 +40,15 @@ static void overlay_absent(vf_config *config, const char *json, const char *path
     json_decref(values);
 }
 
+// Coqui's trainer is told apart from its config how many batches to accumulate. The key keeps its
+// origin, so that a continued checkpoint may still tell.
+static void overlay_absent_training(vf_config *config, const json_t *values, const char *path) {
+    overlay_absent(config, absent_training, path);
+    if (json_object_get(values, XTTS_ACCUMULATION_KEY))
+        return;
+    vf_config_rewrite(config, XTTS_ACCUMULATION_KEY, json_integer(1));
+}
+
 // The published file has the settings that Coqui's classes begin with, which nothing trained with.
 static bool is_for_inference(const json_t *values) {
     const char *optimizer = json_string_value(json_object_get(values, "optimizer"));
@@ -66,7 +75,7 @@ bool vf_xtts_overlay_coqui(vf_config *config, json_t *values, const char *path) 
         for (int i = 0; i < VF_COUNT(training_keys); i++)
             json_object_del(values, training_keys[i]);
     else if (json_object_get(values, "optimizer"))
-        overlay_absent(config, absent_training, path);
+        overlay_absent_training(config, values, path);
     take_language(config, json_object_get(values, "datasets"), path);
     // These weights replace the GPT of `xtts_checkpoint`, and a trainer's file has the rest too.
     json_t *gpt = vf_config_lookup(values, XTTS_ARGS "gpt_checkpoint");

@@ -103,7 +103,7 @@ static void init(vf_model *model, vf_config *config) {
         return;
     model->examples.fields = fields_of(c, codes_of_field(c, config->batch));
     model->features = vf_dvae_mel;
-    model->counts_partial_frames = true;
+    model->counts_partial_frames = model->draws_by_language = true;
     model->preprocessed_floats = padded_codes(c);
     open_extractors(x, config->error);
 }
@@ -144,6 +144,16 @@ static bool read_clip(vf_model *model, vf_runner *runner, vf_recording *recordin
 static const vf_preprocessor preprocessor = {
     "codes", "DVAE, other mel norms or another length of clip", read_clip, vf_run_dvae_encoder};
 
+// A vocabulary may have more tokens than the weights. As in the original, their biases start at 0.
+static void let_vocabulary_grow(const vf_token_stream *tokens, vf_params *params) {
+    if (params->error->status != VF_OK)
+        return;
+    params->items[tokens->embedding].grows = true;
+    params->items[tokens->head.weight].grows = true;
+    params->items[tokens->head.bias].grows = true;
+    params->items[tokens->head.bias].init = NULL;
+}
+
 static void declare_gpt(vf_model *model, vf_params *params) {
     xtts *x = (xtts *)model;
     const xtts_config *c = &x->config;
@@ -154,6 +164,7 @@ static void declare_gpt(vf_model *model, vf_params *params) {
     vf_speech_gpt_declare(&x->gpt, c->gpt, &gpt);
     vf_xtts_declare_perceiver(&x->perceiver, c->gpt.width, &perceiver);
     x->weights.end = params->count;
+    let_vocabulary_grow(&x->gpt.text, params);
 }
 
 static void copy_norms(const vf_param *param, uint64_t seed, int64_t row, float *values) {
@@ -208,6 +219,9 @@ const vf_model_class vf_xtts_class = {
     .schedule = schedule,
     .is_autoregressive = true,
     .close = close_model,
+    .licence_notice =
+        "XTTS's published weights are under the Coqui Public Model License, which allows only "
+        "non-commercial use of them, of what is fine-tuned from them, and of their speech.",
     .preprocessor = &preprocessor,
     .upstream = &vf_xtts_upstream,
 };
