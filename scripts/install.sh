@@ -23,6 +23,7 @@ packages_of() {
     ccache) echo ccache ;;
     test) echo libcmocka-dev locales ffmpeg python3-torch && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
+    catalogues) echo libgtk-3-common libglib2.0-data ;;
     viewers) echo chromium fonts-dejavu-core python3-venv ;;
     opencl) echo ocl-icd-opencl-dev libclblast-dev ;;
     pocl) echo pocl-opencl-icd ;;
@@ -64,9 +65,10 @@ install_packages() {
     echo "Installing ${missing[*]}" >&2
     # One unreachable source fails the update, and need not stop the install.
     "${as_root[@]}" apt-get update -qq || true
-    # Slim systems leave documents out, and the prompts' transcripts are among those.
+    # Slim systems leave out documents, such as the prompts' transcripts, and message catalogues.
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --no-remove \
-        -o 'Dpkg::Options::=--path-include=/usr/share/doc/asterisk-core-sounds-*' "${missing[@]}"
+        -o 'Dpkg::Options::=--path-include=/usr/share/doc/asterisk-core-sounds-*' \
+        -o 'Dpkg::Options::=--path-include=/usr/share/locale/*/LC_MESSAGES/g*0.mo' "${missing[@]}"
 }
 
 # install_python NAME REQUIREMENTS [PIP FLAGS]

@@ -217,7 +217,7 @@ include(cuda-emulator/tests/suites.cmake)
 
 # `make test-fast`: under a minute together, on two cores.
 set(fast all_reduce columns data deepvoice3 deepvoice3_speakers example_model faults formats glowtts hifigan
-         language_id languages layouts library messages models models_toy monitor ops outputs plan plan_faults
+         language_id languages layouts library messages models models_toy monitor multilingual ops outputs plan plan_faults
          prepare_again random_lists speak split subtitles system tacotron2 text torch tortoise upstream vits_onnx
          vits_text watching whole_audio yaml)
 list(TRANSFORM fast PREPEND test_)

@@ -30,7 +30,7 @@ static bool spell(vf_session *s, const char *text, vf_encoded_text *encoded) {
         vf_logf(s->log,
                 "ids from %d up depend on the data. Give a voice in place of %s to see its own.",
                 before, s->type->name);
-    if (ok && !vf_checkpoint_path(&s->checkpoint))
+    if (ok && !vf_checkpoint_path(&s->checkpoint) && !s->type->text->open_tokenizer)
         ok = vf_store_symbols(&s->config, front_end) && vf_session_reopen_model(s, VF_GENERATE);
     vf_front_end_close(front_end);
     if (ok)
