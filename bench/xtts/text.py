@@ -19,6 +19,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from TTS.tts.layers.xtts.tokenizer import VoiceBpeTokenizer, multilingual_cleaners
 
 from bench.common.process import BenchmarkError
+from bench.common.voicefit import set_flags
 from bench.xtts.sentences import LANGUAGES, numbers, sentences
 
 NUMBERS_IN_A_TEXT = 2000
@@ -39,8 +40,9 @@ class Voicefit:
 
     def read(self, text: str, language: str, reading: str) -> Reading:
         flags = ["--language", language, "--reading", reading, *SMALL_MODEL]
-        command = [self.program, "text", "xtts", *flags, "--set", f"tokenizer={self.vocabulary}"]
-        result = subprocess.run([*command, "--", text], capture_output=True, encoding="utf-8")
+        flags += set_flags(f"tokenizer={self.vocabulary}")
+        command = [str(self.program), "text", "xtts", *flags, "--", text]
+        result = subprocess.run(command, capture_output=True, encoding="utf-8")
         if result.returncode != 0:
             raise BenchmarkError(f"{text!r} ({language}): {result.stderr}")
         words, ids = result.stdout.removesuffix("\n").split("\n")

@@ -78,7 +78,8 @@ vf_front_end *vf_front_end_open(vf_text_settings s, const vf_log *log, vf_error 
                                      .splits_ipa = s.language != NULL,
                                      .hides_braces = s.language || s.lexicon || s.cmudict};
     f->has_tokenizer = s.tokenizer != NULL;
-    bool ok = s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, &f->symbols, error)
+    bool ok = s.tokenizer ? vf_tokenizer_read(&f->tokenizer, s.tokenizer, s.tagged_language != NULL,
+                                              &f->symbols, error)
                           : vf_symbols_take(&f->symbols, &s, error);
     if (ok && s.tagged_language)
         ok = vf_choose_language(f, s.tagged_language, error);

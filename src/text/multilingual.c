@@ -82,7 +82,7 @@ bool vf_clean_multilingual(vf_cleaning *c, const vf_language *language, const ch
         clean(&corrected, &c->spare, language, text, false, error);
     bool differs =
         keeps_mistakes && strcmp(vf_buffer_text(&corrected), vf_buffer_text(&c->text)) != 0;
-    c->mistake = differs ? "a number, a sign or an accent" : NULL;
+    c->mistake = differs ? "a misread number, sign or accent" : NULL;
     vf_free(corrected.items);
     return error->status == VF_OK;
 }

@@ -79,7 +79,7 @@ static bool continues_number(const char *text, const char *at) {
 void vf_write_without_separators(vf_string_builder out, const char *text, const char *separators,
                                  bool keeps_mistakes) {
     for (const char *at = text; *at;) {
-        int separator = *separators;
+        int separator = vf_utf8_at(separators);
         const char *end = NULL;
         if (keeps_mistakes && !vf_joins_word(vf_utf8_before(text, at)))
             end = past_loose_number(at, *separators);

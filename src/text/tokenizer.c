@@ -80,7 +80,7 @@ static bool read_vocabulary(json_t *vocabulary, const char *path, vf_symbols *sy
                             vf_error *error) {
     int count = count_ids(vocabulary);
     const char **names = vf_alloc(count, sizeof *names, error), *name = NULL;
-    char(*gaps)[16] = vf_alloc(count, sizeof *gaps, error);
+    vf_phrase *gaps = vf_alloc(count, sizeof *gaps, error);
     bool ok = names && gaps && count >= 2;
     json_t *value = NULL;
     json_object_foreach(vocabulary, name, value) {
@@ -88,9 +88,10 @@ static bool read_vocabulary(json_t *vocabulary, const char *path, vf_symbols *sy
         if (ok)
             names[json_integer_value(value)] = name;
     }
-    for (int id = 0; ok && id < count; id++)
-        if (!names[id] && snprintf(gaps[id], sizeof *gaps, "[GAP %d]", id % VF_MAX_SYMBOLS))
-            names[id] = gaps[id];
+    for (int id = 0; ok && id < count; id++) {
+        snprintf(gaps[id].text, sizeof gaps[id].text, "[GAP %d]", id);
+        names[id] = names[id] ? names[id] : gaps[id].text;
+    }
     ok = ok ? vf_symbols_take(symbols, &(vf_text_settings){.symbols = names, .symbol_count = count},
                               error)
             : refuse(path, "its ids are not all different and from 0 to 29,999", error);
@@ -155,13 +156,15 @@ static bool read_merges(vf_tokenizer *t, const json_t *pairs, const json_t *voca
     return t->space >= 0 || refuse(path, "it has no token " SPACE_TOKEN, error);
 }
 
-bool vf_tokenizer_read(vf_tokenizer *t, const char *path, vf_symbols *symbols, vf_error *error) {
+bool vf_tokenizer_read(vf_tokenizer *t, const char *path, bool takes_added, vf_symbols *symbols,
+                       vf_error *error) {
     *t = (vf_tokenizer){.reading_bytes = GROWTH_WHEN_PARSED * vf_stamp_of(path).bytes};
     json_t *file = vf_json_read(path, error), *model = json_object_get(file, "model");
     json_t *vocabulary = json_object_get(model, "vocab");
+    const json_t *added = takes_added ? json_object_get(file, "added_tokens") : NULL;
     t->splits_at_marks = has_splitter(file, "Whitespace");
     bool ok = file && is_plain(file, path, error) &&
-              read_added(t, json_object_get(file, "added_tokens"), vocabulary, path, error) &&
+              read_added(t, added, vocabulary, path, error) &&
               read_vocabulary(vocabulary, path, symbols, error) &&
               read_merges(t, json_object_get(model, "merges"), vocabulary, path, error);
     const char *unknown = json_string_value(json_object_get(model, "unk_token"));

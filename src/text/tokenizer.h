@@ -18,10 +18,10 @@ typedef struct {
     int64_t reading_bytes;    // a bound on what reading its file held
 } vf_tokenizer;
 
-// Fills an empty table of symbols with its vocabulary. An id that no token has gets a name that no
-// text gives.
-bool vf_tokenizer_read(vf_tokenizer *tokenizer, const char *path, vf_symbols *symbols,
-                       vf_error *error);
+// Fills an empty table of symbols with its vocabulary, and with `takes_added` its added_tokens. An
+// id that no token has gets a name that no text gives.
+bool vf_tokenizer_read(vf_tokenizer *tokenizer, const char *path, bool takes_added,
+                       vf_symbols *symbols, vf_error *error);
 void vf_tokenizer_free(vf_tokenizer *tokenizer);
 
 // Takes cleaned text. A character that has no token is lost, and is given the unknown one only

@@ -23,7 +23,7 @@ void vf_xtts_size_by_vocabulary(vf_config *config) {
         return;
     vf_tokenizer tokenizer;
     vf_symbols vocabulary = {0};
-    if (vf_tokenizer_read(&tokenizer, path, &vocabulary, config->error)) {
+    if (vf_tokenizer_read(&tokenizer, path, true, &vocabulary, config->error)) {
         vf_config_rewrite(config, SIZE_KEY, json_integer(vocabulary.names.count));
         take_token(config, XTTS_ARGS "gpt_start_text_token", &vocabulary, "[START]", path);
         take_token(config, XTTS_ARGS "gpt_stop_text_token", &vocabulary, "[STOP]", path);

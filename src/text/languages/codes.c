@@ -3,7 +3,9 @@
 #include "base/numbers.h"
 #include "text/language_id.h"
 
-static const vf_language *const languages[] = {
+enum { LANGUAGES = 14 };
+
+static const vf_language *const languages[LANGUAGES] = {
     &vf_arabic,    &vf_czech,   &vf_german, &vf_english, &vf_spanish,    &vf_french,  &vf_hindi,
     &vf_hungarian, &vf_italian, &vf_dutch,  &vf_polish,  &vf_portuguese, &vf_russian, &vf_turkish};
 
@@ -13,8 +15,8 @@ static const struct {
     {"zh", "Chinese", "pinyin"}, {"ja", "Japanese", "romaji"}, {"ko", "Korean", "Latin letters"}};
 
 const vf_language *vf_language_named(const char *code, vf_error *error) {
-    char list[4 * VF_COUNT(languages) + 1] = "", *end = list;
-    for (int i = 0; i < VF_COUNT(languages); i++) {
+    char list[4 * LANGUAGES + 1] = "", *end = list;
+    for (int i = 0; i < LANGUAGES; i++) {
         if (vf_same_language(code, languages[i]->code))
             return languages[i];
         end += snprintf(end, 5, "%s%.2s", i ? ", " : "", languages[i]->code);
