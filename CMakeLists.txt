@@ -212,6 +212,7 @@ if(VOICEFIT_CURL AND curl_FOUND)
 endif()
 
 add_subdirectory(packaging)
+add_subdirectory(python)
 add_subdirectory(tests/cuda-emulator EXCLUDE_FROM_ALL)
 
 if(VOICEFIT_TESTS)

@@ -143,6 +143,65 @@ voicefit_status voicefit_replay(voicefit_job *job, const char *model, const char
 // on each against the reference code, and fails if a device's own kernels do.
 voicefit_status voicefit_devices(voicefit_job *job, bool test);
 
+// ---- Loaded voices
+//
+//     voicefit_voice *voice;
+//     voicefit_audio *audio;
+//     if (voicefit_voice_open(job, "piper:en_US-ljspeech-medium", &voice) == VOICEFIT_OK &&
+//         voicefit_voice_speak(job, voice, "Good morning.", &audio) == VOICEFIT_OK) {
+//         play(audio->samples, audio->count, audio->rate);
+//         voicefit_audio_free(audio);
+//     }
+//     voicefit_voice_close(voice);
+//
+// A voice holds its memory from opening to closing, and gives the audio that voicefit_speak would,
+// before that is rounded to 16 bits. Any thread may use it, but a call while another is in progress
+// is VOICEFIT_BAD_INPUT. Separate voices work at once in separate threads.
+typedef struct voicefit_voice voicefit_voice;
+
+// Takes the options of voicefit_speak, and keeps a copy of them, so the job may then be freed.
+// `*voice` is null after a failure.
+voicefit_status voicefit_voice_open(voicefit_job *job, const char *name, voicefit_voice **voice);
+void voicefit_voice_close(voicefit_voice *voice);     // accepts null; no call may be in progress
+int voicefit_voice_rate(const voicefit_voice *voice); // in Hz; 0 for null
+
+// The calls that speak take any job, for its callbacks and its error. Its options "speaker",
+// "speed", "variation", "seed" and "allow" apply to that call, and its others are ignored. A
+// failure or a stop leaves the voice usable.
+
+// Mono, with full scale at 1. It is the caller's memory, so the budget does not cover it.
+typedef struct {
+    float *samples;
+    int64_t count;
+    int rate;
+} voicefit_audio;
+
+// `*audio` is null after a failure.
+voicefit_status voicefit_voice_speak(voicefit_job *job, voicefit_voice *voice, const char *text,
+                                     voicefit_audio **audio);
+void voicefit_audio_free(voicefit_audio *audio); // accepts null
+
+// Takes the next samples, and returns whether to go on. If not, the call is VOICEFIT_FAILED.
+typedef bool voicefit_audio_callback(void *context, const float *samples, int64_t count);
+
+// Gives the audio as it is made, so a text of any length fits the budget.
+voicefit_status voicefit_voice_stream(voicefit_job *job, voicefit_voice *voice, const char *text,
+                                      voicefit_audio_callback *callback, void *context);
+
+// A copy of a text, and how far it has been spoken. With these the caller sets the pace, and may
+// have one voice speak several texts in turns.
+typedef struct voicefit_utterance voicefit_utterance;
+
+voicefit_utterance *voicefit_utterance_new(const char *text); // null for null, or without memory
+void voicefit_utterance_free(voicefit_utterance *utterance);  // accepts null
+// True once a call has failed or has found nothing left to speak, and for null.
+bool voicefit_utterance_is_over(const voicefit_utterance *utterance);
+
+// As voicefit_voice_stream, for only the next sentence.
+voicefit_status voicefit_voice_continue(voicefit_job *job, voicefit_voice *voice,
+                                        voicefit_utterance *utterance,
+                                        voicefit_audio_callback *callback, void *context);
+
 // ---- Callbacks
 //
 // A job has one of each kind, and null removes it. It runs on the thread that called the command,
@@ -198,6 +257,11 @@ typedef struct {
 typedef bool voicefit_progress_callback(void *context, const voicefit_progress *progress);
 void voicefit_job_on_progress(voicefit_job *job, voicefit_progress_callback *callback,
                               void *context);
+
+// The line that the program shows for it, such as "[###...] step 40/80  loss 1.2  0m30s left". With
+// `columns`, it has a bar and is cut to that width; with 0 it has neither. It is cut to `capacity`.
+void voicefit_progress_line(const voicefit_progress *progress, int columns, char *line,
+                            int capacity);
 
 // -- The plan, from voicefit_plan, and from a command that keeps a budget before it computes.
 

@@ -1,7 +1,7 @@
 # What is installed, and where. Each module installs itself.
 
-# The manual page and the completions are written from the tables that --help prints.
-add_executable(describe describe.c manual.c completion.c)
+# The manual page, the completions and Python's functions are written from the tables that --help prints.
+add_executable(describe describe.c manual.c completion.c python.c)
 target_link_libraries(describe PRIVATE usage voicefit)
 voicefit_strict(describe)
 add_custom_command(OUTPUT voicefit.1 voicefit.bash _voicefit voicefit.fish

@@ -9,4 +9,8 @@ void print_bash_choices(void);
 void print_zsh_completion(void);
 void print_fish_completion(void);
 
+// The Python package's functions, and the facts about options that it needs when it runs.
+void print_python_functions(void);
+void print_python_table(void);
+
 #endif

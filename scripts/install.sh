@@ -21,7 +21,7 @@ packages_of() {
     install-test) echo git g++ python3 man-db zsh fish && packages_of speech ;;
     aarch64) echo make cmake pkg-config protobuf-c-compiler gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     ccache) echo ccache ;;
-    test) echo libcmocka-dev locales ffmpeg python3-torch && packages_of prompts ;;
+    test) echo libcmocka-dev locales ffmpeg python3-torch python3-numpy && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;
     catalogues) echo libgtk-3-common libglib2.0-data ;;
     viewers) echo chromium fonts-dejavu-core python3-venv ;;

@@ -26,6 +26,7 @@ printf '%s\n' "${sources[@]}" |
 clang-tidy --quiet bench/speed/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 scripts/check-layers.sh
 shellcheck .ci/run scripts/*.sh packaging/*.bash tests/support/*.sh tests/e2e/install/*.sh
-"$tools/ruff" check --quiet bench examples tests
-"$tools/ruff" format --quiet --check bench examples tests
-"$tools/mypy" bench examples
+"$tools/ruff" check --quiet bench examples python tests
+"$tools/ruff" format --quiet --check bench examples python tests
+# The package is whole only in the build, where its signatures are written.
+"$tools/mypy" bench examples "$build/python/voicefit"

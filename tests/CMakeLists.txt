@@ -22,7 +22,7 @@ target_link_libraries(mishaps PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(support mishaps)
 
 # What a suite may need: its description, and a line of shell that tells whether it is there.
-set(VOICEFIT_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has PyTorch, for one test")
+set(VOICEFIT_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has PyTorch and NumPy, for two tests")
 set(viewers_python ${PROJECT_SOURCE_DIR}/build/python-viewers/bin/python)
 set(need_opencl "the OpenCL module and PoCL (scripts/install.sh opencl pocl)"
                 "test $<TARGET_EXISTS:voicefit-opencl> = 1 -a -e /etc/OpenCL/vendors/pocl.icd")
@@ -31,6 +31,7 @@ set(need_mpi "the MPI module and mpirun (scripts/install.sh mpi)"
 set(need_curl "the module for downloads, and Python (scripts/install.sh build test)"
               "test $<TARGET_EXISTS:voicefit-curl> = 1 && command -v python3")
 set(need_pytorch "PyTorch in ${VOICEFIT_PYTHON} (scripts/install.sh test)" "'${VOICEFIT_PYTHON}' -c 'import torch'")
+set(need_numpy "NumPy in ${VOICEFIT_PYTHON} (scripts/install.sh test)" "'${VOICEFIT_PYTHON}' -c 'import numpy'")
 set(need_viewers "TensorBoard, Playwright and Chromium (scripts/install.sh viewers)"
                  "test -x '${viewers_python}' && command -v chromium")
 set(need_openblas "OpenBLAS (scripts/install.sh cblas)" "test $<TARGET_EXISTS:cblas_tiles> = 1")
@@ -173,6 +174,8 @@ endforeach()
 if(NOT VOICEFIT_SANITIZE)
     set(e2e ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
     add_test_needing(pytorch test_pytorch ${VOICEFIT_PYTHON} -B ${e2e}/pytorch/test_upstream.py $<TARGET_FILE:program>)
+    add_test_needing(numpy test_python ${VOICEFIT_PYTHON} -B ${e2e}/python/test_package.py)
+    set_tests_properties(test_python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
     add_test_needing(viewers test_viewers ${viewers_python} -B ${e2e}/viewers/test_viewers.py $<TARGET_FILE:program>)
     add_test_needing(whisper test_prepare_whisper test_prepare whisper_tiny_*)
     add_test_needing(whisper test_transcribe_whisper test_transcribe whisper_tiny_*)

@@ -22,3 +22,11 @@ void vf_show_text(voicefit_job *job, const char *model, const char *text);
 void vf_write_mels(voicefit_job *job, const char *voice, const char *data, const char *out);
 void vf_export(voicefit_job *job, const char *voice, const char *out);
 void vf_list_devices(voicefit_job *job, bool test);
+
+// The loaded voice. The first is null after a failure.
+voicefit_voice *vf_load_voice(voicefit_job *job, const char *name);
+void vf_continue_with(voicefit_job *job, voicefit_voice *voice, voicefit_utterance *utterance,
+                      voicefit_audio_callback *write, void *context);
+void vf_stream_with(voicefit_job *job, voicefit_voice *voice, const char *text,
+                    voicefit_audio_callback *write, void *context);
+voicefit_audio *vf_record_with(voicefit_job *job, voicefit_voice *voice, const char *text);

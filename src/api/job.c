@@ -1,6 +1,7 @@
 // The public interface.
 #include "api/commands.h"
 #include "base/strings.h"
+#include "infer/text_input.h"
 #include "os/thread.h"
 
 _Static_assert((int)VOICEFIT_FAILED == VF_FAILED && (int)VOICEFIT_BAD_INPUT == VF_BAD_INPUT &&
@@ -204,17 +205,9 @@ voicefit_status voicefit_vocode(voicefit_job *job, const char *voice, const char
     return finish(job);
 }
 
-static int64_t read_string(void *context, char *bytes, int64_t capacity) {
-    const char **rest = context;
-    size_t count = vf_strnlen(*rest, (size_t)capacity);
-    memcpy(bytes, *rest, count);
-    *rest += count;
-    return (int64_t)count;
-}
-
 voicefit_status voicefit_speak(voicefit_job *job, const char *voice, const char *text,
                                const char *out) {
-    return voicefit_speak_from(job, voice, text ? read_string : NULL, &text, out);
+    return voicefit_speak_from(job, voice, text ? vf_read_string : NULL, &text, out);
 }
 
 voicefit_status voicefit_speak_from(voicefit_job *job, const char *voice,
@@ -246,5 +239,37 @@ voicefit_status voicefit_export(voicefit_job *job, const char *voice, const char
 voicefit_status voicefit_devices(voicefit_job *job, bool test) {
     if (begin(job, true))
         vf_list_devices(job, test);
+    return finish(job);
+}
+
+voicefit_status voicefit_voice_open(voicefit_job *job, const char *name, voicefit_voice **voice) {
+    if (voice)
+        *voice = NULL;
+    if (begin(job, is_given(name) && voice))
+        *voice = vf_load_voice(job, name);
+    return finish(job);
+}
+
+voicefit_status voicefit_voice_speak(voicefit_job *job, voicefit_voice *voice, const char *text,
+                                     voicefit_audio **audio) {
+    if (audio)
+        *audio = NULL;
+    if (begin(job, voice && text && audio))
+        *audio = vf_record_with(job, voice, text);
+    return finish(job);
+}
+
+voicefit_status voicefit_voice_stream(voicefit_job *job, voicefit_voice *voice, const char *text,
+                                      voicefit_audio_callback *callback, void *context) {
+    if (begin(job, voice && text && callback))
+        vf_stream_with(job, voice, text, callback, context);
+    return finish(job);
+}
+
+voicefit_status voicefit_voice_continue(voicefit_job *job, voicefit_voice *voice,
+                                        voicefit_utterance *utterance,
+                                        voicefit_audio_callback *callback, void *context) {
+    if (begin(job, voice && utterance && callback))
+        vf_continue_with(job, voice, utterance, callback, context);
     return finish(job);
 }

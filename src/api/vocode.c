@@ -79,8 +79,10 @@ static bool write_audio(void *context, vf_excerpt audio, int64_t first, int64_t 
     voicefit_progress progress = {VOICEFIT_PIECE, done, v->frames,
                                   .seconds_left = (vf_seconds_now() - v->began) *
                                                   (double)(v->frames - done) / (double)done};
-    return vf_append_audio(&v->wav, v->session.model->features.hop, audio, first, count,
-                           vf_checkpoint_path(&v->session.checkpoint), error) &&
+    int64_t hop = v->session.model->features.hop;
+    const float *samples = vf_finite_samples(hop, audio, first, count,
+                                             vf_checkpoint_path(&v->session.checkpoint), error);
+    return samples && vf_wav_append(&v->wav, samples, count * hop, error) &&
            vf_session_may_go_on(&v->session, progress);
 }
 

@@ -1,5 +1,6 @@
 #include "backend/device.h"
 
+#include "backend/cpu/kernels.h"
 #include "base/random.h"
 #include "base/strings.h"
 #include "os/file.h"
@@ -238,6 +239,12 @@ static void report_trials(const vf_device *device) {
                     vf_counted(library->shapes_tried, 0, "new shape~").text, library->shapes_won,
                     library->shapes_declined);
     }
+}
+
+bool vf_device_enter(vf_device *device, int threads, vf_error *error) {
+    if (device->gpu && device->driver->enter)
+        device->driver->enter(device->gpu);
+    return device->family || vf_cpu_start_threads(threads, error);
 }
 
 void vf_device_close(vf_device *device) {

@@ -82,6 +82,8 @@ const char *vf_device_of_rank(const char *name, int rank, char room[VF_DEVICE_ID
 char *vf_device_cache_path(const vf_device *device, bool make_folder);
 
 bool vf_device_connect(vf_device *device, vf_error *error);
+// Lets this thread compute on a device that another may have connected. `threads` is for the CPU.
+bool vf_device_enter(vf_device *device, int threads, vf_error *error);
 void vf_device_close(vf_device *device);
 
 // The device must outlive it, and be connected before its arena is taken.

@@ -10,7 +10,7 @@
 #define PLAIN_LINE_SECONDS 10.0
 #define LEAST_SHARE_SHOWN 0.002 // of a profile
 
-enum { LOSSES_SHOWN = 3, LINE_BYTES = 256, WIDEST_BAR = 30, NARROWEST_BAR = 5 };
+enum { LINE_BYTES = 256 };
 
 display display_open(void) {
     return (display){.on_terminal = vf_terminal_can_redraw(stderr)};
@@ -243,105 +243,39 @@ void display_device(void *unused, const voicefit_device *d) {
     fflush(stdout);
 }
 
-static vf_phrase duration_text(double seconds) {
-    vf_phrase phrase;
-    int64_t whole = (int64_t)(seconds < 1e12 ? seconds + 0.5 : 1e12), minutes = whole / 60,
-            hours = minutes / 60;
-    if (hours >= 48)
-        snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " days", hours / 24);
-    else if (hours)
-        snprintf(phrase.text, sizeof phrase.text, "%dh%02dm", (int)hours, (int)(minutes % 60));
-    else
-        snprintf(phrase.text, sizeof phrase.text, "%dm%02ds", (int)minutes, (int)(whole % 60));
-    return phrase;
-}
-
-// Everything but the bar, with the first few losses. Returns its length.
-static int describe(char *line, const voicefit_progress *p, int losses) {
-    static const char *const units[] = {[VOICEFIT_STEP] = "step",
-                                        [VOICEFIT_VALIDATING] = "validating at step",
-                                        [VOICEFIT_PIECE] = "frame",
-                                        [VOICEFIT_CLIP] = "clip",
-                                        [VOICEFIT_TRANSCRIPT] = "transcript",
-                                        [VOICEFIT_SENTENCE] = "sentence",
-                                        [VOICEFIT_DOWNLOAD] = "MiB",
-                                        [VOICEFIT_WARM_START] = "distilling"};
-    int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
-    if (p->time_limit)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s/%s",
-                           duration_text(p->time_limit - p->seconds_left).text,
-                           duration_text(p->time_limit).text);
-    else if (p->total)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "/%" PRId64, p->total);
-    for (int i = 0; i < losses; i++)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %.20s %.4g",
-                           p->losses[i].name, p->losses[i].value);
-    if (p->budget)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length),
-                           "  %" PRId64 "/%" PRId64 " MiB", p->held / VF_MIB, p->budget / VF_MIB);
-    if (p->done && p->total)
-        length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s left",
-                           duration_text(p->seconds_left).text);
-    return length;
-}
-
-static bool has_passed(const voicefit_progress *p, int part, int parts) {
-    return p->time_limit ? part * p->time_limit <= (p->time_limit - p->seconds_left) * parts
-                         : part * p->total <= p->done * parts;
-}
-
-static void draw_bar(display *d, const voicefit_progress *p, int losses) {
-    int columns = vf_terminal_columns(stderr) - 1;
-    char line[LINE_BYTES];
-    int spare = columns - describe(line, p, losses) - 3;
-    while (spare < NARROWEST_BAR && losses > 1)
-        spare = columns - describe(line, p, --losses) - 3;
-    fputc('\r', stderr);
-    if (spare >= NARROWEST_BAR && p->total) {
-        int width = (int)vf_min(spare, WIDEST_BAR);
-        fputc('[', stderr);
-        for (int i = 0; i < width; i++)
-            fputc(has_passed(p, i + 1, width) ? '#' : '.', stderr);
-        fputs("] ", stderr);
-    }
-    fprintf(stderr, "%.*s\033[K", columns, line);
-    fflush(stderr);
-    d->bar_showing = true;
-}
-
 static void show_progress(display *d, const voicefit_progress *p) {
-    int losses = (int)vf_min(p->loss_count, LOSSES_SHOWN);
-    if (d->on_terminal) {
-        draw_bar(d, p, losses);
+    char line[LINE_BYTES];
+    bool is_redrawn = d->on_terminal && p->event != VOICEFIT_VALIDATION;
+    voicefit_progress_line(p, is_redrawn ? vf_terminal_columns(stderr) - 1 : 0, line, sizeof line);
+    if (is_redrawn) {
+        fprintf(stderr, "\r%s\033[K", line);
+        fflush(stderr);
+        d->bar_showing = true;
     } else {
-        char line[LINE_BYTES];
-        describe(line, p, losses);
+        clear_bar(d);
         fprintf(stderr, "%s\n", line);
     }
 }
 
 // It has a clock of its own, since it comes before the command's work. The bar goes between files.
-static void show_download(display *d, voicefit_progress p, double now, double pause) {
-    if (p.total < VF_MIB || !d->download_shown) {
+static void show_download(display *d, const voicefit_progress *p, double now, double pause) {
+    if (p->total < VF_MIB || !d->download_shown) {
         clear_bar(d);
         d->download_shown = now;
     } else if (now - d->download_shown >= pause) {
         d->download_shown = now;
-        p.done /= VF_MIB;
-        p.total /= VF_MIB;
-        show_progress(d, &p);
+        show_progress(d, p);
     }
 }
 
 void display_progress(display *d, const voicefit_progress *p) {
     if (p->event == VOICEFIT_VALIDATION) {
-        clear_bar(d);
-        fprintf(stderr, "step %" PRId64 "  validation error %.4f\n", p->done, p->losses[0].value);
+        show_progress(d, p);
         return;
     }
     double now = vf_seconds_now(), pause = d->on_terminal ? REDRAW_SECONDS : PLAIN_LINE_SECONDS;
     if (p->event == VOICEFIT_DOWNLOAD) {
-        show_download(d, *p, now, pause);
+        show_download(d, p, now, pause);
         return;
     }
     bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;

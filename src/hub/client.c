@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "os/system.h"
+#include "runtime/budget.h"
 
 // What libcurl, its libraries and the certificates add to the resident size, with a margin.
 #define CLIENT_BYTES (14 * VF_MIB)
@@ -26,7 +27,7 @@ typedef struct {
 static bool fits_budget(const vf_options *o, vf_error *error) {
     bool is_host = o->host_memory > 0 && (o->memory <= 0 || o->host_memory < o->memory);
     int64_t budget = is_host ? o->host_memory : o->memory;
-    int64_t needed = vf_resident_bytes() + CLIENT_BYTES;
+    int64_t needed = vf_own_resident_bytes(0) + CLIENT_BYTES;
     return budget <= 0 || needed <= budget ||
            VF_FAIL(error, VF_NO_FIT, "a download does not fit in %s. Give --%smemory %s or more.",
                    vf_size_text(budget).text, is_host ? "host-" : "",

@@ -109,13 +109,14 @@ bool vf_write_speech(vf_synthesizer *syn, const vf_sink *sink, vf_error *error) 
     return sink->write(sink->context, audio, 0, sink->frames, error);
 }
 
-bool vf_append_audio(vf_wav *wav, int64_t hop, vf_excerpt audio, int64_t first, int64_t count,
-                     const char *voice, vf_error *error) {
+const float *vf_finite_samples(int64_t hop, vf_excerpt audio, int64_t first, int64_t count,
+                               const char *voice, vf_error *error) {
     const float *samples = audio.samples + (first * hop - audio.first);
     if (vf_all_finite(samples, count * hop))
-        return vf_wav_append(wav, samples, count * hop, error);
-    return VF_FAIL(error, VF_BAD_INPUT,
-                   "%s turns this input into numbers that are not finite. Check the input's range, "
-                   "or use an earlier checkpoint.",
-                   voice);
+        return samples;
+    vf_error_set(error, VF_BAD_INPUT,
+                 "%s turns this input into numbers that are not finite. Check the input's range, "
+                 "or use an earlier checkpoint.",
+                 voice);
+    return NULL;
 }

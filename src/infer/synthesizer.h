@@ -40,6 +40,7 @@ static inline bool vf_is_finite_speech(const vf_synthesizer *syn, const vf_sink 
            vf_all_finite(sink->spectrogram, sink->frames * vf_output_channels(syn->model));
 }
 
-// For a sink's `write`. Refuses samples that are not finite, blaming the file `voice`.
-bool vf_append_audio(vf_wav *wav, int64_t hop, vf_excerpt audio, int64_t first, int64_t count,
-                     const char *voice, vf_error *error);
+// For a sink's `write`: the samples of its frames. Null if one is not finite, which is blamed on
+// the file `voice`.
+const float *vf_finite_samples(int64_t hop, vf_excerpt audio, int64_t first, int64_t count,
+                               const char *voice, vf_error *error);

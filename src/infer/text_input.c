@@ -1,6 +1,7 @@
 #include "infer/text_input.h"
 
 #include "base/numbers.h"
+#include "base/strings.h"
 
 static bool transcode_more(vf_text_input *in) {
     vf_transcoder *t = &in->transcoder;
@@ -29,4 +30,12 @@ int64_t vf_text_input_read(void *input, char *text, int64_t capacity) {
     memcpy(text, in->transcoder.text + in->taken, (size_t)count);
     in->taken += count;
     return count;
+}
+
+int64_t vf_read_string(void *context, char *bytes, int64_t capacity) {
+    const char **rest = context;
+    size_t count = vf_strnlen(*rest, (size_t)capacity);
+    memcpy(bytes, *rest, count);
+    *rest += count;
+    return (int64_t)count;
 }

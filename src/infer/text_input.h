@@ -18,3 +18,5 @@ typedef struct {
 
 // A voicefit_text_source. On an invalid byte it sets the error, and fails.
 int64_t vf_text_input_read(void *input, char *text, int64_t capacity);
+// Another, whose context is the address of a `const char *`. That moves on as it is read.
+int64_t vf_read_string(void *context, char *bytes, int64_t capacity);

@@ -370,7 +370,8 @@ const vf_option vf_option_table[] = {
     {0},
 };
 
-static bool is_repeatable(const vf_option *o) {
+bool vf_is_repeatable(const vf_option *row) {
+    const vf_option *o = option_named(row->name);
     return o->parse == parse_listed || o->parse == parse_risk || o->parse == parse_forgotten;
 }
 
@@ -391,13 +392,20 @@ bool vf_options_set(vf_options *options, const char *name, const char *value, vf
         return false;
     }
     changed.flags = options->flags = options->flags ? options->flags : json_object();
-    if (is_repeatable(o) && !vf_was_given(options, name))
+    if (vf_is_repeatable(o) && !vf_was_given(options, name))
         json_object_set_new(options->flags, name, json_array());
-    if (is_repeatable(o) ? json_array_append_new(json_object_get(options->flags, name), given)
-                         : json_object_set_new(options->flags, name, given))
+    if (vf_is_repeatable(o) ? json_array_append_new(json_object_get(options->flags, name), given)
+                            : json_object_set_new(options->flags, name, given))
         return vf_json_out_of_memory(error);
     *options = changed;
     return true;
+}
+
+bool vf_options_copy(vf_options *copy, const vf_options *options, vf_error *error) {
+    *copy = *options;
+    copy->config_changes = json_incref(options->config_changes);
+    copy->flags = json_copy(options->flags);
+    return copy->flags || !options->flags || vf_json_out_of_memory(error);
 }
 
 void vf_options_free(vf_options *o) {

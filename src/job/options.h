@@ -92,7 +92,12 @@ static inline bool vf_takes(vf_command command, const vf_option *option) {
     return option->commands >> command & 1;
 }
 
+bool vf_is_repeatable(const vf_option *option);
+
 bool vf_options_set(vf_options *options, const char *name, const char *value, vf_error *error);
+// The copy shares the values, which a later vf_options_set of either does not change, unless the
+// option may be repeated.
+bool vf_options_copy(vf_options *copy, const vf_options *options, vf_error *error);
 void vf_options_free(vf_options *options);
 
 static inline bool vf_was_given(const vf_options *options, const char *name) {

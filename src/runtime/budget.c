@@ -31,9 +31,17 @@ int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device) {
     return process + params->count * (int64_t)PARAM_INDEX_BYTES;
 }
 
+int64_t vf_own_resident_bytes(int64_t driver_bytes) {
+    int64_t measured = vf_resident_bytes();
+    if (!vf_is_shared_library())
+        return measured;
+    return vf_min(measured, vf_process_bytes() + driver_bytes + vf_max(0, vf_heap_held()));
+}
+
 void vf_limit_heap_to(int64_t bytes, int64_t driver_bytes, const char *flag) {
     bool can_hold = bytes >= driver_bytes + SMALLEST_HELD_BYTES;
-    int64_t spare = can_hold ? bytes - vf_resident_bytes() - HEAP_ALLOWANCE_BYTES : UNHELD_BYTES;
+    int64_t spare = can_hold ? bytes - vf_own_resident_bytes(driver_bytes) - HEAP_ALLOWANCE_BYTES
+                             : UNHELD_BYTES;
     vf_heap_limit limit = {vf_heap_held() + spare};
     snprintf(
         limit.refusal, sizeof limit.refusal,

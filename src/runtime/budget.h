@@ -22,6 +22,9 @@ int64_t vf_process_bytes(void);
 // What any run on this arena holds on the host: code, libraries, threads and tables.
 int64_t vf_runtime_bytes(const vf_arena *arena, const vf_device *device);
 
+// What a command holds before it takes an arena. The process's growth alone would not tell, where
+// a calling program's other threads allocate meanwhile.
+int64_t vf_own_resident_bytes(int64_t driver_bytes);
 // Keeps this thread within so much of the host's memory until an arena is taken. `flag` sets that.
 void vf_limit_heap_to(int64_t bytes, int64_t driver_bytes, const char *flag);
 // On a discrete device, the peak and the ledger are of its memory. This is then the rest.

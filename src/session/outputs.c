@@ -86,7 +86,7 @@ bool vf_may_replace(const voicefit_job *job, const char *flag, const char *path,
 }
 
 bool vf_check_not_overwriting(const char *out, const char *input, vf_error *error) {
-    if (!input || is_stream(out) || !vf_same_file(out, input))
+    if (!out || !input || is_stream(out) || !vf_same_file(out, input))
         return true;
     return VF_FAIL(error, VF_BAD_INPUT,
                    "writing %s would replace a file that this command reads, or that its voice "

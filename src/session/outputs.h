@@ -16,7 +16,7 @@ bool vf_may_replace(const voicefit_job *job, const char *flag, const char *path,
 // replaces a file that the session reads or its config names, or one of a run.
 bool vf_may_write(const vf_session *s, const char *flag, const char *path, vf_file_format format);
 
-// For what a command reads besides: fails if `out` is that file. `input` may be null.
+// For what a command reads besides: fails if `out` is that file. Either may be null.
 bool vf_check_not_overwriting(const char *out, const char *input, vf_error *error);
 // The same for a session's checkpoint, its config, and the files that this names.
 bool vf_spares_voice(const char *out, const vf_session *s);

@@ -79,6 +79,7 @@ typedef struct {
     // `cache` is a path, without an ending, for compiled kernels. It may be null.
     vf_gpu *(*open)(int index, const char *cache, vf_error *error);
     void (*close)(vf_gpu *gpu);
+    void (*enter)(vf_gpu *gpu); // lets this thread use it; null if any thread can
     // What the process has taken on the device since `open`; may be VF_UNKNOWN_BYTES. Unless
     // `counts_own_bytes`, it is the fall in free memory, which other programs change too.
     int64_t (*used_bytes)(vf_gpu *gpu);

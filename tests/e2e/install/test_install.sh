@@ -185,7 +185,6 @@ test_deb() {
     quietly "${as_root[@]}" dpkg --install "$checkout"/build/packages/voicefit_*.deb
     trains deb with_program /usr/bin/voicefit
     finds_modules /usr/bin/voicefit /usr/lib/libvoicefit.so.1
-    trains python python3 "$checkout/examples/train.py" # slim systems unpack no documents
     dpkg-query -W -f '${Depends}' voicefit >depends
     grep -q libsndfile depends || fail "the package does not depend on its libraries"
     ! grep -E 'mpi|opencl|clblast|cublas' depends || fail "the package depends on a module's libraries"

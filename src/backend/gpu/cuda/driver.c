@@ -29,6 +29,14 @@ static bool enter_context(vf_gpu *gpu, vf_error *error) {
     return vf_cuda_check(vf_cuda.cuCtxSetCurrent(context), OPENING, error);
 }
 
+static void enter_again(vf_gpu *gpu) {
+    CUcontext current = NULL;
+    if (vf_cuda.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != gpu->context) {
+        gpu->outer_context = current;
+        vf_cuda.cuCtxSetCurrent(gpu->context);
+    }
+}
+
 static bool make_streams(vf_gpu *gpu, vf_error *error) {
     CUstream *streams[] = STREAMS_OF(gpu);
     CUresult status = vf_cuda.cuEventCreate(&gpu->idle, VF_SLEEPING_EVENT);
@@ -236,6 +244,7 @@ const vf_driver vf_module_driver = {
     .describe = vf_cuda_describe,
     .open = open_gpu,
     .close = close_gpu,
+    .enter = enter_again,
     .used_bytes = used_bytes,
     .counts_own_bytes = counts_own_bytes,
     .allocate = allocate,
