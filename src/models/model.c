@@ -82,6 +82,7 @@ const vf_graph_def *vf_graph_for(const vf_model_class *type, vf_phase phase) {
 
 vf_graph_spec vf_spec_of(const vf_model *model, const vf_graph_def *def, int clips,
                          vf_lengths max_lengths) {
+    max_lengths = def->max_lengths ? def->max_lengths(model) : max_lengths;
     return (vf_graph_spec){def->name,          def->build, model, clips, .max_lengths = max_lengths,
                            .seed = model->seed};
 }

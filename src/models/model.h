@@ -54,6 +54,8 @@ typedef struct {
     unsigned components;  // a bit for each on-demand one that it uses
     vf_axis mean_axes[2]; // of VF_EVAL: what each of its outputs is a mean along
     int clips; // that vf_run gives it at once, if more than one; their shapes are then fixed
+    // Of a graph whose lengths have nothing to do with those of its phase. May be null.
+    vf_lengths (*max_lengths)(const vf_model *model);
 } vf_graph_def;
 
 // Writes so many frames of a mel, as [count][bands].

@@ -234,6 +234,10 @@ TEST(xtts_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("xtts-small");
 }
 
+TEST(xtts_synthesis_matches_at_an_ample_and_the_least_budget) {
+    replay_case("xtts-synthesis");
+}
+
 TEST(vits_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("vits-small");
 }
@@ -346,6 +350,7 @@ int main(int argc, char **argv) {
         LIST(tortoise_small_matches_at_an_ample_and_the_least_budget),
         LIST(tortoise_dvae_matches_at_an_ample_and_the_least_budget),
         LIST(xtts_small_matches_at_an_ample_and_the_least_budget),
+        LIST(xtts_synthesis_matches_at_an_ample_and_the_least_budget),
         LIST(vits_small_matches_at_an_ample_and_the_least_budget),
         LIST(vits_speakers_matches_at_an_ample_and_the_least_budget),
         LIST(vits_nosdp_matches_at_an_ample_and_the_least_budget),

@@ -4,24 +4,56 @@
 
 #include "graph/ops.h"
 
-enum { BANDS = 64, SIDE = 3, ATTENTION_CHANNELS = 128 };
+enum { FFT_SIZE = 512, WINDOW_SIZE = 400, BINS = FFT_SIZE / 2 + 1, BANDS = 64 };
+enum { SIDE = 3, ATTENTION_CHANNELS = 128 };
 enum { LAST_BANDS = BANDS >> (XTTS_RESNET_STAGES - 1) };
 
 #define PREEMPHASIS 0.97F
 #define MIN_VARIANCE 1e-5F
 
 const vf_mel_settings vf_xtts_speaker_mel = {.rate = 16000,
-                                             .fft_size = 512,
+                                             .fft_size = FFT_SIZE,
                                              .hop = 160,
-                                             .window_size = 400,
+                                             .window_size = WINDOW_SIZE,
                                              .bands = BANDS,
-                                             .reflected = 256,
+                                             .reflected = FFT_SIZE / 2,
                                              .high_hz = 8000,
                                              .is_htk = true,
                                              .is_power = true,
                                              .is_hamming = true,
                                              .has_unit_peaks = true,
                                              .offset = 1e-6F};
+
+static void fill_preemphasis(const vf_param *param, uint64_t seed, int64_t row, float *values) {
+    (void)param, (void)seed, (void)row;
+    memcpy(values, (const float[]){-PREEMPHASIS, 1}, sizeof(float[2]));
+}
+
+static void fill_window(const vf_param *param, uint64_t seed, int64_t row, float *values) {
+    (void)seed, (void)row;
+    for (int i = 0; i < param->shape.channels; i++)
+        values[i] = (float)vf_mel_window(&vf_xtts_speaker_mel, (FFT_SIZE - WINDOW_SIZE) / 2 + i);
+}
+
+static void fill_filters(const vf_param *param, uint64_t seed, int64_t bin, float *values) {
+    (void)param, (void)seed;
+    for (int band = 0; band < BANDS; band++) {
+        float weights[BINS];
+        vf_mel_filter(&vf_xtts_speaker_mel, band, weights);
+        values[band] = weights[bin];
+    }
+}
+
+// The original keeps its mel's constants among its weights, so a whole file has them.
+static void declare_mel_constants(const vf_scope *s) {
+    vf_param preemphasis = vf_vector_param(VF_BUFFER, 2, fill_preemphasis);
+    preemphasis.axes = (vf_axes){3, {1, 1, 2}};
+    vf_scope_add(s, preemphasis, false, "torch_spec.0", ".filter");
+    vf_scope_add(s, vf_vector_param(VF_BUFFER, WINDOW_SIZE, fill_window), false,
+                 "torch_spec.1.spectrogram", ".window");
+    vf_scope_add(s, vf_matrix_param(BINS, BANDS, fill_filters, 1, 1), false,
+                 "torch_spec.1.mel_scale", ".fb");
+}
 
 static int declare_kernel(const vf_scope *scope, int in, int out, int side, const char *name) {
     int fan = side * side * in;
@@ -64,6 +96,7 @@ void vf_xtts_speaker_encoder_declare(xtts_speaker_encoder *e, xtts_resnet_spec s
             channels = spec.channels[i];
         }
 
+    declare_mel_constants(s);
     channels *= LAST_BANDS;
     e->attention_in =
         vf_linear_declare(s, channels, ATTENTION_CHANNELS, 3, vf_fill_uniform, "attention.0");

@@ -61,9 +61,16 @@ static bool warn_of_own_sizes(const vf_model *model, json_t *values, const vf_lo
     return ok;
 }
 
+// The speaker encoder is frozen, so its count of batches means nothing.
+static float no_batches(const vf_file_tensor *tensor, int64_t index, int64_t updates) {
+    (void)tensor, (void)index, (void)updates;
+    return 0;
+}
+
 const vf_upstream_format vf_xtts_upstream = {
     .signature_tensor = "gpt.mel_pos_embedding.emb.weight",
     .items = items,
+    .extras = {{".num_batches_tracked", ".running_var", VF_FILE_I64, .value = no_batches}},
     .stem = "checkpoint_",
     .ending = ".pth",
     .lora_scale = vf_read_lora_scale,

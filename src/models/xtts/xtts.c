@@ -1,6 +1,8 @@
 // XTTS as a run sees it: its examples, its rate of learning and its graphs.
 #include "models/xtts/xtts.h"
 
+#include "models/chunks.h"
+
 // The original takes no clip under half a second.
 enum { MIN_CLIP_SAMPLES = 11025 };
 
@@ -106,10 +108,12 @@ static void init(vf_model *model, vf_config *config) {
     model->counts_partial_frames = model->draws_by_language = true;
     model->preprocessed_floats = padded_codes(c);
     open_extractors(x, config->error);
+    vf_xtts_open_synthesis(model, config);
 }
 
 static void close_model(vf_model *model) {
     vf_mel_extractor_close(&((xtts *)model)->window_extractor);
+    vf_xtts_close_synthesis(&((xtts *)model)->synthesis);
 }
 
 double vf_xtts_learning_rate(const xtts_schedule *s, int64_t update, int64_t epoch) {
@@ -186,11 +190,14 @@ static void declare_encoder(vf_model *model, vf_params *params) {
     vf_dvae_declare_encoder(&x->encoder, x->config.dvae, params);
 }
 
-enum { MEL_STATS, GPT, DVAE_ENCODER };
+enum { MEL_STATS, GPT, DECODER, SPEAKER_ENCODER, KV_CACHE, DVAE_ENCODER };
 
 static const vf_component components[] = {
     [MEL_STATS] = {"mel norms", VF_GENERATE, declare_mel_stats},
     [GPT] = {"gpt", .declare = declare_gpt},
+    [DECODER] = {"decoder", VF_GENERATE, vf_xtts_declare_decoder},
+    [SPEAKER_ENCODER] = {"speaker encoder", VF_GENERATE, vf_xtts_declare_speaker_encoder},
+    [KV_CACHE] = {"KV cache", VF_GENERATE, vf_xtts_declare_kv_cache},
     [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, declare_encoder, &vf_xtts_dvae_file},
     {0}};
 
@@ -198,12 +205,19 @@ static const vf_graph_def graphs[] = {
     {"train", vf_xtts_build_step, VF_TRAIN},
     {"eval", vf_xtts_build_validation, VF_EVAL},
     {VF_DVAE_ENCODE, build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
+    {XTTS_CONDITION, vf_xtts_build_conditioning, VF_GENERATE, .max_lengths = vf_xtts_longest_chunk},
+    {XTTS_ENCODE_SPEAKER, vf_xtts_build_speaker_encoder, VF_GENERATE,
+     .max_lengths = vf_xtts_longest_clip},
+    {XTTS_PREFILL, vf_xtts_build_prefill, VF_GENERATE, 1 << KV_CACHE},
+    {XTTS_DECODE_STEP, vf_xtts_build_decode_step, VF_GENERATE, 1 << KV_CACHE},
+    {VF_VOCODER_GRAPH, vf_xtts_build_decoder, VF_GENERATE, 1 << KV_CACHE},
     {0}};
 
 static const vf_text_model text = {
     .embedding = "gpt.text_embedding.weight",
     .check_clip = check_clip,
     .open_tokenizer = vf_xtts_open_tokenizer,
+    .takes_no_vocoder = "its own decoder makes the sound, and there is no mel between",
 };
 
 const vf_model_class vf_xtts_class = {
@@ -217,11 +231,15 @@ const vf_model_class vf_xtts_class = {
     .init = init,
     .make_example = make_example,
     .schedule = schedule,
+    .generate = vf_xtts_generate,
     .is_autoregressive = true,
     .close = close_model,
     .licence_notice =
         "XTTS's published weights are under the Coqui Public Model License, which allows only "
         "non-commercial use of them, of what is fine-tuned from them, and of their speech.",
+    .embed_speaker = vf_xtts_embed_speaker,
+    .replay_speaker = vf_xtts_replay_speaker,
+    .speakers_file = "speakers_xtts.pth",
     .preprocessor = &preprocessor,
     .upstream = &vf_xtts_upstream,
 };

@@ -8,6 +8,7 @@
 #include "models/audio_codes.h"
 #include "models/gpt_settings.h"
 #include "models/upstream.h"
+#include "models/xtts/synthesis.h"
 #include "nn/speech_gpt.h"
 
 enum { XTTS_PREFIX_ROWS = 32, XTTS_PERCEIVER_LAYERS = 2, XTTS_MAX_MILESTONES = 64 };
@@ -68,6 +69,8 @@ typedef struct {
     vf_dvae_half encoder;
     float norms[VF_DVAE_BANDS];        // of training, from their own file
     vf_mel_extractor window_extractor; // for the conditioning encoder
+
+    xtts_synthesis synthesis;
 } xtts;
 
 extern const vf_config_spec vf_xtts_config;
