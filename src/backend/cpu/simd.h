@@ -67,8 +67,9 @@ typedef struct {
     void (*finish)(void *to, const float *from, vf_block block, vf_epilogue epilogue);
 
     void (*mix_runs)(float *to, const float *from, const vf_mixing *mixing, vf_mixed_runs runs);
-    void (*add_product)(vf_matrices p); // b is [depth][columns]
-    void (*add_dots)(vf_matrices p);    // b is [columns][depth], and a's step is 1
+    void (*add_product)(vf_matrices p);      // b is [depth][columns]
+    void (*add_dots)(vf_matrices p);         // b is [columns][depth], and a's step is 1
+    void (*add_bf16_product)(vf_matrices p); // the first, for few rows and a b that points to bf16
 
     float (*dot)(const float *a, const float *b, int64_t count);
     void (*scale)(float *y, float p, const float *a, int64_t count);

@@ -49,7 +49,7 @@ INLINED void set_number(void *numbers, int64_t at, bool is_bf16, float value) {
 #define FOR_EACH_LOOP(X)                                                                           \
     /* simd_blocks.c */   X(copy_leaky) X(accumulate) X(transpose) X(finish)                       \
     /* simd_mixing.c */   X(mix_runs)                                                              \
-    /* simd_products.c */ X(add_product) X(add_dots)                                               \
+    /* simd_products.c */ X(add_product) X(add_dots) X(add_bf16_product)                           \
     /* simd_runs.c */     X(dot) X(scale) X(mix) X(affine) X(magnitude) X(magnitude_grad) X(rotate) \
                           X(distance) X(distance_grad) X(all_within) X(layer_norm) X(add_gaps)    \
     /* simd_maps.c */     X(unary) X(unary_grad) X(dropout) X(gate) X(lstm_cell)                            \

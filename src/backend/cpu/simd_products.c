@@ -217,8 +217,8 @@ static void panel_product(const vf_matrices *p) {
 }
 
 // c += the sum of some rows of b, each times its number of a. All are read from end to end.
-INLINED void add_rows(const vf_matrices *p, int64_t row, int64_t k, int64_t count) {
-    const float *b = p->b + k * p->b_stride;
+INLINED void add_rows(const vf_matrices *p, int64_t row, int64_t k, int64_t count, bool is_bf16) {
+    const void *b = p->b;
     float *c = p->c + row * p->c_stride, factors[TALL];
     int64_t stride = p->b_stride;
     UNROLLED
@@ -229,20 +229,20 @@ INLINED void add_rows(const vf_matrices *p, int64_t row, int64_t k, int64_t coun
         float sum = c[column];
         UNROLLED
         for (int64_t i = 0; i < count; i++)
-            sum += factors[i] * b[i * stride + column];
+            sum += factors[i] * number_at(b, (k + i) * stride + column, is_bf16);
         c[column] = sum;
     }
 }
 
 // With so few rows or steps, memory sets the pace.
-static void streaming_product(const vf_matrices *p) {
+INLINED void streaming_product(const vf_matrices *p, bool is_bf16) {
     int64_t k = 0;
     for (; k + TALL <= p->depth; k += TALL)
         for (int64_t row = 0; row < p->rows; row++)
-            add_rows(p, row, k, TALL);
+            add_rows(p, row, k, TALL, is_bf16);
     for (; k < p->depth; k++)
         for (int64_t row = 0; row < p->rows; row++)
-            add_rows(p, row, k, 1);
+            add_rows(p, row, k, 1, is_bf16);
 }
 
 // A few rows of b at a time, so that each is read from end to end.
@@ -262,9 +262,13 @@ void OWN(add_product)(vf_matrices p) {
     else if (vf_has_panels(&p))
         panel_product(&p);
     else if (p.rows <= FEW_ROWS || p.depth == 1)
-        streaming_product(&p);
+        streaming_product(&p, false);
     else
         sliced_product(p);
+}
+
+void OWN(add_bf16_product)(vf_matrices p) {
+    streaming_product(&p, true);
 }
 
 INLINED void dots_patch(const vf_matrices *p, int64_t row, int64_t column, int64_t rows,

@@ -61,12 +61,19 @@ static int64_t thread_floats(const layer *l) {
                                                                  : 0);
 }
 
+// As in sampling one sequence. Half the bytes then take half the time.
+static bool streams_bf16(const layer *l) {
+    return !l->forward && !l->panels && l->call->operands.in[VF_CONV_WEIGHT].shape.type == VF_BF16;
+}
+
 static void add_block(const layer *l, block b, float *sums) {
     const vf_simd *simd = l->call->simd;
     if (!l->panels)
-        (l->forward ? simd->add_dots : simd->add_product)(
-            (vf_matrices){l->x + b.in, b.data, sums + b.column, l->rows, b.columns, b.ins, l->ins,
-                          1, b.stride, l->columns});
+        (l->forward ? simd->add_dots
+         : streams_bf16(l)
+             ? simd->add_bf16_product
+             : simd->add_product)((vf_matrices){l->x + b.in, b.data, sums + b.column, l->rows,
+                                                b.columns, b.ins, l->ins, 1, b.stride, l->columns});
     for (int64_t panel = 0; panel < l->panels; panel++)
         simd->add_product((vf_matrices){b.data, l->x + (panel * l->ins + b.in) * PANEL,
                                         sums + (panel * l->columns + b.column) * PANEL, b.columns,
@@ -77,7 +84,7 @@ static void add_block(const layer *l, block b, float *sums) {
 // A weight that is rounded passes through the thread's slab.
 static void add_blocks(const layer *l, int64_t item, float *sums, float *slab) {
     vf_array weight = l->call->operands.in[VF_CONV_WEIGHT];
-    bool rounds = l->call->operands.node->conv.rounds;
+    bool rounds = l->call->operands.node->conv.rounds && !streams_bf16(l);
     int64_t first = item % l->ranges * l->columns, columns = vf_min(l->columns, l->outs - first);
     int64_t share = vf_ceil_div(l->ins, l->parts), begin = item / l->ranges * share,
             end = vf_min(begin + share, l->ins);
