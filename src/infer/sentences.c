@@ -19,13 +19,17 @@ static int finished_lines(const char *text) {
     return 0;
 }
 
+// Whether a piece is at most one sentence, in which braces hold phonemes.
+static bool is_plain(const vf_sentences *s) {
+    return !vf_phonemizer_of(s->front_end) && !s->splitter && !vf_character_limit(s->front_end);
+}
+
 // A zero byte would end the text early, so it counts as a space.
 bool vf_has_sentence(vf_sentences *s, vf_error *error) {
     bool takes_lines = vf_phonemizer_of(s->front_end) != NULL;
     int64_t held = (int64_t)strlen(s->text);
     int64_t capacity =
-        VF_SENTENCE_LOOKAHEAD +
-        (takes_lines || s->splitter ? VF_MAX_SENTENCE_BYTES : MAX_PLAIN_SENTENCE_BYTES);
+        VF_SENTENCE_LOOKAHEAD + (is_plain(s) ? MAX_PLAIN_SENTENCE_BYTES : VF_MAX_SENTENCE_BYTES);
     while (s->read && held < capacity && !(takes_lines && finished_lines(s->text))) {
         int64_t got = s->read(s->context, s->text + held, capacity - held);
         if (got < 0)
@@ -46,7 +50,7 @@ static bool end_in_group(const vf_sentences *s, int bytes) {
     bool is_open = s->is_in_group;
     for (int i = 0; i < bytes; i++)
         is_open = s->text[i] == '{' || (is_open && !strchr("}.!?", s->text[i]));
-    return is_open && s->text[bytes] && !vf_phonemizer_of(s->front_end) && !s->splitter;
+    return is_open && s->text[bytes] && is_plain(s);
 }
 
 // The [[ ]] that a cut after so many bytes would split. Zeroed if there is none.
@@ -72,11 +76,29 @@ static int spare_literal(const vf_sentences *s, int bytes) {
     return s->text + bytes < literal.to - 2 ? bytes : (int)(literal.to - s->text);
 }
 
+// As many whole sentences as both limits hold, or as much of one.
+static int packed_bytes(const char *text, int max_characters, int max_bytes) {
+    const char *end = text;
+    while (*end && max_characters--)
+        vf_utf8_next(&end);
+    max_bytes = *end ? (int)vf_min(max_bytes, end - text) : max_bytes;
+    int bytes = vf_sentence_bytes(text, max_bytes);
+    while (text[bytes]) {
+        int more = vf_sentence_bytes(text + bytes, VF_MAX_SENTENCE_BYTES);
+        if (bytes + more > max_bytes)
+            break;
+        bytes += more;
+    }
+    return bytes;
+}
+
 // 0 on failure.
 static int piece_bytes(const vf_sentences *s, int max_bytes, vf_error *error) {
     vf_phonemizer *phonemizer = vf_phonemizer_of(s->front_end);
     if (s->splitter)
         return s->splitter->split_text(s->splitter, s->text, max_bytes);
+    if (vf_character_limit(s->front_end))
+        return packed_bytes(s->text, vf_character_limit(s->front_end), max_bytes);
     if (!phonemizer)
         return vf_sentence_bytes(s->text, (int)vf_min(max_bytes, MAX_PLAIN_SENTENCE_BYTES));
     int lines = finished_lines(s->text);

@@ -1,8 +1,6 @@
 // The settings of synthesis, and the room that it works in.
-#include "base/unicode.h"
 #include "models/generator_config.h"
 #include "models/xtts/xtts.h"
-#include "text/sentence.h"
 
 enum { MAX_CHANNELS = 16384, MAX_RATE = 384000, MAX_HOP = 4096 };
 
@@ -90,23 +88,6 @@ static void read_decoder(vf_config *config, xtts *x) {
                              model->speech_hop, &c->generator);
 }
 
-// Whole sentences, as many as the language's limit holds. A longer one is cut at a clause or a
-// word.
-static int split_text(const vf_model *model, const char *text, int max_bytes) {
-    const char *end = text;
-    for (int left = ((const xtts *)model)->synthesis.config.max_characters; left && *end; left--)
-        vf_utf8_next(&end);
-    max_bytes = (int)vf_min(max_bytes, vf_max(end - text, 4));
-    int bytes = vf_sentence_bytes(text, max_bytes);
-    while (text[bytes]) {
-        int next = vf_sentence_bytes(text + bytes, max_bytes);
-        if (bytes + next > max_bytes)
-            break;
-        bytes += next;
-    }
-    return bytes;
-}
-
 static void make_room(xtts *x, vf_error *error) {
     xtts_synthesis *s = &x->synthesis;
     const xtts_reference_config *r = &s->config.references;
@@ -129,7 +110,6 @@ void vf_xtts_open_synthesis(vf_model *model, vf_config *config) {
     c->max_codes = gpt->audio.positions - (config->batch ? 0 : SPARE_CODE_POSITIONS);
     if (!vf_config_is_null(config, "max_new_tokens"))
         c->max_codes = vf_config_int(config, "max_new_tokens", 1, c->max_codes);
-    c->max_characters = 250;
     read_resnet(config, &c->resnet);
     read_decoder(config, x);
     if (!vf_config_is_sound(config))
@@ -140,7 +120,6 @@ void vf_xtts_open_synthesis(vf_model *model, vf_config *config) {
     }
 
     model->makes_waveform = model->streams = true;
-    model->split_text = split_text;
     model->loss_features = vf_dvae_mel;
     model->context_frames = vf_generator_context_frames(&c->generator);
     model->speaker_floats[0] = XTTS_PREFIX_ROWS * gpt->width;

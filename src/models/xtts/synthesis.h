@@ -26,7 +26,6 @@ typedef struct {
     xtts_reference_config references;
     vf_sampling sampling;
     int max_codes;                           // the stop code counted
-    int max_characters;                      // of a piece of a long text
     double speed, frames_a_code, rate_ratio; // the three stretches
 
     xtts_resnet_spec resnet;
