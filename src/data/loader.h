@@ -7,7 +7,7 @@
 
 typedef struct {
     vf_dataset *dataset;
-    vf_sampling sampling; // of the dataset's first clips
+    vf_sampler_settings sampling; // of the dataset's first clips
     vf_example_spec spec;
     vf_lengths room; // at least the total of any batch of different clips
     vf_shard shard;  // unless zeroed, the other examples are left blank

@@ -66,7 +66,7 @@ static uint64_t key_for(const vf_sampler *sampler, const char *site) {
 }
 
 static void order_epoch(vf_sampler *sampler) {
-    const vf_sampling *s = &sampler->sampling;
+    const vf_sampler_settings *s = &sampler->sampling;
     for (int i = 0; i < s->clip_count; i++)
         sampler->order[i] = i;
     shuffle(sampler->order, s->clip_count, 1, key_for(sampler, "shuffle"));
@@ -84,7 +84,7 @@ static void order_epoch(vf_sampler *sampler) {
 }
 
 static void draw_by_language(vf_sampler *sampler, int64_t step) {
-    const vf_sampling *s = &sampler->sampling;
+    const vf_sampler_settings *s = &sampler->sampling;
     uint64_t key = vf_random(vf_random_key(s->seed, "draw"), (uint64_t)step);
     for (uint64_t place = 0; place < (uint64_t)s->batch_size; place++) {
         vf_clip_range own = s->languages[vf_random_below(key, 2 * place, s->language_count)];
@@ -94,7 +94,7 @@ static void draw_by_language(vf_sampler *sampler, int64_t step) {
 }
 
 const int *vf_sample(vf_sampler *sampler, int64_t step, vf_error *error) {
-    const vf_sampling *s = &sampler->sampling;
+    const vf_sampler_settings *s = &sampler->sampling;
     bool is_new = !sampler->order;
     if (is_new)
         sampler->order = vf_alloc((int64_t)s->clip_count + s->batch_size, sizeof(int), error);

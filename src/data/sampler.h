@@ -19,16 +19,16 @@ typedef struct {
     bool groups_lengths;
     const vf_clip_range *languages; // unless null, the clips of each, to draw from
     int language_count;
-} vf_sampling;
+} vf_sampler_settings;
 
 // Steps count from 1, epochs from 0.
-static inline int64_t vf_epoch_of(const vf_sampling *s, int64_t step) {
+static inline int64_t vf_epoch_of(const vf_sampler_settings *s, int64_t step) {
     return (step - 1) / (s->clip_count / s->batch_size);
 }
 
 // Begins with only `sampling` set, and vf_free(order) ends it.
 typedef struct {
-    vf_sampling sampling;
+    vf_sampler_settings sampling;
     int64_t epoch;
     int *order;
 } vf_sampler;

@@ -74,6 +74,8 @@ static bool overlay_assignments(vf_config *config, const vf_options *o) {
 // A plan can do without the file, but training must not start from random weights in its place.
 static const char *named_start(const vf_session *s, vf_config *config, const char *key,
                                const char *flag) {
+    if (!key)
+        return NULL;
     const char *path = vf_config_path(config, key), *origin = vf_config_origin(config, key);
     if (path && (vf_is_hub_name(path) || vf_path_kind_of(path) != VF_PATH_ABSENT)) {
         vf_logf(s->log, "taking %s of %s as %s.", key, origin, flag);

@@ -24,7 +24,7 @@ static bool are_samples_optional(const vf_session *s) {
     for (const vf_component *c = s->type->components; c->name; c++)
         if (c->file && c->phases & VF_GENERATE)
             return true;
-    return false;
+    return s->type->embed_speaker != NULL;
 }
 
 static bool open_loader(vf_training_plan *plan, vf_lengths largest) {

@@ -1,6 +1,8 @@
 // The program's resident size against its plan and its budget.
 #include "support/prompts.h"
 #include "support/runs.h"
+#include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 
 #include <sndfile.h>
 #include <unistd.h>
@@ -257,6 +259,55 @@ TEST(cover_art_is_counted) {
 }
 
 // An argument is a pattern of the tests to skip.
+// The recipe at the published sizes, but for a narrow DVAE, which is gone before the first step.
+#define XTTS                                                                              \
+    "xtts list.txt --set tokenizer=large.json --set dvae=dvae.safetensors "               \
+    "--set mel_norms=norms.safetensors --set dvae_config.hidden_dim=8 --set "             \
+    "dvae_config.codebook_dim=6 "                                                         \
+    "--set dvae_config.num_resnet_blocks=1 --allow random-weights --steps 1 --memory 2G " \
+    "--threads 2 "
+
+static void list_copies(int count, double seconds, int characters) {
+    const char *rows = "";
+    write_clips("same", 1, seconds);
+    for (int i = 0; i < count; i++) {
+        CHECK(link("same/0.wav", format("same/copy%d.wav", i)) == 0);
+        rows = format("%ssame/copy%d.wav|%s\n", rows, i, repeated("red cat ", characters));
+    }
+    write_text("list.txt", rows);
+}
+
+// A step of 84 batches would take hours, so that is only planned, for the longest clips that the
+// recipe allows. A narrow model shows below that such a plan holds.
+static void check_xtts(const char *flags) {
+    write_xtts_files();
+    write_xtts_vocabulary("large.json", 6681 - 44);
+    write_text("dvae.yaml", "networks: {dvae: {kwargs: {hidden_dim: 8, codebook_dim: 6, "
+                            "num_tokens: 1024, num_resnet_blocks: 1}}}");
+    write_dvae("dvae.safetensors", "narrow.yaml", 1);
+    write_spoken_clips(7, 0.6, 0);
+    check_training(format(XTTS "--set grad_accum_steps=2 %s", flags));
+
+    list_copies(260, 11.6, 199);
+    json_t *plan = parse_json(voicefit_ok("plan " XTTS "--json %s", flags).out);
+    CHECK(number_at(plan, "batch_size") == 3 * 84 && number_at(plan, "peak") <= 2.0 * VF_GIB);
+}
+
+TEST(large_and_slow_xtts_takes_the_recipes_step_within_2_gib) {
+    check_xtts("");
+}
+
+TEST(large_and_slow_xtts_with_lora_in_bf16_stays_within_2_gib_without_spilling) {
+    check_xtts("--lora 16 --precision bf16 --no-spill");
+}
+
+TEST(large_and_slow_a_narrow_xtts_stays_within_its_plan_for_84_batches) {
+    write_xtts_files();
+    list_copies(260, 1, 14);
+    check_training("xtts list.txt " NARROW_XTTS
+                   "--batch-size 3 --set grad_accum_steps=84 --steps 2 --memory min");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
@@ -275,6 +326,9 @@ int main(int argc, char **argv) {
         LIST(a_budget_too_small_or_above_what_is_free_is_refused_before_anything_is_written),
         LIST(a_large_dataset_is_refused_from_its_list_with_the_minimum_that_plan_gives),
         LIST(cover_art_is_counted),
+        LIST(large_and_slow_xtts_takes_the_recipes_step_within_2_gib),
+        LIST(large_and_slow_xtts_with_lora_in_bf16_stays_within_2_gib_without_spilling),
+        LIST(large_and_slow_a_narrow_xtts_stays_within_its_plan_for_84_batches),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
 }

@@ -3,6 +3,7 @@
 #include "support/hub.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -117,6 +118,20 @@ TEST(ctrl_c_stops_a_stalled_download_and_keeps_its_part) {
     CHECK(*shell("find home -name '*.incomplete' -size 20000c").out);
 }
 
+TEST(only_training_fetches_the_dvae_of_a_published_folder) {
+    write_xtts_files();
+    write_spoken_clips(2, 0.6, 0);
+    voicefit_ok("train xtts list.txt " NARROW_XTTS "--out base --steps 1 --validation none");
+    voicefit_ok("export base --out hub/o/r");
+    CHECK(shell("rm vocab.json && mv dvae.safetensors hub/o/r/dvae.pth && "
+                "mv norms.safetensors hub/o/r/mel_stats.pth")
+              .status == 0);
+    voicefit_ok("text hf:o/r Red.");
+    CHECK(exists(SNAPSHOT "/vocab.json") && !exists(SNAPSHOT "/dvae.pth"));
+    voicefit_ok("train xtts list.txt --init hf:o/r --out run --steps 1 --validation none");
+    CHECK(same_bytes(SNAPSHOT "/dvae.pth", "hub/o/r/dvae.pth"));
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST_WITH_HUB(a_voice_and_a_vocoder_from_the_hub_speak_as_their_files_do),
@@ -124,6 +139,7 @@ int main(int argc, char **argv) {
         LIST_WITH_HUB(a_run_remembers_the_name_and_resumes_without_hub_or_cache),
         LIST_WITH_HUB(a_continued_checkpoint_brings_its_other_files),
         LIST_WITH_HUB(a_config_may_name_files_on_the_hub),
+        LIST_WITH_HUB(only_training_fetches_the_dvae_of_a_published_folder),
         LIST_WITH_HUB(prepare_takes_whisper_from_the_hub),
         LIST_WITH_HUB(ctrl_c_stops_a_stalled_download_and_keeps_its_part),
     };

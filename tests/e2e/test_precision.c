@@ -2,6 +2,7 @@
 #include "support/runs.h"
 #include "support/selftests.h"
 #include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 
 #include <float.h>
 
@@ -274,6 +275,13 @@ TEST(tortoise_takes_both_options) {
     voicefit_ok("speak whole0 Cat --precision bf16 --threads 1 --out rounded.wav");
 }
 
+TEST(xtts_takes_both_options_with_clipping) {
+    write_xtts_files();
+    write_spoken_clips(3, 0.6, 0);
+    check_options("xtts list.txt " NARROW_XTTS "--set grad_clip=0.1",
+                  "gpt.conditioning_perceiver.layers.0.0.to_q.weight");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(bf16_rounds_to_even_and_keeps_what_is_not_finite),
@@ -289,6 +297,7 @@ int main(int argc, char **argv) {
         LIST(tacotron2_takes_both_options),
         LIST(deepvoice3_takes_both_options_with_amsgrad),
         LIST(tortoise_takes_both_options),
+        LIST(xtts_takes_both_options_with_clipping),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
 }

@@ -6,6 +6,7 @@
 #include "support/datasets.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -131,6 +132,13 @@ TEST(two_ranks_train_tacotron2_as_one_does) {
 TEST(two_ranks_train_deepvoice3_as_one_does) {
     write_spoken_clips(7, 0.6, 0);
     check_two_ranks("deepvoice3 list.txt " NARROW_DEEPVOICE3);
+}
+
+// The count of a batch's targets depends on its last clip, which only the second rank reads.
+TEST(two_ranks_train_xtts_as_one_does) {
+    write_spoken_clips(7, 0.7, 0);
+    write_xtts_files();
+    check_two_ranks("xtts list.txt " NARROW_XTTS "--set optimizer_params.eps=0.001 ");
 }
 
 TEST(two_ranks_train_tortoise_as_one_does) {
@@ -340,6 +348,7 @@ int main(int argc, char **argv) {
         LIST(two_ranks_train_vits_as_one_does),
         LIST(two_ranks_train_tacotron2_as_one_does),
         LIST(two_ranks_train_deepvoice3_as_one_does),
+        LIST(two_ranks_train_xtts_as_one_does),
         LIST(two_ranks_train_tortoise_as_one_does),
         LIST(ranks_share_one_dvae_and_its_verdict_on_a_clip),
         LIST(a_run_resumes_with_another_number_of_ranks),

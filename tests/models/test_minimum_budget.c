@@ -2,7 +2,7 @@
 #include "models/registry.h"
 #include "support/runs.h"
 #include "support/sessions.h"
-#include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 #include "train/resume.h"
 #include "train/training_plan.h"
 
@@ -13,7 +13,9 @@ static const char *const devices[] = {"cpu", "cuda", "opencl"};
 static const char *const needs[][3] = {{"glowtts", "language", "en"},
                                        {"deepvoice3", "set", "min_text=0"},
                                        {"tortoise", "set", "tokenizer=tokenizer.json"},
-                                       {"tortoise", "set", "mel_norms=norms.safetensors"}};
+                                       {"tortoise", "set", "mel_norms=norms.safetensors"},
+                                       {"xtts", "set", "tokenizer=vocab.json"},
+                                       {"xtts", "set", "grad_accum_steps=1"}};
 
 // A run that is open for planning, whose corpus can pose as one of other lengths.
 typedef struct {
@@ -35,7 +37,7 @@ static void set(dry_run *r, const char *option, const char *value) {
 
 static void write_data(void) {
     write_spoken_clips(MAX_BATCH + 2, 1, 0);
-    write_tortoise_files();
+    write_xtts_files();
 }
 
 static void open_run(dry_run *r, const char *model, const char *preset) {

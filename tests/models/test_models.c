@@ -6,6 +6,7 @@
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 
 typedef struct {
     const char *name;
@@ -34,7 +35,10 @@ static const model_case special_cases[] = {
                        "--set use_memory_mask=false",
      "--set decoder_channels=512", "--speaker south", 1e-3, 3, write_cmudict},
     {"tortoise", NARROW_TORTOISE, "--set networks.gpt.kwargs.model_dim=384", "--speaker d/0.wav",
-     1e-4, 0, write_tortoise_files}};
+     1e-4, 0, write_tortoise_files},
+    {"xtts", NARROW_XTTS,
+     "--set model_args.gpt_n_model_channels=256 --set model_args.decoder_input_dim=256",
+     "--speaker d/0.wav", 1e-4, 0, write_xtts_files}};
 
 typedef struct {
     const vf_model_class *type;

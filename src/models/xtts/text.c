@@ -15,11 +15,10 @@ static void take_token(vf_config *config, const char *key, const vf_symbols *voc
         vf_config_rewrite(config, key, json_integer(id));
 }
 
-// A voice of our own has the sizes already. A missing file is reported once a text needs it.
+// A missing file is reported once a text needs it.
 void vf_xtts_size_by_vocabulary(vf_config *config) {
     const char *path = vf_config_path(config, XTTS_TOKENIZER_KEY);
-    if (!path || vf_path_kind_of(path) != VF_PATH_FILE ||
-        (config->is_settled && json_is_array(vf_text_value(config, VF_SYMBOLS_KEY))))
+    if (!path || vf_path_kind_of(path) != VF_PATH_FILE)
         return;
     vf_tokenizer tokenizer;
     vf_symbols vocabulary = {0};

@@ -90,6 +90,7 @@ class Exchange(unittest.TestCase):
             [PROGRAM, *arguments], cwd=self.folder, capture_output=True, text=True
         )
         self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stderr
 
     def save(self, files, zipped=True):
         for name, contents in files.items():
@@ -180,14 +181,17 @@ class Exchange(unittest.TestCase):
         )
         return read_safetensors(self.folder / "r")
 
-    def check_model(self, model, kind):
-        trainer = self.open_case(model, kind)
+    def check_steps(self, trainer):
         for step in range(3):
             self.save(trainer.files(), zipped=step != 1)
             start = (
                 ("--continue", trainer.state or trainer.main) if step else ("--init", trainer.main)
             )
             self.take_step(trainer, self.replay(step, *start))
+
+    def check_model(self, model, kind):
+        trainer = self.open_case(model, kind)
+        self.check_steps(trainer)
         self.check_export(trainer)
         return trainer
 
@@ -205,6 +209,23 @@ class Exchange(unittest.TestCase):
 
     def test_tortoise(self):
         self.check_model("tortoise", trainers.Tortoise)
+
+    def test_xtts(self):
+        self.check_steps(self.open_case("xtts", trainers.Xtts))
+
+    def test_xtts_with_one_group_and_coquis_own_config(self):
+        """Which does not say how many batches make an update."""
+        trainer = self.open_case("xtts", trainers.Xtts)
+        trainer.config["optimizer_wd_only_on_weights"] = False
+        coquis = {key: value for key, value in trainer.config.items() if key != "grad_accum_steps"}
+        (self.folder / "config.json").write_text(json.dumps(coquis))
+        self.save(trainer.files())
+        one_group = "optimizer_wd_only_on_weights=false"
+        self.take_step(trainer, self.replay(0, "--init", trainer.main, "--set", one_group))
+        self.save(trainer.files())
+        self.take_step(trainer, self.continue_without_case(trainer.main))
+        said = self.voicefit("replay", "xtts", self.source / "batch.safetensors", "--continue", ".")
+        self.assertIn("taking grad_accum_steps 2 from the checkpoint", said)
 
     def test_tortoise_gets_its_masks_back(self):
         trainer = self.open_case("tortoise", trainers.Tortoise)

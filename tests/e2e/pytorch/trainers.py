@@ -169,3 +169,35 @@ class Tortoise(Trainer):
 
     def optimizers_in(self, saved):
         return saved["optimizers"]
+
+
+class Xtts(Trainer):
+    main = "checkpoint_6.pth"
+
+    def begin(self, trained):
+        c = self.config
+        groups = [{"params": self.parameters(trained)}]
+        if c["optimizer_wd_only_on_weights"]:
+            matrices = {n for n in trained if self.weights[n].dim() > 1 and "embedding" not in n}
+            decayed = matrices | {"gpt.conditioning_perceiver.norm.gamma"}
+            groups = [
+                {"params": self.parameters(sorted(decayed))},
+                {"params": self.parameters(sorted(set(trained) - decayed)), "weight_decay": 0},
+            ]
+        self.optimizers = [torch.optim.AdamW(groups, c["lr"], **c["optimizer_params"])]
+        self.scheduler = torch.optim.lr_scheduler.MultiStepLR(
+            self.optimizers[0], **c["lr_scheduler_params"]
+        )
+
+    def update(self):
+        torch.nn.utils.clip_grad_norm_(self.weights.values(), self.config["grad_clip"])
+        super().update()
+        self.scheduler.step()
+
+    def files(self):
+        model = {f"xtts.{name}": weight for name, weight in self.weights.items()}
+        for unused in "dvae.codebook.embed", "xtts.gpt.gpt.wte.weight", "torch_mel_spectrogram_.fb":
+            model[unused] = torch.zeros(2)
+        saved = {"model": model, "optimizer": self.saved_optimizers()[:1], "config": self.config}
+        batches = self.steps * self.config["grad_accum_steps"]
+        return {self.main: {**saved, "step": batches, "epoch": 0, "date": "May 1"}}
