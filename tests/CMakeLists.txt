@@ -77,6 +77,7 @@ foreach(source ${test_sources})
 endforeach()
 
 set(skip_test_budget large_and_slow_*) # `make test-slow` runs them all
+set(skip_test_xtts_speech large_and_slow_*)
 set(skip_test_clone hub_*)
 set(skip_test_prepare whisper_tiny_*)
 set(skip_test_transcribe whisper_tiny_*)
@@ -93,6 +94,8 @@ foreach(name ${test_programs})
         add_test(NAME ${name} COMMAND ${name})
     endif()
 endforeach()
+
+add_test(NAME slow_xtts_speech COMMAND test_xtts_speech large_and_slow_* CONFIGURATIONS slow)
 
 add_test_needing(curl test_hub test_hub)
 add_test_needing(curl test_downloads test_downloads)

@@ -9,6 +9,7 @@
 
 // The models without a phonemizer lose their place in a longer text.
 enum { MAX_PLAIN_SENTENCE_BYTES = 400 };
+enum { MIN_PACKED_BYTES = 8 };
 
 // The length of a text up to its first line that ends a sentence, or 0. Piper's program takes a
 // line at a time, so a phonemizer need not wait for what follows.
@@ -107,6 +108,12 @@ static int piece_bytes(const vf_sentences *s, int max_bytes, vf_error *error) {
     return bytes <= max_bytes ? bytes : spare_literal(s, vf_sentence_bytes(s->text, max_bytes));
 }
 
+// Numbers grow when they become words. What is streamed cannot be tried again, once it is cut off.
+static bool has_outgrown_limit(const vf_sentences *s, const vf_encoded_text *encoded) {
+    int limit = vf_character_limit(s->front_end);
+    return limit && vf_utf8_length(vf_buffer_text(&encoded->shown)) > limit * 5 / 4;
+}
+
 int vf_encode_sentence(const vf_sentences *s, int max_bytes, vf_encoded_text *encoded,
                        vf_error *error) {
     int bytes = piece_bytes(s, max_bytes, error), end = bytes;
@@ -117,7 +124,11 @@ int vf_encode_sentence(const vf_sentences *s, int max_bytes, vf_encoded_text *en
     char sentence[sizeof s->text + sizeof "{]]"];
     snprintf(sentence, sizeof sentence, "%s%.*s%s", s->is_in_group ? "{" : "", end - first,
              s->text + first, close);
-    return bytes && vf_encode_text(s->front_end, sentence, encoded, error) ? bytes : 0;
+    if (!bytes || !vf_encode_text(s->front_end, sentence, encoded, error))
+        return 0;
+    return has_outgrown_limit(s, encoded) && bytes > MIN_PACKED_BYTES
+               ? vf_encode_sentence(s, bytes * 2 / 3, encoded, error)
+               : bytes;
 }
 
 void vf_skip_sentence(vf_sentences *s, int bytes) {

@@ -32,6 +32,20 @@ TEST(a_voice_and_a_vocoder_from_the_hub_speak_as_their_files_do) {
     CHECK(same_bytes("a.wav", "b.wav"));
 }
 
+TEST(xtts_speaks_from_the_hub_and_fetches_nothing_that_only_training_needs) {
+    write_xtts_files();
+    write_spoken_clips(2, 0.6, 0);
+    voicefit_ok("train xtts list.txt " NARROW_XTTS "--out run --steps 1 --validation none");
+    voicefit_ok("speak run Hi. --speaker d --out a.wav");
+    voicefit_ok("export run --out hub/o/r");
+    write_text("hub/o/r/speakers_xtts.pth", "unread");
+    write_text("hub/o/r/dvae.pth", "unread");
+    CHECK(shell("rm -r run vocab.json hub/o/r/*.voicefit.json").status == 0);
+    voicefit_ok("speak hf:o/r Hi. --speaker d --out b.wav");
+    CHECK(same_bytes("a.wav", "b.wav"));
+    CHECK(exists(SNAPSHOT "/speakers_xtts.pth") && !exists(SNAPSHOT "/dvae.pth"));
+}
+
 TEST(a_download_keeps_the_budget_and_does_not_change_the_plan) {
     publish_vocoder();
     const char *plan = "plan " HIFIGAN "--init hf:o/r/vocoder.safetensors --json --memory 200M";
@@ -135,6 +149,7 @@ TEST(only_training_fetches_the_dvae_of_a_published_folder) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST_WITH_HUB(a_voice_and_a_vocoder_from_the_hub_speak_as_their_files_do),
+        LIST_WITH_HUB(xtts_speaks_from_the_hub_and_fetches_nothing_that_only_training_needs),
         LIST_WITH_HUB(a_download_keeps_the_budget_and_does_not_change_the_plan),
         LIST_WITH_HUB(a_run_remembers_the_name_and_resumes_without_hub_or_cache),
         LIST_WITH_HUB(a_continued_checkpoint_brings_its_other_files),
