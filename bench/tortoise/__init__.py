@@ -1,0 +1,1 @@
+"""Tortoise's whole synthesis, beside the original's code in coqui-tts."""
