@@ -85,13 +85,5 @@ def write(folder: Path) -> None:
         torch.save(torch.linspace(-4, -9, 80), folder / "mel_norms.pth")
 
 
-def load(folder: Path, name: str) -> torch.nn.Module:
-    """Strictly."""
-    network = MAKERS[name]()
-    weights = torch.load(folder / name, weights_only=True, mmap=True)
-    network.load_state_dict(weights["model_g"] if name == VOCODER else weights)
-    return network
-
-
 if __name__ == "__main__":
     write(Path(sys.argv[1]))

@@ -32,6 +32,9 @@ EVENTS = (
     "sentence",
     "download",
     "warm_start",
+    "candidate",
+    "ranking",
+    "diffusion",
 )
 
 

@@ -27,7 +27,10 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
                                         [VOICEFIT_TRANSCRIPT] = "transcript",
                                         [VOICEFIT_SENTENCE] = "sentence",
                                         [VOICEFIT_DOWNLOAD] = "MiB",
-                                        [VOICEFIT_WARM_START] = "distilling"};
+                                        [VOICEFIT_WARM_START] = "distilling",
+                                        [VOICEFIT_CANDIDATE] = "candidate",
+                                        [VOICEFIT_RANKING] = "ranking",
+                                        [VOICEFIT_DIFFUSION] = "diffusion step"};
     int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
     if (p->time_limit)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s/%s",

@@ -69,6 +69,9 @@ static bool prepare(replay *r, const char *model, const char *batch, const char 
     vf_session *s = &r->session;
     const vf_options *o = s->options;
     s->takes_ids = true;
+    if (o->models)
+        return VF_FAIL(s->error, VF_BAD_INPUT,
+                       "--models is for a synthesis. Give --steps 0, or leave it out.");
     if (!vf_resolve_config(s, model, o->init))
         return false;
     r->steps = o->steps ? o->steps - s->checkpoint.origin.step : 1;

@@ -6,6 +6,7 @@
 #include "models/registry.h"
 #include "session/fit.h"
 #include "session/outputs.h"
+#include "session/pipeline.h"
 #include "session/resolve_config.h"
 #include "session/weights.h"
 
@@ -24,14 +25,14 @@ typedef struct {
 } synthesis;
 
 static bool can_replay(const vf_model_class *type) {
-    return type->replay_speaker != NULL;
+    return type->replay_speaker || type->pipeline;
 }
 
 static bool open_model(synthesis *x, const char *model, const char *batch, const char *out) {
     vf_session *s = &x->session;
     s->takes_ids = true;
     s->speech_limit = no_limit;
-    if (!vf_resolve_config(s, model, s->options->init))
+    if (!vf_resolve_config(s, model, s->options->init) || !vf_choose_pipeline(s, true))
         return false;
     if (!can_replay(s->type))
         return VF_FAIL(s->error, VF_BAD_INPUT,
@@ -95,8 +96,11 @@ static bool keep_audio(void *context, vf_excerpt audio, int64_t first, int64_t c
 
 static bool synthesise(synthesis *x) {
     vf_session *s = &x->session;
-    vf_request request = {
-        .speaker_embedding = x->speaker, .speed = 1, .variation = -1, .replay = &x->replay};
+    vf_request request = {.speaker_embedding = x->speaker,
+                          .speed = 1,
+                          .variation = -1,
+                          .seed = s->model->seed,
+                          .replay = &x->replay};
     vf_sink sink = {keep_audio, x};
     return read_text(x, &request) &&
            s->type->replay_speaker(s->model, &s->runner, &x->replay, x->speaker, s->error) &&

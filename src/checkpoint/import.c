@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "config/import.h"
+#include "formats/downloads.h"
 #include "formats/safetensors.h"
 #include "formats/torch.h"
 #include "models/onnx_form.h"
@@ -137,6 +138,26 @@ static bool rename_parts(vf_file_tensor *tensor, vf_error *error) {
             return rename_tensor(tensor, "", tensor->name, strlen(endings[i][0]), endings[i][1],
                                  error);
     return true;
+}
+
+static bool index_entry(vf_tensor_file *weights, const char *entry, vf_error *error) {
+    vf_torch t;
+    bool ok = vf_torch_open(&t, &weights->file, error);
+    vf_py dict = ok && entry ? vf_py_member(&t.pickle, t.root, entry) : 0;
+    ok = ok && add_state_dict(weights, &t, dict ? dict : t.root, "", error);
+    vf_torch_close(&t);
+    return ok;
+}
+
+bool vf_import_state_dict(vf_tensor_file *weights, const char *path, const char *entry,
+                          vf_error *error) {
+    if (!vf_file_open(&weights->file, path, error) || !vf_check_download(&weights->file, error))
+        return false;
+    bool ok = vf_is_safetensors_file(&weights->file) ? vf_safetensors_index(weights, error)
+                                                     : index_entry(weights, entry, error);
+    for (int i = 0; ok && i < weights->tensors.count; i++)
+        ok = rename_parts(&weights->tensors.items[i], error);
+    return ok;
 }
 
 static const char *missing_prefix(const vf_tensor_file *weights) {

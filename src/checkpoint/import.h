@@ -6,6 +6,11 @@
 // Lists the weights of the PyTorch file that `weights->file` has open.
 bool vf_import_index(vf_tensor_file *weights, vf_error *error);
 
+// Opens a file that holds one state dict of no model in particular: alone, or as `entry` unless
+// that is null. vf_tensor_file_close is due even after a failure.
+bool vf_import_state_dict(vf_tensor_file *weights, const char *path, const char *entry,
+                          vf_error *error);
+
 // Adds VF_IMPORTED_CONFIG_NOTE.
 bool vf_note_imported_config(vf_tensor_file *weights, const json_t *values, vf_error *error);
 

@@ -278,10 +278,10 @@ void display_progress(display *d, const voicefit_progress *p) {
         show_download(d, p, now, pause);
         return;
     }
-    bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING;
+    bool is_speech = p->event == VOICEFIT_SENTENCE || p->event >= VOICEFIT_CANDIDATE;
+    bool is_last = p->done == p->total && p->event != VOICEFIT_VALIDATING && !is_speech;
     // Speech, and work on a dataset, is often over at once, and then needs no line.
-    if (p->event == VOICEFIT_SENTENCE ? !d->last_shown
-                                      : !p->budget && (!d->last_shown || !p->total)) {
+    if (is_speech ? !d->last_shown : !p->budget && (!d->last_shown || !p->total)) {
         d->last_shown = now;
         return;
     }

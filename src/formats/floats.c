@@ -47,6 +47,7 @@ bool vf_floats_read(const vf_file *file, int64_t offset, vf_file_type type, int6
 
 bool vf_all_finite(const float *values, int64_t count) {
     int finite = 1;
+#pragma omp simd reduction(& : finite)
     for (int64_t i = 0; i < count; i++)
         finite &= fabsf(values[i]) < INFINITY;
     return finite;

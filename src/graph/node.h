@@ -331,9 +331,31 @@ static inline float vf_attention_bias_at(vf_array bias, int head, int64_t ahead)
     return vf_row_of(bias, entry)[head % bias.shape.channels];
 }
 
-// How many rows of a KV cache DECODE_ATTENTION reads: those up to `position`, and at least one.
-static inline int64_t vf_cached_rows(float position, int64_t rows) {
-    return position >= (float)rows ? rows : position > 0 ? (int64_t)position + 1 : 1;
+enum { VF_DECODE_QUERY, VF_DECODE_CACHE, VF_DECODE_POSITION, VF_DECODE_TABLE };
+
+// The most that a token of DECODE_ATTENTION can attend to.
+static inline int64_t vf_cached_positions(vf_shape cache, vf_shape table) {
+    return table.channels ? table.channels : cache.rows;
+}
+
+// The nearest whole number from 0 to count - 1 that is not above `number`.
+static inline int64_t vf_clamped_index(float number, int64_t count) {
+    return number >= (float)count ? count - 1 : number > 0 ? (int64_t)number : 0;
+}
+
+// How many it does attend to: those up to its position, and at least one.
+static inline int64_t vf_attended_rows(const vf_operands *o, int64_t token) {
+    return 1 + vf_clamped_index(
+                   o->in[VF_DECODE_POSITION].data[token],
+                   vf_cached_positions(o->in[VF_DECODE_CACHE].shape, o->in[VF_DECODE_TABLE].shape));
+}
+
+// The key and the value of one of those positions.
+static inline const float *vf_attended_row(const vf_operands *o, int64_t token, int64_t position) {
+    vf_array cache = o->in[VF_DECODE_CACHE], table = o->in[VF_DECODE_TABLE];
+    return vf_row_of(
+        cache, table.data ? vf_clamped_index(vf_row_of(table, token)[position], cache.shape.rows)
+                          : position);
 }
 
 // Of a row of GATHER or SCATTER: which of `rows` rows it is linked to, or -1 for none.

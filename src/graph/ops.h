@@ -105,10 +105,11 @@ vf_tensor vf_attention_by_head(vf_graph *graph, vf_tensor qkv, vf_tensor bias, i
 // With P `frequencies`, turns channels m and P + m of each head by frequency m times the row's
 // number, as a float. Passes no gradient.
 vf_tensor vf_rotary(vf_graph *graph, vf_tensor x, vf_tensor frequencies, int depth);
-// One token a clip attends to rows 0 to `position` of a shared KV cache, whose rows are a key and
-// then a value, each [head][depth]. Later rows are never read. Passes no gradient.
+// Each row of `query` is a token, which attends to positions 0 to its own in a shared KV cache,
+// whose rows are a key and then a value, each [head][depth]. The token's row of `table` says which
+// row holds each position; with VF_NONE they lie in order. No others are read. Passes no gradient.
 vf_tensor vf_decode_attention(vf_graph *graph, vf_tensor query, vf_tensor kv_cache,
-                              vf_tensor position, int heads);
+                              vf_tensor position, vf_tensor table, int heads);
 
 typedef struct {
     vf_tensor path;      // each frame's symbol
@@ -191,3 +192,5 @@ void vf_ema_update(vf_graph *graph, int param, int source, vf_tensor hyper,
 // That is a batched number, or VF_NONE for 0. Rows that would fall outside the parameter are
 // dropped.
 void vf_index_copy(vf_graph *graph, int param, vf_tensor x, vf_tensor first_row);
+// The same, where `rows` has a different row's number for each.
+void vf_index_copy_each(vf_graph *graph, int param, vf_tensor x, vf_tensor rows);

@@ -13,13 +13,14 @@ typedef enum {
     VF_BUFFER,          // part of the model, but frozen, or set by its forward pass
     VF_OPTIMIZER_STATE, // such as Adam's moments
     VF_CONSTANT,        // follows from the config, so never saved
-    // These two are resident only while graphs that use them run; see runtime/runner.h.
+    // These are resident only while graphs that use them run; see runtime/runner.h.
     VF_STATE,    // what one run of a graph leaves for the next, such as a KV cache
     VF_EXTERNAL, // a frozen weight that comes from a file of its own
+    VF_RELOADED, // one that comes from the checkpoint
 } vf_role;
 
 static inline bool vf_is_saved(vf_role role) {
-    return role < VF_CONSTANT;
+    return role < VF_CONSTANT || role == VF_RELOADED;
 }
 
 static inline bool vf_is_on_demand(vf_role role) {
@@ -60,6 +61,9 @@ struct vf_param {
     int group;      // of a weight, below VF_WEIGHT_GROUPS: each is decayed and clipped by itself
     bool uses_muon; // in place of AdamW; it then has one moment
     int average;    // the index of a weight's moving average; 0 without one
+    struct {
+        int64_t min_rows, max_rows;
+    } pool; // of state whose rows follow the budget
 };
 
 // A table that `init` computes from `context`, which must outlive the parameters.

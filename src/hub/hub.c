@@ -153,6 +153,59 @@ char *vf_hub_resolve(const voicefit_job *job, const char *name, vf_error *error)
     return path;
 }
 
+typedef struct {
+    lookup *lookup;
+    const char *const *folders;
+    const char *file;
+} search;
+
+static vf_hub_path path_within(const search *s, const char *folder) {
+    return vf_hub_path_join(s->lookup->name.path.text, vf_hub_path_join(folder, s->file).text);
+}
+
+static bool snapshot_has(void *context, vf_commit commit) {
+    const search *s = context;
+    for (const char *const *folder = s->folders; *folder; folder++)
+        if (has_file(s->lookup, commit, path_within(s, *folder).text))
+            return true;
+    return false;
+}
+
+static bool search_hub(search *s, const char *place, vf_error *error) {
+    vf_hub_remote *r = open_remote(s->lookup);
+    if (*vf_hub_find_snapshot(&r->cache, snapshot_has, s).text)
+        return true;
+    for (const char *const *folder = s->folders; *folder && error->status == VF_OK; folder++) {
+        if (vf_hub_fetch_alone(r, path_within(s, *folder).text, error))
+            return snapshot_has(s, r->commit);
+        if (!r->refusal)
+            return fail_as_unreachable(s->lookup, vf_path_in(place, "%s", s->file).text, error);
+    }
+    return false;
+}
+
+static char *search_disk(const char *place, const char *const *folders, const char *file,
+                         vf_error *error) {
+    for (; *folders; folders++) {
+        vf_path path = vf_path_in(place, "%s", vf_hub_path_join(*folders, file).text);
+        if (vf_path_kind_of(path.text) == VF_PATH_FILE)
+            return vf_format(error, "%s", path.text);
+    }
+    return NULL;
+}
+
+char *vf_hub_search(const voicefit_job *job, const char *place, const char *const *folders,
+                    const char *file, vf_error *error) {
+    if (!vf_starts_with(place, VF_HF_PREFIX))
+        return search_disk(place, folders, file, error);
+    lookup *l = open_lookup(job, error);
+    bool is_found = l && vf_hub_name_parse(&l->name, place, error) &&
+                    search_hub(&(search){l, folders, file}, place, error);
+    char *path = is_found ? vf_format(error, "%s", l->found.text) : NULL;
+    close_lookup(l);
+    return path;
+}
+
 static vf_hub_status status_of(lookup *l, bool may_ask, vf_error *error) {
     vf_hub_remote *r = open_remote(l);
     if (*vf_hub_find_snapshot(&r->cache, is_in_snapshot, l).text)

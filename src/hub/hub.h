@@ -11,6 +11,11 @@ bool vf_is_hub_name(const char *name);
 // null on failure, or if `name` is null.
 char *vf_hub_resolve(const voicefit_job *job, const char *name, vf_error *error);
 
+// The path of `file` in the first of `folders` that has it, within a folder on disk or an hf: name.
+// `folders` goes up to null, and may hold "". For vf_free; null without an error if none has it.
+char *vf_hub_search(const voicefit_job *job, const char *place, const char *const *folders,
+                    const char *file, vf_error *error);
+
 typedef enum {
     VF_NOT_A_HUB_NAME,
     VF_IN_CACHE,

@@ -170,3 +170,10 @@ bool vf_hub_fetch(vf_hub_remote *r, const char *path, vf_error *error) {
     // Last, so that an interrupted fetch leaves the earlier commit in use.
     return ok && vf_hub_cache_set_main(&r->cache, r->commit, error);
 }
+
+bool vf_hub_fetch_alone(vf_hub_remote *r, const char *path, vf_error *error) {
+    if (fetch_file(r, path, error))
+        return vf_hub_cache_set_main(&r->cache, r->commit, error);
+    return r->refusal && r->refusal != 404 &&
+           vf_hub_fail_as_refused(r->client, name_of(r, path).text, r->refusal, error);
+}

@@ -17,6 +17,8 @@ typedef struct {
 
 // A file with its sidecar, or else the files that the model in that folder needs.
 bool vf_hub_fetch(vf_hub_remote *remote, const char *path, vf_error *error);
+// One file without a sidecar. False without an error if the hub says 404, or is out of reach.
+bool vf_hub_fetch_alone(vf_hub_remote *remote, const char *path, vf_error *error);
 // Downloads nothing. Where the hub refuses or is out of reach, this leaves the error to the caller.
 bool vf_hub_ask_size(vf_hub_remote *remote, const char *path, int64_t *bytes, vf_error *error);
 // One file of the commit, which must be known. A refusal other than 404 also leaves the error to

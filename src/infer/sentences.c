@@ -120,6 +120,8 @@ int vf_encode_sentence(const vf_sentences *s, int max_bytes, vf_encoded_text *en
     int first = (int)vf_min((int64_t)strspn(s->text, WHITE_SPACE), bytes);
     while (end > first && strchr(WHITE_SPACE, s->text[end - 1]))
         end--;
+    if (s->splitter && (int)strspn(s->text, WHITE_SPACE ".,;:!?|") >= bytes) // it says nothing
+        end = first;
     const char *close = literal_around(s, bytes).from ? "]]" : end_in_group(s, bytes) ? "}" : "";
     char sentence[sizeof s->text + sizeof "{]]"];
     snprintf(sentence, sizeof sentence, "%s%.*s%s", s->is_in_group ? "{" : "", end - first,

@@ -121,8 +121,15 @@ static char *own_recordings(const vf_session *s) {
     return own;
 }
 
+static bool asks_for_random(const vf_session *s) {
+    const char *given = s->options->speaker;
+    return s->type->has_random_speakers && given && strcmp(given, "random") == 0;
+}
+
 static void do_without_recordings(const vf_session *s) {
-    if (s->options->speaker)
+    if (asks_for_random(s))
+        vf_logf(s->log, "speaking as a random speaker; --seed draws another.");
+    else if (s->options->speaker)
         vf_error_set(
             s->error, VF_BAD_INPUT,
             "--speaker %s: %s takes its speaker from recordings, and there are none there. "
@@ -134,7 +141,9 @@ static void do_without_recordings(const vf_session *s) {
                                  "arbitrary. Give an audio file, or a folder of some, with "
                                  "--speaker PATH%s.",
                                  vf_checkpoint_path(&s->checkpoint),
-                                 s->type->speakers_file ? ", or a stored speaker's name" : "");
+                                 s->type->speakers_file         ? ", or a stored speaker's name"
+                                 : s->type->has_random_speakers ? ", or give --speaker random"
+                                                                : "");
 }
 
 static bool find_speaker(vf_speaker *speaker, const vf_session *s) {
@@ -147,6 +156,7 @@ static bool find_speaker(vf_speaker *speaker, const vf_session *s) {
     else if (place)
         look_in(speaker, place, s->error);
 
+    s->model->lacks_recordings = !speaker->paths.count && !speaker->stored;
     if (speaker->paths.count)
         vf_logf(s->log, "speaking as %s in %s; --speaker PATH gives others.",
                 vf_counted(speaker->paths.count, 0, "recording~").text, place);

@@ -43,7 +43,10 @@ int64_t vf_synthesizer_grow_chunks(vf_synthesizer *syn, int64_t bytes, vf_error 
 bool vf_fit_synthesizer(vf_session *s, vf_synthesizer *syn, vf_workload work) {
     if (!vf_fit_inference(s, work))
         return false;
-    int64_t useful_bytes = vf_synthesizer_grow_chunks(syn, vf_available_space(s), s->error);
+    int64_t bytes = vf_available_space(s);
+    int64_t useful_bytes = vf_synthesizer_grow_chunks(syn, bytes, s->error);
+    if (s->error->status == VF_OK && vf_runner_grow_pools(&s->runner, bytes, s->error))
+        useful_bytes = vf_max(useful_bytes, vf_needs_of(&s->runner).space_bytes);
     s->plan.bytes = vf_max(s->plan.bytes, useful_bytes);
     return s->error->status == VF_OK;
 }

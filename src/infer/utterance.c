@@ -1,5 +1,6 @@
 #include "infer/utterance.h"
 
+#include "os/system.h"
 #include "session/text.h"
 
 enum { MIN_PART_BYTES = 8, MAX_WARNINGS = 20 };
@@ -15,6 +16,8 @@ typedef struct {
     voicefit_audio_callback *write;
     void *context;
     vf_sink sink; // what was generated
+    voicefit_event stage;
+    double stage_began;
 } speech;
 
 void vf_utterance_open(vf_utterance *u, voicefit_text_source *read, void *context,
@@ -81,7 +84,8 @@ static void warn(speech *sp, bool is_cut_off) {
             vf_buffer_text(&encoded->shown), vf_speech_seconds(s->model, sp->sink.frames),
             s->model->has_attention
                 ? "; the metrics' \"alignment\" shows whether its attention has formed"
-                : "");
+            : s->model->split_text ? ", or shorter pieces of text"
+                                   : "");
     else if (is_cut_off)
         vf_logf(
             s->log,
@@ -101,7 +105,8 @@ static vf_request request_for(const speech *sp) {
         .speaker_embedding = sp->voice->speaker.embedding,
         .speed = o->speed > 0 ? o->speed : 1,
         .variation = vf_was_given(o, "variation") ? o->variation : -1,
-        .key = vf_random(vf_random_key(seed, "speech"), (uint64_t)sp->utterance->spoken)};
+        .key = vf_random(vf_random_key(seed, "speech"), (uint64_t)sp->utterance->spoken),
+        .seed = seed};
 }
 
 // Generates as much of the next sentence as one generation holds. Returns how many bytes of the
@@ -144,8 +149,22 @@ static bool make_audio(speech *sp) {
                    vf_checkpoint_path(&s->checkpoint));
 }
 
+// A stage is timed from its first report.
+static bool report_stage(void *context, voicefit_event stage, int64_t done, int64_t total) {
+    speech *sp = context;
+    double now = vf_seconds_now();
+    sp->stage_began = stage == sp->stage ? sp->stage_began : now;
+    sp->stage = stage;
+    double each = (now - sp->stage_began) / (double)vf_max(done - 1, 1);
+    return vf_session_may_go_on(
+        sp->session, (voicefit_progress){stage, done, total, each * (double)(total - done)});
+}
+
 static bool speak_next(speech *sp) {
+    vf_runner *runner = &sp->voice->session.runner;
+    runner->progress = (vf_progress_hook){report_stage, sp};
     int bytes = generate_sentence(sp);
+    runner->progress = (vf_progress_hook){0};
     if (!bytes || !make_audio(sp))
         return false;
     vf_skip_sentence(&sp->utterance->sentences, bytes);

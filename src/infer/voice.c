@@ -1,6 +1,7 @@
 #include "infer/voice.h"
 
 #include "session/outputs.h"
+#include "session/pipeline.h"
 #include "session/resolve_config.h"
 #include "session/text.h"
 #include "session/weights.h"
@@ -8,18 +9,22 @@
 // What one generation is planned for. A sentence that needs more is spoken in parts.
 enum { MAX_SECONDS = 30, MAX_SYMBOLS = 1024 };
 
+// Which networks are needed depends on the speaker.
+static bool choose_speaker(vf_session *s, vf_speaker *speaker) {
+    return vf_speaker_choose(speaker, s) &&
+           vf_open_weights_files(s, &s->runner, s->weights_files, s->error);
+}
+
 static bool open_models(vf_voice *v, const char *name, const char *out) {
     vf_session *s = &v->session;
     s->speech_limit = (vf_speech_limit){MAX_SECONDS, MAX_SYMBOLS};
-    if (!vf_resolve_config(s, NULL, name) || !vf_require_text(s) ||
+    if (!vf_resolve_config(s, NULL, name) || !vf_require_text(s) || !vf_choose_pipeline(s, false) ||
         (out && !vf_may_write_audio(s, out)))
         return false;
     if (!vf_session_open_model(s, VF_GENERATE) || !vf_weights_match(s, false))
         return false;
     v->front_end = vf_open_front_end(s, false);
-    if (!v->front_end || !vf_vocoder_open(&v->vocoder, s, out) ||
-        !vf_open_weights_files(s, &s->runner, s->weights_files, s->error) ||
-        !vf_speaker_choose(&v->speaker, s))
+    if (!v->front_end || !vf_vocoder_open(&v->vocoder, s, out) || !choose_speaker(s, &v->speaker))
         return false;
     vf_check_not_overwriting(out, v->speaker.stored, s->error);
     for (int i = 0; i < v->speaker.paths.count; i++)
@@ -69,7 +74,7 @@ static bool can_decode(const vf_voice *v, const vf_speaker *other) {
 
 bool vf_voice_change_speaker(vf_voice *v) {
     vf_speaker other = {0};
-    if (!vf_speaker_choose(&other, &v->session) || !can_decode(v, &other) ||
+    if (!choose_speaker(&v->session, &other) || !can_decode(v, &other) ||
         !vf_speaker_embed(&other, &v->session)) {
         vf_speaker_close(&other);
         return false;

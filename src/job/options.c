@@ -214,9 +214,17 @@ const vf_option vf_option_table[] = {
      "a vocoder with the same mel settings, for a voice that makes HiFi-GAN's kind of mel "
      "(default: Griffin-Lim)",
      STRING(vocoder)},
+    {"models", "DIR", SPEAK | REPLAY,
+     "a folder or an hf: name with Tortoise's other published networks, for full quality "
+     "(default: a preview)",
+     STRING(models)},
+    {"preset", "NAME", SPEAK,
+     "how long Tortoise works with --models: ultra_fast, fast, standard or high_quality (default: "
+     "fast)",
+     STRING(preset)},
     {"speaker", "NAME", SPEAK,
      "of a voice that has several (default: its first); for tortoise, a recording or a folder of "
-     "them (default: the run's)",
+     "them (default: the run's), and with --models also a stored .pth or random",
      STRING(speaker), VF_REMEMBERED},
     {"speed", "X", SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)",
      NUMBER(speed), 0, 0.1, 10, "from 0.1 to 10, such as 1.2 for a fifth faster"},

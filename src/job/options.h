@@ -51,6 +51,7 @@ typedef struct {
     const char *html;  // and the page that it writes
     const char *lexicon, *reading;
     const char *vocoder, *speaker;
+    const char *models, *preset;
     double speed, variation;
 
     const char *mels;

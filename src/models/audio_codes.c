@@ -39,6 +39,17 @@ vf_dvae_spec vf_read_dvae_spec(vf_config *config, const char *section, int codes
     return d;
 }
 
+vf_sampling vf_read_sampling(vf_config *config, const char *section) {
+    vf_sampling s;
+    s.temperature = vf_config_number(config, key_in(section, "temperature").text, 0, 100);
+    s.top_k = vf_config_int(config, key_in(section, "top_k").text, 0, INT32_MAX);
+    s.top_k = s.top_k ? s.top_k : INT32_MAX;
+    s.top_p = vf_config_number(config, key_in(section, "top_p").text, 0, 1);
+    s.repetition_penalty =
+        vf_config_number(config, key_in(section, "repetition_penalty").text, 1e-3, 1e6);
+    return s;
+}
+
 const char *vf_find_supplied(vf_config *config, vf_supplied_file file, vf_error *error) {
     const char *path = vf_config_text(config, file.key);
     if (!path)

@@ -4,6 +4,7 @@
 
 #include "models/model.h"
 #include "nn/dvae.h"
+#include "nn/sampling.h"
 
 enum { VF_DVAE_HOP = 256 };
 
@@ -15,6 +16,8 @@ static inline int vf_dvae_frames_of(int64_t samples) {
 
 // From the keys in a section, given with its dot, but for the number of codes.
 vf_dvae_spec vf_read_dvae_spec(vf_config *config, const char *section, int codes);
+// How codes are drawn, likewise. A top_k of 0 sets no limit.
+vf_sampling vf_read_sampling(vf_config *config, const char *section);
 
 typedef struct {
     const char *model;

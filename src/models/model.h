@@ -35,6 +35,11 @@ typedef struct {
     const char *remedy; // for a file of other shapes
     // Returns its path. Null, with the remedy, if the user has yet to supply it.
     const char *(*find)(vf_model *model, vf_config *config, vf_error *error);
+
+    // In place of `find`, for a file of --models. The components must declare all of its tensors.
+    const char *name;
+    const char *entry;                        // that holds its state dict; may be null
+    bool (*is_needed)(const vf_model *model); // null if it always is
 } vf_weights_file;
 
 // One network, or the state of generation. State, and weights from a file of their own, are
@@ -44,6 +49,7 @@ typedef struct {
     unsigned phases; // that need it; 0 for all
     void (*declare)(vf_model *model, vf_params *params);
     const vf_weights_file *file; // null if it is in the checkpoint, or is state
+    bool is_reloaded;            // from the checkpoint, so that it too is resident on demand
 } vf_component;
 
 // One graph, which is planned beforehand for its maximum lengths.
@@ -74,6 +80,7 @@ typedef struct {
     double speed;
     double variation; // below 0: the model's default
     uint64_t key;     // of all randomness
+    uint64_t seed;    // in its place, where every piece of a text is to have the same
     vf_replay
         *replay; // unless null, it has the random draws, and takes what is computed on the way
 } vf_request;
@@ -152,6 +159,16 @@ typedef struct {
 
 enum { VF_MAX_MEMORY_HINTS = 4, VF_SPEAKER_PARTS = 2 };
 
+// What speaks in a model's place once `speak --models` supplies its other networks.
+typedef struct {
+    const vf_model_class *type; // with the same name and config
+    const char *preset_key;     // that --preset sets
+    const char *const *folders; // up to null: where the files may lie within --models
+    struct {
+        const char *key, *name;
+    } small_files[2]; // that --models may hold, for keys that name no file
+} vf_pipeline;
+
 struct vf_model_class {
     const char *name, *summary;
     size_t size; // of its own structure, which begins with a vf_model
@@ -179,9 +196,11 @@ struct vf_model_class {
     bool (*replay_speaker)(vf_model *model, vf_runner *runner, vf_replay *replay, float *embedding,
                            vf_error *error);
     const char *speakers_file; // the name of one beside the weights, with stored speakers by name
+    bool has_random_speakers;  // which `embed_speaker` draws if it has no clips
     // Up to null: how the names start of tensors that generation leaves out of a network.
     const char *const *training_only;
     const char *licence_notice; // said when weights are loaded
+    const vf_pipeline *pipeline;
     const vf_preprocessor *preprocessor;
     int (*memory_hints)(const vf_model *model, vf_memory_hint hints[VF_MAX_MEMORY_HINTS]);
     const struct vf_adaptation_method *adaptation; // see models/adaptation.h
@@ -222,10 +241,11 @@ struct vf_model {
     // Generation.
     int speakers;                         // in its table
     int speaker_floats[VF_SPEAKER_PARTS]; // of each part of what `embed_speaker` gives
-    int speech_rate, speech_hop;          // of what it generates; default: those of `features`
-    vf_lengths max_speech;                // of one generation; `init` sets only limits of its own
-    bool has_attention;                   // which `generate` can record
-    bool makes_waveform;                  // and no spectrogram
+    bool lacks_recordings; // or a stored speaker; known before the files of --models are opened
+    int speech_rate, speech_hop; // of what it generates; default: those of `features`
+    vf_lengths max_speech;       // of one generation; `init` sets only limits of its own
+    bool has_attention;          // which `generate` can record
+    bool makes_waveform;         // and no spectrogram
     bool streams; // that waveform: it is passed on as it comes, neither scaled nor given pauses
     vf_text_splitter *split_text;     // null: into sentences
     const vf_linear_settings *linear; // if that is linear, and not a mel

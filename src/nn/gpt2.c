@@ -24,26 +24,34 @@ void vf_gpt2_declare(vf_gpt2 *gpt, vf_gpt2_spec spec, const vf_scope *scope) {
     gpt->last_norm = vf_norm_declare(scope, width, NORM_EPSILON, false, "ln_f");
 }
 
-void vf_gpt2_declare_kv_cache(vf_gpt2 *gpt, vf_params *params, int64_t positions) {
+void vf_gpt2_declare_kv_pool(vf_gpt2 *gpt, vf_params *params, int64_t rows, int64_t max_rows) {
     for (int i = 0; i < gpt->spec.layers; i++)
         gpt->blocks[i].kv_cache =
-            vf_state_declare(params, positions, 2 * gpt->spec.width, "kv_cache");
+            vf_pool_declare(params, rows, max_rows, 2 * gpt->spec.width, "kv_cache");
+}
+
+void vf_gpt2_declare_kv_cache(vf_gpt2 *gpt, vf_params *params, int64_t positions) {
+    vf_gpt2_declare_kv_pool(gpt, params, positions, positions);
 }
 
 typedef struct {
     bool fills_cache;
-    vf_tensor position; // of the one row; VF_NONE for a whole sequence
+    vf_cache_places places; // zeroed for a whole sequence
 } pass;
 
 static vf_tensor attend(vf_graph *graph, const vf_gpt2_spec *s, const vf_gpt2_block *b,
                         vf_tensor qkv, pass p) {
-    if (p.fills_cache)
-        vf_index_copy(graph, b->kv_cache, vf_channels_of(graph, qkv, s->width, 2 * s->width),
-                      p.position);
-    if (p.position == VF_NONE)
+    vf_tensor keys_and_values =
+        p.fills_cache ? vf_channels_of(graph, qkv, s->width, 2 * s->width) : VF_NONE;
+    if (p.places.table)
+        vf_index_copy_each(graph, b->kv_cache, keys_and_values, p.places.rows);
+    else if (p.fills_cache)
+        vf_index_copy(graph, b->kv_cache, keys_and_values, p.places.positions);
+    if (p.places.positions == VF_NONE)
         return vf_causal_attention(graph, qkv, s->heads, s->dropout);
-    vf_tensor query = vf_channels_of(graph, qkv, 0, s->width);
-    return vf_decode_attention(graph, query, vf_read(graph, b->kv_cache), p.position, s->heads);
+    return vf_decode_attention(graph, vf_channels_of(graph, qkv, 0, s->width),
+                               vf_read(graph, b->kv_cache), p.places.positions, p.places.table,
+                               s->heads);
 }
 
 static vf_tensor transform(vf_graph *graph, const vf_gpt2 *gpt, vf_tensor x, pass p) {
@@ -72,5 +80,10 @@ void vf_gpt2_prefill(vf_graph *graph, const vf_gpt2 *gpt, vf_tensor prompt) {
 
 vf_tensor vf_gpt2_decode_step(vf_graph *graph, const vf_gpt2 *gpt, vf_tensor x,
                               vf_tensor position) {
-    return transform(graph, gpt, x, (pass){.fills_cache = true, .position = position});
+    return vf_gpt2_decode_batch(graph, gpt, x, (vf_cache_places){position});
+}
+
+vf_tensor vf_gpt2_decode_batch(vf_graph *graph, const vf_gpt2 *gpt, vf_tensor x,
+                               vf_cache_places places) {
+    return transform(graph, gpt, x, (pass){true, places});
 }

@@ -13,12 +13,16 @@ static int declare_embedding(const vf_scope *scope, int rows, int width, const c
 }
 
 void vf_speech_gpt_declare(vf_speech_gpt *gpt, vf_speech_gpt_spec spec, const vf_scope *s) {
+    vf_conditioning_declare(&gpt->conditioning, VF_DVAE_BANDS, spec.width, spec.heads, s);
+    vf_speech_gpt_declare_decoder(gpt, spec, s);
+}
+
+void vf_speech_gpt_declare_decoder(vf_speech_gpt *gpt, vf_speech_gpt_spec spec, const vf_scope *s) {
     const vf_scope transformer = vf_scope_within(s, "gpt.");
     vf_token_stream *text = &gpt->text, *audio = &gpt->audio;
     int width = spec.width;
     text->start = spec.text.start;
     audio->start = spec.audio.start;
-    vf_conditioning_declare(&gpt->conditioning, VF_DVAE_BANDS, width, spec.heads, s);
     text->embedding = declare_embedding(s, spec.text.size, width, "text_embedding");
     audio->embedding = declare_embedding(s, spec.audio.size, width, "mel_embedding");
     vf_gpt2_declare(&gpt->transformer,

@@ -33,6 +33,9 @@ typedef struct {
 
 // With the originals' names, order and starting values.
 void vf_speech_gpt_declare(vf_speech_gpt *gpt, vf_speech_gpt_spec spec, const vf_scope *scope);
+// The same without the conditioning encoder, which comes first.
+void vf_speech_gpt_declare_decoder(vf_speech_gpt *gpt, vf_speech_gpt_spec spec,
+                                   const vf_scope *scope);
 
 // Each clip's `ids`, then `padding` up to its length in `like`.
 vf_tensor vf_pad_ids(vf_graph *graph, vf_tensor ids, int padding, vf_shape like);

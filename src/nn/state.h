@@ -4,10 +4,17 @@
 
 #include "graph/ops.h"
 
+// State that gains rows, up to `max_rows`, where the budget has room for them.
+static inline int vf_pool_declare(vf_params *params, int64_t rows, int64_t max_rows, int channels,
+                                  const char *name) {
+    vf_param state = {
+        .role = VF_STATE, .shape = vf_shared_shape(rows, channels), .pool = {rows, max_rows}};
+    return vf_params_add(params, state, "state.%s", name);
+}
+
 static inline int vf_state_declare(vf_params *params, int64_t rows, int channels,
                                    const char *name) {
-    vf_param state = {.role = VF_STATE, .shape = vf_shared_shape(rows, channels)};
-    return vf_params_add(params, state, "state.%s", name);
+    return vf_pool_declare(params, rows, rows, channels, name);
 }
 
 // Its first rows.

@@ -110,6 +110,48 @@ vf_needs vf_needs_of(const vf_runner *r) {
     return needs;
 }
 
+// Gives each pool up to so many rows beyond its fewest. Returns about what the graphs then need.
+static int64_t resize_pools(vf_runner *r, int64_t extra_rows) {
+    for (vf_param *p = r->params.items; p < r->params.items + r->params.count; p++)
+        if (p->pool.max_rows > p->pool.min_rows)
+            p->shape.rows = vf_min(vf_min(p->pool.min_rows + extra_rows, p->pool.max_rows),
+                                   r->arena.backend->chunk_bytes / vf_row_bytes(p->shape));
+    int64_t bytes = 0;
+    for (const vf_named_graph *g = r->graphs; g < r->graphs + r->graph_count; g++)
+        bytes = vf_max(bytes, place_components(r, g->components) + g->dynamic.fallback.bytes);
+    return bytes;
+}
+
+// A plan begins where its graph's components end.
+static bool move_plans(vf_runner *r, vf_error *error) {
+    for (vf_named_graph *g = r->graphs; g < r->graphs + r->graph_count; g++) {
+        int64_t reserved_bytes = place_components(r, g->components);
+        vf_graph_spec spec = g->dynamic.spec;
+        if (reserved_bytes == g->dynamic.reserved_bytes)
+            continue;
+        vf_dynamic_graph_close(&g->dynamic);
+        if (!vf_dynamic_graph_open(&g->dynamic, spec, &r->arena, reserved_bytes, error))
+            return false;
+        vf_dynamic_graph_release(&g->dynamic);
+    }
+    return true;
+}
+
+bool vf_runner_grow_pools(vf_runner *r, int64_t space_bytes, vf_error *error) {
+    enum { MAX_EXTRA_ROWS = 1 << 22 }; // rows' numbers travel as floats
+    int64_t extra_rows = 0;
+    for (int64_t step = MAX_EXTRA_ROWS / 2; step; step /= 2)
+        extra_rows += resize_pools(r, extra_rows + step) <= space_bytes ? step : 0;
+    // A plan that has moved across the end of a chunk may have grown.
+    for (;; extra_rows = extra_rows * 7 / 8) {
+        resize_pools(r, extra_rows);
+        if (!move_plans(r, error))
+            return false;
+        if (!extra_rows || vf_needs_of(r).space_bytes <= space_bytes)
+            return true;
+    }
+}
+
 float *vf_buffer_of(vf_runner *r, const char *graph, const char *port) {
     vf_named_graph *g = known_graph(r, graph);
     int i = 0;

@@ -14,8 +14,9 @@
 
 #include "runtime/dynamic_graph.h"
 #include "runtime/transfer.h"
+#include "voicefit.h"
 
-enum { VF_MAX_GRAPHS = 12, VF_MAX_COMPONENTS = 8, VF_MAX_BUFFERS = 12 };
+enum { VF_MAX_GRAPHS = 16, VF_MAX_COMPONENTS = 16, VF_MAX_BUFFERS = 12 };
 
 typedef struct {
     vf_param_range params;      // empty unless it is on demand
@@ -36,17 +37,24 @@ typedef struct {
     int first_output;
 } vf_named_graph;
 
+// Hears how far a long generation has come. It stops that by failing.
+typedef struct {
+    bool (*report)(void *context, voicefit_event event, int64_t done, int64_t total);
+    void *context;
+} vf_progress_hook;
+
 // A zeroed one is closed. It must not move once laid out.
 typedef struct vf_runner {
     vf_params params;
-    vf_on_demand_component components[VF_MAX_COMPONENTS]; // state comes first
+    vf_on_demand_component components[VF_MAX_COMPONENTS]; // files come last
     vf_arena arena;
     vf_transfer transfer;
     vf_named_graph graphs[VF_MAX_GRAPHS];
     int graph_count;
     vf_named_graph *current; // the one that ran last, which is still prepared for `lengths`
     vf_lengths lengths;
-    unsigned resident; // a bit for each component
+    unsigned resident;         // a bit for each component
+    vf_progress_hook progress; // may be zeroed
 } vf_runner;
 
 // Closes all graphs, and lays the parameters out in a new arena, which owns `backend`.
@@ -60,6 +68,9 @@ vf_dynamic_graph *vf_runner_graph(vf_runner *r, const char *name); // null if th
 
 // `space_bytes` leaves out a graph whose shapes are fixed.
 vf_needs vf_needs_of(const vf_runner *r);
+// Once the budget is known, and before the arena is taken: gives the pools of nn/state.h as many
+// rows as leave those needs within `space_bytes`.
+bool vf_runner_grow_pools(vf_runner *r, int64_t space_bytes, vf_error *error);
 
 // The buffer of an input or an output. It holds the port at its maximum lengths, and keeps its
 // contents while other graphs run.
@@ -70,6 +81,12 @@ bool vf_run_on(vf_runner *r, const char *graph, vf_lengths lengths, float *const
                vf_error *error);
 // Due before the arena runs anything else, such as a training step. State is lost then.
 void vf_runner_release(vf_runner *r);
+
+// False, with the error set, if the user wants to stop.
+static inline bool vf_may_go_on(const vf_runner *r, voicefit_event event, int64_t done,
+                                int64_t total) {
+    return !r->progress.report || r->progress.report(r->progress.context, event, done, total);
+}
 
 // A component's parameter in its file; null if it is not there.
 const vf_file_tensor *vf_tensor_of(const vf_on_demand_component *component, const vf_param *param);

@@ -28,9 +28,13 @@ void vf_transfer_close(vf_transfer *t) {
 
 // Transposes each [rows][columns] matrix in `floats` numbers.
 static void swap_axes(float *to, const float *from, int64_t floats, int64_t rows, int64_t columns) {
+    if (rows == 1 || columns == 1) {
+        memcpy(to, from, (size_t)floats * sizeof *to);
+        return;
+    }
     for (int64_t at = 0; at < floats; at += rows * columns)
-        for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < columns; column++)
+        for (int64_t column = 0; column < columns; column++)
+            for (int64_t row = 0; row < rows; row++)
                 to[at + column * rows + row] = from[at + row * columns + column];
 }
 
@@ -67,8 +71,10 @@ static bool fetch(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shap
 static bool send(vf_transfer *t, const vf_arena *arena, int64_t offset, vf_shape shape,
                  int64_t floats, const float *values, vf_error *error) {
     shape.rows = floats / shape.channels;
-    vf_pack(t->in_file, values, shape);
-    return vf_arena_write(arena, offset, t->in_file, vf_shape_bytes(shape), error);
+    if (shape.type != VF_F32)
+        vf_pack(t->in_file, values, shape);
+    return vf_arena_write(arena, offset, shape.type == VF_F32 ? values : t->in_file,
+                          vf_shape_bytes(shape), error);
 }
 
 // The weight whose moving average a parameter is, or -1.

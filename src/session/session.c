@@ -131,38 +131,6 @@ bool vf_session_lay_out(vf_session *s) {
     return ok;
 }
 
-static bool has_shapes(const vf_runner *runner, int c, const vf_weights_file *source,
-                       vf_error *error) {
-    const vf_on_demand_component *component = &runner->components[c];
-    for (int i = component->params.first; i < component->params.end; i++) {
-        const vf_param *param = &runner->params.items[i];
-        const vf_file_tensor *tensor = vf_tensor_of(component, param);
-        if (!tensor || !vf_has_sizes(tensor, param->axes.rank, param->axes.sizes))
-            return VF_FAIL(error, VF_BAD_INPUT,
-                           "%s is not the %s of this config: %s is %s there, but should be %s. %s",
-                           component->file->file.path, source->title,
-                           param->name + strlen(source->prefix),
-                           tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent",
-                           vf_sizes_text(param->axes.rank, param->axes.sizes).text, source->remedy);
-    }
-    return true;
-}
-
-bool vf_open_weights_files(vf_session *s, vf_runner *runner, vf_checkpoint files[VF_MAX_COMPONENTS],
-                           vf_error *error) {
-    for (int c = 0; s->type->components[c].name; c++) {
-        const vf_weights_file *source = s->type->components[c].file;
-        if (!source || !runner->components[c].params.end)
-            continue;
-        const char *path = source->find(s->model, &s->config, error);
-        runner->components[c].file = &files[c].weights;
-        if (!path || !vf_checkpoint_open(&files[c], path, s->log, error) ||
-            !has_shapes(runner, c, source, error))
-            return false;
-    }
-    return true;
-}
-
 bool vf_refuse_to_train(const vf_session *s, const vf_error *fault) {
     if (fault->status != VF_OK && s->device_use == VF_USE_DEVICE)
         return vf_propagate(s->error, fault);

@@ -74,9 +74,6 @@ bool vf_session_open_model(vf_session *s, unsigned phases);
 bool vf_session_reopen_model(vf_session *s, unsigned phases);
 // Lays the arena out anew, without any graphs.
 bool vf_session_lay_out(vf_session *s);
-// Opens the files of the runner's components that have their own, and checks their shapes.
-bool vf_open_weights_files(vf_session *s, vf_runner *runner, vf_checkpoint files[VF_MAX_COMPONENTS],
-                           vf_error *error);
 
 // For a fault that only training would meet: a dry run says so, and goes on.
 bool vf_refuse_to_train(const vf_session *s, const vf_error *fault);

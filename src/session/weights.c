@@ -4,6 +4,7 @@
 #include "formats/checksum.h"
 #include "session/continuation.h"
 #include "session/lora_merge.h"
+#include "session/pipeline.h"
 #include "session/state_dict.h"
 
 static bool is_in_files(const vf_param *param, bool moments) {
@@ -22,6 +23,52 @@ bool vf_weights_match(vf_session *s, bool resuming) {
     if (!vf_check_state_dict(s, has_all_moments) || !vf_continuation_add_optimizer_state(s))
         return false;
     vf_continuation_announce(s);
+    return true;
+}
+
+static bool has_shapes(const vf_runner *runner, int c, const vf_weights_file *source,
+                       vf_error *error) {
+    const vf_on_demand_component *component = &runner->components[c];
+    for (int i = component->params.first; i < component->params.end; i++) {
+        const vf_param *param = &runner->params.items[i];
+        const vf_file_tensor *tensor = vf_tensor_of(component, param);
+        if (!tensor || !vf_has_sizes(tensor, param->axes.rank, param->axes.sizes))
+            return VF_FAIL(error, VF_BAD_INPUT,
+                           "%s is not the %s of this config: %s is %s there, but should be %s. %s",
+                           component->file->file.path, source->title,
+                           param->name + strlen(source->prefix),
+                           tensor ? vf_sizes_text(tensor->rank, tensor->sizes).text : "absent",
+                           vf_sizes_text(param->axes.rank, param->axes.sizes).text, source->remedy);
+    }
+    return true;
+}
+
+static bool open_own_file(vf_session *s, vf_runner *runner, int c, vf_checkpoint *file,
+                          vf_error *error) {
+    const vf_weights_file *source = s->type->components[c].file;
+    if (source->name)
+        return vf_open_pipeline_file(s, c, &file->weights);
+    const char *path = source->find(s->model, &s->config, error);
+    runner->components[c].file = &file->weights;
+    return path && vf_checkpoint_open(file, path, s->log, error);
+}
+
+bool vf_open_weights_files(vf_session *s, vf_runner *runner, vf_checkpoint files[VF_MAX_COMPONENTS],
+                           vf_error *error) {
+    for (int c = 0; s->type->components[c].name; c++) {
+        const vf_weights_file *source = s->type->components[c].file;
+        if (s->type->components[c].is_reloaded)
+            runner->components[c].file = &s->checkpoint.weights;
+        if (!source || !runner->components[c].params.end || runner->components[c].file ||
+            (source->is_needed && !source->is_needed(s->model)))
+            continue;
+        if (!open_own_file(s, runner, c, &files[c], error) ||
+            !has_shapes(runner, c, source, error)) {
+            runner->components[c].file = NULL;
+            vf_checkpoint_close(&files[c]);
+            return false;
+        }
+    }
     return true;
 }
 

@@ -7,6 +7,11 @@
 // that is not `resuming` takes from it: see session/state_dict.h.
 bool vf_weights_match(vf_session *s, bool resuming);
 
+// Opens the files of the runner's components that have their own, and checks their shapes. A later
+// call opens those that have become needed since.
+bool vf_open_weights_files(vf_session *s, vf_runner *runner, vf_checkpoint files[VF_MAX_COMPONENTS],
+                           vf_error *error);
+
 // Takes the arena and fills the parameters: from the checkpoint where it is
 // open, with its optimizer state if it is resumed or continued, and otherwise from the model's
 // seed.

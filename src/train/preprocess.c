@@ -3,6 +3,7 @@
 #include "data/feature_cache.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "session/weights.h"
 #include "train/data_parallel.h"
 
 enum { BLOCK = 4096 };

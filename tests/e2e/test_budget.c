@@ -2,6 +2,7 @@
 #include "support/prompts.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
+#include "support/tortoise_models.h"
 #include "support/xtts_files.h"
 
 #include <sndfile.h>
@@ -38,6 +39,29 @@ TEST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib) {
 TEST(large_and_slow_hifigan_at_batch_16_trains_within_512_mib_by_spilling) {
     write_clips("d", 17, 0.5);
     check_run("--memory 512M --steps 1 --threads 2");
+}
+
+// Its memory is taken for the longest speech, and ten candidates can use all that is left.
+TEST(large_and_slow_tortoise_speaks_at_its_published_sizes_within_2_gib) {
+    if (SANITIZED)
+        skip();
+    write_tortoise_models("models", "default");
+    write_clips("d", 1, 1);
+    outcome run =
+        voicefit_ok("speak models Red. --models models --speaker d --out a.wav --threads 2 "
+                    "--memory 2G --set synthesis.diffusion_iterations=2 "
+                    "--set synthesis.num_autoregressive_samples=10");
+    CHECK(run.peak_bytes > 1.9 * VF_GIB && run.peak_bytes <= 2 * VF_GIB);
+}
+
+TEST(tortoise_speaks_within_its_least_budget) {
+    if (SANITIZED)
+        skip();
+    write_narrow_models();
+    const char *speak = "speak models Red. " NARROW_MODELS "--speaker random --out a.wav "
+                        "--set synthesis.num_autoregressive_samples=20";
+    long least = least_named_by(voicefit("%s --memory 1M", speak));
+    CHECK(voicefit_ok("%s --memory %ldM", speak, least).peak_bytes <= least * VF_MIB);
 }
 
 TEST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count) {
@@ -311,6 +335,8 @@ TEST(large_and_slow_a_narrow_xtts_stays_within_its_plan_for_84_batches) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(large_hifigan_at_batch_16_trains_validates_and_saves_within_2_gib),
+        LIST(large_and_slow_tortoise_speaks_at_its_published_sizes_within_2_gib),
+        LIST(tortoise_speaks_within_its_least_budget),
         LIST(large_and_slow_hifigan_at_batch_16_trains_within_512_mib_by_spilling),
         LIST(a_small_model_stays_within_its_plan_at_any_budget_batch_and_thread_count),
         LIST(large_and_slow_glowtts_at_batch_32_trains_within_1_gib_with_a_clip_of_a_minute),

@@ -3,6 +3,7 @@
 #include "support/hub.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
+#include "support/tortoise_models.h"
 #include "support/xtts_files.h"
 
 #include <signal.h>
@@ -86,6 +87,27 @@ TEST(a_continued_checkpoint_brings_its_other_files) {
     CHECK(same_bytes(SNAPSHOT "/do_00000001", "hub/o/r/do_00000001"));
 }
 
+TEST(tortoise_takes_only_the_networks_that_it_needs_from_the_hub) {
+    write_narrow_models();
+    write_spoken_clips(1, 0.6, 0);
+    const char *flags = "Red. --config whole.yaml --speaker d";
+    voicefit_ok("speak models %s --models models --out a.wav", flags);
+    CHECK(shell("mkdir -p hub/o/r/data && mv models/tokenizer.json hub/o/r/data && "
+                "mv models hub/o/r/.models && rm hub/o/r/.models/rlg_auto.pth")
+              .status == 0);
+    const char *speak =
+        format("speak hf:o/r/.models/autoregressive.pth %s --models hf:o/r --out b.wav", flags);
+    voicefit_ok("%s", speak);
+    CHECK(same_bytes("a.wav", "b.wav") && !exists(SNAPSHOT "/.models/rlg_diffuser.pth"));
+    set_mishaps("{}");
+    voicefit_ok("%s", speak);
+    assert_string_equal(hub_requests(), "");
+
+    CHECK_HAS(voicefit("%s --speaker random", speak).err, "hf:o/r has no rlg_auto.pth");
+    stop_hub();
+    CHECK_HAS(voicefit("%s --speaker random", speak).err, "rlg_auto.pth is not in the cache");
+}
+
 TEST(a_config_may_name_files_on_the_hub) {
     write_tortoise_files();
     write_spoken_clips(2, 0.6, 0);
@@ -153,6 +175,7 @@ int main(int argc, char **argv) {
         LIST_WITH_HUB(a_download_keeps_the_budget_and_does_not_change_the_plan),
         LIST_WITH_HUB(a_run_remembers_the_name_and_resumes_without_hub_or_cache),
         LIST_WITH_HUB(a_continued_checkpoint_brings_its_other_files),
+        LIST_WITH_HUB(tortoise_takes_only_the_networks_that_it_needs_from_the_hub),
         LIST_WITH_HUB(a_config_may_name_files_on_the_hub),
         LIST_WITH_HUB(only_training_fetches_the_dvae_of_a_published_folder),
         LIST_WITH_HUB(prepare_takes_whisper_from_the_hub),

@@ -230,14 +230,14 @@ TEST(decoding_with_the_cache_gives_the_logits_of_a_whole_pass) {
                                 .speed = 1,          .variation = -1, .key = 7};
     spy cached = {0};
     vf_sink d = generate_with(&s, request, record_logits, &cached);
-    CHECK(d.never_stopped && d.frames == 4L * CODES && cached.steps == CODES + 1);
+    CHECK(d.never_stopped && d.frames == 4L * CODES && cached.steps == CODES);
 
     float logits[CODES + 1][VOCABULARY];
     memcpy(codes + 1, vf_buffer_of(&s.runner, "dvae_decode", "codes"), CODES * sizeof *codes);
     CHECK_OK(vf_run_on(&s.runner, "test", extent, (float *[]){voice, text, codes}, s.error),
              *s.error);
     memcpy(logits, vf_buffer_of(&s.runner, "test", "logits"), sizeof logits);
-    for (int row = 0; row <= CODES; row++) {
+    for (int row = 0; row < CODES; row++) {
         CHECK(!row || codes[row] < VOCABULARY - 2);
         CHECK(!row || fabsf(logits[row][0] - logits[row - 1][0]) > 1e-4F);
         for (int code = 0; code < VOCABULARY; code++)

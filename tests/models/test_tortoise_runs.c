@@ -298,7 +298,7 @@ TEST(a_preview_takes_its_voice_from_recordings) {
     voicefit_ok(TRAIN "--out run --steps 3");
     outcome spoken = voicefit_ok("speak run Red. --out a.wav --memory min");
     CHECK_HAS(spoken.err, "speaking as 3 recordings in run/voice");
-    CHECK_HAS(spoken.err, "full quality comes from loading the export in Tortoise");
+    CHECK_HAS(spoken.err, "--models DIR gives full quality");
     waveform sound = read_sound("a.wav");
     CHECK(sound.rate == 22050 && sound.count % 1024 == 0 && sound.count <= 12L * 1024);
     voicefit_ok("speak run Red. --out b.wav --speaker run/voice");
@@ -312,7 +312,7 @@ TEST(a_preview_takes_its_voice_from_recordings) {
     check_refusal("speak run Red. --out d/0.wav --speaker d/0.wav", "would replace", "name");
     check_refusal("speak run Red. --out dvae.safetensors", "would replace", "name");
     check_refusal("speak run Red. --out e.wav --speaker tom", "--speaker tom", "an audio file");
-    check_refusal("speak run Red. --out e.wav --vocoder run", "another kind", "in Tortoise");
+    check_refusal("speak run Red. --out e.wav --vocoder run", "another kind", "--models");
     CHECK(remove("dvae.safetensors") == 0);
     check_refusal("speak run Red. --out e.wav", "no file", "--set dvae=FILE");
 }

@@ -230,6 +230,10 @@ TEST(tortoise_dvae_matches_at_an_ample_and_the_least_budget) {
     replay_case("tortoise-dvae");
 }
 
+TEST(tortoise_synthesis_matches_at_an_ample_and_the_least_budget) {
+    replay_case("tortoise-synthesis");
+}
+
 TEST(xtts_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("xtts-small");
 }
@@ -349,6 +353,7 @@ int main(int argc, char **argv) {
         LIST(large_deepvoice3_vctk_matches_at_an_ample_and_the_least_budget),
         LIST(tortoise_small_matches_at_an_ample_and_the_least_budget),
         LIST(tortoise_dvae_matches_at_an_ample_and_the_least_budget),
+        LIST(tortoise_synthesis_matches_at_an_ample_and_the_least_budget),
         LIST(xtts_small_matches_at_an_ample_and_the_least_budget),
         LIST(xtts_synthesis_matches_at_an_ample_and_the_least_budget),
         LIST(vits_small_matches_at_an_ample_and_the_least_budget),

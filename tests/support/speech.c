@@ -1,5 +1,7 @@
 #include "support/speech.h"
 
+#include "session/weights.h"
+
 static graph_hook *current_hook;
 static void *hook_context;
 
@@ -25,7 +27,11 @@ void plan_generation(vf_session *s) {
 }
 
 vf_sink generate_with(vf_session *s, vf_request request, graph_hook *hook, void *context) {
-    vf_sink sink = {0};
+    return generate_into(s, request, (vf_sink){0}, hook, context);
+}
+
+vf_sink generate_into(vf_session *s, vf_request request, vf_sink sink, graph_hook *hook,
+                      void *context) {
     current_hook = hook;
     hook_context = context;
     bool ok = s->type->generate(s->model, &s->runner, &request, &sink, s->error);

@@ -9,3 +9,5 @@ typedef void graph_hook(void *context, vf_runner *runner, const char *graph);
 void plan_generation(vf_session *s);
 // `hook` may be null.
 vf_sink generate_with(vf_session *s, vf_request request, graph_hook *hook, void *context);
+vf_sink generate_into(vf_session *s, vf_request request, vf_sink sink, graph_hook *hook,
+                      void *context);

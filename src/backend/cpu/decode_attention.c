@@ -1,71 +1,106 @@
-// Attention of one token over a KV cache. Memory sets its pace, so an item takes adjacent heads and
-// reads their part of a few rows at a time, which keeps the reads nearly sequential.
+// Attention of new tokens over a KV cache. Memory sets its pace, so an item takes adjacent heads of
+// one token and reads their part of a few rows at a time, which keeps the reads nearly sequential.
 #include "backend/cpu/kernels.h"
 
-enum { QUERY, CACHE, POSITION };
 enum { BLOCK_ROWS = 12, THREAD_FLOATS = 32768 };
 
 typedef struct {
     const vf_cpu_call *call;
-    int clip;
-    int64_t rows, item_heads;
-} token;
+    int64_t parts; // into which a token's heads are divided
+} division;
 
-// The workspace has the scores of one head after another.
-static int64_t score_stride(const vf_cpu_call *call) {
-    return vf_in_odd_lines(call->operands.in[CACHE].shape.rows);
+typedef struct {
+    const vf_operands *o;
+    const vf_simd *simd;
+    int64_t token, rows, first_head, end_head;
+    int64_t width, depth;
+    float *scores; // of one head after another
+    int64_t stride;
+} item;
+
+static int64_t score_stride(const vf_operands *o) {
+    return vf_in_odd_lines(
+        vf_cached_positions(o->in[VF_DECODE_CACHE].shape, o->in[VF_DECODE_TABLE].shape));
 }
 
-static void attend_heads(const void *context, int64_t item, int thread) {
-    (void)thread;
-    const token *t = context;
-    const vf_operands *o = &t->call->operands;
-    const vf_simd *simd = t->call->simd;
-    int64_t width = o->out[0].shape.channels, depth = width / o->node->attention.heads;
-    int64_t first = item * t->item_heads, stride = score_stride(t->call);
-    int64_t end = vf_min(first + t->item_heads, o->node->attention.heads);
-    const float *query = vf_row_of(o->in[QUERY], t->clip);
-    float *y = vf_row_of(o->out[0], t->clip), *scores = t->call->workspace;
+// How many positions from `first` on lie in a row in the cache, up to a block.
+static int64_t block_rows(const item *it, int64_t first) {
+    const float *start = vf_attended_row(it->o, it->token, first);
+    int64_t rows = 1;
+    while (rows < vf_min(BLOCK_ROWS, it->rows - first) &&
+           vf_attended_row(it->o, it->token, first + rows) == start + rows * 2 * it->width)
+        rows++;
+    return rows;
+}
 
-    for (int64_t head = first; head < end; head++)
-        memset(scores + head * stride, 0, (size_t)t->rows * sizeof *scores);
-    for (int64_t row = 0; row < t->rows; row += BLOCK_ROWS)
-        for (int64_t head = first; head < end; head++)
-            simd->add_dots((vf_matrices){
-                query + head * depth, vf_row_of(o->in[CACHE], row) + head * depth,
-                scores + head * stride + row, .rows = 1,
-                .columns = vf_min(BLOCK_ROWS, t->rows - row), .depth = depth, .a_stride = width,
-                .a_step = 1, .b_stride = 2 * width, .c_stride = stride});
-
-    for (float *own = scores + first * stride; own < scores + end * stride; own += stride) {
-        simd->scale(own, 1 / sqrtf((float)depth), own, t->rows);
-        simd->softmax(own, own, (vf_block){t->rows, 1, 1, 1});
+static void score(const item *it) {
+    const float *query = vf_row_of(it->o->in[VF_DECODE_QUERY], it->token);
+    for (int64_t head = it->first_head; head < it->end_head; head++)
+        memset(it->scores + head * it->stride, 0, (size_t)it->rows * sizeof(float));
+    for (int64_t first = 0, rows = 0; first < it->rows; first += rows) {
+        const float *keys = vf_attended_row(it->o, it->token, first);
+        rows = block_rows(it, first);
+        for (int64_t head = it->first_head; head < it->end_head; head++)
+            it->simd->add_dots((vf_matrices){query + head * it->depth, keys + head * it->depth,
+                                             it->scores + head * it->stride + first, .rows = 1,
+                                             .columns = rows, .depth = it->depth,
+                                             .a_stride = it->width, .a_step = 1,
+                                             .b_stride = 2 * it->width, .c_stride = it->stride});
     }
+}
 
-    memset(y + first * depth, 0, (size_t)((end - first) * depth) * sizeof *y);
-    for (int64_t row = 0; row < t->rows; row += BLOCK_ROWS)
-        for (int64_t head = first; head < end; head++)
-            simd->add_product((vf_matrices){
-                scores + head * stride + row, vf_row_of(o->in[CACHE], row) + width + head * depth,
-                y + head * depth, .rows = 1, .columns = depth,
-                .depth = vf_min(BLOCK_ROWS, t->rows - row), .a_stride = stride, .a_step = 1,
-                .b_stride = 2 * width, .c_stride = width});
+static void mix_values(const item *it) {
+    float *y = vf_row_of(it->o->out[0], it->token);
+    memset(y + it->first_head * it->depth, 0,
+           (size_t)((it->end_head - it->first_head) * it->depth) * sizeof *y);
+    for (int64_t first = 0, rows = 0; first < it->rows; first += rows) {
+        const float *values = vf_attended_row(it->o, it->token, first) + it->width;
+        rows = block_rows(it, first);
+        for (int64_t head = it->first_head; head < it->end_head; head++)
+            it->simd->add_product((vf_matrices){it->scores + head * it->stride + first,
+                                                values + head * it->depth, y + head * it->depth,
+                                                .rows = 1, .columns = it->depth, .depth = rows,
+                                                .a_stride = it->stride, .a_step = 1,
+                                                .b_stride = 2 * it->width, .c_stride = it->width});
+    }
+}
+
+static void attend(const void *context, int64_t index, int thread) {
+    const division *d = context;
+    const vf_operands *o = &d->call->operands;
+    int64_t heads = o->node->attention.heads, width = o->out[0].shape.channels;
+    int64_t token = index / d->parts, part = index % d->parts, stride = score_stride(o);
+    const item it = {o,
+                     d->call->simd,
+                     token,
+                     vf_attended_rows(o, token),
+                     .first_head = heads * part / d->parts,
+                     .end_head = heads * (part + 1) / d->parts,
+                     .width = width,
+                     .depth = width / heads,
+                     .scores = d->call->workspace + thread * heads * stride,
+                     .stride = stride};
+    score(&it);
+    for (int64_t head = it.first_head; head < it.end_head; head++) {
+        float *scores = it.scores + head * stride;
+        it.simd->scale(scores, 1 / sqrtf((float)it.depth), scores, it.rows);
+        it.simd->softmax(scores, scores, (vf_block){it.rows, 1, 1, 1});
+    }
+    mix_values(&it);
 }
 
 static void run(const vf_cpu_call *call) {
     const vf_operands *o = &call->operands;
-    vf_shape cache = o->in[CACHE].shape;
-    int heads = o->node->attention.heads;
-    for (int clip = 0; clip < o->out[0].shape.clips; clip++) {
-        int64_t rows = vf_cached_rows(o->in[POSITION].data[clip], cache.rows);
-        int64_t threads = vf_min(call->threads, vf_ceil_div(rows * cache.channels, THREAD_FLOATS));
-        token t = {call, clip, rows, vf_ceil_div(heads, threads)};
-        vf_cpu_for_items(call, vf_ceil_div(heads, t.item_heads), attend_heads, &t);
-    }
+    int64_t tokens = o->out[0].shape.rows;
+    int64_t floats = vf_attended_rows(o, 0) * o->in[VF_DECODE_CACHE].shape.channels;
+    int64_t parts = vf_min(vf_ceil_div(call->threads, tokens), vf_ceil_div(floats, THREAD_FLOATS));
+    division d = {call, vf_min(parts, o->node->attention.heads)};
+    vf_cpu_for_items(call, tokens * d.parts, attend, &d);
 }
 
 static int64_t workspace_floats(const vf_cpu_call *call) {
-    return call->operands.node->attention.heads * score_stride(call);
+    return (int64_t)call->threads * call->operands.node->attention.heads *
+           score_stride(&call->operands);
 }
 
 const vf_cpu_kernel vf_cpu_decode_attention = {run, workspace_floats};

@@ -65,21 +65,26 @@ static int64_t attention_floats(const vf_device *device, const vf_call *call) {
     return call->in[0].shape.rows * s.heads * (VF_RECORD_TOTALS + VF_RECORD_BANDS * s.entries);
 }
 
+static int64_t cached_positions(const vf_call *call) {
+    return vf_cached_positions(call->in[VF_DECODE_CACHE].shape, call->in[VF_DECODE_TABLE].shape);
+}
+
 static bool run_decode_attention(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_arguments *a = &launch.arguments;
     int heads = call->node->attention.heads, depth = a->width / heads;
     a->attention = (vf_attention_arguments){heads, depth};
-    a->count = call->in[1].shape.rows;
+    a->count = cached_positions(call);
+    a->parts = (int)call->in[VF_DECODE_CACHE].shape.rows;
     a->lanes = vf_lanes_for(depth);
     a->value = (float)(1 / sqrt(depth));
     return vf_launch_groups(device, &launch, VF_KERNEL_decode_attention, heads,
-                            call->in[0].shape.clips, 1, error);
+                            call->in[0].shape.rows, 1, error);
 }
 
 static int64_t decode_attention_floats(const vf_device *device, const vf_call *call) {
     (void)device;
-    return call->in[0].shape.rows * call->node->attention.heads * call->in[1].shape.rows;
+    return call->in[0].shape.rows * call->node->attention.heads * cached_positions(call);
 }
 
 // A block of frames at a time.

@@ -29,6 +29,7 @@ static bool run_scatter(vf_device *device, const vf_call *call, vf_error *error)
 static bool run_index_copy(vf_device *device, const vf_call *call, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     launch.arguments.parts = (int)call->out[0].shape.rows;
+    launch.arguments.mode = call->in[2].shape.rows > 1;
     return vf_launch_elements(device, &launch, VF_KERNEL_index_copy, vf_elements(call->in[1].shape),
                               error);
 }

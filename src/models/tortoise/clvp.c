@@ -155,6 +155,8 @@ bool vf_clvp_score(const vf_model *model, vf_runner *runner, const vf_request *r
         if (!vf_run(runner, "clvp_speech", vf_tortoise_lengths_of(model, codes), error))
             return false;
         scores[i] = (float)(scale * cosine(text, speech, channels));
+        if (!vf_may_go_on(runner, VOICEFIT_RANKING, i + 1, count))
+            return false;
     }
     return true;
 }

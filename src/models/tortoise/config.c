@@ -1,6 +1,6 @@
 // Tortoise's settings: the keys of train.yaml, and the refusal of what lies outside its recipe.
 #include "config/text_keys.h"
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/synthesis.h"
 
 // clang-format off
 static const vf_preset presets[] = {
@@ -31,7 +31,10 @@ static const vf_preset presets[] = {
             "number_mel_codes": 8194, "start_mel_token": 8192, "stop_mel_token": 8193,
             "tortoise_compat": true, "average_conditioning_embeddings": false,
             "inference_skip": false, "use_mel_codes_as_input": true,
-            "train_solo_embeddings": false, "freeze_everything_but_position_embeddings": false}}},
+            "train_solo_embeddings": false, "freeze_everything_but_position_embeddings": false}},
+            "clvp": {"kwargs":) TORTOISE_CLVP_DEFAULTS VF_JSON(},
+            "diffusion": {"kwargs":) TORTOISE_DIFFUSION_DEFAULTS VF_JSON(},
+            "vocoder": {"kwargs":) TORTOISE_VOCODER_DEFAULTS VF_JSON(}},
         "path": {"pretrain_model_gpt": null, "resume_state": null},
         "train": {
             "niter": 50000, "mega_batch_factor": 4, "manual_seed": 1234,
@@ -44,6 +47,10 @@ static const vf_preset presets[] = {
         "lora": {"rank": 0, "alpha": null},
         "preview": {"temperature": 0.8, "top_k": 50, "top_p": 0.8, "repetition_penalty": 2,
                     "max_codes": 500, "silence_code": 83},
+        "synthesis": {"preset": "fast", "num_autoregressive_samples": null,
+                      "diffusion_iterations": null, "cond_free": null, "cond_free_k": 2,
+                      "diffusion_temperature": 1, "max_mel_tokens": 500, "temperature": 0.8,
+                      "top_k": 50, "top_p": 0.8, "repetition_penalty": 2},
         "text": {"text_cleaners": ["english_cleaners"], "reading": null, "symbols": null,
                  "cmudict_path": null, "lexicon_path": null, "language": null, "speakers": []}
     })},
@@ -90,6 +97,10 @@ static const vf_config_key keys[] = {
     {TORTOISE_DVAE_CONFIG, VF_KEY_INCLUDE},
     {"logger.", VF_KEY_CHANGEABLE},
     {"preview.", VF_KEY_CHANGEABLE},
+    {TORTOISE_SYNTHESIS, VF_KEY_CHANGEABLE},
+    {TORTOISE_CLVP, VF_KEY_CHANGEABLE},
+    {TORTOISE_DIFFUSION, VF_KEY_CHANGEABLE},
+    {TORTOISE_VOCODER, VF_KEY_CHANGEABLE},
     {TORTOISE_TOKENIZER_KEY, VF_KEY_CHANGEABLE},
     {TORTOISE_DVAE_KEY, VF_KEY_CHANGEABLE},
     {TORTOISE_NORMS_KEY, VF_KEY_CHANGEABLE},
@@ -245,12 +256,11 @@ static void read_training(vf_config *config, tortoise_config *c, vf_model *model
     vf_config_path(config, "path.resume_state");
 }
 
-static void read_sampling(vf_config *config, tortoise_config *c) {
+static void read_preview(vf_config *config, tortoise_config *c) {
     tortoise_sampling *s = &c->sampling;
-    s->draw.temperature = vf_config_number(config, "preview.temperature", 0, 100);
-    s->draw.top_k = vf_config_int(config, "preview.top_k", 1, MAX_IDS);
-    s->draw.top_p = vf_config_number(config, "preview.top_p", 0, 1);
-    s->draw.repetition_penalty = vf_config_number(config, "preview.repetition_penalty", 1, 100);
+    s->draw = vf_read_sampling(config, "preview.");
+    s->candidates = 1;
+    s->drawn_codes = c->dvae.codes;
     s->max_codes = (int)vf_min(vf_config_int(config, "preview.max_codes", 1, MAX_POSITIONS),
                                c->audio.positions - 1);
     s->silence_code = vf_config_is_null(config, "preview.silence_code")
@@ -281,7 +291,7 @@ bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *mo
     read_data(config, c, model);
     read_schedule(config, c, model);
     read_training(config, c, model);
-    read_sampling(config, c);
+    read_preview(config, c);
     read_8bit(config, model);
     return vf_config_is_sound(config);
 }

@@ -115,6 +115,9 @@ const float *vf_diffusion_sample(const vf_model *model, vf_runner *runner,
             memcpy(first_output, output,
                    (size_t)(2 * count * vf_diffusion_passes(config)) * sizeof *output);
         denoise(&c, i, output);
+        if (!vf_may_go_on(runner, VOICEFIT_DIFFUSION, config->sampling.steps - i,
+                          config->sampling.steps))
+            return NULL;
     }
     for (int64_t at = 0; at < count; at++)
         c.x[at] = (float)((c.x[at] + 1.0) / 2 * (HIGHEST_MEL - LOWEST_MEL) + LOWEST_MEL);

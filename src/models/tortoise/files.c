@@ -28,13 +28,17 @@ static bool has_room_for_codes(const tortoise_config *c, vf_config *config, vf_e
                    c->audio.start, c->audio.stop);
 }
 
+bool vf_tortoise_read_norms(tortoise *t, vf_config *config, vf_error *error) {
+    return vf_read_mel_norms(config, norms, t->norms, error);
+}
+
 static const char *find_dvae(vf_model *model, vf_config *config, vf_error *error) {
     tortoise *t = (tortoise *)model;
     vf_supplied_file window_norms = norms;
     if (vf_config_text(config, TORTOISE_WINDOW_NORMS_KEY))
         window_norms.key = TORTOISE_WINDOW_NORMS_KEY;
     const char *path = vf_find_supplied(config, dvae, error);
-    bool ok = path && vf_read_mel_norms(config, norms, t->norms, error) &&
+    bool ok = path && vf_tortoise_read_norms(t, config, error) &&
               vf_read_mel_norms(config, window_norms, t->window_norms, error) &&
               has_room_for_codes(&t->config, config, error);
     model->preprocess_key =

@@ -76,6 +76,16 @@ static vf_fields fields_of(const tortoise *t) {
     return fields;
 }
 
+void vf_tortoise_prepare_to_speak(tortoise *t, int max_tokens, vf_error *error) {
+    vf_model *model = &t->model;
+    model->features = vf_dvae_mel;
+    model->max_speech = vf_tortoise_lengths_of(model, t->config.sampling.max_codes);
+    model->max_speech.symbols = vf_min(max_tokens, t->config.text.positions - 3);
+    vf_candidates_open(model, error);
+    vf_mel_extractor_open(&model->mel_extractor, vf_dvae_mel, error);
+    model->mel_extractor.clamps = true;
+}
+
 static void init(vf_model *model, vf_config *config) {
     tortoise *t = (tortoise *)model;
     const tortoise_config *c = &t->config;
@@ -84,23 +94,17 @@ static void init(vf_model *model, vf_config *config) {
     if (!vf_tortoise_read_config(config, &t->config, model))
         return;
     model->examples.fields = fields_of(t);
-    model->features = vf_dvae_mel;
     model->preprocessed_floats = vf_tortoise_codes(c);
     model->speaker_floats[0] = c->width;
-    model->max_speech = (vf_lengths){(int64_t)c->sampling.max_codes * vf_tortoise_frames_a_code(c),
-                                     vf_min(c->max_tokens, c->text.positions - 3)};
+    t->voice_frames = vf_dvae_frames_of(TORTOISE_VOICE_SAMPLES);
     t->window =
         vf_alloc(vf_dvae_frames_of(c->window_samples), sizeof(float[VF_DVAE_BANDS]), config->error);
-    t->seen = vf_alloc(c->audio.size, sizeof *t->seen, config->error);
-    t->ranking = vf_alloc(c->audio.size, sizeof *t->ranking, config->error);
-    vf_mel_extractor_open(&model->mel_extractor, vf_dvae_mel, config->error);
-    model->mel_extractor.clamps = true;
+    vf_tortoise_prepare_to_speak(t, c->max_tokens, config->error);
 }
 
 static void close_model(vf_model *model) {
     vf_free(((tortoise *)model)->window);
-    vf_free(((tortoise *)model)->seen);
-    vf_free(((tortoise *)model)->ranking);
+    vf_candidates_close(&((tortoise *)model)->candidates);
 }
 
 // The original keeps its learning rate as a running value. A warm-up sets it, and later milestones
@@ -174,9 +178,8 @@ static void declare_decoder(vf_model *model, vf_params *params) {
 static void declare_gpt(vf_model *model, vf_params *params) {
     tortoise *t = (tortoise *)model;
     const tortoise_config *c = &t->config;
-    const vf_speech_gpt_spec spec = {c->layers, c->width, c->heads, c->text, c->audio, c->lora};
     t->weights.first = params->count;
-    vf_speech_gpt_declare(&t->gpt, spec,
+    vf_speech_gpt_declare(&t->gpt, vf_tortoise_gpt_spec(c),
                           &(vf_scope){params, "", c->lora.rank > 0, TORTOISE_UNDECAYED});
     t->weights.end = params->count;
     if (t->encodes_in_step) {
@@ -189,7 +192,7 @@ enum { GPT, KV_CACHE, DVAE_ENCODER, DVAE_DECODER };
 
 static const vf_component components[] = {
     [GPT] = {"gpt", .declare = declare_gpt},
-    [KV_CACHE] = {"KV cache", VF_GENERATE, vf_tortoise_declare_kv_cache},
+    [KV_CACHE] = {"KV cache", VF_GENERATE, vf_candidates_declare_kv_cache},
     [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, declare_encoder, &vf_tortoise_dvae_file},
     [DVAE_DECODER] = {"DVAE decoder", VF_GENERATE, declare_decoder, &vf_tortoise_dvae_file},
     {0}};
@@ -199,8 +202,8 @@ static const vf_graph_def graphs[] = {
     {"eval", vf_tortoise_build_validation, VF_EVAL},
     {VF_DVAE_ENCODE, build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
     {"encode_speaker", vf_tortoise_build_speaker_encoder, VF_GENERATE},
-    {"prefill", vf_tortoise_build_prefill, VF_GENERATE, 1 << KV_CACHE},
-    {"decode_step", vf_tortoise_build_decode_step, VF_GENERATE, 1 << KV_CACHE},
+    {"prefill", vf_candidates_build_prefill, VF_GENERATE, 1 << KV_CACHE},
+    {"decode_step", vf_candidates_build_decode_step, VF_GENERATE, 1 << KV_CACHE},
     {"dvae_decode", vf_tortoise_build_decoder, VF_GENERATE, 1 << DVAE_DECODER},
     {0}};
 
@@ -210,9 +213,9 @@ static const vf_text_model text = {
     .prepare_dataset = mention_similarities,
     .open_tokenizer = vf_tortoise_open_tokenizer,
     .ignores_speed = true,
-    .takes_no_vocoder = "its mel is of another kind than HiFi-GAN's, and full quality comes from "
-                        "loading the export in Tortoise",
-    .speech_remark = "a preview; full quality comes from loading the export in Tortoise",
+    .takes_no_vocoder =
+        "its mel is of another kind than HiFi-GAN's, and --models gives full quality",
+    .speech_remark = "a preview; --models DIR gives full quality",
 };
 
 const vf_model_class vf_tortoise_class = {
@@ -226,10 +229,11 @@ const vf_model_class vf_tortoise_class = {
     .init = init,
     .make_example = make_example,
     .schedule = schedule,
-    .generate = vf_tortoise_generate,
+    .generate = vf_tortoise_preview,
     .is_autoregressive = true,
     .close = close_model,
     .embed_speaker = vf_tortoise_embed_speaker,
+    .pipeline = &vf_tortoise_pipeline,
     .preprocessor = &preprocessor,
     .memory_hints = memory_hints,
     .upstream = &vf_tortoise_upstream,

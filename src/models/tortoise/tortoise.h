@@ -16,6 +16,8 @@
 #include "nn/speech_gpt.h"
 
 enum { TORTOISE_MAX_MILESTONES = 64 };
+// Of a recording of the voice, as the GPT takes it to speak.
+enum { TORTOISE_VOICE_SAMPLES = 132300 };
 
 #define TORTOISE_DATA "datasets.train."
 #define TORTOISE_STEP "steps.gpt_train."
@@ -39,11 +41,26 @@ typedef struct {
     int milestones[TORTOISE_MAX_MILESTONES], milestone_count;
 } tortoise_schedule;
 
+// Tortoise cuts its speech at the ninth silence in a row.
+enum { TORTOISE_MAX_SILENCES = 8 };
+
 typedef struct {
     vf_sampling draw;
-    int max_codes;
-    int silence_code; // -1 for none
+    int candidates, max_codes;
+    int drawn_codes;  // those below this, and the stop code
+    int silence_code; // at whose ninth repeat a candidate ends; -1 for none
 } tortoise_sampling;
+
+// A zeroed one is closed, and closing is due even after a failure.
+typedef struct {
+    float *codes; // [candidate][vf_tortoise_max_codes], each filled up with stop codes
+    int *lengths; // before those
+
+    int *pages;     // [candidate][its pages of the KV cache]
+    bool *is_taken; // for each page
+    bool *seen;     // these two are the sampler's, for each code
+    int *ranking;
+} tortoise_candidates;
 
 typedef struct {
     int layers, width, heads;
@@ -86,15 +103,21 @@ typedef struct {
     float norms[VF_DVAE_BANDS], window_norms[VF_DVAE_BANDS];
 
     float *window; // one's mel
-    bool *seen;    // for each code, whether it has been generated
-    int *ranking;  // of the codes, for the sampler
+
+    int voice_frames; // of the mel of such a recording, or of what a stored batch has
+    tortoise_candidates candidates;
 } tortoise;
 
 extern const vf_config_spec vf_tortoise_config;
 extern const vf_upstream_format vf_tortoise_upstream;
+extern const vf_pipeline vf_tortoise_pipeline;
 extern const vf_weights_file vf_tortoise_dvae_file;
 
 bool vf_tortoise_read_config(vf_config *config, tortoise_config *c, vf_model *model);
+
+static inline vf_speech_gpt_spec vf_tortoise_gpt_spec(const tortoise_config *c) {
+    return (vf_speech_gpt_spec){c->layers, c->width, c->heads, c->text, c->audio, c->lora};
+}
 
 // Of the original's step `step`.
 double vf_tortoise_learning_rate(const tortoise_schedule *schedule, int64_t step);
@@ -112,19 +135,51 @@ static inline int64_t vf_tortoise_codes_in(const vf_model *model, const vf_lengt
     return lengths->frames / vf_tortoise_frames_a_code(&((const tortoise *)model)->config);
 }
 
+// Of one generation.
+static inline int64_t vf_tortoise_max_codes(const tortoise *t) {
+    return vf_tortoise_codes_in(&t->model, &t->model.max_speech);
+}
+
 // Of every clip, once it is padded.
 static inline int vf_tortoise_codes(const tortoise_config *c) {
     return (int)vf_ceil_div(vf_dvae_frames_of(c->max_samples), vf_tortoise_frames_a_code(c));
 }
 
 vf_front_end *vf_tortoise_open_tokenizer(const vf_model *model, vf_config *config);
-
-void vf_tortoise_declare_kv_cache(vf_model *model, vf_params *params);
+bool vf_tortoise_read_norms(tortoise *t, vf_config *config, vf_error *error);
 
 vf_graph_builder vf_tortoise_build_step, vf_tortoise_build_validation;
 
-vf_graph_builder vf_tortoise_build_speaker_encoder, vf_tortoise_build_prefill;
-vf_graph_builder vf_tortoise_build_decode_step, vf_tortoise_build_decoder;
+// What `init` does for any kind of speech, once the config's `sampling` is settled.
+void vf_tortoise_prepare_to_speak(tortoise *t, int max_tokens, vf_error *error);
+
+bool vf_candidates_open(vf_model *model, vf_error *error);
+void vf_candidates_close(tortoise_candidates *candidates);
+
+// A component of a `tortoise`, and its graphs "prefill" and "decode_step".
+void vf_candidates_declare_kv_cache(vf_model *model, vf_params *params);
+vf_graph_builder vf_candidates_build_prefill, vf_candidates_build_decode_step;
+
+// What the GPT reads before any code, as inputs of a graph.
+typedef struct {
+    vf_tensor voice;
+    vf_tensor tokens; // and the stops after them, as vf_stream_embed_before takes them
+} tortoise_prompt;
+
+tortoise_prompt vf_tortoise_prompt(const vf_model *model, vf_graph *graph, int64_t symbols);
+// Runs a graph that has those inputs, for the request's text and so many codes.
+bool vf_tortoise_run_on_prompt(const vf_model *model, vf_runner *runner, const char *graph,
+                               const vf_request *request, int64_t codes, vf_error *error);
+
+// Fills in the model's candidates. Returns how many, which is 1 if all would be alike; 0 on
+// failure.
+int vf_candidates_sample(const vf_model *model, vf_runner *runner, const vf_request *request,
+                         uint64_t key, vf_error *error);
+
+// The graph "encode_speaker", and the GPT's part of a voice.
+vf_graph_builder vf_tortoise_build_speaker_encoder;
 bool vf_tortoise_embed_speaker(vf_model *model, vf_runner *runner, const vf_reference_clips *clips,
                                float *embedding, vf_error *error);
-vf_generate_function vf_tortoise_generate;
+
+vf_graph_builder vf_tortoise_build_decoder;
+vf_generate_function vf_tortoise_preview;

@@ -139,13 +139,13 @@ const float *vf_univnet_vocode(const vf_model *model, vf_runner *runner, const f
                                int64_t codes, tortoise_noise noise, vf_error *error) {
     int channels = ((const tortoise *)model)->vocoder.config.noise_channels;
     int64_t frames = vf_diffusion_frames(codes), all = frames + UNIVNET_ADDED_FRAMES;
-    float *padded = vf_buffer_of(runner, "vocode", "mel"),
-          *x = vf_buffer_of(runner, "vocode", "noise");
+    float *padded = vf_buffer_of(runner, "univnet", "mel"),
+          *x = vf_buffer_of(runner, "univnet", "noise");
     for (int64_t at = 0; at < all * DIFFUSION_BANDS; at++)
         padded[at] = at < frames * DIFFUSION_BANDS ? mel[at] : SILENT_MEL;
     for (int64_t at = 0; at < all * channels; at++)
         x[at] = (float)vf_tortoise_noise_at(noise, at % channels * all + at / channels);
-    return vf_run(runner, "vocode", vf_tortoise_lengths_of(model, codes), error)
-               ? vf_buffer_of(runner, "vocode", "audio")
+    return vf_run(runner, "univnet", vf_tortoise_lengths_of(model, codes), error)
+               ? vf_buffer_of(runner, "univnet", "audio")
                : NULL;
 }

@@ -46,7 +46,7 @@ typedef struct {
 
 void vf_univnet_read_config(vf_config *config, univnet_config *c);
 
-// A component of a `tortoise`, and its graph "vocode".
+// A component of a `tortoise`, and its graph "univnet".
 void vf_univnet_declare(vf_model *model, vf_params *params);
 vf_graph_builder vf_univnet_build;
 

@@ -132,6 +132,8 @@ const vf_upstream_format vf_tortoise_upstream = {
     .stem = "",
     .ending = MODEL_ENDING,
     .folder = MODELS,
+    .unnumbered_names =
+        (const char *const[]){"autoregressive.pth", ".models/autoregressive.pth", NULL},
     .numbered_by = VF_SAVED_STEPS,
     .path_of = path_of,
     .first_count = first_count,

@@ -32,15 +32,6 @@ static xtts_reference_config read_references(vf_config *config) {
     return r;
 }
 
-static vf_sampling read_sampling(vf_config *config, int codes) {
-    vf_sampling s = {vf_config_number(config, "temperature", 0, 100)};
-    s.top_p = vf_config_number(config, "top_p", 0, 1);
-    s.repetition_penalty = vf_config_number(config, "repetition_penalty", 1e-3, 1e6);
-    s.top_k = vf_config_int(config, "top_k", 0, INT32_MAX);
-    s.top_k = s.top_k ? s.top_k : codes;
-    return s;
-}
-
 // For a width that only repeats that of another key.
 static void follow(vf_config *config, const char *key, int width, const char *leader) {
     if (vf_config_is_from_preset(config, key))
@@ -106,7 +97,7 @@ void vf_xtts_open_synthesis(vf_model *model, vf_config *config) {
     xtts_synthesis_config *c = &x->synthesis.config;
     const vf_speech_gpt_spec *gpt = &x->config.gpt;
     c->references = read_references(config);
-    c->sampling = read_sampling(config, gpt->audio.size);
+    c->sampling = vf_read_sampling(config, "");
     c->max_codes = gpt->audio.positions - (config->batch ? 0 : SPARE_CODE_POSITIONS);
     if (!vf_config_is_null(config, "max_new_tokens"))
         c->max_codes = vf_config_int(config, "max_new_tokens", 1, c->max_codes);

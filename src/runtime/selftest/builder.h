@@ -73,4 +73,5 @@ vf_case vf_pointwise_case, vf_windows_case, vf_gathering_case, vf_sums_case, vf_
 // sequence_cases.c
 vf_case vf_attention_case, vf_causal_attention_case, vf_alignment_case, vf_recurrence_case,
     vf_lstm_cell_case, vf_slice_rows_case, vf_bmm_case, vf_small_bmm_case, vf_decode_attention_case,
-    vf_kv_cache_case, vf_shared_product_case, vf_biased_attention_case, vf_rotary_case;
+    vf_kv_cache_case, vf_paged_kv_cache_case, vf_shared_product_case, vf_biased_attention_case,
+    vf_rotary_case;

@@ -47,6 +47,7 @@ static const struct {
     {"few-channel bf16 convolution", vf_rounded_few_channel_case, 4},
     {"decode attention", vf_decode_attention_case, 8, MANY_CLIPS},
     {"KV cache", vf_kv_cache_case, 8, .one_clip = true},
+    {"paged KV cache", vf_paged_kv_cache_case, 8, .one_clip = true},
     {"shared product", vf_shared_product_case, 4},
     {"tiled product", vf_float32_tiles_case, 1},
     {"tiled bf16 product", vf_bf16_tiles_case, 1},

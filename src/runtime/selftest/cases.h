@@ -3,7 +3,7 @@
 
 #include "runtime/selftest/selftest.h"
 
-enum { VF_CASE_COUNT = 53 };
+enum { VF_CASE_COUNT = 54 };
 
 // How close a back end must come to the reference code, for vf_selftest_compare.
 #define VF_CASE_TOLERANCE 5e-5

@@ -173,11 +173,15 @@ vf_tensor vf_shared_product_case(builder b) {
     return vf_linear(b.g, signal, vf_add(b.g, left, right), VF_NONE);
 }
 
-static vf_tensor numbers_between(builder b, int low, int high) {
-    vf_tensor x = vf_selftest_input(b.t, vf_even_shape(b.g, 1, 1));
-    for (int clip = 0; x && clip < b.g->clips; clip++)
-        b.t->inputs[b.g->inputs.count - 1][clip] = (float)vf_selftest_between(b.t, low, high);
+static vf_tensor many_between(builder b, vf_shape shape, int low, int high) {
+    vf_tensor x = vf_selftest_input(b.t, shape);
+    for (int64_t i = 0; x && i < vf_elements(shape); i++)
+        b.t->inputs[b.g->inputs.count - 1][i] = (float)vf_selftest_between(b.t, low, high);
     return x;
+}
+
+static vf_tensor numbers_between(builder b, int low, int high) {
+    return many_between(b, vf_even_shape(b.g, 1, 1), low, high);
 }
 
 // Positions may lie outside the cache. If none reaches its end, the rows past them are NaN.
@@ -188,8 +192,8 @@ vf_tensor vf_decode_attention_case(builder b) {
     for (int i = (last + 1) * 2 * width; cache && i < rows * 2 * width; i++)
         b.t->inputs[b.g->inputs.count - 1][i] = NAN;
     vf_tensor query = vf_scale(b.g, vf_selftest_input(b.t, vf_even_shape(b.g, 1, width)), 5);
-    vf_selftest_output(b.t,
-                       vf_decode_attention(b.g, query, cache, numbers_between(b, -1, last), heads));
+    vf_selftest_output(
+        b.t, vf_decode_attention(b.g, query, cache, numbers_between(b, -1, last), VF_NONE, heads));
     return VF_NONE;
 }
 
@@ -204,7 +208,32 @@ vf_tensor vf_kv_cache_case(builder b) {
     vf_tensor position = numbers_between(b, 0, rows);
     vf_index_copy(b.g, param, vf_selftest_input(b.t, vf_even_shape(b.g, 1, 2 * width)), position);
     vf_tensor query = vf_selftest_input(b.t, vf_even_shape(b.g, 1, width));
-    vf_selftest_output(b.t, vf_decode_attention(b.g, query, vf_read(b.g, param), position, 2));
+    vf_selftest_output(b.t,
+                       vf_decode_attention(b.g, query, vf_read(b.g, param), position, VF_NONE, 2));
     vf_selftest_output(b.t, before);
+    return VF_NONE;
+}
+
+// Several tokens write their rows here and there, and then attend to runs of rows, which may begin
+// outside the cache.
+vf_tensor vf_paged_kv_cache_case(builder b) {
+    int heads = size_of(b, 2, 5), width = heads * size_of(b, 2, 80), tokens = size_of(b, 2, 9);
+    int rows = 2 * tokens + size_of(b, 4, 60), positions = size_of(b, 4, 300);
+    int param = vf_selftest_param(b.t, VF_BUFFER, rows, 2 * width, 1);
+    vf_shape each = vf_even_shape(b.g, tokens, 1);
+    vf_tensor index = vf_add(b.g, vf_scale(b.g, vf_arange(b.g, each), -2),
+                             many_between(b, each, 2 * tokens - 3, 2 * tokens - 2));
+    vf_index_copy_each(b.g, param, vf_selftest_input(b.t, vf_with_channels(each, 2 * width)),
+                       index);
+
+    vf_tensor table = many_between(b, vf_with_channels(each, positions), -1, rows);
+    for (int i = 1; table && i < tokens * positions; i++) {
+        float *entries = b.t->inputs[b.g->inputs.count - 1];
+        entries[i] = vf_selftest_between(b.t, 0, 9) ? entries[i - 1] + 1 : entries[i];
+    }
+    vf_tensor query = vf_selftest_input(b.t, vf_with_channels(each, width));
+    vf_tensor position = many_between(b, each, -1, positions);
+    vf_selftest_output(
+        b.t, vf_decode_attention(b.g, query, vf_read(b.g, param), position, table, heads));
     return VF_NONE;
 }

@@ -366,24 +366,30 @@ KERNEL(attention_tables) {
     (of_keys ? OUT1 : OUT2)[(vf_index)(GROUP_Y * a.attention.heads + h.index) * size + i] = sum;
 }
 
-// One token over a KV cache of `count` rows. Groups are heads by clips, and each keeps its scores
-// in the workspace. `value`: their scale. The values are summed `lanes` channels at a time.
+// As vf_clamped_index.
+FUNCTION int clamped_index(float number, int count) {
+    return number >= (float)count ? count - 1 : number > 0 ? (int)number : 0;
+}
+
+// Which of the cache's `parts` rows holds a position of the group's token.
+#define CACHED_ROW(position) \
+    (HAS(3) ? clamped_index(IN(3)[GROUP_Y * a.count + (position)], a.parts) : (position))
+
+// Tokens over up to `count` positions of a KV cache. Groups are heads by tokens, and each keeps its
+// scores in the workspace. `value`: their scale. The values are summed `lanes` channels at a time.
 KERNEL(decode_attention) {
     LOCAL_ARRAY float sums[VF_GROUP_THREADS];
-    const int depth = a.attention.depth;
-    const float position = IN(2)[GROUP_Y];
-    const int rows = position >= (float)a.count ? (int)a.count
-                     : position > 0             ? (int)position + 1
-                                                : 1;
+    const int depth = a.attention.depth, rows = 1 + clamped_index(IN(2)[GROUP_Y], (int)a.count);
     const vf_index head = (vf_index)GROUP_Y * a.attention.heads + GROUP_X, stride = 2 * a.width;
     GLOBAL const float *query = IN(0) + head * depth, *keys = IN(1) + GROUP_X * depth;
     GLOBAL float *scores = WORKSPACE + head * a.count;
 
     float largest = -INFINITY, total = 0;
     for (int j = THREAD; j < rows; j += VF_GROUP_THREADS) {
+        GLOBAL const float *key = keys + CACHED_ROW(j) * stride;
         float dot = 0;
         for (int channel = 0; channel < depth; channel++)
-            dot += query[channel] * keys[j * stride + channel];
+            dot += query[channel] * key[channel];
         scores[j] = dot * a.value;
         largest = fmaxf(largest, scores[j]);
     }
@@ -398,7 +404,7 @@ KERNEL(decode_attention) {
         const int channel = first + THREAD % a.lanes, end = channel < depth ? rows : 0;
         float sum = 0;
         for (int j = THREAD / a.lanes; j < end; j += VF_GROUP_THREADS / a.lanes)
-            sum += scores[j] * keys[j * stride + a.width + channel];
+            sum += scores[j] * keys[CACHED_ROW(j) * stride + a.width + channel];
         sum = group_sum(sums, sum, a.lanes);
         if (THREAD < a.lanes && channel < depth)
             OUT0[head * depth + channel] = sum / total;

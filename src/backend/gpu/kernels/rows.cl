@@ -6,10 +6,10 @@ KERNEL(arange) {
     OUT0[listed(a.clips.wide, GROUP_Y) + i] = (float)i;
 }
 
-// A thread for each element of input 1. The output has `parts` rows.
+// A thread for each element of input 1. The output has `parts` rows. `mode`: each row has an index.
 KERNEL(index_copy) {
     ELEMENT(i);
-    const float row = (HAS(2) ? IN(2)[0] : 0) + (float)(i / a.width);
+    const float row = a.mode ? IN(2)[i / a.width] : (HAS(2) ? IN(2)[0] : 0) + (float)(i / a.width);
     if (row >= 0 && row < (float)a.parts)
         OUT0[(vf_index)row * a.width + i % a.width] = IN(1)[i];
 }
