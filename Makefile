@@ -22,7 +22,7 @@ speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed
 
 .PHONY: all install uninstall package cuda cuda-emulator mpi demo whisper gpu-check gpu-bundle deps clean
 .PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
-.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-text bench-xtts-speech bench-ranks bench-gpu-counts
+.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-ranks bench-gpu-counts
 .NOTPARALLEL:
 
 all:
@@ -168,6 +168,10 @@ bench-vits-trainers: all
 	@scripts/install.sh bench-vits-trainers
 	@rm -rf build/vits-trainers
 	@build/python-bench-vits-trainers/bin/python -m bench.quality.vits_trainers build/voicefit build/vits-trainers $(BENCH_FLAGS)
+
+bench-xtts-exchange: all
+	@scripts/install.sh bench-vits-trainers
+	@build/python-bench-vits-trainers/bin/python -m bench.xtts.exchange build/voicefit build/xtts-exchange $(BENCH_FLAGS)
 
 bench-xtts-text: all
 	@scripts/install.sh catalogues bench-vits-trainers

@@ -37,7 +37,8 @@ class XttsPeer(Peer):
             "text_lengths": torch.full((shape.clips,), shape.symbols),
             "wav": 0.1 * torch.randn(shape.clips, 1, samples),
             "wav_lengths": torch.full((shape.clips,), samples),
-            "conditioning": 0.1 * torch.randn(shape.clips, 1, 1, self.model.args.max_conditioning_length),
+            "conditioning": 0.1
+            * torch.randn(shape.clips, 1, 1, self.model.args.max_conditioning_length),
             "cond_idxs": torch.tensor([[0, samples // 8]] * shape.clips),
         }
 

@@ -22,6 +22,7 @@ from TTS.tts.models.xtts import Xtts
 from bench.common.noise import text_of, write_noise
 from bench.common.process import run
 from bench.common.voicefit import set_flags, validations_of
+from bench.xtts.clips import read_without_ffmpeg
 from bench.xtts.random_folder import write_folder
 from bench.xtts.recipe import recipe
 
@@ -139,7 +140,9 @@ def check_run(voicefit: str, folder: Path, trainer: Trainer) -> list[bool]:
     return [
         is_exported,
         report("the validation loss, as a share", loss_error, 1e-4),
-        report("a continued update, as a share", distance(after, ours) / distance(after, before), 0.06),
+        report(
+            "a continued update, as a share", distance(after, ours) / distance(after, before), 1e-3
+        ),
     ]
 
 
@@ -153,6 +156,7 @@ def main() -> None:
     parser.add_argument("--only-export", action="store_true", help="of the published folder")
     options = parser.parse_args()
     folder = options.folder.absolute()
+    read_without_ffmpeg()
     shutil.rmtree(folder, ignore_errors=True)
     write_folder(folder / "published", options.layers, options.width)
     if options.only_export:

@@ -11,7 +11,7 @@ from torch import nn
 from TTS.tts.configs.xtts_config import XttsArgs, XttsConfig
 from TTS.tts.layers.xtts.dvae import DiscreteVAE
 from TTS.tts.layers.xtts.tokenizer import VoiceBpeTokenizer
-from TTS.tts.models.xtts import Xtts
+from TTS.tts.models.xtts import Xtts, _legacy_safe_globals
 
 from bench.common.shapes import BANDS
 
@@ -104,7 +104,8 @@ def write_folder(folder: Path, layers: int, width: int, vocabulary: Path | None 
         "speaker_embedding": nn.functional.normalize(torch.randn(1, 512, 1)),
     }
     config.save_json(str(folder / "config.json"))
-    torch.save({"config": config, "model": model.state_dict()}, folder / "model.pth")
+    with _legacy_safe_globals():  # names the config's classes as the published file does
+        torch.save({"config": config, "model": model.state_dict()}, folder / "model.pth")
     torch.save({"Some One": speaker}, folder / "speakers_xtts.pth")
 
 

@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import soundfile
 import torch
-import torchaudio
 import transformers
 from torch import Tensor
 from torch.nn.utils import parametrize
@@ -26,6 +25,7 @@ from TTS.tts.models.xtts import Xtts
 
 from bench.common.process import processor, run
 from bench.common.voicefit import set_flags
+from bench.xtts.clips import read_without_ffmpeg
 from bench.xtts.random_folder import write_folder
 
 # Two of it are more than XTTS speaks at once.
@@ -78,14 +78,8 @@ def write_clips(folder: Path) -> list[str]:
     return sorted(map(str, folder.iterdir()))
 
 
-def read_clip(path: str) -> tuple[Tensor, int]:
-    """In place of `torchaudio.load`, which needs FFmpeg's libraries."""
-    samples, rate = soundfile.read(path, dtype="float32")
-    return torch.from_numpy(samples)[None], rate
-
-
 def cloned_speaker(model: Xtts, clips: list[str]) -> Speaker:
-    torchaudio.load = read_clip
+    read_without_ffmpeg()
     config = model.config
     prefix, embedding = model.get_conditioning_latents(
         clips, config.max_ref_len, config.gpt_cond_len, config.gpt_cond_chunk_len
