@@ -53,11 +53,11 @@ def main() -> None:
     warnings.simplefilter("ignore", FutureWarning)
     if options.gpu:
         tune_for_gpu(options.bf16)
-    torch.set_num_threads(options.threads)
     torch.manual_seed(1234)
 
     shape = Shape(*options.shape)
     module = importlib.import_module(f"bench.peers.{options.model}")
+    torch.set_num_threads(options.threads)  # only now, since importing Coqui's trainer sets it to 1
     # Not for the steps, since a default device slows every call of PyTorch's.
     with torch.device("cuda" if options.gpu else "cpu"):
         peer: Peer = module.make(shape)
