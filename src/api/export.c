@@ -48,7 +48,7 @@ static bool has_training_parts(const vf_session *s, const char *out) {
 
 // What speaks must be whole. A network that only training needs may be absent.
 static bool open_model(vf_session *s, const char *out) {
-    bool ok = vf_session_open_model(s, VF_GENERATE) && vf_weights_match(s, false) &&
+    bool ok = vf_session_open_model(s, VF_GENERATE | VF_EXPORT) && vf_weights_match(s, false) &&
               (takes_only_speech(s, out) ||
                (has_training_parts(s, out) && vf_session_reopen_model(s, VF_TRAIN))) &&
               (vf_checkpoint_is_ours(&s->checkpoint) ||

@@ -6,7 +6,8 @@ static void declare(vf_model *model, const vf_component *component, vf_runner *r
     vf_params *params = &runner->params;
     int first = params->count;
     component->declare(model, params);
-    for (int i = first; (component->file || component->is_reloaded) && i < params->count; i++)
+    bool is_reloaded = component->is_reloaded && vf_only_speaks(model);
+    for (int i = first; (component->file || is_reloaded) && i < params->count; i++)
         params->items[i].role = component->file ? VF_EXTERNAL : VF_RELOADED;
     // State must come first, or loading a file would move it.
     assert(first == params->count || params->items[first].role != VF_STATE ||

@@ -25,6 +25,7 @@ typedef enum {
     VF_TEACHER_FORCING = 1 << 4, // the mel that is predicted in step with an example
     VF_PREPROCESS = 1 << 5,      // once for each clip, on the CPU in float32
     VF_ADAPT = 1 << 6,           // what speaker adaptation runs besides its steps
+    VF_EXPORT = 1 << 7, // along with VF_GENERATE, whose weights are then written and not run
     VF_TRAINING_PHASES = VF_TRAIN | VF_DATA_INIT | VF_EVAL | VF_GENERATE | VF_ADAPT
 } vf_phase;
 
@@ -49,7 +50,7 @@ typedef struct {
     unsigned phases; // that need it; 0 for all
     void (*declare)(vf_model *model, vf_params *params);
     const vf_weights_file *file; // null if it is in the checkpoint, or is state
-    bool is_reloaded;            // from the checkpoint, so that it too is resident on demand
+    bool is_reloaded;            // from the checkpoint, on demand too, if the model only speaks
 } vf_component;
 
 // One graph, which is planned beforehand for its maximum lengths.
@@ -279,6 +280,11 @@ int64_t vf_clip_frames(const vf_model *model, int64_t samples);
 
 // `symbols` may be null, to count them.
 int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols);
+
+// Its weights are then neither changed nor written.
+static inline bool vf_only_speaks(const vf_model *model) {
+    return model->phases == VF_GENERATE;
+}
 
 static inline int vf_speaker_floats(const vf_model *model) {
     return model->speaker_floats[0] + model->speaker_floats[1];

@@ -76,6 +76,22 @@ static vf_shape joined_shape(vf_graph *graph, int prefix_rows, vf_shape text, vf
     return all;
 }
 
+// The prefix and then the text's rows, with zeros after them up to the length of `all`.
+static vf_tensor prompt_of(vf_graph *graph, const vf_speech_gpt *gpt, vf_tensor prefix,
+                           vf_tensor tokens, vf_shape all) {
+    int prefix_rows = (int)vf_longest_clip(vf_shape_of(graph, prefix));
+    vf_tensor x = vf_slice_rows(graph, prefix, 0, all);
+    vf_tensor rows = vf_stream_embed_before(graph, &gpt->text, tokens);
+    return vf_add(graph, x, vf_slice_rows(graph, rows, -prefix_rows, all));
+}
+
+void vf_speech_gpt_prefill(vf_graph *graph, const vf_speech_gpt *gpt, vf_tensor prefix,
+                           vf_tensor tokens) {
+    int64_t rows = vf_shape_of(graph, prefix).rows + vf_shape_of(graph, tokens).rows;
+    vf_gpt2_prefill(graph, &gpt->transformer,
+                    prompt_of(graph, gpt, prefix, tokens, vf_even_shape(graph, rows, 1)));
+}
+
 vf_speech_rows vf_speech_gpt_apply(vf_graph *graph, const vf_speech_gpt *gpt, vf_tensor prefix,
                                    vf_tensor tokens, vf_tensor codes) {
     int prefix_rows = (int)vf_longest_clip(vf_shape_of(graph, prefix));
@@ -83,10 +99,8 @@ vf_speech_rows vf_speech_gpt_apply(vf_graph *graph, const vf_speech_gpt *gpt, vf
     vf_shape all = joined_shape(graph, prefix_rows, text, audio);
     vf_tensor first_code = vf_add_scalar(graph, vf_row_counts(graph, text), (float)prefix_rows);
 
-    vf_tensor x = vf_slice_rows(graph, prefix, 0, all);
-    vf_tensor rows = vf_stream_embed_before(graph, &gpt->text, tokens);
-    x = vf_add(graph, x, vf_slice_rows(graph, rows, -prefix_rows, all));
-    rows = vf_stream_embed_before(graph, &gpt->audio, codes);
+    vf_tensor x = prompt_of(graph, gpt, prefix, tokens, all);
+    vf_tensor rows = vf_stream_embed_before(graph, &gpt->audio, codes);
     x = vf_add(graph, x,
                vf_gather(graph, rows, rows_from(graph, vf_scale(graph, first_code, -1), all)));
     x = vf_layer_norm_apply(graph, gpt->final_norm, vf_gpt2_apply(graph, &gpt->transformer, x));

@@ -54,6 +54,10 @@ typedef struct {
 vf_speech_rows vf_speech_gpt_apply(vf_graph *graph, const vf_speech_gpt *gpt, vf_tensor prefix,
                                    vf_tensor tokens, vf_tensor codes);
 
+// In a graph of one clip: fills the KV cache from those rows, up to the first code's.
+void vf_speech_gpt_prefill(vf_graph *graph, const vf_speech_gpt *gpt, vf_tensor prefix,
+                           vf_tensor tokens);
+
 // Each clip's count of rows, as a number in the graph.
 vf_tensor vf_row_counts(vf_graph *graph, vf_shape shape);
 // Of a batch that is cut into `chunks`: the mean of each chunk's mean cross-entropy. `counts` gives

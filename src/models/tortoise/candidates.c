@@ -73,12 +73,8 @@ bool vf_tortoise_run_on_prompt(const vf_model *model, vf_runner *runner, const c
 void vf_candidates_build_prefill(const vf_model *model, vf_graph *graph,
                                  const vf_lengths *lengths) {
     const tortoise *t = (const tortoise *)model;
-    vf_shape all = vf_even_shape(graph, lengths->symbols + ADDED_ROWS, 1);
     tortoise_prompt prompt = vf_tortoise_prompt(model, graph, lengths->symbols);
-    vf_tensor x = vf_slice_rows(graph, prompt.voice, 0, all);
-    vf_tensor rows = vf_stream_embed_before(graph, &t->gpt.text, prompt.tokens);
-    vf_gpt2_prefill(graph, &t->gpt.transformer,
-                    vf_add(graph, x, vf_slice_rows(graph, rows, -1, all)));
+    vf_speech_gpt_prefill(graph, &t->gpt, prompt.voice, prompt.tokens);
 }
 
 static int64_t table_width(const tortoise *t, int64_t symbols) {

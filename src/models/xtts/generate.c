@@ -29,13 +29,9 @@ void vf_xtts_build_prefill(const vf_model *model, vf_graph *graph, const vf_leng
     vf_tensor tokens = vf_fixed_length_input(graph, "symbols", lengths->symbols, 1);
     vf_tensor prefix =
         vf_fixed_length_input(graph, "prefix", XTTS_PREFIX_ROWS, x->config.gpt.width);
-    vf_shape all = vf_even_shape(graph, lengths->symbols + ADDED_ROWS, 1);
-    tokens = vf_pad_ids(graph, tokens, x->config.gpt.text.stop,
-                        vf_even_shape(graph, all.rows - XTTS_PREFIX_ROWS, 1));
-    vf_tensor rows = vf_stream_embed_before(graph, &x->gpt.text, tokens);
-    rows = vf_slice_rows(graph, rows, -XTTS_PREFIX_ROWS, all);
-    vf_gpt2_prefill(graph, &x->gpt.transformer,
-                    vf_add(graph, vf_slice_rows(graph, prefix, 0, all), rows));
+    vf_shape padded = vf_even_shape(graph, lengths->symbols + ADDED_ROWS - XTTS_PREFIX_ROWS, 1);
+    vf_speech_gpt_prefill(graph, &x->gpt, prefix,
+                          vf_pad_ids(graph, tokens, x->config.gpt.text.stop, padded));
 }
 
 void vf_xtts_build_decode_step(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {

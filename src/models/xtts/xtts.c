@@ -158,17 +158,35 @@ static void let_vocabulary_grow(const vf_token_stream *tokens, vf_params *params
     params->items[tokens->head.bias].init = NULL;
 }
 
+static vf_scope scope_of(const xtts *x, vf_params *params) {
+    const xtts_config *c = &x->config;
+    return (vf_scope){params, "gpt.", c->gpt.lora.rank > 0 || vf_only_speaks(&x->model),
+                      c->decays_only_weights ? XTTS_UNDECAYED : XTTS_DECAYED};
+}
+
+// These three are trained. The first and the last are apart since speech needs them only once.
+
+static void declare_conditioning(vf_model *model, vf_params *params) {
+    xtts *x = (xtts *)model;
+    const vf_speech_gpt_spec *spec = &x->config.gpt;
+    const vf_scope scope = scope_of(x, params);
+    x->weights.first = params->count;
+    vf_conditioning_declare(&x->gpt.conditioning, VF_DVAE_BANDS, spec->width, spec->heads, &scope);
+}
+
 static void declare_gpt(vf_model *model, vf_params *params) {
     xtts *x = (xtts *)model;
-    const xtts_config *c = &x->config;
-    const vf_scope gpt = {params, "gpt.", c->gpt.lora.rank > 0,
-                          c->decays_only_weights ? XTTS_UNDECAYED : XTTS_DECAYED};
-    const vf_scope perceiver = vf_scope_within(&gpt, "conditioning_perceiver.");
-    x->weights.first = params->count;
-    vf_speech_gpt_declare(&x->gpt, c->gpt, &gpt);
-    vf_xtts_declare_perceiver(&x->perceiver, c->gpt.width, &perceiver);
-    x->weights.end = params->count;
+    const vf_scope scope = scope_of(x, params);
+    vf_speech_gpt_declare_decoder(&x->gpt, x->config.gpt, &scope);
     let_vocabulary_grow(&x->gpt.text, params);
+}
+
+static void declare_perceiver(vf_model *model, vf_params *params) {
+    xtts *x = (xtts *)model;
+    const vf_scope gpt = scope_of(x, params),
+                   scope = vf_scope_within(&gpt, "conditioning_perceiver.");
+    vf_xtts_declare_perceiver(&x->perceiver, x->config.gpt.width, &scope);
+    x->weights.end = params->count;
 }
 
 static void copy_norms(const vf_param *param, uint64_t seed, int64_t row, float *values) {
@@ -190,13 +208,16 @@ static void declare_encoder(vf_model *model, vf_params *params) {
     vf_dvae_declare_encoder(&x->encoder, x->config.dvae, params);
 }
 
-enum { MEL_STATS, GPT, DECODER, SPEAKER_ENCODER, KV_CACHE, DVAE_ENCODER };
+enum { MEL_STATS, CONDITIONING, GPT, PERCEIVER, DECODER, SPEAKER_ENCODER, KV_CACHE, DVAE_ENCODER };
 
 static const vf_component components[] = {
     [MEL_STATS] = {"mel norms", VF_GENERATE, declare_mel_stats},
+    [CONDITIONING] = {"conditioning encoder", .declare = declare_conditioning, .is_reloaded = true},
     [GPT] = {"gpt", .declare = declare_gpt},
+    [PERCEIVER] = {"perceiver", .declare = declare_perceiver, .is_reloaded = true},
     [DECODER] = {"decoder", VF_GENERATE, vf_xtts_declare_decoder},
-    [SPEAKER_ENCODER] = {"speaker encoder", VF_GENERATE, vf_xtts_declare_speaker_encoder},
+    [SPEAKER_ENCODER] = {"speaker encoder", VF_GENERATE, vf_xtts_declare_speaker_encoder,
+                         .is_reloaded = true},
     [KV_CACHE] = {"KV cache", VF_GENERATE, vf_xtts_declare_kv_cache},
     [DVAE_ENCODER] = {"DVAE encoder", VF_PREPROCESS, declare_encoder, &vf_xtts_dvae_file},
     {0}};
@@ -205,8 +226,9 @@ static const vf_graph_def graphs[] = {
     {"train", vf_xtts_build_step, VF_TRAIN},
     {"eval", vf_xtts_build_validation, VF_EVAL},
     {VF_DVAE_ENCODE, build_encoder, VF_PREPROCESS, 1 << DVAE_ENCODER},
-    {XTTS_CONDITION, vf_xtts_build_conditioning, VF_GENERATE, .max_lengths = vf_xtts_longest_chunk},
-    {XTTS_ENCODE_SPEAKER, vf_xtts_build_speaker_encoder, VF_GENERATE,
+    {XTTS_CONDITION, vf_xtts_build_conditioning, VF_GENERATE, 1 << CONDITIONING | 1 << PERCEIVER,
+     .max_lengths = vf_xtts_longest_chunk},
+    {XTTS_ENCODE_SPEAKER, vf_xtts_build_speaker_encoder, VF_GENERATE, 1 << SPEAKER_ENCODER,
      .max_lengths = vf_xtts_longest_clip},
     {XTTS_PREFILL, vf_xtts_build_prefill, VF_GENERATE, 1 << KV_CACHE},
     {XTTS_DECODE_STEP, vf_xtts_build_decode_step, VF_GENERATE, 1 << KV_CACHE},
