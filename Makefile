@@ -22,7 +22,7 @@ speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed
 
 .PHONY: all install uninstall package cuda cuda-emulator mpi demo whisper gpu-check gpu-bundle deps clean
 .PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
-.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-ranks bench-gpu-counts
+.PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-tortoise-speech bench-ranks bench-gpu-counts
 .NOTPARALLEL:
 
 all:
@@ -181,6 +181,11 @@ bench-xtts-speech: all
 	@scripts/install.sh bench-vits-trainers
 	@build/python-bench-vits-trainers/bin/python -m bench.xtts.speech agree build/voicefit build/xtts-speech $(BENCH_FLAGS)
 	@build/python-bench-vits-trainers/bin/python -m bench.xtts.speech speed build/voicefit build/xtts-speech $(BENCH_FLAGS)
+
+bench-tortoise-speech: all
+	@scripts/install.sh bench-vits-trainers
+	@build/python-bench-vits-trainers/bin/python -m bench.tortoise.speech agree build/voicefit build/tortoise-speech --candidates 3 --codes 30 --steps 4 $(BENCH_FLAGS)
+	@build/python-bench-vits-trainers/bin/python -m bench.tortoise.speech speed build/voicefit build/tortoise-speech $(BENCH_FLAGS)
 
 bench-gpu-counts: cuda-emulator
 	@scripts/install.sh bench-gpu-counts

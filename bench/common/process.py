@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +12,12 @@ from pathlib import Path
 
 MIB = 1 << 20
 POLL_SECONDS = 0.1
+
+# Freed memory stays in the heap, and weights lie in huge pages, as voicefit's do.
+TUNING = {
+    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1:"
+    f"glibc.malloc.trim_threshold={1 << 40}"
+}
 
 
 class BenchmarkError(SystemExit):
@@ -59,3 +66,14 @@ def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(names, os.uname().machine)
+
+
+def tune_allocator() -> None:
+    """Starts this program again with TUNING, which the C library reads only then."""
+    if not TUNING.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | TUNING)
+
+
+def untuned() -> dict[str, str]:
+    """The environment for voicefit."""
+    return {name: value for name, value in os.environ.items() if name not in TUNING}

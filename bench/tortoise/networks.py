@@ -58,13 +58,12 @@ MAKERS: dict[str, Callable[[], torch.nn.Module]] = {
 }
 
 
-@torch.no_grad()
 def randomise(network: torch.nn.Module) -> None:
     """A layer that starts at zero would hide its branch, and a norm at 1 a misplaced tensor."""
     for tensor in network.parameters():
         if tensor.min() == tensor.max():
             fan_in = tensor[0].numel() if tensor.dim() > 1 else 100
-            tensor.add_(torch.randn_like(tensor), alpha=0.5 * fan_in**-0.5)
+            tensor.data.add_(torch.randn_like(tensor), alpha=0.5 * fan_in**-0.5)
 
 
 def write(folder: Path) -> None:

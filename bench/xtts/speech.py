@@ -5,7 +5,6 @@ from voicefit's export of the folder. `speed` times them in turns, both loaded a
 """
 
 import argparse
-import os
 import signal
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 import transformers
 from torch import Tensor
@@ -23,7 +21,8 @@ from torch.nn.utils import parametrize
 from TTS.tts.configs.xtts_config import XttsArgs, XttsAudioConfig, XttsConfig
 from TTS.tts.models.xtts import Xtts
 
-from bench.common.process import processor, run
+from bench.common.clips import write_clips
+from bench.common.process import processor, run, tune_allocator, untuned
 from bench.common.voicefit import set_flags
 from bench.xtts.clips import read_without_ffmpeg
 from bench.xtts.random_folder import write_folder
@@ -33,15 +32,9 @@ TEXT = (
     "The road along the river was narrow, and we had walked for most of the morning "
     "before anybody thought to ask where the old mill might be."
 )
-SPEAKER, CLIP_RATE, CLIP_SECONDS = "Some One", 22050, (3.1, 2.2)
+SPEAKER = "Some One"
 FULL_SCALE, HEADER_BYTES = 32768, 44
 TOLERANCE = 2 / FULL_SCALE  # the file's own rounding is half of that
-
-# Freed memory stays in the heap, and weights lie in huge pages, as voicefit's do.
-TUNING = {
-    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.hugetlb=1:"
-    f"glibc.malloc.trim_threshold={1 << 40}"
-}
 
 Speaker = tuple[Tensor, Tensor]
 
@@ -64,18 +57,6 @@ def load(folder: Path) -> Xtts:
 def stored_speaker(folder: Path) -> Speaker:
     prefix, embedding = torch.load(folder / "speakers_xtts.pth")[SPEAKER].values()
     return prefix, embedding
-
-
-def write_clips(folder: Path) -> list[str]:
-    """Gliding harmonics, in a little noise."""
-    folder.mkdir(exist_ok=True)
-    noise = np.random.default_rng(0)
-    for number, seconds in enumerate(CLIP_SECONDS):
-        t = np.arange(int(seconds * CLIP_RATE)) / CLIP_RATE
-        phase = 2 * np.pi * (110 + 60 * number) * t + 40 * np.sin(3 * t)
-        sound = sum(0.2 / k * np.sin(k * phase) for k in range(1, 20)) * np.sin(5 * t) ** 2
-        soundfile.write(folder / f"{number}.wav", sound + noise.normal(0, 0.01, len(t)), CLIP_RATE)
-    return sorted(map(str, folder.iterdir()))
 
 
 def cloned_speaker(model: Xtts, clips: list[str]) -> Speaker:
@@ -168,10 +149,9 @@ def compare_speed(options: argparse.Namespace, published: Path) -> None:
     size, seconds = 2 * len(spoken["wav"]), len(spoken["wav"]) / model.args.output_sample_rate
     flags = [f"--speaker={SPEAKER}", "--out=-", f"--precision={options.precision}"]
     command = command_for(options, published, " ".join([TEXT] * (1 + options.rounds)), *flags)
-    untuned = {name: value for name, value in os.environ.items() if name not in TUNING}
     theirs, ours = [], []
     streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=untuned, **streams) as voicefit:
+    with subprocess.Popen(command, env=untuned(), **streams) as voicefit:
         try:
             time_next_piece(voicefit, HEADER_BYTES + size)
             for _ in range(options.rounds):
@@ -189,8 +169,7 @@ def compare_speed(options: argparse.Namespace, published: Path) -> None:
 
 
 def main() -> None:
-    if not TUNING.items() <= os.environ.items():
-        os.execve(sys.executable, sys.orig_argv, os.environ | TUNING)
+    tune_allocator()
     parser = argparse.ArgumentParser(prog="python -m bench.xtts.speech", description=__doc__)
     parser.add_argument("check", choices=["agree", "speed"])
     parser.add_argument("voicefit", help="the program")
