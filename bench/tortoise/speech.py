@@ -226,7 +226,7 @@ def compare_speed(options: argparse.Namespace) -> None:
         if len(ours[-1][0]) != len(sound):
             sys.exit("A candidate has stopped early on one side, so the work differs.")
     seconds = min(seconds for _, seconds in ours)
-    print(f"{processor()}, {options.threads} threads, PyTorch {torch.__version__}")
+    print(f"{processor()}, {torch.get_num_threads()} threads, PyTorch {torch.__version__}")
     print(f"{options.candidates} candidates of {options.codes} codes, {options.steps} guided steps")
     print(f"PyTorch {min(theirs):.1f} s; voicefit {seconds:.1f} s in --memory {options.memory}")
     print(f"voicefit in {options.precision} is {min(theirs) / seconds:.2f} times as fast")
