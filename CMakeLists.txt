@@ -149,6 +149,7 @@ function(voicefit_simd isa)
     target_sources(voicefit PRIVATE $<TARGET_OBJECTS:simd_${isa}>)
 endfunction()
 set_source_files_properties(src/backend/cpu/simd_products.c src/backend/cpu/simd_mixing.c
+                            src/backend/cpu/simd_softmax.c
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 voicefit_simd(baseline)
 if(x86_64)

@@ -6,7 +6,7 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/tile.h"
 
-enum { STRIP = VF_SOFTMAX_COLUMNS, KEY_BLOCK = 32 };
+enum { STRIP = VF_SOFTMAX_COLUMNS, KEY_BLOCK = 32, BLENDED_BLOCKS = 4 };
 enum { QKV, KEYS, VALUES, DY, BIAS };
 
 // Finite, so that a strip's unused queries, which may meet no key, stay harmless.
@@ -152,13 +152,22 @@ static void drop(const item *it, float *scores) {
                                 (uint32_t)((it->head * it->length + j) * it->length + it->first));
 }
 
-// Writes each query's weighted sum of the keys or values to the first output.
-static void blend(const item *it, const float *weights, int which, float factor) {
+// Writes each query's weighted sum of the keys or values, times its factor, to the first output.
+// One call of the tile takes several blocks, so that its sums stay in registers.
+static void blend(const item *it, const float *weights, int which, const float *factors) {
+    const vf_tile tile = vf_tile_prepare(STRIP, it->depth, KEY_BLOCK, true);
+    vf_byte_offset of_weights[BLENDED_BLOCKS], of_table[BLENDED_BLOCKS];
+    for (int block = 0; block < BLENDED_BLOCKS; block++) {
+        of_weights[block] = sizeof(float[KEY_BLOCK]) * block * STRIP;
+        of_table[block] = sizeof(float[KEY_BLOCK]) * block * it->depth;
+    }
     clear(it->result, (int64_t)STRIP * it->depth);
-    for_blocks(it, vf_tile_prepare(STRIP, it->depth, KEY_BLOCK, true), weights, STRIP,
-               it->packed[which], it->depth, it->result, 0);
+    for (int64_t key = 0; key < it->rows_met; key += (int64_t)BLENDED_BLOCKS * KEY_BLOCK)
+        vf_tile_run(&tile, weights + key * STRIP, of_weights, it->packed[which] + key * it->depth,
+                    of_table, (int)vf_min(BLENDED_BLOCKS, (it->rows_met - key) / KEY_BLOCK),
+                    it->result);
     for (int64_t i = 0; i < it->queries; i++)
-        it->call->simd->scale(head_in(it, it->call->operands.out[0], it->first + i, 0), factor,
+        it->call->simd->scale(head_in(it, it->call->operands.out[0], it->first + i, 0), factors[i],
                               it->result + i * it->depth, it->depth);
 }
 
@@ -167,11 +176,13 @@ static void pass_back(const item *it, const float *weights, int which, strip vec
                vectors.by_query, 0, it->gradients[which], it->depth);
 }
 
-static void run_strip(const item *it) {
-    const vf_operands *o = &it->call->operands;
-    float factor = 1 / sqrtf((float)it->depth);
-    const vf_block keys = {it->keys_met, STRIP, STRIP, STRIP};
-    pack_strip(it, it->q, o->in[QKV], factor);
+static float score_scale(const item *it) {
+    return 1 / sqrtf((float)it->depth);
+}
+
+// Leaves the strip's scores in `weights`.
+static void score(const item *it) {
+    pack_strip(it, it->q, it->call->operands.in[QKV], score_scale(it));
     compare(it, it->weights, KEYS, it->q);
     for (int64_t j = 0; it->settings.reach < it->length && j < it->length; j++)
         for (int64_t i = 0; i < STRIP; i++)
@@ -180,22 +191,34 @@ static void run_strip(const item *it) {
     for (int64_t j = it->first; it->settings.is_causal && j < it->keys_met; j++)
         for (int64_t i = 0; i < j - it->first; i++)
             it->weights[j * STRIP + i] = NEVER_MEETS;
-    it->call->simd->softmax(it->weights, it->weights, keys);
-    if (o->in[DY].data) {
-        pack_strip(it, it->dy, o->in[DY], 1);
-        compare(it, it->slopes, VALUES, it->dy);
-        drop(it, it->slopes);
-        it->call->simd->softmax_grad(it->slopes, it->weights, it->slopes, keys);
-        link_band(it, it->slopes, false);
-        blend(it, it->slopes, KEYS, factor);
-        pass_back(it, it->slopes, KEYS, it->q);
-    }
+}
+
+// The softmax's division is left for the results, which are far fewer than the weights.
+static void attend(const item *it) {
+    float factors[STRIP];
+    it->call->simd->unscaled_softmax(it->weights, it->weights, factors,
+                                     (vf_block){it->keys_met, STRIP, STRIP, STRIP});
     drop(it, it->weights);
     link_band(it, it->weights, false);
-    if (o->in[DY].data)
-        pass_back(it, it->weights, VALUES, it->dy);
-    else
-        blend(it, it->weights, VALUES, 1);
+    blend(it, it->weights, VALUES, factors);
+}
+
+static void differentiate(const item *it) {
+    const vf_block keys = {it->keys_met, STRIP, STRIP, STRIP};
+    float factors[STRIP];
+    for (int i = 0; i < STRIP; i++)
+        factors[i] = score_scale(it);
+    it->call->simd->softmax(it->weights, it->weights, keys);
+    pack_strip(it, it->dy, it->call->operands.in[DY], 1);
+    compare(it, it->slopes, VALUES, it->dy);
+    drop(it, it->slopes);
+    it->call->simd->softmax_grad(it->slopes, it->weights, it->slopes, keys);
+    link_band(it, it->slopes, false);
+    blend(it, it->slopes, KEYS, factors);
+    pass_back(it, it->slopes, KEYS, it->q);
+    drop(it, it->weights);
+    link_band(it, it->weights, false);
+    pass_back(it, it->weights, VALUES, it->dy);
 }
 
 static void run_item(const void *context, int64_t index, int thread) {
@@ -217,7 +240,8 @@ static void run_item(const void *context, int64_t index, int thread) {
         it.queries = vf_min(STRIP, it.length - it.first);
         it.keys_met = it.settings.is_causal ? it.first + it.queries : it.length;
         it.rows_met = vf_round_up(it.keys_met + it.entries, KEY_BLOCK);
-        run_strip(&it);
+        score(&it);
+        (backward ? differentiate : attend)(&it);
     }
     for (int which = KEYS; backward && which <= VALUES; which++)
         unpack_gradient(&it, which);

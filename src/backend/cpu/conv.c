@@ -75,6 +75,15 @@ typedef struct {
     int64_t stride; // of its copy
 } rectangle;
 
+static rectangle rectangle_of(const item *it, int slice) {
+    const vf_packing *input = &it->b->input;
+    int first_in = slice * input->slice, ins = vf_slice_columns(input, slice);
+    if (it->s->call->operands.node->op == VF_OP_CONV)
+        return (rectangle){it->first_column, it->columns, first_in, ins,
+                           vf_slice_width(input, slice)};
+    return (rectangle){first_in, ins, it->first_column, it->columns, it->width};
+}
+
 static void read_tap(const item *it, rectangle r, int segment, int tap, void *to) {
     const vf_conv_algorithm *s = it->s;
     vf_array weight = s->call->operands.in[VF_CONV_WEIGHT];
@@ -99,19 +108,16 @@ static void read_tap(const item *it, rectangle r, int segment, int tap, void *to
 static void pack_tap(const item *it, int slice, int segment, int tap, float *to, float *spare) {
     const vf_cpu_call *call = it->s->call;
     const vf_packing *input = &it->b->input;
-    int first_in = slice * input->slice, ins = vf_slice_columns(input, slice);
     int64_t depth = vf_slice_width(input, slice);
-    if (ins < depth)
+    if (vf_slice_columns(input, slice) < depth)
         memset(spare, 0, vf_factor_bytes(call, depth * it->width));
     if (call->operands.node->op == VF_OP_CONV) {
         int64_t floats = vf_factor_floats(call, depth);
-        read_tap(it, (rectangle){it->first_column, it->columns, first_in, ins, depth}, segment, tap,
-                 spare);
+        read_tap(it, rectangle_of(it, slice), segment, tap, spare);
         call->simd->transpose(to, spare, (vf_block){it->columns, floats, it->width, floats});
         return;
     }
-    read_tap(it, (rectangle){first_in, ins, it->first_column, it->columns, it->width}, segment, tap,
-             call->bf16_tiles ? spare : to);
+    read_tap(it, rectangle_of(it, slice), segment, tap, call->bf16_tiles ? spare : to);
     if (call->bf16_tiles)
         call->simd->pair_rows((vf_bf16 *)to, (const vf_bf16 *)spare, depth, it->width);
 }
@@ -135,6 +141,33 @@ static void pack_panel(const item *it, int slice) {
     }
 }
 
+// Runs of the weight that the next panel is made from. A few are asked for before each tile, so
+// that they arrive from memory while the tiles compute.
+typedef struct {
+    const char *next;
+    int64_t left, at_a_time, bytes, step;
+} weight_runs;
+
+static weight_runs runs_of(const item *it, int slice) {
+    const vf_conv_algorithm *s = it->s;
+    vf_array weight = s->call->operands.in[VF_CONV_WEIGHT];
+    if (slice == vf_slices(&it->b->input) || s->in.planes * s->out.planes * s->geometry.groups > 1)
+        return (weight_runs){0};
+    rectangle r = rectangle_of(it, slice);
+    int64_t taps = s->geometry.kernel_size, step = vf_row_bytes(weight.shape) / taps;
+    int64_t tiles = s->points * vf_ceil_div(it->end - it->first, it->b->tall);
+    return (weight_runs){
+        vf_element_at(weight, (int64_t)r.first_row * weight.shape.channels + r.first_column),
+        r.rows * taps, vf_ceil_div(r.rows * taps, tiles),
+        vf_row_bytes(vf_with_channels(weight.shape, r.columns)), step};
+}
+
+static void prefetch_runs(weight_runs *runs) {
+    for (int64_t i = 0; i < runs->at_a_time && runs->left;
+         i++, runs->left--, runs->next += runs->step)
+        vf_cpu_prefetch(runs->next, runs->bytes);
+}
+
 static void run_tile(const item *it, const vf_tile *tile, const char *input, int point,
                      int64_t row) {
     const vf_cpu_call *call = it->s->call;
@@ -150,6 +183,7 @@ static void multiply(const item *it, int slice) {
     int depth = vf_slice_width(&it->b->input, slice);
     const vf_tile tall = vf_tiles_choose(tiles, it->b->tall, it->width, depth);
     const vf_tile low = vf_tiles_choose(tiles, it->b->low, it->width, depth);
+    weight_runs ahead = runs_of(it, slice + 1);
     vf_tiles_enter(tiles);
     for (int point = 0; point < s->points; point++) {
         const void *input =
@@ -159,6 +193,7 @@ static void multiply(const item *it, int slice) {
             for (at = vf_max(at, c.first); at < c.end;) {
                 int64_t wanted = (s->halo ? c.end : it->end) - at;
                 const vf_tile *tile = wanted > tall.rows - low.rows ? &tall : &low;
+                prefetch_runs(&ahead);
                 run_tile(it, tile, input, point, at - it->first);
                 at += tile->rows;
             }

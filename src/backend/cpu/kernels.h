@@ -51,6 +51,12 @@ static inline float *vf_offset_or_null(float *data, int64_t offset) {
     return data ? data + offset : NULL;
 }
 
+// Asks for memory that is soon to be read. It need not exist.
+static inline void vf_cpu_prefetch(const void *start, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += (int64_t)sizeof(float[VF_LINE_FLOATS]))
+        __builtin_prefetch((const char *)start + at, 0, 2);
+}
+
 // Starts the calling thread's OpenMP team now, while a failure can still be reported.
 bool vf_cpu_start_threads(int threads, vf_error *error);
 

@@ -159,38 +159,44 @@ static void rotary(const vf_cpu_call *call) {
     vf_cpu_for_rows(call, call->operands.in[0].shape, rotary_rows);
 }
 
-static int64_t group_floats(const vf_operands *o) {
-    vf_shape shape = o->in[0].shape;
-    return vf_padded(vf_longest_clip(shape) * (shape.channels / o->node->grouping.groups));
+static int64_t group_width(const vf_operands *o) {
+    return o->in[0].shape.channels / o->node->grouping.groups;
 }
 
-// One group of one clip is packed into a single row.
-static void normalise_group(const void *context, int64_t item, int thread) {
+// An item takes so many channels of one clip: whole groups, in runs that stream from memory.
+static int64_t item_channels(const vf_operands *o) {
+    enum { LONG_RUN = 256 };
+    return vf_round_up(vf_min(LONG_RUN, o->in[0].shape.channels), group_width(o));
+}
+
+static int64_t group_sums_floats(const vf_operands *o) {
+    return vf_padded(VF_GROUP_NORM_SUMS * item_channels(o));
+}
+
+static void normalise_groups(const void *context, int64_t item, int thread) {
     const vf_cpu_call *call = context;
     const vf_operands *o = &call->operands;
     vf_shape shape = o->in[0].shape;
-    int groups = o->node->grouping.groups, clip = (int)(item / groups);
-    int64_t rows = vf_clip_rows(shape, clip), width = shape.channels / groups;
-    int64_t at = vf_clip_start(shape, clip) * shape.channels + item % groups * width;
-    float *x = call->workspace + 2 * group_floats(o) * thread;
-    float *dy = o->in[1].data ? x + group_floats(o) : NULL;
-    const vf_block packing = {rows, width, width, shape.channels};
-    call->simd->copy_leaky(x, o->in[0].data + at, packing, 1);
-    if (dy)
-        call->simd->copy_leaky(dy, o->in[1].data + at, packing, 1);
-    call->simd->layer_norm(x, x, dy, rows * width, o->node->grouping.epsilon);
-    call->simd->copy_leaky(o->out[0].data + at, x, (vf_block){rows, width, shape.channels, width},
-                           1);
+    int clip = (int)(item % shape.clips);
+    int64_t first = item / shape.clips * item_channels(o);
+    int64_t at = vf_clip_start(shape, clip) * shape.channels + first;
+    vf_block block = {vf_clip_rows(shape, clip), vf_min(item_channels(o), shape.channels - first),
+                      shape.channels, shape.channels};
+    vf_group_norm_work work = {group_width(o), o->node->grouping.epsilon,
+                               call->workspace + thread * group_sums_floats(o)};
+    call->simd->group_norm(o->out[0].data + at, o->in[0].data + at,
+                           vf_offset_or_null(o->in[1].data, at), block, work);
 }
 
 static void group_norm(const vf_cpu_call *call) {
-    const vf_operands *o = &call->operands;
-    vf_cpu_for_items(call, (int64_t)o->in[0].shape.clips * o->node->grouping.groups,
-                     normalise_group, call);
+    vf_shape shape = call->operands.in[0].shape;
+    vf_cpu_for_items(call,
+                     shape.clips * vf_ceil_div(shape.channels, item_channels(&call->operands)),
+                     normalise_groups, call);
 }
 
 static int64_t groups_floats(const vf_cpu_call *call) {
-    return 2 * group_floats(&call->operands) * call->threads;
+    return call->threads * group_sums_floats(&call->operands);
 }
 
 static void classify_row(const vf_cpu_call *call, int64_t row) {

@@ -55,7 +55,13 @@ typedef struct {
     int64_t repeats, to_next, from_next;
 } vf_mixed_runs;
 
-enum { VF_SOFTMAX_COLUMNS = 32 };
+enum { VF_SOFTMAX_COLUMNS = 32, VF_GROUP_NORM_SUMS = 4 };
+
+typedef struct {
+    int64_t group_width;
+    float epsilon;
+    float *columns; // room for VF_GROUP_NORM_SUMS numbers for each
+} vf_group_norm_work;
 
 typedef struct {
     const char *name;
@@ -100,10 +106,15 @@ typedef struct {
     void (*gate)(float *out, const float *x, const float *dy, int64_t rows, int64_t half,
                  vf_mask mask, uint32_t index);
     void (*layer_norm)(float *out, const float *x, const float *dy, int64_t count, float epsilon);
+    // Of a block of whole groups, whose two strides are equal.
+    void (*group_norm)(float *out, const float *x, const float *dy, vf_block block,
+                       vf_group_norm_work work);
     void (*lstm_cell)(vf_lstm_cell_rows rows, int64_t units, vf_mask mask, uint32_t index);
 
     // Down each column of a block, at most VF_SOFTMAX_COLUMNS wide, whose two strides are equal.
     void (*softmax)(float *y, const float *x, vf_block block);
+    // The same, but leaves it to the caller to multiply each column by its factor.
+    void (*unscaled_softmax)(float *y, const float *x, float *factors, vf_block block);
     void (*softmax_grad)(float *dx, const float *y, const float *dy, vf_block block);
     // Adds, over the block's rows, weights (that row's number in `point` - centres)^2.
     void (*add_gaps)(float *sums, const float *point, const float *centres, const float *weights,

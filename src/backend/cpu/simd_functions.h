@@ -8,9 +8,9 @@ typedef struct {
     float power, rest;
 } exponential;
 
+// For x from -87 to 89.
 INLINED exponential exponential_of(float x) {
     const float rounder = 0x1.8p23F; // adding it leaves n in the lowest bits
-    x = x < -87 ? -87 : x > 89 ? 89 : x;
     union {
         float value;
         uint32_t bits;
@@ -23,8 +23,14 @@ INLINED exponential exponential_of(float x) {
 }
 
 INLINED float exp_of(float x) {
-    exponential e = exponential_of(x);
+    exponential e = exponential_of(x < -87 ? -87 : x > 89 ? 89 : x);
     return e.power * (1 + e.rest);
+}
+
+// For x up to 0, as in a softmax, whose time this mostly is.
+INLINED float exp_of_negative(float x) {
+    exponential e = exponential_of(x);
+    return x < -87 ? 0 : e.power + e.power * e.rest;
 }
 
 INLINED float sigmoid_of(float x) {

@@ -27,36 +27,75 @@ static void softmax_of_run(float *y, const float *x, int64_t count) {
     OWN(scale)(y, 1 / sum, y, count);
 }
 
-INLINED void softmax_as(float *y, const float *x, vf_block block, int64_t width) {
-    float maximum[COLUMNS], sums[COLUMNS] = {0};
-    int64_t stride = block.to_stride, end = block.rows * stride;
-    memcpy(maximum, x, (size_t)width * sizeof *x);
-    for (int64_t at = 0; at < end; at += stride) {
-        VECTORISED
-        for (int64_t i = 0; i < width; i++)
-            maximum[i] = x[at + i] > maximum[i] ? x[at + i] : maximum[i];
+// Some rows at a time, since the columns' running totals may be kept in memory.
+INLINED void raise_maxima(float *maxima, const float *x, int64_t stride, int64_t width, int rows) {
+    VECTORISED
+    for (int64_t i = 0; i < width; i++) {
+        float largest = x[i];
+        UNROLLED
+        for (int row = 1; row < rows; row++)
+            largest = x[row * stride + i] > largest ? x[row * stride + i] : largest;
+        maxima[i] = largest > maxima[i] ? largest : maxima[i];
     }
-    for (int64_t at = 0; at < end; at += stride) {
-        VECTORISED
-        for (int64_t i = 0; i < width; i++)
-            sums[i] += y[at + i] = exp_of(x[at + i] - maximum[i]);
+}
+
+INLINED void add_exps(float *sums, float *y, const float *x, const float *maxima, int64_t stride,
+                      int64_t width, int rows) {
+    VECTORISED
+    for (int64_t i = 0; i < width; i++) {
+        float sum = 0, maximum = maxima[i];
+        UNROLLED
+        for (int row = 0; row < rows; row++)
+            sum += y[row * stride + i] = exp_of_negative(x[row * stride + i] - maximum);
+        sums[i] += sum;
     }
+}
+
+INLINED void exponentiate_as(float *y, const float *x, float *factors, vf_block block,
+                             int64_t width) {
+    enum { ROWS = 4 };
+    float maxima[COLUMNS], sums[COLUMNS] = {0};
+    int64_t stride = block.to_stride, end = block.rows * stride,
+            whole = block.rows / ROWS * ROWS * stride;
+    memcpy(maxima, x, (size_t)width * sizeof *x);
+    for (int64_t at = 0; at < whole; at += ROWS * stride)
+        raise_maxima(maxima, x + at, stride, width, ROWS);
+    for (int64_t at = whole; at < end; at += stride)
+        raise_maxima(maxima, x + at, stride, width, 1);
+    for (int64_t at = 0; at < whole; at += ROWS * stride)
+        add_exps(sums, y + at, x + at, maxima, stride, width, ROWS);
+    for (int64_t at = whole; at < end; at += stride)
+        add_exps(sums, y + at, x + at, maxima, stride, width, 1);
     for (int64_t i = 0; i < width; i++)
-        sums[i] = 1 / sums[i];
-    for (int64_t at = 0; at < end; at += stride) {
+        factors[i] = 1 / sums[i];
+}
+
+void OWN(unscaled_softmax)(float *y, const float *x, float *factors, vf_block block) {
+    if (block.width == COLUMNS && block.to_stride == COLUMNS)
+        exponentiate_as(y, x, factors, (vf_block){block.rows, .to_stride = COLUMNS}, COLUMNS);
+    else
+        exponentiate_as(y, x, factors, block, block.width);
+}
+
+INLINED void scale_columns(float *y, const float *factors, vf_block block, int64_t width) {
+    for (int64_t at = 0; at < block.rows * block.to_stride; at += block.to_stride) {
         VECTORISED
         for (int64_t i = 0; i < width; i++)
-            y[at + i] *= sums[i];
+            y[at + i] *= factors[i];
     }
 }
 
 void OWN(softmax)(float *y, const float *x, vf_block block) {
-    if (block.to_stride == 1)
+    if (block.to_stride == 1) {
         softmax_of_run(y, x, block.rows);
-    else if (block.width == COLUMNS)
-        softmax_as(y, x, block, COLUMNS);
+        return;
+    }
+    float factors[COLUMNS];
+    OWN(unscaled_softmax)(y, x, factors, block);
+    if (block.width == COLUMNS)
+        scale_columns(y, factors, block, COLUMNS);
     else
-        softmax_as(y, x, block, block.width);
+        scale_columns(y, factors, block, block.width);
 }
 
 static void softmax_grad_of_run(float *dx, const float *y, const float *dy, int64_t count) {
