@@ -161,10 +161,6 @@ const char *vf_symbol_name(const vf_front_end *f, int id) {
     return f->symbols.names.items[id];
 }
 
-int vf_symbol_id(const vf_front_end *f, const char *name) {
-    return vf_symbol_named(&f->symbols, name);
-}
-
 static vf_phrase tag_of(const vf_language *language) {
     vf_phrase tag;
     snprintf(tag.text, sizeof tag.text, "[%s]", language->code);
@@ -176,7 +172,8 @@ bool vf_choose_language(vf_front_end *f, const char *code, vf_error *error) {
     const vf_language *language = vf_language_named(code, error);
     if (!language)
         return false;
-    if (!f->cleaning.keeps_mistakes && vf_symbol_id(f, tag_of(language).text) == VF_NO_SYMBOL)
+    if (!f->cleaning.keeps_mistakes &&
+        vf_symbol_named(&f->symbols, tag_of(language).text) == VF_NO_SYMBOL)
         return VF_FAIL(error, VF_BAD_INPUT,
                        "the vocabulary has no token %s, so the voice does not know that language. "
                        "Give another language, or a voice whose vocab.json has it.",

@@ -24,7 +24,6 @@ int vf_default_symbol_count(const char *characters);
 int vf_symbol_count(const vf_front_end *front_end);
 void vf_forget_symbols(vf_front_end *front_end, int first); // that have joined, from this id on
 const char *vf_symbol_name(const vf_front_end *front_end, int id);
-int vf_symbol_id(const vf_front_end *front_end, const char *name); // or VF_NO_SYMBOL
 
 // For one that was opened with a `tagged_language`: the language of the texts that follow, by a
 // code such as de or pt-BR. It is cheap enough to call for each text.
