@@ -52,8 +52,8 @@ INLINED void set_number(void *numbers, int64_t at, bool is_bf16, float value) {
     /* simd_products.c */ X(add_product) X(add_dots) X(add_bf16_product)                           \
     /* simd_runs.c */     X(dot) X(scale) X(mix) X(affine) X(magnitude) X(magnitude_grad)          \
                           X(distance) X(distance_grad) X(all_within) X(layer_norm) X(add_gaps)     \
-    /* simd_maps.c */     X(unary) X(unary_grad) X(dropout) X(gate) X(lstm_cell)                   \
                           X(rotate)                                                                \
+    /* simd_maps.c */     X(unary) X(unary_grad) X(dropout) X(gate) X(lstm_cell)                   \
     /* simd_groups.c */   X(group_norm)                                                            \
     /* simd_softmax.c */  X(largest) X(sum_of_exps) X(softmax) X(unscaled_softmax) X(softmax_grad) \
     /* simd_updates.c */  X(adamw) X(ema_update)                                                   \

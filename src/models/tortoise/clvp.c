@@ -1,5 +1,5 @@
 // The encoders are x-transformers': RMS norms before each branch, rotary positions, and GEGLU.
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/clvp.h"
 
 enum { HEAD_CHANNELS = 64, ROTARY_PAIRS = 16 };
 enum { MAX_CHANNELS = 16384, MAX_IDS = 1 << 17 };

@@ -2,7 +2,7 @@
 // a recording of the voice, once for a sentence, once for all timesteps, and at each step.
 //
 // A guided step takes its two passes as the lanes of one clip, so that each weight is read once.
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/diffusion.h"
 
 enum { MAX_CHANNELS = 8192, MAX_IDS = 1 << 17 };
 enum { UNUSED_BLOCKS = 3 };

@@ -3,86 +3,8 @@
 // classifier-free guidance (Ho and Salimans, 2022).
 #pragma once
 
-#include "models/model.h"
 #include "models/tortoise/noise.h"
-#include "nn/attention_block.h"
-#include "nn/conv.h"
-
-#define TORTOISE_DIFFUSION "networks.diffusion.kwargs."
-#define TORTOISE_DIFFUSION_PREFIX "diffusion."
-
-// The published values of that section.
-// clang-format off
-#define TORTOISE_DIFFUSION_DEFAULTS VF_JSON({                                              \
-    "model_channels": 1024, "num_layers": 10, "num_heads": 16, "in_channels": 100,         \
-    "out_channels": 200, "in_latent_channels": 1024, "in_tokens": 8193})
-// clang-format on
-
-enum {
-    DIFFUSION_SOURCE_RATE = 22050, // of the GPT's codes, and of the voice's recordings
-    DIFFUSION_RATE = 24000,
-    DIFFUSION_BANDS = 100,
-    DIFFUSION_HOP = 256,
-    DIFFUSION_VOICE_SAMPLES = 102400, // that it takes of each recording
-    DIFFUSION_VOICE_FRAMES = 1 + DIFFUSION_VOICE_SAMPLES / DIFFUSION_HOP,
-    DIFFUSION_TIMESTEPS = 4000, // that it was trained with
-
-    DIFFUSION_VOICE_BLOCKS = 5,
-    DIFFUSION_LATENT_BLOCKS = 4,
-    // The config's own layers lie between these two.
-    DIFFUSION_INTEGRATOR_LAYERS = 3,
-    DIFFUSION_BARE_LAYERS = 3,
-    DIFFUSION_MAX_LAYERS = 32,
-};
-
-typedef struct {
-    int steps;          // from 2 to DIFFUSION_TIMESTEPS
-    bool is_guided;     // cond_free: each step has a second pass, without conditioning
-    double guidance;    // cond_free_k
-    double temperature; // of the first noise
-} diffusion_sampling;
-
-typedef struct {
-    int channels, layers, heads, latent_channels, tokens;
-    int voice_frames; // of a recording's mel: DIFFUSION_VOICE_FRAMES, or what a stored batch has
-    bool is_replayed; // a stored batch's result has the second pass, even if it does not guide
-    diffusion_sampling sampling;
-} diffusion_config;
-
-// From here on, every int is a parameter.
-
-typedef struct {
-    vf_attention_block block;
-    int biases; // for each bucket of relative positions
-} diffusion_attention;
-
-// A residual block, and then attention unless the layer is bare.
-typedef struct {
-    vf_norm_layer in_norm, out_norm;
-    vf_linear_layer in, time;
-    vf_conv_layer out;
-    diffusion_attention attention;
-} diffusion_layer;
-
-typedef struct {
-    diffusion_config config;
-
-    vf_conv_layer voice_convs[2];
-    diffusion_attention voice_blocks[DIFFUSION_VOICE_BLOCKS];
-
-    vf_conv_layer latent_conv;
-    diffusion_attention latent_blocks[DIFFUSION_LATENT_BLOCKS];
-    vf_norm_layer latent_norm;
-
-    vf_linear_layer time_in, time_out;
-
-    int unconditioned;
-    vf_conv_layer entry, exit;
-    vf_linear_layer joiner;
-    diffusion_layer
-        layers[DIFFUSION_INTEGRATOR_LAYERS + DIFFUSION_MAX_LAYERS + DIFFUSION_BARE_LAYERS];
-    vf_norm_layer exit_norm;
-} tortoise_diffusion;
+#include "models/tortoise/tortoise.h"
 
 // Reads TORTOISE_DIFFUSION's keys. It leaves `sampling` to the caller.
 void vf_diffusion_read_config(vf_config *config, diffusion_config *c);

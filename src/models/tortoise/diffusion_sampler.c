@@ -1,6 +1,6 @@
 // The diffusion decoder's sampler, which runs on the host in double. It takes some of the timesteps
 // of training, evenly spaced, as a shorter chain with the same marginals.
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/diffusion.h"
 
 #define FIRST_BETA 2.5e-5
 #define LAST_BETA 5e-3

@@ -3,7 +3,9 @@
 // UnivNet turns the mel into sound. One network is resident at a time.
 #pragma once
 
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/clvp.h"
+#include "models/tortoise/diffusion.h"
+#include "models/tortoise/univnet.h"
 
 #define TORTOISE_SYNTHESIS "synthesis."
 #define TORTOISE_PRESET_KEY TORTOISE_SYNTHESIS "preset"

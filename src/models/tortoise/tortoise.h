@@ -8,9 +8,7 @@
 
 #include "models/audio_codes.h"
 #include "models/gpt_settings.h"
-#include "models/tortoise/clvp.h"
-#include "models/tortoise/diffusion.h"
-#include "models/tortoise/univnet.h"
+#include "models/tortoise/networks.h"
 #include "models/upstream.h"
 #include "nn/sampling.h"
 #include "nn/speech_gpt.h"

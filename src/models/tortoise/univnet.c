@@ -1,15 +1,19 @@
-#include "models/tortoise/tortoise.h"
+#include "models/tortoise/univnet.h"
+
+#include "models/tortoise/diffusion.h"
+
+#include <float.h>
 
 enum { OUTER_TAPS = 7, TAPS = 3, PREDICTOR_TAPS = 5, PREDICTOR_CHANNELS = 64 };
-enum { MAX_CHANNELS = 512, MAX_STRIDE = 256, MAX_DILATION = 1024 };
+enum { MAX_CHANNELS = 512, MAX_HOP = 1024, MAX_DILATION = 1024 };
 
 #define SLOPE 0.2F
 #define SILENT_MEL (-11.5129F)
 
 static void read_strides(vf_config *config, univnet_config *c) {
     const char *key = TORTOISE_VOCODER "strides";
-    c->stages = vf_config_integers(config, key, -1, MAX_STRIDE, c->strides, UNIVNET_MAX_STAGES);
-    c->hop = vf_config_int(config, TORTOISE_VOCODER "hop_length", 2, DIFFUSION_HOP);
+    c->stages = vf_config_integers(config, key, -1, MAX_HOP, c->strides, UNIVNET_MAX_STAGES);
+    c->hop = vf_config_int(config, TORTOISE_VOCODER "hop_length", 2, MAX_HOP);
     double product = 1;
     for (int i = 0; i < c->stages; i++) {
         vf_config_require(config, key, c->strides[i] % 2 == 0, "all be even");
@@ -87,6 +91,8 @@ static vf_tensor activated(vf_graph *graph, const vf_conv_layer *layer, vf_tenso
 // What an outer convolution reads for its first `rows` outputs: x, mirrored at both ends.
 static vf_tensor reflect(vf_graph *graph, vf_tensor x, int64_t rows) {
     const int margin = OUTER_TAPS / 2;
+    vf_require(graph, VF_OP_GATHER, vf_shape_of(graph, x).rows < 1 << FLT_MANT_DIG,
+               "a float must be able to count the samples");
     float last = (float)(vf_shape_of(graph, x).rows - 1);
     vf_tensor row = vf_arange(graph, vf_even_shape(graph, rows + OUTER_TAPS - 1, 1));
     row = vf_abs(graph, vf_add_scalar(graph, row, (float)-margin));
