@@ -23,6 +23,7 @@ speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed
 .PHONY: all install uninstall package cuda cuda-emulator mpi demo whisper gpu-check gpu-bundle deps clean
 .PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
 .PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-tortoise-speech bench-ranks bench-gpu-counts
+.PHONY: wheel test-wheel bench-python
 .NOTPARALLEL:
 
 all:
@@ -51,6 +52,10 @@ package:
 	@scripts/install.sh package
 	@$(MAKE) cuda
 	@scripts/package.sh
+
+wheel:
+	@scripts/install.sh build cuda wheel
+	@packaging/wheel/build.sh $(CMAKE_FLAGS)
 
 mpi:
 	@scripts/install.sh mpi
@@ -104,6 +109,11 @@ test-aarch64:
 test-install: package
 	@scripts/install.sh pocl install-test
 	@CMAKE_FLAGS='$(CMAKE_FLAGS)' tests/e2e/install/test_install.sh
+
+# Makes a Debian root and enters it, so it needs root or sudo.
+test-wheel: wheel
+	@scripts/install.sh wheel-test
+	@tests/e2e/python/test_wheel.sh
 
 fuzz:
 	@scripts/install.sh build test fuzz
@@ -191,6 +201,11 @@ bench-gpu-counts: cuda-emulator
 	@scripts/install.sh bench-gpu-counts
 	@$(call build,build,,count_launches)
 	@PATH="$(CURDIR)/build/cuda-tools/bin:$$PATH" build/python-bench-gpu-counts/bin/python -m bench.gpu_counts build $(BENCH_FLAGS)
+
+bench-python:
+	@scripts/install.sh build test
+	@$(call build,build,-DVOICEFIT_TESTS=ON,python time_sentences)
+	@PYTHONPATH=build/python /usr/bin/python3 -m bench.speed.binding build/time_sentences $(BENCH_FLAGS)
 
 bench-ranks: mpi
 	@python3 -m bench.speed.ranks build/voicefit $(BENCH_FLAGS)

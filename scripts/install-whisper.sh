@@ -2,6 +2,7 @@
 # Installs what `voicefit prepare --transcribe` needs: conda-forge's whisper.cpp in build/whisper, and
 # OpenAI's Whisper in build/whisper-SIZE, from $HF_ENDPOINT or else Hugging Face.
 # Usage: install-whisper.sh [SIZE]    (tiny unless given; base and small hear better)
+#        install-whisper.sh --program (no model)
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -39,6 +40,10 @@ download() {
     mv "$file.partial" "$file"
 }
 
+if [ "$*" = --program ]; then
+    install_program
+    exit
+fi
 [[ $# -le 1 && $size =~ ^[a-z][a-z0-9.-]*$ ]] || fail "give one size, such as tiny, base, small or small.en."
 install_program
 for name in config.json vocab.json model.safetensors; do

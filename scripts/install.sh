@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing from the named groups, which `packages_of` lists.
 # System packages come from apt; Python ones go into a virtual environment under build/.
+# `install.sh --list GROUP` only prints the system packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,6 +19,8 @@ packages_of() {
         echo libutf8proc-dev libespeak-ng-dev libzip-dev zlib1g-dev libyaml-dev libpng-dev libprotobuf-c-dev
         ;;
     package) echo dpkg-dev && packages_of opencl && packages_of mpi ;;
+    wheel) echo python3-venv dpkg-dev && packages_of opencl ;;
+    wheel-test) echo git python3-venv debootstrap openssl ;;
     install-test) echo git g++ python3 man-db zsh fish && packages_of speech ;;
     aarch64) echo make cmake pkg-config protobuf-c-compiler gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     ccache) echo ccache ;;
@@ -82,6 +85,10 @@ install_python() {
     cp "$requirements" "$installed"
 }
 
+if [ "${1:-}" = --list ]; then
+    packages_of "$2"
+    exit
+fi
 names=$(for group in "$@"; do packages_of "$group" || exit; done | xargs)
 read -ra packages <<<"$names"
 install_packages "${packages[@]}"
@@ -93,6 +100,7 @@ for group in "$@"; do
             xargs scripts/aarch64-sysroot.sh
         ;;
     cuda) install_python cuda src/backend/gpu/cuda/requirements.txt ;;
+    wheel) install_python wheel packaging/wheel/requirements.txt ;;
     lint) install_python lint scripts/lint-requirements.txt ;;
     bench)
         install_python bench bench/requirements.txt

@@ -25,7 +25,7 @@ printf '%s\n' "${sources[@]}" |
     xargs -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
 clang-tidy --quiet bench/speed/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 scripts/check-layers.sh
-shellcheck .ci/run scripts/*.sh packaging/*.bash tests/support/*.sh tests/e2e/install/*.sh
+shellcheck .ci/run scripts/*.sh packaging/*.{bash,sh} packaging/wheel/*.sh tests/e2e/python/*.sh tests/support/*.sh tests/e2e/install/*.sh
 "$tools/ruff" check --quiet bench examples python tests
 "$tools/ruff" format --quiet --check bench examples python tests
 # The package is whole only in the build, where its signatures are written.

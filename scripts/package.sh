@@ -11,7 +11,7 @@ out=$PWD/build/packages
 stage=$out/stage
 tree=$stage/debian/voicefit # where dpkg's tools expect it
 
-rm -rf "$out"
+rm -rf "$stage" "$out"/voicefit{_*.deb,-*-linux-*.tar.gz}
 DESTDIR='' cmake --install build --prefix "$tree/usr" --strip >/dev/null
 cd "$stage"
 
@@ -77,5 +77,6 @@ fi
 tar -czf "$out/$name.tar.gz" -C "$tree" --sort=name --owner=0 --group=0 --transform "s,^usr,$name,S" usr
 [ ! -e control ] || build_deb
 cd "$out"
+shopt -s nullglob
 rm -r "$stage"
-printf 'Made build/packages/%s\n' *
+printf 'Made build/packages/%s\n' voicefit{_*.deb,-*-linux-*.tar.gz}

@@ -147,7 +147,7 @@ static bool take_hop(hop *h, const char *url, bool sends_token, vf_http_response
                                      is_head,
                                      h->request->offset,
                                      sends_token ? s->token : NULL,
-                                     s->ca_file,
+                                     *s->ca_file.text ? s->ca_file.text : NULL,
                                      s->ca_folder,
                                      on_header,
                                      on_body,

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/strings.h"
 #include "os/file.h"
+#include "os/module.h"
 #include "os/system.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 10.0
@@ -79,14 +80,33 @@ static bool read_endpoint(vf_hub_settings *s, vf_error *error) {
                    "it.");
 }
 
+// The system's libcurl knows where its certificates are. One that came with voicefit does not, and
+// has some beside it for a system that has none.
+static vf_path certificates(void) {
+    static const char *const places[] = {
+        "/etc/ssl/certs/ca-certificates.crt", // Debian, Ubuntu, Arch and Gentoo
+        "/etc/pki/tls/certs/ca-bundle.crt",   // Red Hat and Fedora
+        "/etc/ssl/ca-bundle.pem",             // SUSE
+        "/etc/ssl/cert.pem"};
+    const char *chosen = variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE");
+    chosen = chosen ? chosen : variable("SSL_CERT_FILE", NULL);
+    vf_path path = vf_path_in(vf_own_folder().text, "certificates.pem");
+    if (!chosen && vf_path_kind_of(path.text) != VF_PATH_FILE)
+        chosen = "";
+    for (int i = 0; !chosen && i < VF_COUNT(places); i++)
+        chosen = vf_path_kind_of(places[i]) == VF_PATH_FILE ? places[i] : NULL;
+    if (chosen)
+        snprintf(path.text, sizeof path.text, "%s", chosen);
+    return path;
+}
+
 bool vf_hub_settings_read(vf_hub_settings *s, vf_error *error) {
-    const char *ca_file = variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE");
     *s = (vf_hub_settings){.cache =
                                place_of(variable("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), "hub"),
                            .is_offline = is_on("HF_HUB_OFFLINE") || is_on("TRANSFORMERS_OFFLINE"),
                            .answer_seconds = timeout("HF_HUB_ETAG_TIMEOUT"),
                            .stall_seconds = timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
-                           .ca_file = ca_file ? ca_file : variable("SSL_CERT_FILE", NULL),
+                           .ca_file = certificates(),
                            .ca_folder = variable("SSL_CERT_DIR", NULL)};
     if (!*s->cache.text)
         return VF_FAIL(error, VF_BAD_INPUT,

@@ -8,7 +8,8 @@ typedef struct {
     char endpoint[512]; // without a slash at its end
     bool is_offline;
     double answer_seconds, stall_seconds; // of silence, when asking and when downloading
-    const char *ca_file, *ca_folder;      // may be null
+    vf_path ca_file;                      // "" for libcurl's own choice
+    const char *ca_folder;                // may be null
     char token[2048];                     // "" if there is none
 } vf_hub_settings;
 

@@ -2,7 +2,7 @@
 // loaded stays loaded, unless it is borrowed.
 #pragma once
 
-#include "base/error.h"
+#include "os/path.h"
 
 // Whether this is the shared library, inside a program that is not ours.
 bool vf_is_shared_library(void);
@@ -12,9 +12,9 @@ bool vf_is_shared_library(void);
 // library counts only itself, what it has loaded, and what those need.
 int64_t vf_code_bytes(const char *name);
 
-// The folder of the program, or else that of the shared library, for vf_free. If that cannot be
+// The folder of the program, or else that of the shared library. If that cannot be
 // told it is the root, and never the working directory, since code is loaded from it.
-char *vf_own_folder(vf_error *error);
+vf_path vf_own_folder(void);
 
 // A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES, or else where it was built or
 // installed with this code. Null, with the reason in `cause`, if it cannot be had.

@@ -103,11 +103,14 @@ static bool initialize(void) {
 }
 
 static bool start(vf_error *error) {
-#define FIND(name) &&vf_library_function(LIBRARY, #name, &library.name)
+    // A package that needs nothing else has its own beside it, with the data.
+    const vf_path folder = vf_own_folder(), bundled = vf_path_in(folder.text, LIBRARY);
+    bool is_bundled = vf_has_entry(folder.text, "espeak-ng-data", VF_PATH_FOLDER);
+#define FIND(name) &&vf_library_function(is_bundled ? bundled.text : LIBRARY, #name, &library.name)
     if (!(true FUNCTIONS(FIND)))
         return VF_FAIL(error, VF_FAILED, "cannot load eSpeak NG (" LIBRARY "). " REMEDY);
     // Unlike espeak_Initialize, these neither print nor exit.
-    library.espeak_ng_InitializePath(NULL);
+    library.espeak_ng_InitializePath(is_bundled ? folder.text : NULL);
     library.version = library.espeak_Info(&library.data_folder);
     if (!initialize() ||
         library.espeak_ng_InitializeOutput(ENOUTPUT_MODE_SYNCHRONOUS, 0, NO_DEVICE) != ENS_OK ||

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "support/datasets.h"
 #include "support/runs.h"
+#include "support/tortoise_files.h"
 #include "voicefit.h"
 
 #include <fcntl.h>
@@ -39,21 +40,26 @@ TEST(the_versions_number_and_text_agree) {
 }
 
 static void call_with(voicefit_job *job, const char *absent, voicefit_status want) {
-    const voicefit_status statuses[] = {voicefit_job_set(job, absent, "1"),
-                                        voicefit_job_set(job, "steps", absent),
-                                        voicefit_clone(job, "d", absent),
-                                        voicefit_check(job, absent),
-                                        voicefit_prepare(job, "d", absent),
-                                        voicefit_plan(job, absent, "d"),
-                                        voicefit_train(job, "hifigan", "d", absent),
-                                        voicefit_speak(job, absent, "Hello.", "out"),
-                                        voicefit_speak(job, "voice", NULL, "out"),
-                                        voicefit_speak_from(job, "voice", NULL, NULL, "out"),
-                                        voicefit_text(job, "glowtts", NULL),
-                                        voicefit_vocode(job, "voice", absent, "out"),
-                                        voicefit_mels(job, "voice", absent, "out"),
-                                        voicefit_export(job, absent, "out"),
-                                        voicefit_replay(job, "hifigan", absent, NULL)};
+    const voicefit_status statuses[] = {
+        voicefit_job_set(job, absent, "1"),
+        voicefit_job_set(job, "steps", absent),
+        voicefit_clone(job, "d", absent),
+        voicefit_check(job, absent),
+        voicefit_prepare(job, "d", absent),
+        voicefit_plan(job, absent, "d"),
+        voicefit_train(job, "hifigan", "d", absent),
+        voicefit_speak(job, absent, "Hello.", "out"),
+        voicefit_speak(job, "voice", NULL, "out"),
+        voicefit_speak_from(job, "voice", NULL, NULL, "out"),
+        voicefit_text(job, "glowtts", NULL),
+        voicefit_vocode(job, "voice", absent, "out"),
+        voicefit_mels(job, "voice", absent, "out"),
+        voicefit_export(job, absent, "out"),
+        voicefit_replay(job, "hifigan", absent, NULL),
+        voicefit_voice_open(job, absent, &(voicefit_voice *){0}),
+        voicefit_voice_speak(job, NULL, "Hello.", &(voicefit_audio *){0}),
+        voicefit_voice_stream(job, NULL, "Hello.", NULL, NULL),
+        voicefit_voice_continue(job, NULL, NULL, NULL, NULL)};
     for (int i = 0; i < VF_COUNT(statuses); i++)
         if (statuses[i] != want)
             FAIL("call %d has status %d", i, statuses[i]);
@@ -225,6 +231,114 @@ TEST(a_callback_may_use_another_job_but_not_its_own) {
     voicefit_job_free(m.other);
 }
 
+#define TEXT "A red. A blue, green."
+
+static voicefit_voice *open_voice(const char *name, const char *flags) {
+    voicefit_job *job = job_with(flags);
+    voicefit_voice *voice = NULL;
+    CHECK_DONE(job, voicefit_voice_open(job, name, &voice));
+    voicefit_job_free(job);
+    return voice;
+}
+
+static void check_spoken_as_by_command(voicefit_voice *voice, const char *flags) {
+    voicefit_ok("speak run %s --out a.wav --threads 1 %s", quoted(TEXT), flags);
+    waveform written = read_sound("a.wav");
+    voicefit_job *job = job_with(flags);
+    voicefit_audio *audio = NULL;
+    CHECK_DONE(job, voicefit_voice_speak(job, voice, TEXT, &audio));
+    CHECK(audio->count == written.count && audio->rate == voicefit_voice_rate(voice));
+    for (int64_t i = 0; i < audio->count; i++)
+        CHECK_NEAR(fmaxf(-1, fminf(1, audio->samples[i])), written.samples[i], 1.0 / 32768);
+    voicefit_audio_free(audio);
+    voicefit_job_free(job);
+}
+
+TEST(a_loaded_voice_speaks_as_the_command_with_each_calls_options) {
+    write_spoken_clips(4, 0.5, 2);
+    voicefit_ok("train glowtts list.txt --out run " SMALL);
+    voicefit_voice *voice = open_voice("run", "--threads 1");
+    check_spoken_as_by_command(voice, "--speaker south --speed 2 --variation 1 --seed 5");
+    check_spoken_as_by_command(voice, "");
+    voicefit_voice_close(voice);
+}
+
+TEST(a_loaded_voice_takes_other_recordings_of_a_speaker) {
+    write_tortoise_files();
+    write_spoken_clips(3, 0.6, 0);
+    voicefit_ok("train tortoise list.txt --out run --steps 1 --threads 1 " NARROW_TORTOISE);
+    voicefit_voice *voice = open_voice("run", "--threads 1");
+    check_spoken_as_by_command(voice, "--speaker d/1.wav");
+    check_spoken_as_by_command(voice, "");
+    voicefit_voice_close(voice);
+}
+
+typedef struct {
+    voicefit_job *job;
+    voicefit_voice *voice;
+    voicefit_status status;
+    int64_t samples;
+} listener;
+
+static bool count_samples(void *context, const float *samples, int64_t count) {
+    (void)samples;
+    ((listener *)context)->samples += count;
+    return true;
+}
+
+static void *listen_to_text(void *context) {
+    listener *l = context;
+    l->status = voicefit_voice_stream(l->job, l->voice, TEXT, count_samples, l);
+    return NULL;
+}
+
+static bool interrupt(void *context, const float *samples, int64_t count) {
+    (void)samples, (void)count;
+    listen_to_text(context);
+    return false;
+}
+
+TEST(a_loaded_voice_moves_between_threads_and_refuses_a_second_call) {
+    write_spoken_clips(4, 0.5, 0);
+    voicefit_ok("train glowtts list.txt --out run " SMALL);
+    voicefit_job *job = voicefit_job_new();
+    voicefit_voice *voice = open_voice("run", "--threads 2");
+    listener other = {voicefit_job_new(), voice}, paced = {0};
+    CHECK(voicefit_voice_stream(job, voice, TEXT, interrupt, &other) == VOICEFIT_FAILED);
+    CHECK(other.status == VOICEFIT_BAD_INPUT && !other.samples);
+
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, listen_to_text, &other) && !pthread_join(thread, NULL));
+    CHECK_DONE(other.job, other.status);
+    voicefit_utterance *utterance = voicefit_utterance_new(TEXT);
+    int calls = 0;
+    for (; !voicefit_utterance_is_over(utterance); calls++)
+        CHECK_DONE(job, voicefit_voice_continue(job, voice, utterance, count_samples, &paced));
+    CHECK(calls == 3 && paced.samples > 0 && paced.samples == other.samples);
+    voicefit_utterance_free(utterance);
+    voicefit_voice_close(voice);
+    voicefit_job_free(other.job);
+    voicefit_job_free(job);
+}
+
+static void take_memory(void *pages, const char *message) {
+    (void)message;
+    if (!*(void **)pages)
+        *(void **)pages = vf_pages_take(256 * VF_MIB, &(vf_error){0});
+}
+
+// The remark on an ignored key stands for another thread, which allocates during the planning.
+TEST(what_the_caller_takes_meanwhile_does_not_count_against_a_budget) {
+    write_spoken_clips(4, 0.5, 0);
+    void *pages = NULL;
+    voicefit_job *job = job_with(SMALL "--set train.use_cuda=false");
+    voicefit_job_on_message(job, take_memory, &pages);
+    CHECK_DONE(job, voicefit_plan(job, "glowtts", "list.txt"));
+    CHECK(pages);
+    vf_pages_release(pages, 256 * VF_MIB);
+    voicefit_job_free(job);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(the_callers_settings_neither_change_a_voice_nor_are_changed),
@@ -233,6 +347,10 @@ int main(int argc, char **argv) {
         LIST(a_budget_leaves_out_the_callers_code_and_data),
         LIST(jobs_in_turn_and_at_once_give_the_same_voice_and_leave_no_file_open),
         LIST(a_callback_may_use_another_job_but_not_its_own),
+        LIST(a_loaded_voice_speaks_as_the_command_with_each_calls_options),
+        LIST(a_loaded_voice_takes_other_recordings_of_a_speaker),
+        LIST(a_loaded_voice_moves_between_threads_and_refuses_a_second_call),
+        LIST(what_the_caller_takes_meanwhile_does_not_count_against_a_budget),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
 }

@@ -107,10 +107,10 @@ static bool add_embedding(speaker *s, int64_t samples) {
         return false;
     const float *own = vf_buffer_of(s->runner, XTTS_ENCODE_SPEAKER, "embedding");
     int channels = s->model->model.speaker_floats[1];
-    double length = 0;
+    double squares = 0; // without hypot, which would make the wheel need glibc 2.35
     for (int i = 0; i < channels; i++)
-        length = hypot(length, own[i]);
-    add_scaled(s->embedding, own, channels, (float)(1 / fmax(length, VF_SHORTEST_VECTOR)));
+        squares += (double)own[i] * own[i];
+    add_scaled(s->embedding, own, channels, (float)(1 / fmax(sqrt(squares), VF_SHORTEST_VECTOR)));
     s->clips++;
     return true;
 }

@@ -135,10 +135,10 @@ static void find_own_folder(char folder[PATH_MAX]) {
     fclose(maps);
 }
 
-char *vf_own_folder(vf_error *error) {
-    char folder[PATH_MAX];
-    find_own_folder(folder);
-    return vf_format(error, "%s", *folder ? folder : "/");
+vf_path vf_own_folder(void) {
+    vf_path folder;
+    find_own_folder(folder.text);
+    return *folder.text ? folder : (vf_path){"/"};
 }
 
 enum { MODULE_PATH_BYTES = 2 * PATH_MAX };

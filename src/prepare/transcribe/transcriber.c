@@ -50,9 +50,7 @@ static char *find_program(vf_error *error) {
                      chosen);
         return NULL;
     }
-    char *folder = vf_own_folder(error);
-    char *path = folder ? vf_path_join(folder, "whisper/bin/" PROGRAM, error) : NULL;
-    vf_free(folder);
+    char *path = vf_path_join(vf_own_folder().text, "whisper/bin/" PROGRAM, error);
     if (!path || vf_path_kind_of(path) == VF_PATH_FILE)
         return path;
     vf_free(path);

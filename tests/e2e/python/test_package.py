@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -146,6 +147,7 @@ class Stopping(unittest.TestCase):
         self.assertEqual(max(saved_steps("run")), 2)
 
     def test_ctrl_c_saves_the_run(self):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         ctrl_c = threading.Timer(0, _thread.interrupt_main)
         with self.assertRaises(KeyboardInterrupt):
             train("interrupted", **self.at_step(1, ctrl_c.start))
