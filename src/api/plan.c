@@ -43,6 +43,24 @@ static candidate *add_candidate(saving_list *list, const char *effect) {
     return c;
 }
 
+// Where batches are accumulated, their size is a part of the loss, and their number is not.
+static void add_smaller_batch(saving_list *list) {
+    const vf_session *s = list->session;
+    const vf_corpus *corpus = list->corpus;
+    const char *accumulation_key = vf_key_for(s->type->config, VF_KEY_GRAD_ACCUM_STEPS);
+    int batches = s->model->grad_accum_steps,
+        batch_clips = batches > 1 ? s->model->batch_size / batches : 1;
+    int half = corpus->batch_size / 2 / batch_clips;
+    if (half * batch_clips >= s->comm.rank_info.ranks) {
+        candidate *c = add_candidate(list, "a smaller batch");
+        c->corpus.batch_size = half * batch_clips;
+        if (batches > 1)
+            snprintf(c->flag, sizeof c->flag, "--set %s=%d", accumulation_key, half);
+        else
+            snprintf(c->flag, sizeof c->flag, "--batch-size %d", half);
+    }
+}
+
 static void list_candidates(saving_list *list) {
     const vf_session *s = list->session;
     const vf_corpus *corpus = list->corpus;
@@ -60,19 +78,7 @@ static void list_candidates(saving_list *list) {
         c->change.assignments[0] = list->memory_hints[i].assignment;
         snprintf(c->flag, sizeof c->flag, "--set %.63s", list->memory_hints[i].assignment);
     }
-    // Where batches are accumulated, their size is a part of the loss, and their number is not.
-    const char *accumulation_key = vf_key_for(s->type->config, VF_KEY_GRAD_ACCUM_STEPS);
-    int batches = s->model->grad_accum_steps,
-        batch_clips = batches > 1 ? s->model->batch_size / batches : 1;
-    int half = corpus->batch_size / 2 / batch_clips;
-    if (half * batch_clips >= s->comm.rank_info.ranks) {
-        candidate *c = add_candidate(list, "a smaller batch");
-        c->corpus.batch_size = half * batch_clips;
-        if (batches > 1)
-            snprintf(c->flag, sizeof c->flag, "--set %s=%d", accumulation_key, half);
-        else
-            snprintf(c->flag, sizeof c->flag, "--batch-size %d", half);
-    }
+    add_smaller_batch(list);
     if (s->threads > 1 && !s->device.family) {
         candidate *c = add_candidate(list, "the same model, slower");
         c->change.threads = 1;

@@ -243,8 +243,9 @@ const vf_option vf_option_table[] = {
      "override a config key, with a dot for one in a section; may be repeated", parse_listed,
      .traits = VF_MAKES_CONFIG},
     {"batch-size", "N", STEPS | CHECK,
-     "clips in a step, whatever the budget (default: the config's)", INTEGER(batch_size),
-     VF_MAKES_CONFIG, 1, 4096},
+     "clips in a step, whatever the budget; for xtts, in each of a step's batches (default: the "
+     "config's)",
+     INTEGER(batch_size), VF_MAKES_CONFIG, 1, 4096},
     {"steps", "N", STEPS & ~CLONE,
      "the step to stop after (default: the model's epochs; for replay, 1, and 0 replays a "
      "synthesis)",

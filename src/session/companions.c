@@ -38,22 +38,26 @@ bool vf_fetch_companions(const vf_session *s, const char *name) {
     return s->error->status == VF_OK;
 }
 
-// Null unless the config names a file that is there.
-static const char *named_file(vf_config *config, const vf_companion *c) {
-    const char *path = c->key ? vf_config_path(config, c->key) : NULL;
-    return path && vf_path_kind_of(path) == VF_PATH_FILE ? path : NULL;
+static void find_companion(vf_session *s, const vf_companion *c) {
+    const char *named = vf_config_path(&s->config, c->key);
+    if (vf_config_is_from_flag(&s->config, c->key) ||
+        (named && vf_path_kind_of(named) == VF_PATH_FILE))
+        return;
+    char *path = path_beside(s, c);
+    if (path && vf_path_kind_of(path) == VF_PATH_FILE) {
+        if (named)
+            vf_logf(s->log, "taking the %s that is with the weights, since there is no %s.",
+                    c->name, named);
+        vf_config_put(&s->config, c->key, json_string_nocheck(path),
+                      vf_checkpoint_path(&s->checkpoint));
+    }
+    vf_free(path);
 }
 
 bool vf_find_companions(vf_session *s) {
-    EACH_COMPANION (c, s) {
-        if (!c->key || vf_config_is_from_flag(&s->config, c->key) || named_file(&s->config, c))
-            continue;
-        char *path = path_beside(s, c);
-        if (path && vf_path_kind_of(path) == VF_PATH_FILE)
-            vf_config_put(&s->config, c->key, json_string_nocheck(path),
-                          vf_checkpoint_path(&s->checkpoint));
-        vf_free(path);
-    }
+    EACH_COMPANION (c, s)
+        if (c->key)
+            find_companion(s, c);
     return s->error->status == VF_OK;
 }
 
@@ -89,6 +93,10 @@ static bool copy(const vf_session *s, const char *source, const char *target) {
     return ok;
 }
 
+static vf_file_format format_of(const char *path) {
+    return vf_ends_with(path, ".json") ? VF_FORMAT_JSON : VF_FORMAT_TORCH;
+}
+
 typedef bool file_action(const vf_session *s, const char *source, const char *target);
 
 // For each of the config's companions of which the folder has no copy yet. The original could not
@@ -108,17 +116,35 @@ static bool for_each_lacking(const vf_session *s, const char *folder, bool takes
     return s->error->status == VF_OK;
 }
 
+// A resumed run has its copy, whatever the file that it came from has become.
+static bool has_kept(const vf_session *s, const char *target) {
+    return s->resumes && vf_path_kind_of(target) == VF_PATH_FILE;
+}
+
+static bool may_keep(const vf_session *s, const char *source, const char *target) {
+    (void)source;
+    return has_kept(s, target) ||
+           vf_may_replace(s->job, "--out", target, format_of(target), s->error);
+}
+
+static bool keep(const vf_session *s, const char *source, const char *target) {
+    return has_kept(s, target) || copy(s, source, target);
+}
+
+bool vf_may_keep_companions(const vf_session *s, const char *run) {
+    return for_each_lacking(s, run, false, may_keep);
+}
+
 bool vf_keep_companions(const vf_session *s, const char *run) {
-    return for_each_lacking(s, run, false, copy);
+    return for_each_lacking(s, run, false, keep);
 }
 
 static bool may_export(const vf_session *s, const char *source, const char *target) {
     (void)source;
-    return vf_may_write(s, "--out", target,
-                        vf_ends_with(target, ".json") ? VF_FORMAT_JSON : VF_FORMAT_TORCH);
+    return vf_may_write(s, "--out", target, format_of(target));
 }
 
-static bool export(const vf_session *s, const char *source, const char *target) {
+static bool export_copy(const vf_session *s, const char *source, const char *target) {
     if (!copy(s, source, target))
         return false;
     vf_logf(s->log, "wrote %s.", target);
@@ -130,5 +156,5 @@ bool vf_may_export_companions(const vf_session *s, const char *folder) {
 }
 
 bool vf_export_companions(const vf_session *s, const char *folder) {
-    return for_each_lacking(s, folder, true, export);
+    return for_each_lacking(s, folder, true, export_copy);
 }

@@ -15,9 +15,9 @@ bool vf_fetch_companions(const vf_session *s, const char *name);
 // weights or in their run.
 bool vf_find_companions(vf_session *s);
 
-// Copies those that speech needs into a run, which then outlives the folder that it started from.
+// A run gets copies of those that speech needs, and so outlives the folder that it started from.
+// An export's folder gets all. Each check comes before anything is written.
+bool vf_may_keep_companions(const vf_session *s, const char *run);
 bool vf_keep_companions(const vf_session *s, const char *run);
-
-// For the folder of an export. The first comes before anything is written.
 bool vf_may_export_companions(const vf_session *s, const char *folder);
 bool vf_export_companions(const vf_session *s, const char *folder);

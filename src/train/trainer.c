@@ -123,7 +123,8 @@ bool vf_trainer_open(vf_trainer *t, voicefit_job *job, const char *model, const 
         vf_forget_machine_flags(t->run->record.flags);
     return s->error->status == VF_OK &&
            (o->force || !vf_trainer_is_rank_zero(t) ||
-            vf_run_may_replace_config(t->run, s->config.values, o->config, s->error));
+            (vf_run_may_replace_config(t->run, s->config.values, o->config, s->error) &&
+             vf_may_keep_companions(s, folder)));
 }
 
 // Its batch is not grouped by length, since it stands for all the data.

@@ -292,13 +292,14 @@ TEST(cover_art_is_counted) {
     "--threads 2 "
 
 static void list_copies(int count, double seconds, int characters) {
-    const char *rows = "";
+    FILE *list = fopen("list.txt", "w");
+    CHECK(list);
     write_clips("same", 1, seconds);
     for (int i = 0; i < count; i++) {
         CHECK(link("same/0.wav", format("same/copy%d.wav", i)) == 0);
-        rows = format("%ssame/copy%d.wav|%s\n", rows, i, repeated("red cat ", characters));
+        fprintf(list, "same/copy%d.wav|%s\n", i, repeated("red cat ", characters));
     }
-    write_text("list.txt", rows);
+    CHECK(fclose(list) == 0);
 }
 
 // A step of 84 batches would take hours, so that is only planned, for the longest clips that the

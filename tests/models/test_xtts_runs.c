@@ -51,7 +51,9 @@ TEST(a_run_takes_the_published_folder_whole_and_then_outlives_it) {
 
     write_text("other/vocab.json", "{}");
     check_refusal("export moved --out other", "would replace other/vocab.json", "--force");
-    CHECK(!exists("other/model.pth"));
+    check_refusal("train xtts list.txt --init whole --out other" BRIEFLY,
+                  "would replace other/vocab.json", "--force");
+    CHECK(!exists("other/model.pth") && !exists("other/run.json"));
 }
 
 TEST(a_larger_vocabulary_gets_fresh_rows_and_a_smaller_one_is_refused) {

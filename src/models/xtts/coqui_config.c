@@ -9,7 +9,9 @@ static const char absent_sizes[] = VF_JSON({"model_args": {
     "gpt_num_audio_tokens": 8194, "gpt_start_audio_token": 8192, "gpt_stop_audio_token": 8193,
     "gpt_use_perceiver_resampler": false}});
 static const char absent_training[] = VF_JSON({
-    "batch_size": 32, "lr": 5e-6, "optimizer_wd_only_on_weights": false});
+    "batch_size": 32, "lr": 5e-6, "optimizer_wd_only_on_weights": false,
+    "optimizer_params": {"betas": [0.9, 0.999]}, "lr_scheduler": null,
+    "lr_scheduler_params": {"gamma": 0.1}});
 
 static const char *const training_keys[] = {
     "batch_size", "epochs", "training_seed", "save_step", "mixed_precision", "grad_clip", "lr",
@@ -40,8 +42,8 @@ static void overlay_absent(vf_config *config, const char *json, const char *path
     json_decref(values);
 }
 
-// Coqui's trainer is told apart from its config how many batches to accumulate. The key keeps its
-// origin, so that a continued checkpoint may still tell.
+// Coqui's trainer gets its number of batches to accumulate as an argument, whose default is 1. The
+// key keeps its origin, so that a continued checkpoint may still tell better.
 static void overlay_absent_training(vf_config *config, const json_t *values, const char *path) {
     overlay_absent(config, absent_training, path);
     if (json_object_get(values, XTTS_ACCUMULATION_KEY))
