@@ -162,7 +162,7 @@ def compare_speed(options: argparse.Namespace, published: Path) -> None:
         finally:
             voicefit.kill()
     first, whole = min(ours, key=lambda times: times[1])
-    print(f"{processor()}, {options.threads} threads, PyTorch {torch.__version__}")
+    print(f"{processor()}, {torch.get_num_threads()} threads, PyTorch {torch.__version__}")
     print(f"{spoken['gpt_latents'].shape[1]} codes make {seconds:.1f} s of speech")
     print(f"PyTorch {min(theirs):.2f} s; voicefit {whole:.2f} s, with sound after {first:.2f} s")
     print(f"voicefit in {options.precision} is {min(theirs) / whole:.2f} times as fast")
