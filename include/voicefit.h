@@ -229,9 +229,11 @@ typedef enum {
     VOICEFIT_DOWNLOAD = 7,   // a file is on its way from the hub, or the hub is awaited
     VOICEFIT_WARM_START = 8, // fine-tuning makes what its base voice lacks; `done` is a percentage
     // Within one sentence of Tortoise's.
-    VOICEFIT_CANDIDATE = 9, // codes are sampled, and so many candidates are complete
-    VOICEFIT_RANKING = 10,  // one more candidate is scored
-    VOICEFIT_DIFFUSION = 11 // a step of diffusion is done
+    VOICEFIT_CANDIDATE = 9,  // codes are sampled, and so many candidates are complete
+    VOICEFIT_RANKING = 10,   // one more candidate is scored
+    VOICEFIT_DIFFUSION = 11, // a step of diffusion is done
+    // Within one of XTTS's.
+    VOICEFIT_CODE = 12 // one more is sampled, of an unknown total
 } voicefit_event;
 
 typedef struct { // fixed, since it comes in arrays

@@ -35,6 +35,7 @@ EVENTS = (
     "candidate",
     "ranking",
     "diffusion",
+    "code",
 )
 
 

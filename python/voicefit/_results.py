@@ -61,7 +61,7 @@ class Progress:
     """How far a call has come. It prints as the line that the program would show.
 
     `event` is "step", "validation", "validating", "piece", "clip", "transcript", "sentence",
-    "download", "warm_start", "candidate", "ranking" or "diffusion".
+    "download", "warm_start", "candidate", "ranking", "diffusion" or "code".
     """
 
     event: str

@@ -30,7 +30,8 @@ static int describe(char *line, const voicefit_progress *p, int losses) {
                                         [VOICEFIT_WARM_START] = "distilling",
                                         [VOICEFIT_CANDIDATE] = "candidate",
                                         [VOICEFIT_RANKING] = "ranking",
-                                        [VOICEFIT_DIFFUSION] = "diffusion step"};
+                                        [VOICEFIT_DIFFUSION] = "diffusion step",
+                                        [VOICEFIT_CODE] = "code"};
     int length = snprintf(line, LINE_BYTES, "%s %" PRId64, units[p->event], p->done);
     if (p->time_limit)
         length += snprintf(line + length, (size_t)(LINE_BYTES - length), "  %s/%s",

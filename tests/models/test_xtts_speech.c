@@ -244,6 +244,21 @@ TEST(speed_stretches_the_same_codes_and_a_stream_is_the_file) {
     CHECK(sound_alike("--seed 1 --variation 0", "--seed 2 --set top_k=1"));
 }
 
+static bool stop_at_code(void *codes, const voicefit_progress *p) {
+    *(int64_t *)codes = p->done;
+    return p->event != VOICEFIT_CODE;
+}
+
+TEST(a_piece_can_be_stopped_after_any_code) {
+    train_voice("--validation none");
+    int64_t codes = 0;
+    voicefit_job *job = voicefit_job_new();
+    voicefit_job_on_progress(job, stop_at_code, &codes);
+    CHECK(voicefit_speak(job, "run", "Red.", "a.wav") == VOICEFIT_FAILED);
+    CHECK(codes == 1 && !exists("a.wav"));
+    voicefit_job_free(job);
+}
+
 // The GPT is zeros, which the file need not store. Its biases make it draw so many codes, each
 // once.
 static void write_full_size_voice(int codes) {
@@ -289,6 +304,7 @@ int main(int argc, char **argv) {
         LIST(reference_clips_are_cut_and_levelled_as_the_config_says),
         LIST(long_text_is_packed_to_its_languages_limit_and_joined_without_pauses),
         LIST(speed_stretches_the_same_codes_and_a_stream_is_the_file),
+        LIST(a_piece_can_be_stopped_after_any_code),
         LIST(large_and_slow_the_published_sizes_speak_within_2_gib_without_spilling),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));

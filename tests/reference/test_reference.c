@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "checkpoint/checkpoint.h"
 #include "formats/safetensors.h"
+#include "support/datasets.h"
 #include "support/runs.h"
 
 enum { BLOCK = 4096, BUCKETS = 8 };
@@ -242,6 +243,19 @@ TEST(xtts_synthesis_matches_at_an_ample_and_the_least_budget) {
     replay_case("xtts-synthesis");
 }
 
+TEST(a_synthesis_refuses_a_batch_or_a_model_that_it_cannot_replay) {
+    const char *replay =
+        "replay xtts batch.safetensors --config config.json --init start.safetensors --steps 0";
+    lay_out_case("xtts-synthesis");
+    check_refusal(format("%s --set max_new_tokens=10", replay), "\"codes\" is [11]", "[up to 10]");
+    write_tensors("batch.safetensors", (given_tensor[]){{"text", 1, {2}, (float[]){3, 28}}, {0}});
+    check_refusal(replay, "\"text\" holds 28", "only 0 to 27");
+    write_tensors("batch.safetensors", (given_tensor[]){{"text", 1, {2}, (float[]){3, 27}}, {0}});
+    check_refusal(replay, "\"speaker_audio\" is absent", "a batch of synthesis");
+    check_refusal("replay hifigan batch.safetensors --steps 0", "not of hifigan", "1 step or more");
+    check_refusal("train xtts clips --out run --steps 0", "only for `replay`", "1 or more");
+}
+
 TEST(vits_small_matches_at_an_ample_and_the_least_budget) {
     replay_case("vits-small");
 }
@@ -356,6 +370,7 @@ int main(int argc, char **argv) {
         LIST(tortoise_synthesis_matches_at_an_ample_and_the_least_budget),
         LIST(xtts_small_matches_at_an_ample_and_the_least_budget),
         LIST(xtts_synthesis_matches_at_an_ample_and_the_least_budget),
+        LIST(a_synthesis_refuses_a_batch_or_a_model_that_it_cannot_replay),
         LIST(vits_small_matches_at_an_ample_and_the_least_budget),
         LIST(vits_speakers_matches_at_an_ample_and_the_least_budget),
         LIST(vits_nosdp_matches_at_an_ample_and_the_least_budget),

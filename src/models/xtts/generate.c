@@ -131,7 +131,8 @@ static bool sample_and_vocode(generation *g, vf_sink *sink) {
     seen[1] = true; // the original fills the prompt's place among the ids with this one
     int code = audio->start;
     while (code != audio->stop && g->stretch.count < g->max_codes)
-        if (!vocode(g, false, sink) || !read_code(g, code) || !draw_code(g, &code))
+        if (!vocode(g, false, sink) || !read_code(g, code) || !draw_code(g, &code) ||
+            !vf_may_go_on(g->runner, VOICEFIT_CODE, g->stretch.count, 0))
             return false;
     sink->never_stopped = sink->is_cut_off = code != audio->stop;
     return vocode(g, true, sink);
