@@ -223,8 +223,9 @@ const vf_option vf_option_table[] = {
      "fast)",
      STRING(preset)},
     {"speaker", "NAME", SPEAK,
-     "of a voice that has several (default: its first); for tortoise, a recording or a folder of "
-     "them (default: the run's), and with --models also a stored .pth or random",
+     "of a voice that has several (default: its first); for tortoise and xtts, a recording, a "
+     "folder of them (default: the run's) or a stored .pth; also a stored speaker's name for xtts, "
+     "and with --models, random",
      STRING(speaker), VF_REMEMBERED},
     {"speed", "X", SPEAK, "1.25 is a quarter faster, and 0.8 a quarter slower (default: 1)",
      NUMBER(speed), 0, 0.1, 10, "from 0.1 to 10, such as 1.2 for a fifth faster"},
