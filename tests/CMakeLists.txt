@@ -203,6 +203,7 @@ add_test_needing(opencl slow_launches test_launches CONFIGURATIONS slow)
 add_test_needing(opencl slow_reference_opencl test_reference --skip large_* CONFIGURATIONS slow)
 add_test_needing(opencl slow_skips_opencl test_skips CONFIGURATIONS slow)
 add_test_needing(opencl slow_spill_opencl test_spill *_vocoder CONFIGURATIONS slow)
+add_test_needing(opencl slow_candidates_opencl test_tortoise_synthesis a_replay_* CONFIGURATIONS slow)
 # PoCL alone, whatever else the machine has, and caches that stay under build/. All builds share
 # PoCL's, since compiling takes it minutes under the sanitizers.
 set(on_pocl OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
@@ -213,7 +214,8 @@ list(APPEND on_pocl POCL_WORK_GROUP_SPECIALIZATION=0)
 # The sanitizer guesses the size of a loaded library's thread-local data, and at times crashes on its guess.
 list(APPEND on_pocl ASAN_OPTIONS=intercept_tls_get_addr=0)
 set(naming_opencl slow_devices slow_launches test_vendor_routines)
-set(given_opencl test_reference_opencl slow_ops_opencl slow_reference_opencl slow_skips_opencl slow_spill_opencl)
+set(given_opencl test_reference_opencl slow_ops_opencl slow_reference_opencl slow_skips_opencl slow_spill_opencl
+                 slow_candidates_opencl)
 set_tests_properties(${naming_opencl} PROPERTIES ENVIRONMENT "${on_pocl}")
 set_tests_properties(${given_opencl} PROPERTIES ENVIRONMENT "${on_pocl};VOICEFIT_DEVICE=opencl")
 # One after another, so that the kernels are compiled once.

@@ -139,6 +139,32 @@ TEST(the_cache_takes_what_the_budget_leaves_and_no_more_than_it_can_use) {
     CHECK(rows[0] < rows[1] && rows[1] < rows[2]);
 }
 
+TEST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu) {
+    set_up();
+    enum { CHANNELS = WIDTH + 2 * DIFFUSION_WIDTH, COUNT = 6 };
+    given_tensor batch[] = {{"text", 1, {5}, request_for_text().symbols},
+                            {"voice_noise", 1, {CHANNELS}, voiced_sound(CHANNELS, 2000, 1)},
+                            {0},
+                            {0}};
+    write_tensors("batch.safetensors", batch);
+    const char *replay =
+        "replay tortoise batch.safetensors --steps 0 --init models " NARROW_MODELS SET
+        "num_autoregressive_samples=6 " SET "temperature=2";
+    voicefit_ok("%s --out a.safetensors --device cpu", replay);
+    voicefit_ok("%s --out b.safetensors --memory min", replay);
+    check_same_tensors("a.safetensors", "b.safetensors", "out/candidates", 0);
+    check_same_tensors("a.safetensors", "b.safetensors", "out/", 1e-3);
+    numbers codes = read_tensor("a.safetensors", "out/candidates");
+    int long_ones = 0; // which have taken a second page of the cache
+    for (int i = 0; i < COUNT; i++)
+        long_ones += codes.values[i * MAX_CODES + 12] < VOCABULARY - 1;
+    CHECK(codes.count == (int64_t)COUNT * MAX_CODES && long_ones > 1 && long_ones < COUNT);
+
+    batch[2] = (given_tensor){"vocoder_noise", 2, {4, 3}, batch[1].values};
+    write_tensors("batch.safetensors", batch);
+    check_refusal(replay, "\"vocoder_noise\" is [4, 3]", "the config that the batch was made with");
+}
+
 typedef struct {
     voicefit_event stop_at;
     int64_t last[VOICEFIT_DIFFUSION + 1], totals[VOICEFIT_DIFFUSION + 1];
@@ -297,6 +323,7 @@ int main(int argc, char **argv) {
         LIST(a_run_and_its_export_speak_alike_without_the_dvae),
         LIST(the_candidates_are_the_same_however_many_the_cache_holds),
         LIST(the_cache_takes_what_the_budget_leaves_and_no_more_than_it_can_use),
+        LIST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu),
         LIST(each_stage_reports_its_progress_and_can_be_stopped),
         LIST(a_voice_comes_from_clips_from_a_file_or_at_random),
         LIST(files_and_settings_that_do_not_fit_are_refused),
