@@ -10,7 +10,7 @@
 #define AS_CLIP "--speaker d/0.wav "
 #define SET "--set synthesis."
 
-enum { MAX_CODES = 40, VOCABULARY = 258, WIDTH = 16, DIFFUSION_WIDTH = 8 };
+enum { MAX_CODES = 40, VOCABULARY = 258, WIDTH = 16, DIFFUSION_WIDTH = 24 };
 
 static void set_up(void) {
     write_narrow_models();

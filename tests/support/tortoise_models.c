@@ -84,7 +84,7 @@ void write_narrow_models(void) {
                "             speech_enc_depth: 2, text_heads: 1, speech_heads: 1,\n"
                "             num_speech_tokens: 256}\n"
                "  diffusion:\n"
-               "    kwargs: {model_channels: 8, num_layers: 1, num_heads: 2, in_tokens: 3,\n"
+               "    kwargs: {model_channels: 24, num_layers: 1, num_heads: 2, in_tokens: 3,\n"
                "             in_latent_channels: 16}\n"
                "  vocoder:\n"
                "    kwargs: {noise_dim: 4, channel_size: 2, dilations: [1, 3], strides: [4, 2],\n"
