@@ -17,26 +17,23 @@ static void set_up(void) {
     write_spoken_clips(2, 0.6, 0);
 }
 
+#define TRAIN                                                                             \
+    "train tortoise list.txt --config whole.yaml --init models --steps 1 --batch-size 2 " \
+    "--validation none --set dvae_config=dvae.yaml --set tokenizer=tokenizer.json "       \
+    "--set mel_norms=norms.safetensors --out run "
+
 TEST(a_run_and_its_export_speak_alike_without_the_dvae) {
     set_up();
-    voicefit_ok("train tortoise list.txt --config whole.yaml --init models --out run --steps 1 "
-                "--lora 2 --batch-size 2 --validation none --set dvae_config=dvae.yaml "
-                "--set tokenizer=tokenizer.json --set mel_norms=norms.safetensors");
+    voicefit_ok(TRAIN);
     voicefit_ok("export run --out tom.pth");
     CHECK(shell("rm dvae.safetensors tokenizer.json norms.safetensors").status == 0);
     outcome spoken = voicefit_ok("speak run Red. --models models --out run.wav");
     CHECK_HAS(spoken.err, "speaking as 2 recordings in run/voice");
     CHECK_HAS(spoken.err, "at 24000 Hz.\n");
-    voicefit_ok(
-        "speak tom.pth Red. --models models --speaker run/voice --out tom.wav --memory min");
-    waveform a = read_sound("run.wav"), b = read_sound("tom.wav");
-    CHECK(a.rate == 24000 && a.count > 0 && a.count == b.count);
-    for (int64_t i = 0; i < a.count; i++)
-        CHECK_NEAR(a.samples[i], b.samples[i], 1e-3);
-
-    voicefit_ok("speak run Red. --models models --out again.wav");
+    CHECK(read_sound("run.wav").rate == 24000);
+    voicefit_ok("speak tom.pth Red. --models models --speaker run/voice --out tom.wav");
     voicefit_ok("speak run Red. --models models --out other.wav --seed 2");
-    CHECK(same_bytes("run.wav", "again.wav") && !same_bytes("run.wav", "other.wav"));
+    CHECK(same_bytes("run.wav", "tom.wav") && !same_bytes("run.wav", "other.wav"));
 }
 
 // ---- Candidates.
@@ -139,14 +136,35 @@ TEST(the_cache_takes_what_the_budget_leaves_and_no_more_than_it_can_use) {
     CHECK(rows[0] < rows[1] && rows[1] < rows[2]);
 }
 
-TEST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu) {
+// A text and a random speaker, and `third` unless that is zeroed.
+static void write_batch(given_tensor third) {
+    enum { CHANNELS = WIDTH + 2 * DIFFUSION_WIDTH };
+    write_tensors("batch.safetensors",
+                  (given_tensor[]){{"text", 1, {5}, request_for_text().symbols},
+                                   {"voice_noise", 1, {CHANNELS}, voiced_sound(CHANNELS, 2000, 1)},
+                                   third,
+                                   {0}});
+}
+
+TEST(adapters_are_loaded_with_the_gpt) {
     set_up();
-    enum { CHANNELS = WIDTH + 2 * DIFFUSION_WIDTH, COUNT = 6 };
-    given_tensor batch[] = {{"text", 1, {5}, request_for_text().symbols},
-                            {"voice_noise", 1, {CHANNELS}, voiced_sound(CHANNELS, 2000, 1)},
-                            {0},
-                            {0}};
-    write_tensors("batch.safetensors", batch);
+    write_batch((given_tensor){0});
+    voicefit_ok(TRAIN "--lora 2 --set steps.gpt_train.optimizer_params.lr=0.1");
+    voicefit_ok("export run --out merged.pth");
+    const char *voices[] = {"run", "merged.pth", "models"};
+    for (int i = 0; i < VF_COUNT(voices); i++)
+        voicefit_ok("replay tortoise batch.safetensors --steps 0 " NARROW_MODELS
+                    "--init %s --out %d.safetensors",
+                    voices[i], i);
+    check_same_tensors("0.safetensors", "1.safetensors", "out/gpt_latents", 1e-4);
+    CHECK(fabsf(*read_tensor("0.safetensors", "out/gpt_latents").values -
+                *read_tensor("2.safetensors", "out/gpt_latents").values) > 1e-2F);
+}
+
+TEST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu) {
+    enum { COUNT = 6 };
+    set_up();
+    write_batch((given_tensor){0});
     const char *replay =
         "replay tortoise batch.safetensors --steps 0 --init models " NARROW_MODELS SET
         "num_autoregressive_samples=6 " SET "temperature=2";
@@ -160,8 +178,7 @@ TEST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu) {
         long_ones += codes.values[i * MAX_CODES + 12] < VOCABULARY - 1;
     CHECK(codes.count == (int64_t)COUNT * MAX_CODES && long_ones > 1 && long_ones < COUNT);
 
-    batch[2] = (given_tensor){"vocoder_noise", 2, {4, 3}, batch[1].values};
-    write_tensors("batch.safetensors", batch);
+    write_batch((given_tensor){"vocoder_noise", 2, {4, 3}, voiced_sound(12, 2000, 1)});
     check_refusal(replay, "\"vocoder_noise\" is [4, 3]", "the config that the batch was made with");
 }
 
@@ -323,6 +340,7 @@ int main(int argc, char **argv) {
         LIST(a_run_and_its_export_speak_alike_without_the_dvae),
         LIST(the_candidates_are_the_same_however_many_the_cache_holds),
         LIST(the_cache_takes_what_the_budget_leaves_and_no_more_than_it_can_use),
+        LIST(adapters_are_loaded_with_the_gpt),
         LIST(a_replay_draws_what_its_batch_lacks_as_on_the_cpu),
         LIST(each_stage_reports_its_progress_and_can_be_stopped),
         LIST(a_voice_comes_from_clips_from_a_file_or_at_random),
