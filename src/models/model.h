@@ -45,7 +45,7 @@ typedef struct {
 
 // One network, or the state of generation. State, and weights from a file of their own, are
 // resident only while graphs that name them run: see runtime/runner.h.
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): its tables read best so
     const char *name;
     unsigned phases; // that need it; 0 for all
     void (*declare)(vf_model *model, vf_params *params);
