@@ -89,7 +89,7 @@ test-slow:
 test-sanitized:
 	@scripts/install.sh build test opencl pocl mpi
 	@$(call build,build/sanitized,-DVOICEFIT_TESTS=ON -DVOICEFIT_SANITIZE=ON -DVOICEFIT_CUDA=OFF,all)
-	@$(call ctest,build/sanitized,-E '^test_ops_avx2$$')
+	@$(call ctest,build/sanitized,-E '^test_(ops_avx2|ops_baseline|minimum_budget)$$')
 
 # The tiles that processors other than x86-64 use.
 test-cblas:

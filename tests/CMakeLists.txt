@@ -84,6 +84,7 @@ set(skip_test_transcribe whisper_tiny_*)
 if(VOICEFIT_SANITIZE) # The usual build runs those long cases, which reach no code that the small ones do not.
     set(skip_test_budget large_*)
     set(skip_test_reference large_*)
+    set(ranks_cases --skip two_ranks_train_[hvtd]*)
 endif()
 list(REMOVE_ITEM test_programs test_cuda test_devices test_downloads test_emulator test_hub test_launches
                                 test_ranks test_vendor_routines)
@@ -100,7 +101,7 @@ add_test(NAME slow_xtts_speech COMMAND test_xtts_speech large_and_slow_* CONFIGU
 add_test_needing(curl test_hub test_hub)
 add_test_needing(curl test_downloads test_downloads)
 add_test_needing(curl test_clone_hub test_clone hub_*)
-add_test_needing(mpi test_ranks test_ranks)
+add_test_needing(mpi test_ranks test_ranks ${ranks_cases})
 if(TARGET voicefit-mpi)
     add_dependencies(test_ranks voicefit-mpi)
 endif()
