@@ -12,10 +12,10 @@ from torch.nn import functional
 from torchaudio.transforms import MelSpectrogram
 from transformers import GPT2Config, GPT2Model
 from TTS.tts.layers.tortoise.autoregressive import ConditioningEncoder
-from TTS.tts.layers.xtts.dvae import DiscreteVAE
 
 from bench.common.shapes import BANDS, HOP, RATE, Shape
 from bench.peers.base import Batch, OneLossPeer, Peer
+from bench.peers.dvae import make_dvae
 
 WINDOWS, WINDOW_SAMPLES, TEXT_WEIGHT = 2, 44000, 0.01
 
@@ -129,18 +129,7 @@ class Tortoise(TortoiseOnCodes):
             RATE, 1024, hop_length=HOP, f_max=8000, n_mels=BANDS, norm="slaney"
         )
         self.norms = torch.full((BANDS, 1), -5.0)
-        self.dvae = DiscreteVAE(
-            positional_dims=1,
-            num_tokens=sizes.codes - 2,
-            codebook_dim=512,
-            num_layers=2,
-            num_resnet_blocks=3,
-            hidden_dim=512,
-            channels=BANDS,
-            kernel_size=3,
-            use_transposed_convs=False,
-            normalization=None,
-        ).eval()
+        self.dvae = make_dvae(sizes.codes - 2).eval()
 
     def mel(self, audio: Tensor) -> Tensor:
         return self.spectrogram(audio).clamp(min=1e-5).log() / self.norms

@@ -9,11 +9,11 @@ from pathlib import Path
 import torch
 from torch import nn
 from TTS.tts.configs.xtts_config import XttsArgs, XttsConfig
-from TTS.tts.layers.xtts.dvae import DiscreteVAE
 from TTS.tts.layers.xtts.tokenizer import VoiceBpeTokenizer
 from TTS.tts.models.xtts import Xtts, _legacy_safe_globals
 
 from bench.common.shapes import BANDS
+from bench.peers.dvae import make_dvae
 
 TOKENS, START_TOKEN, CODES, PREFIX_ROWS = 6681, 261, 1024, 32
 
@@ -57,18 +57,7 @@ def unsettle(model: nn.Module) -> None:
 
 
 def random_dvae() -> nn.Module:
-    dvae: nn.Module = DiscreteVAE(
-        positional_dims=1,
-        num_tokens=CODES,
-        codebook_dim=512,
-        num_layers=2,
-        num_resnet_blocks=3,
-        hidden_dim=512,
-        channels=BANDS,
-        kernel_size=3,
-        use_transposed_convs=False,
-        normalization=None,
-    )
+    dvae = make_dvae(CODES)
     # Or else the encoder's small outputs would all be nearest to the shortest column.
     dvae.codebook.embed *= 0.02
     return dvae
