@@ -37,7 +37,8 @@ static const model_case special_cases[] = {
     {"tortoise", NARROW_TORTOISE, "--set networks.gpt.kwargs.model_dim=384", "--speaker d/0.wav",
      1e-4, 0, write_tortoise_files},
     {"xtts", NARROW_XTTS,
-     "--set model_args.gpt_n_model_channels=256 --set model_args.decoder_input_dim=256",
+     "--set model_args.gpt_n_model_channels=256 --set model_args.decoder_input_dim=256 "
+     "--set model_args.gpt_layers=5",
      "--speaker d/0.wav", 1e-4, 0, write_xtts_files}};
 
 typedef struct {
