@@ -53,7 +53,7 @@ class Display:
         elif progress.done and (is_last_step or time.monotonic() >= self._due):
             self._due = time.monotonic() + self._pause
             if self.columns:
-                self._write(f"\r{progress.line:{len(self._bar)}}")
+                self._write("\r" + progress.line.ljust(len(self._bar)))
                 self._bar = progress.line
             else:
                 self._line(progress.line)
