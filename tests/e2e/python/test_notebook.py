@@ -1,6 +1,6 @@
-"""Runs examples/clone.ipynb in Jupyter's kernel. Run as: test_notebook.py WHEEL KERNEL_PYTHON
+"""Runs examples/clone.ipynb in Jupyter's kernel. Run as: test_notebook.py WHEEL
 
-That Python must have ipykernel and not voicefit. The hub and Colab are stand-ins.
+Only $PYTHONPATH may lead to voicefit, so that the kernel lacks it. The hub and Colab are stand-ins.
 """
 
 import json
@@ -15,7 +15,7 @@ from common import SHORT_CLONING, enter_scratch
 from nbclient import NotebookClient
 from test_installed import HERE, hub
 
-WHEEL, KERNEL = (Path(sys.argv.pop(1)).absolute() for _ in range(2))
+WHEEL = Path(sys.argv.pop(1)).absolute()
 COLAB = """
 import shutil
 from pathlib import Path
@@ -36,7 +36,8 @@ def write(path, text):
 
 def run_notebook(folder, variables):
     """Returns its outputs."""
-    words = [str(KERNEL), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    variables = {**variables, "PYTHONPATH": ""}
+    words = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     kernel = {"argv": words, "display_name": "test", "language": "python", "env": variables}
     write("jupyter/kernels/test/kernel.json", json.dumps(kernel))
     os.environ["JUPYTER_PATH"] = str(Path("jupyter").absolute())

@@ -63,8 +63,7 @@ test_notebook() {
     environment jupyter -r "$tests/requirements.txt" numpy
     # The test has the wheel apart, so that the notebook must install it.
     jupyter/bin/pip install --quiet --no-deps --target apart "$wheel"
-    jupyter/bin/python -c 'import runpy, sys; sys.path[:0] = ["'"$scratch/apart"'", "'"$tests"'"]
-runpy.run_module("test_notebook", run_name="__main__")' "$wheel" jupyter/bin/python
+    PYTHONPATH=$scratch/apart jupyter/bin/python "$tests/test_notebook.py" "$wheel"
 }
 
 # Debian's essential packages, and Python without even pip.
