@@ -53,6 +53,5 @@ __all__ = [
     "vocode",
 ]
 
-# So that help() and tracebacks show the names that users write.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+# So that tracebacks show the names that users write.
+Error.__module__ = BadInput.__module__ = DoesNotFit.__module__ = __name__

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     Array: TypeAlias = ArrayLike
+    PathLike: TypeAlias = os.PathLike[str]
 else:
-    Array = Any
+    Array, PathLike = Any, os.PathLike
 
-StrPath = Union[str, "os.PathLike[str]"]
+StrPath = Union[str, PathLike]
 Data = Union[StrPath, Tuple[Array, int]]  # the second is a recording's samples and rate
 Speaker = Union[Data, int]
 Settings = Union[Mapping[str, object], str, Iterable[str]]

@@ -6,12 +6,13 @@ Only $PYTHONPATH may lead to voicefit, so that the kernel lacks it. The hub and 
 import json
 import os
 import shutil
+import subprocess
 import sys
 import unittest
 from pathlib import Path
 
 import nbformat
-from common import SHORT_CLONING, enter_scratch
+from common import SHORT_CLONING, enter_scratch, read_wav
 from nbclient import NotebookClient
 from test_installed import HERE, hub
 
@@ -73,6 +74,18 @@ class Notebook(unittest.TestCase):
         shown = "".join(output.get("data", {}).get("text/html", "") for output in local)
         self.assertIn("<audio", shown)
         self.assertIn("href='my-voice/voice.onnx'", shown)
+
+    def test_the_other_example_trains_and_speaks(self):
+        words = [
+            sys.executable,
+            HERE.parents[2] / "examples/train.py",
+            "list.txt",
+            "r",
+            "2",
+            "a.wav",
+        ]
+        subprocess.run(words, check=True, capture_output=True)
+        self.assertGreater(len(read_wav("a.wav")), 1000)
 
 
 if __name__ == "__main__":
