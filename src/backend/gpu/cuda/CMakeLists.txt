@@ -2,10 +2,11 @@
 # version 12.9 knows every card from Pascal to Blackwell. `scripts/install.sh cuda` installs it.
 
 file(GLOB nvidia ${PROJECT_SOURCE_DIR}/build/python-cuda/lib/python*/site-packages/nvidia/*)
-foreach(site_packages ${CMAKE_PREFIX_PATH}) # when pip builds
-    file(GLOB installed ${site_packages}/nvidia/*)
-    list(APPEND nvidia ${installed})
-endforeach()
+if(SKBUILD AND NOT nvidia) # pip has it then, if $VOICEFIT_CUDA asks for it
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia; print(end=list(nvidia.__path__)[0])"
+                    OUTPUT_VARIABLE installed ERROR_QUIET)
+    set(nvidia ${installed}/cuda_nvrtc ${installed}/cuda_runtime)
+endif()
 find_path(VOICEFIT_CUDA_HEADERS cuda.h PATHS ${nvidia} PATH_SUFFIXES include NO_DEFAULT_PATH)
 find_path(VOICEFIT_NVRTC_HEADERS nvrtc.h PATHS ${nvidia} PATH_SUFFIXES include NO_DEFAULT_PATH)
 find_library(VOICEFIT_NVRTC libnvrtc.so.12 PATHS ${nvidia} PATH_SUFFIXES lib NO_DEFAULT_PATH)
