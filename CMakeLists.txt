@@ -20,7 +20,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 include(GNUInstallDirs)
 set(module_folder ${CMAKE_INSTALL_LIBDIR}/voicefit)
 file(RELATIVE_PATH modules_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/voicefit)
-set_source_files_properties(src/os/posix/module.c PROPERTIES
+set_source_files_properties(src/os/module.c PROPERTIES
                             COMPILE_DEFINITIONS VF_MODULES_FROM_PROGRAM="${modules_from_program}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
@@ -40,8 +40,18 @@ option(VOICEFIT_FUZZ "Link the fuzzers with libFuzzer, which needs Clang" OFF)
 option(VOICEFIT_WERROR "Treat warnings in the library and the program as errors" OFF)
 
 find_package(PkgConfig REQUIRED)
-find_package(OpenMP REQUIRED)
-find_package(Threads REQUIRED)
+if(WIN32)
+    set(system windows)
+    include(packaging/windows/linking.cmake)
+else()
+    set(system posix)
+    find_package(OpenMP REQUIRED)
+    find_package(Threads REQUIRED)
+    set(system_definitions _GNU_SOURCE)
+    set(system_libraries Threads::Threads ${OpenMP_C_LIBRARIES} ${CMAKE_DL_LIBS} m)
+    set(digest_package libcrypto)
+    set_source_files_properties(src/os/posix/thread.c PROPERTIES COMPILE_OPTIONS ${OpenMP_C_FLAGS})
+endif()
 find_package(OpenCL QUIET)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET sndfile flac libmpg123 soxr jansson kissfft-float libzip zlib yaml-0.1 libpng
                   libprotobuf-c)
@@ -52,8 +62,8 @@ find_path(espeak_headers espeak-ng/speak_lib.h REQUIRED)
 include_directories(SYSTEM ${espeak_headers})
 if(VOICEFIT_TILES STREQUAL "xsmm")
     find_library(xsmm xsmm REQUIRED)
-    find_library(xsmm_without_blas xsmmnoblas REQUIRED)
-    set(tile_libraries ${xsmm} ${xsmm_without_blas} ${CMAKE_DL_LIBS} -Wl,--wrap=putenv)
+    find_library(xsmm_without_blas NAMES xsmmnoblas xsmm REQUIRED) # our own build needs no stand-ins
+    set(tile_libraries ${xsmm} ${xsmm_without_blas} ${CMAKE_DL_LIBS} $<$<BOOL:${WIN32}>:dbghelp> -Wl,--wrap=putenv)
 else()
     pkg_check_modules(blas REQUIRED IMPORTED_TARGET openblas)
     set(tile_libraries PkgConfig::blas)
@@ -80,6 +90,7 @@ if(NOT x86_64)
 endif()
 # Neither changes a result; both let loops with sqrtf or a comparison be vectorised.
 voicefit_c_options(-fno-math-errno -fno-trapping-math)
+voicefit_c_options(-fopenmp-simd)
 if(VOICEFIT_SANITIZE)
     # -g1 has all that their reports use, and compiles faster.
     voicefit_c_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
@@ -104,10 +115,11 @@ endfunction()
 
 # The modules use it too. Only the implementation of os/ sees more of the C library than ISO C has.
 file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.c src/os/*.c)
-file(GLOB system_sources CONFIGURE_DEPENDS src/os/posix/*.c)
-set_property(SOURCE ${system_sources} APPEND PROPERTY COMPILE_DEFINITIONS _GNU_SOURCE)
+file(GLOB system_sources CONFIGURE_DEPENDS src/os/${system}/*.c)
+list(FILTER system_sources EXCLUDE REGEX "/digest\\.c$")
+set_property(SOURCE ${system_sources} APPEND PROPERTY COMPILE_DEFINITIONS ${system_definitions})
 add_library(base STATIC ${base_sources} ${system_sources})
-target_link_libraries(base PUBLIC PkgConfig::unicode Threads::Threads ${OpenMP_C_LIBRARIES} ${CMAKE_DL_LIBS} m)
+target_link_libraries(base PUBLIC PkgConfig::unicode ${system_libraries})
 voicefit_strict(base)
 
 # ONNX's and TensorBoard's messages. They are generated while configuring, so that the linters find them
@@ -134,9 +146,9 @@ set_source_files_properties(${message_sources} src/formats/events.c src/formats/
                             PROPERTIES INCLUDE_DIRECTORIES ${generated})
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/(base|os|posix|cli|opencl|cuda|mpi|curl)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
+list(FILTER library_sources EXCLUDE REGEX "/(base|os|posix|windows|cli|opencl|cuda|mpi|curl)/[a-z_]*\\.c$|/(tile_[a-z]*|simd[a-z_]*|nvidia_memory)\\.c$")
 add_library(voicefit STATIC ${library_sources} src/backend/cpu/tile_${VOICEFIT_TILES}.c)
-target_link_libraries(voicefit PUBLIC base messages PkgConfig::libraries ${tile_libraries} OpenMP::OpenMP_C)
+target_link_libraries(voicefit PUBLIC base messages PkgConfig::libraries ${tile_libraries})
 voicefit_strict(voicefit)
 
 # The inner loops, once for each instruction set. The program chooses among them when it runs.
@@ -144,7 +156,7 @@ function(voicefit_simd isa)
     file(GLOB sources CONFIGURE_DEPENDS src/backend/cpu/simd*.c)
     add_library(simd_${isa} OBJECT ${sources})
     target_compile_definitions(simd_${isa} PRIVATE VF_ISA=${isa})
-    target_compile_options(simd_${isa} PRIVATE -O3 -fopenmp-simd -ffp-contract=off ${ARGN})
+    target_compile_options(simd_${isa} PRIVATE -O3 -ffp-contract=off ${ARGN})
     voicefit_strict(simd_${isa})
     target_sources(voicefit PRIVATE $<TARGET_OBJECTS:simd_${isa}>)
 endfunction()
@@ -175,8 +187,10 @@ set_target_properties(library PROPERTIES OUTPUT_NAME voicefit EXPORT_NAME voicef
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(library PRIVATE voicefit)
-# It stays loaded, since OpenMP's threads and eSpeak NG's outlive a command.
-target_link_options(library PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+target_link_options(library PRIVATE LINKER:--exclude-libs,ALL)
+if(NOT WIN32) # It stays loaded, since OpenMP's threads and eSpeak NG's outlive a command.
+    target_link_options(library PRIVATE LINKER:-z,nodelete)
+endif()
 voicefit_installable(library)
 
 # What is loaded on demand: libvoicefit-NAME.so, built if its libraries are there. It exports only
@@ -204,17 +218,21 @@ if(MPI_C_FOUND)
 endif()
 
 if(VOICEFIT_CURL)
-    pkg_check_modules(curl QUIET IMPORTED_TARGET libcurl libcrypto)
+    pkg_check_modules(curl QUIET IMPORTED_TARGET libcurl ${digest_package})
 endif()
 if(VOICEFIT_CURL AND curl_FOUND)
-    voicefit_module(curl src/hub/curl/transport.c)
+    voicefit_module(curl src/hub/curl/transport.c src/os/${system}/digest.c)
     target_link_libraries(voicefit-curl PRIVATE PkgConfig::curl)
     add_dependencies(program voicefit-curl)
 endif()
 
-add_subdirectory(packaging)
+if(WIN32)
+    add_subdirectory(packaging/windows)
+else()
+    add_subdirectory(packaging)
+    add_subdirectory(tests/cuda-emulator EXCLUDE_FROM_ALL)
+endif()
 add_subdirectory(python)
-add_subdirectory(tests/cuda-emulator EXCLUDE_FROM_ALL)
 
 if(VOICEFIT_TESTS)
     enable_testing()

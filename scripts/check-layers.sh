@@ -9,7 +9,7 @@ iso='assert|complex|ctype|errno|fenv|float|inttypes|iso646|limits|locale|math|se
 iso+='|stdatomic|stdbool|stddef|stdint|stdio|stdlib|stdnoreturn|string|tgmath|time|uchar|wchar|wctype'
 compiler='cpuid|immintrin|omp|xmmintrin'
 libraries='CL/.*|cblas|clblast_c|cuda|espeak-ng/.*|iconv|jansson|kiss_fftr?|libxsmm'
-libraries+='|FLAC/stream_decoder|curl/curl|mpg123|mpi|openssl/evp|png|sndfile|soxr|utf8proc|yaml|zip|zlib'
+libraries+='|FLAC/stream_decoder|curl/curl|mpg123|mpi|png|sndfile|soxr|utf8proc|yaml|zip|zlib'
 
 # shellcheck disable=SC2016 # the $ are awk's
 find src -name '*.[ch]' -o -name '*.c[lu]' -o -name '*.def' | sort |

@@ -8,9 +8,9 @@ build=$1
 find bench examples include packaging src tests \( -name '*.[ch]' -o -name '*.c[lu]' \) -print0 |
     xargs -0 "$tools/clang-format" --dry-run --Werror
 # A file can be read only with the flags that it is built with. `make lint` installs what all need,
-# but for the headers of cuBLAS, cuDNN and NCCL, and what exists only on x86-64.
-may_be_absent='/cuda-emulator/libraries/(cu|nccl)'
-[ "$(uname -m)" = x86_64 ] || may_be_absent='/cuda-emulator/|/tile_xsmm[.]c'
+# but for the headers of cuBLAS, cuDNN, NCCL and Windows, and what exists only on x86-64.
+may_be_absent='/cuda-emulator/libraries/(cu|nccl)|/windows/'
+[ "$(uname -m)" = x86_64 ] || may_be_absent+='|/cuda-emulator/|/tile_xsmm[.]c'
 sources=()
 while read -r source; do
     if grep -qF "/$source\"" "$build/compile_commands.json"; then
@@ -25,7 +25,7 @@ printf '%s\n' "${sources[@]}" |
     xargs -n 1 -P "$(nproc)" clang-tidy -p "$build" --quiet 2> >(grep -v 'warnings\? generated' >&2)
 clang-tidy --quiet bench/speed/peak.c -- -fopenmp -D_GNU_SOURCE 2> >(grep -v 'warnings\? generated' >&2)
 scripts/check-layers.sh
-shellcheck .ci/run scripts/*.sh packaging/*.{bash,sh} packaging/wheel/*.sh tests/e2e/python/*.sh tests/support/*.sh tests/e2e/install/*.sh
+shellcheck .ci/run scripts/*.sh packaging/*.{bash,sh} packaging/*/*.sh tests/support/*.sh tests/e2e/*/*.sh
 "$tools/ruff" check --quiet bench examples python tests
 "$tools/ruff" format --quiet --check bench examples python tests
 # The package is whole only in the build, where its signatures are written.

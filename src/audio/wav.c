@@ -7,7 +7,35 @@ enum { BLOCK = 8192 }; // samples
 
 static bool failed(const vf_wav *wav, const char *cause, vf_error *error) {
     return VF_FAIL(error, VF_FAILED, "cannot write %s (%s). Check that its disk has room.",
-                   wav->file.path, cause);
+                   wav->file.path, wav->system_cause ? vf_errno_text(wav->system_cause) : cause);
+}
+
+// libsndfile writes through these, since on Windows it could not open a path in UTF-8.
+static sf_count_t length_of(void *wav) {
+    return ((vf_wav *)wav)->file.bytes;
+}
+
+static sf_count_t position_in(void *wav) {
+    return ((vf_wav *)wav)->position;
+}
+
+static sf_count_t seek(sf_count_t offset, int whence, void *context) {
+    vf_wav *wav = context;
+    return wav->position = offset + (whence == SEEK_END   ? wav->file.bytes
+                                     : whence == SEEK_CUR ? wav->position
+                                                          : 0);
+}
+
+static sf_count_t put(const void *data, sf_count_t bytes, void *context) {
+    vf_wav *wav = context;
+    vf_error fault = {0};
+    if (!vf_file_write(&wav->file, wav->position, data, bytes, &fault)) {
+        wav->system_cause = fault.system_cause;
+        return 0;
+    }
+    wav->position += bytes;
+    wav->file.bytes = vf_max(wav->file.bytes, wav->position);
+    return bytes;
 }
 
 bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_error *error) {
@@ -16,7 +44,8 @@ bool vf_wav_create(vf_wav *wav, const char *path, int rate, int64_t samples, vf_
         return false;
     int container = samples < INT32_MAX - VF_KIB ? SF_FORMAT_WAV : SF_FORMAT_RF64;
     SF_INFO info = {.samplerate = rate, .channels = 1, .format = container | SF_FORMAT_PCM_16};
-    wav->encoder = sf_open(wav->file.draft, SFM_WRITE, &info);
+    SF_VIRTUAL_IO io = {length_of, seek, .write = put, .tell = position_in};
+    wav->encoder = sf_open_virtual(&io, SFM_WRITE, &info, wav);
     return wav->encoder || failed(wav, sf_strerror(NULL), error);
 }
 
@@ -113,7 +142,7 @@ bool vf_wav_append_recording(vf_wav *wav, vf_recording *recording, int64_t first
 bool vf_wav_finish(vf_wav *wav, vf_error *error) {
     int cause = sf_close(wav->encoder);
     wav->encoder = NULL;
-    if (cause)
+    if (cause || wav->system_cause)
         return failed(wav, sf_error_number(cause), error);
     return !wav->is_signed || vf_sign(&wav->file, VF_FORMAT_WAV, error);
 }

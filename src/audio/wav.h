@@ -12,10 +12,12 @@ typedef struct {
     void *context;
 } vf_byte_sink;
 
-// A zeroed one is closed. vf_wav_close is due even after a failure.
+// A zeroed one is closed, and an open one must not move. vf_wav_close is due even after a failure.
 typedef struct {
     vf_file file;
     SNDFILE *encoder;
+    int64_t position;
+    int system_cause; // errno, once a write has failed
     bool is_signed;
     struct {
         vf_byte_sink sink; // zeroed for a file

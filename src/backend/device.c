@@ -1,19 +1,31 @@
 #include "backend/device.h"
 
-#include "backend/cpu/kernels.h"
 #include "base/random.h"
 #include "base/strings.h"
 #include "os/file.h"
 #include "os/module.h"
 #include "os/path.h"
 #include "os/system.h"
+#include "os/thread.h"
 
 #define LIBRARY_VARIABLE "VOICEFIT_GPU_LIBRARIES"
 
+#ifdef _WIN32
+#define THEN_BUILD(commands) ""
+#define CUDA_SIGNS "%SystemRoot%/System32/nvcuda.dll", "%SystemRoot%"
+#define OPENCL_SIGNS "", "" // even the weakest graphics have a driver, so that is no sign
+#else
+#define THEN_BUILD(commands) "; then " commands ", if voicefit lacks the module"
+#define CUDA_SIGNS "{/dev/nvidiactl,/dev/dxg,/proc/driver/nvidia}", "/" // dxg is WSL's
+// A GPU, and a driver other than PoCL.
+#define OPENCL_SIGNS \
+    "/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*}", "/etc/OpenCL/vendors/{[!p],p[!o]}*.icd"
+#endif
+
 const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
     {"cuda",
-     "Install NVIDIA's driver; then `make cuda`, if voicefit lacks the module",
-     {"{/dev/nvidiactl,/dev/dxg,/proc/driver/nvidia}", "/"}, // dxg is WSL's
+     "Install NVIDIA's driver" THEN_BUILD("`make cuda`"),
+     {CUDA_SIGNS},
      {"cuBLAS", "cuDNN"},
      .fused_ops = VF_CUDA_FUSED_OPS,
      .scratch_bytes = 256 * VF_MIB,
@@ -23,9 +35,8 @@ const vf_device_family vf_device_families[VF_FAMILY_COUNT] = {
      .replay_bytes = VF_REPLAY_BYTES,
      .nccl_bytes = 384 * VF_MIB},
     {"opencl",
-     "Install your card's OpenCL driver; then `make deps` and `make`, if voicefit lacks the module",
-     // A GPU, and a driver other than PoCL.
-     {"/dev/{nvidiactl,dxg,kfd,mali*,dri/renderD*}", "/etc/OpenCL/vendors/{[!p],p[!o]}*.icd"},
+     "Install your card's OpenCL driver" THEN_BUILD("`make deps` and `make`"),
+     {OPENCL_SIGNS},
      {"CLBlast"},
      .fused_ops = VF_OPENCL_FUSED_OPS,
      .scratch_bytes = 128 * VF_MIB,
@@ -244,7 +255,7 @@ static void report_trials(const vf_device *device) {
 bool vf_device_enter(vf_device *device, int threads, vf_error *error) {
     if (device->gpu && device->driver->enter)
         device->driver->enter(device->gpu);
-    return device->family || vf_cpu_start_threads(threads, error);
+    return device->family || vf_team_start(threads, error);
 }
 
 void vf_device_close(vf_device *device) {

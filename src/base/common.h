@@ -10,3 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+// For a name, a limit or a remedy that differs between the systems.
+#ifdef _WIN32
+#define VF_LINUX_OR_WINDOWS(on_linux, on_windows) on_windows
+#else
+#define VF_LINUX_OR_WINDOWS(on_linux, on_windows) on_linux
+#endif

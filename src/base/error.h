@@ -3,7 +3,8 @@
 
 #include "base/common.h"
 
-#define VF_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define VF_PRINTF(string, first) \
+    __attribute__((format(VF_LINUX_OR_WINDOWS(printf, __MINGW_PRINTF_FORMAT), string, first)))
 
 // The values are the program's exit statuses.
 typedef enum { VF_OK, VF_FAILED, VF_BAD_INPUT, VF_NO_FIT } vf_status;

@@ -24,10 +24,11 @@ static _Thread_local vf_heap_limit limit;
 static _Thread_local int64_t *charged;
 
 static void *refused(double bytes, vf_error *error) {
-    vf_error_set(error, VF_NO_FIT,
-                 "the system refused %s of memory. Close other programs, raise `ulimit -v`, or "
-                 "give a smaller --memory.",
-                 vf_size_text(vf_max((int64_t)(bytes < 9e18 ? bytes : 9e18), VF_KIB)).text);
+    vf_error_set(
+        error, VF_NO_FIT,
+        "the system refused %s of memory. Close other programs, %s, or give a smaller --memory.",
+        vf_size_text(vf_max((int64_t)(bytes < 9e18 ? bytes : 9e18), VF_KIB)).text,
+        VF_LINUX_OR_WINDOWS("raise `ulimit -v`", "enlarge the paging file"));
     return NULL;
 }
 

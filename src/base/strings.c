@@ -41,15 +41,18 @@ vf_sentence vf_counted(int64_t count, int width, const char *noun) {
     return s;
 }
 
+#define PLAIN_ANYWHERE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+:./-"
+
 vf_argument vf_shell_word(const char *text) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
-    static const char apostrophe[] = "'\\''";
+    static const char plain[] = PLAIN_ANYWHERE VF_LINUX_OR_WINDOWS("@%=,", "\\");
+    // Windows' two shells agree only on double quotes.
+    static const char mark[] = VF_LINUX_OR_WINDOWS("'", "\"");
+    static const char inner_mark[] = VF_LINUX_OR_WINDOWS("'\\''", "\"\"");
     vf_argument word = {""};
-    const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
+    const char *quote = *text && !text[strspn(text, plain)] ? "" : mark;
     char *end = word.text + sprintf(word.text, "%s", quote);
-    for (; *text && end + sizeof apostrophe < word.text + sizeof word.text; text++)
-        end += *text == '\'' ? sprintf(end, "%s", apostrophe) : sprintf(end, "%c", *text);
+    for (; *text && end + sizeof inner_mark < word.text + sizeof word.text; text++)
+        end += *text == *mark ? sprintf(end, "%s", inner_mark) : sprintf(end, "%c", *text);
     *end = *quote;
     return word;
 }

@@ -96,7 +96,7 @@ bool vf_checkpoints_fit_disk(const char *run, int64_t saves, int64_t kept, int64
                              int64_t spilled_bytes, vf_error *error) {
     int64_t more =
         vf_min(saves, vf_max(kept + 2 - list_checkpoints(run, INT64_MAX, error).count, 1));
-    int64_t free_bytes = vf_disk_free_bytes(run, error);
+    int64_t free_bytes = vf_disk_of(run).free_bytes;
     if (error->status != VF_OK || more <= (free_bytes - spilled_bytes) / checkpoint_bytes)
         return error->status == VF_OK;
     return VF_FAIL(

@@ -35,6 +35,7 @@ void display_message(void *d, const char *message) {
     fputs("voicefit: ", stderr);
     print_escaped(message, stderr);
     fputc('\n', stderr);
+    fflush(stderr);
 }
 
 void display_clip(void *d, const voicefit_clip *clip) {
@@ -254,6 +255,7 @@ static void show_progress(display *d, const voicefit_progress *p) {
     } else {
         clear_bar(d);
         fprintf(stderr, "%s\n", line);
+        fflush(stderr);
     }
 }
 

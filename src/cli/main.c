@@ -79,7 +79,7 @@ static void on_audit(void *context, const voicefit_audit *audit) {
 static int64_t read_input(void *unused, char *bytes, int64_t capacity) {
     (void)unused;
     int64_t count = 0;
-    for (int byte = 0; count < capacity && byte != '\n' && (byte = getchar()) != EOF;)
+    for (int byte = 0; count < capacity && byte != '\n' && (byte = vf_read_input_byte()) != EOF;)
         bytes[count++] = (char)byte;
     return ferror(stdin) ? -1 : count;
 }
@@ -325,7 +325,7 @@ static int run(invocation *call, char **words) {
 
 int main(int count, char **words) {
     vf_signals_init();
-    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    words = vf_terminal_init(words);
     invocation call = {.job = voicefit_job_new(), .display = display_open()};
     call.log = (vf_log){display_message, &call.display};
     int status = run(&call, words + (count > 0));

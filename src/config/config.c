@@ -172,7 +172,8 @@ static char *find_file(const char *path, const char *origin, vf_error *error) {
     static const char *const ways[] = {"", "/", "/../", "/../../"};
     char *folder = vf_path_kind_of(origin) == VF_PATH_FILE ? vf_path_parent(origin, error) : NULL;
     char *whole = NULL;
-    for (int i = 0; i < (folder && *path != '/' ? VF_COUNT(ways) : 1) && !whole; i++) {
+    for (int i = 0; i < (folder && !vf_path_is_absolute(path) ? VF_COUNT(ways) : 1) && !whole;
+         i++) {
         char *guess = vf_format(error, "%s%s%s", i ? folder : "", ways[i], path);
         if (guess && vf_path_kind_of(guess) == VF_PATH_FILE)
             whole = vf_path_resolved(guess, error);

@@ -38,11 +38,14 @@ bool vf_comm_init(vf_comm *comm, vf_error *error) {
     const vf_transport *transport =
         vf_module_symbol("mpi", "vf_module_transport", cause, sizeof cause);
     if (!transport || transport->version != VF_TRANSPORT_VERSION)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "this is one of %d processes, which need MPI to train together, but %s. "
-                       "Install Open MPI; in a checkout, `make mpi` does that and builds the "
-                       "module. Or give --alone for separate runs.",
-                       launched, cause);
+        return VF_FAIL(
+            error, VF_BAD_INPUT,
+            "this is one of %d processes, which need MPI to train together, but %s. "
+            "%s give --alone for separate runs.",
+            launched, cause,
+            VF_LINUX_OR_WINDOWS(
+                "Install Open MPI; in a checkout, `make mpi` does that and builds the module. Or",
+                "The Windows build has no MPI: use Linux or WSL, or"));
     vf_rank_info rank_info;
     if (!transport->join(&rank_info, error))
         return false;

@@ -234,7 +234,7 @@ static char *path_in_folder(const exporter *e, const char *folder) {
     if (x->companions)
         return vf_path_join(folder, *x->unnumbered_names, e->session->error);
     return vf_format(e->session->error, "%s%s%s%s%0*" PRId64 "%s", folder,
-                     vf_ends_with(folder, "/") ? "" : "/", x->folder ? x->folder : "", x->stem,
+                     *vf_path_name(folder) ? VF_SEPARATOR : "", x->folder ? x->folder : "", x->stem,
                      x->digits, vf_max(count_of(e, x->numbered_by), 0), x->ending);
 }
 
@@ -283,7 +283,7 @@ static bool partner_is_free(const exporter *e, const char *out) {
 
 static bool means_folder(const vf_session *s, const char *out) {
     vf_path_kind kind = vf_path_kind_of(out);
-    return vf_ends_with(out, "/") || kind == VF_PATH_FOLDER ||
+    return !*vf_path_name(out) || kind == VF_PATH_FOLDER ||
            (kind == VF_PATH_ABSENT && vf_has_companions(s->type) && !*vf_path_extension(out));
 }
 

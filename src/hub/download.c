@@ -94,7 +94,7 @@ static bool has_hash(download *d) {
 }
 
 static bool has_disk_space(const download *d, const char *folder) {
-    int64_t available = vf_disk_free_bytes(folder, d->error);
+    int64_t available = vf_disk_of(folder).free_bytes;
     return d->blob.bytes - d->partial.bytes <= available ||
            VF_FAIL(d->error, VF_FAILED,
                    "%s takes %s, but the disk of %s has only %s free. Make room there, or set "

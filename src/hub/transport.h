@@ -2,9 +2,9 @@
 // other command pays for their memory.
 #pragma once
 
-#include "base/common.h"
+#include "os/digest.h"
 
-enum { VF_URL_BYTES = 8192, VF_HASH_TEXT_BYTES = 65 };
+enum { VF_URL_BYTES = 8192 };
 
 typedef struct {
     const char *url;
@@ -26,14 +26,13 @@ typedef struct {
     char failure[256];           // why there is no whole answer
 } vf_http_response;
 
-typedef enum { VF_SHA1, VF_SHA256 } vf_hash_kind;
-
 typedef struct {
     void *(*open)(void); // null if memory runs out
     void (*close)(void *connection);
     bool (*perform)(void *connection, const vf_http_request *request, vf_http_response *response);
 
-    void *(*hash_begin)(vf_hash_kind kind); // null on failure
+    // Those of os/digest.h.
+    void *(*hash_begin)(vf_hash_kind kind);
     void (*hash_add)(void *hash, const void *data, size_t bytes);
-    void (*hash_end)(void *hash, char hex[VF_HASH_TEXT_BYTES]); // and frees it
+    void (*hash_end)(void *hash, char hex[VF_HASH_TEXT_BYTES]);
 } vf_hub_transport;

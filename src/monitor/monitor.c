@@ -6,8 +6,6 @@
 #include "os/folder.h"
 #include "os/system.h"
 
-#include <time.h>
-
 // A young run changes quickly, and an old one should not wear its disk.
 #define SHORTEST_WAIT_SECONDS 2
 #define LONGEST_WAIT_SECONDS 60
@@ -84,19 +82,14 @@ void vf_monitor_refresh(vf_monitor *w) {
         now + fmax(fmax(wait, SHORTEST_WAIT_SECONDS), (now - began) / MAX_SHARE_OF_TIME);
 }
 
-static double time_of_day(void) {
-    struct timespec now = {0};
-    timespec_get(&now, TIME_UTC);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 // The metrics hold no times of day, so those of past steps are reckoned from their lengths.
 static void add_line(vf_scalars *s, const char *line, bool is_past) {
     vf_metric_values readings = vf_history_add(&s->history, line);
     if (!readings.count || !s->events.writer.file.path)
         return;
     s->events.step = s->history.step;
-    s->events.time = fmin(time_of_day(), is_past ? s->began + s->history.seconds : INFINITY);
+    s->events.time =
+        fmin(vf_seconds_since_1970(), is_past ? s->began + s->history.seconds : INFINITY);
     vf_events_add_scalars(&s->events, readings.items, readings.count);
 }
 
@@ -120,7 +113,7 @@ static void begin_events(vf_monitor *w) {
     vf_path folder = vf_path_in(w->view.facts.folder, "tensorboard/metrics");
     bool ok = vf_make_folders(folder.text, &s->fault) &&
               vf_folder_visit(folder.text, retire_events, start, &s->fault);
-    *start = *start ? *start : (int64_t)time_of_day();
+    *start = *start ? *start : (int64_t)vf_seconds_since_1970();
     s->began = (double)*start;
     vf_path path = vf_path_in(folder.text, VF_EVENTS_PREFIX "%" PRId64 VF_EVENTS_MARK, *start);
     ok = ok && vf_events_create(&s->events, path.text, s->began, 0, &s->fault);

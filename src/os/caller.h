@@ -18,3 +18,7 @@ typedef struct {
 // restored, no file can become standard input, output or error.
 void vf_caller_set_aside(vf_caller *caller);
 void vf_caller_restore(const vf_caller *caller);
+
+// The part of those two that each system does in its own way.
+void vf_occupy_standard_streams(void);
+void vf_release_standard_streams(void);

@@ -17,9 +17,9 @@ bool vf_file_read(const vf_file *file, int64_t offset, void *data, int64_t bytes
 // read.
 uint64_t vf_file_digest(const char *path);
 
-// An empty file without a name, in $TMPDIR or else /var/tmp. It goes when it is closed.
+// An empty file without a name, in a temporary folder. It goes when it is closed.
 bool vf_file_open_scratch(vf_file *file, vf_error *error);
-// An empty file that exists only in memory, for a library that takes nothing but its `path`.
+// An empty file that stays in memory, for a library that takes nothing but its `path`.
 bool vf_file_open_in_memory(vf_file *file, vf_error *error);
 // Sets `bytes`, after another program has written to the file.
 void vf_file_measure(vf_file *file);
@@ -53,6 +53,7 @@ bool vf_rename_file(const char *from, const char *to, vf_error *error);
 void vf_remove_file(const char *path);
 void vf_remove_folder(const char *path); // if it is empty
 
+const char *vf_errno_text(int cause); // as strerror
 // Fails with "cannot VERB PATH", the cause that errno gives, and a remedy for it. A disk or a
 // system that breaks down is VF_FAILED, whatever `status` is.
 bool vf_fail_with_errno(vf_error *error, vf_status status, const char *verb, const char *path);

@@ -21,9 +21,10 @@ bool vf_folder_visit_in_order(const char *folder, vf_entry_visitor *visit, void 
 bool vf_remove_drafts(const char *folder, bool (*is_ours)(const char *name), vf_error *error);
 
 // A path that leads to one folder for as long as it is open: also once the folder has been renamed,
-// and never to another that has taken its name. A zeroed one is closed.
+// and never to another that has taken its name. Windows does not let it be renamed meanwhile. A
+// zeroed one is closed.
 typedef struct {
-    char path[32];
+    char path[VF_LINUX_OR_WINDOWS(32, VF_MAX_PATH_BYTES + 1)];
     int descriptor;
 } vf_folder_handle;
 

@@ -16,8 +16,10 @@ int64_t vf_code_bytes(const char *name);
 // told it is the root, and never the working directory, since code is loaded from it.
 vf_path vf_own_folder(void);
 
-// A symbol of libvoicefit-NAME.so, which lies in $VOICEFIT_MODULES, or else where it was built or
-// installed with this code. Null, with the reason in `cause`, if it cannot be had.
+// libvoicefit-NAME.so or .dll lies in $VOICEFIT_MODULES, or else where it was built or installed
+// with this code. False, with the reason in `cause`, if it is not there.
+bool vf_find_module(const char *name, vf_path *path, char *cause, size_t capacity);
+// One of its symbols. Null, with the reason in `cause`, if that cannot be had.
 const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity);
 
 typedef struct {

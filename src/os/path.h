@@ -2,34 +2,27 @@
 #pragma once
 
 #include "base/memory.h"
-
-enum { VF_MAX_PATH_BYTES = 4096, VF_MAX_NAME_BYTES = 255 };
+#include "os/path_limits.h"
 
 // Every system takes this one, so a relative path that we write ourselves may be a literal.
 #define VF_SEPARATOR "/"
 // All that this system takes, for strcspn and the like.
-#ifdef _WIN32
-#define VF_SEPARATORS "/\\"
-#else
-#define VF_SEPARATORS "/"
-#endif
+#define VF_SEPARATORS VF_LINUX_OR_WINDOWS("/", "/\\")
+#define VF_FORBIDDEN_IN_NAMES VF_SEPARATORS VF_LINUX_OR_WINDOWS("", "<>:\"|?*")
 
 static inline bool vf_is_separator(char c) {
     return c && strchr(VF_SEPARATORS, c);
 }
 
+// Whether it begins as C: does. A run that was trained on Windows has such paths on any system.
+bool vf_path_has_drive(const char *path);
 bool vf_path_is_absolute(const char *path);
 const char *vf_path_name(const char *path);
 const char *vf_path_extension(const char *path); // from the name's last dot; "" if it has none
 // These three are for vf_free.
 char *vf_path_join(const char *folder, const char *name, vf_error *error);
 char *vf_path_parent(const char *path, vf_error *error);
-char *vf_path_resolved(const char *path, vf_error *error); // absolute, if it exists
-
-// One that is too long is cut short, and then fails when it is opened.
-typedef struct {
-    char text[VF_MAX_PATH_BYTES + 1];
-} vf_path;
+char *vf_path_resolved(const char *path, vf_error *error); // absolute and with /, if it exists
 
 // Joins without allocating, so that `vf_path_in(run, "step-%d", n).text` can be an argument.
 vf_path vf_path_in(const char *folder, const char *format, ...) VF_PRINTF(2, 3);
@@ -53,7 +46,8 @@ typedef enum { VF_PATH_ABSENT, VF_PATH_FILE, VF_PATH_FOLDER, VF_PATH_OTHER } vf_
 vf_path_kind vf_path_kind_of(const char *path);
 bool vf_is_link(const char *path);
 bool vf_has_entry(const char *folder, const char *name, vf_path_kind kind);
-bool vf_any_path_matches(const char *pattern); // as in a shell, braces included
+// As in the system's shell: with braces on Linux, and with %VARIABLES% on Windows.
+bool vf_any_path_matches(const char *pattern);
 
 uint64_t vf_path_identity(const char *path); // the same by any path; 0 if there is nothing
 bool vf_same_file(const char *a, const char *b);
@@ -65,14 +59,15 @@ typedef struct {
 } vf_file_stamp;
 
 vf_file_stamp vf_stamp_of(const char *path);
+vf_file_stamp vf_make_stamp(int64_t bytes, int64_t seconds_since_1970, int64_t nanoseconds);
 
 typedef struct {
     uint64_t identity;
     bool is_memory; // such as tmpfs
     bool is_remote; // a network's, or served through FUSE, as cloud drives are
     bool is_writable;
+    int64_t free_bytes; // INT64_MAX if it does not tell
 } vf_disk;
 
-// These two are of the disk where a folder is, or would be made.
-vf_disk vf_disk_of(const char *folder);
-int64_t vf_disk_free_bytes(const char *folder, vf_error *error); // INT64_MAX if it does not tell
+bool vf_describe_disk(const char *folder, vf_disk *disk); // false if the folder does not exist
+vf_disk vf_disk_of(const char *folder);                   // where a folder is, or would be made

@@ -8,7 +8,8 @@
 void vf_signals_init(void);
 
 // From now on Ctrl-C, a hang-up or a scheduler's warning only asks to stop. A second request, over
-// a second later, ends the process at once.
+// a second later, ends the process at once. So does Windows, five seconds after its console is
+// closed.
 void vf_catch_stop_signals(void);
 bool vf_stop_requested(void);
 

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 double vf_seconds_now(void); // on a clock that never goes back
+double vf_seconds_since_1970(void);
 void vf_sleep(double seconds);
 void vf_format_local_time(char *text, size_t capacity); // "2024-05-01 12:30:00 CEST", or ""
 
@@ -30,7 +31,7 @@ vf_process_memory vf_set_memory_baseline(vf_process_memory memory);
 
 typedef struct {
     int64_t bytes;     // how large this process could grow, what it holds now included
-    bool in_container; // whether a control group's limit, not the machine, sets that
+    bool in_container; // whether a control group's or a job object's limit sets that
     int cores;         // within the affinity mask and a control group's quota
     int threads;       // by default: one for each of those, or fewer if OpenMP's variables say so
     int64_t huge_stack_bytes; // what a huge page may add to each thread's stack
@@ -38,3 +39,5 @@ typedef struct {
 
 // `root` is the folder that holds proc/ and sys/: "" but in tests.
 vf_resources vf_available_resources(const char *root);
+// The system's part of that, without `threads`. So much of what the process holds is its caller's.
+vf_resources vf_system_resources(const char *root, int64_t ignored_bytes);

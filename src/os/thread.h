@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 // Zeroed ones are ready for use, and need no clean-up.
 typedef struct {
@@ -26,7 +27,9 @@ typedef struct {
     uintptr_t handle;
 } vf_thread;
 
-// With a stack of a fixed size and the "C" locale, on all allowed cores.
+#define VF_THREAD_STACK_BYTES (2 * VF_MIB)
+
+// With a stack of that size and the "C" locale, on all allowed cores.
 bool vf_thread_start(vf_thread *thread, vf_error *error);
 void vf_thread_join(const vf_thread *thread);
 void vf_thread_yield(void);
@@ -37,9 +40,14 @@ void *vf_thread_set_locale(void *locale);
 int vf_allowed_core_count(void); // of the process
 int vf_affinity_hash(void);      // not negative, and the same for threads that have the same cores
 
+uintptr_t vf_stack_end(void); // its lowest address, or 0 if that is not known
 // Fails if this thread has too little stack left for a command.
 bool vf_has_enough_stack(vf_error *error);
 
-// OpenMP ends the process if a thread cannot start. This finds out beforehand whether so many more
-// of its threads can, with stacks that suffice.
-bool vf_can_start_openmp_threads(int count, vf_error *error);
+// Each thread may have a team, for work that is too brief to start threads for. It counts itself,
+// as number 0. On Linux the team is OpenMP's.
+typedef void vf_team_job(void *context, int thread);
+
+bool vf_team_start(int threads, vf_error *error);
+// Returns once up to so many of the team have each done the job.
+void vf_team_run(int threads, vf_team_job *job, void *context);

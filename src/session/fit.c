@@ -40,8 +40,8 @@ static void choose_budget(vf_session *s, int64_t request) {
     s->budget.host_bytes = own;
 }
 
-// Besides what the workload has allocated. The stacks are those of OpenMP's threads but the first,
-// of the loader and of the copy engine.
+// Besides what the workload has allocated. The stacks are those of the team's threads but the
+// first, of the loader and of the copy engine.
 static int64_t session_bytes(const vf_session *s) {
     return vf_runtime_bytes(&s->runner.arena, &s->device) + s->model_bytes +
            vf_checkpoint_header_allowance(&s->checkpoint) +

@@ -27,12 +27,15 @@ static int merit_of(vf_disk disk) {
 static const char *spill_folder(const vf_session *s) {
     if (s->options->spill_dir && *s->options->spill_dir)
         return s->options->spill_dir;
-    const char *folders[] = {s->run_folder, vf_env("TMPDIR"), "/var/tmp", "/tmp"}, *best = NULL;
-    for (int i = 0; i < VF_COUNT(folders); i++)
-        if (folders[i] && *folders[i] &&
-            (!best || merit_of(vf_disk_of(folders[i])) > merit_of(vf_disk_of(best))))
-            best = folders[i];
-    return best;
+    vf_temporary_folders folders = vf_get_temporary_folders();
+    const char *best = s->run_folder && *s->run_folder ? s->run_folder : NULL;
+    for (int i = 0; i < VF_COUNT(folders.items); i++) {
+        const char *folder = folders.items[i];
+        if (folder && *folder &&
+            (!best || merit_of(vf_disk_of(folder)) > merit_of(vf_disk_of(best))))
+            best = folder;
+    }
+    return best ? best : ".";
 }
 
 // Spilling to a RAM disk would save no memory.
@@ -164,7 +167,7 @@ bool vf_spares_disk(const vf_session *s, vf_error *error) {
 
 static void judge_disk(const vf_session *s, const voicefit_report *r) {
     const char *folder = r->spill_folder;
-    int64_t free_bytes = vf_disk_free_bytes(folder, s->error);
+    int64_t free_bytes = vf_disk_of(folder).free_bytes;
     vf_path_kind kind = vf_path_kind_of(folder);
     if (kind != VF_PATH_ABSENT && kind != VF_PATH_FOLDER)
         vf_error_set(

@@ -12,11 +12,14 @@
 #include <espeak-ng/espeak_ng.h>
 #include <limits.h>
 #include <locale.h>
+#include <uchar.h>
 #include <utf8proc.h>
-#include <wchar.h>
 
-#define LIBRARY "libespeak-ng.so.1"
-#define REMEDY "Install it: on Debian, the packages are libespeak-ng1 and espeak-ng-data."
+#define LIBRARY VF_LINUX_OR_WINDOWS("libespeak-ng.so.1", "libespeak-ng.dll")
+#define REMEDY                                                                       \
+    VF_LINUX_OR_WINDOWS(                                                             \
+        "Install it: on Debian, the packages are libespeak-ng1 and espeak-ng-data.", \
+        "It comes with voicefit, so install that again.")
 
 // Version 1.51 asks the sound server for a device even when it will play nothing.
 #define NO_DEVICE "voicefit-plays-nothing"
@@ -27,12 +30,12 @@
 enum { QUIET_VOLUME = 25 };
 
 // Saying this overwrites what the last utterance left in the synthesiser.
-#define PRIMER L"a, a."
+#define PRIMER U"a, a."
 
 // eSpeak NG reads a little past the end of a clause's phonemes, where a longer clause left its own.
 // Translating a clause that fills the list overwrites them.
 #define TEN_TIMES(text) text text text text text text text text text text
-#define LONGEST_CLAUSE TEN_TIMES(TEN_TIMES(L"x 77 "))
+#define LONGEST_CLAUSE TEN_TIMES(TEN_TIMES(U"x 77 "))
 
 #define FUNCTIONS(X)              \
     X(espeak_ng_InitializePath)   \
@@ -58,7 +61,7 @@ static struct {
 } library;
 
 typedef struct {
-    wchar_t *characters;
+    char32_t *characters;
     int *bytes; // where each character came from
     int length;
     bool keeps_layout; // line ends and brackets, which mean nothing more unless it is synthesised
@@ -195,24 +198,27 @@ const char *vf_espeak_version(void) {
 static bool is_plain(int32_t character) {
     utf8proc_category_t category = utf8proc_category(character);
     return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CO &&
-           category != UTF8PROC_CATEGORY_CN && !wcschr(L"<>[]", character);
+           category != UTF8PROC_CATEGORY_CN && !vf_is_among(character, "<>[]");
 }
 
 static void decode(utterance *u, const char *text, int bytes) {
     for (int at = 0; at < bytes; u->length++) {
         int32_t character = 0;
         int64_t size = utf8proc_iterate((const uint8_t *)text + at, bytes - at, &character);
-        bool is_kept =
-            size > 0 && (is_plain(character) || (u->keeps_layout && wcschr(L"\n<>[]", character)));
-        u->characters[u->length] = is_kept ? (wchar_t)character : L' ';
+        bool is_kept = size > 0 && (is_plain(character) ||
+                                    (u->keeps_layout && vf_is_among(character, "\n<>[]")));
+        u->characters[u->length] = is_kept ? (char32_t)character : U' ';
         u->bytes[u->length] = at;
         at += (int)vf_max(size, 1);
     }
 }
 
-static bool synthesize(const wchar_t *text, utterance *listener, vf_error *error) {
-    return library.espeak_ng_Synthesize(text, (wcslen(text) + 1) * sizeof *text, 0, POS_CHARACTER,
-                                        0, espeakCHARS_WCHAR | espeakENDPAUSE, NULL,
+static bool synthesize(const char32_t *text, utterance *listener, vf_error *error) {
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return library.espeak_ng_Synthesize(text, (length + 1) * sizeof *text, 0, POS_CHARACTER, 0,
+                                        espeakCHARS_WCHAR | espeakENDPAUSE, NULL,
                                         listener) == ENS_OK ||
            VF_FAIL(error, VF_FAILED, "eSpeak NG failed to speak. " REMEDY);
 }
@@ -268,7 +274,7 @@ static bool restore_language(const char *clause, vf_error *error) {
     return !strchr(clause, '(') || !library.voice || load_voice(library.voice, error);
 }
 
-static bool translate(const wchar_t *text, vf_notation notation, vf_buffer *phonemes,
+static bool translate(const char32_t *text, vf_notation notation, vf_buffer *phonemes,
                       vf_error *error) {
     bool ok = true;
     // It goes on after a failure, since what is left unread would open the next text.
@@ -290,7 +296,7 @@ bool vf_espeak_phonemes(const char *language, const char *text, int bytes, vf_no
     bool ok = u.characters && u.bytes;
     if (ok) {
         decode(&u, text, bytes);
-        u.characters[u.length] = L' '; // it looks one ahead, and would keep that for the next text
+        u.characters[u.length] = U' '; // it looks one ahead, and would keep that for the next text
         vf_mutex_lock(&turn);
         ok = choose_language(language, VF_FAILED, error) &&
              translate(u.characters, notation, phonemes, error);
@@ -318,7 +324,7 @@ static void visit_clauses(const utterance *u, const char *text, vf_clause_visito
     for (int64_t first = 0, end = 0; rest && goes_on; first = end) {
         const char *clause = next_clause(&rest, VF_IPA, error);
         // It has also taken the first character of the next clause, and keeps that for then.
-        end = rest ? vf_clamp((const wchar_t *)rest - u->characters - 1, first, u->length)
+        end = rest ? vf_clamp((const char32_t *)rest - u->characters - 1, first, u->length)
                    : u->length;
         vf_write_ipa_without(vf_build_into(&ipa, error), clause ? clause : "", "");
         goes_on = error->status == VF_OK && restore_language(clause, error) &&
@@ -326,7 +332,7 @@ static void visit_clauses(const utterance *u, const char *text, vf_clause_visito
                                              text + u->bytes[end]});
     }
     if (rest) // that character must not open the next text
-        translate(L" ", VF_IPA, &ipa, error);
+        translate(U" ", VF_IPA, &ipa, error);
     vf_free(ipa.items);
 }
 
@@ -338,7 +344,7 @@ bool vf_espeak_clauses(const char *language, const char *from, const char *to,
                    .keeps_layout = true};
     if (u.characters && u.bytes) {
         decode(&u, from, bytes);
-        u.characters[u.length] = L' ';
+        u.characters[u.length] = U' ';
         u.bytes[u.length] = bytes;
         vf_mutex_lock(&turn);
         if (choose_language(language, VF_FAILED, error))

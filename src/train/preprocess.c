@@ -85,7 +85,7 @@ static uint64_t identity_of(const preprocessing *p) {
 static const char *path_within(const vf_dataset *d, const char *path) {
     const char *rest = path;
     for (size_t i = 0; path[i] && (!i || d->path[i - 1] == path[i - 1]); i++)
-        if (path[i] == '/' && (d->path[i] == '/' || !d->path[i]))
+        if (vf_is_separator(path[i]) && (vf_is_separator(d->path[i]) || !d->path[i]))
             rest = path + i + 1;
     return rest;
 }

@@ -195,7 +195,7 @@ static char *moved_along(const char *path, const char *old_folder, const char *f
 bool vf_flags_relocate(json_t *flags, const char *old_folder, const char *folder, vf_error *error) {
     EACH_REMEMBERED (f) {
         const char *path = json_string_value(json_object_get(flags, f->name));
-        if (!(f->traits & VF_IS_PATH) || !path || *path != '/' ||
+        if (!(f->traits & VF_IS_PATH) || !path || (*path != '/' && !vf_path_has_drive(path)) ||
             vf_path_kind_of(path) != VF_PATH_ABSENT)
             continue;
         char *moved = moved_along(path, old_folder, folder, error);

@@ -52,14 +52,6 @@ TEST(the_least_budget_gives_the_losses_of_an_ample_one) {
                       "mel")) > 0.01);
 }
 
-static void wait_for_step(const char *run, int step) {
-    const char *path = format("%s/metrics.jsonl", run), *wanted = format("\"step\": %d,", step);
-    for (int waited = 0; !exists(path) || !strstr(read_file(path, NULL), wanted); waited++) {
-        CHECK(waited < 12000);
-        usleep(10000);
-    }
-}
-
 TEST(a_run_that_is_interrupted_or_killed_resumes_to_the_same_bits) {
     write_clips("d", 6, 0.3);
     const char *command = SMALL "--save-every 4 --validate-every 5 --out broken --steps 1000";

@@ -3,6 +3,8 @@
 #include "base/strings.h"
 #include "formats/safetensors.h"
 
+#include <unistd.h>
+
 json_t *metrics_with(const char *run, const char *key) {
     json_t *all = parse_json_lines(read_file(format("%s/metrics.jsonl", run), NULL)),
            *chosen = parse_json("[]");
@@ -159,4 +161,12 @@ const char *checkpoints_of(const char *run) {
         if (exists(checkpoint(run, step)))
             steps = format("%s%d ", steps, step);
     return steps;
+}
+
+void wait_for_step(const char *run, int step) {
+    const char *path = format("%s/metrics.jsonl", run), *wanted = format("\"step\": %d,", step);
+    for (int waited = 0; !exists(path) || !strstr(read_file(path, NULL), wanted); waited++) {
+        CHECK(waited < 12000);
+        usleep(10000);
+    }
 }

@@ -26,7 +26,8 @@
 json_t *metrics_with(const char *run, const char *key);
 const json_t *metrics_of_step(const char *run, size_t index); // from 0, among those with losses
 double loss_of_step(const char *run, size_t index, const char *name);
-const char *steps_of(const json_t *lines); // "1 2 3 "
+const char *steps_of(const json_t *lines);     // "1 2 3 "
+void wait_for_step(const char *run, int step); // of a run that is going on
 void check_same_losses(const char *a, const char *b, double share);
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
 #include "os/system.h"
+#include "os/thread.h"
 
 // A thread's touched stack, its thread-local data and its share of OpenMP's.
 #define THREAD_BYTES (128 * VF_KIB)
@@ -65,7 +66,7 @@ static bool cpu_allocate(vf_backend *backend, int64_t bytes, int64_t staging_byt
     vf_tiles_start(cpu->simd->name);
     cpu->arena = vf_pages_take(bytes, error);
     cpu->arena_bytes = bytes;
-    return cpu->arena && vf_cpu_start_threads(cpu->options.threads, error);
+    return cpu->arena && vf_team_start(cpu->options.threads, error);
 }
 
 static bool cpu_write(vf_backend *backend, vf_address to, const void *from, int64_t bytes,

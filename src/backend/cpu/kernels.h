@@ -57,9 +57,6 @@ static inline void vf_cpu_prefetch(const void *start, int64_t bytes) {
         __builtin_prefetch((const char *)start + at, 0, 2);
 }
 
-// Starts the calling thread's OpenMP team now, while a failure can still be reported.
-bool vf_cpu_start_threads(int threads, vf_error *error);
-
 // Runs items 0 to count - 1 on the call's threads.
 typedef void vf_item_job(const void *context, int64_t item, int thread);
 void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,

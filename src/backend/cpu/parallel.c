@@ -1,8 +1,8 @@
-// Spreads a kernel's work over OpenMP threads.
+// Spreads a kernel's work over a team of threads.
 #include "backend/cpu/kernels.h"
 #include "os/thread.h"
 
-#include <omp.h>
+#include <stdatomic.h>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -28,20 +28,6 @@ static void restore_subnormals(unsigned before) {
 }
 #endif
 
-bool vf_cpu_start_threads(int threads, vf_error *error) {
-    static _Thread_local int team_size = 1; // OpenMP keeps the last team's threads
-    if (threads == 1)
-        return true;
-    // One more than is needed, since a thread still counts for a moment after it is joined.
-    if (threads > team_size && !vf_can_start_openmp_threads(threads - team_size + 1, error))
-        return false;
-    int started = 0;
-#pragma omp parallel num_threads(threads) reduction(+ : started)
-    started++;
-    team_size = started;
-    return true;
-}
-
 // A scan makes thousands of calls that are over before a second thread would have heard of them.
 static bool is_slight(const vf_operands *o) {
     enum { FEW_FLOATS = 32768 };
@@ -53,6 +39,21 @@ static bool is_slight(const vf_operands *o) {
     return floats < FEW_FLOATS;
 }
 
+typedef struct {
+    vf_item_job *job;
+    const void *context;
+    int64_t count;
+    _Alignas(64) _Atomic int64_t next; // on a cache line of its own
+} item_queue;
+
+static void take_items(void *context, int thread) {
+    item_queue *q = context;
+    unsigned before = flush_subnormals();
+    for (int64_t item = 0; (item = atomic_fetch_add(&q->next, 1)) < q->count;)
+        q->job(q->context, item, thread);
+    restore_subnormals(before);
+}
+
 void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
                       const void *context) {
     if (count == 1 || call->threads == 1 || is_slight(&call->operands)) {
@@ -62,14 +63,7 @@ void vf_cpu_for_items(const vf_cpu_call *call, int64_t count, vf_item_job *job,
         restore_subnormals(before);
         return;
     }
-#pragma omp parallel num_threads(call->threads)
-    {
-        unsigned before = flush_subnormals();
-#pragma omp for schedule(dynamic) nowait
-        for (int64_t item = 0; item < count; item++)
-            job(context, item, omp_get_thread_num());
-        restore_subnormals(before);
-    }
+    vf_team_run(call->threads, take_items, &(item_queue){job, context, count});
 }
 
 enum { MAX_RANGES = 256, RANGE_FLOATS = 16384 };

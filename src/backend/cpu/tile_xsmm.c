@@ -9,6 +9,12 @@
 #define REGISTRY_BYTES (11 * VF_MIB)
 #define KERNELS_BYTES (2 * VF_MIB)
 
+// Its kernels follow Linux's calling convention on Windows too.
+typedef __attribute__((sysv_abi)) void kernel(const void *a, const void *b, float *c,
+                                              const unsigned long long *pairs,
+                                              const vf_byte_offset *a_offsets,
+                                              const vf_byte_offset *b_offsets);
+
 static bool generates_code;
 
 // LIBXSMM puts OMP_PROC_BIND=TRUE in the environment, which would pin the threads of every program
@@ -60,7 +66,7 @@ void vf_tile_run(const vf_tile *tile, const float *a, const vf_byte_offset *a_of
                  const float *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
     if (tile->code) {
         const unsigned long long count = (unsigned long long)pairs;
-        ((libxsmm_smmfunction_reducebatch_offs)tile->code)(b, a, c, &count, b_offsets, a_offsets);
+        ((kernel *)tile->code)(b, a, c, &count, b_offsets, a_offsets);
         return;
     }
     for (int i = 0; i < pairs; i++)
@@ -85,7 +91,7 @@ static bool prepare_bf16(vf_tile *tile) {
 static void run_bf16(const vf_tile *tile, const vf_bf16 *a, const vf_byte_offset *a_offsets,
                      const vf_bf16 *b, const vf_byte_offset *b_offsets, int pairs, float *c) {
     const unsigned long long count = (unsigned long long)pairs;
-    ((libxsmm_bsmmfunction_reducebatch_offs)tile->code)(b, a, c, &count, b_offsets, a_offsets);
+    ((kernel *)tile->code)(b, a, c, &count, b_offsets, a_offsets);
 }
 
 const vf_bf16_microkernel *vf_tiles_bf16_microkernel(const char *isa) {

@@ -5,7 +5,7 @@
 #include "os/system.h"
 #include "os/thread.h"
 
-#define NVML "libnvidia-ml.so.1"
+#define NVML VF_LINUX_OR_WINDOWS("libnvidia-ml.so.1", "nvml.dll")
 
 enum { MAX_PROCESSES = 256 };
 

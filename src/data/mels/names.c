@@ -25,7 +25,7 @@ static uint64_t identity_of(const char *folder, const vf_row *row) {
 // A name stays inside its folder, and is not hidden there.
 static void make_safe(char *name) {
     for (char *letter = name; *letter; letter++)
-        if (vf_is_separator(*letter) || (*letter == '.' && letter == name))
+        if (strchr(VF_FORBIDDEN_IN_NAMES, *letter) || (*letter == '.' && letter == name))
             *letter = '_';
 }
 

@@ -3,7 +3,6 @@
 #include "voicefit.h"
 
 #include <curl/curl.h>
-#include <openssl/evp.h>
 
 typedef struct {
     CURL *curl;
@@ -61,6 +60,8 @@ static void set_options(CURL *curl, const vf_http_request *r) {
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     // Under HTTP/2, libcurl may buffer a window of many megabytes.
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    // Windows would otherwise fail wherever it cannot fetch the list of revoked certificates.
+    curl_easy_setopt(curl, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_REVOKE_BEST_EFFORT);
     if (r->token) {
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, r->token);
@@ -100,27 +101,5 @@ static bool perform(void *curl, const vf_http_request *request, vf_http_response
     return code == CURLE_OK;
 }
 
-static void *hash_begin(vf_hash_kind kind) {
-    EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    if (hash && EVP_DigestInit_ex(hash, kind == VF_SHA1 ? EVP_sha1() : EVP_sha256(), NULL))
-        return hash;
-    EVP_MD_CTX_free(hash);
-    return NULL;
-}
-
-static void hash_add(void *hash, const void *data, size_t bytes) {
-    EVP_DigestUpdate(hash, data, bytes);
-}
-
-static void hash_end(void *hash, char hex[VF_HASH_TEXT_BYTES]) {
-    unsigned char digest[EVP_MAX_MD_SIZE];
-    unsigned bytes = 0;
-    *hex = 0;
-    if (EVP_DigestFinal_ex(hash, digest, &bytes))
-        for (size_t i = 0; i < bytes; i++)
-            snprintf(hex + 2 * i, 3, "%02x", digest[i]);
-    EVP_MD_CTX_free(hash);
-}
-
 __attribute__((visibility("default"))) const vf_hub_transport vf_module_curl = {
-    open_connection, close_connection, perform, hash_begin, hash_add, hash_end};
+    open_connection, close_connection, perform, vf_digest_begin, vf_digest_add, vf_digest_end};

@@ -16,7 +16,7 @@ static char *label_path(const char *path, vf_error *error) {
     const char *name = vf_path_name(path), *end = vf_path_extension(path),
                *folders[2] = {path, path};
     for (const char *c = path; c + 1 < name; c++)
-        if (*c == '/') {
+        if (vf_is_separator(*c)) {
             folders[0] = folders[1];
             folders[1] = c + 1;
         }

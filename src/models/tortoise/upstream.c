@@ -37,8 +37,9 @@ static char *sibling(const char *given, place from, place to, vf_error *error) {
         return beside;
     vf_free(beside);
     int above = folder - (int)strlen(from.folder);
-    bool is_in_place = above >= 0 && vf_starts_with(given + above, from.folder) &&
-                       (!above || given[above - 1] == '/');
+    bool is_in_place = above >= 0 &&
+                       strncmp(given + above, from.folder, strlen(from.folder) - 1) == 0 &&
+                       (!above || vf_is_separator(given[above - 1]));
     return vf_format(error, "%.*s%s%s%.*s%s", is_in_place ? above : folder, given,
                      is_in_place ? "" : "../", to.folder, number, name, to.ending);
 }

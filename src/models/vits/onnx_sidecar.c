@@ -222,14 +222,13 @@ static void list_tokens(json_t *id_map, vf_buffer *tokens, vf_error *error) {
     json_object_foreach(id_map, phoneme, ids) {
         const char *rest = phoneme;
         if (vf_utf8_next(&rest) >= ' ' && !*rest && json_array_size(ids))
-            vf_buffer_format(tokens, error, "%s %" JSON_INTEGER_FORMAT "\n", phoneme,
-                             first_id(ids));
+            vf_buffer_format(tokens, error, "%s %lld\n", phoneme, first_id(ids));
     }
 }
 
 static void add_number(vf_onnx_writer *w, const char *key, json_int_t number) {
     vf_phrase digits;
-    snprintf(digits.text, sizeof digits.text, "%" JSON_INTEGER_FORMAT, number);
+    snprintf(digits.text, sizeof digits.text, "%lld", number);
     vf_onnx_property(w, key, digits.text);
 }
 

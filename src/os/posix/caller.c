@@ -1,8 +1,5 @@
 #include "os/caller.h"
 
-#include "os/module.h"
-#include "os/thread.h"
-
 #include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -16,7 +13,7 @@ static struct {
     bool is_taken[STDERR_FILENO + 1];
 } standard_streams = {PTHREAD_MUTEX_INITIALIZER};
 
-static void occupy_standard_streams(void) {
+void vf_occupy_standard_streams(void) {
     pthread_mutex_lock(&standard_streams.lock);
     standard_streams.commands++;
     int descriptor = 0;
@@ -28,7 +25,7 @@ static void occupy_standard_streams(void) {
 }
 
 // One that the caller has replaced meanwhile is the caller's.
-static void release_standard_streams(void) {
+void vf_release_standard_streams(void) {
     pthread_mutex_lock(&standard_streams.lock);
     standard_streams.commands--;
     for (int descriptor = 0; !standard_streams.commands && descriptor <= STDERR_FILENO;
@@ -38,23 +35,4 @@ static void release_standard_streams(void) {
         standard_streams.is_taken[descriptor] = false;
     }
     pthread_mutex_unlock(&standard_streams.lock);
-}
-
-void vf_caller_set_aside(vf_caller *caller) {
-    occupy_standard_streams();
-    caller->locale = vf_thread_set_locale(NULL);
-    fegetenv(&caller->arithmetic);
-    fesetenv(FE_DFL_ENV);
-    caller->baseline = vf_set_memory_baseline(vf_is_shared_library() ? vf_process_memory_now()
-                                                                     : (vf_process_memory){0});
-    caller->heap_limit = vf_heap_limit_now();
-    vf_heap_set_limit((vf_heap_limit){0});
-}
-
-void vf_caller_restore(const vf_caller *caller) {
-    vf_heap_set_limit(caller->heap_limit);
-    vf_set_memory_baseline(caller->baseline);
-    fesetenv(&caller->arithmetic);
-    vf_thread_set_locale(caller->locale);
-    release_standard_streams();
 }

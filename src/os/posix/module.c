@@ -119,50 +119,21 @@ static void *load(const char *path) {
 }
 
 // The kernel's name for our file, unlike the loader's, is absolute and free of links.
-static void find_own_folder(char folder[PATH_MAX]) {
-    *folder = 0;
+vf_path vf_own_folder(void) {
+    vf_path folder = {""};
     FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return;
     char line[PATH_MAX + 128];
-    while (!*folder && fgets(line, sizeof line, maps)) { // START-END ... PATH
+    while (maps && !*folder.text && fgets(line, sizeof line, maps)) { // START-END ... PATH
         char *rest = NULL;
         uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
         const char *path = strchr(line, '/');
         if (path && start <= (uintptr_t)landmark && (uintptr_t)landmark < end)
-            snprintf(folder, PATH_MAX, "%.*s", (int)(strrchr(path, '/') - path), path);
+            snprintf(folder.text, sizeof folder.text, "%.*s", (int)(strrchr(path, '/') - path),
+                     path);
     }
-    fclose(maps);
-}
-
-vf_path vf_own_folder(void) {
-    vf_path folder;
-    find_own_folder(folder.text);
+    if (maps)
+        fclose(maps);
     return *folder.text ? folder : (vf_path){"/"};
-}
-
-enum { MODULE_PATH_BYTES = 2 * PATH_MAX };
-
-static bool find_module(const char *name, char path[MODULE_PATH_BYTES], char *cause,
-                        size_t capacity) {
-    // As built; as installed, from the library; and as installed, from the program.
-    static const char *const places[] = {"", "/voicefit", "/" VF_MODULES_FROM_PROGRAM};
-    char own_folder[PATH_MAX];
-    find_own_folder(own_folder);
-    const char *chosen = getenv("VOICEFIT_MODULES");
-    const char *folder = chosen && *chosen ? chosen : own_folder;
-    for (int i = 0; i < (folder == chosen ? 1 : VF_COUNT(places)); i++) {
-        snprintf(path, MODULE_PATH_BYTES, "%s%s/libvoicefit-%s.so", folder, places[i], name);
-        if (access(path, F_OK) == 0)
-            return true;
-    }
-    if (folder == chosen)
-        snprintf(cause, capacity, "$VOICEFIT_MODULES is %s, which has no libvoicefit-%s.so", chosen,
-                 name);
-    else
-        snprintf(cause, capacity,
-                 "this voicefit was built without it (it has no libvoicefit-%s.so)", name);
-    return false;
 }
 
 static const void *symbol_of(void *module, const char *symbol, char *cause, size_t capacity) {
@@ -173,9 +144,10 @@ static const void *symbol_of(void *module, const char *symbol, char *cause, size
 }
 
 const void *vf_module_symbol(const char *name, const char *symbol, char *cause, size_t capacity) {
-    char path[MODULE_PATH_BYTES];
-    return find_module(name, path, cause, capacity) ? symbol_of(load(path), symbol, cause, capacity)
-                                                    : NULL;
+    vf_path path;
+    return vf_find_module(name, &path, cause, capacity)
+               ? symbol_of(load(path.text), symbol, cause, capacity)
+               : NULL;
 }
 
 static int count_object(struct dl_phdr_info *object, size_t size, void *count) {
@@ -186,12 +158,12 @@ static int count_object(struct dl_phdr_info *object, size_t size, void *count) {
 
 const void *vf_module_borrow(vf_borrowed_module *module, const char *name, const char *symbol,
                              char *cause, size_t capacity) {
-    char path[MODULE_PATH_BYTES];
+    vf_path path;
     *module = (vf_borrowed_module){0};
-    if (!find_module(name, path, cause, capacity))
+    if (!vf_find_module(name, &path, cause, capacity))
         return NULL;
     dl_iterate_phdr(count_object, &module->earlier_objects);
-    module->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    module->handle = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
     const void *found = symbol_of(module->handle, symbol, cause, capacity);
     if (!found && module->handle)
         vf_module_return(module);

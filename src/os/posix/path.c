@@ -1,14 +1,13 @@
 #include "os/path.h"
 
 #include "base/numbers.h"
-#include "base/random.h"
 #include "base/strings.h"
+#include "os/native_file.h"
 
 #include <glob.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -32,24 +31,12 @@ vf_file_stamp vf_stamp_of(const char *path) {
     struct stat facts;
     if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode))
         return (vf_file_stamp){0};
-    uint64_t changed = vf_random((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
-    return (vf_file_stamp){vf_random(changed, (uint64_t)facts.st_size) | 1, facts.st_size};
+    return vf_make_stamp(facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
 }
 
 char *vf_path_resolved(const char *path, vf_error *error) {
     char resolved[PATH_MAX];
     return vf_format(error, "%s", realpath(path, resolved) ? resolved : path);
-}
-
-bool vf_path_is_absolute(const char *path) {
-    return *path == '/';
-}
-
-char *vf_path_parent(const char *path, vf_error *error) {
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return vf_format(error, ".");
-    return vf_format(error, "%.*s", slash == path ? 1 : (int)(slash - path), path);
 }
 
 vf_shown_path vf_path_shown(const char *path) {
@@ -88,7 +75,7 @@ bool vf_any_path_matches(const char *pattern) {
 
 uint64_t vf_path_identity(const char *path) {
     struct stat facts;
-    return stat(path, &facts) == 0 ? vf_random(vf_random(0, facts.st_dev), facts.st_ino) : 0;
+    return stat(path, &facts) == 0 ? vf_identity_of(facts.st_dev, facts.st_ino) : 0;
 }
 
 // Older kernels' headers lack some of these numbers, and all lack those of other vendors.
@@ -112,25 +99,16 @@ static bool is_remote(uint32_t type) {
     return false;
 }
 
-vf_disk vf_disk_of(const char *folder) {
+bool vf_describe_disk(const char *folder, vf_disk *disk) {
     struct stat entry;
     struct statfs system;
-    if (stat(folder, &entry) == 0 && statfs(folder, &system) == 0)
-        return (vf_disk){entry.st_dev, system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC,
-                         is_remote((uint32_t)system.f_type), access(folder, W_OK) == 0};
-    char *parent = vf_path_parent(folder, &(vf_error){0});
-    vf_disk disk = parent && strcmp(parent, folder) != 0 ? vf_disk_of(parent) : (vf_disk){0};
-    vf_free(parent);
-    return disk;
-}
-
-int64_t vf_disk_free_bytes(const char *folder, vf_error *error) {
-    struct statvfs disk;
-    if (statvfs(folder, &disk) == 0)
-        return disk.f_blocks ? (int64_t)(disk.f_bavail * disk.f_frsize) : INT64_MAX;
-    char *parent = vf_path_parent(folder, error);
-    int64_t bytes =
-        parent && strcmp(parent, folder) != 0 ? vf_disk_free_bytes(parent, error) : INT64_MAX;
-    vf_free(parent);
-    return bytes;
+    if (stat(folder, &entry) != 0 || statfs(folder, &system) != 0)
+        return false;
+    *disk = (vf_disk){.identity = entry.st_dev,
+                      .is_memory = system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC,
+                      .is_remote = is_remote((uint32_t)system.f_type),
+                      .is_writable = access(folder, W_OK) == 0,
+                      .free_bytes =
+                          system.f_blocks ? (int64_t)system.f_bavail * system.f_frsize : INT64_MAX};
+    return true;
 }

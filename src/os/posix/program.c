@@ -7,32 +7,18 @@
 #include <unistd.h>
 
 char *vf_program_find(const char *name, vf_error *error) {
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin"; *folders; folders += *folders == ':') {
-        int length = (int)strcspn(folders, ":");
-        // A relative entry could find a program that came with a dataset.
-        char *path = *folders == '/' ? vf_format(error, "%.*s/%s", length, folders, name) : NULL;
-        if (path && vf_path_kind_of(path) == VF_PATH_FILE && access(path, X_OK) == 0)
-            return path;
-        vf_free(path);
-        folders += length;
-    }
+    const char *folders = getenv("PATH") ? getenv("PATH") : "/usr/bin";
+    for (vf_path path; vf_next_on_path(&folders, name, &path);)
+        if (access(path.text, X_OK) == 0)
+            return vf_format(error, "%s", path.text);
     return NULL;
 }
 
 static void keep_last_line(int descriptor, vf_exit_status *outcome) {
     char block[4096];
-    size_t length = 0;
     for (ssize_t got = 1; got > 0 || (got < 0 && errno == EINTR);) {
         got = read(descriptor, block, sizeof block);
-        for (ssize_t i = 0; i < got; i++) {
-            if (block[i] == '\n' || block[i] == '\r') {
-                length = 0;
-            } else if (length + 1 < sizeof outcome->last_line) {
-                outcome->last_line[length++] = block[i];
-                outcome->last_line[length] = 0;
-            }
-        }
+        vf_keep_last_line(outcome, block, got);
     }
 }
 
@@ -74,8 +60,7 @@ bool vf_program_run(const char *const *arguments, const vf_file *output, vf_exit
     while (!cause && waitpid(child, &status, 0) < 0)
         cause = errno == EINTR ? 0 : errno;
     if (cause)
-        return VF_FAIL(error, VF_FAILED, "cannot run %s: %s. Check that it runs by itself.",
-                       arguments[0], strerror(cause));
+        return vf_fail_to_run(arguments[0], cause, error);
     outcome->succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
     outcome->was_killed = WIFSIGNALED(status);
     if (outcome->was_killed)

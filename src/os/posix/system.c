@@ -16,6 +16,12 @@ double vf_seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+double vf_seconds_since_1970(void) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 void vf_sleep(double seconds) {
     time_t whole = (time_t)seconds;
     nanosleep(&(struct timespec){whole, (long)(1e9 * (seconds - (double)whole))}, NULL);
@@ -92,24 +98,6 @@ static int64_t status_bytes(const char *root, const char *key) {
 vf_process_memory vf_process_memory_now(void) {
     return (vf_process_memory){status_bytes("", "VmRSS:"), status_bytes("", "VmHWM:"),
                                status_bytes("", "RssAnon:")};
-}
-
-static _Thread_local vf_process_memory baseline;
-
-vf_process_memory vf_set_memory_baseline(vf_process_memory memory) {
-    vf_process_memory before = baseline;
-    baseline = memory;
-    return before;
-}
-
-int64_t vf_resident_bytes(void) {
-    return vf_max(0, status_bytes("", "VmRSS:") - baseline.resident);
-}
-
-// An earlier peak of the caller's hides ours, and then the present size is all that is known.
-int64_t vf_peak_resident_bytes(void) {
-    int64_t peak = status_bytes("", "VmHWM:");
-    return peak > baseline.peak ? peak - baseline.resident : vf_resident_bytes();
 }
 
 // The files in which each version of control groups keeps the same facts.
@@ -192,14 +180,8 @@ static int64_t huge_stack_bytes(const char *root) {
     return is_always && bytes <= default_stack_bytes ? bytes : 0;
 }
 
-static int capped_by_variable(int threads, const char *name) {
-    const char *text = getenv(name);
-    long cap = text ? strtol(text, NULL, 10) : 0;
-    return cap > 0 ? (int)vf_min(threads, cap) : threads;
-}
-
-vf_resources vf_available_resources(const char *root) {
-    int64_t own = vf_max(0, status_bytes(root, "RssAnon:") - baseline.anonymous);
+vf_resources vf_system_resources(const char *root, int64_t ignored_bytes) {
+    int64_t own = vf_max(0, status_bytes(root, "RssAnon:") - ignored_bytes);
     int64_t available = read_number(root, "proc/meminfo", "MemAvailable:", 0) * VF_KIB;
     if (available < 0)
         available = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -213,7 +195,5 @@ vf_resources vf_available_resources(const char *root) {
             apply_membership(&resources, root, line, own);
         fclose(groups);
     }
-    resources.threads = capped_by_variable(resources.cores, "OMP_NUM_THREADS");
-    resources.threads = capped_by_variable(resources.threads, "OMP_THREAD_LIMIT");
     return resources;
 }

@@ -3,6 +3,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+char **vf_terminal_init(char **arguments) {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    return arguments;
+}
+
+int vf_read_input_byte(void) {
+    return getchar();
+}
+
 bool vf_is_terminal(FILE *stream) {
     return isatty(fileno(stream));
 }

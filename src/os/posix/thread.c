@@ -13,9 +13,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define OWN_STACK_BYTES (2 * VF_MIB)
-// The planner's deepest recursion, with its callers.
-#define MIN_COMMAND_STACK_BYTES (448 * VF_KIB)
 // LIBXSMM takes half of it to generate a kernel.
 #define MIN_KERNEL_STACK_BYTES (256 * VF_KIB)
 
@@ -121,7 +118,7 @@ static void *enter(void *argument) {
 
 bool vf_thread_start(vf_thread *thread, vf_error *error) {
     pthread_t handle = 0;
-    bool ok = start(&handle, OWN_STACK_BYTES, enter, thread, error);
+    bool ok = start(&handle, VF_THREAD_STACK_BYTES, enter, thread, error);
     thread->handle = (uintptr_t)handle;
     return ok;
 }
@@ -134,21 +131,15 @@ void vf_thread_yield(void) {
     sched_yield();
 }
 
-bool vf_has_enough_stack(vf_error *error) {
+uintptr_t vf_stack_end(void) {
     pthread_attr_t attributes;
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
-        return true;
+        return 0;
     void *end = NULL;
     size_t bytes = 0;
     pthread_attr_getstack(&attributes, &end, &bytes);
     pthread_attr_destroy(&attributes);
-    // On a coroutine's stack, which is not the thread's, this comes out huge.
-    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)end;
-    return left >= MIN_COMMAND_STACK_BYTES ||
-           VF_FAIL(error, VF_BAD_INPUT,
-                   "only %s of stack is left, and voicefit needs %s. Raise the limit with `ulimit "
-                   "-s 8192`, or call it from a thread with a larger stack.",
-                   vf_size_text((int64_t)left).text, vf_size_text(MIN_COMMAND_STACK_BYTES).text);
+    return (uintptr_t)end;
 }
 
 // OMP_STACKSIZE is a number and a unit, which is K if it is absent.
@@ -177,7 +168,9 @@ static void *pass_gate(void *gate) {
     return NULL;
 }
 
-bool vf_can_start_openmp_threads(int count, vf_error *error) {
+// OpenMP ends the process if a thread cannot start. This finds out beforehand whether so many more
+// of its threads can, with stacks that suffice.
+static bool can_start_openmp_threads(int count, vf_error *error) {
     int64_t stack_bytes = openmp_stack_bytes();
     if (stack_bytes < MIN_KERNEL_STACK_BYTES)
         return VF_FAIL(error, VF_BAD_INPUT,
@@ -197,4 +190,23 @@ bool vf_can_start_openmp_threads(int count, vf_error *error) {
         pthread_join(threads[i], NULL);
     vf_free(threads);
     return started == count;
+}
+
+bool vf_team_start(int threads, vf_error *error) {
+    static _Thread_local int team_size = 1; // OpenMP keeps the last team's threads
+    if (threads == 1)
+        return true;
+    // One more than is needed, since a thread still counts for a moment after it is joined.
+    if (threads > team_size && !can_start_openmp_threads(threads - team_size + 1, error))
+        return false;
+    int started = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : started)
+    started++;
+    team_size = started;
+    return true;
+}
+
+void vf_team_run(int threads, vf_team_job *job, void *context) {
+#pragma omp parallel num_threads(threads)
+    job(context, omp_get_thread_num());
 }

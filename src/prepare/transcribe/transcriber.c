@@ -50,7 +50,8 @@ static char *find_program(vf_error *error) {
                      chosen);
         return NULL;
     }
-    char *path = vf_path_join(vf_own_folder().text, "whisper/bin/" PROGRAM, error);
+    char *path = vf_path_join(vf_own_folder().text,
+                              "whisper/bin/" PROGRAM VF_LINUX_OR_WINDOWS("", ".exe"), error);
     if (!path || vf_path_kind_of(path) == VF_PATH_FILE)
         return path;
     vf_free(path);
@@ -58,9 +59,11 @@ static char *find_program(vf_error *error) {
     if (!path)
         vf_error_set(
             error, VF_BAD_INPUT,
-            "transcribing needs whisper.cpp, which is not installed. Run `make whisper` in "
-            "voicefit's source folder, or install conda-forge's whisper.cpp and put its " PROGRAM
-            " on $PATH or in $" PROGRAM_VARIABLE ".");
+            "transcribing needs whisper.cpp, which is not installed. %s and put its " PROGRAM
+            " on $PATH or in $" PROGRAM_VARIABLE ".",
+            VF_LINUX_OR_WINDOWS("Run `make whisper` in voicefit's source folder, or install "
+                                "conda-forge's whisper.cpp",
+                                "The Windows build lacks it, so download one of its releases"));
     return path;
 }
 

@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#define VF_CUDA_LIBRARY "libcuda.so.1"
+#define VF_CUDA_LIBRARY VF_LINUX_OR_WINDOWS("libcuda.so.1", "nvcuda.dll")
 
 // Machine code runs on any driver of its compiler's major version, or of a later one.
 enum { VF_OLDEST_CUDA_DRIVER = 12000 };

@@ -3,7 +3,8 @@
 
 #include <cuda.h>
 
-#define VF_CUBLAS_LIBRARY "libcublas.so.%d" // with CUDA's major version
+// With CUDA's major version.
+#define VF_CUBLAS_LIBRARY VF_LINUX_OR_WINDOWS("libcublas.so.%d", "cublas64_%d.dll")
 
 enum { VF_CUBLAS_STATUS_SUCCESS = 0, VF_CUBLAS_STATUS_NOT_SUPPORTED = 15 };
 enum { VF_CUBLAS_OP_N = 0, VF_CUBLAS_OP_T = 1 };

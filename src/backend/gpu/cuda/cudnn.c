@@ -39,7 +39,6 @@ static bool has_part(const char *library, vf_error *why) {
 // Nothing of cuDNN is called until the parts that the call may load are known to be there.
 static bool is_usable(const vf_cudnn *c, const vf_card *card, vf_error *why) {
     static const char *const parts[] = {VF_CUDNN_PARTS};
-    static const char *const stems[] = {VF_CUDNN_TOOLKIT_PARTS};
     for (int i = 0; i < VF_COUNT(parts); i++)
         if (!has_part(parts[i], why))
             return false;
@@ -47,13 +46,10 @@ static bool is_usable(const vf_cudnn *c, const vf_card *card, vf_error *why) {
     if (!vf_cuda_runs_on(major, card))
         return VF_FAIL(why, VF_FAILED, "it is for CUDA %d, which this card or its driver lacks",
                        major);
-    for (int i = 0; i < VF_COUNT(stems); i++) {
-        char library[32];
-        snprintf(library, sizeof library, "%s%d", stems[i], major);
-        if (!has_part(library, why))
-            return false;
-    }
-    return true;
+    char cublas_lt[32], nvrtc[32];
+    snprintf(cublas_lt, sizeof cublas_lt, VF_CUBLAS_LT_LIBRARY, major);
+    snprintf(nvrtc, sizeof nvrtc, VF_NVRTC_LIBRARY, major);
+    return has_part(cublas_lt, why) && has_part(nvrtc, why);
 }
 
 static bool check(const vf_cudnn *c, int status, vf_error *why) {

@@ -1,16 +1,21 @@
 // The little of cuDNN 9 that is used, so that the build needs no cudnn.h.
 #pragma once
 
+#include "base/common.h"
+
 #include <cuda.h>
 
-#define VF_CUDNN_LIBRARY "libcudnn.so.9"
+#define VF_CUDNN_FILE(part) VF_LINUX_OR_WINDOWS("libcudnn" part ".so.9", "cudnn" part "64_9.dll")
+#define VF_CUDNN_LIBRARY VF_CUDNN_FILE("")
 
 // It loads these when it first needs them, and aborts the process if it cannot.
-#define VF_CUDNN_PARTS                                                                          \
-    "libcudnn_graph.so.9", "libcudnn_ops.so.9", "libcudnn_cnn.so.9", "libcudnn_heuristic.so.9", \
-        "libcudnn_engines_precompiled.so.9", "libcudnn_engines_runtime_compiled.so.9"
-// And these, whose names end with the major version of its own CUDA.
-#define VF_CUDNN_TOOLKIT_PARTS "libcublasLt.so.", "libnvrtc.so."
+#define VF_CUDNN_PARTS                                                      \
+    VF_CUDNN_FILE("_graph"), VF_CUDNN_FILE("_ops"), VF_CUDNN_FILE("_cnn"),  \
+        VF_CUDNN_FILE("_heuristic"), VF_CUDNN_FILE("_engines_precompiled"), \
+        VF_CUDNN_FILE("_engines_runtime_compiled")
+// And these, whose names have the major version of its own CUDA.
+#define VF_CUBLAS_LT_LIBRARY VF_LINUX_OR_WINDOWS("libcublasLt.so.%d", "cublasLt64_%d.dll")
+#define VF_NVRTC_LIBRARY VF_LINUX_OR_WINDOWS("libnvrtc.so.%d", "nvrtc64_%d0_0.dll")
 
 // The thousand numbers from each of these are its more exact forms.
 enum {

@@ -1,20 +1,17 @@
 #include "os/lock.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include "os/native_file.h"
 
 bool vf_lock_try(vf_file *lock, const char *path, vf_error *error) {
-    *lock = (vf_file){.descriptor = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)};
+    *lock = (vf_file){.descriptor = vf_native_open(path, VF_TO_LOCK)};
     if (lock->descriptor < 0)
         return vf_fail_with_errno(error, VF_BAD_INPUT, "write", path);
     lock->path = vf_format(error, "%s", path);
     if (!lock->path) {
-        close(lock->descriptor);
+        vf_native_close(lock->descriptor);
         return false;
     }
-    bool is_held = flock(lock->descriptor, LOCK_EX | LOCK_NB) == 0;
+    bool is_held = vf_native_lock_as_filelock(lock->descriptor);
     if (!is_held && errno != EWOULDBLOCK)
         vf_fail_with_errno(error, VF_FAILED, "lock", path);
     // The last holder may have removed the file.
