@@ -21,6 +21,7 @@ ctest = cd $(1) && ctest -j 2 --output-on-failure --no-tests=error $(2)
 speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed build/voicefit $(1) $(BENCH_FLAGS)
 
 .PHONY: all install uninstall package cuda cuda-emulator mpi demo whisper gpu-check gpu-bundle deps clean
+.PHONY: windows test-windows bench-windows
 .PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
 .PHONY: bench bench-threads bench-plots bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-tortoise-speech bench-ranks bench-gpu-counts
 .PHONY: wheel test-wheel bench-python
@@ -56,6 +57,12 @@ package:
 wheel:
 	@scripts/install.sh build cuda wheel
 	@packaging/wheel/build.sh $(CMAKE_FLAGS)
+# Cross-compiles a zip and a wheel. The build for this machine supplies the programs that write parts of them.
+windows:
+	@scripts/install.sh build cuda wheel windows
+	@JOBS=$(JOBS) packaging/windows/libraries.sh
+	@$(call build,build,-DVOICEFIT_CUDA=ON,describe compile_kernels)
+	@JOBS=$(JOBS) packaging/windows/package.sh $(CMAKE_FLAGS)
 
 mpi:
 	@scripts/install.sh mpi
@@ -114,6 +121,10 @@ test-install: package
 test-wheel: wheel
 	@scripts/install.sh wheel-test
 	@tests/e2e/python/test_wheel.sh
+test-windows: windows
+	@scripts/install.sh test wine
+	@$(call build,build,-DVOICEFIT_TESTS=ON,windows_tests)
+	@scripts/wine.sh tests/e2e/windows/run.sh
 
 fuzz:
 	@scripts/install.sh build test fuzz
@@ -209,6 +220,11 @@ bench-python:
 
 bench-ranks: mpi
 	@python3 -m bench.speed.ranks build/voicefit $(BENCH_FLAGS)
+
+bench-windows: windows
+	@scripts/install.sh wine
+	@$(call build,build,,program)
+	@scripts/wine.sh python3 -m bench.speed.windows build/voicefit $(BENCH_FLAGS)
 
 whisper:
 	@scripts/install.sh whisper

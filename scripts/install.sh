@@ -23,6 +23,8 @@ packages_of() {
     wheel-test) echo git python3-venv debootstrap openssl ;;
     install-test) echo git g++ python3 man-db zsh fish && packages_of speech ;;
     aarch64) echo make cmake pkg-config protobuf-c-compiler gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    windows) echo g{cc,++}-mingw-w64-x86-64-posix ninja-build dpkg-dev debian-archive-keyring ;;
+    wine) echo wine wine64 ;;
     ccache) echo ccache ;;
     test) echo libcmocka-dev locales ffmpeg python3-torch python3-numpy && packages_of prompts ;;
     prompts) echo asterisk-core-sounds-{en,es,ru}{,-wav} ;;

@@ -87,7 +87,7 @@ if(VOICEFIT_SANITIZE) # The usual build runs those long cases, which reach no co
     set(ranks_cases --skip two_ranks_train_[hvtd]*)
 endif()
 list(REMOVE_ITEM test_programs test_cuda test_devices test_downloads test_emulator test_hub test_launches
-                                test_ranks test_vendor_routines)
+                                test_ranks test_vendor_routines test_windows)
 foreach(name ${test_programs})
     if(DEFINED skip_${name})
         add_test(NAME ${name} COMMAND ${name} --skip ${skip_${name}})
@@ -101,6 +101,8 @@ add_test(NAME slow_xtts_speech COMMAND test_xtts_speech large_and_slow_* CONFIGU
 add_test_needing(curl test_hub test_hub)
 add_test_needing(curl test_downloads test_downloads)
 add_test_needing(curl test_clone_hub test_clone hub_*)
+add_custom_target(windows_tests) # which e2e/windows/run.sh runs
+add_dependencies(windows_tests test_windows test_reference test_budget test_clone)
 add_test_needing(mpi test_ranks test_ranks ${ranks_cases})
 if(TARGET voicefit-mpi)
     add_dependencies(test_ranks voicefit-mpi)

@@ -5,10 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 prefix=$PWD/build/wheel/libraries
 jobs=${JOBS:-$(nproc)}
-apt_state=$prefix/apt
 # shellcheck source=packaging/debian.sh
 . packaging/debian.sh
-rm -rf "$apt_state"
 
 # Without sound output. Its own name and symbols keep it apart from any other in the process, and
 # its data may lie as deep as a virtual environment does.
@@ -37,21 +35,5 @@ build_curl() {
     sed -i 's/^Libs:.*/& -lssl -lcrypto/' "$prefix/lib/pkgconfig/libcurl.pc"
 }
 
-for package in espeak-ng curl; do
-    stamp=$prefix/$package.recipe work=$prefix/$package.source log=$prefix/$package.log
-    [ "$(cat "$stamp" 2>/dev/null)" != "$(declare -f "build_$package")" ] || continue
-    echo "Building $package for the wheel" >&2
-    rm -rf "$work"
-    mkdir -p "$work" "$prefix/native"
-    (
-        trap '[ $? = 0 ] || tail -n 30 "$log" >&3' EXIT
-        cd "$work"
-        enter_source "$package"
-        "build_$package"
-        cp debian/copyright "$prefix/$package.copyright"
-        dpkg-parsechangelog -S Version >"$prefix/$package.version"
-    ) 3>&2 >"$log" 2>&1
-    declare -f "build_$package" >"$stamp"
-    rm -rf "$work" "$log"
-done
-rm -rf "$apt_state"
+mkdir -p "$prefix/native"
+build_packages "$prefix" espeak-ng curl

@@ -15,7 +15,8 @@ declare -A licence_of=(
     [lame]=LGPL-2.0-or-later [libogg]=BSD-3-Clause [libpng1.6]=libpng-2.0 [libsndfile]=LGPL-2.1-or-later
     [libsoxr]=LGPL-2.1-or-later [libvorbis]=BSD-3-Clause [libxsmm]=BSD-3-Clause [libyaml]=MIT [libzip]=BSD-3-Clause
     [mpg123]=LGPL-2.1-only [ocl-icd]=BSD-2-Clause [openblas]=BSD-3-Clause [openssl]=Apache-2.0 [opus]=BSD-3-Clause
-    [protobuf-c]=BSD-2-Clause [utf8proc]=MIT [whisper.cpp]=MIT
+    [protobuf-c]=BSD-2-Clause [utf8proc]=MIT [whisper.cpp]=MIT [zlib]=Zlib
+    [khronos-opencl-headers]=Apache-2.0 [mingw-w64]="ZPL-2.1 AND MIT AND BSD-3-Clause" [node-iconv]=LGPL-2.0-or-later
 )
 licences=(MIT)
 
@@ -49,26 +50,51 @@ print(r["version"], r["extracted_package_dir"])' <"${record[0]}")
     add whisper.cpp "$version" "$package/info/licenses/LICENSE" "https://github.com/ggml-org/whisper.cpp/tree/v$version"
 }
 
+# What a libraries.sh has built in a folder.
+add_built() {
+    local path
+    for path in "$1"/*.copyright; do
+        add "$(basename "$path" .copyright)" "$(cat "${path%.copyright}.version")" "$path"
+    done
+}
+
+add_for_linux() {
+    cat >>"$list" <<'END'
+All are unchanged but eSpeak NG, whose change and build are in libraries.sh. The libraries under the
+LGPL are separate files in voicefit.libs, and may be replaced.
+
+END
+    cp packaging/wheel/libraries.sh "$folder"
+    add_built build/wheel/libraries
+    owners=$(owners_of_libraries)
+    [ "$(uname -m)" != x86_64 ] || owners+=" libxsmm-dev" # which is linked in
+    for package in $owners ca-certificates; do
+        add_package "$package"
+    done
+    [ ! -e "$tree/voicefit/native/whisper" ] || add_whisper
+}
+
+add_for_windows() {
+    cat >>"$list" <<'END'
+Their builds and changes are in libraries.sh and espeak_unicode.c. node-iconv supplies only GNU
+libiconv. The libraries under the LGPL are linked in: `make windows`, in voicefit's source, links
+it again with other versions of them.
+
+END
+    cp packaging/windows/{libraries.sh,espeak_unicode.[ch]} "$folder"
+    add_built build/windows-libraries
+    add_package mingw-w64-common # with GCC's, the runtime that is linked in
+    add_package gcc-12-base
+}
+
 mkdir -p "$folder"
 cat >"$list" <<'END'
 Voicefit's own code is under the MIT licence. This wheel also carries the software below, each with
 its licence, a file of its notices in this folder, and the address of its source. Because of eSpeak
 NG, the wheel as a whole may be passed on only under the terms of the GPL, version 3 or later.
 
-All are unchanged but eSpeak NG, whose change and build are in libraries.sh. The libraries under the
-LGPL are separate files in voicefit.libs, and may be replaced.
-
 END
-cp packaging/wheel/libraries.sh "$folder"
-for name in espeak-ng curl; do
-    add $name "$(cat build/wheel/libraries/$name.version)" build/wheel/libraries/$name.copyright
-done
-owners=$(owners_of_libraries)
-[ "$(uname -m)" != x86_64 ] || owners+=" libxsmm-dev" # which is linked in
-for package in $owners ca-certificates; do
-    add_package "$package"
-done
-[ ! -e "$tree/voicefit/native/whisper" ] || add_whisper
+if [ -e "$tree/voicefit/native/voicefit.exe" ]; then add_for_windows; else add_for_linux; fi
 
 # Debian's notices refer to these in place of quoting them.
 grep -oh '/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]' "$folder"/*.txt | sort -u | while read -r text; do
