@@ -4,6 +4,7 @@
 #include "support/datasets.h"
 #include "support/runs.h"
 #include "support/tortoise_files.h"
+#include "support/xtts_files.h"
 #include "voicefit.h"
 
 #include <fcntl.h>
@@ -321,6 +322,19 @@ TEST(a_loaded_voice_moves_between_threads_and_refuses_a_second_call) {
     voicefit_job_free(job);
 }
 
+TEST(a_voice_that_is_stopped_within_a_sentence_speaks_the_next_text_rightly) {
+    write_xtts_files();
+    write_spoken_clips(3, 0.6, 0);
+    voicefit_ok("train xtts list.txt --out run --steps 1 --threads 1 " NARROW_XTTS);
+    voicefit_job *job = voicefit_job_new();
+    voicefit_voice *voice = open_voice("run", "--threads 1");
+    CHECK(voicefit_voice_stream(job, voice, TEXT, interrupt, &(listener){0}) == VOICEFIT_FAILED);
+    check_spoken_as_by_command(voice, "");
+    check_spoken_as_by_command(voice, "--speaker d/1.wav --speed 1.5");
+    voicefit_voice_close(voice);
+    voicefit_job_free(job);
+}
+
 static void take_memory(void *pages, const char *message) {
     (void)message;
     if (!*(void **)pages)
@@ -350,6 +364,7 @@ int main(int argc, char **argv) {
         LIST(a_loaded_voice_speaks_as_the_command_with_each_calls_options),
         LIST(a_loaded_voice_takes_other_recordings_of_a_speaker),
         LIST(a_loaded_voice_moves_between_threads_and_refuses_a_second_call),
+        LIST(a_voice_that_is_stopped_within_a_sentence_speaks_the_next_text_rightly),
         LIST(what_the_caller_takes_meanwhile_does_not_count_against_a_budget),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
