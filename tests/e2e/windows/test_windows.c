@@ -1,4 +1,5 @@
 // voicefit.exe under Wine, and beside the program for Linux. run.sh sets the stage.
+#include "support/datasets.h"
 #include "support/hub.h"
 #include "support/runs.h"
 
@@ -78,7 +79,8 @@ static void check_move(outcome (*first)(const char *), outcome (*second)(const c
     CHECK(chdir("..") == 0 && rename("before", FOLDER) == 0 && chdir(FOLDER) == 0);
     outcome resumed = second("train glowtts list.txt --out run --steps 4");
     CHECK_HAS(resumed.err, "resuming");
-    CHECK(!strstr(resumed.err, "the run's clips") && !strstr(resumed.err, "--validation"));
+    CHECK_HAS(resumed.err, FOLDER "/held-out.txt");
+    CHECK(!strstr(resumed.err, "the run's clips"));
     check_same_losses("run", "stayed", 1e-4);
     first("train glowtts list.txt --out run --steps 5");
     second("speak run Hello. --out hello.wav");
@@ -92,22 +94,13 @@ TEST(a_run_moves_from_windows_to_linux) {
     check_move(on_windows, on_linux);
 }
 
-static numbers read_sound(const char *path) {
-    SF_INFO info = {0};
-    SNDFILE *file = sf_open(path, SFM_READ, &info);
-    CHECK(file);
-    numbers sound = {scratch_alloc(info.frames, sizeof(float)), info.frames};
-    CHECK(sf_readf_float(file, sound.values, info.frames) == info.frames && sf_close(file) == 0);
-    return sound;
-}
-
 static void check_same_sound(const char *first, const char *second) {
-    numbers a = read_sound(first), b = read_sound(second);
+    waveform a = read_sound(first), b = read_sound(second);
     CHECK(a.count == b.count);
     double energy = 0, difference = 0;
     for (int64_t i = 0; i < a.count; i++) {
-        energy += pow(a.values[i], 2);
-        difference += pow(a.values[i] - b.values[i], 2);
+        energy += pow(a.samples[i], 2);
+        difference += pow(a.samples[i] - b.samples[i], 2);
     }
     CHECK(energy > 0 && difference < 1e-4 * energy);
 }
@@ -173,7 +166,8 @@ TEST(what_it_lacks_is_refused_by_name) {
     write_bytes("ggml.bin", "", 0);
     CHECK_HAS(voicefit("prepare d --out copy --language en --transcribe ggml.bin").err,
               "whisper.cpp");
-    CHECK(shell("ffmpeg -i d/0.wav clip.m4a && echo 'clip.m4a|Hello.' >m4a.txt").status == 0);
+    ffmpeg("-i d/0.wav clip.m4a");
+    write_text("m4a.txt", "clip.m4a|Hello.\n");
     outcome audit = voicefit("check m4a.txt");
     CHECK_HAS(format("%s%s", audit.out, audit.err), "needs ffmpeg");
 }
