@@ -43,7 +43,7 @@ typedef struct {
     vf_item_job *job;
     const void *context;
     int64_t count;
-    _Alignas(64) _Atomic int64_t next; // on a cache line of its own
+    _Atomic int64_t next;
 } item_queue;
 
 static void take_items(void *context, int thread) {

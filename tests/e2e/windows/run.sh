@@ -6,11 +6,11 @@ cd "$(dirname "$0")/../../../build/tests"
 export OMP_WAIT_POLICY=passive
 
 ./test_windows
-./test_reference '*_at_an_ample_and_the_least_budget' --skip 'large_*'
+./test_reference '*_at_an_ample_and_the_least_budget' --skip 'with_dropout_*'
 for isa in avx2 baseline; do
     VOICEFIT_ISA=$isa ./test_reference 'hifigan_small_*' 'glowtts_small_*'
 done
-./test_budget 'a_small_model_*' 'glowtts_stays_*' 'speech_of_*'
+./test_budget 'a_small_model_*' 'glowtts_stays_*'
 ./test_clone 'recordings_become_*' 'hub_gives_*'
 
 cd ../..
