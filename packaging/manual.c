@@ -101,11 +101,11 @@ void print_manual(void) {
          ".SH NAME\nvoicefit \\- train text-to-speech voices in the memory you have\n"
          ".SH SYNOPSIS\n.B voicefit\n.I COMMAND\n[\\fIOPERAND\\fR...] [\\fIFLAG\\fR...]\n"
          ".SH DESCRIPTION");
-    print_line(
-        "Voicefit trains VITS, HiFi-GAN, Glow-TTS, Tacotron 2, Deep Voice 3 and Tortoise within "
-        "the budget of `--memory`. It plans every byte before step 1, and makes the same "
-        "steps as the original trainer at any budget. Results go to standard output, and "
-        "progress and messages to standard error.");
+    print_line("Voicefit trains VITS, HiFi-GAN, Glow-TTS, Tacotron 2, Deep Voice 3, Tortoise and "
+               "XTTS within "
+               "the budget of `--memory`. It plans every byte before step 1, and makes the same "
+               "steps as the original trainer at any budget. Results go to standard output, and "
+               "progress and messages to standard error.");
     puts(".PP");
     print_line("`voicefit COMMAND --help` lists one command's flags, and `voicefit --version` "
                "prints the version.");

@@ -41,13 +41,16 @@ safetensors() {
     little_endian 8 ${#header} && printf %s "$header" && head -c $end /dev/zero | tr '\0' "$1"
 }
 
-# Writes what a user of Tortoise supplies, and prints the settings that name it. The DVAE is narrow,
-# since it runs only before the first step.
-write_tortoise_files() {
-    local token id=0 vocabulary="" layer tensors=("codebook.embed:8,8192")
-    for token in '[STOP]' '[UNK]' '[SPACE]' ',' . {a..z}; do vocabulary+=",\"$token\":$((id++))"; done
-    printf '{"pre_tokenizer":{"type":"Whitespace"},"model":{"vocab":{%s},"merges":[]}}' \
-        "${vocabulary#,}" >"$1/tokenizer.json"
+# Writes what a user of Tortoise or XTTS supplies, and prints the settings that name it. The DVAE is
+# narrow, since it runs only before the first step: write_gpt_files FOLDER CODES DVAE_SECTION
+write_gpt_files() {
+    local token id=0 vocabulary="" added="" layer tensors=("codebook.embed:8,$2")
+    for token in '[STOP]' '[UNK]' '[SPACE]' '[en]' '[START]' ',' . {a..z}; do
+        [[ $token != \[* ]] || added+=",{\"id\":$id,\"content\":\"$token\"}"
+        vocabulary+=",\"$token\":$((id++))"
+    done
+    printf '{"added_tokens":[%s],"pre_tokenizer":{"type":"Whitespace"},"model":{"vocab":{%s},"merges":[]}}' \
+        "${added#,}" "${vocabulary#,}" >"$1/tokenizer.json"
     safetensors '\300' norms:80 >"$1/norms.safetensors" # each about -6
     for layer in 0.0:8,80,3 1.0:16,8,3 2.net.{0,2}:16,16,3 2.net.4:16,16,1 3:8,16,1; do
         tensors+=("encoder.${layer/:/.weight:}")
@@ -56,5 +59,5 @@ write_tortoise_files() {
     done
     safetensors '\0' "${tensors[@]}" >"$1/dvae.safetensors"
     printf '%s\n' "tokenizer=$1/tokenizer.json" "mel_norms=$1/norms.safetensors" "dvae=$1/dvae.safetensors" \
-        steps.gpt_train.injectors.to_codes.dvae_config.networks.dvae.kwargs.{hidden_dim=8,codebook_dim=8,num_resnet_blocks=1}
+        "$3".{hidden_dim=8,codebook_dim=8,num_resnet_blocks=1}
 }

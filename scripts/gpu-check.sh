@@ -26,14 +26,14 @@ read -ra more_flags <<<"${GPU_CHECK_FLAGS:-}"
 python=${GPU_CHECK_PYTHON:-$(command -v build/python-bench/bin/python || echo python3)}
 
 # Clips, symbols, frames and layers, as bench/peers takes them, and the preset.
-models=(hifigan glowtts tacotron2 deepvoice3 vits tortoise)
+models=(hifigan glowtts tacotron2 deepvoice3 vits tortoise xtts)
 declare -A shapes=([hifigan]="16 0 32 0 v1" [glowtts]="32 301 860 0 base_blank"
     [tacotron2]="16 120 560 0 default" [deepvoice3]="16 180 1200 0 vctk"
-    [vits]="8 251 603 0 medium" [tortoise]="8 120 1000 30 default")
+    [vits]="8 251 603 0 medium" [tortoise]="8 120 1000 30 default" [xtts]="3 100 600 30 default")
 steps=5 small_budget=2G
 if [ -n "${GPU_CHECK_TINY:-}" ]; then
     for model in "${models[@]}"; do shapes[$model]="2 21 40 1 tiny"; done
-    shapes[hifigan]="2 0 4 0 tiny"
+    shapes[hifigan]="2 0 4 0 tiny" shapes[xtts]="2 21 48 1 tiny"
     steps=2 small_budget=min
 fi
 
@@ -87,9 +87,14 @@ prepare_model() {
     deepvoice3) samples=$((samples - 3 * 256)) letters=$((symbols - 1)) speakers=16 ;;
     vits) samples=$((samples + 10)) letters=$(((symbols - 3) / 2)) settings=(phoneme_type=text) ;;
     tortoise)
-        mapfile -t settings < <(write_tortoise_files "$folder")
+        mapfile -t settings < <(write_gpt_files "$folder" 8192 \
+            steps.gpt_train.injectors.to_codes.dvae_config.networks.dvae.kwargs)
         settings+=("networks.gpt.kwargs.layers=$layers" "datasets.train.max_wav_length=$samples"
             train.mega_batch_factor=1)
+        ;;
+    xtts)
+        mapfile -t settings < <(write_gpt_files "$folder" 1024 dvae_config)
+        letters=$((symbols - 1)) settings+=("model_args.gpt_layers=$layers" grad_accum_steps=1)
         ;;
     esac
     for setting in "${settings[@]}"; do arguments+=(--set "$setting"); done

@@ -47,9 +47,9 @@ Depends: $depends
 Recommends: libespeak-ng1$curl${curl:+, ca-certificates}$opencl
 Suggests: ffmpeg${opencl:+, opencl-icd}, libcuda.so.1 | libcuda1$mpi${mpi:+, mpi-default-bin}
 Description: trains text-to-speech voices in the memory you have
- Voicefit trains HiFi-GAN, Glow-TTS, Tacotron 2, Deep Voice 3 and Tortoise
- within a stated memory budget, on the CPU or a GPU. This package has the
- program, the library and its header.
+ Voicefit trains VITS, HiFi-GAN, Glow-TTS, Tacotron 2, Deep Voice 3, Tortoise
+ and XTTS within a stated memory budget, on the CPU or a GPU. This package has
+ the program, the library and its header.
 END
 }
 

@@ -42,7 +42,8 @@ TEST(every_model_is_timed_and_profiled_beside_its_peer) {
     CHECK_HAS(row_of(report, "Version"), "voicefit 1.");
     CHECK_HAS(row_of(report, "Self-test"), "| passed |");
     CHECK_HAS(row_of(report, "PyTorch"), "2.10.0");
-    const char *const models[] = {"hifigan", "glowtts", "tacotron2", "deepvoice3", "tortoise"};
+    const char *const models[] = {"hifigan",    "glowtts",  "tacotron2",
+                                  "deepvoice3", "tortoise", "xtts"};
     for (int i = 0; i < VF_COUNT(models); i++) {
         const char *row = row_of(report, format("%s, 2 clips, fp32 | passed", models[i]));
         double ours = 0, ratio = 0;
