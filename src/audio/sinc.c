@@ -19,7 +19,8 @@ void vf_sinc_resample(const float *from, int64_t count, int from_rate, float *to
     int64_t outputs = vf_resampled_count(count, from_rate, to_rate);
     assert(reach <= MAX_REACH);
     for (int64_t phase = 0; phase < phases; phase++) {
-        double taps[2 * MAX_REACH + 1], fraction = (double)(phase * from_rate % to_rate) / to_rate;
+        double taps[2 * MAX_REACH + 1] = {0};
+        double fraction = (double)(phase * from_rate % to_rate) / to_rate;
         for (int tap = 0; tap <= 2 * reach; tap++)
             taps[tap] = cutoff * windowed_sinc((tap - reach - fraction) * cutoff);
         for (int64_t i = phase; i < outputs; i += phases) {
