@@ -39,12 +39,8 @@ set(slow CONFIGURATIONS slow)
 foreach(card sm_61 sm_75 sm_86)
     foreach(libraries absent faster)
         add_emulated_test(slow_reference_${card}_${libraries} "${card};${libraries};compute" test_reference
-                          *_matches_* --skip large_* --skip *_synthesis_* ${slow})
+                          *_matches_* --skip large_* ${slow})
     endforeach()
-endforeach()
-# These take minutes each.
-foreach(model tortoise xtts)
-    add_emulated_test(slow_synthesis_${model} "sm_86;absent;compute" test_reference ${model}_synthesis_* ${slow})
 endforeach()
 # sm_75 runs the same source as sm_61.
 foreach(card sm_61 sm_86)
