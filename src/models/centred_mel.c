@@ -35,7 +35,7 @@ static bool has_frames(const vf_source *source, int64_t frames, vf_error *error)
 
 void vf_centred_mel_open(vf_model *model, vf_mel_settings settings, vf_error *error) {
     model->features = settings;
-    if (model->phases & ~(VF_GENERATE | VF_EXPORT) && error->status == VF_OK)
+    if (vf_reads_clips(model) && error->status == VF_OK)
         vf_mel_extractor_open(&model->mel_extractor, settings, error);
 }
 

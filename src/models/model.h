@@ -281,6 +281,11 @@ int64_t vf_clip_frames(const vf_model *model, int64_t samples);
 // `symbols` may be null, to count them.
 int64_t vf_symbols_for(const vf_model *model, const int *ids, int count, float *symbols);
 
+// As it does in every phase but generation and export.
+static inline bool vf_reads_clips(const vf_model *model) {
+    return model->phases & ~(VF_GENERATE | VF_EXPORT);
+}
+
 // Its weights are then neither changed nor written.
 static inline bool vf_only_speaks(const vf_model *model) {
     return model->phases == VF_GENERATE;

@@ -144,7 +144,7 @@ bool vf_vits_read_config(vf_config *config, vits *v);
 
 // Otherwise it lacks the networks that only training needs, as an exported voice does.
 static inline bool vf_vits_has_posteriors(const vits *v) {
-    return v->model.phases & ~(VF_GENERATE | VF_EXPORT);
+    return vf_reads_clips(&v->model);
 }
 
 // Looks up each clip's speaker embedding by its id. VF_NONE for one speaker.
