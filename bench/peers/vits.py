@@ -66,7 +66,8 @@ class Vits(Peer):
         }
 
     def step(self, batch: Batch) -> Losses:
-        self.model.training_step(PiperBatch(**batch), 0)
+        with self.precision():  # as Lightning's bf16-mixed does
+            self.model.training_step(PiperBatch(**batch), 0)
         return dict(self.model.losses)
 
 
