@@ -27,12 +27,12 @@ static inline int64_t vf_linear_frame_count(const vf_linear_settings *s, int64_t
 
 double vf_linear_window(const vf_linear_settings *s, int sample);
 
-// The tables and scratch for one thread.
+// Tables, which any number of threads may share. Opening it charges the scratch of one extraction.
 typedef struct vf_stft_extractor vf_stft_extractor;
 
 vf_stft_extractor *vf_stft_extractor_open(vf_linear_settings settings, vf_error *error);
 void vf_stft_extractor_close(vf_stft_extractor *a); // accepts null
 
 // Writes the recording's first frames, as [frames][bins] and [frames][bands].
-bool vf_extract_stft(vf_stft_extractor *a, vf_recording *recording, int64_t frames, float *linear,
-                     float *mel, vf_error *error);
+bool vf_extract_stft(const vf_stft_extractor *a, vf_recording *recording, int64_t frames,
+                     float *linear, float *mel, vf_error *error);

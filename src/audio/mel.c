@@ -3,18 +3,19 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-#include <kiss_fft.h>
-
 typedef struct {
     int first, end;
 } bin_range;
 
 struct vf_mel {
     vf_mel_settings settings;
-    kiss_fft_cfg fft;
-    kiss_fft_cpx *frame; // the input, then the spectrum
-    float *window, *magnitudes, *filters;
+    vf_stft stft;
+    float *filters;
     bin_range *reach; // where each filter is not zero
+    bool is_fork;     // so those tables are another's
+
+    vf_lanes *levels, *spectra;
+    float *mirrored; // for each lane, a frame that reaches past the signal's ends
 };
 
 double vf_mel_window(const vf_mel_settings *s, int sample) {
@@ -51,7 +52,7 @@ void vf_mel_filter(const vf_mel_settings *s, int band, float *weights) {
 static void fill_tables(vf_mel *mel) {
     const vf_mel_settings *s = &mel->settings;
     for (int j = 0; j < s->fft_size; j++)
-        mel->window[j] = (float)vf_mel_window(s, j);
+        mel->stft.window[j] = (float)vf_mel_window(s, j);
     for (int band = 0; band < s->bands; band++) {
         float *weights = mel->filters + (int64_t)band * vf_mel_bins(s);
         bin_range reach = {0, vf_mel_bins(s)};
@@ -64,95 +65,135 @@ static void fill_tables(vf_mel *mel) {
     }
 }
 
+static bool add_scratch(vf_mel *mel, vf_error *error) {
+    const vf_mel_settings *s = &mel->settings;
+    int64_t spectra_size = vf_stft_scratch_size(&mel->stft);
+    mel->levels = vf_alloc(s->bands + spectra_size + s->fft_size, sizeof(vf_lanes), error);
+    if (!mel->levels)
+        return false;
+    mel->spectra = mel->levels + s->bands;
+    mel->mirrored = (float *)(mel->spectra + spectra_size);
+    return true;
+}
+
 vf_mel *vf_mel_open(vf_mel_settings settings, vf_error *error) {
     vf_mel *mel = vf_alloc(1, sizeof *mel, error);
     if (!mel)
         return NULL;
-    int64_t size = settings.fft_size, bins = vf_mel_bins(&settings);
-    size_t fft_bytes = 0;
-    kiss_fft_alloc(settings.fft_size, 0, NULL, &fft_bytes); // only asks for the size
+    int64_t bins = vf_mel_bins(&settings);
     *mel = (vf_mel){.settings = settings,
-                    .fft = vf_alloc(1, fft_bytes, error),
-                    .frame = vf_alloc(2 * size, sizeof *mel->frame, error),
-                    .window = vf_alloc(size, sizeof(float), error),
-                    .magnitudes = vf_alloc(bins, sizeof(float), error),
                     .filters = vf_alloc(settings.bands * bins, sizeof(float), error),
                     .reach = vf_alloc(settings.bands, sizeof *mel->reach, error)};
-    if (!mel->fft || !mel->frame || !mel->window || !mel->magnitudes || !mel->filters ||
-        !mel->reach) {
+    if (!mel->filters || !mel->reach || !vf_stft_open(&mel->stft, settings.fft_size, error) ||
+        !add_scratch(mel, error)) {
         vf_mel_close(mel);
         return NULL;
     }
-    kiss_fft_alloc(settings.fft_size, 0, mel->fft, &fft_bytes);
     fill_tables(mel);
     return mel;
+}
+
+vf_mel *vf_mel_fork(const vf_mel *mel, vf_error *error) {
+    vf_mel *fork = vf_alloc(1, sizeof *fork, error);
+    if (!fork)
+        return NULL;
+    *fork = (vf_mel){mel->settings, mel->stft, mel->filters, mel->reach, .is_fork = true};
+    if (add_scratch(fork, error))
+        return fork;
+    vf_free(fork);
+    return NULL;
+}
+
+int64_t vf_mel_fork_bytes(const vf_mel *mel) {
+    return mel ? vf_bytes_of(mel) + vf_bytes_of(mel->levels) : 0;
 }
 
 void vf_mel_close(vf_mel *mel) {
     if (!mel)
         return;
-    VF_FREE_ALL(mel->fft, mel->frame, mel->window, mel->magnitudes, mel->filters, mel->reach, mel);
+    if (!mel->is_fork) {
+        vf_stft_close(&mel->stft);
+        VF_FREE_ALL(mel->filters, mel->reach);
+    }
+    VF_FREE_ALL(mel->levels, mel);
 }
 
 static const float *filter_of(const vf_mel *mel, int band) {
     return mel->filters + (int64_t)band * vf_mel_bins(&mel->settings);
 }
 
-static float band_level(const vf_mel *mel, int band, const float *magnitudes) {
-    const float *weights = filter_of(mel, band);
-    float sum = 0;
-    for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++)
-        sum += weights[bin] * magnitudes[bin];
-    return sum;
+void vf_mel_levels(const vf_mel *mel, const vf_lanes *magnitudes, vf_lanes *levels) {
+    for (int band = 0; band < mel->settings.bands; band++) {
+        const float *weights = filter_of(mel, band);
+        vf_lanes sum = {0};
+        for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++)
+            sum += weights[bin] * magnitudes[bin];
+        levels[band] = sum;
+    }
 }
 
-void vf_mel_levels(const vf_mel *mel, const float *magnitudes, float *levels) {
-    for (int band = 0; band < mel->settings.bands; band++)
-        levels[band] = band_level(mel, band, magnitudes);
+static const float *samples_of_frame(vf_mel *mel, vf_excerpt signal, int64_t frame, int64_t lane) {
+    const vf_mel_settings *s = &mel->settings;
+    int64_t start = frame * s->hop - s->reflected;
+    if (start >= 0 && start + s->fft_size <= signal.length)
+        return signal.samples + (start - signal.first);
+    float *mirrored = mel->mirrored + lane * s->fft_size;
+    for (int j = 0; j < s->fft_size; j++)
+        mirrored[j] = signal.samples[vf_reflect(start + j, signal.length) - signal.first];
+    return mirrored;
+}
+
+// Of up to VF_LANES frames.
+static void analyse(vf_mel *mel, vf_excerpt signal, int64_t first, int count, float *frames) {
+    const vf_mel_settings *s = &mel->settings;
+    const float *samples[VF_LANES];
+    for (int lane = 0; lane < VF_LANES; lane++)
+        samples[lane] = lane < count ? samples_of_frame(mel, signal, first + lane, lane) : *samples;
+    vf_lanes *bins = vf_stft_powers(&mel->stft, samples, mel->spectra);
+    if (!s->is_power)
+        vf_powers_to_magnitudes(bins, vf_mel_bins(s), s->epsilon);
+    for (int bin = 0; s->is_power && bin < vf_mel_bins(s); bin++)
+        bins[bin] += s->epsilon;
+    vf_mel_levels(mel, bins, mel->levels);
+    vf_lanes_to_rows(s->bands ? mel->levels : bins, vf_mel_channels(s), count, frames);
+    for (int i = 0; i < count * s->bands; i++) {
+        float level = frames[i] + s->offset;
+        frames[i] = logf(level < s->floor ? s->floor : level);
+    }
 }
 
 void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t count,
                    float *frames) {
-    const vf_mel_settings *s = &mel->settings;
-    kiss_fft_cpx *spectrum = mel->frame + s->fft_size;
-    for (int64_t t = first_frame; t < first_frame + count; t++) {
-        for (int j = 0; j < s->fft_size; j++) {
-            int64_t at = vf_reflect(t * s->hop - s->reflected + j, signal.length);
-            mel->frame[j] = (kiss_fft_cpx){mel->window[j] * signal.samples[at - signal.first], 0};
-        }
-        kiss_fft(mel->fft, mel->frame, spectrum);
-        for (int bin = 0; bin < vf_mel_bins(s); bin++) {
-            kiss_fft_cpx z = spectrum[bin];
-            float power = z.r * z.r + z.i * z.i + s->epsilon;
-            mel->magnitudes[bin] = s->is_power ? power : sqrtf(power);
-        }
-        for (int bin = 0; s->bands == VF_NO_FILTERS && bin < vf_mel_bins(s); bin++)
-            *frames++ = mel->magnitudes[bin];
-        for (int band = 0; band < s->bands; band++) {
-            float sum = band_level(mel, band, mel->magnitudes) + s->offset;
-            *frames++ = logf(sum < s->floor ? s->floor : sum);
-        }
-    }
+    for (int64_t done = 0; done < count; done += VF_LANES)
+        analyse(mel, signal, first_frame + done, (int)vf_min(VF_LANES, count - done),
+                frames + done * vf_mel_channels(&mel->settings));
+}
+
+static float band_level(const vf_mel *mel, int band, const float *magnitudes) {
+    float sum = 0;
+    for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++)
+        sum += filter_of(mel, band)[bin] * magnitudes[bin];
+    return sum;
 }
 
 // Richardson and Lucy's iteration: each bin is scaled by the mean shortfall of its bands.
 void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes) {
     enum { ROUNDS = 16 };
     const vf_mel_settings *s = &mel->settings;
-    kiss_fft_cpx *votes = mel->frame; // for each bin, a weighted sum and its weight
+    float *votes = mel->mirrored, *weights = votes + vf_mel_bins(s); // for each bin
     for (int bin = 0; bin < vf_mel_bins(s); bin++)
         magnitudes[bin] = 1;
     for (int round = 0; round < ROUNDS; round++) {
-        memset(votes, 0, (size_t)vf_mel_bins(s) * sizeof *votes);
+        memset(votes, 0, 2 * (size_t)vf_mel_bins(s) * sizeof *votes);
         for (int band = 0; band < s->bands; band++) {
             float shortfall = expf(frame[band]) / fmaxf(band_level(mel, band, magnitudes), 1e-20F);
             for (int bin = mel->reach[band].first; bin < mel->reach[band].end; bin++) {
-                votes[bin].r += filter_of(mel, band)[bin] * shortfall;
-                votes[bin].i += filter_of(mel, band)[bin];
+                votes[bin] += filter_of(mel, band)[bin] * shortfall;
+                weights[bin] += filter_of(mel, band)[bin];
             }
         }
         for (int bin = 0; bin < vf_mel_bins(s); bin++)
-            magnitudes[bin] *= votes[bin].i > 0 ? votes[bin].r / votes[bin].i : 0;
+            magnitudes[bin] *= weights[bin] > 0 ? votes[bin] / weights[bin] : 0;
     }
     for (int bin = 0; s->is_power && bin < vf_mel_bins(s); bin++)
         magnitudes[bin] = sqrtf(magnitudes[bin]);

@@ -2,7 +2,7 @@
 // area on Slaney's scale, and a natural logarithm. Frame t starts at sample t hop - reflected.
 #pragma once
 
-#include "base/error.h"
+#include "audio/stft.h"
 
 enum { VF_NO_FILTERS = 0 }; // as `bands`: frames hold the magnitudes of all bins, with no logarithm
 
@@ -47,7 +47,10 @@ void vf_mel_filter(const vf_mel_settings *settings, int band, float *weights); /
 typedef struct vf_mel vf_mel;
 
 vf_mel *vf_mel_open(vf_mel_settings settings, vf_error *error);
-void vf_mel_close(vf_mel *mel); // accepts null
+// For another thread: it has its own scratch, and borrows the tables.
+vf_mel *vf_mel_fork(const vf_mel *mel, vf_error *error);
+int64_t vf_mel_fork_bytes(const vf_mel *mel); // 0 for null
+void vf_mel_close(vf_mel *mel);               // accepts null
 
 // Samples `first` onward of a signal that has `length` in all, which is more than are reflected.
 typedef struct {
@@ -60,7 +63,7 @@ void vf_mel_frames(vf_mel *mel, vf_excerpt signal, int64_t first_frame, int64_t 
                    float *frames);
 
 // What each filter makes of the magnitudes of all bins.
-void vf_mel_levels(const vf_mel *mel, const float *magnitudes, float *levels);
+void vf_mel_levels(const vf_mel *mel, const vf_lanes *magnitudes, vf_lanes *levels);
 
 // Smooth magnitudes, one for each bin, that would give this frame.
 void vf_mel_invert(vf_mel *mel, const float *frame, float *magnitudes);

@@ -31,11 +31,14 @@ void vf_batch_clear(vf_batch *batch) {
     memset(batch->floats, 0, sizeof batch->floats);
 }
 
-static bool make(vf_batch *batch, const vf_example_spec *spec, const vf_source *source,
-                 vf_error *error) {
+static bool make(const vf_batch *batch, int place, const vf_example_spec *spec,
+                 const vf_source *source, vf_error *error) {
+    vf_lengths before = {0};
+    for (int i = 0; i < place; i++)
+        before = vf_lengths_sum(before, batch->lengths[i]);
     float *fields[VF_MAX_FIELDS];
     for (int f = 0; f < spec->fields.count; f++)
-        fields[f] = batch->fields[f] + batch->floats[f];
+        fields[f] = batch->fields[f] + vf_field_floats(&spec->fields.items[f], place, before);
     return spec->make(spec->model, source, fields, error);
 }
 
@@ -55,8 +58,9 @@ static void choose_pronunciations(vf_sample_info *info, int *ids, float chance, 
     info->lengths.symbols += info->id_count;
 }
 
-bool vf_batch_add(vf_batch *batch, const vf_example_spec *spec, vf_dataset *dataset, int clip,
-                  uint64_t key, vf_error *error) {
+bool vf_batch_fill(const vf_batch *batch, int place, const vf_example_spec *spec,
+                   vf_dataset *dataset, uint64_t key, vf_error *error) {
+    int clip = batch->clips[place];
     vf_source source = {.key = key,
                         .has_frames_first = dataset->lead_of_frames_first > 0,
                         .is_for_validation = spec->is_for_validation};
@@ -79,10 +83,8 @@ bool vf_batch_add(vf_batch *batch, const vf_example_spec *spec, vf_dataset *data
         source.ids = ids;
         source.features = features;
         source.mel = source.info.pair ? &mel : NULL;
-        ok = make(batch, spec, &source, error);
+        ok = make(batch, place, spec, &source, error);
     }
-    if (ok)
-        count_in(batch, &spec->fields, dataset, clip, source.info.lengths);
     vf_recording_close(source.recording);
     vf_paired_mel_close(&mel);
     vf_free(ids);
@@ -101,5 +103,15 @@ bool vf_batch_add_blank(vf_batch *batch, const vf_example_spec *spec, const vf_d
     choose_pronunciations(&info, ids, spec->choice_chance, key);
     count_in(batch, &spec->fields, dataset, clip, info.lengths);
     vf_free(ids);
+    return true;
+}
+
+bool vf_batch_add(vf_batch *batch, const vf_example_spec *spec, vf_dataset *dataset, int clip,
+                  uint64_t key, vf_error *error) {
+    vf_batch longer = *batch;
+    if (!vf_batch_add_blank(&longer, spec, dataset, clip, key, error) ||
+        !vf_batch_fill(&longer, batch->count, spec, dataset, key, error))
+        return false;
+    *batch = longer;
     return true;
 }

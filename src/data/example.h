@@ -42,15 +42,16 @@ typedef struct {
 
 struct vf_model;
 
-// Writes each field, as [rows][channels]. VF_BAD_INPUT means that the clip is at fault.
-typedef bool vf_example_maker(struct vf_model *model, const vf_source *source, float *const *fields,
-                              vf_error *error);
+// Writes each field, as [rows][channels]. VF_BAD_INPUT means that the clip is at fault. Several
+// threads may call it at once. What it allocates must have been charged as the model was opened.
+typedef bool vf_example_maker(const struct vf_model *model, const vf_source *source,
+                              float *const *fields, vf_error *error);
 
 typedef struct {
     vf_fields fields;
     float level; // the peak that a clip is scaled to; 0 leaves it as it is
     vf_example_maker *make;
-    struct vf_model *model;
+    const struct vf_model *model;
     float choice_chance; // for ids that offer choices, each of which must make one symbol
     bool is_for_validation;
 } vf_example_spec;
@@ -79,3 +80,6 @@ bool vf_batch_add(vf_batch *batch, const vf_example_spec *spec, vf_dataset *data
 // Gives it the same place and lengths, but leaves its numbers unmade and its files unopened.
 bool vf_batch_add_blank(vf_batch *batch, const vf_example_spec *spec, const vf_dataset *dataset,
                         int clip, uint64_t key, vf_error *error);
+// Makes the numbers of a blank, given the same key. Threads may do so at once for different clips.
+bool vf_batch_fill(const vf_batch *batch, int place, const vf_example_spec *spec,
+                   vf_dataset *dataset, uint64_t key, vf_error *error);

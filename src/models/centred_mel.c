@@ -39,7 +39,7 @@ void vf_centred_mel_open(vf_model *model, vf_mel_settings settings, vf_error *er
         vf_mel_extractor_open(&model->mel_extractor, settings, error);
 }
 
-bool vf_centred_mel_read(vf_mel_extractor *mel_extractor, const vf_source *source, float *mel,
+bool vf_centred_mel_read(const vf_mel_extractor *mel_extractor, const vf_source *source, float *mel,
                          vf_error *error) {
     int64_t frames = source->info.lengths.frames;
     if (source->recording)

@@ -12,5 +12,5 @@ vf_mel_settings vf_centred_mel_settings(vf_config *config);
 void vf_centred_mel_open(vf_model *model, vf_mel_settings settings, vf_error *error);
 
 // As many frames as the index gives the clip, from its recording or from a stored mel.
-bool vf_centred_mel_read(vf_mel_extractor *mel_extractor, const vf_source *source, float *mel,
+bool vf_centred_mel_read(const vf_mel_extractor *mel_extractor, const vf_source *source, float *mel,
                          vf_error *error);

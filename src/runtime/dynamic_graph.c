@@ -134,12 +134,13 @@ void vf_dynamic_graph_release(vf_dynamic_graph *g) {
 static void drop_next(vf_dynamic_graph *g) {
     vf_graph_free(&g->next.graph);
     vf_plan_free(&g->next.plan);
-    vf_free(g->next.lengths);
-    g->next.lengths = NULL;
+    g->next.is_prepared = false;
 }
 
 void vf_dynamic_graph_close(vf_dynamic_graph *g) {
+    vf_worker_stop(g->planner);
     drop_next(g);
+    vf_free(g->next.lengths);
     vf_graph_free(&g->graph);
     vf_plan_free(&g->plan);
     vf_plan_free(&g->fallback);
@@ -159,20 +160,30 @@ static size_t lengths_bytes(const vf_dynamic_graph *g) {
     return (size_t)g->spec.clips * sizeof(vf_lengths);
 }
 
-// False if what was prepared is for another run.
+void vf_dynamic_graph_wait_for_planner(const vf_dynamic_graph *g) {
+    if (g->planner)
+        vf_worker_wait(g->planner);
+}
+
+// False if what was prepared is for another run. A planner frees what it has allocated, so it is
+// left the last run's graph and plan, or those that are of no use.
 static bool take_next(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step,
                       vf_error *error) {
-    bool is_same = g->next.lengths && g->next.step == step &&
+    vf_dynamic_graph_wait_for_planner(g);
+    bool is_same = g->next.is_prepared && g->next.step == step &&
                    memcmp(g->next.lengths, lengths, lengths_bytes(g)) == 0;
     if (is_same) {
-        vf_dynamic_graph_release(g);
+        vf_graph spent_graph = g->graph;
+        vf_plan spent_plan = g->plan;
         g->graph = g->next.graph;
         g->graph.error = error;
         g->plan = g->next.plan;
-        g->next.graph = (vf_graph){0};
-        g->next.plan = (vf_plan){0};
+        g->next.graph = spent_graph;
+        g->next.plan = spent_plan;
     }
-    drop_next(g);
+    g->next.is_prepared = false;
+    if (!g->planner)
+        drop_next(g);
     return is_same;
 }
 
@@ -187,18 +198,32 @@ bool vf_dynamic_graph_prepare(vf_dynamic_graph *g, const vf_lengths *lengths, in
            vf_dynamic_graph_verify(g, error);
 }
 
-void vf_dynamic_graph_prepare_next(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step) {
-    if (!g->spec.prepares_next || is_fixed(g))
-        return;
+static void plan_next(void *context) {
+    vf_dynamic_graph *g = context;
     drop_next(g);
     vf_error fault = {0};
     vf_dynamic_graph other = {g->spec, g->arena, g->reserved_bytes, g->fallback};
-    bool ok = vf_dynamic_graph_prepare(&other, lengths, step, &fault);
+    g->next.is_prepared = vf_dynamic_graph_prepare(&other, g->next.lengths, g->next.step, &fault);
     g->next.graph = other.graph;
     g->next.graph.error = NULL;
     g->next.plan = other.plan;
+}
+
+bool vf_dynamic_graph_start_planner(vf_dynamic_graph *g, vf_error *error) {
+    g->planner = vf_worker_start(plan_next, g, error);
+    return g->planner != NULL;
+}
+
+void vf_dynamic_graph_prepare_next(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step) {
+    if (!g->spec.prepares_next || is_fixed(g))
+        return;
+    vf_dynamic_graph_wait_for_planner(g);
+    if (!g->next.lengths && !(g->next.lengths = vf_alloc(1, lengths_bytes(g), &(vf_error){0})))
+        return;
+    memcpy(g->next.lengths, lengths, lengths_bytes(g));
     g->next.step = step;
-    g->next.lengths = ok ? vf_alloc(1, lengths_bytes(g), &fault) : NULL;
-    if (g->next.lengths)
-        memcpy(g->next.lengths, lengths, lengths_bytes(g));
+    if (g->planner)
+        vf_worker_begin(g->planner);
+    else
+        plan_next(g);
 }

@@ -5,6 +5,7 @@
 // Where the shapes never change, the fallback itself is improved once, and runs every time.
 #pragma once
 
+#include "os/worker.h"
 #include "runtime/arena.h"
 #include "runtime/lengths.h"
 
@@ -55,9 +56,11 @@ typedef struct {
     struct {
         vf_graph graph;
         vf_plan plan;
-        vf_lengths *lengths; // null unless it is prepared
+        vf_lengths *lengths;
         int64_t step;
+        bool is_prepared;
     } next;
+    vf_worker *planner; // that prepares it; null if the caller does
 } vf_dynamic_graph;
 
 // Finds the fallback, and leaves the graph built for the maximum lengths.
@@ -76,6 +79,10 @@ bool vf_dynamic_graph_prepare(vf_dynamic_graph *g, const vf_lengths *lengths, in
 // Does that work for the next run beside the present one, for vf_dynamic_graph_prepare to take over
 // if it is given the same arguments. A failure is left for that to meet again.
 void vf_dynamic_graph_prepare_next(vf_dynamic_graph *g, const vf_lengths *lengths, int64_t step);
+// Gives that work to a thread, whose heap holds `replanning_bytes` more. `g` must then not move.
+bool vf_dynamic_graph_start_planner(vf_dynamic_graph *g, vf_error *error);
+// Until this returns, that thread reads the model, the parameters' table and the arena's layout.
+void vf_dynamic_graph_wait_for_planner(const vf_dynamic_graph *g);
 bool vf_dynamic_graph_verify(const vf_dynamic_graph *g, vf_error *error);
 // Frees what was built for one run.
 void vf_dynamic_graph_release(vf_dynamic_graph *g);

@@ -45,6 +45,14 @@ static bool load_next(vf_trainer *t, int64_t step, vf_error *error) {
     return batch != NULL;
 }
 
+// The planner's thread works on the next step all through this one.
+static void begin_planning_next(void *context) {
+    vf_trainer *t = context;
+    const vf_lengths *lengths = vf_loader_expected_lengths(t->plan.loader);
+    if (lengths)
+        vf_dynamic_graph_prepare_next(t->plan.session.step, lengths, t->next.number + 1);
+}
+
 // The host's part of the next step, while the device works on this one. A loader that has failed
 // fails again after the step, which must not be left half done.
 static bool prepare_next(void *context, vf_error *error) {
@@ -54,7 +62,7 @@ static bool prepare_next(void *context, vf_error *error) {
     if (!load_next(t, t->next.number + 1, &(vf_error){0}))
         return true;
     t->next.is_uploaded = vf_upload_step(s, &t->next);
-    if (t->next.is_uploaded)
+    if (t->next.is_uploaded && !s->step->planner)
         vf_dynamic_graph_prepare_next(s->step, t->next.batch->lengths, t->next.number);
     return t->next.is_uploaded;
 }
@@ -147,11 +155,13 @@ bool vf_trainer_step(vf_trainer *t) {
         return false;
     vf_step_request request = t->next;
     request.began = began;
+    request.on_planned = step < t->last_step && s->step->planner ? begin_planning_next : NULL;
     request.on_queued = step < t->last_step ? prepare_next : NULL;
     request.context = t;
     request.dropout_step = step;
     vf_step_result result;
     bool ok = vf_take_step(s, request, &result), is_skipped = *result.non_finite.text;
+    vf_dynamic_graph_wait_for_planner(s->step);
     t->is_state_torn = result.has_begun && !result.is_complete;
     if (result.is_complete) {
         t->step = step;
@@ -163,7 +173,8 @@ bool vf_trainer_step(vf_trainer *t) {
          report_progress(t,
                          (voicefit_progress){VOICEFIT_STEP, step, .losses = result.losses,
                                              .loss_count = result.loss_count, .json = result.line});
-    vf_dynamic_graph_release(s->step);
+    if (!s->step->planner)
+        vf_dynamic_graph_release(s->step);
     return ok;
 }
 

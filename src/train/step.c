@@ -163,6 +163,8 @@ bool vf_take_step(vf_session *s, vf_step_request request, vf_step_result *result
         return false;
     vf_profile_other(s->runner.arena.profile, "loading and planning",
                      vf_seconds_now() - request.began);
+    if (request.on_planned)
+        request.on_planned(request.context);
     float hyperparams[VF_HYPER_COUNT];
     vf_host_inputs inputs = inputs_of(s, &request, hyperparams);
     collector c = {&s->step->graph, &request, result};

@@ -17,6 +17,8 @@ typedef struct {
     // Gets every output, losses included. May be null.
     bool (*sink)(void *context, const vf_arena *arena, const vf_output_rows *output,
                  vf_error *error);
+    // Called once the step is planned. May be null.
+    void (*on_planned)(void *context);
     // On a discrete device, called once the step is queued. May be null.
     bool (*on_queued)(void *context, vf_error *error);
     void *context;

@@ -227,6 +227,8 @@ bool vf_trainer_start(vf_trainer *t) {
     vf_tensor_file_close(&s->checkpoint.weights);
     if (is_new && s->model->data_init_passes && !init_from_data(t))
         return false;
+    if (t->plan.has_planner && !vf_dynamic_graph_start_planner(s->step, s->error))
+        return false;
     return vf_loader_start(t->plan.loader, t->plan.loading, t->first_step + 1, s->error);
 }
 

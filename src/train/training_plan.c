@@ -3,6 +3,7 @@
 #include "session/text.h"
 #include "session/weights.h"
 #include "train/data_parallel.h"
+#include "train/host_threads.h"
 #include "train/preprocess.h"
 #include "train/ram_disk.h"
 #include "train/step.h"
@@ -328,6 +329,9 @@ bool vf_training_plan_fit(vf_training_plan *plan, vf_corpus *corpus, int64_t req
         return false;
     find_minimum(s, corpus);
     vf_offer_spare_memory(s);
+    vf_host_threads threads = vf_add_host_threads(s, &corpus->dataset);
+    plan->loading.threads = threads.loaders;
+    plan->has_planner = threads.has_planner;
     if (plan->samples.evaluator)
         vf_synthesizer_grow_chunks(&plan->samples.synthesizer, s->plan.bytes, s->error);
     return s->error->status == VF_OK;

@@ -28,6 +28,7 @@ typedef struct {
 
     vf_loader_settings loading;
     vf_loader *loader;
+    bool has_planner;         // a thread that plans each step during the one before
     vf_evaluator evaluator;   // closed if there is no validation
     vf_sample_writer samples; // likewise, or if the budget has no room for them
     vf_costly_clips costliest;

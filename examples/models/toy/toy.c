@@ -66,7 +66,7 @@ static void align_evenly(vf_lengths lengths, float *alignment) {
     }
 }
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
     vf_symbols_for(model, source->ids, source->info.id_count, fields[SYMBOLS]);
     align_evenly(source->info.lengths, fields[ALIGNMENT]);

@@ -64,16 +64,3 @@ INLINED float normal_cdf(float x) {
     float tail = normal_density(x) * t * (0.319381530F + t * (-0.356563782F + t * series));
     return x < 0 ? tail : 1 - tail;
 }
-
-// For a normal x > 0: x = m 2^n with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
-static inline float log_of(float x) {
-    union {
-        float value;
-        uint32_t bits;
-    } m = {x};
-    int32_t n = (int32_t)(m.bits - 0x3F3504F3U) >> 23;
-    m.bits -= (uint32_t)n << 23;
-    float s = (m.value - 1) / (m.value + 1), z = s * s;
-    float series = 2 * s * (1 + z * (1.0F / 3 + z * (1.0F / 5 + z * (1.0F / 7 + z * (1.0F / 9)))));
-    return x < INFINITY ? (float)n * 0.693147181F + series : x;
-}

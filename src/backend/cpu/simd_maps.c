@@ -1,5 +1,6 @@
 // Activations, dropout and gates, with their gradients.
 #include "backend/cpu/simd_functions.h"
+#include "base/logarithm.h"
 
 // NOLINTBEGIN(bugprone-branch-clone): the check does not look inside OpenMP loops
 void OWN(unary)(float *y, const float *x, int64_t count, vf_unary_settings f) {
@@ -18,7 +19,7 @@ void OWN(unary)(float *y, const float *x, int64_t count, vf_unary_settings f) {
     case VF_LOG_CLAMPED:
         VECTORISED
         for (int64_t i = 0; i < count; i++)
-            y[i] = log_of(x[i] < f.value ? f.value : x[i]);
+            y[i] = vf_log_of(x[i] < f.value ? f.value : x[i]);
         break;
     case VF_EXP:
         VECTORISED

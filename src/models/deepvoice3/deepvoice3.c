@@ -49,9 +49,9 @@ static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fau
                    clip->name, lengths.symbols, steps, c->positions);
 }
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    deepvoice3 *m = (deepvoice3 *)model;
+    const deepvoice3 *m = (const deepvoice3 *)model;
     int64_t frames = source->info.lengths.frames;
     symbols_for(model, source->ids, source->info.id_count, fields[DV3_SYMBOLS]);
     if (m->config.speakers)

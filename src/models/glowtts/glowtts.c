@@ -30,15 +30,16 @@ static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fau
                    clip->name, clip->lengths.symbols, clip->lengths.frames);
 }
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
     const glowtts *g = (const glowtts *)model;
     symbols_for(model, source->ids, source->info.id_count, fields[GLOWTTS_SYMBOLS]);
     if (g->config.speakers)
         fields[GLOWTTS_SPEAKER][0] = (float)source->info.speaker;
-    model->mel_extractor.dither = g->config.dithers ? STEP_OF_16_BITS : 0;
-    model->mel_extractor.dither_key = source->key;
-    return vf_centred_mel_read(&model->mel_extractor, source, fields[GLOWTTS_MEL], error);
+    vf_mel_extractor dithered = model->mel_extractor;
+    dithered.dither = g->config.dithers ? STEP_OF_16_BITS : 0;
+    dithered.dither_key = source->key;
+    return vf_centred_mel_read(&dithered, source, fields[GLOWTTS_MEL], error);
 }
 
 vf_tensor vf_glowtts_speaker(vf_graph *graph, const glowtts *g, vf_tensor numbers) {

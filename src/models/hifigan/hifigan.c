@@ -7,9 +7,21 @@
 #define CLIP_LEVEL 0.95F
 #define WEIGHT_DECAY 0.01
 
+// Of a segment, whose own ends are mirrored.
+static bool make_mel(const hifigan *h, const vf_mel *shared, const float *audio, float *frames,
+                     vf_error *error) {
+    int64_t samples = h->config.segment;
+    vf_mel *mel = vf_mel_fork(shared, error);
+    if (!mel)
+        return false;
+    vf_mel_frames(mel, (vf_excerpt){audio, 0, samples}, 0, samples / h->model.features.hop, frames);
+    vf_mel_close(mel);
+    return true;
+}
+
 // Random frames of a stored mel, and their samples. As in the original, the last frame is left out
 // where there is a choice, and a short mel is filled up with zeros.
-static bool make_paired_example(hifigan *h, const vf_source *source, float *const *fields,
+static bool make_paired_example(const hifigan *h, const vf_source *source, float *const *fields,
                                 vf_error *error) {
     const vf_pair *pair = &source->mel->pair;
     int64_t samples = h->config.segment, hop = h->model.features.hop, frames = samples / hop;
@@ -22,27 +34,23 @@ static bool make_paired_example(hifigan *h, const vf_source *source, float *cons
         return false;
     memset(mel + held * HIFIGAN_BANDS, 0, (size_t)(frames - held) * HIFIGAN_BANDS * sizeof *mel);
     memset(audio + held * hop, 0, (size_t)(samples - held * hop) * sizeof *audio);
-    vf_mel_frames(h->target_mel, (vf_excerpt){audio, 0, samples}, 0, frames,
-                  fields[HIFIGAN_TARGET]);
-    return true;
+    return make_mel(h, h->target_mel, audio, fields[HIFIGAN_TARGET], error);
 }
 
-// A random segment of the clip, or all of it and then zeros. The segment's own ends are mirrored.
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+// A random segment of the clip, or all of it and then zeros.
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    hifigan *h = (hifigan *)model;
+    const hifigan *h = (const hifigan *)model;
     if (source->mel)
         return make_paired_example(h, source, fields, error);
     vf_recording *clip = source->recording;
-    int64_t samples = h->config.segment, frames = samples / h->model.features.hop;
+    int64_t samples = h->config.segment;
     int64_t start =
         vf_random_below(source->key, 0, vf_max(vf_recording_length(clip) - samples, 0) + 1);
-    if (!vf_recording_read(clip, start, samples, fields[HIFIGAN_AUDIO], error))
-        return false;
-    vf_excerpt segment = {fields[HIFIGAN_AUDIO], 0, samples};
-    vf_mel_frames(h->input_mel, segment, 0, frames, fields[HIFIGAN_MEL]);
-    vf_mel_frames(h->target_mel, segment, 0, frames, fields[HIFIGAN_TARGET]);
-    return true;
+    float *audio = fields[HIFIGAN_AUDIO];
+    return vf_recording_read(clip, start, samples, audio, error) &&
+           make_mel(h, h->input_mel, audio, fields[HIFIGAN_MEL], error) &&
+           make_mel(h, h->target_mel, audio, fields[HIFIGAN_TARGET], error);
 }
 
 static void init(vf_model *model, vf_config *config) {
@@ -66,6 +74,7 @@ static void init(vf_model *model, vf_config *config) {
     if (model->phases & VF_TRAIN) {
         h->input_mel = vf_mel_open(*mel, config->error);
         h->target_mel = vf_mel_open(model->loss_features, config->error);
+        vf_charge(vf_mel_fork_bytes(h->input_mel));
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "models/centred_mel.h"
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
     vf_symbols_for(model, source->ids, source->info.id_count, fields[TACOTRON_SYMBOLS]);
     return vf_centred_mel_read(&model->mel_extractor, source, fields[TACOTRON_MEL], error);

@@ -28,23 +28,30 @@ static void mention_similarities(const vf_model *model, vf_dataset *d, const vf_
     vf_free(room.items);
 }
 
-static bool cut_windows(tortoise *t, const vf_source *source, float *mels, vf_error *error) {
-    const tortoise_config *c = &t->config;
-    int64_t slack = vf_max(vf_recording_length(source->recording) - c->window_samples, 0);
-    for (int64_t i = 0; i < c->windows; i++) {
-        int64_t first = vf_random_below(vf_random_key(source->key, "window"), i, slack + 1);
-        if ((slack || !i) && !vf_extract_segment_mels(&t->model.mel_extractor, source->recording,
-                                                      first, c->window_samples, t->window, error))
-            return false;
-        vf_divide_by_norms(mels + i * VF_DVAE_BANDS, (int64_t)c->windows * VF_DVAE_BANDS, t->window,
-                           vf_dvae_frames_of(c->window_samples), t->window_norms);
-    }
-    return true;
+static int64_t window_bytes(const tortoise_config *c) {
+    return vf_dvae_frames_of(c->window_samples) * (int64_t)sizeof(float[VF_DVAE_BANDS]);
 }
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool cut_windows(const tortoise *t, const vf_source *source, float *mels, vf_error *error) {
+    const tortoise_config *c = &t->config;
+    int64_t slack = vf_max(vf_recording_length(source->recording) - c->window_samples, 0);
+    float *window = vf_alloc(window_bytes(c), 1, error);
+    bool ok = window != NULL;
+    for (int64_t i = 0; ok && i < c->windows; i++) {
+        int64_t first = vf_random_below(vf_random_key(source->key, "window"), i, slack + 1);
+        if (slack || !i)
+            ok = vf_extract_segment_mels(&t->model.mel_extractor, source->recording, first,
+                                         c->window_samples, window, error);
+        vf_divide_by_norms(mels + i * VF_DVAE_BANDS, (int64_t)c->windows * VF_DVAE_BANDS, window,
+                           vf_dvae_frames_of(c->window_samples), t->window_norms);
+    }
+    vf_free(window);
+    return ok;
+}
+
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    tortoise *t = (tortoise *)model;
+    const tortoise *t = (const tortoise *)model;
     const vf_sample_info *info = &source->info;
     if (!source->features)
         return VF_FAIL(error, VF_FAILED, "%s has not been encoded", source->path);
@@ -97,13 +104,11 @@ static void init(vf_model *model, vf_config *config) {
     model->preprocessed_floats = vf_tortoise_codes(c);
     model->speaker_floats[0] = c->width;
     t->voice_frames = vf_dvae_frames_of(TORTOISE_VOICE_SAMPLES);
-    t->window =
-        vf_alloc(vf_dvae_frames_of(c->window_samples), sizeof(float[VF_DVAE_BANDS]), config->error);
+    vf_charge(window_bytes(c));
     vf_tortoise_prepare_to_speak(t, c->max_tokens, config->error);
 }
 
 static void close_model(vf_model *model) {
-    vf_free(((tortoise *)model)->window);
     vf_candidates_close(&((tortoise *)model)->candidates);
 }
 

@@ -100,8 +100,6 @@ typedef struct {
     // Each band of a mel is divided by its norm.
     float norms[VF_DVAE_BANDS], window_norms[VF_DVAE_BANDS];
 
-    float *window; // one's mel
-
     int voice_frames; // of the mel of such a recording, or of what a stored batch has
     tortoise_candidates candidates;
 } tortoise;

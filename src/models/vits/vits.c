@@ -17,13 +17,20 @@ static bool check_clip(const vf_model *model, vf_clip_facts *clip, vf_error *fau
                    clip->name, clip->lengths.symbols, clip->lengths.frames);
 }
 
+// Box and Muller's method in float32, with both numbers of each pair, since a clip takes so many.
 static void draw_noise(float *noise, int64_t count, uint64_t key) {
-    for (int64_t i = 0; i < count; i++)
-        noise[i] = (float)vf_random_normal(key, (uint64_t)i);
+    for (int64_t i = 0; i < count; i += 2) {
+        float radius = sqrtf(-2 * logf((1 - vf_random_signed(key, (uint64_t)i)) / 2));
+        float angle = (float)VF_PI * vf_random_signed(key, (uint64_t)i + 1);
+        float cosine = cosf(angle), sine = sinf(angle);
+        noise[i] = radius * cosine;
+        if (i + 1 < count)
+            noise[i + 1] = radius * sine;
+    }
 }
 
 // All draws are part of the example, so that recomputing any part of a step gives the same numbers.
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
     const vits *v = (const vits *)model;
     vf_lengths lengths = source->info.lengths;

@@ -39,9 +39,9 @@ static window choose_window(const xtts_config *c, const vf_source *source, int64
                     count};
 }
 
-static bool make_example(vf_model *model, const vf_source *source, float *const *fields,
+static bool make_example(const vf_model *model, const vf_source *source, float *const *fields,
                          vf_error *error) {
-    xtts *x = (xtts *)model;
+    const xtts *x = (const xtts *)model;
     const xtts_config *c = &x->config;
     const vf_sample_info *info = &source->info;
     if (!source->features)

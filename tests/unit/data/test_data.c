@@ -169,7 +169,7 @@ TEST(a_clips_peak_is_found_once_and_channels_that_cancel_are_remembered) {
 }
 
 // An example is the clip's number, told by its length, and part of the key.
-static bool identify(struct vf_model *model, const vf_source *source, float *const *fields,
+static bool identify(const struct vf_model *model, const vf_source *source, float *const *fields,
                      vf_error *error) {
     (void)model, (void)error;
     fields[0][0] = (float)(vf_recording_length(source->recording) - 2205) / 441;
