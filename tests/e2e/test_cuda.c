@@ -89,6 +89,42 @@ TEST(a_run_allocates_once_copies_through_pinned_memory_and_builds_each_graph_onc
     CHECK(!counted("contexts left") && !counted("pinned bytes left"));
 }
 
+TEST(the_hosts_threads_change_no_bit) {
+    prepare();
+    write_spoken_clips(5, 0.1, 0);
+    const char *run = RUN "--batch-size 3 --steps 3 --memory 1G";
+    emulate_ok("", format("%s --out one --threads 1", run));
+    emulate_ok("", format("%s --out many --threads 6", run));
+    CHECK(same_bytes(checkpoint("one", 3), checkpoint("many", 3)));
+}
+
+typedef struct {
+    double planned, measured;
+} host_bytes;
+
+static host_bytes host_bytes_with(const char *flags) {
+    const char *run =
+        "glowtts list.txt --config tiny --batch-size 8 --device cuda --validation none "
+        "--steps 6";
+    outcome plan = emulate_ok("", format("plan %s %s --json", run, flags));
+    shell("rm -rf run");
+    outcome train =
+        emulate_ok("CUDA_EMULATOR_MODE=count", format("train %s %s --out run", run, flags));
+    return (host_bytes){number_at(parse_json(plan.out), "host_peak"), (double)train.peak_bytes};
+}
+
+// The driver's allowance would hide the threads, so this goes by what they add.
+TEST(the_hosts_threads_take_only_spare_memory_and_no_more_than_is_planned) {
+    prepare();
+    write_spoken_clips(16, 4, 0);
+    host_bytes one = host_bytes_with("--threads 1"), all = host_bytes_with("--threads 10");
+    CHECK(all.planned > one.planned && all.measured - one.measured <= all.planned - one.planned);
+    double limit = 1024 * floor((one.planned + all.planned) / 2 / 1024);
+    host_bytes some = host_bytes_with(format("--threads 10 --host-memory %.0fK", limit / 1024));
+    CHECK(some.planned > one.planned && some.planned <= limit);
+    CHECK(some.measured - one.measured <= some.planned - one.planned);
+}
+
 TEST(under_wsl_a_run_is_refused_rather_than_paged) {
     prepare();
     outcome run = emulate("CUDA_EMULATOR_SYSTEM=wsl CUDA_EMULATOR_MEMORY_MIB=200",
@@ -298,6 +334,8 @@ int main(int argc, char **argv) {
         LIST(a_run_has_no_race_and_its_bits_do_not_depend_on_the_order_of_work),
         LIST(a_run_without_its_waits_or_its_barriers_is_caught),
         LIST(a_run_allocates_once_copies_through_pinned_memory_and_builds_each_graph_once),
+        LIST(the_hosts_threads_change_no_bit),
+        LIST(the_hosts_threads_take_only_spare_memory_and_no_more_than_is_planned),
         LIST(under_wsl_a_run_is_refused_rather_than_paged),
         LIST(an_old_card_or_driver_is_refused_with_the_remedy),
         LIST(a_card_still_works_after_its_thread_has_opened_and_closed_it_again),

@@ -2,8 +2,11 @@
 #include "audio/mel_extractor.h"
 #include "audio/mel_file.h"
 #include "audio/wav.h"
+#include "base/random.h"
+#include "data/feature_cache.h"
 #include "data/loader.h"
 #include "support/datasets.h"
+#include "support/runs.h"
 
 #include <unistd.h>
 
@@ -237,6 +240,118 @@ TEST(a_clip_that_breaks_past_its_header_is_reported_once_and_left_out) {
     assert_memory_equal(all + last, late + last, sizeof(float[BATCH][2]));
 }
 
+static const int *frames_by_length(void *context, const vf_row *row, int64_t samples,
+                                   vf_sample_info *info, vf_error *fault) {
+    (void)row, (void)fault;
+    *info = (vf_sample_info){{samples / 256, 1}, .id_count = 1};
+    return context;
+}
+
+static vf_mel_extractor shared_extractor;
+
+static bool make_mel(const struct vf_model *model, const vf_source *source, float *const *fields,
+                     vf_error *error) {
+    (void)model;
+    vf_mel_extractor dithered = shared_extractor;
+    dithered.dither = 0.01F;
+    dithered.dither_key = source->key;
+    return vf_extract_mels(&dithered, source->recording, 0, source->info.lengths.frames, fields[0],
+                           error);
+}
+
+// Of all that the batches hold, and of all that is said.
+static uint64_t digest_of_batches(int threads, bool draws) {
+    enum { ALL = 12, WIDE_BATCH = 6 };
+    vf_error error = {0};
+    vf_dataset dataset = {{22050, .write_info = frames_by_length, .context = &(int){0}}};
+    CHECK_OK(vf_dataset_list(&dataset, "list.txt", (vf_layout_hints){0}, &error) &&
+                 vf_dataset_measure(&dataset, NULL, &error) && dataset.clips.count == ALL,
+             error);
+    vf_loader_settings settings = {&dataset,
+                                   {dataset.clips.items, ALL, WIDE_BATCH, 1, false,
+                                    draws ? &(vf_clip_range){0, ALL} : NULL, 1},
+                                   {{1, {{"mel", VF_PER_FRAME, 1, 20}}}, 0.95F, make_mel},
+                                   {1000, 1000},
+                                   .threads = threads};
+    vf_loader *loader = vf_loader_open(settings, &error);
+    CHECK_OK(loader && vf_loader_start(loader, settings, 1, &error), error);
+    transcript said = {0};
+    uint64_t digest = 0;
+    for (int step = 1; step <= STEPS; step++) {
+        vf_lengths expected[WIDE_BATCH];
+        memcpy(expected, vf_loader_expected_lengths(loader), sizeof expected);
+        size_t said_before = strlen(said.text);
+        const vf_batch *batch = vf_loader_next(loader, &(vf_log){note_message, &said}, &error);
+        CHECK_OK(batch && batch->count == WIDE_BATCH, error);
+        if (strlen(said.text) == said_before)
+            assert_memory_equal(expected, batch->lengths, sizeof expected);
+        digest = vf_hash_floats(digest, batch->fields[0], batch->floats[0]);
+    }
+    vf_loader_close(loader);
+    CHECK(dataset.blamed == 2);
+    vf_dataset_free(&dataset);
+    return vf_random_key(digest, said.text);
+}
+
+TEST(batches_and_complaints_do_not_depend_on_the_loaders_threads) {
+    write_spoken_clips(12, 0.3, 0);
+    float *spoilt = voiced_sound(9000, 22050, 0);
+    spoilt[8000] = NAN;
+    write_audio("d/3.wav", spoilt, 9000, 22050, 1, FLOAT);
+    write_audio("d/8.wav", spoilt, 8500, 22050, 1, FLOAT);
+    vf_error error = {0};
+    const vf_mel_settings mel = {22050, 512, 256, 512, 20, 256, 0, 8000, .floor = 1e-5F};
+    CHECK_OK(vf_mel_extractor_open(&shared_extractor, mel, &error), error);
+    for (int draws = 0; draws < 2; draws++) { // a clip may then come twice in a batch
+        uint64_t alone = digest_of_batches(1, draws);
+        CHECK(digest_of_batches(2, draws) == alone && digest_of_batches(9, draws) == alone);
+    }
+    vf_mel_extractor_close(&shared_extractor);
+}
+
+static double magnitude_by_definition(const vf_mel_settings *s, const float *signal, int64_t length,
+                                      int64_t frame, int bin) {
+    double re = 0, im = 0;
+    for (int j = 0; j < s->fft_size; j++) {
+        double x =
+            vf_mel_window(s, j) * signal[vf_reflect(frame * s->hop - s->reflected + j, length)];
+        re += x * cos(2 * VF_PI * j * bin / s->fft_size);
+        im += x * sin(2 * VF_PI * j * bin / s->fft_size);
+    }
+    return hypot(re, im);
+}
+
+TEST(spectra_of_any_size_are_those_of_the_definition_however_frames_are_grouped) {
+    enum { LENGTH = 40000 };
+    const int sizes[] = {2, 3, 4, 6, 8, 15, 16, 30, 32, 98, 101, 202, 400, 512, 1024};
+    float *signal = scratch_alloc(LENGTH, sizeof *signal);
+    for (int i = 0; i < LENGTH; i++)
+        signal[i] = vf_random_signed(1, (uint64_t)i);
+    write_audio("noise.wav", signal, LENGTH, 22050, 1, FLOAT);
+    for (const int *size = sizes; size < sizes + VF_COUNT(sizes); size++) {
+        vf_mel_settings s = {22050, *size, *size / 3 + 1, *size, VF_NO_FILTERS, *size / 2};
+        int64_t frames = vf_mel_frame_count(&s, LENGTH), bins = vf_mel_bins(&s);
+        float *all = scratch_alloc(frames * bins, sizeof *all),
+              *one = scratch_alloc(bins, sizeof *one);
+        vf_error error = {0};
+        vf_mel_extractor extractor;
+        vf_recording *recording = vf_recording_open("noise.wav", 22050, &error);
+        CHECK_OK(recording && vf_mel_extractor_open(&extractor, s, &error) &&
+                     vf_extract_mels(&extractor, recording, 0, frames, all, &error),
+                 error);
+        for (int64_t t = 0; t < frames; t++) {
+            vf_mel_frames(extractor.mel, (vf_excerpt){signal, 0, LENGTH}, t, 1, one);
+            assert_memory_equal(one, all + t * bins, (size_t)bins * sizeof *one);
+        }
+        for (int64_t t = 0; t < frames; t += t < 2 || t > frames - 3 ? 1 : frames - 4)
+            for (int bin = 0; bin < bins; bin++)
+                CHECK_NEAR(all[t * bins + bin], magnitude_by_definition(&s, signal, LENGTH, t, bin),
+                           2e-6 * sqrt(*size));
+        vf_mel_extractor_close(&extractor);
+        vf_recording_close(recording);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(every_sample_format_reads_at_its_true_scale_and_stereo_is_averaged),
@@ -248,6 +363,8 @@ int main(int argc, char **argv) {
         LIST(a_clips_peak_is_found_once_and_channels_that_cancel_are_remembered),
         LIST(batches_depend_only_on_seed_and_step_and_an_epoch_repeats_no_clip),
         LIST(a_clip_that_breaks_past_its_header_is_reported_once_and_left_out),
+        LIST(batches_and_complaints_do_not_depend_on_the_loaders_threads),
+        LIST(spectra_of_any_size_are_those_of_the_definition_however_frames_are_grouped),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
 }
