@@ -47,13 +47,13 @@ void vf_stft_extractor_close(vf_stft_extractor *a) {
 
 static void normalise(const vf_linear_settings *s, float reference_db, float *magnitudes,
                       int count) {
-    const float decibels_a_neper = (float)(20 / log(10)), quietest = powf(10, s->min_db / 20);
-    const float min_db = s->min_db;
+    const float quietest = powf(10, s->min_db / 20);
+    const float share_a_neper = (float)(-20 / log(10) / s->min_db);
+    const float share_at_one = 1 + reference_db / s->min_db;
 #pragma omp simd
     for (int i = 0; i < count; i++) {
-        float level =
-            decibels_a_neper * vf_log_of(magnitudes[i] > quietest ? magnitudes[i] : quietest);
-        float share = 1 - (level - reference_db) / min_db;
+        float nepers = vf_log_of(magnitudes[i] > quietest ? magnitudes[i] : quietest);
+        float share = share_at_one + share_a_neper * nepers;
         magnitudes[i] = share < 0 ? 0 : share > 1 ? 1 : share;
     }
 }

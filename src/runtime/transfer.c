@@ -3,12 +3,14 @@
 #include "runtime/transfer.h"
 
 #include "os/folder.h"
+#include "os/parallel_for.h"
 
-enum { DEFAULT_FLOATS = 32768 };
+enum { DEFAULT_FLOATS = 32768, DISCRETE_FLOATS = 32 * DEFAULT_FLOATS };
+enum { FLOATS_A_JOB = 16384, MAX_THREADS = 16 };
+#define THREAD_BYTES (64 * VF_KIB)
 
-bool vf_transfer_open(vf_transfer *t, const vf_params *params, const vf_graph *graph,
-                      vf_error *error) {
-    *t = (vf_transfer){.floats = DEFAULT_FLOATS};
+static bool allocate(vf_transfer *t, const vf_params *params, const vf_graph *graph,
+                     vf_error *error) {
     for (int i = 0; i < params->count; i++)
         t->floats = vf_max(t->floats, params->items[i].shape.channels);
     for (int i = 0; graph && i < graph->outputs.count; i++) {
@@ -18,6 +20,21 @@ bool vf_transfer_open(vf_transfer *t, const vf_params *params, const vf_graph *g
     t->in_memory = vf_alloc(t->floats, sizeof(float), error);
     t->in_file = vf_alloc(t->floats, sizeof(float), error);
     return t->in_memory && t->in_file;
+}
+
+bool vf_transfer_open(vf_transfer *t, const vf_params *params, const vf_graph *graph,
+                      vf_error *error) {
+    *t = (vf_transfer){DEFAULT_FLOATS, .threads = 1};
+    return allocate(t, params, graph, error);
+}
+
+bool vf_transfer_open_discrete(vf_transfer *t, const vf_params *params, const vf_graph *graph,
+                               int threads, vf_error *error) {
+    *t = (vf_transfer){DEFAULT_FLOATS, .threads = (int)vf_min(threads, MAX_THREADS)};
+    for (int i = 0; i < params->count; i++)
+        t->floats = vf_clamp(vf_elements(params->items[i].shape), t->floats, DISCRETE_FLOATS);
+    vf_charge(MAX_THREADS * THREAD_BYTES);
+    return allocate(t, params, graph, error);
 }
 
 void vf_transfer_close(vf_transfer *t) {
@@ -85,6 +102,34 @@ static int weight_behind(const vf_params *params, int index) {
     return -1;
 }
 
+// Rows of a parameter that are to get their starting values.
+typedef struct {
+    const vf_param *param;
+    uint64_t seed;
+    int64_t first, count;
+    float *values;
+} new_rows;
+
+static int64_t rows_a_job(const new_rows *rows) {
+    return vf_ceil_div(FLOATS_A_JOB, rows->param->shape.channels);
+}
+
+static bool initialise_some(void *context, int64_t job, vf_error *error) {
+    (void)error;
+    const new_rows *rows = context;
+    int64_t first = job * rows_a_job(rows), end = vf_min(first + rows_a_job(rows), rows->count);
+    for (int64_t row = first; row < end; row++)
+        rows->param->init(rows->param, rows->seed, rows->first + row,
+                          rows->values + row * rows->param->shape.channels);
+    return true;
+}
+
+static bool initialise(const vf_transfer *t, new_rows rows, vf_error *error) {
+    int64_t jobs = rows.param->init ? vf_ceil_div(rows.count, rows_a_job(&rows)) : 0;
+    return !jobs || vf_parallel_for(
+                        (vf_item_loop){jobs, t->threads, initialise_some, .context = &rows}, error);
+}
+
 bool vf_transfer_to_param(vf_transfer *t, const vf_arena *arena, int index, uint64_t seed,
                           const vf_tensor_file *file, const vf_file_tensor *tensor,
                           vf_error *error) {
@@ -103,9 +148,10 @@ bool vf_transfer_to_param(vf_transfer *t, const vf_arena *arena, int index, uint
                    arena->param_offsets[weight] + bytes_before(param->shape, done + given),
                    param->shape, floats - given, t->in_memory + given, error))
             return false;
-        for (int64_t at = given; param->init && at < floats; at += width)
-            param->init(param, seed, (done + at) / width, t->in_memory + at);
-        if (!send(t, arena, arena->param_offsets[index] + bytes_before(param->shape, done),
+        new_rows rest = {param, seed, (done + given) / width, vf_ceil_div(floats - given, width),
+                         t->in_memory + given};
+        if (!initialise(t, rest, error) ||
+            !send(t, arena, arena->param_offsets[index] + bytes_before(param->shape, done),
                   param->shape, floats, t->in_memory, error))
             return false;
     }

@@ -8,12 +8,16 @@
 typedef struct {
     int64_t floats;
     float *in_memory, *in_file; // the same numbers, in each side's order
+    int threads;                // that draw starting values
 } vf_transfer;
 
 // Large enough for all of the parameters, and the graph's outputs if it is not null.
 // vf_transfer_close is due even after a failure.
 bool vf_transfer_open(vf_transfer *t, const vf_params *params, const vf_graph *graph,
                       vf_error *error);
+// For a discrete device. Each copy waits for it, so they are larger, and the host's cores are idle.
+bool vf_transfer_open_discrete(vf_transfer *t, const vf_params *params, const vf_graph *graph,
+                               int threads, vf_error *error);
 void vf_transfer_close(vf_transfer *t);
 
 // Gives a parameter the value of `tensor` in `file`, and its starting value wherever there is none.

@@ -49,8 +49,15 @@ static int64_t session_bytes(const vf_session *s) {
            (s->comm.transport ? vf_comm_allowance_bytes(&s->comm) + VF_REDUCER_BYTES : 0);
 }
 
-static bool open_workload(vf_session *s, const vf_workload *work, bool offloads) {
+static bool open_transfer(vf_session *s) {
     vf_runner *r = &s->runner;
+    const vf_graph *traced = s->step && s->step->spec.traced ? &s->step->graph : NULL;
+    return s->device.family
+               ? vf_transfer_open_discrete(&r->transfer, &r->params, traced, s->threads, s->error)
+               : vf_transfer_open(&r->transfer, &r->params, traced, s->error);
+}
+
+static bool open_workload(vf_session *s, const vf_workload *work, bool offloads) {
     if (work->close)
         work->close(work->context);
     if (!vf_session_lay_out(s))
@@ -58,8 +65,7 @@ static bool open_workload(vf_session *s, const vf_workload *work, bool offloads)
     s->usage = (vf_memory_usage){.runtime_bytes = session_bytes(s)};
     int64_t *outer = vf_charge_to(&s->usage.runtime_bytes);
     if ((!offloads || vf_begin_offloading(s)) && work->open(work->context))
-        vf_transfer_open(&r->transfer, &r->params,
-                         s->step && s->step->spec.traced ? &s->step->graph : NULL, s->error);
+        open_transfer(s);
     vf_charge_to(outer);
     return s->error->status == VF_OK;
 }
