@@ -59,8 +59,9 @@ def main() -> None:
     module = importlib.import_module(f"bench.peers.{options.model}")
     torch.set_num_threads(options.threads)  # only now, since importing Coqui's trainer sets it to 1
     # Not for the steps, since a default device slows every call of PyTorch's.
-    with torch.device("cuda" if options.gpu else "cpu"):
+    with torch.device("cuda" if options.gpu else "cpu") as device:
         peer: Peer = module.make(shape)
+        peer.model.to(device)  # some weights are made by means that ignore the default
         batch = peer.batch(shape)
     peer.is_bf16 = options.bf16
     if options.low_memory:
