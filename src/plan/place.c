@@ -85,17 +85,16 @@ static int64_t lowest_free(tree *t, int64_t offset, int64_t bytes, int64_t chunk
     t->list_count = 0;
     collect(t, 0, 0, t->times - 1);
     offset = vf_fit_in_chunk(offset, bytes, chunk_bytes);
-    int next[MAX_LISTS]; // in each, the first span that ends past the offset, which only rises
-    for (int i = 0; i < t->list_count; i++)
-        next[i] = first_reaching(t->lists[i], offset + 1);
-    for (int i = 0, clear = 0; clear < t->list_count; i = i + 1 < t->list_count ? i + 1 : 0) {
+    for (int i = 0, clear = 0; clear < t->list_count;) {
         const span_list *list = t->lists[i];
-        for (clear++; next[i] < list->count && list->items[next[i]].begin < offset + bytes;
-             next[i]++)
-            if (list->items[next[i]].end > offset) {
-                offset = vf_fit_in_chunk(list->items[next[i]].end, bytes, chunk_bytes);
-                clear = 1;
-            }
+        int next = first_reaching(list, offset + 1);
+        if (next < list->count && list->items[next].begin < offset + bytes) {
+            offset = vf_fit_in_chunk(list->items[next].end, bytes, chunk_bytes);
+            clear = 0;
+        } else {
+            clear++;
+            i = (i + 1) % t->list_count;
+        }
     }
     return offset;
 }
