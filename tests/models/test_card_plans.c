@@ -67,8 +67,9 @@ TEST(only_tensor_cores_make_narrow_products_cheaper) {
 }
 
 // A driver that does nothing but note what it is asked: L for launches and R for reads. The model
-// adds a B for each graph that it builds.
-static char events[64];
+// adds a B for each graph that it builds. Each thread has its own notes.
+static _Thread_local char events[64];
+static _Atomic int builds; // on any thread
 
 static bool note(char event) {
     size_t count = strlen(events);
@@ -94,10 +95,11 @@ static bool note_read(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_
 
 static void note_build(const vf_model *model, vf_graph *graph, const vf_lengths *lengths) {
     note('B');
+    builds++;
     vf_graph_for(model->type, VF_TRAIN)->build(model, graph, lengths);
 }
 
-static voicefit_job *start_on_idle_card(vf_trainer *t) {
+static voicefit_job *start_on_idle_card(vf_trainer *t, const char *threads) {
     static vf_driver driver;
     driver = idle_driver();
     driver.read = note_read;
@@ -105,9 +107,9 @@ static voicefit_job *start_on_idle_card(vf_trainer *t) {
     driver.launch = note_launch;
     write_spoken_clips(7, 0.5, 0);
     voicefit_job *job = voicefit_job_new();
-    const char *const options[][2] = {{"config", "tiny"},  {"device", "cpu"},
-                                      {"language", "en"},  {"steps", "3"},
-                                      {"batch-size", "2"}, {"validation", "none"}};
+    const char *const options[][2] = {
+        {"config", "tiny"},  {"device", "cpu"},      {"language", "en"},  {"steps", "3"},
+        {"batch-size", "2"}, {"validation", "none"}, {"threads", threads}};
     for (int i = 0; i < VF_COUNT(options); i++)
         CHECK(voicefit_job_set(job, options[i][0], options[i][1]) == VOICEFIT_OK);
     CHECK_OK(vf_trainer_open(t, job, "glowtts", "list.txt", "run"), job->error);
@@ -117,17 +119,27 @@ static voicefit_job *start_on_idle_card(vf_trainer *t) {
     CHECK_OK(vf_trainer_plan(t) && vf_trainer_start(t), job->error);
     t->plan.session.step->spec.build = note_build;
     memset(events, 0, sizeof events);
+    builds = 0;
     return job;
 }
 
-TEST(the_next_batch_is_planned_after_a_step_is_queued_and_before_it_is_waited_for) {
+static void check_events(const char *threads, const char *want) {
     vf_trainer t = {0};
-    voicefit_job *job = start_on_idle_card(&t);
+    voicefit_job *job = start_on_idle_card(&t, threads);
     while (t.step < t.last_step)
         CHECK_OK(vf_trainer_step(&t) && note(' '), job->error);
-    assert_string_equal(events, "BLBR LBR LR ");
+    assert_string_equal(events, want);
+    CHECK(builds == t.last_step);
     vf_trainer_close(&t);
     voicefit_job_free(job);
+}
+
+TEST(the_next_batch_is_planned_after_a_step_is_queued_and_before_it_is_waited_for) {
+    check_events("1", "BLBR LBR LR ");
+}
+
+TEST(with_a_spare_core_the_thread_that_launches_plans_only_the_first_batch) {
+    check_events("2", "BLR LR LR ");
 }
 
 // Of all that a run takes from the graph and its plan.
@@ -143,15 +155,15 @@ static uint64_t digest_of_prepared(vf_dynamic_graph *g, const vf_lengths *length
     return digest;
 }
 
-TEST(what_is_prepared_early_is_the_same_and_serves_only_its_own_batch) {
+static void check_prepared_early(const char *threads) {
     vf_trainer t = {0};
-    voicefit_job *job = start_on_idle_card(&t);
+    voicefit_job *job = start_on_idle_card(&t, threads);
     vf_dynamic_graph *g = t.plan.session.step;
     const vf_lengths batch[] = {{30, 9}, {20, 7}}, other[] = {{30, 9}, {22, 7}};
     uint64_t want = digest_of_prepared(g, batch, 5);
     vf_dynamic_graph_prepare_next(g, batch, 5);
     CHECK(digest_of_prepared(g, batch, 5) == want);
-    assert_string_equal(events, "BB");
+    CHECK(builds == 2);
     vf_dynamic_graph_prepare_next(g, other, 5);
     CHECK(digest_of_prepared(g, batch, 5) == want);
     vf_dynamic_graph_prepare_next(g, batch, 6);
@@ -161,12 +173,18 @@ TEST(what_is_prepared_early_is_the_same_and_serves_only_its_own_batch) {
     voicefit_job_free(job);
 }
 
+TEST(what_is_prepared_early_is_the_same_and_serves_only_its_own_batch) {
+    check_prepared_early("1");
+    check_prepared_early("2");
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(a_card_recomputes_where_a_cpu_takes_small_micro_batches),
         LIST(single_clips_leave_a_card_idle),
         LIST(only_tensor_cores_make_narrow_products_cheaper),
         LIST(the_next_batch_is_planned_after_a_step_is_queued_and_before_it_is_waited_for),
+        LIST(with_a_spare_core_the_thread_that_launches_plans_only_the_first_batch),
         LIST(what_is_prepared_early_is_the_same_and_serves_only_its_own_batch),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));
