@@ -1,8 +1,9 @@
 // The transform is linear, so the momentum is taken on signals, and no spectrum is kept. A signal
-// here begins where its first frame does.
+// here begins where its first frame does. Each round overwrites the guess behind the frame in hand.
 #include "audio/griffin_lim.h"
 
 #include "audio/fourier.h"
+#include "base/numbers.h"
 #include "base/random.h"
 
 enum { ROUNDS = 48 };
@@ -16,11 +17,16 @@ struct vf_griffin_lim {
     kiss_fftr_cfg forward, inverse;
     kiss_fft_cpx *spectrum;
     float *window, *frame, *magnitudes;
-    float *guess, *newest, *previous, *coverage; // signals; the last is of the window's square
+    float *guess, *previous;  // signals
+    float *newest, *coverage; // from the frame in hand on: overlapped frames, and squared windows
 };
 
 static int64_t signal_length(const vf_mel_settings *s, int64_t frames) {
     return frames * s->hop + s->fft_size;
+}
+
+static int overlap_length(const vf_mel_settings *s) {
+    return (int)vf_max(s->fft_size, s->hop);
 }
 
 vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t max_frames, vf_error *error) {
@@ -28,15 +34,14 @@ vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t max_frames
     if (!g)
         return NULL;
     int64_t size = settings.fft_size, bins = vf_mel_bins(&settings);
-    int64_t length = signal_length(&settings, max_frames);
-    *g = (vf_griffin_lim){
-        settings,
-        vf_mel_open(settings, error),
-        vf_fft_plan(settings.fft_size, false, error),
-        vf_fft_plan(settings.fft_size, true, error),
-        vf_alloc(bins, sizeof *g->spectrum, error),
-        vf_alloc_reserved(2 * size + settings.bands + max_frames * bins + 4 * length, sizeof(float),
-                          error)};
+    int64_t length = signal_length(&settings, max_frames), overlap = overlap_length(&settings);
+    int64_t floats = 2 * size + settings.bands + max_frames * bins + 2 * length + 2 * overlap;
+    *g = (vf_griffin_lim){settings,
+                          vf_mel_open(settings, error),
+                          vf_fft_plan(settings.fft_size, false, error),
+                          vf_fft_plan(settings.fft_size, true, error),
+                          vf_alloc(bins, sizeof *g->spectrum, error),
+                          vf_alloc_reserved(floats, sizeof(float), error)};
     if (!g->mel || !g->forward || !g->inverse || !g->spectrum || !g->window) {
         vf_griffin_lim_close(g);
         return NULL;
@@ -44,9 +49,9 @@ vf_griffin_lim *vf_griffin_lim_open(vf_mel_settings settings, int64_t max_frames
     g->frame = g->window + size;
     g->magnitudes = g->frame + size + settings.bands;
     g->guess = g->magnitudes + max_frames * bins;
-    g->newest = g->guess + length;
-    g->previous = g->newest + length;
-    g->coverage = g->previous + length;
+    g->previous = g->guess + length;
+    g->newest = g->previous + length;
+    g->coverage = g->newest + overlap;
     for (int j = 0; j < size; j++)
         g->window[j] = (float)vf_mel_window(&settings, j);
     return g;
@@ -72,34 +77,52 @@ static void project_frame(vf_griffin_lim *g, int64_t t) {
         g->spectrum[bin] = (kiss_fft_cpx){gain * z.r, gain * z.i};
     }
     kiss_fftri(g->inverse, g->spectrum, g->frame);
-    for (int j = 0; j < s->fft_size; j++)
-        g->newest[t * s->hop + j] += g->window[j] * g->frame[j];
+    for (int j = 0; j < s->fft_size; j++) {
+        g->newest[j] += g->window[j] * g->frame[j];
+        g->coverage[j] += g->window[j] * g->window[j];
+    }
+}
+
+// Drops the first `count` samples of the overlap, and brings as many empty ones in at its end.
+static void advance(vf_griffin_lim *g, int count) {
+    int length = overlap_length(&g->settings), kept = length - count;
+    memmove(g->newest, g->newest + count, (size_t)kept * sizeof(float));
+    memmove(g->coverage, g->coverage + count, (size_t)kept * sizeof(float));
+    for (int j = kept; j < length; j++) {
+        g->newest[j] = 0;
+        g->coverage[j] = 1e-3F;
+    }
+}
+
+// Makes the next round's guess of samples that no later frame reaches.
+static void finish_samples(vf_griffin_lim *g, int64_t first, int count, bool has_previous) {
+    float *guess = g->guess + first, *previous = g->previous + first;
+    for (int j = 0; j < count; j++) {
+        float sample = g->newest[j] / g->coverage[j];
+        guess[j] = sample + (has_previous ? MOMENTUM * (sample - previous[j]) : 0);
+        previous[j] = sample;
+    }
+    advance(g, count);
 }
 
 const float *vf_griffin_lim_run(vf_griffin_lim *g, const float *frames, int64_t count) {
     const vf_mel_settings *s = &g->settings;
     int64_t length = signal_length(s, count);
-    for (int64_t i = 0; i < length; i++) {
+    for (int64_t i = 0; i < length; i++)
         g->guess[i] = vf_random_signed(0, (uint64_t)i);
-        g->coverage[i] = 1e-3F;
-    }
     for (int64_t t = 0; t < count; t++) {
         for (int band = 0; band < s->bands; band++)
             g->frame[band] =
                 fminf(frames[t * s->bands + band], (s->is_power ? 2 : 1) * LOUDEST_LOG_MEL);
         vf_mel_invert(g->mel, g->frame, g->magnitudes + t * vf_mel_bins(s));
-        for (int j = 0; j < s->fft_size; j++)
-            g->coverage[t * s->hop + j] += g->window[j] * g->window[j];
     }
+    advance(g, overlap_length(s));
     for (int round = 0; round < ROUNDS; round++) {
-        memset(g->newest, 0, (size_t)length * sizeof(float));
-        for (int64_t t = 0; t < count; t++)
+        for (int64_t t = 0; t < count; t++) {
             project_frame(g, t);
-        for (int64_t i = 0; i < length; i++) {
-            float sample = g->newest[i] / g->coverage[i];
-            g->guess[i] = sample + (round ? MOMENTUM * (sample - g->previous[i]) : 0);
-            g->previous[i] = sample;
+            finish_samples(g, t * s->hop, s->hop, round > 0);
         }
+        finish_samples(g, count * s->hop, s->fft_size, round > 0);
     }
     return g->previous + s->reflected;
 }

@@ -10,7 +10,7 @@ export OMP_WAIT_POLICY=passive
 for isa in avx2 baseline; do
     VOICEFIT_ISA=$isa ./test_reference 'hifigan_small_*' 'glowtts_small_*'
 done
-./test_budget 'a_small_model_*' 'glowtts_stays_*'
+./test_budget 'a_small_model_*' 'glowtts_stays_*' 'speech_of_any_length_*'
 ./test_clone 'recordings_become_*' 'hub_gives_*'
 
 cd ../..
