@@ -9,16 +9,17 @@ jobs=${JOBS:-$(nproc)}
 . packaging/debian.sh
 
 # Without sound output. Its own name and symbols keep it apart from any other in the process, and
-# its data may lie as deep as a virtual environment does.
+# its data may lie as deep as a virtual environment does. Without the headers in compat it would
+# ask the locale what a letter is, and spell out every word with an accent.
 build_espeak-ng() {
     sed -i -E 's/(define N_PATH_HOME +)160/\14096/' src/libespeak-ng/speech.h
     grep -q 'N_PATH_HOME *4096' src/libespeak-ng/speech.h
-    printf '#define %s 1\n' HAVE_{STDINT_H,UNISTD_H,MKSTEMP} INCLUDE_KLATT >config.h
+    printf '#define %s 1\n' HAVE_{{ENDIAN,STDINT,UNISTD}_H,MKSTEMP} INCLUDE_KLATT >config.h
     echo "#define PACKAGE_VERSION \"$(dpkg-parsechangelog -S Version | grep -o '^[0-9.]*')\"" >>config.h
     rm src/libespeak-ng/{sPlayer,mbrowrap,espeak_command,event,fifo}.c
     printf '%s\n' src/{libespeak-ng,ucd-tools/src}/*.c |
         xargs -n 4 -P "$jobs" cc -c -O2 -w -fPIC -fvisibility=hidden -DLIBESPEAK_NG_EXPORT \
-            -I. -Isrc/include -Isrc/ucd-tools/src/include
+            -I. -Isrc/include -Isrc/include/compat -Isrc/ucd-tools/src/include
     cc -shared -s -Wl,-Bsymbolic,-z,defs,-soname,libvoicefit-espeak-ng.so -o "$prefix/native/libespeak-ng.so.1" ./*.o -lm
     debian download espeak-ng-data
     dpkg-deb -x espeak-ng-data_*.deb data
