@@ -2,6 +2,8 @@
 add_custom_target(product ALL)
 add_dependencies(product program library modules)
 
-add_executable(promises ../../tests/e2e/windows/promises.c)
-set_target_properties(promises PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(promises PRIVATE base)
+foreach(name promises stand_in)
+    add_executable(${name} ../../tests/e2e/windows/${name}.c)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    target_link_libraries(${name} PRIVATE base)
+endforeach()

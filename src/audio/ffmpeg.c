@@ -24,7 +24,7 @@ static bool run(const char *program, const char *input, const char *demuxer, vf_
         "-protocol_whitelist", "file", "-f", demuxer, seek, place, "-t", length.text, "-i", input,
         "-map", "0:a:0", "-map_metadata", "-1", "-codec:a", "pcm_f32be", "-f", "au", "pipe:1", NULL};
     // clang-format on
-    return vf_program_run(arguments, output, outcome, error);
+    return vf_program_run((vf_program){arguments, output}, outcome, error);
 }
 
 // ffmpeg blames the disk for some damaged files too.

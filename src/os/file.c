@@ -273,3 +273,18 @@ bool vf_make_folders(const char *path, vf_error *error) {
 bool vf_rename_file(const char *from, const char *to, vf_error *error) {
     return vf_native_rename(from, to) || vf_fail_with_errno(error, VF_FAILED, "write", to);
 }
+
+bool vf_copy_file(const char *from, const char *to, vf_error *error) {
+    char block[32 * VF_KIB];
+    vf_file original, copy = {0};
+    bool ok = vf_file_open(&original, from, error) && vf_file_create(&copy, to, error);
+    while (ok && copy.bytes < original.bytes) {
+        int64_t bytes = vf_min(sizeof block, original.bytes - copy.bytes);
+        ok = vf_file_read(&original, copy.bytes, block, bytes, error) &&
+             vf_file_append_bytes(&copy, block, bytes, error);
+    }
+    ok = ok && vf_file_commit_unsynced(&copy, error);
+    vf_file_close(&copy);
+    vf_file_close(&original);
+    return ok;
+}

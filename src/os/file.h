@@ -50,6 +50,7 @@ void vf_file_close(vf_file *file);
 
 bool vf_make_folders(const char *path, vf_error *error);
 bool vf_rename_file(const char *from, const char *to, vf_error *error);
+bool vf_copy_file(const char *from, const char *to, vf_error *error); // unsynced
 void vf_remove_file(const char *path);
 void vf_remove_folder(const char *path); // if it is empty
 

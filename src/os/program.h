@@ -12,10 +12,14 @@ typedef struct {
     size_t line_bytes;   // of a line that has not ended
 } vf_exit_status;
 
-// `arguments` begin with the program's path and end with null. Its standard output goes to
-// `output`, or nowhere if that is null. Fails only if it cannot be started.
-bool vf_program_run(const char *const *arguments, const vf_file *output, vf_exit_status *outcome,
-                    vf_error *error);
+typedef struct {
+    const char *const *arguments; // begin with the program's path, and end with null
+    const vf_file *output;        // takes its standard output, unless null
+    const char *folder;           // its working directory, unless null
+} vf_program;
+
+// Fails only if it cannot be started.
+bool vf_program_run(vf_program program, vf_exit_status *outcome, vf_error *error);
 
 // For the systems' own code.
 

@@ -40,14 +40,15 @@ static wchar_t *command_line(const char *const *arguments, vf_error *error) {
     return wide;
 }
 
-enum { STREAMS = 3 };
+enum { STREAMS = 3, PIPE_BYTES = 1 << 16, POLL_MILLISECONDS = 10 };
 
 // The child inherits only its standard streams. With a hidden console of its own, it does not get
 // Ctrl-C, which asks us to finish the work in hand. Null, with errno, if it does not start.
-static HANDLE start(const char *program, wchar_t *line, const HANDLE streams[STREAMS]) {
+static HANDLE start(vf_program program, wchar_t *line, const HANDLE streams[STREAMS]) {
     HANDLE self = GetCurrentProcess(), inherited[STREAMS] = {0};
     for (int i = 0; i < STREAMS; i++)
         DuplicateHandle(self, streams[i], self, &inherited[i], 0, true, DUPLICATE_SAME_ACCESS);
+    vf_wide_text folder = vf_loader_path(program.folder ? program.folder : ".");
     uint64_t attributes[16];
     STARTUPINFOEXW startup = {{sizeof startup, .dwFlags = STARTF_USESTDHANDLES,
                                .hStdInput = inherited[0], .hStdOutput = inherited[1],
@@ -59,9 +60,10 @@ static HANDLE start(const char *program, wchar_t *line, const HANDLE streams[STR
         if (vf_succeeded(UpdateProcThreadAttribute(startup.lpAttributeList, 0,
                                                    PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited,
                                                    sizeof inherited, NULL, NULL) &&
-                         CreateProcessW(vf_loader_path(program).text, line, NULL, NULL, true,
-                                        CREATE_NO_WINDOW | EXTENDED_STARTUPINFO_PRESENT, NULL, NULL,
-                                        &startup.StartupInfo, &child)))
+                         CreateProcessW(vf_loader_path(*program.arguments).text, line, NULL, NULL,
+                                        true, CREATE_NO_WINDOW | EXTENDED_STARTUPINFO_PRESENT, NULL,
+                                        program.folder ? folder.text : NULL, &startup.StartupInfo,
+                                        &child)))
             CloseHandle(child.hThread);
         DeleteProcThreadAttributeList(startup.lpAttributeList);
     }
@@ -70,12 +72,19 @@ static HANDLE start(const char *program, wchar_t *line, const HANDLE streams[STR
     return child.hProcess;
 }
 
-static void wait_for(HANDLE child, HANDLE complaints, vf_exit_status *outcome) {
+static void read_what_has_come(HANDLE complaints, vf_exit_status *outcome) {
     char block[4096];
-    for (DWORD got = 0; ReadFile(complaints, block, sizeof block, &got, NULL);)
-        vf_keep_last_line(outcome, block, got);
+    DWORD bytes = 0;
+    while (PeekNamedPipe(complaints, NULL, 0, NULL, &bytes, NULL) && bytes &&
+           ReadFile(complaints, block, sizeof block, &bytes, NULL))
+        vf_keep_last_line(outcome, block, bytes);
+}
+
+// Not for the end of the pipe, which stays open in any process that the child has left behind.
+static void wait_for(HANDLE child, HANDLE complaints, vf_exit_status *outcome) {
+    for (bool is_running = true; is_running; read_what_has_come(complaints, outcome))
+        is_running = WaitForSingleObject(child, POLL_MILLISECONDS) == WAIT_TIMEOUT;
     DWORD status = 0;
-    WaitForSingleObject(child, INFINITE);
     GetExitCodeProcess(child, &status);
     CloseHandle(child);
     outcome->succeeded = status == 0;
@@ -85,26 +94,24 @@ static void wait_for(HANDLE child, HANDLE complaints, vf_exit_status *outcome) {
                  outcome->was_killed ? "status 0x%lX" : "status %lu", status);
 }
 
-bool vf_program_run(const char *const *arguments, const vf_file *output, vf_exit_status *outcome,
-                    vf_error *error) {
+bool vf_program_run(vf_program program, vf_exit_status *outcome, vf_error *error) {
     *outcome = (vf_exit_status){0};
-    wchar_t *line = command_line(arguments, error);
+    wchar_t *line = command_line(program.arguments, error);
     if (!line)
         return false;
     HANDLE nothing = CreateFileW(L"NUL", GENERIC_READ | GENERIC_WRITE, VF_SHARE_ALL, NULL,
                                  OPEN_EXISTING, 0, NULL);
     HANDLE reading = NULL, writing = NULL, child = NULL;
-    if (vf_succeeded(CreatePipe(&reading, &writing, NULL, 0))) {
-        child = start(
-            arguments[0], line,
-            (HANDLE[]){nothing, output ? vf_handle_of(output->descriptor) : nothing, writing});
+    if (vf_succeeded(CreatePipe(&reading, &writing, NULL, PIPE_BYTES))) {
+        HANDLE output = program.output ? vf_handle_of(program.output->descriptor) : nothing;
+        child = start(program, line, (HANDLE[]){nothing, output, writing});
         CloseHandle(writing);
         if (child)
             wait_for(child, reading, outcome);
         CloseHandle(reading);
     }
     if (!child)
-        vf_fail_to_run(arguments[0], errno, error);
+        vf_fail_to_run(*program.arguments, errno, error);
     CloseHandle(nothing);
     vf_free(line);
     return child != NULL;

@@ -18,19 +18,26 @@
 
 #define PROGRAM "whisper-cli"
 #define PROGRAM_VARIABLE "VOICEFIT_WHISPER"
+#define OWN_MODEL "whisper-model.bin"
 #define LARGEST_OUTPUT_BYTES VF_MIB
 
 // whisper.cpp hears nothing in less, and reads past the end of much less.
 #define MIN_SECONDS 0.1
 
+// whisper-cli.exe reads its arguments in the system's code page, and so can open no path beyond
+// ASCII. It is therefore run in our folder, on copies that have plain names.
+#define WORKS_ON_COPIES VF_LINUX_OR_WINDOWS(false, true)
+
 // Where the words of one file go.
 typedef struct {
     char *stem; // whisper-cli adds the ending
     char *path;
+    char *copy; // of the recording
 } output;
 
 struct vf_transcriber {
-    char *program, *model;
+    char *program, *folder, *model;
+    char *original; // unless null, what is copied to `model`
     vf_phrase language, threads;
     const char *alignment; // null if it cannot time words
     int64_t bytes;
@@ -83,11 +90,15 @@ static bool open_model(vf_transcriber *t, vf_transcriber_settings settings, vf_e
     int64_t file_bytes = vf_stamp_of(settings.model).bytes;
     if (kind == VF_PATH_FOLDER || vf_ends_with(settings.model, ".safetensors")) {
         if (vf_hub_model_read(&t->unconverted, settings.model, error))
-            t->model = vf_path_join(settings.folder, "whisper-model.bin", error);
+            t->model = vf_path_join(settings.folder, OWN_MODEL, error);
         header = t->unconverted.header;
         file_bytes = vf_ggml_bytes(&t->unconverted);
     } else if (vf_ggml_read_header(settings.model, &header, error)) {
         t->model = vf_format(error, "%s", settings.model);
+        if (WORKS_ON_COPIES && t->model) {
+            t->original = t->model;
+            t->model = vf_path_join(settings.folder, OWN_MODEL, error);
+        }
     }
     const char *language =
         t->model ? vf_whisper_language(settings.language, settings.model, header.tokens, error)
@@ -104,7 +115,12 @@ static bool name_output(output *o, const char *folder, int number, const char *e
                         vf_error *error) {
     o->stem = vf_format(error, "%s" VF_SEPARATOR "whisper-%d", folder, number);
     o->path = o->stem ? vf_format(error, "%s.%s", o->stem, ending) : NULL;
-    return o->path != NULL;
+    o->copy = o->path ? vf_format(error, "%s.wav", o->stem) : NULL;
+    return o->copy != NULL;
+}
+
+static void free_output(output *o) {
+    VF_FREE_ALL(o->stem, o->path, o->copy);
 }
 
 static bool name_outputs(vf_transcriber *t, const char *folder, vf_error *error) {
@@ -120,7 +136,8 @@ vf_transcriber *vf_transcriber_open(vf_transcriber_settings settings, vf_error *
         return NULL;
     snprintf(t->threads.text, sizeof t->threads.text, "%d", (int)vf_max(1, settings.threads));
     t->program = find_program(error);
-    if (t->program && open_model(t, settings, error) && name_outputs(t, settings.folder, error))
+    t->folder = t->program ? vf_format(error, "%s", settings.folder) : NULL;
+    if (t->folder && open_model(t, settings, error) && name_outputs(t, settings.folder, error))
         return t;
     vf_transcriber_close(t);
     return NULL;
@@ -131,12 +148,11 @@ void vf_transcriber_close(vf_transcriber *t) {
         return;
     if (t->made_model)
         vf_remove_file(t->model);
-    for (int i = 0; i < VF_COUNT(t->outputs); i++) {
-        vf_free(t->outputs[i].stem);
-        vf_free(t->outputs[i].path);
-    }
+    for (int i = 0; i < VF_COUNT(t->outputs); i++)
+        free_output(&t->outputs[i]);
+    free_output(&t->json);
     vf_ggml_close(&t->unconverted);
-    VF_FREE_ALL(t->json.stem, t->json.path, t->model, t->program, t);
+    VF_FREE_ALL(t->model, t->original, t->folder, t->program, t);
 }
 
 int64_t vf_transcriber_bytes(const vf_transcriber *t) {
@@ -155,14 +171,14 @@ bool vf_transcriber_times_words(const vf_transcriber *t) {
     return t->alignment != NULL;
 }
 
-static bool convert_model(vf_transcriber *t, vf_error *error) {
-    if (t->unconverted.tensors.count == 0)
+static bool make_model(vf_transcriber *t, vf_error *error) {
+    if (t->made_model || !(t->original || t->unconverted.tensors.count))
         return true;
-    if (!vf_ggml_write(&t->unconverted, t->model, error))
-        return false;
-    vf_ggml_close(&t->unconverted);
-    t->made_model = true;
-    return true;
+    t->made_model = t->original ? vf_copy_file(t->original, t->model, error)
+                                : vf_ggml_write(&t->unconverted, t->model, error);
+    if (t->made_model)
+        vf_ggml_close(&t->unconverted);
+    return t->made_model;
 }
 
 // Also keeps a missing file from whisper-cli, which would give its output's name to the next one.
@@ -195,15 +211,18 @@ typedef struct {
 } task;
 
 // Every path is an option's value, which whisper-cli takes as it is, but for "-".
-static bool run(vf_transcriber *t, task asked, vf_exit_status *outcome, vf_error *error) {
-    if (!convert_model(t, error) || !clear_outputs(asked.outputs, asked.count, error))
-        return false;
+static const char *as_argument(const char *path) {
+    return WORKS_ON_COPIES ? vf_path_name(path) : strcmp(path, "-") == 0 ? "./-" : path;
+}
+
+static bool start_and_wait(const vf_transcriber *t, task asked, vf_exit_status *outcome,
+                           vf_error *error) {
     // Flash attention is slower on a CPU, and gives no times. More decoders take more memory and
     // time, for much the same words.
     // clang-format off
     const char *const options[] = {
-        t->program, "--model", t->model, "--language", t->language.text, "--threads", t->threads.text,
-        "--no-prints", "--no-flash-attn", "--beam-size", "1", "--best-of", "1"};
+        t->program, "--model", as_argument(t->model), "--language", t->language.text,
+        "--threads", t->threads.text, "--no-prints", "--no-flash-attn", "--beam-size", "1", "--best-of", "1"};
     // clang-format on
     const char *arguments[VF_COUNT(options) + VF_COUNT(asked.options) +
                           4 * VF_MAX_TRANSCRIBED_FILES + 1] = {0};
@@ -213,11 +232,23 @@ static bool run(vf_transcriber *t, task asked, vf_exit_status *outcome, vf_error
         *next++ = asked.options[i];
     for (int i = 0; i < asked.count; i++) {
         *next++ = "--file";
-        *next++ = strcmp(asked.paths[i], "-") == 0 ? "./-" : asked.paths[i];
+        *next++ = as_argument(WORKS_ON_COPIES ? asked.outputs[i].copy : asked.paths[i]);
         *next++ = "--output-file";
-        *next++ = asked.outputs[i].stem;
+        *next++ = as_argument(asked.outputs[i].stem);
     }
-    if (!vf_program_run(arguments, NULL, outcome, error))
+    vf_program program = {arguments, .folder = WORKS_ON_COPIES ? t->folder : NULL};
+    return vf_program_run(program, outcome, error);
+}
+
+static bool run(vf_transcriber *t, task asked, vf_exit_status *outcome, vf_error *error) {
+    int copies = WORKS_ON_COPIES ? asked.count : 0;
+    bool ok = make_model(t, error) && clear_outputs(asked.outputs, asked.count, error);
+    for (int i = 0; ok && i < copies; i++)
+        ok = vf_copy_file(asked.paths[i], asked.outputs[i].copy, error);
+    ok = ok && start_and_wait(t, asked, outcome, error);
+    for (int i = 0; i < copies; i++)
+        vf_remove_file(asked.outputs[i].copy);
+    if (!ok)
         return false;
     if (outcome->was_killed)
         return VF_FAIL(error, VF_FAILED,

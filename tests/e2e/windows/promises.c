@@ -2,6 +2,8 @@
 // plays a part for another test:
 //
 //     echo WORD...              prints each word, and a zero after it
+//     leave                     complains at length, and ends before the `linger` that it starts
+//     linger                    waits for the file "released", and complains if it never comes
 //     close FILE COMMAND-LINE   runs that, and closes its console once FILE is not empty
 #include "base/numbers.h"
 #include "os/direct_file.h"
@@ -191,13 +193,23 @@ static void a_child_gets_its_arguments_and_the_environment_as_they_are(void) {
     vf_exit_status outcome;
     vf_set_env("COMPLAINT", "dernière 行");
     CHECK(program && vf_file_open_scratch(&output, &error) &&
-          vf_program_run(arguments, &output, &outcome, &error));
+          vf_program_run((vf_program){arguments, &output}, &outcome, &error));
     vf_file_measure(&output);
     CHECK(output.bytes == sizeof wanted && vf_file_read(&output, 0, found, sizeof found, &error));
     CHECK(memcmp(found, wanted, sizeof wanted) == 0);
     CHECK(outcome.succeeded && strcmp(outcome.last_line, "dernière 行") == 0);
-    check_refusal(vf_program_run((const char *[]){"none.exe", NULL}, NULL, &outcome, &error),
-                  "cannot run none.exe");
+    check_refusal(
+        vf_program_run((vf_program){(const char *[]){"none.exe", NULL}}, &outcome, &error),
+        "cannot run none.exe");
+}
+
+static void a_child_is_heard_out_but_not_what_it_leaves_running(void) {
+    vf_path program = vf_path_in(vf_own_folder().text, "promises.exe");
+    vf_exit_status outcome;
+    CHECK(vf_program_run((vf_program){(const char *[]){program.text, "leave", NULL}}, &outcome,
+                         &error));
+    save("released", "");
+    CHECK(outcome.succeeded && strcmp(outcome.last_line, "line 99999") == 0);
 }
 
 enum { TEAM = 5, ROUNDS = 2000 };
@@ -235,26 +247,48 @@ static int echo(char **words) {
     return 0;
 }
 
-// Windows tells a process of it by calling this routine on a new thread, and then waits.
-static int close_console(const char *file, const char *command_line) {
+static HANDLE start(const char *command_line) {
     PROCESS_INFORMATION child;
     CHECK(CreateProcessW(NULL, vf_wide(command_line).text, NULL, NULL, true, 0, NULL, NULL,
                          &(STARTUPINFOW){sizeof(STARTUPINFOW)}, &child));
+    return child.hProcess;
+}
+
+static int leave(void) {
+    start("promises linger");
+    for (int i = 0; i < 100000; i++)
+        fprintf(stderr, "line %d\n", i);
+    return 0;
+}
+
+static int linger(void) {
+    for (int i = 0; vf_path_kind_of("released") == VF_PATH_ABSENT; i++) {
+        CHECK(i < 2000);
+        vf_sleep(0.01);
+    }
+    return 0;
+}
+
+// Windows tells a process of it by calling this routine on a new thread, and then waits.
+static int close_console(const char *file, const char *command_line) {
+    HANDLE child = start(command_line);
     while (!vf_stamp_of(file).bytes)
-        CHECK(WaitForSingleObject(child.hProcess, 10) == WAIT_TIMEOUT);
+        CHECK(WaitForSingleObject(child, 10) == WAIT_TIMEOUT);
     LPTHREAD_START_ROUTINE routine = NULL;
     CHECK(vf_library_function("kernelbase.dll", "CtrlRoutine", &routine));
-    HANDLE handler =
-        CreateRemoteThread(child.hProcess, NULL, 0, routine, (void *)CTRL_CLOSE_EVENT, 0, NULL);
+    HANDLE handler = CreateRemoteThread(child, NULL, 0, routine, (void *)CTRL_CLOSE_EVENT, 0, NULL);
     CHECK(handler && WaitForSingleObject(handler, INFINITE) == WAIT_OBJECT_0);
-    TerminateProcess(child.hProcess, 1);
+    TerminateProcess(child, 1);
     return 0;
 }
 
 int main(int count, char **words) {
     words = vf_terminal_init(words);
     if (count > 1)
-        return strcmp(words[1], "echo") == 0 ? echo(words + 2) : close_console(words[2], words[3]);
+        return strcmp(words[1], "echo") == 0     ? echo(words + 2)
+               : strcmp(words[1], "leave") == 0  ? leave()
+               : strcmp(words[1], "linger") == 0 ? linger()
+                                                 : close_console(words[2], words[3]);
     paths_have_drives_and_either_slash();
     paths_may_be_long_and_in_any_script();
     a_save_is_whole_or_absent_and_replaces_an_open_file();
@@ -263,6 +297,7 @@ int main(int count, char **words) {
     a_spill_file_passes_4_gib_and_leaves_nothing();
     the_peak_follows_the_pages_that_are_touched();
     a_child_gets_its_arguments_and_the_environment_as_they_are();
+    a_child_is_heard_out_but_not_what_it_leaves_running();
     teams_work_side_by_side_with_the_same_arithmetic();
     return 0;
 }

@@ -1,4 +1,5 @@
 // voicefit.exe under Wine, and beside the program for Linux. run.sh sets the stage.
+#include "prepare/transcribe/ggml.h"
 #include "support/datasets.h"
 #include "support/hub.h"
 #include "support/runs.h"
@@ -158,6 +159,44 @@ TEST(every_format_and_encoding_is_prepared_as_on_linux) {
         check_same_sound(format("linux/wavs/%d.wav", i), format("windows/wavs/%d.wav", i));
 }
 
+// Wine adds $WINEPATH to the PATH.
+static outcome with_helpers(const char *arguments) {
+    CHECK(shell("mkdir -p 'outils 工具' && for name in ffmpeg whisper-cli; do cp '%s' "
+                "\"outils 工具/$name.exe\"; done",
+                BUILD_FOLDER "/windows/stand_in.exe")
+              .status == 0);
+    return shell("WINEPATH=\"Z:$PWD/outils 工具\" \"$VOICEFIT\" %s", arguments);
+}
+
+TEST(ffmpeg_decodes_a_file_of_any_name_and_its_complaint_is_passed_on) {
+    write_audio("d/0.wav", voiced_sound(22050, 22050, 1), 22050, 22050, 1,
+                SF_FORMAT_WAV | SF_FORMAT_PCM_16);
+    ffmpeg("-i d/0.wav -codec:a alac d/1.m4a");
+    ffmpeg("-i d/0.wav -codec:a pcm_f32be d/1.au");
+    CHECK(shell("cp d/1.m4a 'é 声 & %%x%%.m4a' && mv d/1.au 'é 声 & %%x%%.m4a.au' && "
+                "mv d/1.m4a 坏.m4a")
+              .status == 0);
+    write_text("list.txt", "é 声 & %x%.m4a|It was a day.\n坏.m4a|It was a day.\n");
+    CHECK(with_helpers("prepare list.txt --out copy --no-trim --allow skips").status == 0);
+    CHECK_HAS(read_file("copy/skipped.tsv", NULL), "坏.m4a.au: Invalid data");
+    on_linux("prepare d --out linux --no-trim --keep-textless");
+    check_same_sound("linux/wavs/0.wav", "copy/wavs/é_声____x_.wav");
+}
+
+TEST(whisper_transcribes_where_no_path_is_in_the_code_page) {
+    vf_ggml_header header = {VF_GGML_MAGIC, VF_MULTILINGUAL_TOKENS, .decoder.width = 32};
+    write_bytes("模型.bin", &header, sizeof header);
+    CHECK(truncate("模型.bin", VF_MIB) == 0);
+    write_spoken_clips(2, 1, 0);
+    CHECK(rename("d/1.wav", "d/声.wav") == 0);
+    outcome run = with_helpers("prepare d --out '" FOLDER "' --language en --transcribe 模型.bin");
+    if (run.status != 0)
+        FAIL("%s", last_line(run));
+    assert_string_equal(read_file(FOLDER "/metadata.csv", NULL),
+                        "0|It was a day.\n声|It was a day.\n");
+    CHECK(!*shell("find '" FOLDER "' -name 'whisper*'").out && exists("模型.bin"));
+}
+
 TEST(what_it_lacks_is_refused_by_name) {
     write_spoken_clips(2, 0.6, 0);
     CHECK_HAS(voicefit(GLOWTTS "--out run --device cuda").err, "nvcuda.dll");
@@ -182,6 +221,8 @@ int main(int argc, char **argv) {
         LIST_WITH_HUB(a_piper_voice_is_downloaded_and_speaks_as_on_linux_also_through_pipes),
         LIST(texts_are_read_as_on_linux),
         LIST(every_format_and_encoding_is_prepared_as_on_linux),
+        LIST(ffmpeg_decodes_a_file_of_any_name_and_its_complaint_is_passed_on),
+        LIST(whisper_transcribes_where_no_path_is_in_the_code_page),
         LIST(what_it_lacks_is_refused_by_name),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));

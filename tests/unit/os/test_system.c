@@ -7,6 +7,10 @@
 #include "runtime/budget.h"
 #include "support/testing.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 TEST(sizes_are_powers_of_1024_and_need_a_unit) {
     const char *const four[] = {"4G", "4GB", "4 GiB", "4g", "4096M", "4.0gib"};
     const char *const wrong[] = {"4",    "",     "G",    "-1G",  "0G",           "4X",
@@ -197,6 +201,16 @@ TEST(limits_that_hide_or_only_throttle_count_too) {
     CHECK(vf_available_resources(".").bytes == VF_GIB);
 }
 
+TEST(a_copy_has_every_byte) {
+    vf_error error = {0};
+    for (int count = 0; count <= 20000; count += 10000) {
+        write_bytes("original", voiced_sound(count, 22050, 1), count * sizeof(float));
+        CHECK_OK(vf_copy_file("original", "copy", &error), error);
+        CHECK(same_bytes("original", "copy"));
+    }
+    CHECK(!vf_copy_file("absent", "other", &error) && !exists("other"));
+}
+
 TEST(huge_pages_that_come_unasked_count_for_each_stack) {
     describe_machine("0::/\n");
     write_text("sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never\n");
@@ -205,11 +219,25 @@ TEST(huge_pages_that_come_unasked_count_for_each_stack) {
     CHECK(vf_available_resources(".").huge_stack_bytes == 2 * VF_MIB);
 }
 
+TEST(the_sanitizer_sees_the_end_of_an_arena) {
+#ifdef __SANITIZE_ADDRESS__
+    enum { SIZE = 5000 };
+    char *arena = vf_pages_take(SIZE, &(vf_error){0});
+    CHECK(!__asan_region_is_poisoned(arena, SIZE) && __asan_address_is_poisoned(arena + SIZE));
+    vf_pages_release(arena, SIZE);
+    CHECK(!__asan_address_is_poisoned(arena + SIZE));
+#else
+    skip();
+#endif
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(sizes_are_powers_of_1024_and_need_a_unit),
         LIST(a_long_file_can_be_read_again_from_any_line_and_fails_at_its_invalid_one),
         LIST(reserved_memory_is_charged_at_once_and_resident_only_once_committed),
+        LIST(the_sanitizer_sees_the_end_of_an_arena),
+        LIST(a_copy_has_every_byte),
         LIST(paths_are_joined_by_one_separator_and_never_overflow),
         LIST(the_portable_string_functions_agree_with_the_c_library),
         LIST(lines_read_the_same_however_they_were_saved),
