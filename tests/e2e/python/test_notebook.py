@@ -58,6 +58,8 @@ class Notebook(unittest.TestCase):
             write(f"uploads/{clip.stem}.txt", "It was the end of a day.")
         shutil.copytree("uploads", "local/recordings")
         shutil.copy(WHEEL, "uploads")
+        write("uploads/voicefit-9-py3-none-win_amd64.whl", "")
+        write("colab/voicefit/README.md", "A checkout, which is no package.")
         write("colab/google/colab/files.py", COLAB)
         Path("downloads").mkdir()
         with hub() as variables:
