@@ -87,21 +87,32 @@ END
     add_package gcc-12-base
 }
 
+# No library of NVIDIA's is carried, but its compiler leaves some of one in the kernels.
+add_cuda() {
+    cp build/python-cuda/lib/*/site-packages/nvidia_cuda_nvrtc*/licenses/License.txt "$folder/nvidia-cuda.txt"
+    cat >>"$list" <<'END'
+
+The CUDA kernels were compiled by NVRTC, which inlines functions such as expf from its runtime
+library, libdevice. NVIDIA's terms for that are in nvidia-cuda.txt.
+END
+}
+
 mkdir -p "$folder"
 cat >"$list" <<'END'
-Voicefit's own code is under the MIT licence. This wheel also carries the software below, each with
-its licence, a file of its notices in this folder, and the address of its source. Because of eSpeak
-NG, the wheel as a whole may be passed on only under the terms of the GPL, version 3 or later.
+Voicefit's own code is under the MIT licence. This package also carries the software below, each
+with its licence, a file of its notices in this folder, and the address of its source. Because of
+eSpeak NG, the whole may be passed on only under the terms of the GPL, version 3 or later.
 
 END
 if [ -e "$tree/voicefit/native/voicefit.exe" ]; then add_for_windows; else add_for_linux; fi
+! compgen -G "$tree/voicefit/native/libvoicefit-cuda.*" >/dev/null || add_cuda
 
 # Debian's notices refer to these in place of quoting them.
 grep -oh '/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]' "$folder"/*.txt | sort -u | while read -r text; do
     [ ! -e "$text" ] || cp "$text" "$folder"
 done
 
-fields="License-Expression: $(printf '%s\n' "${licences[@]}" | sort -u | sed -z 's/\n/ AND /g; s/ AND $//')"
+fields="License-Expression: $(printf '%s\n' "${licences[@]// AND /$'\n'}" | sort -u | sed -z 's/\n/ AND /g; s/ AND $//')"
 for path in "$folder"/*; do
     fields+="\nLicense-File: bundled/${path##*/}"
 done

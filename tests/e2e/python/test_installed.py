@@ -206,7 +206,16 @@ class BareRoot(unittest.TestCase):
             path = NATIVE / f"libvoicefit-{module}.so"
             self.assertEqual(python(f"import ctypes; ctypes.CDLL({str(path)!r})").stderr, "")
         (licences,) = NATIVE.parents[1].glob("voicefit-*.dist-info/licenses/bundled")
-        self.assertIn("GNU GENERAL PUBLIC LICENSE", (licences / "GPL-3").read_text())
+        for name, words in {
+            "GPL-3": "GNU GENERAL PUBLIC LICENSE",
+            "LGPL-2": "GNU LIBRARY GENERAL PUBLIC LICENSE",
+            "LGPL-2.1": "GNU LESSER GENERAL PUBLIC LICENSE",
+            "Apache-2.0": "Apache License",
+            "gcc-12.txt": "GCC RUNTIME LIBRARY EXCEPTION",
+            "ca-certificates.txt": "Mozilla Public License Version 2.0",
+            "nvidia-cuda.txt": "libdevice",
+        }.items():
+            self.assertIn(words, (licences / name).read_text(), name)
         listed = (licences / "README.txt").read_text()
         self.assertRegex(listed, r"espeak-ng \S+: GPL-3")
         self.assertGreater(listed.count("https://"), len(list(NATIVE.parents[1].glob("*.libs/*"))))
