@@ -136,17 +136,34 @@ static void print_operands(const command *c) {
     }
 }
 
+static void print_signature(function f, const char *out, const char *result) {
+    const command *c = &commands[f.command];
+    printf("def %s(\n", c->name);
+    print_operands(c);
+    if (c->out)
+        printf("    out: %s,\n", out);
+    puts("    *,");
+    print_each_keyword(f, print_parameter);
+    printf(") -> %s:", result);
+}
+
+static void print_overload(function f, const char *out, const char *result) {
+    puts("@overload");
+    print_signature(f, out, result);
+    puts(" ...");
+}
+
 static void print_function(vf_command id) {
     const command *c = &commands[id];
     const function f = {id, c->out ? " out " : "", INDENT};
-    printf("\n\ndef %s(\n", c->name);
-    print_operands(c);
-    if (c->out)
-        puts(results[id].type ? "    out: StrPath | None = None," : "    out: StrPath,");
-    puts("    *,");
-    print_each_keyword(f, print_parameter);
-    printf(") -> %s:\n    \"\"\"%c%s.\n\n", results[id].type ? results[id].type : "Path",
-           toupper((unsigned char)*c->summary), c->summary + 1);
+    const char *result = results[id].type;
+    puts("\n");
+    if (id == VF_SPEAK_COMMAND || id == VF_VOCODE_COMMAND) {
+        print_overload(f, "None = None", "Audio");
+        print_overload(f, "StrPath", "None");
+    }
+    print_signature(f, result ? "StrPath | None = None" : "StrPath", result ? result : "Path");
+    printf("\n    \"\"\"%c%s.\n\n", toupper((unsigned char)*c->summary), c->summary + 1);
     print_wrapped(c->details, INDENT);
     puts("\n    Keywords:");
     print_each_keyword(f, print_help_of);
@@ -174,7 +191,7 @@ void print_python_functions(void) {
     puts(NOTICE "from __future__ import annotations\n\n"
                 "from collections.abc import Callable, Iterable\n"
                 "from pathlib import Path\n"
-                "from typing import Any\n\n"
+                "from typing import Any, overload\n\n"
                 "from . import _commands\n"
                 "from ._arguments import Array, Data, Settings, Speaker, StrPath\n"
                 "from ._results import Audio, Device, Json, Progress, Spelling\n"

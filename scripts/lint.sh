@@ -29,4 +29,4 @@ shellcheck .ci/run scripts/*.sh packaging/*.{bash,sh} packaging/*/*.sh tests/sup
 "$tools/ruff" check --quiet bench examples python tests
 "$tools/ruff" format --quiet --check bench examples python tests
 # The package is whole only in the build, where its signatures are written.
-"$tools/mypy" bench examples "$build/python/voicefit"
+"$tools/mypy" bench examples tests/e2e/python/typed.py "$build/python/voicefit"

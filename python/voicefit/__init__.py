@@ -23,7 +23,7 @@ from ._api import (
     train,
     vocode,
 )
-from ._errors import BadInput, DoesNotFit, Error
+from ._errors import BadInput, BadType, DoesNotFit, Error
 from ._results import Audio, Clip, Device, Progress, Spelling
 from ._table import VERSION
 
@@ -32,6 +32,7 @@ __version__ = VERSION
 __all__ = [
     "Audio",
     "BadInput",
+    "BadType",
     "Clip",
     "Device",
     "DoesNotFit",
@@ -53,5 +54,6 @@ __all__ = [
     "vocode",
 ]
 
-# So that tracebacks show the names that users write.
-Error.__module__ = BadInput.__module__ = DoesNotFit.__module__ = __name__
+# So that tracebacks and help show the names that users write.
+for _class in Error, BadInput, BadType, DoesNotFit, Voice:
+    _class.__module__ = __name__

@@ -80,10 +80,11 @@ def _array(name: str, value: object) -> Any:
     return array
 
 
-def _write_recording(path: Path, name: str, samples: object, rate: object) -> None:
+def _write_recording(path: Path, name: str, samples: object, rate: Any) -> None:
     """As a WAV file of floats, or of the array's own 16-bit or 32-bit integers."""
     array = _array(name, samples)
-    if not isinstance(rate, numbers.Integral) or not 0 < int(rate) < 2**24:
+    is_number = isinstance(rate, numbers.Real)
+    if not is_number or not 0 < rate < 2**24 or rate % 1:
         raise BadInput(f"{name} has a rate of {rate!r}. Give (samples, rate), the rate in Hz.")
     is_float = array.dtype.kind == "f"
     if not is_float and array.itemsize not in (2, 4):
@@ -95,7 +96,7 @@ def _write_recording(path: Path, name: str, samples: object, rate: object) -> No
         array = array.T
     width = 4 if is_float else array.itemsize
     frame, size = channels * width, array.size * width
-    form = (3 if is_float else 1, channels, rate, int(rate) * frame, frame, 8 * width)
+    form = (3 if is_float else 1, channels, int(rate), int(rate) * frame, frame, 8 * width)
     with path.open("wb") as file:
         file.write(struct.pack("<4sI8sI", b"RIFF", 36 + size, b"WAVEfmt ", 16))
         file.write(struct.pack("<HHIIHH4sI", *form, b"data", size))
@@ -120,6 +121,8 @@ class Arguments:
         return folder / name
 
     def data(self, name: str, value: object) -> bytes:
+        if isinstance(value, (list, tuple)) and value and isinstance(value[0], (str, os.PathLike)):
+            raise BadType(f"{name} is several paths. Put the files in a folder, and give that.")
         if isinstance(value, tuple) and len(value) == 2:
             path = self._temporary("recording.wav")
             _write_recording(path, name, *value)

@@ -73,6 +73,10 @@ class Commands(unittest.TestCase):
         (cpu,) = voicefit.devices(device="cpu")
         self.assertTrue(cpu.id == "cpu" and cpu.memory > cpu.free > 0 and not cpu.is_gpu)
 
+    def test_a_rate_may_be_a_whole_float(self):
+        audit = voicefit.check((read_wav("d/0.wav"), float(RATE)), quiet=True)
+        self.assertEqual(audit["clips"], 1)
+
     def test_a_refusal_has_the_plan(self):
         with self.assertRaisesRegex(voicefit.DoesNotFit, "minimum budget") as refusal:
             voicefit.plan("vits", "list.txt", memory=2**20, quiet=True, **NARROW_VITS)
@@ -102,6 +106,8 @@ class Commands(unittest.TestCase):
             lambda: voicefit.check(samples),
             lambda: voicefit.check((samples, 0)),
             lambda: voicefit.check((samples, "fast")),
+            lambda: voicefit.check((samples, 22050.5)),
+            lambda: voicefit.check((samples, float("nan"))),
             lambda: voicefit.check((samples[:0], RATE)),
             lambda: voicefit.check((samples.reshape(2, 5, 10), RATE)),
             lambda: voicefit.check((samples.astype(complex), RATE)),
@@ -128,6 +134,7 @@ class Commands(unittest.TestCase):
                 warnings.simplefilter("ignore")  # an old NumPy's, of ragged arrays
                 self.assertRaises(voicefit.BadInput, call)
         self.assertRaises(TypeError, train, "bad", epochs=3)
+        self.assertRaisesRegex(voicefit.BadType, "folder", voicefit.check, ("d/0.wav", "d/1.wav"))
         self.assertFalse(Path("bad").exists())
 
 
