@@ -36,13 +36,15 @@ static char **arguments_in_utf8(char **narrow) {
     return narrow;
 }
 
+static void pass_bytes_unchanged(FILE *stream) {
+    _setmode(_fileno(stream), _O_BINARY);
+    setvbuf(stream, NULL, _IOFBF, 4 * VF_KIB); // so that a character's bytes arrive together
+}
+
 char **vf_terminal_init(char **arguments) {
-    FILE *const streams[] = {stdin, stdout, stderr};
-    for (int i = 0; i < VF_COUNT(streams); i++) {
-        _setmode(_fileno(streams[i]), _O_BINARY);
-        setvbuf(streams[i], NULL, _IOFBF,
-                4 * VF_KIB); // so that a character's bytes arrive together
-    }
+    pass_bytes_unchanged(stdin);
+    pass_bytes_unchanged(stdout);
+    pass_bytes_unchanged(stderr);
     found.code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     if (GetConsoleMode(handle_of(stderr), &found.mode))

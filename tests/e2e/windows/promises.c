@@ -100,7 +100,7 @@ static void paths_may_be_long_and_in_any_script(void) {
     save(vf_path_in(folder, ".hidden").text, "");
     CHECK(has_entries(folder, "b/ é.txt "));
     char *resolved = vf_path_resolved(folder, &error);
-    CHECK(strlen(resolved) > 2 * MAX_PATH && vf_path_has_drive(resolved) &&
+    CHECK(strlen(resolved) / 2 > MAX_PATH && vf_path_has_drive(resolved) &&
           !strchr(resolved, '\\'));
     CHECK(vf_same_file(folder, resolved) && !vf_same_file(folder, "long"));
     CHECK(has_text(vf_path_in(resolved, "é.txt").text, "a\r\n\x1A."));
@@ -282,13 +282,18 @@ static int close_console(const char *file, const char *command_line) {
     return 0;
 }
 
+static int play(const char *part, char **words) {
+    if (strcmp(part, "echo") == 0)
+        return echo(words);
+    if (strcmp(part, "close") == 0)
+        return close_console(words[0], words[1]);
+    return strcmp(part, "leave") == 0 ? leave() : linger();
+}
+
 int main(int count, char **words) {
     words = vf_terminal_init(words);
     if (count > 1)
-        return strcmp(words[1], "echo") == 0     ? echo(words + 2)
-               : strcmp(words[1], "leave") == 0  ? leave()
-               : strcmp(words[1], "linger") == 0 ? linger()
-                                                 : close_console(words[2], words[3]);
+        return play(words[1], words + 2);
     paths_have_drives_and_either_slash();
     paths_may_be_long_and_in_any_script();
     a_save_is_whole_or_absent_and_replaces_an_open_file();
