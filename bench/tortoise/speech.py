@@ -18,16 +18,15 @@ from unittest import mock
 
 import soundfile
 import torch
-import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from torch.nn.utils import parametrize
 from transformers.modeling_utils import no_init_weights
 from TTS.tts.configs.tortoise_config import TortoiseConfig
 from TTS.tts.models.tortoise import Tortoise
 
 from bench.common.clips import write_clips
-from bench.common.process import processor, run, tune_allocator, untuned
+from bench.common.coqui_speech import fold_weight_norms, parser_for, print_machine, set_up
+from bench.common.process import run, tune_allocator, untuned
 from bench.common.voicefit import set_flags
 from bench.tortoise import networks
 
@@ -46,9 +45,7 @@ def load(folder: Path) -> Tortoise:
     # Coqui lets any tensor of the GPT be absent.
     model.autoregressive.load_state_dict(torch.load(folder / networks.GPT, weights_only=True))
     model.load_checkpoint(config, folder, eval=True, strict=True)
-    for layer in list(model.modules()):
-        if parametrize.is_parametrized(layer):
-            parametrize.remove_parametrizations(layer, "weight")
+    fold_weight_norms(model)
     return model
 
 
@@ -226,7 +223,7 @@ def compare_speed(options: argparse.Namespace) -> None:
         if len(ours[-1][0]) != len(sound):
             sys.exit("A candidate has stopped early on one side, so the work differs.")
     seconds = min(seconds for _, seconds in ours)
-    print(f"{processor()}, {torch.get_num_threads()} threads, PyTorch {torch.__version__}")
+    print_machine()
     print(f"{options.candidates} candidates of {options.codes} codes, {options.steps} guided steps")
     print(f"PyTorch {min(theirs):.1f} s; voicefit {seconds:.1f} s in --memory {options.memory}")
     print(f"voicefit in {options.precision} is {min(theirs) / seconds:.2f} times as fast")
@@ -234,24 +231,13 @@ def compare_speed(options: argparse.Namespace) -> None:
 
 def main() -> None:
     tune_allocator()
-    parser = argparse.ArgumentParser(prog="python -m bench.tortoise.speech", description=__doc__)
-    parser.add_argument("check", choices=["agree", "speed"])
-    parser.add_argument("voicefit", help="the program")
-    parser.add_argument("folder", type=Path, help="to work in")
-    parser.add_argument("--published", type=Path, help="a folder from bench.tortoise.networks")
+    parser = parser_for("bench.tortoise.speech", __doc__, "bench.tortoise.networks")
     parser.add_argument("--candidates", type=int, default=16)
     parser.add_argument("--codes", type=int, default=100)
     parser.add_argument("--steps", type=int, default=14, help="of diffusion")
     parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--memory", default="2G")
-    parser.add_argument("--precision", default="fp32", help="voicefit's, for `speed`")
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    transformers.logging.set_verbosity_error()
+    options = set_up(parser)
     logging.getLogger("TTS").setLevel(logging.ERROR)  # random weights never stop
-    options.folder.mkdir(parents=True, exist_ok=True)
-    options.published = options.published or options.folder / "published"
     networks.write(options.published)
     if options.check == "speed":
         compare_speed(options)

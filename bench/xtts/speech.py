@@ -15,14 +15,13 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
-from torch.nn.utils import parametrize
 from TTS.tts.configs.xtts_config import XttsArgs, XttsAudioConfig, XttsConfig
 from TTS.tts.models.xtts import Xtts
 
 from bench.common.clips import write_clips
-from bench.common.process import processor, run, tune_allocator, untuned
+from bench.common.coqui_speech import fold_weight_norms, parser_for, print_machine, set_up
+from bench.common.process import run, tune_allocator, untuned
 from bench.common.voicefit import set_flags
 from bench.xtts.clips import read_without_ffmpeg
 from bench.xtts.random_folder import write_folder
@@ -48,9 +47,7 @@ def load(folder: Path) -> Xtts:
     classes = [(c, f"{c.__module__}.{c.__name__}") for c in (XttsArgs, XttsAudioConfig)]
     with torch.serialization.safe_globals(classes):
         model.load_checkpoint(config, checkpoint_dir=folder, strict=True)
-    for layer in list(model.modules()):
-        if parametrize.is_parametrized(layer):
-            parametrize.remove_parametrizations(layer, "weight")
+    fold_weight_norms(model)
     return model
 
 
@@ -162,7 +159,7 @@ def compare_speed(options: argparse.Namespace, published: Path) -> None:
         finally:
             voicefit.kill()
     first, whole = min(ours, key=lambda times: times[1])
-    print(f"{processor()}, {torch.get_num_threads()} threads, PyTorch {torch.__version__}")
+    print_machine()
     print(f"{spoken['gpt_latents'].shape[1]} codes make {seconds:.1f} s of speech")
     print(f"PyTorch {min(theirs):.2f} s; voicefit {whole:.2f} s, with sound after {first:.2f} s")
     print(f"voicefit in {options.precision} is {min(theirs) / whole:.2f} times as fast")
@@ -170,21 +167,11 @@ def compare_speed(options: argparse.Namespace, published: Path) -> None:
 
 def main() -> None:
     tune_allocator()
-    parser = argparse.ArgumentParser(prog="python -m bench.xtts.speech", description=__doc__)
-    parser.add_argument("check", choices=["agree", "speed"])
-    parser.add_argument("voicefit", help="the program")
-    parser.add_argument("folder", type=Path, help="to work in")
-    parser.add_argument("--published", type=Path, help="a folder from bench.xtts.random_folder")
+    parser = parser_for("bench.xtts.speech", __doc__, "bench.xtts.random_folder")
     parser.add_argument("--codes", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--memory", default="2G")
-    parser.add_argument("--precision", default="fp32", help="voicefit's, for `speed`")
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    transformers.logging.set_verbosity_error()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    published = options.published or options.folder / "published"
+    options = set_up(parser)
+    published = options.published
     if not published.exists():
         write_folder(published, layers=30, width=1024)
     if options.check == "speed":
