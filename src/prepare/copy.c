@@ -1,6 +1,8 @@
 #include "prepare/copy.h"
 
 #include "base/strings.h"
+#include "base/unicode.h"
+#include "formats/lines.h"
 #include "formats/signature.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -8,8 +10,8 @@
 
 #define RECORD VF_PREPARED_MARK "/record.json"
 
-const char *const vf_list_names[] = {VF_COPY_LIST, VF_COPY_SOURCES, VF_COPY_SPLITS, "doubts.tsv",
-                                     "skipped.tsv"};
+const char *const vf_list_names[] = {VF_COPY_LIST,      VF_COPY_SOURCES, VF_COPY_SPLITS,
+                                     VF_COPY_LANGUAGES, "doubts.tsv",    "skipped.tsv"};
 
 // A path as a JSON string, the same from any working directory; null for none.
 static json_t *path_json(const char *path, vf_error *error) {
@@ -135,20 +137,50 @@ bool vf_note_heard_language(vf_copy *copy, const char *language, vf_error *error
     return vf_json_put(copy->record, "heard_language", vf_json_string(language, error), error);
 }
 
-vf_phrase vf_language_of_copy(const char *data) {
-    vf_error ignored = {0};
-    char *parent = vf_path_kind_of(data) == VF_PATH_FILE ? vf_path_parent(data, &ignored) : NULL;
-    vf_copy copy = {.record =
-                        vf_json_read(vf_path_in(parent ? parent : data, RECORD).text, &ignored)};
-    const char *heard = json_string_value(json_object_get(copy.record, "heard_language"));
-    vf_phrase language;
-    snprintf(language.text, sizeof language.text, "%s",
-             vf_named_language(&copy) ? vf_named_language(&copy)
-             : heard                  ? heard
-                                      : "");
-    json_decref(copy.record);
+// In a dataset's folder, or beside its list.
+static vf_path file_of(const char *data, const char *name) {
+    char *parent =
+        vf_path_kind_of(data) == VF_PATH_FILE ? vf_path_parent(data, &(vf_error){0}) : NULL;
+    vf_path path = vf_path_in(parent ? parent : data, "%s", name);
     vf_free(parent);
+    return path;
+}
+
+// "" if the dataset is no copy, or has not recorded that.
+static vf_phrase recorded_text(const char *data, const char *key) {
+    json_t *record = vf_json_read(file_of(data, RECORD).text, &(vf_error){0});
+    const char *text = json_string_value(json_object_get(record, key));
+    vf_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s", text ? text : "");
+    json_decref(record);
+    return phrase;
+}
+
+vf_phrase vf_language_of_copy(const char *data) {
+    vf_phrase named = recorded_text(data, "language");
+    return *named.text ? named : recorded_text(data, "heard_language");
+}
+
+vf_phrase vf_language_beside(const char *data, vf_error *error) {
+    vf_path path = file_of(data, "lang.txt");
+    if (vf_path_kind_of(path.text) != VF_PATH_FILE)
+        return recorded_text(data, "language_beside");
+    vf_phrase language = {""};
+    vf_lines lines = {0};
+    char *line =
+        vf_lines_open(&lines, path.text, NULL, error) ? vf_lines_next(&lines, error) : NULL;
+    if (line)
+        snprintf(language.text, sizeof language.text, "%s", vf_collapse_spaces(line));
+    vf_lines_close(&lines);
     return language;
+}
+
+// A lang.txt that cannot be read matters only to a model that asks for it.
+bool vf_note_language_beside(vf_copy *copy, const char *data, vf_error *error) {
+    vf_phrase language = vf_language_beside(data, &(vf_error){0});
+    json_object_del(copy->record, "language_beside");
+    return !*language.text || vf_json_put(copy->record, "language_beside",
+                                          vf_json_string(language.text, error), error);
 }
 
 static bool write_record(const vf_copy *copy, vf_error *error) {

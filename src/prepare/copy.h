@@ -8,7 +8,7 @@
 
 enum { VF_COPY_FORMAT_VERSION = 2 };
 
-enum { VF_METADATA, VF_SOURCES, VF_SPLITS, VF_DOUBTS, VF_SKIPS, VF_LIST_COUNT };
+enum { VF_METADATA, VF_SOURCES, VF_SPLITS, VF_LANGUAGES, VF_DOUBTS, VF_SKIPS, VF_LIST_COUNT };
 extern const char *const vf_list_names[VF_LIST_COUNT];
 
 // A zeroed one is closed. vf_copy_close is due even after a failure.
@@ -33,6 +33,11 @@ const char *vf_named_language(const vf_copy *copy);
 bool vf_note_heard_language(vf_copy *copy, const char *language, vf_error *error);
 // Either of those, given a copy's folder or its list. "" for any other dataset.
 vf_phrase vf_language_of_copy(const char *data);
+
+// What forks of Coqui's web demo keep in a lang.txt beside their lists, and a copy of such a
+// dataset in its record. "" if there is none.
+vf_phrase vf_language_beside(const char *data, vf_error *error);
+bool vf_note_language_beside(vf_copy *copy, const char *data, vf_error *error);
 
 vf_path vf_clip_path(const vf_copy *copy, const char *id); // "" for what is no id
 

@@ -34,6 +34,10 @@ static bool take_split(vf_edits *e, const char *id, char *rest) {
     return !rest || vf_disk_map_add(&e->splits, id, rest, e->error);
 }
 
+static bool take_language(vf_edits *e, const char *id, char *rest) {
+    return !rest || vf_disk_map_add(&e->languages, id, rest, e->error);
+}
+
 static bool read_list(vf_edits *e, const char *name, const char *separator, line_taker *take) {
     if (!vf_has_entry(e->copy->path, name, VF_PATH_FILE))
         return true;
@@ -58,13 +62,15 @@ bool vf_edits_read(vf_edits *e, vf_copy *copy, vf_error *error) {
         e->has_list && json_integer_value(json_object_get(copy->record, "fields")) == 3;
     return read_list(e, VF_COPY_LIST, "|", take_row) &&
            read_list(e, VF_COPY_SOURCES, "\t", take_source) &&
-           read_list(e, VF_COPY_SPLITS, "\t", take_split);
+           read_list(e, VF_COPY_SPLITS, "\t", take_split) &&
+           read_list(e, VF_COPY_LANGUAGES, "\t", take_language);
 }
 
 void vf_edits_free(vf_edits *e) {
     vf_disk_map_free(&e->rows);
     vf_disk_map_free(&e->sources);
     vf_disk_map_free(&e->splits);
+    vf_disk_map_free(&e->languages);
     vf_disk_map_free(&e->owners);
     VF_FREE_ALL(e->ids.items, e->row_scratch.items, e->source_scratch.items);
     *e = (vf_edits){0};
@@ -142,9 +148,11 @@ vf_old_row vf_old_row_of(vf_edits *e, const char *id) {
     char *source = copy_of_entry(e, &e->sources, id, &e->source_scratch);
     char *line = copy_of_entry(e, &e->rows, id, &e->row_scratch);
     const char *split = vf_disk_map_find(&e->splits, id, e->error);
+    const char *language = vf_disk_map_find(&e->languages, id, e->error);
     vf_old_row row = {.is_listed = line != NULL,
                       .is_deleted = e->has_list && source && !line,
                       .source = "",
+                      .language = language ? language : "",
                       .role = split ? vf_role_named(split) : VF_TRAINING,
                       .piece = {id, "", "", ""}};
     if (line) {

@@ -10,9 +10,9 @@ typedef struct {
     vf_copy *copy;
     vf_error *error;
     bool has_list, has_speakers;
-    vf_disk_map rows, sources, splits; // by id: the rest of its line
-    vf_disk_map owners;                // by a source's id: its file
-    vf_buffer ids;                     // of the rows in order, each with a zero after it
+    vf_disk_map rows, sources, splits, languages; // by id: the rest of its line
+    vf_disk_map owners;                           // by a source's id: its file
+    vf_buffer ids;                                // of the rows in order, each with a zero after it
     vf_buffer row_scratch, source_scratch;
 } vf_edits;
 
@@ -30,7 +30,7 @@ bool vf_id_is_anothers(void *edits, const char *id, const char *source);
 typedef struct {
     bool is_listed, is_deleted; // the second, if sources.tsv still has it
     bool has_new_text, has_new_speaker;
-    const char *source;
+    const char *source, *language;
     vf_clip_role role;
     vf_prepared_piece piece;
 } vf_old_row;

@@ -58,6 +58,7 @@ static bool list_row(vf_preparer *w, totals *t, const vf_old_row *row) {
     t->held_out += !row->is_deleted && row->role != VF_TRAINING;
     return vf_disk_map_add(&t->kept, piece->id, "", w->error) &&
            vf_lists_add_source(&w->lists, row->source, piece, row->role, w->error) &&
+           vf_lists_add_language(&w->lists, piece->id, row->language, w->error) &&
            (row->is_deleted || vf_lists_add_row(&w->lists, row->source, piece, w->error));
 }
 
@@ -102,6 +103,7 @@ static bool list_piece(vf_preparer *w, void *context, const vf_named_row *n,
     row.piece = listed;
     row.source = n->row.path;
     row.role = n->row.role;
+    row.language = n->row.language;
     return list_row(w, t, &row);
 }
 

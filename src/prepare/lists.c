@@ -66,6 +66,11 @@ bool vf_lists_add_source(vf_lists *l, const char *source, const vf_prepared_piec
            vf_buffer_add_text(line, "\n", error);
 }
 
+bool vf_lists_add_language(vf_lists *l, const char *id, const char *language, vf_error *error) {
+    return !*language ||
+           vf_buffer_format(&l->pending[VF_LANGUAGES], error, "%s\t%s\n", id, language);
+}
+
 bool vf_lists_add_row(vf_lists *l, const char *source, const vf_prepared_piece *p,
                       vf_error *error) {
     size_t length = strlen(p->text);
@@ -98,7 +103,11 @@ static bool commit(vf_lists *l, int list, vf_error *error) {
 // after a kill between the two, its new rows would seem to have been deleted from the other.
 bool vf_lists_commit(vf_lists *l, vf_error *error) {
     bool is_whole = vf_path_kind_of(l->files[VF_METADATA].path) == VF_PATH_FILE;
-    const int order[] = {VF_SKIPS, VF_DOUBTS, VF_SPLITS, is_whole ? VF_METADATA : VF_SOURCES,
+    const int order[] = {VF_SKIPS,
+                         VF_DOUBTS,
+                         VF_SPLITS,
+                         VF_LANGUAGES,
+                         is_whole ? VF_METADATA : VF_SOURCES,
                          is_whole ? VF_SOURCES : VF_METADATA};
     bool ok =
         flush(l, 0, error) && vf_copy_expect_lists(l->copy, l->files, 2 + l->has_speakers, error);

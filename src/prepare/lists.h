@@ -1,4 +1,5 @@
-// The lists of a prepared copy: its clips, their sources and splits, the unsure cuts and the skips.
+// The lists of a prepared copy: its clips, their sources, splits and languages, the unsure cuts and
+// the skips.
 #pragma once
 
 #include "prepare/copy.h"
@@ -19,6 +20,8 @@ bool vf_lists_open(vf_lists *lists, vf_copy *copy, vf_error *error);
 // Also for a piece whose row the user has deleted, which is how that is remembered.
 bool vf_lists_add_source(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
                          vf_clip_role role, vf_error *error);
+// Of a clip whose list gave it one; "" adds nothing.
+bool vf_lists_add_language(vf_lists *lists, const char *id, const char *language, vf_error *error);
 bool vf_lists_add_row(vf_lists *lists, const char *source, const vf_prepared_piece *piece,
                       vf_error *error);
 bool vf_lists_add_skip(vf_lists *lists, vf_origin origin, const char *reason, vf_error *error);

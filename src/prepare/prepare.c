@@ -194,6 +194,7 @@ static bool read_sources(vf_preparer *w) {
     *d = (vf_dataset){{.rate = (int)recipe->rate,
                        .keeps_textless = recipe->keeps_textless || recipe->whisper_model,
                        .will_be_cut = true,
+                       .takes_languages = true,
                        .speaker = recipe->speaker,
                        .threads = w->p.threads},
                       {.on_skip = keep_skip, .context = w}};
@@ -225,6 +226,7 @@ static bool plan(vf_preparer *w) {
     if (w->p.memory > 0)
         vf_limit_heap_to(w->p.memory, 0, "--memory");
     bool ok = vf_copy_inspect(&w->copy, &w->p, w->error) && settle_language(w) &&
+              vf_note_language_beside(&w->copy, w->p.data, w->error) &&
               vf_edits_read(&w->edits, &w->copy, w->error) && read_sources(w);
     vf_heap_set_limit(outer);
     return ok;

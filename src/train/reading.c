@@ -1,6 +1,5 @@
 #include "train/reading.h"
 
-#include "formats/lines.h"
 #include "prepare/copy.h"
 #include "session/resolve_config.h"
 #include "session/state_dict.h"
@@ -48,27 +47,13 @@ static void judge(vf_text_survey *survey, const text_sample *sample) {
         snprintf(survey->language.text, sizeof survey->language.text, "%s", found);
 }
 
-// Forks of Coqui's web demo keep it in a file beside their lists. Empty if there is none.
-static vf_phrase language_beside(const char *data, vf_error *error) {
-    vf_phrase language = {""};
-    char *parent = vf_path_kind_of(data) == VF_PATH_FILE ? vf_path_parent(data, error) : NULL;
-    char *path = vf_path_join(parent ? parent : data, "lang.txt", error), *line = NULL;
-    vf_lines lines = {0};
-    if (path && vf_path_kind_of(path) == VF_PATH_FILE && vf_lines_open(&lines, path, NULL, error) &&
-        (line = vf_lines_next(&lines, error)))
-        snprintf(language.text, sizeof language.text, "%s", vf_collapse_spaces(line));
-    vf_lines_close(&lines);
-    VF_FREE_ALL(parent, path);
-    return language;
-}
-
 bool vf_survey_texts(vf_text_survey *survey, const vf_dataset *d, vf_error *error) {
     *survey = (vf_text_survey){.style.is_phonemes = d->reading.text_is_phonemes};
     if (survey->style.is_phonemes)
         return true;
     survey->language = vf_language_of_copy(d->path);
     if (!*survey->language.text && d->options.takes_languages)
-        survey->language = language_beside(d->path, error);
+        survey->language = vf_language_beside(d->path, error);
 
     text_sample sample = {0};
     vf_buffer room = {0};

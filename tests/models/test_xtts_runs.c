@@ -139,6 +139,8 @@ TEST(the_web_demos_lists_are_read_with_their_language) {
     CHECK_HAS(said, "short.wav is shorter than half a second");
     CHECK_HAS(voicefit_ok(PLAN "demo/metadata_train.csv --language es " NARROW_XTTS).err,
               "reading the texts as es");
+    voicefit_ok("prepare demo --out copy --no-trim");
+    CHECK_HAS(voicefit_ok(PLAN "copy " NARROW_XTTS).err, "reading the texts as de");
     write_text("demo/lang.txt", "ja");
     check_refusal(PLAN "demo " NARROW_XTTS, "Japanese", "dictionary");
 }
@@ -156,6 +158,19 @@ TEST(a_list_may_give_each_clip_its_language) {
     write_text("list.txt", format("%sd/1.wav|Sin idioma.|\n", rows));
     CHECK(
         !strstr(voicefit_ok(PLAN "list.txt --validation none " NARROW_XTTS).err, "drawing clips"));
+}
+
+TEST(a_prepared_copy_keeps_each_clips_language) {
+    set_up();
+    const char *rows = "audio_file|text|lang\nd/0.wav|Un gato.|es\nd/1.wav|Sin idioma.|\n";
+    write_text("list.txt", format("%sd/2.wav|A cat.|en\n", rows));
+    for (int pass = 0; pass < 2; pass++) { // the second keeps a clip whose source is gone
+        voicefit_ok("prepare list.txt --out copy --no-trim");
+        assert_string_equal(read_file("copy/languages.tsv", NULL), "0\tes\n2\ten\n");
+        write_text("list.txt", rows);
+    }
+    CHECK_HAS(voicefit_ok(PLAN "copy --validation none " NARROW_XTTS).err,
+              "drawing clips equally from 2 languages");
 }
 
 TEST(lora_trains_only_its_adapters_and_an_export_merges_them) {
@@ -189,6 +204,7 @@ int main(int argc, char **argv) {
         LIST(what_lies_outside_the_recipe_is_refused),
         LIST(the_web_demos_lists_are_read_with_their_language),
         LIST(a_list_may_give_each_clip_its_language),
+        LIST(a_prepared_copy_keeps_each_clips_language),
         LIST(lora_trains_only_its_adapters_and_an_export_merges_them),
         LIST(a_batch_without_code_targets_still_trains_on_its_text),
     };

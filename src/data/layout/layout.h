@@ -39,10 +39,11 @@ bool vf_layout_named(const char *name, vf_layout *layout, vf_error *error);
 
 // Marks a folder that `prepare` has written, and holds its own files.
 #define VF_PREPARED_MARK ".prepare"
-// Three of its lists.
+// Four of its lists.
 #define VF_COPY_LIST "metadata.csv"
 #define VF_COPY_SOURCES "sources.tsv"
 #define VF_COPY_SPLITS "splits.tsv"
+#define VF_COPY_LANGUAGES "languages.tsv"
 
 bool vf_is_run_folder(const char *folder); // whose samples are no clips
 

@@ -9,8 +9,8 @@ typedef struct {
     vf_table table;
     vf_columns columns;
     vf_locator locator;
-    vf_disk_map splits; // of a prepared copy, by id
-    vf_clip_role role;  // of its other clips
+    vf_disk_map splits, languages; // of a prepared copy, by id
+    vf_clip_role role;             // of the clips that are in no split
     int64_t rows;
     bool follows_clip;
 } list;
@@ -39,18 +39,17 @@ static void recall_columns(const char *path, vf_layout_hints *hints, vf_columns 
     vf_free(folder);
 }
 
-// A prepared copy has one list, and says beside it which of its clips are not for training.
-static bool recall_splits(list *l, const char *path) {
-    vf_error *error = l->reader->error;
+// A prepared copy has one list, and says in files beside it what else is known of each clip.
+static bool recall(vf_disk_map *by_id, const char *path, const char *file, vf_error *error) {
     char *folder = vf_path_parent(path, error);
-    char *name = folder ? vf_path_join(folder, VF_COPY_SPLITS, error) : NULL;
+    char *name = folder ? vf_path_join(folder, file, error) : NULL;
     vf_lines lines = {0};
     bool is_there = name && vf_has_entry(folder, VF_COPY_SOURCES, VF_PATH_FILE) &&
                     vf_path_kind_of(name) == VF_PATH_FILE &&
                     vf_lines_open(&lines, name, NULL, error);
     for (char *rest = NULL; is_there && (rest = vf_lines_next(&lines, error));) {
         const char *id = vf_strsep(&rest, "\t");
-        if (rest && !vf_disk_map_add(&l->splits, id, rest, error))
+        if (rest && !vf_disk_map_add(by_id, id, rest, error))
             break;
     }
     vf_lines_close(&lines);
@@ -181,6 +180,10 @@ static bool take_row(list *l) {
         row.language = tidy_field(l, c->language);
         row.no_text = "it has no text. Write it in";
     }
+    if (l->languages.count) {
+        const char *language = vf_disk_map_find(&l->languages, clip, r->error);
+        row.language = language ? language : row.language;
+    }
     if (l->splits.count) {
         const char *split = vf_disk_map_find(&l->splits, clip, r->error);
         r->role = split ? vf_role_named(split) : l->role;
@@ -212,7 +215,8 @@ bool vf_read_list(vf_reader *r, const char *path) {
     bool ok =
         vf_locator_open(&l.locator, r, path) &&
         vf_list_open(&l.table, path, vf_encoding_of(&r->listing->hints), &l.locator, r->error) &&
-        judge(&l, path) && recall_splits(&l, path);
+        judge(&l, path) && recall(&l.splits, path, VF_COPY_SPLITS, r->error) &&
+        (!r->listing->takes_languages || recall(&l.languages, path, VF_COPY_LANGUAGES, r->error));
     // Its validation list holds the clips that were too short, which are no fair sample.
     r->role = l.columns.layout == VF_AI_VOICE_CLONING ? VF_TRAINING : r->role;
     for (; ok && vf_table_next(&l.table, r->error); l.rows++)
@@ -223,6 +227,7 @@ bool vf_read_list(vf_reader *r, const char *path) {
     vf_count_repair(r, VF_BLANK_LINES, l.table.blank_lines);
     vf_count_repair(r, VF_TITLE_LINES, l.table.title_lines);
     vf_disk_map_free(&l.splits);
+    vf_disk_map_free(&l.languages);
     vf_locator_close(&l.locator);
     vf_table_close(&l.table);
     return r->error->status == VF_OK;
