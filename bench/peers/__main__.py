@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("shape", type=int, nargs=4, help="clips, symbols, frames, layers")
     for flag in ("--threads", "--steps"):
         parser.add_argument(flag, type=int, required=True)
-    for flag in ("--low-memory", "--bf16", "--gpu"):
+    for flag in ("--low-memory", "--bf16", "--gpu", "--compile"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
@@ -66,10 +66,13 @@ def main() -> None:
     peer.is_bf16 = options.bf16
     if options.low_memory:
         peer.save_memory()
+    if options.compile:
+        peer.compile()
     if options.gpu:
         warm_up_gpu(peer, batch)
     else:
-        peer.step(batch if peer.warms_up_in_full else peer.batch(replace(tiny(shape), clips=1)))
+        is_full = peer.warms_up_in_full or options.compile
+        peer.step(batch if is_full else peer.batch(replace(tiny(shape), clips=1)))
     for _ in range(options.steps):
         began = time.perf_counter()
         line: dict[str, object] = {"losses": peer.step(batch), "torch": torch.__version__}

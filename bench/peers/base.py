@@ -35,6 +35,10 @@ class Peer(ABC):
     def save_memory(self) -> None:
         self.micro_batch_size = self.low_memory_micro_batch
 
+    def compile(self) -> None:
+        """Gives torch.compile the model, or the parts that it can trace in reasonable time."""
+        self.model.compile()
+
     def precision(self) -> Any:  # noqa: ANN401
         device = next(self.model.parameters()).device.type
         return torch.autocast(device, torch.bfloat16, enabled=self.is_bf16)

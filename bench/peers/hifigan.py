@@ -73,6 +73,10 @@ class Hifigan(Peer):
         )
         self.loss_mel = log_mel(RATE / 2)
 
+    def compile(self) -> None:
+        self.generator.compile()
+        self.discriminators.compile()
+
     def batch(self, shape: Shape) -> Batch:
         audio = 0.1 * torch.randn(shape.clips, 1, shape.frames * HOP)
         return {"audio": audio, "mel": log_mel(8000)(audio), "mel_loss": self.loss_mel(audio)}

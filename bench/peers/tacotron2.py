@@ -31,6 +31,11 @@ class Tacotron(OneLossPeer):
         decoder = self.model.decoder
         decoder.decode = partial(checkpoint, decode_on_copies, decoder.decode, use_reentrant=False)
 
+    def compile(self) -> None:
+        """One frame, since the whole loop would be unrolled."""
+        self.model.decoder.decode = torch.compile(self.model.decoder.decode)
+        self.model.postnet.compile()
+
     def batch(self, shape: Shape) -> Batch:
         stops = torch.zeros(shape.clips, shape.frames)
         stops[:, -1] = 1

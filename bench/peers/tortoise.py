@@ -103,6 +103,11 @@ class TortoiseOnCodes(OneLossPeer):
             [{"params": decayed}, {"params": plain, "weight_decay": 0}], 1e-5, (0.9, 0.96)
         )
 
+    def compile(self) -> None:
+        for block in self.model.gpt.h:  # which share their code, so it is compiled once
+            block.compile()
+        self.model.conditioning_encoder.compile()
+
     def batch(self, shape: Shape) -> Batch:
         return {
             "padded_text": torch.randint(2, self.model.sizes.tokens, (shape.clips, shape.symbols)),

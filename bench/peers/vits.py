@@ -51,6 +51,10 @@ class Vits(Peer):
         sys.modules[SEARCH] = importlib.import_module("monotonic_alignment_search.core")
         self.model = Standalone()
 
+    def compile(self) -> None:
+        self.model.model_g.compile()
+        self.model.model_d.compile()
+
     def batch(self, shape: Shape) -> Batch:
         audio = 2 * torch.rand(shape.clips, shape.frames * HOP) - 1
         spectrograms = spectrogram_torch(audio, FFT_SIZE, RATE, HOP, FFT_SIZE)

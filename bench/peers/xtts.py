@@ -30,6 +30,11 @@ class XttsPeer(Peer):
         for group in self.optimizer.param_groups:
             group["fused"] = True
 
+    def compile(self) -> None:
+        for block in self.model.xtts.gpt.gpt.h:  # which share their code, so it is compiled once
+            block.compile()
+        self.model.xtts.gpt.conditioning_encoder.compile()
+
     def batch(self, shape: Shape) -> Batch:
         samples = shape.frames * HOP - 1
         return {

@@ -28,18 +28,17 @@ def best_of(steps: list[Record], result: ProcessResult, command: list[str]) -> M
     return Measurement(seconds, device_bytes or result.peak_bytes, shlex.join(command))
 
 
+def peer_command(work: Workload, threads: int, steps: int, device: str) -> list[str]:
+    command = [sys.executable, "-m", "bench.peers", work.model, *map(str, astuple(work.shape))]
+    command += [f"--threads={threads}", f"--steps={steps}"]
+    return command + ["--bf16"] * work.is_bf16 + ["--gpu"] * (device != "cpu")
+
+
 @cache  # since rows that differ only in our budget have the same peer
 def measure_pytorch(config: Config, work: Workload, is_low_memory: bool) -> Measurement:
     command = ["env", KEEP_HEAP] if work.is_the_original else []
-    command += [sys.executable, "-m", "bench.peers", work.model]
-    command += [*map(str, astuple(work.shape)), f"--threads={config.threads}"]
-    command += [f"--steps={config.steps}"]
-    switches = {
-        "--low-memory": is_low_memory,
-        "--bf16": work.is_bf16,
-        "--gpu": config.device != "cpu",
-    }
-    command += [switch for switch, is_on in switches.items() if is_on]
+    command += peer_command(work, config.threads, config.steps, config.device)
+    command += ["--low-memory"] * is_low_memory
     result = run(command, quiet=True)
     return best_of(steps_in(result.output), result, command)
 
