@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -218,7 +219,10 @@ class BareRoot(unittest.TestCase):
             self.assertIn(words, (licences / name).read_text(), name)
         listed = (licences / "README.txt").read_text()
         self.assertRegex(listed, r"espeak-ng \S+: GPL-3")
-        self.assertGreater(listed.count("https://"), len(list(NATIVE.parents[1].glob("*.libs/*"))))
+        parts = re.findall(r"^(\S+) \S+: .+\n    https://", listed, re.MULTILINE)
+        self.assertGreater(len(parts), len(list(NATIVE.parents[1].glob("voicefit.libs/*"))))
+        for part in parts:
+            self.assertIn("copyright", (licences / f"{part}.txt").read_text().lower(), part)
 
 
 if __name__ == "__main__":
