@@ -140,9 +140,9 @@ void vf_free(void *memory) {
     if (!memory)
         return;
     header *block = (header *)memory - 1, **link = &reserved;
-    while (*link && *link != block)
+    while (block->has_own_pages && *link && *link != block)
         link = &(*link)->next_reserved;
-    if (*link) {
+    if (*link == block) {
         *link = block->next_reserved;
         reserved_bytes -= block->bytes;
     }
