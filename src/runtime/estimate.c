@@ -5,12 +5,21 @@
 #include "os/system.h"
 #include "plan/tasks.h"
 
-enum { SAMPLES = 48, MAX_RUNS = 4 };
+enum { SAMPLES = 48, MAX_RUNS = 4, WEIGHTY_DRAWS = 2 };
 
 // A call with larger operands takes fewer clips, or is passed over.
 #define MAX_OPERAND_BYTES (48 * VF_MIB)
 // A call is repeated for about this long, so that neither warming up nor another process shows.
 #define TIMED_SECONDS 0.012
+// Calls of one op and width share a timing if their costs differ by less than this share.
+#define ALIKE_SHARE 0.125
+
+// A call that stands for those like it, since layers and micro-batches repeat.
+typedef struct {
+    const vf_plan_step *step;
+    int draws;
+    double pace;
+} drawn_call;
 
 typedef struct {
     const vf_plan *plan;
@@ -90,19 +99,61 @@ static double cost_of(const sampler *s, const vf_plan_step *step) {
                         vf_micro_batch_of(s->graph, s->plan->micro_batch, step->micro_index));
 }
 
-static double sample(sampler *s) {
-    double total = s->plan->cost - s->plan->copy_cost, cost = 0, paces = 0;
-    int drawn = 0, timed = 0;
-    for (int i = 0; i < s->plan->steps.count; i++) {
+static bool is_alike(const sampler *s, const vf_plan_step *one, const vf_plan_step *other) {
+    const vf_graph *graph = s->graph;
+    const vf_node *a = &graph->nodes.items[one->node], *b = &graph->nodes.items[other->node];
+    bool alike = a->op == b->op && a->precision == b->precision && a->iterations == b->iterations &&
+                 fabs(cost_of(s, one) / cost_of(s, other) - 1) < ALIKE_SHARE;
+    for (int i = 0; alike && i <= VF_MAX_INPUTS; i++) {
+        vf_shape x = vf_shape_of(graph, i < VF_MAX_INPUTS ? a->in[i] : a->out[0]);
+        vf_shape y = vf_shape_of(graph, i < VF_MAX_INPUTS ? b->in[i] : b->out[0]);
+        alike = x.type == y.type && x.channels == y.channels;
+    }
+    return alike;
+}
+
+// Returns how many calls there are.
+static int draw_calls(const sampler *s, double total, drawn_call calls[SAMPLES]) {
+    int count = 0, drawn = 0;
+    double cost = 0;
+    for (int i = 0; i < s->plan->steps.count && drawn < SAMPLES; i++) {
         const vf_plan_step *step = &s->plan->steps.items[i];
         cost += cost_of(s, step);
-        int draws = (int)(SAMPLES * cost / total + 0.5) - drawn;
-        double pace = draws ? pace_of(s, step) : 0;
+        int draws = (int)(SAMPLES * cost / total + 0.5) - drawn, like = 0;
+        if (!draws)
+            continue;
+        while (like < count && !is_alike(s, calls[like].step, step))
+            like++;
+        if (like == count)
+            calls[count++] = (drawn_call){step};
+        calls[like].draws += draws;
         drawn += draws;
-        timed += pace > 0 ? draws : 0;
-        paces += pace * draws;
     }
-    return timed ? total * paces / timed : total;
+    return count;
+}
+
+static double mean_pace(const drawn_call *calls, int count) {
+    double paces = 0;
+    int timed = 0;
+    for (const drawn_call *c = calls; c < calls + count; c++) {
+        timed += c->pace > 0 ? c->draws : 0;
+        paces += c->pace * c->draws;
+    }
+    return timed ? paces / timed : 1;
+}
+
+// Calls that weigh much are timed again after the others, in case something had disturbed them.
+static double sample(sampler *s) {
+    double total = s->plan->cost - s->plan->copy_cost;
+    drawn_call calls[SAMPLES];
+    int count = draw_calls(s, total, calls);
+    for (drawn_call *c = calls; c < calls + count; c++)
+        c->pace = pace_of(s, c->step);
+    double weighty = WEIGHTY_DRAWS * mean_pace(calls, count);
+    for (drawn_call *c = calls; c < calls + count; c++)
+        if (c->pace * c->draws > weighty)
+            c->pace = fmin(c->pace, pace_of(s, c->step));
+    return total * mean_pace(calls, count);
 }
 
 double vf_estimate_seconds(const vf_plan *plan, const vf_graph *graph, int threads,
