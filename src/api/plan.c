@@ -39,7 +39,9 @@ typedef struct {
 
 static candidate *add_candidate(saving_list *list, const char *effect) {
     candidate *c = &list->candidates[list->candidate_count++];
-    *c = (candidate){.effect = effect, .corpus = *list->corpus};
+    int64_t minimum = list->session->budget.minimum;
+    *c = (candidate){
+        .effect = effect, .corpus = *list->corpus, .change.ceiling = minimum - minimum / 100};
     return c;
 }
 
@@ -111,7 +113,7 @@ static bool find_savings(saving_list *list) {
             s->error))
         return false;
     for (const candidate *c = list->candidates; c < list->candidates + list->candidate_count; c++)
-        if (c->minimum && c->minimum <= s->budget.minimum - s->budget.minimum / 100)
+        if (c->minimum)
             list->items[list->count++] = (voicefit_item){c->flag, c->minimum, c->effect};
     return true;
 }
@@ -134,9 +136,11 @@ static int find_escapes(voicefit_item *escapes, const vf_session *s, vf_corpus *
     int count = 0;
     for (int i = 0; i < VF_COUNT(options) - !lora_key; i++)
         for (int both = 0; both < 2 && options[i].flags[both]; both++) {
-            vf_change change = {{options[i].assignment, both ? bf16 : NULL}, .never_spills = true};
+            vf_change change = {{options[i].assignment, both ? bf16 : NULL},
+                                .never_spills = true,
+                                .ceiling = s->budget.bytes};
             int64_t minimum = vf_minimum_with(s, corpus, change);
-            if (minimum && minimum <= s->budget.bytes) {
+            if (minimum) {
                 escapes[count++] =
                     (voicefit_item){options[i].flags[both], minimum, options[i].effect};
                 break;

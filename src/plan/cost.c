@@ -26,6 +26,8 @@ static double bytes_moved(const vf_graph *graph, const vf_tensor *tensors, int c
                           double portion) {
     double bytes = 0;
     for (int i = 0; i < count; i++) {
+        if (!tensors[i])
+            continue;
         vf_shape shape = vf_shape_of(graph, tensors[i]);
         bytes += (double)vf_shape_bytes(shape) * (shape.clips ? portion : 1);
     }

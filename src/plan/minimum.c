@@ -138,7 +138,7 @@ int64_t vf_min_plan_table_bytes(const vf_graph *graph, int micro_batch, vf_space
 
 static int64_t allowed_bytes(const vf_tasks *t, peaks most) {
     vf_space space = t->space;
-    int64_t workspace_bytes = vf_workspace_bytes(t->graph, t->micro_batch, space.backend);
+    int64_t workspace_bytes = t->workspace_bytes;
     int64_t held = bytes_to_hold(most, space);
     int64_t tensors = held + (int64_t)(GAP_SHARE * (double)(held - most.unevictable) +
                                        UNEVICTABLE_GAP_SHARE * (double)most.unevictable);
@@ -149,22 +149,55 @@ static int64_t allowed_bytes(const vf_tasks *t, peaks most) {
     return vf_max(vf_round_up(bytes, VF_ALIGNMENT_BYTES), space.min_bytes);
 }
 
+// What the formula says of a graph's tasks.
+typedef struct {
+    vf_tasks tasks;
+    peaks most;
+    int64_t allowed;
+} formula;
+
+// vf_tasks_free is due even after a failure.
+static bool apply_formula(formula *f, const vf_graph *graph, int micro_batch, vf_space space,
+                          vf_error *error) {
+    if (!vf_tasks_unroll(&f->tasks, graph, micro_batch, space, error) ||
+        !find_peaks(&f->most, &f->tasks, error))
+        return false;
+    f->allowed = allowed_bytes(&f->tasks, f->most);
+    return true;
+}
+
+// Micro-batches between the first and the last only add to the peaks. What they make unevictable
+// leaves smaller gaps, so all is taken to be that.
+int64_t vf_min_plan_bound(const vf_graph *graph, int micro_batch, vf_space space, vf_error *error) {
+    vf_graph ends = *graph;
+    ends.shard.clips -= micro_batch * (int)vf_max(vf_micro_batch_count(graph, micro_batch) - 2, 0);
+    formula f;
+    int64_t bytes = 0;
+    if (apply_formula(&f, &ends, micro_batch, space, error)) {
+        f.most.unevictable = bytes_to_hold(f.most, space);
+        bytes = allowed_bytes(&f.tasks, f.most);
+    }
+    vf_tasks_free(&f.tasks);
+    return bytes;
+}
+
 // False without an error if there is no schedule. Recomputing one value can call for many others,
 // and so fail at one limit and not at a lower one. Offloading alone never fails.
-static bool try_plan(vf_plan *plan, const vf_tasks *t, peaks most, int64_t allowed, int attempt,
-                     vf_error *error) {
-    int64_t evictable = bytes_to_hold(most, t->space) - most.unevictable + VF_ALIGNMENT_BYTES;
+static bool try_schedule(vf_plan *plan, const formula *f, int attempt, vf_error *error) {
+    const vf_tasks *t = &f->tasks;
+    int64_t unevictable = f->most.unevictable;
+    int64_t evictable = bytes_to_hold(f->most, t->space) - unevictable + VF_ALIGNMENT_BYTES;
     double share = t->space.offload_bytes ? 0 : vf_max_recompute_share(t->space.backend);
-    vf_limits limits = {most.unevictable + (int64_t)((double)evictable * pow(TRY_RATIO, attempt)),
+    vf_limits limits = {unevictable + (int64_t)((double)evictable * pow(TRY_RATIO, attempt)),
                         INFINITY, share * vf_tasks_cost(t), .may_exceed = true,
                         .reserved = table_sizes(t->graph, t->micro_batch, t->space)};
     vf_plan_free(plan);
-    if (!vf_schedule(plan, t, limits, error))
-        return false;
-    bool is_placed = vf_lay_out(plan, t->graph, t->space, VF_LARGEST_FIRST, error);
-    if (is_placed && plan->bytes > allowed)
-        is_placed = vf_lay_out(plan, t->graph, t->space, VF_LASTING_FIRST, error);
-    return is_placed ||
+    return vf_schedule(plan, t, limits, error);
+}
+
+static bool lay_out(vf_plan *plan, const vf_tasks *t, vf_placement placement, int64_t max_bytes,
+                    vf_error *error) {
+    return vf_lay_out(plan, t, placement, max_bytes, error) ||
            VF_FAIL(error, VF_NO_FIT,
                    "one tensor takes %s, and the device's largest buffer is %s. Use a smaller "
                    "model or another device.",
@@ -172,38 +205,66 @@ static bool try_plan(vf_plan *plan, const vf_tasks *t, peaks most, int64_t allow
                    vf_size_text(t->space.backend->chunk_bytes).text);
 }
 
-// It holds one plan at a time, since its own memory counts too.
-static bool search(vf_plan *plan, const vf_tasks *t, peaks most, int64_t allowed, vf_error *error) {
-    int best = -1;
-    int64_t least_bytes = INT64_MAX;
-    for (int attempt = 0; attempt < TRIES && error->status == VF_OK; attempt++) {
-        if (!try_plan(plan, t, most, allowed, attempt, error))
-            continue;
-        if (plan->bytes <= allowed)
+// The smallest plan so far, and how to make it again.
+typedef struct {
+    int attempt;
+    vf_placement placement;
+    int64_t bytes;
+} record;
+
+// Whether a placement of the schedule keeps to the formula. None goes on once it has lost.
+static bool try_placements(vf_plan *plan, const formula *f, int attempt, record *best,
+                           vf_error *error) {
+    for (vf_placement placement = VF_LARGEST_FIRST; placement <= VF_LASTING_FIRST; placement++) {
+        if (plan->workspace_bytes + plan->live_bytes >= best->bytes ||
+            !lay_out(plan, &f->tasks, placement, best->bytes, error))
+            return false;
+        if (plan->bytes <= f->allowed)
             return true;
-        // A lower limit has changed nothing, and what is held is too much even without gaps.
-        if (plan->bytes == least_bytes && plan->live_bytes > allowed)
-            return true;
-        best = plan->bytes < least_bytes ? attempt : best;
-        least_bytes = vf_min(least_bytes, plan->bytes);
+        if (plan->bytes < best->bytes)
+            *best = (record){attempt, placement, plan->bytes};
     }
-    while (error->status == VF_OK && !try_plan(plan, t, most, allowed, best, error))
-        best--;
-    return error->status == VF_OK;
+    return false;
+}
+
+// It holds one plan at a time, since its own memory counts too.
+static bool search(vf_plan *plan, const formula *f, vf_error *error) {
+    record best = {.bytes = INT64_MAX};
+    double last_cost = 0;
+    for (int attempt = 0; attempt < TRIES && error->status == VF_OK; attempt++) {
+        if (!try_schedule(plan, f, attempt, error))
+            continue;
+        // A lower limit has changed nothing, and what is held is too much even without gaps.
+        if (plan->cost == last_cost && plan->live_bytes > f->allowed)
+            break;
+        if (try_placements(plan, f, attempt, &best, error))
+            return true;
+        last_cost = plan->cost;
+    }
+    // Where no try has a schedule, the limit rises until one does.
+    for (int attempt = -1; best.bytes == INT64_MAX && error->status == VF_OK; attempt--)
+        if (try_schedule(plan, f, attempt, error) && try_placements(plan, f, attempt, &best, error))
+            return true;
+    return error->status == VF_OK && try_schedule(plan, f, best.attempt, error) &&
+           lay_out(plan, &f->tasks, best.placement, INT64_MAX, error);
+}
+
+static bool outline(vf_plan *plan, const vf_tasks *t, vf_error *error) {
+    *plan = vf_empty_plan(t);
+    plan->is_outline = true;
+    plan->cost = INFINITY;
+    return vf_reserve_tables(plan, table_sizes(t->graph, t->micro_batch, t->space), error);
 }
 
 bool vf_plan_min_memory_at(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
                            int64_t max_bytes, vf_error *error) {
     *plan = (vf_plan){0};
-    vf_tasks tasks;
-    peaks most;
-    bool ok = vf_tasks_unroll(&tasks, graph, micro_batch, space, error) &&
-              find_peaks(&most, &tasks, error);
-    int64_t allowed = ok ? allowed_bytes(&tasks, most) : 0;
-    ok = ok && allowed <= max_bytes && search(plan, &tasks, most, allowed, error);
-    vf_tasks_free(&tasks);
+    formula f;
+    bool ok = apply_formula(&f, graph, micro_batch, space, error) &&
+              (f.allowed <= max_bytes ? search(plan, &f, error) : outline(plan, &f.tasks, error));
+    vf_tasks_free(&f.tasks);
     if (ok)
-        plan->bytes = vf_max(plan->bytes, allowed);
+        plan->bytes = vf_max(plan->bytes, f.allowed);
     else
         vf_plan_free(plan);
     return ok;

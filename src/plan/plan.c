@@ -22,10 +22,12 @@ void vf_plan_free(vf_plan *plan) {
 vf_call vf_call_for(const vf_graph *graph, const vf_node *node, vf_shard shard) {
     vf_call call = {.node = node};
     for (int i = 0; i < VF_MAX_INPUTS; i++)
-        call.in[i].shape =
-            vf_shape_slice(vf_shape_of(graph, node->in[i]), shard.first, shard.clips);
+        if (node->in[i])
+            call.in[i].shape =
+                vf_shape_slice(vf_shape_of(graph, node->in[i]), shard.first, shard.clips);
     for (int i = 0; i < VF_MAX_OUTPUTS; i++)
-        call.out[i].shape =
-            vf_shape_slice(vf_shape_of(graph, node->out[i]), shard.first, shard.clips);
+        if (node->out[i])
+            call.out[i].shape =
+                vf_shape_slice(vf_shape_of(graph, node->out[i]), shard.first, shard.clips);
     return call;
 }

@@ -51,6 +51,7 @@ typedef struct {
 typedef struct {
     int micro_batch;   // see vf_micro_batch_of
     bool tables_apart; // the three lists below do not share the arena's budget
+    bool is_outline;   // see vf_plan_min_memory_at
     VF_LIST(vf_plan_step) steps;
     VF_LIST(vf_block_use) blocks;
     VF_LIST(vf_async_copy) copies;
@@ -74,10 +75,13 @@ int64_t vf_min_plan_search_bytes(const vf_graph *graph, int micro_batch, vf_spac
 // The plan that needs the least memory without being absurdly slow. The same on every call, and
 // no smaller for more or longer clips.
 bool vf_plan_min_memory(vf_plan *plan, const vf_graph *graph, vf_space space, vf_error *error);
-// The same, among those that take more than one clip at a time. False without an error, and
-// without a search, if it would take over `max_bytes`.
+// The same, among those that take so many clips at a time. If that would take over `max_bytes`,
+// there is no search, and the plan is an outline: it has a formula's bytes and empty tables, both
+// of which the search nearly always keeps to and never goes below.
 bool vf_plan_min_memory_at(vf_plan *plan, const vf_graph *graph, int micro_batch, vf_space space,
                            int64_t max_bytes, vf_error *error);
+// A lower bound on that plan's bytes, for clips of one length. Its time does not grow with them.
+int64_t vf_min_plan_bound(const vf_graph *graph, int micro_batch, vf_space space, vf_error *error);
 
 // Replaces `plan` by the fastest one found whose footprint is within `bytes`. It must fit already,
 // or else be zeroed, and then stays so if none is found.

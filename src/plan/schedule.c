@@ -9,14 +9,13 @@
 #include "os/direct_file.h"
 #include "plan/stages.h"
 
+#include <limits.h>
+
 enum { NOT_LISTED = -1, NEVER = -1, MAX_RECOMPUTE_DEPTH = 2000 };
 
 // Values smaller than the limit over this are never dropped: they would only slow the search. With
 // many micro-batches, their values are smaller but no less in sum.
 enum { NEGLIGIBLE_SHARE = 2048, DEFAULT_MICRO_BATCHES = 32 };
-
-// An offload counts as so many times its duration, since it also wears a disk.
-enum { WEAR = 4 };
 
 typedef struct {
     int block;    // VF_NO_BLOCK when not in memory
@@ -25,13 +24,22 @@ typedef struct {
     int wanted;   // by how many tasks that are gathering their inputs
     int locked;   // by how many tasks that have it already
     int priced;   // the round of dropping for which `price` holds
-    float price, relief;
-    float min_price; // as last seen; a value that lies idle seldom gets cheaper
+    float price;
 
     bool is_offloaded; // the offload store has it as it is now
     int changed;       // it has been so since before this step
     int region;        // where, unless it is a parameter's
 } value_state;
+
+// A value in memory that can be recomputed or offloaded. Each eviction looks at all of these, so
+// what it needs is kept together.
+typedef struct {
+    int value;
+    int use;                 // the next, as last seen
+    double bytes, use_clock; // the second is of that use; infinity if there is none
+    float relief;
+    float min_price; // as last seen; a value that lies idle seldom gets cheaper
+} resident_value;
 
 typedef struct {
     const vf_tasks *tasks;
@@ -42,7 +50,7 @@ typedef struct {
     double owed_cost; // a lower bound on all recomputation, from what has been dropped
     int now, round;
     value_state *states;
-    VF_LIST(int) droppable;        // in memory, and recomputable or movable
+    VF_LIST(resident_value) droppable;
     VF_LIST(int) touched;          // made or read for the present task, so perhaps dead after it
     VF_LIST(vf_block_use) regions; // stretches of the offload store
 } walk;
@@ -57,7 +65,7 @@ static bool may_recompute(const walk *w, int v) {
 
 static float copy_price(const walk *w, int v, bool offloads) {
     return (float)vf_copy_cost(w->tasks->space.backend, w->tasks->values[v].bytes, offloads) *
-           (offloads ? WEAR : 1);
+           (offloads ? VF_WEAR : 1);
 }
 
 static int next_use(walk *w, int v) {
@@ -76,9 +84,9 @@ static void drop(walk *w, int v) {
     state->block = VF_NO_BLOCK;
     w->held_bytes -= w->tasks->values[v].bytes;
     if (state->listed != NOT_LISTED) {
-        int last = w->droppable.items[--w->droppable.count];
+        resident_value last = w->droppable.items[--w->droppable.count];
         w->droppable.items[state->listed] = last;
-        w->states[last].listed = state->listed;
+        w->states[last.value].listed = state->listed;
         state->listed = NOT_LISTED;
     }
 }
@@ -91,7 +99,8 @@ static bool hold(walk *w, int v, int block) {
             w->limits.bytes / NEGLIGIBLE_SHARE /
                 vf_ceil_div(w->tasks->micro_batches, DEFAULT_MICRO_BATCHES)) {
         w->states[v].listed = w->droppable.count;
-        if (!VF_PUSH(w->droppable, w->error, v))
+        if (!VF_PUSH(w->droppable, w->error,
+                     (resident_value){v, -1, (double)w->tasks->values[v].bytes}))
             return false;
     }
     return VF_PUSH(w->touched, w->error, v);
@@ -168,37 +177,42 @@ static float eviction_cost(walk *w, int v, float cap) {
 }
 
 // What dropping a value gains: its bytes, times how long it would lie idle.
-static double eviction_gain(walk *w, int v) {
-    int use = w->states[v].wanted ? w->now : next_use(w, v);
-    if (use == NEVER)
-        return INFINITY;
-    return (double)w->tasks->values[v].bytes *
-           (w->tasks->clock[use] - w->tasks->clock[w->now] + 1e-9);
+static float eviction_gain(walk *w, resident_value *r) {
+    const double *clock = w->tasks->clock;
+    if (r->use < w->now) {
+        int use = next_use(w, r->value);
+        r->use = use == NEVER ? INT_MAX : use;
+        r->use_clock = use == NEVER ? INFINITY : clock[use];
+    }
+    const value_state *state = &w->states[r->value];
+    double idle = state->wanted ? 0 : r->use_clock - clock[w->now];
+    return state->locked ? 0 : (float)(r->bytes * (idle + 1e-9));
 }
 
 // Pricing follows long chains, so the value with the most relief goes first and sets a low cap.
 static int choose_victim(walk *w) {
+    resident_value *first = w->droppable.items, *end = first + w->droppable.count;
     int victim = NOT_LISTED;
-    for (int i = 0; i < w->droppable.count; i++) {
-        int v = w->droppable.items[i];
-        w->states[v].relief = w->states[v].locked ? 0 : (float)eviction_gain(w, v);
-        if (w->states[v].relief > (victim == NOT_LISTED ? 0 : w->states[victim].relief))
-            victim = v;
+    float most = 0;
+    for (resident_value *r = first; r < end; r++) {
+        r->relief = eviction_gain(w, r);
+        if (r->relief > most) {
+            most = r->relief;
+            victim = r->value;
+        }
     }
-    if (victim == NOT_LISTED || isinf(w->states[victim].relief))
+    if (victim == NOT_LISTED || isinf(most))
         return victim;
     w->round++;
-    float minimum = eviction_cost(w, victim, INFINITY) / w->states[victim].relief;
-    for (int i = 0; i < w->droppable.count; i++) {
-        int v = w->droppable.items[i];
-        float relief = w->states[v].relief;
-        if (w->states[v].min_price >= minimum * relief)
+    float minimum = eviction_cost(w, victim, INFINITY) / most;
+    for (resident_value *r = first; r < end; r++) {
+        if (r->min_price >= minimum * r->relief)
             continue;
-        float cap = 2 * minimum * relief, price = eviction_cost(w, v, cap);
-        w->states[v].min_price = price < cap ? price : cap;
-        if (price < minimum * relief) {
-            minimum = price / relief;
-            victim = v;
+        float cap = 2 * minimum * r->relief, price = eviction_cost(w, r->value, cap);
+        r->min_price = price < cap ? price : cap;
+        if (price < minimum * r->relief) {
+            minimum = price / r->relief;
+            victim = r->value;
         }
     }
     return victim;
@@ -256,7 +270,8 @@ static int find_donor(const walk *w, int task) {
 
 static int use_block(walk *w, int v) {
     int block = w->states[v].block;
-    w->states[v].min_price = 0;
+    if (w->states[v].listed != NOT_LISTED)
+        w->droppable.items[w->states[v].listed].min_price = 0;
     if (block != VF_NO_BLOCK)
         w->plan->blocks.items[block].last_step = w->plan->steps.count;
     return block;
@@ -325,7 +340,7 @@ static bool bring(walk *w, int v, int depth) {
 }
 
 static bool perform(walk *w, int task, int depth) {
-    int used[VF_MAX_USES], count = vf_task_uses(w->tasks, task, used);
+    int used[VF_MAX_USES] = {0}, count = vf_task_uses(w->tasks, task, used);
     for (int i = 0; i < count; i++)
         w->states[used[i]].wanted++;
     for (int i = 0; i < count; i++) {
@@ -411,8 +426,9 @@ static bool place_regions(walk *w) {
     vf_plan *plan = w->plan;
     if (!w->regions.count)
         return true;
-    plan->offload_bytes = vf_place_blocks(w->regions.items, w->regions.count, plan->steps.count, 0,
-                                          INT64_MAX, VF_LARGEST_FIRST, w->error);
+    plan->offload_bytes =
+        vf_place_blocks(w->regions.items, w->regions.count, plan->steps.count,
+                        (vf_address_range){0, INT64_MAX, INT64_MAX}, VF_LARGEST_FIRST, w->error);
     for (vf_async_copy *copy = plan->copies.items; copy < plan->copies.items + plan->copies.count;
          copy++)
         copy->offset = copy->param == VF_NO_PARAM ? w->regions.items[copy->offset].offset : 0;
@@ -428,12 +444,17 @@ static bool find_peak(const vf_plan *plan, bool gradients, int64_t *peak, vf_err
     return load != NULL;
 }
 
+bool vf_reserve_tables(vf_plan *plan, vf_table_sizes sizes, vf_error *error) {
+    return VF_RESERVE(plan->steps, sizes.steps, error) &&
+           VF_RESERVE(plan->blocks, sizes.blocks, error) &&
+           VF_RESERVE(plan->copies, sizes.copies, error);
+}
+
 static bool run_stages(walk *w) {
     vf_plan *plan = w->plan;
     vf_table_sizes reserved = w->limits.reserved;
-    if (!VF_RESERVE(plan->steps, vf_max(reserved.steps, w->tasks->tasks.count), w->error) ||
-        !VF_RESERVE(plan->blocks, reserved.blocks, w->error) ||
-        !VF_RESERVE(plan->copies, reserved.copies, w->error))
+    reserved.steps = vf_max(reserved.steps, w->tasks->tasks.count);
+    if (!vf_reserve_tables(plan, reserved, w->error))
         return false;
     if (!walk_tasks(w) || !is_within_limits(w))
         return false;
@@ -447,7 +468,7 @@ static bool run_stages(walk *w) {
 }
 
 bool vf_schedule(vf_plan *plan, const vf_tasks *tasks, vf_limits limits, vf_error *error) {
-    *plan = (vf_plan){.micro_batch = tasks->micro_batch};
+    *plan = vf_empty_plan(tasks);
     walk w = {.tasks = tasks, .plan = plan, .error = error, .limits = limits};
     w.states = vf_alloc(tasks->value_count, sizeof *w.states, error);
     bool found = w.states && run_stages(&w);

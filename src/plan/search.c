@@ -7,22 +7,6 @@ enum { SEARCH_PRECISION = 50, PLACEMENT_TRIES = 5 };
 // The window for copies holds so many of the largest parameter, within this share of the space.
 enum { WINDOW_PARAMS = 4, WINDOW_SHARE = 6 };
 
-int64_t vf_workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend) {
-    int64_t bytes = 0;
-    for (const vf_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count;
-         node++) {
-        int micro_batches =
-            vf_batch_of(graph, node).clips ? vf_micro_batch_count(graph, micro_batch) : 1;
-        for (int micro_index = 0; micro_index < micro_batches && !vf_is_host_op(node->op);
-             micro_index++) {
-            vf_call call =
-                vf_call_for(graph, node, vf_micro_batch_of(graph, micro_batch, micro_index));
-            bytes = vf_max(bytes, backend->workspace_bytes(backend, &call));
-        }
-    }
-    return vf_round_up(bytes, VF_ALIGNMENT_BYTES);
-}
-
 int64_t vf_largest_block(const vf_plan *plan) {
     int64_t bytes = plan->workspace_bytes;
     for (int i = 0; i < plan->blocks.count; i++)
@@ -30,18 +14,17 @@ int64_t vf_largest_block(const vf_plan *plan) {
     return bytes;
 }
 
-bool vf_lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_placement placement,
+bool vf_lay_out(vf_plan *plan, const vf_tasks *tasks, vf_placement placement, int64_t max_bytes,
                 vf_error *error) {
+    vf_space space = tasks->space;
     int64_t chunk_bytes = space.backend->chunk_bytes;
-    plan->tables_apart = space.backend->is_discrete || space.max_length;
-    plan->clips = graph->shard.clips;
-    plan->ideal_cost = vf_graph_cost(space.backend, graph);
-    plan->workspace_bytes = vf_workspace_bytes(graph, plan->micro_batch, space.backend);
+    plan->ideal_cost = vf_graph_cost(space.backend, tasks->graph);
     if (vf_largest_block(plan) > chunk_bytes)
         return false;
     plan->workspace_offset = vf_fit_in_chunk(space.base, plan->workspace_bytes, chunk_bytes);
-    int64_t top = vf_place_blocks(plan->blocks.items, plan->blocks.count, plan->steps.count,
-                                  plan->workspace_offset + plan->workspace_bytes, chunk_bytes,
+    vf_address_range range = {plan->workspace_offset + plan->workspace_bytes,
+                              space.base + vf_min(max_bytes, INT64_MAX - space.base), chunk_bytes};
+    int64_t top = vf_place_blocks(plan->blocks.items, plan->blocks.count, plan->steps.count, range,
                                   placement, error);
     plan->bytes = vf_max(top - space.base, space.min_bytes);
     return top >= 0;
@@ -63,9 +46,8 @@ static int64_t window_within(const vf_tasks *tasks, int64_t bytes) {
 // Offsets leave gaps, so a schedule may need a few tries at holding less before it fits.
 static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, double recomputed_share,
                       vf_error *error) {
-    vf_limits limits = {
-        bytes - vf_workspace_bytes(tasks->graph, tasks->micro_batch, tasks->space.backend),
-        best->clips ? best->cost : INFINITY, recomputed_share * vf_tasks_cost(tasks)};
+    vf_limits limits = {bytes - tasks->workspace_bytes, best->clips ? best->cost : INFINITY,
+                        recomputed_share * vf_tasks_cost(tasks)};
     limits.window_bytes = window_within(tasks, limits.bytes);
     for (int attempt = 0; attempt < PLACEMENT_TRIES; attempt++) {
         vf_plan candidate;
@@ -76,7 +58,7 @@ static void try_tasks(vf_plan *best, const vf_tasks *tasks, int64_t bytes, doubl
             continue;
         }
         vf_delay_reuse(&candidate, tasks->graph, tasks->space.backend->overlapping_steps);
-        bool placed = vf_lay_out(&candidate, tasks->graph, tasks->space, VF_LARGEST_FIRST, error);
+        bool placed = vf_lay_out(&candidate, tasks, VF_LARGEST_FIRST, INT64_MAX, error);
         int64_t excess = vf_plan_footprint(&candidate) - bytes;
         limits.bytes = vf_min(limits.bytes, candidate.live_bytes) - excess -
                        attempt * candidate.live_bytes / SEARCH_PRECISION;
@@ -96,16 +78,21 @@ static bool is_best_of_size(const vf_plan *plan, int micro_batch) {
 // Smaller micro-batches only cost more, so the search ends at one that cannot win.
 static void try_sizes(vf_plan *plan, const vf_graph *graph, vf_space space, int64_t bytes,
                       double recomputed_share, vf_error *error) {
+    double tasks_cost = 0; // of the last size
+    double copy_cost = space.is_offloaded ? vf_min_copy_cost(graph, space, bytes, error) : 0;
     for (int size = graph->shard.clips;
          !space.max_length || vf_task_count(graph, size) <= space.max_length;
          size = (size + 1) / 2) {
-        if (is_best_of_size(plan, size))
+        double min_cost = tasks_cost + copy_cost * (vf_micro_batch_count(graph, size) - 1);
+        if (is_best_of_size(plan, size) || (plan->clips && min_cost > plan->cost))
             return;
         vf_tasks tasks;
         bool hopeful = vf_tasks_unroll(&tasks, graph, size, space, error) &&
                        (!plan->clips || vf_tasks_cost(&tasks) < plan->cost);
-        if (hopeful)
+        if (hopeful) {
+            tasks_cost = vf_tasks_cost(&tasks);
             try_tasks(plan, &tasks, bytes, recomputed_share, error);
+        }
         vf_tasks_free(&tasks);
         if (!hopeful || size == 1 || error->status != VF_OK || is_best_of_size(plan, size))
             return;

@@ -15,6 +15,15 @@ typedef struct {
     vf_table_sizes reserved;
 } vf_limits;
 
+static inline vf_plan vf_empty_plan(const vf_tasks *tasks) {
+    return (vf_plan){.micro_batch = tasks->micro_batch,
+                     .tables_apart = tasks->space.backend->is_discrete || tasks->space.max_length,
+                     .workspace_bytes = tasks->workspace_bytes,
+                     .clips = tasks->graph->shard.clips};
+}
+
+bool vf_reserve_tables(vf_plan *plan, vf_table_sizes sizes, vf_error *error);
+
 // Decides which values to hold, which to drop and recompute, and which to offload. Gives `plan` its
 // steps, copies and blocks, without offsets in the arena. False without an error if no schedule was
 // found within the limits.
@@ -36,14 +45,17 @@ void vf_delay_reuse(vf_plan *plan, const vf_graph *graph, int steps);
 // The second begins with the blocks that are in use for a third of the steps, such as gradients.
 typedef enum { VF_LARGEST_FIRST, VF_LASTING_FIRST } vf_placement;
 
-// Gives every block an offset from `base` on, such that blocks in use at one step do not overlap.
-// Returns the end of the highest, or -1 with `error` set.
-int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, int64_t base,
-                        int64_t chunk_bytes, vf_placement placement, vf_error *error);
+typedef struct {
+    int64_t base, ceiling, chunk_bytes;
+} vf_address_range;
 
-int64_t vf_workspace_bytes(const vf_graph *graph, int micro_batch, const vf_backend *backend);
+// Gives every block an offset from the base on, such that blocks in use at one step do not overlap.
+// Returns the end of the highest, or -1 with `error` set. Stops at the first above the ceiling.
+int64_t vf_place_blocks(vf_block_use *blocks, int count, int steps, vf_address_range range,
+                        vf_placement placement, vf_error *error);
+
 // Gives a schedule its workspace and its offsets. False without an error if a block is larger than
-// a chunk.
-bool vf_lay_out(vf_plan *plan, const vf_graph *graph, vf_space space, vf_placement placement,
+// a chunk. A plan that comes to over `max_bytes` is left unfinished.
+bool vf_lay_out(vf_plan *plan, const vf_tasks *tasks, vf_placement placement, int64_t max_bytes,
                 vf_error *error);
 int64_t vf_largest_block(const vf_plan *plan);

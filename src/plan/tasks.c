@@ -36,83 +36,173 @@ int64_t vf_task_count(const vf_graph *graph, int micro_batch) {
     return count;
 }
 
+// Every micro-batch of a sweep needs its offloaded weights and its sums. Those that the last one
+// has not left in memory are prefetched, and the sums among them were offloaded.
+static double min_sweep_copy_cost(const vf_graph *graph, vf_space space, int first, int end,
+                                  int64_t bytes, bool *seen) {
+    int64_t weights = 0, sums = 0;
+    memset(seen, 0, (size_t)graph->tensors.count * sizeof *seen);
+    for (const vf_node *node = graph->nodes.items + first; node < graph->nodes.items + end; node++)
+        for (int i = 0; vf_batch_of(graph, node).clips && i <= VF_MAX_INPUTS; i++) {
+            vf_tensor tensor = i < VF_MAX_INPUTS ? node->in[i] : node->out[0];
+            const vf_tensor_info *info = vf_info_of(graph, tensor);
+            if (seen[tensor] || info->shape.clips)
+                continue;
+            seen[tensor] = true;
+            if (info->kind == VF_PARAM && vf_is_offloaded(space, info->param))
+                weights += vf_shape_bytes(info->shape);
+            else if (i == VF_MAX_INPUTS && vf_op_info_of(node->op)->accumulates)
+                sums += vf_shape_bytes(info->shape);
+        }
+    int64_t read = weights + sums - bytes, written = sums - bytes;
+    return (read > 0 ? vf_copy_cost(space.backend, read, false) : 0) +
+           (written > 0 ? VF_WEAR * vf_copy_cost(space.backend, written, true) : 0);
+}
+
+double vf_min_copy_cost(const vf_graph *graph, vf_space space, int64_t bytes, vf_error *error) {
+    timing *timings = vf_alloc(graph->nodes.count, sizeof *timings, error);
+    bool *marks = vf_alloc(graph->tensors.count, sizeof *marks, error);
+    double cost = 0;
+    for (int first = 0, end = 0; timings && marks && first < graph->nodes.count; first = end) {
+        end = find_sweep(graph, first, timings, marks);
+        cost += min_sweep_copy_cost(graph, space, first, end, bytes, marks);
+    }
+    VF_FREE_ALL(timings, marks);
+    return cost;
+}
+
+// Whether a micro-batch has the shapes of the one before it, and so its costs.
+static bool repeats_shapes(const vf_tasks *t, int micro_index) {
+    const vf_graph *graph = t->graph;
+    vf_shard own = vf_micro_batch_of(graph, t->micro_batch, micro_index);
+    if (!micro_index || own.clips < t->micro_batch)
+        return false;
+    for (int i = 0; i < graph->length_lists.count; i++) {
+        const int64_t *starts = graph->length_lists.items[i], *before = starts - own.clips;
+        for (int clip = own.first; clip < own.first + own.clips; clip++)
+            if (starts[clip + 1] - starts[clip] != before[clip + 1] - before[clip])
+                return false;
+    }
+    return true;
+}
+
+// Returns the node's cost, and makes room for its workspace.
+static double measure(vf_tasks *t, const vf_node *node, int micro_index) {
+    const vf_backend *backend = t->space.backend;
+    vf_shard shard = vf_micro_batch_of(t->graph, t->micro_batch, micro_index);
+    if (!vf_is_host_op(node->op)) {
+        vf_call call = vf_call_for(t->graph, node, shard);
+        int64_t bytes = vf_round_up(backend->workspace_bytes(backend, &call), VF_ALIGNMENT_BYTES);
+        t->workspace_bytes = vf_max(t->workspace_bytes, bytes);
+    }
+    return vf_node_cost(backend, t->graph, node, shard);
+}
+
+// `costs` is by node.
+static void add_sweep(vf_tasks *t, int first, int end, const timing *timings, double *costs) {
+    for (int micro_index = 0; micro_index < t->micro_batches; micro_index++) {
+        bool repeats = repeats_shapes(t, micro_index);
+        for (int n = first; n < end; n++) {
+            bool is_shared = timings[n] != EVERY_MICRO_BATCH;
+            if (is_shared &&
+                micro_index != (timings[n] == FIRST_MICRO_BATCH ? 0 : t->micro_batches - 1))
+                continue;
+            if (is_shared || !repeats)
+                costs[n] = measure(t, &t->graph->nodes.items[n], micro_index);
+            int task = t->tasks.count++;
+            t->tasks.items[task] = (vf_task){n, micro_index};
+            t->clock[task + 1] = t->clock[task] + costs[n];
+        }
+    }
+}
+
 static bool order_tasks(vf_tasks *t, vf_error *error) {
     const vf_graph *graph = t->graph;
     int64_t count = vf_task_count(graph, t->micro_batch);
     timing *timings = vf_alloc(graph->nodes.count, sizeof *timings, error);
+    double *costs = vf_alloc(graph->nodes.count, sizeof *costs, error);
     bool *waits = vf_alloc(graph->tensors.count, sizeof *waits, error);
     t->clock = vf_alloc(count + 1, sizeof *t->clock, error);
-    bool ok = timings && waits && t->clock && VF_RESERVE(t->tasks, count, error);
+    bool ok = timings && costs && waits && t->clock && VF_RESERVE(t->tasks, count, error);
     for (int first = 0, end = 0; ok && first < graph->nodes.count; first = end) {
         end = find_sweep(graph, first, timings, waits);
-        for (int micro_index = 0; micro_index < t->micro_batches; micro_index++)
-            for (int n = first; n < end; n++) {
-                if (timings[n] != EVERY_MICRO_BATCH &&
-                    micro_index != (timings[n] == FIRST_MICRO_BATCH ? 0 : t->micro_batches - 1))
-                    continue;
-                int task = t->tasks.count++;
-                t->tasks.items[task] = (vf_task){n, micro_index};
-                t->clock[task + 1] =
-                    t->clock[task] +
-                    vf_node_cost(t->space.backend, graph, &graph->nodes.items[n],
-                                 vf_micro_batch_of(graph, t->micro_batch, micro_index));
-            }
+        add_sweep(t, first, end, timings, costs);
     }
-    vf_free(timings);
-    vf_free(waits);
+    VF_FREE_ALL(timings, costs, waits);
     return ok;
 }
 
-static int micro_batches_of(const vf_tasks *t, vf_tensor tensor) {
+static bool is_pruned(const vf_tensor_info *info) {
+    return info->producer < 0 && info->kind != VF_PARAM;
+}
+
+// The shared tensors' values come first, and then each micro-batch's.
+static void number_values(vf_tasks *t, vf_tensor *first_versions) {
+    const vf_graph *graph = t->graph;
+    int shared = 0, batched = 0;
+    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++) {
+        const vf_tensor_info *info = vf_info_of(graph, tensor);
+        if (!is_pruned(info))
+            t->series[tensor].first = info->shape.clips ? batched++ : shared++;
+    }
+    t->value_count = shared + batched * t->micro_batches;
+    for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++) {
+        const vf_tensor_info *info = vf_info_of(graph, tensor);
+        vf_value_series *series = &t->series[tensor];
+        if (info->shape.clips)
+            *series = (vf_value_series){shared + series->first, batched};
+        if (info->kind == VF_PARAM && !first_versions[info->param])
+            first_versions[info->param] = tensor;
+        series->holder =
+            t->series[info->kind == VF_PARAM ? first_versions[info->param] : tensor].first;
+    }
+}
+
+static vf_value describe_value(const vf_tasks *t, vf_tensor tensor, int micro_index) {
     const vf_tensor_info *info = vf_info_of(t->graph, tensor);
-    if (info->producer < 0 && info->kind != VF_PARAM) // pruned
-        return 0;
-    return info->shape.clips ? t->micro_batches : 1;
+    vf_shard own = vf_micro_batch_of(t->graph, t->micro_batch, micro_index);
+    vf_shape shape = vf_shape_slice(info->shape, own.first, own.clips);
+    bool is_param = info->kind == VF_PARAM;
+    return (vf_value){.bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
+                      .task = -1,
+                      .param = is_param ? info->param : VF_NO_PARAM,
+                      .holder = vf_holder_of(t, tensor, micro_index),
+                      .resident = is_param && !vf_is_offloaded(t->space, info->param),
+                      .in_body =
+                          info->producer >= 0 && t->graph->nodes.items[info->producer].iterations,
+                      .gradient = info->gradient && !shape.clips};
 }
 
 static bool list_values(vf_tasks *t, vf_error *error) {
     const vf_graph *graph = t->graph;
-    t->first_value = vf_alloc(graph->tensors.count, sizeof *t->first_value, error);
-    for (vf_tensor tensor = 0; t->first_value && tensor < graph->tensors.count; tensor++) {
-        t->first_value[tensor] = t->value_count;
-        t->value_count += micro_batches_of(t, tensor);
-    }
-    t->values = vf_alloc(t->value_count + 1, sizeof *t->values, error);
+    t->series = vf_alloc(graph->tensors.count, sizeof *t->series, error);
     vf_tensor *first_versions = vf_alloc(graph->params->count, sizeof *first_versions, error);
-    bool ok = t->first_value && t->values && first_versions;
-    for (vf_tensor tensor = 0; ok && tensor < graph->tensors.count; tensor++) {
-        const vf_tensor_info *info = vf_info_of(graph, tensor);
-        const vf_node *producer = vf_producer_of(graph, tensor);
-        bool is_param = info->kind == VF_PARAM;
-        if (is_param && !first_versions[info->param])
-            first_versions[info->param] = tensor;
-        for (int micro_index = 0; micro_index < micro_batches_of(t, tensor); micro_index++) {
-            vf_shard own = vf_micro_batch_of(graph, t->micro_batch, micro_index);
-            vf_shape shape = vf_shape_slice(info->shape, own.first, own.clips);
-            t->values[t->first_value[tensor] + micro_index] = (vf_value){
-                .bytes = vf_round_up(vf_shape_bytes(shape), VF_ALIGNMENT_BYTES),
-                .task = -1,
-                .param = is_param ? info->param : VF_NO_PARAM,
-                .holder =
-                    t->first_value[is_param ? first_versions[info->param] : tensor] + micro_index,
-                .resident = is_param && !vf_is_offloaded(t->space, info->param),
-                .in_body = producer && producer->iterations,
-                .gradient = info->gradient && !shape.clips};
-        }
-    }
+    bool ok = t->series && first_versions;
+    if (ok)
+        number_values(t, first_versions);
     vf_free(first_versions);
-    return ok;
+    t->values = ok ? vf_alloc(t->value_count + 1, sizeof *t->values, error) : NULL;
+    for (int micro_index = 0; t->values && micro_index < t->micro_batches; micro_index++)
+        for (vf_tensor tensor = 0; tensor < graph->tensors.count; tensor++)
+            if ((!micro_index || t->series[tensor].stride) && !is_pruned(vf_info_of(graph, tensor)))
+                t->values[vf_value_of(t, tensor, micro_index)] =
+                    describe_value(t, tensor, micro_index);
+    return t->values != NULL;
 }
 
-int vf_task_uses(const vf_tasks *t, int task, int values[VF_MAX_USES]) {
-    const vf_node *node = vf_task_node(t, task);
-    int count = 0, micro_index = t->tasks.items[task].micro_index;
-    for (int i = 0; i < VF_MAX_INPUTS; i++)
-        if (node->in[i])
-            values[count++] = vf_holder_of(t, node->in[i], micro_index);
-    for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i] && vf_changes_outputs(t->graph, node); i++)
-        values[count++] = vf_holder_of(t, node->out[i], micro_index);
-    return count;
+static bool list_node_uses(vf_tasks *t, vf_error *error) {
+    t->node_uses = vf_alloc(t->graph->nodes.count, sizeof *t->node_uses, error);
+    for (int n = 0; t->node_uses && n < t->graph->nodes.count; n++) {
+        const vf_node *node = &t->graph->nodes.items[n];
+        vf_node_uses *uses = &t->node_uses[n];
+        for (int i = 0; i < VF_MAX_INPUTS; i++)
+            if (node->in[i])
+                uses->tensors[uses->count++] = node->in[i];
+        for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i] && vf_changes_outputs(t->graph, node);
+             i++)
+            uses->tensors[uses->count++] = node->out[i];
+    }
+    return t->node_uses != NULL;
 }
 
 // What a scan's body uses of the values before it must last through every iteration.
@@ -151,7 +241,7 @@ static void expire_params(const vf_tasks *t, int *expiry, int *overwritten_at) {
     for (int task = 0; task < t->tasks.count; task++) {
         const vf_node *node = vf_task_node(t, task);
         for (int i = 0; i < VF_MAX_OUTPUTS && node->out[i] && vf_writes_params(graph, node); i++)
-            expiry[t->first_value[node->out[i]]] = task;
+            expiry[t->series[node->out[i]].first] = task;
     }
     for (int param = 0; param < graph->params->count; param++)
         overwritten_at[param] = INT_MAX;
@@ -159,8 +249,8 @@ static void expire_params(const vf_tasks *t, int *expiry, int *overwritten_at) {
         const vf_tensor_info *info = vf_info_of(graph, tensor);
         if (info->kind != VF_PARAM)
             continue;
-        int written_at = expiry[t->first_value[tensor]];
-        expiry[t->first_value[tensor]] = overwritten_at[info->param];
+        int written_at = expiry[t->series[tensor].first];
+        expiry[t->series[tensor].first] = overwritten_at[info->param];
         overwritten_at[info->param] = written_at;
     }
 }
@@ -215,15 +305,16 @@ bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf
                         .space = space,
                         .micro_batch = micro_batch,
                         .micro_batches = vf_micro_batch_count(graph, micro_batch)};
-    return order_tasks(tasks, error) && list_values(tasks, error) && list_uses(tasks, error) &&
-           settle_values(tasks, error);
+    return order_tasks(tasks, error) && list_values(tasks, error) && list_node_uses(tasks, error) &&
+           list_uses(tasks, error) && settle_values(tasks, error);
 }
 
 void vf_tasks_free(vf_tasks *tasks) {
     vf_free(tasks->tasks.items);
     vf_free(tasks->clock);
     vf_free(tasks->values);
-    vf_free(tasks->first_value);
+    vf_free(tasks->series);
+    vf_free(tasks->node_uses);
     vf_free(tasks->uses);
     *tasks = (vf_tasks){0};
 }

@@ -3,6 +3,9 @@
 
 #include "plan/plan.h"
 
+// An offload counts as so many times its duration, since it also wears a disk.
+enum { VF_WEAR = 4 };
+
 typedef struct {
     int node, micro_index;
 } vf_task;
@@ -21,34 +24,56 @@ typedef struct {
     bool gradient;     // of a weight
 } vf_value;
 
+// A tensor's values. Those of a micro-batch lie together, as its tasks do.
+typedef struct {
+    int first, stride; // the stride is 0 for a shared tensor
+    int holder;        // of the first
+} vf_value_series;
+
+// The tensors that a node reads, adds to or updates.
+enum { VF_MAX_USES = VF_MAX_INPUTS + VF_MAX_OUTPUTS };
+typedef struct {
+    int count;
+    vf_tensor tensors[VF_MAX_USES];
+} vf_node_uses;
+
 typedef struct {
     const vf_graph *graph;
     vf_space space;
     int micro_batch, micro_batches;
     VF_LIST(vf_task) tasks;
-    double *clock; // [tasks + 1]: the cost of all earlier tasks
+    double *clock;           // [tasks + 1]: the cost of all earlier tasks
+    int64_t workspace_bytes; // the most that a task needs
     int value_count;
-    vf_value *values; // [value_count + 1]
-    int *first_value; // by tensor
-    int *uses;        // tasks, in order, that read a value or add to it
+    vf_value *values;        // [value_count + 1]
+    vf_value_series *series; // by tensor
+    vf_node_uses *node_uses;
+    int *uses; // tasks, in order, that read a value or add to it
 } vf_tasks;
 
 int64_t vf_task_count(const vf_graph *graph, int micro_batch);
+// A lower bound on what copies cost for each micro-batch after the first, if a plan holds `bytes`.
+double vf_min_copy_cost(const vf_graph *graph, vf_space space, int64_t bytes, vf_error *error);
 // vf_tasks_free is due even after a failure.
 bool vf_tasks_unroll(vf_tasks *tasks, const vf_graph *graph, int micro_batch, vf_space space,
                      vf_error *error);
 void vf_tasks_free(vf_tasks *tasks);
 
-// The values that a task reads, adds to or updates. Returns how many.
-enum { VF_MAX_USES = VF_MAX_INPUTS + VF_MAX_OUTPUTS };
-int vf_task_uses(const vf_tasks *tasks, int task, int values[VF_MAX_USES]);
-
 static inline int vf_value_of(const vf_tasks *tasks, vf_tensor tensor, int micro_index) {
-    return tasks->first_value[tensor] + (vf_shape_of(tasks->graph, tensor).clips ? micro_index : 0);
+    return tasks->series[tensor].first + tasks->series[tensor].stride * micro_index;
 }
 
 static inline int vf_holder_of(const vf_tasks *tasks, vf_tensor tensor, int micro_index) {
-    return tasks->values[vf_value_of(tasks, tensor, micro_index)].holder;
+    return tasks->series[tensor].holder + tasks->series[tensor].stride * micro_index;
+}
+
+// The values that a task reads, adds to or updates. Returns how many.
+static inline int vf_task_uses(const vf_tasks *tasks, int task, int values[VF_MAX_USES]) {
+    vf_task own = tasks->tasks.items[task];
+    const vf_node_uses *uses = &tasks->node_uses[own.node];
+    for (int i = 0; i < uses->count; i++)
+        values[i] = vf_holder_of(tasks, uses->tensors[i], own.micro_index);
+    return uses->count;
 }
 
 // Whether the node changes its outputs where they lie, and so needs them in memory.

@@ -2,6 +2,8 @@
 
 #include "plan/check.h"
 
+#include <limits.h>
+
 static bool is_fixed(const vf_dynamic_graph *g) {
     return g->spec.fixed_lengths != NULL;
 }
@@ -44,9 +46,18 @@ typedef struct {
     int64_t peak_bytes, graph_bytes;
 } build_cost;
 
-static int64_t search_allowance(const vf_dynamic_graph *g, int micro_batch) {
-    return vf_min_plan_search_bytes(&g->graph, micro_batch, g->arena->space);
-}
+// A micro-batch that the fallback might have.
+typedef struct {
+    int micro_batch;
+    int64_t table_bytes, search_bytes; // as allowed for
+    int64_t min_footprint;             // as far as is known; INT64_MAX once it has been tried
+} candidate;
+
+typedef struct {
+    build_cost building;
+    candidate items[sizeof(int) * CHAR_BIT];
+    int count;
+} candidate_list;
 
 // A search for a better plan does the same work again, while it holds its best so far.
 static int64_t replanning_bytes(build_cost building, int64_t search_bytes, int64_t table_bytes) {
@@ -54,60 +65,102 @@ static int64_t replanning_bytes(build_cost building, int64_t search_bytes, int64
     return (peak_bytes + table_bytes) * 5 / 4; // the heap leaves gaps
 }
 
-// The most that a plan with this micro-batch could take of the arena, and still beat the fallback.
-static int64_t bytes_to_beat(const vf_dynamic_graph *g, int micro_batch, build_cost building) {
-    if (!g->fallback.clips)
-        return INT64_MAX;
-    int64_t table_bytes = vf_min_plan_table_bytes(&g->graph, micro_batch, g->arena->space);
-    return footprint(g) - table_bytes -
-           replanning_bytes(building, search_allowance(g, micro_batch), table_bytes);
+// The part of a footprint that is not the arena's.
+static int64_t host_bytes(const vf_dynamic_graph *g, build_cost building, const candidate *c) {
+    return c->table_bytes + vf_max(replanning_bytes(building, c->search_bytes, c->table_bytes),
+                                   g->spec.anyway.replanning_bytes);
 }
 
-// Makes the minimum plan with this micro-batch the fallback, if it is the smallest so far.
-static void try_micro_batch(vf_dynamic_graph *g, int micro_batch, build_cost building,
-                            vf_error *error) {
-    vf_dynamic_graph trial = {g->spec, g->arena, g->reserved_bytes};
-    vf_error fault = {0};
-    int64_t mark = vf_heap_mark(), max_bytes = bytes_to_beat(g, micro_batch, building);
-    if (max_bytes <= 0 || !vf_plan_min_memory_at(&trial.fallback, &g->graph, micro_batch,
-                                                 space_of(&trial), max_bytes, &fault)) {
-        if (micro_batch == 1 && !g->fallback.clips)
-            vf_propagate(error, &fault);
-        return;
-    }
-    int64_t table_bytes = vf_plan_table_bytes(&trial.fallback);
-    int64_t search_bytes = vf_max(vf_heap_rise(mark), search_allowance(g, micro_batch));
-    if (is_fixed(g)) {
-        trial.startup_bytes = search_bytes + table_bytes;
-        trial.replanning_bytes =
-            g->graph.dropout_sites ? building.peak_bytes - building.graph_bytes : 0;
-    } else {
-        trial.replanning_bytes = replanning_bytes(building, search_bytes, table_bytes);
-        if (g->spec.prepares_next)
-            trial.replanning_bytes += building.graph_bytes + table_bytes;
-        trial.fallback.tables_apart = true;
-    }
-
-    if (!g->fallback.clips || footprint(&trial) < footprint(g)) {
-        vf_plan_free(&g->fallback);
-        trial.graph = g->graph;
-        *g = trial;
-    } else {
-        vf_plan_free(&trial.fallback);
-    }
+static void set_bound(const vf_dynamic_graph *g, build_cost building, candidate *c, int64_t bytes) {
+    c->min_footprint = vf_max(bytes, g->spec.anyway.space_bytes) + host_bytes(g, building, c);
 }
 
 // Halving the micro-batch doubles a plan's tables, which in a narrow model soon outweigh its
 // tensors. The sizes are powers of two, so that a larger batch has no choice that a smaller lacks.
-static void find_fallback(vf_dynamic_graph *g, build_cost building, vf_error *error) {
-    int size = 1, clips = g->graph.shard.clips;
-    while (g->spec.weighs_host_memory && size < clips)
-        size *= 2;
-    for (; size; size /= 2)
-        try_micro_batch(g, (int)vf_min(size, clips), building, error);
+static void list_candidates(candidate_list *list, const vf_dynamic_graph *g) {
+    const vf_graph *graph = &g->graph;
+    vf_space space = space_of(g);
+    int clips = g->spec.weighs_host_memory ? graph->shard.clips : 1;
+    for (int64_t size = 1; size < 2 * (int64_t)clips; size *= 2) {
+        int micro_batch = (int)vf_min(size, clips);
+        candidate *c = &list->items[list->count++];
+        *c = (candidate){micro_batch, vf_min_plan_table_bytes(graph, micro_batch, space),
+                         vf_min_plan_search_bytes(graph, micro_batch, space)};
+        if (clips > 1)
+            set_bound(g, list->building, c,
+                      vf_min_plan_bound(graph, micro_batch, space, &(vf_error){0}));
+    }
+}
+
+// Of those but `other`, the one that may still take least. Null if none may beat the fallback.
+static candidate *most_promising(candidate_list *list, const vf_dynamic_graph *g,
+                                 const candidate *other) {
+    int64_t least = g->fallback.clips ? footprint(g) : INT64_MAX;
+    candidate *found = NULL;
+    for (candidate *c = list->items; c < list->items + list->count; c++)
+        if (c != other && c->min_footprint < least) {
+            found = c;
+            least = c->min_footprint;
+        }
+    return found;
+}
+
+// The most that a candidate may take of the arena, and still be the most promising.
+static int64_t bytes_to_beat(candidate_list *list, const vf_dynamic_graph *g, const candidate *c) {
+    const candidate *rival = most_promising(list, g, c);
+    if (!rival && !g->fallback.clips)
+        return INT64_MAX;
+    return (rival ? rival->min_footprint : footprint(g)) - host_bytes(g, list->building, c);
+}
+
+static void count_host_memory(vf_dynamic_graph *g, build_cost building, int64_t search_bytes) {
+    int64_t table_bytes = vf_plan_table_bytes(&g->fallback);
+    if (is_fixed(g)) {
+        g->startup_bytes = search_bytes + table_bytes;
+        g->replanning_bytes =
+            g->graph.dropout_sites ? building.peak_bytes - building.graph_bytes : 0;
+    } else {
+        g->replanning_bytes = replanning_bytes(building, search_bytes, table_bytes);
+        if (g->spec.prepares_next)
+            g->replanning_bytes += building.graph_bytes + table_bytes;
+        g->fallback.tables_apart = true;
+    }
+}
+
+// Makes its minimum plan the fallback, if that is the smallest so far. Where the formula puts it
+// behind another, only its bound is raised.
+static void try_candidate(vf_dynamic_graph *g, candidate_list *list, candidate *c, bool searches,
+                          vf_error *error) {
+    vf_dynamic_graph trial = {g->spec, g->arena, g->reserved_bytes, .graph = g->graph};
+    int64_t mark = vf_heap_mark(), max_bytes = bytes_to_beat(list, g, c);
+    c->min_footprint = INT64_MAX;
+    if (!vf_plan_min_memory_at(&trial.fallback, &g->graph, c->micro_batch, space_of(&trial),
+                               searches ? max_bytes : -1, error))
+        return;
+    count_host_memory(&trial, list->building, vf_max(vf_heap_rise(mark), c->search_bytes));
+    if (searches && trial.fallback.is_outline) {
+        set_bound(g, list->building, c, trial.fallback.bytes);
+    } else if (!g->fallback.clips || footprint(&trial) < footprint(g)) {
+        vf_plan_free(&g->fallback);
+        *g = trial;
+        return;
+    }
+    vf_plan_free(&trial.fallback);
+}
+
+// Best first, so that most often only one micro-batch is searched.
+static void find_fallback(vf_dynamic_graph *g, build_cost building, bool searches,
+                          vf_error *error) {
+    candidate_list list = {building};
+    vf_error fault = {0}; // of a single clip at a time
+    list_candidates(&list, g);
+    for (candidate *c; (c = most_promising(&list, g, NULL));)
+        try_candidate(g, &list, c, searches, c == list.items ? &fault : &(vf_error){0});
+    if (!g->fallback.clips)
+        vf_propagate(error, &fault);
     if (!is_fixed(g))
         g->planning_bytes =
-            vf_min(replanning_bytes(building, search_allowance(g, 1), 0), footprint(g));
+            vf_min(replanning_bytes(building, list.items[0].search_bytes, 0), footprint(g));
 }
 
 bool vf_dynamic_graph_open(vf_dynamic_graph *g, vf_graph_spec spec, const vf_arena *arena,
@@ -118,7 +171,8 @@ bool vf_dynamic_graph_open(vf_dynamic_graph *g, vf_graph_spec spec, const vf_are
         lengths[clip] = is_fixed(g) ? spec.fixed_lengths[clip] : spec.max_lengths;
     int64_t held = vf_heap_held(), mark = vf_heap_mark();
     if (lengths && vf_dynamic_graph_build(g, lengths, 0, error))
-        find_fallback(g, (build_cost){vf_heap_rise(mark), vf_heap_held() - held}, error);
+        find_fallback(g, (build_cost){vf_heap_rise(mark), vf_heap_held() - held}, !spec.is_outlined,
+                      error);
     vf_free(lengths);
     if (is_fixed(g))
         vf_charge(-vf_plan_table_bytes(&g->fallback)); // the plan's footprint counts them

@@ -39,6 +39,7 @@ typedef struct {
     bool weighs_host_memory;
     vf_needs anyway;
     bool prepares_next; // so the host's memory must hold two runs' graphs and plans
+    bool is_outlined;   // its fallback is only an outline, so it cannot run
 } vf_graph_spec;
 
 // A zeroed one is closed. vf_dynamic_graph_close is due even after a failure.

@@ -104,8 +104,8 @@ static bool improve_step(vf_session *s, const vf_lengths *heaviest, int64_t room
 }
 
 // `earlier_bytes` is what an attempt before this one has held while it planned.
-static bool attempt(vf_session *s, const vf_workload *work, int64_t request, bool offloads,
-                    int64_t earlier_bytes) {
+static bool find_budget(vf_session *s, const vf_workload *work, int64_t request, bool offloads,
+                        int64_t earlier_bytes) {
     if (!open_workload(s, work, offloads))
         return false;
     vf_arena *arena = &s->runner.arena;
@@ -122,11 +122,18 @@ static bool attempt(vf_session *s, const vf_workload *work, int64_t request, boo
     }
 
     choose_budget(s, request);
-    bool fits = s->budget.bytes >= s->budget.minimum;
-    int64_t room = fits ? vf_space_within(arena, *usage, s->budget.bytes) : 0;
-    if (s->step)
-        return improve_step(s, work->heaviest, room);
-    return !offloads || vf_divide_memory(s, room);
+    return true;
+}
+
+static bool attempt(vf_session *s, const vf_workload *work, int64_t request, bool offloads,
+                    int64_t earlier_bytes, int64_t ceiling) {
+    s->outlines_step = ceiling != 0;
+    if (!find_budget(s, work, request, offloads, earlier_bytes))
+        return false;
+    if (!s->outlines_step || s->budget.minimum > ceiling)
+        return true;
+    s->outlines_step = false;
+    return find_budget(s, work, request, offloads, earlier_bytes);
 }
 
 // Where the arena is the host's memory, --host-memory bounds it too.
@@ -147,22 +154,50 @@ static int64_t bytes_while_planning(const vf_session *s) {
            needs.planning_bytes;
 }
 
-bool vf_session_fit(vf_session *s, const vf_workload *work, int64_t request) {
+bool vf_is_offloading_an_option(const vf_session *s) {
+    return vf_may_offload(s) && s->runner.arena.space.base >= MIN_OFFLOADING_BYTES;
+}
+
+static bool choose_offloading(vf_session *s, const vf_workload *work, int64_t request,
+                              int64_t unspilled_ceiling) {
     s->unspilled_minimum = 0;
-    if (!attempt(s, work, request, false, 0))
+    if (!attempt(s, work, request, false, 0, unspilled_ceiling))
         return false;
-    if (suffices(s, request) || !vf_may_offload(s) ||
-        s->runner.arena.space.base < MIN_OFFLOADING_BYTES)
+    if (suffices(s, request) || !vf_is_offloading_an_option(s))
         return true;
 
     int64_t minimum = s->budget.minimum;
     int64_t earlier_bytes = bytes_while_planning(s);
-    if (!attempt(s, work, request, true, earlier_bytes))
+    if (!attempt(s, work, request, true, earlier_bytes, work->ceiling))
         return false;
     if (s->budget.minimum >= minimum)
-        return attempt(s, work, request, false, 0);
+        return attempt(s, work, request, false, 0, unspilled_ceiling);
     s->unspilled_minimum = minimum;
     return true;
+}
+
+bool vf_session_set_budget(vf_session *s, const vf_workload *work, int64_t request) {
+    // Offloading nearly always needs less than even the formula allows without it.
+    if (work->ceiling > VF_FORMULA_ONLY && vf_may_offload(s)) {
+        if (!choose_offloading(s, work, request, VF_FORMULA_ONLY))
+            return false;
+        if (s->runner.arena.offload)
+            return true;
+    }
+    return choose_offloading(s, work, request, work->ceiling);
+}
+
+bool vf_session_speed_up(vf_session *s, const vf_workload *work) {
+    const vf_arena *arena = &s->runner.arena;
+    bool fits = s->budget.bytes >= s->budget.minimum;
+    int64_t room = fits ? vf_space_within(arena, s->usage, s->budget.bytes) : 0;
+    if (s->step)
+        return improve_step(s, work->heaviest, room);
+    return !arena->offload || vf_divide_memory(s, room);
+}
+
+bool vf_session_fit(vf_session *s, const vf_workload *work, int64_t request) {
+    return vf_session_set_budget(s, work, request) && vf_session_speed_up(s, work);
 }
 
 bool vf_fit_inference(vf_session *s, vf_workload work) {

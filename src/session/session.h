@@ -52,6 +52,7 @@ typedef struct {
     vf_traffic traffic;
     double flops;
     bool has_scans, runs_fallback; // the second: no better plan was found for the budget
+    bool outlines_step;            // only the formula has sized its minimum plan
     vf_budget budget;
     int64_t unspilled_minimum; // if `budget.minimum` is one that spills; otherwise 0
 

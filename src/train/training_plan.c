@@ -90,6 +90,7 @@ static vf_graph_spec step_spec(const vf_training_plan *plan, vf_lengths largest)
     step.scans_keep = plan->scans.keeps_gates;
     step.weighs_host_memory = !step.fixed_lengths && !s->device.family;
     step.prepares_next = s->runner.arena.backend->is_discrete;
+    step.is_outlined = s->outlines_step;
     step.anyway = vf_needs_of(&s->runner);
     step.anyway.space_bytes =
         vf_max(step.anyway.space_bytes, s->usage.startup_bytes - s->runner.arena.space.base);
@@ -137,9 +138,13 @@ static void close_workload(void *context) {
     plan->heaviest = NULL;
 }
 
-static bool fit(vf_training_plan *plan, int64_t request) {
-    plan->workload = (vf_workload){open_workload, close_workload, plan};
-    return vf_session_fit(&plan->session, &plan->workload, request);
+static bool set_budget(vf_training_plan *plan, int64_t request, int64_t ceiling) {
+    plan->workload = (vf_workload){open_workload, close_workload, plan, .ceiling = ceiling};
+    return vf_session_set_budget(&plan->session, &plan->workload, request);
+}
+
+static bool speed_up(vf_training_plan *plan) {
+    return vf_session_speed_up(&plan->session, &plan->workload);
 }
 
 void vf_training_plan_close(vf_training_plan *plan) {
@@ -173,13 +178,16 @@ static dry_run outcome_of(const vf_training_plan *plan) {
 static bool run_dry(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t request,
                     dry_run *run) {
     vf_error fault = {0};
-    vf_training_plan other = {vf_session_like(s, &fault), corpus, .scans = c.scans};
+    vf_training_plan other = {vf_session_like(s, &fault), corpus, .scans = c.scans,
+                              .has_optional_samples = c.has_optional_samples};
     other.session.threads = c.threads ? c.threads : s->threads;
     other.session.never_spills = c.never_spills;
     for (int i = 0; i < VF_COUNT(c.assignments) && c.assignments[i] && fault.status == VF_OK; i++)
         vf_config_assign(&other.session.config, c.assignments[i], VF_SET_FLAG);
     bool ok = fault.status == VF_OK && vf_session_open_model(&other.session, VF_TRAINING_PHASES) &&
-              fit(&other, request);
+              set_budget(&other, request, c.ceiling);
+    if (ok && other.session.budget.bytes >= other.session.budget.minimum)
+        ok = speed_up(&other);
     *run = ok ? outcome_of(&other) : (dry_run){0};
     run->budget.device = run->budget.device ? s->device.id : NULL;
     vf_training_plan_close(&other);
@@ -188,7 +196,8 @@ static bool run_dry(const vf_session *s, vf_corpus *corpus, vf_change c, int64_t
 
 int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change) {
     dry_run run;
-    return run_dry(s, corpus, change, 1, &run) ? run.budget.minimum : 0;
+    bool ok = run_dry(s, corpus, change, 1, &run);
+    return ok && (!change.ceiling || run.budget.minimum <= change.ceiling) ? run.budget.minimum : 0;
 }
 
 // Longer segments form the weights' gradients less often, and scans that keep their gates compute
@@ -204,7 +213,10 @@ static vf_scan_choice best_scans(const vf_training_plan *plan) {
     double min_cost = WORTHWHILE_COST * present.cost;
     vf_scan_choice best = {0};
     for (int i = 0; i < VF_COUNT(choices); i++) {
-        vf_change c = {.scans = choices[i], .never_spills = !s->runner.arena.offload};
+        vf_change c = {.scans = choices[i],
+                       .never_spills = !s->runner.arena.offload,
+                       .has_optional_samples = plan->has_optional_samples,
+                       .ceiling = VF_FORMULA_ONLY};
         if (present.is_whole != (c.scans.segment_frames >= DEFAULT) ||
             !run_dry(s, plan->corpus, c, s->budget.bytes, &run))
             continue;
@@ -226,42 +238,61 @@ static bool has_room_for_dry_runs(const vf_session *s) {
     return b.bytes >= b.minimum && spare_bytes >= 2 * s->step->replanning_bytes;
 }
 
-// Fits the same budget after a change of the plan's choices. The minimum stays that without it.
-static bool refit(vf_training_plan *plan) {
+// Sets the same budget after a change of the plan's choices. The minimum stays that without it.
+static bool reset_budget(vf_training_plan *plan) {
     vf_session *s = &plan->session;
     int64_t minimum = s->budget.minimum, unspilled_minimum = s->unspilled_minimum;
-    bool ok = fit(plan, s->budget.bytes);
+    bool ok = set_budget(plan, s->budget.bytes, 0);
     s->budget.minimum = minimum;
     s->unspilled_minimum = unspilled_minimum;
     return ok;
 }
 
 static bool tune_scans(vf_training_plan *plan) {
-    const vf_session *s = &plan->session;
+    vf_session *s = &plan->session;
     if (!s->has_scans || plan->keeps_default_scans || !has_room_for_dry_runs(s))
         return true;
+    vf_budget budget = s->budget;
+    double cost = outcome_of(plan).cost;
+    bool offloads = s->runner.arena.offload != NULL;
     plan->scans = best_scans(plan);
-    return !plan->scans.segment_frames || refit(plan);
+    if (!plan->scans.segment_frames)
+        return true;
+    if (!reset_budget(plan) || !speed_up(plan))
+        return false;
+    bool fits = vf_peak_bytes(&s->runner.arena, s->usage, &s->plan) <= budget.bytes &&
+                (offloads || !s->runner.arena.offload);
+    if (fits && outcome_of(plan).cost < cost)
+        return true;
+    // The dry runs went by the formula, and this minimum plan has not kept to it.
+    plan->scans = (vf_scan_choice){0};
+    s->budget = budget;
+    return reset_budget(plan) && speed_up(plan);
+}
+
+// Sets `samples_minimum`, or zeroes it if they cannot be planned.
+static void plan_with_samples(vf_training_plan *plan, int64_t request, int64_t ceiling) {
+    vf_session *s = &plan->session;
+    plan->has_optional_samples = s->never_spills = true;
+    plan->samples_minimum = set_budget(plan, request, ceiling) ? s->budget.minimum : 0;
+    plan->has_optional_samples = plan->samples_minimum && vf_budget_fits(s->budget, s->error);
+    *s->error = (vf_error){0};
+    s->never_spills = false;
 }
 
 // Tries the same budget with samples, and goes back if they do not fit.
 static bool add_optional_samples(vf_training_plan *plan) {
     vf_session *s = &plan->session;
     vf_budget budget = s->budget;
-    if (!are_samples_optional(s) || !plan->corpus->validation.end ||
+    if (!plan->samples_minimum || plan->samples_minimum > budget.bytes ||
         !vf_budget_fits(budget, &(vf_error){0}))
         return true;
     int64_t unspilled_minimum = s->unspilled_minimum;
-    plan->has_optional_samples = s->never_spills = true;
-    plan->samples_minimum = fit(plan, budget.bytes) ? s->budget.minimum : 0;
-    plan->has_optional_samples = plan->samples_minimum && vf_budget_fits(s->budget, s->error);
-
-    *s->error = (vf_error){0};
-    s->never_spills = false;
+    plan_with_samples(plan, budget.bytes, 0);
     s->budget = plan->has_optional_samples ? s->budget : budget;
     s->budget.minimum = budget.minimum;
     s->unspilled_minimum = unspilled_minimum;
-    return plan->has_optional_samples || refit(plan);
+    return plan->has_optional_samples || reset_budget(plan);
 }
 
 // A budget that suffices is fitted without a look at spilling, which only a report or a refusal
@@ -270,8 +301,11 @@ static void find_minimum(vf_session *s, vf_corpus *corpus) {
     bool starts = s->device_use == VF_USE_DEVICE && vf_budget_fits(s->budget, &(vf_error){0});
     if (starts || s->runner.arena.offload || s->budget.bytes < s->budget.minimum)
         return;
-    int64_t minimum = vf_minimum_with(s, corpus, (vf_change){0});
     s->unspilled_minimum = s->budget.minimum;
+    if (!vf_is_offloading_an_option(s))
+        return;
+    vf_change offloading = {.ceiling = s->budget.minimum - 1};
+    int64_t minimum = vf_minimum_with(s, corpus, offloading);
     s->budget.minimum = minimum ? minimum : s->budget.minimum;
 }
 
@@ -320,12 +354,15 @@ bool vf_training_plan_fit(vf_training_plan *plan, vf_corpus *corpus, int64_t req
     plan->corpus = corpus;
     plan->scans = (vf_scan_choice){0};
     plan->has_optional_samples = false;
-    if (!fit(plan, request)) {
+    plan->samples_minimum = 0;
+    if (are_samples_optional(s) && corpus->validation.end)
+        plan_with_samples(plan, 1, VF_FORMULA_ONLY); // which rules tight budgets out
+    if (!set_budget(plan, request, 0) || !add_optional_samples(plan) || !speed_up(plan)) {
         if (vf_heap_limit_now().was_exceeded && !s->device.family)
             add_estimate_to_refusal(plan);
         return false;
     }
-    if (!tune_scans(plan) || !add_optional_samples(plan))
+    if (!tune_scans(plan))
         return false;
     find_minimum(s, corpus);
     vf_offer_spare_memory(s);

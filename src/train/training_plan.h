@@ -55,8 +55,10 @@ typedef struct {
     const char *assignments[2]; // to the config
     int threads;
     vf_scan_choice scans;
-    bool never_spills;
+    bool never_spills, has_optional_samples;
+    int64_t ceiling; // see vf_workload
 } vf_change;
 
-// The minimum budget of the same run with a change; 0 if that cannot be planned.
+// The minimum budget of the same run with a change; 0 if that cannot be planned, or is above the
+// ceiling.
 int64_t vf_minimum_with(const vf_session *s, vf_corpus *corpus, vf_change change);

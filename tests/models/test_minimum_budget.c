@@ -1,5 +1,7 @@
-// The minimum budget never falls when a clip or a batch grows.
+// The minimum budget never falls when a clip or a batch grows, and the shortcuts to it do not
+// change it.
 #include "models/registry.h"
+#include "plan/tasks.h"
 #include "support/runs.h"
 #include "support/sessions.h"
 #include "support/xtts_files.h"
@@ -145,10 +147,76 @@ TEST(a_clip_of_a_minute_needs_no_more_than_a_longer_one) {
     close_run(&r);
 }
 
+// Each figure that lets a micro-batch be passed over is at most the next. Returns the largest share
+// of a plan's copies that their bound accounts for.
+static double check_bounds(const vf_graph *graph, vf_space space) {
+    vf_error error = {0};
+    double share = 0;
+    for (int size = 1; size <= graph->clips; size *= 2) {
+        vf_plan outline, plan;
+        CHECK_OK(vf_plan_min_memory_at(&outline, graph, size, space, 0, &error), error);
+        CHECK_OK(vf_plan_min_memory_at(&plan, graph, size, space, outline.bytes, &error), error);
+        int64_t bound = vf_min_plan_bound(graph, size, space, &error);
+        CHECK(outline.is_outline && !plan.is_outline);
+        CHECK(0 < bound && bound <= outline.bytes && outline.bytes <= plan.bytes);
+        CHECK(vf_plan_table_bytes(&outline) <= vf_plan_table_bytes(&plan));
+        if (space.is_offloaded)
+            share = fmax(share, vf_min_copy_cost(graph, space, plan.live_bytes, &error) *
+                                    (vf_micro_batch_count(graph, size) - 1) / plan.copy_cost);
+        vf_plan_free(&outline);
+        vf_plan_free(&plan);
+    }
+    CHECK(share <= 1);
+    return share;
+}
+
+static double check_bounds_of(const char *model, const char *preset) {
+    dry_run r;
+    open_run(&r, model, preset);
+    vf_session *s = &r.plan.session;
+    vf_lengths lengths[11];
+    r.corpus.batch_size = VF_COUNT(lengths);
+    for (int i = 0; i < VF_COUNT(lengths); i++)
+        lengths[i] = vf_padded_lengths(&r.corpus, r.corpus.largest_training.lengths);
+    CHECK_OK(vf_training_plan_fit(&r.plan, &r.corpus, 1) &&
+                 vf_dynamic_graph_build(s->step, lengths, 0, s->error),
+             r.job->error);
+    vf_space space = {s->runner.arena.backend, .is_offloaded = s->runner.arena.is_offloaded};
+    space.offload_bytes = space.is_offloaded ? INT64_MAX : 0;
+    double share = check_bounds(&s->step->graph, space);
+    close_run(&r);
+    return share;
+}
+
+TEST(no_bound_on_a_minimum_plan_is_above_it) {
+    write_data();
+    for (const vf_model_class *const *type = vf_models; *type; type++)
+        check_bounds_of((*type)->name, "tiny");
+    CHECK(check_bounds_of("glowtts", "base") > 0.25);
+}
+
+TEST(a_ceiling_hides_only_the_minimums_above_it) {
+    const char *const models[][2] = {{"tacotron2", "tiny"}, {"glowtts", "base"}};
+    write_data();
+    for (int trial = 0; trial < 2 * VF_COUNT(models); trial++) {
+        dry_run r;
+        open_run(&r, models[trial / 2][0], models[trial / 2][1]);
+        vf_change change = {.never_spills = trial % 2};
+        int64_t minimum = minimum_for(&r, (workload){{500, 80}, 5}, !change.never_spills);
+        change.ceiling = minimum;
+        CHECK(vf_minimum_with(&r.plan.session, &r.corpus, change) == minimum);
+        change.ceiling = minimum - 1;
+        CHECK(vf_minimum_with(&r.plan.session, &r.corpus, change) == 0);
+        close_run(&r);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(no_narrow_model_needs_less_for_more),
         LIST(no_full_size_model_needs_less_for_more),
+        LIST(no_bound_on_a_minimum_plan_is_above_it),
+        LIST(a_ceiling_hides_only_the_minimums_above_it),
         LIST(a_clip_of_a_minute_needs_no_more_than_a_longer_one),
     };
     return run_selected(argc, argv, tests, VF_COUNT(tests));

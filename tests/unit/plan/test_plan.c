@@ -1,5 +1,5 @@
 // The planner on random graphs and budgets.
-#include "plan/cost.h"
+#include "plan/stages.h"
 #include "support/random_graphs.h"
 
 static vf_selftest *ended(vf_selftest *r) {
@@ -190,10 +190,63 @@ TEST(a_scan_that_keeps_its_gates_does_less_work_for_the_same_bits) {
     }
 }
 
+static bool is_placed_before(const vf_block_use *a, const vf_block_use *b) {
+    int longer = (a->last_step - a->first_step) - (b->last_step - b->first_step);
+    return a->bytes != b->bytes ? a->bytes > b->bytes : longer ? longer > 0 : a < b;
+}
+
+static int64_t lowest_free(const vf_block_use *blocks, int count, const vf_block_use *own,
+                           vf_address_range range) {
+    int64_t offset = range.base;
+    for (int64_t tried = -1; offset != tried;) {
+        tried = offset = vf_fit_in_chunk(offset, own->bytes, range.chunk_bytes);
+        for (const vf_block_use *b = blocks; b < blocks + count; b++)
+            if (b->first_step <= own->last_step && own->first_step <= b->last_step &&
+                b->offset < offset + own->bytes && offset < b->offset + b->bytes &&
+                is_placed_before(b, own))
+                offset = b->offset + b->bytes;
+    }
+    return offset;
+}
+
+// Lives of all scales, many of which begin or end at a power of two.
+static vf_block_use random_block(uint64_t key, int steps) {
+    int grain = 1 << vf_random_below(key, 0, 9);
+    int first = (int)vf_random_below(key, 1, steps) / grain * grain;
+    int life = grain * (1 + (int)vf_random_below(key, 2, 1 << vf_random_below(key, 3, 12)));
+    return (vf_block_use){0, VF_ALIGNMENT_BYTES * (1 + vf_random_below(key, 4, 20)), first,
+                          (int)vf_min(first + life, steps) - 1};
+}
+
+TEST(each_block_lies_at_the_lowest_address_that_the_larger_leave_free) {
+    enum { COUNT = 300 };
+    const int step_counts[] = {1, 127, 128, 1000, 8191, 8192, 16384, 70001};
+    for (int trial = 0; trial < 2 * VF_COUNT(step_counts); trial++) {
+        int steps = step_counts[trial / 2];
+        vf_block_use blocks[COUNT];
+        for (int i = 0; i < COUNT; i++)
+            blocks[i] = random_block(vf_random((uint64_t)trial, (uint64_t)i), steps);
+        vf_address_range range = {100, INT64_MAX, trial % 2 ? 4 * VF_KIB : INT64_MAX};
+        vf_error error = {0};
+        int64_t top = vf_place_blocks(blocks, COUNT, steps, range, VF_LARGEST_FIRST, &error),
+                end = 0;
+        for (const vf_block_use *b = blocks; b < blocks + COUNT; b++) {
+            CHECK(b->offset == lowest_free(blocks, COUNT, b, range));
+            end = vf_max(end, b->offset + b->bytes);
+        }
+        CHECK(top == end);
+
+        range.ceiling = top / 2;
+        int64_t reached = vf_place_blocks(blocks, COUNT, steps, range, VF_LARGEST_FIRST, &error);
+        CHECK(range.ceiling < reached && reached < top);
+    }
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         LIST(every_plan_is_valid_and_gives_the_unplanned_result),
         LIST(every_plan_that_spills_is_valid_and_gives_the_unplanned_result),
+        LIST(each_block_lies_at_the_lowest_address_that_the_larger_leave_free),
         LIST(a_plan_also_runs_shorter_clips),
         LIST(plans_with_scans_give_the_unplanned_result),
         LIST(plans_that_spill_around_scans_give_the_unplanned_result),
