@@ -12,10 +12,13 @@ from bench.common.voicefit import set_flags
 
 
 def write_tokenizer(path: Path) -> None:
-    """With no merges, each character is a token."""
+    """With no merges, each character is a token. The last two are for XTTS."""
     tokens = ["[STOP]", "[UNK]", "[SPACE]", *"!'(),-./:;?", *string.ascii_lowercase]
-    model = {"vocab": {token: number for number, token in enumerate(tokens)}, "merges": []}
-    path.write_text(json.dumps({"pre_tokenizer": {"type": "Whitespace"}, "model": model}))
+    vocab = {token: number for number, token in enumerate([*tokens, "[en]", "[START]"])}
+    added = [{"id": number, "content": token} for token, number in vocab.items() if "[" in token]
+    model = {"vocab": vocab, "merges": []}
+    whole = {"added_tokens": added, "pre_tokenizer": {"type": "Whitespace"}, "model": model}
+    path.write_text(json.dumps(whole))
 
 
 def write_mel_norms(path: Path) -> None:

@@ -13,10 +13,13 @@ def set_flags(*pairs: str) -> list[str]:
     return [word for pair in pairs for word in ("--set", pair)]
 
 
+def plan_in(output: str) -> Record:
+    return dict(json.JSONDecoder().raw_decode(output, ("\n" + output).index("\n{"))[0])
+
+
 def plan_for(voicefit: Path | str, arguments: list[str]) -> Record:
     command = [str(voicefit), "plan", *arguments, "--json", "--allow", "wear"]
-    output = "\n" + run(command, quiet=True).output
-    return dict(json.JSONDecoder().raw_decode(output, output.index("\n{") + 1)[0])
+    return plan_in(run(command, quiet=True).output)
 
 
 def records_in(text: str) -> list[Record]:
