@@ -63,7 +63,11 @@ static bool run_case(vf_selftest *t, vf_device *device, int threads, vf_selftest
     vf_backend *backend = vf_device_backend(device, threads, &t->error);
     if (backend && device->libraries.are_forced)
         backend->scratch_bytes = vf_min(TEST_SCRATCH_BYTES, backend->chunk_bytes);
-    return vf_selftest_run_on(t, backend, results);
+    int multiprocessors = device->facts.multiprocessors;
+    device->facts.multiprocessors = VF_CASE_MULTIPROCESSORS;
+    bool ok = vf_selftest_run_on(t, backend, results);
+    device->facts.multiprocessors = multiprocessors;
+    return ok;
 }
 
 static bool has_convolution(const vf_graph *graph) {

@@ -1,48 +1,8 @@
-// Convolutions and linear layers on our own kernels, those of kernels/conv.cl.
+// Convolutions and linear layers on our own kernels, those of kernels/conv*.cl.
 #include "backend/gpu/convolve.h"
 
 #include "backend/gpu/tiles.h"
-
-enum {
-    BUSY_GROUPS = 64,   // that a card runs at once, or near enough
-    SPLIT_GROUPS = 256, // that a weight's gradient is divided among
-    PART_ROWS = 256,    // the fewest that are worth a group of their own
-};
-
-enum { NO_KERNEL = -1 };
-
-typedef struct {
-    int rows, columns;
-    double speed; // beside the largest tile's, which fetches least for each product
-    bool is_aligned;
-    int forward, transposed, gradient; // the float32 kernels
-} tile;
-
-#define TILE(size) VF_##size##_ROWS, VF_##size##_COLUMNS
-#define SIGNAL_KERNELS(name) VF_KERNEL_conv_##name, VF_KERNEL_conv_transpose_##name
-#define KERNELS(name) SIGNAL_KERNELS(name), VF_KERNEL_conv_wgrad_##name
-
-static const tile tiles[] = {
-    {TILE(LARGE), 1, true, KERNELS(large)},
-    {TILE(MEDIUM), 0.85, true, KERNELS(medium)},
-    {TILE(NARROW), 0.7, true, KERNELS(narrow)},
-    {TILE(SMALL), 0.5, true, SIGNAL_KERNELS(small), NO_KERNEL},
-    {TILE(MEDIUM), 0.85, false, KERNELS(unaligned)},
-    {TILE(SMALL), 0.5, false, SIGNAL_KERNELS(small_unaligned), NO_KERNEL},
-};
-
-// A launch's result as matrices of one size: one for each group of channels, in each phase.
-typedef struct {
-    vf_op op;
-    int64_t rows, terms;
-    int columns, groups, phases;
-    bool is_aligned;
-} product;
-
-typedef struct {
-    vf_kernel_id kernel; // in float32
-    int64_t down, across;
-} grid;
+#include "backend/gpu/tiling.h"
 
 vf_sides vf_convolution_sides(const vf_call *call) {
     bool as_one = vf_is_pointwise(call->node->conv.geometry);
@@ -53,15 +13,22 @@ vf_sides vf_convolution_sides(const vf_call *call) {
 }
 
 // The rows of a CONV_TRANSPOSE are left to list_phase_rows.
-static product product_of(const vf_call *call) {
+static vf_tiled_product product_of(const vf_call *call) {
     vf_geometry g = call->node->conv.geometry;
     vf_sides sides = vf_convolution_sides(call);
     vf_shape narrow = vf_shape_at(call, sides.narrow);
     int wides = vf_shape_at(call, sides.wide).channels / g.groups,
         narrows = narrow.channels / g.groups;
-    product p = {
-        call->node->op, narrow.rows, g.kernel_size * vf_round_up(wides, VF_QUAD),   narrows,
-        g.groups,       1,           wides % VF_QUAD == 0 && narrows % VF_QUAD == 0};
+    vf_tiled_product p = {.op = call->node->op,
+                          .rows = narrow.rows,
+                          .terms = g.kernel_size * vf_round_up(wides, VF_QUAD),
+                          .columns = narrows,
+                          .groups = g.groups,
+                          .phases = 1,
+                          .elements = vf_elements(call->out[0].shape),
+                          .is_aligned = wides % VF_QUAD == 0 && narrows % VF_QUAD == 0};
+    // Adding the parts is a launch, and a scan has many already.
+    p.may_split = p.op == VF_OP_CONV_WGRAD || !call->node->iterations;
     if (p.op == VF_OP_CONV_WGRAD) {
         p.rows = p.terms;
         p.terms = narrow.rows;
@@ -73,35 +40,41 @@ static product product_of(const vf_call *call) {
     return p;
 }
 
-// The tile that wastes least, on the edges of the result and on a card left partly idle. A gradient
-// fills the card by splitting its sum, so its tile does not depend on the clips.
-static grid grid_for(product p) {
-    grid best = {0};
-    double least = INFINITY;
-    for (const tile *t = tiles; t < tiles + VF_COUNT(tiles); t++) {
-        int kernel = p.op == VF_OP_CONV             ? t->forward
-                     : p.op == VF_OP_CONV_TRANSPOSE ? t->transposed
-                                                    : t->gradient;
-        int64_t down = vf_ceil_div(p.rows, t->rows),
-                across = p.groups * vf_ceil_div(p.columns, t->columns);
-        int64_t groups =
-            vf_max(down * across * p.phases, p.op == VF_OP_CONV_WGRAD ? 1 : BUSY_GROUPS);
-        // The small tile's stages are deep, and a short sum leaves most of its warps idle.
-        double depth = t->rows == VF_SMALL_ROWS
-                           ? (double)vf_round_up(p.terms, VF_SMALL_DEPTH) / (double)p.terms
-                           : 1;
-        double time = (double)(groups * t->rows * t->columns) * depth / t->speed;
-        if (t->is_aligned == p.is_aligned && kernel != NO_KERNEL && time < least) {
-            best = (grid){(vf_kernel_id)kernel, down, across};
-            least = time;
-        }
-    }
-    return best;
+static int inputs_of(const vf_call *call) {
+    return call->in[VF_CONV_X].shape.channels;
 }
 
-static int64_t parts_of(product gradient) {
-    grid g = grid_for(gradient);
-    return vf_max(1, vf_min(SPLIT_GROUPS / (g.down * g.across), gradient.terms / PART_ROWS));
+static bool is_thin(const vf_call *call, vf_tiled_product p) {
+    return p.op != VF_OP_CONV_WGRAD && p.groups == 1 && p.columns <= VF_THIN_CHANNELS &&
+           inputs_of(call) % VF_QUAD == 0 && p.terms * p.columns <= VF_THIN_WEIGHT_FLOATS;
+}
+
+// A group has many rows, which share its copy of the weight, unless that would leave the card idle.
+static bool convolve_thin(vf_device *device, const vf_call *call, vf_launch *launch,
+                          vf_tiled_product p, vf_error *error) {
+    enum { BUSY_ROUNDS = 4 };
+    vf_arguments *a = &launch->arguments;
+    a->count = vf_lanes_for(inputs_of(call) / VF_QUAD);
+    a->mode = vf_rounds(call->node);
+    a->width = VF_GROUP_THREADS / (int)a->count;
+    while (a->width < VF_GROUP_THREADS &&
+           p.rows * p.phases / a->width > (int64_t)BUSY_ROUNDS * device->facts.multiprocessors)
+        a->width *= 2;
+    return vf_launch_groups(
+        device, launch, p.op == VF_OP_CONV ? VF_KERNEL_conv_thin : VF_KERNEL_conv_transpose_thin,
+        vf_ceil_div(p.rows, a->width), 1, p.phases, error);
+}
+
+static bool convolve_tiled(vf_device *device, const vf_call *call, vf_launch *launch,
+                           vf_tiled_product p, vf_error *error) {
+    vf_tiling tiling = vf_tiling_for(device, p, vf_gpu_precision(device, call->node));
+    launch->arguments.parts = tiling.parts;
+    return vf_launch_groups(device, launch, tiling.kernel, tiling.down, tiling.across,
+                            (int64_t)p.phases * tiling.parts, error) &&
+           (tiling.parts == 1 ||
+            vf_launch_elements(device, launch,
+                               p.op == VF_OP_CONV_WGRAD ? VF_KERNEL_add_parts : VF_KERNEL_finish,
+                               p.elements, error));
 }
 
 // Every phase of a clip gets as many rows as its first. Returns those of all clips.
@@ -130,18 +103,10 @@ static bool convolve_clips(vf_device *device, const vf_call *call, vf_launch *la
     a->slope = call->node->conv.slope;
     a->gate_slope = call->node->conv.gate_slope;
 
-    product p = product_of(call);
+    vf_tiled_product p = product_of(call);
     if (p.op == VF_OP_CONV_TRANSPOSE)
         p.rows = list_phase_rows(&a->clips, g);
-    vf_precision precision = vf_gpu_precision(device, call->node);
-    if (precision == VF_PRECISION_TF32 && !p.is_aligned) // too rare to have kernels of its own
-        precision = VF_PRECISION_FLOAT32;
-    grid tiled = grid_for(p);
-    a->parts = p.op == VF_OP_CONV_WGRAD ? (int)parts_of(p) : 1;
-    return vf_launch_groups(device, launch, vf_kernel_in(tiled.kernel, precision), tiled.down,
-                            tiled.across, (int64_t)p.phases * a->parts, error) &&
-           (a->parts == 1 ||
-            vf_launch_elements(device, launch, VF_KERNEL_add_parts, a->count, error));
+    return (is_thin(call, p) ? convolve_thin : convolve_tiled)(device, call, launch, p, error);
 }
 
 bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
@@ -155,6 +120,6 @@ bool vf_gpu_convolve(vf_device *device, const vf_call *call, vf_error *error) {
 }
 
 int64_t vf_gpu_convolution_floats(const vf_call *call) {
-    int64_t parts = call->node->op == VF_OP_CONV_WGRAD ? parts_of(product_of(call)) : 1;
-    return parts > 1 ? parts * vf_elements(call->out[0].shape) : 0;
+    vf_tiled_product p = product_of(call);
+    return is_thin(call, p) ? 0 : vf_part_floats(p);
 }

@@ -22,6 +22,7 @@ typedef struct {
     bool is_gpu;        // not a processor that poses as a device
     bool uses_host_memory;
     bool has_tensor_cores; // that take bf16 and TF32
+    int multiprocessors;   // or compute units
     int64_t total_bytes, largest_buffer_bytes;
     int64_t free_bytes; // before this process has a context; may be VF_UNKNOWN_BYTES
 } vf_device_facts;

@@ -2,12 +2,13 @@
 #include "backend/gpu/fused.h"
 
 #include "backend/gpu/convolve.h"
+#include "backend/gpu/tiles.h"
 
 enum {
-    // A group takes more of a large tensor, since starting costs as much as a few quads do.
+    // A group takes a quad for each thread, or of a large tensor all that they can load at once.
     FEW_ELEMENTS = VF_GROUP_THREADS * VF_QUAD,
-    MANY_ELEMENTS = 4 * FEW_ELEMENTS,
-    LARGE_TENSOR = 256 * MANY_ELEMENTS,
+    MANY_ELEMENTS = VF_LOADS_AHEAD * FEW_ELEMENTS,
+    BUSY_GROUPS = 256, // that a large card runs at once
     // Beyond these, one group takes longer over a clip than a launch on the whole card would.
     MAX_CLIP_ELEMENTS = 1 << 15,
     MAX_CLIP_TERMS = 1 << 17,
@@ -23,18 +24,20 @@ bool vf_goes_by_clip(const vf_call *call, vf_shape shape) {
 
 void vf_divide_by_clip(vf_queued_op *q, vf_shape own) {
     q->op.by_clip = true;
-    q->op.groups = own.clips;
+    q->groups = own.clips;
     q->clips = own;
 }
 
 vf_queued_op vf_fused_op_for(const vf_call *call, int kind, vf_shape own) {
-    int64_t each = vf_elements(own) < LARGE_TENSOR ? FEW_ELEMENTS : MANY_ELEMENTS;
+    int64_t each =
+        vf_clamp(vf_ceil_div(vf_elements(own), BUSY_GROUPS), FEW_ELEMENTS, MANY_ELEMENTS);
+    int64_t group_rows = vf_min(vf_ceil_div(each, own.channels), MANY_ELEMENTS / own.channels);
     vf_queued_op q = {.op = {.kind = (unsigned char)kind,
-                             .groups = (int)vf_min(vf_ceil_div(vf_elements(own), each), own.rows),
                              .rows = (int)own.rows,
                              .width = own.channels,
                              .is_aligned = own.channels % VF_QUAD == 0,
                              .across = 1},
+                      .groups = (int)vf_ceil_div(own.rows, vf_max(group_rows, 1)),
                       .written = 1U << VF_RESULT};
     memcpy(q.operands, call->in, sizeof call->in);
     q.operands[VF_RESULT] = call->out[0];
@@ -154,12 +157,16 @@ static bool lists_clips(const vf_call *call, vf_fusion *fusion) {
 }
 
 bool vf_fuse(vf_queue *queue, const vf_call *call, vf_fusion *fusion, vf_error *error) {
-    vf_sides sides = {call->in[0].shape.clips ? 0 : VF_FIRST_OUTPUT, VF_FIRST_OUTPUT};
-    int all = (int)vf_max(vf_shape_at(call, sides.wide).clips, 1);
+    int all = (int)vf_max(vf_max(call->in[0].shape.clips, call->out[0].shape.clips), 1);
     int most = lists_clips(call, fusion) ? VF_LAUNCH_CLIPS : all;
     for (int first = 0, clips = 0; first < all; first += clips) {
-        clips = (int)vf_min(vf_countable_clips(call, sides, first), most);
+        clips = (int)vf_min(all - first, most);
         vf_call part = vf_call_slice(call, first, clips);
+        while (!vf_has_countable_elements(&part)) {
+            if (clips == 1)
+                return vf_require_countable_clips(&part, error);
+            part = vf_call_slice(call, first, clips /= 2);
+        }
         if (!fusion(queue, &part, error))
             return false;
     }

@@ -6,8 +6,9 @@ _Static_assert(VF_UNARY_SCALE == VF_SCALE && VF_UNARY_LEAKY == VF_LEAKY &&
                    VF_UNARY_SIGMOID == VF_SIGMOID && VF_UNARY_SOFTPLUS == VF_SOFTPLUS &&
                    VF_UNARY_SOFTSIGN == VF_SOFTSIGN && VF_UNARY_SINE == VF_SINE &&
                    VF_UNARY_GELU == VF_GELU && VF_UNARY_EXACT_GELU == VF_EXACT_GELU &&
-                   VF_UNARY_SILU == VF_SILU && VF_UPDATE_AT == VF_HYPER_UPDATE &&
-                   VF_DECAY_AT == VF_HYPER_DECAY && VF_STEP_AT == VF_HYPER_STEP_SIZE &&
+                   VF_UNARY_SILU == VF_SILU && VF_UNARY_FUNCTIONS == VF_SILU + 1 &&
+                   VF_UPDATE_AT == VF_HYPER_UPDATE && VF_DECAY_AT == VF_HYPER_DECAY &&
+                   VF_STEP_AT == VF_HYPER_STEP_SIZE &&
                    VF_VARIANCE_AT == VF_HYPER_VARIANCE_CORRECTION &&
                    VF_FOUND_INF_AT == VF_HYPER_FOUND_INF && VF_SQUARES_AT == VF_HYPER_GRAD_SQUARES,
                "the kernels know these by number");
@@ -96,11 +97,18 @@ bool vf_fuse_window(vf_queue *queue, const vf_call *call, vf_error *error) {
     return vf_enqueue(queue, &q, error);
 }
 
+// Operand 1 is added to what operand 0 gives, so the input that names rows moves aside.
+static void move_indices(vf_queued_op *q) {
+    q->operands[VF_ROW_INDICES] = q->operands[1];
+    q->operands[1] = (vf_view){0};
+}
+
 bool vf_fuse_gather(vf_queue *queue, const vf_call *call, vf_error *error) {
     vf_queued_op q = vf_fused_op_for(call, VF_FUSED_GATHER, call->out[0].shape);
     q.clips = call->out[0].shape;
     q.other_clips = call->in[0].shape;
     q.op.mode = !q.other_clips.clips;
+    move_indices(&q);
     q.shifted = 1 << 0;
     return vf_enqueue(queue, &q, error);
 }
@@ -120,7 +128,13 @@ bool vf_fuse_slice(vf_queue *queue, const vf_call *call, vf_error *error) {
     q.op.as.clip = clip_arguments((vf_dropout_settings){0}, call->node->slice, 0);
     q.clips = part;
     q.other_clips = (adds ? call->out : call->in)->shape;
-    q.shifted = 1 << (adds ? VF_RESULT : 0) | 1 << 1;
+    move_indices(&q);
+    q.shifted = 1 << 0 | 1 << VF_ROW_INDICES;
+    if (adds) {
+        q.operands[1] = call->in[0];
+        q.operands[0] = call->out[0];
+        q.shifted |= 1 << VF_RESULT;
+    }
     return vf_enqueue(queue, &q, error);
 }
 

@@ -6,7 +6,6 @@ enum {
     PART_ELEMENTS = 8192,
     MAX_PARTS = 512,
     MIN_LANES = 8,     // that read a whole line of the cache together
-    QUADS_IN_LANE = 4, // of a row that is normalised
     COLUMN_LANES = 32, // of a group that has only some columns
 };
 
@@ -30,10 +29,11 @@ static vf_queued_op op_on(int kind, vf_view x, vf_view result) {
 }
 
 // For an op that sums along each row. No group gets fewer rows than it has threads for.
-static void set_row_lanes(vf_fused_op *op) {
-    set_lanes(op, vf_max(quads_in_row(op) / QUADS_IN_LANE, MIN_LANES));
+static void set_row_lanes(vf_queued_op *q) {
+    vf_fused_op *op = &q->op;
+    set_lanes(op, vf_max(quads_in_row(op) / VF_LOADS_AHEAD, MIN_LANES));
     if (!op->by_clip)
-        op->groups = (int)vf_ceil_div(op->rows, VF_GROUP_THREADS >> op->lane_bits);
+        q->groups = (int)vf_ceil_div(op->rows, VF_GROUP_THREADS >> op->lane_bits);
 }
 
 bool vf_fuse_row_norm(vf_queue *queue, const vf_call *call, vf_error *error) {
@@ -44,7 +44,7 @@ bool vf_fuse_row_norm(vf_queue *queue, const vf_call *call, vf_error *error) {
     q.op.as.row.value = call->node->value;
     q.operands[VF_SECOND_RESULT] = call->out[1];
     q.written |= 1 << VF_SECOND_RESULT;
-    set_row_lanes(&q.op);
+    set_row_lanes(&q);
     return vf_enqueue(queue, &q, error);
 }
 
@@ -95,8 +95,8 @@ bool vf_fuse_vector_matrix(vf_queue *queue, const vf_call *call, vf_error *error
 
 static void divide_in_parts(vf_queued_op *q, int64_t most) {
     int64_t elements = (int64_t)q->op.rows * q->op.width / q->op.across;
-    q->op.groups = q->op.across * (int)vf_clamp(vf_min(elements / PART_ELEMENTS, most), 1,
-                                                vf_min(q->op.rows, MAX_PARTS));
+    q->groups = q->op.across * (int)vf_clamp(vf_min(elements / PART_ELEMENTS, most), 1,
+                                             vf_min(q->op.rows, MAX_PARTS));
     q->has_parts = true;
 }
 
@@ -112,7 +112,7 @@ static vf_queued_op column_sum_of(vf_view x, vf_view result, int64_t max_parts) 
 // Queues an op whose result is the call's, so that it leaves its parts in the workspace instead.
 static bool leave_parts(vf_queue *queue, const vf_call *call, vf_queued_op *q, int width,
                         vf_error *error) {
-    q->operands[VF_RESULT] = vf_room_for_parts(queue, call, q->op.groups / q->op.across, width);
+    q->operands[VF_RESULT] = vf_room_for_parts(queue, call, q->groups / q->op.across, width);
     return vf_enqueue(queue, q, error);
 }
 
@@ -120,7 +120,7 @@ static bool leave_parts(vf_queue *queue, const vf_call *call, vf_queued_op *q, i
 static bool sum_columns(vf_queue *queue, const vf_call *call, vf_queued_op q, vf_view addend,
                         vf_error *error) {
     vf_view result = q.operands[VF_RESULT];
-    if (q.op.groups > q.op.across) {
+    if (q.groups > q.op.across) {
         if (!leave_parts(queue, call, &q, q.op.width, error))
             return false;
         q = column_sum_of(q.operands[VF_RESULT], result, 1);
@@ -168,7 +168,7 @@ bool vf_fuse_check_finite(vf_queue *queue, const vf_call *call, vf_error *error)
     vf_queued_op q = op_on(VF_FUSED_CHECK_FINITE, call->in[0], call->out[0]);
     q.op.as.row = check;
     divide_in_parts(&q, MAX_PARTS);
-    if (q.op.groups > 1) {
+    if (q.groups > 1) {
         if (!leave_parts(queue, call, &q, 1, error))
             return false;
         q = op_on(VF_FUSED_CHECK_FINITE, q.operands[VF_RESULT], call->out[0]);
@@ -194,7 +194,7 @@ bool vf_fuse_power_iteration(vf_queue *queue, const vf_call *call, vf_error *err
     vf_queued_op to_u = op_on(VF_FUSED_MATRIX_VECTOR, matrix, u);
     to_u.operands[1] = v;
     to_u.op.mode = VF_SHARED(1);
-    set_row_lanes(&to_u.op);
+    set_row_lanes(&to_u);
     return sum_columns(queue, call, to_v, (vf_view){0}, error) && normalise(queue, v, error) &&
            vf_enqueue(queue, &to_u, error) && normalise(queue, u, error);
 }

@@ -100,7 +100,8 @@ vf_call vf_call_slice(const vf_call *call, int first, int clips) {
     return part;
 }
 
-int vf_countable_clips(const vf_call *call, vf_sides sides, int first) {
+// How many clips from `first` on have few enough rows for a kernel to count.
+static int countable_clips(const vf_call *call, vf_sides sides, int first) {
     vf_shape wide = vf_shape_at(call, sides.wide), narrow = vf_shape_at(call, sides.narrow);
     int clips = (int)vf_max(wide.clips - first, 1);
     while (clips > 1 && vf_max(vf_shape_slice(wide, first, clips).rows,
@@ -122,7 +123,7 @@ bool vf_for_clips(vf_device *device, const vf_call *call, vf_sides sides, vf_cli
                  vf_is_even(vf_shape_at(call, sides.narrow));
     int64_t maximum = sides.as_one ? all : alike ? MAX_GROUPS_DOWN : VF_LAUNCH_CLIPS;
     for (int first = 0, clips = 0; first < all; first += clips) {
-        clips = (int)vf_min(vf_countable_clips(call, sides, first), maximum);
+        clips = (int)vf_min(countable_clips(call, sides, first), maximum);
         vf_call part = vf_call_slice(call, first, clips);
         vf_launch launch = vf_launch_for(&part);
         vf_clips *listed = &launch.arguments.clips;

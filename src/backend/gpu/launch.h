@@ -44,8 +44,6 @@ typedef struct {
 bool vf_is_even(vf_shape shape);
 // The call for some of its clips.
 vf_call vf_call_slice(const vf_call *call, int first, int clips);
-// How many clips from `first` on have few enough rows for a kernel to count.
-int vf_countable_clips(const vf_call *call, vf_sides sides, int first);
 
 // Gives `job` as many of the call's clips at a time as a launch can list, and that launch.
 typedef bool vf_clip_job(vf_device *device, const vf_call *call, vf_launch *launch,

@@ -11,19 +11,17 @@ _Static_assert(POINTER_BYTES + offsetof(vf_fused_arguments, ops[VF_OPENCL_FUSED_
 
 // A layer's backward pass is three deep: a weight's gradient, the parts of its check, their sum.
 enum { MAX_LAUNCHES = 4 };
-enum { NOWHERE = -1, PART_ALIGNMENT_BYTES = 64 };
+enum { NOWHERE = -1, CHUNK_BITS = 44, PART_ALIGNMENT_BYTES = 64 };
 
-// The memory of an operand.
+// The memory of an operand, as if the chunks lay far apart in one address space.
 typedef struct {
-    int chunk;
     int64_t begin, end;
     const int64_t *starts;
-    bool writes;
     bool is_divided; // a group touches only the rows, or the clip, that it has of the op
 } extent;
 
 typedef struct {
-    int count;
+    int count, written; // those that are written come first
     extent extents[VF_WORKSPACE];
 } footprint;
 
@@ -36,7 +34,8 @@ typedef struct {
 typedef struct {
     footprint memory;
     division division;
-    int chain; // the number of one of its ops
+    int groups;
+    int chain; // the number of its last op
 } member;
 
 // What the operands and the clips of a launch's ops refer to.
@@ -83,17 +82,24 @@ static open_launch *launch_at(vf_queue *queue, int place) {
 // Dependences.
 
 static void add_extent(footprint *f, const vf_view *view, bool writes, bool is_divided) {
-    int64_t begin = view->address.offset, end = begin + vf_shape_bytes(view->shape);
-    if (view->shape.channels)
-        f->extents[f->count++] =
-            (extent){view->address.chunk, begin, end, view->shape.starts, writes, is_divided};
+    if (!view->shape.channels)
+        return;
+    vf_pointer p = vf_pointer_to(view->address);
+    int64_t begin = (int64_t)p.buffer << CHUNK_BITS | p.offset;
+    extent *place = &f->extents[f->count++];
+    if (writes) {
+        *place = f->extents[f->written];
+        place = &f->extents[f->written++];
+    }
+    *place = (extent){begin, begin + vf_shape_bytes(view->shape), view->shape.starts, is_divided};
 }
 
 static member member_for(const vf_queued_op *q) {
-    member m = {.division = q->op.groups == 1 ? (division){ONE_GROUP}
-                            : q->op.by_clip   ? (division){BY_CLIP, q->op.groups}
-                            : q->has_parts    ? (division){IN_PARTS}
-                                              : (division){BY_ROWS, q->op.rows}};
+    member m = {.division = q->groups == 1  ? (division){ONE_GROUP}
+                            : q->op.by_clip ? (division){BY_CLIP, q->groups}
+                            : q->has_parts  ? (division){IN_PARTS}
+                                            : (division){BY_ROWS, q->op.rows},
+                .groups = q->groups};
     for (int i = 0; i < VF_FUSED_OPERANDS; i++) {
         vf_shape shape = q->operands[i].shape;
         add_extent(&m.memory, &q->operands[i], q->written >> i & 1,
@@ -103,15 +109,19 @@ static member member_for(const vf_queued_op *q) {
     return m;
 }
 
-static bool conflict(const extent *a, const extent *b) {
-    return a->begin < b->end && b->begin < a->end && a->chunk == b->chunk &&
-           (a->writes || b->writes);
+static bool overlap(const extent *a, const extent *b) {
+    return vf_max(a->begin, b->begin) < vf_min(a->end, b->end);
+}
+
+// How many of b's extents conflict with a's extent `i` if they overlap it.
+static int rivals(const footprint *a, int i, const footprint *b) {
+    return i < a->written ? b->count : b->written;
 }
 
 static bool depends(const footprint *a, const footprint *b) {
     for (int i = 0; i < a->count; i++)
-        for (int k = 0; k < b->count; k++)
-            if (conflict(&a->extents[i], &b->extents[k]))
+        for (int k = 0; k < rivals(a, i, b); k++)
+            if (overlap(&a->extents[i], &b->extents[k]))
                 return true;
     return false;
 }
@@ -126,9 +136,9 @@ static bool coincide(const extent *a, const extent *b, division d) {
 static bool may_chain(const member *a, const member *b) {
     bool may = a->division.way == b->division.way && a->division.count == b->division.count;
     for (int i = 0; may && i < a->memory.count; i++)
-        for (int k = 0; may && k < b->memory.count; k++) {
+        for (int k = 0; may && k < rivals(&a->memory, i, &b->memory); k++) {
             const extent *x = &a->memory.extents[i], *y = &b->memory.extents[k];
-            may = !conflict(x, y) || coincide(x, y, a->division);
+            may = !overlap(x, y) || coincide(x, y, a->division);
         }
     return may;
 }
@@ -148,28 +158,39 @@ static int last_dependence(vf_queue *queue, const footprint *memory, uint64_t *o
 
 // Launching.
 
-// Each chain has as many groups as any of its ops asks for. Returns those of all.
-static int64_t assign_groups(open_launch *l) {
-    int groups[VF_FUSED_OPS] = {0}, firsts[VF_FUSED_OPS], all = 0;
-    vf_fused_op *ops = l->arguments.ops;
-    for (int i = 0; i < l->arguments.count; i++)
-        groups[l->members[i].chain] = (int)vf_max(groups[l->members[i].chain], ops[i].groups);
-    for (int chain = 0; chain < l->arguments.count; all += groups[chain++])
-        firsts[chain] = all;
-    for (int i = 0; i < l->arguments.count; i++) {
-        ops[i].first_group = firsts[l->members[i].chain];
-        ops[i].groups = groups[l->members[i].chain];
+// Lists the ops chain by chain. Each has as many groups as any of its ops asks for. Returns those
+// of all.
+static int arrange(const open_launch *l, vf_fused_arguments *arguments) {
+    const int count = l->arguments.count;
+    int groups[VF_FUSED_OPS] = {0}, all = 0;
+    for (int i = 0; i < count; i++)
+        groups[l->members[i].chain] =
+            (int)vf_max(groups[l->members[i].chain], l->members[i].groups);
+    memcpy(arguments, &l->arguments, offsetof(vf_fused_arguments, ops));
+    vf_fused_op *op = arguments->ops;
+    for (int chain = 0; chain < count; chain++) {
+        all += groups[chain];
+        for (int i = 0; i <= chain && groups[chain]; i++) {
+            if (l->members[i].chain != chain)
+                continue;
+            *op = l->arguments.ops[i];
+            op->end_group = all;
+            op->group_rows = (int)vf_ceil_div(op->rows, groups[chain] / op->across);
+            op++;
+        }
     }
+    arguments->count = (int)(op - arguments->ops);
     return all;
 }
 
 // After a failure the queue is empty.
 static bool launch_oldest(vf_queue *queue, vf_error *error) {
     open_launch *l = launch_at(queue, 0);
-    vf_launch launch = {.fused = &l->arguments};
+    vf_fused_arguments arguments = {0};
+    vf_launch launch = {.fused = &arguments};
     memcpy(launch.buffers, l->references.buffers, sizeof l->references.buffers);
-    bool ok =
-        vf_launch_groups(queue->device, &launch, VF_KERNEL_fused, assign_groups(l), 1, 1, error);
+    bool ok = vf_launch_groups(queue->device, &launch, VF_KERNEL_fused, arrange(l, &arguments), 1,
+                               1, error);
     queue->oldest = (queue->oldest + 1) % MAX_LAUNCHES;
     queue->count = ok ? queue->count - 1 : 0;
     return ok;

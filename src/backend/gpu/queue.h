@@ -13,6 +13,7 @@ enum { VF_MAX_PART_FLOATS = 1 << 16, VF_QUEUE_WORKSPACE_BYTES = 1 << 20 };
 
 typedef struct {
     vf_fused_op op; // but for what the other fields give
+    int groups;     // that it asks for
     vf_view operands[VF_FUSED_OPERANDS];
     unsigned written; // a bit for each operand
     unsigned shifted; // and for each whose rows are not taken in step with the op's own

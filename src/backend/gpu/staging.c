@@ -112,7 +112,7 @@ static bool stage(vf_device *device, const vf_view *factor, treatment t, vf_poin
 static bool finish(vf_device *device, const vf_call *call, vf_pointer sums, vf_error *error) {
     vf_launch launch = vf_launch_for(call);
     vf_arguments *a = &launch.arguments;
-    vf_set_operand(&launch, is_gradient(call) ? VF_WORKSPACE : 0, sums);
+    vf_set_operand(&launch, VF_WORKSPACE, sums);
     a->gate_slope = call->node->conv.gate_slope;
     a->parts = 1;
     return vf_launch_elements(device, &launch,

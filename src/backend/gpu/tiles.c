@@ -25,7 +25,7 @@ bool vf_require_countable_clips(const vf_call *call, vf_error *error) {
         vf_shape shape = vf_shape_at(call, operand);
         if (vf_matrix_rows(shape) * shape.channels > MAX_ELEMENTS)
             return VF_FAIL(error, VF_BAD_INPUT,
-                           "a GPU cannot multiply one matrix of %" PRId64
+                           "a GPU cannot take one matrix of %" PRId64
                            " by %d numbers. Use shorter clips, or --device cpu.",
                            vf_matrix_rows(shape), shape.channels);
     }

@@ -1,4 +1,4 @@
-// What the ops that run on the tiles of kernels/tile.cl have in common.
+// What the ops that run on the tiles of kernels/product.cl have in common.
 #pragma once
 
 #include "backend/gpu/launch.h"
@@ -11,6 +11,7 @@ static inline vf_kernel_id vf_kernel_in(vf_kernel_id kernel, vf_precision precis
     return (vf_kernel_id)(kernel + precision);
 }
 
-// Those kernels count the elements of a clip in an int, and convolutions those of a whole launch.
+// Those kernels count the elements of a clip in an int. Convolutions and fused ops count those of a
+// whole launch.
 bool vf_has_countable_elements(const vf_call *call);
 bool vf_require_countable_clips(const vf_call *call, vf_error *error);

@@ -5,6 +5,9 @@
 
 enum { VF_CASE_COUNT = 54 };
 
+// A GPU's tiles depend on its size. The cases reach all of them on one that poses as this large.
+enum { VF_CASE_MULTIPROCESSORS = 8 };
+
 // How close a back end must come to the reference code, for vf_selftest_compare.
 #define VF_CASE_TOLERANCE 5e-5
 

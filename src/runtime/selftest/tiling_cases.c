@@ -72,14 +72,14 @@ static void multiply_in(builder b, vf_precision precision) {
     }
 }
 
-// The sizes at which backend/gpu/convolve.c takes each tile, from the largest down, and then the
-// unaligned ones. The sums are short, to spare the reference code.
+// The sizes at which backend/gpu/tiling.c takes each tile for VF_CASE_MULTIPROCESSORS, from the
+// largest down. Then come the unaligned ones, a sum that is split, and a thin layer.
 static vf_tensor tiles_in(builder b, vf_precision precision) {
     static const struct {
         int rows, ins, outs;
-    } signals[] = {{7000, 12, 124}, {4500, 12, 60}, {15000, 12, 28},
-                   {40, 52, 44},    {4500, 7, 61},  {40, 53, 45}},
-      gradients[] = {{600, 40, 124}, {600, 40, 60}, {600, 84, 28}, {600, 45, 67}};
+    } signals[] = {{900, 140, 124}, {1800, 12, 60}, {3900, 12, 28}, {40, 52, 44},
+                   {1800, 7, 61},   {40, 53, 45},   {10, 1400, 24}, {600, 44, 2}},
+      gradients[] = {{3000, 84, 124}, {600, 40, 60}, {2000, 168, 28}, {600, 45, 67}};
     for (int i = 0; i < VF_COUNT(signals); i++) {
         int rows = signals[i].rows, ins = signals[i].ins, outs = signals[i].outs;
         convolve_in(b, precision, (sized_convolution){VF_OP_CONV, rows, ins, outs});

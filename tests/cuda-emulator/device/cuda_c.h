@@ -109,12 +109,30 @@ EMU_FUNCTION float bf16_word(float first, float second) {
 }
 
 // The copies are made here, where the checked build sees them.
-EMU_FUNCTION void emu_mma(void (*mma)(const char *, emu_fragments *), const char *site, float c[4],
-                          const float a[4], const float b[2]) {
-    emu_fragments mine = {{a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {c[0], c[1], c[2], c[3]}};
-    mma(site, &mine);
+EMU_FUNCTION void emu_load_row(const char *site, bool transposes, float words[4],
+                               const float *row) {
+    typedef struct __align__(16) {
+        float at[4];
+    }
+    aligned_row;
+    aligned_row mine = *(const aligned_row *)row;
+    emu_load_matrices(site, transposes, mine.at);
     for (int i = 0; i < 4; i++)
-        c[i] = mine.c[i];
+        words[i] = mine.at[i];
+}
+
+#define load_matrices(...) emu_load_row(EMU_SITE, false, __VA_ARGS__)
+#define load_transposed_matrices(...) emu_load_row(EMU_SITE, true, __VA_ARGS__)
+
+EMU_FUNCTION void emu_mma(void (*mma)(const char *, emu_fragments *), const char *site,
+                          float upper[2], float lower[2], const float a[4], const float b[2]) {
+    emu_fragments mine = {
+        {a[0], a[1], a[2], a[3]}, {b[0], b[1]}, {upper[0], upper[1], lower[0], lower[1]}};
+    mma(site, &mine);
+    for (int i = 0; i < 2; i++) {
+        upper[i] = mine.c[i];
+        lower[i] = mine.c[2 + i];
+    }
 }
 
 #define mma_tf32(...) emu_mma(emu_mma_tf32, EMU_SITE, __VA_ARGS__)

@@ -1,6 +1,7 @@
 // What a kernel needs of the card. cuda_c.h gives these functions CUDA's names.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { EMU_WARP_THREADS = 32 };
@@ -21,6 +22,9 @@ void emu_barrier(const char *site);
 
 // Returns the `word` that the lane `source` gives.
 unsigned emu_shuffle(const char *site, unsigned members, unsigned word, int source);
+
+// An ldmatrix, as kernels/ptx.cl describes it. `words` go in as the lane's row.
+void emu_load_matrices(const char *site, bool transposes, float words[4]);
 
 // One lane's share of an mma.sync, as kernels/ptx.cl describes it.
 typedef struct {

@@ -1,4 +1,5 @@
-// The operations that a whole warp takes part in: shuffles, and the tensor cores' products.
+// The operations that a whole warp takes part in: shuffles, and the tensor cores' loads and
+// products.
 #include "cuda-emulator/device/access.h"
 #include "cuda-emulator/device/grid.h"
 #include "cuda-emulator/fault.h"
@@ -25,6 +26,33 @@ unsigned emu_shuffle(const char *site, unsigned members, unsigned word, int sour
     shuffled mine = {.given = word, .source = source};
     emu_warp_meet(site, &mine, exchange);
     return mine.taken;
+}
+
+// The bf16 numbers of four matrices of 8 by 8, a row from each lane.
+static void distribute(void *const shares[EMU_WARP_THREADS], bool transposes) {
+    uint16_t rows[EMU_WARP_THREADS][8];
+    for (int lane = 0; lane < EMU_WARP_THREADS; lane++)
+        memcpy(rows[lane], shares[lane], sizeof rows[lane]);
+    for (int lane = 0; lane < EMU_WARP_THREADS; lane++) {
+        uint16_t taken[8];
+        for (int i = 0; i < 8; i++) {
+            int top = i / 2 * 8, g = lane / 4, along = lane % 4 * 2 + i % 2;
+            taken[i] = transposes ? rows[top + along][g] : rows[top + g][along];
+        }
+        memcpy(shares[lane], taken, sizeof taken);
+    }
+}
+
+static void distribute_rows(void *const shares[EMU_WARP_THREADS]) {
+    distribute(shares, false);
+}
+
+static void distribute_columns(void *const shares[EMU_WARP_THREADS]) {
+    distribute(shares, true);
+}
+
+void emu_load_matrices(const char *site, bool transposes, float words[4]) {
+    emu_warp_meet(site, words, transposes ? distribute_columns : distribute_rows);
 }
 
 enum { ROWS = 16, COLUMNS = 8, WORDS = 8 };

@@ -99,6 +99,8 @@ static int attribute_of(CUdevice_attribute attribute) {
         return emu_settings.architecture / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
         return emu_settings.architecture % 10;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        return 28; // as an RTX 3060
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
         return false;
     default:

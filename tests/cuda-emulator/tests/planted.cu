@@ -140,9 +140,9 @@ KERNEL(product) {
                 right[] = {y[t * 8 + g], y[(t + 4) * 8 + g]};
     float sums[] = {1, 1, 1, 1};
     if (a.mode)
-        mma_bf16(sums, left, right);
+        mma_bf16(sums, sums + 2, left, right);
     else
-        mma_tf32(sums, left, right);
+        mma_tf32(sums, sums + 2, left, right);
     for (int i = 0; i < 4; i++)
         OUT0[(g + i / 2 * 8) * 8 + 2 * t + i % 2] = sums[i];
 #endif

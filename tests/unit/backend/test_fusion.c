@@ -1,5 +1,6 @@
 // What a GPU's back end launches, on a driver that only counts. test_ops checks the results.
 #include "backend/gpu/fused.h"
+#include "backend/gpu/tiles.h"
 #include "runtime/selftest/cases.h"
 #include "support/idle_driver.h"
 #include "support/selftests.h"
@@ -12,12 +13,15 @@ static struct {
     int launches, fullest;
     unsigned layouts[KINDS]; // a bit for each sum of is_aligned and twice by_clip
     unsigned halves[KINDS];
+    bool kernels[VF_KERNEL_COUNT], in_parts[VF_KERNEL_COUNT];
 } seen;
 
 static bool note_launch(vf_gpu *gpu, const vf_launch *launch, vf_error *error) {
     (void)gpu, (void)error;
     CHECK(launch->groups[0] > 0 && launch->groups[1] > 0 && launch->groups[2] > 0);
     seen.launches++;
+    seen.kernels[launch->kernel] = true;
+    seen.in_parts[launch->kernel] |= launch->arguments.parts > 1;
     for (int i = 0; launch->fused && i < launch->fused->count; i++) {
         const vf_fused_op *op = &launch->fused->ops[i];
         seen.fullest = (int)vf_max(seen.fullest, i + 1);
@@ -40,7 +44,9 @@ static vf_device counting_card(void) {
     driver.launch = note_launch;
     memset(&seen, 0, sizeof seen);
     return (vf_device){"cuda:0", &vf_device_families[0], &driver,
-                       .facts = {.has_tensor_cores = true, .largest_buffer_bytes = INT64_MAX}};
+                       .facts = {.has_tensor_cores = true,
+                                 .multiprocessors = 132,
+                                 .largest_buffer_bytes = INT64_MAX}};
 }
 
 static bool ignore_output(void *context, const vf_arena *arena, const vf_output_rows *output,
@@ -117,8 +123,9 @@ TEST(casts_are_under_a_tenth_of_the_traffic_of_tortoise_and_vits) {
     CHECK(count_step("vits", "medium", VF_PRECISION_BF16, 4, longest).cast_share < 0.1);
 }
 
-TEST(the_cases_run_every_fused_op_in_every_layout_and_type) {
+static void run_cases(void) {
     vf_device device = counting_card();
+    device.facts.multiprocessors = VF_CASE_MULTIPROCESSORS;
     for (int c = 0; c < VF_CASE_COUNT; c++)
         for (int variant = 0; variant < vf_case_variants(c); variant++) {
             vf_selftest *t = vf_case_build(c, variant, false);
@@ -126,6 +133,25 @@ TEST(the_cases_run_every_fused_op_in_every_layout_and_type) {
             CHECK_OK(vf_selftest_run_on(t, vf_gpu_open(&device, &t->error), &results), t->error);
             vf_selftest_free(t);
         }
+}
+
+#define KERNEL_NAME(name) #name,
+
+TEST(the_cases_run_every_tiled_kernel_and_split_each_kind_of_sum) {
+    static const char *const names[] = {VF_KERNELS(KERNEL_NAME)};
+    run_cases();
+    for (int kernel = VF_KERNEL_conv_large; kernel < VF_KERNEL_COUNT; kernel++)
+        if (!seen.kernels[kernel])
+            FAIL("no case runs %s", names[kernel]);
+    const vf_kernel_id split[] = {VF_KERNEL_conv_small, VF_KERNEL_conv_transpose_small,
+                                  VF_KERNEL_conv_wgrad_large};
+    for (int i = 0; i < VF_COUNT(split); i++)
+        for (int precision = VF_PRECISION_FLOAT32; precision <= VF_PRECISION_TF32; precision++)
+            CHECK(seen.in_parts[vf_kernel_in(split[i], precision)]);
+}
+
+TEST(the_cases_run_every_fused_op_in_every_layout_and_type) {
+    run_cases();
     enum { BY_ROWS = 3, BY_CLIP = 3 << 2, FIRST = 1, SECOND = 2, RESULT = 1 << VF_RESULT };
     const struct {
         unsigned layouts, halves;
@@ -204,6 +230,7 @@ int main(int argc, char **argv) {
         LIST(hifigan_takes_at_most_2000_launches_a_step),
         LIST(tacotron2_takes_at_most_30_launches_a_frame),
         LIST(casts_are_under_a_tenth_of_the_traffic_of_tortoise_and_vits),
+        LIST(the_cases_run_every_tiled_kernel_and_split_each_kind_of_sum),
         LIST(the_cases_run_every_fused_op_in_every_layout_and_type),
         LIST(ops_share_a_launch_only_if_no_group_needs_the_work_of_another),
         LIST(an_empty_grid_is_not_passed_on),

@@ -235,6 +235,7 @@ int main(int argc, char **argv) {
         puts(error.message);
         return 1;
     }
+    device.facts.multiprocessors = VF_CASE_MULTIPROCESSORS;
     int failures = run_selected(argc, argv, tests, VF_COUNT(tests));
     vf_device_close(&device);
     return failures;

@@ -28,6 +28,7 @@ static bool read_attributes(vf_card *card, vf_error *error) {
     int major = 0, minor = 0, integrated = 0;
     bool ok = ask(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error) &&
               ask(card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error) &&
+              ask(card, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &card->multiprocessors, error) &&
               ask(card, CU_DEVICE_ATTRIBUTE_INTEGRATED, &integrated, error);
     card->architecture = 10 * major + minor;
     card->is_integrated = integrated;
@@ -66,6 +67,7 @@ bool vf_cuda_describe(int index, vf_device_facts *facts, vf_error *error) {
     *facts = (vf_device_facts){.is_gpu = true,
                                .uses_host_memory = card.is_integrated,
                                .has_tensor_cores = image && image->architecture >= AMPERE,
+                               .multiprocessors = card.multiprocessors,
                                .total_bytes = (int64_t)card.total_bytes,
                                .largest_buffer_bytes = INT64_MAX,
                                .free_bytes = free_bytes};

@@ -5,7 +5,7 @@
 
 #define SLOT_BYTES (2 * VF_MIB)
 
-bool vf_cuda_open_ring(vf_pinned_ring *ring, vf_error *error) {
+bool vf_cuda_open_ring(vf_pinned_ring *ring, unsigned event_flags, vf_error *error) {
     void *memory = NULL;
     CUresult status = vf_cuda.cuMemHostAlloc(&memory, VF_PINNED_SLOTS * SLOT_BYTES, 0);
     if (status == CUDA_ERROR_OUT_OF_MEMORY)
@@ -14,7 +14,7 @@ bool vf_cuda_open_ring(vf_pinned_ring *ring, vf_error *error) {
     if (status == CUDA_SUCCESS)
         ring->memory = memory;
     for (int slot = 0; slot < VF_PINNED_SLOTS && status == CUDA_SUCCESS; slot++)
-        status = vf_cuda.cuEventCreate(&ring->copied[slot], VF_SLEEPING_EVENT);
+        status = vf_cuda.cuEventCreate(&ring->copied[slot], event_flags);
     return vf_cuda_check(status, "opening the card", error);
 }
 
@@ -75,16 +75,25 @@ static CUresult run_transfer(transfer t) {
     return status;
 }
 
+// Sleeps until the queued work is done, unless it is already.
+static CUresult after_work(vf_gpu *gpu, transfer t) {
+    CUresult status = vf_cuda.cuStreamQuery(gpu->stream);
+    if (status == CUDA_ERROR_NOT_READY)
+        status = vf_cuda_finish(gpu);
+    return status == CUDA_SUCCESS ? run_transfer(t) : status;
+}
+
 bool vf_cuda_write(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes, bool alongside,
                    vf_error *error) {
     transfer t = {&gpu->ring, alongside ? gpu->side_stream : gpu->stream, vf_cuda_address(gpu, to),
                   (char *)from, bytes};
-    return vf_cuda_check(run_transfer(t), "copying to the card", error);
+    return vf_cuda_check(alongside ? run_transfer(t) : after_work(gpu, t), "copying to the card",
+                         error);
 }
 
 bool vf_cuda_read(vf_gpu *gpu, vf_pointer from, void *to, int64_t bytes, vf_error *error) {
     transfer t = {&gpu->ring, gpu->stream, vf_cuda_address(gpu, from), to, bytes, .to_host = true};
-    return vf_cuda_check(run_transfer(t), "computing", error);
+    return vf_cuda_check(after_work(gpu, t), "computing", error);
 }
 
 bool vf_cuda_copy(vf_gpu *gpu, vf_pointer to, vf_pointer from, int64_t bytes, vf_error *error) {

@@ -76,7 +76,8 @@ static bool connect(vf_gpu *gpu, vf_error *error) {
     gpu->free_before_bytes = vf_nvidia_free_bytes(gpu->card.pci_address);
     gpu->own_before_bytes = vf_nvidia_process_bytes(gpu->card.pci_address);
     return image && enter_context(gpu, error) && make_streams(gpu, error) &&
-           vf_cuda_open_ring(&gpu->ring, error) && vf_cuda_open_ring(&gpu->async_ring, error) &&
+           vf_cuda_open_ring(&gpu->ring, VF_SPINNING_EVENT, error) &&
+           vf_cuda_open_ring(&gpu->async_ring, VF_SLEEPING_EVENT, error) &&
            load_kernels(gpu, image, error);
 }
 

@@ -13,7 +13,7 @@ enum { VF_PINNED_SLOTS = 2, VF_KEPT_GRAPHS = 32 };
 typedef struct {
     CUdevice device;
     char name[128], pci_address[32];
-    int architecture, driver_version;
+    int architecture, multiprocessors, driver_version;
     bool is_integrated;
     size_t total_bytes;
 } vf_card;
@@ -80,6 +80,8 @@ static inline void *vf_cuda_pointer(const vf_gpu *gpu, vf_pointer pointer) {
 
 // Waiting for such an event sleeps. Waiting for a stream would spin a core.
 #define VF_SLEEPING_EVENT (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)
+// For copies that wait for no kernel, and are over sooner than a thread can wake.
+#define VF_SPINNING_EVENT CU_EVENT_DISABLE_TIMING
 
 // Waits for all that is queued on `gpu->stream`.
 static inline CUresult vf_cuda_finish(vf_gpu *gpu) {
@@ -103,7 +105,7 @@ bool vf_cuda_card_at(int index, vf_card *card, vf_error *error);
 bool vf_cuda_runs_on(int major, const vf_card *card);
 
 // copies.c
-bool vf_cuda_open_ring(vf_pinned_ring *ring, vf_error *error);
+bool vf_cuda_open_ring(vf_pinned_ring *ring, unsigned event_flags, vf_error *error);
 void vf_cuda_close_ring(vf_pinned_ring *ring); // due even after a failure
 bool vf_cuda_write(vf_gpu *gpu, vf_pointer to, const void *from, int64_t bytes, bool alongside,
                    vf_error *error);

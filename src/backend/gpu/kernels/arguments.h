@@ -34,6 +34,7 @@
 #define VF_UNARY_GELU 9
 #define VF_UNARY_EXACT_GELU 10
 #define VF_UNARY_SILU 11
+#define VF_UNARY_FUNCTIONS 12
 
 // As in vf_bmm_form.
 #define VF_LEFT_TRANSPOSED 1

@@ -55,8 +55,9 @@ FUNCTION head head_of(const vf_arguments *a, const numbers qkv, const numbers dy
     return h;
 }
 
-#define HEAD(may_be_bf16) \
-    head_of(&a, NUMBERS(0, may_be_bf16), NUMBERS(3, may_be_bf16), IN(4), WORKSPACE)
+#define HEAD(takes_bf16, is_aligned)                                                           \
+    head_of(&a, NUMBERS(0, takes_bf16, is_aligned), NUMBERS(3, takes_bf16, is_aligned), IN(4), \
+            WORKSPACE)
 
 FUNCTION GLOBAL float *record_of(const head h, int query) {
     return h.records + (vf_index)query * h.record_floats;
@@ -91,7 +92,7 @@ FUNCTION vf_index output_at(const head h, int row) {
 // A thread for each entry of each query.
 KERNEL(attention_band) {
     CLIP_ELEMENT(i, a.clips.wide, a.attention.entries);
-    const head h = HEAD(true);
+    const head h = HEAD(true, false);
     const int query = (int)(i / h.entries), entry = (int)(i % h.entries);
     float score = 0, slope = 0;
     for (int c = 0; c < h.depth; c++) {
@@ -117,16 +118,24 @@ FUNCTION head for_tile(head h) {
     return h;
 }
 
-// Adds the products of the group's own rows of one matrix and those from `first` on of another.
+// What a thread works out from its number would not all fit in registers, so it starts anew.
+FUNCTION tiling renewed(tiling t) {
+    t.thread = afresh(THREAD) & (VF_GROUP_THREADS - 1);
+    return t;
+}
+
+// The products of the group's own rows of one matrix and those from `first` on of another.
 FUNCTION void multiply_rows(const tiling t, tile_sums sums, LOCAL float *stages, int *turn,
                             bool is_needed, matrix own, matrix other, int first) {
 #ifdef __OPENCL_VERSION__ // where barriers are not skipped
     own.channels = other.channels = is_needed ? own.channels : 0;
     is_needed = true;
 #endif
-    if (is_needed)
-        multiply_matrices(t, sums, stages, turn, matrix_from(own, TOP, 0), false,
-                          matrix_from(other, first, 0), false);
+    if (!is_needed)
+        return;
+    multiply_matrices(t, sums, stages, turn, matrix_from(own, TOP, 0), false,
+                      matrix_from(other, first, 0), false);
+    collect_sums(t, sums, stages);
 }
 
 // The positions that the group's own can meet.
@@ -139,33 +148,88 @@ FUNCTION int end_of_met(const vf_arguments *a, const head h) {
     return min(h.length, TOP + OWN_ROWS + min(further, h.length));
 }
 
-FUNCTION bool meet(const vf_arguments *a, const head h, int i, int j) {
-    return max(i, j) < h.length && i - j <= a->attention.reach && j - i <= a->attention.ahead;
-}
+// A thread's pairs with the positions from `first` on. Whatever only some heads or tiles need is a
+// loop of its own, so that no loop has a branch in it.
+#define FOR_PAIRS(i, j, t) \
+    FOR_OWN_ROWS (i, t)    \
+        FOR_OWN_COLUMNS (j)
 
 typedef struct {
-    float score, slope, keep; // the slope is after dropout
-    int entry;                // of the tables, or -1
+    int query, key;
+    bool exists;
 } pair;
 
-// Completes the two products of query i and position j.
-FUNCTION pair pair_of(const vf_arguments *a, const head h, int i, int j, float score, float slope) {
-    const unsigned length = h.length;
-    const unsigned hash =
-        mask_hash(h.mask_offset, h.mask_twist, (h.index * length + j) * length + i);
-    pair p = {score, slope, hash >= a->mask_threshold ? a->mask_scale : 0, j - i + h.entries / 2};
-    if (p.entry >= 0 && p.entry < h.entries) {
-        p.score += band_of(h, i, SCORE_BAND)[p.entry];
-        p.slope += band_of(h, i, SLOPE_BAND)[p.entry];
-    } else {
-        p.entry = -1;
+FUNCTION pair pair_at(const tiling t, const vf_arguments *a, const head h, int first, int i,
+                      int j) {
+    const int own = TOP + own_row(t, i), other = first + own_column(t, j);
+    const bool asks = h.job == QUERIES;
+    const int before = asks ? a->attention.reach : a->attention.ahead,
+              after = asks ? a->attention.ahead : a->attention.reach;
+    const int end = own < h.length ? own + 1 + min(after, h.length - 1 - own) : 0;
+    pair p = {asks ? own : other, asks ? other : own, other >= own - before && other < end};
+    return p;
+}
+
+// Whether the job weighs by the scores' gradients, and not by the probabilities after dropout.
+FUNCTION bool needs_slopes(const head h) {
+    return h.is_backward && h.job != VALUES;
+}
+
+// Whether the relative tables reach from one of so many rows to the positions from `first` on.
+FUNCTION bool is_near_diagonal(const head h, int first, int row, int rows) {
+    return h.entries > 0 && first - h.entries < row + rows && first + MET_ROWS + h.entries > row;
+}
+
+// Of the relative tables, or -1.
+FUNCTION int entry_of(const head h, const pair p) {
+    const int entry = p.key - p.query + h.entries / 2;
+    return p.exists && (unsigned)entry < (unsigned)h.entries ? entry : -1;
+}
+
+// A row at a time, or the addresses would not fit in registers.
+FUNCTION void add_band(const tiling whole, const vf_arguments *a, const head h, int first, int band,
+                       tile_sums values) {
+    FOR_OWN_ROWS (i, whole) {
+        const tiling t = renewed(whole);
+        if (is_near_diagonal(h, first, TOP + own_row(t, i), 1))
+            FOR_OWN_COLUMNS (j) {
+                const pair p = pair_at(t, a, h, first, i, j);
+                const int entry = entry_of(h, p);
+                values[i][j] += entry >= 0 ? band_of(h, p.query, band)[entry] : 0;
+            }
     }
-    p.score *= a->value;
+}
+
+// Completes the two products. A pair that does not meet gets the score of minus infinity.
+FUNCTION void complete_pairs(const tiling t, const vf_arguments *a, const head h, int first,
+                             tile_sums scores, tile_sums slopes) {
+    if (is_near_diagonal(h, first, TOP, OWN_ROWS))
+        add_band(t, a, h, first, SCORE_BAND, scores);
+    if (is_near_diagonal(h, first, TOP, OWN_ROWS) && needs_slopes(h))
+        add_band(t, a, h, first, SLOPE_BAND, slopes);
+    FOR_PAIRS (i, j, t)
+        scores[i][j] = pair_at(t, a, h, first, i, j).exists ? scores[i][j] * a->value : -INFINITY;
     const int rows = a->attention.bias_rows;
     if (rows)
-        p.score += h.bias[min(max(j - i + rows / 2, 0), rows - 1) * a->attention.bias_heads];
-    p.slope *= p.keep;
-    return p;
+        FOR_PAIRS (i, j, t) {
+            const pair p = pair_at(t, a, h, first, i, j);
+            const int row = min(max(p.key - p.query + rows / 2, 0), rows - 1);
+            scores[i][j] += h.bias[row * a->attention.bias_heads];
+        }
+}
+
+FUNCTION void drop_pairs(const tiling t, const vf_arguments *a, const head h, int first,
+                         tile_sums values) {
+    const unsigned length = h.length, own_step = h.job == QUERIES ? 1 : length,
+                   other_step = h.job == QUERIES ? length : 1;
+    if (a->mask_threshold)
+        FOR_PAIRS (i, j, t) {
+            const unsigned index = h.index * length * length + (TOP + own_row(t, i)) * own_step +
+                                   (first + own_column(t, j)) * other_step;
+            values[i][j] *= mask_hash(h.mask_offset, h.mask_twist, index) >= a->mask_threshold
+                                ? a->mask_scale
+                                : 0;
+        }
 }
 
 // Over some pairs: the largest score, and the sums of exp(score - most) and of that times the
@@ -183,37 +247,48 @@ FUNCTION totals merged(const totals x, const totals y) {
     return both;
 }
 
+FUNCTION totals with_pairs(totals so_far, const float scores[OWN_COLUMNS],
+                           const float slopes[OWN_COLUMNS]) {
+    totals row = {so_far.maximum, 0, 0};
+    FOR_OWN_COLUMNS (j)
+        row.maximum = fmaxf(row.maximum, scores[j]);
+    FOR_OWN_COLUMNS (j) {
+        const float weight = expf(scores[j] - row.maximum);
+        row.sum += weight;
+        row.slopes += weight * slopes[j];
+    }
+    return merged(so_far, row);
+}
+
 #define THREADS_IN_ROW (MET_ROWS / OWN_COLUMNS)
 
-// A group for each tile of queries. `value`: the scale of the scores. `parts` has the totals of
+// A group for each tile of queries. `value`: the scale of the scores. `parts` gets the totals of
 // each thread's columns.
-FUNCTION void total_rows(const tiling t, const vf_arguments *a, const head h, LOCAL float *stages,
+FUNCTION void total_rows(const tiling whole, const vf_arguments *a, head h, LOCAL float *stages,
                          LOCAL totals *parts) {
     const totals none = {-0x1p127f, 0, 0}; // finite, so that two of them merge
-    LOCAL totals *own_parts = parts + own_column(t) / OWN_COLUMNS;
-    FOR_OWN_ROWS (i, t)
-        own_parts[own_row(t, i) * THREADS_IN_ROW] = none;
+    totals own[MAX_OWN_ROWS];
+    FOR_OWN_ROWS (i, whole)
+        own[i] = none;
 
+    h.job = QUERIES;
     int first = first_met(a, h), turn = 0;
     do {
+        const tiling t = renewed(whole);
         tile_sums scores = {{0}}, slopes = {{0}};
         multiply_rows(t, scores, stages, &turn, true, third_of(h, QUERIES), third_of(h, KEYS),
                       first);
         multiply_rows(t, slopes, stages, &turn, h.is_backward, dy_of(h), third_of(h, VALUES),
                       first);
-        FOR_OWN_ROWS (i, t) {
-            totals part = own_parts[own_row(t, i) * THREADS_IN_ROW];
-            FOR_OWN_COLUMNS (j) {
-                const int query = TOP + own_row(t, i), other = first + own_column(t) + j;
-                if (meet(a, h, query, other)) {
-                    const pair p = pair_of(a, h, query, other, scores[i][j], slopes[i][j]);
-                    const totals one = {p.score, 1, p.slope};
-                    part = merged(part, one);
-                }
-            }
-            own_parts[own_row(t, i) * THREADS_IN_ROW] = part;
-        }
+        complete_pairs(t, a, h, first, scores, slopes);
+        if (h.is_backward)
+            drop_pairs(t, a, h, first, slopes);
+        FOR_OWN_ROWS (i, t)
+            own[i] = with_pairs(own[i], scores[i], slopes[i]);
     } while ((first += MET_ROWS) < end_of_met(a, h));
+    FOR_OWN_ROWS (i, whole)
+        parts[own_row(whole, i) * THREADS_IN_ROW + warp_column(whole) / OWN_COLUMNS + THREAD % 4] =
+            own[i];
     BARRIER();
     if (THREAD < OWN_ROWS && TOP + THREAD < h.length) {
         totals all = none;
@@ -226,110 +301,146 @@ FUNCTION void total_rows(const tiling t, const vf_arguments *a, const head h, LO
     }
 }
 
-// Whether the job weighs by the scores' gradients, and not by the probabilities after dropout.
-FUNCTION bool needs_slopes(const head h) {
-    return h.is_backward && h.job != VALUES;
+FUNCTION float weight_of(const quad record, float score, float slope) {
+    return expf(score - record.at[MAXIMUM]) * record.at[FACTOR] * (slope - record.at[MEAN_SLOPE]);
 }
 
-// How much of another position's row the job adds to one of its own. Notes it for the tables.
-FUNCTION float weight_of(const vf_arguments *a, const head h, int own, int other, float score,
-                         float slope) {
-    const int i = h.job == QUERIES ? own : other, j = h.job == QUERIES ? other : own;
-    if (!meet(a, h, i, j))
-        return 0;
-    const pair p = pair_of(a, h, i, j, score, slope);
-    GLOBAL const float *record = record_of(h, i);
-    float weight = expf(p.score - record[MAXIMUM]) * record[FACTOR];
-    weight *= needs_slopes(h) ? (p.slope - record[MEAN_SLOPE]) * a->value : p.keep;
-    if (p.entry >= 0 && h.job != KEYS)
-        band_of(h, i, needs_slopes(h) ? KEY_BAND : VALUE_BAND)[p.entry] = weight;
-    return weight;
+// As the job weighs by them.
+FUNCTION quad totals_at(const vf_arguments *a, const head h, int query) {
+    const numbers records = {(GLOBAL char *)record_of(h, min(query, h.length - 1)), false, false};
+    const int count = h.length == 0 ? 0 : needs_slopes(h) ? VF_RECORD_TOTALS : MEAN_SLOPE;
+    quad record = fetch_quad(records, 0, count);
+    record.at[FACTOR] *= needs_slopes(h) ? a->value : 1;
+    return record;
 }
 
-// Makes the columns of `weights` from `first` on the left factor of a stage.
-FUNCTION void stage_weights(const tiling t, LOCAL float *stage, tile_sums weights, int first) {
-    const int term = own_column(t) - first, in_word = numbers_in_word(t);
-    if (term < 0 || term >= terms_in_stage(t))
-        return;
-    FOR_OWN_COLUMNS (j) {
-        if (j % in_word != 0)
-            continue;
-        quad words;
-        UNROLLED
-        for (int i = 0; i < VF_QUAD; i++)
-            words.at[i] = word_of(t, weights[i][j], weights[i][j + in_word - 1]);
-        *(LOCAL quad *)(stage + (term + j) / in_word * PITCH(t.rows) + own_row(t, 0)) = words;
+// For the tables.
+FUNCTION void note_weights(const tiling t, const vf_arguments *a, const head h, int first,
+                           tile_sums weights) {
+    FOR_PAIRS (i, j, t) {
+        const pair p = pair_at(t, a, h, first, i, j);
+        if (entry_of(h, p) >= 0)
+            band_of(h, p.query, needs_slopes(h) ? KEY_BAND : VALUE_BAND)[entry_of(h, p)] =
+                weights[i][j];
     }
 }
 
-// Adds `weights` times the first rows and channels of `rows` to the sums.
+// Replaces each score by how much of the other position's row the job adds to its own.
+FUNCTION void weigh_pairs(const tiling t, const vf_arguments *a, const head h, int first,
+                          tile_sums weights, tile_sums slopes) {
+    complete_pairs(t, a, h, first, weights, slopes);
+    if (!needs_slopes(h))
+        FOR_PAIRS (i, j, t)
+            slopes[i][j] = 1;
+    drop_pairs(t, a, h, first, slopes);
+    if (h.job == QUERIES) {
+        FOR_OWN_ROWS (i, t) {
+            const quad record = totals_at(a, h, TOP + own_row(t, i));
+            FOR_OWN_COLUMNS (j)
+                weights[i][j] = weight_of(record, weights[i][j], slopes[i][j]);
+        }
+    } else {
+        FOR_OWN_COLUMNS (j) {
+            const quad record = totals_at(a, h, first + own_column(t, j));
+            FOR_OWN_ROWS (i, t)
+                weights[i][j] = weight_of(record, weights[i][j], slopes[i][j]);
+        }
+    }
+    if (is_near_diagonal(h, first, TOP, OWN_ROWS) && h.job != KEYS)
+        note_weights(renewed(t), a, h, first, weights);
+}
+
+// Makes the columns of `weights` from `first` on the left factor of a stage.
+FUNCTION void stage_weights(const tiling t, const factor left, LOCAL float *stage,
+                            tile_sums weights, int first) {
+    FOR_OWN_COLUMNS_BY (VF_QUAD, j) {
+        const int term = own_column(t, j) - first;
+        if (term >= 0 && term < terms_in_stage(t))
+            FOR_OWN_ROWS (i, t) {
+                quad q;
+                FOR_QUAD (k)
+                    q.at[k] = weights[i][j + k];
+                const position p = {own_row(t, 0), term, own_row(t, i) - own_row(t, 0), 0};
+                stage_quad(t, left, stage, p, q);
+            }
+    }
+}
+
+// Adds `weights` times the first rows and channels of `rows` to the sums. `of_right` is the first
+// stage of those.
 FUNCTION void mix_rows(const tiling t, tile_sums sums, LOCAL float *stages, int *turn,
-                       tile_sums weights, const matrix rows) {
-    const factor right = factor_of(rows, t.columns, true);
-    fetched of_right = fetch_matrix(t, right, rows, 0);
+                       tile_sums weights, const matrix rows, fetched of_right) {
+    const factor left = factor_of(rows, t.rows, false), right = factor_of(rows, t.columns, true);
     int first = 0;
     do {
         LOCAL float *stage = next_buffer(t, stages, turn);
-        stage_weights(t, stage, weights, first);
         stage_factor(t, right, right_of(t, stage), of_right);
+        of_right = fetch_matrix(t, right, rows, first + terms_in_stage(t));
+        stage_weights(t, left, stage, weights, first);
         BARRIER();
-        first += terms_in_stage(t);
-        of_right = fetch_matrix(t, right, rows, first);
-        multiply_stage(t, sums, stage);
-    } while (first < rows.rows);
+        multiply_stage(t, sums, stage, left, right);
+    } while ((first += terms_in_stage(t)) < rows.rows);
 }
 
 // A group for each tile of its job's output: y, or that third of dqkv. It owns queries in the first
-// job, and the positions that they look at in the others. The output's sums wait in memory from
-// tile to tile, since a deep head would not fit in registers.
-FUNCTION void mix_tile(const tiling t, const vf_arguments *a, const head h, const numbers output,
-                       LOCAL float *stages) {
-    const bool asks = h.job == QUERIES;
+// job, and the positions that they look at in the others. A head that is deeper than a tile would
+// not fit in registers, so its sums wait in the output from tile to tile.
+FUNCTION void mix_tile(const tiling whole, const vf_arguments *a, const head h,
+                       const numbers output, LOCAL float *stages) {
+    const bool asks = h.job == QUERIES, is_deep = h.depth > whole.columns;
     const matrix own_qk = third_of(h, asks ? QUERIES : KEYS),
                  other_qk = third_of(h, asks ? KEYS : QUERIES);
     const matrix v = third_of(h, VALUES), dy = dy_of(h);
     const matrix y = {numbers_from(output, output_at(h, TOP)),
                       h.is_backward ? 3 * h.width : h.width, h.length - TOP, h.depth};
+    tile_sums sums = {{0}};
     int first = first_met(a, h), turn = 0;
     do {
+        const tiling t = renewed(whole);
         tile_sums weights = {{0}}, slopes = {{0}};
         multiply_rows(t, weights, stages, &turn, true, own_qk, other_qk, first);
         multiply_rows(t, slopes, stages, &turn, needs_slopes(h), asks ? dy : v, asks ? v : dy,
                       first);
-        FOR_OWN_ROWS (i, t)
-            FOR_OWN_COLUMNS (j)
-                weights[i][j] = weight_of(a, h, TOP + own_row(t, i), first + own_column(t) + j,
-                                          weights[i][j], slopes[i][j]);
-
         matrix mixed = matrix_from(needs_slopes(h) ? other_qk
                                    : h.is_backward ? dy
                                                    : v,
                                    first, 0),
                earlier = y;
         mixed.rows = min(mixed.rows, MET_ROWS);
-        earlier.rows = first == first_met(a, h) ? 0 : y.rows;
+        earlier.rows = is_deep && first > first_met(a, h) ? y.rows : 0;
+        const factor right = factor_of(mixed, t.columns, true);
+        fetched of_right = fetch_matrix(t, right, mixed, 0);
+        weigh_pairs(t, a, h, first, weights, slopes);
+
         int channel = 0;
         do {
-            tile_sums sums = {{0}};
-            mix_rows(t, sums, stages, &turn, weights, matrix_from(mixed, 0, channel));
-            store_sums(t, sums, matrix_from(y, 0, channel), matrix_from(earlier, 0, channel));
+            mix_rows(t, sums, stages, &turn, weights, matrix_from(mixed, 0, channel), of_right);
+            if (is_deep || first + MET_ROWS >= end_of_met(a, h)) {
+                const matrix rest = matrix_from(mixed, 0, channel + t.columns);
+                of_right = fetch_matrix(t, factor_of(rest, t.columns, true), rest, 0);
+                collect_sums(t, sums, stages);
+                store_sums(t, sums, matrix_from(y, 0, channel), matrix_from(earlier, 0, channel));
+                FOR_PAIRS (i, j, t)
+                    sums[i][j] = 0;
+            }
         } while ((channel += t.columns) < h.depth);
     } while ((first += MET_ROWS) < end_of_met(a, h));
 }
 
 // The unaligned kernels are also those that read bf16 and multiply in float32.
-#define ATTENTION_KERNELS(suffix, precision, is_aligned)                                         \
-    TILED_KERNEL(attention_totals##suffix, ATTENTION) {                                          \
-        TILED(ATTENTION, precision, is_aligned);                                                 \
-        LOCAL_ARRAY totals parts[OWN_ROWS * THREADS_IN_ROW];                                     \
-        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                            \
-            total_rows(t, &a, for_tile(HEAD(precision == BF16 || !is_aligned)), stages, parts);  \
-    }                                                                                            \
-    TILED_KERNEL(attention_mix##suffix, ATTENTION) {                                             \
-        TILED(ATTENTION, precision, is_aligned);                                                 \
-        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                            \
-            mix_tile(t, &a, for_tile(HEAD(precision == BF16 || !is_aligned)), NUMBERS(5, false), \
-                     stages);                                                                    \
+#define ATTENTION_KERNELS(suffix, precision, is_aligned)                             \
+    TILED_KERNEL(attention_totals##suffix, ATTENTION) {                              \
+        TILED(ATTENTION, precision);                                                 \
+        LOCAL_ARRAY totals parts[OWN_ROWS * THREADS_IN_ROW];                         \
+        const head h = for_tile(HEAD(precision == BF16 || !is_aligned, is_aligned)); \
+        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                \
+            total_rows(t, &a, h, stages, parts);                                     \
+    }                                                                                \
+    TILED_KERNEL(attention_mix##suffix, ATTENTION) {                                 \
+        TILED(ATTENTION, precision);                                                 \
+        const head h = for_tile(HEAD(precision == BF16 || !is_aligned, is_aligned)); \
+        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                \
+            mix_tile(t, &a, h, NUMBERS(5, false, is_aligned), stages);               \
     }
 
 ATTENTION_KERNELS(, FLOAT32, true)
@@ -340,7 +451,7 @@ ATTENTION_KERNELS(_unaligned, FLOAT32, false)
 // Adds the relative values to y, or the relative keys to dq. A thread for each element.
 KERNEL(attention_relative) {
     CLIP_ELEMENT(i, a.clips.wide, a.attention.depth);
-    const head h = HEAD(true);
+    const head h = HEAD(true, false);
     const int query = (int)(i / h.depth), channel = (int)(i % h.depth);
     GLOBAL const float *table = h.is_backward ? IN(1) : IN(2);
     GLOBAL const float *weights = band_of(h, query, h.is_backward ? KEY_BAND : VALUE_BAND);
@@ -353,7 +464,7 @@ KERNEL(attention_relative) {
 // The head's gradient of the relative keys, and as a second job of the values. A thread for each
 // element.
 KERNEL(attention_tables) {
-    const head h = HEAD(true);
+    const head h = HEAD(true, false);
     const int i = GROUP_X * VF_GROUP_THREADS + THREAD, size = h.entries * h.depth;
     if (i >= size)
         return;

@@ -38,6 +38,7 @@ FUNCTION void multiply_clip(const tiling t, const vf_arguments *a, const numbers
     else
         multiply_matrices(t, sums, stages, &turn, matrix_from(left, top, 0), false,
                           matrix_from(right, column, 0), false);
+    collect_sums(t, sums, stages);
     const matrix out = {numbers_from(result, f.result), a->width, f.rows, a->width};
     const matrix more = {numbers_from(addend, f.result), a->width, a->present >> 2 & 1 ? f.rows : 0,
                          a->width};
@@ -45,12 +46,12 @@ FUNCTION void multiply_clip(const tiling t, const vf_arguments *a, const numbers
 }
 
 // Groups are tiles of rows, by clips, by tiles of columns.
-#define BMM(name, precision)                                                              \
-    TILED_KERNEL(name, MEDIUM) {                                                          \
-        TILED(MEDIUM, precision, false);                                                  \
-        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                     \
-            multiply_clip(t, &a, NUMBERS(0, false), NUMBERS(1, false), NUMBERS(2, false), \
-                          NUMBERS(5, false), stages);                                     \
+#define BMM(name, precision)                                                           \
+    TILED_KERNEL(name, MEDIUM) {                                                       \
+        TILED(MEDIUM, precision);                                                      \
+        if (precision == FLOAT32 || HAS_TENSOR_CORES)                                  \
+            multiply_clip(t, &a, NUMBERS(0, false, false), NUMBERS(1, false, false),   \
+                          NUMBERS(2, false, false), NUMBERS(5, false, false), stages); \
     }
 
 BMM(bmm, FLOAT32)

@@ -1,23 +1,30 @@
 // The kernel that runs a list of ops, as fused.h describes.
 
-// The first op from `i` on that this group has a part in.
-FUNCTION int next_op(fused_launch a, int i) {
-    while (i < a->count && (unsigned)(GROUP_X - a->ops[i].first_group) >= a->ops[i].groups)
-        i++;
-    return i;
+// The first op of this group's chain.
+FUNCTION int first_op(fused_launch a) {
+    int low = 0;
+    for (int high = a->count - 1; low < high;) {
+        const int middle = (low + high) / 2;
+        if (a->ops[middle].end_group <= GROUP_X)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-// All of it but the operands.
-FUNCTION job job_for(fused_launch a, int i) {
+// All of it but the operands. `group` counts within the chain.
+FUNCTION job job_for(fused_launch a, int i, int group) {
     const vf_fused_op op = a->ops[i];
-    const int group = GROUP_X - op.first_group, step = (op.rows - 1) / (op.groups / op.across) + 1;
     job j;
     j.op = op;
     j.launch = a;
-    j.part = group / op.across;
-    j.block = group % op.across;
-    j.first_row = op.by_clip ? clip_start(a, op.clips, j.part) : j.part * step;
-    j.end_row = op.by_clip ? clip_start(a, op.clips, j.part + 1) : min(j.first_row + step, op.rows);
+    j.part = op.across > 1 ? group / op.across : group;
+    j.block = group - j.part * op.across;
+    j.first_row =
+        op.by_clip ? clip_start(a, op.clips, j.part) : min(j.part * op.group_rows, op.rows);
+    j.end_row = op.by_clip ? clip_start(a, op.clips, j.part + 1)
+                           : min(j.first_row + op.group_rows, op.rows);
     return j;
 }
 
@@ -42,33 +49,15 @@ FUNCTION quad run_pass(const job *j, const pass p) {
     }
 }
 
-FUNCTION void run_alone(const job *j) {
-    switch (j->op.kind) {
-    case VF_FUSED_ADAMW:
+FUNCTION void run_alone(job *j) {
+    if (j->op.kind < VF_FUSED_ADAMW)
+        run_map(j);
+    else if (j->op.kind == VF_FUSED_ADAMW)
         run_adamw(j);
-        break;
-    case VF_FUSED_WINDOW:
-        run_window(j);
-        break;
-    case VF_FUSED_GATHER:
-        run_gather(j);
-        break;
-    case VF_FUSED_SLICE:
-        run_slice(j);
-        break;
-    case VF_FUSED_DROPOUT:
-        run_dropout(j);
-        break;
-    case VF_FUSED_GATE:
+    else if (j->op.kind == VF_FUSED_GATE)
         run_gate(j);
-        break;
-    case VF_FUSED_LSTM_CELL:
+    else if (j->op.kind == VF_FUSED_LSTM_CELL)
         run_lstm_cell(j);
-        break;
-    default:
-        if (j->op.kind < VF_FUSED_ADAMW)
-            run_map(j);
-    }
 }
 
 // How a job goes. A thread sums with those whose numbers differ from its own only in the bits from
@@ -85,32 +74,20 @@ FUNCTION course course_of(const job *j) {
         c.sets = (j->op.width - 1) / columns_at_once(j) + 1;
         c.low = lanes_of(j);
     } else if (kind >= VF_FUSED_LAYER_NORM && kind <= VF_FUSED_MATRIX_VECTOR) {
-        c.sets = (j->end_row - j->first_row - 1) / rows_at_once(j) + 1;
+        c.sets =
+            (j->end_row - j->first_row + rows_at_once(j) - 1) >> (GROUP_BITS - j->op.lane_bits);
         c.high = lanes_of(j);
     }
     return c;
 }
 
-// These are the kernel's only barriers, and every pass meets them at least once. Where a barrier
-// can be skipped, PoCL takes many times as long to compile.
-FUNCTION quad summed(LOCAL quad *exchange, quad own, int low, int high, bool takes_largest) {
-    int bit = low;
-    do {
-        exchange[THREAD] = own;
-        BARRIER();
-        const quad other = exchange[(THREAD ^ bit) % VF_GROUP_THREADS];
-        GLOBAL_BARRIER();
-        UNROLLED
-        for (int k = 0; k < VF_QUAD; k++)
-            if (bit < high)
-                own.at[k] = takes_largest ? fmaxf(own.at[k], other.at[k]) : own.at[k] + other.at[k];
-    } while ((bit *= 2) < high);
-    return own;
-}
-
-// An op without sums is one empty pass, whose barrier lets the next op read its result.
-FUNCTION void run_job(const job *j, LOCAL quad *exchange) {
+// In OpenCL, whose barriers are all in `summed`, an op without sums is one empty pass.
+FUNCTION void run_job(job *j, LOCAL quad *exchange) {
     run_alone(j);
+#ifdef HAS_SHUFFLES
+    if (j->op.kind < VF_FUSED_LAYER_NORM)
+        return;
+#endif
     const course c = course_of(j);
     pass p = {0, 0, {{0, 0, 0, 0}}, 0};
     do {
@@ -129,9 +106,12 @@ ENTRY void vf_fused_kernel(GLOBAL float *b0, GLOBAL float *b1, GLOBAL float *b2,
                            GLOBAL float *b8, const vf_fused_arguments a) {
     LOCAL_ARRAY quad exchange[VF_GROUP_THREADS];
     const fused_launch launch = FUSED_LAUNCH(a);
-    int i = next_op(launch, 0); // every group has one
+    int i = first_op(launch);
+    const int group = GROUP_X - (i > 0 ? launch->ops[i - 1].end_group : 0);
+    bool has_next;
     do {
-        job j = job_for(launch, i);
+        job j = job_for(launch, i++, group);
+        has_next = i < launch->count && launch->ops[i].end_group == j.op.end_group;
         UNROLLED
         for (int k = 0; k < VF_FUSED_OPERANDS; k++) {
             const int n = (int)(j.op.operands[k] >> VF_BUFFER_SHIFT);
@@ -142,10 +122,14 @@ ENTRY void vf_fused_kernel(GLOBAL float *b0, GLOBAL float *b1, GLOBAL float *b2,
                                    : n == 4 ? b4
                                             : b5;
             const vf_index offset = j.op.operands[k] & (((vf_index)1 << VF_BUFFER_SHIFT) - 1);
-            j.operands[k].bytes = (GLOBAL char *)buffer + offset;
+            j.operands[k].bytes = settled((GLOBAL char *)buffer + offset);
             j.operands[k].is_bf16 = j.op.halves >> k & 1;
+            j.operands[k].is_aligned = j.op.is_aligned;
         }
         run_job(&j, exchange);
-        i = next_op(launch, i + 1);
-    } while (i < launch->count);
+#ifdef HAS_SHUFFLES
+        if (has_next)
+            GLOBAL_BARRIER();
+#endif
+    } while (has_next);
 }

@@ -1,9 +1,9 @@
 // The arguments of the kernel `fused`, which runs a list of ops in one launch. It takes them in
 // place of a vf_arguments. This file is C, OpenCL C and CUDA C at once.
 //
-// Each op names the groups of threads that run it. Ops that need nothing of each other have groups
-// of their own. Those of a chain have the same groups, and each group takes the same rows of all of
-// them, so a barrier between two is enough.
+// Ops that need nothing of each other have groups of threads of their own. Those of a chain follow
+// one another in the list and have the same groups. Each group takes the same rows of all of them,
+// so a barrier between two is enough.
 
 // As many as fit in a kernel's arguments: 1,024 bytes in OpenCL, and 4,096 in CUDA.
 #define VF_OPENCL_FUSED_OPS 6
@@ -16,6 +16,7 @@
 
 // Operands are a node's inputs, and then its first output. A second output follows four inputs.
 #define VF_FUSED_OPERANDS 6
+#define VF_ROW_INDICES 3 // of GATHER and SLICE
 #define VF_SECOND_RESULT 4
 #define VF_RESULT 5
 
@@ -27,7 +28,7 @@
 
 // The kinds of op, whose order the kernel relies on.
 enum {
-    // Each number of the result is a function of those at the same place.
+    // Each number of the result is a function of one from each operand.
     VF_FUSED_FILL,
     VF_FUSED_ASSIGN,
     VF_FUSED_EMA,
@@ -36,12 +37,12 @@ enum {
     VF_FUSED_UNARY,
     VF_FUSED_UNARY_GRAD,
     VF_FUSED_DISTANCE_GRAD,
-    // Other ops in which a thread works alone.
-    VF_FUSED_ADAMW,
+    VF_FUSED_DROPOUT,
     VF_FUSED_WINDOW,
     VF_FUSED_GATHER,
     VF_FUSED_SLICE,
-    VF_FUSED_DROPOUT,
+    // Other ops in which a thread works alone.
+    VF_FUSED_ADAMW,
     VF_FUSED_GATE,
     VF_FUSED_LSTM_CELL,
     // Sums along each row.
@@ -83,13 +84,14 @@ typedef struct {
         vf_clip_arguments clip;
         vf_adam_arguments adam;
     } as;
-    int first_group, groups;
+    int end_group;                 // its groups begin where those of the chain before end
     int rows, width;               // that the groups share out
+    int group_rows;                // how many each has, unless it has a clip
     int clips, other_clips;        // of those rows, and of an operand that has other rows
     unsigned char kind, mode;      // the second as the kind says
     unsigned char present, halves; // a bit for each operand, and for each that is bf16
     unsigned char is_aligned;      // rows are whole quads, which one instruction loads
-    unsigned char by_clip;         // each group has one; otherwise all have as many rows
+    unsigned char by_clip;         // each group has one
     unsigned char across;          // how many groups have the same rows, and share their columns
     unsigned char lane_bits;       // in a sum, so many of a thread's number tell its place in a row
 } vf_fused_op;

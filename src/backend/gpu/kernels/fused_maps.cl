@@ -15,45 +15,152 @@ FUNCTION float distance_slope(const job *j, float x, float y) {
     return outer * (x > 0 ? 1 : j->op.as.row.slope) * j->op.as.row.value;
 }
 
-FUNCTION float mapped(const job *j, float x, float y, float z) {
+// The function is chosen once for a quad, and not for each number.
+FUNCTION quad unary_of(const job *j, quad x, const quad dy) {
     const float value = j->op.as.row.value;
-    switch (j->op.kind) {
-    case VF_FUSED_FILL:
-        return value;
-    case VF_FUSED_ASSIGN:
-        return x;
-    case VF_FUSED_EMA:
-        return averaged(j->op.mode, value, x, y);
-    case VF_FUSED_ADD:
-        return (x + y) * value;
-    case VF_FUSED_AFFINE:
-        return x * y + z;
-    case VF_FUSED_UNARY:
-        return unary_value(j->op.mode, value, x);
-    case VF_FUSED_UNARY_GRAD:
-        return unary_gradient(j->op.mode, value, x, y);
-    default:
-        return distance_slope(j, x, y) * z;
+    UNROLLED
+    for (int function = 0; function < VF_UNARY_FUNCTIONS; function++) {
+        if (function == j->op.mode && j->op.kind == VF_FUSED_UNARY) {
+            FOR_NUMBERS (k)
+                x.at[k] = unary_value(function, value, x.at[k]);
+        } else if (function == j->op.mode) {
+            FOR_NUMBERS (k)
+                x.at[k] = unary_gradient(function, value, x.at[k], dy.at[k]);
+        }
     }
+    return x;
+}
+
+// All those functions are too much code to repeat, so the quads file past one copy.
+FUNCTION quads unary_of_all(const job *j, offsets own, quads x, quads dy) {
+    ROLLED
+    for (int turn = 0; turn < VF_LOADS_AHEAD; turn++) {
+        const quad y = own.at[0] == ABSENT ? x.at[0] : unary_of(j, x.at[0], dy.at[0]);
+        FOR_LOADS (i)
+            if (i > 0) {
+                own.at[i - 1] = own.at[i];
+                x.at[i - 1] = x.at[i];
+                dy.at[i - 1] = dy.at[i];
+            }
+        x.at[VF_LOADS_AHEAD - 1] = y;
+    }
+    return x;
+}
+
+// As vf_mask_at, for the numbers from `index` on.
+FUNCTION quad masks_at(const job *j, vf_mask_key mask, unsigned index) {
+    const vf_clip_arguments dropout = j->op.as.clip;
+    quad masks = quad_of(1);
+    if (dropout.threshold)
+        FOR_QUAD (k)
+            masks.at[k] =
+                mask_hash((unsigned)mask, (unsigned)(mask >> 32), index + k) >= dropout.threshold
+                    ? dropout.scale
+                    : 0;
+    return masks;
+}
+
+FUNCTION quads dropped(const job *j, const batch b, quads x) {
+    clip_rows c = {0};
+    FOR_PRESENT (i, b.own) {
+        c = clip_with(j, c, b.rows.at[i]);
+        const quad keep = masks_at(j, c.mask, b.own.at[i] - c.first_row * j->op.width);
+        FOR_QUAD (k)
+            x.at[i].at[k] *= keep.at[k];
+    }
+    return x;
 }
 
 FUNCTION int sharing_of(const job *j) {
     return j->op.kind == VF_FUSED_AFFINE ? j->op.mode : 0;
 }
 
-FUNCTION bool is_one_number(const job *j, int operand) {
-    return operand == 0 ? (sharing_of(j) & VF_ONE_COLUMN) != 0
-                        : operand == 2 && j->op.kind == VF_FUSED_DISTANCE_GRAD;
+FUNCTION offsets offsets_in(const job *j, int operand, const batch b) {
+    return sharing_of(j) & VF_SHARED(operand) ? b.columns : b.own;
 }
 
-FUNCTION quad request_operand(const job *j, int operand, const spot s) {
-    return request(j, operand, sharing_of(j) & VF_SHARED(operand) ? s.column : s.at,
-                   s.row < j->end_row && !is_one_number(j, operand));
+// Operand 2 is AFFINE's last, or the one number that scales DISTANCE_GRAD.
+FUNCTION quads mapped(const job *j, const batch b, const offsets sources) {
+    const float value = j->op.as.row.value;
+    const int kind = j->op.kind;
+    quads x = request(j, 0, sources), y = request(j, 1, offsets_in(j, 1, b));
+    quads z = kind == VF_FUSED_AFFINE ? request(j, 2, offsets_in(j, 2, b)) : no_quads();
+    x = arrived(j, 0, x);
+    y = arrived(j, 1, y);
+    if (kind == VF_FUSED_AFFINE) {
+        z = arrived(j, 2, z);
+        if (j->op.mode & VF_ONE_COLUMN)
+            FOR_LOADS (i)
+                x.at[i] = quad_of(x.at[i].at[0]);
+        FOR_ALL (i, k)
+            z.at[i].at[k] += x.at[i].at[k] * y.at[i].at[k];
+        return z;
+    }
+    if (kind == VF_FUSED_UNARY || kind == VF_FUSED_UNARY_GRAD)
+        return unary_of_all(j, b.own, x, y);
+    if (kind == VF_FUSED_DROPOUT)
+        return dropped(j, b, x);
+    if (kind == VF_FUSED_FILL) {
+        FOR_ALL (i, k)
+            x.at[i].at[k] = value;
+    } else if (kind == VF_FUSED_EMA) {
+        FOR_ALL (i, k)
+            x.at[i].at[k] = averaged(j->op.mode, value, x.at[i].at[k], y.at[i].at[k]);
+    } else if (kind == VF_FUSED_DISTANCE_GRAD) {
+        FOR_ALL (i, k)
+            x.at[i].at[k] = distance_slope(j, x.at[i].at[k], y.at[i].at[k]) * floats_of(j, 2)[0];
+    } else if (kind == VF_FUSED_ADD || has_operand(j, 1)) {
+        FOR_ALL (i, k)
+            x.at[i].at[k] = (x.at[i].at[k] + y.at[i].at[k]) * (kind == VF_FUSED_ADD ? value : 1);
+    }
+    return x;
 }
 
-FUNCTION quad map_operand(const job *j, int operand, const spot s, const quad bits) {
-    return is_one_number(j, operand) ? quad_of(floats_of(j, operand)[operand == 0 ? s.row : 0])
-                                     : arrived(j, operand, bits);
+FUNCTION int window_source(const job *j, int own_row, int column) {
+    const vf_row_arguments w = j->op.as.row;
+    const int row = own_row + w.row, channel = column + w.channel;
+    const bool inside = row >= 0 && row < w.other_rows && channel >= 0 && channel < w.other_width;
+    return inside ? row * w.other_width + channel : ABSENT;
+}
+
+// As vf_slice_start.
+FUNCTION vf_index slice_start(const job *j, int iteration_operand, int clip, int rows) {
+    const vf_clip_arguments slice = j->op.as.clip;
+    const vf_index iteration =
+        has_operand(j, iteration_operand) ? (int)floats_of(j, iteration_operand)[clip] : 0;
+    return (iteration * slice.per_iteration + slice.number) * rows + slice.shift;
+}
+
+// GATHER takes the other rows that the indices name, and with `mode` all clips share those. SLICE
+// takes a stretch of them, to which with `mode` it adds operand 1.
+FUNCTION int other_source(const job *j, const clip_rows c, int own_row, int column) {
+    const bool gathers = j->op.kind == VF_FUSED_GATHER;
+    const vf_index row = gathers
+                             ? linked_row(has_operand(j, VF_ROW_INDICES),
+                                          floats_of(j, VF_ROW_INDICES), own_row, c.other_rows)
+                             : slice_start(j, VF_ROW_INDICES, c.number, c.end_row - c.first_row) +
+                                   own_row - c.first_row;
+    const int first = gathers && j->op.mode ? 0 : c.other_first_row;
+    return row >= 0 && row < c.other_rows ? (first + (int)row) * j->op.width + column : ABSENT;
+}
+
+// Where operand 0 is read.
+FUNCTION offsets sources_of(const job *j, const batch b) {
+    offsets sources = b.own;
+    clip_rows c = {0};
+    if (j->op.kind == VF_FUSED_WINDOW) {
+        FOR_PRESENT (i, b.own)
+            sources.at[i] = window_source(j, b.rows.at[i], b.columns.at[i]);
+    } else if (j->op.kind == VF_FUSED_GATHER || j->op.kind == VF_FUSED_SLICE) {
+        FOR_PRESENT (i, b.own) {
+            c = clip_with(j, c, b.rows.at[i]);
+            sources.at[i] = other_source(j, c, b.rows.at[i], b.columns.at[i]);
+        }
+    } else if (sharing_of(j) & VF_ONE_COLUMN) {
+        FOR_PRESENT (i, b.own)
+            sources.at[i] = b.rows.at[i];
+    }
+    return sources;
 }
 
 // Operand 4 may be the hyperparameters.
@@ -61,23 +168,14 @@ FUNCTION bool is_skipped(const job *j) {
     return has_operand(j, 4) && floats_of(j, 4)[VF_FOUND_INF_AT] != 0;
 }
 
-// The next quads are on their way while it computes.
-FUNCTION void run_map(const job *j) {
+FUNCTION void run_map(job *j) {
     if (is_skipped(j))
         return;
-    const spot first = first_spot(j);
-    quad x_bits = request_operand(j, 0, first), y_bits = request_operand(j, 1, first);
-    quad z_bits = request_operand(j, 2, first);
-    FOR_SPOTS (s) {
-        quad x = map_operand(j, 0, s, x_bits);
-        const quad y = map_operand(j, 1, s, y_bits), z = map_operand(j, 2, s, z_bits);
-        const spot next = next_spot(j, s);
-        x_bits = request_operand(j, 0, next);
-        y_bits = request_operand(j, 1, next);
-        z_bits = request_operand(j, 2, next);
-        FOR_NUMBERS (k)
-            x.at[k] = mapped(j, x.at[k], y.at[k], z.at[k]);
-        put(j, VF_RESULT, s.at, x);
+    j->operands[0].is_aligned &= !(sharing_of(j) & VF_ONE_COLUMN);
+    FOR_BATCHES (b) {
+        const offsets sources = sources_of(j, b);
+        const bool adds_to_source = j->op.kind == VF_FUSED_SLICE && j->op.mode;
+        put_all(j, VF_RESULT, adds_to_source ? sources : b.own, mapped(j, b, sources));
     }
 }
 
@@ -87,9 +185,8 @@ FUNCTION void run_adamw(const job *j) {
         return;
     const adam_factors factors = adam_factors_of(j->op.as.adam, floats_of(j, 4), j->op.mode / 2);
     FOR_SPOTS (s) {
-        quad weights = get_floats(j, 0, s.at), means = get_floats(j, 1, s.at),
-             variances = get_floats(j, 2, s.at);
-        const quad gradients = get_floats(j, 3, s.at);
+        quad weights = get(j, 0, s.at), means = get(j, 1, s.at), variances = get(j, 2, s.at);
+        const quad gradients = get(j, 3, s.at);
         FOR_NUMBERS (k) {
             const adam_state last = {weights.at[k], means.at[k], variances.at[k]};
             const adam_state next = adam_step(j->op.as.adam, factors, last, gradients.at[k]);
@@ -105,99 +202,20 @@ FUNCTION void run_adamw(const job *j) {
     }
 }
 
-FUNCTION quad quad_sum(quad x, const quad y) {
-    UNROLLED
-    for (int k = 0; k < VF_QUAD; k++)
-        x.at[k] += y.at[k];
-    return x;
-}
-
-FUNCTION void run_window(const job *j) {
-    const vf_row_arguments w = j->op.as.row;
-    FOR_SPOTS (s) {
-        const int row = s.row + w.row, channel = s.column + w.channel;
-        const bool inside =
-            row >= 0 && row < w.other_rows && channel >= 0 && channel < w.other_width;
-        const quad x = inside ? get(j, 0, (vf_index)row * w.other_width + channel) : quad_of(0);
-        put(j, VF_RESULT, s.at, quad_sum(x, get(j, 1, s.at)));
-    }
-}
-
-// The other rows are those that the indices name. `mode`: all clips share them.
-FUNCTION void run_gather(const job *j) {
-    clip_rows c = {0, 0, 0, 0, 0};
-    FOR_SPOTS (s) {
-        c = clip_with(j, c, s.row);
-        const int linked = linked_row(has_operand(j, 1), floats_of(j, 1), s.row, c.other_rows);
-        const vf_index row = (j->op.mode ? 0 : c.other_first_row) + linked;
-        put(j, VF_RESULT, s.at, linked < 0 ? quad_of(0) : get(j, 0, row * j->op.width + s.column));
-    }
-}
-
-// As vf_slice_start.
-FUNCTION vf_index slice_start(const job *j, int iteration_operand, int clip, int rows) {
-    const vf_clip_arguments slice = j->op.as.clip;
-    const vf_index iteration =
-        has_operand(j, iteration_operand) ? (int)floats_of(j, iteration_operand)[clip] : 0;
-    return (iteration * slice.per_iteration + slice.number) * rows + slice.shift;
-}
-
-// The job's rows are the slice's, and the other rows the whole's. `mode`: add to the whole.
-FUNCTION void run_slice(const job *j) {
-    clip_rows c = {0, 0, 0, 0, 0};
-    FOR_SPOTS (s) {
-        c = clip_with(j, c, s.row);
-        const vf_index row =
-            slice_start(j, 1, c.number, c.end_row - c.first_row) + s.row - c.first_row;
-        const vf_index at = (c.other_first_row + row) * j->op.width + s.column;
-        const bool inside = row >= 0 && row < c.other_rows;
-        if (!j->op.mode)
-            put(j, VF_RESULT, s.at, inside ? get(j, 0, at) : quad_of(0));
-        else if (inside)
-            put(j, VF_RESULT, at, quad_sum(get(j, VF_RESULT, at), get(j, 0, s.at)));
-    }
-}
-
-// As vf_mask_of and vf_mask_at, for the numbers from `index` on.
-FUNCTION quad masks_of(const job *j, int clip, unsigned index) {
-    const vf_clip_arguments mask = j->op.as.clip;
-    vf_mask_key z = mask.key + (vf_mask_key)(mask.first_clip + clip + 1) * 0x9E3779B97F4A7C15UL;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9UL;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBUL;
-    z ^= z >> 31;
-    quad masks;
-    UNROLLED
-    for (int k = 0; k < VF_QUAD; k++)
-        masks.at[k] = mask_hash((unsigned)z, (unsigned)(z >> 32), index + k) >= mask.threshold
-                          ? mask.scale
-                          : 0;
-    return masks;
-}
-
-FUNCTION void run_dropout(const job *j) {
-    clip_rows c = {0, 0, 0, 0, 0};
-    FOR_SPOTS (s) {
-        c = clip_with(j, c, s.row);
-        quad x = get(j, 0, s.at);
-        const quad keep =
-            masks_of(j, c.number, (unsigned)(s.row - c.first_row) * j->op.width + s.column);
-        FOR_NUMBERS (k)
-            x.at[k] *= keep.at[k];
-        put(j, VF_RESULT, s.at, x);
-    }
-}
-
 // The width is that of one half. With dy as operand 1, it gives dx.
 FUNCTION void run_gate(const job *j) {
     const int width = j->op.width;
-    clip_rows c = {0, 0, 0, 0, 0};
+    clip_rows c = {0};
     FOR_SPOTS (s) {
+        const int at = 2 * s.at - s.column;
+        quad left = get(j, 0, at), right = get(j, 0, at + width), dy = get(j, 1, s.at), y = dy;
         c = clip_with(j, c, s.row);
-        const vf_index at = 2 * s.at - s.column;
-        const unsigned index = 2U * (s.row - c.first_row) * width + s.column;
-        const quad keep_left = masks_of(j, c.number, index);
-        const quad keep_right = masks_of(j, c.number, index + width), dy = get(j, 1, s.at);
-        quad left = get(j, 0, at), right = get(j, 0, at + width), y = left;
+        const unsigned index = at - 2 * c.first_row * width;
+        const quad keep_left = masks_at(j, c.mask, index),
+                   keep_right = masks_at(j, c.mask, index + width);
+        left = widened(j->operands[0], left);
+        right = widened(j->operands[0], right);
+        dy = widened(j->operands[1], dy);
         FOR_NUMBERS (k) {
             const float value = tanhf(keep_left.at[k] * left.at[k]);
             const float opening = sigmoid(keep_right.at[k] * right.at[k]);
@@ -216,16 +234,15 @@ FUNCTION void run_gate(const job *j) {
 
 // A row is a clip's, and the width counts its units. With dy as operand 3, it gives the gradients.
 FUNCTION void run_lstm_cell(const job *j) {
-    const vf_index units = j->op.width;
+    const int units = j->op.width;
     FOR_SPOTS (s) {
-        const vf_index gates = 4 * units * s.row + s.column, h = 2 * units * s.row + s.column;
-        const quad keep =
-            masks_of(j, s.row, (unsigned)(slice_start(j, 2, s.row, 1) * units + s.column));
-        const quad dh = get_floats(j, 3, h), dc = get_floats(j, 3, h + units);
-        quad input = get_floats(j, 0, gates), forget = get_floats(j, 0, gates + units);
-        quad candidate = get_floats(j, 0, gates + 2 * units),
-             output = get_floats(j, 0, gates + 3 * units);
-        quad cell = get_floats(j, 1, h + units), hidden = quad_of(0);
+        const int gates = 4 * units * s.row + s.column, h = 2 * units * s.row + s.column;
+        const quad dh = get(j, 3, h), dc = get(j, 3, h + units);
+        quad input = get(j, 0, gates), forget = get(j, 0, gates + units);
+        quad candidate = get(j, 0, gates + 2 * units), output = get(j, 0, gates + 3 * units);
+        quad cell = get(j, 1, h + units), hidden = quad_of(0);
+        const quad keep = masks_at(j, mask_of(j, s.row),
+                                   (unsigned)(slice_start(j, 2, s.row, 1) * units + s.column));
         FOR_NUMBERS (k) {
             const float i = sigmoid(input.at[k]), f = sigmoid(forget.at[k]);
             const float g = tanhf(candidate.at[k]), opening = sigmoid(output.at[k]);

@@ -177,12 +177,3 @@ KERNEL(cast) {
     ELEMENT(i);
     STORE_OUT0(i, rounded(leaky(LOAD(0, i), a.slope)));
 }
-
-// The epilogue of a staged convolution, whose sums are input 0.
-KERNEL(finish) {
-    ELEMENT(i);
-    float y = IN(0)[i] + (HAS(2) ? IN(2)[i % a.width] : 0);
-    if (HAS(3) && !(LOAD(3, i) > 0))
-        y *= a.gate_slope;
-    STORE_OUT0(i, HAS(4) ? y + LOAD(4, i) : y);
-}

@@ -47,18 +47,26 @@
 #define GROUP_X ((int)blockIdx.x)
 #define GROUP_Y ((int)blockIdx.y)
 #define GROUP_Z ((int)blockIdx.z)
+#define HAS_SHUFFLES
+#define shuffled(x, flipped_bits) __shfl_xor_sync(0xFFFFFFFFU, x, flipped_bits)
 #ifndef INFINITY // NVRTC has no headers
 #define INFINITY __uint_as_float(0x7F800000U)
 #define NAN __uint_as_float(0x7FC00000U)
 #endif
 #endif
 
-// A processor that poses as a device gains nothing, and would take twice as long to compile.
+// A processor that poses as a device gains nothing from unrolled loops, or from branches that only
+// spare work. PoCL would take twice as long to compile the first, and minutes over the second.
 #if defined __OPENCL_VERSION__ && (defined __x86_64__ || defined __aarch64__)
 #define UNROLLED
+#define SPARES_WORK false
 #else
 #define UNROLLED _Pragma("unroll")
+#define SPARES_WORK true
 #endif
+#define ROLLED _Pragma("unroll 1")
+
+#define WARP 32
 
 // So many groups share a multiprocessor's registers. With two, few kernels would have to spill.
 #define ENTRY ENTRY_FOR(2)

@@ -35,13 +35,66 @@ FUNCTION float group_dot(LOCAL float *sums, GLOBAL const float *x, GLOBAL const 
     return group_sum(sums, sum, 1);
 }
 
-// Adds the workspace's `parts` to the output, or with `mode` writes their sum over it.
+FUNCTION quad combined(quad own, const quad other, bool takes_largest) {
+    FOR_QUAD (k)
+        own.at[k] = takes_largest ? fmaxf(own.at[k], other.at[k]) : own.at[k] + other.at[k];
+    return own;
+}
+
+// Gives each thread the sum over those whose numbers differ from its own only in the bits from
+// `low` up to `high`. In OpenCL it meets the barriers at least once: where one can be skipped, PoCL
+// takes many times as long to compile.
+FUNCTION quad summed(LOCAL quad *exchange, quad own, int low, int high, bool takes_largest) {
+    int bit = low;
+#ifdef HAS_SHUFFLES
+    for (; bit < min(high, WARP); bit *= 2) {
+        quad other;
+        FOR_QUAD (k)
+            other.at[k] = shuffled(own.at[k], bit);
+        own = combined(own, other, takes_largest);
+    }
+    if (bit >= high)
+        return own;
+#endif
+    do {
+        exchange[THREAD] = own;
+        BARRIER();
+        const quad other = exchange[(THREAD ^ bit) % VF_GROUP_THREADS];
+        GLOBAL_BARRIER();
+        own = bit < high ? combined(own, other, takes_largest) : own;
+    } while ((bit *= 2) < high);
+    return own;
+}
+
+// Of the workspace's `parts`, each of `count` numbers.
+FUNCTION float sum_of_parts(GLOBAL const float *first, int parts, vf_index count) {
+    enum { AT_ONCE = 8 };
+    float sum = 0;
+    for (int part = 0; part < parts; part += AT_ONCE) {
+        float terms[AT_ONCE];
+        UNROLLED
+        for (int n = 0; n < AT_ONCE; n++)
+            terms[n] = part + n < parts ? first[(part + n) * count] : 0;
+        UNROLLED
+        for (int n = 0; n < AT_ONCE; n++)
+            sum += terms[n];
+    }
+    return sum;
+}
+
+// Adds the parts to the output, or with `mode` writes their sum over it.
 KERNEL(add_parts) {
     ELEMENT(i);
-    float sum = 0;
-    for (int part = 0; part < a.parts; part++)
-        sum += WORKSPACE[part * a.count + i];
-    OUT0[i] = a.mode ? sum : OUT0[i] + sum;
+    OUT0[i] = (a.mode ? 0 : OUT0[i]) + sum_of_parts(WORKSPACE + i, a.parts, a.count);
+}
+
+// The epilogue of a convolution that has left its sums in parts.
+KERNEL(finish) {
+    ELEMENT(i);
+    float y = sum_of_parts(WORKSPACE + i, a.parts, a.count) + (HAS(2) ? IN(2)[i % a.width] : 0);
+    if (HAS(3) && !(LOAD(3, i) > 0))
+        y *= a.gate_slope;
+    STORE_OUT0(i, HAS(4) ? y + LOAD(4, i) : y);
 }
 
 // From here on a group takes one of a weight's `count` rows.

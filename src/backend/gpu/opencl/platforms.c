@@ -87,10 +87,12 @@ bool vf_opencl_describe(int index, vf_device_facts *facts, vf_error *error) {
     char name[1024], version[1024];
     cl_device_type type = 0;
     cl_ulong total = 0, largest = 0;
+    cl_uint units = 0;
     cl_bool unified = CL_FALSE;
     if (!device ||
         !(ASK(device, CL_DEVICE_NAME, name) && ASK(device, CL_DRIVER_VERSION, version) &&
           ASK(device, CL_DEVICE_TYPE, type) && ASK(device, CL_DEVICE_GLOBAL_MEM_SIZE, total) &&
+          ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, units) &&
           ASK(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest)))
         return vf_opencl_check(CL_INVALID_DEVICE, "describing the device", error);
     bool is_processor = type & CL_DEVICE_TYPE_CPU;
@@ -98,6 +100,7 @@ bool vf_opencl_describe(int index, vf_device_facts *facts, vf_error *error) {
         .is_gpu = (type & CL_DEVICE_TYPE_GPU) && !is_processor,
         .uses_host_memory =
             is_processor || (ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, unified) && unified),
+        .multiprocessors = (int)units,
         .total_bytes = (int64_t)total,
         .largest_buffer_bytes = (int64_t)largest,
         .free_bytes = vf_opencl_free_bytes(device),
