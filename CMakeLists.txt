@@ -188,7 +188,7 @@ set_target_properties(library PROPERTIES OUTPUT_NAME voicefit EXPORT_NAME voicef
 target_include_directories(library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(library PRIVATE voicefit)
 target_link_options(library PRIVATE LINKER:--exclude-libs,ALL)
-if(NOT WIN32) # It stays loaded, since OpenMP's threads and eSpeak NG's outlive a command.
+if(NOT WIN32) # It stays loaded, since its threads and eSpeak NG's outlive a command.
     target_link_options(library PRIVATE LINKER:-z,nodelete)
 endif()
 voicefit_installable(library)

@@ -229,14 +229,14 @@ include(cuda-emulator/tests/suites.cmake)
 # `make test-fast`: under a minute together, on two cores.
 set(fast all_reduce columns data deepvoice3 deepvoice3_speakers example_model faults formats glowtts hifigan
          language_id languages layouts library messages models models_toy monitor multilingual ops outputs plan plan_faults
-         prepare_again random_lists speak split subtitles system tacotron2 text torch tortoise upstream vits_onnx
+         prepare_again random_lists speak split subtitles system tacotron2 team text torch tortoise upstream vits_onnx
          vits_text watching whole_audio yaml)
 list(TRANSFORM fast PREPEND test_)
 set_tests_properties(${fast} PROPERTIES LABELS fast)
 add_custom_target(fast_tests)
 add_dependencies(fast_tests ${fast})
 
-# Tests share the machine, so OpenMP's threads must not spin while they wait.
+# Tests share the machine, so PyTorch's and Whisper's threads must not spin while they wait.
 get_directory_property(all TESTS)
 set_property(TEST ${all} APPEND PROPERTY ENVIRONMENT OMP_WAIT_POLICY=passive)
 # The longest go first.

@@ -1,7 +1,7 @@
 """The threads on which the library runs.
 
 The caller's thread only waits, so Ctrl-C reaches it at once, and no exception has to pass through
-C. OpenMP's threads belong to the worker and end with it, so they cannot hang a forked process.
+C.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@
 #include "os/module.h"
 #include "os/path.h"
 #include "os/system.h"
-#include "os/thread.h"
+#include "os/team.h"
 
 #define LIBRARY_VARIABLE "VOICEFIT_GPU_LIBRARIES"
 

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
+#include <stdatomic.h>
+
 // Zeroed ones are ready for use, and need no clean-up.
 typedef struct {
     uint64_t opaque[8];
@@ -19,6 +21,10 @@ void vf_mutex_unlock(vf_mutex *mutex);
 void vf_condition_wait(vf_condition *condition, vf_mutex *held);
 void vf_condition_wait_for(vf_condition *condition, vf_mutex *held, int milliseconds);
 void vf_condition_broadcast(vf_condition *condition);
+
+// The sleep may end early too.
+void vf_sleep_while(atomic_int *value, int unchanged);
+void vf_wake_all(atomic_int *value);
 
 // Begins with its first two fields set, and must not move until it has been joined.
 typedef struct {
@@ -43,11 +49,3 @@ int vf_affinity_hash(void);      // not negative, and the same for threads that 
 uintptr_t vf_stack_end(void); // its lowest address, or 0 if that is not known
 // Fails if this thread has too little stack left for a command.
 bool vf_has_enough_stack(vf_error *error);
-
-// Each thread may have a team, for work that is too brief to start threads for. It counts itself,
-// as number 0. On Linux the team is OpenMP's.
-typedef void vf_team_job(void *context, int thread);
-
-bool vf_team_start(int threads, vf_error *error);
-// Returns once up to so many of the team have each done the job.
-void vf_team_run(int threads, vf_team_job *job, void *context);

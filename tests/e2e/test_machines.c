@@ -144,13 +144,11 @@ TEST(too_small_a_stack_or_a_thread_that_cannot_start_is_explained) {
     if (SANITIZED) // which takes stacks of its own
         skip();
     write_spoken_clips(3, 0.3, 0);
-    const char *const cases[][2] = {
-        {"ulimit -s 128;", "ulimit -s 8192"},
-        {"OMP_STACKSIZE=16K", "OMP_STACKSIZE=2M"},
-        {"ulimit -v 2000000; OMP_STACKSIZE=4G", "cannot start a thread"}};
+    const char *const cases[][2] = {{"ulimit -s 128", "ulimit -s 8192"},
+                                    {"ulimit -v 400000", "cannot start a thread"}};
     for (int i = 0; i < VF_COUNT(cases); i++) {
-        outcome run = shell("%s $VOICEFIT " TRAIN "--threads 2 --device cpu", cases[i][0]);
-        CHECK((run.status == 1 || run.status == 2) && !strstr(run.err, "libgomp"));
+        outcome run = shell("%s; $VOICEFIT " TRAIN "--threads 200 --device cpu", cases[i][0]);
+        CHECK(run.status == 1 || run.status == 2);
         CHECK_HAS(run.err, cases[i][1]);
     }
 }

@@ -4,9 +4,9 @@
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
 #include "os/system.h"
-#include "os/thread.h"
+#include "os/team.h"
 
-// A thread's touched stack, its thread-local data and its share of OpenMP's.
+// A thread's touched stack and its thread-local data.
 #define THREAD_BYTES (128 * VF_KIB)
 
 static const vf_cpu_kernel *const kernels[VF_OP_COUNT] = {

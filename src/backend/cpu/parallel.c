@@ -1,6 +1,6 @@
 // Spreads a kernel's work over a team of threads.
 #include "backend/cpu/kernels.h"
-#include "os/thread.h"
+#include "os/team.h"
 
 #include <stdatomic.h>
 

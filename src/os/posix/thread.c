@@ -1,20 +1,17 @@
 #include "os/thread.h"
 
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/strings.h"
 
-#include <ctype.h>
+#include <linux/futex.h>
 #include <locale.h>
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-// LIBXSMM takes half of it to generate a kernel.
-#define MIN_KERNEL_STACK_BYTES (256 * VF_KIB)
 
 // The static initialisers of both are all zeros.
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(vf_mutex), "a mutex fits");
@@ -45,6 +42,14 @@ void vf_condition_broadcast(vf_condition *condition) {
     pthread_cond_broadcast((pthread_cond_t *)condition);
 }
 
+void vf_sleep_while(atomic_int *value, int unchanged) {
+    syscall(SYS_futex, value, FUTEX_WAIT_PRIVATE, unchanged, NULL);
+}
+
+void vf_wake_all(atomic_int *value) {
+    syscall(SYS_futex, value, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
 static locale_t c_locale;
 
 static void make_c_locale(void) {
@@ -57,8 +62,8 @@ void *vf_thread_set_locale(void *locale) {
     return uselocale(locale ? locale : c_locale);
 }
 
-// Under OMP_PROC_BIND or OMP_PLACES, OpenMP binds the main thread to one place as it loads, so that
-// this thread's own mask no longer tells.
+// Under OMP_PROC_BIND or OMP_PLACES, OpenMP binds the main thread to one place as libsoxr or
+// PyTorch loads it, so that this thread's own mask no longer tells.
 static cpu_set_t allowed_cores(void) {
     cpu_set_t cores;
     CPU_ZERO(&cores);
@@ -90,24 +95,6 @@ int vf_affinity_hash(void) {
     return (int)(hash % INT32_MAX);
 }
 
-static bool start(pthread_t *thread, int64_t stack_bytes, void *(*run)(void *), void *argument,
-                  vf_error *error) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, (size_t)stack_bytes);
-    if (omp_get_num_places()) {
-        cpu_set_t cores = allowed_cores();
-        pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
-    }
-    int cause = pthread_create(thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    return cause == 0 ||
-           VF_FAIL(error, VF_FAILED,
-                   "cannot start a thread with a stack of %s: %s. Give fewer --threads, or check "
-                   "`ulimit -u`, `ulimit -v`, `ulimit -s` and OMP_STACKSIZE.",
-                   vf_size_text(stack_bytes).text, strerror(cause));
-}
-
 // A new thread inherits its maker's arithmetic, but not its locale.
 static void *enter(void *argument) {
     const vf_thread *thread = argument;
@@ -117,10 +104,22 @@ static void *enter(void *argument) {
 }
 
 bool vf_thread_start(vf_thread *thread, vf_error *error) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, VF_THREAD_STACK_BYTES);
+    if (omp_get_num_places()) {
+        cpu_set_t cores = allowed_cores();
+        pthread_attr_setaffinity_np(&attributes, sizeof cores, &cores);
+    }
     pthread_t handle = 0;
-    bool ok = start(&handle, VF_THREAD_STACK_BYTES, enter, thread, error);
+    int cause = pthread_create(&handle, &attributes, enter, thread);
+    pthread_attr_destroy(&attributes);
     thread->handle = (uintptr_t)handle;
-    return ok;
+    return cause == 0 ||
+           VF_FAIL(error, VF_FAILED,
+                   "cannot start a thread with a stack of %s: %s. Give fewer --threads, or check "
+                   "`ulimit -u` and `ulimit -v`.",
+                   vf_size_text(VF_THREAD_STACK_BYTES).text, strerror(cause));
 }
 
 void vf_thread_join(const vf_thread *thread) {
@@ -140,73 +139,4 @@ uintptr_t vf_stack_end(void) {
     pthread_attr_getstack(&attributes, &end, &bytes);
     pthread_attr_destroy(&attributes);
     return (uintptr_t)end;
-}
-
-// OMP_STACKSIZE is a number and a unit, which is K if it is absent.
-static int64_t openmp_stack_bytes(void) {
-    static const char units[] = "BKMG";
-    const char *text = getenv("OMP_STACKSIZE") ? getenv("OMP_STACKSIZE") : getenv("GOMP_STACKSIZE");
-    char *rest = NULL;
-    int64_t number = text ? strtoll(text, &rest, 10) : 0;
-    if (number > 0 && number <= UINT32_MAX) {
-        rest += strspn(rest, " ");
-        const char *unit = strchr(units, *rest ? toupper((unsigned char)*rest) : 'K');
-        if (unit)
-            return number << 10 * (unit - units);
-    }
-    pthread_attr_t attributes;
-    size_t bytes = 0;
-    pthread_attr_init(&attributes);
-    pthread_attr_getstacksize(&attributes, &bytes);
-    pthread_attr_destroy(&attributes);
-    return (int64_t)bytes;
-}
-
-static void *pass_gate(void *gate) {
-    pthread_mutex_lock(gate);
-    pthread_mutex_unlock(gate);
-    return NULL;
-}
-
-// OpenMP ends the process if a thread cannot start. This finds out beforehand whether so many more
-// of its threads can, with stacks that suffice.
-static bool can_start_openmp_threads(int count, vf_error *error) {
-    int64_t stack_bytes = openmp_stack_bytes();
-    if (stack_bytes < MIN_KERNEL_STACK_BYTES)
-        return VF_FAIL(error, VF_BAD_INPUT,
-                       "OpenMP's threads would have stacks of %s, and voicefit needs %s. Set "
-                       "OMP_STACKSIZE=2M.",
-                       vf_size_text(stack_bytes).text, vf_size_text(MIN_KERNEL_STACK_BYTES).text);
-    pthread_t *threads = vf_alloc(count, sizeof *threads, error);
-    if (!threads)
-        return false;
-    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER; // so that all exist at once
-    int started = 0;
-    pthread_mutex_lock(&gate);
-    while (started < count && start(&threads[started], stack_bytes, pass_gate, &gate, error))
-        started++;
-    pthread_mutex_unlock(&gate);
-    for (int i = 0; i < started; i++)
-        pthread_join(threads[i], NULL);
-    vf_free(threads);
-    return started == count;
-}
-
-bool vf_team_start(int threads, vf_error *error) {
-    static _Thread_local int team_size = 1; // OpenMP keeps the last team's threads
-    if (threads == 1)
-        return true;
-    // One more than is needed, since a thread still counts for a moment after it is joined.
-    if (threads > team_size && !can_start_openmp_threads(threads - team_size + 1, error))
-        return false;
-    int started = 0;
-#pragma omp parallel num_threads(threads) reduction(+ : started)
-    started++;
-    team_size = started;
-    return true;
-}
-
-void vf_team_run(int threads, vf_team_job *job, void *context) {
-#pragma omp parallel num_threads(threads)
-    job(context, omp_get_thread_num());
 }

@@ -67,6 +67,14 @@ void vf_thread_join(const vf_thread *thread) {
     CloseHandle(vf_handle_of((int)thread->handle));
 }
 
+void vf_sleep_while(atomic_int *value, int unchanged) {
+    WaitOnAddress((void *)value, &unchanged, sizeof unchanged, INFINITE);
+}
+
+void vf_wake_all(atomic_int *value) {
+    WakeByAddressAll((void *)value);
+}
+
 void vf_thread_yield(void) {
     SwitchToThread();
 }

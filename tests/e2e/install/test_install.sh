@@ -16,7 +16,7 @@ clean_up() {
 trap clean_up EXIT
 cd "$scratch"
 unset VOICEFIT_MODULES DESTDIR MAKEFLAGS
-export VOICEFIT_DEVICE=cpu OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=$scratch/cache OMP_WAIT_POLICY=passive
+export VOICEFIT_DEVICE=cpu OCL_ICD_VENDORS=pocl.icd XDG_CACHE_HOME=$scratch/cache
 
 fail() {
     echo "FAILED: $*" >&2

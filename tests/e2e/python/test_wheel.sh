@@ -12,7 +12,7 @@ as_root=()
 trap '"${as_root[@]}" rm -rf --one-file-system "$scratch"' EXIT
 cd "$scratch"
 unset VOICEFIT_MODULES PYTHONPATH MAKEFLAGS
-export OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+export PYTHONDONTWRITEBYTECODE=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 
 fail() {
     echo "FAILED: $*" >&2
@@ -84,7 +84,7 @@ test_bare_root() {
     (cd root/test && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=hub \
         -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca 2>/dev/null && cat key ca >pem)
     # shellcheck disable=SC2016 # it is expanded inside
-    "${as_root[@]}" env -i PATH=/usr/sbin:/usr/bin OMP_WAIT_POLICY=passive VOICEFIT_TEST_CERTIFICATES=/test \
+    "${as_root[@]}" env -i PATH=/usr/sbin:/usr/bin VOICEFIT_TEST_CERTIFICATES=/test \
         unshare --mount-proc --root=root bash -ec '
             python3 -m venv --without-pip /v
             PYTHONPATH=$(echo /test/pip-*.whl) /v/bin/python -m pip install --quiet --no-compile --no-index --find-links /test voicefit

@@ -3,7 +3,6 @@
 # their program.
 set -euo pipefail
 cd "$(dirname "$0")/../../../build/tests"
-export OMP_WAIT_POLICY=passive
 
 ./test_windows
 ./test_reference '*_at_an_ample_and_the_least_budget' --skip 'with_dropout_*'
