@@ -23,7 +23,7 @@ speed = scripts/install.sh bench && build/python-bench/bin/python -m bench.speed
 .PHONY: all install uninstall package cuda cuda-emulator mpi demo whisper gpu-check gpu-bundle deps clean
 .PHONY: windows test-windows bench-windows
 .PHONY: test test-fast test-slow test-sanitized test-cblas test-aarch64 test-install fuzz lint
-.PHONY: bench bench-threads bench-plots bench-commands bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-tortoise-speech bench-ranks bench-gpu bench-gpu-counts
+.PHONY: bench bench-threads bench-plots bench-commands bench-crowded bench-peers bench-data bench-glowtts bench-tacotron2 bench-deepvoice3 bench-learning bench-precision bench-cloning bench-piper bench-vits-trainers bench-xtts-exchange bench-xtts-text bench-xtts-speech bench-tortoise-speech bench-ranks bench-gpu bench-gpu-counts
 .PHONY: wheel test-wheel bench-python
 .NOTPARALLEL:
 
@@ -149,6 +149,9 @@ bench-plots: all
 
 bench-commands: all
 	@python3 -m bench.speed.commands build/voicefit $(BENCH_FLAGS)
+
+bench-crowded: all
+	@python3 -m bench.speed.crowded build/voicefit $(BENCH_FLAGS)
 
 bench-peers:
 	@scripts/install.sh bench
