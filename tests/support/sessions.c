@@ -38,6 +38,7 @@ vf_device imagined_device(const char *name) {
             device.family = &vf_device_families[f];
             device.facts = (vf_device_facts){.is_gpu = true,
                                              .has_tensor_cores = is_cuda,
+                                             .multiprocessors = 28,
                                              .total_bytes = 64 * VF_GIB,
                                              .largest_buffer_bytes = is_cuda ? INT64_MAX : VF_GIB,
                                              .free_bytes = VF_UNKNOWN_BYTES};
