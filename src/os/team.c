@@ -131,10 +131,13 @@ bool vf_team_start(int threads, vf_error *error) {
 }
 
 static void close_door(team *t) {
-    for (int door = t->door &= ~IS_OPEN; door & ~LEADER_SLEEPS; door = t->door)
-        if (!changes_soon(&t->door, door, LEADER_SPIN_SECONDS) &&
-            (door = t->door |= LEADER_SLEEPS) != LEADER_SLEEPS)
+    t->door &= ~IS_OPEN;
+    for (int door = 0; (door = t->door) & ~LEADER_SLEEPS;) {
+        if (door & LEADER_SLEEPS)
             vf_sleep_while(&t->door, door);
+        else if (!changes_soon(&t->door, door, LEADER_SPIN_SECONDS))
+            t->door |= LEADER_SLEEPS;
+    }
 }
 
 void vf_team_run(int threads, vf_team_job *job, void *context) {

@@ -57,8 +57,9 @@ static void meet(void *arrivals, int thread) {
 static bool all_meet(void) {
     bool ok = vf_team_start(MAX_THREADS, &(vf_error){0});
     usleep(20000); // long enough to fall asleep
+    atomic_uint arrivals = 0;
     alarm(60);
-    vf_team_run(MAX_THREADS, meet, &(atomic_uint){0});
+    vf_team_run(MAX_THREADS, meet, &arrivals);
     alarm(0);
     return ok;
 }
