@@ -9,7 +9,8 @@ enum {
     NO_KERNEL = -1,
 };
 
-// Times are in cycles of one multiprocessor, as measured on an H200.
+// Times are in cycles of one multiprocessor. They were fitted to a profile on an H200, but for
+// those on tensor cores, which are estimates.
 #define LAUNCH_CYCLES 7000.0 // of the kernel that adds the parts
 #define CYCLES_A_PART_FLOAT 0.3
 
