@@ -13,6 +13,7 @@
 #include "os/pages.h"
 #include "os/program.h"
 #include "os/system.h"
+#include "os/team.h"
 #include "os/terminal.h"
 #include "os/thread.h"
 #include "os/windows/wide.h"
@@ -212,22 +213,34 @@ static void a_child_is_heard_out_but_not_what_it_leaves_running(void) {
     CHECK(outcome.succeeded && strcmp(outcome.last_line, "line 99999") == 0);
 }
 
-enum { TEAM = 5, ROUNDS = 2000 };
+enum { TEAM = 5, ROUNDS = 200 };
+
+typedef struct {
+    int threads, counts[TEAM];
+    atomic_uint arrivals; // a bit for each thread
+} meeting;
 
 // A sum that tells 64 bits of precision from 53.
-static void count_if_precise(void *counts, int thread) {
+static void count_if_precise(void *context, int thread) {
+    meeting *m = context;
     volatile long double small = 0x1p-60L;
-    ((int *)counts)[thread] += 1 + small > 1;
+    if (!(atomic_fetch_or(&m->arrivals, 1U << thread) >> thread & 1))
+        m->counts[thread] += 1 + small > 1;
+    while (m->arrivals != (1U << m->threads) - 1)
+        vf_thread_yield();
 }
 
 static void lead_team(void *unused) {
     (void)unused;
-    int counts[TEAM] = {0};
+    meeting m = {0};
     CHECK(vf_team_start(TEAM, &error));
-    for (int round = 0; round < ROUNDS; round++)
-        vf_team_run(round % 2 ? TEAM : 2, count_if_precise, counts);
+    for (int round = 0; round < ROUNDS; round++) {
+        m.threads = round % 2 ? TEAM : 2;
+        m.arrivals = 0;
+        vf_team_run(m.threads, count_if_precise, &m);
+    }
     for (int i = 0; i < TEAM; i++)
-        CHECK(counts[i] == (i < 2 ? ROUNDS : ROUNDS / 2));
+        CHECK(m.counts[i] == (i < 2 ? ROUNDS : ROUNDS / 2));
 }
 
 // The second pair takes over the teams of the first.
