@@ -24,7 +24,7 @@ typedef struct team {
     int size, wanted; // the threads that it has, and that the job has room for
     vf_team_job *job;
     void *context;
-    atomic_int jobs, door, sleepers, numbers;
+    atomic_int jobs, door, sleepers;
 } team;
 
 static _Atomic(team *) teams;

@@ -75,7 +75,7 @@ TEST(a_run_without_its_waits_or_its_barriers_is_caught) {
     prepare();
     check_caught("cuStreamWaitEvent", "with no wait between them");
     check_caught("cuEventSynchronize", "pinned memory was changed");
-    check_caught("__syncthreads", "_kernel "); // whichever first uses another thread's work
+    check_caught("__syncthreads", "which was never written"); // by the op before, in a chain
 }
 
 TEST(a_run_allocates_once_copies_through_pinned_memory_and_builds_each_graph_once) {
